@@ -1,0 +1,1 @@
+kerneq_stage(base fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector Threads::Threads)

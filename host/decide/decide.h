@@ -1,0 +1,66 @@
+// The ladder: settles whether pairs of terms are the same function, and whether an input can make a condition true.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/budget.h"
+#include "kerneq/check.h"
+#include "reduce/classes.h"
+#include "term/store.h"
+
+namespace kerneq::decide {
+
+/// What a run of the ladder leaves for the report, whatever its outcome.
+struct Notes {
+  std::vector<std::string> assumptions;
+  std::string backend = "cpu";
+  std::uint64_t modular_multiplications = 0;
+};
+
+/// No answer.
+struct Open {
+  std::size_t index = 0;  ///< of the class or the condition
+  std::string reason;
+};
+
+enum class Standing : std::uint8_t {
+  agrees,
+  differs,    ///< on a confirmed input
+  suspected,  ///< its fingerprints differ, and no input was confirmed
+  unsettled,
+};
+
+struct Refuted {
+  std::size_t index = 0;  ///< of the witness's class
+  Inputs inputs;
+  std::string reference_value;
+  std::string candidate_value;
+  std::string reference_expression;
+  std::string candidate_expression;
+  std::string difference;           ///< candidate minus reference; empty where that has no short form
+  std::vector<Standing> standings;  ///< of every class
+};
+
+/// A refutation of any class outranks an open one.
+[[nodiscard]] std::variant<Equivalent, Refuted, Open> compare(const reduce::Classes& classes, const Options& options,
+                                                              const Budget& budget, Notes& notes);
+
+/// No input makes any of the conditions true.
+struct Excluded {
+  Evidence evidence = Evidence::proof;
+};
+
+struct Reached {
+  std::size_t index = 0;  ///< of the first condition that was found to be reachable
+  Inputs inputs;
+};
+
+/// Looks for an input that makes one of the conditions true. They are unmarked, in a store like that of a `Batch`.
+[[nodiscard]] std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const term::TermId> conditions,
+                                                          const Options& options, const Budget& budget, Notes& notes);
+
+}  // namespace kerneq::decide

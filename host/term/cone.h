@@ -1,0 +1,39 @@
+// The terms that some roots depend on, numbered densely with operands first, so that a pass over them is a plain loop.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "term/store.h"
+
+namespace kerneq::term {
+
+class Cone {
+ public:
+  using Position = std::uint32_t;
+
+  Cone(const Store& store, std::span<const TermId> roots);
+
+  [[nodiscard]] Position size() const { return static_cast<Position>(terms_.size()); }
+  [[nodiscard]] TermId term(Position position) const { return terms_[position]; }
+  /// For a sum, its factors in pairs: left, right, left, right...
+  [[nodiscard]] std::span<const Position> operands(Position position) const {
+    return {operands_.data() + starts_[position], operands_.data() + starts_[position + 1]};
+  }
+  /// `term` must be in the cone.
+  [[nodiscard]] Position position(TermId term) const { return positions_.at(term); }
+  [[nodiscard]] bool contains(TermId term) const { return positions_.contains(term); }
+
+ private:
+  Position place(TermId term);
+
+  std::vector<TermId> terms_;
+  std::vector<std::size_t> starts_{0};
+  std::vector<Position> operands_;
+  absl::flat_hash_map<TermId, Position> positions_;
+};
+
+}  // namespace kerneq::term

@@ -1,0 +1,135 @@
+// The hash-consed DAG of terms, and the only way to make one.
+//
+// Making a term simplifies it, but never in a way that loses a mark or a partial operation: `0 * u` and `x / x` stay.
+// Only a select with a known condition, or bits that are masked away, drop them.
+// A store is not thread-safe, except for reading.
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/types.h"
+#include "kerneq/spec.h"
+#include "term/nodes.h"
+#include "term/term.h"
+
+namespace kerneq::term {
+
+/// A real that may be infinite or NaN: three conditions that exclude each other, and its value where none holds.
+/// Operations work on these parts, so infinities never enter arithmetic.
+struct Extended {
+  TermId nan = kFalse;
+  TermId plus = kFalse;
+  TermId minus = kFalse;
+  TermId finite = kZero;
+};
+
+using Operands = absl::InlinedVector<TermId, 3>;
+
+class Store {
+ public:
+  /// `tensors` must outlive the store.
+  explicit Store(std::span<const Tensor> tensors);
+
+  // Leaves.
+  [[nodiscard]] StreamId add_stream(std::size_t tensor);
+  [[nodiscard]] TermId variable(StreamId stream, std::int64_t offset) const;
+  [[nodiscard]] TermId variable(std::size_t tensor, std::int64_t element) const {
+    return variable(StreamId(tensor), element);
+  }
+  /// `value` must be one that `format` holds.
+  [[nodiscard]] TermId literal(Type format, double value);
+  [[nodiscard]] TermId word(unsigned width, std::uint64_t value);
+  /// `width` is for words. `cause` is the caller's to interpret.
+  [[nodiscard]] TermId mark(Sort sort, unsigned width, std::uint64_t cause);
+
+  // Operations.
+  [[nodiscard]] TermId make(Op op, TermId operand);
+  [[nodiscard]] TermId make(Op op, TermId left, TermId right);
+  [[nodiscard]] TermId select(TermId condition, TermId then, TermId otherwise);
+  /// Factors must be finite.
+  [[nodiscard]] TermId sum(std::span<const Run> runs);
+  [[nodiscard]] TermId extract(TermId word, unsigned first_bit, unsigned width);
+  [[nodiscard]] TermId zero_extend(TermId word, unsigned width);
+  [[nodiscard]] TermId sign_extend(TermId word, unsigned width);
+  /// `op` is `to_signed` or `to_unsigned`.
+  [[nodiscard]] TermId to_integer(Op op, TermId real, unsigned width);
+  [[nodiscard]] TermId to_bits(TermId real, Type format);
+  [[nodiscard]] TermId from_bits(TermId word, Type format);
+  [[nodiscard]] TermId negation(TermId condition) { return make(Op::logical_not, condition); }
+  [[nodiscard]] TermId both(TermId a, TermId b) { return make(Op::logical_and, a, b); }
+  [[nodiscard]] TermId either(TermId a, TermId b) { return make(Op::logical_or, a, b); }
+  [[nodiscard]] Extended split(TermId real) const;
+  [[nodiscard]] TermId join(const Extended& parts);
+
+  /// The operation of `model`, a node of `source`, on other operands: those of `Store::operands`, or for a sum its
+  /// factors in pairs.
+  [[nodiscard]] TermId remake(const Store& source, TermId model, std::span<const TermId> operands);
+
+  // Looking at terms.
+  [[nodiscard]] Op op(TermId term) const { return term.is_variable() ? Op::variable : nodes_[term].op; }
+  /// Empty for a leaf, and for a sum.
+  [[nodiscard]] Operands operands(TermId term) const;
+  [[nodiscard]] std::span<const Run> runs(TermId sum) const { return nodes_.runs(sum); }
+  [[nodiscard]] unsigned width(TermId word) const;
+  /// Of a real constant, `from_bits` or `to_bits`.
+  [[nodiscard]] Type format(TermId term) const { return static_cast<Type>(nodes_[term].detail); }
+  [[nodiscard]] unsigned first_bit(TermId extract) const { return nodes_[extract].detail; }
+  [[nodiscard]] std::uint64_t cause(TermId mark) const { return nodes_[mark].left.bits(); }
+  /// The value of a real constant, or none for any other term.
+  [[nodiscard]] std::optional<double> literal_value(TermId term) const;
+  /// The value of a word constant, or none for any other term.
+  [[nodiscard]] std::optional<std::uint64_t> word_value(TermId term) const;
+
+  [[nodiscard]] std::span<const Tensor> tensors() const { return tensors_; }
+  [[nodiscard]] std::size_t stream_count() const { return stream_tensors_.size(); }
+  [[nodiscard]] std::size_t tensor_index(StreamId stream) const { return stream_tensors_[static_cast<std::size_t>(stream)]; }
+  [[nodiscard]] const Tensor& tensor(TermId variable) const { return tensors_[tensor_index(variable.stream())]; }
+
+  /// The number of nodes.
+  [[nodiscard]] std::size_t size() const { return nodes_.size(); }
+  /// The number of nodes, plus the products in sums: a measure of the work to evaluate everything.
+  [[nodiscard]] std::size_t weight() const { return nodes_.weight(); }
+  /// Frees the hash table. Terms can still be read, and no more can be made.
+  void freeze() { nodes_.freeze(); }
+
+ private:
+  TermId intern(Op op, Sort sort, std::span<const TermId> operands, unsigned width = 0, unsigned detail = 0);
+  TermId intern_binary(Op op, Sort sort, TermId left, TermId right, unsigned width = 0);
+  [[nodiscard]] TermId exact(TermId real) const;
+
+  // real.cpp
+  TermId real_unary(Op op, TermId x);
+  TermId real_binary(Op op, TermId x, TermId y);
+  TermId compare_reals(Op op, TermId x, TermId y);
+  // extended.cpp
+  TermId extended_unary(Op op, TermId x);
+  TermId extended_binary(Op op, TermId x, TermId y);
+  TermId extended_compare(Op op, TermId x, TermId y);
+  // word.cpp
+  TermId word_binary(Op op, TermId x, TermId y);
+  std::optional<TermId> word_with_constant(Op op, TermId x, std::uint64_t constant);
+  TermId compare_words(Op op, TermId x, TermId y);
+  // packing.cpp
+  TermId concat(TermId high, TermId low);
+  std::optional<TermId> repack(Op op, TermId x, TermId y);
+  // logic.cpp
+  TermId connective(Op op, TermId a, TermId b);
+  [[nodiscard]] bool is_choice_of_constants(TermId term) const;
+  template <class Make>
+  TermId on_each_arm(TermId choice, Make make_arm) {
+    const Operands parts = operands(choice);
+    const TermId then = make_arm(parts[1]);
+    return select(parts[0], then, make_arm(parts[2]));
+  }
+
+  std::span<const Tensor> tensors_;
+  std::vector<std::uint32_t> stream_tensors_;
+  Nodes nodes_;
+};
+
+}  // namespace kerneq::term

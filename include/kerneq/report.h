@@ -1,0 +1,135 @@
+// The outcome of a check, as plain data, and the ways to write it out.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "kerneq/spec.h"
+
+namespace kerneq {
+
+enum class Side : std::uint8_t { reference, candidate };
+enum class Evidence : std::uint8_t { proof, identity_test };
+enum class FaultKind : std::uint8_t { race, out_of_bounds, misaligned, uninitialized, deadlock };
+
+/// A value for every symbolic element. Each is one that its tensor's type can hold, within its bounds.
+struct Inputs {
+  struct Values {
+    std::optional<Number> rest;               ///< for unlisted elements, in place of the clamped `Inputs::rest`
+    std::map<std::int64_t, Number> elements;  ///< by flat index
+  };
+  Number rest = 0;  ///< for unlisted elements, clamped into their tensor's inclusive bounds
+  std::map<std::string, Values> tensors;
+
+  [[nodiscard]] Number value(const Tensor& tensor, std::int64_t element) const;
+};
+
+/// An input on which one cell differs.
+struct Witness {
+  std::string tensor;
+  std::vector<std::int64_t> index;
+  std::string reference;  ///< an integer, a fraction, a decimal, "inf", "-inf" or "undefined"
+  std::string candidate;
+  Inputs inputs;
+};
+
+/// What one program leaves in the witness's cell.
+struct CellOrigin {
+  std::string expression;
+  std::optional<Location> written_at;  ///< none if the program leaves the cell alone
+};
+
+/// The cells of one tensor that differ.
+struct DifferingCells {
+  std::string tensor;
+  std::uint64_t count = 0;
+  std::uint64_t total = 0;
+  std::string pattern;  ///< such as "out[:, 30:32]"
+};
+
+/// One thread's part in a fault.
+struct Access {
+  std::string action;  ///< "read", "write", "atomic", "wait", "branch" or "address"
+  Dim3 thread{};
+  Dim3 cta{};
+  std::string kernel;
+  Location where;
+};
+
+struct Equivalent {
+  Evidence evidence = Evidence::proof;
+  /// For an identity test, log2 of the chance that it is wrong; none where no bound is known.
+  std::optional<double> log2_error_bound;
+};
+
+struct Safe {};
+
+struct Inequivalent {
+  Witness witness;
+  CellOrigin reference;
+  CellOrigin candidate;
+  std::string difference;  ///< candidate minus reference; empty where that has no short form
+  std::vector<DifferingCells> cells;
+  /// Whether each counted cell has a confirmed witness, and every other cell agrees.
+  bool count_is_exact = true;
+};
+
+struct Unsafe {
+  FaultKind kind = FaultKind::race;
+  Side program = Side::candidate;
+  std::string message;           ///< one sentence
+  std::string memory;            ///< such as "out[3, 1]" or "byte 64 of shared array tile"; empty for a deadlock
+  std::vector<Access> accesses;  ///< two for a race
+  std::optional<Inputs> inputs;  ///< for a fault that only some inputs reach
+};
+
+struct Unknown {
+  std::string reason;
+};
+
+using Verdict = std::variant<Equivalent, Safe, Inequivalent, Unsafe, Unknown>;
+
+struct Stats {
+  std::string backend = "cpu";
+  std::uint64_t cells = 0;
+  std::uint64_t classes = 0;
+  std::uint64_t ctas = 0;
+  std::uint64_t ctas_run = 0;
+  std::uint64_t thread_instructions = 0;      ///< of all CTAs, whether run or matched to a template
+  std::uint64_t thread_instructions_run = 0;  ///< of the CTAs that were run
+  std::uint64_t modular_multiplications = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  struct Seconds {
+    double compile = 0;
+    double execute = 0;
+    double decide = 0;
+    double total = 0;
+  } seconds;
+};
+
+struct Report {
+  Verdict verdict = Unknown{};
+  std::vector<std::string> assumptions;
+  std::vector<std::string> warnings;
+  Stats stats;
+};
+
+/// "equivalent", "safe", "inequivalent", "unsafe" or "unknown".
+[[nodiscard]] std::string_view verdict_name(const Verdict& verdict);
+
+/// 0 for `equivalent` and `safe`, 1 for `inequivalent` and `unsafe`, 3 for `unknown`.
+[[nodiscard]] int exit_code(const Verdict& verdict);
+
+[[nodiscard]] std::string to_text(const Spec& spec, const Report& report, bool colour = false);
+[[nodiscard]] std::string to_json(const Spec& spec, const Report& report);
+
+/// Writes the inputs as a NumPy archive, an array for each tensor. Throws `InputError` if it cannot.
+void save_npz(const Spec& spec, const Inputs& inputs, const std::filesystem::path& file);
+
+}  // namespace kerneq
