@@ -1,0 +1,6 @@
+# Each rung of the ladder is a folder and a target of its own.
+file(GLOB rungs CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(rung ${rungs})
+  cmake_path(GET rung PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
