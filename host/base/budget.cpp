@@ -66,7 +66,8 @@ void Budget::look() const {
 void Budget::stop() const {
   if (state_ == State::cancelled) throw Cancelled();
   if (state_ == State::timed_out) {
-    throw LimitReached(fmt::format("the time limit of {:g} s was reached; raise --timeout", options_.timeout.value_or(0)));
+    throw LimitReached(
+        fmt::format("the time limit of {:g} s was reached; raise --timeout", options_.timeout.value_or(0)));
   }
   throw LimitReached(fmt::format("the memory limit of {} MiB was reached; raise --max-memory", max_bytes_ >> 20U));
 }

@@ -45,7 +45,8 @@ std::uint64_t encode_float(Type type, Number value, Rounding rounding) {
 }  // namespace
 
 std::string_view type_name(Type type) {
-  constexpr std::array kNames{"f64", "f32", "f16", "bf16", "i64", "i32", "i16", "i8", "u64", "u32", "u16", "u8", "bool"};
+  constexpr std::array kNames{"f64", "f32", "f16", "bf16", "i64", "i32", "i16",
+                              "i8",  "u64", "u32", "u16",  "u8",  "bool"};
   return kNames.at(static_cast<std::size_t>(type));
 }
 

@@ -1,0 +1,1 @@
+kerneq_stage(term kerneq_base)

@@ -16,6 +16,7 @@ struct Node {
   Op op = Op::constant;
   std::uint8_t width = 0;
   std::uint8_t detail = 0;  ///< a format or a first bit; for a select, the flags of its condition
+  std::uint8_t arms = 0;    ///< for a small tree of selects whose leaves are all constants, the number of leaves
 
   bool operator==(const Node&) const = default;
 };

@@ -63,6 +63,10 @@ class Store {
   [[nodiscard]] TermId negation(TermId condition) { return make(Op::logical_not, condition); }
   [[nodiscard]] TermId both(TermId a, TermId b) { return make(Op::logical_and, a, b); }
   [[nodiscard]] TermId either(TermId a, TermId b) { return make(Op::logical_or, a, b); }
+  /// A concrete float whose value over the reals is `exact`, and on the machine is the literal `machine`.
+  [[nodiscard]] TermId rounded(TermId exact, TermId machine);
+  /// The term without its machine value, if it has one.
+  [[nodiscard]] TermId exact(TermId real) const { return op(real) == Op::rounded ? left(real) : real; }
   [[nodiscard]] Extended split(TermId real) const;
   [[nodiscard]] TermId join(const Extended& parts);
 
@@ -87,7 +91,9 @@ class Store {
 
   [[nodiscard]] std::span<const Tensor> tensors() const { return tensors_; }
   [[nodiscard]] std::size_t stream_count() const { return stream_tensors_.size(); }
-  [[nodiscard]] std::size_t tensor_index(StreamId stream) const { return stream_tensors_[static_cast<std::size_t>(stream)]; }
+  [[nodiscard]] std::size_t tensor_index(StreamId stream) const {
+    return stream_tensors_[static_cast<std::size_t>(stream)];
+  }
   [[nodiscard]] const Tensor& tensor(TermId variable) const { return tensors_[tensor_index(variable.stream())]; }
 
   /// The number of nodes.
@@ -98,28 +104,30 @@ class Store {
   void freeze() { nodes_.freeze(); }
 
  private:
-  TermId intern(Op op, Sort sort, std::span<const TermId> operands, unsigned width = 0, unsigned detail = 0);
-  TermId intern_binary(Op op, Sort sort, TermId left, TermId right, unsigned width = 0);
-  [[nodiscard]] TermId exact(TermId real) const;
+  TermId intern(Op op, Sort sort, TermId left, TermId right = {}, unsigned width = 0, unsigned detail = 0);
+  TermId intern_select(TermId condition, TermId then, TermId otherwise);
+  [[nodiscard]] TermId left(TermId term) const { return nodes_[term].left; }
+  [[nodiscard]] TermId right(TermId term) const { return nodes_[term].right; }
 
   // real.cpp
   TermId real_unary(Op op, TermId x);
   TermId real_binary(Op op, TermId x, TermId y);
   TermId compare_reals(Op op, TermId x, TermId y);
-  // extended.cpp
-  TermId extended_unary(Op op, TermId x);
-  TermId extended_binary(Op op, TermId x, TermId y);
-  TermId extended_compare(Op op, TermId x, TermId y);
   // word.cpp
   TermId word_binary(Op op, TermId x, TermId y);
   std::optional<TermId> word_with_constant(Op op, TermId x, std::uint64_t constant);
   TermId compare_words(Op op, TermId x, TermId y);
+  TermId word_to_real(Op op, TermId word);
   // packing.cpp
   TermId concat(TermId high, TermId low);
-  std::optional<TermId> repack(Op op, TermId x, TermId y);
+  std::optional<TermId> mask_bits(Op op, TermId x, std::uint64_t mask);
+  std::optional<TermId> overlay(Op op, TermId x, TermId y);
+  std::optional<TermId> unpacked_real(TermId word, Type format, int& effort);
   // logic.cpp
   TermId connective(Op op, TermId a, TermId b);
-  [[nodiscard]] bool is_choice_of_constants(TermId term) const;
+  std::optional<TermId> merge_selects(TermId condition, TermId then, TermId otherwise);
+  /// 1 for a constant, the number of leaves for a small choice among constants, and otherwise 0.
+  [[nodiscard]] unsigned constant_arms(TermId term) const;
   template <class Make>
   TermId on_each_arm(TermId choice, Make make_arm) {
     const Operands parts = operands(choice);

@@ -1,0 +1,162 @@
+// Leaves, and the dispatch of each operation to the file that simplifies it.
+#include "term/store.h"
+
+#include <bit>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "base/budget.h"
+#include "term/sum.h"
+
+namespace kerneq::term {
+namespace {
+
+constexpr unsigned kConditionFlagShift = 56;
+
+bool is_partial(Op op) {
+  return op == Op::divide || op == Op::sqrt || op == Op::log || op == Op::log2 || op == Op::pow || op == Op::from_bits;
+}
+
+bool is_unary(Op op) {
+  return op == Op::negate || (op >= Op::abs && op <= Op::rint) || (op >= Op::from_signed && op <= Op::from_bits) ||
+         (op >= Op::extract && op <= Op::logical_not);
+}
+
+Node real_constant(Type format, double value) {
+  return {.left = TermId(std::bit_cast<std::uint64_t>(value)), .detail = static_cast<std::uint8_t>(format), .arms = 1};
+}
+
+}  // namespace
+
+Store::Store(std::span<const Tensor> tensors) : tensors_(tensors), stream_tensors_(tensors.size()) {
+  std::iota(stream_tensors_.begin(), stream_tensors_.end(), 0U);
+  using Limits = std::numeric_limits<double>;
+  for (const double value : {0.0, 1.0, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
+    static_cast<void>(nodes_.intern(real_constant(Type::f32, value)));
+  }
+  for (const std::uint64_t truth : {0U, 1U}) static_cast<void>(nodes_.intern(Node{.left = TermId(truth)}));
+}
+
+StreamId Store::add_stream(std::size_t tensor) {
+  if (stream_tensors_.size() == TermId::kMaxStreams) throw Undecided("one CTA reads through more than 2^18 streams");
+  stream_tensors_.push_back(static_cast<std::uint32_t>(tensor));
+  return StreamId(stream_tensors_.size() - 1);
+}
+
+TermId Store::variable(StreamId stream, std::int64_t offset) const {
+  return TermId::variable(is_float(tensors_[tensor_index(stream)].type) ? Sort::real : Sort::word, stream, offset);
+}
+
+TermId Store::literal(Type format, double value) {
+  if (value == 0) return kZero;
+  if (value == 1) return kOne;
+  if (std::isnan(value)) return kNaN;
+  if (std::isinf(value)) return value > 0 ? kInfinity : kMinusInfinity;
+  return TermId::node(Sort::real, nodes_.intern(real_constant(format, value)));
+}
+
+TermId Store::word(unsigned width, std::uint64_t value) {
+  const Node node{.left = TermId(value & low_mask(width)), .width = static_cast<std::uint8_t>(width), .arms = 1};
+  return TermId::node(Sort::word, nodes_.intern(node));
+}
+
+TermId Store::mark(Sort sort, unsigned width, std::uint64_t cause) {
+  const Node node{.left = TermId(cause),
+                  .op = Op::mark,
+                  .width = static_cast<std::uint8_t>(sort == Sort::word ? width : 0),
+                  .detail = static_cast<std::uint8_t>(sort)};
+  return TermId::node(sort, nodes_.intern(node), TermId::kMarked);
+}
+
+TermId Store::intern(Op op, Sort sort, TermId left, TermId right, unsigned width, unsigned detail) {
+  const std::uint64_t flags =
+      ((left.bits() | right.bits()) & (TermId::kMarked | TermId::kPartial)) | (is_partial(op) ? TermId::kPartial : 0UL);
+  const Node node{left, right, 0, op, static_cast<std::uint8_t>(width), static_cast<std::uint8_t>(detail)};
+  return TermId::node(sort, nodes_.intern(node), flags);
+}
+
+TermId Store::intern_select(TermId condition, TermId then, TermId otherwise) {
+  constexpr unsigned kMaxArms = 32;
+  const unsigned then_arms = constant_arms(then);
+  const unsigned other_arms = constant_arms(otherwise);
+  const bool small_choice = then_arms != 0 && other_arms != 0 && then_arms + other_arms <= kMaxArms;
+  const Node node{then,
+                  otherwise,
+                  condition.index(),
+                  Op::select,
+                  static_cast<std::uint8_t>(then.sort() == Sort::word ? width(then) : 0),
+                  static_cast<std::uint8_t>((condition.bits() & TermId::kFlags) >> kConditionFlagShift),
+                  static_cast<std::uint8_t>(small_choice ? then_arms + other_arms : 0)};
+  const std::uint64_t flags = (condition.bits() | then.bits() | otherwise.bits()) & TermId::kFlags;
+  return TermId::node(then.sort(), nodes_.intern(node), flags);
+}
+
+TermId Store::rounded(TermId exact, TermId machine) {
+  return exact == machine ? exact : intern(Op::rounded, Sort::real, exact, machine);
+}
+
+TermId Store::make(Op op, TermId operand) {
+  if (op == Op::from_signed || op == Op::from_unsigned) return word_to_real(op, operand);
+  if (op != Op::logical_not) return real_unary(op, exact(operand));
+  if (operand == kTrue || operand == kFalse) return operand == kTrue ? kFalse : kTrue;
+  return this->op(operand) == Op::logical_not ? left(operand) : intern(op, Sort::truth, operand);
+}
+
+TermId Store::make(Op op, TermId left, TermId right) {
+  if (op <= Op::pow) return real_binary(op, exact(left), exact(right));
+  if (op == Op::concat) return concat(left, right);
+  if (op < Op::concat) return word_binary(op, left, right);
+  if (op <= Op::logical_or) return connective(op, left, right);
+  if (op <= Op::differs) return compare_reals(op, exact(left), exact(right));
+  return compare_words(op, left, right);
+}
+
+TermId Store::remake(const Store& source, TermId model, std::span<const TermId> operands) {
+  const Node node = source.nodes_[model];
+  switch (node.op) {
+    case Op::constant:
+    case Op::mark: return TermId::node(model.sort(), nodes_.intern(node), model.bits() & TermId::kFlags);
+    case Op::select: return select(operands[0], operands[1], operands[2]);
+    case Op::rounded: return rounded(operands[0], operands[1]);
+    case Op::extract: return extract(operands[0], node.detail, node.width);
+    case Op::sign_extend: return sign_extend(operands[0], node.width);
+    case Op::to_signed:
+    case Op::to_unsigned: return to_integer(node.op, operands[0], node.width);
+    case Op::to_bits: return to_bits(operands[0], source.format(model));
+    case Op::from_bits: return from_bits(operands[0], source.format(model));
+    case Op::sum: {
+      SumBuilder builder(*this);
+      for (std::size_t i = 0; i < operands.size(); i += 2) builder.add(operands[i], operands[i + 1]);
+      return builder.finish();
+    }
+    default: return is_unary(node.op) ? make(node.op, operands[0]) : make(node.op, operands[0], operands[1]);
+  }
+}
+
+Operands Store::operands(TermId term) const {
+  if (term.is_variable()) return {};
+  const Node& node = nodes_[term];
+  if (node.op == Op::constant || node.op == Op::mark || node.op == Op::sum) return {};
+  if (node.op == Op::select) {
+    return {TermId::node(Sort::truth, node.condition, std::uint64_t{node.detail} << kConditionFlagShift), node.left,
+            node.right};
+  }
+  return is_unary(node.op) ? Operands{node.left} : Operands{node.left, node.right};
+}
+
+unsigned Store::width(TermId word) const {
+  return word.is_variable() ? bit_size(tensor(word).type) : nodes_[word].width;
+}
+
+std::optional<double> Store::literal_value(TermId term) const {
+  if (term.sort() != Sort::real || op(term) != Op::constant) return std::nullopt;
+  return std::bit_cast<double>(left(term).bits());
+}
+
+std::optional<std::uint64_t> Store::word_value(TermId term) const {
+  if (term.sort() != Sort::word || op(term) != Op::constant) return std::nullopt;
+  return left(term).bits();
+}
+
+}  // namespace kerneq::term
