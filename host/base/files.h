@@ -1,0 +1,39 @@
+// Reading a whole file, and writing one so that nobody ever sees half of it.
+#pragma once
+
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "kerneq/error.h"
+
+namespace kerneq {
+
+/// Throws `InputError`, blaming `named_at`, unless `file` is a readable regular file of at most `max_bytes`.
+[[nodiscard]] std::string read_file(const std::filesystem::path& file, std::uint64_t max_bytes,
+                                    const Location& named_at = {});
+
+/// A file that gets its name at `commit`, and otherwise leaves nothing behind. Every failure is an `InputError`.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path file);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path file_;
+  std::string draft_;
+  std::FILE* stream_ = nullptr;
+  std::uint64_t size_ = 0;
+};
+
+}  // namespace kerneq
