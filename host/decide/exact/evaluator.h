@@ -3,8 +3,11 @@
 // Only what depends on a changed leaf is computed again, so moving a few variables is cheap.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "base/budget.h"
@@ -33,6 +36,7 @@ class Evaluator {
   /// Gives a variable or a literal any value of its sort.
   void replace(Position leaf, Value value);
 
+  [[nodiscard]] const Value& leaf(Position position) const { return values_[position]; }
   /// The value at the present precision. The reference lasts until the next change.
   [[nodiscard]] const Value& value(Position position) {
     if (first_stale_ <= position) update();
@@ -52,7 +56,8 @@ class Evaluator {
   void link_users();
   void touch(Position position);
   void update();
-  [[nodiscard]] Value compute(Position position) const;
+  [[nodiscard]] Value compute(Position position);
+  [[nodiscard]] Value function(term::Op op, const Value& x);
   [[nodiscard]] Value constant(term::TermId term) const;
   [[nodiscard]] Value sum(std::span<const Position> factors) const;
   [[nodiscard]] Value on_word(term::TermId term, std::span<const Position> operands) const;
@@ -65,6 +70,8 @@ class Evaluator {
   std::vector<std::size_t> user_starts_;
   std::vector<Position> users_;
   std::vector<std::uint8_t> stale_;
+  /// Values of functions at short fractions. Sharing a ball lets exp(x) - exp(y) be exactly 0 where x is y.
+  absl::flat_hash_map<std::tuple<term::Op, fmpz, fmpz>, Value> known_;
   Position first_stale_ = 0;
   Precision precision_ = kFirstPrecision;
   std::uint64_t work_ = 0;

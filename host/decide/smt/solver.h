@@ -44,9 +44,9 @@ class Solver {
   ~Solver();
 
   /// Whether some input within the bounds gives two terms of one sort different values.
-  /// Each of `cuts` stands for any finite value. Inputs at which a real side takes its value from an operation outside
-  /// its domain are left out, so the caller answers for definedness. An operation in an arm that is not selected
-  /// leaves nothing out, and one under a comparison makes it go either way.
+  /// Each of `cuts` stands for any finite value. Inputs at which a partial operation leaves a side infinite or NaN are
+  /// left out, so the caller answers for definedness. No other input is: not one with a division by zero in an arm that
+  /// is not selected, nor one where a comparison, a `max` or an `exp` may turn its result back into something finite.
   [[nodiscard]] Outcome can_differ(const term::Store& store, reduce::CellPair pair,
                                    std::span<const term::TermId> cuts = {}, const Limits& limits = {});
 

@@ -1,0 +1,1 @@
+kerneq_stage(exact kerneq_term Flint::Flint)

@@ -1,0 +1,221 @@
+#include "decide/exact/evaluator.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "decide/exact/operations.h"
+
+namespace kerneq::exact {
+namespace {
+
+using term::Op;
+using term::Sort;
+using term::TermId;
+
+constexpr std::uint64_t kWorkOfNode = 3;
+
+std::uint64_t work_of(const Value& result, Precision precision) {
+  if (result.kind() == Value::Kind::ball) return precision / 8;
+  return kWorkOfNode + (result.is_rational() ? result.rational().height() / 16 : 0);
+}
+
+Value choose(const Value& condition, const Value& then, const Value& otherwise) {
+  if (condition.is_known()) return condition.is_true() ? then : otherwise;
+  return then.identical(otherwise) ? then : Value();
+}
+
+/// `dominant` is the operand that decides alone: false for "and", true for "or".
+Value connect(bool dominant, const Value& a, const Value& b) {
+  const Value decided = Value::truth(dominant);
+  if (a.identical(decided) || b.identical(decided)) return decided;
+  return a.is_known() && b.is_known() ? Value::truth(!dominant) : Value();
+}
+
+}  // namespace
+
+Evaluator::Evaluator(const term::Store& store, std::span<const TermId> roots, const Budget& budget)
+    : store_(store), budget_(budget), cone_(store, roots) {
+  budget.reserve(std::uint64_t{cone_.size()} * (sizeof(Value) + 4 * sizeof(std::size_t)));
+  values_.resize(cone_.size());
+  stale_.assign(cone_.size(), 1);
+  link_users();
+  for (Position position = 0; position < cone_.size(); ++position) {
+    const TermId term = cone_.term(position);
+    if (term.is_variable()) {
+      variables_.push_back(position);
+      values_[position] = term.sort() == Sort::word ? Value::word(0) : Value(Rational());
+    } else if (store.op(term) == Op::constant) {
+      values_[position] = constant(term);
+    }
+  }
+  std::ranges::sort(variables_, {}, [&](Position position) {
+    return std::pair(cone_.term(position).stream(), cone_.term(position).offset());
+  });
+}
+
+void Evaluator::link_users() {
+  user_starts_.assign(std::size_t{cone_.size()} + 1, 0);
+  for (Position user = 0; user < cone_.size(); ++user) {
+    for (const Position operand : cone_.operands(user)) ++user_starts_[operand];
+  }
+  std::partial_sum(user_starts_.begin(), user_starts_.end(), user_starts_.begin());
+  users_.resize(user_starts_.back());
+  for (Position user = 0; user < cone_.size(); ++user) {
+    for (const Position operand : cone_.operands(user)) users_[--user_starts_[operand]] = user;
+  }
+}
+
+void Evaluator::assign(const Inputs& inputs) {
+  for (const Position variable : variables_) {
+    budget_.poll();
+    const TermId term = cone_.term(variable);
+    assign(variable, inputs.value(store_.tensor(term), term.offset()));
+  }
+}
+
+void Evaluator::assign(Position variable, Number value) {
+  const TermId term = cone_.term(variable);
+  replace(variable,
+          term.sort() == Sort::word ? Value::word(encode(store_.tensor(term).type, value)) : Value::of(value));
+}
+
+void Evaluator::replace(Position leaf, Value value) {
+  ++work_;
+  if (value.identical(values_[leaf])) return;
+  values_[leaf] = std::move(value);
+  touch(leaf);
+}
+
+void Evaluator::touch(Position position) {
+  for (std::size_t i = user_starts_[position]; i < user_starts_[position + 1]; ++i) {
+    stale_[users_[i]] = 1;
+    first_stale_ = std::min(first_stale_, users_[i]);
+  }
+}
+
+void Evaluator::set_precision(Precision precision) {
+  if (precision == precision_) return;
+  precision_ = precision;
+  known_.clear();
+  std::ranges::fill(stale_, 1);
+  first_stale_ = 0;
+}
+
+bool Evaluator::sharpen() {
+  update();
+  const auto inexact = [](const Value& value) { return value.kind() == Value::Kind::ball || !value.is_known(); };
+  if (precision_ >= kLastPrecision || std::ranges::none_of(values_, inexact)) return false;
+  set_precision(4 * precision_);
+  return true;
+}
+
+void Evaluator::update() {
+  work_ += (cone_.size() - first_stale_) / 512;
+  while (const void* found = std::memchr(stale_.data() + first_stale_, 1, cone_.size() - first_stale_)) {
+    budget_.poll();
+    const auto position = static_cast<Position>(static_cast<const std::uint8_t*>(found) - stale_.data());
+    first_stale_ = position + 1;
+    stale_[position] = 0;
+    if (cone_.operands(position).empty()) continue;
+    Value value = compute(position);
+    work_ += cone_.operands(position).size() / 4 + work_of(value, precision_);
+    replace(position, std::move(value));
+  }
+  first_stale_ = cone_.size();
+}
+
+Value Evaluator::constant(TermId term) const {
+  if (term.sort() == Sort::truth) return Value::truth(term == term::kTrue);
+  if (const auto bits = store_.word_value(term)) return Value::word(*bits);
+  if (term == term::kNaN) return Value::nan();
+  if (term.has(TermId::kNonFinite)) return Value::of(term == term::kInfinity ? INFINITY : -INFINITY);
+  const auto literal = store_.literal_value(term);
+  return literal ? Value::of(*literal) : Value();
+}
+
+Value Evaluator::compute(Position position) {
+  const TermId term = cone_.term(position);
+  const std::span<const Position> operands = cone_.operands(position);
+  const Op op = store_.op(term);
+  const Value& x = values_[operands.front()];
+  const Value& y = values_[operands.back()];
+  switch (op) {
+    case Op::mark:
+    case Op::rounded: return {};
+    case Op::select: return choose(x, values_[operands[1]], y);
+    case Op::sum: return sum(operands);
+    case Op::logical_not: return x.is_known() ? Value::truth(x.is_false()) : Value();
+    case Op::logical_and: return connect(false, x, y);
+    case Op::logical_or: return connect(true, x, y);
+    case Op::to_signed:
+    case Op::to_unsigned: return to_integer(op, x, store_.width(term), precision_);
+    case Op::to_bits: return to_bits(x, store_.format(term));
+    default: break;
+  }
+  if (cone_.term(operands.front()).sort() == Sort::word) return on_word(term, operands);
+  if (term.sort() == Sort::truth) return compare_reals(op, x, y, precision_);
+  return operands.size() == 1 ? function(op, x) : real_binary(op, x, y, precision_);
+}
+
+Value Evaluator::function(Op op, const Value& x) {
+  constexpr std::size_t kMostKnown = 1U << 14U;
+  // A short integer is held in its handle, so the handle can be a key.
+  const bool is_short = x.is_rational() && x.rational().height() < FLINT_BITS - 2;
+  if (!is_short || op < Op::exp || op > Op::erf) return real_unary(op, x, precision_);
+  if (known_.size() > kMostKnown) known_.clear();
+  const fmpq* key = x.rational().get();
+  const auto [entry, added] = known_.try_emplace(std::tuple(op, key->num, key->den));
+  if (added) entry->second = real_unary(op, x, precision_);
+  return entry->second;
+}
+
+Value Evaluator::sum(std::span<const Position> factors) const {
+  constexpr std::uint64_t kLongDenominator = 1U << 16U;
+  Rational whole;
+  Rational fraction;
+  Value rest{Rational()};
+  for (std::size_t i = 0; i < factors.size(); i += 2) {
+    const Value& x = values_[factors[i]];
+    const Value& y = values_[factors[i + 1]];
+    if ((x.is_zero() && y.is_finite()) || (y.is_zero() && x.is_finite())) continue;
+    if (!x.is_rational() || !y.is_rational() || fmpz_bits(fmpq_denref(fraction.get())) > kLongDenominator) {
+      rest = real_binary(Op::add, rest, real_binary(Op::multiply, x, y, precision_), precision_);
+    } else if (x.rational().is_integer() && y.rational().is_integer()) {
+      fmpz_addmul(fmpq_numref(whole.get()), fmpq_numref(x.rational().get()), fmpq_numref(y.rational().get()));
+    } else {
+      fmpq_addmul(fraction.get(), x.rational().get(), y.rational().get());
+    }
+  }
+  return real_binary(Op::add, bounded(whole + fraction, precision_), rest, precision_);
+}
+
+Value Evaluator::on_word(TermId term, std::span<const Position> operands) const {
+  if (!values_[operands.front()].is_known() || !values_[operands.back()].is_known()) return {};
+  const std::uint64_t x = values_[operands.front()].bits();
+  const std::uint64_t y = values_[operands.back()].bits();
+  const unsigned width = store_.width(cone_.term(operands.back()));
+  switch (const Op op = store_.op(term)) {
+    case Op::from_signed: return Value(Rational(sign_extend(x, width)));
+    case Op::from_unsigned: return Value::of(static_cast<Number>(x));
+    case Op::from_bits: {
+      const Number decoded = decode(store_.format(term), x);
+      return std::isinf(decoded) ? Value::pole(decoded < 0 ? -1 : 1) : Value::of(decoded);
+    }
+    case Op::concat: return Value::word(x << width | y);
+    case Op::extract: return Value::word(x >> store_.first_bit(term) & low_mask(store_.width(term)));
+    case Op::sign_extend:
+      return Value::word(static_cast<std::uint64_t>(sign_extend(x, width)) & low_mask(store_.width(term)));
+    default: return word_binary(op, x, y, width);
+  }
+}
+
+Value evaluate(const term::Store& store, TermId term, const Inputs& inputs, const Budget& budget) {
+  Evaluator evaluator(store, {&term, 1}, budget);
+  evaluator.assign(inputs);
+  while (!evaluator.value(term).is_known() && evaluator.sharpen()) continue;
+  return evaluator.value(term);
+}
+
+}  // namespace kerneq::exact

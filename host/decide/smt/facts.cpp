@@ -1,0 +1,116 @@
+#include "decide/smt/facts.h"
+
+#include <algorithm>
+
+#include "decide/exact/domain.h"
+#include "decide/exact/rational.h"
+
+namespace kerneq::smt {
+namespace {
+
+using term::Op;
+
+/// A call is related to this many earlier ones, which keeps the facts linear in the number of calls.
+constexpr std::size_t kMostRelated = 16;
+
+z3::expr same_sign(const z3::expr& x, const z3::expr& y) { return (x > 0) == (y > 0) && (x < 0) == (y < 0); }
+
+}  // namespace
+
+z3::expr Facts::number(Number value) const { return context_.real_val(exact::Rational::of(value).str().c_str()); }
+
+z3::expr Facts::element(const Tensor& tensor) {
+  if (!is_float(tensor.type)) {
+    const exact::Domain domain(tensor);
+    const z3::expr word = fresh(context_.bv_sort(bit_size(tensor.type)));
+    const z3::expr least = context_.bv_val(encode(tensor.type, domain.least()), bit_size(tensor.type));
+    const z3::expr greatest = context_.bv_val(encode(tensor.type, domain.greatest()), bit_size(tensor.type));
+    add(is_signed_integer(tensor.type) ? least <= word && word <= greatest
+                                       : z3::ule(least, word) && z3::ule(word, greatest));
+    return word;
+  }
+  const z3::expr real = fresh(context_.real_sort());
+  const auto limit = [&](const std::optional<Bound>& bound, int direction) {
+    if (!bound || direction * bound->value < lowest(tensor.type)) {
+      add(direction * real >= number(lowest(tensor.type)));
+      return;
+    }
+    // The double nearest to an inexact decimal may lie inside it, so it is not excluded.
+    const bool strict = bound->exclusive && exact::is_exact_decimal(bound->value);
+    const z3::expr inside = direction * (real - number(bound->value));
+    add(strict ? inside > 0 : inside >= 0);
+  };
+  limit(tensor.lower, 1);
+  limit(tensor.upper, -1);
+  return real;
+}
+
+z3::expr Facts::product(const z3::expr& x, const z3::expr& y) {
+  nonlinear_ |= !x.is_numeral() && !y.is_numeral();
+  return x * y;
+}
+
+z3::expr Facts::opaque(Op op, unsigned variant, const std::vector<z3::expr>& arguments, const z3::sort& sort) {
+  std::vector key{static_cast<unsigned>(op), variant};
+  for (const z3::expr& argument : arguments) key.push_back(argument.id());
+  if (const auto known = results_.find(key); known != results_.end()) return known->second;
+
+  const Call call{arguments, fresh(sort)};
+  std::vector<Call>& earlier = calls_[{op, variant}];
+  for (std::size_t i = earlier.size() - std::min(earlier.size(), kMostRelated); i < earlier.size(); ++i) {
+    relate(op, earlier[i], call);
+  }
+  // This keeps the arguments alive, and so their ids their own.
+  earlier.push_back(call);
+  results_.emplace(std::move(key), call.result);
+  return call.result;
+}
+
+void Facts::relate(Op op, const Call& a, const Call& b) {
+  z3::expr_vector same(context_);
+  for (std::size_t i = 0; i < a.arguments.size(); ++i) same.push_back(a.arguments[i] == b.arguments[i]);
+  add(z3::implies(z3::mk_and(same), a.result == b.result));
+
+  const z3::expr& x = a.arguments.front();
+  const z3::expr& y = b.arguments.front();
+  switch (op) {
+    case Op::exp:
+    case Op::exp2:
+    case Op::tanh:
+    case Op::erf: add(same_sign(x - y, a.result - b.result)); break;
+    case Op::log:
+    case Op::log2:
+    case Op::sqrt: add(z3::implies(x > 0 && y > 0, same_sign(x - y, a.result - b.result))); break;
+    default: break;
+  }
+}
+
+z3::expr Facts::function(Op op, const z3::expr& x) {
+  const bool rounds = op == Op::floor || op == Op::rint;
+  const z3::expr y = opaque(op, 0, {x}, rounds ? context_.int_sort() : context_.real_sort());
+  add(properties(op, x, y));
+  return rounds ? z3::to_real(y) : y;
+}
+
+z3::expr Facts::properties(Op op, const z3::expr& x, const z3::expr& y) {
+  switch (op) {
+    case Op::divide: return z3::implies(x != 0, product(x, y) == 1 && same_sign(x, y));
+    case Op::sqrt: return z3::implies(x >= 0, product(y, y) == x && same_sign(x, y));
+    case Op::exp: return y > 0 && y >= 1 + x && same_sign(x, y - 1);
+    case Op::exp2: return y > 0 && same_sign(x, y - 1);
+    case Op::log: return z3::implies(x > 0, y <= x - 1 && same_sign(x - 1, y));
+    case Op::log2: return z3::implies(x > 0, same_sign(x - 1, y));
+    case Op::tanh:
+    case Op::erf: return -1 < y && y < 1 && same_sign(x, y);
+    case Op::sin: return -1 <= y && y <= 1 && z3::implies(x == 0, y == 0);
+    case Op::cos: return -1 <= y && y <= 1 && z3::implies(x == 0, y == 1);
+    case Op::floor: return z3::to_real(y) <= x && x < z3::to_real(y) + 1;
+    case Op::rint: {
+      const z3::expr twice = 2 * (x - z3::to_real(y));
+      return -1 <= twice && twice <= 1 && z3::implies(twice == 1 || twice == -1, z3::mod(y, 2) == 0);
+    }
+    default: return context_.bool_val(true);
+  }
+}
+
+}  // namespace kerneq::smt

@@ -1,0 +1,1 @@
+kerneq_stage(witness kerneq_exact kerneq_smt)

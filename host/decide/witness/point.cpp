@@ -1,0 +1,66 @@
+#include "decide/witness/point.h"
+
+#include <algorithm>
+
+namespace kerneq::witness {
+
+Point::Point(exact::Evaluator& evaluator) : evaluator_(evaluator) {
+  for (const Tensor& tensor : evaluator.store().tensors()) domains_.emplace_back(tensor);
+  state_.values.resize(evaluator.variables().size());
+  fill(0);
+}
+
+std::optional<Point::Variable> Point::find(term::TermId term) const {
+  const auto key = [](term::TermId variable) { return std::pair(variable.stream(), variable.offset()); };
+  const auto variables = evaluator_.variables();
+  const auto found = std::ranges::lower_bound(variables, key(term), {},
+                                              [&](auto position) { return key(evaluator_.cone().term(position)); });
+  if (found == variables.end() || evaluator_.cone().term(*found) != term) return std::nullopt;
+  return found - variables.begin();
+}
+
+std::vector<Point::Variable> Point::listed() const {
+  std::vector<Variable> variables;
+  for (Variable variable = 0; variable < size(); ++variable) {
+    if (state_.values[variable] != default_of(variable)) variables.push_back(variable);
+  }
+  return variables;
+}
+
+void Point::set(Variable variable, Number value) {
+  if (value == state_.values[variable]) return;
+  state_.values[variable] = value == default_of(variable) ? value : domain(variable).nearest(value);
+  evaluator_.assign(evaluator_.variables()[variable], state_.values[variable]);
+}
+
+void Point::set_rest(Number rest) {
+  state_.rest = rest;
+  defaults_.clear();
+  for (const exact::Domain& allowed : domains_) defaults_.push_back(allowed.plain(rest));
+}
+
+void Point::fill(Number rest) {
+  set_rest(rest);
+  for (Variable variable = 0; variable < size(); ++variable) set(variable, default_of(variable));
+}
+
+void Point::restore(const State& state) {
+  set_rest(state.rest);
+  for (Variable variable = 0; variable < size(); ++variable) set(variable, state.values[variable]);
+}
+
+Inputs Point::inputs() const {
+  const std::span<const Tensor> tensors = evaluator_.store().tensors();
+  Inputs inputs{.rest = state_.rest};
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].symbolic() && inputs.value(tensors[i], 0) != defaults_[i]) {
+      inputs.tensors[tensors[i].name].rest = defaults_[i];
+    }
+  }
+  for (const Variable variable : listed()) {
+    inputs.tensors[tensors[tensor(variable)].name].elements[term(variable).offset()] = state_.values[variable];
+  }
+  return inputs;
+}
+
+}  // namespace kerneq::witness

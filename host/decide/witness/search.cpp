@@ -1,0 +1,255 @@
+#include "decide/witness/search.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "decide/witness/boundary.h"
+#include "decide/witness/judge.h"
+#include "decide/witness/scatter.h"
+#include "decide/witness/shrink.h"
+#include "decide/witness/suspects.h"
+
+namespace kerneq::witness {
+namespace {
+
+using exact::Evaluator;
+using term::TermId;
+
+/// What is looked for: the terms that it concerns, and what a point is worth.
+struct Goal {
+  std::vector<TermId> roots;
+  std::function<Finding(Evaluator&)> judge;
+};
+
+Goal to_separate(reduce::CellPair pair, const Demand& demand) {
+  return {roots_of(pair, demand), [pair, &demand](Evaluator& evaluator) { return judge(evaluator, pair, demand); }};
+}
+
+Goal to_satisfy(TermId condition) {
+  return {{condition, condition}, [condition](Evaluator& evaluator) {
+            return evaluator.value(condition).is_true() ? Finding::finite : Finding::nothing;
+          }};
+}
+
+/// Each way of looking returns true once there is nothing better to find, and leaves the point there.
+class Search {
+ public:
+  Search(const term::Store& store, Goal goal, const Effort& effort, const Budget& budget)
+      : goal_(std::move(goal)),
+        effort_(effort),
+        budget_(budget),
+        evaluator_(store, goal_.roots, budget),
+        point_(evaluator_),
+        random_(effort.seed),
+        scatter_(point_, random_),
+        boundaries_(find_boundaries(evaluator_)) {}
+
+  std::optional<Inputs> everywhere() {
+    [[maybe_unused]] const bool ended_early = uniform() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
+                                              on_boundaries() || scattered(3, kScatterRounds) ||
+                                              one_hot(point_.size()) || sharply();
+    return result();
+  }
+
+  std::optional<Inputs> near(const smt::Model& first, smt::Solver& solver) {
+    for (std::optional<smt::Model> model = first; model && !around(*model) && best_ == Finding::nothing;) {
+      model = solver.another_model();
+    }
+    return result();
+  }
+
+ private:
+  static constexpr std::size_t kPrimeSuspects = 4;
+  static constexpr std::size_t kScatterRounds = 8 * Scatter::kKinds;
+
+  bool look() {
+    budget_.poll();
+    if (const Finding finding = goal_.judge(evaluator_); finding > best_) {
+      best_ = finding;
+      best_state_ = point_.state();
+      best_precision_ = evaluator_.precision();
+    }
+    return best_ == Finding::finite;
+  }
+
+  /// Starts a way of looking, which may spend one part in `parts` of the effort.
+  void allow(std::uint64_t parts) { end_ = evaluator_.work() + effort_.work / parts; }
+  [[nodiscard]] bool is_tired() const { return evaluator_.work() > end_; }
+
+  /// Tries other values for one variable.
+  bool vary(Point::Variable variable, std::initializer_list<Number> values) {
+    const Number before = point_[variable];
+    for (const Number value : values) {
+      point_.set(variable, value);
+      if (point_[variable] != before && look()) return true;
+    }
+    point_.set(variable, before);
+    return false;
+  }
+
+  bool beside(Point::Variable variable) {
+    const Number x = point_[variable];
+    const exact::Domain& domain = point_.domain(variable);
+    return vary(variable, {x + 1, x - 1, 2 * x, x / 2, domain.next(x, 1), domain.next(x, -1)});
+  }
+
+  /// The points from which single variables are moved: all 0, all 1, and then random ones.
+  void start_from(std::size_t base) {
+    if (base < 2) {
+      point_.fill(static_cast<Number>(base));
+    } else {
+      scatter_.draw(base - 2);
+    }
+  }
+
+  bool uniform() {
+    return std::ranges::any_of(std::array{0, 1, -1}, [&](Number rest) {
+      point_.fill(rest);
+      return look();
+    });
+  }
+
+  bool scattered(std::size_t first, std::size_t last) {
+    allow(4);
+    for (std::size_t round = first; round < last && (round < first + 3 || !is_tired()); ++round) {
+      scatter_.draw(round);
+      if (look()) return true;
+    }
+    return false;
+  }
+
+  bool one_hot(std::size_t most) {
+    constexpr std::size_t kBases = 3;
+    if (suspects_.empty()) suspects_ = rank_suspects(point_, goal_.roots[0], goal_.roots[1]);
+    for (std::size_t base = 0; base < kBases; ++base) {
+      start_from(base);
+      if (look()) return true;
+      allow(4 * kBases);
+      for (std::size_t i = 0; i < std::min(most, suspects_.size()) && !is_tired(); ++i) {
+        const Number size = base == 0 ? 1 : 4;
+        if (vary(suspects_[i], {size, -size})) return true;
+        const exact::Domain& domain = point_.domain(suspects_[i]);
+        if (i < kPrimeSuspects && vary(suspects_[i], {0, 0x1p-10, 1024, -1024})) return true;
+        if (point_.term(suspects_[i]).sort() == term::Sort::word && i < kPrimeSuspects &&
+            vary(suspects_[i], {domain.least(), domain.greatest()})) {
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  /// Visits boundaries and stays on each, so that conditions which must hold together come to.
+  bool walk(bool in_order) {
+    for (std::size_t i = 0; i < 2 * boundaries_.size() && !is_tired(); ++i) {
+      const auto boundary = boundaries_[(in_order ? i : random_()) % boundaries_.size()];
+      const std::optional<Point::Variable> moved = move_to_boundary(point_, boundary, random_);
+      if (!moved) continue;
+      if (look() || beside(*moved)) return true;
+      if (!in_order && random_() % 3 == 0) point_.set(*moved, point_[*moved] + (random_() % 2 == 0 ? 1 : -1));
+    }
+    return false;
+  }
+
+  bool on_boundaries() {
+    constexpr std::size_t kBases = 2 + Scatter::kKinds;
+    const std::uint64_t end = evaluator_.work() + effort_.work / 3;
+    for (std::size_t base = 0; base < kBases && !boundaries_.empty() && evaluator_.work() <= end; ++base) {
+      start_from(base);
+      allow(kBases);
+      if (walk(base % 2 == 1)) return true;
+    }
+    return false;
+  }
+
+  /// For a difference too small to show at the first precision.
+  bool sharply() {
+    constexpr std::size_t kMostTerms = 20'000;
+    if (best_ != Finding::nothing || evaluator_.cone().size() > kMostTerms) return false;
+    scatter_.draw(2);
+    while (evaluator_.sharpen()) {
+      if (look()) return true;
+    }
+    return false;
+  }
+
+  bool around(const smt::Model& model) {
+    constexpr std::size_t kBases = 4;
+    for (std::size_t base = 0; base < kBases; ++base) {
+      start_from(base);
+      std::vector<Point::Variable> given;
+      for (const auto& [term, value] : model) {
+        if (const std::optional<Point::Variable> variable = point_.find(term)) {
+          point_.set(*variable, value);
+          given.push_back(*variable);
+        }
+      }
+      if (look()) return true;
+      allow(16 * kBases);
+      for (std::size_t i = 0; i < given.size() && !is_tired(); ++i) {
+        if (beside(given[i])) return true;
+      }
+      if (walk(false)) return true;
+    }
+    return false;
+  }
+
+  std::optional<Inputs> result() {
+    if (best_ == Finding::nothing) return std::nullopt;
+    point_.restore(best_state_);
+    evaluator_.set_precision(best_precision_);
+    if (effort_.shrink) {
+      // A large cone needs a hundred or so evaluations to get from a dense point to a sparse one.
+      const std::uint64_t work = 2 * effort_.work + std::uint64_t{100} * evaluator_.cone().size();
+      shrink(
+          point_, [&] { return goal_.judge(evaluator_) >= best_; }, work);
+    }
+    return point_.inputs();
+  }
+
+  Goal goal_;
+  Effort effort_;
+  const Budget& budget_;
+  Evaluator evaluator_;
+  Point point_;
+  std::mt19937_64 random_;
+  Scatter scatter_;
+  std::vector<term::Cone::Position> boundaries_;
+  std::vector<Point::Variable> suspects_;
+  std::uint64_t end_ = 0;
+
+  Finding best_ = Finding::nothing;
+  Point::State best_state_;
+  exact::Precision best_precision_ = Evaluator::kFirstPrecision;
+};
+
+}  // namespace
+
+std::optional<Separation> separate(const term::Store& store, reduce::CellPair pair, const Demand& demand,
+                                   const Effort& effort, const Budget& budget) {
+  const std::optional<Inputs> inputs = Search(store, to_separate(pair, demand), effort, budget).everywhere();
+  return inputs ? Separation::confirm(store, pair, demand, *inputs, budget) : std::nullopt;
+}
+
+std::optional<Satisfaction> satisfy(const term::Store& store, TermId condition, const Effort& effort,
+                                    const Budget& budget) {
+  const std::optional<Inputs> inputs = Search(store, to_satisfy(condition), effort, budget).everywhere();
+  return inputs ? Satisfaction::confirm(store, condition, *inputs, budget) : std::nullopt;
+}
+
+std::optional<Separation> separate_near(const term::Store& store, reduce::CellPair pair, const Demand& demand,
+                                        const smt::Model& model, smt::Solver& solver, const Effort& effort,
+                                        const Budget& budget) {
+  const std::optional<Inputs> inputs = Search(store, to_separate(pair, demand), effort, budget).near(model, solver);
+  return inputs ? Separation::confirm(store, pair, demand, *inputs, budget) : std::nullopt;
+}
+
+std::optional<Satisfaction> satisfy_near(const term::Store& store, TermId condition, const smt::Model& model,
+                                         smt::Solver& solver, const Effort& effort, const Budget& budget) {
+  const std::optional<Inputs> inputs = Search(store, to_satisfy(condition), effort, budget).near(model, solver);
+  return inputs ? Satisfaction::confirm(store, condition, *inputs, budget) : std::nullopt;
+}
+
+}  // namespace kerneq::witness
