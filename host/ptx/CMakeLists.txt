@@ -1,0 +1,1 @@
+kerneq_stage(ptx kerneq_base)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -86,6 +87,8 @@ struct Instruction {
   [[nodiscard]] std::string spelling() const;
 };
 
+class Liveness;
+
 struct Kernel {
   std::string name;  ///< demangled, without its parameters
   std::vector<VariableId> parameters;
@@ -103,6 +106,8 @@ struct Kernel {
 
   /// The registers whose values may be read at or after `position`, before they are written again.
   [[nodiscard]] std::vector<RegisterId> live_at(std::uint32_t position) const;
+
+  std::shared_ptr<const Liveness> liveness;  ///< private to `link` and `live_at`
 };
 
 }  // namespace kerneq::ptx

@@ -1,0 +1,54 @@
+// PTX text to kernels: `parse` reads a file once, and `link` makes each of its entries ready to execute.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/budget.h"
+#include "ptx/kernel.h"
+
+namespace kerneq::ptx {
+
+/// In its code, registers and labels are numbered within the function, and variables and locations within the module.
+struct Function {
+  std::string symbol;
+  bool is_entry = false;
+  std::vector<Operand> results;     ///< registers, vectors of registers, or variables
+  std::vector<Operand> parameters;  ///< likewise
+  std::vector<Register> registers;
+  std::vector<Instruction> code;  ///< ends in `ret`, or is empty if there is no body
+  std::optional<Dim3> required_block;
+  std::optional<Dim3> max_block;
+  std::optional<Dim3> cluster;
+};
+
+struct ModuleVariable {
+  Variable variable;
+  bool is_per_call = false;  ///< each call of its function has its own
+};
+
+struct SourceLine {
+  Location location;
+  bool is_library = false;  ///< in a header of the toolkit or the system, so a caller's line says more
+};
+
+struct Module {
+  std::string name;
+  std::vector<Function> functions;
+  std::unordered_map<std::string, std::size_t> function_named;  ///< by symbol or alias
+  std::vector<ModuleVariable> variables;
+  std::vector<SourceLine> lines;
+};
+
+/// Throws `InputError` at a line of `name` if the text is malformed, and `Undecided` if its addresses are not 64-bit.
+[[nodiscard]] Module parse(std::string_view text, const std::string& name, const Budget& budget);
+
+/// `kernel` is an entry's PTX name or its C++ name. Throws `InputError` at `asked_at` unless just one entry has it.
+[[nodiscard]] Kernel link(const Module& module, std::string_view kernel, const Location& asked_at,
+                          const Budget& budget);
+
+}  // namespace kerneq::ptx

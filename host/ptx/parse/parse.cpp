@@ -1,0 +1,138 @@
+// The top level of a module: its header, its directives and its functions.
+
+#include <fmt/format.h>
+
+#include <limits>
+
+#include "ptx/instruction.h"
+#include "ptx/parse/constant.h"
+#include "ptx/parse/parser.h"
+
+namespace kerneq::ptx {
+namespace {
+
+Dim3 parse_dimensions(Lexer& lexer) {
+  Dim3 extents = {1, 1, 1};
+  std::size_t axis = 0;
+  do {
+    extents[axis++] = static_cast<std::uint32_t>(parse_count(lexer, "an extent", std::numeric_limits<std::uint32_t>::max()));
+  } while (axis < extents.size() && lexer.accept(","));
+  return extents;
+}
+
+/// The directives between a function's parameters and its body.
+void parse_tuning(Lexer& lexer, Function& function) {
+  while (true) {
+    if (lexer.accept(".reqntid")) {
+      function.required_block = parse_dimensions(lexer);
+    } else if (lexer.accept(".maxntid")) {
+      function.max_block = parse_dimensions(lexer);
+    } else if (lexer.accept(".reqnctapercluster")) {
+      function.cluster = parse_dimensions(lexer);
+    } else if (lexer.accept(".pragma")) {
+      skip_pragma(lexer);
+    } else if (lexer.accept(".maxnreg") || lexer.accept(".minnctapersm") || lexer.accept(".maxnctapersm") ||
+               lexer.accept(".maxclusterrank") || lexer.accept(".abi_preserve") || lexer.accept(".abi_preserve_control")) {
+      lexer.expect(Token::Kind::number, "a number");
+    } else if (lexer.accept(".blocksareclusters")) {
+      // It changes what the launch's grid counts, so the kernel must not pass for one without clusters.
+      lexer.give_up(".blocksareclusters is not modelled");
+    } else if (!lexer.accept(".noreturn") && !lexer.accept(".explicitcluster")) {
+      return;
+    }
+  }
+}
+
+/// Makes the function's name and signature known before its body, which may call it.
+std::size_t declare_function(Module& module, const Function& function) {
+  const auto [entry, is_new] = module.function_named.emplace(function.symbol, module.functions.size());
+  if (is_new) module.functions.push_back(function);
+  return entry->second;
+}
+
+void parse_function(Parser& parser) {
+  Lexer& lexer = parser.lexer;
+  Function function{.is_entry = lexer.take().text == ".entry"};
+  parser.scopes.open_function(function);
+  if (lexer.accept(".attribute")) lexer.skip_group("(", ")");
+  if (!function.is_entry && lexer.at("(")) function.results = parse_formals(parser, false);
+  const Token name = lexer.expect(Token::Kind::name, "the function's name");
+  function.symbol = name.text;
+  if (lexer.at("(")) function.parameters = parse_formals(parser, function.is_entry);
+  parse_tuning(lexer, function);
+
+  if (!parser.module.function_named.contains(function.symbol)) parser.scopes.declare_function(name);
+  const std::size_t place = declare_function(parser.module, function);
+  const Function& declared = parser.module.functions[place];
+  if (declared.is_entry != function.is_entry || declared.parameters.size() != function.parameters.size() ||
+      declared.results.size() != function.results.size()) {
+    lexer.fail(name.line, fmt::format("{} does not match its earlier declaration", quote(name.text)));
+  }
+  const bool has_body = !lexer.accept(";") && !lexer.at(Token::Kind::dotted);
+  if (has_body && !declared.code.empty()) lexer.fail(name.line, fmt::format("{} is defined twice", quote(name.text)));
+  if (has_body) parse_body(parser, function);
+  parser.scopes.close_function();
+  if (has_body) parser.module.functions[place] = std::move(function);
+}
+
+void parse_alias(Parser& parser) {
+  const auto parse_function_name = [&]() -> std::size_t& {
+    const Token name = parser.lexer.expect(Token::Kind::name, "a function");
+    const auto found = parser.module.function_named.find(std::string(name.text));
+    if (found == parser.module.function_named.end()) parser.lexer.fail(name.line, fmt::format("{} is not declared", quote(name.text)));
+    return found->second;
+  };
+  std::size_t& alias = parse_function_name();
+  parser.lexer.expect(",");
+  alias = parse_function_name();
+  parser.lexer.expect(";");
+}
+
+void parse_definition(Parser& parser) {
+  Lexer& lexer = parser.lexer;
+  const bool is_extern = lexer.accept(".extern");
+  if (!is_extern && !lexer.accept(".visible")) lexer.accept(".weak");
+  if (lexer.at(".entry") || lexer.at(".func")) return parse_function(parser);
+  if (!at_declaration(lexer)) lexer.fail_expecting("a function, a variable or a directive");
+  parse_declaration(parser, is_extern);
+}
+
+void parse_top_level(Parser& parser) {
+  Lexer& lexer = parser.lexer;
+  if (lexer.accept(".version")) {
+    lexer.expect(Token::Kind::number, "a version such as 8.0");
+  } else if (lexer.accept(".target")) {
+    do {
+      if (lexer.expect(Token::Kind::name, "a target such as sm_80").text == "map_f64_to_f32") lexer.give_up("map_f64_to_f32 is not modelled");
+    } while (lexer.accept(","));
+  } else if (lexer.accept(".address_size")) {
+    if (lexer.accept("32")) lexer.give_up("32-bit addresses are not modelled; compile for a 64-bit target");
+    lexer.expect("64");
+  } else if (lexer.accept(".file")) {
+    parser.source_map.parse_file(lexer);
+  } else if (lexer.accept(".loc")) {
+    parser.source_map.parse_loc(lexer);
+  } else if (lexer.accept(".section")) {
+    if (!lexer.at("{")) lexer.take();
+    lexer.skip_group("{", "}");
+  } else if (lexer.accept(".pragma")) {
+    skip_pragma(lexer);
+  } else if (lexer.accept(".alias")) {
+    parse_alias(parser);
+  } else if (!lexer.accept(";")) {
+    parse_definition(parser);
+  }
+}
+
+}  // namespace
+
+Module parse(std::string_view text, const std::string& name, const Budget& budget) {
+  Parser parser{.budget = budget, .lexer = Lexer(text, name, budget)};
+  if (!parser.lexer.at(".version")) parser.lexer.fail_expecting("the .version directive that starts PTX");
+  while (!parser.lexer.at(Token::Kind::end)) parse_top_level(parser);
+  parser.module.name = name;
+  parser.module.lines = parser.source_map.lines(name);
+  return std::move(parser.module);
+}
+
+}  // namespace kerneq::ptx
