@@ -1,0 +1,1 @@
+kerneq_stage(lower kerneq_base absl::strings PkgConfig::XXHASH)

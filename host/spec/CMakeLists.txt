@@ -1,0 +1,1 @@
+kerneq_stage(spec kerneq_base absl::strings tomlplusplus::tomlplusplus)

@@ -1,0 +1,31 @@
+// Remembers what nvcc made, by the content of all that went into it.
+//
+// An entry's name covers what is known beforehand: the source, the flags, the environment and the compilers. The entry
+// lists the headers that were read, with a digest of their content and of any file that could be found in their place.
+// The cache only ever saves time: an entry that cannot be read or written, or is damaged, is a miss.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "lower/nvcc.h"
+
+namespace kerneq::lower {
+
+class CacheEntry {
+ public:
+  /// With no `folder`, the cache is KERNEQ_CACHE_DIR, or kerneq under XDG_CACHE_HOME or ~/.cache.
+  CacheEntry(const std::filesystem::path& folder, Invocation invocation, std::string_view source);
+
+  [[nodiscard]] std::optional<Compiled> load() const;
+  void store(const Compiled& compiled) const;
+
+ private:
+  Invocation invocation_;
+  std::string source_digest_;
+  std::filesystem::path file_;  ///< empty if there is nowhere to keep a cache
+};
+
+}  // namespace kerneq::lower

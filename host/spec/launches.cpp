@@ -1,0 +1,192 @@
+#include "spec/launches.h"
+
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/suggest.h"
+#include "spec/expression.h"
+
+namespace kerneq::spec {
+namespace {
+
+// The limits are those of the CUDA C++ Programming Guide, "Technical Specifications per Compute Capability".
+constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
+constexpr Dim3 kMaxBlock{1024, 1024, 64};
+constexpr std::uint32_t kMaxThreads = 1024;
+constexpr std::int64_t kMostSharedKiB = 227;
+
+std::int64_t max_shared_kib(int capability) {
+  switch (capability) {
+    case 70:
+    case 72: return 96;
+    case 75: return 64;
+    case 80:
+    case 87: return 163;
+    case 86:
+    case 89:
+    case 120:
+    case 121: return 99;
+    default: return capability < 70 ? 48 : kMostSharedKiB;
+  }
+}
+
+void check_extent(std::int64_t extent, const std::string& key, std::size_t axis, const Location& where) {
+  const std::int64_t limit = (key == "grid" ? kMaxGrid : kMaxBlock).at(axis);
+  if (extent >= 1 && extent <= limit) return;
+  throw InputError(where, fmt::format("the launch is impossible: {}.{} is {}, and must be 1 to {}", key, "xyz"[axis],
+                                      extent, limit));
+}
+
+void check_shared(std::int64_t bytes, std::int64_t limit_kib, const Location& where) {
+  if (bytes >= 0 && bytes <= limit_kib * 1024) return;
+  throw InputError(
+      where, fmt::format("the launch is impossible: shared is {} bytes, and must be 0 to {}", bytes, limit_kib * 1024));
+}
+
+Dim3 read_dimensions(const Value& list, const Shape& shape) {
+  const std::vector<Value>& items = list.as_array();
+  if (items.empty() || items.size() > 3) {
+    list.fail(fmt::format("{} has {} entries, and takes one to three", list.key, items.size()));
+  }
+  Dim3 dimensions{1, 1, 1};
+  for (std::size_t axis = 0; axis < items.size(); ++axis) {
+    const std::int64_t extent = items[axis].as_integer(shape);
+    check_extent(extent, list.key, axis, items[axis].where());
+    dimensions.at(axis) = static_cast<std::uint32_t>(extent);
+  }
+  return dimensions;
+}
+
+[[noreturn]] void refuse_name(const Value& value, std::string_view name, const Spec& spec) {
+  std::vector<std::string> known = names_of(spec.shape);
+  for (const Tensor& tensor : spec.tensors) known.push_back(tensor.name);
+  known.emplace_back("null");
+  value.fail(fmt::format("the argument {} is not in [tensors], [scalars] or [shape]{}", in_quotes(name),
+                         did_you_mean(name, known)));
+}
+
+Argument read_named_argument(const Value& value, const Spec& spec) {
+  const std::string text(absl::StripAsciiWhitespace(value.text));
+  if (text == "null") return argument::Null{};
+  const std::string name(leading_name(text));
+  const std::string rest(absl::StripLeadingAsciiWhitespace(text.substr(name.size())));
+  const auto tensor = std::ranges::find(spec.tensors, name, &Tensor::name);
+  if (name.empty() || rest.starts_with('(') || spec.shape.contains(name)) {
+    return argument::Integer{value.as_integer(spec.shape)};
+  }
+  if (tensor == spec.tensors.end()) refuse_name(value, name, spec);
+
+  const auto position = static_cast<std::size_t>(tensor - spec.tensors.begin());
+  if (tensor->by_value) {
+    if (!rest.empty()) value.fail(fmt::format("the scalar \"{}\" is symbolic, and can only be passed as it is", name));
+    return argument::Scalar{position};
+  }
+  if (!rest.empty() && rest.front() != '+' && rest.front() != '-') {
+    value.fail(fmt::format("{} is no address; write \"{} + n\" for that of element n", in_quotes(text), name));
+  }
+  return argument::Address{position, evaluate("0 " + rest, spec.shape, value.where())};
+}
+
+Argument read_argument(const Value& value, const Spec& spec) {
+  if (value.kind == Value::Kind::string) return read_named_argument(value, spec);
+  const Number number = value.as_number(spec.shape);
+  if (value.kind == Value::Kind::real) return argument::Float{static_cast<double>(number)};
+  return argument::Integer{static_cast<std::int64_t>(number)};
+}
+
+void read_compiler_options(const Value& table, const Shape& shape, Launch& launch) {
+  if (const Value* arch = table.find("arch")) launch.arch = absl::AsciiStrToLower(arch->as_string());
+  if (const Value* flags = table.find("flags")) {
+    for (const Value& flag : flags->as_array()) launch.flags.push_back(flag.as_string());
+  }
+  if (const Value* defines = table.find("defines")) {
+    for (const Value& define : defines->as_table()) {
+      if (define.kind != Value::Kind::integer && define.kind != Value::Kind::string) {
+        define.fail(fmt::format("the define {} is not an integer; give it in flags, as \"-DNAME=VALUE\"",
+                                in_quotes(define.key)));
+      }
+      launch.defines[define.key] = define.as_integer(shape);
+    }
+  }
+}
+
+/// 90 for "sm_90" and "sm_90a".
+int capability(const Launch& launch) {
+  const std::string_view arch = launch.arch;
+  if (int number = 0; arch.starts_with("sm_")) {
+    const std::string_view suffix(std::from_chars(arch.data() + 3, arch.end(), number).ptr, arch.end());
+    if (number >= 10 && (suffix.empty() || suffix == "a" || suffix == "f")) return number;
+  }
+  throw InputError(launch.where_is("arch"), in_quotes(arch) + " is no architecture, such as \"sm_80\" or \"sm_90a\"");
+}
+
+void validate_argument(const Argument& argument, const Spec& spec, const Location& where) {
+  const auto named = [&](std::size_t position, bool by_value) -> const Tensor& {
+    if (position >= spec.tensors.size() || spec.tensors[position].by_value != by_value) {
+      throw InputError(where, fmt::format("entry {} of the spec is no {}", position, by_value ? "scalar" : "tensor"));
+    }
+    return spec.tensors[position];
+  };
+  if (const auto* scalar = std::get_if<argument::Scalar>(&argument)) named(scalar->tensor, true);
+  if (const auto* address = std::get_if<argument::Address>(&argument)) {
+    const Tensor& tensor = named(address->tensor, false);
+    // The address just past the end is allowed, as in C.
+    if (address->element < 0 || address->element > tensor.elements()) {
+      throw InputError(where, fmt::format("an argument is the address of element {} of \"{}\", which has {} elements",
+                                          address->element, tensor.name, tensor.elements()));
+    }
+  }
+}
+
+}  // namespace
+
+Launch read_launch(const Value& table, const Spec& spec) {
+  const std::string owner = "[[" + table.key + "]]";
+  table.allow_keys({"source", "kernel", "arch", "defines", "flags", "grid", "block", "shared", "args"}, owner);
+  Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(),
+                .kernel = table.require("kernel", owner).as_string(),
+                .where = table.where()};
+  for (const Value& item : table.items) launch.key_lines[item.key] = item.line;
+  read_compiler_options(table, spec.shape, launch);
+  launch.grid = read_dimensions(table.require("grid", owner), spec.shape);
+  launch.block = read_dimensions(table.require("block", owner), spec.shape);
+  if (const Value* shared = table.find("shared")) {
+    const std::int64_t bytes = shared->as_integer(spec.shape);
+    check_shared(bytes, kMostSharedKiB, shared->where());
+    launch.shared = static_cast<std::uint32_t>(bytes);
+  }
+  if (const Value* args = table.find("args")) {
+    for (const Value& item : args->as_array()) launch.args.push_back(read_argument(item, spec));
+  }
+  return launch;
+}
+
+void validate_launch(const Launch& launch, const Spec& spec) {
+  const std::string extension = absl::AsciiStrToLower(launch.source.extension().string());
+  if (extension != ".cu" && extension != ".ptx") {
+    throw InputError(launch.where_is("source"), fmt::format("the source {} is not a .cu or .ptx file",
+                                                            in_quotes(launch.source.filename().string())));
+  }
+  if (launch.kernel.empty()) throw InputError(launch.where_is("kernel"), "the kernel's name is empty");
+  for (const auto& [name, value] : launch.defines) {
+    if (!is_name(name)) throw InputError(launch.where_is("defines"), in_quotes(name) + " cannot be a macro's name");
+  }
+  for (std::size_t axis = 0; axis < 3; ++axis) {
+    check_extent(launch.grid.at(axis), "grid", axis, launch.where_is("grid"));
+    check_extent(launch.block.at(axis), "block", axis, launch.where_is("block"));
+  }
+  if (const std::uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2]; threads > kMaxThreads) {
+    throw InputError(launch.where_is("block"),
+                     fmt::format("the launch is impossible: a block has {} threads, and at most {} are allowed",
+                                 threads, kMaxThreads));
+  }
+  // A PTX file can run on any later architecture.
+  const std::int64_t limit = max_shared_kib(capability(launch));
+  check_shared(launch.shared, extension == ".cu" ? limit : kMostSharedKiB, launch.where_is("shared"));
+  for (const Argument& argument : launch.args) validate_argument(argument, spec, launch.where_is("args"));
+}
+
+}  // namespace kerneq::spec

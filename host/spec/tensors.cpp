@@ -1,0 +1,159 @@
+#include "spec/tensors.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/suggest.h"
+#include "base/types.h"
+#include "spec/expression.h"
+
+namespace kerneq::spec {
+namespace {
+
+constexpr std::size_t kMaxDimensions = 32;
+
+std::string describe(const Tensor& tensor) {
+  return (tensor.by_value ? "scalar " : "tensor ") + in_quotes(tensor.name);
+}
+
+[[noreturn]] void refuse(const Tensor& tensor, const std::string& cause) {
+  throw InputError(tensor.where, describe(tensor) + " " + cause);
+}
+
+/// The enumerator whose name `value` gives, in any letter case.
+template <typename Enum>
+Enum read_choice(const Value& value, const std::vector<std::string>& names) {
+  const std::string name = absl::AsciiStrToLower(value.as_string());
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) {
+    value.fail(fmt::format("the {} {} is not one of {}{}", value.key, in_quotes(value.text), absl::StrJoin(names, ", "),
+                           did_you_mean(name, names)));
+  }
+  return static_cast<Enum>(found - names.begin());
+}
+
+Type read_type(const Value& value) {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(Type::boolean); ++i) names.emplace_back(type_name(static_cast<Type>(i)));
+  return read_choice<Type>(value, names);
+}
+
+/// If both keys are given, the tighter bound. `inward` is 1 for a lower bound and -1 for an upper one.
+std::optional<Bound> read_bound(const Value* inclusive, const Value* exclusive, int inward, const Shape& shape) {
+  std::optional<Bound> bound;
+  for (const Value* given : {inclusive, exclusive}) {
+    if (given == nullptr) continue;
+    const Number value = given->as_number(shape);
+    if (std::isnan(value)) given->fail("a bound cannot be nan");
+    // Symbolic values are finite anyway.
+    if (std::isinf(value) && inward * value < 0) continue;
+    if (!bound || inward * value >= inward * bound->value) bound = Bound{value, given == exclusive};
+  }
+  return bound;
+}
+
+void read_type_and_bounds(const Value& entry, const Shape& shape, Tensor& tensor) {
+  tensor.type = read_type(entry.require("type", describe(tensor)));
+  tensor.lower = read_bound(entry.find("min"), entry.find("above"), 1, shape);
+  tensor.upper = read_bound(entry.find("max"), entry.find("below"), -1, shape);
+}
+
+void read_values(const Value& list, const Shape& shape, std::vector<Number>& values) {
+  for (const Value& item : list.as_array()) {
+    if (item.kind == Value::Kind::array) {
+      read_values(item, shape, values);
+    } else {
+      values.push_back(item.as_number(shape));
+    }
+  }
+}
+
+void validate_shape(const Tensor& tensor) {
+  if (tensor.shape.size() > kMaxDimensions) refuse(tensor, fmt::format("has more than {} dimensions", kMaxDimensions));
+  std::int64_t elements = 1;
+  for (const std::int64_t extent : tensor.shape) {
+    if (extent < 1) refuse(tensor, fmt::format("has a dimension of {}; each must be at least 1", extent));
+    if (extent > kMaxElements / elements) refuse(tensor, fmt::format("has more than {} elements", kMaxElements));
+    elements *= extent;
+  }
+}
+
+[[noreturn]] void refuse_count(const Tensor& tensor) {
+  refuse(tensor, fmt::format("has {} elements, but {} values are given", tensor.elements(), tensor.values.size()));
+}
+
+bool fits(Type type, Number value) {
+  if (is_float(type)) return !std::isfinite(value) || std::isfinite(decode(type, encode(type, value)));
+  return value == std::floor(value) && value >= lowest(type) && value <= highest(type);
+}
+
+/// The least value of the type within a lower bound, or the greatest within an upper one. It may be out of range.
+Number innermost(Type type, const Bound& bound, bool lower) {
+  const Number infinity = std::numeric_limits<Number>::infinity();
+  const Number edge = bound.exclusive ? std::nextafter(bound.value, lower ? infinity : -infinity) : bound.value;
+  const Rounding inwards = lower ? Rounding::up : Rounding::down;
+  return is_float(type) ? decode(type, encode(type, edge, inwards)) : round_to_integer(edge, inwards);
+}
+
+void validate_bounds(const Tensor& tensor) {
+  if (!tensor.lower && !tensor.upper) return;
+  if (!tensor.symbolic()) {
+    refuse(tensor, fmt::format("has bounds, which only a symbolic tensor takes, but starts {}",
+                               tensor.values.empty() ? "uninitialised" : "with concrete values"));
+  }
+  const Number least = tensor.lower ? innermost(tensor.type, *tensor.lower, true) : lowest(tensor.type);
+  const Number most = tensor.upper ? innermost(tensor.type, *tensor.upper, false) : highest(tensor.type);
+  if (!(std::max(least, lowest(tensor.type)) <= std::min(most, highest(tensor.type)))) {
+    refuse(tensor, fmt::format("has an empty range: no {} value is within its bounds", type_name(tensor.type)));
+  }
+}
+
+}  // namespace
+
+Tensor read_tensor(const Value& entry, const Shape& shape) {
+  Tensor tensor{.name = entry.key, .where = entry.where()};
+  const std::string owner = describe(tensor);
+  entry.allow_keys({"type", "shape", "role", "fill", "values", "min", "max", "above", "below"}, owner);
+  read_type_and_bounds(entry, shape, tensor);
+  for (const Value& extent : entry.require("shape", owner).as_array()) tensor.shape.push_back(extent.as_integer(shape));
+  tensor.role = read_choice<Role>(entry.require("role", owner), {"in", "out", "inout", "scratch", "consumed"});
+  validate_shape(tensor);
+
+  const Value* fill = entry.find("fill");
+  if (fill != nullptr) tensor.values.push_back(fill->as_number(shape));
+  if (const Value* values = entry.find("values")) {
+    if (fill != nullptr) refuse(tensor, "has both fill and values; give one");
+    read_values(*values, shape, tensor.values);
+    if (std::ssize(tensor.values) != tensor.elements()) refuse_count(tensor);
+  }
+  return tensor;
+}
+
+Tensor read_scalar(const Value& entry, const Shape& shape) {
+  Tensor scalar{.name = entry.key, .by_value = true, .where = entry.where()};
+  entry.allow_keys({"type", "min", "max", "above", "below"}, describe(scalar));
+  read_type_and_bounds(entry, shape, scalar);
+  return scalar;
+}
+
+void validate_tensor(const Tensor& tensor) {
+  if (!is_name(tensor.name)) refuse(tensor, "needs a name of letters, digits and _ that starts with no digit");
+  if (tensor.name == "null") refuse(tensor, "has the name of the null pointer");
+  if (tensor.by_value && (!tensor.shape.empty() || tensor.role != Role::in || !tensor.values.empty())) {
+    refuse(tensor, "can have no shape, no values and no role but \"in\"");
+  }
+  validate_shape(tensor);
+  if (tensor.values.size() > 1 && std::ssize(tensor.values) != tensor.elements()) refuse_count(tensor);
+  for (const Number value : tensor.values) {
+    if (fits(tensor.type, value)) continue;
+    refuse(tensor, fmt::format("is {}, which cannot hold {}", type_name(tensor.type), static_cast<double>(value)));
+  }
+  validate_bounds(tensor);
+}
+
+}  // namespace kerneq::spec

@@ -1,0 +1,1 @@
+kerneq_tests(lower kerneq_lower)

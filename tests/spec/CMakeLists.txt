@@ -1,0 +1,1 @@
+kerneq_tests(spec kerneq_spec)
