@@ -10,17 +10,20 @@ namespace {
 using Words = std::unordered_set<std::string_view>;
 
 bool is_arithmetic(std::string_view opcode) {
-  static const Words opcodes = {"abs", "add", "and", "bfe", "bfi", "bfind", "bmsk", "brev", "clz", "cnot", "copysign",
-      "cos", "cvt", "cvta", "div", "dp2a", "dp4a", "ex2", "fma", "fns", "isspacep", "lg2", "lop3", "mad", "mad24", "max",
-      "min", "mov", "mul", "mul24", "neg", "not", "or", "popc", "prmt", "rcp", "rem", "rsqrt", "sad", "selp", "set",
-      "setp", "shf", "shl", "shr", "sin", "slct", "sqrt", "sub", "szext", "tanh", "testp", "xor"};
+  static const Words opcodes = {"abs",  "add",      "and",      "bfe",  "bfi",   "bfind", "bmsk",  "brev", "clz",
+                                "cnot", "copysign", "cos",      "cvt",  "cvta",  "div",   "dp2a",  "dp4a", "ex2",
+                                "fma",  "fns",      "isspacep", "lg2",  "lop3",  "mad",   "mad24", "max",  "min",
+                                "mov",  "mul",      "mul24",    "neg",  "not",   "or",    "popc",  "prmt", "rcp",
+                                "rem",  "rsqrt",    "sad",      "selp", "set",   "setp",  "shf",   "shl",  "shr",
+                                "sin",  "slct",     "sqrt",     "sub",  "szext", "tanh",  "testp", "xor"};
   return opcodes.contains(opcode);
 }
 
 bool has_result_and_effect(std::string_view opcode) {
-  static const Words opcodes = {"activemask", "addc", "alloca", "atom", "call", "createpolicy", "elect", "getctarank",
-      "ld", "ldmatrix", "ldu", "madc", "mapa", "match", "mbarrier", "mma", "movmatrix", "redux", "shfl", "stacksave",
-      "subc", "vote", "wmma"};
+  static const Words opcodes = {"activemask", "addc",       "alloca",   "atom",     "call",      "createpolicy",
+                                "elect",      "getctarank", "ld",       "ldmatrix", "ldu",       "madc",
+                                "mapa",       "match",      "mbarrier", "mma",      "movmatrix", "redux",
+                                "shfl",       "stacksave",  "subc",     "vote",     "wmma"};
   return opcodes.contains(opcode);
 }
 
@@ -47,7 +50,8 @@ Operand compound_operand(Operand::Kind kind, std::vector<Operand> elements) {
 
 Instruction make_instruction(std::string_view spelling, std::vector<Operand> operands, std::uint32_t location) {
   std::size_t dot = spelling.find('.');
-  Instruction instruction{.opcode = std::string(spelling.substr(0, dot)), .operands = std::move(operands), .location = location};
+  Instruction instruction{
+      .opcode = std::string(spelling.substr(0, dot)), .operands = std::move(operands), .location = location};
   while (dot != std::string_view::npos) {
     spelling.remove_prefix(dot + 1);
     dot = spelling.find('.');
@@ -67,9 +71,9 @@ bool has_modifier(const Instruction& instruction, std::string_view modifier) {
 
 unsigned type_bits(std::string_view type) {
   static const std::unordered_map<std::string_view, unsigned> widths = {
-      {"pred", 1}, {"b8", 8}, {"u8", 8}, {"s8", 8}, {"b16", 16}, {"u16", 16}, {"s16", 16}, {"f16", 16}, {"bf16", 16},
-      {"b32", 32}, {"u32", 32}, {"s32", 32}, {"f32", 32}, {"tf32", 32}, {"f16x2", 32}, {"bf16x2", 32}, {"b64", 64},
-      {"u64", 64}, {"s64", 64}, {"f64", 64}, {"f32x2", 64}, {"b128", 128}};
+      {"pred", 1},  {"b8", 8},   {"u8", 8},   {"s8", 8},   {"b16", 16},   {"u16", 16},  {"s16", 16},   {"f16", 16},
+      {"bf16", 16}, {"b32", 32}, {"u32", 32}, {"s32", 32}, {"f32", 32},   {"tf32", 32}, {"f16x2", 32}, {"bf16x2", 32},
+      {"b64", 64},  {"u64", 64}, {"s64", 64}, {"f64", 64}, {"f32x2", 64}, {"b128", 128}};
   const auto found = widths.find(type);
   return found == widths.end() ? 0 : found->second;
 }
@@ -81,12 +85,14 @@ FirstOperand first_operand(const Instruction& instruction) {
   if (opcode == "bar" || opcode == "barrier") {
     return has_modifier(instruction, "red") ? FirstOperand::written : FirstOperand::read;
   }
-  if (opcode == "bra" || opcode == "brx" || opcode == "nanosleep" || opcode == "stackrestore") return FirstOperand::read;
+  if (opcode == "bra" || opcode == "brx" || opcode == "nanosleep" || opcode == "stackrestore")
+    return FirstOperand::read;
   return FirstOperand::updated;
 }
 
 bool is_pure(const Instruction& instruction) {
-  if (instruction.operands.empty() || !is_arithmetic(instruction.opcode) || has_modifier(instruction, "cc")) return false;
+  if (instruction.operands.empty() || !is_arithmetic(instruction.opcode) || has_modifier(instruction, "cc"))
+    return false;
   const Operand::Kind result = instruction.operands[0].kind;
   return result == Operand::Kind::reg || result == Operand::Kind::vector || result == Operand::Kind::pair;
 }

@@ -32,7 +32,7 @@ struct Variable {
   Space space = Space::global;
   std::uint64_t bytes = 0;
   unsigned alignment = 1;
-  std::string type;                   ///< of an element, such as "b8" or "f32"
+  std::string type;  ///< of an element, such as "b8" or "f32"
   bool is_array = false;
   bool is_extern = false;             ///< for shared memory: the dynamic array
   std::vector<std::uint8_t> initial;  ///< the first bytes of a global or constant variable; the rest are zero
@@ -79,7 +79,7 @@ struct Instruction {
   std::vector<std::string> modifiers;  ///< "global", "L1::no_allocate", "v4", "f32"
   std::optional<Operand> guard;
   std::vector<Operand> operands;
-  std::uint32_t location = 0;  ///< a position in `Kernel::locations`
+  std::uint32_t location = 0;   ///< a position in `Kernel::locations`
   bool result_is_dead = false;  ///< no register that it writes is read afterwards
   bool never_exits = false;     ///< no path leads from here to an `exit` or a `trap`
 

@@ -18,7 +18,8 @@ bool is_word_character(char c) { return std::isalnum(static_cast<unsigned char>(
 
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  const std::unique_ptr<char, void (*)(void*)> text(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+                                                    std::free);
   if (!text) return symbol;
   std::string name = text.get();
   for (std::size_t at = 0; (at = name.find(anonymous_namespace, at)) != std::string::npos;) {
@@ -62,7 +63,8 @@ std::string canonical(std::string_view name) {
     std::string_view word = name.substr(at, end - at);
     if (std::isdigit(static_cast<unsigned char>(word[0])) != 0) {
       word = word.substr(0, word.find_last_not_of("uUlL") + 1);
-      if (const std::size_t cast = result.rfind('('); result.ends_with(')') && cast != std::string::npos) result.erase(cast);
+      if (const std::size_t cast = result.rfind('('); result.ends_with(')') && cast != std::string::npos)
+        result.erase(cast);
     }
     result += word == "true" ? "1" : word == "false" ? "0" : word;
     at = end;
@@ -135,8 +137,10 @@ const Function& find_entry(const Module& module, std::string_view name, const Lo
   if (found.size() == 1) return *found[0];
 
   std::string candidates;
-  for (const Function* function : found) candidates += fmt::format("\n  {}  ({})", signature(function->symbol), function->symbol);
-  throw InputError(asked_at, fmt::format("kernel \"{}\" is ambiguous in {}; name one of:{}", name, module.name, candidates));
+  for (const Function* function : found)
+    candidates += fmt::format("\n  {}  ({})", signature(function->symbol), function->symbol);
+  throw InputError(asked_at,
+                   fmt::format("kernel \"{}\" is ambiguous in {}; name one of:{}", name, module.name, candidates));
 }
 
 }  // namespace kerneq::ptx

@@ -12,7 +12,9 @@ namespace {
 template <class Item>
 class Renumbering {
  public:
-  explicit Renumbering(std::vector<Item>& table) : kept_(table), old_(std::move(table)), new_ids_(old_.size()) { kept_.clear(); }
+  explicit Renumbering(std::vector<Item>& table) : kept_(table), old_(std::move(table)), new_ids_(old_.size()) {
+    kept_.clear();
+  }
 
   template <class Id>
   void keep(Id& id) {

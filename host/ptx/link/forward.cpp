@@ -26,19 +26,26 @@ struct Transfer {
 std::optional<Transfer> as_transfer(const Kernel& kernel, const Instruction& instruction) {
   const bool is_load = instruction.opcode == "ld";
   const std::vector<std::string>& modifiers = instruction.modifiers;
-  if ((!is_load && instruction.opcode != "st") || instruction.operands.size() != 2 || modifiers.size() < 2) return std::nullopt;
+  if ((!is_load && instruction.opcode != "st") || instruction.operands.size() != 2 || modifiers.size() < 2)
+    return std::nullopt;
   if (modifiers[0] != "param" && modifiers[0] != "param::func") return std::nullopt;
   const Operand& address = instruction.operands[is_load ? 1 : 0];
   const Operand& data = instruction.operands[is_load ? 0 : 1];
-  if (address.kind != Kind::address || address.elements.size() != 1 || address.elements[0].kind != Kind::variable) return std::nullopt;
+  if (address.kind != Kind::address || address.elements.size() != 1 || address.elements[0].kind != Kind::variable)
+    return std::nullopt;
 
-  Transfer transfer{address.elements[0].variable, address.value, type_bits(modifiers.back()), data.kind == Kind::vector ? data.elements : std::vector{data}};
-  const bool has_shape = data.kind == Kind::vector ? modifiers.size() == 3 && modifiers[1] == "v" + std::to_string(transfer.values.size()) : modifiers.size() == 2;
+  Transfer transfer{address.elements[0].variable, address.value, type_bits(modifiers.back()),
+                    data.kind == Kind::vector ? data.elements : std::vector{data}};
+  const bool has_shape = data.kind == Kind::vector
+                             ? modifiers.size() == 3 && modifiers[1] == "v" + std::to_string(transfer.values.size())
+                             : modifiers.size() == 2;
   const auto fits = [&](const Operand& value) {
     if (value.kind == Kind::reg) return kernel.registers[index(value.reg)].bits == transfer.bits;
-    return is_load ? value.kind == Kind::sink : value.kind == Kind::integer || value.kind == Kind::float32 || value.kind == Kind::float64;
+    return is_load ? value.kind == Kind::sink
+                   : value.kind == Kind::integer || value.kind == Kind::float32 || value.kind == Kind::float64;
   };
-  if (!has_shape || transfer.bits < 16 || transfer.bits > 64 || !std::ranges::all_of(transfer.values, fits)) return std::nullopt;
+  if (!has_shape || transfer.bits < 16 || transfer.bits > 64 || !std::ranges::all_of(transfer.values, fits))
+    return std::nullopt;
   const std::uint64_t bytes = kernel.variables[index(transfer.variable)].bytes;
   const std::uint64_t length = transfer.values.size() * transfer.bits / 8;
   const auto offset = static_cast<std::uint64_t>(transfer.offset);
@@ -76,7 +83,8 @@ class Forwarder {
       for_each_operand(instruction, Kind::variable, [&](Operand& operand) {
         if (qualifies_[index(operand.variable)]) operand = register_for(operand.variable, 0);
       });
-    } else if (const auto transfer = as_transfer(kernel_, instruction); transfer && qualifies_[index(transfer->variable)]) {
+    } else if (const auto transfer = as_transfer(kernel_, instruction);
+               transfer && qualifies_[index(transfer->variable)]) {
       edits.replace(position, moves_for(instruction, *transfer));
     }
   }
@@ -95,7 +103,8 @@ class Forwarder {
       const auto second = std::next(first);
       return second != fields.end() && first->first + first->second.bits / 8 > second->first;
     };
-    if (field->second.bits != bits || overlaps_next(field) || (field != fields.begin() && overlaps_next(std::prev(field)))) {
+    if (field->second.bits != bits || overlaps_next(field) ||
+        (field != fields.begin() && overlaps_next(std::prev(field)))) {
       qualifies_[index(variable)] = false;
     }
   }
@@ -109,11 +118,13 @@ class Forwarder {
   std::vector<Instruction> moves_for(const Instruction& instruction, const Transfer& transfer) {
     // The type matters only to a decimal literal, which it rounds.
     const std::string& type = instruction.modifiers.back();
-    const std::string spelling = type == "f32" || type == "f64" ? "mov." + type : "mov.b" + std::to_string(transfer.bits);
+    const std::string spelling =
+        type == "f32" || type == "f64" ? "mov." + type : "mov.b" + std::to_string(transfer.bits);
     std::vector<Instruction> moves;
     for (std::int64_t lane = 0; lane < std::ssize(transfer.values); ++lane) {
       if (transfer.values[lane].kind == Kind::sink) continue;
-      std::vector operands = {register_for(transfer.variable, transfer.offset + lane * transfer.bits / 8), transfer.values[lane]};
+      std::vector operands = {register_for(transfer.variable, transfer.offset + lane * transfer.bits / 8),
+                              transfer.values[lane]};
       if (instruction.opcode == "ld") std::swap(operands[0], operands[1]);
       moves.push_back(make_instruction(spelling, std::move(operands), instruction.location));
       moves.back().guard = instruction.guard;

@@ -27,7 +27,8 @@ Graph::Graph(const std::vector<Instruction>& code) : block_of(code.size()) {
   for (std::uint32_t position = 0; position < code.size(); ++position) {
     if (!ends_block(code[position])) continue;
     starts_block[position + 1] = true;
-    for_each_operand(code[position], Operand::Kind::label, [&](const Operand& label) { starts_block[label.value] = true; });
+    for_each_operand(code[position], Operand::Kind::label,
+                     [&](const Operand& label) { starts_block[label.value] = true; });
   }
   for (std::uint32_t position = 0; position < code.size(); ++position) {
     if (starts_block[position]) blocks.emplace_back().begin = position;
@@ -38,7 +39,8 @@ Graph::Graph(const std::vector<Instruction>& code) : block_of(code.size()) {
     auto& successors = blocks[block].successors;
     const Instruction& last = code[blocks[block].end - 1];
     if (falls_through(last)) successors.push_back(block + 1);
-    for_each_operand(last, Operand::Kind::label, [&](const Operand& label) { successors.push_back(block_of[label.value]); });
+    for_each_operand(last, Operand::Kind::label,
+                     [&](const Operand& label) { successors.push_back(block_of[label.value]); });
     std::ranges::sort(successors);
     successors.erase(std::unique(successors.begin(), successors.end()), successors.end());
     for (const std::uint32_t successor : successors) blocks[successor].predecessors.push_back(block);

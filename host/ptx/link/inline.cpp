@@ -26,7 +26,8 @@ class Inliner {
   /// Nothing, if the kernel would have too many instructions.
   std::optional<Kernel> run(const Function& entry) {
     Frame frame = open_frame(entry, std::nullopt);
-    for (const Operand& parameter : entry.parameters) kernel_.parameters.push_back(variable_for(parameter.variable, frame));
+    for (const Operand& parameter : entry.parameters)
+      kernel_.parameters.push_back(variable_for(parameter.variable, frame));
     copy_body(frame);
     if (is_too_large()) return std::nullopt;
     link_pointers(frame);
@@ -54,7 +55,8 @@ class Inliner {
 
   VariableId variable_for(VariableId id, Frame& frame) {
     const auto& [variable, is_per_call] = module_.variables[index(id)];
-    const auto [entry, is_new] = (is_per_call ? frame.variables : statics_).emplace(id, static_cast<VariableId>(kernel_.variables.size()));
+    const auto [entry, is_new] =
+        (is_per_call ? frame.variables : statics_).emplace(id, static_cast<VariableId>(kernel_.variables.size()));
     if (is_new) kernel_.variables.push_back(variable);
     return entry->second;
   }
@@ -73,7 +75,8 @@ class Inliner {
   std::uint32_t location_for(std::uint32_t line, const Frame& frame) {
     const auto& [location, is_library] = module_.lines[line];
     if (is_library && frame.call_location) return *frame.call_location;
-    const auto [entry, is_new] = locations_.emplace(std::pair<std::string_view, int>(location.file, location.line), kernel_.locations.size());
+    const auto [entry, is_new] =
+        locations_.emplace(std::pair<std::string_view, int>(location.file, location.line), kernel_.locations.size());
     if (is_new) kernel_.locations.push_back(location);
     return entry->second;
   }
@@ -116,7 +119,8 @@ class Inliner {
   bool try_to_inline(const Instruction& call) {
     if (call.operands[1].kind != Kind::function) return false;
     const Function& callee = module_.functions[module_.function_named.at(call.operands[1].name)];
-    if (callee.code.empty() || callee.is_entry || chain_.size() > limits::call_depth || !can_bind(call, callee)) return false;
+    if (callee.code.empty() || callee.is_entry || chain_.size() > limits::call_depth || !can_bind(call, callee))
+      return false;
     const unsigned reentries = std::ranges::find(chain_, &callee) != chain_.end() ? 1 : 0;
     if (reentries > reentries_left_) {
       cut_recursion_ = true;
@@ -141,7 +145,8 @@ class Inliner {
       const Space space = kernel_.variables[index(actual.variable)].space;
       return (space == Space::local || space == Space::parameter) && actual.value == 0 && formal.kind != Kind::vector;
     }
-    if (formal.kind == Kind::vector) return actual.kind == Kind::vector && actual.elements.size() == formal.elements.size();
+    if (formal.kind == Kind::vector)
+      return actual.kind == Kind::vector && actual.elements.size() == formal.elements.size();
     return actual.kind != Kind::vector && scalar_bits(formal, callee) != 0;
   }
 
@@ -154,8 +159,8 @@ class Inliner {
                return argument.kind == Kind::variable && argument.variable == result.variable;
              });
     };
-    return std::ranges::equal(results, callee.results, fits) && std::ranges::equal(arguments, callee.parameters, fits) &&
-           std::ranges::none_of(results, is_also_argument);
+    return std::ranges::equal(results, callee.results, fits) &&
+           std::ranges::equal(arguments, callee.parameters, fits) && std::ranges::none_of(results, is_also_argument);
   }
 
   void inline_call(const Instruction& call, const Function& callee) {
@@ -179,8 +184,10 @@ class Inliner {
       }
     };
     std::vector<std::pair<Operand, Operand>> results;
-    for_each_pair(call.operands[0], callee.results, [&](const Operand& actual, const Operand& formal) { results.emplace_back(actual, formal); });
-    for_each_pair(call.operands[2], callee.parameters, [&](const Operand& actual, const Operand& formal) { copy(formal, actual, formal, call.location); });
+    for_each_pair(call.operands[0], callee.results,
+                  [&](const Operand& actual, const Operand& formal) { results.emplace_back(actual, formal); });
+    for_each_pair(call.operands[2], callee.parameters,
+                  [&](const Operand& actual, const Operand& formal) { copy(formal, actual, formal, call.location); });
     copy_body(frame);
     for (const auto& [actual, formal] : results) copy(actual, formal, formal, call.location);
     if (call.guard) kernel_.code[skip].operands[0] = label_operand(kernel_.code.size());
@@ -194,11 +201,16 @@ class Inliner {
       }
       return;
     }
-    const std::uint64_t bits = formal.kind == Kind::reg ? kernel_.registers[index(formal.reg)].bits : 8 * kernel_.variables[index(formal.variable)].bytes;
+    const std::uint64_t bits = formal.kind == Kind::reg ? kernel_.registers[index(formal.reg)].bits
+                                                        : 8 * kernel_.variables[index(formal.variable)].bytes;
     const bool is_float = from.kind == Kind::float32 || from.kind == Kind::float64;
     const std::string type = bits == 1 ? "pred" : fmt::format("{}{}", is_float ? 'f' : 'b', bits);
-    const auto place = [](const Operand& operand) { return operand.kind == Kind::variable ? compound_operand(Kind::address, {operand}) : operand; };
-    const std::string opcode = to.kind == Kind::variable ? "st.param." : from.kind == Kind::variable ? "ld.param." : "mov.";
+    const auto place = [](const Operand& operand) {
+      return operand.kind == Kind::variable ? compound_operand(Kind::address, {operand}) : operand;
+    };
+    const std::string opcode = to.kind == Kind::variable     ? "st.param."
+                               : from.kind == Kind::variable ? "ld.param."
+                                                             : "mov.";
     kernel_.code.push_back(make_instruction(opcode + type, {place(to), place(from)}, location));
   }
 
@@ -219,7 +231,8 @@ Kernel inline_calls(const Module& module, const Function& entry, const Budget& b
   Inliner first(module, 0, limits::kernel_instructions, budget);
   std::optional<Kernel> kernel = first.run(entry);
   if (!kernel) {
-    throw Undecided(fmt::format("{}: {} has more than {} instructions once its calls are inlined", module.name, entry.symbol, limits::kernel_instructions));
+    throw Undecided(fmt::format("{}: {} has more than {} instructions once its calls are inlined", module.name,
+                                entry.symbol, limits::kernel_instructions));
   }
   // Deepening in steps unrolls all the recursive calls of a function equally far, and not only the first.
   const std::uint64_t most_instructions = kernel->code.size() + limits::recursion_instructions;

@@ -1,3 +1,4 @@
+#include "ptx/idioms/idioms.h"
 #include "ptx/link/liveness.h"
 #include "ptx/link/passes.h"
 #include "ptx/names.h"
@@ -35,6 +36,8 @@ Kernel link(const Module& module, std::string_view name, const Location& asked_a
 
   forward_parameters(kernel, budget);
   order_blocks(kernel, budget);
+  shorten_call_operands(kernel, budget);
+  recognise_idioms(kernel, budget);
   remove_dead_code(kernel, budget);
   remove_unused_names(kernel);
 

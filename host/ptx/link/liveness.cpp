@@ -83,7 +83,8 @@ void Liveness::mark_dead_results(Kernel& kernel) const {
     const auto is_live = [&](RegisterId reg) { return live_in_block[index(reg)] == block; };
     for (std::uint32_t position = graph_.blocks[block].end; position-- > graph_.blocks[block].begin;) {
       Instruction& instruction = kernel.code[position];
-      instruction.result_is_dead = std::ranges::none_of(accesses_.writes(position), is_live) && first_operand(instruction) == FirstOperand::written;
+      instruction.result_is_dead = std::ranges::none_of(accesses_.writes(position), is_live) &&
+                                   first_operand(instruction) == FirstOperand::written;
       for (const RegisterId reg : accesses_.kills(position)) live_in_block[index(reg)] = no_block;
       for (const RegisterId reg : accesses_.reads(position)) live_in_block[index(reg)] = block;
     }

@@ -38,7 +38,9 @@ class Layout {
   };
 
   /// Blocks are numbered from 0, and the latches that are added after them.
-  [[nodiscard]] std::uint32_t latch_of(std::uint32_t header) const { return static_cast<std::uint32_t>(nodes_.size()) + header; }
+  [[nodiscard]] std::uint32_t latch_of(std::uint32_t header) const {
+    return static_cast<std::uint32_t>(nodes_.size()) + header;
+  }
 
   [[nodiscard]] bool descends(std::uint32_t block, std::uint32_t ancestor) const {
     return nodes_[ancestor].entered <= nodes_[block].entered && nodes_[block].entered < nodes_[ancestor].left;
@@ -59,7 +61,8 @@ class Layout {
         nodes_[block].left = clock;
         post_order_.push_back(block);
         path.pop_back();
-      } else if (const std::uint32_t next = graph_.blocks[block].successors[--remaining]; nodes_[next].entered == no_block) {
+      } else if (const std::uint32_t next = graph_.blocks[block].successors[--remaining];
+                 nodes_[next].entered == no_block) {
         enter(next);
       }
     }
@@ -89,7 +92,8 @@ class Layout {
         if (nodes_[source].entered != no_block) nodes_[header].entries.push_back(source);
       } else if (const std::uint32_t block = collapsed(source); block != header) {
         nodes_[block].header = nodes_[block].outermost = header;
-        pending.insert(pending.end(), graph_.blocks[block].predecessors.begin(), graph_.blocks[block].predecessors.end());
+        pending.insert(pending.end(), graph_.blocks[block].predecessors.begin(),
+                       graph_.blocks[block].predecessors.end());
         const std::vector<std::uint32_t> entries = std::move(nodes_[block].entries);
         pending.insert(pending.end(), entries.begin(), entries.end());
       }
@@ -97,7 +101,8 @@ class Layout {
   }
 
   [[nodiscard]] bool is_header(std::uint32_t block) const {
-    return std::ranges::any_of(graph_.blocks[block].predecessors, [&](std::uint32_t source) { return descends(source, block); });
+    return std::ranges::any_of(graph_.blocks[block].predecessors,
+                               [&](std::uint32_t source) { return descends(source, block); });
   }
 
   std::vector<std::uint32_t> arrange() {
@@ -124,9 +129,11 @@ class Layout {
   /// Its labels name pieces, until `emit` knows their positions.
   void emit_block(std::uint32_t block, std::uint32_t next, std::vector<Instruction>& out) {
     const auto first = code_.begin();
-    out.insert(out.end(), std::move_iterator(first + graph_.blocks[block].begin), std::move_iterator(first + graph_.blocks[block].end));
+    out.insert(out.end(), std::move_iterator(first + graph_.blocks[block].begin),
+               std::move_iterator(first + graph_.blocks[block].end));
     Instruction& last = out.back();
-    for_each_operand(last, Operand::Kind::label, [&](Operand& label) { label.value = destination(block, graph_.block_of[label.value]); });
+    for_each_operand(last, Operand::Kind::label,
+                     [&](Operand& label) { label.value = destination(block, graph_.block_of[label.value]); });
     if (falls_through(last)) {
       const std::uint32_t successor = destination(block, block + 1);
       if (successor != next) out.push_back(make_instruction("bra", {label_operand(successor)}, last.location));
@@ -150,7 +157,8 @@ class Layout {
       }
     }
     for (Instruction& instruction : out) {
-      for_each_operand(instruction, Operand::Kind::label, [&](Operand& label) { label.value = position_of[label.value]; });
+      for_each_operand(instruction, Operand::Kind::label,
+                       [&](Operand& label) { label.value = position_of[label.value]; });
     }
     code_ = std::move(out);
   }

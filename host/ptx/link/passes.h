@@ -17,6 +17,9 @@ void forward_parameters(Kernel& kernel, const Budget& budget);
 /// Drops unreachable code, and lays out the rest as `Kernel::code` promises.
 void order_blocks(Kernel& kernel, const Budget& budget);
 
+/// Takes the moves from around the calls that remain.
+void shorten_call_operands(Kernel& kernel, const Budget& budget);
+
 /// Drops arithmetic whose results nothing needs.
 void remove_dead_code(Kernel& kernel, const Budget& budget);
 

@@ -36,7 +36,8 @@ std::vector<Interval> find_intervals(const Kernel& kernel, const Budget& budget)
     // Whatever is live on entering from an earlier block already has an interval that starts before this one.
     const auto& predecessors = blocks[block].predecessors;
     if (std::ranges::none_of(predecessors, [&](std::uint32_t predecessor) { return predecessor < block; })) {
-      for (const RegisterId reg : liveness.before(blocks[block].begin)) intervals[index(reg)].cover(blocks[block].begin);
+      for (const RegisterId reg : liveness.before(blocks[block].begin))
+        intervals[index(reg)].cover(blocks[block].begin);
     }
   }
   // A register that may be read before it is written must not find another's value in its slot.

@@ -48,7 +48,8 @@ void parse_instruction_or_label(Parser& parser, Function& function) {
   if (lexer.accept("@")) instruction.guard = parse_guard(parser, function);
   const Token name = lexer.expect(Token::Kind::name, "an instruction");
   if (!instruction.guard && lexer.accept(":")) return parse_labelled(parser, function, name);
-  if (name.text[0] < 'A' || name.text[0] > 'z') lexer.fail(name.line, fmt::format("expected an instruction, found {}", quote(name.text)));
+  if (name.text[0] < 'A' || name.text[0] > 'z')
+    lexer.fail(name.line, fmt::format("expected an instruction, found {}", quote(name.text)));
   instruction.opcode = name.text;
   instruction.location = parser.source_map.locate(name.line);
   while (lexer.at(Token::Kind::dotted)) instruction.modifiers.emplace_back(lexer.take().text.substr(1));

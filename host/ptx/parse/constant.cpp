@@ -106,7 +106,8 @@ class Evaluator {
   }
 
   Constant unary(unsigned depth) {
-    if (depth > limits::nesting) lexer_.fail(fmt::format("the expression is nested more than {} deep", limits::nesting));
+    if (depth > limits::nesting)
+      lexer_.fail(fmt::format("the expression is nested more than {} deep", limits::nesting));
     if (lexer_.accept("+")) return unary(depth + 1);
     if (lexer_.accept("-")) return negate(unary(depth + 1));
     if (lexer_.accept("!")) return from_bool(integer(unary(depth + 1)) == 0);
@@ -151,7 +152,8 @@ class Evaluator {
     if (op == "||") return from_bool(a != 0 || b != 0);
     if (op == "<<" || op == ">>") return shift(op, left, b);
     if (op == "/" || op == "%") return divide(op, kind, a, b);
-    return *(kind == Kind::u64 ? compare(op, a, b) : compare(op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
+    return *(kind == Kind::u64 ? compare(op, a, b)
+                               : compare(op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
   }
 
   [[nodiscard]] Constant shift(std::string_view op, Constant value, std::uint64_t amount) const {
@@ -183,14 +185,17 @@ double Constant::as_double() const {
 
 Constant parse_constant(Lexer& lexer) { return Evaluator(lexer).conditional(0); }
 
-std::int64_t parse_integer(Lexer& lexer) { return static_cast<std::int64_t>(Evaluator(lexer).integer(parse_constant(lexer))); }
+std::int64_t parse_integer(Lexer& lexer) {
+  return static_cast<std::int64_t>(Evaluator(lexer).integer(parse_constant(lexer)));
+}
 
 std::int64_t parse_offset(Lexer& lexer) { return lexer.at("+") || lexer.at("-") ? parse_integer(lexer) : 0; }
 
 std::uint64_t parse_count(Lexer& lexer, std::string_view what, std::uint64_t most) {
   const int line = lexer.peek().line;
   const Constant count = parse_literal(lexer, what);
-  if (count.is_float() || count.bits > most) lexer.fail(line, fmt::format("{} must be an integer from 0 to {}", what, most));
+  if (count.is_float() || count.bits > most)
+    lexer.fail(line, fmt::format("{} must be an integer from 0 to {}", what, most));
   return count.bits;
 }
 

@@ -25,7 +25,9 @@ struct Specifiers {
   bool of_entry = false;
 };
 
-bool is_linkage(std::string_view word) { return word == ".extern" || word == ".visible" || word == ".weak" || word == ".common"; }
+bool is_linkage(std::string_view word) {
+  return word == ".extern" || word == ".visible" || word == ".weak" || word == ".common";
+}
 
 bool is_space(std::string_view word) {
   word = word.substr(0, word.find(':'));
@@ -90,7 +92,8 @@ std::vector<std::uint64_t> parse_extents(Lexer& lexer) {
   while (lexer.accept("[")) {
     const std::int64_t extent = lexer.at("]") ? 0 : parse_integer(lexer);
     if (extent < 0 || (extent == 0 && !extents.empty())) lexer.fail("an array's extent must be positive");
-    if (extents.size() == limits::array_dimensions) lexer.fail(fmt::format("an array has at most {} dimensions", limits::array_dimensions));
+    if (extents.size() == limits::array_dimensions)
+      lexer.fail(fmt::format("an array has at most {} dimensions", limits::array_dimensions));
     extents.push_back(extent);
     lexer.expect("]");
   }
@@ -100,7 +103,8 @@ std::vector<std::uint64_t> parse_extents(Lexer& lexer) {
 std::uint64_t size_in_bytes(const Lexer& lexer, std::span<const std::uint64_t> extents, std::uint64_t bytes) {
   // Innermost first, so that the rows of an array with an open extent are checked too.
   for (auto extent = extents.rbegin(); extent != extents.rend(); ++extent) {
-    if (*extent > limits::variable_bytes / bytes) lexer.fail(fmt::format("a variable has at most {} bytes", limits::variable_bytes));
+    if (*extent > limits::variable_bytes / bytes)
+      lexer.fail(fmt::format("a variable has at most {} bytes", limits::variable_bytes));
     bytes *= *extent;
   }
   return bytes;
@@ -157,7 +161,8 @@ Operand parse_variable(Parser& parser, const Specifiers& specifiers, const Token
 /// What follows `prefix<`.
 void parse_numbered(Parser& parser, const Specifiers& specifiers, const Token& prefix) {
   if (specifiers.space == ".reg") {
-    const std::uint64_t count = parse_count(parser.lexer, "the number of registers", std::numeric_limits<std::uint64_t>::max());
+    const std::uint64_t count =
+        parse_count(parser.lexer, "the number of registers", std::numeric_limits<std::uint64_t>::max());
     parser.scopes.declare_registers(prefix, count, {specifiers.bits, specifiers.lanes});
   } else {
     const std::uint64_t count = parse_count(parser.lexer, "the number of variables", limits::numbered_names);

@@ -36,7 +36,8 @@ class Initialiser {
     lexer_.expect("{");
     if (lexer_.accept("}")) return 0;
     do {
-      if (count != 0 && count == extents[0]) lexer_.fail(fmt::format("too many initial values for {}", quote(variable_.name)));
+      if (count != 0 && count == extents[0])
+        lexer_.fail(fmt::format("too many initial values for {}", quote(variable_.name)));
       check_size(at + count * stride);
       parse_list(extents.subspan(1), at + count++ * stride);
     } while (lexer_.accept(","));
@@ -64,7 +65,8 @@ class Initialiser {
       if (element_bytes_ != 1 || byte != pointer_bytes_) reject_partial_address();
       if (byte == 0) variable_.pointers.push_back(pointer);
       const Variable::Pointer& first = variable_.pointers.back();
-      if (first.at != pointer.at || first.target != pointer.target || first.offset != pointer.offset || first.generic != pointer.generic) {
+      if (first.at != pointer.at || first.target != pointer.target || first.offset != pointer.offset ||
+          first.generic != pointer.generic) {
         reject_partial_address();
       }
       pointer_bytes_ = (byte + 1) % 8;
@@ -87,7 +89,8 @@ class Initialiser {
     const auto target = parser_.scopes.find(name.text);
     if (!target) lexer_.fail(name.line, fmt::format("{} is not declared", quote(name.text)));
     if (target->kind != Operand::Kind::function) {
-      if (!is_static(*target)) lexer_.fail(name.line, fmt::format("the address of {} is not a constant", quote(name.text)));
+      if (!is_static(*target))
+        lexer_.fail(name.line, fmt::format("the address of {} is not a constant", quote(name.text)));
       pointer.target = target->variable;
     }
     pointer.offset = parse_offset(lexer_);
@@ -123,11 +126,13 @@ class Initialiser {
   }
 
   void check_size(std::uint64_t bytes) const {
-    if (bytes > limits::initialiser_bytes) lexer_.fail(fmt::format("an initialiser has at most {} bytes", limits::initialiser_bytes));
+    if (bytes > limits::initialiser_bytes)
+      lexer_.fail(fmt::format("an initialiser has at most {} bytes", limits::initialiser_bytes));
   }
 
   [[noreturn]] void reject_partial_address() const {
-    lexer_.give_up(fmt::format("{} is initialised with part of an address, which is not modelled", quote(variable_.name)));
+    lexer_.give_up(
+        fmt::format("{} is initialised with part of an address, which is not modelled", quote(variable_.name)));
   }
 
   Parser& parser_;

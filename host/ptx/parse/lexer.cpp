@@ -158,8 +158,9 @@ void Lexer::scan_punctuation() {
   const char c = ahead();
   if (c == '#') fail(line_, "preprocessor directives are not expanded; run the file through cpp first");
   if (std::string_view(",;[]{}()+-*/%<>=!&|^~?:@").find(c) == std::string_view::npos) {
-    fail(line_, c > ' ' && c < '\x7f' ? fmt::format("unexpected character '{}'", c)
-                                      : fmt::format("unexpected byte 0x{:02x}; PTX is plain text", static_cast<unsigned char>(c)));
+    fail(line_, c > ' ' && c < '\x7f'
+                    ? fmt::format("unexpected character '{}'", c)
+                    : fmt::format("unexpected byte 0x{:02x}; PTX is plain text", static_cast<unsigned char>(c)));
   }
   const bool is_doubled = ahead(1) == c && (c == '<' || c == '>' || c == '&' || c == '|');
   const bool is_comparison = ahead(1) == '=' && (c == '<' || c == '>' || c == '=' || c == '!');

@@ -17,10 +17,25 @@ namespace {
 using Kind = Operand::Kind;
 
 bool is_special_register(std::string_view name) {
-  static constexpr std::string_view names[] = {
-      "%tid", "%ntid", "%ctaid", "%nctaid", "%laneid", "%warpid", "%nwarpid", "%smid", "%nsmid", "%gridid", "%clusterid",
-      "%nclusterid", "%is_explicit_cluster", "%total_smem_size", "%aggr_smem_size", "%dynamic_smem_size", "%current_graph_exec"};
-  static constexpr std::string_view families[] = {"%cluster_", "%lanemask_", "%clock", "%pm", "%envreg", "%globaltimer", "%reserved_smem_offset_"};
+  static constexpr std::string_view names[] = {"%tid",
+                                               "%ntid",
+                                               "%ctaid",
+                                               "%nctaid",
+                                               "%laneid",
+                                               "%warpid",
+                                               "%nwarpid",
+                                               "%smid",
+                                               "%nsmid",
+                                               "%gridid",
+                                               "%clusterid",
+                                               "%nclusterid",
+                                               "%is_explicit_cluster",
+                                               "%total_smem_size",
+                                               "%aggr_smem_size",
+                                               "%dynamic_smem_size",
+                                               "%current_graph_exec"};
+  static constexpr std::string_view families[] = {
+      "%cluster_", "%lanemask_", "%clock", "%pm", "%envreg", "%globaltimer", "%reserved_smem_offset_"};
   return std::ranges::find(names, name) != std::end(names) ||
          std::ranges::any_of(families, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
@@ -85,7 +100,8 @@ class OperandParser {
     const Function& declared = parser_.module.functions[found->second];
     if (declared.is_entry) lexer_.fail(fmt::format("{} is a kernel, and cannot be called", quote(callee.name)));
     // A variadic function's last parameter is an array of open size, which may be left out.
-    const bool omits_last = arguments + 1 == declared.parameters.size() && declared.parameters.back().kind == Kind::variable &&
+    const bool omits_last = arguments + 1 == declared.parameters.size() &&
+                            declared.parameters.back().kind == Kind::variable &&
                             parser_.module.variables[index(declared.parameters.back().variable)].variable.bytes == 0;
     if (results != declared.results.size() || (arguments != declared.parameters.size() && !omits_last)) {
       lexer_.fail(fmt::format("{} has {} parameters and {} results, but the call has {} and {}", quote(callee.name),
@@ -162,7 +178,9 @@ class OperandParser {
       return operand;
     }
     const Constant constant = parse_constant(lexer_);
-    const Kind kind = !constant.is_float() ? Kind::integer : constant.kind == Constant::Kind::f32 ? Kind::float32 : Kind::float64;
+    const Kind kind = !constant.is_float()                   ? Kind::integer
+                      : constant.kind == Constant::Kind::f32 ? Kind::float32
+                                                             : Kind::float64;
     return {.kind = kind, .value = static_cast<std::int64_t>(constant.bits)};
   }
 
@@ -173,8 +191,10 @@ class OperandParser {
     if (operand.kind == Kind::special) {
       operand.name += selector;
     } else if (operand.kind == Kind::vector) {
-      const std::size_t lane = selector.size() == 2 ? std::string_view("xyzwrgba").find(selector[1]) : std::string_view::npos;
-      if (lane == std::string_view::npos || lane % 4 >= operand.elements.size()) lexer_.fail(fmt::format("the vector has no element {}", selector));
+      const std::size_t lane =
+          selector.size() == 2 ? std::string_view("xyzwrgba").find(selector[1]) : std::string_view::npos;
+      if (lane == std::string_view::npos || lane % 4 >= operand.elements.size())
+        lexer_.fail(fmt::format("the vector has no element {}", selector));
       operand = register_operand(operand.elements[lane % 4].reg);
     } else if (instruction_.opcode.starts_with('v') && (selector[1] == 'b' || selector[1] == 'h')) {
       instruction_.modifiers.emplace_back(selector.substr(1));
@@ -202,7 +222,8 @@ Operand parse_guard(Parser& parser, const Function& function) {
   const bool negated = parser.lexer.accept("!");
   const Token name = parser.lexer.expect(Token::Kind::name, "a predicate");
   Operand guard = look_up(parser, name);
-  if (!is_predicate(function, guard)) parser.lexer.fail(name.line, fmt::format("the guard {} is not a predicate", quote(name.text)));
+  if (!is_predicate(function, guard))
+    parser.lexer.fail(name.line, fmt::format("the guard {} is not a predicate", quote(name.text)));
   guard.negated = negated;
   return guard;
 }

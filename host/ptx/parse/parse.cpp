@@ -15,7 +15,8 @@ Dim3 parse_dimensions(Lexer& lexer) {
   Dim3 extents = {1, 1, 1};
   std::size_t axis = 0;
   do {
-    extents[axis++] = static_cast<std::uint32_t>(parse_count(lexer, "an extent", std::numeric_limits<std::uint32_t>::max()));
+    extents[axis++] =
+        static_cast<std::uint32_t>(parse_count(lexer, "an extent", std::numeric_limits<std::uint32_t>::max()));
   } while (axis < extents.size() && lexer.accept(","));
   return extents;
 }
@@ -32,7 +33,8 @@ void parse_tuning(Lexer& lexer, Function& function) {
     } else if (lexer.accept(".pragma")) {
       skip_pragma(lexer);
     } else if (lexer.accept(".maxnreg") || lexer.accept(".minnctapersm") || lexer.accept(".maxnctapersm") ||
-               lexer.accept(".maxclusterrank") || lexer.accept(".abi_preserve") || lexer.accept(".abi_preserve_control")) {
+               lexer.accept(".maxclusterrank") || lexer.accept(".abi_preserve") ||
+               lexer.accept(".abi_preserve_control")) {
       lexer.expect(Token::Kind::number, "a number");
     } else if (lexer.accept(".blocksareclusters")) {
       // It changes what the launch's grid counts, so the kernel must not pass for one without clusters.
@@ -79,7 +81,8 @@ void parse_alias(Parser& parser) {
   const auto parse_function_name = [&]() -> std::size_t& {
     const Token name = parser.lexer.expect(Token::Kind::name, "a function");
     const auto found = parser.module.function_named.find(std::string(name.text));
-    if (found == parser.module.function_named.end()) parser.lexer.fail(name.line, fmt::format("{} is not declared", quote(name.text)));
+    if (found == parser.module.function_named.end())
+      parser.lexer.fail(name.line, fmt::format("{} is not declared", quote(name.text)));
     return found->second;
   };
   std::size_t& alias = parse_function_name();
@@ -103,7 +106,8 @@ void parse_top_level(Parser& parser) {
     lexer.expect(Token::Kind::number, "a version such as 8.0");
   } else if (lexer.accept(".target")) {
     do {
-      if (lexer.expect(Token::Kind::name, "a target such as sm_80").text == "map_f64_to_f32") lexer.give_up("map_f64_to_f32 is not modelled");
+      if (lexer.expect(Token::Kind::name, "a target such as sm_80").text == "map_f64_to_f32")
+        lexer.give_up("map_f64_to_f32 is not modelled");
     } while (lexer.accept(","));
   } else if (lexer.accept(".address_size")) {
     if (lexer.accept("32")) lexer.give_up("32-bit addresses are not modelled; compile for a 64-bit target");

@@ -36,13 +36,15 @@ void Scopes::resolve(Operand& operand, const Instruction& instruction) const {
   operand = use.meaning;
   const bool is_table = instruction.opcode == "brx";
   if (operand.kind != (is_table ? Operand::Kind::list : Operand::Kind::label)) {
-    lexer_.fail(use.name.line, fmt::format("{} is not {}", quote(use.name.text), is_table ? "a .branchtargets list" : "the label of an instruction"));
+    lexer_.fail(use.name.line, fmt::format("{} is not {}", quote(use.name.text),
+                                           is_table ? "a .branchtargets list" : "the label of an instruction"));
   }
   for (Operand& target : operand.elements) resolve(target, Instruction{});
 }
 
 void Scopes::open() {
-  if (scopes_.size() > limits::nesting) lexer_.fail(fmt::format("scopes are nested more than {} deep", limits::nesting));
+  if (scopes_.size() > limits::nesting)
+    lexer_.fail(fmt::format("scopes are nested more than {} deep", limits::nesting));
   scopes_.emplace_back();
 }
 

@@ -10,9 +10,9 @@ namespace {
 
 bool is_library(std::string_view path) {
   static constexpr std::string_view marks[] = {
-      "/usr/include/", "/usr/lib/gcc/", "/usr/local/cuda", "-linux/include/", "/bin/../include/", "/cuda/include/",
-      "/include/c++/", "/include/cccl/", "/include/crt/", "-packages/nvidia/", "/triton/language/", "-packages/triton/",
-      "/torch/_inductor/runtime/"};
+      "/usr/include/",     "/usr/lib/gcc/",     "/usr/local/cuda",          "-linux/include/", "/bin/../include/",
+      "/cuda/include/",    "/include/c++/",     "/include/cccl/",           "/include/crt/",   "-packages/nvidia/",
+      "/triton/language/", "-packages/triton/", "/torch/_inductor/runtime/"};
   return std::ranges::any_of(marks, [&](std::string_view mark) { return path.find(mark) != std::string_view::npos; });
 }
 
