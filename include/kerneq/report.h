@@ -1,6 +1,7 @@
 // The outcome of a check, as plain data, and the ways to write it out.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -129,7 +130,12 @@ struct Report {
 [[nodiscard]] std::string to_text(const Spec& spec, const Report& report, bool colour = false);
 [[nodiscard]] std::string to_json(const Spec& spec, const Report& report);
 
-/// Writes the inputs as a NumPy archive, an array for each tensor. Throws `InputError` if it cannot.
-void save_npz(const Spec& spec, const Inputs& inputs, const std::filesystem::path& file);
+/// The input that shows a difference or reaches a fault; null if the verdict has none.
+[[nodiscard]] const Inputs* witness_inputs(const Verdict& verdict);
+
+/// Writes a NumPy archive, with an array for each tensor that starts with values; bf16 is widened to f32.
+/// Throws `InputError` if it cannot, and `Cancelled` once `cancel` is true.
+void save_npz(const Spec& spec, const Inputs& inputs, const std::filesystem::path& file,
+              const std::atomic<bool>* cancel = nullptr);
 
 }  // namespace kerneq

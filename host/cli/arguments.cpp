@@ -1,0 +1,134 @@
+#include "cli/arguments.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+
+#include "base/suggest.h"
+
+namespace kerneq::cli {
+namespace {
+
+constexpr const char* kFooter =
+    "Exit status: 0 equivalent or safe, 1 inequivalent or unsafe, 2 bad input, 3 unknown.\n"
+    "Example: kerneq check examples/rotary/wrong.toml --set T=8";
+
+[[noreturn]] void refuse(const std::string& option, const std::string& text, std::string_view wanted) {
+  throw CLI::ValidationError(option, fmt::format("\"{}\" is not {}", text, wanted));
+}
+
+std::uint64_t parse_count(const std::string& option, const std::string& text, std::uint64_t least, std::uint64_t most) {
+  std::uint64_t count = 0;
+  if (!absl::SimpleAtoi(text, &count) || count < least || count > most) {
+    refuse(option, text, fmt::format("an integer from {} to {}", least, most));
+  }
+  return count;
+}
+
+double parse_seconds(const std::string& text) {
+  double seconds = 0;
+  if (!absl::SimpleAtod(text, &seconds) || !std::isfinite(seconds) || seconds <= 0) {
+    refuse("--timeout", text, "a positive number of seconds");
+  }
+  return seconds;
+}
+
+/// CLI11's own parser of sizes takes no fractions, such as 1.5G.
+std::uint64_t parse_bytes(const std::string& text) {
+  const std::string lower = absl::AsciiStrToLower(text);
+  const std::size_t split = std::min(lower.find_first_of("bkmgt"), lower.size());
+  const std::string unit = lower.substr(split);
+  const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit.front());
+  const bool known_unit = unit.size() <= 1 || (power != 0 && (unit.substr(1) == "b" || unit.substr(1) == "ib"));
+  double number = 0;
+  const bool is_number = absl::SimpleAtod(lower.substr(0, split), &number);
+  const double bytes = std::ldexp(number, 10 * static_cast<int>(power));
+  if (!known_unit || !is_number || !(bytes >= 1 && bytes < 0x1p63))
+    refuse("--max-memory", text, "a size, such as 512M or 4G");
+  return static_cast<std::uint64_t>(bytes);
+}
+
+Backend parse_backend(const std::string& text) {
+  if (text == "cpu") return Backend::cpu;
+  if (text == "cuda") return Backend::cuda;
+  if (text != "auto") refuse("--backend", text, "auto, cpu or cuda");
+  return Backend::automatic;
+}
+
+void add_override(const std::string& text, Shape& overrides) {
+  const std::pair<std::string, std::string> parts = absl::StrSplit(text, absl::MaxSplits('=', 1));
+  const std::string name(absl::StripAsciiWhitespace(parts.first));
+  if (name.empty() || !absl::SimpleAtoi(parts.second, &overrides[name])) refuse("--set", text, "NAME=INTEGER");
+}
+
+void add_options(CLI::App& check, Request& request) {
+  using Text = const std::string&;
+  constexpr std::uint64_t kAny = ~std::uint64_t{0};
+  constexpr std::uint64_t kMostThreads = 1024;
+  Options& options = request.options;
+  const auto option = [&](Text name, Text value, Text help, const std::function<void(Text)>& take) {
+    check.add_option(name)->description(help)->type_name(value)->take_all()->each(take);
+  };
+  option("--set", "NAME=VALUE", "Override an integer of [shape]; may be repeated",
+         [&](Text text) { add_override(text, request.overrides); });
+  check.add_flag("--json", request.json, "Print the report as one JSON object");
+  check.add_flag("--strict", options.strict, "Accept only a proof as evidence for `equivalent`");
+  option("--save-witness", "F.npz", "Write the witness's input for NumPy",
+         [&](Text text) { request.witness_file = text; });
+  option("--timeout", "SECONDS", "Answer `unknown` after this long, compiling included",
+         [&](Text text) { options.timeout = parse_seconds(text); });
+  option("--max-memory", "SIZE", "Answer `unknown` above this, such as 4G [3/4 of the machine's]",
+         [&](Text text) { options.max_memory = parse_bytes(text); });
+  option("--max-steps", "N", fmt::format("Take a CTA for endless after N instructions [{}]", options.max_steps),
+         [&](Text text) { options.max_steps = parse_count("--max-steps", text, 1, kAny); });
+  option("--backend", "auto|cpu|cuda", "Where fingerprints are evaluated [auto]",
+         [&](Text text) { options.backend = parse_backend(text); });
+  option("--threads", "N", "CPU threads [0: one for each core]",
+         [&](Text text) { options.threads = static_cast<unsigned>(parse_count("--threads", text, 0, kMostThreads)); });
+  option("--seed", "N", "Seed of the random primes and points [0]",
+         [&](Text text) { options.seed = parse_count("--seed", text, 0, kAny); });
+  check.add_flag_callback(
+      "--no-templates", [&] { options.templates = false; }, "Run every CTA");
+  option("--cache-dir", "FOLDER", "Where compiled PTX is kept [~/.cache/kerneq]",
+         [&](Text text) { options.cache = text; });
+}
+
+/// A guess at what was meant by the first argument that nothing took.
+std::string suggestion(const CLI::App& app, const CLI::App& check) {
+  const std::vector<std::string> unused = app.remaining(true);
+  if (unused.empty()) return "";
+  if (!check.parsed()) return did_you_mean(unused.front(), {"check"});
+  std::vector<std::string> names;
+  for (const CLI::Option* option : check.get_options()) names.push_back(option->get_name());
+  return did_you_mean(unused.front().substr(0, unused.front().find('=')), names);
+}
+
+}  // namespace
+
+std::variant<Request, int> parse_arguments(int argc, const char* const* argv) {
+  Request request;
+  std::string file;
+  CLI::App app("Checks that two GPU kernels are safe and compute the same function over the reals.", "kerneq");
+  app.set_version_flag("--version", "kerneq " KERNEQ_VERSION);
+  app.footer(kFooter)->require_subcommand(1);
+  app.get_formatter()->column_width(34);
+  CLI::App& check = *app.add_subcommand("check", "Check the candidate of a check file against its reference");
+  check.add_option("FILE", file, "The check file (TOML)")->required()->type_name("");
+  add_options(check, request);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    fmt::print(stderr, "kerneq: {}{}\nUsage: kerneq check FILE [OPTIONS]; kerneq check --help lists them.\n",
+               error.what(), suggestion(app, check));
+    return kExitBadInput;
+  }
+  request.file = file;
+  return request;
+}
+
+}  // namespace kerneq::cli

@@ -1,0 +1,90 @@
+// The kerneq command: reads the arguments, calls the library, and turns what comes back into output and an exit code.
+#include <cstdio>
+#include <cstdlib>
+
+#include "cli/arguments.h"
+#include "cli/terminal.h"
+#include "cli/watchdog.h"
+#include "report/words.h"
+
+namespace kerneq::cli {
+namespace {
+
+void tell(const std::string& message) { std::fputs((report::printable(message) + "\n").c_str(), stderr); }
+
+class Command {
+ public:
+  explicit Command(Request request) : request_(std::move(request)) {}
+
+  int run() {
+    Options options = request_.options;
+    options.cancel = catch_interrupts();
+    options.on_progress = [this](const Progress& progress) { progress_.update(progress); };
+    Watchdog watchdog(options,
+                      {.tick = [this](double seconds) { progress_.draw(seconds); },
+                       .abandon = [&](const std::exception_ptr& error) { std::_Exit(fail(error, watchdog)); }});
+    try {
+      spec_ = watchdog.run([&] { return load_spec(request_.file, request_.overrides); });
+      const Report report = watchdog.run([&] { return check(spec_, options); });
+      if (*options.cancel) throw Cancelled();
+      const int code = print(report);
+      if (!request_.witness_file.empty()) save_witness(report.verdict, options);
+      return code;
+    } catch (...) {
+      return fail(std::current_exception(), watchdog);
+    }
+  }
+
+ private:
+  int print(const Report& report) {
+    progress_.clear();
+    const std::string text = request_.json ? to_json(spec_, report) : to_text(spec_, report, wants_colour());
+    if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return exit_code(report.verdict);
+    std::perror("kerneq: cannot write the report");
+    return kExitBadInput;
+  }
+
+  void save_witness(const Verdict& verdict, const Options& options) const {
+    if (const Inputs* inputs = witness_inputs(verdict)) {
+      save_npz(spec_, *inputs, request_.witness_file, options.cancel);
+    } else {
+      tell("kerneq: this verdict has no witness, so " + request_.witness_file.string() + " was not written");
+    }
+  }
+
+  int fail(const std::exception_ptr& failure, const Watchdog& watchdog) {
+    progress_.clear();
+    Report report;
+    report.stats.seconds.total = watchdog.budget().seconds_used();
+    report.stats.peak_memory_bytes = watchdog.budget().peak_bytes();
+    try {
+      std::rethrow_exception(failure);
+    } catch (const InputError& error) {
+      tell(error.what());
+      return kExitBadInput;
+    } catch (const Cancelled&) {
+      tell("kerneq: interrupted");
+      die_of_interrupt();
+    } catch (const Undecided& error) {
+      report.verdict = Unknown{error.what()};
+    } catch (const std::bad_alloc&) {
+      report.verdict = Unknown{"the machine ran out of memory"};
+    } catch (const std::exception& error) {
+      report.verdict = Unknown{std::string("an error inside kerneq: ") + error.what()};
+    }
+    return print(report);
+  }
+
+  Request request_;
+  Spec spec_;
+  ProgressLine progress_;
+};
+
+}  // namespace
+}  // namespace kerneq::cli
+
+int main(int argc, char** argv) {
+  const auto parsed = kerneq::cli::parse_arguments(argc, argv);
+  if (const auto* request = std::get_if<kerneq::cli::Request>(&parsed)) return kerneq::cli::Command(*request).run();
+  return std::get<int>(parsed);
+}

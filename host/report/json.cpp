@@ -1,0 +1,121 @@
+// The report as one JSON object. docs/check-file.md lists its keys.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "report/words.h"
+
+namespace kerneq {
+namespace {
+
+// An ordered object would take quadratic time for a witness of many elements.
+using Json = nlohmann::json;
+using report::exact;
+using report::name_of;
+
+Json to_object(const Location& where) { return {{"file", where.file}, {"line", where.line}}; }
+
+/// Whether a reader who clamps the common default into the declared bounds could get another value than is meant.
+bool needs_own_default(const Inputs& inputs, const Tensor& tensor, Number value) {
+  if (value == inputs.rest) return false;
+  const auto clamps = [&](const std::optional<Bound>& bound, bool outside) {
+    return bound && !bound->exclusive && bound->value == value && outside;
+  };
+  return value != std::floor(value) ||
+         !(clamps(tensor.lower, inputs.rest < value) || clamps(tensor.upper, inputs.rest > value));
+}
+
+Json to_object(const Spec& spec, const Inputs& inputs) {
+  Json tensors = Json::object();
+  for (const auto& [name, values] : inputs.tensors) {
+    for (const auto& [element, value] : values.elements) tensors[name][std::to_string(element)] = exact(value);
+  }
+  for (const Tensor& tensor : spec.tensors) {
+    if (!tensor.symbolic()) continue;
+    const Number rest = report::unlisted_value(inputs, tensor);
+    const bool all_listed = tensors.contains(tensor.name) && std::ssize(tensors[tensor.name]) == tensor.elements();
+    if (!all_listed && needs_own_default(inputs, tensor, rest)) tensors[tensor.name]["default"] = exact(rest);
+  }
+  return {{"default", exact(inputs.rest)}, {"inputs", tensors}};
+}
+
+Json to_object(const CellOrigin& origin) {
+  return {{"expression", origin.expression},
+          {"written_at", origin.written_at ? to_object(*origin.written_at) : Json()}};
+}
+
+Json to_object(const Stats& stats) {
+  const Stats::Seconds& seconds = stats.seconds;
+  return {{"backend", stats.backend},
+          {"cells", stats.cells},
+          {"classes", stats.classes},
+          {"ctas", stats.ctas},
+          {"ctas_run", stats.ctas_run},
+          {"thread_instructions", stats.thread_instructions},
+          {"thread_instructions_run", stats.thread_instructions_run},
+          {"modular_multiplications", stats.modular_multiplications},
+          {"peak_memory_bytes", stats.peak_memory_bytes},
+          {"seconds",
+           {{"compile", seconds.compile},
+            {"execute", seconds.execute},
+            {"decide", seconds.decide},
+            {"total", seconds.total}}}};
+}
+
+void add(Json& json, const Equivalent& verdict) {
+  json["evidence"] = name_of(verdict.evidence);
+  if (verdict.evidence == Evidence::identity_test) {
+    json["log2_error_bound"] = verdict.log2_error_bound ? Json(*verdict.log2_error_bound) : Json();
+  }
+}
+
+void add(Json& /*json*/, const Safe& /*verdict*/) {}
+
+void add(Json& json, const Inequivalent& verdict) {
+  const Witness& witness = verdict.witness;
+  json["witness"].update({{"tensor", witness.tensor},
+                          {"index", witness.index},
+                          {"reference", witness.reference},
+                          {"candidate", witness.candidate}});
+  json["cell"] = {{"reference", to_object(verdict.reference)},
+                  {"candidate", to_object(verdict.candidate)},
+                  {"difference", verdict.difference}};
+  json["count_is_exact"] = verdict.count_is_exact;
+  json["differing_cells"] = Json::array();
+  for (const DifferingCells& cells : verdict.cells) {
+    json["differing_cells"].push_back(
+        {{"tensor", cells.tensor}, {"count", cells.count}, {"total", cells.total}, {"pattern", cells.pattern}});
+  }
+}
+
+void add(Json& json, const Unsafe& verdict) {
+  json.update({{"kind", name_of(verdict.kind)},
+               {"program", name_of(verdict.program)},
+               {"message", verdict.message},
+               {"memory", verdict.memory},
+               {"accesses", Json::array()}});
+  for (const Access& access : verdict.accesses) {
+    json["accesses"].push_back({{"action", access.action},
+                                {"thread", access.thread},
+                                {"cta", access.cta},
+                                {"kernel", access.kernel},
+                                {"file", access.where.file},
+                                {"line", access.where.line}});
+  }
+}
+
+void add(Json& json, const Unknown& verdict) { json["reason"] = verdict.reason; }
+
+}  // namespace
+
+std::string to_json(const Spec& spec, const Report& report) {
+  Json json{{"verdict", verdict_name(report.verdict)},
+            {"shape", spec.shape},
+            {"assumptions", report.assumptions},
+            {"warnings", report.warnings},
+            {"stats", to_object(report.stats)}};
+  if (const Inputs* inputs = witness_inputs(report.verdict)) json["witness"] = to_object(spec, *inputs);
+  std::visit([&](const auto& verdict) { add(json, verdict); }, report.verdict);
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace kerneq

@@ -1,0 +1,24 @@
+// How values and names are spelt, in the text report and in JSON alike.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "kerneq/report.h"
+
+namespace kerneq::report {
+
+/// An integer or a fraction in lowest terms, with no rounding; or "inf", "-inf" or "undefined".
+[[nodiscard]] std::string exact(Number value);
+
+[[nodiscard]] std::string_view name_of(Side side);
+[[nodiscard]] std::string_view name_of(Evidence evidence);
+[[nodiscard]] std::string_view name_of(FaultKind kind);
+
+/// The value of the elements that `inputs` does not list.
+[[nodiscard]] Number unlisted_value(const Inputs& inputs, const Tensor& tensor);
+
+/// `text` with nothing that a terminal would obey: control characters but line breaks, and bad UTF-8, become "?".
+[[nodiscard]] std::string printable(std::string_view text);
+
+}  // namespace kerneq::report

@@ -1,0 +1,1 @@
+kerneq_tests(report kerneq_report)
