@@ -7,6 +7,7 @@ endif()
 
 option(KERNEQ_TESTS "Build the tests" OFF)
 option(KERNEQ_BENCH "Build the benchmarks" OFF)
+option(KERNEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(cmake/Stages.cmake)
 include(cmake/Dependencies.cmake)
@@ -15,6 +16,9 @@ add_subdirectory(device)
 foreach(stage base spec lower ptx term eval exec reduce decide report check cli)
   add_subdirectory(host/${stage})
 endforeach()
+if(TARGET kerneq_check)
+  include(cmake/Package.cmake)
+endif()
 
 if(KERNEQ_TESTS)
   enable_testing()

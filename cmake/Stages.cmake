@@ -17,6 +17,11 @@ target_include_directories(kerneq_settings INTERFACE ${PROJECT_SOURCE_DIR}/inclu
 # Concrete floats are folded as the GPU would round them, so the host compiler must not fuse operations.
 target_compile_options(kerneq_settings INTERFACE
   $<$<COMPILE_LANGUAGE:CXX>:-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off -fno-semantic-interposition>)
+if(KERNEQ_SANITIZE)
+  set(sanitizers -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_compile_options(kerneq_settings INTERFACE "$<$<COMPILE_LANGUAGE:CXX>:${sanitizers}>")
+  target_link_options(kerneq_settings INTERFACE ${sanitizers})
+endif()
 
 # kerneq_stage(NAME LIBRARY...) makes kerneq_NAME from every .cpp file under the current folder.
 function(kerneq_stage name)
