@@ -1,0 +1,23 @@
+// Runs a program on the back end that suits it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/budget.h"
+#include "eval/program.h"
+#include "kerneq/check.h"
+#include "kerneq/lanes.h"
+
+namespace kerneq::eval {
+
+struct Evaluation {
+  std::vector<std::uint32_t> outputs;  ///< in Montgomery form: by instance, then output, then prime
+  std::uint64_t multiplications = 0;
+  Backend backend = Backend::cpu;
+};
+
+/// If a GPU fails, the CPU takes over, unless the GPU was asked for by name: that throws `Undecided`.
+[[nodiscard]] Evaluation evaluate(Program program, const Lanes& lanes, const Options& options, const Budget& budget);
+
+}  // namespace kerneq::eval

@@ -1,0 +1,151 @@
+#include "eval/schedule.h"
+
+#include <algorithm>
+#include <array>
+#include <deque>
+#include <limits>
+
+namespace kerneq::eval {
+namespace {
+
+/// Holds inversions back, with all that depends on them, until there are enough or too much is waiting.
+class InversionBatcher {
+ public:
+  explicit InversionBatcher(Tape& tape) : tape_(tape), is_held_(tape.slots) {
+    ordered_.reserve(tape.instructions.size());
+  }
+
+  void take(const Instruction& instruction) {
+    const bool waits = depends_on_held(instruction);
+    if (instruction.opcode == Opcode::invert) {
+      if (waits) flush();
+      hold(instruction, inversions_[static_cast<std::size_t>(instruction.domain)]);
+    } else if (waits) {
+      hold(instruction, dependents_);
+    } else {
+      ordered_.push_back(instruction);
+    }
+    if (held_inversions() == kMaxInversions || dependents_.size() == kMaxDependents) flush();
+  }
+
+  std::vector<Instruction> finish() && {
+    flush();
+    return std::move(ordered_);
+  }
+
+ private:
+  static constexpr std::size_t kMaxInversions = 64;
+  static constexpr std::size_t kMaxDependents = 1024;
+
+  [[nodiscard]] std::size_t held_inversions() const { return inversions_[0].size() + inversions_[1].size(); }
+
+  [[nodiscard]] bool depends_on_held(const Instruction& instruction) const {
+    bool found = false;
+    if (held_inversions() != 0) {
+      for_each_operand(instruction, tape_.factors.data(), [&](std::uint32_t slot) { found |= is_held_[slot] != 0; });
+    }
+    return found;
+  }
+
+  void hold(const Instruction& instruction, std::vector<Instruction>& list) {
+    is_held_[instruction.result] = 1;
+    list.push_back(instruction);
+  }
+
+  void release(std::vector<Instruction>& list) {
+    for (const Instruction& instruction : list) is_held_[instruction.result] = 0;
+    list.clear();
+  }
+
+  void flush() {
+    for (std::vector<Instruction>& inversions : inversions_) {
+      if (!inversions.empty()) invert_together(inversions);
+      release(inversions);
+    }
+    ordered_.insert(ordered_.end(), dependents_.begin(), dependents_.end());
+    release(dependents_);
+  }
+
+  void invert_together(const std::vector<Instruction>& inversions) {
+    const auto emit = [&](Opcode opcode, std::uint32_t a, std::uint32_t b = 0) {
+      ordered_.push_back({opcode, inversions.front().domain, tape_.slots, a, b});
+      return tape_.slots++;
+    };
+    std::array<std::uint32_t, kMaxInversions> divisors{};
+    std::array<std::uint32_t, kMaxInversions> prefixes{};
+    for (std::size_t i = 0; i < inversions.size(); ++i) {
+      divisors[i] = emit(Opcode::nonzero, inversions[i].a);
+      prefixes[i] = i == 0 ? divisors[i] : emit(Opcode::multiply, prefixes[i - 1], divisors[i]);
+    }
+    std::uint32_t inverse = emit(Opcode::invert, prefixes[inversions.size() - 1]);
+    for (std::size_t i = inversions.size() - 1; i > 0; --i) {
+      emit(Opcode::multiply, inverse, prefixes[i - 1]);
+      ordered_.back().result = inversions[i].result;
+      inverse = emit(Opcode::multiply, inverse, divisors[i]);
+    }
+    ordered_.back().result = inversions.front().result;
+  }
+
+  Tape& tape_;
+  std::vector<std::uint8_t> is_held_;
+  std::array<std::vector<Instruction>, 2> inversions_;  ///< by domain
+  std::vector<Instruction> dependents_;
+  std::vector<Instruction> ordered_;
+};
+
+class SlotPool {
+ public:
+  explicit SlotPool(std::size_t idle) : idle_(idle) {}
+
+  std::uint32_t take() {
+    if (free_.size() <= idle_) return size_++;
+    const std::uint32_t slot = free_.front();
+    free_.pop_front();
+    return slot;
+  }
+  void give_back(std::uint32_t slot) { free_.push_back(slot); }
+  [[nodiscard]] std::uint32_t size() const { return size_; }
+
+ private:
+  std::size_t idle_;
+  std::uint32_t size_ = 0;
+  std::deque<std::uint32_t> free_;
+};
+
+}  // namespace
+
+void batch_inversions(Tape& tape, const Budget& budget) {
+  InversionBatcher batcher(tape);
+  for (const Instruction& instruction : tape.instructions) {
+    budget.poll();
+    batcher.take(instruction);
+  }
+  tape.instructions = std::move(batcher).finish();
+}
+
+// Going backwards, a value is first seen at its last use, and last seen where it is computed.
+void reuse_slots(Tape& tape, std::size_t idle, const Budget& budget) {
+  constexpr std::uint32_t kUnused = std::numeric_limits<std::uint32_t>::max();
+  std::vector<std::uint32_t> slots(tape.slots, kUnused);
+  SlotPool pool(idle);
+  auto kept = tape.instructions.end();
+  for (auto next = tape.instructions.rbegin(); next != tape.instructions.rend(); ++next) {
+    budget.poll();
+    Instruction instruction = *next;
+    if (instruction.opcode != Opcode::output) {
+      instruction.result = slots[instruction.result];
+      if (instruction.result == kUnused) continue;
+      pool.give_back(instruction.result);
+    }
+    for_each_operand(instruction, tape.factors.data(), [&](std::uint32_t& operand) {
+      std::uint32_t& slot = slots[operand];
+      if (slot == kUnused) slot = pool.take();
+      operand = slot;
+    });
+    *--kept = instruction;
+  }
+  tape.instructions.erase(tape.instructions.begin(), kept);
+  tape.slots = pool.size();
+}
+
+}  // namespace kerneq::eval

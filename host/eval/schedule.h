@@ -1,0 +1,15 @@
+// The two passes that turn a program into a tape. Both take a tape in which each slot is written once.
+#pragma once
+
+#include "base/budget.h"
+#include "kerneq/tape.h"
+
+namespace kerneq::eval {
+
+/// Lets neighbouring inversions share one (Montgomery's trick), and makes the inverse of zero one.
+void batch_inversions(Tape& tape, const Budget& budget);
+
+/// Drops what no output depends on, and reuses a slot once it is dead and `idle` others have died after it.
+void reuse_slots(Tape& tape, std::size_t idle, const Budget& budget);
+
+}  // namespace kerneq::eval
