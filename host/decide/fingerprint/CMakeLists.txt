@@ -1,0 +1,1 @@
+kerneq_stage(fingerprint kerneq_eval kerneq_term PkgConfig::XXHASH)

@@ -1,0 +1,1 @@
+kerneq_tests(fingerprint kerneq_fingerprint)
