@@ -53,7 +53,7 @@ Number Domain::plain(Number value) const {
   for (int fraction_bits = 0; fraction_bits < 64; ++fraction_bits) {
     const Number scaled = std::ldexp(near, fraction_bits);
     const Number short_one = std::ldexp(value < least_ ? std::ceil(scaled) : std::floor(scaled), -fraction_bits);
-    if (contains(short_one)) return short_one + 0;
+    if (short_one != 0 && contains(short_one)) return short_one;
   }
   return near;
 }

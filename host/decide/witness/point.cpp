@@ -3,6 +3,16 @@
 #include <algorithm>
 
 namespace kerneq::witness {
+namespace {
+
+/// What a reader of the witness gives an unlisted element. The type may not hold it.
+Number clamped(Number rest, const Tensor& tensor) {
+  if (tensor.lower && !tensor.lower->exclusive) rest = std::max(rest, tensor.lower->value);
+  if (tensor.upper && !tensor.upper->exclusive) rest = std::min(rest, tensor.upper->value);
+  return rest;
+}
+
+}  // namespace
 
 Point::Point(exact::Evaluator& evaluator) : evaluator_(evaluator) {
   for (const Tensor& tensor : evaluator.store().tensors()) domains_.emplace_back(tensor);
@@ -53,7 +63,7 @@ Inputs Point::inputs() const {
   const std::span<const Tensor> tensors = evaluator_.store().tensors();
   Inputs inputs{.rest = state_.rest};
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].symbolic() && inputs.value(tensors[i], 0) != defaults_[i]) {
+    if (tensors[i].symbolic() && clamped(state_.rest, tensors[i]) != defaults_[i]) {
       inputs.tensors[tensors[i].name].rest = defaults_[i];
     }
   }

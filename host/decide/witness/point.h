@@ -29,6 +29,9 @@ class Point {
   }
   [[nodiscard]] std::optional<Variable> find(term::TermId term) const;
   [[nodiscard]] const exact::Domain& domain(Variable variable) const { return domains_[tensor(variable)]; }
+  [[nodiscard]] const exact::Domain& domain_of(term::TermId variable) const {
+    return domains_[evaluator_.store().tensor_index(variable.stream())];
+  }
 
   [[nodiscard]] Number operator[](Variable variable) const { return state_.values[variable]; }
   [[nodiscard]] Number default_of(Variable variable) const { return defaults_[tensor(variable)]; }

@@ -8,6 +8,7 @@
 #include "decide/witness/boundary.h"
 #include "decide/witness/judge.h"
 #include "decide/witness/scatter.h"
+#include "decide/witness/screen.h"
 #include "decide/witness/shrink.h"
 #include "decide/witness/suspects.h"
 
@@ -47,7 +48,7 @@ class Search {
         boundaries_(find_boundaries(evaluator_)) {}
 
   std::optional<Inputs> everywhere() {
-    [[maybe_unused]] const bool ended_early = uniform() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
+    [[maybe_unused]] const bool ended_early = uniform() || screened() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
                                               on_boundaries() || scattered(3, kScatterRounds) ||
                                               one_hot(point_.size()) || sharply();
     return result();
@@ -109,6 +110,17 @@ class Search {
       point_.fill(rest);
       return look();
     });
+  }
+
+  bool screened() {
+    Screen screen(point_, effort_);
+    allow(8);
+    for (const std::size_t sample : screen.promising({goal_.roots[0], goal_.roots[1]}, budget_)) {
+      screen.go_to(sample);
+      if (look()) return true;
+      if (is_tired()) break;
+    }
+    return false;
   }
 
   bool scattered(std::size_t first, std::size_t last) {

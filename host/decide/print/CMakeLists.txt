@@ -1,0 +1,1 @@
+kerneq_stage(print kerneq_exact absl::node_hash_map)

@@ -1,0 +1,269 @@
+// Writes a term at several levels of detail, and keeps the one that shows most within the width.
+//
+// A draft stops as soon as it is too long, and never nests deeper than `kMostDepth`, so its cost does not depend on the
+// size of the term.
+#include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
+#include <fmt/format.h>
+
+#include <cmath>
+#include <string_view>
+
+#include "decide/print/addends.h"
+#include "decide/print/print.h"
+
+namespace kerneq::print {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+constexpr int kMostDepth = 16;
+constexpr std::size_t kMostItems = 16;
+
+/// How tightly an operator binds. Operators on bits are always bracketed, since few readers know their order.
+enum Binding : std::uint8_t { kChoice, kLogic, kRelation, kBits, kSum, kProduct, kTight };
+
+struct Spelling {
+  std::string_view text;
+  Binding binding = kTight;  ///< `kTight` for a function
+};
+
+Spelling spelling(Op op) {
+  switch (op) {
+    case Op::multiply:
+    case Op::word_multiply: return {"*", kProduct};
+    case Op::divide:
+    case Op::divide_signed:
+    case Op::divide_unsigned: return {"/", kProduct};
+    case Op::remainder_signed:
+    case Op::remainder_unsigned: return {" % ", kProduct};
+    case Op::word_add: return {" + ", kSum};
+    case Op::word_subtract: return {" - ", kSum};
+    case Op::word_and: return {" & ", kBits};
+    case Op::word_or: return {" | ", kBits};
+    case Op::word_xor: return {" ^ ", kBits};
+    case Op::shift_left: return {" << ", kBits};
+    case Op::shift_right_signed:
+    case Op::shift_right_unsigned: return {" >> ", kBits};
+    case Op::logical_and: return {" && ", kLogic};
+    case Op::logical_or: return {" || ", kLogic};
+    case Op::less:
+    case Op::less_signed:
+    case Op::less_unsigned: return {" < ", kRelation};
+    case Op::less_equal: return {" <= ", kRelation};
+    case Op::equal:
+    case Op::word_equal: return {" == ", kRelation};
+    case Op::differs: return {" != ", kRelation};
+    case Op::logical_not: return {"!"};
+    case Op::max: return {"max"};
+    case Op::min: return {"min"};
+    case Op::abs: return {"abs"};
+    case Op::exp: return {"exp"};
+    case Op::exp2: return {"exp2"};
+    case Op::log: return {"log"};
+    case Op::log2: return {"log2"};
+    case Op::sqrt: return {"sqrt"};
+    case Op::sin: return {"sin"};
+    case Op::cos: return {"cos"};
+    case Op::tanh: return {"tanh"};
+    case Op::erf: return {"erf"};
+    case Op::floor: return {"floor"};
+    case Op::rint: return {"rint"};
+    case Op::pow: return {"pow"};
+    case Op::from_signed:
+    case Op::from_unsigned: return {"float"};
+    case Op::from_bits: return {"from_bits"};
+    case Op::to_bits: return {"to_bits"};
+    case Op::to_signed: return {"int"};
+    case Op::to_unsigned: return {"unsigned"};
+    case Op::concat: return {"concat"};
+    default: return {"uninitialized"};
+  }
+}
+
+std::string element_name(const Tensor& tensor, std::int64_t element) {
+  if (tensor.shape.empty()) return tensor.name;
+  std::vector<std::int64_t> index(tensor.shape.size());
+  for (std::size_t axis = index.size(); axis-- > 1; element /= tensor.shape[axis]) {
+    index[axis] = element % tensor.shape[axis];
+  }
+  index.front() = element;
+  return fmt::format("{}[{}]", tensor.name, fmt::join(index, ", "));
+}
+
+std::string constant_text(const term::Store& store, TermId term) {
+  if (term.sort() == term::Sort::truth) return term == term::kTrue ? "true" : "false";
+  if (const auto bits = store.word_value(term)) {
+    const std::int64_t value =
+        store.width(term) < 32 ? static_cast<std::int64_t>(*bits) : sign_extend(*bits, store.width(term));
+    return value > -65536 && value < 65536 ? std::to_string(value) : fmt::format("{:#x}", *bits);
+  }
+  const double value = store.literal_value(term).value_or(NAN);
+  return store.format(term) == Type::f64 ? fmt::format("{}", value) : fmt::format("{}", static_cast<float>(value));
+}
+
+class Writer {
+ public:
+  Writer(const term::Store& store, std::size_t width) : store_(store), width_(width) {}
+
+  std::string best(TermId term) {
+    std::string kept = "...";
+    int most_shown = 0;
+    for (int depth = 1; depth <= kMostDepth; ++depth) {
+      for (const std::size_t items : {kMostItems, std::size_t{3}, std::size_t{2}, std::size_t{1}}) {
+        items_ = items;
+        text_.clear();
+        shown_ = 0;
+        write(term, kChoice, depth);
+        if (!is_full() && shown_ > most_shown) {
+          most_shown = shown_;
+          kept = text_;
+        }
+      }
+    }
+    return kept;
+  }
+
+ private:
+  [[nodiscard]] bool is_full() const { return text_.size() > width_; }
+
+  /// Skips the changes of width that leave a word's value alone.
+  [[nodiscard]] TermId unextended(TermId term) const {
+    while (store_.op(term) == Op::sign_extend ||
+           (store_.op(term) == Op::concat && store_.word_value(store_.operands(term).front()) == 0U)) {
+      term = store_.operands(term).back();
+    }
+    return term;
+  }
+
+  void write(TermId term, int context, int depth) {
+    if (is_full()) return;
+    term = unextended(term);
+    const Op op = store_.op(term);
+    if (op == Op::variable || op == Op::constant) {
+      text_ += op == Op::variable ? element_name(store_.tensor(term), term.offset()) : constant_text(store_, term);
+      shown_ += 2;
+      return;
+    }
+    if (depth == 0) {
+      text_ += "...";
+      return;
+    }
+    ++shown_;
+    const Binding binding = op == Op::select ? kChoice : is_additive(op) ? kSum : spelling(op).binding;
+    if (binding < context) text_ += '(';
+    write_operation(term, depth - 1);
+    if (binding < context) text_ += ')';
+  }
+
+  void write_operation(TermId term, int depth) {
+    const Op op = store_.op(term);
+    const term::Operands operands = store_.operands(term);
+    const auto [text, binding] = spelling(op);
+    if (is_additive(op)) {
+      write_sum(term, depth);
+    } else if (op == Op::select) {
+      write(operands[0], kLogic, depth);
+      text_ += " ? ";
+      write(operands[1], kLogic, depth);
+      text_ += " : ";
+      write(operands[2], kChoice, depth);
+    } else if (op == Op::extract) {
+      text_ += "bits(";
+      write(operands[0], kChoice, depth);
+      text_ += fmt::format(", {}..{})", store_.first_bit(term), store_.first_bit(term) + store_.width(term) - 1);
+    } else if (binding == kTight) {
+      text_ += text;
+      write_arguments(term, depth);
+    } else {
+      const bool on_bits = binding == kBits || (binding == kRelation && operands[0].sort() == term::Sort::word);
+      const bool chains = binding >= kSum || store_.op(operands[0]) == op;
+      write(operands[0], on_bits ? kSum : binding + (chains ? 0 : 1), depth);
+      text_ += text;
+      write(operands[1], on_bits ? kSum : binding + 1, depth);
+    }
+  }
+
+  void write_sum(TermId term, int depth) {
+    const auto [entry, added] = lists_.try_emplace(term);
+    if (added) entry->second = addends(store_, term, kMostItems);
+    const Addends& list = entry->second;
+    const std::size_t shown = std::min(items_, list.first.size());
+    for (std::size_t i = 0; i < shown; ++i) {
+      auto [left, right, negative] = list.first[i];
+      if (store_.literal_value(right) && right != term::kOne) std::swap(left, right);
+      const double factor = store_.literal_value(left).value_or(0);
+      negative ^= factor < 0;
+      text_ += i == 0 ? (negative ? "-" : "") : (negative ? " - " : " + ");
+      if (factor == -1 && right != term::kOne) {
+        write(right, kProduct, depth);
+        continue;
+      }
+      const std::size_t start = text_.size();
+      write(left, kProduct, depth);
+      if (factor < 0) text_.erase(start, 1);
+      if (right == term::kOne) continue;
+      text_ += '*';
+      write(right, kTight, depth);
+    }
+    write_rest(list, shown, " + ");
+  }
+
+  void write_arguments(TermId term, int depth) {
+    const auto [entry, added] = lists_.try_emplace(term);
+    if (added) entry->second = arguments(term);
+    const Addends& list = entry->second;
+    const std::size_t shown = std::min(std::max<std::size_t>(items_, 2), list.first.size());
+    text_ += '(';
+    for (std::size_t i = 0; i < shown; ++i) {
+      if (i > 0) text_ += ", ";
+      write(list.first[i].left, kChoice, depth);
+    }
+    write_rest(list, shown, ", ");
+    text_ += ')';
+  }
+
+  void write_rest(const Addends& list, std::size_t shown, std::string_view separator) {
+    if (list.counted && list.count == shown) return;
+    if (shown > 0) text_ += separator;
+    text_ += list.counted ? fmt::format("... ({} more)", list.count - shown) : "...";
+  }
+
+  /// The operands of a function. A nest of `max` or of `min` counts as one call.
+  [[nodiscard]] Addends arguments(TermId call) const {
+    const Op op = store_.op(call);
+    const bool nests = op == Op::max || op == Op::min;
+    Addends list;
+    absl::flat_hash_set<TermId> seen;
+    for (std::vector pending{call}; !pending.empty();) {
+      const TermId next = pending.back();
+      pending.pop_back();
+      if (nests && !seen.insert(next).second) continue;
+      if (next == call || (nests && store_.op(next) == op)) {
+        const term::Operands operands = store_.operands(next);
+        pending.insert(pending.end(), operands.rbegin(), operands.rend());
+      } else if (list.count++ < kMostItems) {
+        list.first.push_back({next});
+      }
+    }
+    return list;
+  }
+
+  const term::Store& store_;
+  std::size_t width_;
+  absl::node_hash_map<TermId, Addends> lists_;
+
+  // The present draft.
+  std::size_t items_ = 0;
+  std::string text_;
+  int shown_ = 0;
+};
+
+}  // namespace
+
+std::string expression(const term::Store& store, TermId term, std::size_t width) {
+  return Writer(store, width).best(term);
+}
+
+}  // namespace kerneq::print

@@ -1,0 +1,1 @@
+kerneq_tests(exact kerneq_exact)

@@ -1,0 +1,1 @@
+kerneq_tests(print kerneq_print)

@@ -1,0 +1,1 @@
+kerneq_tests(smt kerneq_smt)

@@ -1,0 +1,1 @@
+kerneq_tests(witness kerneq_witness)
