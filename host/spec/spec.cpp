@@ -29,8 +29,8 @@ Shape read_shape(const Value& document, const Shape& overrides) {
     if (!spec::is_name(entry.key) || entry.key == "null") {
       entry.fail(in_quotes(entry.key) + " cannot be a name in an expression");
     }
-    if (entry.kind != Value::Kind::integer) entry.mismatch("an integer");
-    shape[entry.key] = entry.as_integer({});
+    const std::int64_t value = entry.as_integer(shape);
+    shape[entry.key] = overrides.contains(entry.key) ? overrides.at(entry.key) : value;
   }
   for (const auto& [name, value] : overrides) {
     if (!shape.contains(name)) {
@@ -39,7 +39,6 @@ Shape read_shape(const Value& document, const Shape& overrides) {
           .fail(fmt::format("--set names {}, which is not in [shape]{}", in_quotes(name),
                             did_you_mean(name, spec::names_of(shape))));
     }
-    shape[name] = value;
   }
   return shape;
 }

@@ -69,6 +69,11 @@ TEST(Spec, AnOverrideReplacesAKnownNameOnly) {
   EXPECT_THAT(unknown, ThrowsMessage<InputError>(HasSubstr("did you mean \"T\"?")));
 }
 
+TEST(Spec, AShapeEntryFollowsTheOverriddenOnesAboveIt) {
+  const std::string text = absl::StrReplaceAll(kFile, {{"T = 2", "Z = 9\nT = \"Z - 1\""}});
+  EXPECT_EQ(parse_spec(text, "a.toml", {{"Z", 3}}).shape.at("T"), 2);
+}
+
 TEST(Spec, AByteOrderMarkCrlfAndLetterCaseMakeNoDifference) {
   const std::string text = "\xEF\xBB\xBF" + absl::StrReplaceAll(kFile, {{"\n", "\r\n"}, {"f16", "F16"}});
   const Spec spec = parse_spec(text, "a.toml");
