@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/types.h"
 #include "ptx/instruction.h"
@@ -144,27 +145,47 @@ std::optional<std::int64_t> Divisions::divisor_of(const Product& product) {
   return divisor ? std::optional(-static_cast<std::int64_t>(*divisor)) : std::nullopt;
 }
 
+/// Code that puts the quotient that `product` is congruent to in `result`, before the instruction at `position`.
+std::vector<Instruction> Divisions::divide(const Product& product, const Operand& result, std::uint32_t position) {
+  const auto divisor = divisor_of(product);
+  const auto dividend = divisor ? dataflow_.holder(product.x.read, position) : std::nullopt;
+  if (!dividend) return {};
+  const char sign = product.x.is_signed ? 's' : 'u';
+  const unsigned bits = product.x.bits;
+  const unsigned result_bits = dataflow_.bits(result);
+  const Operand quotient = bits == result_bits ? result : add_register(kernel_, "quotient", bits);
+  std::vector code = {make_instruction(fmt::format("div.{}{}", sign, bits),
+                                       {quotient, register_operand(*dividend), integer_operand(*divisor)}, 0)};
+  if (bits != result_bits)
+    code.push_back(make_instruction(fmt::format("cvt.{0}{1}.{0}{2}", sign, result_bits, bits), {result, quotient}, 0));
+  return code;
+}
+
+/// For a remainder, compilers leave the quotient's top bits wrong where multiplying by the divisor shifts them out.
+std::vector<Instruction> Divisions::rewrite_multiple(std::uint32_t position, const IntegerStep& step) {
+  if (step.op != Op::mul_lo && step.op != Op::mad_lo) return {};
+  const std::optional<Product> product = source(position, 1);
+  if (!product || product->valid_bits == step.bits || !divisor_of(*product)) return {};
+  Instruction multiple = dataflow_.instruction(position);
+  const auto factor = dataflow_.constant(multiple.operands[2], position);
+  if (!factor || product->valid_bits + std::countr_zero(*factor) < step.bits) return {};
+  multiple.operands[1] = add_register(kernel_, "quotient", step.bits);
+  std::vector<Instruction> code = divide(*product, multiple.operands[1], position);
+  if (!code.empty()) code.push_back(std::move(multiple));
+  return code;
+}
+
 std::vector<Instruction> Divisions::rewrite(std::uint32_t position) {
   const std::optional<IntegerStep> step = decode_integer_step(dataflow_, position);
   magnitudes_.visit(position, step);
-  const std::optional<Product> product = step ? describe(position, *step) : std::nullopt;
-  if (!product) return {};
-  products_.emplace(position, *product);
-
-  const auto divisor = product->valid_bits == step->result_bits ? divisor_of(*product) : std::nullopt;
-  const auto dividend = divisor ? dataflow_.holder(product->x.read, position) : std::nullopt;
-  if (!dividend) return {};
-  const char sign = product->x.is_signed ? 's' : 'u';
-  const unsigned bits = product->x.bits;
-  const Operand& result = dataflow_.instruction(position).operands[0];
-  const Operand quotient = bits == step->result_bits ? result : add_register(kernel_, "quotient", bits);
-  std::vector code = {make_instruction(fmt::format("div.{}{}", sign, bits),
-                                       {quotient, register_operand(*dividend), integer_operand(*divisor)}, 0)};
-  if (bits != step->result_bits) {
-    code.push_back(
-        make_instruction(fmt::format("cvt.{0}{1}.{0}{2}", sign, step->result_bits, bits), {result, quotient}, 0));
+  if (!step) return {};
+  if (const std::optional<Product> product = describe(position, *step)) {
+    products_.emplace(position, *product);
+    if (product->valid_bits == step->result_bits && divisor_of(*product)) {
+      return divide(*product, dataflow_.instruction(position).operands[0], position);
+    }
   }
-  return code;
+  return rewrite_multiple(position, *step);
 }
 
 }  // namespace kerneq::ptx

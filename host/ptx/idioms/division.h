@@ -62,6 +62,8 @@ class Divisions {
                                                       std::size_t correction) const;
 
   [[nodiscard]] static std::optional<std::int64_t> divisor_of(const Product& product);
+  [[nodiscard]] std::vector<Instruction> divide(const Product& product, const Operand& result, std::uint32_t position);
+  [[nodiscard]] std::vector<Instruction> rewrite_multiple(std::uint32_t position, const IntegerStep& step);
 
   Kernel& kernel_;
   const Dataflow& dataflow_;

@@ -31,8 +31,9 @@ Factors factors(bool negates_input) {
   };
   const Pattern clamped = op("cvt.sat.f32.f32", {x_times(0x3BBB989D, constant(0x3F000000))});
   const Pattern biased = op("fma.rm.f32", {clamped, constant(0x437C0000), constant(0x4B400001)});
-  const Pattern minus_j = op("neg.f32", {op("add.f32", {biased, constant(0xCB40007F)})});
-  const Pattern reduced = x_times(0x32A57060, x_times(0x3FB8AA3B, minus_j));
+  const Pattern j =
+      Pattern::one_of({op("add.f32", {biased, constant(0xCB40007F)}), op("sub.f32", {biased, constant(0x4B40007F)})});
+  const Pattern reduced = x_times(0x32A57060, x_times(0x3FB8AA3B, op("neg.f32", {j})));
   return {op("ex2.approx.f32", {reduced}), op("shl.b32", {biased, constant(23)})};
 }
 

@@ -43,6 +43,12 @@ struct Pattern::Matcher {
 
   bool operand(const Pattern& pattern, const Operand& source, std::uint32_t at) {
     if (pattern.kind_ == Kind::any) return true;
+    if (pattern.kind_ == Kind::one_of) {
+      return std::ranges::any_of(pattern.sources_, [&, before = inputs](const Pattern& choice) {
+        inputs = before;
+        return operand(choice, source, at);
+      });
+    }
     if (pattern.kind_ == Kind::constant) {
       const auto bits = dataflow.constant(source, at);
       return bits && static_cast<std::uint32_t>(*bits) == pattern.value_;
@@ -61,6 +67,12 @@ struct Pattern::Matcher {
 Pattern Pattern::input(unsigned number) { return {Kind::input, number}; }
 Pattern Pattern::any() { return {Kind::any, 0}; }
 Pattern Pattern::constant(std::uint32_t bits) { return {Kind::constant, bits}; }
+
+Pattern Pattern::one_of(std::vector<Pattern> choices) {
+  Pattern pattern(Kind::one_of, 0);
+  pattern.sources_ = std::move(choices);
+  return pattern;
+}
 
 Pattern Pattern::op(std::string_view spelling, std::vector<Pattern> sources) {
   Pattern pattern(Kind::op, 0);

@@ -23,6 +23,8 @@ class Pattern {
   [[nodiscard]] static Pattern input(unsigned number);
   /// Anything at all.
   [[nodiscard]] static Pattern any();
+  /// The first that matches.
+  [[nodiscard]] static Pattern one_of(std::vector<Pattern> choices);
   /// These 32 bits.
   [[nodiscard]] static Pattern constant(std::uint32_t bits);
   /// The result of an instruction, spelled without `.rn` and `.ftz`, with these sources.
@@ -32,7 +34,7 @@ class Pattern {
   [[nodiscard]] std::optional<Inputs> match(const Dataflow& dataflow, std::uint32_t position) const;
 
  private:
-  enum class Kind : std::uint8_t { input, any, constant, op };
+  enum class Kind : std::uint8_t { input, any, one_of, constant, op };
   struct Matcher;
 
   Pattern(Kind kind, std::uint32_t value) : kind_(kind), value_(value) {}
