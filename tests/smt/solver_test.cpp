@@ -86,7 +86,7 @@ TEST_F(Smt, TheBitsOfABallotCountItsVotes) {
   TermId count = i32(0);
   TermId ballot = i32(0);
   TermId all = term::kTrue;
-  for (int lane = 0; lane < 20; ++lane) {
+  for (int lane = 0; lane < 32; ++lane) {
     count = make(Op::word_add, count, pick(less(kZero, x(lane)), i32(1), i32(0)));
     ballot = make(Op::word_or, ballot, pick(less(kZero, x(lane)), i32(1 << lane), i32(0)));
     all = store.both(all, less(kZero, x(lane)));
@@ -96,7 +96,8 @@ TEST_F(Smt, TheBitsOfABallotCountItsVotes) {
     population = make(Op::word_add, population, widened(store.extract(ballot, bit, 1)));
   }
   EXPECT_EQ(can_differ(count, population), "no");
-  EXPECT_EQ(can_differ(make(Op::word_equal, count, i32(20)), all), "no");
+  EXPECT_EQ(can_differ(make(Op::word_equal, count, i32(31)), all), "yes");
+  EXPECT_EQ(can_differ(make(Op::word_equal, count, i32(32)), all), "no");
   EXPECT_EQ(can_differ(make(Op::less_signed, i32(0), count), store.negation(make(Op::word_equal, ballot, i32(0)))),
             "no");
 }

@@ -22,7 +22,7 @@ z3::expr either(const z3::expr& a, const z3::expr& b) {
 
 Translation::Translation(Facts& facts, const term::Store& store, std::span<const TermId> cuts, Cuts kind,
                          const Budget& budget)
-    : facts_(facts), store_(store), budget_(budget), kind_(kind) {
+    : facts_(facts), store_(store), budget_(budget), kind_(kind), votes_(facts, store) {
   for (const TermId cut : cuts) {
     if (!cut.is_variable() && !cut.has(TermId::kNonFinite) && store.op(cut) != Op::constant) cuts_.insert(cut);
   }
@@ -36,7 +36,14 @@ bool Translation::add(TermId root, std::size_t most_terms) {
     if (store_.op(term) == Op::sum) {
       for (const term::Run& run : store_.runs(term)) terms_ += run.count;
     }
-    if (terms_ <= most_terms) meanings_.emplace(term, translate(term));
+    if (terms_ > most_terms) return;
+    Meaning meaning = translate(term);
+    if (term.sort() == Sort::word) {
+      const bool selects = store_.op(term) == Op::select;
+      const auto condition = selects ? std::optional((*this)[store_.operands(term).front()].value) : std::nullopt;
+      meaning = sure(votes_.restate(term, meaning.value, condition));
+    }
+    meanings_.emplace(term, meaning);
   });
   return terms_ <= most_terms;
 }

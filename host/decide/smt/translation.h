@@ -13,6 +13,7 @@
 
 #include "base/budget.h"
 #include "decide/smt/facts.h"
+#include "decide/smt/votes.h"
 #include "term/store.h"
 
 namespace kerneq::smt {
@@ -72,6 +73,7 @@ class Translation {
   const Budget& budget_;
   absl::flat_hash_set<term::TermId> cuts_;
   Cuts kind_;
+  Votes votes_;
   std::size_t terms_ = 0;
   absl::node_hash_map<term::TermId, Meaning> meanings_;
   absl::flat_hash_map<term::TermId, Integer> integers_;

@@ -28,6 +28,9 @@ bool is_arithmetic(Op op) {
 Meaning Translation::on_words(TermId term, const z3::expr& x, const z3::expr& y) {
   const TermId operand = store_.operands(term).front();
   const unsigned width = store_.width(operand);
+  const auto comparison = [&](const z3::expr& of_bits) {
+    return sure(votes_.compare(store_.op(term), operand, store_.operands(term).back()).value_or(of_bits));
+  };
   switch (const Op op = store_.op(term)) {
     case Op::word_add: return sure(x + y);
     case Op::word_subtract: return sure(x - y);
@@ -45,9 +48,9 @@ Meaning Translation::on_words(TermId term, const z3::expr& x, const z3::expr& y)
     case Op::concat: return sure(z3::concat(x, y));
     case Op::extract: return sure(x.extract(store_.first_bit(term) + store_.width(term) - 1, store_.first_bit(term)));
     case Op::sign_extend: return sure(z3::sext(x, store_.width(term) - width));
-    case Op::word_equal: return sure(x == y);
-    case Op::less_unsigned: return sure(z3::ult(x, y));
-    case Op::less_signed: return sure(x < y);
+    case Op::word_equal: return comparison(x == y);
+    case Op::less_unsigned: return comparison(z3::ult(x, y));
+    case Op::less_signed: return comparison(x < y);
     case Op::from_signed: return sure(as_integer(operand).value);
     case Op::from_unsigned: {
       const Integer integer = as_integer(operand);
