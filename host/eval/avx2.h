@@ -11,6 +11,7 @@ struct Avx2Unit {
   using Words [[gnu::vector_size(32)]] = std::uint32_t;
   using Pairs [[gnu::vector_size(32)]] = std::uint64_t;
 
+  static Pairs odd_words(Words a) { return reinterpret_cast<Pairs>(_mm256_movehdup_ps(reinterpret_cast<__m256>(a))); }
   static Pairs multiply(Pairs a, Pairs b) {
     return reinterpret_cast<Pairs>(_mm256_mul_epu32(reinterpret_cast<__m256i>(a), reinterpret_cast<__m256i>(b)));
   }

@@ -11,6 +11,7 @@ struct Avx512Unit {
   using Words [[gnu::vector_size(64)]] = std::uint32_t;
   using Pairs [[gnu::vector_size(64)]] = std::uint64_t;
 
+  static Pairs odd_words(Words a) { return reinterpret_cast<Pairs>(a) >> 32; }
   static Pairs multiply(Pairs a, Pairs b) {
     // With a full mask this is the plain instruction, whose own intrinsic draws a false warning from GCC 12.
     return reinterpret_cast<Pairs>(

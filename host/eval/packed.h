@@ -11,7 +11,8 @@
 
 namespace kerneq::eval {
 
-/// `Unit` names a register as words (`Words`) and as pairs of them (`Pairs`), and multiplies the pairs' low words.
+/// `Unit` names a register as words (`Words`) and as pairs of them (`Pairs`), multiplies the pairs' low words, and
+/// moves the odd words down to those places.
 template <class Unit>
 struct Register {
   using Word = typename Unit::Words;
@@ -40,9 +41,9 @@ struct Register {
     return word;
   }
   KERNEQ_SHARED static Word min(Word a, Word b) { return a < b ? a : b; }
-  KERNEQ_SHARED static Wide product(Word a, Word b) { return low_product({pairs(a), pairs(a) >> 32}, b); }
+  KERNEQ_SHARED static Wide product(Word a, Word b) { return low_product({pairs(a), Unit::odd_words(a)}, b); }
   KERNEQ_SHARED static Wide low_product(Wide a, Word b) {
-    return {Unit::multiply(a.even, pairs(b)), Unit::multiply(a.odd, pairs(b) >> 32)};
+    return {Unit::multiply(a.even, pairs(b)), Unit::multiply(a.odd, Unit::odd_words(b))};
   }
   KERNEQ_SHARED static Word high(Wide a) { return words(a.even >> 32 | (a.odd & kHighWord)); }
   KERNEQ_SHARED static Wide raise(Word a) { return {pairs(a) << 32, pairs(a) & kHighWord}; }

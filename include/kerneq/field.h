@@ -94,12 +94,12 @@ class Field {
     const Wide bound = Lane::raise(modulus + modulus);
     Wide total = Lane::raise(Lane::splat(0));
     std::size_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-      total = total + product(i) + product(i + 1) + product(i + 2) + product(i + 3);
-      total = total + product(i + 4) + product(i + 5) + product(i + 6) + product(i + 7);
+    for (; i < count - count % 8; i += 8) {
+      // Unrolling this makes GCC form all the products first, and spill them.
+      for (std::size_t j = i; j != i + 8; ++j) total = total + product(j);
       total = Lane::fold(total, bound);
     }
-    for (; i < count; ++i) total = total + product(i);
+    for (std::uint32_t rest = 0; rest < count % 8; ++rest) total = total + product(i + rest);
     return reduce(Lane::fold(Lane::fold(total, bound), Lane::raise(modulus)));
   }
 

@@ -96,6 +96,7 @@ struct EmulatedAvx512 {
   using Words [[gnu::vector_size(64)]] = std::uint32_t;
   using Pairs [[gnu::vector_size(64)]] = std::uint64_t;
 
+  static Pairs odd_words(Words a) { return reinterpret_cast<Pairs>(a) >> 32; }
   static Pairs multiply(Pairs a, Pairs b) { return (a & 0xffffffffU) * (b & 0xffffffffU); }
 };
 

@@ -1,0 +1,114 @@
+// The evaluator on the tape of a 256^3 matrix product, against what the hardware does with no tape at all.
+// Items are modular multiply-adds. CPU figures are for one core, in CPU time.
+#include <benchmark/benchmark.h>
+
+#include <vector>
+
+#include "bare_loop.h"
+#include "device.h"
+#include "eval/cpu.h"
+#include "eval/primes.h"
+#include "eval/program.h"
+#ifdef KERNEQ_DEVICE_PEAKS
+#include "peaks.h"
+#endif
+
+namespace kerneq::eval {
+namespace {
+
+constexpr std::uint32_t kSide = 256;
+
+Tape sgemm_tape(Backend target, const Budget& budget) {
+  Program program;
+  for (std::uint32_t i = 0; i < 2 * kSide * kSide; ++i) {
+    program.variable(Domain::values, i / (kSide * kSide), i % (kSide * kSide));
+  }
+  std::vector<std::uint32_t> factors(std::size_t{2} * kSide);
+  for (std::uint32_t cell = 0; cell < kSide * kSide; ++cell) {
+    for (std::size_t k = 0; k < kSide; ++k) {
+      factors[2 * k] = std::size_t{cell / kSide} * kSide + k;
+      factors[2 * k + 1] = (kSide + k) * kSide + cell % kSide;
+    }
+    program.output(program.sum(Domain::values, factors, [](std::uint32_t variable) { return Value{variable}; }));
+  }
+  return std::move(program).assemble(target, budget);
+}
+
+void run_path(benchmark::State& state, const Path& path) {
+  const Budget budget({.threads = 1});
+  const Tape tape = sgemm_tape(Backend::cpu, budget);
+  const Lanes lanes = draw_lanes(0, kBlock);
+  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(run_on_cpu(tape, lanes, path, budget));
+  state.SetLabel(std::string(path.name));
+  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size()));
+}
+
+void evaluator_scalar(benchmark::State& state) { run_path(state, available_paths().front()); }
+void evaluator_simd(benchmark::State& state) { run_path(state, available_paths().back()); }
+
+/// The same sums in the same instruction set, with no tape to read, on operands that stay in the first-level cache.
+void evaluator_bare_loop(benchmark::State& state) {
+  const std::string_view name = available_paths().back().name;
+  auto* loop = &bare_loop<OneLane>;
+#ifdef __x86_64__
+  if (name != "portable") loop = name == "avx2" ? bare_loop_avx2 : bare_loop_avx512;
+#endif
+  const Lanes lanes = draw_lanes(0, kBlock);
+  DotProduct dot{};
+  for (std::uint32_t i = 0; i < kSide * kBlock; ++i) dot.left[i] = dot.right[i] = i * i;
+  for ([[maybe_unused]] const auto iteration : state) {
+    loop(lanes.parameters.data(), dot);
+    benchmark::DoNotOptimize(dot);
+  }
+  state.SetLabel(std::string(name));
+  state.SetItemsProcessed(state.iterations() * kSide * kBlock);
+}
+
+BENCHMARK(evaluator_scalar)->Unit(benchmark::kMillisecond);
+BENCHMARK(evaluator_simd)->Unit(benchmark::kMillisecond);
+BENCHMARK(evaluator_bare_loop);
+
+#ifdef KERNEQ_DEVICE_PEAKS
+/// Includes the upload, the grouping by level and the copies back. Bytes are those of the slots that sums read.
+void evaluator_cuda(benchmark::State& state) {
+  const Tape tape = sgemm_tape(Backend::cuda, Budget());
+  Lanes lanes = draw_lanes(0, kBlock);
+  lanes.instances = 256;
+  lanes.arguments_per_instance = 1;
+  for (std::size_t i = 0; i < lanes.instances; ++i)
+    lanes.arguments.push_back(static_cast<std::int64_t>(i) * kSide * kSide);
+  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(device::run(tape, lanes));
+  const std::int64_t products = state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size());
+  state.SetItemsProcessed(products);
+  state.SetBytesProcessed(products * 2 * std::int64_t{sizeof(std::uint32_t)});
+}
+
+void evaluator_cuda_bare_kernel(benchmark::State& state) {
+  const Lanes lanes = draw_lanes(0, kBlock);
+  std::uint64_t products = 0;
+  for ([[maybe_unused]] const auto iteration : state) products += device::multiply_at_peak(lanes);
+  state.SetItemsProcessed(static_cast<std::int64_t>(products));
+}
+
+void evaluator_cuda_bandwidth(benchmark::State& state) {
+  std::uint64_t bytes = 0;
+  for ([[maybe_unused]] const auto iteration : state) bytes += device::copy_at_peak();
+  state.SetBytesProcessed(static_cast<std::int64_t>(bytes));
+}
+
+template <void (*kMeasure)(benchmark::State&)>
+void on_gpu(benchmark::State& state) {
+  if (const auto obstacle = device::obstacle()) {
+    state.SkipWithError(("skipped: " + *obstacle).c_str());
+  } else {
+    kMeasure(state);
+  }
+}
+
+BENCHMARK(on_gpu<evaluator_cuda>)->Name("evaluator_cuda")->UseRealTime();
+BENCHMARK(on_gpu<evaluator_cuda_bare_kernel>)->Name("evaluator_cuda_bare_kernel")->UseRealTime();
+BENCHMARK(on_gpu<evaluator_cuda_bandwidth>)->Name("evaluator_cuda_bandwidth")->UseRealTime();
+#endif
+
+}  // namespace
+}  // namespace kerneq::eval
