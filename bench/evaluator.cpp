@@ -2,6 +2,7 @@
 // Items are modular multiply-adds. CPU figures are for one core, in CPU time.
 #include <benchmark/benchmark.h>
 
+#include <optional>
 #include <vector>
 
 #include "bare_loop.h"
@@ -18,18 +19,23 @@ namespace {
 
 constexpr std::uint32_t kSide = 256;
 
+/// Variables come at their first use, as they do in a cone.
 Tape sgemm_tape(Backend target, const Budget& budget) {
   Program program;
-  for (std::uint32_t i = 0; i < 2 * kSide * kSide; ++i) {
-    program.variable(Domain::values, i / (kSide * kSide), i % (kSide * kSide));
-  }
-  std::vector<std::uint32_t> factors(std::size_t{2} * kSide);
+  std::vector<std::optional<Value>> variables(std::size_t{2} * kSide * kSide);
+  const auto variable = [&](std::uint32_t matrix, std::uint32_t row, std::uint32_t column) {
+    const std::uint32_t element = row * kSide + column;
+    std::optional<Value>& known = variables[matrix * kSide * kSide + element];
+    if (!known) known = program.variable(Domain::values, matrix, element);
+    return static_cast<std::uint32_t>(*known);
+  };
+  std::vector<std::uint32_t> factors;
   for (std::uint32_t cell = 0; cell < kSide * kSide; ++cell) {
-    for (std::size_t k = 0; k < kSide; ++k) {
-      factors[2 * k] = std::size_t{cell / kSide} * kSide + k;
-      factors[2 * k + 1] = (kSide + k) * kSide + cell % kSide;
+    factors.clear();
+    for (std::uint32_t k = 0; k < kSide; ++k) {
+      factors.insert(factors.end(), {variable(0, cell / kSide, k), variable(1, k, cell % kSide)});
     }
-    program.output(program.sum(Domain::values, factors, [](std::uint32_t variable) { return Value{variable}; }));
+    program.output(program.sum(Domain::values, factors, [](std::uint32_t factor) { return Value{factor}; }));
   }
   return std::move(program).assemble(target, budget);
 }
