@@ -1,0 +1,112 @@
+#include "decide/ladder.h"
+
+#include "decide/literals/demand.h"
+#include "decide/literals/match.h"
+#include "decide/piecewise.h"
+
+namespace kerneq::decide {
+namespace {
+
+constexpr std::uint64_t kQuickSteps = 600'000;
+constexpr std::uint64_t kLongSteps = 30'000'000;
+constexpr std::uint64_t kStrictSteps = 120'000'000;
+constexpr std::uint64_t kQuickWork = 300'000;
+constexpr std::uint64_t kLongWork = 10'000'000;
+constexpr smt::Limits kOptionalLimits{.steps = 200'000, .terms = 500};
+/// Once so many classes are unsettled the verdict is not `equivalent`, and only a quick witness is worth looking for.
+constexpr unsigned kMaxThorough = 2;
+
+bool is_impossible(const smt::Outcome& outcome) { return std::holds_alternative<smt::Impossible>(outcome); }
+
+}  // namespace
+
+smt::Limits Ladder::solver_limits() const { return {.steps = bench_.options.strict ? 60'000'000U : 15'000'000U}; }
+
+bool Ladder::proves_quickly(reduce::CellPair pair) {
+  return bench_.prover.equal(pair.reference, pair.candidate, kQuickSteps);
+}
+
+bool Ladder::proves_at_length(reduce::CellPair pair) {
+  return bench_.prover.equal(pair.reference, pair.candidate, bench_.options.strict ? kStrictSteps : kLongSteps);
+}
+
+bool Ladder::confirm(reduce::CellPair pair, std::optional<double> log2_error_bound) {
+  if (pair.reference == pair.candidate) return true;
+  if (bench_.options.strict) return proves_at_length(pair) || is_impossible(can_differ(bench_, pair, solver_limits()));
+  // After one identity test, no proof can improve the evidence.
+  if (bench_.tally.evidence == Evidence::proof && optional_steps_ != 0) {
+    const std::uint64_t before = bench_.prover.spent();
+    const bool proved = bench_.prover.equal(pair.reference, pair.candidate, optional_steps_);
+    optional_steps_ -= std::min(optional_steps_, bench_.prover.spent() - before);
+    if (proved) return true;
+    if (optional_queries_-- != 0 && is_impossible(bench_.solver.can_differ(bench_.store, pair, {}, kOptionalLimits)))
+      return true;
+  }
+  bench_.tally.rely_on_test(log2_error_bound);
+  return true;
+}
+
+std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const literals::Readings& readings) {
+  constexpr std::size_t kSmallStore = 2'000;
+  const auto agrees = [&](reduce::CellPair read) {
+    return bench_.fingerprint({&read, 1}).of_pairs[0] == Agreement::agree || proves_quickly(read);
+  };
+  if (auto found = literals::match(bench_.store, pair, readings, agrees, bench_.budget)) return found;
+  if (bench_.store.weight() > kSmallStore) return std::nullopt;
+  // A rounded constant and a piecewise rewrite may come together, as in a hard sigmoid.
+  unsigned queries = 0;
+  const auto agrees_piecewise = [&](reduce::CellPair read) {
+    return queries++ < 6 && is_impossible(bench_.solver.can_differ(bench_.store, read, {}, kOptionalLimits));
+  };
+  return literals::match(bench_.store, pair, readings, agrees_piecewise, bench_.budget);
+}
+
+Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const literals::Readings& readings) {
+  const bool thorough = unsettled_ < kMaxThorough;
+  if (thorough && (favourite_ == Rung::long_proof ? proves_at_length(as_read) : proves_quickly(as_read)))
+    return Agrees{};
+  if (favourite_ == Rung::solver && is_impossible(can_differ(bench_, as_read, solver_limits()))) return Agrees{};
+  favourite_ = Rung::none;
+
+  // A witness outlasts every reading, so a quick search comes before the search for those.
+  const witness::Demand demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);
+  if (auto found = witness::separate(bench_.store, pair, demand, bench_.search(kQuickWork), bench_.budget))
+    return *found;
+  Outcome outcome = thorough ? climb_on(pair, as_read, demand, readings) : Unsettled{"earlier cells are unsettled"};
+  if (std::holds_alternative<Unsettled>(outcome)) ++unsettled_;
+  return outcome;
+}
+
+Outcome Ladder::climb_on(reduce::CellPair pair, reduce::CellPair as_read, const witness::Demand& demand,
+                         const literals::Readings& readings) {
+  const auto solved_by = [&](Rung rung) {
+    favourite_ = rung;
+    return Agrees{};
+  };
+  if (is_impossible(bench_.solver.can_differ(bench_.store, as_read, {}, kOptionalLimits)))
+    return solved_by(Rung::solver);
+  if (auto more = reread(pair, readings)) return *more;
+
+  const witness::Effort effort = bench_.search(kLongWork);
+  const smt::Outcome outcome = can_differ(bench_, as_read, solver_limits());
+  if (is_impossible(outcome)) return solved_by(Rung::solver);
+  if (const auto* possible = std::get_if<smt::Possible>(&outcome)) {
+    auto found =
+        witness::separate_near(bench_.store, pair, demand, possible->model, bench_.solver, effort, bench_.budget);
+    if (found) return *found;
+  }
+  if (proves_at_length(as_read)) return solved_by(Rung::long_proof);
+  if (auto found = witness::separate(bench_.store, pair, demand, effort, bench_.budget)) return *found;
+
+  if (!demand.loose.empty() &&
+      witness::separate(bench_.store, pair, {}, bench_.search(kQuickWork, false), bench_.budget)) {
+    return Unsettled{
+        "the two sides differ only by as much as the rounding of their constants explains; "
+        "one may approximate a library function that was not recognised"};
+  }
+  std::string reason = "no proof was found that the two sides agree, and no input on which they differ";
+  if (const auto* gave_up = std::get_if<smt::GaveUp>(&outcome)) reason += " (Z3: " + gave_up->reason + ")";
+  return Unsettled{reason};
+}
+
+}  // namespace kerneq::decide

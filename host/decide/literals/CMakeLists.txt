@@ -1,0 +1,1 @@
+kerneq_stage(literals kerneq_prove kerneq_print kerneq_witness)

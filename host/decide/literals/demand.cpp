@@ -1,0 +1,64 @@
+#include "decide/literals/demand.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/types.h"
+#include "decide/literals/survey.h"
+
+namespace kerneq::literals {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+/// This many literals that the other program lacks may be a fitted polynomial.
+constexpr std::size_t kFittedLiterals = 3;
+/// Fitted coefficients stray this many units in the last place from the series, and the result from the function.
+constexpr double kCoefficientUlps = 256;
+constexpr double kResultUlps = 16;
+/// What an approximation flushes to 0, and far more than a finite mask lets through.
+constexpr double kNegligible = 0x1p-120;
+
+/// Demands that the sides differ by more than `relative` of the candidate plus a negligible amount.
+void add_margin(term::Store& store, reduce::CellPair pair, double relative, witness::Demand& demand) {
+  if (pair.candidate.sort() != term::Sort::real) return;
+  const TermId nearly_zero = store.literal(Type::f64, 0x1.5555555555555p-1000);
+  demand.loose.push_back({nearly_zero, kNegligible});
+  if (relative != 0) {
+    const TermId also_nearly_zero = store.literal(Type::f64, 0x1.3333333333333p-1000);
+    demand.loose.push_back({also_nearly_zero, relative});
+    pair.candidate = store.make(Op::multiply, pair.candidate, store.make(Op::add, term::kOne, also_nearly_zero));
+  }
+  demand.also.push_back({pair.reference, store.make(Op::add, pair.candidate, nearly_zero)});
+}
+
+}  // namespace
+
+witness::Demand demand_for(term::Store& store, reduce::CellPair pair, const Readings& readings, const Budget& budget) {
+  const std::array sides{survey(store, pair.reference, budget), survey(store, pair.candidate, budget)};
+  Readings with_masks = readings;
+  std::map<TermId, double> radii;
+  double relative = 0;
+  for (const std::size_t side : {0U, 1U}) {
+    std::vector<Literal> own = inexact_literals(store, sides[side], sides[1 - side]);
+    std::erase_if(own, [](Literal literal) { return literal.is_narrow(); });
+    for (const TermId term : sides[side].literals) {
+      const Literal literal = Literal::of(store, term);
+      if (literal.is_exact()) continue;
+      const bool fitted = own.size() >= kFittedLiterals && std::ranges::find(own, literal) != own.end();
+      radii[term] = fitted ? kCoefficientUlps * literal.ulp() : literal.radius();
+      if (fitted) relative = std::max(relative, std::ldexp(kResultUlps, 1 - precision(literal.format)));
+    }
+    for (const TermId mask : sides[side].masks) with_masks.mask(Literal::of(store, mask));
+  }
+
+  witness::Demand demand;
+  for (const auto& [term, radius] : radii) demand.loose.push_back({term, radius});
+  const reduce::CellPair read = AsRead(store, with_masks, budget)(pair);
+  if (read.reference != pair.reference || read.candidate != pair.candidate) demand.also.push_back(read);
+  if (relative != 0 || !sides[0].masks.empty() || !sides[1].masks.empty()) add_margin(store, pair, relative, demand);
+  return demand;
+}
+
+}  // namespace kerneq::literals

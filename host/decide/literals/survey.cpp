@@ -1,0 +1,89 @@
+#include "decide/literals/survey.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+#include <set>
+
+#include "term/walk.h"
+
+namespace kerneq::literals {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+bool has_variable_operand(const term::Store& store, TermId term) {
+  if (store.op(term) != Op::sum) return std::ranges::any_of(store.operands(term), &TermId::is_variable);
+  return std::ranges::any_of(store.runs(term),
+                             [](const term::Run& run) { return run.left.is_variable() || run.right.is_variable(); });
+}
+
+bool passes_mask(Op op) {
+  return op == Op::select || op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide ||
+         op == Op::sum || op == Op::max || op == Op::negate || op == Op::min;
+}
+
+std::vector<TermId> masks_under(const term::Store& store, std::vector<TermId> stack) {
+  std::vector<TermId> masks;
+  absl::flat_hash_set<TermId> seen;
+  while (!stack.empty()) {
+    const TermId top = stack.back();
+    stack.pop_back();
+    if (!seen.insert(top).second) continue;
+    const auto value = store.literal_value(top);
+    if (value && *value <= kMaskLimit && std::isfinite(*value)) masks.push_back(top);
+    if (top.sort() == term::Sort::real && passes_mask(store.op(top))) {
+      term::for_each_node_operand(store, top, [&](TermId operand) { stack.push_back(operand); });
+    }
+  }
+  return masks;
+}
+
+}  // namespace
+
+Survey survey(const term::Store& store, TermId root, const Budget& budget) {
+  Survey found;
+  absl::flat_hash_map<TermId, bool> is_closed;
+  std::set<TermId> largest;
+  std::vector<TermId> exponents;
+  const auto note_closed = [&](TermId term) {
+    const bool number = term.sort() == term::Sort::real && !term.has(TermId::kNonFinite);
+    if (number && is_closed.at(term) && store.op(term) != Op::constant) largest.insert(term);
+  };
+  const auto finish = [&](TermId term) {
+    budget.poll();
+    const Op op = store.op(term);
+    bool closed = !has_variable_operand(store, term);
+    term::for_each_node_operand(store, term, [&](TermId operand) { closed &= is_closed.at(operand); });
+    is_closed.emplace(term, closed);
+    if (!closed) term::for_each_node_operand(store, term, note_closed);
+    if (store.literal_value(term) && !term.has(TermId::kNonFinite) && term != term::kZero && term != term::kOne) {
+      found.literals.push_back(term);
+    }
+    if (op == Op::exp || op == Op::exp2) exponents.push_back(store.operands(term)[0]);
+    found.base_two |= op == Op::exp2 || op == Op::log2;
+  };
+  term::walk(
+      store, root, [&](TermId term) { return is_closed.contains(term); }, finish);
+  if (!root.is_variable()) note_closed(root);
+  found.closed.assign(largest.begin(), largest.end());
+  if (std::ranges::any_of(found.literals, [&](TermId term) { return *store.literal_value(term) <= kMaskLimit; })) {
+    found.masks = masks_under(store, std::move(exponents));
+  }
+  return found;
+}
+
+std::vector<Literal> inexact_literals(const term::Store& store, const Survey& side, const Survey& other) {
+  std::set<Literal> seen;
+  for (const TermId term : other.literals) seen.insert(Literal::of(store, term));
+  std::vector<Literal> result;
+  for (const TermId term : side.literals) {
+    const Literal literal = Literal::of(store, term);
+    if (!literal.is_exact() && seen.insert(literal).second) result.push_back(literal);
+  }
+  return result;
+}
+
+}  // namespace kerneq::literals

@@ -1,0 +1,28 @@
+// The constants of one program's term.
+#pragma once
+
+#include <vector>
+
+#include "base/budget.h"
+#include "decide/literals/literal.h"
+
+namespace kerneq::literals {
+
+struct Survey {
+  /// Finite, and neither 0 nor 1.
+  std::vector<term::TermId> literals;
+  /// The largest terms without a variable, other than literals: sqrt(2), or 1 / n.
+  std::vector<term::TermId> closed;
+  /// The literals that may be masks: very negative, and added, selected or scaled on the way into an exponential.
+  std::vector<term::TermId> masks;
+  /// Whether it has an exponential or a logarithm to base 2.
+  bool base_two = false;
+};
+
+[[nodiscard]] Survey survey(const term::Store& store, term::TermId root, const Budget& budget);
+
+/// The literals of `side` that are not exact, once each, and not those that `other` has too.
+[[nodiscard]] std::vector<Literal> inexact_literals(const term::Store& store, const Survey& side,
+                                                    const Survey& other = {});
+
+}  // namespace kerneq::literals

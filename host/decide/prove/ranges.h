@@ -1,0 +1,65 @@
+// The range of each term under the tensors' bounds, and which partial operations that shows to be defined.
+//
+// A range holds where everything under the term is defined. Only a term that is not doubtful is so everywhere.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "base/budget.h"
+#include "decide/prove/interval.h"
+#include "term/store.h"
+
+namespace kerneq::prove {
+
+/// What a partial operation needs of one operand.
+enum class Need : std::uint8_t {
+  nonzero,
+  nonnegative,
+  positive,
+  finite_encoding,  ///< a word that encodes neither an infinity nor NaN
+};
+
+struct Obligation {
+  term::TermId operation;
+  term::TermId operand;
+  Need need = Need::nonzero;
+};
+
+/// None for an operation that is defined everywhere.
+[[nodiscard]] std::optional<Obligation> obligation_of(const term::Store& store, term::TermId term);
+
+class Ranges {
+ public:
+  /// The store may grow.
+  Ranges(const term::Store& store, const Budget& budget);
+
+  /// Of a real, or of a word's signed value.
+  [[nodiscard]] Interval range(term::TermId term);
+  [[nodiscard]] bool met(const Obligation& obligation);
+  /// Whether an obligation in the term's cone is not met.
+  [[nodiscard]] bool doubtful(term::TermId term);
+
+ private:
+  struct Entry {
+    Interval range;
+    bool known = false;
+    bool doubtful = false;
+  };
+
+  const Entry& entry(term::TermId node);
+  [[nodiscard]] Interval known(term::TermId term) const;
+  [[nodiscard]] Interval product(term::TermId left, term::TermId right) const;
+  [[nodiscard]] Interval of_sum(term::TermId sum) const;
+  [[nodiscard]] Interval of_real(term::TermId term) const;
+  [[nodiscard]] Interval of_word(term::TermId term) const;
+  [[nodiscard]] Interval unsigned_value(term::TermId word) const;
+
+  const term::Store& store_;
+  const Budget& budget_;
+  std::vector<Interval> tensors_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace kerneq::prove

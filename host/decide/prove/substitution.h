@@ -1,0 +1,34 @@
+// Rebuilds terms in their own store with some nodes replaced. What does not change keeps its id.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <optional>
+
+#include "base/budget.h"
+#include "term/store.h"
+
+namespace kerneq::prove {
+
+class Substitution {
+ public:
+  /// Is asked about nodes from the top down, and never about variables. What it gives is used as it is.
+  using Replace = std::function<std::optional<term::TermId>(term::TermId)>;
+
+  Substitution(term::Store& store, const Budget& budget, Replace replace)
+      : store_(store), budget_(budget), replace_(std::move(replace)) {}
+
+  [[nodiscard]] term::TermId apply(term::TermId root);
+
+ private:
+  [[nodiscard]] term::TermId image(term::TermId term) const { return term.is_variable() ? term : images_.at(term); }
+  term::TermId rebuild(term::TermId term);
+
+  term::Store& store_;
+  const Budget& budget_;
+  Replace replace_;
+  absl::flat_hash_map<term::TermId, term::TermId> images_;
+};
+
+}  // namespace kerneq::prove

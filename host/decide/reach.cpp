@@ -1,0 +1,104 @@
+// Settles the conditions of faults. Literals are taken exactly here: the machine does the same.
+#include <absl/container/flat_hash_set.h>
+
+#include "decide/decide.h"
+#include "decide/definedness.h"
+#include "decide/ladder.h"
+#include "decide/prove/substitution.h"
+#include "term/walk.h"
+
+namespace kerneq::decide {
+namespace {
+
+using term::TermId;
+
+constexpr std::uint64_t kQuickSteps = 50'000;
+constexpr std::uint64_t kQuickWork = 10'000;
+constexpr std::uint64_t kLongWork = 5'000'000;
+/// Once so many conditions are open, only a quick search is worth making.
+constexpr unsigned kMaxThorough = 4;
+
+std::vector<TermId> differs_atoms(const term::Store& store, std::span<const TermId> conditions, const Budget& budget) {
+  std::vector<TermId> atoms;
+  std::vector<bool> seen(store.size());
+  for (const TermId condition : conditions) {
+    term::walk(
+        store, condition, [&](TermId term) -> bool { return seen[term.index()]; },
+        [&](TermId term) {
+          budget.poll();
+          seen[term.index()] = true;
+          if (store.op(term) == term::Op::differs) atoms.push_back(term);
+        });
+  }
+  return atoms;
+}
+
+/// The `differs` atoms whose sides are the same function, as two unordered stores may be.
+absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const TermId> conditions) {
+  const std::vector<TermId> atoms = differs_atoms(bench.store, conditions, bench.budget);
+  std::vector<reduce::CellPair> pairs;
+  for (const TermId atom : atoms) pairs.push_back({bench.store.operands(atom)[0], bench.store.operands(atom)[1]});
+  const Agreements agreements = bench.fingerprint(pairs, pairs.size());
+  Ladder ladder(bench, kOptionalSteps);
+  Definedness definedness(bench);
+  absl::flat_hash_set<TermId> result;
+  const std::uint64_t limit = 2 * kOptionalSteps;
+  for (std::size_t i = 0; i < atoms.size(); ++i) {
+    const reduce::CellPair pair = pairs[i];
+    const reduce::CellPair swapped{pair.candidate, pair.reference};
+    const bool agrees = agreements.of_pairs[i] == Agreement::agree
+                            ? ladder.confirm(pair, agreements.log2_error_bound)
+                            : bench.prover.spent() < limit && ladder.proves_quickly(pair);
+    if (agrees && !definedness.check(pair, pair, {}) && !definedness.check(swapped, swapped, {}))
+      result.insert(atoms[i]);
+  }
+  return result;
+}
+
+/// `simplified` is the same function as `condition`.
+std::variant<Excluded, witness::Satisfaction, Unsettled> settle(Workbench& bench, TermId condition, TermId simplified,
+                                                                bool thorough) {
+  if (!bench.ranges.doubtful(simplified) && bench.prover.equal(simplified, term::kFalse, kQuickSteps))
+    return Excluded{};
+  if (auto found = witness::satisfy(bench.store, condition, bench.search(kQuickWork), bench.budget)) return *found;
+  if (!thorough) return Unsettled{"earlier conditions are unsettled"};
+
+  const witness::Effort effort = bench.search(kLongWork);
+  const smt::Outcome outcome = bench.solver.can_hold(bench.store, simplified);
+  if (std::holds_alternative<smt::Impossible>(outcome)) return Excluded{};
+  if (const auto* possible = std::get_if<smt::Possible>(&outcome)) {
+    if (auto found = witness::satisfy_near(bench.store, condition, possible->model, bench.solver, effort, bench.budget))
+      return *found;
+  }
+  if (auto found = witness::satisfy(bench.store, condition, effort, bench.budget)) return *found;
+  std::string reason = "no input was found that leads there, and no proof that none does";
+  if (const auto* gave_up = std::get_if<smt::GaveUp>(&outcome)) reason += " (Z3: " + gave_up->reason + ")";
+  return Unsettled{reason};
+}
+
+}  // namespace
+
+std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const TermId> conditions,
+                                            const Options& options, const Budget& budget, Notes& notes) {
+  Workbench bench(store, options, budget);
+  const absl::flat_hash_set<TermId> same = never_differing(bench, conditions);
+  prove::Substitution simplify(
+      store, budget, [&](TermId term) { return same.contains(term) ? std::optional(term::kFalse) : std::nullopt; });
+  bench.tally.write(notes);
+
+  absl::flat_hash_set<TermId> seen{term::kFalse};
+  std::optional<Open> open;
+  unsigned unsettled = 0;
+  for (std::size_t i = 0; i < conditions.size(); ++i) {
+    const TermId simplified = same.empty() ? conditions[i] : simplify.apply(conditions[i]);
+    if (!seen.insert(simplified).second) continue;
+    const auto outcome = settle(bench, conditions[i], simplified, unsettled < kMaxThorough);
+    if (const auto* found = std::get_if<witness::Satisfaction>(&outcome)) return Reached{i, found->inputs()};
+    if (const auto* left = std::get_if<Unsettled>(&outcome); left != nullptr && unsettled++ == 0)
+      open = Open{i, left->reason};
+  }
+  if (open) return *open;
+  return Excluded{bench.tally.evidence};
+}
+
+}  // namespace kerneq::decide
