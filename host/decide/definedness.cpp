@@ -187,38 +187,42 @@ std::optional<witness::Separation> Definedness::check(reduce::CellPair pair, red
   std::size_t probes = 0;
   for (const Obligation& obligation : left_over(as_read)) {
     const Probed before = probed_[obligation.operation];
-    if (before.discharged || before.classes >= kClassesOfOneObligation) continue;
-    ++probed_[obligation.operation].classes;
-    if (probes++ < (probes_ < kThoroughProbes ? kProbesOfOneClass : 1)) {
+    if (before.discharged) continue;
+    if (probed_[obligation.operation].classes++ < kClassesOfOneObligation &&
+        probes++ < (probes_ < kThoroughProbes ? kProbesOfOneClass : 1)) {
       if (!demand) demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);
-      if (auto found = probe(pair, *demand, obligation)) return found;
+      const Finding finding = probe(pair, *demand, obligation);
+      if (const auto* found = std::get_if<witness::Separation>(&finding)) return *found;
+      if (std::holds_alternative<Harmless>(finding)) continue;
     }
-    if (!probed_[obligation.operation].discharged && !bench_.tally.more_assumptions) {
-      bench_.tally.assume(assumption(bench_.store, obligation));
-    }
+    if (!bench_.tally.more_assumptions) bench_.tally.assume(assumption(bench_.store, obligation));
   }
   return std::nullopt;
 }
 
-std::optional<witness::Separation> Definedness::probe(reduce::CellPair pair, const witness::Demand& demand,
-                                                      const Obligation& obligation) {
+Definedness::Finding Definedness::probe(reduce::CellPair pair, const witness::Demand& demand,
+                                        const Obligation& obligation) {
   term::Store& store = bench_.store;
   const bool thorough = probes_++ < kThoroughProbes;
   const witness::Effort effort = bench_.search(thorough ? kThoroughWork : kShortWork);
   const TermId violated = violation(store, obligation);
-  if (thorough) {
-    const smt::Outcome outcome = bench_.solver.can_hold(store, violated, {}, kSolverLimits);
+  const TermId harmful = store.both(violated, separates(store, pair));
+  // The first question is the smaller. The second sees the selects that guard the operation, in this class alone.
+  for (const TermId question : thorough ? std::vector{violated, harmful} : std::vector<TermId>{}) {
+    const smt::Outcome outcome = bench_.solver.can_hold(store, question, {}, kSolverLimits);
     if (std::holds_alternative<smt::Impossible>(outcome)) {
-      probed_[obligation.operation].discharged = true;
-      return std::nullopt;
+      probed_[obligation.operation].discharged = question == violated;
+      return Harmless{};
     }
     if (const auto* possible = std::get_if<smt::Possible>(&outcome)) {
       auto found = witness::separate_near(store, pair, demand, possible->model, bench_.solver, effort, bench_.budget);
-      if (found) return found;
+      if (found) return *found;
     }
   }
-  const auto input = witness::satisfy(store, store.both(violated, separates(store, pair)), effort, bench_.budget);
-  return input ? witness::Separation::confirm(store, pair, demand, input->inputs(), bench_.budget) : std::nullopt;
+  const auto input = witness::satisfy(store, harmful, effort, bench_.budget);
+  const auto found =
+      input ? witness::Separation::confirm(store, pair, demand, input->inputs(), bench_.budget) : std::nullopt;
+  return found ? Finding(*found) : NothingFound{};
 }
 
 }  // namespace kerneq::decide

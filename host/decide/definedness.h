@@ -7,6 +7,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <variant>
+
 #include "decide/literals/readings.h"
 #include "decide/workbench.h"
 
@@ -24,8 +26,11 @@ class Definedness {
                                                          const literals::Readings& readings);
 
  private:
-  std::optional<witness::Separation> probe(reduce::CellPair pair, const witness::Demand& demand,
-                                           const prove::Obligation& obligation);
+  struct Harmless {};
+  struct NothingFound {};
+  using Finding = std::variant<Harmless, NothingFound, witness::Separation>;
+
+  Finding probe(reduce::CellPair pair, const witness::Demand& demand, const prove::Obligation& obligation);
 
   struct Probed {
     unsigned classes = 0;

@@ -19,7 +19,7 @@ struct Unsettled {
 using Outcome = std::variant<Agrees, witness::Separation, literals::Readings, Unsettled>;
 
 /// The prover's steps for a whole check, where an identity test would do.
-inline constexpr std::uint64_t kOptionalSteps = 12'000'000;
+inline constexpr std::uint64_t kOptionalSteps = 5'000'000;
 
 class Ladder {
  public:

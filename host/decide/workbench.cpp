@@ -1,22 +1,51 @@
 #include "decide/workbench.h"
 
+#include "decide/prove/identities.h"
+#include "decide/prove/substitution.h"
+
 namespace kerneq::decide {
 
-Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs) {
+namespace {
+
+Agreements test(Workbench& bench, std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs) {
   Agreements result{std::vector(pairs.size(), Agreement::agree)};
   std::vector<term::TermId> roots;
   for (const auto [reference, candidate] : pairs) {
     if (reference != candidate) roots.insert(roots.end(), {reference, candidate});
   }
   if (roots.empty()) return result;
-  const term::Cone cone(store, roots);
-  const Fingerprints fingerprints(store, cone, roots, options, budget, {.total_pairs = total_pairs});
-  count(fingerprints);
+  const term::Cone cone(bench.store, roots);
+  const Fingerprints fingerprints(bench.store, cone, roots, bench.options, bench.budget, {.total_pairs = total_pairs});
+  bench.count(fingerprints);
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     const auto [reference, candidate] = pairs[i];
     if (reference != candidate) result.of_pairs[i] = fingerprints.compare(reference, candidate);
   }
   result.log2_error_bound = fingerprints.log2_error_bound();
+  return result;
+}
+
+}  // namespace
+
+Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs) {
+  // A pair may be tested twice.
+  Agreements result = test(*this, pairs, 2 * total_pairs);
+  prove::Substitution rewrite(store, budget, nullptr,
+                              [&](term::TermId term) { return prove::as_algebra(store, term, budget); });
+  std::vector<std::size_t> indices;
+  std::vector<reduce::CellPair> rewritten;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    if (result.of_pairs[i] == Agreement::agree) continue;
+    const reduce::CellPair pair{rewrite.apply(pairs[i].reference), rewrite.apply(pairs[i].candidate)};
+    if (pair.reference == pairs[i].reference && pair.candidate == pairs[i].candidate) continue;
+    indices.push_back(i);
+    rewritten.push_back(pair);
+  }
+  if (rewritten.empty()) return result;
+  const Agreements again = test(*this, rewritten, 2 * total_pairs);
+  for (std::size_t i = 0; i < indices.size(); ++i) result.of_pairs[indices[i]] = again.of_pairs[i];
+  const bool bounded = result.log2_error_bound && again.log2_error_bound;
+  result.log2_error_bound = bounded ? std::max(result.log2_error_bound, again.log2_error_bound) : std::nullopt;
   return result;
 }
 

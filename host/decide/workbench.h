@@ -22,7 +22,7 @@ struct Workbench {
   Workbench(term::Store& terms, const Options& settings, const Budget& limits)
       : store(terms), options(settings), budget(limits), prover(terms, limits), ranges(terms, limits), solver(limits) {}
 
-  /// `total_pairs` is over the whole check.
+  /// Tests the pairs that disagree once more, with powers and roots rewritten. `total_pairs` is over the whole check.
   [[nodiscard]] Agreements fingerprint(std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs = 1);
   void count(const Fingerprints& fingerprints);
   [[nodiscard]] witness::Effort search(std::uint64_t work, bool shrink = true) const {

@@ -10,14 +10,14 @@ using term::TermId;
 TermId Substitution::apply(TermId root) {
   const auto is_done = [&](TermId term) {
     if (images_.contains(term)) return true;
-    const auto replacement = replace_(term);
+    const auto replacement = replace_ ? replace_(term) : std::nullopt;
     if (replacement) images_.emplace(term, *replacement);
     return replacement.has_value();
   };
   term::walk(store_, root, is_done, [&](TermId term) {
     budget_.poll();
     const TermId rebuilt = rebuild(term);
-    images_.emplace(term, rebuilt);
+    images_.emplace(term, rewrite_ ? rewrite_(rebuilt) : rebuilt);
   });
   return image(root);
 }

@@ -16,8 +16,12 @@ class Substitution {
   /// Is asked about nodes from the top down, and never about variables. What it gives is used as it is.
   using Replace = std::function<std::optional<term::TermId>(term::TermId)>;
 
-  Substitution(term::Store& store, const Budget& budget, Replace replace)
-      : store_(store), budget_(budget), replace_(std::move(replace)) {}
+  /// Is given each other node once its operands are replaced.
+  using Rewrite = std::function<term::TermId(term::TermId)>;
+
+  /// Either function may be null.
+  Substitution(term::Store& store, const Budget& budget, Replace replace, Rewrite rewrite = nullptr)
+      : store_(store), budget_(budget), replace_(std::move(replace)), rewrite_(std::move(rewrite)) {}
 
   [[nodiscard]] term::TermId apply(term::TermId root);
 
@@ -28,6 +32,7 @@ class Substitution {
   term::Store& store_;
   const Budget& budget_;
   Replace replace_;
+  Rewrite rewrite_;
   absl::flat_hash_map<term::TermId, term::TermId> images_;
 };
 

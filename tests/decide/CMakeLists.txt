@@ -1,0 +1,1 @@
+kerneq_tests(decide kerneq_decide)

@@ -1,0 +1,263 @@
+#include "decide/decide.h"
+
+#include <gmock/gmock.h>
+
+#include "prove/expressions.h"
+#include "term/copy.h"
+
+namespace kerneq::testing {
+namespace {
+
+using decide::Standing;
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+/// Classes that are copied out of one store, a few to a batch.
+class Listed : public reduce::Classes {
+ public:
+  Listed(const term::Store& store, Row reference, Row candidate, std::size_t batch)
+      : store_(store), reference_(std::move(reference)), candidate_(std::move(candidate)), batch_(batch) {}
+
+  [[nodiscard]] std::size_t size() const override { return reference_.size(); }
+  [[nodiscard]] reduce::Batch load(std::size_t first, std::size_t last) const override {
+    reduce::Batch batch{std::make_unique<term::Store>(store_.tensors())};
+    term::Copier copier(store_, *batch.store, [&](term::StreamId stream) { return batch.store->variable(stream, 0); });
+    for (std::size_t i = first; i < std::min(last, first + batch_); ++i) {
+      batch.pairs.push_back({copier.copy(reference_[i].id), copier.copy(candidate_[i].id)});
+    }
+    return batch;
+  }
+
+ private:
+  const term::Store& store_;
+  Row reference_;
+  Row candidate_;
+  std::size_t batch_;
+};
+
+class Decide : public Expressions {
+ protected:
+  /// "proof", "test", "refuted" or "open".
+  std::string compare(const Row& reference, const Row& candidate, std::size_t batch = 1 << 20) {
+    notes = {};
+    const auto result = decide::compare(Listed(store, reference, candidate, batch), options, budget, notes);
+    if (const auto* same = std::get_if<Equivalent>(&result))
+      return same->evidence == Evidence::proof ? "proof" : "test";
+    if (const auto* found = std::get_if<decide::Refuted>(&result)) {
+      refuted = *found;
+      return "refuted";
+    }
+    reason = std::get<decide::Open>(result).reason;
+    return "open";
+  }
+  std::string compare(Expr reference, Expr candidate) { return compare(Row{reference}, Row{candidate}); }
+
+  /// "excluded", "open", or the index of the condition that is reached.
+  std::string reach(const Row& conditions) {
+    std::vector<TermId> ids;
+    for (const Expr condition : conditions) ids.push_back(condition.id);
+    const auto result = decide::reach(store, ids, options, budget, notes);
+    if (const auto* reached = std::get_if<decide::Reached>(&result)) return std::to_string(reached->index);
+    return std::holds_alternative<decide::Excluded>(result) ? "excluded" : "open";
+  }
+
+  static Expr gelu(Expr v, float scale) { return 0.5F * v * (1 + tanh(scale * (v + 0.044715F * v * v * v))); }
+
+  Options options;
+  decide::Notes notes;
+  decide::Refuted refuted;
+  std::string reason;
+};
+
+TEST_F(Decide, ProvesSoftmaxAndLayerNormWithoutAssumptions) {
+  EXPECT_EQ(compare(softmax(row(kX, 1024)), online_softmax(row(kX, 1024))), "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+  EXPECT_EQ(compare(layer_norm(row(kX, 256), false), layer_norm(row(kX, 256), true)), "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+}
+
+TEST_F(Decide, RefutesTheLowestClassAndGivesEveryClassAStanding) {
+  const Row reference{x + y, x * (y + z), x, max(x, 0), y};
+  const Row candidate{y + x, x * y + x * z, z, x, y};
+  for (const std::size_t batch : {1, 2, 5}) {
+    ASSERT_EQ(compare(reference, candidate, batch), "refuted");
+    EXPECT_EQ(refuted.index, 2);
+    EXPECT_THAT(refuted.standings, ElementsAre(Standing::agrees, Standing::agrees, Standing::differs, Standing::differs,
+                                               Standing::agrees));
+  }
+}
+
+TEST_F(Decide, FallsBackOnAnIdentityTestUnlessStrict) {
+  // The maxima are nested deeper than the prover follows, and are too many for Z3.
+  Expr left = x;
+  Expr right = x;
+  for (int i = 1; i < 4000; ++i) {
+    left = max(max(left * at(kY, i), at(kX, i)), z);
+    right = max(right * at(kY, i), max(at(kX, i), z));
+  }
+  EXPECT_EQ(compare(left, right), "test");
+  options.strict = true;
+  EXPECT_EQ(compare(left, right), "open");
+}
+
+TEST_F(Decide, RewritesPowersAndExactRootsForTheIdentityTest) {
+  Expr left = x;
+  Expr right = x;
+  for (int i = 1; i < 300; ++i) {
+    left = max(max(left * pow(at(kY, i), 3), at(kX, i) / sqrt(64)), z);
+    right = max(right * at(kY, i) * at(kY, i) * at(kY, i), max(at(kX, i) * 0.125F, z));
+  }
+  EXPECT_EQ(compare(left, right), "test");
+}
+
+TEST_F(Decide, AGuardedDivisionNeedsNoAssumption) {
+  EXPECT_EQ(compare(pick(y > 0, x / y, 0), pick(y > 0, 2 * x / (y + y), 0)), "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+}
+
+TEST_F(Decide, ProvesAttentionUnderAMaskThatComesFromData) {
+  const Row s = row(kBounded, 6);
+  Row masked{s[0]};
+  Row added{s[0]};
+  for (int j = 1; j < 6; ++j) {
+    const Expr visible = call(Op::less_signed, word(0), at(kWord, j));
+    masked.push_back(pick(visible, s[j], term::kMinusInfinity));
+    added.push_back(s[j] + pick(visible, 0, -1e9F));
+  }
+  EXPECT_EQ(compare(attention(masked, row(kY, 6)), flash_attention(masked, row(kY, 6), 2)), "proof");
+  EXPECT_EQ(compare(attention(masked, row(kY, 6)), flash_attention(added, row(kY, 6), 2)), "proof");
+}
+
+TEST_F(Decide, TellsAJumpFromAKink) {
+  EXPECT_EQ(compare(pick(x > 0, y, 0), pick(x >= 0, y, 0)), "refuted");
+  EXPECT_EQ(compare(pick(x > p, x - p, 0), pick(x >= p, x - p, 0)), "proof");
+  EXPECT_EQ(compare(x * y, pick(equals(x, -9999.25), 0, x * y)), "refuted");
+  EXPECT_EQ(compare(pick(x > 0.1F, y, 0), pick(x >= 0.1F, y, 0)), "refuted");
+}
+
+TEST_F(Decide, CutsTheLongSumsUnderAPiecewiseRewrite) {
+  const Expr u = attention(row(kX, 64), row(kY, 64));
+  const Expr v = flash_attention(row(kX, 64), row(kY, 64), 8);
+  EXPECT_EQ(compare(max(u, 0) + 0.25F * min(u, 0), pick(v >= 0, v, 0.25F * v)), "proof");
+}
+
+TEST_F(Decide, ARefutationOutranksAnOpenClass) {
+  const Expr one = call(Op::sin, x) * call(Op::sin, x) + call(Op::cos, x) * call(Op::cos, x);
+  const Expr doubled = 2 * call(Op::sin, x) * call(Op::cos, x);
+  EXPECT_NE(compare(one, 1), "refuted");
+  EXPECT_EQ(compare(doubled, call(Op::sin, 2 * x)), "open");
+  EXPECT_EQ(compare({doubled, x}, {call(Op::sin, 2 * x), y}, 1), "refuted");
+}
+
+TEST_F(Decide, RefutesWhereOnlyTheCandidateIsUndefined) {
+  EXPECT_EQ(compare(sqrt(x), x * (1 / sqrt(x))), "refuted");
+  EXPECT_EQ(refuted.candidate_value, "undefined");
+  EXPECT_EQ(compare(x, x * (y - 3) / (y - 3)), "refuted");
+  EXPECT_EQ(compare(x, exp(log(x))), "refuted");
+  EXPECT_EQ(compare(x, x + 0 * sqrt(y)), "refuted");
+  EXPECT_EQ(compare(sqrt(p), p * (1 / sqrt(p))), "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+}
+
+TEST_F(Decide, MatchesAnObligationInTheReference) {
+  EXPECT_EQ(compare((x + z) / (y + z), (x + z) * (2 / (2 * z + 2 * y))), "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+}
+
+TEST_F(Decide, ListsAnObligationThatDoesNoHarm) {
+  EXPECT_EQ(compare(x / (x + 1), 1 / (1 + 1 / x)), "proof");
+  EXPECT_THAT(notes.assumptions, Contains(HasSubstr("x[0] is not 0")));
+}
+
+TEST_F(Decide, DoesNotMatchAnObligationWhoseNaNIsAbsorbed) {
+  EXPECT_EQ(compare(pick(sqrt(x) < 1, y, z), pick(sqrt(x) >= 1, z, y)), "refuted");
+  EXPECT_EQ(compare(max(sqrt(x), y), pick(sqrt(x) < y, y, sqrt(x))), "refuted");
+  EXPECT_EQ(compare(max(sqrt(x), 0) * max(sqrt(x), 0), x), "refuted");
+}
+
+TEST_F(Decide, AFullyMaskedFirstTileIsUndefined) {
+  const Row masked{term::kMinusInfinity, term::kMinusInfinity, x, at(kX, 1)};
+  EXPECT_EQ(compare(attention(masked, row(kY, 4)), flash_attention(masked, row(kY, 4), 2)), "refuted");
+  EXPECT_EQ(compare(attention(masked, row(kY, 4)), flash_attention(masked, row(kY, 4), 3)), "proof");
+}
+
+TEST_F(Decide, ReadsALiteralAsTheNumberThatTheOtherProgramHas) {
+  EXPECT_EQ(compare(x / 3, x * 0.33333334F), "proof");
+  EXPECT_THAT(notes.assumptions, ElementsAre("the f32 literal 0.33333334 is read as 1/3"));
+  EXPECT_EQ(compare(x / 50257, x * (1.0F / 50257)), "proof");
+  EXPECT_EQ(compare(x * 0.70710678F, x / sqrt(2)), "proof");
+  EXPECT_EQ(compare(x / 1.41421356F, x * 0.70710678F), "proof");
+  EXPECT_EQ(compare(exp(-x), exp2(x * -1.442695F)), "proof");
+  EXPECT_EQ(compare(log(p), call(Op::log2, p) * 0.693147182F), "proof");
+  EXPECT_EQ(compare(x + 1e-5, x + 1e-5F), "proof");
+  EXPECT_EQ(compare((x + y) * 0.33333334F, x / 3 + y * 0.33333334F), "proof");
+  EXPECT_EQ(compare(min(max(x + 3, 0), 6) / 6, min(max(x * 0.16666667F + 0.5F, 0), 1)), "proof");
+}
+
+TEST_F(Decide, ReadsFoldedProductsOfLiterals) {
+  constexpr float kScale = 0.088388348F;
+  constexpr float kRoot = 0.79788456F;
+  EXPECT_EQ(compare(exp(kScale * x), exp2(kScale * 1.44269504F * x)), "proof");
+  EXPECT_EQ(compare(gelu(x, kRoot), 0.5F * x * (1 + tanh(x * (kRoot + kRoot * 0.044715F * x * x)))), "proof");
+  EXPECT_EQ(compare(gelu(x, kRoot), x / (1 + exp2(-2 * kRoot * 1.44269504F * (x + 0.044715F * x * x * x)))), "proof");
+}
+
+TEST_F(Decide, RefutesLiteralsThatAreNoRoundingOfEachOther) {
+  EXPECT_EQ(compare(x + 1e-5F, x + 1e-6F), "refuted");
+  EXPECT_EQ(compare(x + 1e-5F, x - 1e-5F), "refuted");
+  EXPECT_EQ(compare(x, x * (1 - 1e-7F)), "refuted");
+  EXPECT_EQ(compare(gelu(x, 0.79788456F), gelu(x, 0.7978F)), "refuted");
+  EXPECT_EQ(compare(x * y, x * y + 0x1p-40 * y), "refuted");
+  EXPECT_EQ(compare(layer_norm(row(kX, 8), false), layer_norm(row(kX, 8), true, -1e-5F)), "refuted");
+}
+
+TEST_F(Decide, GivesALiteralOneReadingInAllBatches) {
+  // 1/3 and this double are both within rounding of the float, and are not each other.
+  const Row reference{x / 3, y, x * 0.33333335};
+  const Row candidate{x * 0.33333334F, y, x * 0.33333334F};
+  EXPECT_EQ(compare(reference, candidate, 1), "open");
+  EXPECT_EQ(compare({y, x / 3, y / 3}, {y, x * 0.33333334F, y * 0.33333334F}, 1), "proof");
+  EXPECT_EQ(notes.assumptions.size(), 1);
+}
+
+TEST_F(Decide, ReadsASixteenBitLiteralOnlyAsANumberThatRoundsToIt) {
+  const Expr tenth = store.literal(Type::f16, 0.0999755859375);
+  EXPECT_EQ(compare(x * 0.1F, x * tenth), "proof");
+  EXPECT_EQ(compare(x / 10, x * tenth), "proof");
+  EXPECT_EQ(compare(x * 0.10004F, x * tenth), "refuted");
+}
+
+TEST_F(Decide, ReadsAMaskUnderAnExponentialAsMinusInfinity) {
+  const Row s = row(kBounded, 3);
+  const Expr skipping = attention({s[0], s[1]}, row(kY, 2));
+  EXPECT_EQ(compare(skipping, flash_attention({s[0], s[1], s[2] + -1e6F}, row(kY, 3), 3)), "proof");
+  EXPECT_THAT(notes.assumptions, ElementsAre(HasSubstr("-inf")));
+  EXPECT_EQ(compare(skipping, flash_attention({s[0], s[1], s[2] + -100}, row(kY, 3), 3)), "refuted");
+  EXPECT_EQ(compare(skipping, flash_attention({s[0], s[1] + -1e6F, s[2]}, row(kY, 3), 3)), "refuted");
+  EXPECT_EQ(compare(max(x, -1e6F), x), "refuted");
+}
+
+TEST_F(Decide, AnUnrecognisedApproximationIsOpen) {
+  const Expr t = min(max(x, -0.75F), 0.75F);
+  const Expr fitted = t + t * t * t * (-0.16666655F + t * t * (0.00833216F + t * t * -0.00019515296F));
+  EXPECT_EQ(compare(call(Op::sin, t), fitted), "open");
+  EXPECT_THAT(reason, HasSubstr("approximate"));
+  EXPECT_EQ(compare(call(Op::cos, t), fitted), "refuted");
+}
+
+TEST_F(Decide, ReachesOnlyWhatTheBoundsAllow) {
+  const Expr offset = call(Op::word_multiply, at(kIndex), word(4));
+  EXPECT_EQ(reach({call(Op::less_signed, word(196), offset), p < 0, x * x < 0}), "excluded");
+  EXPECT_EQ(reach({p < 0, call(Op::less_signed, word(195), offset)}), "1");
+}
+
+TEST_F(Decide, TwoStoresOfOneFunctionDoNotDiffer) {
+  const Expr same = call(Op::differs, softmax(row(kX, 32))[0], online_softmax(row(kX, 32))[0]);
+  EXPECT_EQ(reach({call(Op::logical_and, y > 0, same)}), "excluded");
+  EXPECT_EQ(reach({same, call(Op::differs, x, x * y / y)}), "1");
+}
+
+}  // namespace
+}  // namespace kerneq::testing

@@ -1,0 +1,1 @@
+kerneq_tests(prove kerneq_prove)
