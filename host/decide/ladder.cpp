@@ -68,10 +68,12 @@ Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const li
   if (favourite_ == Rung::solver && is_impossible(can_differ(bench_, as_read, solver_limits()))) return Agrees{};
   favourite_ = Rung::none;
 
-  // A witness outlasts every reading, so a quick search comes before the search for those.
   const witness::Demand demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);
-  if (auto found = witness::separate(bench_.store, pair, demand, bench_.search(kQuickWork), bench_.budget))
-    return *found;
+  if (auto found = witness::separate(bench_.store, pair, demand, bench_.search(kQuickWork), bench_.budget)) {
+    // A witness's margin is narrower than a reading's reach near an exact number, and at a jump.
+    auto more = demand.loose.empty() ? std::nullopt : reread(pair, readings);
+    return more ? Outcome(std::move(*more)) : *found;
+  }
   Outcome outcome = thorough ? climb_on(pair, as_read, demand, readings) : Unsettled{"earlier cells are unsettled"};
   if (std::holds_alternative<Unsettled>(outcome)) ++unsettled_;
   return outcome;

@@ -17,6 +17,7 @@ using term::TermId;
 /// Z3 gains more from seeing inside a smaller term than it loses.
 constexpr std::uint32_t kSmallestCut = 8;
 constexpr std::uint64_t kStepsForMerges = 4'000'000;
+constexpr unsigned kMaxFailures = 64;
 
 /// The candidate, with each largest part that is proved equal to a part of the reference replaced by that.
 TermId merged(Workbench& bench, reduce::CellPair pair, const Cone& reference) {
@@ -29,12 +30,15 @@ TermId merged(Workbench& bench, reduce::CellPair pair, const Cone& reference) {
     if (const auto& digest = fingerprints.digest(reference.term(i))) parts.emplace(*digest, reference.term(i));
   }
   const std::uint64_t limit = bench.prover.spent() + kStepsForMerges;
+  unsigned failures = 0;
   const auto partner = [&](TermId term) -> std::optional<TermId> {
     if (reference.contains(term)) return term;
     const auto& digest = fingerprints.digest(term);
     const auto found = digest ? parts.find(*digest) : parts.end();
-    if (found == parts.end() || bench.prover.spent() >= limit) return std::nullopt;
-    return bench.prover.equal(term, found->second, kStepsForMerges / 4) ? std::optional(found->second) : std::nullopt;
+    if (found == parts.end() || bench.prover.spent() >= limit || failures == kMaxFailures) return std::nullopt;
+    if (bench.prover.equal(term, found->second, kStepsForMerges / 4)) return found->second;
+    ++failures;
+    return std::nullopt;
   };
   return prove::Substitution(bench.store, bench.budget, partner).apply(pair.candidate);
 }

@@ -191,6 +191,8 @@ TEST_F(Decide, ReadsALiteralAsTheNumberThatTheOtherProgramHas) {
   EXPECT_EQ(compare(x / 1.41421356F, x * 0.70710678F), "proof");
   EXPECT_EQ(compare(exp(-x), exp2(x * -1.442695F)), "proof");
   EXPECT_EQ(compare(log(p), call(Op::log2, p) * 0.693147182F), "proof");
+  EXPECT_EQ(compare(call(Op::floor, x / 3), call(Op::floor, x * 0.33333334F)), "proof");
+  EXPECT_EQ(compare(pick(3 * x > 1, y, z), pick(x > 0.33333334F, y, z)), "proof");
   EXPECT_EQ(compare(x + 1e-5, x + 1e-5F), "proof");
   EXPECT_EQ(compare((x + y) * 0.33333334F, x / 3 + y * 0.33333334F), "proof");
   EXPECT_EQ(compare(min(max(x + 3, 0), 6) / 6, min(max(x * 0.16666667F + 0.5F, 0), 1)), "proof");
