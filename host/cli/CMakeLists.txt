@@ -1,6 +1,3 @@
-if(NOT TARGET kerneq_check)
-  return()
-endif()
 # The stages are linked in statically, so the program runs from wherever it is copied to.
 add_executable(kerneq arguments.cpp main.cpp terminal.cpp watchdog.cpp)
 target_link_libraries(kerneq PRIVATE kerneq_check kerneq_spec kerneq_report CLI11::CLI11)

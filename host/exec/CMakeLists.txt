@@ -1,0 +1,1 @@
+kerneq_stage(exec kerneq_ptx kerneq_term)

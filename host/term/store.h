@@ -84,6 +84,12 @@ class Store {
   [[nodiscard]] Type format(TermId term) const { return static_cast<Type>(nodes_[term].detail); }
   [[nodiscard]] unsigned first_bit(TermId extract) const { return nodes_[extract].detail; }
   [[nodiscard]] std::uint64_t cause(TermId mark) const { return nodes_[mark].left.bits(); }
+  /// All that tells two nodes apart, besides their operands and the payload of a leaf.
+  [[nodiscard]] std::uint32_t signature(TermId node) const {
+    const Node& n = nodes_[node];
+    return static_cast<unsigned>(node.sort()) << 24U | static_cast<unsigned>(n.op) << 16U | n.width << 8U | n.detail;
+  }
+  [[nodiscard]] std::uint64_t payload(TermId leaf) const { return nodes_[leaf].left.bits(); }
   /// The value of a real constant, or none for any other term.
   [[nodiscard]] std::optional<double> literal_value(TermId term) const;
   /// The value of a word constant, or none for any other term.

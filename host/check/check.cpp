@@ -1,0 +1,156 @@
+// The way through: lower, execute, reduce, decide.
+#include "kerneq/check.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include <limits>
+
+#include "check/comparison.h"
+#include "check/kernels.h"
+#include "check/safety.h"
+#include "eval/backend.h"
+
+namespace kerneq {
+namespace {
+
+/// Adds the time until it ends to a total, also when an exception ends it.
+class Stopwatch {
+ public:
+  Stopwatch(const Budget& budget, double& total) : budget_(budget), total_(total) { total_ -= budget_.seconds_used(); }
+  Stopwatch(const Stopwatch&) = delete;
+  Stopwatch& operator=(const Stopwatch&) = delete;
+  ~Stopwatch() { total_ += budget_.seconds_used(); }
+
+ private:
+  const Budget& budget_;
+  double& total_;
+};
+
+bool is_unsafe(const std::optional<Verdict>& verdict) { return verdict && std::holds_alternative<Unsafe>(*verdict); }
+
+void remove_repeats(std::vector<std::string>& lines) {
+  absl::flat_hash_set<std::string> seen;
+  std::erase_if(lines, [&](const std::string& line) { return !seen.insert(line).second; });
+}
+
+class Check {
+ public:
+  Check(const Spec& spec, const Options& options)
+      : spec_(spec), options_(options), budget_(options), safety_(options, budget_, notes_) {}
+
+  Report run() {
+    try {
+      report_.verdict = verdict();
+    } catch (const Undecided& reason) {
+      report_.verdict = Unknown{reason.what()};
+    } catch (const std::bad_alloc&) {
+      report_.verdict = Unknown{"the machine ran out of memory"};
+    }
+    for (const Subject* subject : {&reference_, &candidate_}) {
+      if (subject->program) subject->program->add_to(report_);
+    }
+    report_.assumptions.insert(report_.assumptions.end(), notes_.assumptions.begin(), notes_.assumptions.end());
+    remove_repeats(report_.assumptions);
+    remove_repeats(report_.warnings);
+    report_.stats.backend = notes_.backend;
+    report_.stats.modular_multiplications = notes_.modular_multiplications;
+    report_.stats.peak_memory_bytes = budget_.peak_bytes();
+    report_.stats.seconds.total = budget_.seconds_used();
+    return std::move(report_);
+  }
+
+ private:
+  struct Subject {
+    Side side;
+    std::unique_ptr<exec::Program> program;
+    std::unique_ptr<reduce::ProgramShapes> shapes;
+  };
+
+  Verdict verdict() {
+    prepare();
+    if (spec_.reference.empty()) return examine(candidate_).value_or(Safe{});
+
+    const std::optional<Verdict> of_reference = examine(reference_);
+    if (is_unsafe(of_reference)) return *of_reference;
+    const std::optional<Verdict> of_candidate = examine(candidate_);
+    // A fault of the candidate stands even if the reference is not understood.
+    if (of_reference) return is_unsafe(of_candidate) ? *of_candidate : *of_reference;
+    if (of_candidate && (!is_unsafe(of_candidate) || candidate_.program->state() != exec::Program::State::finished))
+      return *of_candidate;
+
+    const Stopwatch watch(budget_, report_.stats.seconds.decide);
+    const reduce::Pairing pairing = pair_cells();
+    const std::optional<Verdict> reference_gap = safety_.of_coverage(pairing, Side::reference, *candidate_.program);
+    if (is_unsafe(reference_gap)) return *reference_gap;
+    if (of_candidate) return *of_candidate;
+    if (const auto gap = safety_.of_coverage(pairing, Side::candidate, *reference_.program)) return *gap;
+    if (reference_gap) return *reference_gap;
+
+    Verdict verdict = compare_programs(pairing, *reference_.program, *candidate_.program, options_, budget_, notes_);
+    if (auto* equivalent = std::get_if<Equivalent>(&verdict);
+        equivalent != nullptr && safety_.evidence() != Evidence::proof) {
+      *equivalent = {Evidence::identity_test, std::nullopt};
+    }
+    return verdict;
+  }
+
+  void prepare() {
+    const Stopwatch watch(budget_, report_.stats.seconds.compile);
+    const Kernels kernels = load_kernels(spec_, options_, budget_);
+    report_.warnings = kernels.warnings;
+    reference_.program = std::make_unique<exec::Program>(spec_.tensors, spec_.reference, kernels.reference);
+    candidate_.program = std::make_unique<exec::Program>(spec_.tensors, spec_.candidate, kernels.candidate);
+  }
+
+  /// Runs a program. Gives `Unsafe`, `Unknown`, or nothing if it is safe.
+  std::optional<Verdict> examine(Subject& subject) {
+    // A race between CTAs tends to be in all of them, and a few are enough to show it.
+    constexpr std::size_t kFewConflicts = 16;
+    std::optional<Verdict> found = examine(subject, kFewConflicts);
+    if (subject.program->state() != exec::Program::State::conflicts_left) return found;
+    const auto* unsafe = found ? std::get_if<Unsafe>(&*found) : nullptr;
+    if (found && (unsafe == nullptr || unsafe->kind == FaultKind::race)) return found;
+    return examine(subject, std::numeric_limits<std::size_t>::max());
+  }
+
+  std::optional<Verdict> examine(Subject& subject, std::size_t most_conflicts) {
+    subject.shapes.reset();
+    {
+      const Stopwatch watch(budget_, report_.stats.seconds.execute);
+      subject.program->run(options_, most_conflicts, budget_);
+    }
+    const Stopwatch watch(budget_, report_.stats.seconds.decide);
+    subject.shapes = std::make_unique<reduce::ProgramShapes>(*subject.program, budget_);
+    std::optional<Verdict> found = safety_.of_program(*subject.shapes, subject.side);
+    if (!found && subject.program->state() == exec::Program::State::stopped)
+      return Unknown{"a launch stopped before its end"};
+    return found;
+  }
+
+  reduce::Pairing pair_cells() {
+    budget_.progress({"reduce"});
+    reduce::Pairing pairing(*reference_.shapes, *candidate_.shapes, options_.classes, budget_);
+    report_.stats.classes = pairing.size();
+    for (std::size_t i = 0; i < pairing.size(); ++i) report_.stats.cells += pairing[i].cells;
+    return pairing;
+  }
+
+  const Spec& spec_;
+  const Options& options_;
+  Budget budget_;
+  decide::Notes notes_;
+  Safety safety_;
+  Subject reference_{Side::reference};
+  Subject candidate_{Side::candidate};
+  Report report_;
+};
+
+}  // namespace
+
+Report check(const Spec& spec, const Options& options) {
+  validate(spec);
+  eval::require(options.backend);
+  return Check(spec, options).run();
+}
+
+}  // namespace kerneq

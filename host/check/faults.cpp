@@ -1,0 +1,118 @@
+#include "check/faults.h"
+
+#include <fmt/core.h>
+
+#include "reduce/pattern.h"
+
+namespace kerneq {
+namespace {
+
+using exec::Deed;
+using exec::Trouble;
+
+std::string_view name_of(Side side) { return side == Side::reference ? "reference" : "candidate"; }
+
+std::string_view name_of(Deed deed) {
+  constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read"};
+  return kNames.at(static_cast<std::size_t>(deed));
+}
+
+/// "a read", "an atomic"
+std::string one(Deed deed) { return fmt::format("{} {}", name_of(deed).starts_with('a') ? "an" : "a", name_of(deed)); }
+
+Access access_of(const exec::Program& program, const exec::Actor& actor) {
+  const exec::Plan& plan = program.plan(actor.launch);
+  return {std::string(name_of(actor.site.deed)), exec::position_in(plan.launch.block, actor.site.thread),
+          exec::position_in(plan.launch.grid, actor.cta), plan.kernel->name,
+          program.location(actor.launch, actor.site)};
+}
+
+std::string memory_of(const exec::Program& program, const exec::Fault& fault) {
+  if (fault.place.bytes == 0) return {};
+  if (fault.place.allocation == exec::AllocationId{}) {
+    return fmt::format("the address {:#x}, which is in no allocation", static_cast<std::uint64_t>(fault.place.offset));
+  }
+  const exec::Allocation& allocation = program.plan(fault.first.launch).layout[fault.place.allocation];
+  const std::int64_t offset = fault.place.offset;
+  if (allocation.space != exec::Space::global || allocation.tensor >= program.inputs().size()) {
+    constexpr std::array kSpaces{"global variable", "constant array", "shared array", "local array", "parameter"};
+    return fmt::format("byte {} of the {} {}, which has {}", offset,
+                       kSpaces.at(static_cast<std::size_t>(allocation.space)), allocation.name, allocation.bytes);
+  }
+  const Tensor& tensor = program.inputs()[allocation.tensor];
+  const std::int64_t element = offset >> std::countr_zero(byte_size(tensor.type));
+  if (element >= 0 && element < tensor.elements()) return reduce::element_name(tensor, element);
+  return fmt::format("element {} of {}, which has {}", element, tensor.name, tensor.elements());
+}
+
+std::string consequence(const exec::Program& program, const reduce::Suspect& suspect) {
+  if (suspect.cell) return reduce::element_name(program.inputs()[suspect.cell->tensor], suspect.cell->element);
+  return suspect.use ? one(suspect.use->deed) : "the result";
+}
+
+std::string message_of(const exec::Program& program, const exec::Fault& fault, const reduce::Suspect& suspect) {
+  const Deed deed = fault.first.site.deed;
+  switch (fault.trouble) {
+    case Trouble::race: {
+      const exec::Actor other = fault.second.value_or(fault.first);
+      return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order{}", one(deed),
+                         one(other.site.deed), other.cta == fault.first.cta ? "thread" : "CTA",
+                         consequence(program, suspect), fault.detail);
+    }
+    case Trouble::out_of_bounds:
+      return fmt::format("{} of {} bytes is not inside the memory that its pointer came from", one(deed),
+                         fault.place.bytes);
+    case Trouble::misaligned:
+      return fmt::format("{} of {} bytes is {} bytes past a multiple of its size", one(deed), fault.place.bytes,
+                         fault.place.offset % fault.place.bytes);
+    case Trouble::uninitialized:
+      return fmt::format("{} depends on {}", consequence(program, suspect),
+                         fault.detail.empty() ? "memory that nothing wrote" : fault.detail);
+    default:
+      return fault.second ? "threads wait for each other at different places"
+                          : "threads wait for arrivals that never come";
+  }
+}
+
+}  // namespace
+
+Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault& fault,
+                      const reduce::Suspect& suspect) {
+  Unsafe unsafe{static_cast<FaultKind>(fault.trouble), side, message_of(program, fault, suspect),
+                memory_of(program, fault)};
+  const bool is_register = fault.first.site.deed == Deed::execute && fault.first.site.location == 0;
+  if (!is_register) unsafe.accesses.push_back(access_of(program, fault.first));
+  if (fault.second) unsafe.accesses.push_back(access_of(program, *fault.second));
+  if (suspect.use && fault.trouble == Trouble::uninitialized) {
+    unsafe.accesses.push_back(access_of(program, {suspect.source->launch, suspect.source->cta, *suspect.use}));
+  }
+  return unsafe;
+}
+
+std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault) {
+  const std::string where = program.location(fault.first.launch, fault.first.site).str();
+  if (fault.trouble != Trouble::order)
+    return fmt::format("{}: in the {}, {} is not modelled", where, name_of(side), fault.detail);
+  return fmt::format(
+      "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "
+      "matter",
+      where, name_of(side), memory_of(program, fault));
+}
+
+std::optional<Location> writer_of(const exec::Program& program, const exec::Span& span) {
+  if (span.source == nullptr) return std::nullopt;
+  const exec::Cell& cell = span.cell(span.begin);
+  return program.location(cell.launch, cell.site);
+}
+
+Unsafe describe_unwritten(const exec::Program& other, Side side, const reduce::CellClass& cells) {
+  const bool is_reference = side == Side::reference;
+  const std::string cell = reduce::element_name(other.inputs()[cells.tensor], cells.element());
+  const Location writer = writer_of(other, is_reference ? cells.candidate : cells.reference).value_or(Location{});
+  return {FaultKind::uninitialized, side,
+          fmt::format("it leaves {} unwritten, and the {} writes it at {}", cell,
+                      name_of(is_reference ? Side::candidate : Side::reference), writer.str()),
+          cell};
+}
+
+}  // namespace kerneq

@@ -1,0 +1,180 @@
+#include "check/safety.h"
+
+#include <fmt/core.h>
+
+#include "check/faults.h"
+#include "reduce/pattern.h"
+#include "term/marks.h"
+
+namespace kerneq {
+namespace {
+
+using exec::Trouble;
+using term::TermId;
+
+constexpr std::size_t kMostSuspectsAtOnce = 256;
+constexpr std::size_t kTroubles = static_cast<std::size_t>(Trouble::unmodelled) + 1;
+
+bool is_doubt(Trouble trouble) { return trouble >= Trouble::order; }
+
+}  // namespace
+
+/// Some suspects in one store, with the condition under which each kind of mark reaches each.
+class Safety::Batch {
+ public:
+  Batch(Safety& safety, const exec::Program& program, Side side, std::span<const reduce::Suspect>& rest)
+      : safety_(safety), program_(program), side_(side), store_(program.inputs()), suspects_(rest) {
+    std::vector<term::Marks> marks;
+    for (std::size_t kind = 0; kind < kTroubles; ++kind) {
+      marks.emplace_back(store_, [kind](std::uint64_t cause) { return exec::Faults::trouble(cause) == Trouble(kind); });
+    }
+    reduce::Instantiation instantiation(store_);
+    for (bool settled = false;
+         !settled && !rest.empty() && terms_.size() < kMostSuspectsAtOnce && !instantiation.is_full();) {
+      terms_.push_back(rest.front().expand(instantiation, store_));
+      rest = rest.subspan(1);
+      for (std::size_t kind = 0; kind < kTroubles; ++kind) {
+        safety_.budget_.poll();
+        const TermId condition = marks[kind].reached(terms_.back());
+        if (condition != term::kFalse)
+          (is_doubt(Trouble(kind)) ? doubts_ : faults_).push_back({terms_.size() - 1, Trouble(kind), condition});
+        settled |= condition == term::kTrue;
+      }
+    }
+  }
+
+  struct Finding {
+    Verdict verdict;
+    bool is_final = true;  ///< whether a later suspect can still show a fault
+  };
+
+  std::optional<Finding> settle() {
+    const Outcome fault = ask(faults_);
+    const auto* reached = std::get_if<decide::Reached>(&fault);
+    // What runs after something that is not modelled may not be what the GPU would run.
+    if (reached != nullptr) {
+      const std::size_t first_fault = faults_[reached->index].suspect;
+      std::erase_if(doubts_, [&](const Question& doubt) {
+        return doubt.suspect >= first_fault || suspects_[doubt.suspect].cell;
+      });
+    }
+    if (const Outcome doubt = ask(doubts_); !std::holds_alternative<decide::Excluded>(doubt)) {
+      const auto* open = std::get_if<decide::Open>(&doubt);
+      const Question& question = doubts_[open != nullptr ? open->index : std::get<decide::Reached>(doubt).index];
+      return Finding{Unknown{describe_doubt(program_, side_, culprit(question).first)},
+                     !suspects_[question.suspect].cell};
+    }
+    if (reached != nullptr) {
+      const Question& question = faults_[reached->index];
+      auto [cause, inputs] = culprit(question);
+      Unsafe unsafe = describe_fault(program_, side_, cause, suspects_[question.suspect]);
+      if (question.condition != term::kTrue) unsafe.inputs = inputs.value_or(reached->inputs);
+      return Finding{std::move(unsafe)};
+    }
+    const auto* open = std::get_if<decide::Open>(&fault);
+    if (open == nullptr) return std::nullopt;
+    const exec::Fault cause = culprit(faults_[open->index]).first;
+    const Unsafe unsafe = describe_fault(program_, side_, cause, suspects_[faults_[open->index].suspect]);
+    return Finding{Unknown{fmt::format("{}: a fault could be neither reached nor excluded ({}): {}",
+                                       program_.location(cause.first.launch, cause.first.site).str(), unsafe.message,
+                                       open->reason)},
+                   false};
+  }
+
+ private:
+  struct Question {
+    std::size_t suspect;
+    Trouble trouble;
+    TermId condition;
+  };
+
+  Outcome ask(std::span<const Question> questions) {
+    std::vector<TermId> conditions;
+    for (const Question& question : questions) conditions.push_back(question.condition);
+    return safety_.reach(store_, conditions);
+  }
+
+  /// Which of the marks of that kind to blame, with an input that reaches it if there was a choice.
+  std::pair<exec::Fault, std::optional<Inputs>> culprit(const Question& question) {
+    constexpr std::size_t kMostTried = 16;
+    const TermId term = terms_[question.suspect];
+    std::vector<std::uint64_t> causes = term::causes_in(store_, term);
+    std::erase_if(causes, [&](std::uint64_t cause) { return exec::Faults::trouble(cause) != question.trouble; });
+    std::vector<TermId> conditions;
+    for (std::size_t i = 0; i < std::min(causes.size(), kMostTried); ++i) {
+      conditions.push_back(term::Marks(store_, [&](std::uint64_t cause) { return cause == causes[i]; }).reached(term));
+      if (conditions.back() == question.condition) return {program_.faults()[causes[i]], std::nullopt};
+    }
+    const Outcome outcome = safety_.reach(store_, conditions);
+    if (const auto* reached = std::get_if<decide::Reached>(&outcome))
+      return {program_.faults()[causes[reached->index]], reached->inputs};
+    return {program_.faults()[causes.back()], std::nullopt};
+  }
+
+  Safety& safety_;
+  const exec::Program& program_;
+  Side side_;
+  term::Store store_;
+  std::span<const reduce::Suspect> suspects_;
+  std::vector<TermId> terms_;
+  std::vector<Question> faults_;
+  std::vector<Question> doubts_;
+};
+
+Safety::Outcome Safety::reach(term::Store& store, std::span<const TermId> conditions) {
+  if (std::ranges::all_of(conditions, [](TermId condition) { return condition == term::kFalse; }))
+    return decide::Excluded{};
+  Outcome outcome = decide::reach(store, conditions, options_, budget_, notes_);
+  if (const auto* excluded = std::get_if<decide::Excluded>(&outcome))
+    evidence_ = std::max(evidence_, excluded->evidence);
+  return outcome;
+}
+
+std::optional<Verdict> Safety::of_program(const reduce::ProgramShapes& shapes, Side side) {
+  const std::vector<reduce::Suspect> suspects = reduce::find_suspects(shapes, budget_);
+  std::optional<Verdict> unsettled;
+  for (std::span rest(suspects); !rest.empty();) {
+    budget_.progress({"safety", suspects.size() - rest.size(), suspects.size()});
+    const auto finding = Batch(*this, shapes.program(), side, rest).settle();
+    if (finding && finding->is_final) return finding->verdict;
+    if (finding && !unsettled) unsettled = finding->verdict;
+  }
+  return unsettled;
+}
+
+std::optional<Verdict> Safety::of_coverage(const reduce::Pairing& pairing, Side side, const exec::Program& other) {
+  std::optional<Verdict> unsettled;
+  for (std::size_t next = 0; next < pairing.size();) {
+    term::Store store(other.inputs());
+    reduce::Instantiation instantiation(store);
+    std::vector<std::size_t> classes;
+    std::vector<TermId> conditions;
+    for (; next < pairing.size() && classes.size() < kMostSuspectsAtOnce && !instantiation.is_full(); ++next) {
+      const reduce::CellClass& cells = pairing[next];
+      const auto written = [&](const exec::Span& span) {
+        if (span.source == nullptr) return instantiation.cell(cells.tensor, span).written;
+        return instantiation.term(*span.source, span.instance, span.cell(span.begin).written);
+      };
+      const TermId own = written(side == Side::reference ? cells.reference : cells.candidate);
+      if (own == term::kTrue) continue;
+      classes.push_back(next);
+      conditions.push_back(
+          store.both(store.negation(own), written(side == Side::reference ? cells.candidate : cells.reference)));
+    }
+    const Outcome outcome = reach(store, conditions);
+    if (const auto* reached = std::get_if<decide::Reached>(&outcome)) {
+      Unsafe unsafe = describe_unwritten(other, side, pairing[classes[reached->index]]);
+      if (conditions[reached->index] != term::kTrue) unsafe.inputs = reached->inputs;
+      return unsafe;
+    }
+    if (const auto* open = std::get_if<decide::Open>(&outcome); open != nullptr && !unsettled) {
+      const reduce::CellClass& cells = pairing[classes[open->index]];
+      unsettled =
+          Unknown{fmt::format("the programs were not shown to write {} on the same inputs: {}",
+                              reduce::element_name(other.inputs()[cells.tensor], cells.element()), open->reason)};
+    }
+  }
+  return unsettled;
+}
+
+}  // namespace kerneq

@@ -1,0 +1,37 @@
+// Settles the executor's obligations: finds an input that leads to a fault, or shows that none does.
+#pragma once
+
+#include <optional>
+
+#include "decide/decide.h"
+#include "reduce/pairing.h"
+
+namespace kerneq {
+
+class Safety {
+ public:
+  Safety(const Options& options, const Budget& budget, decide::Notes& notes)
+      : options_(options), budget_(budget), notes_(notes) {}
+
+  /// `Unsafe`, `Unknown`, or nothing if the program is safe.
+  [[nodiscard]] std::optional<Verdict> of_program(const reduce::ProgramShapes& shapes, Side side);
+  /// The same, for the cells that `side` leaves unwritten while `other` writes them.
+  [[nodiscard]] std::optional<Verdict> of_coverage(const reduce::Pairing& pairing, Side side,
+                                                   const exec::Program& other);
+
+  /// The weakest evidence on which a fault was excluded.
+  [[nodiscard]] Evidence evidence() const { return evidence_; }
+
+ private:
+  class Batch;
+  using Outcome = std::variant<decide::Excluded, decide::Reached, decide::Open>;
+
+  Outcome reach(term::Store& store, std::span<const term::TermId> conditions);
+
+  const Options& options_;
+  const Budget& budget_;
+  decide::Notes& notes_;
+  Evidence evidence_ = Evidence::proof;
+};
+
+}  // namespace kerneq

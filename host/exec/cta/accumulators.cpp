@@ -1,0 +1,39 @@
+#include "exec/cta/accumulators.h"
+
+#include <algorithm>
+
+namespace kerneq::exec {
+
+term::TermId Accumulators::intern(Accumulator sum) {
+  Link& last = link(sum);
+  if (last.interned_count == count(sum)) return last.interned;
+
+  runs_.clear();
+  term::TermId base;
+  for (Accumulator part = sum;; part = Accumulator(link(part).before)) {
+    const Link& current = link(part);
+    const std::uint32_t done = current.interned_count <= count(part) ? current.interned_count : 0;
+    if (term::Run rest = current.run; done < count(part)) {
+      rest = {rest.left_at(done), rest.right_at(done), rest.left_step, rest.right_step, count(part) - done};
+      runs_.push_back(rest.count == 1 ? term::Run{rest.left, rest.right} : rest);
+    }
+    base = done > 0 ? current.interned : term::TermId(current.before);
+    if (done > 0 || current.is_first) break;
+  }
+  // The first addend of x[0] + x[1] + ... belongs to the run that follows it.
+  term::Run joined{base, term::kOne};
+  term::Run& first = runs_.back();
+  if (base != term::kZero && first.count > 1 && joined.extend(first.left, first.right) &&
+      joined.extend(first.left_at(1), first.right_at(1))) {
+    joined.count = first.count + 1;
+    first = joined;
+  } else if (base != term::kZero) {
+    runs_.push_back({base, term::kOne});
+  }
+  std::ranges::reverse(runs_);
+  last.interned_count = count(sum);
+  last.interned = store_.sum(runs_);
+  return last.interned;
+}
+
+}  // namespace kerneq::exec

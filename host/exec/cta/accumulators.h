@@ -1,0 +1,64 @@
+// Sums that are still growing. An `fma` appends to one in a few nanoseconds; only its other uses make a term.
+//
+// An accumulator is a value, and may be copied: it names a link and how many of that link's products it includes, so
+// appending to one copy never changes another.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "term/store.h"
+
+namespace kerneq::exec {
+
+enum class Accumulator : std::uint64_t {};
+
+class Accumulators {
+ public:
+  explicit Accumulators(term::Store& store) : store_(store) {}
+
+  // All terms must be finite.
+  [[nodiscard]] Accumulator start(term::TermId base, term::TermId left, term::TermId right) {
+    return add_link({{left, right}, base.bits(), true});
+  }
+  [[nodiscard]] Accumulator append(Accumulator sum, term::TermId left, term::TermId right) {
+    term::Run& run = link(sum).run;
+    if (run.count == count(sum) && run.count < kLongestRun && run.extend(left, right)) {
+      return Accumulator(static_cast<std::uint64_t>(sum) + 1);
+    }
+    return add_link({{left, right}, static_cast<std::uint64_t>(sum), false});
+  }
+  [[nodiscard]] term::TermId intern(Accumulator sum);
+
+ private:
+  static constexpr unsigned kCountBits = 28;
+  static constexpr std::uint32_t kLongestRun = (1U << kCountBits) - 1;
+  static constexpr std::size_t kBlockLinks = 512;
+
+  struct Link {
+    term::Run run;
+    std::uint64_t before = 0;  ///< a term if `is_first`, and otherwise an accumulator
+    bool is_first = false;
+    /// The latest term that was made of it. Later ones build on that, which keeps prefix sums linear.
+    std::uint32_t interned_count = 0;
+    term::TermId interned;
+  };
+
+  [[nodiscard]] static std::uint32_t count(Accumulator sum) { return static_cast<std::uint64_t>(sum) & kLongestRun; }
+  [[nodiscard]] Link& link(Accumulator sum) {
+    const std::size_t index = static_cast<std::uint64_t>(sum) >> kCountBits;
+    return blocks_[index / kBlockLinks][index % kBlockLinks];
+  }
+  Accumulator add_link(const Link& link) {
+    if (links_ % kBlockLinks == 0) blocks_.emplace_back().reserve(kBlockLinks);
+    blocks_.back().push_back(link);
+    return Accumulator(links_++ << kCountBits | 1U);
+  }
+
+  term::Store& store_;
+  std::vector<std::vector<Link>> blocks_;
+  std::uint64_t links_ = 0;
+  std::vector<term::Run> runs_;
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,152 @@
+#include "exec/cta/barriers.h"
+
+#include <algorithm>
+
+namespace kerneq::exec {
+
+void Barriers::give_up(Lane lane, std::string why) {
+  cta_.fail(Path::always, cta_.fault(Trouble::unmodelled, lane, Deed::wait, std::move(why)));
+}
+
+void Barriers::arrive(const action::Barrier& barrier, std::uint32_t action, Lanes lanes) {
+  const View ids = cta_.registers[barrier.id];
+  for (const Lane lane : lanes) {
+    const std::uint64_t id = cta_.concrete(lane, ids[lane], barrier.id.width, "the number of a barrier");
+    if (id >= states_.size()) give_up(lane, "a barrier whose number is not 0 to 15");
+    arrive(states_[id], barrier, {lane, action});
+  }
+  look_again();
+}
+
+void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waiter) {
+  const Strand& strand = cta_.strands[waiter.lane];
+  std::optional<std::uint64_t> threads;
+  if (const auto slot = barrier.threads) {
+    threads = cta_.concrete(waiter.lane, cta_.registers[*slot][waiter.lane], slot->width, "the size of a barrier");
+    if (*threads == 0 || *threads % kWarpSize != 0) give_up(waiter.lane, "a barrier whose size is no multiple of 32");
+    if (barrier.waits && *threads == cta_.threads() && state.arrivals > 0 && !state.threads) threads.reset();
+    if (strand.path != cta_.strands[state.waiters.empty() ? waiter.lane : state.waiters[0].lane].path ||
+        (cta_.live_lanes != cta_.live_threads && threads != cta_.threads())) {
+      give_up(waiter.lane, "a named barrier under a branch on data");
+    }
+    // If an arrival could have come before the last completion, which threads meet depends on their order.
+    if (const auto& last = state.last;
+        last && last->epoch == cta_.memory.shadow().epoch() && !strand.clock.covers(last->waiter, last->time - 1)) {
+      give_up(waiter.lane, "an arrival at a named barrier that nothing orders after its previous use");
+    }
+  }
+  if (state.arrivals == 0) state.threads = threads;
+  if (state.threads.value_or(cta_.threads()) != threads.value_or(cta_.threads())) {
+    give_up(waiter.lane, "threads that disagree on the size of a barrier");
+  }
+  state.arrived.resize(cta_.threads());
+  if (state.arrived[strand.thread] != 0 && cta_.lanes_of_thread[strand.thread] == 1 && strand.path == Path::always) {
+    give_up(waiter.lane, "a thread that arrives twice at a barrier before it completes");
+  }
+  state.arrived[strand.thread] = 1;
+  ++state.arrivals;
+  if (barrier.waits) return state.waiters.push_back(waiter);
+  state.passed_on.learn(strand.clock);
+  state.passed_on.learn(strand.thread, ++cta_.now);
+  woken_.push_back(waiter);
+}
+
+bool Barriers::is_complete(const State& state) {
+  if (state.waiters.size() == cta_.threads() && !state.threads) return true;
+  std::uint64_t arrived = 0;
+  std::uint64_t gone = 0;
+  bool straggles = false;
+  bool everyone = true;
+  for (Agent first = 0; first < cta_.threads(); first += kWarpSize) {
+    bool any = false;
+    bool all = true;
+    for (Agent thread = first; thread < first + kWarpSize && thread < cta_.threads(); ++thread) {
+      any |= state.arrived[thread] != 0;
+      all &= state.arrived[thread] != 0 || cta_.has_exited(thread);
+    }
+    (any ? arrived : gone) += all ? kWarpSize : 0;
+    straggles |= any && !all;
+    everyone &= all;
+  }
+  if (!state.threads) return everyone;
+  if (arrived > *state.threads || (arrived == *state.threads && straggles)) {
+    give_up(0, "more threads arrive at a named barrier than it waits for");
+  }
+  return arrived == *state.threads || (state.waiters.size() == cta_.live_lanes && arrived + gone >= *state.threads);
+}
+
+void Barriers::look_again() {
+  for (State& state : states_) {
+    if (state.arrivals > 0) try_release(state);
+  }
+}
+
+void Barriers::try_release(State& state) {
+  if (cta_.live_lanes != cta_.live_threads) return release_one_path(state);
+  if (!is_complete(state)) return;
+  release(state, std::exchange(state.waiters, {}));
+}
+
+/// While threads are on several paths, a barrier completes on a path on which all of them wait.
+void Barriers::release_one_path(State& state) {
+  if (state.waiters.size() < cta_.live_threads) return;
+  const Path path = cta_.strands[state.waiters.back().lane].path;
+  const auto elsewhere = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path != path; };
+  if (state.waiters.size() - std::ranges::count_if(state.waiters, elsewhere) != cta_.live_threads) return;
+  const auto here = std::ranges::stable_partition(state.waiters, elsewhere);
+  std::vector<Waiter> waiters(here.begin(), here.end());
+  state.waiters.erase(here.begin(), here.end());
+  release(state, std::move(waiters));
+}
+
+void Barriers::release(State& state, std::vector<Waiter> waiters) {
+  order(state, waiters);
+  state.passed_on = {};
+  state.arrivals = state.waiters.size();
+  std::ranges::fill(state.arrived, 0);
+  for (const Waiter& left : state.waiters) state.arrived[cta_.strands[left.lane].thread] = 1;
+  woken_.insert(woken_.end(), waiters.begin(), waiters.end());
+
+  const auto reduction = [&](const Waiter& waiter) -> const auto& {
+    return std::get<action::Barrier>(cta_.plan.code.actions[waiter.action].what).reduce;
+  };
+  if (std::ranges::none_of(waiters, [&](const Waiter& waiter) { return static_cast<bool>(reduction(waiter)); })) return;
+  std::vector<Lane> lanes;
+  for (const Waiter& waiter : waiters) {
+    if (waiter.action != waiters[0].action || cta_.strands[waiter.lane].path != cta_.strands[waiters[0].lane].path) {
+      give_up(waiter.lane, "a reducing barrier that threads reach by different ways");
+    }
+    lanes.push_back(waiter.lane);
+  }
+  std::ranges::sort(lanes);
+  reduction(waiters[0])(cta_, lanes);
+}
+
+void Barriers::order(State& state, std::span<const Waiter> waiters) {
+  bool orders_all = waiters.size() == cta_.live_lanes;
+  for (Agent thread = 0; orders_all && cta_.live_threads < cta_.threads() && thread < cta_.threads(); ++thread) {
+    orders_all = !cta_.has_exited(thread) || !cta_.memory.is_unsettled(thread);
+  }
+  ++cta_.now;
+  state.last.reset();
+  if (orders_all) {
+    cta_.memory.shadow().end_epoch();
+    cta_.order_is_exact = true;
+    for (const Waiter& waiter : waiters) cta_.strands[waiter.lane].clock = {};
+    return;
+  }
+  ++cta_.progress;
+  for (const Waiter& waiter : waiters) {
+    state.passed_on.learn(cta_.strands[waiter.lane].clock);
+    state.passed_on.learn(cta_.strands[waiter.lane].thread, cta_.now);
+  }
+  const Clock joint = state.passed_on.build();
+  for (const Waiter& waiter : waiters) cta_.strands[waiter.lane].clock = joint;
+  if (!waiters.empty()) state.last = {cta_.strands[waiters[0].lane].thread, cta_.now, cta_.memory.shadow().epoch()};
+}
+
+void Barriers::list_waiters(std::vector<Waiter>& waiters) const {
+  for (const State& state : states_) waiters.insert(waiters.end(), state.waiters.begin(), state.waiters.end());
+}
+
+}  // namespace kerneq::exec

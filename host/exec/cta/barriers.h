@@ -1,0 +1,53 @@
+// The sixteen barriers of a CTA (PTX ISA, "bar, barrier").
+//
+// Barriers count warps. A thread that has exited is not waited for, and is not ordered by the barrier either.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "exec/cta/cta.h"
+
+namespace kerneq::exec {
+
+class Barriers {
+ public:
+  /// Lanes that may go on are appended to `woken`.
+  Barriers(Cta& cta, std::vector<Waiter>& woken) : cta_(cta), woken_(woken) {}
+
+  void arrive(const action::Barrier& barrier, std::uint32_t action, Lanes lanes);
+  /// Call it after lanes have exited or merged.
+  void look_again();
+  void list_waiters(std::vector<Waiter>& waiters) const;
+
+ private:
+  struct State {
+    std::vector<Waiter> waiters;
+    std::vector<std::uint8_t> arrived;  ///< by thread
+    std::size_t arrivals = 0;
+    std::optional<std::uint64_t> threads;
+    Clock::Builder passed_on;  ///< by threads that did not wait
+    /// The last completion, if it did not end an epoch: one of its waiters, and when.
+    struct Completion {
+      Agent waiter;
+      Time time;
+      std::uint32_t epoch;
+    };
+    std::optional<Completion> last;
+  };
+
+  void arrive(State& state, const action::Barrier& barrier, Waiter waiter);
+  [[nodiscard]] bool is_complete(const State& state);
+  void try_release(State& state);
+  void release_one_path(State& state);
+  void release(State& state, std::vector<Waiter> waiters);
+  void order(State& state, std::span<const Waiter> waiters);
+  void give_up(Lane lane, std::string why);
+
+  Cta& cta_;
+  std::vector<Waiter>& woken_;
+  std::array<State, 16> states_;
+};
+
+}  // namespace kerneq::exec

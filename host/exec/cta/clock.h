@@ -1,0 +1,62 @@
+// Happens-before among the agents of one CTA, as vector clocks that are shared until they change.
+//
+// Time counts synchronisations. An access at time t by agent a is ordered before whoever holds a clock whose entry for
+// a is above t. Being executed earlier means nothing.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+namespace kerneq::exec {
+
+/// A thread's number, or something else that accesses memory on its own.
+using Agent = std::uint32_t;
+using Time = std::uint32_t;
+
+class Clock {
+ public:
+  [[nodiscard]] bool covers(Agent agent, Time time) const {
+    return entries_ && agent < entries_->size() && (*entries_)[agent] > time;
+  }
+  [[nodiscard]] bool same_as(const Clock& other) const { return entries_ == other.entries_; }
+
+  /// Gathers what several agents know.
+  class Builder {
+   public:
+    void learn(const Clock& clock) {
+      if (!clock.entries_ || clock.entries_ == last_) return;
+      last_ = clock.entries_;
+      if (entries_.size() < last_->size()) entries_.resize(last_->size());
+      for (std::size_t i = 0; i < last_->size(); ++i) entries_[i] = std::max(entries_[i], (*last_)[i]);
+    }
+    /// Covers what `agent` did before `time`.
+    void learn(Agent agent, Time time) {
+      if (entries_.size() <= agent) entries_.resize(agent + 1);
+      entries_[agent] = std::max(entries_[agent], time);
+    }
+    [[nodiscard]] Clock build() const { return Clock(entries_); }
+
+   private:
+    std::vector<Time> entries_;
+    std::shared_ptr<const std::vector<Time>> last_;
+  };
+
+  Clock() = default;
+
+  /// What both clocks cover.
+  [[nodiscard]] Clock meet(const Clock& other) const {
+    if (!entries_ || !other.entries_) return {};
+    std::vector<Time> common(std::min(entries_->size(), other.entries_->size()));
+    for (std::size_t i = 0; i < common.size(); ++i) common[i] = std::min((*entries_)[i], (*other.entries_)[i]);
+    return Clock(std::move(common));
+  }
+
+ private:
+  explicit Clock(std::vector<Time> entries) : entries_(std::make_shared<const std::vector<Time>>(std::move(entries))) {}
+
+  std::shared_ptr<const std::vector<Time>> entries_;
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,70 @@
+#include "exec/cta/collectives.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+namespace kerneq::exec {
+
+void Collectives::arrive(const action::Collective& collective, std::uint32_t action, Lanes lanes) {
+  const View masks = cta_.registers[collective.members];
+  for (const Lane lane : lanes) {
+    const Strand& strand = cta_.strands[lane];
+    const unsigned place = strand.thread % kWarpSize;
+    const auto members = static_cast<std::uint32_t>(cta_.concrete(lane, masks[lane], kWarpSize, "a member mask"));
+    if ((members >> place & 1U) == 0) {
+      cta_.fail(Path::always, cta_.fault(Trouble::unmodelled, lane, Deed::wait,
+                                         "a thread that is not in its own member mask, which PTX leaves undefined"));
+    }
+    auto latest_first = std::views::reverse(meetings_);
+    const auto found = std::ranges::find_if(latest_first, [&](const Meeting& meeting) {
+      return meeting.first_thread == strand.thread - place && meeting.members == members &&
+             meeting.path == strand.path &&
+             (meeting.collective == &collective || meeting.collective->kind == collective.kind);
+    });
+    Meeting& meeting = found != latest_first.end()
+                           ? *found
+                           : meetings_.emplace_back(Meeting{&collective, strand.thread - place, members, strand.path});
+    meeting.warp.present |= 1U << place;
+    meeting.warp.lanes[place] = lane;
+    meeting.actions[place] = action;
+  }
+  look_again();
+}
+
+bool Collectives::is_complete(const Meeting& meeting) const {
+  for (std::uint32_t missing = meeting.members & ~meeting.warp.present; missing != 0; missing &= missing - 1) {
+    if (!cta_.has_exited(meeting.first_thread + std::countr_zero(missing))) return false;
+  }
+  return true;
+}
+
+void Collectives::look_again() {
+  std::erase_if(meetings_, [&](const Meeting& meeting) {
+    if (!is_complete(meeting)) return false;
+    hold(meeting);
+    return true;
+  });
+}
+
+void Collectives::hold(const Meeting& meeting) {
+  if (meeting.collective->run) meeting.collective->run(cta_, meeting.warp);
+  meeting.warp.for_each([&](unsigned place, Lane lane) { woken_.push_back({lane, meeting.actions[place]}); });
+  if (!meeting.collective->orders_memory) return;
+  Clock::Builder builder;
+  ++cta_.now;
+  meeting.warp.for_each([&](unsigned /*place*/, Lane lane) {
+    builder.learn(cta_.strands[lane].clock);
+    builder.learn(cta_.strands[lane].thread, cta_.now);
+  });
+  const Clock joint = builder.build();
+  meeting.warp.for_each([&](unsigned /*place*/, Lane lane) { cta_.strands[lane].clock = joint; });
+}
+
+void Collectives::list_waiters(std::vector<Waiter>& waiters) const {
+  for (const Meeting& meeting : meetings_) {
+    meeting.warp.for_each([&](unsigned place, Lane lane) { waiters.push_back({lane, meeting.actions[place]}); });
+  }
+}
+
+}  // namespace kerneq::exec

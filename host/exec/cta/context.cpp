@@ -1,0 +1,44 @@
+#include "exec/cta/context.h"
+
+#include <fmt/core.h>
+
+namespace kerneq::exec {
+
+using term::TermId;
+
+Value Context::marked(TermId condition, Fault cause, const Value& value, unsigned width) const {
+  if (condition == term::kFalse) return value;
+  return values.select(condition, values.mark(width, faults.add(std::move(cause))), value, width);
+}
+
+void Context::fail(Path path, Fault fault) {
+  if (path == Path::never) return;
+  const TermId condition = paths.condition(path);
+  if (obliged.emplace(condition, static_cast<std::uint32_t>(fault.trouble)).second) {
+    const TermId mark = store().mark(term::Sort::truth, 0, faults.add(std::move(fault)));
+    obligations.push_back({store().both(condition, mark), std::nullopt});
+  }
+  if (path == Path::always) throw Halt{};
+}
+
+Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width) {
+  if (value.is_concrete()) return value;
+  const TermId term = width == 1 ? values.truth(value) : values.word(value, width);
+  if (!term.has(TermId::kMarked)) return value;
+  const TermId clean = values.marks().clean(term);
+  const TermId on_path = store().select(paths.condition(strands[lane].path), term, clean);
+  if (obliged.emplace(on_path, ~0U).second) obligations.push_back({on_path, site(lane, use)});
+  if (width == 1) return Values::of_truth(clean);
+  Value result = values.of_word(clean);
+  result.tag.allocation = value.tag.allocation;
+  return result;
+}
+
+std::uint64_t Context::concrete(Lane lane, const Value& value, unsigned width, std::string_view what) {
+  const auto bits = values.known_bits(relied_on(lane, Deed::branch, value, width));
+  if (!bits)
+    fail(Path::always, fault(Trouble::unmodelled, lane, Deed::execute, fmt::format("{} depends on the input", what)));
+  return bits.value_or(0);
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,63 @@
+// What every part of a running CTA shares: who its lanes are, what time it is, and where faults go.
+#pragma once
+
+#include <absl/container/flat_hash_set.h>
+
+#include <string>
+#include <vector>
+
+#include "exec/cta/clock.h"
+#include "exec/cta/paths.h"
+#include "exec/cta/registers.h"
+#include "exec/cta/values.h"
+#include "exec/fault.h"
+
+namespace kerneq::exec {
+
+/// Who a lane is.
+struct Strand {
+  Agent thread = 0;
+  Path path = Path::always;
+  Clock clock;
+};
+
+/// Thrown when a fault on every input leaves the CTA no way on.
+struct Halt {};
+
+struct Context {
+  std::uint32_t launch;
+  std::uint64_t cta;
+  Values& values;
+  Paths& paths;
+  Faults& faults;
+
+  std::vector<Strand> strands;  ///< by lane
+  std::uint32_t location = 0;
+  Time now = 0;
+  /// Counts what could let a thread out of a loop that it seems stuck in.
+  std::uint64_t progress = 0;
+  /// False once paths with different synchronisation have merged: an unordered pair may then be ordered after all.
+  bool order_is_exact = true;
+  std::vector<Obligation> obligations;
+  absl::flat_hash_set<std::pair<term::TermId, std::uint32_t>> obliged;
+
+  [[nodiscard]] term::Store& store() const { return values.store(); }
+  [[nodiscard]] Site site(Lane lane, Deed deed) const {
+    return {location, static_cast<std::uint16_t>(strands[lane].thread), deed};
+  }
+  [[nodiscard]] Actor actor(const Site& site) const { return {launch, cta, site}; }
+  [[nodiscard]] Fault fault(Trouble trouble, Lane lane, Deed deed, std::string detail = {}) const {
+    return {.trouble = trouble, .first = actor(site(lane, deed)), .detail = std::move(detail)};
+  }
+  /// `value`, but marked where `condition` holds.
+  [[nodiscard]] Value marked(term::TermId condition, Fault cause, const Value& value, unsigned width) const;
+
+  /// The fault happens on `path`. Throws `Halt` if that is every input.
+  void fail(Path path, Fault fault);
+  /// A lane steers by `value`, so no mark may reach it. Returns it without its marks.
+  [[nodiscard]] Value relied_on(Lane lane, Deed use, const Value& value, unsigned width);
+  /// The same, for an operand that has to be concrete. `what` names it if it is not.
+  [[nodiscard]] std::uint64_t concrete(Lane lane, const Value& value, unsigned width, std::string_view what);
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,47 @@
+// The state of one pass over one CTA: all that an instruction can read or change.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "exec/cta/context.h"
+#include "exec/memory/addressing.h"
+#include "exec/memory/memory.h"
+#include "exec/plan.h"
+
+namespace kerneq::exec {
+
+struct Cta : Context {
+  /// `context` has a strand for each thread.
+  Cta(Context context, const Plan& plan, const Memory::Surroundings& surroundings, const std::array<Value, 3>& id)
+      : Context(std::move(context)),
+        plan(plan),
+        id(id),
+        registers(plan.code.slots, plan.code.constants, strands.size()),
+        memory(*this, surroundings),
+        addressing(*this, plan.layout, registers),
+        lanes_of_thread(strands.size(), 1),
+        live_threads(strands.size()),
+        live_lanes(strands.size()) {}
+
+  [[nodiscard]] std::size_t threads() const { return lanes_of_thread.size(); }
+  [[nodiscard]] bool has_exited(Agent thread) const { return thread >= threads() || lanes_of_thread[thread] == 0; }
+
+  const Plan& plan;
+  std::array<Value, 3> id;  ///< %ctaid
+  Registers registers;
+  Memory memory;
+  Addressing addressing;
+  std::vector<std::uint32_t> lanes_of_thread;  ///< that have not exited
+  std::size_t live_threads;
+  std::size_t live_lanes;
+  std::vector<Value> loaded;  ///< room for the results of one access
+};
+
+/// A lane that is blocked, or was.
+struct Waiter {
+  Lane lane = 0;
+  std::uint32_t action = 0;  ///< that it waits at
+};
+
+}  // namespace kerneq::exec

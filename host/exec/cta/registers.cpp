@@ -1,0 +1,73 @@
+#include "exec/cta/registers.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+
+namespace kerneq::exec {
+namespace {
+
+/// Zeroed pages cost nothing until they are touched, and most tags never are.
+template <class T>
+T* allocate_zeroed(std::size_t count) {
+  void* memory = std::calloc(count + 1, sizeof(T));
+  if (memory == nullptr) throw std::bad_alloc();
+  return static_cast<T*>(memory);
+}
+
+}  // namespace
+
+void Registers::Free::operator()(void* memory) const { std::free(memory); }
+
+Registers::Registers(std::size_t slots, std::span<const Value> constants, std::size_t lanes)
+    : constants_(constants), summaries_(slots), live_lanes_(lanes) {
+  reserve(lanes);
+}
+
+void Registers::reserve(std::size_t lanes) {
+  if (lanes <= stride_) return;
+  // The odd cache line keeps the registers of one lane out of each other's cache sets.
+  constexpr std::size_t kLine = 8;
+  const std::size_t stride = std::max(lanes, 2 * stride_) + kLine;
+  std::unique_ptr<std::uint64_t, Free> new_bits(allocate_zeroed<std::uint64_t>(stride * summaries_.size()));
+  std::unique_ptr<Tag, Free> new_tags(allocate_zeroed<Tag>(stride * summaries_.size()));
+  for (std::uint32_t index = 0; stride_ > 0 && index < summaries_.size(); ++index) {
+    std::copy_n(bits({index}), stride_, new_bits.get() + index * stride);
+    if (summaries_[index].mixed) std::copy_n(tags({index}), stride_, new_tags.get() + index * stride);
+  }
+  bits_ = std::move(new_bits);
+  tags_ = std::move(new_tags);
+  stride_ = stride;
+}
+
+void Registers::spread(Slot slot) {
+  std::fill_n(tags(slot), stride_, summaries_[slot.index].tag);
+  summaries_[slot.index].mixed = true;
+}
+
+std::uint64_t* Registers::open(Slot slot, Lanes lanes, Tag tag) {
+  Summary& summary = summaries_[slot.index];
+  if (lanes.size() == live_lanes_) summary = {tag, false};
+  if (!summary.mixed && summary.tag != tag) spread(slot);
+  for (const Lane lane : summary.mixed ? lanes : Lanes()) tags(slot)[lane] = tag;
+  return bits(slot);
+}
+
+std::vector<std::vector<Lane>> Registers::group_by_tags(Lanes lanes, Slot a, Slot b) const {
+  const View first = (*this)[a];
+  const View second = (*this)[b];
+  std::vector<std::vector<Lane>> groups;
+  for (const Lane lane : lanes) {
+    const auto alike = std::ranges::find_if(groups, [&](const std::vector<Lane>& group) {
+      return first.tag(group.front()) == first.tag(lane) && second.tag(group.front()) == second.tag(lane);
+    });
+    if (alike != groups.end()) {
+      alike->push_back(lane);
+    } else {
+      groups.push_back({lane});
+    }
+  }
+  return groups;
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,50 @@
+// Runs one CTA, as many times as it takes, and makes a template of what it did.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/budget.h"
+#include "exec/cta/scheduler.h"
+#include "exec/grid/fit.h"
+#include "exec/plan.h"
+
+namespace kerneq::exec {
+
+/// Something that another CTA of the same launch writes.
+struct ForeignWrite {
+  std::uint32_t tensor = 0;
+  Span span;
+};
+
+/// What is the same for every CTA of a launch.
+struct Setting {
+  const Plan& plan;
+  std::uint32_t launch;
+  std::span<const Tensor> inputs;   ///< the tensors that terms can name
+  std::span<const Tensor> tensors;  ///< those, and then the global variables
+  std::span<const Contents> contents;
+  Faults& faults;
+  const Budget& budget;
+  std::uint64_t max_steps;
+};
+
+struct Request {
+  std::uint64_t cta = 0;
+  bool drifts = true;  ///< whether other CTAs may be instances of it
+  std::span<const ForeignWrite> foreign;
+};
+
+struct Run {
+  std::unique_ptr<Template> made;
+  Fit fit;
+  Ending ending = Ending::finished;
+  std::uint64_t thread_instructions = 0;
+  Habits habits;
+  std::vector<AllocationId> underaligned;
+};
+
+[[nodiscard]] Run run_cta(const Setting& setting, const Request& request, Habits habits);
+
+}  // namespace kerneq::exec

@@ -1,0 +1,231 @@
+#include "exec/cta/scheduler.h"
+
+#include <absl/hash/hash.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+namespace kerneq::exec {
+namespace {
+
+constexpr std::uint32_t kMaxPathDepth = 4096;
+/// An instruction of a large CTA takes longer, so it counts as several steps.
+constexpr std::uint64_t kLanesPerStep = 32;
+
+}  // namespace
+
+Ending Scheduler::run() {
+  try {
+    set_up_registers();
+    std::vector<Lane> all(cta_.threads());
+    std::iota(all.begin(), all.end(), 0);
+    enqueue(0, std::move(all));
+    while (!ready_.empty() || resume_spinners()) {
+      auto lowest = ready_.extract(ready_.begin());
+      advance({lowest.key(), std::move(lowest.mapped())});
+      enqueue_woken();
+    }
+    if (cta_.live_lanes > 0) report_stuck();
+  } catch (const Halt&) {
+    return ready_.empty() && !spinners_.empty() ? Ending::spinning : Ending::halted;
+  }
+  return Ending::finished;
+}
+
+void Scheduler::set_up_registers() {
+  for (const Slot slot : forks_.live_slots(0)) {
+    const Fault unset = cta_.fault(Trouble::uninitialized, 0, Deed::execute, "a register that nothing set");
+    const Value mark = cta_.values.mark(slot.width, cta_.faults.add(unset));
+    for (Lane lane = 0; lane < cta_.threads(); ++lane) cta_.registers.set(slot, lane, mark);
+  }
+}
+
+void Scheduler::enqueue(std::uint32_t action, std::vector<Lane> lanes) {
+  if (lanes.empty()) return;
+  std::vector<Lane>& there = ready_[action];
+  const auto middle = static_cast<std::ptrdiff_t>(lanes.size());
+  lanes.insert(lanes.end(), there.begin(), there.end());
+  std::ranges::inplace_merge(lanes, lanes.begin() + middle);
+  there = std::move(lanes);
+}
+
+void Scheduler::enqueue_woken() {
+  const auto order = [](const Waiter& waiter) { return std::pair(waiter.action, waiter.lane); };
+  if (!std::ranges::is_sorted(woken_, {}, order)) std::ranges::sort(woken_, {}, order);
+  for (auto next = woken_.begin(); next != woken_.end();) {
+    const std::uint32_t action = next->action;
+    std::vector<Lane> lanes;
+    lanes.reserve(woken_.size());
+    for (; next != woken_.end() && next->action == action; ++next) lanes.push_back(next->lane);
+    enqueue(action + 1, std::move(lanes));
+  }
+  woken_.clear();
+}
+
+void Scheduler::advance(Group group) {
+  const std::vector<Action>& actions = cta_.plan.code.actions;
+  if (actions[group.action].is_first) {
+    const std::size_t before = cta_.live_lanes;
+    forks_.merge(group.lanes, actions[group.action].instruction);
+    if (cta_.live_lanes != before) barriers_.look_again();
+  }
+  const std::uint32_t horizon = ready_.empty() ? ~0U : ready_.begin()->first;
+  do {
+    const Action& action = actions[group.action];
+    cta_.location = action.location;
+    if (action.is_first) {
+      budget_.poll();
+      thread_instructions_ += group.lanes.size();
+      steps_ += 1 + group.lanes.size() / kLanesPerStep;
+    }
+    if (!std::visit([&](const auto& what) { return step(what, group); }, action.what)) return;
+  } while (group.action < horizon);
+  enqueue(group.action, std::move(group.lanes));
+}
+
+bool Scheduler::step(const action::Compute& compute, Group& group) {
+  compute.run(cta_, group.lanes, compute.out);
+  ++group.action;
+  return true;
+}
+
+bool Scheduler::step(const action::Exit& /*exit*/, Group& group) {
+  for (const Lane lane : group.lanes) forks_.retire(lane);
+  barriers_.look_again();
+  collectives_.look_again();
+  return false;
+}
+
+bool Scheduler::step(const action::Unmodelled& unmodelled, Group& group) {
+  for (const Lane lane : group.lanes) {
+    cta_.fail(cta_.strands[lane].path, cta_.fault(Trouble::unmodelled, lane, Deed::execute, unmodelled.what));
+  }
+  return step(action::Exit{}, group);
+}
+
+bool Scheduler::step(const action::Barrier& barrier, Group& group) {
+  barriers_.arrive(barrier, group.action, group.lanes);
+  return false;
+}
+
+bool Scheduler::step(const action::Collective& collective, Group& group) {
+  collectives_.arrive(collective, group.action, group.lanes);
+  return false;
+}
+
+void Scheduler::split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
+                      std::vector<Lane>& other) {
+  const Value condition = cta_.relied_on(lane, Deed::branch, cta_.registers[branch.condition][lane], 1);
+  if (condition.is_concrete()) return ((condition.bits != 0) == branch.taken_if ? taken : other).push_back(lane);
+
+  Paths& paths = cta_.paths;
+  const Path before = cta_.strands[lane].path;
+  const Path holds = paths.where(condition.term());
+  const Path jumps = paths.both(before, branch.taken_if ? holds : paths.negation(holds));
+  const Path stays = paths.both(before, branch.taken_if ? paths.negation(holds) : holds);
+  if (jumps == Path::never || stays == Path::never) return (jumps == Path::never ? other : taken).push_back(lane);
+  if (paths.depth(jumps) > kMaxPathDepth) {
+    cta_.fail(Path::always,
+              cta_.fault(Trouble::unmodelled, lane, Deed::branch,
+                         fmt::format("a loop whose end depends on the input, after {} turns", kMaxPathDepth)));
+  }
+  taken.push_back(forks_.fork(lane, jumps, instruction));
+  cta_.strands[lane].path = stays;
+  other.push_back(lane);
+}
+
+bool Scheduler::step(const action::Branch& branch, Group& group) {
+  const std::uint32_t from = group.action;
+  const View conditions = cta_.registers[branch.condition];
+  if (conditions.has_one_tag() && conditions[group.lanes.front()].is_concrete()) {
+    if (const auto bits = conditions.common_bits(group.lanes)) {
+      group.action = (*bits != 0) == branch.taken_if ? branch.target : from + 1;
+      return group.action > from || jump_back(group, from);
+    }
+  }
+  Group taken{branch.target};
+  std::vector<Lane> other;
+  for (const Lane lane : group.lanes) split(branch, lane, cta_.plan.code.actions[from].instruction, taken.lanes, other);
+  if (!std::ranges::is_sorted(taken.lanes)) std::ranges::sort(taken.lanes);
+  enqueue(from + 1, std::move(other));
+  if (!taken.lanes.empty() && (taken.action > from || jump_back(taken, from)))
+    enqueue(taken.action, std::move(taken.lanes));
+  return false;
+}
+
+/// Symbolic values are left out: they steer only through forks, which count as progress.
+std::uint64_t Scheduler::concrete_state(const Group& group) {
+  std::uint64_t state = absl::HashOf(cta_.progress, group.lanes);
+  for (const Slot slot : forks_.live_slots(cta_.plan.code.actions[group.action].instruction)) {
+    const View view = cta_.registers[slot];
+    for (const Lane lane : group.lanes) {
+      const Value value = view[lane];
+      if (value.is_concrete() || value.tag.kind == Kind::rounded) state = absl::HashOf(state, value.bits);
+    }
+  }
+  return state;
+}
+
+/// Parks the group if a turn of its loop changed nothing.
+bool Scheduler::jump_back(Group& group, std::uint32_t from) {
+  if (steps_ > max_steps_) {
+    spinners_.clear();
+    cta_.fail(Path::always,
+              cta_.fault(Trouble::unmodelled, group.lanes.front(), Deed::branch,
+                         fmt::format("a loop that has not ended after {} steps (--max-steps)", max_steps_)));
+  }
+  constexpr std::uint64_t kFirstLook = 8;
+  constexpr std::uint64_t kLongestGap = 1024;
+  const auto is_due = [](std::uint64_t turn) {
+    return turn >= kFirstLook && (std::has_single_bit(turn) || turn % kLongestGap == 0);
+  };
+  Loop& loop = loops_[from];
+  ++loop.turns;
+  if (is_due(loop.turns)) loop.state = concrete_state(group);
+  if (!is_due(loop.turns - 1) || loop.state != concrete_state(group)) return true;
+  loop.turns = 0;
+  if (spinners_.empty()) progress_when_parked_ = cta_.progress;
+  spinners_.push_back(std::move(group));
+  return false;
+}
+
+bool Scheduler::resume_spinners() {
+  if (spinners_.empty() || cta_.progress == progress_when_parked_) return false;
+  for (Group& group : std::exchange(spinners_, {})) enqueue(group.action, std::move(group.lanes));
+  return true;
+}
+
+void Scheduler::report_stuck() {
+  const auto at = [&](const Waiter& waiter, Deed deed) {
+    cta_.location = cta_.plan.code.actions[waiter.action].location;
+    return cta_.actor(cta_.site(waiter.lane, deed));
+  };
+  for (const Group& group : spinners_) {
+    for (const Lane lane : group.lanes) {
+      const Actor spinner = at({lane, group.action}, Deed::branch);
+      cta_.fail(cta_.strands[lane].path, {.first = spinner, .detail = "a loop that never ends"});
+    }
+  }
+  std::vector<Waiter> waiters;
+  barriers_.list_waiters(waiters);
+  collectives_.list_waiters(waiters);
+  if (waiters.empty()) return;
+  std::ranges::sort(waiters, {}, [&](const Waiter& waiter) { return cta_.strands[waiter.lane].thread; });
+
+  const Waiter first = waiters.front();
+  const Path path = cta_.strands[first.lane].path;
+  const auto on_path = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path == path; };
+  if (!spinners_.empty() || !std::ranges::all_of(waiters, on_path)) {
+    cta_.fail(Path::always, {.first = at(first, Deed::wait),
+                             .detail = "threads that wait for each other under different branches on data"});
+  }
+  Fault deadlock{Trouble::deadlock, at(first, Deed::wait)};
+  const auto elsewhere =
+      std::ranges::find_if(waiters, [&](const Waiter& waiter) { return waiter.action != first.action; });
+  if (elsewhere != waiters.end()) deadlock.second = at(*elsewhere, Deed::wait);
+  cta_.fail(path, std::move(deadlock));
+}
+
+}  // namespace kerneq::exec

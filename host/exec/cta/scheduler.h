@@ -1,0 +1,81 @@
+// Runs every thread of a CTA to its end.
+//
+// The lanes at the lowest position always go next, which makes diverged threads, and the paths of a branch on data,
+// meet again as early as they can. Lanes that block, or spin, yield to the others.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "base/budget.h"
+#include "exec/cta/barriers.h"
+#include "exec/cta/collectives.h"
+#include "exec/cta/forks.h"
+
+namespace kerneq::exec {
+
+enum class Ending : std::uint8_t {
+  finished,
+  spinning,  ///< in a loop that only another CTA could end
+  halted,
+};
+
+class Scheduler {
+ public:
+  Scheduler(Cta& cta, const Budget& budget, std::uint64_t max_steps)
+      : cta_(cta),
+        budget_(budget),
+        max_steps_(max_steps),
+        forks_(cta),
+        barriers_(cta, woken_),
+        collectives_(cta, woken_) {}
+
+  [[nodiscard]] Ending run();
+  [[nodiscard]] std::uint64_t thread_instructions() const { return thread_instructions_; }
+
+ private:
+  struct Group {
+    std::uint32_t action = 0;
+    std::vector<Lane> lanes;
+  };
+  /// What a loop's back edge has seen.
+  struct Loop {
+    std::uint64_t turns = 0;
+    std::uint64_t state = 0;
+  };
+
+  void set_up_registers();
+  void advance(Group group);
+  void enqueue(std::uint32_t action, std::vector<Lane> lanes);
+  void enqueue_woken();
+  /// Each returns whether the group goes on, at `group.action`.
+  bool step(const action::Compute& compute, Group& group);
+  bool step(const action::Branch& branch, Group& group);
+  bool step(const action::Exit& exit, Group& group);
+  bool step(const action::Unmodelled& unmodelled, Group& group);
+  bool step(const action::Barrier& barrier, Group& group);
+  bool step(const action::Collective& collective, Group& group);
+  void split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
+             std::vector<Lane>& other);
+  bool jump_back(Group& group, std::uint32_t from);
+  [[nodiscard]] std::uint64_t concrete_state(const Group& group);
+  [[nodiscard]] bool resume_spinners();
+  void report_stuck();
+
+  Cta& cta_;
+  const Budget& budget_;
+  std::uint64_t max_steps_;
+  std::uint64_t steps_ = 0;
+  std::uint64_t thread_instructions_ = 0;
+  std::map<std::uint32_t, std::vector<Lane>> ready_;
+  std::vector<Waiter> woken_;
+  std::vector<Group> spinners_;
+  std::uint64_t progress_when_parked_ = 0;
+  absl::flat_hash_map<std::uint32_t, Loop> loops_;
+  Forks forks_;
+  Barriers barriers_;
+  Collectives collectives_;
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,180 @@
+#include "exec/cta/values.h"
+
+#include "term/word_values.h"
+
+namespace kerneq::exec {
+
+using term::Op;
+using term::TermId;
+
+TermId Values::real_slowly(const Value& value, Type format) {
+  if (value.is_float() && value.tag.format == format) {
+    return value.tag.kind == Kind::sum ? accumulators_.intern(Accumulator(value.bits)) : store_.exact(value.term());
+  }
+  const auto bits = known_bits(value);
+  if (!bits) return store_.from_bits(word(value, bit_size(format)), format);
+  if (*bits == 0) return term::kZero;
+  if (*bits != last_literal_.bits || format != last_literal_.format) {
+    last_literal_ = {*bits, format, store_.literal(format, static_cast<double>(decode(format, *bits)))};
+  }
+  return last_literal_.term;
+}
+
+std::optional<std::uint64_t> Values::known_bits(const Value& value) {
+  if (value.tag.kind == Kind::rounded) {
+    return encode(value.tag.format, store_.literal_value(store_.operands(value.term())[1]).value_or(0));
+  }
+  if (!value.is_concrete()) return std::nullopt;
+  drifts_.pin(value.tag.drift);
+  return value.bits;
+}
+
+TermId Values::word(const Value& value, unsigned width) {
+  if (const auto bits = known_bits(value)) return store_.word(width, *bits);
+  if (value.tag.kind == Kind::word) return value.term();
+  if (value.is_float()) return store_.to_bits(real(value, value.tag.format), value.tag.format);
+  const TermId one = store_.word(1, 1);
+  return store_.select(value.term(), one, store_.word(1, 0));
+}
+
+TermId Values::truth(const Value& value) {
+  if (const auto bits = known_bits(value)) return *bits != 0 ? term::kTrue : term::kFalse;
+  return value.term();
+}
+
+TermId Values::element(const Value& value, Type type) {
+  if (!is_float(type)) return word(value, bit_size(type));
+  return value.tag.kind == Kind::rounded && value.tag.format == type ? value.term() : real(value, type);
+}
+
+Value Values::of_real(TermId real, Type format) {
+  const Op op = store_.op(real);
+  if (op == Op::constant) {
+    const double value = store_.literal_value(real).value_or(0);
+    const std::uint64_t bits = encode(format, value);
+    const TermId machine = store_.literal(format, static_cast<double>(decode(format, bits)));
+    return machine == real ? Value{bits} : of_real(store_.rounded(real, machine), format);
+  }
+  return {real.bits(), {.kind = op == Op::rounded ? Kind::rounded : Kind::real, .format = format}};
+}
+
+Value Values::of_word(TermId word) {
+  switch (store_.op(word)) {
+    case Op::constant: return {store_.word_value(word).value_or(0)};
+    case Op::to_bits: return of_real(store_.operands(word)[0], store_.format(word));
+    default:
+      if (store_.width(word) == 1) return of_truth(store_.make(Op::word_equal, word, store_.word(1, 1)));
+      return {word.bits(), {.kind = Kind::word}};
+  }
+}
+
+Value Values::of_truth(TermId truth) {
+  if (truth == term::kTrue || truth == term::kFalse) return {truth == term::kTrue ? 1U : 0U};
+  return {truth.bits(), {.kind = Kind::truth}};
+}
+
+/// The value as a real, if that loses nothing: the reals have no -0, and one NaN.
+std::optional<TermId> Values::as_real_too(const Value& value, Type format) {
+  const TermId candidate = real(value, format);
+  if (store_.op(candidate) == Op::from_bits) return std::nullopt;
+  if (value.is_concrete() && store_.word_value(store_.to_bits(candidate, format)) != value.bits) return std::nullopt;
+  return candidate;
+}
+
+Value Values::select(TermId condition, const Value& then, const Value& otherwise, unsigned width) {
+  if (condition == term::kTrue || then == otherwise) return then;
+  if (condition == term::kFalse) return otherwise;
+  if (width == 1) return of_truth(store_.select(condition, truth(then), truth(otherwise)));
+  if (then.is_float() || otherwise.is_float()) {
+    const Type format = then.is_float() ? then.tag.format : otherwise.tag.format;
+    const auto a = as_real_too(then, format);
+    const auto b = as_real_too(otherwise, format);
+    if (a && b) return of_real(store_.select(condition, *a, *b), format);
+  }
+  const TermId chosen = word(then, width);
+  Value result = of_word(store_.select(condition, chosen, word(otherwise, width)));
+  result.tag.allocation = then.tag.allocation == otherwise.tag.allocation ? then.tag.allocation : kAnyAllocation;
+  return result;
+}
+
+Value Values::extract(const Value& value, unsigned width, unsigned first_bit, unsigned bits) {
+  if (bits == width) return value;
+  if (value.is_concrete() && first_bit == 0 && bits > 1) return {value.bits & low_mask(bits), value.tag};
+  if (const auto known = known_bits(value)) return {*known >> first_bit & low_mask(bits)};
+  Value part = of_word(store_.extract(word(value, width), first_bit, bits));
+  if (first_bit == 0 && !part.is_float() && bits > 1) part.tag.allocation = value.tag.allocation;
+  return part;
+}
+
+Value Values::concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
+  const auto upper = known_bits(high);
+  const auto lower = known_bits(low);
+  if (upper && lower) return {*upper << low_width | *lower};
+  const TermId upper_word = word(high, high_width);
+  return of_word(store_.make(Op::concat, upper_word, word(low, low_width)));
+}
+
+Value Values::word_operation(Op op, const Value& x, const Value& y, unsigned width) {
+  const auto a = known_bits(x);
+  const auto b = known_bits(y);
+  if (a && b) return {term::word_result(op, width, *a, *b)};
+  if (width == 1 && op == Op::word_and) return of_truth(store_.both(truth(x), truth(y)));
+  if (width == 1 && op == Op::word_or) return of_truth(store_.either(truth(x), truth(y)));
+  if (width == 1 && op == Op::word_xor) return of_truth(store_.select(truth(x), store_.negation(truth(y)), truth(y)));
+  const TermId left = word(x, width);
+  const TermId result = store_.make(op, left, word(y, width));
+  return result.sort() == term::Sort::truth ? of_truth(result) : of_word(result);
+}
+
+Value Values::combine_floats(const Update& update, const Value& old, const Value& operand) {
+  const Op op = update.op == Update::Op::add ? Op::add : update.op == Update::Op::min ? Op::min : Op::max;
+  const TermId left = real(old, update.type);
+  return of_real(store_.make(op, left, real(operand, update.type)), update.type);
+}
+
+Value Values::combine(const Update& update, const Value& old, const Value& operand, unsigned width) {
+  if (const unsigned half = width / 2; half >= bit_size(update.type)) {
+    const auto part = [&](unsigned first) {
+      const Value before = extract(old, width, first, half);
+      return combine(update, before, extract(operand, width, first, half), half);
+    };
+    const Value high = part(half);
+    return concat(high, half, part(0), half);
+  }
+  if (is_float(update.type)) return combine_floats(update, old, operand);
+  switch (update.op) {
+    case Update::Op::add: return word_operation(Op::word_add, old, operand, width);
+    case Update::Op::bit_and: return word_operation(Op::word_and, old, operand, width);
+    case Update::Op::bit_or: return word_operation(Op::word_or, old, operand, width);
+    case Update::Op::bit_xor: return word_operation(Op::word_xor, old, operand, width);
+    default: {
+      const Op less = is_signed_integer(update.type) ? Op::less_signed : Op::less_unsigned;
+      const TermId grows = truth(word_operation(less, old, operand, width));
+      return update.op == Update::Op::max ? select(grows, operand, old, width) : select(grows, old, operand, width);
+    }
+  }
+}
+
+TermId Values::may_differ(const Value& a, const Value& b, unsigned width) {
+  if (a == b) return term::kFalse;
+  if (a.is_float() || b.is_float()) {
+    const Type format = a.is_float() ? a.tag.format : b.tag.format;
+    const TermId first = real(a, format);
+    return marks_.may_differ(first, real(b, format));
+  }
+  const TermId first = word(a, width);
+  const TermId second = word(b, width);
+  for (const TermId packed : {first, second}) {
+    if (store_.op(packed) != Op::concat) continue;
+    const unsigned low = store_.width(store_.operands(packed)[1]);
+    const auto part = [&](unsigned from, unsigned bits) {
+      const Value one = extract(a, width, from, bits);
+      return may_differ(one, extract(b, width, from, bits), bits);
+    };
+    const TermId high = part(low, width - low);
+    return store_.either(high, part(0, low));
+  }
+  return marks_.may_differ(first, second);
+}
+
+}  // namespace kerneq::exec

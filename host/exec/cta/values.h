@@ -1,0 +1,76 @@
+// Turns values into terms and back, and does what is done to any value whatever it means: choosing, cutting, joining.
+//
+// A term cannot drift, so making one of a concrete value pins it.
+#pragma once
+
+#include <optional>
+
+#include "exec/cta/accumulators.h"
+#include "exec/cta/value.h"
+#include "exec/grid/template.h"
+#include "term/marks.h"
+#include "term/store.h"
+
+namespace kerneq::exec {
+
+class Values {
+ public:
+  Values(term::Store& store, Drifts& drifts) : store_(store), drifts_(drifts), accumulators_(store), marks_(store) {}
+
+  [[nodiscard]] term::Store& store() { return store_; }
+  [[nodiscard]] Drifts& drifts() { return drifts_; }
+  [[nodiscard]] Accumulators& accumulators() { return accumulators_; }
+  [[nodiscard]] term::Marks& marks() { return marks_; }
+
+  /// The value over the reals, without its machine value.
+  [[nodiscard]] term::TermId real(const Value& value, Type format) {
+    return value.tag.kind == Kind::real && value.tag.format == format ? value.term() : real_slowly(value, format);
+  }
+  [[nodiscard]] term::TermId word(const Value& value, unsigned width);
+  [[nodiscard]] term::TermId truth(const Value& value);
+  /// As a tensor of `type` holds it.
+  [[nodiscard]] term::TermId element(const Value& value, Type type);
+  /// The bits on the machine, if they are known. It pins them.
+  [[nodiscard]] std::optional<std::uint64_t> known_bits(const Value& value);
+
+  [[nodiscard]] Value of_real(term::TermId real, Type format);
+  [[nodiscard]] Value of_word(term::TermId word);
+  [[nodiscard]] static Value of_truth(term::TermId truth);
+  [[nodiscard]] Value of_element(term::TermId element, Type type) {
+    return is_float(type) ? of_real(element, type) : of_word(element);
+  }
+  [[nodiscard]] Value mark(unsigned width, std::uint64_t cause) {
+    return of_word(store_.mark(term::Sort::word, width, cause));
+  }
+  /// The same value, with an accumulator made into a term.
+  [[nodiscard]] Value settled(const Value& value) {
+    return value.tag.kind == Kind::sum ? of_real(real(value, value.tag.format), value.tag.format) : value;
+  }
+
+  [[nodiscard]] Value select(term::TermId condition, const Value& then, const Value& otherwise, unsigned width);
+  [[nodiscard]] Value extract(const Value& value, unsigned width, unsigned first_bit, unsigned bits);
+  [[nodiscard]] Value concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width);
+  /// For the operations and comparisons of `term::word_result`.
+  [[nodiscard]] Value word_operation(term::Op op, const Value& x, const Value& y, unsigned width);
+  /// The result of a commuting atomic. `width` is a multiple of its type's.
+  [[nodiscard]] Value combine(const Update& update, const Value& old, const Value& operand, unsigned width);
+  /// The condition under which two values may not be the same.
+  [[nodiscard]] term::TermId may_differ(const Value& a, const Value& b, unsigned width);
+
+ private:
+  term::TermId real_slowly(const Value& value, Type format);
+  std::optional<term::TermId> as_real_too(const Value& value, Type format);
+  Value combine_floats(const Update& update, const Value& old, const Value& operand);
+
+  term::Store& store_;
+  Drifts& drifts_;
+  Accumulators accumulators_;
+  term::Marks marks_;
+  struct {
+    std::uint64_t bits = 0;
+    Type format = Type::f32;
+    term::TermId term = term::kZero;
+  } last_literal_;
+};
+
+}  // namespace kerneq::exec

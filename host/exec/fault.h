@@ -1,0 +1,89 @@
+// What can go wrong in a program, and where.
+//
+// The executor never rules on a fault that depends on the input. It makes a mark whose cause is the fault, and whoever
+// finds that the mark can reach a branch, an address or a compared cell has found the fault.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "term/store.h"
+
+namespace kerneq::exec {
+
+enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute };
+
+/// One thread at one source line.
+struct Site {
+  std::uint32_t location = 0;  ///< in its kernel
+  std::uint16_t thread = 0;
+  Deed deed = Deed::execute;
+};
+
+struct Actor {
+  std::uint32_t launch = 0;
+  std::uint64_t cta = 0;
+  Site site;
+};
+
+/// 0 is no allocation.
+enum class AllocationId : std::uint16_t {};
+
+/// Some bytes of an allocation of the first actor's launch.
+struct Place {
+  AllocationId allocation{};
+  std::int64_t offset = 0;
+  unsigned bytes = 0;
+};
+
+/// In the order in which they are reported when one term has several. The last two give `unknown`.
+enum class Trouble : std::uint8_t {
+  race,
+  out_of_bounds,
+  misaligned,
+  uninitialized,
+  deadlock,
+  order,  ///< a value that depends on the order of atomic operations, which may or may not matter
+  unmodelled,
+};
+
+struct Fault {
+  Trouble trouble = Trouble::unmodelled;
+  Actor first;
+  std::optional<Actor> second;
+  Place place;
+  std::string detail;
+};
+
+/// The causes of one program's marks. Thread-safe.
+class Faults {
+ public:
+  [[nodiscard]] std::uint64_t add(Fault fault) {
+    const std::scoped_lock lock(mutex_);
+    const std::uint64_t cause = static_cast<std::uint64_t>(fault.trouble) << kTroubleShift | faults_.size();
+    faults_.push_back(std::move(fault));
+    return cause;
+  }
+  [[nodiscard]] const Fault& operator[](std::uint64_t cause) const {
+    const std::scoped_lock lock(mutex_);
+    return faults_[cause & low_mask(kTroubleShift)];
+  }
+  [[nodiscard]] static Trouble trouble(std::uint64_t cause) { return static_cast<Trouble>(cause >> kTroubleShift); }
+
+ private:
+  static constexpr unsigned kTroubleShift = 56;
+
+  mutable std::mutex mutex_;
+  std::deque<Fault> faults_;
+};
+
+/// A term that no mark may reach.
+struct Obligation {
+  term::TermId term;
+  std::optional<Site> use;  ///< the branch or the access that depends on it
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,82 @@
+#include "exec/grid/conflicts.h"
+
+namespace kerneq::exec {
+namespace {
+
+class Search {
+ public:
+  Search(std::size_t most, const Budget& budget) : most_(most), budget_(budget) {}
+
+  void among_writes(std::uint32_t tensor, std::span<const Span> writers) {
+    for (std::size_t i = 0; i < writers.size(); ++i) {
+      const std::uint64_t cta = writers[i].cta();
+      if (i > 0 && writers[i - 1].cta() == cta) found.with_themselves[cta];
+      if (!writers[i].piece->also_read || !has_room_for(cta)) continue;
+      budget_.poll();
+      for (const Span& other : writers) {
+        if (other.cta() != cta) add(cta, tensor, other);
+      }
+    }
+  }
+
+  void with_reads(const Instances& instances, const Range& read, const Writes& writes) {
+    for (std::uint32_t series = 0; series < instances.series_count(); ++series) {
+      for (Instance instance{series, 0}; instance.index < instances.length(series); ++instance.index) {
+        budget_.poll();
+        const std::uint64_t cta = instances.cta(instance);
+        const std::int64_t begin = read.begin + instances.shift(instance, read.column);
+        writes.within(begin, begin + read.length, [&](const Span& written) {
+          if (written.cta() == cta) {
+            found.with_themselves[cta];
+          } else if (has_room_for(cta)) {
+            add(cta, read.tensor, written);
+          }
+        });
+      }
+    }
+  }
+
+  Conflicts found;
+
+ private:
+  bool has_room_for(std::uint64_t cta) {
+    Singled& kept = found.with_others;
+    if (kept.size() < most_ || kept.contains(cta)) return true;
+    found.some_left_out = true;
+    if (cta > kept.rbegin()->first) return false;
+    kept.erase(std::prev(kept.end()));
+    return true;
+  }
+
+  void add(std::uint64_t cta, std::uint32_t tensor, const Span& written) {
+    std::vector<ForeignWrite>& foreign = found.with_others[cta];
+    // An atomic that always happens spoils a read whatever its operand, so one of a kind is enough.
+    if (!foreign.empty() && written.piece->update.commutes() && !written.piece->conditional) {
+      const Span& last = foreign.back().span;
+      if (last.piece == written.piece && last.begin == written.begin && last.end == written.end) return;
+    }
+    foreign.push_back({tensor, written});
+  }
+
+  std::size_t most_;
+  const Budget& budget_;
+};
+
+}  // namespace
+
+Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes, std::size_t most,
+                         const Budget& budget) {
+  Search search(most, budget);
+  for (std::uint32_t tensor = 0; tensor < writes.size(); ++tensor) {
+    writes[tensor].sweep([](const Band& /*alone*/) {},
+                         [&](std::span<const Span> writers) { search.among_writes(tensor, writers); }, budget);
+  }
+  for (const Template* reader : templates) {
+    for (const Range& read : reader->reads) {
+      if (!writes[read.tensor].empty()) search.with_reads(reader->instances, read, writes[read.tensor]);
+    }
+  }
+  return std::move(search.found);
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,20 @@
+// Finds, from footprints alone, the CTAs whose templates do not tell their whole story.
+#pragma once
+
+#include "exec/grid/cover.h"
+#include "exec/grid/writes.h"
+
+namespace kerneq::exec {
+
+struct Conflicts {
+  /// CTAs in which accesses that were apart in the template meet, and one of them writes.
+  Singled with_themselves;
+  /// CTAs that read what another writes: the first few, if there are many.
+  Singled with_others;
+  bool some_left_out = false;
+};
+
+[[nodiscard]] Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes,
+                                       std::size_t most, const Budget& budget);
+
+}  // namespace kerneq::exec

@@ -1,0 +1,119 @@
+// What a tensor holds between launches: for each stretch of it, which instance of which template wrote it.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "exec/grid/template.h"
+
+namespace kerneq::exec {
+
+/// Elements [begin, end) that come from consecutive cells of one instance, or that still hold their initial contents.
+struct Span {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  const Template* source = nullptr;  ///< none for initial contents
+  const Piece* piece = nullptr;
+  Instance instance;
+  std::size_t first_cell = 0;
+
+  [[nodiscard]] const Cell& cell(std::int64_t element) const { return source->cells[cell_index(element)]; }
+  [[nodiscard]] std::size_t cell_index(std::int64_t element) const { return first_cell + (element - begin); }
+  [[nodiscard]] std::int64_t shift(Column column) const { return source->instances.shift(instance, column); }
+  [[nodiscard]] std::uint64_t cta() const { return source->instances.cta(instance); }
+  [[nodiscard]] Span clipped(std::int64_t from, std::int64_t to) const {
+    return {from, to, source, piece, instance, source != nullptr ? cell_index(from) : 0};
+  }
+};
+
+/// Elements [begin, end), written by one piece of consecutive instances of a series that lie end to end.
+struct Band {
+  std::int64_t begin = 0;
+  std::int64_t end = 0;
+  const Template* source = nullptr;
+  const Piece* piece = nullptr;
+  std::uint32_t series = 0;
+  std::int64_t origin = 0;  ///< where the series' first instance would start
+
+  [[nodiscard]] static Band of(const Span& span);
+  /// From `element` to the end of its instance.
+  [[nodiscard]] Span span_at(std::int64_t element) const {
+    const std::int64_t index = (element - origin) / piece->length;
+    const std::int64_t start = origin + index * piece->length;
+    return {element,
+            std::min(end, start + piece->length),
+            source,
+            piece,
+            {series, static_cast<std::uint32_t>(index)},
+            piece->first_cell + static_cast<std::size_t>(element - start)};
+  }
+};
+
+class Contents {
+ public:
+  /// Whether nothing has been written.
+  [[nodiscard]] bool pristine() const { return bands_.empty(); }
+
+  /// Reads spans at rising positions without searching for each.
+  class Cursor {
+   public:
+    Cursor(const Contents& contents, std::int64_t start);
+    /// The longest span that starts at `element`.
+    [[nodiscard]] Span at(std::int64_t element) {
+      while (!rest_.empty() && rest_.front().end <= element) rest_ = rest_.subspan(1);
+      if (rest_.empty()) return {element, std::numeric_limits<std::int64_t>::max()};
+      return rest_.front().begin <= element ? rest_.front().span_at(element) : Span{element, rest_.front().begin};
+    }
+
+   private:
+    std::span<const Band> rest_;
+  };
+  [[nodiscard]] Span at(std::int64_t element) const { return Cursor(*this, element).at(element); }
+
+  /// `bands` are sorted, and do not overlap each other.
+  void overwrite(std::vector<Band> bands);
+
+ private:
+  std::vector<Band> bands_;
+};
+
+/// The encoding of an element of a tensor that has concrete values.
+[[nodiscard]] std::uint64_t initial_bits(const Tensor& tensor, std::int64_t element);
+
+/// What an element starts with. `stream` is used only if the tensor is symbolic.
+[[nodiscard]] Cell initial_cell(term::Store& store, const Tensor& tensor, term::StreamId stream, std::int64_t element);
+
+/// Describes where some streams stand relative to each other. Terms over two sets of streams with the same key are the
+/// same but for moving each tensor as a whole, which renames their variables one to one.
+class Alignment {
+ public:
+  using Key = std::vector<std::int64_t>;
+
+  explicit Alignment(std::size_t tensors) : anchors_(tensors) {}
+
+  void clear();
+  /// Adds anything else that must be the same.
+  void note(std::int64_t fact) { key_.push_back(fact); }
+  void note(const void* object) { note(static_cast<std::int64_t>(std::bit_cast<std::intptr_t>(object))); }
+  void add(std::size_t tensor, std::int64_t position) {
+    if (!anchors_[tensor]) anchors_[tensor] = position;
+    key_.push_back(position - *anchors_[tensor]);
+  }
+  /// Adds the initial contents of tensor `index`, from `element` on.
+  void add_initial(const Tensor& tensor, std::size_t index, std::int64_t element);
+
+  [[nodiscard]] const Key& key() const { return key_; }
+  /// The first position that was added for the tensor, or 0.
+  [[nodiscard]] std::int64_t anchor(std::size_t tensor) const { return anchors_[tensor].value_or(0); }
+
+ private:
+  Key key_;
+  std::vector<std::optional<std::int64_t>> anchors_;
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,185 @@
+#include "exec/grid/cover.h"
+
+#include <algorithm>
+
+namespace kerneq::exec {
+namespace {
+
+constexpr std::uint64_t kChunkCtas = 1024;
+constexpr std::size_t kMostWavesPerThread = 64;
+
+/// In the units of `Fit::test_cost`, which are about a nanosecond.
+std::int64_t cost_of_running(const Run& run) {
+  constexpr std::int64_t kStartUp = 20'000;
+  return kStartUp + 2 * static_cast<std::int64_t>(run.thread_instructions);
+}
+
+void own(Run& run) { run.made->instances.append(run.made->cta, std::vector<std::int64_t>(run.fit.columns())); }
+
+void next_position(Dim3& id, const Dim3& grid) {
+  for (unsigned axis = 0; axis < id.size() && ++id[axis] == grid[axis]; ++axis) id[axis] = 0;
+}
+
+}  // namespace
+
+Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {
+  habits_.uses.resize(setting.plan.layout.size());
+  for (std::size_t i = 0; i < setting.tensors.size(); ++i) {
+    const Tensor& tensor = setting.tensors[i];
+    habits_.uses[static_cast<std::size_t>(Layout::of_tensor(i))] = {tensor.role != Role::in, byte_size(tensor.type)};
+  }
+}
+
+std::vector<Run> Cover::run_all(std::span<const Request> requests) {
+  std::vector<Run> runs(requests.size());
+  setting_.budget.parallel_for(runs.size(), [&](std::size_t i) { runs[i] = run_cta(setting_, requests[i], habits_); });
+  bool blind = false;
+  for (const Run& run : runs) {
+    ++ctas_run_;
+    thread_instructions_run_ += run.thread_instructions;
+    for (std::size_t i = 0; i < habits_.uses.size(); ++i) {
+      const Habits::Use& found = run.habits.uses[i];
+      blind |= found.written && !std::exchange(habits_.uses[i].written, true);
+      habits_.uses[i].granule_bytes = std::min(habits_.uses[i].granule_bytes, found.granule_bytes);
+    }
+  }
+  // The other CTAs have read that tensor without a record of it.
+  if (blind && (!runs_.empty() || runs.size() > 1)) throw Restart{};
+  return runs;
+}
+
+/// Its own CTA is its first instance.
+Run& Cover::keep(Run run) {
+  own(run);
+  return runs_.emplace_back(std::move(run));
+}
+
+void Cover::start_over() {
+  runs_.clear();
+  templates_.clear();
+  singled_.clear();
+  candidates_.clear();
+}
+
+void Cover::match(Candidate& candidate, Chunk& chunk) {
+  if (chunk.ctas.empty()) return;
+  const Fit& fit = candidate.run->fit;
+  fit.test(chunk.ids, outcome_);
+  candidate.credit -= static_cast<std::int64_t>(chunk.ctas.size() * (1 + fit.test_cost() / 4));
+  std::size_t left = 0;
+  for (std::size_t i = 0; i < chunk.ctas.size(); ++i) {
+    if (outcome_.passes(i) && fit.find_shifts(outcome_, i, setting_.contents, shifts_)) {
+      candidate.run->made->instances.append(chunk.ctas[i], shifts_);
+      candidate.credit += cost_of_running(*candidate.run);
+      if (fit.memory_cost() > 0) setting_.budget.poll();
+    } else {
+      chunk.ctas[left] = chunk.ctas[i];
+      chunk.ids[left++] = chunk.ids[i];
+    }
+  }
+  chunk.ctas.resize(left);
+  chunk.ids.resize(left);
+}
+
+/// Runs the first few CTAs that are left. Returns false if one halts.
+bool Cover::run_wave(Chunk& chunk) {
+  std::vector<Request> requests;
+  for (std::size_t i = 0; i < std::min(wave_, chunk.ctas.size()); ++i)
+    requests.push_back({chunk.ctas[i], use_templates_});
+  const std::size_t before = chunk.ctas.size();
+  for (Run& fresh : run_all(requests)) {
+    if (chunk.ctas.empty() || chunk.ctas.front() != fresh.made->cta) continue;  // an earlier one of the wave took it
+    Run& run = keep(std::move(fresh));
+    chunk.ctas.erase(chunk.ctas.begin());
+    chunk.ids.erase(chunk.ids.begin());
+    if (run.ending == Ending::halted) return false;
+    templates_.push_back(&run);
+    if (use_templates_) match(candidates_.emplace_back(&run, cost_of_running(run)), chunk);
+  }
+  // Running several at once pays only if they are unlikely to be alike.
+  const std::size_t covered = before - chunk.ctas.size();
+  const std::size_t threads = setting_.budget.threads();
+  const bool are_small = thread_instructions_run_ / ctas_run_ < 100'000;
+  wave_ = 2 * covered > before                      ? 1
+          : covered > requests.size() || !are_small ? threads
+                                                    : std::min(2 * wave_, kMostWavesPerThread * threads);
+  return true;
+}
+
+bool Cover::cover_chunk(Chunk& chunk) {
+  for (Candidate& candidate : candidates_) match(candidate, chunk);
+  while (!chunk.ctas.empty()) {
+    if (!run_wave(chunk)) return false;
+  }
+  std::erase_if(candidates_, [](const Candidate& candidate) { return candidate.credit < 0; });
+  std::ranges::stable_sort(candidates_, std::greater(), &Candidate::credit);
+  return true;
+}
+
+void Cover::cover() {
+  const Dim3& grid = setting_.plan.launch.grid;
+  const std::uint64_t total = volume(grid);
+  Chunk chunk;
+  Dim3 id{};
+  std::vector<std::uint64_t> settled;  // last first
+  for (const Run* run : runs()) settled.push_back(run->made->cta);
+  std::ranges::reverse(settled);
+  for (std::uint64_t cta = 0; cta < total;) {
+    setting_.budget.poll();
+    setting_.budget.progress({"execute", cta, total});
+    for (const std::uint64_t end = std::min(total, cta + kChunkCtas); cta < end; ++cta, next_position(id, grid)) {
+      if (!settled.empty() && settled.back() == cta) {
+        settled.pop_back();
+        continue;
+      }
+      chunk.ctas.push_back(cta);
+      chunk.ids.push_back(id);
+    }
+    if (!cover_chunk(chunk)) return;
+  }
+}
+
+void Cover::single_out(const Singled& ctas) {
+  std::vector<Request> requests;
+  for (const auto& [cta, foreign] : ctas) requests.push_back({cta, false, foreign});
+  std::vector<Run> fresh = run_all(requests);
+
+  candidates_.clear();
+  for (Run* run : templates_) {
+    run->made->instances.clear();
+    if (use_templates_) candidates_.push_back({run, cost_of_running(*run)});
+    if (!ctas.contains(run->made->cta) && !singled_.contains(run->made->cta)) own(*run);
+  }
+  for (Run& run : fresh) {
+    Run*& place = singled_[run.made->cta];
+    if (place != nullptr) place->made->instances.clear();
+    place = &keep(std::move(run));
+  }
+  cover();
+}
+
+std::vector<const Run*> Cover::runs() const {
+  std::vector<const Run*> used;
+  for (const Run& run : runs_) {
+    if (run.made->instances.size() > 0) used.push_back(&run);
+  }
+  std::ranges::sort(used, {}, [](const Run* run) { return run->made->instances.cta({}); });
+  return used;
+}
+
+std::vector<std::unique_ptr<Template>> Cover::take_templates() {
+  std::vector<std::unique_ptr<Template>> used;
+  for (Run& run : runs_) {
+    if (run.made->instances.size() > 0) used.push_back(std::move(run.made));
+  }
+  std::ranges::sort(used, {}, [](const auto& made) { return made->instances.cta({}); });
+  return used;
+}
+
+Ending Cover::ending() const {
+  Ending worst = Ending::finished;
+  for (const Run* run : runs()) worst = std::max(worst, run->ending);
+  return worst;
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,66 @@
+// Accounts for every CTA of a launch: each is either run, or shown to be an instance of one that was.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "exec/cta/run.h"
+
+namespace kerneq::exec {
+
+/// CTAs that must be run on their own, each with the writes of other CTAs that it may read.
+using Singled = std::map<std::uint64_t, std::vector<ForeignWrite>>;
+
+class Cover {
+ public:
+  Cover(const Setting& setting, bool use_templates);
+
+  /// Covers the grid, up to the first CTA that halts. This and `single_out` throw `Restart` if a tensor that was taken
+  /// for read-only is written; then call `start_over`.
+  void cover();
+  /// Runs these CTAs without drift, and covers the others again.
+  void single_out(const Singled& ctas);
+  void start_over();
+
+  /// Those that have instances, in the order of their first.
+  [[nodiscard]] std::vector<const Run*> runs() const;
+  [[nodiscard]] std::vector<std::unique_ptr<Template>> take_templates();
+  /// The worst ending of any CTA.
+  [[nodiscard]] Ending ending() const;
+  [[nodiscard]] std::uint64_t ctas_run() const { return ctas_run_; }
+  [[nodiscard]] std::uint64_t thread_instructions_run() const { return thread_instructions_run_; }
+
+ private:
+  /// A template that is tried on new CTAs, for as long as that has cost less than running its instances would have.
+  struct Candidate {
+    Run* run;
+    std::int64_t credit;
+  };
+  struct Chunk {
+    std::vector<std::uint64_t> ctas;
+    std::vector<Dim3> ids;
+  };
+
+  bool cover_chunk(Chunk& chunk);
+  bool run_wave(Chunk& chunk);
+  std::vector<Run> run_all(std::span<const Request> requests);
+  void match(Candidate& candidate, Chunk& chunk);
+  Run& keep(Run run);
+
+  const Setting& setting_;
+  bool use_templates_;
+  Habits habits_;
+  std::deque<Run> runs_;
+  std::vector<Run*> templates_;
+  std::map<std::uint64_t, Run*> singled_;
+  std::vector<Candidate> candidates_;
+  std::size_t wave_ = 1;
+  Guards::Outcome outcome_;
+  std::vector<std::int64_t> shifts_;
+  std::uint64_t ctas_run_ = 0;
+  std::uint64_t thread_instructions_run_ = 0;
+};
+
+}  // namespace kerneq::exec

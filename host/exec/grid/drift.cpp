@@ -1,0 +1,90 @@
+#include "exec/grid/drift.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace kerneq::exec {
+namespace {
+
+std::uint64_t raw(Drift drift) { return static_cast<std::uint64_t>(drift); }
+std::uint64_t raw(std::int64_t value) { return static_cast<std::uint64_t>(value); }
+
+}  // namespace
+
+template <class Atom>
+Drift Drifts::intern_atom(const AtomKey& key, const Atom& atom) {
+  const auto [known, is_new] = atoms_.try_emplace(key, Drift(entries_.size()));
+  if (is_new) {
+    entries_.push_back({Form{{known->second, 1}}, atom});
+    forms_.emplace(entries_.back().form, known->second);
+  }
+  return known->second;
+}
+
+Drift Drifts::intern(const Form& form) {
+  if (form.empty()) return Drift::none;
+  const auto [known, is_new] = forms_.try_emplace(form, Drift(entries_.size()));
+  if (is_new) entries_.push_back({form});
+  return known->second;
+}
+
+Drift Drifts::make(const atom::Axis& axis) { return intern_atom({0, axis.axis}, axis); }
+
+Drift Drifts::make(const atom::Quotient& quotient) {
+  // Within these bounds no sum below overflows, and a form's wrapped value is its true one or a multiple of 2^64 off.
+  constexpr std::int64_t kRoomy = std::int64_t{1} << 61;
+  confine(quotient.drift, -kRoomy, kRoomy);
+  Form divided = form(quotient.drift);
+  const auto divides = [&](const auto& part) { return static_cast<std::int64_t>(part.second) % quotient.divisor == 0; };
+  if (!std::ranges::all_of(divided, divides)) {
+    return intern_atom({1, raw(quotient.drift), raw(quotient.remainder), raw(quotient.divisor)}, quotient);
+  }
+  for (auto& part : divided) part.second = raw(static_cast<std::int64_t>(part.second) / quotient.divisor);
+  const Drift exact = intern(divided);
+  confine(exact, -kRoomy / quotient.divisor, kRoomy / quotient.divisor);
+  return exact;
+}
+
+Drift Drifts::make(const atom::Operation& operation) {
+  const auto& [op, width, values, drifts] = operation;
+  const std::uint64_t kind = static_cast<std::uint64_t>(op) << 8U | width;
+  return intern_atom({2, kind, values[0], values[1], raw(drifts[0]) << 32U | raw(drifts[1])}, operation);
+}
+
+Drift Drifts::make(const atom::Lookup& lookup) {
+  return intern_atom({3, std::bit_cast<std::uintptr_t>(lookup.tensor), raw(lookup.element), raw(lookup.drift)}, lookup);
+}
+
+Drift Drifts::combine(Drift a, std::int64_t factor, Drift b) {
+  if (b == Drift::none || factor == 0) return a;
+  if (a == Drift::none && factor == 1) return b;
+  Form sum = form(a);
+  for (const auto& [atom, coefficient] : form(b)) {
+    auto* at = std::ranges::lower_bound(sum, atom, {}, &Form::value_type::first);
+    if (at == sum.end() || at->first != atom) at = sum.insert(at, {atom, 0});
+    at->second += raw(factor) * coefficient;
+    if (at->second == 0) sum.erase(at);
+  }
+  return intern(sum);
+}
+
+unsigned Drifts::zero_bits(Drift drift) const {
+  std::uint64_t any = 0;
+  for (const auto& part : form(drift)) any |= part.second;
+  return std::countr_zero(any);
+}
+
+void Drifts::confine(Drift drift, __int128_t low, __int128_t high) {
+  if (drift == Drift::none) return;
+  Interval& guard = entries_[raw(drift)].guard;
+  if (low > guard.low) guard.low = static_cast<std::int64_t>(low);
+  if (high < guard.high) guard.high = static_cast<std::int64_t>(high);
+}
+
+void Drifts::align(Drift drift, std::uint64_t alignment) {
+  if (zero_bits(drift) >= static_cast<unsigned>(std::countr_zero(alignment))) return;
+  const auto divisor = static_cast<std::int64_t>(alignment);
+  pin(combine(drift, -divisor, make(atom::Quotient{drift, 0, divisor})));
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,121 @@
+#include "exec/grid/guards.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "base/types.h"
+#include "term/word_values.h"
+
+namespace kerneq::exec {
+namespace {
+
+template <class Visit>
+void for_each_input(Drifts::Entry& entry, Visit visit) {
+  if (auto* quotient = std::get_if<atom::Quotient>(&entry.atom)) visit(quotient->drift);
+  if (auto* lookup = std::get_if<atom::Lookup>(&entry.atom)) visit(lookup->drift);
+  if (auto* operation = std::get_if<atom::Operation>(&entry.atom)) std::ranges::for_each(operation->drifts, visit);
+  if (!std::holds_alternative<std::monostate>(entry.atom)) return;
+  for (auto& part : entry.form) visit(part.first);
+}
+
+std::uint64_t wrapping(std::int64_t value) { return static_cast<std::uint64_t>(value); }
+
+/// Computes one row for every CTA. A CTA that fails an earlier guard may get any value, but must not trap.
+struct RowEvaluator {
+  std::span<const Dim3> ctas;
+  const std::int64_t* rows;
+  const Form& form;
+  std::int64_t* out;
+
+  [[nodiscard]] const std::int64_t* row(Drift drift) const {
+    return rows + static_cast<std::size_t>(drift) * ctas.size();
+  }
+
+  void operator()(std::monostate /*linear*/) const {
+    std::fill_n(out, ctas.size(), 0);
+    for (const auto& [atom, coefficient] : form) {
+      const std::int64_t* in = row(atom);
+      for (std::size_t i = 0; i < ctas.size(); ++i) {
+        out[i] = static_cast<std::int64_t>(wrapping(out[i]) + coefficient * wrapping(in[i]));
+      }
+    }
+  }
+
+  void operator()(const atom::Axis& axis) const {
+    for (std::size_t i = 0; i < ctas.size(); ++i) out[i] = ctas[i][axis.axis] - axis.here;
+  }
+
+  void operator()(const atom::Quotient& quotient) const {
+    const std::int64_t* in = row(quotient.drift);
+    const bool is_shift = std::has_single_bit(wrapping(quotient.divisor));
+    const int shift = std::countr_zero(wrapping(quotient.divisor));
+    for (std::size_t i = 0; i < ctas.size(); ++i) {
+      const auto dividend = static_cast<std::int64_t>(wrapping(in[i]) + wrapping(quotient.remainder));
+      out[i] = is_shift ? dividend >> shift : dividend / quotient.divisor - (dividend % quotient.divisor < 0 ? 1 : 0);
+    }
+  }
+
+  void operator()(const atom::Operation& operation) const {
+    const auto& [op, width, values, drifts] = operation;
+    const std::uint64_t here = term::word_result(op, width, values[0], values[1]);
+    for (std::size_t i = 0; i < ctas.size(); ++i) {
+      const std::uint64_t x = (values[0] + wrapping(row(drifts[0])[i])) & low_mask(width);
+      const std::uint64_t y = (values[1] + wrapping(row(drifts[1])[i])) & low_mask(width);
+      out[i] = sign_extend(term::word_result(op, width, x, y) - here, width);
+    }
+  }
+
+  void operator()(const atom::Lookup& lookup) const {
+    const Tensor& tensor = *lookup.tensor;
+    const std::uint64_t here = encode(tensor.type, tensor.values[lookup.element]);
+    for (std::size_t i = 0; i < ctas.size(); ++i) {
+      const std::uint64_t element = wrapping(lookup.element) + wrapping(row(lookup.drift)[i] / byte_size(tensor.type));
+      const Number value = element < tensor.values.size() ? tensor.values[element] : 0;
+      out[i] = sign_extend(encode(tensor.type, value) - here, bit_size(tensor.type));
+    }
+  }
+};
+
+}  // namespace
+
+Guards::Guards(const Drifts& drifts, std::span<const Drift> wanted) {
+  std::vector<Drifts::Entry> entries(drifts.entries().begin(), drifts.entries().end());
+  std::vector<bool> needed(entries.size());
+  const auto need = [&](Drift drift) { needed[static_cast<std::size_t>(drift)] = true; };
+  need(Drift::none);
+  std::ranges::for_each(wanted, need);
+  for (std::size_t i = entries.size(); i-- > 0;) {
+    if (entries[i].guard != Drifts::Interval{}) needed[i] = true;
+    if (needed[i]) for_each_input(entries[i], need);
+  }
+
+  std::vector<std::size_t> row_of(entries.size());
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (!needed[i]) continue;
+    row_of[i] = rows_.size();
+    for_each_input(entries[i], [&](Drift& drift) { drift = Drift(row_of[static_cast<std::size_t>(drift)]); });
+    rows_.push_back(std::move(entries[i]));
+  }
+  for (const Drift drift : wanted) wanted_rows_.push_back(row_of[static_cast<std::size_t>(drift)]);
+}
+
+void Guards::test(std::span<const Dim3> ctas, Outcome& outcome) const {
+  outcome.passes_.assign(ctas.size(), 1);
+  if (outcome.values_.size() < rows_.size() * ctas.size()) outcome.values_.resize(rows_.size() * ctas.size());
+  std::int64_t* out = outcome.values_.data();
+  std::uint8_t* passes = outcome.passes_.data();
+  for (const Drifts::Entry& row : rows_) {
+    std::visit(RowEvaluator{ctas, outcome.values_.data(), row.form, out}, row.atom);
+    if (const Drifts::Interval guard = row.guard; guard != Drifts::Interval{}) {
+      std::uint8_t any = 0;
+      for (std::size_t i = 0; i < ctas.size(); ++i) {
+        passes[i] &= static_cast<std::uint8_t>(out[i] >= guard.low && out[i] <= guard.high);
+        any |= passes[i];
+      }
+      if (any == 0) return;
+    }
+    out += ctas.size();
+  }
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,34 @@
+#include "exec/grid/template.h"
+
+#include <limits>
+
+namespace kerneq::exec {
+
+Instance Instances::append(std::uint64_t cta, std::span<const std::int64_t> shifts) {
+  const auto wanted = [&](std::size_t at) { return at == 0 ? static_cast<std::int64_t>(cta) : shifts[at]; };
+  ++size_;
+  if (!lengths_.empty() && lengths_.back() < std::numeric_limits<std::uint32_t>::max()) {
+    const Instance next{series_count() - 1, lengths_.back()};
+    bool continues = true;
+    for (std::size_t at = 0; at < width_ && continues; ++at) {
+      Progression& progression = progressions_[next.series * width_ + at];
+      if (next.index == 1) progression.step = wanted(at) - progression.first;
+      continues = entry(next, at) == wanted(at);
+    }
+    if (continues) {
+      ++lengths_.back();
+      return next;
+    }
+  }
+  lengths_.push_back(1);
+  for (std::size_t at = 0; at < width_; ++at) progressions_.push_back({wanted(at), 0});
+  return {series_count() - 1, 0};
+}
+
+void Instances::clear() {
+  size_ = 0;
+  lengths_.clear();
+  progressions_.clear();
+}
+
+}  // namespace kerneq::exec

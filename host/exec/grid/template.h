@@ -1,0 +1,147 @@
+// What one CTA does, in a form that also serves every CTA that does the same at other addresses.
+//
+// Every element index in a template is that of the CTA that was run. An instance adds a *shift* to it, which it finds
+// in one of the template's *columns*.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "exec/fault.h"
+#include "term/store.h"
+
+namespace kerneq::exec {
+
+/// `fixed` has the shift 0 in every instance.
+enum class Column : std::uint32_t { fixed };
+
+struct Instance {
+  std::uint32_t series = 0;
+  std::uint32_t index = 0;
+
+  bool operator==(const Instance&) const = default;
+};
+
+/// The CTAs and the shifts of a template's instances, as arithmetic series: a regular grid takes no room.
+class Instances {
+ public:
+  explicit Instances(std::size_t columns = 1) : width_(columns) {}
+
+  /// `shifts` has an entry for each column, and that of `Column::fixed` is ignored.
+  Instance append(std::uint64_t cta, std::span<const std::int64_t> shifts);
+  void clear();
+
+  [[nodiscard]] std::size_t columns() const { return width_; }
+  [[nodiscard]] std::uint32_t series_count() const { return static_cast<std::uint32_t>(lengths_.size()); }
+  [[nodiscard]] std::uint32_t length(std::uint32_t series) const { return lengths_[series]; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] std::uint64_t cta(Instance instance) const { return static_cast<std::uint64_t>(entry(instance, 0)); }
+  [[nodiscard]] std::int64_t shift(Instance instance, Column column) const {
+    return column == Column::fixed ? 0 : entry(instance, static_cast<std::size_t>(column));
+  }
+  /// What the shift grows by from one instance of a series to the next.
+  [[nodiscard]] std::int64_t step(std::uint32_t series, Column column) const {
+    return shift({series, 1}, column) - shift({series, 0}, column);
+  }
+
+ private:
+  struct Progression {
+    std::int64_t first = 0;
+    std::int64_t step = 0;
+  };
+
+  [[nodiscard]] std::int64_t entry(Instance instance, std::size_t at) const {
+    const Progression& progression = progressions_[instance.series * width_ + at];
+    return progression.first + progression.step * instance.index;
+  }
+
+  std::size_t width_;
+  std::uint64_t size_ = 0;
+  std::vector<std::uint32_t> lengths_;
+  /// For each series: the CTA, in the place of `Column::fixed`, and then the other columns.
+  std::vector<Progression> progressions_;
+};
+
+/// How a write meets what was there before, and other writes that nothing orders.
+struct Update {
+  enum class Op : std::uint8_t {
+    plain,
+    exchange,  ///< an atomic store
+    other,     ///< an atomic whose result was computed from the old value: compare-and-swap, increment, decrement
+    // These commute with themselves, and hold their operand in place of a result.
+    add,
+    min,
+    max,
+    bit_and,
+    bit_or,
+    bit_xor,
+  };
+  Op op = Op::plain;
+  Type type = Type::u32;    ///< of a commuting operation
+  bool within_cta = false;  ///< whether it is atomic only among the threads of one CTA
+
+  [[nodiscard]] bool is_atomic() const { return op != Op::plain; }
+  [[nodiscard]] bool commutes() const { return op >= Op::add; }
+  [[nodiscard]] bool commutes_with(const Update& other) const {
+    return commutes() && op == other.op && type == other.type;
+  }
+  bool operator==(const Update&) const = default;
+};
+
+/// The type in which a cell holds what is written to a tensor. The operand of an integer atomic is not a float, even
+/// in a tensor of floats.
+[[nodiscard]] inline Type held_as(const Update& update, Type tensor) {
+  return update.commutes() && byte_size(update.type) == byte_size(tensor) ? update.type : tensor;
+}
+
+/// One element that a template writes: a real if it is `held_as` a float, and otherwise a word.
+struct Cell {
+  term::TermId value;
+  term::TermId written = term::kTrue;  ///< on which inputs
+  Site site;
+  std::uint32_t launch = 0;
+};
+
+/// Consecutive elements of one tensor that move together.
+struct Range {
+  std::uint32_t tensor = 0;
+  Column column{};
+  std::int64_t begin = 0;
+  std::int64_t length = 0;
+};
+
+/// A range that is written.
+struct Piece : Range {
+  std::size_t first_cell = 0;
+  Update update;
+  bool conditional = false;  ///< whether a cell is left alone on some inputs
+  bool also_read = false;
+  bool partial = false;  ///< whether only some bytes of an element were written, and the rest read
+};
+
+struct Template {
+  explicit Template(std::span<const Tensor> tensors) : store(tensors) {}
+
+  /// A stream of `store` on `tensor` that moves with `column`. No term of a template uses any other kind.
+  [[nodiscard]] term::StreamId add_stream(std::size_t tensor, Column column) {
+    streams.emplace_back(store.add_stream(tensor), column);
+    return streams.back().first;
+  }
+  [[nodiscard]] Column column(term::StreamId stream) const {
+    return streams[static_cast<std::size_t>(stream) - store.tensors().size()].second;
+  }
+
+  term::Store store;
+  std::vector<std::pair<term::StreamId, Column>> streams;
+  std::vector<Cell> cells;
+  std::vector<Piece> pieces;
+  /// What it reads, outside its pieces, of tensors that the launch may write.
+  std::vector<Range> reads;
+  std::vector<Obligation> obligations;
+  Instances instances;
+  std::uint32_t launch = 0;
+  std::uint64_t cta = 0;  ///< that was run
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,64 @@
+#include "exec/instructions/access.h"
+
+namespace kerneq::exec {
+
+void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results) {
+  // A lane that faults reads 0, on a path that is then either excluded or reported.
+  std::vector<Value>& loaded = cta.loaded;
+  const std::size_t stride = cta.strands.size();
+  loaded.assign(stride * (results.size() + 1), {});
+  const auto each_result = [&](const Targets& targets, auto keep) {
+    const std::span fresh = std::span(loaded).last(stride).first(targets.each.size());
+    std::int64_t skip = 0;
+    for (std::size_t r = 0; r < results.size(); skip += results[r++].width / 8) {
+      cta.memory.load(targets, skip, results[r].width / 8, address.deed, fresh);
+      for (std::size_t i = 0; i < fresh.size(); ++i)
+        keep(loaded[r * stride + targets.each[i].lane], fresh[i], results[r]);
+    }
+  };
+  const auto visit = [&](const Targets& targets) {
+    each_result(targets, [](Value& result, const Value& value, Slot /*slot*/) { result = value; });
+  };
+  const auto choose = [&](const Targets& targets) {
+    const Target& target = targets.each.front();
+    const term::TermId here = cta.paths.condition(cta.paths.given(target.path, cta.strands[target.lane].path));
+    each_result(targets, [&](Value& result, const Value& value, Slot slot) {
+      result = cta.values.select(here, value, result, slot.width);
+    });
+  };
+  cta.addressing.resolve(address, lanes, visit, choose);
+  for (std::size_t r = 0; r < results.size(); ++r) {
+    cta.registers.fill(results[r], lanes, [&](Lane lane) { return loaded[r * stride + lane]; });
+  }
+}
+
+void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
+  const auto visit = [&](const Targets& targets) {
+    std::int64_t skip = 0;
+    for (const Slot slot : values) {
+      const View view = cta.registers[slot];
+      for (const Target& target : targets.each)
+        cta.memory.store(targets, target, skip, slot.width / 8, view[target.lane], update);
+      skip += slot.width / 8;
+    }
+  };
+  cta.addressing.resolve(address, lanes, visit, visit);
+}
+
+Ordering take_ordering(Decoder& decoder) {
+  decoder.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
+  decoder.take("nc");
+  decoder.drop_with_prefix("L1::");
+  decoder.drop_with_prefix("L2::");
+  // `volatile` orders nothing.
+  const std::string_view order = decoder.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
+  const std::string_view scope = decoder.take_any({"cta", "cluster", "gpu", "sys"});
+  return {!order.empty() && order != "weak" && order != "volatile", scope == "cta" || scope == "cluster"};
+}
+
+unsigned take_vector_size(Decoder& decoder) {
+  const std::string_view size = decoder.take_any({"v2", "v4", "v8"});
+  return size.empty() ? 1 : size[1] - '0';
+}
+
+}  // namespace kerneq::exec

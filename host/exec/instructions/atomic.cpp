@@ -1,0 +1,117 @@
+// PTX ISA, "atom" and "red".
+//
+// An atomic whose result is unused only leaves its operand, which commutes with others of its kind. One that needs
+// the old value reads it, and that value is marked if another atomic could have come first.
+#include "exec/instructions/access.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+/// The value to write, from the old one and the instruction's operands.
+using Rule = Value (*)(Values&, const Value& old, const Value& b, const Value& c, unsigned width);
+
+Value operand_itself(Values& /*values*/, const Value& /*old*/, const Value& b, const Value& /*c*/, unsigned /*width*/) {
+  return b;
+}
+
+Value compare_and_swap(Values& values, const Value& old, const Value& b, const Value& c, unsigned width) {
+  return values.select(values.truth(values.word_operation(Op::word_equal, old, b, width)), c, old, width);
+}
+
+Value increment(Values& values, const Value& old, const Value& limit, const Value& /*c*/, unsigned width) {
+  const term::TermId is_below = values.truth(values.word_operation(Op::less_unsigned, old, limit, width));
+  return values.select(is_below, values.word_operation(Op::word_add, old, {1}, width), {0}, width);
+}
+
+Value decrement(Values& values, const Value& old, const Value& limit, const Value& /*c*/, unsigned width) {
+  const Value less = values.word_operation(Op::word_subtract, old, {1}, width);
+  return values.select(values.truth(values.word_operation(Op::less_unsigned, less, limit, width)), less, limit, width);
+}
+
+struct Operation {
+  std::string_view name;
+  Update::Op op;
+  Rule rule = operand_itself;
+};
+
+Operation take_operation(Decoder& d) {
+  using enum Update::Op;
+  for (const Operation& operation : std::initializer_list<Operation>{{"add", add},
+                                                                     {"min", min},
+                                                                     {"max", max},
+                                                                     {"and", bit_and},
+                                                                     {"or", bit_or},
+                                                                     {"xor", bit_xor},
+                                                                     {"exch", exchange},
+                                                                     {"cas", other, compare_and_swap},
+                                                                     {"inc", other, increment},
+                                                                     {"dec", other, decrement}}) {
+    if (d.take(operation.name)) return operation;
+  }
+  throw NotModelled{};
+}
+
+struct ReadModifyWrite {
+  Address address;
+  std::vector<Slot> operands;
+  Slot replacement;
+  std::vector<Slot> results;
+  Update update;
+  Rule rule;
+
+  /// Lane by lane, since each must see what the one before it wrote.
+  void operator()(Cta& cta, Lanes lanes, Slot written) const {
+    for (const Lane& lane : lanes) {
+      const Lanes alone(&lane, 1);
+      load(cta, alone, address, results);
+      if (update.op != Update::Op::other) {
+        store(cta, alone, address, operands, update);
+        continue;
+      }
+      const auto own = [&](Slot slot) { return cta.registers[slot][lane]; };
+      cta.registers.set(written, lane,
+                        rule(cta.values, own(results[0]), own(operands[0]), own(replacement), written.width));
+      store(cta, alone, address, std::span(&written, 1), update);
+    }
+  }
+};
+
+template <bool has_result>
+void decode_atomic(Decoder& d) {
+  const Ordering ordering = take_ordering(d);
+  const auto space = d.take_space();
+  const Operation operation = take_operation(d);
+  d.take("noftz");
+  const unsigned count = take_vector_size(d);
+  const OperandType type = d.take_type();
+  if (type.width < 16 || (operation.op == Update::Op::other && count > 1)) throw NotModelled{};
+
+  // Wrapping addition and logic are the same for signed and unsigned words.
+  const bool sign_matters = type.is_float() || operation.op == Update::Op::min || operation.op == Update::Op::max;
+  Update update{.op = operation.op, .within_cta = ordering.within_cta};
+  if (update.commutes()) update.type = sign_matters ? type.element() : OperandType{.width = type.width}.element();
+  const std::size_t first = has_result ? 1 : 0;
+  const Address address = d.address(first, space, count * type.total_width() / 8, Deed::atomic);
+  std::vector<Slot> operands;
+  for (const ptx::Operand& operand : d.elements(first + 1, count)) operands.push_back(d.source(operand, type));
+
+  if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
+    return d.emit.add(
+        action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, operands, update); }});
+  }
+  ReadModifyWrite run{address, operands, operation.name == "cas" ? d.source(first + 2, type) : operands[0],
+                      {},      update,   operation.rule};
+  for (unsigned i = 0; i < count; ++i) run.results.push_back(d.emit.temporary(type.total_width()));
+  static_cast<void>(d.emit.compute(type.total_width(), run));
+  for (unsigned i = 0; has_result && i < count; ++i)
+    d.result(d.elements(0, count)[i], run.results[i], type.is_signed());
+}
+
+}  // namespace
+
+Family atomic_family() { return {"Atomics", {{"atom", decode_atomic<true>}, {"red", decode_atomic<false>}}}; }
+
+}  // namespace kerneq::exec

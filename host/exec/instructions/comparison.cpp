@@ -1,0 +1,135 @@
+// PTX ISA, "Comparison and Selection Instructions".
+#include "exec/instructions/float.h"
+#include "exec/instructions/integer.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+std::string_view take_relation(Decoder& d) {
+  const std::string_view relation = d.take_any({"eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs", "equ",
+                                                "neu", "ltu", "leu", "gtu", "geu", "num", "nan"});
+  if (relation.empty()) throw NotModelled{};
+  return relation;
+}
+
+Slot compare_floats(Emitter& emit, std::string_view relation, Type format, Slot x, Slot y) {
+  const auto holds = [&](Op op, Slot a, Slot b) { return emit.compare_reals(op, format, a, b); };
+  const auto either_is_nan = [&] { return emit.word(Op::word_or, is_nan(emit, format, x), is_nan(emit, format, y)); };
+  if (relation == "eq") return holds(Op::equal, x, y);
+  if (relation == "lt") return holds(Op::less, x, y);
+  if (relation == "le") return holds(Op::less_equal, x, y);
+  if (relation == "gt") return holds(Op::less, y, x);
+  if (relation == "ge") return holds(Op::less_equal, y, x);
+  if (relation == "nan") return either_is_nan();
+  if (relation == "equ") return emit.word(Op::word_or, holds(Op::equal, x, y), either_is_nan());
+  for (const auto& [name, opposite] : {std::pair{"ne", "equ"},
+                                       {"neu", "eq"},
+                                       {"ltu", "ge"},
+                                       {"leu", "gt"},
+                                       {"gtu", "le"},
+                                       {"geu", "lt"},
+                                       {"num", "nan"}}) {
+    if (relation == name) return emit.complement(compare_floats(emit, opposite, format, x, y));
+  }
+  throw NotModelled{};
+}
+
+Slot compare_integers(Emitter& emit, std::string_view relation, bool is_signed, Slot x, Slot y) {
+  if (relation == "eq") return emit.word(Op::word_equal, x, y);
+  if (relation == "lt" || relation == "lo") return is_less(emit, is_signed && relation == "lt", x, y);
+  if (relation == "gt" || relation == "hi") return is_less(emit, is_signed && relation == "gt", y, x);
+  for (const auto& [name, opposite] : {std::pair{"ne", "eq"}, {"ge", "lt"}, {"le", "gt"}, {"hs", "lo"}, {"ls", "hi"}}) {
+    if (relation == name) return emit.complement(compare_integers(emit, opposite, is_signed, x, y));
+  }
+  throw NotModelled{};
+}
+
+/// What `setp` and `set` share: a relation on operands 1 and 2, which may be joined with a predicate.
+class Comparison {
+ public:
+  Comparison(Decoder& d, OperandType type)
+      : d_(d), type_(type), relation_(take_relation(d)), connective_(d.take_any({"and", "or", "xor"})) {
+    d.take("ftz");
+    d.expect_operands(connective_.empty() ? 3 : 4);
+  }
+
+  [[nodiscard]] Slot of_element(unsigned element) const {
+    const Slot x = d_.emit.extract(d_.source(1, type_), element * type_.width, type_.width);
+    const Slot y = d_.emit.extract(d_.source(2, type_), element * type_.width, type_.width);
+    return type_.is_float() ? compare_floats(d_.emit, relation_, type_.format, x, y)
+                            : compare_integers(d_.emit, relation_, type_.is_signed(), x, y);
+  }
+  [[nodiscard]] Slot joined(Slot truth) const {
+    if (connective_.empty()) return truth;
+    const Op op = connective_ == "and" ? Op::word_and : connective_ == "or" ? Op::word_or : Op::word_xor;
+    return d_.emit.word(op, truth, d_.source(3, kPredicate));
+  }
+
+ private:
+  Decoder& d_;
+  OperandType type_;
+  std::string_view relation_;
+  std::string_view connective_;
+};
+
+void decode_set_predicate(Decoder& d) {
+  const OperandType type = d.take_type();
+  const Comparison comparison(d, type);
+  const Slot first = comparison.of_element(0);
+  d.result_pair(comparison.joined(first), [&] {
+    return comparison.joined(type.count == 2 ? comparison.of_element(1) : d.emit.complement(first));
+  });
+}
+
+void decode_set(Decoder& d) {
+  const OperandType to = d.take_type();
+  const OperandType from = d.take_type();
+  const Comparison comparison(d, from);
+  const auto answer = [&](unsigned element) {
+    const Slot truth = comparison.joined(comparison.of_element(element));
+    if (!to.is_float()) return d.emit.resize(truth, to.total_width() / from.count, true);
+    return d.emit.select_real(to.format, truth, d.emit.literal(to.format, 1), d.emit.literal(to.format, 0));
+  };
+  if (to.is_float() && to.count != from.count) throw NotModelled{};
+  const Slot low = answer(0);
+  d.result(from.count == 2 ? d.emit.concat(answer(1), low) : low);
+}
+
+void choose(Decoder& d, OperandType type, Slot condition) {
+  const Slot then = d.source(1, type);
+  const Slot otherwise = d.source(2, type);
+  const bool is_real = type.is_float() && type.count == 1;
+  d.result(is_real ? d.emit.select_real(type.format, condition, then, otherwise)
+                   : d.emit.select(condition, then, otherwise));
+}
+
+void decode_select(Decoder& d) {
+  const OperandType type = d.take_type();
+  d.expect_operands(4);
+  choose(d, type, d.source(3, kPredicate));
+}
+
+void decode_select_by_sign(Decoder& d) {
+  d.take("ftz");
+  const OperandType type = d.take_type();
+  const OperandType tested = d.take_type();
+  d.expect_operands(4);
+  const Slot x = d.source(3, tested);
+  const Slot zero = d.emit.constant(x.width, 0);
+  choose(d, type,
+         tested.is_float() ? compare_floats(d.emit, "ge", tested.format, x, zero)
+                           : compare_integers(d.emit, "ge", true, x, zero));
+}
+
+}  // namespace
+
+Family comparison_family() {
+  return {
+      "Comparison and selection",
+      {{"setp", decode_set_predicate}, {"set", decode_set}, {"selp", decode_select}, {"slct", decode_select_by_sign}}};
+}
+
+}  // namespace kerneq::exec

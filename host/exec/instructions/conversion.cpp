@@ -1,0 +1,71 @@
+// PTX ISA, "cvt".
+#include <cmath>
+
+#include "exec/instructions/float.h"
+#include "exec/instructions/integer.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+std::optional<Rounding> take_integer_rounding(Decoder& d) {
+  if (d.take("rni")) return Rounding::nearest;
+  if (d.take("rzi")) return Rounding::toward_zero;
+  if (d.take("rmi")) return Rounding::down;
+  if (d.take("rpi")) return Rounding::up;
+  return std::nullopt;
+}
+
+void convert_to_integer(Decoder& d, OperandType to, OperandType from) {
+  const bool saturates = d.take("sat");
+  const auto rounding = from.is_float() ? take_integer_rounding(d) : std::nullopt;
+  if (to.count > 1 || from.count > 1 || from.is_float() != rounding.has_value()) throw NotModelled{};
+  d.take("ftz");
+  d.expect_operands(2);
+  Slot x = d.source(1, from);
+  if (rounding) {
+    x = d.emit.real_to_integer(to.element(), from.format, d.emit.round_to_integer(from.format, *rounding, x));
+  } else {
+    x = saturates ? saturate(d.emit, x, from.is_signed(), to.element()) : d.emit.resize(x, to.width, from.is_signed());
+  }
+  d.result(x, to.is_signed());
+}
+
+/// `largest` is the largest finite value of the result's type.
+void convert_to_float(Decoder& d, OperandType to, OperandType from, double largest) {
+  const auto to_integer = take_integer_rounding(d);
+  const FloatMode mode = d.take_float_mode(to.format);
+  const bool saturates = d.take("sat");
+  const bool relu = d.take("relu");
+  const double limit = d.take("satfinite") ? largest : INFINITY;
+  if (from.count > 1) throw NotModelled{};
+  d.expect_operands(to.count + 1);
+
+  const auto convert = [&](std::size_t position) {
+    Slot x = d.source(position, from);
+    if (to_integer && from.is_float()) x = d.emit.round_to_integer(from.format, *to_integer, x);
+    x = from.is_float() ? d.emit.convert_real(mode, from.format, x) : d.emit.integer_to_real(mode, from.is_signed(), x);
+    if (relu || std::isfinite(limit)) x = clamp(d.emit, to.format, x, relu ? 0 : -limit, limit);
+    return saturates ? clamp_to_unit(d.emit, to.format, x) : x;
+  };
+  const Slot first = convert(1);
+  d.result(to.count == 2 ? d.emit.concat(first, convert(2)) : first);
+}
+
+void decode_convert(Decoder& d) {
+  if (d.take("tf32")) {  // an f32 with a shorter significand
+    d.take("rna");
+    return convert_to_float(d, float_type(Type::f32), d.take_type(), 0x1.ffcp127);
+  }
+  const OperandType to = d.take_type();
+  const OperandType from = d.take_type();
+  if (to.kind == OperandType::Class::predicate || from.kind == OperandType::Class::predicate) throw NotModelled{};
+  if (!to.is_float()) return convert_to_integer(d, to, from);
+  convert_to_float(d, to, from, static_cast<double>(highest(to.format)));
+}
+
+}  // namespace
+
+Family conversion_family() { return {"Conversion", {{"cvt", decode_convert}}}; }
+
+}  // namespace kerneq::exec

@@ -1,0 +1,237 @@
+#include "exec/instructions/decoder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kerneq::exec {
+namespace {
+
+using Class = OperandType::Class;
+using ptx::Operand;
+
+std::optional<OperandType> parse_type(std::string_view name) {
+  if (name == "pred") return kPredicate;
+  const unsigned count = name.ends_with("x2") ? 2 : 1;
+  if (count == 2) name.remove_suffix(2);
+  for (const Type format : {Type::f64, Type::f32, Type::f16, Type::bf16}) {
+    if (name == type_name(format) && count * bit_size(format) <= 64)
+      return OperandType{Class::floating, bit_size(format), count, format};
+  }
+  for (const auto& [letter, kind] :
+       {std::pair{'b', Class::bits}, {'u', Class::unsigned_integer}, {'s', Class::signed_integer}}) {
+    for (const unsigned width : {8U, 16U, 32U, 64U}) {
+      if (name.starts_with(letter) && name.substr(1) == std::to_string(width) && (count == 1 || width == 16))
+        return OperandType{kind, width, count};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Type OperandType::element() const {
+  if (is_float()) return format;
+  const Type widest = is_signed() ? Type::i64 : Type::u64;
+  return static_cast<Type>(static_cast<int>(widest) + std::countr_zero(64 / std::max(width, 8U)));
+}
+
+Decoder::Decoder(Emitter& emitter, const ptx::Kernel& kernel, const Launch& launch, const Layout& layout,
+                 const ptx::Instruction& instruction)
+    : emit(emitter),
+      launch(launch),
+      instruction(instruction),
+      kernel_(kernel),
+      layout_(layout),
+      modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {}
+
+void Decoder::malformed(std::string_view cause) const {
+  throw InputError(kernel_.locations[instruction.location], fmt::format("{} {}", instruction.spelling(), cause));
+}
+
+bool Decoder::take(std::string_view modifier) { return !take_any({modifier}).empty(); }
+
+std::string_view Decoder::take_any(std::initializer_list<std::string_view> modifiers) {
+  const auto found = std::ranges::find_first_of(modifiers_, modifiers);
+  if (found == modifiers_.end()) return {};
+  const std::string_view taken = *found;
+  modifiers_.erase(found);
+  return taken;
+}
+
+void Decoder::drop_with_prefix(std::string_view prefix) {
+  std::erase_if(modifiers_, [&](std::string_view modifier) { return modifier.starts_with(prefix); });
+}
+
+bool Decoder::has_float_type() const {
+  return std::ranges::any_of(modifiers_,
+                             [](std::string_view name) { return parse_type(name).value_or(kWord).is_float(); });
+}
+
+OperandType Decoder::take_type() {
+  for (const std::string_view modifier : modifiers_) {
+    if (const auto type = parse_type(modifier)) {
+      take(modifier);
+      return *type;
+    }
+  }
+  throw NotModelled{};
+}
+
+std::optional<Space> Decoder::take_space() {
+  if (take("global")) return Space::global;
+  // In a cluster of one CTA, the cluster's shared memory is the CTA's.
+  if (!take_any({"shared", "shared::cta", "shared::cluster"}).empty()) return Space::shared;
+  if (take("local")) return Space::local;
+  if (take("const")) return Space::constant;
+  if (!take_any({"param", "param::entry", "param::func"}).empty()) return Space::parameter;
+  return std::nullopt;
+}
+
+FloatMode Decoder::take_float_mode(Type format) {
+  take("ftz");
+  const std::string_view rounding = take_any({"rn", "rz", "rm", "rp", "approx", "full"});
+  return {format,
+          rounding == "rz"   ? Rounding::toward_zero
+          : rounding == "rm" ? Rounding::down
+          : rounding == "rp" ? Rounding::up
+                             : Rounding::nearest,
+          rounding == "approx" || rounding == "full"};
+}
+
+void Decoder::expect_operands(std::size_t least, std::size_t most) const {
+  if (operand_count() >= least && operand_count() <= most) return;
+  if (!modifiers_.empty()) throw NotModelled{};
+  malformed(fmt::format("takes {} operands, not {}", operand_count() < least ? least : most, operand_count()));
+}
+
+const Operand& Decoder::operand(std::size_t position) const {
+  expect_operands(position + 1, operand_count());
+  return instruction.operands[position];
+}
+
+std::span<const Operand> Decoder::elements(std::size_t position, std::size_t count) const {
+  const Operand& whole = operand(position);
+  const std::span parts = whole.kind == Operand::Kind::vector ? std::span(whole.elements) : std::span(&whole, 1);
+  if (parts.size() != count)
+    malformed(fmt::format("needs {} elements in operand {}, not {}", count, position + 1, parts.size()));
+  return parts;
+}
+
+Slot Decoder::slot_of(const Operand& reg) const {
+  if (reg.kind != Operand::Kind::reg) malformed("needs a register where it has something else");
+  const ptx::Register& declared = kernel_.registers[static_cast<std::size_t>(reg.reg)];
+  if (declared.bits > 64) throw NotModelled{"a register of 128 bits"};
+  return {declared.slot, static_cast<std::uint8_t>(declared.bits)};
+}
+
+Slot Decoder::literal(const Operand& operand, OperandType type) {
+  const auto bits = static_cast<std::uint64_t>(operand.value);
+  if (operand.kind == Operand::Kind::integer) {
+    if (type.is_float() && type.width >= 32 && type.count == 1)
+      return emit.literal(type.format, static_cast<double>(operand.value));
+    return emit.constant(type.total_width(), type.kind == Class::predicate ? std::min<std::uint64_t>(bits, 1) : bits);
+  }
+  const Type written = operand.kind == Operand::Kind::float32 ? Type::f32 : Type::f64;
+  if (type.total_width() == bit_size(written)) return emit.constant(type.total_width(), bits);
+  if (type.count > 1 || (!type.is_float() && type.width < 32))
+    malformed("has a float where its type needs something else");
+  const Type format = type.is_float() ? type.format : type.width == 32 ? Type::f32 : Type::f64;
+  return emit.constant(type.width, encode(format, decode(written, bits)));
+}
+
+Slot Decoder::source(const Operand& operand, OperandType type) {
+  const unsigned width = type.total_width();
+  switch (operand.kind) {
+    case Operand::Kind::reg: {
+      const Slot slot = slot_of(operand);
+      if (slot.width < width || (slot.width == 1) != (width == 1)) {
+        malformed(fmt::format("needs an operand of {} bits, and has one of {}", width, slot.width));
+      }
+      return operand.negated ? emit.complement(slot) : emit.resize(slot, width);
+    }
+    case Operand::Kind::integer:
+    case Operand::Kind::float32:
+    case Operand::Kind::float64: return literal(operand, type);
+    case Operand::Kind::special: return emit.resize(special_register(*this, operand.name), width);
+    case Operand::Kind::variable: {
+      Value pointer = layout_.pointer(layout_.of_variable(operand.variable), operand.value);
+      pointer.bits &= low_mask(width);
+      return emit.constant(width, pointer);
+    }
+    case Operand::Kind::vector:
+      if (operand.elements.size() == 1) return source(operand.elements[0], type);
+      throw NotModelled{};
+    case Operand::Kind::function: throw NotModelled{"the address of " + operand.name};
+    default: malformed("has an operand of the wrong kind");
+  }
+}
+
+std::uint64_t Decoder::immediate(std::size_t position) const {
+  if (operand(position).kind != Operand::Kind::integer)
+    malformed(fmt::format("needs a number as operand {}", position + 1));
+  return static_cast<std::uint64_t>(operand(position).value);
+}
+
+Address Decoder::address(std::size_t position, std::optional<Space> space, unsigned bytes, Deed deed) {
+  const Operand& brackets = operand(position);
+  if (brackets.kind != Operand::Kind::address) malformed(fmt::format("needs an address as operand {}", position + 1));
+  if (brackets.elements.empty()) return {emit.constant(64, 0), brackets.value, space, bytes, deed};
+  if (brackets.elements.size() > 1) throw NotModelled{};
+  const Operand& base = brackets.elements[0];
+  if (base.kind == Operand::Kind::reg) return {slot_of(base), brackets.value, space, bytes, deed};
+  if (base.kind == Operand::Kind::variable && !space) space = layout_[layout_.of_variable(base.variable)].space;
+  return {source(base, {Class::bits, 64}), brackets.value, space, bytes, deed};
+}
+
+void Decoder::result(const Operand& operand, Slot value, bool is_signed) {
+  if (operand.kind == Operand::Kind::sink) return;
+  if (operand.kind == Operand::Kind::vector && operand.elements.size() == 1)
+    return result(operand.elements[0], value, is_signed);
+  const Slot slot = slot_of(operand);
+  if (slot.width < value.width || (slot.width == 1) != (value.width == 1)) {
+    malformed(fmt::format("gives {} bits, and its register has {}", value.width, slot.width));
+  }
+  results_.emplace_back(slot, emit.resize(value, slot.width, is_signed));
+}
+
+void Decoder::result_pair(Slot first, const std::function<Slot()>& second) {
+  if (operand(0).kind != Operand::Kind::pair) return result(first);
+  result(operand(0).elements[0], first);
+  result(operand(0).elements[1], second());
+}
+
+Slot Decoder::on_elements(OperandType type, std::span<const Slot> sources,
+                          const std::function<Slot(std::span<const Slot>)>& each) {
+  std::optional<Slot> packed;
+  for (unsigned element = 0; element < type.count; ++element) {
+    std::vector<Slot> parts;
+    for (const Slot whole : sources) parts.push_back(emit.extract(whole, element * type.width, type.width));
+    const Slot value = each(parts);
+    packed = packed ? emit.concat(value, *packed) : value;
+  }
+  return packed.value_or(Slot{});
+}
+
+void Decoder::elementwise(OperandType type, std::size_t count, const std::function<Slot(std::span<const Slot>)>& each) {
+  expect_operands(count + 1);
+  std::vector<Slot> sources;
+  for (std::size_t position = 1; position <= count; ++position) sources.push_back(source(position, type));
+  result(on_elements(type, sources, each), type.is_signed());
+}
+
+void Decoder::finish() {
+  if (!modifiers_.empty()) throw NotModelled{};
+  if (results_.size() == 1) return emit.move(results_[0].first, results_[0].second);
+  for (auto& [to, from] : results_) {
+    const auto overwrites = [&from = from](const auto& result) {
+      return !from.is_constant && result.first.index == from.index;
+    };
+    if (std::ranges::none_of(results_, overwrites)) continue;
+    const Slot saved = emit.temporary(to.width);
+    emit.copy(saved, std::exchange(from, saved));
+  }
+  for (const auto& [to, from] : results_) emit.copy(to, from);
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,185 @@
+#include "exec/instructions/drift_rules.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+constexpr unsigned kMostDivisorBits = 60;
+constexpr __int128_t kUnbounded = __int128_t{1} << 100U;
+
+bool is_bitwise(Op op) { return op == Op::word_and || op == Op::word_or || op == Op::word_xor; }
+
+}  // namespace
+
+std::pair<__int128_t, __int128_t> DriftRules::extremes(const Drifting& x, bool is_signed) const {
+  // Flipping the sign bit makes the unsigned order the signed one.
+  const std::uint64_t flip = is_signed ? std::uint64_t{1} << (width_ - 1) : 0;
+  std::uint64_t least = ~std::uint64_t{0};
+  std::uint64_t most = 0;
+  for (const Lane lane : lanes_) {
+    least = std::min(least, x.view.bits(lane) ^ flip);
+    most = std::max(most, x.view.bits(lane) ^ flip);
+  }
+  return {__int128_t{least} - flip, __int128_t{most} - flip};
+}
+
+std::optional<std::uint64_t> DriftRules::constant(const Drifting& x) const {
+  return x.drift == Drift::none ? x.view.common_bits(lanes_) : std::nullopt;
+}
+
+void DriftRules::forbid_wrap(const Drifting& x, bool is_signed) {
+  if (x.drift == Drift::none) return;
+  const __int128_t lowest = is_signed ? -(__int128_t{1} << (width_ - 1)) : 0;
+  const auto [least, most] = extremes(x, is_signed);
+  drifts_.confine(x.drift, lowest - least, lowest + low_mask(width_) - most);
+}
+
+std::optional<Drift> DriftRules::linear(Op op, const Drifting& x, const Drifting& y) {
+  if (op == Op::word_add || op == Op::word_subtract)
+    return drifts_.combine(x.drift, op == Op::word_add ? 1 : -1, y.drift);
+  const auto factor = op == Op::word_multiply || op == Op::shift_left ? constant(y) : std::nullopt;
+  if (!factor) return std::nullopt;
+  if (op == Op::word_multiply) return drifts_.combine(Drift::none, sign_extend(*factor, width_), x.drift);
+  return drifts_.combine(Drift::none, *factor < width_ ? static_cast<std::int64_t>(std::uint64_t{1} << *factor) : 0,
+                         x.drift);
+}
+
+/// The drift of floor(x / divisor), guarded so that every lane crosses a multiple of the divisor where it does here.
+Drift DriftRules::quotient(const Drifting& x, bool is_signed, std::int64_t divisor) {
+  const auto remainder_of = [&](Lane lane) {
+    const std::uint64_t bits = x.view.bits(lane);
+    if (!is_signed) return static_cast<std::int64_t>(bits % static_cast<std::uint64_t>(divisor));
+    const std::int64_t truncated = sign_extend(bits, width_) % divisor;
+    return truncated < 0 ? truncated + divisor : truncated;
+  };
+  const Drift result = drifts_.make(atom::Quotient{x.drift, remainder_of(lanes_.front()), divisor});
+  if (const Drift rest = drifts_.combine(x.drift, -divisor, result); rest != Drift::none) {
+    for (const Lane lane : lanes_) drifts_.confine(rest, -remainder_of(lane), divisor - 1 - remainder_of(lane));
+  }
+  return result;
+}
+
+Drift DriftRules::low_bits(const Drifting& x, unsigned count) {
+  if (count >= width_) return x.drift;
+  if (drifts_.zero_bits(x.drift) >= count) return Drift::none;
+  const std::int64_t divisor = std::int64_t{1} << count;
+  return drifts_.combine(x.drift, -divisor, quotient(x, false, divisor));
+}
+
+std::optional<Drift> DriftRules::divided(Op op, const Drifting& x, const Drifting& y) {
+  const auto amount = op >= Op::shift_right_unsigned && op <= Op::remainder_signed ? constant(y) : std::nullopt;
+  if (!amount) return std::nullopt;
+  const bool is_signed = op == Op::shift_right_signed || op == Op::divide_signed || op == Op::remainder_signed;
+  if (op <= Op::shift_right_signed) {
+    if (*amount == width_ - 1) {  // the sign
+      const std::uint64_t zero = 0;
+      const Tag plain;
+      keep_order(true, x, {View(&zero, 0, &plain, 0)});
+      return Drift::none;
+    }
+    if (*amount >= std::min(width_, kMostDivisorBits)) return std::nullopt;
+    forbid_wrap(x, is_signed);
+    return quotient(x, is_signed, std::int64_t{1} << *amount);
+  }
+  const __int128_t divisor = number(y, lanes_.front(), is_signed);
+  const __int128_t least = extremes(x, is_signed).first;
+  if (divisor <= 0 || divisor >> kMostDivisorBits != 0 || least < 0) return std::nullopt;
+  forbid_wrap(x, is_signed);
+  drifts_.confine(x.drift, -least, kUnbounded);  // signed division rounds down only from here up
+  const Drift result = quotient(x, is_signed, static_cast<std::int64_t>(divisor));
+  return op <= Op::divide_signed ? result : drifts_.combine(x.drift, -static_cast<std::int64_t>(divisor), result);
+}
+
+std::optional<Drift> DriftRules::masked(Op op, const Drifting& x, const Drifting& mask) {
+  if (!is_bitwise(op) || mask.drift != Drift::none) return std::nullopt;
+  // The drift leaves the bits below `steady` alone. If the mask is the same above them, it passes or stops the drift.
+  const unsigned steady = std::min(drifts_.zero_bits(x.drift), width_);
+  const auto above_is = [&](std::uint64_t bits) {
+    return std::ranges::all_of(lanes_,
+                               [&](Lane lane) { return ((mask.view.bits(lane) ^ bits) & ~low_mask(steady)) == 0; });
+  };
+  if (above_is(0)) return op == Op::word_and ? Drift::none : x.drift;
+  if (above_is(low_mask(width_))) {
+    return op == Op::word_or ? Drift::none : drifts_.combine(Drift::none, op == Op::word_and ? 1 : -1, x.drift);
+  }
+  if (const auto bits = op == Op::word_and ? constant(mask) : std::nullopt) {
+    const unsigned first = std::countr_zero(*bits);
+    const unsigned end = first + std::countr_one(*bits >> first);
+    const bool is_field = (*bits & ~low_mask(end)) == 0;
+    if (is_field && first < kMostDivisorBits && (end < kMostDivisorBits || end == width_)) {
+      const Drift below_end = low_bits(x, end);
+      return drifts_.combine(below_end, -1, low_bits(x, first));
+    }
+  }
+  if (const auto same = uniform(op, x, mask)) return same;
+  // Otherwise it is enough to hold still the bits that the mask reaches.
+  const unsigned reach = std::bit_width(static_cast<std::uint64_t>(extremes(mask, false).second));
+  if (reach >= std::min(width_, kMostDivisorBits)) return std::nullopt;
+  drifts_.align(x.drift, std::uint64_t{1} << reach);
+  return op == Op::word_and ? Drift::none : x.drift;
+}
+
+/// If the lanes agree wherever the drifts can reach, one of them speaks for all.
+std::optional<Drift> DriftRules::uniform(Op op, const Drifting& x, const Drifting& y) {
+  const std::uint64_t reached =
+      is_bitwise(op) ? ~low_mask(std::min(drifts_.zero_bits(x.drift), drifts_.zero_bits(y.drift))) : ~std::uint64_t{0};
+  const auto values = [&](Lane lane) { return std::array{x.view.bits(lane) & reached, y.view.bits(lane) & reached}; };
+  const auto first = values(lanes_.front());
+  if (!std::ranges::all_of(lanes_, [&](Lane lane) { return values(lane) == first; })) return std::nullopt;
+  return drifts_.make(atom::Operation{op, width_, first, {x.drift, y.drift}});
+}
+
+void DriftRules::keep_order(bool is_signed, const Drifting& x, const Drifting& y) {
+  forbid_wrap(x, is_signed);
+  forbid_wrap(y, is_signed);
+  if (x.drift != Drift::none && y.drift != Drift::none) {  // so that their difference cannot wrap either
+    constexpr __int128_t kRoomy = __int128_t{1} << 61U;
+    for (const Drift drift : {x.drift, y.drift}) drifts_.confine(drift, -kRoomy, kRoomy);
+  }
+  __int128_t low = -kUnbounded;
+  __int128_t high = kUnbounded;
+  for (const Lane lane : lanes_) {
+    const __int128_t gap = number(y, lane, is_signed) - number(x, lane, is_signed);
+    if (gap > 0) high = std::min(high, gap - 1);
+    if (gap <= 0) low = std::max(low, gap);
+  }
+  if (x.drift == Drift::none) return drifts_.confine(y.drift, -high, -low);
+  drifts_.confine(drifts_.combine(x.drift, -1, y.drift), low, high);
+}
+
+void DriftRules::keep_equality(const Drifting& x, const Drifting& y) {
+  const Drift difference = drifts_.combine(x.drift, -1, y.drift);
+  std::uint64_t nearest_above = low_mask(width_);
+  std::uint64_t nearest_below = low_mask(width_);
+  for (const Lane lane : lanes_) {
+    const std::uint64_t gap = y.view.bits(lane) - x.view.bits(lane);
+    nearest_above = std::min(nearest_above, gap & low_mask(width_));
+    nearest_below = std::min(nearest_below, -gap & low_mask(width_));
+  }
+  if (nearest_above == 0) return drifts_.pin(difference);
+  drifts_.confine(difference, 1 - __int128_t{nearest_below}, __int128_t{nearest_above} - 1);
+}
+
+Drift DriftRules::result(Op op, const Drifting& x, const Drifting& y) {
+  if (x.drift == Drift::none && (is_bitwise(op) || op == Op::word_multiply)) return result(op, y, x);
+  if (op == Op::word_equal) {
+    keep_equality(x, y);
+    return Drift::none;
+  }
+  if (op == Op::less_unsigned || op == Op::less_signed) {
+    keep_order(op == Op::less_signed, x, y);
+    return Drift::none;
+  }
+  for (const auto rule : {&DriftRules::linear, &DriftRules::divided, &DriftRules::masked, &DriftRules::uniform}) {
+    if (const auto drift = (this->*rule)(op, x, y)) return *drift;
+  }
+  drifts_.pin(x.drift);
+  drifts_.pin(y.drift);
+  return Drift::none;
+}
+
+}  // namespace kerneq::exec

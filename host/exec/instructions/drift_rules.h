@@ -1,0 +1,45 @@
+// The drift of the result of an operation on concrete words, and the guards that make it right in every instance.
+//
+// Pinning the operands is always right. Each rule here is a case in which less will do.
+#pragma once
+
+#include "exec/cta/registers.h"
+
+namespace kerneq::exec {
+
+/// A concrete operand that has one drift in all the lanes at hand.
+struct Drifting {
+  View view;
+  Drift drift = Drift::none;
+};
+
+class DriftRules {
+ public:
+  DriftRules(Drifts& drifts, Lanes lanes, unsigned width) : drifts_(drifts), lanes_(lanes), width_(width) {}
+
+  [[nodiscard]] Drift result(term::Op op, const Drifting& x, const Drifting& y);
+  /// Guards that the operand, as a signed or an unsigned number, is its value here plus its drift.
+  void forbid_wrap(const Drifting& x, bool is_signed);
+
+ private:
+  [[nodiscard]] __int128_t number(const Drifting& x, Lane lane, bool is_signed) const {
+    return is_signed ? __int128_t{sign_extend(x.view.bits(lane), width_)} : __int128_t{x.view.bits(lane)};
+  }
+  [[nodiscard]] std::pair<__int128_t, __int128_t> extremes(const Drifting& x, bool is_signed) const;
+  [[nodiscard]] std::optional<std::uint64_t> constant(const Drifting& x) const;
+
+  std::optional<Drift> linear(term::Op op, const Drifting& x, const Drifting& y);
+  std::optional<Drift> divided(term::Op op, const Drifting& x, const Drifting& y);
+  std::optional<Drift> masked(term::Op op, const Drifting& x, const Drifting& mask);
+  std::optional<Drift> uniform(term::Op op, const Drifting& x, const Drifting& y);
+  Drift quotient(const Drifting& x, bool is_signed, std::int64_t divisor);
+  Drift low_bits(const Drifting& x, unsigned count);
+  void keep_order(bool is_signed, const Drifting& x, const Drifting& y);
+  void keep_equality(const Drifting& x, const Drifting& y);
+
+  Drifts& drifts_;
+  Lanes lanes_;
+  unsigned width_;
+};
+
+}  // namespace kerneq::exec

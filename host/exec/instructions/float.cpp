@@ -1,0 +1,124 @@
+// PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
+#include "exec/instructions/float.h"
+
+#include <cmath>
+
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+
+using term::Op;
+
+Slot is_nan(Emitter& emit, Type format, Slot x) { return emit.complement(emit.compare_reals(Op::equal, format, x, x)); }
+
+Slot clamp_to_unit(Emitter& emit, Type format, Slot x) {
+  return emit.real(Op::min, {format}, emit.real(Op::max, {format}, x, emit.literal(format, 0)),
+                   emit.literal(format, 1));
+}
+
+Slot clamp(Emitter& emit, Type format, Slot x, double low, double high) {
+  Slot within = x;
+  if (std::isfinite(low)) within = emit.real(Op::max, {format}, within, emit.literal(format, low));
+  if (std::isfinite(high)) within = emit.real(Op::min, {format}, within, emit.literal(format, high));
+  return emit.select_real(format, is_nan(emit, format, x), x, within);
+}
+
+Slot copy_sign(Emitter& emit, Type format, Slot magnitude, Slot sign) {
+  const Slot is_negative = emit.extract(sign, sign.width - 1, 1);
+  const Slot positive = emit.real(Op::abs, {format}, magnitude);
+  return emit.select_real(format, is_negative, emit.real(Op::negate, {format}, positive), positive);
+}
+
+namespace {
+
+/// Decodes an instruction whose `count` sources and result all have one float type.
+void arithmetic(Decoder& d, std::size_t count, const std::function<Slot(FloatMode, std::span<const Slot>)>& each) {
+  const OperandType type = d.take_type();
+  const FloatMode mode = d.take_float_mode(type.format);
+  const bool saturates = d.take("sat");
+  const bool relu = d.take("relu");
+  d.elementwise(type, count, [&](std::span<const Slot> in) {
+    const Slot value = each(mode, in);
+    if (relu) return clamp(d.emit, type.format, value, 0, INFINITY);
+    return saturates ? clamp_to_unit(d.emit, type.format, value) : value;
+  });
+}
+
+template <Op op>
+void decode_unary(Decoder& d) {
+  arithmetic(d, 1, [&](FloatMode mode, auto in) { return d.emit.real(op, mode, in[0]); });
+}
+
+template <Op op>
+void decode_binary(Decoder& d) {
+  arithmetic(d, 2, [&](FloatMode mode, auto in) { return d.emit.real(op, mode, in[0], in[1]); });
+}
+
+void decode_multiply_add(Decoder& d) {
+  arithmetic(d, 3, [&](FloatMode mode, auto in) { return d.emit.multiply_add(mode, in[0], in[1], in[2]); });
+}
+
+template <bool of_root>
+void decode_reciprocal(Decoder& d) {
+  arithmetic(d, 1, [&](FloatMode mode, auto in) {
+    return d.emit.real(Op::divide, mode, d.emit.literal(mode.format, 1),
+                       of_root ? d.emit.real(Op::sqrt, mode, in[0]) : in[0]);
+  });
+}
+
+template <Op op>
+void decode_extremum(Decoder& d) {
+  const bool keeps_nan = d.take("NaN");
+  const bool xors_signs = d.take("xorsign");
+  const bool of_magnitudes = d.take("abs");
+  arithmetic(d, d.operand_count() == 4 ? 3 : 2, [&](FloatMode mode, std::span<const Slot> in) {
+    Emitter& emit = d.emit;
+    const auto operand = [&](Slot x) { return of_magnitudes ? emit.real(Op::abs, mode, x) : x; };
+    Slot value = operand(in[0]);
+    for (const Slot next : in.subspan(1)) value = emit.real(op, mode, value, operand(next));
+    if (xors_signs) {
+      const auto sign = [&](Slot x) { return emit.extract(x, x.width - 1, 1); };
+      const Slot is_negative = emit.word(Op::word_xor, sign(in[0]), sign(in[1]));
+      value = emit.select_real(mode.format, is_negative, emit.real(Op::negate, mode, value), value);
+    }
+    for (const Slot x : keeps_nan ? in : in.first(0))
+      value = emit.select_real(mode.format, is_nan(emit, mode.format, x), x, value);
+    return value;
+  });
+}
+
+void decode_copy_sign(Decoder& d) {
+  arithmetic(d, 2, [&](FloatMode mode, auto in) { return copy_sign(d.emit, mode.format, in[1], in[0]); });
+}
+
+void decode_test(Decoder& d) {
+  const std::string_view test = d.take_any({"finite", "infinite", "number", "notanumber"});
+  if (test.empty()) throw NotModelled{};
+  const OperandType type = d.take_type();
+  d.elementwise(type, 1, [&](auto in) {
+    Emitter& emit = d.emit;
+    if (test == "number") return emit.compare_reals(Op::equal, type.format, in[0], in[0]);
+    if (test == "notanumber") return is_nan(emit, type.format, in[0]);
+    return emit.compare_reals(test == "finite" ? Op::less : Op::equal, type.format,
+                              emit.real(Op::abs, {type.format}, in[0]), emit.literal(type.format, INFINITY));
+  });
+}
+
+}  // namespace
+
+Family float_family() {
+  constexpr auto kFloats = Opcode::Types::floats;
+  return {"Float arithmetic",
+          {{"add", decode_binary<Op::add>, kFloats},      {"sub", decode_binary<Op::subtract>, kFloats},
+           {"mul", decode_binary<Op::multiply>, kFloats}, {"div", decode_binary<Op::divide>, kFloats},
+           {"fma", decode_multiply_add, kFloats},         {"mad", decode_multiply_add, kFloats},
+           {"neg", decode_unary<Op::negate>, kFloats},    {"abs", decode_unary<Op::abs>, kFloats},
+           {"min", decode_extremum<Op::min>, kFloats},    {"max", decode_extremum<Op::max>, kFloats},
+           {"rcp", decode_reciprocal<false>, kFloats},    {"rsqrt", decode_reciprocal<true>, kFloats},
+           {"sqrt", decode_unary<Op::sqrt>, kFloats},     {"ex2", decode_unary<Op::exp2>, kFloats},
+           {"lg2", decode_unary<Op::log2>, kFloats},      {"sin", decode_unary<Op::sin>, kFloats},
+           {"cos", decode_unary<Op::cos>, kFloats},       {"tanh", decode_unary<Op::tanh>, kFloats},
+           {"copysign", decode_copy_sign, kFloats},       {"testp", decode_test, kFloats}}};
+}
+
+}  // namespace kerneq::exec

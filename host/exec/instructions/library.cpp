@@ -1,0 +1,144 @@
+#include "exec/instructions/library.h"
+
+#include <algorithm>
+
+#include "exec/instructions/float.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+using In = std::span<const Slot>;
+
+template <Op op>
+Slot function(Emitter& e, FloatMode m, In in) {
+  return e.real(op, m, in[0]);
+}
+
+Slot plus(Emitter& e, FloatMode m, Slot x, double addend) { return e.real(Op::add, m, x, e.literal(m.format, addend)); }
+Slot times(Emitter& e, FloatMode m, Slot x, double factor) {
+  return e.real(Op::multiply, m, x, e.literal(m.format, factor));
+}
+Slot reciprocal(Emitter& e, FloatMode m, Slot x) { return e.real(Op::divide, m, e.literal(m.format, 1), x); }
+Slot of_constant(Emitter& e, FloatMode m, Op op, double x) { return e.real(op, m, e.literal(m.format, x)); }
+
+Slot exp10(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::exp, m, e.real(Op::multiply, m, in[0], of_constant(e, m, Op::log, 10)));
+}
+Slot expm1(Emitter& e, FloatMode m, In in) { return plus(e, m, e.real(Op::exp, m, in[0]), -1); }
+Slot log10(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::divide, m, e.real(Op::log, m, in[0]), of_constant(e, m, Op::log, 10));
+}
+Slot log1p(Emitter& e, FloatMode m, In in) { return e.real(Op::log, m, plus(e, m, in[0], 1)); }
+Slot tan(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::divide, m, e.real(Op::sin, m, in[0]), e.real(Op::cos, m, in[0]));
+}
+Slot erfc(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::subtract, m, e.literal(m.format, 1), e.real(Op::erf, m, in[0]));
+}
+Slot rsqrt(Emitter& e, FloatMode m, In in) { return reciprocal(e, m, e.real(Op::sqrt, m, in[0])); }
+Slot pow(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], in[1]); }
+Slot powi(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], e.integer_to_real(m, true, in[1])); }
+Slot copysign(Emitter& e, FloatMode m, In in) { return copy_sign(e, m.format, in[0], in[1]); }
+
+template <Op op>
+Slot hyperbolic(Emitter& e, FloatMode m, In in) {
+  const Slot rising = e.real(Op::exp, m, in[0]);
+  return times(e, m, e.real(op, m, rising, e.real(Op::exp, m, e.real(Op::negate, m, in[0]))), 0.5);
+}
+
+Slot normcdf(Emitter& e, FloatMode m, In in) {
+  return times(e, m, plus(e, m, e.real(Op::erf, m, e.real(Op::divide, m, in[0], of_constant(e, m, Op::sqrt, 2))), 1),
+               0.5);
+}
+
+Slot hypot(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::sqrt, m, e.multiply_add(m, in[0], in[0], e.real(Op::multiply, m, in[1], in[1])));
+}
+
+Slot ldexp(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::multiply, m, in[0], e.real(Op::exp2, m, e.integer_to_real(m, true, in[1])));
+}
+
+template <Rounding rounding>
+Slot to_integer(Emitter& e, FloatMode m, In in) {
+  return e.round_to_integer(m.format, rounding, in[0]);
+}
+
+/// Ties go away from zero.
+Slot round(Emitter& e, FloatMode m, In in) {
+  const Slot magnitude = e.round_to_integer(m.format, Rounding::down, plus(e, m, e.real(Op::abs, m, in[0]), 0.5));
+  return copy_sign(e, m.format, magnitude, in[0]);
+}
+
+template <Rounding rounding>
+Slot remainder(Emitter& e, FloatMode m, In in) {
+  const Slot whole = e.round_to_integer(m.format, rounding, e.real(Op::divide, m, in[0], in[1]));
+  return e.real(Op::subtract, m, in[0], e.real(Op::multiply, m, whole, in[1]));
+}
+
+template <Op op>
+Slot extremum(Emitter& e, FloatMode m, In in) {
+  return e.real(op, m, in[0], in[1]);
+}
+
+constexpr LibraryFunction kFunctions[] = {
+    {"exp", "f", function<Op::exp>},
+    {"exp2", "f", function<Op::exp2>},
+    {"exp10", "f", exp10},
+    {"expm1", "f", expm1},
+    {"log", "f", function<Op::log>},
+    {"log2", "f", function<Op::log2>},
+    {"log10", "f", log10},
+    {"log1p", "f", log1p},
+    {"sin", "f", function<Op::sin>},
+    {"cos", "f", function<Op::cos>},
+    {"tan", "f", tan},
+    {"sinh", "f", hyperbolic<Op::subtract>},
+    {"cosh", "f", hyperbolic<Op::add>},
+    {"tanh", "f", function<Op::tanh>},
+    {"erf", "f", function<Op::erf>},
+    {"erfc", "f", erfc},
+    {"normcdf", "f", normcdf},
+    {"sqrt", "f", function<Op::sqrt>},
+    {"rsqrt", "f", rsqrt},
+    {"hypot", "ff", hypot},
+    {"pow", "ff", pow},
+    {"powi", "fi", powi},
+    {"ldexp", "fi", ldexp},
+    {"scalbn", "fi", ldexp},
+    {"floor", "f", to_integer<Rounding::down>},
+    {"ceil", "f", to_integer<Rounding::up>},
+    {"trunc", "f", to_integer<Rounding::toward_zero>},
+    {"rint", "f", to_integer<Rounding::nearest>},
+    {"nearbyint", "f", to_integer<Rounding::nearest>},
+    {"round", "f", round},
+    {"fmod", "ff", remainder<Rounding::toward_zero>},
+    {"remainder", "ff", remainder<Rounding::nearest>},
+    {"copysign", "ff", copysign},
+    {"fabs", "f", function<Op::abs>},
+    {"fmax", "ff", extremum<Op::max>},
+    {"fmin", "ff", extremum<Op::min>},
+};
+
+const LibraryFunction* named(std::string_view name) {
+  const auto* found = std::ranges::find(kFunctions, name, &LibraryFunction::name);
+  return found != std::end(kFunctions) ? found : nullptr;
+}
+
+}  // namespace
+
+std::span<const LibraryFunction> library_functions() { return kFunctions; }
+
+LibraryCall find_library_function(std::string_view symbol) {
+  if (symbol == "__nv_frsqrt_rn") return {named("rsqrt"), Type::f32};
+  for (const std::string_view prefix : {"__nv_fast_", "__nv_"}) {
+    if (!symbol.starts_with(prefix)) continue;
+    const std::string_view name = symbol.substr(prefix.size());
+    if (const LibraryFunction* function = named(name)) return {function, Type::f64};
+    if (name.ends_with('f')) return {named(name.substr(0, name.size() - 1)), Type::f32};
+  }
+  return {};
+}
+
+}  // namespace kerneq::exec

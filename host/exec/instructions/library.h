@@ -1,0 +1,28 @@
+// The functions that may be called without a body: the maths library, under libdevice's names.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "exec/instructions/emitter.h"
+
+namespace kerneq::exec {
+
+struct LibraryFunction {
+  std::string_view name;  ///< as C names the function on doubles
+  /// A letter for each argument: f for a float, i for an int.
+  std::string_view arguments;
+  Slot (*emit)(Emitter&, FloatMode, std::span<const Slot>);
+};
+
+[[nodiscard]] std::span<const LibraryFunction> library_functions();
+
+struct LibraryCall {
+  const LibraryFunction* function = nullptr;  ///< none if the symbol is not modelled
+  Type format = Type::f32;
+};
+
+/// For a symbol such as `__nv_expf`, `__nv_fast_expf` or `__nv_exp`.
+[[nodiscard]] LibraryCall find_library_function(std::string_view symbol);
+
+}  // namespace kerneq::exec

@@ -1,0 +1,135 @@
+// PTX ISA, "Data Movement and Conversion Instructions": moves, loads, stores and addresses.
+#include "exec/instructions/access.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using ptx::Operand;
+using term::Op;
+
+void decode_move(Decoder& d) {
+  const unsigned count = take_vector_size(d);
+  const OperandType type = d.take_type();
+  d.expect_operands(2);
+  const auto fields = [&](std::size_t position) {
+    return std::max<std::size_t>(
+        1, d.operand(position).kind == Operand::Kind::vector ? d.operand(position).elements.size() : 1);
+  };
+  if (count > 1 || (fields(0) == 1 && fields(1) == 1)) {
+    for (unsigned i = 0; i < count; ++i) d.result(d.elements(0, count)[i], d.source(d.elements(1, count)[i], type));
+    return;
+  }
+  const std::size_t parts = std::max(fields(0), fields(1));
+  const OperandType field{.width = type.total_width() / static_cast<unsigned>(parts)};
+  if (field.width < 8 || field.width * parts != type.total_width()) d.malformed("cannot be cut into that many fields");
+  if (fields(0) > 1) {
+    const Slot whole = d.source(1, type);
+    for (unsigned i = 0; i < parts; ++i) {
+      const Operand& part = d.operand(0).elements[i];
+      if (part.kind != Operand::Kind::sink) d.result(part, d.emit.extract(whole, i * field.width, field.width));
+    }
+    return;
+  }
+  Slot whole = d.source(d.operand(1).elements[0], field);
+  for (unsigned i = 1; i < parts; ++i) whole = d.emit.concat(d.source(d.operand(1).elements[i], field), whole);
+  d.result(whole);
+}
+
+struct Transfer {
+  explicit Transfer(Decoder& d)
+      : ordering(take_ordering(d)), space(d.take_space()), count(take_vector_size(d)), type(d.take_type()) {
+    if (type.width < 8) throw NotModelled{};
+    d.expect_operands(2, 3);  // a third is a cache policy
+  }
+  [[nodiscard]] unsigned bytes() const { return count * type.total_width() / 8; }
+
+  Ordering ordering;
+  std::optional<Space> space;
+  unsigned count;
+  OperandType type;
+};
+
+void decode_load(Decoder& d) {
+  const Transfer transfer(d);
+  const Address address =
+      d.address(1, transfer.space, transfer.bytes(), transfer.ordering.is_strong ? Deed::atomic : Deed::read);
+  const std::span targets = d.elements(0, transfer.count);
+  // Registers of the right width are loaded directly.
+  const auto fits = [&](const Operand& target) {
+    return target.kind == Operand::Kind::reg && d.slot_of(target).width == transfer.type.total_width();
+  };
+  std::vector<Slot> results;
+  for (const Operand& target : targets)
+    results.push_back(fits(target) ? d.slot_of(target) : d.emit.temporary(transfer.type.total_width()));
+  d.emit.add(
+      action::Compute{[address, results](Cta& cta, Lanes lanes, Slot /*out*/) { load(cta, lanes, address, results); }});
+  for (std::size_t i = 0; i < targets.size(); ++i) {
+    if (!fits(targets[i])) d.result(targets[i], results[i], transfer.type.is_signed());
+  }
+}
+
+void decode_store(Decoder& d) {
+  const Transfer transfer(d);
+  const Update update{.op = transfer.ordering.is_strong ? Update::Op::exchange : Update::Op::plain,
+                      .within_cta = transfer.ordering.within_cta};
+  const Address address =
+      d.address(0, transfer.space, transfer.bytes(), update.is_atomic() ? Deed::atomic : Deed::write);
+  std::vector<Slot> values;
+  for (const Operand& value : d.elements(1, transfer.count)) values.push_back(d.source(value, transfer.type));
+  d.emit.add(action::Compute{
+      [address, values, update](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, values, update); }});
+}
+
+void decode_convert_address(Decoder& d) {
+  const bool from_generic = d.take("to");
+  const auto space = d.take_space();
+  const OperandType type = d.take_type();
+  if (!space || type.width != 64) throw NotModelled{};
+  d.elementwise(type, 1, [&](auto in) {
+    return *space == Space::global
+               ? in[0]
+               : d.emit.word(from_generic ? Op::word_subtract : Op::word_add, in[0], window(*space));
+  });
+}
+
+void decode_is_in_space(Decoder& d) {
+  const auto space = d.take_space();
+  if (!space) throw NotModelled{};
+  d.elementwise({.width = 64}, 1, [&](auto in) {
+    return d.emit.word(Op::word_equal,
+                       d.emit.word(Op::word_and, in[0], *space == Space::global ? ~low_mask(62) : ~low_mask(48)),
+                       window(*space));
+  });
+}
+
+void decode_prefetch(Decoder& d) {
+  d.take_space();
+  d.take_any({"L1", "L2", "tensormap"});
+  d.drop_with_prefix("L2::");
+}
+
+/// A policy only ever reaches a cache hint.
+void decode_create_policy(Decoder& d) {
+  d.take_any({"fractional", "range", "cvt"});
+  d.take_space();
+  d.drop_with_prefix("L2");
+  d.result(d.emit.constant(d.take_type().width, 0));
+}
+
+}  // namespace
+
+Family movement_family() {
+  return {"Moves, loads and stores",
+          {{"mov", decode_move},
+           {"ld", decode_load},
+           {"ldu", decode_load},
+           {"st", decode_store},
+           {"cvta", decode_convert_address},
+           {"isspacep", decode_is_in_space},
+           {"prefetch", decode_prefetch},
+           {"prefetchu", decode_prefetch},
+           {"createpolicy", decode_create_policy}}};
+}
+
+}  // namespace kerneq::exec

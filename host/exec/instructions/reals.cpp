@@ -1,0 +1,231 @@
+// The primitives on floats.
+//
+// Rounding is the identity on terms. But a concrete float also keeps its machine value, which is what branches and
+// conversions to integers see: `(int)(10 * 0.7f)` is 7, although the product is less.
+#include <cmath>
+
+#include "exec/cta/cta.h"
+#include "exec/instructions/emitter.h"
+#include "exec/instructions/machine_float.h"
+#include "term/sum.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+bool is_known(const Value& value) { return value.tag.kind == Kind::concrete || value.tag.kind == Kind::rounded; }
+
+Number machine_value(Values& values, const Value& value, Type format) {
+  return decode(format, values.known_bits(value).value_or(0));
+}
+
+Value with_machine_value(Values& values, TermId exact, Type format, std::uint64_t bits) {
+  if (exact.has(TermId::kNonFinite)) return values.of_real(exact, format);
+  term::Store& store = values.store();
+  return values.of_real(store.rounded(exact, store.literal(format, static_cast<double>(decode(format, bits)))), format);
+}
+
+/// The result for known operands. `literals` says that none of them has been rounded.
+template <class Exact>
+Value folded(Values& values, Type format, std::optional<MachineResult> machine, bool literals, Exact exact) {
+  if (machine && machine->exact && literals) return {machine->bits};
+  return machine ? with_machine_value(values, exact(), format, machine->bits) : values.of_real(exact(), format);
+}
+
+TermId to_integer(term::Store& store, Rounding rounding, TermId x) {
+  const auto ceiling = [&] { return store.make(Op::negate, store.make(Op::floor, store.make(Op::negate, x))); };
+  if (rounding == Rounding::up) return ceiling();
+  const TermId below = store.make(rounding == Rounding::nearest ? Op::rint : Op::floor, x);
+  if (rounding != Rounding::toward_zero || below == x) return below;
+  const TermId above = ceiling();
+  return store.select(store.make(Op::less, x, term::kZero), above, below);
+}
+
+/// Adding 2^23 or 1.5 * 2^23 to an f32, or their like to an f64, is how kernels round to an integer.
+class Shifter {
+ public:
+  explicit Shifter(FloatMode mode) : mode_(mode) {
+    if (mode.format != Type::f32 && mode.format != Type::f64) return;
+    one_sided_ = encode(mode.format, std::ldexp(1.0L, precision(mode.format) - 1));
+    two_sided_ = encode(mode.format, std::ldexp(1.5L, precision(mode.format) - 1));
+  }
+
+  [[nodiscard]] bool matches(const Value& addend) const {
+    return addend.is_concrete() && (addend.bits == one_sided_ || addend.bits == two_sided_);
+  }
+  [[nodiscard]] Value add(Values& values, TermId x, const Value& addend) const {
+    term::Store& store = values.store();
+    TermId whole = to_integer(store, mode_.rounding == Rounding::toward_zero ? Rounding::down : mode_.rounding, x);
+    if (addend.bits == one_sided_) whole = store.select(store.make(Op::less, x, term::kZero), x, whole);
+    return values.of_real(store.make(Op::add, whole, values.real(addend, mode_.format)), mode_.format);
+  }
+
+ private:
+  FloatMode mode_;
+  std::uint64_t one_sided_ = ~std::uint64_t{0};
+  std::uint64_t two_sided_ = ~std::uint64_t{0};
+};
+
+/// sum + left * right
+inline Value accumulate(Values& values, Type format, const Value& sum, TermId left, TermId right) {
+  const Tag tag{.kind = Kind::sum, .format = format};
+  const bool is_finite = !left.has(TermId::kNonFinite) && !right.has(TermId::kNonFinite);
+  if (is_finite && term::vanishes(left, right)) return sum;
+  if (is_finite && sum.tag == tag) {
+    return {static_cast<std::uint64_t>(values.accumulators().append(Accumulator(sum.bits), left, right)), tag};
+  }
+  const TermId base = values.real(sum, format);
+  if (is_finite && !base.has(TermId::kNonFinite)) {
+    return {static_cast<std::uint64_t>(values.accumulators().start(base, left, right)), tag};
+  }
+  term::Store& store = values.store();
+  return values.of_real(store.make(Op::add, base, store.make(Op::multiply, left, right)), format);
+}
+
+Value add(Values& values, Type format, const Shifter& shifter, Value x, Value y) {
+  if (shifter.matches(x) || (y.tag.kind == Kind::sum && x.tag.kind != Kind::sum)) std::swap(x, y);
+  if (shifter.matches(y)) return shifter.add(values, values.real(x, format), y);
+  if (shifter.matches(x)) return shifter.add(values, values.real(y, format), x);
+  return accumulate(values, format, x, values.real(y, format), term::kOne);
+}
+
+Value binary(Values& values, Op op, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y) {
+  const auto exact = [&] {
+    const TermId left = values.real(x, mode.format);
+    return values.store().make(op, left, values.real(y, mode.format));
+  };
+  if (!is_known(x) || !is_known(y)) {
+    return op == Op::add ? add(values, mode.format, shifter, x, y) : values.of_real(exact(), mode.format);
+  }
+  const auto machine =
+      machine_result(op, mode, machine_value(values, x, mode.format), machine_value(values, y, mode.format));
+  if (machine && op == Op::add && (shifter.matches(x) || shifter.matches(y))) return {machine->bits};
+  return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete(), exact);
+}
+
+/// For when the addend is known, or the factors are.
+Value multiply_add_slowly(Values& values, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y,
+                          const Value& z) {
+  term::Store& store = values.store();
+  const auto product = [&] {
+    const TermId left = values.real(x, mode.format);
+    return store.make(Op::multiply, left, values.real(y, mode.format));
+  };
+  if (!is_known(x) || !is_known(y) || !is_known(z)) return shifter.add(values, product(), z);
+  const auto machine =
+      machine_multiply_add(mode, machine_value(values, x, mode.format), machine_value(values, y, mode.format),
+                           machine_value(values, z, mode.format));
+  if (machine && shifter.matches(z)) return {machine->bits};
+  return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete() && z.is_concrete(), [&] {
+    const TermId left = product();
+    return store.make(Op::add, left, values.real(z, mode.format));
+  });
+}
+
+/// An action that sets each lane to `each(values, operands...)`.
+template <class Each, class... Slots>
+Emitter::Compute per_lane(Each each, Slots... slots) {
+  return [=](Cta& cta, Lanes lanes, Slot out) {
+    [&](const auto... views) {
+      cta.registers.fill(out, lanes, [&](Lane lane) { return each(cta.values, views[lane]...); });
+    }(cta.registers[slots]...);
+  };
+}
+
+}  // namespace
+
+Slot Emitter::real(Op op, FloatMode mode, Slot x) {
+  const auto each = [op, mode](Values& values, const Value& a) {
+    const auto exact = [&] { return values.store().make(op, values.real(a, mode.format)); };
+    if (!is_known(a)) return values.of_real(exact(), mode.format);
+    return folded(values, mode.format, machine_result(op, mode, machine_value(values, a, mode.format), 0),
+                  a.is_concrete(), exact);
+  };
+  return compute(x.width, per_lane(each, x));
+}
+
+Slot Emitter::real(Op op, FloatMode mode, Slot x, Slot y) {
+  const auto each = [op, mode, shifter = Shifter(mode)](Values& values, const Value& a, const Value& b) {
+    return binary(values, op, mode, shifter, a, b);
+  };
+  return compute(x.width, per_lane(each, x, y));
+}
+
+Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
+  const auto each = [mode, shifter = Shifter(mode)](Values& values, const Value& a, const Value& b, const Value& c) {
+    if (is_known(c) && ((is_known(a) && is_known(b)) || shifter.matches(c)))
+      return multiply_add_slowly(values, mode, shifter, a, b, c);
+    const TermId left = values.real(a, mode.format);
+    return accumulate(values, mode.format, c, left, values.real(b, mode.format));
+  };
+  return compute(x.width, per_lane(each, x, y, z));
+}
+
+Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
+  const auto each = [op, format](Values& values, const Value& a, const Value& b) {
+    if (is_known(a) && is_known(b)) {
+      const Number left = machine_value(values, a, format);
+      const Number right = machine_value(values, b, format);
+      return Value{(op == Op::less ? left < right : op == Op::less_equal ? left <= right : left == right) ? 1U : 0U};
+    }
+    const TermId left = values.real(a, format);
+    return Values::of_truth(values.store().make(op, left, values.real(b, format)));
+  };
+  return compute(1, per_lane(each, x, y));
+}
+
+Slot Emitter::select_real(Type format, Slot condition, Slot then, Slot otherwise) {
+  const auto each = [format](Values& values, const Value& choice, const Value& a, const Value& b) {
+    if (choice.is_concrete()) return choice.bits != 0 ? a : b;
+    const TermId chosen = values.real(a, format);
+    return values.of_real(values.store().select(choice.term(), chosen, values.real(b, format)), format);
+  };
+  return compute(then.width, per_lane(each, condition, then, otherwise));
+}
+
+Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
+  const auto each = [format, rounding](Values& values, const Value& a) {
+    if (is_known(a)) return Value{encode(format, kerneq::round_to_integer(machine_value(values, a, format), rounding))};
+    return values.of_real(to_integer(values.store(), rounding, values.real(a, format)), format);
+  };
+  return compute(x.width, per_lane(each, x));
+}
+
+Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
+  if (to.format == from) return x;
+  const auto each = [to, from](Values& values, const Value& a) {
+    if (a.tag.kind == Kind::sum && a.tag.format == from) return Value{a.bits, {.kind = Kind::sum, .format = to.format}};
+    const TermId exact = values.real(a, from);
+    if (!is_known(a)) return values.of_real(exact, to.format);
+    const std::uint64_t bits = encode(to.format, machine_value(values, a, from), to.rounding);
+    return exact == term::kZero ? Value{bits} : with_machine_value(values, exact, to.format, bits);
+  };
+  return compute(bit_size(to.format), per_lane(each, x));
+}
+
+Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {
+  const auto each = [to, is_signed, width = x.width](Values& values, const Value& a) {
+    const auto exact = [&] {
+      return values.store().make(is_signed ? Op::from_signed : Op::from_unsigned, values.word(a, width));
+    };
+    const auto bits = values.known_bits(a);
+    if (!bits) return values.of_real(exact(), to.format);
+    const Number whole = is_signed ? static_cast<Number>(sign_extend(*bits, width)) : static_cast<Number>(*bits);
+    const std::uint64_t machine = encode(to.format, whole, to.rounding);
+    return folded(values, to.format, MachineResult{machine, decode(to.format, machine) == whole}, true, exact);
+  };
+  return compute(bit_size(to.format), per_lane(each, x));
+}
+
+Slot Emitter::real_to_integer(Type to, Type from, Slot x) {
+  const auto each = [to, from](Values& values, const Value& a) {
+    if (is_known(a)) return Value{encode(to, machine_value(values, a, from))};
+    const Op op = is_signed_integer(to) ? Op::to_signed : Op::to_unsigned;
+    return values.of_word(values.store().to_integer(op, values.real(a, from), bit_size(to)));
+  };
+  return compute(bit_size(to), per_lane(each, x));
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,56 @@
+// PTX ISA, "bar", "barrier", "bar.warp.sync", "membar" and "fence".
+#include "exec/cta/cta.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+void decode_reducing_barrier(Decoder& d) {
+  const std::string_view reduction = d.take_any({"popc", "and", "or"});
+  const Op op = reduction == "popc" ? Op::word_add : reduction == "and" ? Op::word_and : Op::word_or;
+  const unsigned width = d.take_type().width;
+  if (reduction.empty() || (width == 1) == (op == Op::word_add)) throw NotModelled{};
+  d.expect_operands(3, 4);
+  const Slot vote = d.emit.resize(d.source(d.operand_count() - 1, kPredicate), width);
+  const Slot outcome = d.emit.temporary(width);
+  const auto reduce = [op, vote, outcome](Cta& cta, Lanes lanes) {
+    const View votes = cta.registers[vote];
+    Value total = votes[lanes.front()];
+    for (const Lane lane : lanes.subspan(1)) total = cta.values.word_operation(op, total, votes[lane], vote.width);
+    cta.registers.fill(outcome, lanes, [&](Lane /*lane*/) { return total; });
+  };
+  d.emit.add(action::Barrier{d.source(1, kWord),
+                             d.operand_count() == 4 ? std::optional(d.source(2, kWord)) : std::nullopt, true, reduce});
+  d.result(outcome);
+}
+
+void decode_barrier(Decoder& d) {
+  if (d.take("warp") && d.take("sync")) {
+    d.expect_operands(1);
+    return d.emit.add(action::Collective{d.source(0, kWord), "bar.warp.sync", true});
+  }
+  d.take("cta");
+  d.take("aligned");
+  const std::string_view kind = d.take_any({"sync", "arrive", "red"});
+  if (kind == "red") return decode_reducing_barrier(d);
+  d.expect_operands(kind == "arrive" ? 2 : 1, 2);
+  d.emit.add(action::Barrier{
+      d.source(0, kWord), d.operand_count() == 2 ? std::optional(d.source(1, kWord)) : std::nullopt, kind != "arrive"});
+}
+
+/// A fence orders accesses only through an atomic that is read, and what such an atomic gives is marked.
+void decode_fence(Decoder& d) {
+  d.take_any({"sc", "acq_rel", "acquire", "release"});
+  d.take_any({"cta", "cluster", "gl", "gpu", "sys"});
+}
+
+}  // namespace
+
+Family synchronization_family() {
+  return {"Barriers and fences",
+          {{"bar", decode_barrier}, {"barrier", decode_barrier}, {"membar", decode_fence}, {"fence", decode_fence}}};
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,72 @@
+#include "exec/instructions/table.h"
+
+#include <fmt/core.h>
+
+namespace kerneq::exec {
+namespace {
+
+void decode_body(Decoder& decoder) {
+  static const auto kOpcodes = [] {
+    absl::flat_hash_map<std::string_view, std::vector<Opcode>> by_name;
+    for (const Family& family : families()) {
+      for (const Opcode& opcode : family.opcodes) by_name[opcode.name].push_back(opcode);
+    }
+    return by_name;
+  }();
+  const auto named = kOpcodes.find(decoder.instruction.opcode);
+  if (named == kOpcodes.end()) throw NotModelled{};
+  for (const Opcode& opcode : named->second) {
+    if (opcode.types != Opcode::Types::any && (opcode.types == Opcode::Types::floats) != decoder.has_float_type())
+      continue;
+    opcode.decode(decoder);
+    return decoder.finish();
+  }
+  throw NotModelled{};
+}
+
+/// Until all are decoded, the target of a branch is an instruction.
+void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position) {
+  const ptx::Instruction& instruction = decoder.instruction;
+  if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
+  if (const auto& guard = instruction.guard; guard && instruction.opcode != "bra") {
+    if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a guard that is not a predicate");
+    decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, position + 1});
+  }
+  const std::size_t body = code.actions.size();
+  try {
+    decode_body(decoder);
+  } catch (const NotModelled& reason) {
+    code.actions.resize(body);
+    decoder.emit.add(
+        action::Unmodelled{reason.what.empty() ? "the instruction " + instruction.spelling() : reason.what});
+  }
+}
+
+}  // namespace
+
+std::span<const Family> families() {
+  static const std::vector<Family> kFamilies{
+      integer_family(),  bit_family(),    float_family(),   comparison_family(),      conversion_family(),
+      movement_family(), atomic_family(), control_family(), synchronization_family(), warp_family()};
+  return kFamilies;
+}
+
+Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout) {
+  Code code;
+  Emitter emitter(code, kernel.slots);
+  std::vector<std::uint32_t> starts;
+  for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
+    starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
+    emitter.begin_instruction(position, kernel.code[position].location);
+    Decoder decoder(emitter, kernel, launch, layout, kernel.code[position]);
+    decode_instruction(decoder, code, position);
+  }
+  starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
+  emitter.add(action::Exit{});
+  for (Action& action : code.actions) {
+    if (auto* branch = std::get_if<action::Branch>(&action.what)) branch->target = starts[branch->target];
+  }
+  return code;
+}
+
+}  // namespace kerneq::exec

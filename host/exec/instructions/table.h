@@ -1,0 +1,43 @@
+// The instructions that are modelled. Each family lives in one file, and an opcode that none lists is `unknown`.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "exec/instructions/decoder.h"
+
+namespace kerneq::exec {
+
+struct Opcode {
+  /// Some opcodes, such as `add`, are in one family for floats and in another for the other types.
+  enum class Types : std::uint8_t { any, floats, others };
+
+  std::string_view name;
+  void (*decode)(Decoder&);
+  Types types = Types::any;
+};
+
+struct Family {
+  std::string_view title;
+  std::vector<Opcode> opcodes;
+};
+
+[[nodiscard]] Family integer_family();
+[[nodiscard]] Family bit_family();
+[[nodiscard]] Family float_family();
+[[nodiscard]] Family comparison_family();
+[[nodiscard]] Family conversion_family();
+[[nodiscard]] Family movement_family();
+[[nodiscard]] Family atomic_family();
+[[nodiscard]] Family control_family();
+[[nodiscard]] Family synchronization_family();
+[[nodiscard]] Family warp_family();
+
+[[nodiscard]] std::span<const Family> families();
+
+/// An instruction that is not modelled becomes an action that says so, and matters only if a thread gets to it.
+/// Throws `InputError` for one whose operands are wrong.
+[[nodiscard]] Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout);
+
+}  // namespace kerneq::exec

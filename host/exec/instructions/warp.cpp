@@ -1,0 +1,166 @@
+// PTX ISA, "shfl.sync", "vote.sync", "match.sync" and "redux.sync". None of them orders memory.
+#include "exec/cta/cta.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+/// Puts an operand where the other threads will look for it, whichever instruction they are at.
+Slot offer(Decoder& d, unsigned number, Slot value) {
+  const Slot slot = d.emit.exchange(number, value.width);
+  d.emit.copy(slot, value);
+  return slot;
+}
+
+/// The member mask is the last operand.
+void meet(Decoder& d, std::size_t operands, std::function<void(Cta&, const Warp&)> run) {
+  if (!d.take("sync")) throw NotModelled{};
+  d.expect_operands(operands);
+  d.emit.add(action::Collective{d.source(operands - 1, kWord), d.instruction.spelling(), false, std::move(run)});
+}
+
+void set_all(Cta& cta, const Warp& warp, Slot slot, const Value& value) {
+  warp.for_each([&](unsigned /*place*/, Lane lane) { cta.registers.set(slot, lane, value); });
+}
+
+enum class Shuffle : std::uint8_t { up, down, butterfly, index };
+
+/// The lane to read, or none if that would be out of range.
+std::optional<unsigned> shuffle_source(Shuffle mode, int place, std::uint64_t b, std::uint64_t c) {
+  const auto distance = static_cast<int>(b & 31U);
+  const auto segment = static_cast<int>(c >> 8U & 31U);
+  const int limit = (place & segment) | (static_cast<int>(c & 31U) & ~segment);
+  const int source = mode == Shuffle::up          ? place - distance
+                     : mode == Shuffle::down      ? place + distance
+                     : mode == Shuffle::butterfly ? place ^ distance
+                                                  : (place & segment) | (distance & ~segment);
+  return (mode == Shuffle::up ? source >= limit : source <= limit) ? std::optional(source) : std::nullopt;
+}
+
+void decode_shuffle(Decoder& d) {
+  const std::string_view name = d.take_any({"up", "down", "bfly", "idx"});
+  if (name.empty() || !d.take("b32")) throw NotModelled{};
+  const Shuffle mode = name == "up"     ? Shuffle::up
+                       : name == "down" ? Shuffle::down
+                       : name == "bfly" ? Shuffle::butterfly
+                                        : Shuffle::index;
+  const Slot offered = offer(d, 0, d.source(1, {}));
+  const Slot selector = offer(d, 1, d.source(2, kWord));
+  const Slot range = offer(d, 2, d.source(3, kWord));
+  const Slot received = d.emit.exchange(3, 32);
+  const Slot in_range = d.emit.exchange(4, 1);
+  meet(d, 5, [=](Cta& cta, const Warp& warp) {
+    warp.for_each([&](unsigned place, Lane lane) {
+      const std::uint64_t limits = cta.concrete(lane, cta.registers[range][lane], 32, "the width of a shuffle");
+      const auto receive = [&](std::uint64_t b) {
+        const auto source = shuffle_source(mode, static_cast<int>(place), b, limits);
+        const unsigned from = source.value_or(place);
+        const Value value = warp.has(from) ? cta.values.settled(cta.registers[offered][warp.lanes[from]])
+                                           : cta.marked(term::kTrue,
+                                                        cta.fault(Trouble::uninitialized, lane, Deed::execute,
+                                                                  "a shuffle from a lane that takes no part in it"),
+                                                        {}, 32);
+        return std::pair(value, Value{source ? 1U : 0U});
+      };
+      const Value b = cta.registers[selector][lane];
+      const auto known = cta.values.known_bits(b);
+      auto [value, valid] = receive(known.value_or(0));
+      for (std::uint64_t other = 1; !known && other < kWarpSize; ++other) {
+        const term::TermId chosen =
+            cta.values.truth(cta.values.word_operation(Op::word_equal, cta.values.extract(b, 32, 0, 5), {other}, 5));
+        const auto [its_value, its_valid] = receive(other);
+        value = cta.values.select(chosen, its_value, value, 32);
+        valid = cta.values.select(chosen, its_valid, valid, 1);
+      }
+      cta.registers.set(received, lane, value);
+      cta.registers.set(in_range, lane, valid);
+    });
+  });
+  d.result_pair(received, [&] { return in_range; });
+}
+
+/// A bit for each place in the warp, which is 0 for those that are absent.
+template <class Bit>
+Value ballot(Cta& cta, const Warp& warp, Bit bit) {
+  const auto at = [&](unsigned place) { return warp.has(place) ? bit(warp.lanes[place]) : Value{}; };
+  Value bits = at(0);
+  for (unsigned place = 1; place < kWarpSize; ++place) bits = cta.values.concat(at(place), 1, bits, place);
+  return bits;
+}
+
+/// Combines the members' values from the lowest place up.
+template <class Combine>
+Value fold(const Warp& warp, const View& values, Combine combine) {
+  std::optional<Value> total;
+  warp.for_each([&](unsigned /*place*/, Lane lane) { total = total ? combine(*total, values[lane]) : values[lane]; });
+  return total.value_or(Value{});
+}
+
+void decode_vote(Decoder& d) {
+  const std::string_view mode = d.take_any({"all", "any", "uni", "ballot"});
+  const unsigned width = d.take_type().width;
+  if (mode.empty() || width != (mode == "ballot" ? 32 : 1)) throw NotModelled{};
+  const Slot vote = offer(d, 0, d.source(1, kPredicate));
+  const Slot outcome = d.emit.exchange(1, width);
+  meet(d, 3, [=](Cta& cta, const Warp& warp) {
+    const View votes = cta.registers[vote];
+    if (width == 32) return set_all(cta, warp, outcome, ballot(cta, warp, [&](Lane lane) { return votes[lane]; }));
+    const auto logic = [&](Op op) {
+      return [&cta, op](const Value& a, const Value& b) { return cta.values.word_operation(op, a, b, 1); };
+    };
+    const Value all = fold(warp, votes, logic(Op::word_and));
+    const Value any = fold(warp, votes, logic(Op::word_or));
+    const Value none = logic(Op::word_xor)(any, {1});
+    set_all(cta, warp, outcome, mode == "all" ? all : mode == "any" ? any : logic(Op::word_or)(all, none));
+  });
+  d.result(outcome);
+}
+
+void decode_match(Decoder& d) {
+  const bool of_all = d.take_any({"any", "all"}) == "all";
+  const Slot offered = offer(d, 0, d.source(1, d.take_type()));
+  const Slot mask = d.emit.exchange(1, 32);
+  const Slot all_match = d.emit.exchange(2, 1);
+  meet(d, 3, [=](Cta& cta, const Warp& warp) {
+    const View values = cta.registers[offered];
+    warp.for_each([&](unsigned /*place*/, Lane lane) {
+      const Value alike = ballot(cta, warp, [&](Lane other) {
+        return cta.values.word_operation(Op::word_equal, values[lane], values[other], offered.width);
+      });
+      const Value all = cta.values.word_operation(Op::word_equal, alike, {warp.present}, 32);
+      cta.registers.set(mask, lane, of_all ? cta.values.select(cta.values.truth(all), {warp.present}, {}, 32) : alike);
+      cta.registers.set(all_match, lane, all);
+    });
+  });
+  d.result_pair(mask, [&] { return all_match; });
+}
+
+void decode_reduce(Decoder& d) {
+  using enum Update::Op;
+  Update update;
+  for (const auto& [name, op] :
+       {std::pair{"add", add}, {"min", min}, {"max", max}, {"and", bit_and}, {"or", bit_or}, {"xor", bit_xor}}) {
+    if (!update.commutes() && d.take(name)) update.op = op;
+  }
+  const OperandType type = d.take_type();
+  if (!update.commutes() || type.width != 32) throw NotModelled{};
+  update.type = type.element();
+  const Slot offered = offer(d, 0, d.source(1, type));
+  const Slot outcome = d.emit.exchange(1, 32);
+  meet(d, 3, [=](Cta& cta, const Warp& warp) {
+    const auto combine = [&](const Value& a, const Value& b) { return cta.values.combine(update, a, b, 32); };
+    set_all(cta, warp, outcome, fold(warp, cta.registers[offered], combine));
+  });
+  d.result(outcome);
+}
+
+}  // namespace
+
+Family warp_family() {
+  return {"Warp-level operations",
+          {{"shfl", decode_shuffle}, {"vote", decode_vote}, {"match", decode_match}, {"redux", decode_reduce}}};
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,163 @@
+// The primitives on bits and integers.
+#include "exec/cta/cta.h"
+#include "exec/instructions/drift_rules.h"
+#include "exec/instructions/emitter.h"
+#include "term/word_values.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+/// The allocation that the result points into. Compilers do subtract one array's address from another's.
+AllocationId origin(Op op, const Value& x, const Value& y, unsigned width) {
+  constexpr AllocationId kNone{};
+  const AllocationId a = x.tag.allocation;
+  const AllocationId b = y.tag.allocation;
+  if (a == kNone && b == kNone) return kNone;
+  if (a != kNone && b != kNone)
+    return op == Op::word_subtract && a == b && a != kAnyAllocation ? kNone : kAnyAllocation;
+  const Value& other = a == kNone ? x : y;
+  const bool reaches_top = other.is_concrete() && other.bits >> (width - 1) != 0;
+  switch (op) {
+    case Op::word_add:
+    case Op::word_or: return a == kNone ? b : a;
+    case Op::word_xor: return reaches_top ? kAnyAllocation : a == kNone ? b : a;
+    case Op::word_and: return !reaches_top ? kNone : a == kNone ? b : a;
+    case Op::word_subtract: return b == kNone ? a : kAnyAllocation;
+    default: return op >= Op::word_equal ? kNone : kAnyAllocation;
+  }
+}
+
+template <Op op>
+void compute_concrete(Lanes lanes, unsigned width, View x, View y, std::uint64_t* out) {
+  for (const Lane lane : lanes) out[lane] = term::word_result(op, width, x.bits(lane), y.bits(lane));
+}
+
+using ConcreteLoop = void (*)(Lanes, unsigned, View, View, std::uint64_t*);
+
+template <Op... ops>
+ConcreteLoop loop_among(Op op) {
+  ConcreteLoop found = nullptr;
+  static_cast<void>(((op == ops && (found = compute_concrete<ops>)) || ...));
+  return found;
+}
+
+ConcreteLoop concrete_loop(Op op) {
+  using enum Op;
+  return loop_among<word_add, word_subtract, word_multiply, word_and, word_or, word_xor, shift_left,
+                    shift_right_unsigned, shift_right_signed, divide_unsigned, divide_signed, remainder_unsigned,
+                    remainder_signed, word_equal, less_unsigned, less_signed>(op);
+}
+
+/// The lanes' operands have one tag each.
+void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Slot x, Slot y) {
+  const View left = cta.registers[x];
+  const View right = cta.registers[y];
+  const Value a = left[lanes.front()];
+  const Value b = right[lanes.front()];
+  const AllocationId allocation = origin(op, a, b, x.width);
+  if (!a.is_concrete() || !b.is_concrete()) {
+    for (const Lane lane : lanes) {
+      Value result = cta.values.word_operation(op, left[lane], right[lane], x.width);
+      if (!result.is_float()) result.tag.allocation = allocation;
+      cta.registers.set(out, lane, result);
+    }
+    return;
+  }
+  Tag tag{.allocation = allocation};
+  if (a.tag.drift != Drift::none || b.tag.drift != Drift::none) {
+    tag.drift = DriftRules(cta.values.drifts(), lanes, x.width).result(op, {left, a.tag.drift}, {right, b.tag.drift});
+  }
+  loop(lanes, x.width, left, right, cta.registers.open(out, lanes, tag));
+}
+
+void extend_alike(Cta& cta, Lanes lanes, Slot out, Slot x, bool is_signed) {
+  const View source = cta.registers[x];
+  const Tag tag = source.tag(lanes.front());
+  if (tag.kind == Kind::concrete) {
+    DriftRules(cta.values.drifts(), lanes, x.width).forbid_wrap({source, tag.drift}, is_signed);
+    const std::uint64_t sign = is_signed ? std::uint64_t{1} << (x.width - 1) : 0;
+    const std::uint64_t mask = low_mask(out.width);
+    std::uint64_t* bits = cta.registers.open(out, lanes, tag);
+    for (const Lane lane : lanes) bits[lane] = ((source.bits(lane) ^ sign) - sign) & mask;
+    return;
+  }
+  for (const Lane lane : lanes) {
+    const term::TermId word = cta.values.word(source[lane], x.width);
+    Value result = cta.values.of_word(is_signed ? cta.store().sign_extend(word, out.width)
+                                                : cta.store().zero_extend(word, out.width));
+    result.tag.allocation = tag.allocation;
+    cta.registers.set(out, lane, result);
+  }
+}
+
+}  // namespace
+
+Slot Emitter::word(Op op, Slot x, Slot y) {
+  const unsigned width = op >= Op::word_equal ? 1 : x.width;
+  if (const auto a = constant_bits(x), b = constant_bits(y); a && b)
+    return constant(width, term::word_result(op, x.width, *a, *b));
+  if (constant_bits(y) == 0U && op >= Op::shift_left && op <= Op::shift_right_signed) return x;
+  return compute(width, [op, x, y, loop = concrete_loop(op)](Cta& cta, Lanes lanes, Slot out) {
+    cta.registers.for_each_alike(lanes, x, y, [&](Lanes alike) { compute_alike(cta, alike, out, op, loop, x, y); });
+  });
+}
+
+Slot Emitter::extract(Slot x, unsigned first_bit, unsigned width) {
+  if (width == x.width) return x;
+  if (const auto bits = constant_bits(x)) return constant(width, *bits >> first_bit);
+  return compute(width, [x, first_bit](Cta& cta, Lanes lanes, Slot out) {
+    const View source = cta.registers[x];
+    cta.registers.fill(out, lanes,
+                       [&](Lane lane) { return cta.values.extract(source[lane], x.width, first_bit, out.width); });
+  });
+}
+
+Slot Emitter::concat(Slot high, Slot low) {
+  const unsigned width = high.width + low.width;
+  if (const auto a = constant_bits(high), b = constant_bits(low); a && b) return constant(width, *a << low.width | *b);
+  return compute(width, [high, low](Cta& cta, Lanes lanes, Slot out) {
+    const View upper = cta.registers[high];
+    const View lower = cta.registers[low];
+    cta.registers.fill(out, lanes,
+                       [&](Lane lane) { return cta.values.concat(upper[lane], high.width, lower[lane], low.width); });
+  });
+}
+
+Slot Emitter::resize(Slot x, unsigned width, bool is_signed) {
+  if (width <= x.width) return extract(x, 0, width);
+  if (const auto bits = constant_bits(x)) return constant(width, is_signed ? sign_extend(*bits, x.width) : *bits);
+  return compute(width, [x, is_signed](Cta& cta, Lanes lanes, Slot out) {
+    cta.registers.for_each_alike(lanes, x, x, [&](Lanes alike) { extend_alike(cta, alike, out, x, is_signed); });
+  });
+}
+
+Slot Emitter::select(Slot condition, Slot then, Slot otherwise) {
+  if (const auto bits = constant_bits(condition)) return *bits != 0 ? then : otherwise;
+  return compute(then.width, [condition, then, otherwise](Cta& cta, Lanes lanes, Slot out) {
+    const View choices = cta.registers[condition];
+    const View a = cta.registers[then];
+    const View b = cta.registers[otherwise];
+    cta.registers.fill(out, lanes, [&](Lane lane) {
+      const Value choice = choices[lane];
+      if (choice.is_concrete()) return choice.bits != 0 ? a[lane] : b[lane];
+      return cta.values.select(choice.term(), a[lane], b[lane], out.width);
+    });
+  });
+}
+
+Slot Emitter::undefined_if(Slot condition, Slot value, std::string what) {
+  if (constant_bits(condition) == 0U) return value;
+  return compute(value.width, [condition, value, what = std::move(what)](Cta& cta, Lanes lanes, Slot out) {
+    const View conditions = cta.registers[condition];
+    const View values = cta.registers[value];
+    cta.registers.fill(out, lanes, [&](Lane lane) {
+      const term::TermId undefined = cta.values.truth(conditions[lane]);
+      if (undefined == term::kFalse) return values[lane];
+      return cta.marked(undefined, cta.fault(Trouble::unmodelled, lane, Deed::execute, what), values[lane], out.width);
+    });
+  });
+}
+
+}  // namespace kerneq::exec

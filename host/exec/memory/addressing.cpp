@@ -1,0 +1,119 @@
+#include "exec/memory/addressing.h"
+
+#include <fmt/core.h>
+
+#include "term/cases.h"
+
+namespace kerneq::exec {
+namespace {
+
+constexpr std::size_t kMostAddresses = 1U << 16U;
+
+bool fits(std::int64_t offset, unsigned bytes, std::uint64_t room) {
+  return room >= bytes && static_cast<std::uint64_t>(offset) <= room - bytes;
+}
+
+bool is_aligned(std::int64_t offset, unsigned bytes) { return (offset & (bytes - 1)) == 0; }
+
+}  // namespace
+
+Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits, AllocationId origin) const {
+  const bool is_known = origin != AllocationId{} && origin != kAnyAllocation;
+  Space space = address.space.value_or(is_known ? layout_[origin].space : space_of(bits));
+  // The arguments of a call are in the parameter space too, and are laid out as local memory.
+  if (space == Space::parameter && is_known && layout_[origin].space == Space::local) space = Space::local;
+  const std::uint64_t start = address.space ? 0 : window(space);
+  const AllocationId id = is_known ? origin : layout_.nearest(space, bits - start);
+  return {id, start + layout_[id].base, layout_[id].space == space ? layout_[id].bytes : 0};
+}
+
+void Addressing::report(const Address& address, const Target& target, const Home& home) {
+  const bool inside = fits(target.offset, address.bytes, home.bytes);
+  Fault fault = context_.fault(inside ? Trouble::misaligned : Trouble::out_of_bounds, target.lane, address.deed);
+  fault.place = {home.id, target.offset, address.bytes};
+  context_.fail(target.path, std::move(fault));
+}
+
+void Addressing::flush(const Address& address, const Home& home, Drift drift, Visit visit) {
+  if (targets_.empty()) return;
+  const Allocation& allocation = layout_[home.id];
+  if (allocation.alignment < address.bytes) underaligned_.insert(home.id);
+  if (drift != Drift::none) {
+    Drifts& drifts = context_.values.drifts();
+    if (allocation.space == Space::global) {
+      const auto [least, most] = std::ranges::minmax(targets_, {}, &Target::offset);
+      drifts.confine(drift, -least.offset, static_cast<std::int64_t>(home.bytes - address.bytes) - most.offset);
+      drifts.align(drift, address.bytes);
+    } else {
+      drifts.pin(std::exchange(drift, Drift::none));
+    }
+  }
+  visit({home.id, drift, targets_});
+  targets_.clear();
+}
+
+void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit choose) {
+  const View bases = registers_[address.base];
+  const std::uint64_t mask = low_mask(address.base.width);
+  std::vector<std::pair<Lane, Value>> symbolic;
+  Home home;
+  std::optional<Tag> tag;
+  targets_.clear();
+  const auto add = [&](Lane lane, const Value& base) {
+    const std::uint64_t bits = (base.bits + static_cast<std::uint64_t>(address.offset)) & mask;
+    if (tag != base.tag || bits - home.start >= home.bytes) {
+      const Home next = home_of(address, bits, base.tag.allocation);
+      if (tag && (next.id != home.id || next.start != home.start || tag->drift != base.tag.drift)) {
+        flush(address, home, tag->drift, visit);
+      }
+      home = next;
+      tag = base.tag;
+    }
+    const Target target{lane, context_.strands[lane].path, static_cast<std::int64_t>(bits - home.start)};
+    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.bytes)) {
+      targets_.push_back(target);
+    } else {
+      context_.values.drifts().pin(base.tag.drift);
+      report(address, target, home);
+    }
+  };
+  for (const Lane lane : lanes) {
+    const Value base = bases[lane];
+    if (base.is_concrete()) {
+      add(lane, base);
+    } else if (const Value clean = context_.relied_on(lane, Deed::address, base, address.base.width);
+               clean.is_concrete()) {
+      add(lane, clean);
+    } else {
+      symbolic.emplace_back(lane, clean);
+    }
+  }
+  if (tag) flush(address, home, tag->drift, visit);
+  for (const auto& [lane, base] : symbolic) resolve_symbolic(address, lane, base, choose);
+}
+
+void Addressing::resolve_symbolic(const Address& address, Lane lane, const Value& base, Visit choose) {
+  const Path path = context_.strands[lane].path;
+  const unsigned width = address.base.width;
+  const auto cases = term::cases_of(context_.store(), context_.values.word(base, width), kMostAddresses);
+  if (!cases) {
+    return context_.fail(
+        path, context_.fault(Trouble::unmodelled, lane, address.deed,
+                             fmt::format("an address from data that may take over {} values", kMostAddresses)));
+  }
+  for (const auto& [condition, value] : *cases) {
+    const std::uint64_t bits = (value + static_cast<std::uint64_t>(address.offset)) & low_mask(width);
+    const Home home = home_of(address, bits, base.tag.allocation);
+    const Target target{lane, context_.paths.both(path, context_.paths.where(condition)),
+                        static_cast<std::int64_t>(bits - home.start)};
+    if (target.path == Path::never) continue;
+    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.bytes)) {
+      targets_.push_back(target);
+      flush(address, home, Drift::none, choose);
+    } else {
+      report(address, target, home);
+    }
+  }
+}
+
+}  // namespace kerneq::exec

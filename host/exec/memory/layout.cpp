@@ -1,0 +1,120 @@
+#include "exec/memory/layout.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/budget.h"
+
+namespace kerneq::exec {
+namespace {
+
+constexpr std::uint64_t kFirstAddress = 1024;
+constexpr std::uint64_t kMaxSharedBytes = std::uint64_t{227} * 1024;
+constexpr std::uint64_t kMaxLocalBytes = std::uint64_t{1} << 30U;
+
+Allocation describe(const ptx::Variable& variable) {
+  return {.name = variable.name,
+          .space = variable.space,
+          .bytes = variable.bytes,
+          .alignment = variable.alignment,
+          .initial = variable.initial};
+}
+
+}  // namespace
+
+Space space_of(std::uint64_t generic_address) {
+  // Rounding lets an address just before a window count as an overrun of that window.
+  const std::uint64_t nearest = (generic_address + (std::uint64_t{1} << 47U)) >> 48U << 48U;
+  for (const Space space : {Space::constant, Space::shared, Space::local, Space::parameter}) {
+    if (nearest == window(space)) return space;
+  }
+  return Space::global;
+}
+
+Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const Tensor> tensors,
+               std::span<const std::size_t> globals)
+    : allocations_(1), variables_(kernel.variables.size()), tensors_(tensors.size()), dynamic_shared_(launch.shared) {
+  if (tensors.size() + kernel.variables.size() + 1 >= static_cast<std::size_t>(kAnyAllocation)) {
+    throw Undecided(fmt::format("{} can reach more than 65,000 allocations", kernel.name));
+  }
+  ends_.fill(kFirstAddress);
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const auto bytes = static_cast<std::uint64_t>(tensors[i].elements()) * byte_size(tensors[i].type);
+    allocations_.push_back(
+        {.name = tensors[i].name, .base = tensor_address(i), .bytes = tensors[i].by_value ? 0 : bytes, .tensor = i});
+  }
+
+  std::uint64_t shared_bytes = launch.shared;
+  std::vector<std::size_t> dynamic;
+  for (std::size_t i = 0; i < kernel.variables.size(); ++i) {
+    const ptx::Variable& variable = kernel.variables[i];
+    if (variable.space == Space::global) {
+      variables_[i] = of_tensor(globals[i]);
+    } else if (variable.space == Space::shared && variable.is_extern) {
+      dynamic.push_back(i);
+    } else {
+      variables_[i] = place(describe(variable));
+      shared_bytes += variable.space == Space::shared ? variable.bytes : 0;
+    }
+  }
+  if (!dynamic.empty()) {
+    Allocation array = describe(kernel.variables[dynamic.front()]);
+    array.bytes = launch.shared;
+    for (const std::size_t i : dynamic)
+      array.alignment = std::max({array.alignment, kernel.variables[i].alignment, 16U});
+    const AllocationId id = place(std::move(array));
+    for (const std::size_t i : dynamic) variables_[i] = id;
+  }
+  if (shared_bytes > kMaxSharedBytes) {
+    throw InputError(launch.where_is("shared"),
+                     fmt::format("{} needs {} bytes of shared memory, and no GPU has more than {}", kernel.name,
+                                 shared_bytes, kMaxSharedBytes));
+  }
+  for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
+    allocations_[static_cast<std::size_t>(of_variable(kernel.parameters[i]))].argument = i;
+  }
+  fill_in_pointers(kernel);
+}
+
+AllocationId Layout::place(Allocation allocation) {
+  const std::uint64_t alignment = std::max(allocation.alignment, 128U);
+  std::uint64_t& end = ends_.at(static_cast<std::size_t>(allocation.space));
+  allocation.base = (end + alignment - 1) / alignment * alignment;
+  end = allocation.base + allocation.bytes + 1;
+  if (allocation.bytes > kMaxLocalBytes || end > kMaxLocalBytes) {
+    throw Undecided(fmt::format("the array {} takes its state space past 1 GiB", allocation.name));
+  }
+  allocations_.push_back(std::move(allocation));
+  return AllocationId(allocations_.size() - 1);
+}
+
+void Layout::fill_in_pointers(const ptx::Kernel& kernel) {
+  for (std::size_t i = 0; i < kernel.variables.size(); ++i) {
+    Allocation& holder = allocations_[static_cast<std::size_t>(variables_[i])];
+    for (const ptx::Variable::Pointer& entry : kernel.variables[i].pointers) {
+      if (holder.space != Space::constant || !entry.target) {
+        throw Undecided(fmt::format("the addresses in the initialiser of {} are not modelled", holder.name));
+      }
+      const AllocationId target = of_variable(*entry.target);
+      const std::uint64_t address =
+          pointer(target, entry.offset).bits + (entry.generic ? window((*this)[target].space) : 0);
+      holder.initial.resize(std::max<std::size_t>(holder.initial.size(), entry.at + sizeof address));
+      for (unsigned byte = 0; byte < sizeof address; ++byte) holder.initial[entry.at + byte] = address >> (8 * byte);
+    }
+  }
+}
+
+AllocationId Layout::nearest(Space space, std::uint64_t address) const {
+  if (space == Space::global) {
+    const std::uint64_t slot = address >> 44U;
+    return slot <= tensors_ ? AllocationId(slot) : AllocationId{};
+  }
+  AllocationId best{};
+  for (std::size_t i = tensors_ + 1; i < allocations_.size(); ++i) {
+    if (allocations_[i].space == space && allocations_[i].base <= address) best = AllocationId(i);
+  }
+  return best;
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,71 @@
+// The allocations that one launch can reach, and their addresses.
+//
+// Shared and local arrays are placed at generous alignments, because where the assembler puts them is its own affair.
+// An access is misaligned only if it is so within its array.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "exec/cta/value.h"
+#include "ptx/kernel.h"
+
+namespace kerneq::exec {
+
+using ptx::Space;
+
+struct Allocation {
+  std::string name;
+  Space space = Space::global;
+  std::uint64_t base = 0;  ///< within its space
+  std::uint64_t bytes = 0;
+  unsigned alignment = 256;           ///< that it was declared with
+  std::size_t tensor = 0;             ///< for global memory
+  std::vector<std::uint8_t> initial;  ///< for constant memory: its first bytes; the rest are zero
+  std::size_t argument = 0;           ///< for a parameter
+};
+
+/// Where a space lies among the generic addresses.
+[[nodiscard]] constexpr std::uint64_t window(Space space) {
+  return space == Space::global ? 0 : (0x7f00 + static_cast<std::uint64_t>(space)) << 48U;
+}
+[[nodiscard]] Space space_of(std::uint64_t generic_address);
+
+/// Far from every other tensor, and aligned to 256 bytes and no more.
+[[nodiscard]] constexpr std::uint64_t tensor_address(std::size_t tensor) { return (2 * tensor + 3) << 43U | 256U; }
+
+class Layout {
+ public:
+  /// `globals` has, for each global variable of the kernel, its position in `tensors`. Throws `InputError`.
+  Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const Tensor> tensors,
+         std::span<const std::size_t> globals);
+
+  [[nodiscard]] std::size_t size() const { return allocations_.size(); }
+  [[nodiscard]] const Allocation& operator[](AllocationId id) const {
+    return allocations_[static_cast<std::size_t>(id)];
+  }
+  [[nodiscard]] static AllocationId of_tensor(std::size_t tensor) { return AllocationId(tensor + 1); }
+  [[nodiscard]] AllocationId of_variable(ptx::VariableId id) const { return variables_[static_cast<std::size_t>(id)]; }
+  /// The address within its space, tagged with the allocation.
+  [[nodiscard]] Value pointer(AllocationId id, std::int64_t offset) const {
+    return {(*this)[id].base + static_cast<std::uint64_t>(offset), {.allocation = id}};
+  }
+  /// The allocation that an address is in or nearest to, for a pointer that has lost its own. May be none.
+  [[nodiscard]] AllocationId nearest(Space space, std::uint64_t address) const;
+  [[nodiscard]] std::uint64_t dynamic_shared_bytes() const { return dynamic_shared_; }
+
+ private:
+  AllocationId place(Allocation allocation);
+  void fill_in_pointers(const ptx::Kernel& kernel);
+
+  std::vector<Allocation> allocations_;
+  std::vector<AllocationId> variables_;
+  std::size_t tensors_;
+  std::uint64_t dynamic_shared_;
+  std::array<std::uint64_t, 5> ends_{};  ///< by space
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,196 @@
+#include "exec/memory/memory.h"
+
+namespace kerneq::exec {
+
+Memory::Memory(Context& context, const Surroundings& surroundings)
+    : context_(context),
+      around_(surroundings),
+      shadow_(context, [this](Granule& granule, const Place& place,
+                              const Site& reader) { return initial(granule, place, reader); }),
+      last_epochs_(context.strands.size()) {
+  for (std::size_t i = 0; i < layout().size(); ++i) {
+    regions_.emplace_back(use(AllocationId(i)).granule_bytes, layout()[AllocationId(i)].space != Space::global);
+  }
+}
+
+Accessor Memory::accessor(const Target& target, Deed deed) const {
+  const Strand& strand = context_.strands[target.lane];
+  return {strand.thread, target.path, &strand.clock, context_.site(target.lane, deed)};
+}
+
+inline Granule& Memory::granule(const Targets& targets, const Allocation& allocation, Agent thread,
+                                std::int64_t offset) {
+  Region& home = region(targets.allocation);
+  if (allocation.space == Space::local) {
+    // Threads are interleaved, so that the lanes of one access are neighbours.
+    const std::int64_t bytes = home.granule_bytes();
+    return home.at(offset * static_cast<std::int64_t>(last_epochs_.size()) + thread * bytes);
+  }
+  last_epochs_[thread] = shadow_.epoch();
+  Granule& found = home.at(offset);
+  if (allocation.space == Space::global) {
+    // Two addresses that meet here must meet in every instance.
+    Drifts& drifts = context_.values.drifts();
+    if (!found.touched) found.drift = targets.drift;
+    if (found.drift != targets.drift) drifts.pin(drifts.combine(found.drift, -1, targets.drift));
+    found.touched = true;
+  }
+  return found;
+}
+
+void Memory::fit_granule(AllocationId id, unsigned bytes, bool is_write) {
+  Region& home = region(id);
+  const bool is_free = home.untouched() && layout()[id].space != Space::global;
+  if (bytes >= home.granule_bytes() || !(is_write || is_free)) return;
+  use(id).granule_bytes = bytes;
+  if (!home.untouched()) throw Restart{};
+  home.set_granule_bytes(bytes);
+}
+
+Value Memory::initial(Granule& granule, const Place& place, const Site& reader) {
+  const Allocation& allocation = layout()[place.allocation];
+  const auto uninitialized = [&] {
+    Site site = reader;
+    if (site.deed == Deed::write) site.deed = Deed::read;
+    return Fault{.trouble = Trouble::uninitialized, .first = context_.actor(site), .place = place};
+  };
+  if (allocation.space != Space::global) return context_.marked(term::kTrue, uninitialized(), {}, 8 * place.bytes);
+
+  const Type type = around_.tensors[allocation.tensor].type;
+  const Cell cell = around_.origins.cell(allocation.tensor, place.offset / byte_size(type), granule.drift);
+  const Value whole = context_.values.of_element(cell.value, type);
+  const Value value =
+      context_.values.extract(whole, bit_size(type), 8 * (place.offset % byte_size(type)), 8 * place.bytes);
+  if (cell.written == term::kTrue) return value;
+  return context_.marked(context_.store().negation(cell.written), uninitialized(), value, 8 * place.bytes);
+}
+
+/// Cuts a value out of one unit, or joins it from several, little-endian.
+template <class Unit>
+Value Memory::gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit) {
+  if (bytes < unit_bytes) {
+    const unsigned within = offset % unit_bytes;
+    return context_.values.extract(unit(offset - within), 8 * unit_bytes, 8 * within, 8 * bytes);
+  }
+  Value value = unit(offset);
+  for (unsigned done = unit_bytes; done < bytes; done += unit_bytes) {
+    value = context_.values.concat(unit(offset + done), 8 * unit_bytes, value, 8 * done);
+  }
+  return value;
+}
+
+void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+  const Allocation& allocation = layout()[targets.allocation];
+  fit_granule(targets.allocation, bytes, false);
+  const unsigned unit_bytes = region(targets.allocation).granule_bytes();
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const Accessor reader = accessor(targets.each[i], deed);
+    const auto unit = [&](std::int64_t offset) {
+      return shadow_.read(granule(targets, allocation, reader.agent, offset), {targets.allocation, offset, unit_bytes},
+                          reader);
+    };
+    const std::int64_t offset = targets.each[i].offset + skip;
+    out[i] = bytes == unit_bytes ? unit(offset) : gather(offset, bytes, unit_bytes, unit);
+  }
+}
+
+void Memory::load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out) {
+  const std::size_t index = layout()[targets.allocation].tensor;
+  const Tensor& tensor = around_.tensors[index];
+  const unsigned unit_bytes = byte_size(tensor.type);
+  const int shift = std::countr_zero(unit_bytes);
+  const Column column = around_.origins.column(index, targets.drift);
+  const auto load_each = [&](auto unit) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      const std::int64_t offset = targets.each[i].offset + skip;
+      out[i] = bytes == unit_bytes ? unit(offset) : gather(offset, bytes, unit_bytes, unit);
+    }
+  };
+  if (tensor.symbolic()) {
+    const term::TermId first = context_.store().variable(around_.origins.stream(index, column), 0);
+    const Tag tag = context_.values.of_element(first, tensor.type).tag;
+    return load_each([&](std::int64_t offset) { return Value{first.advanced(offset >> shift).bits(), tag}; });
+  }
+
+  // An index that all threads look up together moves with the CTA, as an offset into a table of rows does.
+  Drift drift = Drift::none;
+  if (const std::int64_t first = targets.each.front().offset;
+      targets.drift != Drift::none && tensor.values.size() > 1) {
+    const bool together = std::ranges::all_of(targets.each, [&](const Target& each) { return each.offset == first; });
+    if (together && bytes == unit_bytes && !is_float(tensor.type)) {
+      drift = context_.values.drifts().make(atom::Lookup{&tensor, (first + skip) >> shift, targets.drift});
+    } else {
+      context_.values.drifts().pin(targets.drift);
+    }
+  }
+  load_each([&](std::int64_t offset) { return Value{initial_bits(tensor, offset >> shift), {drift}}; });
+}
+
+Value Memory::load_fixed(const Allocation& allocation, std::int64_t offset, unsigned bytes) {
+  if (allocation.space == Space::constant) {
+    return gather(offset, bytes, 1, [&](std::int64_t at) {
+      return Value{static_cast<std::size_t>(at) < allocation.initial.size() ? allocation.initial[at] : 0U};
+    });
+  }
+  const Parameter& parameter = around_.parameters[allocation.argument];
+  Value whole = parameter.value;
+  if (const auto scalar = parameter.scalar) {
+    const term::TermId variable = context_.store().variable(around_.origins.stream(*scalar, Column::fixed), 0);
+    whole = context_.values.of_element(variable, around_.tensors[*scalar].type);
+  }
+  return context_.values.extract(whole, 8 * allocation.bytes, 8 * offset, 8 * bytes);
+}
+
+void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+  const Allocation& allocation = layout()[targets.allocation];
+  if (allocation.space == Space::constant || allocation.space == Space::parameter) {
+    for (std::size_t i = 0; i < out.size(); ++i) {
+      const bool repeats = i > 0 && targets.each[i].offset == targets.each[i - 1].offset;
+      out[i] = repeats ? out[i - 1] : load_fixed(allocation, targets.each[i].offset + skip, bytes);
+    }
+  } else if (allocation.space == Space::global && !use(targets.allocation).written &&
+             around_.contents[allocation.tensor].pristine()) {
+    load_untouched(targets, skip, bytes, out);
+  } else {
+    load_shadowed(targets, skip, bytes, deed, out);
+  }
+}
+
+void Memory::store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
+                   const Update& update) {
+  const Allocation& allocation = layout()[targets.allocation];
+  const Deed deed = update.is_atomic() ? Deed::atomic : Deed::write;
+  if (allocation.space == Space::constant || allocation.space == Space::parameter) {
+    return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
+                                                     "a write to " + allocation.name + ", which is read-only"));
+  }
+  if (allocation.space == Space::global && !std::exchange(use(targets.allocation).written, true)) throw Restart{};
+  fit_granule(targets.allocation, bytes, true);
+  const unsigned unit_bytes = region(targets.allocation).granule_bytes();
+  const bool is_bitwise = update.op >= Update::Op::bit_and;
+  if (update.commutes() && !is_bitwise && unit_bytes < byte_size(update.type)) {
+    return context_.fail(target.path,
+                         context_.fault(Trouble::unmodelled, target.lane, deed,
+                                        "an atomic that spans several narrower values of " + allocation.name));
+  }
+
+  const Accessor writer = accessor(target, deed);
+  const bool is_private = allocation.space == Space::local && !update.is_atomic();
+  const Value whole = is_private ? value : context_.values.settled(value);
+  for (unsigned done = 0; done < bytes; done += unit_bytes) {
+    const Place place{targets.allocation, target.offset + skip + done, unit_bytes};
+    const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
+    Granule& written = granule(targets, allocation, writer.agent, place.offset);
+    if (is_private) {
+      shadow_.write_privately(written, place, writer, part);
+    } else {
+      shadow_.write(written, place, writer, part, update);
+    }
+  }
+}
+
+void Memory::expect(const Hazards& hazards) {
+  for (const auto& [place, writes] : hazards) shadow_.expect(region(place.first).at(place.second), writes);
+}
+
+}  // namespace kerneq::exec

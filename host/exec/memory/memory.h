@@ -1,0 +1,93 @@
+// Loads and stores that are known to be in bounds and aligned: the values of every state space of one CTA.
+//
+// A tensor that nothing writes needs no shadow, and reading it is arithmetic on ids. That, and how finely each
+// allocation is written, are guesses: `Habits` holds them, and a wrong one starts the run again.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "exec/memory/layout.h"
+#include "exec/memory/origins.h"
+#include "exec/memory/region.h"
+
+namespace kerneq::exec {
+
+/// What is known of how a launch uses each allocation.
+struct Habits {
+  struct Use {
+    bool written = false;
+    unsigned granule_bytes = 8;
+  };
+  std::vector<Use> uses;  ///< by allocation
+};
+
+/// Thrown when `Habits` had to change.
+struct Restart {};
+
+/// What a kernel parameter holds.
+struct Parameter {
+  std::optional<std::size_t> scalar;  ///< the tensor of a symbolic one
+  Value value;                        ///< of any other
+};
+
+/// One lane's part in an access.
+struct Target {
+  Lane lane = 0;
+  Path path = Path::always;
+  std::int64_t offset = 0;
+};
+
+/// Accesses to one allocation whose addresses have one drift.
+struct Targets {
+  AllocationId allocation{};
+  Drift drift = Drift::none;
+  std::span<const Target> each;
+};
+
+class Memory {
+ public:
+  struct Surroundings {
+    const Layout& layout;
+    std::span<const Tensor> tensors;
+    std::span<const Contents> contents;
+    std::span<const Parameter> parameters;
+    Origins& origins;
+    Habits& habits;
+  };
+
+  Memory(Context& context, const Surroundings& surroundings);
+
+  /// Reads `bytes` at `skip` past each target's offset into `out`, which has a place for each target.
+  void load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
+             const Update& update);
+
+  /// Has reads check themselves against these writes.
+  void expect(const Hazards& hazards);
+  [[nodiscard]] Shadow& shadow() { return shadow_; }
+  [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] const Layout& layout() const { return around_.layout; }
+  /// Whether the thread touched memory that others can reach since the last barrier of the whole CTA.
+  [[nodiscard]] bool is_unsettled(Agent thread) const { return last_epochs_[thread] == shadow_.epoch(); }
+
+ private:
+  [[nodiscard]] Habits::Use& use(AllocationId id) { return around_.habits.uses[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] Accessor accessor(const Target& target, Deed deed) const;
+  Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
+  void fit_granule(AllocationId id, unsigned bytes, bool is_write);
+  Value initial(Granule& granule, const Place& place, const Site& reader);
+  void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
+  Value load_fixed(const Allocation& allocation, std::int64_t offset, unsigned bytes);
+  template <class Unit>
+  Value gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit);
+
+  Context& context_;
+  Surroundings around_;
+  Shadow shadow_;
+  std::vector<Region> regions_;
+  std::vector<std::uint32_t> last_epochs_;
+};
+
+}  // namespace kerneq::exec

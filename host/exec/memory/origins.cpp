@@ -1,0 +1,67 @@
+#include "exec/memory/origins.h"
+
+namespace kerneq::exec {
+
+Column Origins::column(std::size_t tensor, Drift drift) {
+  if (drift == Drift::none) return Column::fixed;
+  const unsigned bytes = byte_size(tensors_[tensor].type);
+  const auto [known, is_new] = drift_columns_.try_emplace({drift, bytes}, Column(columns_.size()));
+  if (is_new) {
+    values_.drifts().align(drift, bytes);
+    columns_.push_back({drift, bytes});
+  }
+  return known->second;
+}
+
+term::StreamId Origins::stream(std::size_t tensor, Column column) {
+  const auto [known, is_new] = streams_.try_emplace({tensor, column});
+  if (is_new) known->second = made_.add_stream(tensor, column);
+  return known->second;
+}
+
+Column Origins::linked_column(Column reading, const Template& source, Column written) {
+  if (reading == Column::fixed || written == Column::fixed) return Column::fixed;
+  std::vector<Fit::Link>& links = links_[{reading, &source}];
+  if (const auto known = std::ranges::find(links, written, &Fit::Link::written); known != links.end())
+    return known->own;
+  links.push_back({written, Column(columns_.size())});
+  columns_.emplace_back();
+  return links.back().own;
+}
+
+Cell Origins::copy(const Span& span, std::int64_t element, Column reading) {
+  std::unique_ptr<term::Copier>& copier = copiers_[{span.source, span.instance.series, span.instance.index, reading}];
+  if (!copier) {
+    copier =
+        std::make_unique<term::Copier>(span.source->store, made_.store, [this, span, reading](term::StreamId from) {
+          const Column written = span.source->column(from);
+          const Column own = linked_column(reading, *span.source, written);
+          return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
+        });
+  }
+  Cell cell = span.cell(element);
+  cell.value = copier->copy(cell.value);
+  cell.written = copier->copy(cell.written);
+  return cell;
+}
+
+Cell Origins::cell(std::size_t tensor, std::int64_t element, Drift drift) {
+  const Column reading = column(tensor, drift);
+  if (const Span span = contents_[tensor].at(element); span.source != nullptr) return copy(span, element, reading);
+  const Tensor& declared = tensors_[tensor];
+  if (declared.values.size() > 1) values_.drifts().pin(drift);
+  return initial_cell(made_.store, declared, declared.symbolic() ? stream(tensor, reading) : term::StreamId{}, element);
+}
+
+void Origins::depend_on(const Range& range) {
+  if (range.column == Column::fixed || contents_[range.tensor].pristine()) return;
+  Fit::Dependency dependency{range};
+  Contents::Cursor cursor(contents_[range.tensor], range.begin);
+  for (std::int64_t at = range.begin, end = at + range.length; at < end; at = dependency.found.back().end) {
+    const Span span = cursor.at(at);
+    dependency.found.push_back(span.clipped(at, std::min(end, span.end)));
+  }
+  dependencies_.push_back(std::move(dependency));
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,54 @@
+// What global memory held when the launch began, as values of the template that is being made.
+//
+// A cell that an earlier launch wrote is copied in, with its variables on streams that move as its writer's would in
+// another instance. `Fit` checks, for each instance, that they do.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "exec/cta/values.h"
+#include "exec/grid/contents.h"
+#include "exec/grid/fit.h"
+#include "term/copy.h"
+
+namespace kerneq::exec {
+
+class Origins {
+ public:
+  Origins(Template& made, Values& values, std::span<const Tensor> tensors, std::span<const Contents> contents)
+      : made_(made), values_(values), tensors_(tensors), contents_(contents) {}
+
+  /// The column of accesses to `tensor` whose byte addresses have this drift.
+  [[nodiscard]] Column column(std::size_t tensor, Drift drift);
+  [[nodiscard]] term::StreamId stream(std::size_t tensor, Column column);
+
+  /// An element as the launch found it.
+  [[nodiscard]] Cell cell(std::size_t tensor, std::int64_t element, Drift drift);
+  /// A cell of any instance of any template, as seen through `reading`.
+  [[nodiscard]] Cell copy(const Span& span, std::int64_t element, Column reading);
+
+  /// Every instance must find in `range` what this one found.
+  void depend_on(const Range& range);
+  [[nodiscard]] Fit fit() const { return {values_.drifts(), columns_, dependencies_, links_}; }
+
+ private:
+  Column linked_column(Column reading, const Template& source, Column written);
+
+  Template& made_;
+  Values& values_;
+  std::span<const Tensor> tensors_;
+  std::span<const Contents> contents_;
+  std::vector<Fit::Source> columns_{1};
+  std::vector<Fit::Dependency> dependencies_;
+  Fit::Links links_;
+  absl::flat_hash_map<std::pair<Drift, unsigned>, Column> drift_columns_;
+  absl::flat_hash_map<std::pair<std::size_t, Column>, term::StreamId> streams_;
+  absl::flat_hash_map<std::tuple<const Template*, std::uint32_t, std::uint32_t, Column>, std::unique_ptr<term::Copier>>
+      copiers_;
+};
+
+}  // namespace kerneq::exec

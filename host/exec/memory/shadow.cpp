@@ -1,0 +1,221 @@
+#include "exec/memory/shadow.h"
+
+#include <ranges>
+
+namespace kerneq::exec {
+namespace {
+
+using term::TermId;
+
+bool ordered_before(const Write& write, const Accessor& accessor) {
+  return write.agent == accessor.agent || accessor.clock->covers(write.agent, write.time);
+}
+
+/// An atomic load meets a write as an atomic that depends on it.
+Update as_update(const Accessor& reader) {
+  return {reader.site.deed == Deed::atomic ? Update::Op::other : Update::Op::plain};
+}
+
+}  // namespace
+
+Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta) {
+  const bool atomic = a.is_atomic() && b.is_atomic() && (same_cta || !(a.within_cta || b.within_cta));
+  return atomic && (a.op == Update::Op::other || b.op == Update::Op::other) ? Trouble::order : Trouble::race;
+}
+
+Value identity(const Update& update, unsigned width) {
+  const Number beyond = std::numeric_limits<Number>::infinity();
+  std::uint64_t bits = update.op == Update::Op::bit_and ? low_mask(width) : 0;
+  if (update.op == Update::Op::min || update.op == Update::Op::max) {
+    for (unsigned first = 0; first < width; first += bit_size(update.type)) {
+      bits |= encode(update.type, update.op == Update::Op::min ? beyond : -beyond) << first;
+    }
+  }
+  return {bits};
+}
+
+Shadow::Shadow(Context& context, Initial initial)
+    : context_(context), initial_(std::move(initial)), records_(1), expected_(1) {}
+
+Value Shadow::resolve(Granule& granule, const Place& place, const Content& content, const Site& reader) {
+  if (content.written == term::kTrue && !content.update.commutes()) return content.value;
+  granule.used_initial = true;
+  const Value initial = initial_(granule, place, reader);
+  if (content.update.commutes())
+    return context_.values.combine(content.update, initial, content.value, 8 * place.bytes);
+  return context_.values.select(content.written, content.value, initial, 8 * place.bytes);
+}
+
+Content Shadow::apply(Granule& granule, const Place& place, const Content& before, const Write& write, Path path) {
+  Values& values = context_.values;
+  const unsigned width = 8 * place.bytes;
+  const TermId condition = context_.paths.condition(path);
+  const bool first = before.written == term::kFalse;
+  Content after{write.value, context_.store().either(before.written, condition),
+                first || before.update == write.update ? write.update : Update{}, write.site};
+  if (write.update.commutes()) {
+    after.value = values.select(condition, write.value, identity(write.update, width), width);
+    if (first) return after;
+    const Value old = after.update.commutes() ? before.value : resolve(granule, place, before, write.site);
+    after.value = values.combine(write.update, old, after.value, width);
+  } else if (!first && path != Path::always) {
+    const Value old = before.update.commutes() ? resolve(granule, place, before, write.site) : before.value;
+    after.value = values.select(condition, write.value, old, width);
+  }
+  return after;
+}
+
+/// Folds the writes that are ordered before the reader, or all of them if there is none, and lists the others.
+Content Shadow::visible(Granule& granule, const Place& place, const Accessor* reader,
+                        std::vector<const Record*>& unordered) {
+  const Path known = reader != nullptr ? reader->path : Path::always;
+  absl::InlinedVector<std::pair<const Record*, Path>, 4> ordered;
+  Content content = granule.settled;
+  for (std::uint32_t at = granule.last_write; at != 0; at = records_[at].previous) {
+    const Record& record = records_[at];
+    const Path path = context_.paths.given(record.path, known);
+    if (path == Path::never) continue;
+    if (reader != nullptr && !ordered_before(record, *reader)) {
+      unordered.push_back(&record);
+    } else if (!record.closes) {
+      ordered.emplace_back(&record, path);
+    } else {
+      content = record.after;
+      if (path == Path::always && !record.update.commutes())
+        content = {record.value, term::kTrue, content.update, record.site};
+      break;
+    }
+  }
+  for (const auto& [record, path] : std::views::reverse(ordered))
+    content = apply(granule, place, content, *record, path);
+  return content;
+}
+
+/// Marks `value` on the inputs where `other` happens and its order with this access could matter.
+Value Shadow::raced(const Value& value, const Value& own_value, const Update& own, const Place& place,
+                    const Accessor& accessor, const Write& other, std::uint64_t other_cta) {
+  const unsigned width = 8 * place.bytes;
+  TermId condition = context_.paths.condition(context_.paths.given(other.path, accessor.path));
+  if (condition != term::kFalse && !own.commutes() && !other.update.commutes()) {
+    condition = context_.store().both(condition, context_.values.may_differ(own_value, other.value, width));
+  }
+  if (condition == term::kFalse) return value;
+  const bool same_cta = other_cta == context_.cta;
+  Fault fault{unordered_trouble(own, other.update, same_cta), context_.actor(accessor.site),
+              Actor{context_.launch, other_cta, other.site}, place};
+  if (same_cta && !context_.order_is_exact) {
+    fault.trouble = Trouble::unmodelled;
+    fault.detail = "whether two accesses are ordered depends on a branch on data";
+  }
+  return context_.marked(condition, std::move(fault), value, width);
+}
+
+Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
+                               const Accessor& reader) {
+  const std::vector<Hazard>& hazards = expected_[granule.hazards];
+  const auto is_foreign = [](const Hazard& hazard) { return hazard.epoch == 0; };
+  const auto own = std::ranges::partition_point(hazards, is_foreign);
+  const auto check = [&](const Hazard& hazard) {
+    value = raced(value, seen, as_update(reader), place, reader, hazard.write, hazard.cta);
+  };
+  std::for_each(hazards.begin(), own, check);
+  for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
+       next != hazards.end() && next->epoch == epoch_; ++next) {
+    if (next->write.agent != reader.agent && !next->clock.covers(reader.agent, context_.now)) {
+      check(*next);
+    } else if (next->leads) {
+      break;
+    }
+  }
+  return value;
+}
+
+Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& reader) {
+  std::vector<const Record*> unordered;
+  const Value seen = resolve(granule, place, visible(granule, place, &reader, unordered), reader.site);
+  // A mark names the read that made it, so each read needs its own.
+  const bool is_marked = !seen.is_concrete() && seen.tag.kind != Kind::sum && seen.term().has(TermId::kMarked);
+  if (granule.last_write == 0 && granule.settled.written == term::kFalse && !is_marked) {
+    granule.settled.value = seen;
+    granule.ready = true;
+  }
+  Value value = seen;
+  for (const Record* record : unordered)
+    value = raced(value, seen, as_update(reader), place, reader, *record, context_.cta);
+  return granule.hazards != 0 ? raced_by_hazards(value, seen, granule, place, reader) : value;
+}
+
+bool Shadow::changes_control(const Granule& granule, const Value& value, const Update& update) const {
+  const Value& old = granule.last_write != 0 ? records_[granule.last_write].value : granule.settled.value;
+  const auto is_known = [](const Value& x) { return x.is_concrete() || x.tag.kind == Kind::rounded; };
+  const bool is_first = granule.last_write == 0 && granule.settled.written == term::kFalse;
+  return is_first ||
+         (update.commutes() ? is_known(value) && value.bits != 0 : (is_known(value) || is_known(old)) && value != old);
+}
+
+void Shadow::write(Granule& granule, const Place& place, const Accessor& writer, const Value& value,
+                   const Update& update) {
+  Record record{{value, update, writer.path, writer.agent, context_.now, writer.site}, granule.last_write};
+  if (changes_control(granule, value, update)) ++context_.progress;
+  if (granule.read_epoch == epoch_ && granule.reader != writer.agent) {
+    found_[{place.allocation, place.offset}].push_back({record, *writer.clock, context_.cta, epoch_, writes_});
+  }
+  ++writes_;
+
+  const Record& latest = records_[granule.last_write];
+  const bool joins = granule.last_write != 0 && update.commutes_with(latest.update);
+  record.previous_unlike = joins ? latest.previous_unlike : granule.last_write;
+  record.closes = !joins || (latest.closes && ordered_before(latest, writer));
+  for (std::uint32_t at = record.previous_unlike; at != 0; at = records_[at].previous) {
+    const Record& earlier = records_[at];
+    if (ordered_before(earlier, writer)) {
+      if (earlier.closes) break;
+      continue;
+    }
+    record.closes = false;
+    if (update.commutes_with(earlier.update)) continue;
+    record.value = raced(record.value, value, update, place, writer, earlier, context_.cta);
+    // That write carries the marks of whatever it did not supersede.
+    if (earlier.path == Path::always && !earlier.update.commutes()) break;
+  }
+  if (record.closes) {
+    std::vector<const Record*> none;
+    record.after = apply(granule, place, visible(granule, place, nullptr, none), record, record.path);
+  }
+  if (granule.last_write == 0) dirty_.emplace_back(&granule, place);
+  granule.last_write = static_cast<std::uint32_t>(records_.size());
+  records_.push_back(record);
+}
+
+void Shadow::write_privately(Granule& granule, const Place& place, const Accessor& writer, const Value& value) {
+  if (writer.path != Path::always) return write(granule, place, writer, value, {});
+  if (changes_control(granule, value, {})) ++context_.progress;
+  granule.settled = {value, term::kTrue, {}, writer.site};
+  granule.last_write = 0;
+  granule.ready = true;
+}
+
+void Shadow::end_epoch() {
+  std::vector<const Record*> none;
+  for (const auto& [granule, place] : dirty_) {
+    granule->settled = visible(*granule, place, nullptr, none);
+    granule->last_write = 0;
+    granule->ready = granule->settled.written == term::kTrue && !granule->settled.update.commutes();
+  }
+  dirty_.clear();
+  records_.resize(1);
+  ++epoch_;
+}
+
+void Shadow::expect(Granule& granule, std::vector<Hazard> hazards) {
+  for (std::size_t i = hazards.size(); i-- > 0;) {
+    Hazard& hazard = hazards[i];
+    const Hazard* next = i + 1 < hazards.size() && hazards[i + 1].epoch == hazard.epoch ? &hazards[i + 1] : nullptr;
+    hazard.leads =
+        next == nullptr || (next->leads && ordered_before(hazard.write, {next->write.agent, {}, &next->clock}));
+  }
+  granule.hazards = static_cast<std::uint32_t>(expected_.size());
+  expected_.push_back(std::move(hazards));
+}
+
+}  // namespace kerneq::exec

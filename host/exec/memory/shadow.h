@@ -1,0 +1,132 @@
+// Decides what a read sees, and whether another order of threads could have shown it something else.
+//
+// Threads run in lockstep only because that is fast. Order comes from `Clock` alone, and from *epochs*: a barrier of
+// the whole CTA orders everything, so it folds the pending writes away.
+//
+// A read may race with a write that is executed after it. Keeping every reader would slow every read, so a first pass
+// only notes such writes, as *hazards*. If there are any the CTA is run again, and each read is checked against them.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <vector>
+
+#include "exec/cta/context.h"
+
+namespace kerneq::exec {
+
+/// What has been written to a granule: `value` where `written` holds, and nothing elsewhere.
+/// If `update` commutes, `value` has still to be combined with the initial contents.
+struct Content {
+  Value value;
+  term::TermId written = term::kFalse;
+  Update update;
+  Site writer;
+};
+
+/// The smallest unit that an allocation is written in.
+struct Granule {
+  static constexpr Agent kManyReaders = ~Agent{0};
+
+  Content settled;               ///< as of the start of the epoch
+  std::uint32_t last_write = 0;  ///< of the epoch; 0 for none
+  std::uint32_t hazards = 0;     ///< 0 for none
+  std::uint32_t read_epoch = 0;  ///< 0 if it was never read
+  Agent reader = 0;
+  Drift drift = Drift::none;
+  bool touched = false;
+  bool ready = false;         ///< whether `settled.value` is what a read sees, but for this epoch's writes
+  bool used_initial = false;  ///< whether what it held at the start of the launch was asked for
+};
+
+struct Accessor {
+  Agent agent = 0;
+  Path path = Path::always;
+  const Clock* clock = nullptr;
+  Site site;
+};
+
+struct Write {
+  Value value;
+  Update update;
+  Path path = Path::always;
+  Agent agent = 0;
+  Time time = 0;
+  Site site;
+};
+
+/// A write that a read executed earlier, or in another CTA, may not be ordered before.
+struct Hazard {
+  Write write;
+  Clock clock;
+  std::uint64_t cta = 0;
+  std::uint32_t epoch = 0;     ///< 0 for a write of another CTA, which nothing orders
+  std::uint64_t sequence = 0;  ///< how many writes were executed before it
+  bool leads = false;          ///< whether it is ordered before all later hazards of its epoch
+};
+
+/// By allocation and offset, in the order of execution.
+using Hazards = absl::flat_hash_map<std::pair<AllocationId, std::int64_t>, std::vector<Hazard>>;
+
+/// The value that leaves the other operand of a commuting update as it is.
+[[nodiscard]] Value identity(const Update& update, unsigned width);
+
+class Shadow {
+ public:
+  using Initial = std::function<Value(Granule&, const Place&, const Site&)>;
+
+  Shadow(Context& context, Initial initial);
+
+  [[nodiscard]] Value read(Granule& granule, const Place& place, const Accessor& reader) {
+    granule.reader =
+        granule.read_epoch != epoch_ || granule.reader == reader.agent ? reader.agent : Granule::kManyReaders;
+    granule.read_epoch = epoch_;
+    if (granule.ready && granule.last_write == 0 && granule.hazards == 0) return granule.settled.value;
+    return read_slowly(granule, place, reader);
+  }
+  void write(Granule& granule, const Place& place, const Accessor& writer, const Value& value, const Update& update);
+  /// For memory that only one thread can reach.
+  void write_privately(Granule& granule, const Place& place, const Accessor& writer, const Value& value);
+
+  /// Everything so far is ordered before everything to come.
+  void end_epoch();
+  [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
+
+  /// The granule's value, with its initial contents wherever they show through.
+  [[nodiscard]] Value resolve(Granule& granule, const Place& place, const Content& content, const Site& reader);
+
+  void expect(Granule& granule, std::vector<Hazard> hazards);
+  [[nodiscard]] Hazards take_hazards() { return std::move(found_); }
+
+ private:
+  struct Record : Write {
+    std::uint32_t previous = 0;
+    std::uint32_t previous_unlike = 0;  ///< the latest record before it that it does not commute with
+    bool closes = false;                ///< whether every earlier record is ordered before it
+    Content after;                      ///< if it closes
+  };
+
+  Value read_slowly(Granule& granule, const Place& place, const Accessor& reader);
+  Content visible(Granule& granule, const Place& place, const Accessor* reader, std::vector<const Record*>& unordered);
+  Content apply(Granule& granule, const Place& place, const Content& before, const Write& write, Path path);
+  Value raced(const Value& value, const Value& own_value, const Update& own, const Place& place,
+              const Accessor& accessor, const Write& other, std::uint64_t other_cta);
+  Value raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
+                         const Accessor& reader);
+  [[nodiscard]] bool changes_control(const Granule& granule, const Value& value, const Update& update) const;
+
+  Context& context_;
+  Initial initial_;
+  std::uint32_t epoch_ = 1;
+  std::uint64_t writes_ = 0;
+  std::vector<Record> records_;
+  std::vector<std::pair<Granule*, Place>> dirty_;
+  std::vector<std::vector<Hazard>> expected_;
+  Hazards found_;
+};
+
+/// What it means if nothing orders two accesses that both have these updates.
+[[nodiscard]] Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta);
+
+}  // namespace kerneq::exec

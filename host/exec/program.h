@@ -1,0 +1,70 @@
+// Runs the launches of one program in order, and keeps what they leave in memory.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/budget.h"
+#include "exec/grid/contents.h"
+#include "exec/plan.h"
+
+namespace kerneq::exec {
+
+struct Linked {
+  std::shared_ptr<const ptx::Kernel> kernel;
+  std::size_t module = 0;  ///< kernels of one module share its global variables
+};
+
+class Cover;
+
+class Program {
+ public:
+  /// Throws `InputError` if a launch does not suit its kernel. `inputs` and `launches` must outlive the program.
+  Program(std::span<const Tensor> inputs, std::span<const Launch> launches, std::span<const Linked> kernels);
+
+  /// If CTAs read what others write, only `most_conflicts` of them are looked into, and then the program stops.
+  void run(const Options& options, std::size_t most_conflicts, const Budget& budget);
+
+  enum class State : std::uint8_t {
+    finished,
+    stopped,         ///< at a fault on every input, which is among the obligations
+    conflicts_left,  ///< with more conflicts than it was to look into: only its races can be trusted
+  };
+  [[nodiscard]] State state() const { return state_; }
+
+  [[nodiscard]] std::span<const Tensor> inputs() const { return inputs_; }
+  /// The inputs, and then the global variables.
+  [[nodiscard]] std::span<const Tensor> tensors() const { return tensors_; }
+  [[nodiscard]] const Contents& contents(std::size_t tensor) const { return contents_[tensor]; }
+  /// In the order of their launches and first CTAs.
+  [[nodiscard]] std::span<const std::unique_ptr<Template>> templates() const { return templates_; }
+  [[nodiscard]] const Plan& plan(std::uint32_t launch) const { return plans_[launch]; }
+  [[nodiscard]] const Faults& faults() const { return *faults_; }
+  [[nodiscard]] const Location& location(std::uint32_t launch, const Site& site) const {
+    return plans_[launch].kernel->locations[site.location];
+  }
+
+  /// Adds its counts, warnings and assumptions.
+  void add_to(Report& report) const;
+
+ private:
+  void run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts, const Budget& budget);
+  void tally(std::uint32_t launch, const Cover& cover);
+
+  std::span<const Tensor> inputs_;
+  std::vector<Tensor> tensors_;
+  std::deque<Plan> plans_;
+  State state_ = State::finished;
+  std::vector<Contents> contents_;
+  std::vector<std::unique_ptr<Template>> templates_;
+  std::unique_ptr<Faults> faults_;
+  Stats stats_;
+  std::set<std::string> warnings_;
+  std::set<std::string> assumptions_;
+};
+
+}  // namespace kerneq::exec

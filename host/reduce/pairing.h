@@ -1,0 +1,62 @@
+// Shape Reduction's second half: pairs the two programs' cells, and puts the pairs into classes.
+//
+// Two pairs are in one class if both terms have the same shapes and all their bases in each tensor lie the same
+// distance apart. One is then the other with each tensor moved as a whole, which renames variables one to one.
+// Stretches of cells are paired in the same way first, so that one that has been seen costs no more than a look-up.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <functional>
+#include <vector>
+
+#include "reduce/classes.h"
+#include "reduce/instantiation.h"
+#include "reduce/shapes.h"
+
+namespace kerneq::reduce {
+
+struct CellClass {
+  std::size_t tensor = 0;
+  /// Both start at the first cell of the class.
+  exec::Span reference;
+  exec::Span candidate;
+  std::uint64_t cells = 0;
+
+  [[nodiscard]] std::int64_t element() const { return reference.begin; }
+};
+
+class Pairing : public Classes {
+ public:
+  /// Without `merge`, each cell is a class.
+  Pairing(const ProgramShapes& reference, const ProgramShapes& candidate, bool merge, const Budget& budget);
+
+  [[nodiscard]] std::size_t size() const override { return classes_.size(); }
+  [[nodiscard]] Batch load(std::size_t first, std::size_t last) const override;
+  [[nodiscard]] const CellClass& operator[](std::size_t index) const { return classes_[index]; }
+
+  /// Gives `visit` the ranges [begin, end) of the tensor whose classes are chosen, in order, until it returns false.
+  void for_each_range(std::size_t tensor, const std::vector<bool>& chosen,
+                      const std::function<bool(std::int64_t, std::int64_t)>& visit) const;
+
+ private:
+  struct Stretch {
+    std::vector<std::uint32_t> classes;  ///< of each cell
+    std::uint64_t repeats = 0;
+  };
+
+  template <class Visit>
+  void for_each_stretch(std::size_t tensor, Visit visit) const;
+  Stretch classify(std::size_t tensor, const exec::Span& reference, const exec::Span& candidate);
+
+  const ProgramShapes& reference_;
+  const ProgramShapes& candidate_;
+  std::span<const Tensor> tensors_;
+  bool merge_;
+  const Budget& budget_;
+  std::vector<CellClass> classes_;
+  absl::flat_hash_map<Digest, std::uint32_t> class_numbers_;
+  absl::flat_hash_map<exec::Alignment::Key, Stretch> stretches_;
+};
+
+}  // namespace kerneq::reduce
