@@ -7,6 +7,7 @@ endif()
 
 option(KERNEQ_TESTS "Build the tests" OFF)
 option(KERNEQ_BENCH "Build the benchmarks" OFF)
+option(KERNEQ_UNITY "Compile the files of a folder together" ON)
 option(KERNEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 include(cmake/Stages.cmake)

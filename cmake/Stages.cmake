@@ -23,11 +23,25 @@ if(KERNEQ_SANITIZE)
   target_link_options(kerneq_settings INTERFACE ${sanitizers})
 endif()
 
+# Parsing headers is most of the build, so the files of a folder are compiled a few at a time. Names that are private to
+# a file must therefore differ from those of its neighbours. A file with options of its own is compiled alone.
+function(kerneq_compile_together target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${KERNEQ_UNITY} UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME folder)
+    math(EXPR seen_${folder} "${seen_${folder}} + 1")
+    math(EXPR batch "${seen_${folder}} / 11")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()
+
 # kerneq_stage(NAME LIBRARY...) makes kerneq_NAME from every .cpp file under the current folder.
 function(kerneq_stage name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(kerneq_${name} STATIC ${sources})
   target_link_libraries(kerneq_${name} PUBLIC kerneq_settings ${ARGN})
+  kerneq_compile_together(kerneq_${name} ${sources})
 endfunction()
 
 # kerneq_tests(NAME LIBRARY...) makes the program NAME_tests from the .cpp files in the current folder.
@@ -38,5 +52,6 @@ function(kerneq_tests name)
   target_compile_options(${name}_tests PRIVATE -O0)
   target_compile_definitions(${name}_tests PRIVATE KERNEQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  kerneq_compile_together(${name}_tests ${sources})
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()

@@ -12,11 +12,11 @@ namespace {
 
 using term::TermId;
 
-constexpr std::uint64_t kQuickSteps = 50'000;
-constexpr std::uint64_t kQuickWork = 10'000;
-constexpr std::uint64_t kLongWork = 5'000'000;
+constexpr std::uint64_t kQuickReachSteps = 50'000;
+constexpr std::uint64_t kQuickReachWork = 10'000;
+constexpr std::uint64_t kLongReachWork = 5'000'000;
 /// Once so many conditions are open, only a quick search is worth making.
-constexpr unsigned kMaxThorough = 4;
+constexpr unsigned kMaxThoroughReaches = 4;
 
 std::vector<TermId> differs_atoms(const term::Store& store, std::span<const TermId> conditions, const Budget& budget) {
   std::vector<TermId> atoms;
@@ -58,12 +58,12 @@ absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const Te
 /// `simplified` is the same function as `condition`.
 std::variant<Excluded, witness::Satisfaction, Unsettled> settle(Workbench& bench, TermId condition, TermId simplified,
                                                                 bool thorough) {
-  if (!bench.ranges.doubtful(simplified) && bench.prover.equal(simplified, term::kFalse, kQuickSteps))
+  if (!bench.ranges.doubtful(simplified) && bench.prover.equal(simplified, term::kFalse, kQuickReachSteps))
     return Excluded{};
-  if (auto found = witness::satisfy(bench.store, condition, bench.search(kQuickWork), bench.budget)) return *found;
+  if (auto found = witness::satisfy(bench.store, condition, bench.search(kQuickReachWork), bench.budget)) return *found;
   if (!thorough) return Unsettled{"earlier conditions are unsettled"};
 
-  const witness::Effort effort = bench.search(kLongWork);
+  const witness::Effort effort = bench.search(kLongReachWork);
   const smt::Outcome outcome = bench.solver.can_hold(bench.store, simplified);
   if (std::holds_alternative<smt::Impossible>(outcome)) return Excluded{};
   if (const auto* possible = std::get_if<smt::Possible>(&outcome)) {
@@ -92,7 +92,7 @@ std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const 
   for (std::size_t i = 0; i < conditions.size(); ++i) {
     const TermId simplified = same.empty() ? conditions[i] : simplify.apply(conditions[i]);
     if (!seen.insert(simplified).second) continue;
-    const auto outcome = settle(bench, conditions[i], simplified, unsettled < kMaxThorough);
+    const auto outcome = settle(bench, conditions[i], simplified, unsettled < kMaxThoroughReaches);
     if (const auto* found = std::get_if<witness::Satisfaction>(&outcome)) return Reached{i, found->inputs()};
     if (const auto* left = std::get_if<Unsettled>(&outcome); left != nullptr && unsettled++ == 0)
       open = Open{i, left->reason};

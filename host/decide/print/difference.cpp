@@ -23,9 +23,9 @@ std::string number_text(const Rational& coefficient) {
   return fmt::format("{:.9g}", value);
 }
 
-class Writer {
+class PolynomialWriter {
  public:
-  Writer(const term::Store& store, std::size_t atom_width) : store_(store), atom_width_(atom_width) {}
+  PolynomialWriter(const term::Store& store, std::size_t atom_width) : store_(store), atom_width_(atom_width) {}
 
   /// Whether shortening made two atoms look alike, or left nothing of one.
   [[nodiscard]] bool is_ambiguous() const { return ambiguous_; }
@@ -112,15 +112,15 @@ std::string difference(const term::Store& store, reduce::CellPair pair, const Bu
   if (factors && factors->powers.size() == 1 && factors->powers.front().second == 1) factors.reset();
   std::vector<std::string> drafts;
   const auto draft = [&](std::size_t atom_width, auto write) {
-    Writer writer(store, atom_width);
+    PolynomialWriter writer(store, atom_width);
     std::string text = write(writer);
     if (text.size() <= width && !writer.is_ambiguous()) drafts.push_back(std::move(text));
   };
   for (std::size_t share = 1; share <= 3 && drafts.empty(); ++share) {
-    if (factors) draft(width / share, [&](Writer& writer) { return writer.factored(*factors); });
-    draft(width / share, [&](Writer& writer) { return writer.sum(*polynomial, kMostWritten); });
+    if (factors) draft(width / share, [&](PolynomialWriter& writer) { return writer.factored(*factors); });
+    draft(width / share, [&](PolynomialWriter& writer) { return writer.sum(*polynomial, kMostWritten); });
   }
-  if (drafts.empty()) draft(width / 3, [&](Writer& writer) { return writer.sum(*polynomial, 2); });
+  if (drafts.empty()) draft(width / 3, [&](PolynomialWriter& writer) { return writer.sum(*polynomial, 2); });
   return drafts.empty() ? "" : std::ranges::min(drafts, {}, &std::string::size);
 }
 

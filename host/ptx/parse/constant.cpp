@@ -12,10 +12,8 @@
 namespace kerneq::ptx {
 namespace {
 
-using Kind = Constant::Kind;
-
-Constant from_double(double value) { return {Kind::f64, std::bit_cast<std::uint64_t>(value)}; }
-Constant from_bool(bool value) { return {Kind::s64, value ? 1U : 0U}; }
+Constant from_double(double value) { return {Constant::Kind::f64, std::bit_cast<std::uint64_t>(value)}; }
+Constant from_bool(bool value) { return {Constant::Kind::s64, value ? 1U : 0U}; }
 
 template <class Value, class... Base>
 std::optional<Value> read_whole(std::string_view text, Base... base) {
@@ -30,7 +28,7 @@ std::optional<Constant> read_literal(std::string_view text) {
   if (prefix == 'f' || prefix == 'd') {
     const auto bits = read_whole<std::uint64_t>(text.substr(2), 16);
     if (!bits || text.size() != (prefix == 'f' ? 10 : 18)) return std::nullopt;
-    return Constant{prefix == 'f' ? Kind::f32 : Kind::f64, *bits};
+    return Constant{prefix == 'f' ? Constant::Kind::f32 : Constant::Kind::f64, *bits};
   }
   if (prefix != 'x' && text.find_first_of(".eE") != std::string_view::npos) {
     const auto value = read_whole<double>(text);
@@ -41,7 +39,7 @@ std::optional<Constant> read_literal(std::string_view text) {
   const int base = prefix == 'x' ? 16 : prefix == 'b' ? 2 : text[0] == '0' ? 8 : 10;
   const auto bits = read_whole<std::uint64_t>(text.substr(base == 16 || base == 2 ? 2 : 0), base);
   if (!bits) return std::nullopt;
-  return Constant{is_unsigned || *bits >> 63 != 0 ? Kind::u64 : Kind::s64, *bits};
+  return Constant{is_unsigned || *bits >> 63 != 0 ? Constant::Kind::u64 : Constant::Kind::s64, *bits};
 }
 
 Constant parse_literal(Lexer& lexer, std::string_view what) {
@@ -84,7 +82,8 @@ class Evaluator {
     lexer_.expect(":");
     const Constant no = conditional(depth + 1);
     Constant chosen = integer(condition) != 0 ? yes : no;
-    if (!chosen.is_float() && (yes.kind == Kind::u64 || no.kind == Kind::u64)) chosen.kind = Kind::u64;
+    if (!chosen.is_float() && (yes.kind == Constant::Kind::u64 || no.kind == Constant::Kind::u64))
+      chosen.kind = Constant::Kind::u64;
     return chosen;
   }
 
@@ -111,11 +110,11 @@ class Evaluator {
     if (lexer_.accept("+")) return unary(depth + 1);
     if (lexer_.accept("-")) return negate(unary(depth + 1));
     if (lexer_.accept("!")) return from_bool(integer(unary(depth + 1)) == 0);
-    if (lexer_.accept("~")) return {Kind::u64, ~integer(unary(depth + 1))};
-    if (lexer_.accept("WARP_SZ")) return {Kind::s64, 32};
+    if (lexer_.accept("~")) return {Constant::Kind::u64, ~integer(unary(depth + 1))};
+    if (lexer_.accept("WARP_SZ")) return {Constant::Kind::s64, 32};
     if (!lexer_.accept("(")) return parse_literal(lexer_, "a value");
     if (lexer_.at(".s64") || lexer_.at(".u64")) {
-      const Kind kind = lexer_.take().text == ".s64" ? Kind::s64 : Kind::u64;
+      const Constant::Kind kind = lexer_.take().text == ".s64" ? Constant::Kind::s64 : Constant::Kind::u64;
       lexer_.expect(")");
       return {kind, integer(unary(depth + 1))};
     }
@@ -126,7 +125,7 @@ class Evaluator {
 
   static Constant negate(Constant constant) {
     if (!constant.is_float()) return {constant.kind, 0 - constant.bits};
-    return {constant.kind, constant.bits ^ (std::uint64_t{1} << (constant.kind == Kind::f32 ? 31 : 63))};
+    return {constant.kind, constant.bits ^ (std::uint64_t{1} << (constant.kind == Constant::Kind::f32 ? 31 : 63))};
   }
 
   [[nodiscard]] Constant on_floats(std::string_view op, double a, double b) const {
@@ -141,33 +140,35 @@ class Evaluator {
   [[nodiscard]] Constant on_integers(std::string_view op, Constant left, Constant right) const {
     const std::uint64_t a = left.bits;
     const std::uint64_t b = right.bits;
-    const Kind kind = left.kind == Kind::u64 || right.kind == Kind::u64 ? Kind::u64 : Kind::s64;
+    const Constant::Kind kind = left.kind == Constant::Kind::u64 || right.kind == Constant::Kind::u64
+                                    ? Constant::Kind::u64
+                                    : Constant::Kind::s64;
     if (op == "+") return {kind, a + b};
     if (op == "-") return {kind, a - b};
     if (op == "*") return {kind, a * b};
-    if (op == "&") return {Kind::u64, a & b};
-    if (op == "|") return {Kind::u64, a | b};
-    if (op == "^") return {Kind::u64, a ^ b};
+    if (op == "&") return {Constant::Kind::u64, a & b};
+    if (op == "|") return {Constant::Kind::u64, a | b};
+    if (op == "^") return {Constant::Kind::u64, a ^ b};
     if (op == "&&") return from_bool(a != 0 && b != 0);
     if (op == "||") return from_bool(a != 0 || b != 0);
     if (op == "<<" || op == ">>") return shift(op, left, b);
     if (op == "/" || op == "%") return divide(op, kind, a, b);
-    return *(kind == Kind::u64 ? compare(op, a, b)
-                               : compare(op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
+    return *(kind == Constant::Kind::u64 ? compare(op, a, b)
+                                         : compare(op, static_cast<std::int64_t>(a), static_cast<std::int64_t>(b)));
   }
 
   [[nodiscard]] Constant shift(std::string_view op, Constant value, std::uint64_t amount) const {
     if (amount >= 64) lexer_.fail("a constant is shifted by more than 63 bits");
     if (op == "<<") return {value.kind, value.bits << amount};
-    if (value.kind == Kind::u64) return {Kind::u64, value.bits >> amount};
-    return {Kind::s64, static_cast<std::uint64_t>(static_cast<std::int64_t>(value.bits) >> amount)};
+    if (value.kind == Constant::Kind::u64) return {Constant::Kind::u64, value.bits >> amount};
+    return {Constant::Kind::s64, static_cast<std::uint64_t>(static_cast<std::int64_t>(value.bits) >> amount)};
   }
 
   /// Unlike in C, a remainder takes its operands as unsigned.
-  [[nodiscard]] Constant divide(std::string_view op, Kind kind, std::uint64_t a, std::uint64_t b) const {
+  [[nodiscard]] Constant divide(std::string_view op, Constant::Kind kind, std::uint64_t a, std::uint64_t b) const {
     if (b == 0) lexer_.fail("a constant is divided by zero");
-    if (op == "%") return {Kind::s64, a % b};
-    if (kind == Kind::u64) return {kind, a / b};
+    if (op == "%") return {Constant::Kind::s64, a % b};
+    if (kind == Constant::Kind::u64) return {kind, a / b};
     if (b == ~std::uint64_t{0}) return {kind, 0 - a};
     return {kind, static_cast<std::uint64_t>(static_cast<std::int64_t>(a) / static_cast<std::int64_t>(b))};
   }
@@ -178,9 +179,9 @@ class Evaluator {
 }  // namespace
 
 double Constant::as_double() const {
-  if (kind == Kind::f32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
-  if (kind == Kind::f64) return std::bit_cast<double>(bits);
-  return kind == Kind::u64 ? static_cast<double>(bits) : static_cast<double>(static_cast<std::int64_t>(bits));
+  if (kind == Constant::Kind::f32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  if (kind == Constant::Kind::f64) return std::bit_cast<double>(bits);
+  return kind == Constant::Kind::u64 ? static_cast<double>(bits) : static_cast<double>(static_cast<std::int64_t>(bits));
 }
 
 Constant parse_constant(Lexer& lexer) { return Evaluator(lexer).conditional(0); }
