@@ -3,8 +3,7 @@ find_package(benchmark REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(kerneq_bench ${sources})
 target_compile_definitions(kerneq_bench PRIVATE KERNEQ_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(kerneq_bench PRIVATE
-  kerneq_eval $<TARGET_NAME_IF_EXISTS:kerneq_check> benchmark::benchmark_main)
+target_link_libraries(kerneq_bench PRIVATE kerneq_check kerneq_spec kerneq_eval benchmark::benchmark_main)
 
 if(TARGET kerneq_device_peaks)
   target_link_libraries(kerneq_bench PRIVATE kerneq_device_peaks)

@@ -1,5 +1,5 @@
 // The evaluator on the tape of a 256^3 matrix product, against what the hardware does with no tape at all.
-// Items are modular multiply-adds. CPU figures are for one core, in CPU time.
+// Items are modular multiply-adds. CPU figures are for one core, in CPU time, unless a name says otherwise.
 #include <benchmark/benchmark.h>
 
 #include <optional>
@@ -75,14 +75,29 @@ BENCHMARK(evaluator_simd)->Unit(benchmark::kMillisecond);
 BENCHMARK(evaluator_bare_loop);
 
 #ifdef KERNEQ_DEVICE_PEAKS
+/// Each instance is a product of other matrices.
+Lanes lanes_of_instances(std::size_t instances) {
+  Lanes lanes = draw_lanes(0, kBlock);
+  lanes.instances = instances;
+  lanes.arguments_per_instance = 1;
+  for (std::size_t i = 0; i < instances; ++i) lanes.arguments.push_back(static_cast<std::int64_t>(i) * kSide * kSide);
+  return lanes;
+}
+
+/// What the GPU competes with.
+void evaluator_all_cores(benchmark::State& state) {
+  const Budget budget;
+  const Tape tape = sgemm_tape(Backend::cpu, budget);
+  const Lanes lanes = lanes_of_instances(std::size_t{4} * budget.threads());
+  const Path& path = available_paths().back();
+  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(run_on_cpu(tape, lanes, path, budget));
+  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size()));
+}
+
 /// Includes the upload, the grouping by level and the copies back. Bytes are those of the slots that sums read.
 void evaluator_cuda(benchmark::State& state) {
   const Tape tape = sgemm_tape(Backend::cuda, Budget());
-  Lanes lanes = draw_lanes(0, kBlock);
-  lanes.instances = 256;
-  lanes.arguments_per_instance = 1;
-  for (std::size_t i = 0; i < lanes.instances; ++i)
-    lanes.arguments.push_back(static_cast<std::int64_t>(i) * kSide * kSide);
+  const Lanes lanes = lanes_of_instances(256);
   for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(device::run(tape, lanes));
   const std::int64_t products = state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size());
   state.SetItemsProcessed(products);
@@ -111,6 +126,7 @@ void on_gpu(benchmark::State& state) {
   }
 }
 
+BENCHMARK(evaluator_all_cores)->UseRealTime();
 BENCHMARK(on_gpu<evaluator_cuda>)->Name("evaluator_cuda")->UseRealTime();
 BENCHMARK(on_gpu<evaluator_cuda_bare_kernel>)->Name("evaluator_cuda_bare_kernel")->UseRealTime();
 BENCHMARK(on_gpu<evaluator_cuda_bandwidth>)->Name("evaluator_cuda_bandwidth")->UseRealTime();
