@@ -12,7 +12,7 @@ from .results import Results, Sample
 
 PANELS: dict[str, Callable[[Sample], float]] = {
     "Seconds for a check": lambda sample: sample.seconds,
-    "Thread-instructions checked a second": lambda sample: sample.throughput()["thread_instructions"],
+    "Thread-instructions a second": lambda sample: sample.throughput()["thread_instructions"],
     "Peak memory, MiB": lambda sample: sample.peak_bytes / 2**20,
 }
 # Told apart without colour too.
