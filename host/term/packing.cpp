@@ -8,6 +8,34 @@
 
 namespace kerneq::term {
 
+namespace {
+
+/// `u`, if the word is `u + 0x8000` or `u + 0x7fff + bit 16 of u`: rounding to a bf16 by hand.
+TermId without_rounding(Store& store, TermId word) {
+  constexpr std::size_t kMostAddends = 3;
+  absl::InlinedVector<TermId, kMostAddends + 1> addends{word};
+  std::uint64_t constant = 0;
+  for (std::size_t i = 0; i < addends.size() && addends.size() <= kMostAddends;) {
+    if (store.op(addends[i]) == Op::word_add) {
+      const Operands parts = store.operands(addends[i]);
+      addends[i] = parts[0];
+      addends.push_back(parts[1]);
+    } else if (const auto value = store.word_value(addends[i])) {
+      constant += *value;
+      addends.erase(addends.begin() + i);
+    } else {
+      ++i;
+    }
+  }
+  if (addends.size() == 1 && constant == 0x8000) return addends[0];
+  for (std::size_t i = 0; i < 2 && addends.size() == 2 && constant == 0x7fff; ++i) {
+    if (addends[1 - i] == store.zero_extend(store.extract(addends[i], 16, 1), 32)) return addends[i];
+  }
+  return word;
+}
+
+}  // namespace
+
 TermId Store::concat(TermId high, TermId low) {
   const unsigned low_bits = width(low);
   const unsigned bits = width(high) + low_bits;
@@ -146,11 +174,12 @@ std::optional<TermId> Store::unpacked_real(TermId word, Type format, int& effort
     case Op::concat: {  // a bf16 is the upper half of an f32
       if (format != Type::f32 || word_value(extract(word, 0, 16)) != 0U) return std::nullopt;
       const TermId upper = extract(word, 16, 16);
-      return op(upper) == Op::extract ? std::nullopt : unpacked_real(upper, Type::bf16, effort);
+      const bool is_masked = op(upper) == Op::extract && without_rounding(*this, left(upper)) == left(upper);
+      return is_masked ? std::nullopt : unpacked_real(upper, Type::bf16, effort);
     }
-    case Op::extract:  // and taking that half rounds toward zero
+    case Op::extract:  // and taking that half rounds
       if (format != Type::bf16 || first_bit(word) != 16 || width(left(word)) != 32) return std::nullopt;
-      return unpacked_real(left(word), Type::f32, effort);
+      return unpacked_real(without_rounding(*this, left(word)), Type::f32, effort);
     case Op::select: {
       const Operands parts = operands(word);
       const auto then = unpacked_real(parts[1], format, effort);

@@ -4,6 +4,13 @@
 
 namespace kerneq::exec {
 
+Accumulator Accumulators::add_link(term::TermId left, term::TermId right, std::uint64_t before, bool is_first) {
+  if (links_ % kBlockLinks == 0) blocks_.push_back(std::make_unique<std::array<Link, kBlockLinks>>());
+  const auto sum = Accumulator(links_++ << kCountBits | 1U);
+  link(sum) = {{left, right}, before, is_first};
+  return sum;
+}
+
 term::TermId Accumulators::intern(Accumulator sum) {
   Link& last = link(sum);
   if (last.interned_count == count(sum)) return last.interned;

@@ -4,7 +4,9 @@
 // appending to one copy never changes another.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "term/store.h"
@@ -19,14 +21,14 @@ class Accumulators {
 
   // All terms must be finite.
   [[nodiscard]] Accumulator start(term::TermId base, term::TermId left, term::TermId right) {
-    return add_link({{left, right}, base.bits(), true});
+    return add_link(left, right, base.bits(), true);
   }
-  [[nodiscard]] Accumulator append(Accumulator sum, term::TermId left, term::TermId right) {
+  [[nodiscard, gnu::always_inline]] Accumulator append(Accumulator sum, term::TermId left, term::TermId right) {
     term::Run& run = link(sum).run;
     if (run.count == count(sum) && run.count < kLongestRun && run.extend(left, right)) {
       return Accumulator(static_cast<std::uint64_t>(sum) + 1);
     }
-    return add_link({{left, right}, static_cast<std::uint64_t>(sum), false});
+    return add_link(left, right, static_cast<std::uint64_t>(sum), false);
   }
   [[nodiscard]] term::TermId intern(Accumulator sum);
 
@@ -47,16 +49,12 @@ class Accumulators {
   [[nodiscard]] static std::uint32_t count(Accumulator sum) { return static_cast<std::uint64_t>(sum) & kLongestRun; }
   [[nodiscard]] Link& link(Accumulator sum) {
     const std::size_t index = static_cast<std::uint64_t>(sum) >> kCountBits;
-    return blocks_[index / kBlockLinks][index % kBlockLinks];
+    return (*blocks_[index / kBlockLinks])[index % kBlockLinks];
   }
-  Accumulator add_link(const Link& link) {
-    if (links_ % kBlockLinks == 0) blocks_.emplace_back().reserve(kBlockLinks);
-    blocks_.back().push_back(link);
-    return Accumulator(links_++ << kCountBits | 1U);
-  }
+  Accumulator add_link(term::TermId left, term::TermId right, std::uint64_t before, bool is_first);
 
   term::Store& store_;
-  std::vector<std::vector<Link>> blocks_;
+  std::vector<std::unique_ptr<std::array<Link, kBlockLinks>>> blocks_;
   std::uint64_t links_ = 0;
   std::vector<term::Run> runs_;
 };

@@ -127,6 +127,14 @@ void Barriers::order(State& state, std::span<const Waiter> waiters) {
   for (Agent thread = 0; orders_all && cta_.live_threads < cta_.threads() && thread < cta_.threads(); ++thread) {
     orders_all = !cta_.has_exited(thread) || !cta_.memory.is_unsettled(thread);
   }
+  // A thread that has exited on some inputs is ordered only on the others, which a clock cannot say.
+  Path any = Path::never;
+  for (const Waiter& waiter : waiters) any = cta_.paths.either(any, cta_.strands[waiter.lane].path);
+  const auto is_unsure = [&](const Waiter& waiter) {
+    const Strand& strand = cta_.strands[waiter.lane];
+    return strand.path != any && cta_.memory.is_unsettled(strand.thread);
+  };
+  if (std::ranges::any_of(waiters, is_unsure)) orders_all = cta_.order_is_exact = false;
   ++cta_.now;
   state.last.reset();
   if (orders_all) {
@@ -137,6 +145,7 @@ void Barriers::order(State& state, std::span<const Waiter> waiters) {
   }
   ++cta_.progress;
   for (const Waiter& waiter : waiters) {
+    if (is_unsure(waiter)) continue;
     state.passed_on.learn(cta_.strands[waiter.lane].clock);
     state.passed_on.learn(cta_.strands[waiter.lane].thread, cta_.now);
   }

@@ -36,6 +36,14 @@ class View {
   [[nodiscard]] Value operator[](Lane lane) const { return {bits(lane), tag(lane)}; }
 
   [[nodiscard]] bool has_one_tag() const { return tags_mask_ == 0; }
+  /// The tag that all these lanes have, if they agree.
+  [[nodiscard]] std::optional<Tag> common_tag(Lanes lanes) const {
+    const Tag first = tag(lanes.front());
+    for (const Lane lane : has_one_tag() ? Lanes() : lanes) {
+      if (tag(lane) != first) return std::nullopt;
+    }
+    return first;
+  }
   /// The bits that all these lanes hold, if they agree.
   [[nodiscard]] std::optional<std::uint64_t> common_bits(Lanes lanes) const {
     const std::uint64_t first = bits(lanes.front());
@@ -73,26 +81,28 @@ class Registers {
   /// Gives the lanes one tag, and returns the slot's bits for the caller to fill. The tags of earlier views go stale.
   [[nodiscard]] std::uint64_t* open(Slot slot, Lanes lanes, Tag tag);
 
-  /// Sets each lane to `compute(lane)`.
+  /// Sets each lane, in order, to `compute(lane)`.
   template <class Compute>
   void fill(Slot slot, Lanes lanes, Compute compute) {
     std::uint64_t* out = bits(slot);
     Tag* out_tags = tags(slot);
     if (!summaries_[slot.index].mixed && lanes.size() != live_lanes_) spread(slot);
-    bool same = true;
+    std::uint64_t in_any = 0;
+    std::uint64_t in_all = ~in_any;
     for (const Lane lane : lanes) {
       const Value value = compute(lane);
       out[lane] = value.bits;
       out_tags[lane] = value.tag;
-      same &= value.tag == out_tags[lanes.front()];
+      in_any |= std::bit_cast<std::uint64_t>(value.tag);
+      in_all &= std::bit_cast<std::uint64_t>(value.tag);
     }
-    summaries_[slot.index] = {out_tags[lanes.front()], !same || lanes.size() != live_lanes_};
+    summaries_[slot.index] = {out_tags[lanes.front()], in_any != in_all || lanes.size() != live_lanes_};
   }
 
   /// Calls `work` on each set of lanes within which `a` has one tag and `b` has one tag.
   template <class Work>
   void for_each_alike(Lanes lanes, Slot a, Slot b, Work work) {
-    if ((*this)[a].has_one_tag() && (*this)[b].has_one_tag()) return work(lanes);
+    if ((*this)[a].common_tag(lanes) && (*this)[b].common_tag(lanes)) return work(lanes);
     for (const std::vector<Lane>& alike : group_by_tags(lanes, a, b)) work(Lanes(alike));
   }
 

@@ -53,7 +53,9 @@ class Passes {
                             paths_.where(cell.written),
                             0,
                             0,
-                            cell.site};
+                            cell.site,
+                            {},
+                            span.piece->history != History::single};
           hazards[{id, element * byte_size(type) + done}].push_back({.write = write, .cta = span.cta()});
         }
       }

@@ -22,11 +22,12 @@ enum class Kind : std::uint8_t {
 /// Arithmetic on two pointers gives a value whose allocation only its address can tell.
 inline constexpr AllocationId kAnyAllocation{0xffff};
 
-struct Tag {
-  Drift drift = Drift::none;  ///< of a concrete value
-  AllocationId allocation{};  ///< that a pointer came from
-  Kind kind = Kind::concrete;
-  Type format = Type::f64;
+/// Bit-fields keep it in one machine register.
+struct alignas(8) Tag {
+  Drift drift : 32 = Drift::none;     ///< of a concrete value
+  AllocationId allocation : 16 = {};  ///< that a pointer came from
+  Kind kind : 8 = Kind::concrete;
+  Type format : 8 = Type::f64;
 
   bool operator==(const Tag& other) const {
     return std::bit_cast<std::uint64_t>(*this) == std::bit_cast<std::uint64_t>(other);

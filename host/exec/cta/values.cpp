@@ -1,5 +1,6 @@
 #include "exec/cta/values.h"
 
+#include "term/glance.h"
 #include "term/word_values.h"
 
 namespace kerneq::exec {
@@ -107,11 +108,14 @@ Value Values::extract(const Value& value, unsigned width, unsigned first_bit, un
 }
 
 Value Values::concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
-  const auto upper = known_bits(high);
-  const auto lower = known_bits(low);
-  if (upper && lower) return {*upper << low_width | *lower};
-  const TermId upper_word = word(high, high_width);
-  return of_word(store_.make(Op::concat, upper_word, word(low, low_width)));
+  if (high.is_concrete() && low.is_concrete())
+    return {known_bits(high).value_or(0) << low_width | known_bits(low).value_or(0)};
+  // Packing must not round, so a concrete float goes in by its exact value.
+  const auto field = [&](const Value& value, unsigned width) {
+    return value.is_float() ? store_.to_bits(real(value, value.tag.format), value.tag.format) : word(value, width);
+  };
+  const TermId upper = field(high, high_width);
+  return of_word(store_.make(Op::concat, upper, field(low, low_width)));
 }
 
 Value Values::word_operation(Op op, const Value& x, const Value& y, unsigned width) {
@@ -132,6 +136,19 @@ Value Values::combine_floats(const Update& update, const Value& old, const Value
   return of_real(store_.make(op, left, real(operand, update.type)), update.type);
 }
 
+/// The bits of floats that are not negative order as the floats do, which is how kernels take an atomic maximum.
+std::optional<Type> Values::orders_as_floats(const Update& update, const Value& a, const Value& b) {
+  if ((update.op != Update::Op::max && update.op != Update::Op::min) || !(a.is_float() || b.is_float()))
+    return std::nullopt;
+  const Type format = a.is_float() ? a.tag.format : b.tag.format;
+  const auto x = as_real_too(a, format);
+  const auto y = as_real_too(b, format);
+  if (!x || !y || *x == term::kNaN || *y == term::kNaN) return std::nullopt;
+  const int known =
+      (term::is_plainly_non_negative(store_, *x) ? 1 : 0) + (term::is_plainly_non_negative(store_, *y) ? 1 : 0);
+  return known >= (is_signed_integer(update.type) ? 1 : 2) ? std::optional(format) : std::nullopt;
+}
+
 Value Values::combine(const Update& update, const Value& old, const Value& operand, unsigned width) {
   if (const unsigned half = width / 2; half >= bit_size(update.type)) {
     const auto part = [&](unsigned first) {
@@ -142,6 +159,8 @@ Value Values::combine(const Update& update, const Value& old, const Value& opera
     return concat(high, half, part(0), half);
   }
   if (is_float(update.type)) return combine_floats(update, old, operand);
+  if (const auto format = orders_as_floats(update, old, operand))
+    return combine_floats({update.op, *format}, old, operand);
   switch (update.op) {
     case Update::Op::add: return word_operation(Op::word_add, old, operand, width);
     case Update::Op::bit_and: return word_operation(Op::word_and, old, operand, width);

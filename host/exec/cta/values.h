@@ -60,6 +60,7 @@ class Values {
  private:
   term::TermId real_slowly(const Value& value, Type format);
   std::optional<term::TermId> as_real_too(const Value& value, Type format);
+  std::optional<Type> orders_as_floats(const Update& update, const Value& a, const Value& b);
   Value combine_floats(const Update& update, const Value& old, const Value& operand);
 
   term::Store& store_;

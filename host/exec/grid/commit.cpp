@@ -50,6 +50,7 @@ class Combiner {
   struct Rival {
     Value value;
     Update update;
+    bool is_store;  ///< so that its value does not depend on what the cell held
     TermId condition;
     Actor actor;
   };
@@ -84,19 +85,20 @@ class Combiner {
     Value value = write.value;
     for (const Rival& rival : std::views::reverse(rivals_)) {
       if (write.update.commutes_with(rival.update) && !write.update.within_cta && !rival.update.within_cta) continue;
-      const bool compares = !write.update.commutes() && !rival.update.commutes();
+      const bool compares = write.is_store && rival.is_store;
       const TermId matters = compares ? values_.may_differ(write.value, rival.value, bit_size(type_)) : term::kTrue;
       value = marked(made_.store.both(rival.condition, matters),
                      {unordered_trouble(write.update, rival.update, false), write.actor, rival.actor, place}, value);
       if (rival.condition == term::kTrue && !rival.update.commutes()) break;  // it carries the marks of those before it
     }
     const auto same = std::ranges::find_if(rivals_, [&](const Rival& rival) {
-      return rival.update == write.update && (write.update.commutes() || rival.value == value);
+      return rival.update == write.update && rival.is_store == write.is_store &&
+             (write.update.commutes() || rival.value == value);
     });
     if (same != rivals_.end() && (write.update.commutes() || write.condition != term::kTrue)) {
       same->condition = made_.store.either(same->condition, write.condition);
     } else {
-      rivals_.push_back({value, write.update, write.condition, write.actor});
+      rivals_.push_back({value, write.update, write.is_store, write.condition, write.actor});
     }
     return value;
   }
@@ -107,7 +109,8 @@ class Combiner {
     const Actor actor{setting_.launch, span.cta(), write.site};
     const Place place{Layout::of_tensor(tensor_), element * byte_size(type_), byte_size(type_)};
     const Value operand = values_.of_element(write.value, held_as(update, type_));
-    Value value = raced({operand, update, write.written, actor}, place);
+    Value value = raced(
+        {operand, update, !update.commutes() && span.piece->history != History::blended, write.written, actor}, place);
     const Value old = values_.of_element(cell.value, type_);
     if (update.commutes()) {
       // The operand is the identity where it is not written, but its marks may not be.

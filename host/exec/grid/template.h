@@ -111,10 +111,18 @@ struct Range {
   std::int64_t length = 0;
 };
 
+/// What else a CTA did to a cell, besides leaving its final value there.
+enum class History : std::uint8_t {
+  single,     ///< it never held another
+  rewritten,  ///< it held others on the way, which a reader could have seen
+  blended,    ///< and the final value was made by atomics from what the cell held at the time
+};
+
 /// A range that is written.
 struct Piece : Range {
   std::size_t first_cell = 0;
   Update update;
+  History history = History::single;
   bool conditional = false;  ///< whether a cell is left alone on some inputs
   bool also_read = false;
   bool partial = false;  ///< whether only some bytes of an element were written, and the rest read

@@ -2,7 +2,26 @@
 
 namespace kerneq::exec {
 
+namespace {
+
+void load_together(Cta& cta, Lanes lanes, const Targets& targets, Deed deed, std::span<const Slot> results) {
+  std::int64_t skip = 0;
+  for (const Slot result : results) {
+    if (!cta.memory.load_quickly(targets, skip, deed, cta.registers, result, lanes)) {
+      cta.loaded.resize(lanes.size());
+      cta.memory.load(targets, skip, result.width / 8, deed, cta.loaded);
+      cta.registers.fill(result, lanes, [next = cta.loaded.data()](Lane /*lane*/) mutable { return *next++; });
+    }
+    skip += result.width / 8;
+  }
+}
+
+}  // namespace
+
 void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results) {
+  if (const auto targets = cta.addressing.resolve_together(address, lanes))
+    return load_together(cta, lanes, *targets, address.deed, results);
+
   // A lane that faults reads 0, on a path that is then either excluded or reported.
   std::vector<Value>& loaded = cta.loaded;
   const std::size_t stride = cta.strands.size();

@@ -83,20 +83,24 @@ template <bool has_result>
 void decode_atomic(Decoder& d) {
   const Ordering ordering = take_ordering(d);
   const auto space = d.take_space();
-  const Operation operation = take_operation(d);
+  Operation operation = take_operation(d);
   d.take("noftz");
   const unsigned count = take_vector_size(d);
   const OperandType type = d.take_type();
+  const std::size_t first = has_result ? 1 : 0;
+  const bool never_resets =
+      operation.name == "inc" && d.emit.constant_bits(d.source(first + 1, type)) == low_mask(type.width);
+  if (never_resets) operation = {"add", Update::Op::add};
   if (type.width < 16 || (operation.op == Update::Op::other && count > 1)) throw NotModelled{};
 
   // Wrapping addition and logic are the same for signed and unsigned words.
   const bool sign_matters = type.is_float() || operation.op == Update::Op::min || operation.op == Update::Op::max;
   Update update{.op = operation.op, .within_cta = ordering.within_cta};
   if (update.commutes()) update.type = sign_matters ? type.element() : OperandType{.width = type.width}.element();
-  const std::size_t first = has_result ? 1 : 0;
   const Address address = d.address(first, space, count * type.total_width() / 8, Deed::atomic);
   std::vector<Slot> operands;
-  for (const ptx::Operand& operand : d.elements(first + 1, count)) operands.push_back(d.source(operand, type));
+  for (const ptx::Operand& operand : d.elements(first + 1, count))
+    operands.push_back(never_resets ? d.emit.constant(type.width, 1) : d.source(operand, type));
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     return d.emit.add(

@@ -94,6 +94,19 @@ std::optional<Drift> DriftRules::divided(Op op, const Drifting& x, const Driftin
   return op <= Op::divide_signed ? result : drifts_.combine(x.drift, -static_cast<std::int64_t>(divisor), result);
 }
 
+/// The drift of x & mask, if the mask is a few runs of ones.
+std::optional<Drift> DriftRules::fields(const Drifting& x, std::uint64_t mask) {
+  constexpr int kMostEdges = 6;
+  const std::uint64_t edges = (mask ^ (mask << 1U)) & low_mask(width_);
+  if (std::popcount(edges) > kMostEdges || edges >> kMostDivisorBits != 0) return std::nullopt;
+  Drift total = mask >> (width_ - 1) != 0 ? x.drift : Drift::none;
+  for (std::uint64_t rest = edges; rest != 0; rest &= rest - 1) {
+    const unsigned edge = std::countr_zero(rest);
+    total = drifts_.combine(total, (mask >> edge & 1U) != 0 ? -1 : 1, low_bits(x, edge));
+  }
+  return total;
+}
+
 std::optional<Drift> DriftRules::masked(Op op, const Drifting& x, const Drifting& mask) {
   if (!is_bitwise(op) || mask.drift != Drift::none) return std::nullopt;
   // The drift leaves the bits below `steady` alone. If the mask is the same above them, it passes or stops the drift.
@@ -106,14 +119,10 @@ std::optional<Drift> DriftRules::masked(Op op, const Drifting& x, const Drifting
   if (above_is(low_mask(width_))) {
     return op == Op::word_or ? Drift::none : drifts_.combine(Drift::none, op == Op::word_and ? 1 : -1, x.drift);
   }
-  if (const auto bits = op == Op::word_and ? constant(mask) : std::nullopt) {
-    const unsigned first = std::countr_zero(*bits);
-    const unsigned end = first + std::countr_one(*bits >> first);
-    const bool is_field = (*bits & ~low_mask(end)) == 0;
-    if (is_field && first < kMostDivisorBits && (end < kMostDivisorBits || end == width_)) {
-      const Drift below_end = low_bits(x, end);
-      return drifts_.combine(below_end, -1, low_bits(x, first));
-    }
+  if (const auto bits = constant(mask)) {
+    // x | m is x + m - (x & m), and x ^ m is x + m - 2 (x & m).
+    if (const auto under = fields(x, *bits))
+      return op == Op::word_and ? *under : drifts_.combine(x.drift, op == Op::word_or ? -1 : -2, *under);
   }
   if (const auto same = uniform(op, x, mask)) return same;
   // Otherwise it is enough to hold still the bits that the mask reaches.

@@ -32,6 +32,7 @@ class DriftRules {
   std::optional<Drift> divided(term::Op op, const Drifting& x, const Drifting& y);
   std::optional<Drift> masked(term::Op op, const Drifting& x, const Drifting& mask);
   std::optional<Drift> uniform(term::Op op, const Drifting& x, const Drifting& y);
+  std::optional<Drift> fields(const Drifting& x, std::uint64_t mask);
   Drift quotient(const Drifting& x, bool is_signed, std::int64_t divisor);
   Drift low_bits(const Drifting& x, unsigned count);
   void keep_order(bool is_signed, const Drifting& x, const Drifting& y);

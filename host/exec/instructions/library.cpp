@@ -47,6 +47,18 @@ Slot hyperbolic(Emitter& e, FloatMode m, In in) {
   return times(e, m, e.real(op, m, rising, e.real(Op::exp, m, e.real(Op::negate, m, in[0]))), 0.5);
 }
 
+/// asinh for +1, and acosh for -1.
+template <int addend>
+Slot area(Emitter& e, FloatMode m, In in) {
+  const Slot root = e.real(Op::sqrt, m, e.multiply_add(m, in[0], in[0], e.literal(m.format, addend)));
+  return e.real(Op::log, m, e.real(Op::add, m, in[0], root));
+}
+
+Slot atanh(Emitter& e, FloatMode m, In in) {
+  const Slot below = e.real(Op::subtract, m, e.literal(m.format, 1), in[0]);
+  return times(e, m, e.real(Op::log, m, e.real(Op::divide, m, plus(e, m, in[0], 1), below)), 0.5);
+}
+
 Slot normcdf(Emitter& e, FloatMode m, In in) {
   return times(e, m, plus(e, m, e.real(Op::erf, m, e.real(Op::divide, m, in[0], of_constant(e, m, Op::sqrt, 2))), 1),
                0.5);
@@ -97,6 +109,9 @@ constexpr LibraryFunction kFunctions[] = {
     {"sinh", "f", hyperbolic<Op::subtract>},
     {"cosh", "f", hyperbolic<Op::add>},
     {"tanh", "f", function<Op::tanh>},
+    {"asinh", "f", area<1>},
+    {"acosh", "f", area<-1>},
+    {"atanh", "f", atanh},
     {"erf", "f", function<Op::erf>},
     {"erfc", "f", erfc},
     {"normcdf", "f", normcdf},

@@ -7,6 +7,7 @@
 #include "exec/cta/cta.h"
 #include "exec/instructions/emitter.h"
 #include "exec/instructions/machine_float.h"
+#include "term/glance.h"
 #include "term/sum.h"
 
 namespace kerneq::exec {
@@ -32,6 +33,14 @@ template <class Exact>
 Value folded(Values& values, Type format, std::optional<MachineResult> machine, bool literals, Exact exact) {
   if (machine && machine->exact && literals) return {machine->bits};
   return machine ? with_machine_value(values, exact(), format, machine->bits) : values.of_real(exact(), format);
+}
+
+/// Where the machine's value of a term with no variables lies. It went through an approximate instruction, so it is not
+/// known exactly, but `(int)log2f(n)` is still concrete unless it is a near thing.
+std::optional<std::pair<Number, Number>> approximately(const term::Store& store, TermId term, Type format) {
+  constexpr int kBitsInDoubt = 7;
+  if (bit_size(format) < 32) return std::nullopt;
+  return term::range_of_constant(store, term, std::ldexp(1.0L, kBitsInDoubt - precision(Type::f32)));
 }
 
 TermId to_integer(term::Store& store, Rounding rounding, TermId x) {
@@ -124,6 +133,28 @@ Value multiply_add_slowly(Values& values, FloatMode mode, const Shifter& shifter
   });
 }
 
+/// The inner loop of most kernels: every lane adds a product of two terms to its accumulator. Returns false, having
+/// done nothing, if the lanes hold anything else.
+bool accumulate_all(Cta& cta, Lanes lanes, Slot out, Type format, std::array<Slot, 3> in) {
+  const View x = cta.registers[in[0]];
+  const View y = cta.registers[in[1]];
+  const View sums = cta.registers[in[2]];
+  const Tag real{.kind = Kind::real, .format = format};
+  const Tag sum{.kind = Kind::sum, .format = format};
+  if (sums.common_tag(lanes) != sum || x.common_tag(lanes) != real || y.common_tag(lanes) != real) return false;
+  std::uint64_t flags = 0;
+  for (const Lane lane : lanes) flags |= x.bits(lane) | y.bits(lane);
+  if (TermId(flags).has(TermId::kNonFinite)) return false;
+
+  Accumulators& accumulators = cta.values.accumulators();
+  std::uint64_t* bits = cta.registers.open(out, lanes, sum);
+  for (const Lane lane : lanes) {
+    bits[lane] = static_cast<std::uint64_t>(
+        accumulators.append(Accumulator(sums.bits(lane)), TermId(x.bits(lane)), TermId(y.bits(lane))));
+  }
+  return true;
+}
+
 /// An action that sets each lane to `each(values, operands...)`.
 template <class Each, class... Slots>
 Emitter::Compute per_lane(Each each, Slots... slots) {
@@ -160,7 +191,9 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
     const TermId left = values.real(a, mode.format);
     return accumulate(values, mode.format, c, left, values.real(b, mode.format));
   };
-  return compute(x.width, per_lane(each, x, y, z));
+  return compute(x.width, [=, by_lane = per_lane(each, x, y, z)](Cta& cta, Lanes lanes, Slot out) {
+    if (!accumulate_all(cta, lanes, out, mode.format, {x, y, z})) by_lane(cta, lanes, out);
+  });
 }
 
 Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
@@ -171,7 +204,12 @@ Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
       return Value{(op == Op::less ? left < right : op == Op::less_equal ? left <= right : left == right) ? 1U : 0U};
     }
     const TermId left = values.real(a, format);
-    return Values::of_truth(values.store().make(op, left, values.real(b, format)));
+    const TermId right = values.real(b, format);
+    const auto x = approximately(values.store(), left, format);
+    const auto y = x ? approximately(values.store(), right, format) : std::nullopt;
+    if (x && y && (x->second < y->first || y->second < x->first))
+      return Value{op != Op::equal && x->second < y->first ? 1U : 0U};
+    return Values::of_truth(values.store().make(op, left, right));
   };
   return compute(1, per_lane(each, x, y));
 }
@@ -188,7 +226,12 @@ Slot Emitter::select_real(Type format, Slot condition, Slot then, Slot otherwise
 Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
   const auto each = [format, rounding](Values& values, const Value& a) {
     if (is_known(a)) return Value{encode(format, kerneq::round_to_integer(machine_value(values, a, format), rounding))};
-    return values.of_real(to_integer(values.store(), rounding, values.real(a, format)), format);
+    const TermId exact = values.real(a, format);
+    if (const auto range = approximately(values.store(), exact, format)) {
+      const Number whole = kerneq::round_to_integer(range->first, rounding);
+      if (whole == kerneq::round_to_integer(range->second, rounding)) return Value{encode(format, whole)};
+    }
+    return values.of_real(to_integer(values.store(), rounding, exact), format);
   };
   return compute(x.width, per_lane(each, x));
 }

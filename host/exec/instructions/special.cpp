@@ -1,4 +1,5 @@
-// PTX ISA, "Special Registers". Those that depend on the machine or the moment, such as %smid and %clock, are not here.
+// PTX ISA, "Special Registers". Those that depend on the machine or the moment, such as %smid and %clock, give
+// `unknown` if they are used.
 #include "exec/cta/cta.h"
 #include "exec/instructions/decoder.h"
 
@@ -55,8 +56,9 @@ Slot special_register(Decoder& decoder, std::string_view name) {
   } else if (name == "%cluster_ctarank" || name == "%cluster_nctarank") {
     value = decoder.emit.constant(32, name == "%cluster_ctarank" ? 0 : 1);
   }
-  if (!value) throw NotModelled{"the special register " + std::string(name)};
-  return *value;
+  if (value) return *value;
+  return decoder.emit.undefined_if(decoder.emit.constant(1, 1), decoder.emit.constant(32, 0),
+                                   "the special register " + std::string(name));
 }
 
 }  // namespace kerneq::exec

@@ -34,25 +34,58 @@ void Addressing::report(const Address& address, const Target& target, const Home
   context_.fail(target.path, std::move(fault));
 }
 
-void Addressing::flush(const Address& address, const Home& home, Drift drift, Visit visit) {
-  if (targets_.empty()) return;
+/// Keeps offsets from `least` to `most` in bounds and aligned in every instance. Returns the drift that is left.
+Drift Addressing::guard(const Address& address, const Home& home, Drift drift, std::int64_t least, std::int64_t most) {
   const Allocation& allocation = layout_[home.id];
   if (allocation.alignment < address.bytes) underaligned_.insert(home.id);
-  if (drift != Drift::none) {
-    Drifts& drifts = context_.values.drifts();
-    if (allocation.space == Space::global) {
-      const auto [least, most] = std::ranges::minmax(targets_, {}, &Target::offset);
-      drifts.confine(drift, -least.offset, static_cast<std::int64_t>(home.bytes - address.bytes) - most.offset);
-      drifts.align(drift, address.bytes);
-    } else {
-      drifts.pin(std::exchange(drift, Drift::none));
-    }
+  Drifts& drifts = context_.values.drifts();
+  if (allocation.space != Space::global || drift == Drift::none) {
+    drifts.pin(drift);
+    return Drift::none;
   }
-  visit({home.id, drift, targets_});
+  drifts.confine(drift, -least, static_cast<std::int64_t>(home.bytes - address.bytes) - most);
+  drifts.align(drift, address.bytes);
+  return drift;
+}
+
+void Addressing::flush(const Address& address, const Home& home, Drift drift, Visit visit) {
+  if (targets_.empty()) return;
+  const auto [least, most] = std::ranges::minmax(targets_, {}, &Target::offset);
+  visit({home.id, guard(address, home, drift, least.offset, most.offset), targets_});
   targets_.clear();
 }
 
+std::optional<Targets> Addressing::resolve_together(const Address& address, Lanes lanes) {
+  const View bases = registers_[address.base];
+  const auto tag = bases.common_tag(lanes);
+  if (!tag || tag->kind != Kind::concrete) return std::nullopt;
+  const std::uint64_t mask = low_mask(address.base.width);
+  const auto displacement = static_cast<std::uint64_t>(address.offset);
+  const Home home = home_of(address, (bases.bits(lanes.front()) + displacement) & mask, tag->allocation);
+
+  if (together_.size() < lanes.size()) together_.resize(lanes.size());
+  Target* next = together_.data();
+  const Strand* strands = context_.strands.data();
+  std::uint64_t least = ~std::uint64_t{0};
+  std::uint64_t most = 0;
+  std::uint64_t any_bits = 0;
+  for (const Lane lane : lanes) {
+    const std::uint64_t offset = ((bases.bits(lane) + displacement) & mask) - home.start;
+    least = std::min(least, offset);
+    most = std::max(most, offset);
+    any_bits |= offset;
+    *next++ = {lane, strands[lane].path, static_cast<std::int64_t>(offset)};
+  }
+  const auto last = static_cast<std::int64_t>(most);
+  if (!fits(last, address.bytes, home.bytes) || !is_aligned(static_cast<std::int64_t>(any_bits), address.bytes))
+    return std::nullopt;
+  return Targets{home.id,
+                 guard(address, home, tag->drift, static_cast<std::int64_t>(least), last),
+                 {together_.data(), lanes.size()}};
+}
+
 void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit choose) {
+  if (const auto targets = resolve_together(address, lanes)) return visit(*targets);
   const View bases = registers_[address.base];
   const std::uint64_t mask = low_mask(address.base.width);
   std::vector<std::pair<Lane, Value>> symbolic;
@@ -81,8 +114,11 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
     const Value base = bases[lane];
     if (base.is_concrete()) {
       add(lane, base);
-    } else if (const Value clean = context_.relied_on(lane, Deed::address, base, address.base.width);
-               clean.is_concrete()) {
+      continue;
+    }
+    const Value clean = context_.relied_on(lane, Deed::address, base, address.base.width);
+    if (context_.values.marks().reached(context_.values.word(base, address.base.width)) == term::kTrue) continue;
+    if (clean.is_concrete()) {
       add(lane, clean);
     } else {
       symbolic.emplace_back(lane, clean);

@@ -29,6 +29,10 @@ class Addressing {
   /// for every address that it may have. A lane that faults is given to neither. They must write no register.
   void resolve(const Address& address, Lanes lanes, Visit visit, Visit choose);
 
+  /// The usual case: every lane has a concrete pointer into one allocation, and none faults. The targets are in the
+  /// order of the lanes, and last until the next call.
+  [[nodiscard]] std::optional<Targets> resolve_together(const Address& address, Lanes lanes);
+
   /// The arrays that were accessed more widely than their declared alignment allows.
   [[nodiscard]] const absl::flat_hash_set<AllocationId>& underaligned() const { return underaligned_; }
 
@@ -42,6 +46,7 @@ class Addressing {
 
   [[nodiscard]] Home home_of(const Address& address, std::uint64_t bits, AllocationId origin) const;
   void report(const Address& address, const Target& target, const Home& home);
+  Drift guard(const Address& address, const Home& home, Drift drift, std::int64_t least, std::int64_t most);
   void flush(const Address& address, const Home& home, Drift drift, Visit visit);
   void resolve_symbolic(const Address& address, Lane lane, const Value& base, Visit choose);
 
@@ -49,6 +54,7 @@ class Addressing {
   const Layout& layout_;
   const Registers& registers_;
   std::vector<Target> targets_;
+  std::vector<Target> together_;
   absl::flat_hash_set<AllocationId> underaligned_;
 };
 

@@ -57,6 +57,7 @@ class Footprint {
             done == 0 ? value : context_.values.concat(value, 8 * bytes, whole.settled.value, 8 * done);
       }
       partial |= part.settled.written != term::kTrue || part.settled.update.is_atomic();
+      whole.settled.history = std::max(whole.settled.history, part.settled.history);
       whole.used_initial |= part.used_initial;
       whole.read_epoch |= part.read_epoch;
     }
@@ -73,11 +74,18 @@ class Footprint {
     if (granule.used_initial) append(initial_reads_, range);
     if (content.written == term::kFalse) return append(made_.reads, range);
 
-    const Piece piece{
-        range, made_.cells.size(), content.update, content.written != term::kTrue, granule.read_epoch != 0, partial};
+    const Piece piece{range,
+                      made_.cells.size(),
+                      content.update,
+                      content.history,
+                      content.written != term::kTrue,
+                      granule.read_epoch != 0,
+                      partial};
     made_.cells.push_back({context_.values.element(content.value, held_as(content.update, type)), content.written,
                            content.writer, made_.launch});
-    const auto traits = [](const Piece& p) { return std::tie(p.update, p.conditional, p.also_read, p.partial); };
+    const auto traits = [](const Piece& p) {
+      return std::tie(p.update, p.history, p.conditional, p.also_read, p.partial);
+    };
     if (!made_.pieces.empty() && continues(made_.pieces.back(), piece) &&
         traits(made_.pieces.back()) == traits(piece)) {
       ++made_.pieces.back().length;

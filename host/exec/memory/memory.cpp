@@ -94,12 +94,18 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
   }
 }
 
+/// The variable for element 0 of a symbolic tensor, as seen through addresses with this drift.
+Value Memory::first_element(std::size_t tensor, Drift drift) {
+  const term::StreamId stream = around_.origins.stream(tensor, around_.origins.column(tensor, drift));
+  return context_.values.of_element(context_.store().variable(stream, 0), around_.tensors[tensor].type);
+}
+
 void Memory::load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out) {
   const std::size_t index = layout()[targets.allocation].tensor;
   const Tensor& tensor = around_.tensors[index];
   const unsigned unit_bytes = byte_size(tensor.type);
   const int shift = std::countr_zero(unit_bytes);
-  const Column column = around_.origins.column(index, targets.drift);
+  context_.values.drifts().align(targets.drift, unit_bytes);
   const auto load_each = [&](auto unit) {
     for (std::size_t i = 0; i < out.size(); ++i) {
       const std::int64_t offset = targets.each[i].offset + skip;
@@ -107,9 +113,10 @@ void Memory::load_untouched(const Targets& targets, std::int64_t skip, unsigned 
     }
   };
   if (tensor.symbolic()) {
-    const term::TermId first = context_.store().variable(around_.origins.stream(index, column), 0);
-    const Tag tag = context_.values.of_element(first, tensor.type).tag;
-    return load_each([&](std::int64_t offset) { return Value{first.advanced(offset >> shift).bits(), tag}; });
+    const Value first = first_element(index, targets.drift);
+    return load_each([&](std::int64_t offset) {
+      return Value{first.term().advanced(offset >> shift).bits(), first.tag};
+    });
   }
 
   // An index that all threads look up together moves with the CTA, as an offset into a table of rows does.
@@ -133,12 +140,40 @@ Value Memory::load_fixed(const Allocation& allocation, std::int64_t offset, unsi
     });
   }
   const Parameter& parameter = around_.parameters[allocation.argument];
-  Value whole = parameter.value;
-  if (const auto scalar = parameter.scalar) {
-    const term::TermId variable = context_.store().variable(around_.origins.stream(*scalar, Column::fixed), 0);
-    whole = context_.values.of_element(variable, around_.tensors[*scalar].type);
-  }
+  const Value whole = parameter.scalar ? first_element(*parameter.scalar, Drift::none) : parameter.value;
   return context_.values.extract(whole, 8 * allocation.bytes, 8 * offset, 8 * bytes);
+}
+
+bool Memory::is_untouched(AllocationId id) {
+  return layout()[id].space == Space::global && !use(id).written && around_.contents[layout()[id].tensor].pristine();
+}
+
+bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
+                          Lanes lanes) {
+  const Allocation& allocation = layout()[targets.allocation];
+  const unsigned bytes = out.width / 8;
+  if (is_untouched(targets.allocation)) {
+    const Tensor& tensor = around_.tensors[allocation.tensor];
+    if (!tensor.symbolic() || bytes != byte_size(tensor.type)) return false;
+    const Value first = first_element(allocation.tensor, targets.drift);
+    const int shift = std::countr_zero(bytes);
+    std::uint64_t* bits = registers.open(out, lanes, first.tag);
+    for (const Target& target : targets.each)
+      bits[target.lane] = first.term().advanced((target.offset + skip) >> shift).bits();
+    return true;
+  }
+  Region& home = region(targets.allocation);
+  if (allocation.space != Space::shared || bytes != home.granule_bytes()) return false;
+  const Target* target = targets.each.data();
+  registers.fill(out, lanes, [&](Lane lane) {
+    const Target& own = *target++;
+    const Agent thread = context_.strands[lane].thread;
+    Granule& granule = home.at(own.offset + skip);
+    last_epochs_[thread] = shadow_.epoch();
+    if (shadow_.note_read(granule, thread)) return granule.settled.value;
+    return shadow_.read(granule, {targets.allocation, own.offset + skip, bytes}, accessor(own, deed));
+  });
+  return true;
 }
 
 void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
@@ -148,8 +183,7 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Dee
       const bool repeats = i > 0 && targets.each[i].offset == targets.each[i - 1].offset;
       out[i] = repeats ? out[i - 1] : load_fixed(allocation, targets.each[i].offset + skip, bytes);
     }
-  } else if (allocation.space == Space::global && !use(targets.allocation).written &&
-             around_.contents[allocation.tensor].pristine()) {
+  } else if (is_untouched(targets.allocation)) {
     load_untouched(targets, skip, bytes, out);
   } else {
     load_shadowed(targets, skip, bytes, deed, out);

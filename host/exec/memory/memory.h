@@ -60,6 +60,10 @@ class Memory {
 
   /// Reads `bytes` at `skip` past each target's offset into `out`, which has a place for each target.
   void load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  /// The same into a register, for the loads that most kernels are made of. Returns false, having read nothing, for any
+  /// other. There is a target for each lane.
+  [[nodiscard]] bool load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
+                                  Lanes lanes);
   void store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
              const Update& update);
 
@@ -73,12 +77,14 @@ class Memory {
 
  private:
   [[nodiscard]] Habits::Use& use(AllocationId id) { return around_.habits.uses[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] bool is_untouched(AllocationId id);
   [[nodiscard]] Accessor accessor(const Target& target, Deed deed) const;
   Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
   void fit_granule(AllocationId id, unsigned bytes, bool is_write);
   Value initial(Granule& granule, const Place& place, const Site& reader);
   void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
   void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
+  Value first_element(std::size_t tensor, Drift drift);
   Value load_fixed(const Allocation& allocation, std::int64_t offset, unsigned bytes);
   template <class Unit>
   Value gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit);

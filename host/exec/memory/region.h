@@ -26,10 +26,8 @@ class Region {
   [[nodiscard]] Granule& at(std::int64_t offset) {
     const auto index = static_cast<std::uint64_t>(offset) >> shift_;
     const std::uint64_t number = index / kPageGranules;
-    if (dense_ && number >= table_.size()) table_.resize(2 * number + 1);
-    Page*& page = dense_ ? table_[number] : map_[number];
-    if (page == nullptr) page = pages_.emplace_back(number, std::make_unique<Page>()).second.get();
-    return (*page)[index % kPageGranules];
+    Page* page = number < table_.size() ? table_[number] : nullptr;
+    return (page != nullptr ? *page : find_or_add(number))[index % kPageGranules];
   }
 
   /// Calls `visit(offset, granule)` on those that were touched, in order.
@@ -47,6 +45,13 @@ class Region {
   /// Two elements of the widest type, in the narrowest granules, so that no element straddles pages.
   static constexpr std::uint64_t kPageGranules = 16;
   using Page = std::array<Granule, kPageGranules>;
+
+  [[gnu::noinline]] Page& find_or_add(std::uint64_t number) {
+    if (dense_ && number >= table_.size()) table_.resize(2 * number + 1);
+    Page*& page = dense_ ? table_[number] : map_[number];
+    if (page == nullptr) page = pages_.emplace_back(number, std::make_unique<Page>()).second.get();
+    return *page;
+  }
 
   unsigned shift_;
   bool dense_;

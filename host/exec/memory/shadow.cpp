@@ -11,17 +11,7 @@ bool ordered_before(const Write& write, const Accessor& accessor) {
   return write.agent == accessor.agent || accessor.clock->covers(write.agent, write.time);
 }
 
-/// An atomic load meets a write as an atomic that depends on it.
-Update as_update(const Accessor& reader) {
-  return {reader.site.deed == Deed::atomic ? Update::Op::other : Update::Op::plain};
-}
-
 }  // namespace
-
-Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta) {
-  const bool atomic = a.is_atomic() && b.is_atomic() && (same_cta || !(a.within_cta || b.within_cta));
-  return atomic && (a.op == Update::Op::other || b.op == Update::Op::other) ? Trouble::order : Trouble::race;
-}
 
 Value identity(const Update& update, unsigned width) {
   const Number beyond = std::numeric_limits<Number>::infinity();
@@ -52,7 +42,13 @@ Content Shadow::apply(Granule& granule, const Place& place, const Content& befor
   const TermId condition = context_.paths.condition(path);
   const bool first = before.written == term::kFalse;
   Content after{write.value, context_.store().either(before.written, condition),
-                first || before.update == write.update ? write.update : Update{}, write.site};
+                first || before.update == write.update ? write.update : Update{}, before.history, write.site};
+  if (!first && !after.update.commutes()) {
+    const bool blends = write.update.commutes() || (path != Path::always && before.history == History::blended);
+    if (blends || write.value != before.value || before.update.commutes() || before.history != History::single) {
+      after.history = blends ? History::blended : History::rewritten;
+    }
+  }
   if (write.update.commutes()) {
     after.value = values.select(condition, write.value, identity(write.update, width), width);
     if (first) return after;
@@ -69,45 +65,52 @@ Content Shadow::apply(Granule& granule, const Place& place, const Content& befor
 Content Shadow::visible(Granule& granule, const Place& place, const Accessor* reader,
                         std::vector<const Record*>& unordered) {
   const Path known = reader != nullptr ? reader->path : Path::always;
-  absl::InlinedVector<std::pair<const Record*, Path>, 4> ordered;
-  Content content = granule.settled;
-  for (std::uint32_t at = granule.last_write; at != 0; at = records_[at].previous) {
+  absl::InlinedVector<Seen, 4> ordered;
+  const Record* base = nullptr;
+  for (std::uint32_t at = granule.last_write; at != 0 && base == nullptr; at = records_[at].previous) {
     const Record& record = records_[at];
     const Path path = context_.paths.given(record.path, known);
     if (path == Path::never) continue;
     if (reader != nullptr && !ordered_before(record, *reader)) {
       unordered.push_back(&record);
-    } else if (!record.closes) {
-      ordered.emplace_back(&record, path);
+    } else if (record.closes &&
+               std::ranges::all_of(ordered, [&](const Seen& later) { return record.precedes(*later.write); })) {
+      base = &record;
     } else {
-      content = record.after;
-      if (path == Path::always && !record.update.commutes())
-        content = {record.value, term::kTrue, content.update, record.site};
-      break;
+      ordered.push_back({&record, path});
     }
   }
-  for (const auto& [record, path] : std::views::reverse(ordered))
-    content = apply(granule, place, content, *record, path);
+  Content content = base != nullptr ? base->after : granule.settled;
+  if (base != nullptr && !base->update.commutes() && context_.paths.given(base->path, known) == Path::always) {
+    content.value = base->value;
+    content.written = term::kTrue;
+  }
+  for (const auto& [write, path] : std::views::reverse(ordered)) content = apply(granule, place, content, *write, path);
+  if (ordered.size() > 1) content.value = raced_among(context_, ordered, place, content.value);
   return content;
 }
 
-/// Marks `value` on the inputs where `other` happens and its order with this access could matter.
-Value Shadow::raced(const Value& value, const Value& own_value, const Update& own, const Place& place,
-                    const Accessor& accessor, const Write& other, std::uint64_t other_cta) {
-  const unsigned width = 8 * place.bytes;
-  TermId condition = context_.paths.condition(context_.paths.given(other.path, accessor.path));
-  if (condition != term::kFalse && !own.commutes() && !other.update.commutes()) {
-    condition = context_.store().both(condition, context_.values.may_differ(own_value, other.value, width));
+Content Shadow::newest(Granule& granule, const Place& place) {
+  if (granule.last_write == 0) return granule.settled;
+  if (const Record& latest = records_[granule.last_write]; latest.closes) return latest.after;
+  std::vector<const Record*> none;
+  return visible(granule, place, nullptr, none);
+}
+
+/// Marks `value` on the inputs where `other` happens, and the reader would not have `seen` the same after it.
+Value Shadow::raced(const Value& value, const Value& seen, const Place& place, const Accessor& reader,
+                    const Write& other, std::uint64_t other_cta) {
+  TermId condition = context_.paths.condition(context_.paths.given(other.path, reader.path));
+  if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several) {
+    condition = context_.store().both(condition, context_.values.may_differ(seen, other.value, 8 * place.bytes));
   }
-  if (condition == term::kFalse) return value;
-  const bool same_cta = other_cta == context_.cta;
-  Fault fault{unordered_trouble(own, other.update, same_cta), context_.actor(accessor.site),
-              Actor{context_.launch, other_cta, other.site}, place};
-  if (same_cta && !context_.order_is_exact) {
-    fault.trouble = Trouble::unmodelled;
-    fault.detail = "whether two accesses are ordered depends on a branch on data";
-  }
-  return context_.marked(condition, std::move(fault), value, width);
+  // A plain read that meets a compare-and-swap is usually the first guess of its loop, which the loop corrects.
+  const bool is_atomic = reader.site.deed == Deed::atomic || other.update.op == Update::Op::other;
+  const Update own{is_atomic ? Update::Op::other : Update::Op::plain};
+  return exec::raced(context_, condition,
+                     {unordered_trouble(own, other.update, other_cta == context_.cta), context_.actor(reader.site),
+                      Actor{context_.launch, other_cta, other.site}, place},
+                     value);
 }
 
 Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
@@ -115,13 +118,11 @@ Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& gr
   const std::vector<Hazard>& hazards = expected_[granule.hazards];
   const auto is_foreign = [](const Hazard& hazard) { return hazard.epoch == 0; };
   const auto own = std::ranges::partition_point(hazards, is_foreign);
-  const auto check = [&](const Hazard& hazard) {
-    value = raced(value, seen, as_update(reader), place, reader, hazard.write, hazard.cta);
-  };
+  const auto check = [&](const Hazard& hazard) { value = raced(value, seen, place, reader, hazard.write, hazard.cta); };
   std::for_each(hazards.begin(), own, check);
   for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
        next != hazards.end() && next->epoch == epoch_; ++next) {
-    if (next->write.agent != reader.agent && !next->clock.covers(reader.agent, context_.now)) {
+    if (next->write.agent != reader.agent && !next->write.clock.covers(reader.agent, context_.now)) {
       check(*next);
     } else if (next->leads) {
       break;
@@ -140,8 +141,7 @@ Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& 
     granule.ready = true;
   }
   Value value = seen;
-  for (const Record* record : unordered)
-    value = raced(value, seen, as_update(reader), place, reader, *record, context_.cta);
+  for (const Record* record : unordered) value = raced(value, seen, place, reader, *record, context_.cta);
   return granule.hazards != 0 ? raced_by_hazards(value, seen, granule, place, reader) : value;
 }
 
@@ -153,52 +153,44 @@ bool Shadow::changes_control(const Granule& granule, const Value& value, const U
          (update.commutes() ? is_known(value) && value.bits != 0 : (is_known(value) || is_known(old)) && value != old);
 }
 
+bool Shadow::closes(const Granule& granule, const Accessor& writer) const {
+  for (std::uint32_t at = granule.last_write; at != 0; at = records_[at].previous) {
+    const Record& earlier = records_[at];
+    if (!ordered_before(earlier, writer)) return false;
+    if (earlier.closes || (earlier.agent == writer.agent && earlier.clock.same_as(*writer.clock)))
+      return earlier.closes;
+  }
+  return true;
+}
+
 void Shadow::write(Granule& granule, const Place& place, const Accessor& writer, const Value& value,
                    const Update& update) {
-  Record record{{value, update, writer.path, writer.agent, context_.now, writer.site}, granule.last_write};
+  Record record{{value, update, writer.path, writer.agent, context_.now, writer.site, *writer.clock},
+                granule.last_write,
+                closes(granule, writer)};
   if (changes_control(granule, value, update)) ++context_.progress;
   if (granule.read_epoch == epoch_ && granule.reader != writer.agent) {
-    found_[{place.allocation, place.offset}].push_back({record, *writer.clock, context_.cta, epoch_, writes_});
+    found_[{place.allocation, place.offset}].push_back({record, context_.cta, epoch_, writes_});
   }
   ++writes_;
 
-  const Record& latest = records_[granule.last_write];
-  const bool joins = granule.last_write != 0 && update.commutes_with(latest.update);
-  record.previous_unlike = joins ? latest.previous_unlike : granule.last_write;
-  record.closes = !joins || (latest.closes && ordered_before(latest, writer));
-  for (std::uint32_t at = record.previous_unlike; at != 0; at = records_[at].previous) {
-    const Record& earlier = records_[at];
-    if (ordered_before(earlier, writer)) {
-      if (earlier.closes) break;
-      continue;
-    }
-    record.closes = false;
-    if (update.commutes_with(earlier.update)) continue;
-    record.value = raced(record.value, value, update, place, writer, earlier, context_.cta);
-    // That write carries the marks of whatever it did not supersede.
-    if (earlier.path == Path::always && !earlier.update.commutes()) break;
-  }
-  if (record.closes) {
-    std::vector<const Record*> none;
-    record.after = apply(granule, place, visible(granule, place, nullptr, none), record, record.path);
-  }
+  if (record.closes) record.after = apply(granule, place, newest(granule, place), record, record.path);
   if (granule.last_write == 0) dirty_.emplace_back(&granule, place);
   granule.last_write = static_cast<std::uint32_t>(records_.size());
-  records_.push_back(record);
+  records_.push_back(std::move(record));
 }
 
 void Shadow::write_privately(Granule& granule, const Place& place, const Accessor& writer, const Value& value) {
   if (writer.path != Path::always) return write(granule, place, writer, value, {});
   if (changes_control(granule, value, {})) ++context_.progress;
-  granule.settled = {value, term::kTrue, {}, writer.site};
+  granule.settled = {.value = value, .written = term::kTrue, .writer = writer.site};
   granule.last_write = 0;
   granule.ready = true;
 }
 
 void Shadow::end_epoch() {
-  std::vector<const Record*> none;
   for (const auto& [granule, place] : dirty_) {
-    granule->settled = visible(*granule, place, nullptr, none);
+    granule->settled = newest(*granule, place);
     granule->last_write = 0;
     granule->ready = granule->settled.written == term::kTrue && !granule->settled.update.commutes();
   }
@@ -211,8 +203,7 @@ void Shadow::expect(Granule& granule, std::vector<Hazard> hazards) {
   for (std::size_t i = hazards.size(); i-- > 0;) {
     Hazard& hazard = hazards[i];
     const Hazard* next = i + 1 < hazards.size() && hazards[i + 1].epoch == hazard.epoch ? &hazards[i + 1] : nullptr;
-    hazard.leads =
-        next == nullptr || (next->leads && ordered_before(hazard.write, {next->write.agent, {}, &next->clock}));
+    hazard.leads = next == nullptr || (next->leads && hazard.write.precedes(next->write));
   }
   granule.hazards = static_cast<std::uint32_t>(expected_.size());
   expected_.push_back(std::move(hazards));

@@ -12,7 +12,7 @@
 #include <functional>
 #include <vector>
 
-#include "exec/cta/context.h"
+#include "exec/memory/races.h"
 
 namespace kerneq::exec {
 
@@ -22,6 +22,7 @@ struct Content {
   Value value;
   term::TermId written = term::kFalse;
   Update update;
+  History history = History::single;
   Site writer;
 };
 
@@ -47,19 +48,9 @@ struct Accessor {
   Site site;
 };
 
-struct Write {
-  Value value;
-  Update update;
-  Path path = Path::always;
-  Agent agent = 0;
-  Time time = 0;
-  Site site;
-};
-
 /// A write that a read executed earlier, or in another CTA, may not be ordered before.
 struct Hazard {
   Write write;
-  Clock clock;
   std::uint64_t cta = 0;
   std::uint32_t epoch = 0;     ///< 0 for a write of another CTA, which nothing orders
   std::uint64_t sequence = 0;  ///< how many writes were executed before it
@@ -78,12 +69,14 @@ class Shadow {
 
   Shadow(Context& context, Initial initial);
 
-  [[nodiscard]] Value read(Granule& granule, const Place& place, const Accessor& reader) {
-    granule.reader =
-        granule.read_epoch != epoch_ || granule.reader == reader.agent ? reader.agent : Granule::kManyReaders;
+  /// Returns whether the reader just sees `granule.settled.value`.
+  [[nodiscard]] bool note_read(Granule& granule, Agent reader) const {
+    granule.reader = granule.read_epoch != epoch_ || granule.reader == reader ? reader : Granule::kManyReaders;
     granule.read_epoch = epoch_;
-    if (granule.ready && granule.last_write == 0 && granule.hazards == 0) return granule.settled.value;
-    return read_slowly(granule, place, reader);
+    return granule.ready && granule.last_write == 0 && granule.hazards == 0;
+  }
+  [[nodiscard]] Value read(Granule& granule, const Place& place, const Accessor& reader) {
+    return note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
   }
   void write(Granule& granule, const Place& place, const Accessor& writer, const Value& value, const Update& update);
   /// For memory that only one thread can reach.
@@ -102,18 +95,19 @@ class Shadow {
  private:
   struct Record : Write {
     std::uint32_t previous = 0;
-    std::uint32_t previous_unlike = 0;  ///< the latest record before it that it does not commute with
-    bool closes = false;                ///< whether every earlier record is ordered before it
-    Content after;                      ///< if it closes
+    bool closes = false;  ///< whether every earlier record is ordered before it
+    Content after;        ///< if it closes
   };
 
   Value read_slowly(Granule& granule, const Place& place, const Accessor& reader);
   Content visible(Granule& granule, const Place& place, const Accessor* reader, std::vector<const Record*>& unordered);
+  Content newest(Granule& granule, const Place& place);
   Content apply(Granule& granule, const Place& place, const Content& before, const Write& write, Path path);
-  Value raced(const Value& value, const Value& own_value, const Update& own, const Place& place,
-              const Accessor& accessor, const Write& other, std::uint64_t other_cta);
+  Value raced(const Value& value, const Value& seen, const Place& place, const Accessor& reader, const Write& other,
+              std::uint64_t other_cta);
   Value raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
                          const Accessor& reader);
+  [[nodiscard]] bool closes(const Granule& granule, const Accessor& writer) const;
   [[nodiscard]] bool changes_control(const Granule& granule, const Value& value, const Update& update) const;
 
   Context& context_;
@@ -125,8 +119,5 @@ class Shadow {
   std::vector<std::vector<Hazard>> expected_;
   Hazards found_;
 };
-
-/// What it means if nothing orders two accesses that both have these updates.
-[[nodiscard]] Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta);
 
 }  // namespace kerneq::exec

@@ -1,0 +1,18 @@
+// Facts that show in the top few nodes of a term. Each takes constant time, and gives no answer when in doubt.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "term/store.h"
+
+namespace kerneq::term {
+
+/// Wherever the term is defined.
+[[nodiscard]] bool is_plainly_non_negative(const Store& store, TermId real);
+
+/// For a small term with no variables: the least and the most that it can be, if each operation may be off by `error`
+/// times its result, and a logarithm by `error` besides.
+[[nodiscard]] std::optional<std::pair<Number, Number>> range_of_constant(const Store& store, TermId real, Number error);
+
+}  // namespace kerneq::term
