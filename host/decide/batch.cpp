@@ -8,6 +8,7 @@
 #include "decide/ladder.h"
 #include "decide/literals/demand.h"
 #include "decide/print/print.h"
+#include "decide/prove/finiteness.h"
 
 namespace kerneq::decide {
 namespace {
@@ -43,6 +44,11 @@ class BatchDecider {
         definedness_(bench_) {
     literals::AsRead as_read(bench_.store, so_far.readings, budget);
     for (const CellPair pair : pairs_) read_.push_back(as_read(pair));
+    // Reading a mask as an infinity may add tests, so this comes second.
+    prove::Finiteness finiteness(bench_.store, bench_.ranges, budget);
+    for (std::vector<CellPair>* pairs : {&batch.pairs, &read_}) {
+      for (CellPair& pair : *pairs) pair = {finiteness.settled(pair.reference), finiteness.settled(pair.candidate)};
+    }
   }
 
   BatchResult run() {
@@ -55,12 +61,13 @@ class BatchDecider {
     settle_disagreeing();
     if (!ended()) check_definedness();
     for (std::size_t i = 0; i < pairs_.size() && !ended() && !is_open(); ++i) {
-      if (agreements.of_pairs[i] == Agreement::agree && !ladder_.confirm(read_[i], agreements.log2_error_bound)) {
+      if (agreements.of_pairs[i] == Agreement::agree &&
+          !ladder_.confirm(agreements.tested[i], agreements.log2_error_bound)) {
         leave_open(i, "the two sides pass an identity test, but no proof was found and --strict asks for one");
       }
     }
     if (ended() && !result_.readings) confirm_others();
-    result_.tally = bench_.tally;
+    result_.tally = bench_.total();
     return std::move(result_);
   }
 

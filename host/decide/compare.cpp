@@ -6,7 +6,11 @@
 namespace kerneq::decide {
 namespace {
 
-constexpr std::size_t kRangesInWave = 16;
+/// Waves grow, so that an early finding saves work and a long check still fills every core.
+constexpr std::size_t kRangesInFirstWave = 16;
+constexpr std::size_t kMostRangesInWave = 1024;
+/// A batch with its cone, its tape and its slots, for each unit of its store's weight. Rather too much than too little.
+constexpr std::uint64_t kBytesPerWeight = 128;
 /// Each pass but the last adds a reading.
 constexpr unsigned kMaxPasses = 64;
 
@@ -22,33 +26,44 @@ class Pass {
     append(decide_batch(first, so_far_, options_, budget_));
     // The first batch shows about how many classes fit in one.
     const std::size_t range = (first.pairs.size() + 3) / 4;
+    const std::uint64_t batch_bytes = kBytesPerWeight * first.store->weight();
     first = {};
-    while (done() < classes_.size() && !total_.readings) run_wave(range);
+    const std::size_t workers = std::clamp<std::uint64_t>(budget_.bytes_left() / batch_bytes, 1, budget_.threads());
+    for (std::size_t ranges = kRangesInFirstWave; done() < classes_.size() && !total_.readings;
+         ranges = std::min(4 * ranges, kMostRangesInWave)) {
+      run_wave(range, ranges, workers);
+    }
     return std::move(total_);
   }
 
  private:
   [[nodiscard]] std::size_t done() const { return total_.standings.size(); }
 
-  void run_wave(std::size_t range) {
-    budget_.progress({"decide", done(), classes_.size()});
+  /// At most `workers` batches are in memory at once.
+  void run_wave(std::size_t range, std::size_t ranges, std::size_t workers) {
     const std::size_t start = done();
-    std::vector<std::vector<BatchResult>> results(
-        std::min(kRangesInWave, (classes_.size() - start + range - 1) / range));
-    budget_.parallel_for(results.size(), [&](std::size_t i) {
-      const std::size_t last = std::min(start + (i + 1) * range, classes_.size());
-      SoFar so_far = so_far_;
-      for (std::size_t next = start + i * range; next < last;) {
-        reduce::Batch batch = classes_.load(next, last);
-        next += batch.pairs.size();
-        const BatchResult& result = results[i].emplace_back(decide_batch(batch, so_far, options_, budget_));
-        if (result.readings) return;
-        advance(so_far, result);
+    std::vector<std::vector<BatchResult>> results(std::min(ranges, (classes_.size() - start + range - 1) / range));
+    std::atomic<std::size_t> next = 0;
+    budget_.parallel_for(std::min(workers, results.size()), [&](std::size_t /*worker*/) {
+      for (std::size_t i = next++; i < results.size(); i = next++) {
+        budget_.progress({"decide", start + i * range, classes_.size()});
+        results[i] = run_range(start + i * range, std::min(start + (i + 1) * range, classes_.size()));
       }
     });
     for (auto& of_range : results) {
       for (BatchResult& result : of_range) append(std::move(result));
     }
+  }
+
+  [[nodiscard]] std::vector<BatchResult> run_range(std::size_t first, std::size_t last) const {
+    std::vector<BatchResult> results;
+    for (SoFar so_far = so_far_; first < last;) {
+      reduce::Batch batch = classes_.load(first, last);
+      first += batch.pairs.size();
+      if (results.emplace_back(decide_batch(batch, so_far, options_, budget_)).readings) break;
+      advance(so_far, results.back());
+    }
+    return results;
   }
 
   static void advance(SoFar& so_far, const BatchResult& result) {

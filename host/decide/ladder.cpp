@@ -3,6 +3,7 @@
 #include "decide/literals/demand.h"
 #include "decide/literals/match.h"
 #include "decide/piecewise.h"
+#include "decide/prove/branches.h"
 
 namespace kerneq::decide {
 namespace {
@@ -26,6 +27,11 @@ bool Ladder::proves_quickly(reduce::CellPair pair) {
   return bench_.prover.equal(pair.reference, pair.candidate, kQuickSteps);
 }
 
+bool Ladder::proves_by_cases(reduce::CellPair pair) {
+  return prove::equal_by_cases(bench_.store, bench_.prover, pair.reference, pair.candidate, kQuickSteps / 4,
+                               bench_.budget);
+}
+
 bool Ladder::proves_at_length(reduce::CellPair pair) {
   return bench_.prover.equal(pair.reference, pair.candidate, bench_.options.strict ? kStrictSteps : kLongSteps);
 }
@@ -46,9 +52,15 @@ bool Ladder::confirm(reduce::CellPair pair, std::optional<double> log2_error_bou
   return true;
 }
 
-std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const literals::Readings& readings) {
+std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const literals::Readings& readings,
+                                                 const Inputs* apart) {
   constexpr std::size_t kSmallStore = 2'000;
+  // One evaluation rules out most readings, for a fraction of what a failed proof costs.
+  const auto stays_apart = [&](reduce::CellPair read) -> bool {
+    return apart != nullptr && witness::separated(bench_.store, {&read, 1}, *apart, {}, bench_.budget)[0];
+  };
   const auto agrees = [&](reduce::CellPair read) {
+    if (stays_apart(read)) return false;
     return bench_.fingerprint({&read, 1}).of_pairs[0] == Agreement::agree || proves_quickly(read);
   };
   if (auto found = literals::match(bench_.store, pair, readings, agrees, bench_.budget)) return found;
@@ -56,6 +68,7 @@ std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const li
   // A rounded constant and a piecewise rewrite may come together, as in a hard sigmoid.
   unsigned queries = 0;
   const auto agrees_piecewise = [&](reduce::CellPair read) {
+    if (stays_apart(read)) return false;
     return queries++ < 6 && is_impossible(bench_.solver.can_differ(bench_.store, read, {}, kOptionalLimits));
   };
   return literals::match(bench_.store, pair, readings, agrees_piecewise, bench_.budget);
@@ -65,13 +78,14 @@ Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const li
   const bool thorough = unsettled_ < kMaxThorough;
   if (thorough && (favourite_ == Rung::long_proof ? proves_at_length(as_read) : proves_quickly(as_read)))
     return Agrees{};
+  if (favourite_ == Rung::cases && proves_by_cases(as_read)) return Agrees{};
   if (favourite_ == Rung::solver && is_impossible(can_differ(bench_, as_read, solver_limits()))) return Agrees{};
   favourite_ = Rung::none;
 
   const witness::Demand demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);
   if (auto found = witness::separate(bench_.store, pair, demand, bench_.search(kQuickWork), bench_.budget)) {
     // A witness's margin is narrower than a reading's reach near an exact number, and at a jump.
-    auto more = demand.loose.empty() ? std::nullopt : reread(pair, readings);
+    auto more = demand.loose.empty() ? std::nullopt : reread(pair, readings, &found->inputs());
     return more ? Outcome(std::move(*more)) : *found;
   }
   Outcome outcome = thorough ? climb_on(pair, as_read, demand, readings) : Unsettled{"earlier cells are unsettled"};
@@ -85,6 +99,7 @@ Outcome Ladder::climb_on(reduce::CellPair pair, reduce::CellPair as_read, const 
     favourite_ = rung;
     return Agrees{};
   };
+  if (proves_by_cases(as_read)) return solved_by(Rung::cases);
   if (is_impossible(bench_.solver.can_differ(bench_.store, as_read, {}, kOptionalLimits)))
     return solved_by(Rung::solver);
   if (auto more = reread(pair, readings)) return *more;

@@ -33,11 +33,14 @@ class Ladder {
   [[nodiscard]] Outcome settle(reduce::CellPair pair, reduce::CellPair as_read, const literals::Readings& readings);
 
   [[nodiscard]] bool proves_quickly(reduce::CellPair pair);
-  [[nodiscard]] std::optional<literals::Readings> reread(reduce::CellPair pair, const literals::Readings& readings);
+  /// More readings, under which the pair agrees. `apart` is null, or an input at which it differs without them.
+  [[nodiscard]] std::optional<literals::Readings> reread(reduce::CellPair pair, const literals::Readings& readings,
+                                                         const Inputs* apart = nullptr);
 
  private:
-  enum class Rung : std::uint8_t { none, long_proof, solver };
+  enum class Rung : std::uint8_t { none, cases, long_proof, solver };
 
+  bool proves_by_cases(reduce::CellPair pair);
   bool proves_at_length(reduce::CellPair pair);
   Outcome climb_on(reduce::CellPair pair, reduce::CellPair as_read, const witness::Demand& demand,
                    const literals::Readings& readings);

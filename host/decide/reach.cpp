@@ -4,6 +4,7 @@
 #include "decide/decide.h"
 #include "decide/definedness.h"
 #include "decide/ladder.h"
+#include "decide/prove/finiteness.h"
 #include "decide/prove/substitution.h"
 #include "term/walk.h"
 
@@ -47,7 +48,7 @@ absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const Te
     const reduce::CellPair pair = pairs[i];
     const reduce::CellPair swapped{pair.candidate, pair.reference};
     const bool agrees = agreements.of_pairs[i] == Agreement::agree
-                            ? ladder.confirm(pair, agreements.log2_error_bound)
+                            ? ladder.confirm(agreements.tested[i], agreements.log2_error_bound)
                             : bench.prover.spent() < limit && ladder.proves_quickly(pair);
     if (agrees && !definedness.check(pair, pair, {}) && !definedness.check(swapped, swapped, {}))
       result.insert(atoms[i]);
@@ -81,22 +82,28 @@ std::variant<Excluded, witness::Satisfaction, Unsettled> settle(Workbench& bench
 std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const TermId> conditions,
                                             const Options& options, const Budget& budget, Notes& notes) {
   Workbench bench(store, options, budget);
-  const absl::flat_hash_set<TermId> same = never_differing(bench, conditions);
+  prove::Finiteness finiteness(store, bench.ranges, budget);
+  std::vector<TermId> plain;
+  for (const TermId condition : conditions) plain.push_back(finiteness.settled(condition));
+  const absl::flat_hash_set<TermId> same = never_differing(bench, plain);
   prove::Substitution simplify(
       store, budget, [&](TermId term) { return same.contains(term) ? std::optional(term::kFalse) : std::nullopt; });
-  bench.tally.write(notes);
 
   absl::flat_hash_set<TermId> seen{term::kFalse};
   std::optional<Open> open;
   unsigned unsettled = 0;
   for (std::size_t i = 0; i < conditions.size(); ++i) {
-    const TermId simplified = same.empty() ? conditions[i] : simplify.apply(conditions[i]);
+    const TermId simplified = same.empty() ? plain[i] : simplify.apply(plain[i]);
     if (!seen.insert(simplified).second) continue;
-    const auto outcome = settle(bench, conditions[i], simplified, unsettled < kMaxThoroughReaches);
-    if (const auto* found = std::get_if<witness::Satisfaction>(&outcome)) return Reached{i, found->inputs()};
+    const auto outcome = settle(bench, plain[i], simplified, unsettled < kMaxThoroughReaches);
+    if (const auto* found = std::get_if<witness::Satisfaction>(&outcome)) {
+      bench.total().write(notes);
+      return Reached{i, found->inputs()};
+    }
     if (const auto* left = std::get_if<Unsettled>(&outcome); left != nullptr && unsettled++ == 0)
       open = Open{i, left->reason};
   }
+  bench.total().write(notes);
   if (open) return *open;
   return Excluded{bench.tally.evidence};
 }

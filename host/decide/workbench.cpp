@@ -1,5 +1,6 @@
 #include "decide/workbench.h"
 
+#include "decide/prove/branches.h"
 #include "decide/prove/identities.h"
 #include "decide/prove/substitution.h"
 
@@ -7,15 +8,17 @@ namespace kerneq::decide {
 
 namespace {
 
-Agreements test(Workbench& bench, std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs) {
-  Agreements result{std::vector(pairs.size(), Agreement::agree)};
+Agreements test(Workbench& bench, std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs,
+                std::uint64_t cones) {
+  Agreements result{std::vector(pairs.size(), Agreement::agree), std::nullopt, {pairs.begin(), pairs.end()}};
   std::vector<term::TermId> roots;
   for (const auto [reference, candidate] : pairs) {
     if (reference != candidate) roots.insert(roots.end(), {reference, candidate});
   }
   if (roots.empty()) return result;
   const term::Cone cone(bench.store, roots);
-  const Fingerprints fingerprints(bench.store, cone, roots, bench.options, bench.budget, {.total_pairs = total_pairs});
+  const Fingerprints fingerprints(bench.store, cone, roots, bench.options, bench.budget,
+                                  {.total_pairs = total_pairs, .cones = cones});
   bench.count(fingerprints);
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     const auto [reference, candidate] = pairs[i];
@@ -28,10 +31,12 @@ Agreements test(Workbench& bench, std::span<const reduce::CellPair> pairs, std::
 }  // namespace
 
 Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs) {
+  const std::uint64_t cones = std::max<std::uint64_t>(1, total_pairs / std::max<std::size_t>(1, pairs.size()));
   // A pair may be tested twice.
-  Agreements result = test(*this, pairs, 2 * total_pairs);
-  prove::Substitution rewrite(store, budget, nullptr,
-                              [&](term::TermId term) { return prove::as_algebra(store, term, budget); });
+  Agreements result = test(*this, pairs, 2 * total_pairs, cones);
+  prove::Substitution rewrite(store, budget, nullptr, [&](term::TermId term) {
+    return prove::without_branch(store, prover, prove::as_algebra(store, term, budget));
+  });
   std::vector<std::size_t> indices;
   std::vector<reduce::CellPair> rewritten;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -42,11 +47,20 @@ Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::
     rewritten.push_back(pair);
   }
   if (rewritten.empty()) return result;
-  const Agreements again = test(*this, rewritten, 2 * total_pairs);
-  for (std::size_t i = 0; i < indices.size(); ++i) result.of_pairs[indices[i]] = again.of_pairs[i];
+  const Agreements again = test(*this, rewritten, 2 * total_pairs, cones);
+  for (std::size_t i = 0; i < indices.size(); ++i) {
+    result.of_pairs[indices[i]] = again.of_pairs[i];
+    result.tested[indices[i]] = rewritten[i];
+  }
   const bool bounded = result.log2_error_bound && again.log2_error_bound;
   result.log2_error_bound = bounded ? std::max(result.log2_error_bound, again.log2_error_bound) : std::nullopt;
   return result;
+}
+
+Tally Workbench::total() const {
+  Tally all = tally;
+  all.add({.modular_multiplications = screening.modular_multiplications, .used_cuda = screening.used_cuda});
+  return all;
 }
 
 void Workbench::count(const Fingerprints& fingerprints) {

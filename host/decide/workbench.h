@@ -16,17 +16,22 @@ namespace kerneq::decide {
 struct Agreements {
   std::vector<Agreement> of_pairs;
   std::optional<double> log2_error_bound;
+  /// Each pair in the form that was tested last, which is the same wherever its partial operations are defined.
+  std::vector<reduce::CellPair> tested;
 };
 
 struct Workbench {
   Workbench(term::Store& terms, const Options& settings, const Budget& limits)
       : store(terms), options(settings), budget(limits), prover(terms, limits), ranges(terms, limits), solver(limits) {}
 
-  /// Tests the pairs that disagree once more, with powers and roots rewritten. `total_pairs` is over the whole check.
+  /// Tests the pairs that disagree once more, with powers, roots and branches rewritten. `total_pairs` is over the
+  /// whole check.
   [[nodiscard]] Agreements fingerprint(std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs = 1);
   void count(const Fingerprints& fingerprints);
-  [[nodiscard]] witness::Effort search(std::uint64_t work, bool shrink = true) const {
-    return {options.seed, work, shrink, options.backend};
+  /// The tally, with the work of the searches.
+  [[nodiscard]] Tally total() const;
+  [[nodiscard]] witness::Effort search(std::uint64_t work, bool shrink = true) {
+    return {options.seed, work, shrink, options.backend, &screening};
   }
 
   term::Store& store;
@@ -36,6 +41,7 @@ struct Workbench {
   prove::Ranges ranges;
   smt::Solver solver;
   Tally tally;
+  witness::Screening screening;
 };
 
 }  // namespace kerneq::decide

@@ -6,8 +6,11 @@
 namespace kerneq::eval {
 namespace {
 
-/// A few cores do this much in about the time that the CUDA driver takes to start.
-constexpr std::uint64_t kWorkThatPaysForAGpu = std::uint64_t{1} << 33U;
+// Both are estimates from the CPU's speed, and have not been measured on a GPU.
+/// A core does this much in about the time that the CUDA driver takes to start, which is once in a check.
+constexpr std::uint64_t kWorkThatPaysForTheDriver = std::uint64_t{1} << 31U;
+/// And this much in about the time that one tape's allocations, copies and launches take.
+constexpr std::uint64_t kWorkThatPaysForATape = std::uint64_t{1} << 24U;
 
 }  // namespace
 
@@ -18,10 +21,14 @@ void require(Backend backend) {
   }
 }
 
-Backend choose(Backend wanted, std::uint64_t multiplications) {
+bool pays_for_gpu(std::uint64_t multiplications, std::uint64_t tapes) {
+  return multiplications >= kWorkThatPaysForATape && tapes > (kWorkThatPaysForTheDriver - 1) / multiplications;
+}
+
+Backend choose(Backend wanted, std::uint64_t multiplications, std::uint64_t tapes) {
   require(wanted);
   if (wanted != Backend::automatic) return wanted;
-  return multiplications >= kWorkThatPaysForAGpu && !device::obstacle() ? Backend::cuda : Backend::cpu;
+  return pays_for_gpu(multiplications, tapes) && !device::obstacle() ? Backend::cuda : Backend::cpu;
 }
 
 }  // namespace kerneq::eval

@@ -215,6 +215,43 @@ TEST_F(Decide, RefutesLiteralsThatAreNoRoundingOfEachOther) {
   EXPECT_EQ(compare(layer_norm(row(kX, 8), false), layer_norm(row(kX, 8), true, -1e-5F)), "refuted");
 }
 
+TEST_F(Decide, RefutesAWrongEpsilonInALongRow) {
+  EXPECT_EQ(compare(layer_norm(row(kX, 100), false), layer_norm(row(kX, 100), true, -1e-5F)), "refuted");
+}
+
+TEST_F(Decide, SeesThroughAnInfiniteMaskThatIsAddedToAQuotient) {
+  const Row s = each(row(kX, 64), [&](Expr v) { return v / sqrt(p); });
+  Row added = s;
+  for (std::size_t j = 40; j < added.size(); ++j) added[j] = s[j] + Expr(term::kMinusInfinity);
+  EXPECT_EQ(compare(attention({s.begin(), s.begin() + 40}, row(kY, 40)), flash_attention(added, row(kY, 64), 8)),
+            "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+}
+
+TEST_F(Decide, ATestForNaNMattersOnlyWhereItsOperandCanBeUndefined) {
+  const auto cleaned = [](Expr v) { return pick(equals(v, v), v, 0); };
+  EXPECT_EQ(compare(x / p, cleaned(x / p)), "proof");
+  EXPECT_THAT(notes.assumptions, IsEmpty());
+  EXPECT_EQ(compare(cleaned(sqrt(x)), sqrt(x)), "refuted");
+  EXPECT_EQ(reach({call(Op::logical_not, equals(x / p, x / p)), call(Op::logical_not, equals(x / y, x / y))}), "1");
+}
+
+TEST_F(Decide, CountsTheMultiplicationsOfTheWitnessScreen) {
+  // No uniform point separates these, so the screen runs: at least four points in as many lanes as the fingerprints.
+  ASSERT_EQ(compare(x * y, x * z), "refuted");
+  EXPECT_GE(notes.modular_multiplications, 5 * 2 * 16);
+}
+
+TEST_F(Decide, GivesEveryClassItsStandingOverSeveralWaves) {
+  const Row reference = each(row(kX, 100), [&](Expr v) { return v * (y + z); });
+  Row candidate = each(row(kX, 100), [&](Expr v) { return v * y + v * z; });
+  candidate[50] = candidate[99] = x;
+  ASSERT_EQ(compare(reference, candidate, 1), "refuted");
+  EXPECT_EQ(refuted.index, 50);
+  EXPECT_EQ(std::ranges::count(refuted.standings, Standing::agrees), 98);
+  EXPECT_EQ(refuted.standings[99], Standing::differs);
+}
+
 TEST_F(Decide, GivesALiteralOneReadingInAllBatches) {
   // 1/3 and this double are both within rounding of the float, and are not each other.
   const Row reference{x / 3, y, x * 0.33333335};
@@ -239,6 +276,45 @@ TEST_F(Decide, ReadsAMaskUnderAnExponentialAsMinusInfinity) {
   EXPECT_EQ(compare(skipping, flash_attention({s[0], s[1], s[2] + -100}, row(kY, 3), 3)), "refuted");
   EXPECT_EQ(compare(skipping, flash_attention({s[0], s[1] + -1e6F, s[2]}, row(kY, 3), 3)), "refuted");
   EXPECT_EQ(compare(max(x, -1e6F), x), "refuted");
+}
+
+TEST_F(Decide, ALargeRateIsNoMask) {
+  EXPECT_EQ(compare(y * exp(x / -10000), y * exp(x / -20000)), "refuted");
+  EXPECT_EQ(compare(1 / (1 + exp(x * -10000)), 1 / (1 + exp(x * -20000))), "refuted");
+  EXPECT_EQ(compare(exp((x + -10000) / 8192), exp((x + -10000) / 16384)), "refuted");
+}
+
+TEST_F(Decide, AMaskKeepsItsValueInAClamp) {
+  const Expr masked = y * exp(x) / (exp(x) + exp(y + -10000));
+  EXPECT_NE(compare(masked + max(x, -10000), y + x), "proof");
+  EXPECT_EQ(compare({masked, max(x, -10000)}, {y, x}), "refuted");
+  EXPECT_NE(compare(exp(x - max(x, -10000)), 1), "proof");
+}
+
+TEST_F(Decide, ProvesOnlineSoftmaxThatBranchesOnANewMaximum) {
+  const auto branching = [&](Expr one) {
+    Expr top = x;
+    Expr sum = 1;
+    for (int j = 1; j < 64; ++j) {
+      const Expr v = at(kX, j);
+      sum = pick(v > top, sum * exp(top - v) + one, sum + exp(v - top));
+      top = pick(v > top, v, top);
+    }
+    return exp(x - top) / sum;
+  };
+  EXPECT_EQ(compare(softmax(row(kX, 64))[0], branching(1)), "proof");
+  EXPECT_EQ(compare(softmax(row(kX, 64))[0], branching(0)), "refuted");
+}
+
+TEST_F(Decide, ProvesStableSoftplusByTheSignOfItsArgument) {
+  EXPECT_EQ(compare(log(1 + exp(x)), max(x, 0) + log(1 + exp(-abs(x)))), "proof");
+  EXPECT_EQ(compare(log(1 + exp(x)), min(x, 0) + log(1 + exp(-abs(x)))), "refuted");
+}
+
+TEST_F(Decide, ReadsTheFoldedLogarithmOfAPowersBase) {
+  EXPECT_EQ(compare(pow(10000, x / 32), exp(x * 0.28782314F)), "proof");
+  EXPECT_EQ(compare(pow(10000, x / 32), exp2(x * 0.41524101F)), "proof");
+  EXPECT_EQ(compare(pow(10000, x / 32), exp2(x * 0.4152F)), "refuted");
 }
 
 TEST_F(Decide, AnUnrecognisedApproximationIsOpen) {

@@ -147,6 +147,14 @@ TEST(Tape, AnInstanceShiftsTheElementsOfAStream) {
 
 TEST(Backend, SmallWorkStaysOnTheCpu) { EXPECT_EQ(choose(Backend::automatic, 1000000), Backend::cpu); }
 
+TEST(Backend, ManyBatchesTogetherPayForAGpuUnlessEachIsSmall) {
+  constexpr std::uint64_t kBatch = std::uint64_t{kBlock} << 21U;
+  EXPECT_FALSE(pays_for_gpu(kBatch, 1));
+  EXPECT_TRUE(pays_for_gpu(kBatch, 64));
+  EXPECT_TRUE(pays_for_gpu(64 * kBatch, 1));
+  EXPECT_FALSE(pays_for_gpu(1000, 1U << 30U));
+}
+
 TEST(Backend, AskingForAMissingGpuIsAnInputError) {
   if (!device::obstacle()) GTEST_SKIP() << "this machine has a GPU";
   EXPECT_THROW(require(Backend::cuda), InputError);

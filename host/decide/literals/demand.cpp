@@ -50,14 +50,15 @@ witness::Demand demand_for(term::Store& store, reduce::CellPair pair, const Read
       radii[term] = fitted ? kCoefficientUlps * literal.ulp() : literal.radius();
       if (fitted) relative = std::max(relative, std::ldexp(kResultUlps, 1 - precision(literal.format)));
     }
-    for (const TermId mask : sides[side].masks) with_masks.mask(Literal::of(store, mask));
+    for (const TermId mask : sides[side].possible_masks) with_masks.mask(Literal::of(store, mask));
   }
 
   witness::Demand demand;
   for (const auto& [term, radius] : radii) demand.loose.push_back({term, radius});
   const reduce::CellPair read = AsRead(store, with_masks, budget)(pair);
   if (read.reference != pair.reference || read.candidate != pair.candidate) demand.also.push_back(read);
-  if (relative != 0 || !sides[0].masks.empty() || !sides[1].masks.empty()) add_margin(store, pair, relative, demand);
+  if (relative != 0 || !sides[0].possible_masks.empty() || !sides[1].possible_masks.empty())
+    add_margin(store, pair, relative, demand);
   return demand;
 }
 

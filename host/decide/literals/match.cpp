@@ -34,6 +34,14 @@ std::vector<Constant> constants_of(term::Store& store, const Survey& side, const
                            inexact_literals(store, survey(store, term, budget))});
     }
   }
+  // Another program may write the power as an exponential, with this folded into a literal.
+  for (const TermId base : side.bases) {
+    const Number logarithm = std::log(Number{*store.literal_value(base)});
+    if (!std::isnormal(logarithm) || constants.size() >= 3 * kMaxConstants) continue;
+    const TermId term = store.make(Op::log, base);
+    constants.push_back({logarithm < 0 ? store.make(Op::negate, term) : term, std::fabs(logarithm),
+                         inexact_literals(store, survey(store, base, budget))});
+  }
   return constants;
 }
 

@@ -62,11 +62,21 @@ std::vector<std::string> Readings::assumptions() const {
 AsRead::AsRead(term::Store& store, Readings readings, const Budget& budget)
     : store_(store),
       readings_(std::move(readings)),
+      masks_(store, budget),
       numbers_(store, budget, [this](TermId term) { return as_number(term); }),
-      numbers_and_masks_(store, budget, [this](TermId term) { return as_number_or_mask(term); }) {}
+      numbers_and_masks_(
+          store, budget, [this](TermId term) { return as_number_near_masks(term); }, nullptr,
+          [this](TermId user, TermId operand) {
+            return masks_.is_use(user, operand) && is_mask(operand) ? std::optional(term::kMinusInfinity)
+                                                                    : std::nullopt;
+          }) {}
 
 reduce::CellPair AsRead::operator()(reduce::CellPair pair) {
   if (readings_.size() == 0 || pair.reference == pair.candidate) return pair;
+  if (readings_.has_masks()) {
+    masks_.look_under(pair.reference);
+    masks_.look_under(pair.candidate);
+  }
   return {apply(pair.reference), apply(pair.candidate)};
 }
 
@@ -93,8 +103,7 @@ bool AsRead::is_mask(TermId term) const {
          readings_.is_mask(Literal::of(store_, term));
 }
 
-std::optional<TermId> AsRead::as_number_or_mask(TermId term) {
-  if (is_mask(term)) return term::kMinusInfinity;
+std::optional<TermId> AsRead::as_number_near_masks(TermId term) {
   if (term.sort() == term::Sort::truth &&
       std::ranges::any_of(store_.operands(term), [&](TermId x) { return is_mask(x); })) {
     return numbers_.apply(term);

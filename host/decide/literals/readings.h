@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "decide/literals/literal.h"
+#include "decide/literals/masks.h"
 #include "decide/prove/substitution.h"
 #include "reduce/classes.h"
 
@@ -49,18 +50,19 @@ class AsRead {
   AsRead& operator=(const AsRead&) = delete;
 
   [[nodiscard]] const Readings& readings() const { return readings_; }
-  /// A mask is minus infinity only where an exponential turns it into 0: a side that it would make infinite or NaN
-  /// keeps it, and so does a comparison with it.
+  /// A mask is minus infinity only on its way into an exponential: see `Masks`. A side that it would make infinite or
+  /// NaN keeps it, and so does a comparison with it.
   [[nodiscard]] reduce::CellPair operator()(reduce::CellPair pair);
 
  private:
   term::TermId apply(term::TermId root);
   std::optional<term::TermId> as_number(term::TermId term);
-  std::optional<term::TermId> as_number_or_mask(term::TermId term);
+  std::optional<term::TermId> as_number_near_masks(term::TermId term);
   [[nodiscard]] bool is_mask(term::TermId term) const;
 
   term::Store& store_;
   Readings readings_;
+  Masks masks_;
   prove::Substitution numbers_;
   prove::Substitution numbers_and_masks_;
 };

@@ -1,11 +1,11 @@
 #include "decide/literals/survey.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
 #include <set>
 
+#include "decide/literals/masks.h"
 #include "term/walk.h"
 
 namespace kerneq::literals {
@@ -20,34 +20,12 @@ bool has_variable_operand(const term::Store& store, TermId term) {
                              [](const term::Run& run) { return run.left.is_variable() || run.right.is_variable(); });
 }
 
-bool passes_mask(Op op) {
-  return op == Op::select || op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide ||
-         op == Op::sum || op == Op::max || op == Op::negate || op == Op::min;
-}
-
-std::vector<TermId> masks_under(const term::Store& store, std::vector<TermId> stack) {
-  std::vector<TermId> masks;
-  absl::flat_hash_set<TermId> seen;
-  while (!stack.empty()) {
-    const TermId top = stack.back();
-    stack.pop_back();
-    if (!seen.insert(top).second) continue;
-    const auto value = store.literal_value(top);
-    if (value && *value <= kMaskLimit && std::isfinite(*value)) masks.push_back(top);
-    if (top.sort() == term::Sort::real && passes_mask(store.op(top))) {
-      term::for_each_node_operand(store, top, [&](TermId operand) { stack.push_back(operand); });
-    }
-  }
-  return masks;
-}
-
 }  // namespace
 
 Survey survey(const term::Store& store, TermId root, const Budget& budget) {
   Survey found;
   absl::flat_hash_map<TermId, bool> is_closed;
   std::set<TermId> largest;
-  std::vector<TermId> exponents;
   const auto note_closed = [&](TermId term) {
     const bool number = term.sort() == term::Sort::real && !term.has(TermId::kNonFinite);
     if (number && is_closed.at(term) && store.op(term) != Op::constant) largest.insert(term);
@@ -62,7 +40,7 @@ Survey survey(const term::Store& store, TermId root, const Budget& budget) {
     if (store.literal_value(term) && !term.has(TermId::kNonFinite) && term != term::kZero && term != term::kOne) {
       found.literals.push_back(term);
     }
-    if (op == Op::exp || op == Op::exp2) exponents.push_back(store.operands(term)[0]);
+    if (op == Op::pow && store.literal_value(store.operands(term)[0]) > 0) found.bases.insert(store.operands(term)[0]);
     found.base_two |= op == Op::exp2 || op == Op::log2;
   };
   term::walk(
@@ -70,7 +48,10 @@ Survey survey(const term::Store& store, TermId root, const Budget& budget) {
   if (!root.is_variable()) note_closed(root);
   found.closed.assign(largest.begin(), largest.end());
   if (std::ranges::any_of(found.literals, [&](TermId term) { return *store.literal_value(term) <= kMaskLimit; })) {
-    found.masks = masks_under(store, std::move(exponents));
+    Masks masks(store, budget);
+    masks.look_under(root);
+    found.masks = masks.direct();
+    found.possible_masks = masks.all();
   }
   return found;
 }

@@ -1,6 +1,7 @@
 // The constants of one program's term.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "base/budget.h"
@@ -13,8 +14,11 @@ struct Survey {
   std::vector<term::TermId> literals;
   /// The largest terms without a variable, other than literals: sqrt(2), or 1 / n.
   std::vector<term::TermId> closed;
-  /// The literals that may be masks: very negative, and added, selected or scaled on the way into an exponential.
-  std::vector<term::TermId> masks;
+  /// See `Masks::direct` and `Masks::all`. Only the first may get a reading, and a witness must not rest on any.
+  std::set<term::TermId> masks;
+  std::set<term::TermId> possible_masks;
+  /// The positive literals that are raised to a power.
+  std::set<term::TermId> bases;
   /// Whether it has an exponential or a logarithm to base 2.
   bool base_two = false;
 };

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "decide/exact/evaluator.h"
+#include "decide/prove/finiteness.h"
 
 namespace kerneq::prove {
 namespace {
@@ -40,6 +41,7 @@ std::optional<TermId> repeated_product(term::Store& store, TermId base, double e
 }  // namespace
 
 TermId as_algebra(term::Store& store, TermId term, const Budget& budget) {
+  if (tested_for_finiteness(store, term)) return term::kTrue;
   const Op op = store.op(term);
   if (op != Op::sqrt && op != Op::exp2 && op != Op::log2 && op != Op::pow) return term;
   if (const auto fraction = exact_fraction(store, term, budget)) return *fraction;

@@ -23,19 +23,22 @@ TermId Substitution::apply(TermId root) {
 }
 
 TermId Substitution::rebuild(TermId term) {
+  const auto used = [&](TermId operand) {
+    return replace_use_ ? replace_use_(term, operand).value_or(image(operand)) : image(operand);
+  };
   bool changed = false;
-  term::for_each_node_operand(store_, term, [&](TermId operand) { changed |= image(operand) != operand; });
+  term::for_each_node_operand(store_, term, [&](TermId operand) { changed |= used(operand) != operand; });
   if (!changed) return term;
   if (store_.op(term) != term::Op::sum) {
     term::Operands operands = store_.operands(term);
-    for (TermId& operand : operands) operand = image(operand);
+    for (TermId& operand : operands) operand = used(operand);
     return store_.remake(store_, term, operands);
   }
   // Making terms may move the store's runs.
   const std::vector<term::Run> runs(store_.runs(term).begin(), store_.runs(term).end());
   term::SumBuilder builder(store_);
   for (const term::Run& run : runs) {
-    for (std::uint32_t i = 0; i < run.count; ++i) builder.add(image(run.left_at(i)), image(run.right_at(i)));
+    for (std::uint32_t i = 0; i < run.count; ++i) builder.add(used(run.left_at(i)), used(run.right_at(i)));
   }
   return builder.finish();
 }

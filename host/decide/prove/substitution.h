@@ -19,9 +19,17 @@ class Substitution {
   /// Is given each other node once its operands are replaced.
   using Rewrite = std::function<term::TermId(term::TermId)>;
 
-  /// Either function may be null.
-  Substitution(term::Store& store, const Budget& budget, Replace replace, Rewrite rewrite = nullptr)
-      : store_(store), budget_(budget), replace_(std::move(replace)), rewrite_(std::move(rewrite)) {}
+  /// Is asked about a node and one of its operands, and replaces that operand there alone.
+  using ReplaceUse = std::function<std::optional<term::TermId>(term::TermId user, term::TermId operand)>;
+
+  /// Any of the functions may be null.
+  Substitution(term::Store& store, const Budget& budget, Replace replace, Rewrite rewrite = nullptr,
+               ReplaceUse replace_use = nullptr)
+      : store_(store),
+        budget_(budget),
+        replace_(std::move(replace)),
+        rewrite_(std::move(rewrite)),
+        replace_use_(std::move(replace_use)) {}
 
   [[nodiscard]] term::TermId apply(term::TermId root);
 
@@ -33,6 +41,7 @@ class Substitution {
   const Budget& budget_;
   Replace replace_;
   Rewrite rewrite_;
+  ReplaceUse replace_use_;
   absl::flat_hash_map<term::TermId, term::TermId> images_;
 };
 

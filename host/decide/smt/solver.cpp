@@ -118,8 +118,13 @@ class Solver::Session {
     const auto tactic = [&](const char* name) { return z3::tactic(context_, name); };
     const z3::tactic prepare = tactic("simplify") & tactic("propagate-values");
     const bool nonlinear = facts_->is_nonlinear();
-    Outcome outcome = run(prepare & tactic("smt"), extra, nonlinear ? steps / 8 : steps);
-    if (!nonlinear || interrupted_ || !std::holds_alternative<GaveUp>(outcome)) return outcome;
+    // Its polynomials grow exponentially with the variables, and it heeds no limit while it works on one.
+    constexpr std::size_t kMostVariables = 32;
+    const bool complete = variables_.size() <= kMostVariables;
+    z3::params general(context_);
+    general.set("arith.nl.nra", complete);
+    Outcome outcome = run(prepare & z3::with(tactic("smt"), general), extra, nonlinear ? steps / 8 : steps);
+    if (!nonlinear || !complete || interrupted_ || !std::holds_alternative<GaveUp>(outcome)) return outcome;
     return run(prepare & tactic("bit-blast") & tactic("qfnra-nlsat"), extra, steps);
   }
 

@@ -58,6 +58,10 @@ std::vector<std::size_t> Screen::promising(reduce::CellPair pair, const Budget& 
   const std::array roots{pair.reference, pair.candidate};
   const Options options{.backend = effort_.backend, .seed = effort_.seed};
   const eval::Residues residues = eval::residues(store, cone, roots, samples, kPrimes, options, budget);
+  if (effort_.screening != nullptr) {
+    effort_.screening->modular_multiplications += residues.modular_multiplications;
+    effort_.screening->used_cuda |= residues.backend == Backend::cuda;
+  }
 
   std::vector<std::pair<std::uint64_t, std::size_t>> ranked;
   for (std::size_t sample = 0; sample < samples.count; ++sample) {

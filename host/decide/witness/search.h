@@ -10,6 +10,12 @@
 
 namespace kerneq::witness {
 
+/// What searches have asked of the modular evaluator.
+struct Screening {
+  std::uint64_t modular_multiplications = 0;
+  bool used_cuda = false;
+};
+
 struct Effort {
   std::uint64_t seed = 0;
   /// About the most small multiplications to spend; a few dense points are tried whatever they cost.
@@ -17,6 +23,8 @@ struct Effort {
   /// Whether to make the witness as small and plain as it can be. Leave it out where only existence matters.
   bool shrink = true;
   Backend backend = Backend::cpu;
+  /// Null, or where to add up the evaluator's work.
+  Screening* screening = nullptr;
 };
 
 /// Prefers an input at which both sides are finite.

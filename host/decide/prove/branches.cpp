@@ -1,0 +1,137 @@
+#include "decide/prove/branches.h"
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "decide/prove/substitution.h"
+#include "term/cone.h"
+#include "term/walk.h"
+
+namespace kerneq::prove {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+/// The two reals whose order decides a branch or a kink.
+struct Fork {
+  TermId low;
+  TermId high;
+};
+
+/// `op(scale * d)`, as a function of d.
+struct Rescaling {
+  Op op = Op::exp;
+  TermId scale = term::kOne;
+
+  [[nodiscard]] TermId of(term::Store& store, TermId minuend, TermId subtrahend) const {
+    return store.make(op, store.make(Op::multiply, scale, store.make(Op::subtract, minuend, subtrahend)));
+  }
+};
+
+bool is_gap(const term::Store& store, TermId term, Fork fork) {
+  return store.op(term) == Op::subtract && (store.operands(term) == term::Operands{fork.low, fork.high} ||
+                                            store.operands(term) == term::Operands{fork.high, fork.low});
+}
+
+/// An exponential of the fork's gap, among the nodes nearest to the arms.
+std::optional<Rescaling> find_rescaling(const term::Store& store, std::vector<TermId> near, Fork fork) {
+  constexpr std::size_t kMostNodes = 24;
+  for (std::size_t i = 0; i < near.size() && i < kMostNodes; ++i) {
+    const Op op = store.op(near[i]);
+    if (op != Op::exp && op != Op::exp2) {
+      if (!near[i].is_variable()) term::for_each_node_operand(store, near[i], [&](TermId x) { near.push_back(x); });
+      continue;
+    }
+    const TermId argument = store.operands(near[i])[0];
+    if (is_gap(store, argument, fork)) return Rescaling{op};
+    if (store.op(argument) != Op::multiply) continue;
+    const term::Operands factors = store.operands(argument);
+    for (const std::size_t side : {0, 1}) {
+      if (is_gap(store, factors[side], fork)) return Rescaling{op, factors[1 - side]};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Fork> fork_of(const term::Store& store, TermId term) {
+  const Op op = store.op(term);
+  if (op != Op::abs && op != Op::max && op != Op::min && op != Op::less) return std::nullopt;
+  const term::Operands operands = store.operands(term);
+  return Fork{operands[0], op == Op::abs ? term::kZero : operands[1]};
+}
+
+/// The term where `low < high` if `strict`, and otherwise where `low <= high`.
+TermId given_order(term::Store& store, TermId term, Fork order, bool strict) {
+  const std::optional<Fork> fork = fork_of(store, term);
+  if (!fork) return term;
+  const bool rising = fork->low == order.low && fork->high == order.high;
+  if (!rising && (fork->low != order.high || fork->high != order.low)) return term;
+  switch (store.op(term)) {
+    case Op::max: return order.high;
+    case Op::min: return order.low;
+    case Op::abs: return rising ? store.make(Op::negate, fork->low) : fork->low;
+    default: return !rising ? term::kFalse : strict ? term::kTrue : term;
+  }
+}
+
+class Cases {
+ public:
+  Cases(term::Store& store, Prover& prover, std::uint64_t steps, const Budget& budget)
+      : store_(store), prover_(prover), steps_(steps), budget_(budget) {}
+
+  /// Recurses `depth` deep at most.
+  bool split(std::array<TermId, 2> sides, unsigned depth) {
+    const std::optional<Fork> fork = depth == 0 ? std::nullopt : lowest_fork(sides);
+    return fork && holds(sides, *fork, true, depth) && holds(sides, {fork->high, fork->low}, false, depth);
+  }
+
+ private:
+  [[nodiscard]] std::optional<Fork> lowest_fork(std::array<TermId, 2> sides) const {
+    const term::Cone cone(store_, sides);
+    for (term::Cone::Position i = 0; i < cone.size(); ++i) {
+      if (const auto fork = fork_of(store_, cone.term(i))) return fork;
+    }
+    return std::nullopt;
+  }
+
+  bool holds(std::array<TermId, 2> sides, Fork order, bool strict, unsigned depth) {
+    Substitution in_case(store_, budget_, nullptr,
+                         [&](TermId term) { return given_order(store_, term, order, strict); });
+    for (TermId& side : sides) side = in_case.apply(side);
+    return prover_.equal(sides[0], sides[1], steps_) || split(sides, depth - 1);
+  }
+
+  term::Store& store_;
+  Prover& prover_;
+  std::uint64_t steps_;
+  const Budget& budget_;
+};
+
+}  // namespace
+
+TermId without_branch(term::Store& store, Prover& prover, TermId term) {
+  constexpr std::uint64_t kSteps = 100'000;
+  if (store.op(term) != Op::select || term.sort() != term::Sort::real || term.has(TermId::kNonFinite)) return term;
+  const term::Operands parts = store.operands(term);
+  if (store.op(parts[0]) != Op::less && store.op(parts[0]) != Op::less_equal) return term;
+  const Fork fork{store.operands(parts[0])[0], store.operands(parts[0])[1]};
+  if (parts[1] == fork.high && parts[2] == fork.low) return store.make(Op::max, fork.low, fork.high);
+  if (parts[1] == fork.low && parts[2] == fork.high) return store.make(Op::min, fork.low, fork.high);
+
+  const std::optional<Rescaling> rescaling = find_rescaling(store, {parts[1], parts[2]}, fork);
+  if (!rescaling) return term;
+  const auto shifted_to = [&](TermId top) {
+    return store.make(Op::multiply, parts[2], rescaling->of(store, fork.low, top));
+  };
+  return prover.equal(parts[1], shifted_to(fork.high), kSteps) ? shifted_to(store.make(Op::max, fork.low, fork.high))
+                                                               : term;
+}
+
+bool equal_by_cases(term::Store& store, Prover& prover, TermId a, TermId b, std::uint64_t steps, const Budget& budget) {
+  constexpr unsigned kMostForks = 4;
+  return Cases(store, prover, steps, budget).split({a, b}, kMostForks);
+}
+
+}  // namespace kerneq::prove
