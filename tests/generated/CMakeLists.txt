@@ -1,0 +1,1 @@
+kerneq_tests(generated kerneq_check Flint::Flint)
