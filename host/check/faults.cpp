@@ -55,9 +55,9 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
   switch (fault.trouble) {
     case Trouble::race: {
       const exec::Actor other = fault.second.value_or(fault.first);
-      return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order{}", one(deed),
+      return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order", one(deed),
                          one(other.site.deed), other.cta == fault.first.cta ? "thread" : "CTA",
-                         consequence(program, suspect), fault.detail);
+                         consequence(program, suspect));
     }
     case Trouble::out_of_bounds:
       return fmt::format("{} of {} bytes is not inside the memory that its pointer came from", one(deed),
@@ -92,7 +92,7 @@ Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault
 std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault) {
   const std::string where = program.location(fault.first.launch, fault.first.site).str();
   if (fault.trouble != Trouble::order)
-    return fmt::format("{}: in the {}, {} is not modelled", where, name_of(side), fault.detail);
+    return fmt::format("{}: the {} has what kerneq does not model: {}", where, name_of(side), fault.detail);
   return fmt::format(
       "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "
       "matter",

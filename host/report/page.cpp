@@ -83,7 +83,11 @@ void Page::item(std::string_view text) {
 
 void Page::verbatim(std::string_view text) {
   const std::vector<std::string> lines = absl::StrSplit(printable(text), '\n');
-  for (const std::string& line : lines) text_ += line.empty() ? "\n" : "  " + line + '\n';
+  constexpr std::size_t kMostLines = 10;
+  for (std::size_t i = 0; i < std::min(lines.size(), kMostLines); ++i)
+    text_ += lines[i].empty() ? "\n" : "  " + lines[i] + '\n';
+  if (lines.size() > kMostLines)
+    text_ += "  ... and " + std::to_string(lines.size() - kMostLines) + " more lines; --json has them all\n";
 }
 
 void Page::source_line(const Location& where) {

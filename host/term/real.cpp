@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "term/extended.h"
+#include "term/glance.h"
 #include "term/store.h"
 #include "term/sum.h"
 
@@ -85,6 +86,8 @@ TermId Store::compare_reals(Op op, TermId x, TermId y) {
     return holds ? kTrue : kFalse;
   }
   if (x == y && is_total(x)) return op == Op::less ? kFalse : kTrue;
+  if (const auto holds = op != Op::differs ? compare_by_bounds(*this, op, x, y) : std::nullopt)
+    return *holds ? kTrue : kFalse;
   if (constant_arms(x) > 1 && constant_arms(y) == 1) {
     return on_each_arm(x, [&](TermId arm) { return compare_reals(op, arm, y); });
   }

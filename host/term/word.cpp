@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "term/glance.h"
 #include "term/store.h"
 #include "term/word_values.h"
 
@@ -89,6 +90,12 @@ TermId Store::compare_words(Op op, TermId x, TermId y) {
     return fits ? compare_words(op, left(x), word(narrow, *b)) : kFalse;
   }
   if (op == Op::less_signed && b == 0U && this->op(x) == Op::to_bits) return make(Op::less, left(x), kZero);
+  if (!x.has(TermId::kFlags) && !y.has(TermId::kFlags)) {
+    const WordRange first = range_of_word(*this, x, op != Op::less_unsigned);
+    const WordRange second = range_of_word(*this, y, op != Op::less_unsigned);
+    if (first.high < second.low) return op == Op::word_equal ? kFalse : kTrue;
+    if (op == Op::word_equal ? first.low > second.high : first.low >= second.high) return kFalse;
+  }
   return intern(op, Sort::truth, x, y);
 }
 

@@ -123,7 +123,7 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
 }
 
 void Barriers::order(State& state, std::span<const Waiter> waiters) {
-  bool orders_all = waiters.size() == cta_.live_lanes;
+  bool orders_all = waiters.size() == cta_.live_threads;
   for (Agent thread = 0; orders_all && cta_.live_threads < cta_.threads() && thread < cta_.threads(); ++thread) {
     orders_all = !cta_.has_exited(thread) || !cta_.memory.is_unsettled(thread);
   }
@@ -137,13 +137,16 @@ void Barriers::order(State& state, std::span<const Waiter> waiters) {
   if (std::ranges::any_of(waiters, is_unsure)) orders_all = cta_.order_is_exact = false;
   ++cta_.now;
   state.last.reset();
-  if (orders_all) {
+  if (orders_all && waiters.size() == cta_.live_lanes) {
     cta_.memory.shadow().end_epoch();
-    cta_.order_is_exact = true;
     for (const Waiter& waiter : waiters) cta_.strands[waiter.lane].clock = {};
     return;
   }
   ++cta_.progress;
+  // A second pass knows them all from the first.
+  const bool is_new = cta_.path_barriers.empty() || cta_.path_barriers.back().time < cta_.now;
+  if (orders_all && is_new) cta_.path_barriers.push_back({cta_.now, any});
+  if (!orders_all && any != Path::always) cta_.synchronized_in_branch = true;
   for (const Waiter& waiter : waiters) {
     if (is_unsure(waiter)) continue;
     state.passed_on.learn(cta_.strands[waiter.lane].clock);

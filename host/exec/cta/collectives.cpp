@@ -51,6 +51,7 @@ void Collectives::hold(const Meeting& meeting) {
   if (meeting.collective->run) meeting.collective->run(cta_, meeting.warp);
   meeting.warp.for_each([&](unsigned place, Lane lane) { woken_.push_back({lane, meeting.actions[place]}); });
   if (!meeting.collective->orders_memory) return;
+  if (meeting.path != Path::always) cta_.synchronized_in_branch = true;
   Clock::Builder builder;
   ++cta_.now;
   meeting.warp.for_each([&](unsigned /*place*/, Lane lane) {

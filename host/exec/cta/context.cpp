@@ -6,6 +6,15 @@ namespace kerneq::exec {
 
 using term::TermId;
 
+Path Context::barrier_between(Time earlier, Time later) const {
+  Path ordered = Path::never;
+  for (auto next = std::ranges::upper_bound(path_barriers, earlier, {}, &PathBarrier::time);
+       next != path_barriers.end() && next->time <= later; ++next) {
+    ordered = paths.either(ordered, next->path);
+  }
+  return ordered;
+}
+
 Value Context::marked(TermId condition, Fault cause, const Value& value, unsigned width) const {
   if (condition == term::kFalse) return value;
   return values.select(condition, values.mark(width, faults.add(std::move(cause))), value, width);
@@ -28,6 +37,11 @@ Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width
   const TermId clean = values.marks().clean(term);
   const TermId on_path = store().select(paths.condition(strands[lane].path), term, clean);
   if (obliged.emplace(on_path, ~0U).second) obligations.push_back({on_path, site(lane, use)});
+  // A read that looks uninitialised may yet turn out to race, which only going on can show.
+  if (values.marks().reached(on_path) == term::kTrue) {
+    const auto is_uninitialized = [](std::uint64_t cause) { return Faults::trouble(cause) == Trouble::uninitialized; };
+    if (!std::ranges::all_of(term::causes_in(store(), term), is_uninitialized)) throw Halt{};
+  }
   if (width == 1) return Values::of_truth(clean);
   Value result = values.of_word(clean);
   result.tag.allocation = value.tag.allocation;

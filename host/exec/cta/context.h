@@ -24,6 +24,11 @@ struct Strand {
 /// Thrown when a fault on every input leaves the CTA no way on.
 struct Halt {};
 
+struct PathBarrier {
+  Time time = 0;
+  Path path = Path::always;
+};
+
 struct Context {
   std::uint32_t launch;
   std::uint64_t cta;
@@ -36,7 +41,11 @@ struct Context {
   Time now = 0;
   /// Counts what could let a thread out of a loop that it seems stuck in.
   std::uint64_t progress = 0;
-  /// False once paths with different synchronisation have merged: an unordered pair may then be ordered after all.
+  /// Merging two paths keeps only what both their clocks cover, so the barriers of all threads under a branch on data
+  /// are kept here too, in order of time.
+  std::vector<PathBarrier> path_barriers;
+  bool synchronized_in_branch = false;  ///< in any other way
+  /// False once a clock may have lost something: an unordered pair may then be ordered after all.
   bool order_is_exact = true;
   std::vector<Obligation> obligations;
   absl::flat_hash_set<std::pair<term::TermId, std::uint32_t>> obliged;
@@ -49,6 +58,8 @@ struct Context {
   [[nodiscard]] Fault fault(Trouble trouble, Lane lane, Deed deed, std::string detail = {}) const {
     return {.trouble = trouble, .first = actor(site(lane, deed)), .detail = std::move(detail)};
   }
+  /// The path on which a barrier of all threads lies between two accesses.
+  [[nodiscard]] Path barrier_between(Time earlier, Time later) const;
   /// `value`, but marked where `condition` holds.
   [[nodiscard]] Value marked(term::TermId condition, Fault cause, const Value& value, unsigned width) const;
 

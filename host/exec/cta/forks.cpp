@@ -60,7 +60,7 @@ void Forks::merge_into(Lane kept, Lane spare, std::span<const Slot> slots) {
   strand.path = joint;
   if (!strand.clock.same_as(other.clock)) {
     strand.clock = strand.clock.meet(other.clock);
-    cta_.order_is_exact = false;
+    if (cta_.synchronized_in_branch) cta_.order_is_exact = false;
   }
   retire(spare);
 }

@@ -71,6 +71,8 @@ class Passes {
     Cta cta(std::move(context), plan,
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
     cta.memory.expect(hazards);
+    cta.path_barriers = std::move(path_barriers_);
+    cta.order_is_exact = order_is_exact_;
 
     Scheduler scheduler(cta, setting_.budget, setting_.max_steps);
     try {
@@ -83,6 +85,8 @@ class Passes {
     if (const Hazards found = cta.memory.shadow().take_hazards(); !is_last && !found.empty()) {
       for (const auto& [place, writes] : found)
         hazards[place].insert(hazards[place].end(), writes.begin(), writes.end());
+      path_barriers_ = std::move(cta.path_barriers);
+      order_is_exact_ = cta.order_is_exact;
       return true;
     }
     record_footprint(cta, cta.memory, origins_, setting_.tensors, *run_.made);
@@ -99,6 +103,8 @@ class Passes {
   Values values_;
   Paths paths_;
   Origins origins_;
+  std::vector<PathBarrier> path_barriers_;
+  bool order_is_exact_ = true;
 };
 
 }  // namespace

@@ -197,6 +197,26 @@ bool Scheduler::resume_spinners() {
   return true;
 }
 
+/// A lane at a warp-level operation, and one of its members at a barrier of the whole CTA, on paths that overlap.
+std::optional<std::pair<Waiter, Waiter>> Scheduler::waiting_for_each_other(std::span<const Waiter> waiters) {
+  for (const Waiter& in_warp : waiters) {
+    const auto* collective = std::get_if<action::Collective>(&cta_.plan.code.actions[in_warp.action].what);
+    if (collective == nullptr) continue;
+    const Strand& one = cta_.strands[in_warp.lane];
+    const std::uint64_t members =
+        cta_.concrete(in_warp.lane, cta_.registers[collective->members][in_warp.lane], kWarpSize, "a member mask");
+    for (const Waiter& in_cta : waiters) {
+      const auto* barrier = std::get_if<action::Barrier>(&cta_.plan.code.actions[in_cta.action].what);
+      const Strand& other = cta_.strands[in_cta.lane];
+      const bool is_member =
+          other.thread / kWarpSize == one.thread / kWarpSize && (members >> other.thread % kWarpSize & 1U) != 0;
+      if (barrier != nullptr && is_member && cta_.paths.both(one.path, other.path) != Path::never)
+        return std::pair(in_warp, in_cta);
+    }
+  }
+  return std::nullopt;
+}
+
 void Scheduler::report_stuck() {
   const auto at = [&](const Waiter& waiter, Deed deed) {
     cta_.location = cta_.plan.code.actions[waiter.action].location;
@@ -218,6 +238,10 @@ void Scheduler::report_stuck() {
   const Path path = cta_.strands[first.lane].path;
   const auto on_path = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path == path; };
   if (!spinners_.empty() || !std::ranges::all_of(waiters, on_path)) {
+    if (const auto pair = waiting_for_each_other(waiters)) {
+      const Path both = cta_.paths.both(cta_.strands[pair->first.lane].path, cta_.strands[pair->second.lane].path);
+      cta_.fail(both, {Trouble::deadlock, at(pair->first, Deed::wait), at(pair->second, Deed::wait)});
+    }
     cta_.fail(Path::always, {.first = at(first, Deed::wait),
                              .detail = "threads that wait for each other under different branches on data"});
   }

@@ -61,6 +61,7 @@ class Scheduler {
   bool jump_back(Group& group, std::uint32_t from);
   [[nodiscard]] std::uint64_t concrete_state(const Group& group);
   [[nodiscard]] bool resume_spinners();
+  [[nodiscard]] std::optional<std::pair<Waiter, Waiter>> waiting_for_each_other(std::span<const Waiter> waiters);
   void report_stuck();
 
   Cta& cta_;

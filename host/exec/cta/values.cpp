@@ -108,8 +108,10 @@ Value Values::extract(const Value& value, unsigned width, unsigned first_bit, un
 }
 
 Value Values::concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
-  if (high.is_concrete() && low.is_concrete())
-    return {known_bits(high).value_or(0) << low_width | known_bits(low).value_or(0)};
+  if (high.is_concrete() && low.is_concrete()) {
+    return {known_bits(high).value_or(0) << low_width | known_bits(low).value_or(0),
+            {.allocation = low.tag.allocation}};
+  }
   // Packing must not round, so a concrete float goes in by its exact value.
   const auto field = [&](const Value& value, unsigned width) {
     return value.is_float() ? store_.to_bits(real(value, value.tag.format), value.tag.format) : word(value, width);

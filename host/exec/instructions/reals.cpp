@@ -249,7 +249,7 @@ Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
 }
 
 Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {
-  const auto each = [to, is_signed, width = x.width](Values& values, const Value& a) {
+  const auto each = [to, is_signed, width = x.width, shifter = Shifter(to)](Values& values, const Value& a) {
     const auto exact = [&] {
       return values.store().make(is_signed ? Op::from_signed : Op::from_unsigned, values.word(a, width));
     };
@@ -257,7 +257,9 @@ Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {
     if (!bits) return values.of_real(exact(), to.format);
     const Number whole = is_signed ? static_cast<Number>(sign_extend(*bits, width)) : static_cast<Number>(*bits);
     const std::uint64_t machine = encode(to.format, whole, to.rounding);
-    return folded(values, to.format, MachineResult{machine, decode(to.format, machine) == whole}, true, exact);
+    // An index that happens to be 2^23 is not the constant of a rounding trick, so it does not become a literal.
+    return folded(values, to.format, MachineResult{machine, decode(to.format, machine) == whole},
+                  !shifter.matches({machine}), exact);
   };
   return compute(bit_size(to.format), per_lane(each, x));
 }

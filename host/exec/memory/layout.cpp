@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uint64_t kFirstAddress = 1024;
 constexpr std::uint64_t kMaxSharedBytes = std::uint64_t{227} * 1024;
+constexpr std::uint64_t kSharedGap = std::uint64_t{1} << 18U;
 constexpr std::uint64_t kMaxLocalBytes = std::uint64_t{1} << 30U;
 
 Allocation describe(const ptx::Variable& variable) {
@@ -81,7 +82,8 @@ AllocationId Layout::place(Allocation allocation) {
   const std::uint64_t alignment = std::max(allocation.alignment, 128U);
   std::uint64_t& end = ends_.at(static_cast<std::size_t>(allocation.space));
   allocation.base = (end + alignment - 1) / alignment * alignment;
-  end = allocation.base + allocation.bytes + 1;
+  // The gap lets an overrun show even through a pointer that has lost its allocation.
+  end = allocation.base + allocation.bytes + (allocation.space == Space::shared ? kSharedGap : 1);
   if (allocation.bytes > kMaxLocalBytes || end > kMaxLocalBytes) {
     throw Undecided(fmt::format("the array {} takes its state space past 1 GiB", allocation.name));
   }

@@ -7,8 +7,14 @@ namespace {
 
 using term::TermId;
 
+/// The path on which a write is ordered before one that was executed later.
+Path ordered_on(const Context& context, const Write& earlier, const Write& later) {
+  return earlier.precedes(later) ? Path::always : context.barrier_between(earlier.time, later.time);
+}
+
 /// The writes, each on the path where no store that is ordered after it hides it.
-std::vector<Seen> not_overwritten(Paths& paths, std::span<const Seen> writes) {
+std::vector<Seen> not_overwritten(Context& context, std::span<const Seen> writes) {
+  Paths& paths = context.paths;
   std::vector<Seen> standing;
   absl::flat_hash_map<Agent, Path> by_agent;
   std::vector<Seen> synchronized;
@@ -17,14 +23,14 @@ std::vector<Seen> not_overwritten(Paths& paths, std::span<const Seen> writes) {
     Path hidden = own;
     for (const Seen& later : synchronized) {
       if (hidden == Path::always) break;
-      if (write->precedes(*later.write)) hidden = paths.either(hidden, later.path);
+      hidden = paths.either(hidden, paths.both(later.path, ordered_on(context, *write, *later.write)));
     }
     const Path left = paths.both(path, paths.negation(hidden));
     if (left == Path::never) continue;
     standing.push_back({write, left});
     if (write->update.commutes()) continue;
     own = paths.either(own, path);
-    if (!write->clock.same_as({})) synchronized.push_back({write, path});
+    if (write->time > writes.back().write->time) synchronized.push_back({write, path});
   }
   return standing;
 }
@@ -62,8 +68,9 @@ Value raced_by_updates(Context& context, std::span<const Seen> standing, const P
     for (const Seen& earlier : std::span(later + 1, standing.end())) {
       const Update& a = later->write->update;
       const Update& b = earlier.write->update;
-      if (!(a.commutes() || b.commutes()) || a.commutes_with(b) || earlier.write->precedes(*later->write)) continue;
-      const Path both = context.paths.both(later->path, earlier.path);
+      if (!(a.commutes() || b.commutes()) || a.commutes_with(b)) continue;
+      const Path unordered = context.paths.negation(ordered_on(context, *earlier.write, *later->write));
+      const Path both = context.paths.both(unordered, context.paths.both(later->path, earlier.path));
       value =
           raced(context, context.paths.condition(both), race_of(context, *later->write, *earlier.write, place), value);
       if (both == Path::always) return value;
@@ -97,7 +104,7 @@ Value raced_among(Context& context, std::span<const Seen> writes, const Place& p
                                     : !write.update.commutes() && write.value == newest.value;
   };
   if (std::ranges::all_of(writes, is_like_newest)) return value;
-  const std::vector<Seen> standing = not_overwritten(context.paths, writes);
+  const std::vector<Seen> standing = not_overwritten(context, writes);
   value = raced_by_stores(context, standing, place, value);
   const bool any_commute =
       std::ranges::any_of(standing, [](const Seen& seen) { return seen.write->update.commutes(); });

@@ -72,7 +72,10 @@ Content Shadow::visible(Granule& granule, const Place& place, const Accessor* re
     const Path path = context_.paths.given(record.path, known);
     if (path == Path::never) continue;
     if (reader != nullptr && !ordered_before(record, *reader)) {
-      unordered.push_back(&record);
+      const Path after_barrier = context_.barrier_between(record.time, context_.now);
+      const Path seen = context_.paths.given(context_.paths.both(record.path, after_barrier), known);
+      if (seen != Path::never) ordered.push_back({&record, seen});
+      if (seen != path) unordered.push_back(&record);
     } else if (record.closes &&
                std::ranges::all_of(ordered, [&](const Seen& later) { return record.precedes(*later.write); })) {
       base = &record;
@@ -100,7 +103,10 @@ Content Shadow::newest(Granule& granule, const Place& place) {
 /// Marks `value` on the inputs where `other` happens, and the reader would not have `seen` the same after it.
 Value Shadow::raced(const Value& value, const Value& seen, const Place& place, const Accessor& reader,
                     const Write& other, std::uint64_t other_cta) {
-  TermId condition = context_.paths.condition(context_.paths.given(other.path, reader.path));
+  Paths& paths = context_.paths;
+  const auto [earlier, later] = std::minmax(other.time, context_.now);
+  const Path ordered = other_cta == context_.cta ? context_.barrier_between(earlier, later) : Path::never;
+  TermId condition = paths.condition(paths.given(paths.both(other.path, paths.negation(ordered)), reader.path));
   if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several) {
     condition = context_.store().both(condition, context_.values.may_differ(seen, other.value, 8 * place.bytes));
   }
