@@ -40,7 +40,7 @@ class BatchDecider {
       : pairs_(batch.pairs),
         so_far_(so_far),
         bench_(*batch.store, options, budget),
-        ladder_(bench_, so_far.evidence == Evidence::proof ? share(kOptionalSteps) : 0),
+        ladder_(bench_, so_far.evidence == Evidence::proof ? share(kOptionalSteps) : 0, so_far.open),
         definedness_(bench_) {
     literals::AsRead as_read(bench_.store, so_far.readings, budget);
     for (const CellPair pair : pairs_) read_.push_back(as_read(pair));

@@ -21,7 +21,11 @@ bool is_impossible(const smt::Outcome& outcome) { return std::holds_alternative<
 
 }  // namespace
 
-smt::Limits Ladder::solver_limits() const { return {.steps = bench_.options.strict ? 60'000'000U : 15'000'000U}; }
+smt::Limits Ladder::solver_limits() const {
+  // Once a class is unsettled only a witness can change the verdict, and Z3 finds most of those soon or never.
+  if (unsettled_ != 0) return {};
+  return {.steps = bench_.options.strict ? 60'000'000U : 15'000'000U};
+}
 
 bool Ladder::proves_quickly(reduce::CellPair pair) {
   return bench_.prover.equal(pair.reference, pair.candidate, kQuickSteps);

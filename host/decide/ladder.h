@@ -23,8 +23,10 @@ inline constexpr std::uint64_t kOptionalSteps = 5'000'000;
 
 class Ladder {
  public:
-  /// `optional_steps` is this ladder's part of `kOptionalSteps`.
-  Ladder(Workbench& bench, std::uint64_t optional_steps) : bench_(bench), optional_steps_(optional_steps) {}
+  /// `optional_steps` is this ladder's part of `kOptionalSteps`. `open` says that an earlier one left a class
+  /// unsettled.
+  Ladder(Workbench& bench, std::uint64_t optional_steps, bool open = false)
+      : bench_(bench), optional_steps_(optional_steps), unsettled_(open ? 1 : 0) {}
 
   /// For a pair whose fingerprints agree: a proof, or else reliance on that test. False if neither will do.
   [[nodiscard]] bool confirm(reduce::CellPair pair, std::optional<double> log2_error_bound);
@@ -51,7 +53,7 @@ class Ladder {
   unsigned optional_queries_ = 64;
   /// What settled the last hard class goes first for the next, since neighbours are alike.
   Rung favourite_ = Rung::none;
-  unsigned unsettled_ = 0;
+  unsigned unsettled_;
 };
 
 }  // namespace kerneq::decide

@@ -66,7 +66,7 @@ std::vector<TermId> shared_parts(const term::Store& store, TermId candidate, con
 
 }  // namespace
 
-smt::Outcome can_differ(Workbench& bench, reduce::CellPair pair, const smt::Limits& limits) {
+smt::Outcome can_differ(Workbench& bench, reduce::CellPair pair, smt::Limits limits) {
   const Cone reference(bench.store, {&pair.reference, 1});
   if (reference.size() >= kSmallestCut) {
     pair.candidate = merged(bench, pair, reference);
@@ -74,6 +74,8 @@ smt::Outcome can_differ(Workbench& bench, reduce::CellPair pair, const smt::Limi
     if (const std::vector<TermId> cuts = shared_parts(bench.store, pair.candidate, reference); !cuts.empty()) {
       const smt::Outcome outcome = bench.solver.can_differ(bench.store, pair, cuts, limits);
       if (std::holds_alternative<smt::Impossible>(outcome)) return outcome;
+      // What was too hard with cuts is seldom easy without them.
+      if (std::holds_alternative<smt::GaveUp>(outcome)) limits.steps /= 8;
     }
   }
   return bench.solver.can_differ(bench.store, pair, {}, limits);

@@ -6,6 +6,6 @@
 namespace kerneq::decide {
 
 /// `Impossible` is a proof. A model is only ever of the uncut terms, and still needs confirming.
-[[nodiscard]] smt::Outcome can_differ(Workbench& bench, reduce::CellPair pair, const smt::Limits& limits);
+[[nodiscard]] smt::Outcome can_differ(Workbench& bench, reduce::CellPair pair, smt::Limits limits);
 
 }  // namespace kerneq::decide

@@ -317,6 +317,25 @@ TEST_F(Decide, ReadsTheFoldedLogarithmOfAPowersBase) {
   EXPECT_EQ(compare(pow(10000, x / 32), exp2(x * 0.4152F)), "refuted");
 }
 
+TEST_F(Decide, RefutesAFiniteSeedWithEveryElementBelowIt) {
+  Expr seeded = -1e30F;
+  for (const Expr v : row(kX, 64)) seeded = max(seeded, v);
+  ASSERT_EQ(compare(greatest(row(kX, 64)), seeded), "refuted");
+  EXPECT_LT(refuted.inputs.rest, -1e30F);
+  EXPECT_THAT(refuted.inputs.tensors["x"].elements, IsEmpty());
+}
+
+TEST_F(Decide, TakesAWholeShiftOutOfAPowerOfTwoUnderAMaximum) {
+  EXPECT_NE(compare(max(abs(y) / (exp2(z) + 1), x), max(max(y, -y) / (exp2(z - 1) * 2 + 1), x)), "open");
+  EXPECT_EQ(compare(exp2(z), exp2(1 - z) / 2), "refuted");
+}
+
+TEST_F(Decide, ProbesADivisorUnderManyNonlinearTerms) {
+  const Row s = each(row(kX, 48), [&](Expr v) { return v / y; });
+  const Expr mean = flash_attention(s, row(kKeys, 48), 1);
+  EXPECT_EQ(compare(attention(s, row(kKeys, 48)), pick(equals(mean, mean), mean, 0)), "proof");
+}
+
 TEST_F(Decide, AnUnrecognisedApproximationIsOpen) {
   const Expr t = min(max(x, -0.75F), 0.75F);
   const Expr fitted = t + t * t * t * (-0.16666655F + t * t * (0.00833216F + t * t * -0.00019515296F));

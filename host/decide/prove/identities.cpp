@@ -38,6 +38,22 @@ std::optional<TermId> repeated_product(term::Store& store, TermId base, double e
   return exponent < 0 ? store.make(Op::divide, term::kOne, product) : product;
 }
 
+/// 2^(x + n) as 2^n * 2^x, for a small integer n.
+std::optional<TermId> without_whole_shift(term::Store& store, TermId exponent) {
+  constexpr double kMaxShift = 256;
+  const Op op = store.op(exponent);
+  if (op != Op::add && op != Op::subtract) return std::nullopt;
+  const term::Operands parts = store.operands(exponent);
+  for (const std::size_t side : {0, 1}) {
+    const auto shift = store.literal_value(parts[side]);
+    if (!shift || *shift != std::floor(*shift) || std::fabs(*shift) > kMaxShift) continue;
+    const int power = static_cast<int>(op == Op::subtract && side == 1 ? -*shift : *shift);
+    const TermId rest = op == Op::subtract && side == 0 ? store.make(Op::negate, parts[1]) : parts[1 - side];
+    return store.make(Op::multiply, store.literal(Type::f64, std::ldexp(1.0, power)), store.make(Op::exp2, rest));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 TermId as_algebra(term::Store& store, TermId term, const Budget& budget) {
@@ -46,6 +62,7 @@ TermId as_algebra(term::Store& store, TermId term, const Budget& budget) {
   if (op != Op::sqrt && op != Op::exp2 && op != Op::log2 && op != Op::pow) return term;
   if (const auto fraction = exact_fraction(store, term, budget)) return *fraction;
   const term::Operands operands = store.operands(term);
+  if (op == Op::exp2) return without_whole_shift(store, operands[0]).value_or(term);
   const auto exponent = op == Op::pow ? store.literal_value(operands[1]) : std::nullopt;
   return exponent ? repeated_product(store, operands[0], *exponent).value_or(term) : term;
 }

@@ -1,10 +1,10 @@
 #include "decide/smt/solver.h"
 
 #include <array>
+#include <atomic>
 #include <charconv>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
+#include <future>
 #include <thread>
 
 #include "decide/smt/translation.h"
@@ -13,25 +13,6 @@ namespace kerneq::smt {
 namespace {
 
 using term::TermId;
-
-/// Interrupts Z3 when the budget is spent, and when a procedure that does not count its steps has run for too long.
-class Watchdog {
- public:
-  Watchdog(z3::context& context, const Budget& budget, double seconds, bool& fired)
-      : thread_([&context, &budget, &fired, end = budget.seconds_used() + seconds](const std::stop_token& stop) {
-          std::mutex mutex;
-          std::condition_variable_any wake;
-          std::unique_lock lock(mutex);
-          while (!wake.wait_for(lock, stop, std::chrono::milliseconds(10), [&] { return stop.stop_requested(); })) {
-            if (!budget.spent() && budget.seconds_used() < end) continue;
-            fired = true;
-            context.interrupt();
-          }
-        }) {}
-
- private:
-  std::jthread thread_;
-};
 
 /// Multiples of `unit`, up to `most` in size.
 struct Grid {
@@ -50,23 +31,21 @@ Number read(const z3::expr& numeral, Type type) {
 
 }  // namespace
 
-class Solver::Session {
+class Solver::Session : public std::enable_shared_from_this<Session> {
  public:
-  explicit Session(const Budget& budget) : budget_(budget) {}
-
   /// An interrupt that comes just too late can stay pending, so the context is not used again.
   [[nodiscard]] bool was_interrupted() const { return interrupted_; }
 
   /// `pose` makes the formula from the translated roots.
   template <class Pose>
   Outcome ask(const term::Store& store, std::span<const TermId> roots, std::span<const TermId> cuts,
-              Translation::Cuts kind, const Limits& limits, Pose pose) {
+              Translation::Cuts kind, const Limits& limits, const Budget& budget, Pose pose) {
     variables_.clear();
     grids_tried_ = kGrids.size();
     steps_ = limits.steps;
     try {
       Facts& facts = facts_.emplace(context_);
-      Translation translation(facts, store, cuts, kind, budget_);
+      Translation translation(facts, store, cuts, kind, budget);
       for (const TermId root : roots) {
         if (!translation.add(root, limits.terms)) return GaveUp{"the terms are too large for the solver"};
       }
@@ -74,23 +53,18 @@ class Solver::Session {
       for (const TermId variable : translation.variables()) {
         variables_.push_back({variable, store.tensor(variable).type, translation[variable].value});
       }
-      Outcome outcome = solve(context_.bool_val(true), steps_);
-      if (std::holds_alternative<Possible>(outcome)) grids_tried_ = 0;
-      return outcome;
     } catch (const z3::exception& error) {
-      budget_.poll();
-      return GaveUp{std::string("the solver failed: ") + error.msg()};
+      return failure(error);
     }
+    Outcome outcome = supervise(std::nullopt, steps_, budget);
+    if (std::holds_alternative<Possible>(outcome)) grids_tried_ = 0;
+    return outcome;
   }
 
-  std::optional<Model> another_model() {
-    try {
-      while (grids_tried_ < kGrids.size() && !interrupted_) {
-        Outcome outcome = solve(on_grid(kGrids[grids_tried_++]), steps_ / 8);
-        if (auto* possible = std::get_if<Possible>(&outcome)) return std::move(possible->model);
-      }
-    } catch (const z3::exception&) {
-      budget_.poll();
+  std::optional<Model> another_model(const Budget& budget) {
+    while (grids_tried_ < kGrids.size() && !interrupted_) {
+      Outcome outcome = supervise(kGrids[grids_tried_++], steps_ / 8, budget);
+      if (auto* possible = std::get_if<Possible>(&outcome)) return std::move(possible->model);
     }
     return std::nullopt;
   }
@@ -101,6 +75,37 @@ class Solver::Session {
     Type type;
     z3::expr value;
   };
+
+  static GaveUp failure(const z3::exception& error) { return {std::string("the solver failed: ") + error.msg()}; }
+
+  /// Solves on a thread of its own, and interrupts that when the budget is spent or the steps take too long. Some of
+  /// Z3's procedures heed neither steps nor interrupts: the thread is then left to end by itself, and keeps the session
+  /// alive until it does. So the caller must hold none of Z3's objects.
+  Outcome supervise(std::optional<Grid> grid, std::uint32_t steps, const Budget& budget) {
+    constexpr double kSlowestStepsPerSecond = 200'000;
+    constexpr std::chrono::milliseconds kTick(10);
+    constexpr int kTicksOfGrace = 20;
+    std::packaged_task<Outcome()> task([session = shared_from_this(), grid, steps]() -> Outcome {
+      try {
+        return session->solve(grid ? session->on_grid(*grid) : session->context_.bool_val(true), steps);
+      } catch (const z3::exception& error) {
+        return failure(error);
+      }
+    });
+    std::future<Outcome> outcome = task.get_future();
+    std::thread worker(std::move(task));
+    const double end = budget.seconds_used() + 1 + steps / kSlowestStepsPerSecond;
+    int ticks = 0;
+    while (ticks < kTicksOfGrace && outcome.wait_for(kTick) != std::future_status::ready) {
+      if (!budget.spent() && budget.seconds_used() < end) continue;
+      interrupted_ = true;
+      context_.interrupt();
+      ++ticks;
+    }
+    ticks < kTicksOfGrace ? worker.join() : worker.detach();
+    budget.poll();
+    return interrupted_ ? GaveUp{"the solver reached its limit"} : outcome.get();
+  }
 
   z3::expr on_grid(const Grid& grid) {
     z3::expr_vector conditions(context_);
@@ -118,18 +123,18 @@ class Solver::Session {
     const auto tactic = [&](const char* name) { return z3::tactic(context_, name); };
     const z3::tactic prepare = tactic("simplify") & tactic("propagate-values");
     const bool nonlinear = facts_->is_nonlinear();
-    // Its polynomials grow exponentially with the variables, and it heeds no limit while it works on one.
+    // Procedures that multiply polynomials out take exponential time in the variables, and heed no limit meanwhile.
     constexpr std::size_t kMostVariables = 32;
     const bool complete = variables_.size() <= kMostVariables;
     z3::params general(context_);
-    general.set("arith.nl.nra", complete);
+    for (const char* procedure : {"arith.nl.nra", "arith.nl.horner", "arith.nl.grobner"})
+      general.set(procedure, complete);
     Outcome outcome = run(prepare & z3::with(tactic("smt"), general), extra, nonlinear ? steps / 8 : steps);
     if (!nonlinear || !complete || interrupted_ || !std::holds_alternative<GaveUp>(outcome)) return outcome;
     return run(prepare & tactic("bit-blast") & tactic("qfnra-nlsat"), extra, steps);
   }
 
   Outcome run(const z3::tactic& tactic, const z3::expr& extra, std::uint32_t steps) {
-    constexpr double kSlowestStepsPerSecond = 200'000;
     z3::solver solver = tactic.mk_solver();
     z3::params parameters(context_);
     parameters.set("rlimit", std::max(steps, 1U));
@@ -137,11 +142,7 @@ class Solver::Session {
     parameters.set("ctrl_c", false);
     solver.set(parameters);
     solver.add(z3::mk_and(facts_->all()) && extra);
-    const z3::check_result result = [&] {
-      const Watchdog watchdog(context_, budget_, 1 + steps / kSlowestStepsPerSecond, interrupted_);
-      return solver.check();
-    }();
-    budget_.poll();
+    const z3::check_result result = solver.check();
     if (result == z3::unknown || interrupted_) return GaveUp{"the solver reached its limit"};
     if (result == z3::unsat) return Impossible{};
     const z3::model found = solver.get_model();
@@ -153,9 +154,8 @@ class Solver::Session {
     return possible;
   }
 
-  const Budget& budget_;
   z3::context context_;
-  bool interrupted_ = false;
+  std::atomic<bool> interrupted_ = false;
 
   // The last question.
   std::optional<Facts> facts_;
@@ -168,7 +168,7 @@ Solver::Solver(const Budget& budget) : budget_(budget) {}
 Solver::~Solver() = default;
 
 Solver::Session& Solver::session() {
-  if (!session_ || session_->was_interrupted()) session_ = std::make_unique<Session>(budget_);
+  if (!session_ || session_->was_interrupted()) session_ = std::make_shared<Session>();
   return *session_;
 }
 
@@ -180,7 +180,7 @@ Outcome Solver::can_differ(const term::Store& store, reduce::CellPair pair, std:
   const term::Extended a = parts(pair.reference);
   const term::Extended b = parts(pair.candidate);
   const std::array roots{a.nan, a.plus, a.minus, a.finite, b.nan, b.plus, b.minus, b.finite};
-  return session().ask(store, roots, cuts, Translation::Cuts::finite, limits, [&](Translation& of) {
+  return session().ask(store, roots, cuts, Translation::Cuts::finite, limits, budget_, [&](Translation& of) {
     // The parts exclude each other only while their conditions are uncut, so they are ranked as `join` ranks them.
     const auto kind = [&](const term::Extended& x) {
       z3::context& context = of[x.nan].value.ctx();
@@ -196,10 +196,10 @@ Outcome Solver::can_differ(const term::Store& store, reduce::CellPair pair, std:
 
 Outcome Solver::can_hold(const term::Store& store, TermId condition, std::span<const TermId> cuts,
                          const Limits& limits) {
-  return session().ask(store, {&condition, 1}, cuts, Translation::Cuts::may_be_lost, limits,
+  return session().ask(store, {&condition, 1}, cuts, Translation::Cuts::may_be_lost, limits, budget_,
                        [&](Translation& of) { return of[condition].value; });
 }
 
-std::optional<Model> Solver::another_model() { return session_ ? session_->another_model() : std::nullopt; }
+std::optional<Model> Solver::another_model() { return session_ ? session_->another_model(budget_) : std::nullopt; }
 
 }  // namespace kerneq::smt

@@ -63,7 +63,7 @@ class Solver {
   Session& session();
 
   const Budget& budget_;
-  std::unique_ptr<Session> session_;
+  std::shared_ptr<Session> session_;
 };
 
 }  // namespace kerneq::smt

@@ -40,7 +40,7 @@ class Point {
 
   /// Takes the allowed value that is nearest.
   void set(Variable variable, Number value);
-  /// Changes the default, which is 0, 1 or -1, and no variable.
+  /// Changes the default, and no variable.
   void set_rest(Number rest);
   /// Changes the default, and gives it to every variable.
   void fill(Number rest);

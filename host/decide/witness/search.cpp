@@ -49,7 +49,7 @@ class Search {
 
   std::optional<Inputs> everywhere() {
     [[maybe_unused]] const bool ended_early = uniform() || screened() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
-                                              on_boundaries() || scattered(3, kScatterRounds) ||
+                                              beyond_constants() || on_boundaries() || scattered(3, kScatterRounds) ||
                                               one_hot(point_.size()) || sharply();
     return result();
   }
@@ -110,6 +110,22 @@ class Search {
       point_.fill(rest);
       return look();
     });
+  }
+
+  /// For a seed or a padding that is too small: it shows only when every element is past it.
+  bool beyond_constants() {
+    constexpr std::size_t kMostConstants = 4;
+    std::vector<Number> largest(kMostConstants);
+    std::ranges::partial_sort_copy(scatter_.constants(), largest,
+                                   [](Number a, Number b) { return std::fabs(a) > std::fabs(b); });
+    allow(8);
+    for (std::size_t i = 0; i < largest.size() && std::fabs(largest[i]) > 1 && (i == 0 || !is_tired()); ++i) {
+      for (const Number factor : {2, 1, -2}) {
+        point_.fill(factor * largest[i]);
+        if (look()) return true;
+      }
+    }
+    return false;
   }
 
   bool screened() {

@@ -112,7 +112,9 @@ void shrink(Point& point, const std::function<bool()>& holds, std::uint64_t work
   const Point::State start = point.state();
   std::size_t fewest = Shrinker(point, holds, work).toward(0);
   Point::State best = point.state();
-  for (const Number rest : {1, -1}) {
+  std::vector<Number> rests{1, -1};
+  if (std::fabs(start.rest) > 1) rests.push_back(start.rest);
+  for (const Number rest : rests) {
     if (fewest <= kFew) break;
     point.restore(start);
     if (const std::size_t left = Shrinker(point, holds, work / 2).toward(rest); left < fewest) {
