@@ -100,6 +100,7 @@ Operand Indices::write(Index x, Assembly& code, std::vector<Operand>& written) c
   if (!result.text.empty()) return result;
   const Node& at = node(x);
   Operands in;
+  in.reserve(at.operands.size());
   for (const Index operand : at.operands) in.push_back(write(operand, code, written));
   const char sign = at.is_signed ? 's' : 'u';
   const auto make = [&](std::string_view name, char kind, const Operands& operands) {

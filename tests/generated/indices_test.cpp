@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <memory>
 
 #include "generated/movement.h"
 
@@ -98,6 +99,9 @@ class IndexTrial {
   }
 
   Trial& trial() { return trial_; }
+  [[nodiscard]] bool may_fault() const {
+    return !oracles_[0].possible_faults.empty() || !oracles_[1].possible_faults.empty();
+  }
 
   /// What is wrong with the report; empty if nothing is.
   [[nodiscard]] std::string objection(const Report& report) const {
@@ -106,7 +110,7 @@ class IndexTrial {
       return oracle(unsafe->program).possible_faults.contains(unsafe->kind) ? "" : "the oracle has no such fault";
     }
     if (oracles_[0].surely_faults || oracles_[1].surely_faults) return "a fault was missed";
-    if (!oracles_[0].possible_faults.empty() || !oracles_[1].possible_faults.empty()) return "";
+    if (may_fault()) return "";
     const auto* inequivalent = std::get_if<Inequivalent>(&report.verdict);
     if (inequivalent == nullptr) return differing_ == 0 ? "" : fmt::format("{} cells differ", differing_);
     const std::uint64_t count = inequivalent->cells.at(0).count;
@@ -187,22 +191,42 @@ class IndexTrial {
   std::uint64_t differing_ = 0;
 };
 
+/// A fault hides every wrong index behind it, so half of the seeds draw again until there is none.
+std::unique_ptr<IndexTrial> draw_index_trial(int seed) {
+  constexpr int kAttempts = 4;
+  for (int attempt = 0;; ++attempt) {
+    auto drawn = std::make_unique<IndexTrial>(seed * kAttempts + attempt);
+    if (seed % 2 == 0 || !drawn->may_fault() || attempt == kAttempts - 1) return drawn;
+  }
+}
+
+/// What must not depend on templates.
+std::string outcome(const Verdict& verdict) {
+  if (const auto* unsafe = std::get_if<Unsafe>(&verdict)) {
+    return fmt::format("fault of kind {} on side {}", static_cast<int>(unsafe->kind),
+                       static_cast<int>(unsafe->program));
+  }
+  if (const auto* inequivalent = std::get_if<Inequivalent>(&verdict))
+    return fmt::format("{} cells differ", inequivalent->cells.at(0).count);
+  return std::string(verdict_name(verdict));
+}
+
 TEST(GeneratedIndices, VerdictsMatchTheOracleWithAndWithoutTemplates) {
   const Seeds seeds;
   std::map<std::string_view, int> verdicts;
   int shortened = 0;
   for (int seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
     SCOPED_TRACE(fmt::format("KERNEQ_FIRST_SEED={} KERNEQ_PROGRAMS=1", seed));
-    IndexTrial generated(seed);
-    Trial& trial = generated.trial();
+    const std::unique_ptr<IndexTrial> generated = draw_index_trial(seed);
+    Trial& trial = generated->trial();
     Options options = trial_options();
     const Report with = check(trial.spec, options);
     options.templates = false;
     const Report without = check(trial.spec, options);
 
-    EXPECT_EQ(generated.objection(with), "") << trial.keep(with);
-    EXPECT_EQ(generated.objection(without), "") << "without templates: " << trial.keep(without);
-    EXPECT_EQ(verdict_name(with.verdict), verdict_name(without.verdict)) << trial.keep(with) << trial.keep(without);
+    EXPECT_EQ(generated->objection(with), "") << trial.keep(with);
+    EXPECT_EQ(generated->objection(without), "") << "without templates: " << trial.keep(without);
+    EXPECT_EQ(outcome(with.verdict), outcome(without.verdict)) << trial.keep(with) << trial.keep(without);
     if (std::holds_alternative<Unknown>(with.verdict))
       std::cout << "seed " << seed << ": " << trial.keep(with) << std::flush;
     ++verdicts[verdict_name(with.verdict)];

@@ -73,18 +73,20 @@ std::optional<std::int64_t> Oracle::element_at(const std::string& tensor, Index 
 void Oracle::write(const Movement& movement, std::int64_t thread, Sum sum) {
   if (movement.write == Movement::Write::update) {
     if (const auto read = element_at(movement.target, movement.updated, 1)) {
-      sum += value(movement.target, *read);
+      sum = value(movement.target, *read) += sum;
       touches_[*read].push_back({thread});
     }
   }
   const auto element = element_at(movement.target, movement.store, 1);
   if (!element) return;
+  std::map<std::int64_t, Sum>& cells = written[movement.target];
   if (movement.write == Movement::Write::atomic_add) {
-    sum += value(movement.target, *element);
-  } else {
-    touches_[*element].push_back({thread, sum});
+    if (!cells.contains(*element)) cells.emplace(*element, value(movement.target, *element));
+    cells[*element] += sum;
+    return;
   }
-  written[movement.target][*element] = std::move(sum);
+  touches_[*element].push_back({thread, sum});
+  cells[*element] = std::move(sum);
 }
 
 void Oracle::run_thread(const Movement& movement, Position position, std::int64_t thread) {

@@ -93,7 +93,7 @@ TEST(GeneratedPrograms, VerdictsAreRightWithAndWithoutShortcuts) {
 
     EXPECT_EQ(generated.objection(with.verdict), "") << trial.keep(with);
     EXPECT_EQ(generated.objection(without.verdict), "") << "without shortcuts: " << trial.keep(without);
-    // Verdicts that are both right differ only if one is `unknown`, which a solver's time limit can cause.
+    // Right verdicts differ only if one is `unknown`, as when the solver's time is shared among more classes.
     const Report& weaker = std::holds_alternative<Unknown>(without.verdict) ? without : with;
     if (std::holds_alternative<Unknown>(weaker.verdict))
       std::cout << "seed " << seed << ": " << trial.keep(weaker) << std::flush;

@@ -33,14 +33,14 @@ class MovementMaker {
 
     Index load = random_.one_in(4) ? tiling() : any();
     if (loops) load = scaled(counter_, random_.among({1, threads_, 37}), load);
-    if (!random_.one_in(12)) load = confined(load, source_elements / movement_.vector_size);
+    if (!random_.one_in(20)) load = confined(load, source_elements / movement_.vector_size);
     load = indices_.apply(Op::multiply, load, movement_.vector_size);
     movement_.load = bytes(movement_.vector_size > 1 && random_.one_in(3) ? disturbed(load) : load);
 
-    const bool collides = random_.one_in(movement_.write == Movement::Write::atomic_add ? 2 : 16);
+    const bool collides = random_.one_in(movement_.write == Movement::Write::atomic_add ? 2 : 30);
     Index store = collides ? confined(any(), random_.between(2, ctas_ * threads_)) : tiling();
     if (movement_.stores_in_loop) store = scaled(counter_, ctas_ * threads_, store);
-    movement_.store = bytes(random_.one_in(4) ? disturbed(store) : store);
+    movement_.store = bytes(random_.one_in(6) ? disturbed(store) : store);
     movement_.updated = random_.one_in(2) ? movement_.store : bytes(disturbed(store));
   }
 
@@ -138,7 +138,26 @@ class MovementMaker {
                      : quotient;
   }
 
+  /// An operation that is linear on either side of a wrap, of a number that wraps part of the way through the grid.
+  Index across_a_wrap() {
+    const bool per_thread = random_.one_in(2);
+    const bool is_signed = random_.one_in(2);
+    const unsigned width = random_.among({32, 32, 64});
+    const std::uint64_t edge = random_.one_in(2) ? 0 : std::uint64_t{1} << (width - 1);
+    const std::uint64_t steps = random_.between(1, (per_thread ? ctas_ * threads_ : ctas_) - 1);
+    const bool rises = random_.one_in(2);
+    const Index start = free_constant(static_cast<std::int64_t>(rises ? edge - steps : edge + steps), width);
+    const Index x = indices_.apply(rises ? Op::add : Op::subtract, start, per_thread ? global_ : cta_);
+    const Op op = random_.among({Op::resize, Op::resize, Op::multiply_wide, Op::divide, Op::divide, Op::remainder,
+                                 Op::shift_right, Op::min, Op::multiply_high});
+    const Index result = op == Op::resize ? indices_.resize(x, 96 - width, is_signed)
+                                          : indices_.apply(op, x, random_.among({1, 3, 7, 24}), is_signed);
+    // An odd divisor keeps what the wrap did to the high bits.
+    return indices_.apply(Op::remainder, result, 997);
+  }
+
   Index any() {
+    if (random_.one_in(4)) return across_a_wrap();
     if (random_.one_in(2)) return expression(random_.between(1, 4), true);
     const Index tile = expression(random_.between(1, 4), false);
     const Index whole = scaled(tile, random_.among({1, threads_, threads_, 64}), thread_);
@@ -190,8 +209,9 @@ class MovementMaker {
   }
 
   /// A different number for each CTA.
-  Index block_order() {
-    const int group = random_.among({2, 3, 4, 8});
+  Index block_order(bool without_gaps) {
+    int group = random_.among({2, 3, 4, 8});
+    if (without_gaps && ctas_ % group != 0) group = 1;
     switch (random_.below(7)) {
       case 0: return indices_.apply(Op::subtract, indices_.constant(ctas_ - 1), cta_);
       case 1:
@@ -211,7 +231,12 @@ class MovementMaker {
 
   /// A different number for each thread.
   Index tiling() {
-    const Index order = block_order();
+    // Most others leave gaps, which the next launch would read.
+    if (movement_.target != "out" && !random_.one_in(4)) {
+      return random_.one_in(3) ? scaled(thread_, ctas_, block_order(true))
+                               : scaled(block_order(true), threads_, thread_);
+    }
+    const Index order = block_order(false);
     switch (random_.below(6)) {
       case 0: return scaled(thread_, ctas_ + random_.among({0, 8, 8}), order);
       case 1:

@@ -51,6 +51,7 @@ class Scheduler {
     const auto in = [&](int i) { return write(e.operands[i], leaves); };
     if (e.op < Op::if_less) {
       Operands operands;
+      operands.reserve(e.operands.size());
       for (const Expression& operand : e.operands) operands.push_back(write(operand, leaves));
       return code_.word(opcode(e.op), operands);
     }
