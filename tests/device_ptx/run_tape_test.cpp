@@ -24,6 +24,7 @@ constexpr std::size_t kWordsPerInstruction = sizeof(eval::Instruction) / sizeof(
 eval::Tape tape_with_every_opcode() {
   eval::Program program;
   std::vector<eval::Value> values;
+  values.reserve(12);
   for (std::uint32_t i = 0; i < 10; ++i)
     values.push_back(program.variable(Domain::values, i % 4, (std::int64_t{1} << 4 * i) - 3));
   values.push_back(program.constant(Domain::values, -0x1.23456789abp-70L));

@@ -1,0 +1,1 @@
+kerneq_tests(instructions kerneq_check)
