@@ -69,6 +69,10 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
         if (position == tensors_.size()) tensors_.push_back(as_tensor(variable));
       }
       globals[i].push_back(position);
+      if (variable.symbol.starts_with("__local_depot")) {
+        assumptions_.insert(fmt::format("no local array of {} overruns into another: its PTX makes them one allocation",
+                                        kernels[i].kernel->name));
+      }
       if ((variable.space == Space::global || variable.space == Space::constant) && variable.initial.empty()) {
         assumptions_.insert(fmt::format("{} starts as zeros, as it does when its module is loaded", variable.name));
       }

@@ -1,8 +1,47 @@
 #include "term/cases.h"
 
-namespace kerneq::term {
+#include "term/glance.h"
 
-std::optional<std::vector<Case>> cases_of(Store& store, TermId word, std::size_t most) {
+namespace kerneq::term {
+namespace {
+
+/// The condition that a word has a value, put to whatever the word was scaled and shifted from. Programs that compute
+/// one address in different ways then test the same index.
+TermId has_value(Store& store, TermId word, std::uint64_t value) {
+  for (;;) {
+    const unsigned width = store.width(word);
+    value &= low_mask(width);
+    const Op op = store.op(word);
+    const Operands in = store.operands(word);
+    const bool has_constant = in.size() == 2 && store.word_value(in[1]);
+    const std::uint64_t constant = has_constant ? store.payload(in[1]) : 0;
+    if (op == Op::word_add && has_constant) {
+      value -= constant;
+    } else if (op == Op::concat && has_constant && constant == (value & low_mask(store.width(in[1])))) {
+      value >>= store.width(in[1]);
+    } else if (op == Op::word_multiply && has_constant) {
+      const WordRange range = range_of_word(store, in[0], true);
+      const std::int64_t factor = sign_extend(constant, width);
+      const __int128_t limit = __int128_t{1} << (width - 1);
+      if (factor <= 0 || range.low * factor < -limit || range.high * factor >= limit) break;
+      if (sign_extend(value, width) % factor != 0) return kFalse;
+      value = static_cast<std::uint64_t>(sign_extend(value, width) / factor);
+    } else if (op == Op::sign_extend && sign_extend(value, store.width(in[0])) == sign_extend(value, width)) {
+      // The low bits say it all.
+    } else if (op == Op::extract && store.first_bit(word) == 0) {
+      const WordRange range = range_of_word(store, in[0], true);
+      if (range.high - range.low > low_mask(width)) break;
+      value = static_cast<std::uint64_t>(range.low + ((value - range.low) & low_mask(width)));
+    } else {
+      break;
+    }
+    word = in[0];
+  }
+  return store.make(Op::word_equal, word, store.word(store.width(word), value));
+}
+
+/// The leaves of a tree of selects, if they are all constants.
+std::optional<std::vector<Case>> leaves_of(Store& store, TermId word, std::size_t most) {
   std::vector<Case> cases;
   std::vector<std::pair<TermId, TermId>> pending{{kTrue, word}};
   while (!pending.empty()) {
@@ -17,6 +56,40 @@ std::optional<std::vector<Case>> cases_of(Store& store, TermId word, std::size_t
     } else {
       return std::nullopt;
     }
+  }
+  return cases;
+}
+
+}  // namespace
+
+std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last, std::size_t most) {
+  Cases cases;
+  if (const auto leaves = leaves_of(store, word, most)) {
+    for (const Case& leaf : *leaves) {
+      if (leaf.value >= first && leaf.value <= last) {
+        cases.inside.push_back(leaf);
+      } else {
+        cases = {std::move(cases.inside), store.either(cases.outside, leaf.condition), leaf.value};
+      }
+    }
+    return cases;
+  }
+
+  const WordRange range = range_of_word(store, word, false);
+  const __int128_t step = std::max<__int128_t>(range.step, 1);
+  const __int128_t start = range.low >= first ? range.low : range.low + (first - range.low + step - 1) / step * step;
+  const __int128_t end = std::min<__int128_t>(range.high, last);
+  if (end >= start && (end - start) / step >= most) return std::nullopt;
+  TermId inside = kFalse;
+  for (__int128_t value = start; value <= end; value += step) {
+    const auto bits = static_cast<std::uint64_t>(value);
+    cases.inside.push_back({has_value(store, word, bits), bits});
+    inside = store.either(inside, cases.inside.back().condition);
+  }
+  if (range.low < first || range.high > last) {
+    cases.outside = store.negation(inside);
+    cases.value_outside = static_cast<std::uint64_t>(range.low < first ? std::min(start - step, range.high)
+                                                                       : start + step * cases.inside.size());
   }
   return cases;
 }

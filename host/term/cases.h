@@ -14,7 +14,15 @@ struct Case {
   std::uint64_t value = 0;
 };
 
-/// On every input just one of the conditions holds. None if that takes more than `most` cases.
-[[nodiscard]] std::optional<std::vector<Case>> cases_of(Store& store, TermId word, std::size_t most);
+/// The cases for the values from `first` to `last`, which exclude each other, and the condition for any other value.
+struct Cases {
+  std::vector<Case> inside;
+  TermId outside = kFalse;
+  std::uint64_t value_outside = 0;  ///< one that the word may take, as far as its range shows
+};
+
+/// None if that takes more than `most` cases.
+[[nodiscard]] std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last,
+                                            std::size_t most);
 
 }  // namespace kerneq::term

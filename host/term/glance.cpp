@@ -126,13 +126,13 @@ class RangeFinder {
     if (const auto value = store_.word_value(word)) return {*value, *value, 0};
     if (word.is_variable()) return range_of_variable(store_.tensor(word));
     const Operands in = store_.operands(word);
-    const auto constant = in.size() == 2 ? store_.word_value(in[1]) : std::nullopt;
+    const std::uint64_t constant = in.size() == 2 ? store_.word_value(in[1]).value_or(0) : 0;
     switch (store_.op(word)) {
       case Op::word_add: return sum(tighter(in[0]), tighter(in[1]));
       case Op::word_subtract: return sum(tighter(in[0]), scaled(tighter(in[1]), -1));
       case Op::word_multiply: {
-        const std::int64_t factor = sign_extend(constant.value_or(0), store_.width(word));
-        return constant && factor == static_cast<std::int32_t>(factor) ? scaled(tighter(in[0]), factor) : anything;
+        const std::int64_t factor = sign_extend(constant, store_.width(word));
+        return factor != 0 && factor == static_cast<std::int32_t>(factor) ? scaled(tighter(in[0]), factor) : anything;
       }
       case Op::sign_extend: return of(in[0], true);
       case Op::concat: return sum(scaled(tighter(in[0]), __int128_t{1} << store_.width(in[1])), of(in[1], false));
@@ -144,7 +144,7 @@ class RangeFinder {
       case Op::divide_unsigned:
       case Op::divide_signed:
       case Op::remainder_unsigned:
-      case Op::remainder_signed: return divided(store_.op(word), in[0], constant.value_or(0)).value_or(anything);
+      case Op::remainder_signed: return divided(store_.op(word), in[0], constant).value_or(anything);
       case Op::select: {
         const WordRange a = tighter(in[1]);
         const WordRange b = tighter(in[2]);

@@ -92,9 +92,7 @@ TermId Store::intern_select(TermId condition, TermId then, TermId otherwise) {
   return TermId::node(then.sort(), nodes_.intern(node), flags);
 }
 
-TermId Store::rounded(TermId exact, TermId machine) {
-  return exact == machine ? exact : intern(Op::rounded, Sort::real, exact, machine);
-}
+TermId Store::rounded(TermId exact, TermId machine) { return intern(Op::rounded, Sort::real, exact, machine); }
 
 TermId Store::make(Op op, TermId operand) {
   if (op == Op::from_signed || op == Op::from_unsigned) return word_to_real(op, operand);

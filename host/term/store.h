@@ -63,7 +63,7 @@ class Store {
   [[nodiscard]] TermId negation(TermId condition) { return make(Op::logical_not, condition); }
   [[nodiscard]] TermId both(TermId a, TermId b) { return make(Op::logical_and, a, b); }
   [[nodiscard]] TermId either(TermId a, TermId b) { return make(Op::logical_or, a, b); }
-  /// A concrete float whose value over the reals is `exact`, and on the machine is the literal `machine`.
+  /// A concrete float whose value over the reals is `exact`, and whose bits on the machine are the word `machine`.
   [[nodiscard]] TermId rounded(TermId exact, TermId machine);
   /// The term without its machine value, if it has one.
   [[nodiscard]] TermId exact(TermId real) const { return op(real) == Op::rounded ? left(real) : real; }

@@ -115,7 +115,7 @@ enum class Op : std::uint8_t {
   from_signed,    ///< (word)
   from_unsigned,  ///< (word)
   from_bits,      ///< (word), decoded as the float type `format`
-  rounded,        ///< (exact, literal): a concrete float and its machine value. Never an operand, nor seen by `decide`
+  rounded,  ///< (exact, word): a concrete float and its bits on the machine. Never an operand, nor seen by `decide`
 
   // Words. Arithmetic wraps; shifts by the width or more, and division by zero, are as in SMT-LIB.
   word_add,

@@ -22,9 +22,7 @@ TermId Values::real_slowly(const Value& value, Type format) {
 }
 
 std::optional<std::uint64_t> Values::known_bits(const Value& value) {
-  if (value.tag.kind == Kind::rounded) {
-    return encode(value.tag.format, store_.literal_value(store_.operands(value.term())[1]).value_or(0));
-  }
+  if (value.tag.kind == Kind::rounded) return store_.word_value(store_.operands(value.term())[1]);
   if (!value.is_concrete()) return std::nullopt;
   drifts_.pin(value.tag.drift);
   return value.bits;
@@ -50,13 +48,16 @@ TermId Values::element(const Value& value, Type type) {
 
 Value Values::of_real(TermId real, Type format) {
   const Op op = store_.op(real);
-  if (op == Op::constant) {
-    const double value = store_.literal_value(real).value_or(0);
-    const std::uint64_t bits = encode(format, value);
-    const TermId machine = store_.literal(format, static_cast<double>(decode(format, bits)));
-    return machine == real ? Value{bits} : of_real(store_.rounded(real, machine), format);
-  }
+  if (op == Op::constant && !real.has(TermId::kNonFinite))
+    return of_rounded(real, format, encode(format, store_.literal_value(real).value_or(0)));
+  if (op == Op::constant) return {encode(format, store_.literal_value(real).value_or(0))};
   return {real.bits(), {.kind = op == Op::rounded ? Kind::rounded : Kind::real, .format = format}};
+}
+
+Value Values::of_rounded(TermId exact, Type format, std::uint64_t bits) {
+  if (exact.has(TermId::kNonFinite)) return of_real(exact, format);
+  if (store_.op(exact) == Op::constant && exact == real({bits}, format)) return {bits};
+  return of_real(store_.rounded(exact, store_.word(bit_size(format), bits)), format);
 }
 
 Value Values::of_word(TermId word) {

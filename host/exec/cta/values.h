@@ -34,6 +34,8 @@ class Values {
   [[nodiscard]] std::optional<std::uint64_t> known_bits(const Value& value);
 
   [[nodiscard]] Value of_real(term::TermId real, Type format);
+  /// A concrete float with this value over the reals, and these bits on the machine.
+  [[nodiscard]] Value of_rounded(term::TermId exact, Type format, std::uint64_t bits);
   [[nodiscard]] Value of_word(term::TermId word);
   [[nodiscard]] static Value of_truth(term::TermId truth);
   [[nodiscard]] Value of_element(term::TermId element, Type type) {

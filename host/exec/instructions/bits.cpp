@@ -88,16 +88,35 @@ void decode_funnel_shift(Decoder& d) {
   });
 }
 
+/// A mode of `prmt` is four sets of selectors, of which the low bits of the operand pick one.
+std::optional<std::uint64_t> take_permute_mode(Decoder& d) {
+  for (const auto& [name, selectors] : {std::pair{"f4e", 0x6543'5432'4321'3210U},
+                                        {"b4e", 0x0123'7012'6701'5670U},
+                                        {"rc8", 0x3333'2222'1111'0000U},
+                                        {"ecl", 0x3333'3222'3211'3210U},
+                                        {"ecr", 0x3210'2210'1110'0000U},
+                                        {"rc16", 0x3232'1010'3232'1010U}}) {
+    if (d.take(name)) return selectors;
+  }
+  return std::nullopt;
+}
+
 void decode_permute(Decoder& d) {
+  const auto mode = take_permute_mode(d);
   d.take("b32");
   d.elementwise(kWord, 3, [&](auto in) {
     Emitter& emit = d.emit;
     const Slot pair = emit.concat(in[1], in[0]);
+    Slot selectors = in[2];
+    if (mode) {
+      const Slot first = emit.resize(emit.concat(emit.extract(in[2], 0, 2), emit.constant(4, 0)), 64);
+      selectors = emit.word(Op::shift_right_unsigned, emit.constant(64, *mode), first);
+    }
     std::optional<Slot> result;
     for (unsigned i = 0; i < 4; ++i) {
-      const Slot first_bit = emit.concat(emit.extract(in[2], 4 * i, 3), emit.constant(3, 0));
+      const Slot first_bit = emit.concat(emit.extract(selectors, 4 * i, 3), emit.constant(3, 0));
       Slot byte = emit.extract(emit.word(Op::shift_right_unsigned, pair, emit.resize(first_bit, 64)), 0, 8);
-      const Slot spreads_sign = emit.extract(in[2], 4 * i + 3, 1);
+      const Slot spreads_sign = emit.extract(selectors, 4 * i + 3, 1);
       if (emit.constant_bits(spreads_sign) != 0U)
         byte = emit.select(spreads_sign, emit.word(Op::shift_right_signed, byte, 7), byte);
       result = result ? emit.concat(byte, *result) : byte;

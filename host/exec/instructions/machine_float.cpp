@@ -14,25 +14,27 @@ struct Wide {
   Number lost = 0;
 };
 
-Wide sum(Number x, Number y) {  // Knuth's two-sum
+/// Knuth's two-sum.
+Wide sum(Rounding rounding, Number x, Number y) {
   const Number total = x + y;
+  if (total == 0 && rounding == Rounding::down) return {-(-x - y)};
   const Number from_y = total - x;
   return {total, (x - (total - from_y)) + (y - from_y)};
 }
 
 Number product_error(Type format, Number x, Number y) { return format == Type::f64 ? std::fma(x, y, -(x * y)) : 0; }
 
-std::optional<Wide> wide_result(Op op, Type format, Number x, Number y) {
+std::optional<Wide> wide_result(Op op, FloatMode mode, Number x, Number y) {
   switch (op) {
-    case Op::add: return sum(x, y);
-    case Op::subtract: return sum(x, -y);
-    case Op::multiply: return Wide{x * y, product_error(format, x, y)};
+    case Op::add: return sum(mode.rounding, x, y);
+    case Op::subtract: return sum(mode.rounding, x, -y);
+    case Op::multiply: return Wide{x * y, product_error(mode.format, x, y)};
     case Op::divide: return Wide{x / y, std::isinf(y) ? 0 : std::fma(-(x / y), y, x) / y};
     case Op::sqrt: return Wide{std::sqrt(x), std::fma(-std::sqrt(x), std::sqrt(x), x)};
     case Op::negate: return Wide{-x};
     case Op::abs: return Wide{std::fabs(x)};
-    case Op::max: return Wide{x == y && std::signbit(x) ? y : std::fmax(y, x)};
-    case Op::min: return Wide{x == y && std::signbit(x) ? x : std::fmin(y, x)};
+    case Op::max: return Wide{x == y ? (std::signbit(x) ? y : x) : std::fmax(x, y)};
+    case Op::min: return Wide{x == y ? (std::signbit(x) ? x : y) : std::fmin(x, y)};
     case Op::exp2: return x == std::floor(x) && std::fabs(x) < 100 ? std::optional(Wide{std::exp2(x)}) : std::nullopt;
     case Op::log2: {
       int exponent = 0;
@@ -58,12 +60,13 @@ std::optional<MachineResult> round_once(FloatMode mode, Wide wide) {
 }  // namespace
 
 std::optional<MachineResult> machine_result(Op op, FloatMode mode, Number x, Number y) {
-  const auto wide = wide_result(op, mode.format, x, y);
+  const auto wide = wide_result(op, mode, x, y);
   return wide ? round_once(mode, *wide) : std::nullopt;
 }
 
 std::optional<MachineResult> machine_multiply_add(FloatMode mode, Number x, Number y, Number z) {
-  if (!std::isfinite(x * y + z) || product_error(mode.format, x, y) == 0) return round_once(mode, sum(x * y, z));
+  if (!std::isfinite(x * y + z) || product_error(mode.format, x, y) == 0)
+    return round_once(mode, sum(mode.rounding, x * y, z));
   if (mode.rounding != Rounding::nearest) return std::nullopt;
   const double result = std::fma(static_cast<double>(x), static_cast<double>(y), static_cast<double>(z));
   return MachineResult{encode(mode.format, result), false};

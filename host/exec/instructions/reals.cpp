@@ -22,17 +22,11 @@ Number machine_value(Values& values, const Value& value, Type format) {
   return decode(format, values.known_bits(value).value_or(0));
 }
 
-Value with_machine_value(Values& values, TermId exact, Type format, std::uint64_t bits) {
-  if (exact.has(TermId::kNonFinite)) return values.of_real(exact, format);
-  term::Store& store = values.store();
-  return values.of_real(store.rounded(exact, store.literal(format, static_cast<double>(decode(format, bits)))), format);
-}
-
 /// The result for known operands. `literals` says that none of them has been rounded.
 template <class Exact>
 Value folded(Values& values, Type format, std::optional<MachineResult> machine, bool literals, Exact exact) {
   if (machine && machine->exact && literals) return {machine->bits};
-  return machine ? with_machine_value(values, exact(), format, machine->bits) : values.of_real(exact(), format);
+  return machine ? values.of_rounded(exact(), format, machine->bits) : values.of_real(exact(), format);
 }
 
 /// Where the machine's value of a term with no variables lies. It went through an approximate instruction, so it is not
@@ -243,7 +237,7 @@ Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
     const TermId exact = values.real(a, from);
     if (!is_known(a)) return values.of_real(exact, to.format);
     const std::uint64_t bits = encode(to.format, machine_value(values, a, from), to.rounding);
-    return exact == term::kZero ? Value{bits} : with_machine_value(values, exact, to.format, bits);
+    return values.of_rounded(exact, to.format, bits);
   };
   return compute(bit_size(to.format), per_lane(each, x));
 }
@@ -266,9 +260,17 @@ Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {
 
 Slot Emitter::real_to_integer(Type to, Type from, Slot x) {
   const auto each = [to, from](Values& values, const Value& a) {
-    if (is_known(a)) return Value{encode(to, machine_value(values, a, from))};
+    // NaN gives 0, but the top bit alone if either type has 64 bits.
+    const Value for_nan{from == Type::f64 || bit_size(to) == 64 ? std::uint64_t{1} << (bit_size(to) - 1) : 0};
+    if (is_known(a)) {
+      const Number value = machine_value(values, a, from);
+      return std::isnan(value) ? for_nan : Value{encode(to, value)};
+    }
+    term::Store& store = values.store();
+    const TermId real = values.real(a, from);
     const Op op = is_signed_integer(to) ? Op::to_signed : Op::to_unsigned;
-    return values.of_word(values.store().to_integer(op, values.real(a, from), bit_size(to)));
+    const Value whole = values.of_word(store.to_integer(op, real, bit_size(to)));
+    return for_nan.bits == 0 ? whole : values.select(store.make(Op::equal, real, real), whole, for_nan, bit_size(to));
   };
   return compute(bit_size(to), per_lane(each, x));
 }

@@ -7,7 +7,7 @@
 namespace kerneq::exec {
 namespace {
 
-constexpr std::size_t kMostAddresses = 1U << 16U;
+constexpr std::size_t kMostAddresses = 4096;
 
 bool fits(std::int64_t offset, unsigned bytes, std::uint64_t room) {
   return room >= bytes && static_cast<std::uint64_t>(offset) <= room - bytes;
@@ -129,19 +129,28 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
 }
 
 void Addressing::resolve_symbolic(const Address& address, Lane lane, const Value& base, Visit choose) {
+  term::Store& store = context_.store();
   const Path path = context_.strands[lane].path;
   const unsigned width = address.base.width;
-  const auto cases = term::cases_of(context_.store(), context_.values.word(base, width), kMostAddresses);
+  const term::TermId word = context_.values.word(base, width);
+  const term::TermId sum = store.make(term::Op::word_add, word, store.word(width, address.offset));
+  const auto target_at = [&](term::TermId condition, std::uint64_t bits, const Home& home) {
+    return Target{lane, context_.paths.both(path, context_.paths.where(condition)),
+                  static_cast<std::int64_t>(bits - home.start)};
+  };
+
+  // A pointer that is chosen among several allocations may be anywhere.
+  const bool has_home = base.tag.allocation != AllocationId{} && base.tag.allocation != kAnyAllocation;
+  const Home only = has_home ? home_of(address, 0, base.tag.allocation) : Home{.bytes = low_mask(width)};
+  const auto cases = term::cases_of(store, sum, only.start, only.start + only.bytes - 1, kMostAddresses);
   if (!cases) {
-    return context_.fail(
-        path, context_.fault(Trouble::unmodelled, lane, address.deed,
-                             fmt::format("an address from data that may take over {} values", kMostAddresses)));
+    const std::string what = fmt::format("an address from data that may take over {} values", kMostAddresses);
+    return context_.fail(path, context_.fault(Trouble::unmodelled, lane, address.deed, what));
   }
-  for (const auto& [condition, value] : *cases) {
-    const std::uint64_t bits = (value + static_cast<std::uint64_t>(address.offset)) & low_mask(width);
+  report(address, target_at(cases->outside, cases->value_outside, only), only);
+  for (const auto& [condition, bits] : cases->inside) {
     const Home home = home_of(address, bits, base.tag.allocation);
-    const Target target{lane, context_.paths.both(path, context_.paths.where(condition)),
-                        static_cast<std::int64_t>(bits - home.start)};
+    const Target target = target_at(condition, bits, home);
     if (target.path == Path::never) continue;
     if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.bytes)) {
       targets_.push_back(target);

@@ -11,6 +11,14 @@ bool ordered_before(const Write& write, const Accessor& accessor) {
   return write.agent == accessor.agent || accessor.clock->covers(write.agent, write.time);
 }
 
+/// What two updates of one granule amount to, for other CTAs. A lock that is taken and released is still atomic.
+Update followed_by(const Update& first, const Update& second) {
+  if (first == second) return first;
+  const bool swaps = first.op == Update::Op::other || second.op == Update::Op::other;
+  if (!swaps || !first.is_atomic() || !second.is_atomic()) return {};
+  return {.op = Update::Op::other, .within_cta = first.within_cta || second.within_cta};
+}
+
 }  // namespace
 
 Value identity(const Update& update, unsigned width) {
@@ -42,7 +50,7 @@ Content Shadow::apply(Granule& granule, const Place& place, const Content& befor
   const TermId condition = context_.paths.condition(path);
   const bool first = before.written == term::kFalse;
   Content after{write.value, context_.store().either(before.written, condition),
-                first || before.update == write.update ? write.update : Update{}, before.history, write.site};
+                first ? write.update : followed_by(before.update, write.update), before.history, write.site};
   if (!first && !after.update.commutes()) {
     const bool blends = write.update.commutes() || (path != Path::always && before.history == History::blended);
     if (blends || write.value != before.value || before.update.commutes() || before.history != History::single) {

@@ -1,0 +1,1 @@
+kerneq_tests(reduce kerneq_reduce)

@@ -1,0 +1,1 @@
+kerneq_tests(term kerneq_term kerneq_exact)
