@@ -34,8 +34,12 @@ Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::
   const std::uint64_t cones = std::max<std::uint64_t>(1, total_pairs / std::max<std::size_t>(1, pairs.size()));
   // A pair may be tested twice.
   Agreements result = test(*this, pairs, 2 * total_pairs, cones);
+  constexpr std::uint64_t kStepsForABranch = 100'000;
+  constexpr std::uint64_t kStepsForAllBranches = 5'000'000;
+  const std::uint64_t limit = prover.spent() + kStepsForAllBranches;
   prove::Substitution rewrite(store, budget, nullptr, [&](term::TermId term) {
-    return prove::without_branch(store, prover, prove::as_algebra(store, term, budget));
+    const std::uint64_t steps = prover.spent() < limit ? kStepsForABranch : 0;
+    return prove::without_branch(store, prover, prove::as_algebra(store, term, budget), steps);
   });
   std::vector<std::size_t> indices;
   std::vector<reduce::CellPair> rewritten;

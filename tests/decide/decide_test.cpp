@@ -284,6 +284,11 @@ TEST_F(Decide, ALargeRateIsNoMask) {
   EXPECT_EQ(compare(exp((x + -10000) / 8192), exp((x + -10000) / 16384)), "refuted");
 }
 
+TEST_F(Decide, AnOffsetThatTheBoundsCancelIsNoMask) {
+  const Expr near = at(kBounded) + 10000;
+  EXPECT_EQ(compare(exp(near + -10000), exp(near + -10001)), "refuted");
+}
+
 TEST_F(Decide, AMaskKeepsItsValueInAClamp) {
   const Expr masked = y * exp(x) / (exp(x) + exp(y + -10000));
   EXPECT_NE(compare(masked + max(x, -10000), y + x), "proof");
@@ -304,6 +309,13 @@ TEST_F(Decide, ProvesOnlineSoftmaxThatBranchesOnANewMaximum) {
   };
   EXPECT_EQ(compare(softmax(row(kX, 64))[0], branching(1)), "proof");
   EXPECT_EQ(compare(softmax(row(kX, 64))[0], branching(0)), "refuted");
+}
+
+TEST_F(Decide, SeesTheAbsoluteValuesInALongMaximumOfSelects) {
+  const Expr top = greatest(each(row(kX, 200), [&](Expr v) { return abs(v + y); }));
+  const auto top_of = [&](auto size) { return greatest(each(row(kX, 200), [&](Expr v) { return size(v + y); })); };
+  EXPECT_EQ(compare(top, top_of([](Expr v) { return pick(v < 0, -v, v); })), "proof");
+  EXPECT_EQ(compare(top, top_of([](Expr v) { return pick(v < 0, v, -v); })), "refuted");
 }
 
 TEST_F(Decide, ProvesStableSoftplusByTheSignOfItsArgument) {

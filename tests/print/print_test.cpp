@@ -41,6 +41,11 @@ TEST_F(Print, LongListsSayHowMuchIsLeftOut) {
   EXPECT_THAT(text(max_of(0, 1023)), ::testing::EndsWith("... (1021 more))"));
 }
 
+TEST_F(Print, ALoneLastAddendIsShownInOutline) {
+  const TermId shifted = make(Op::exp, sub(mul(x(), y()), max_of(0, 1023)));
+  EXPECT_EQ(text(shifted, 30), "exp(x[0]*y[0] - ...)");
+}
+
 TEST_F(Print, AnExponentialTreeFitsTheWidth) {
   TermId term = x();
   for (int i = 0; i < 5000; ++i) term = add(make(Op::sin, term), mul(term, term));

@@ -23,7 +23,9 @@ void Masks::look_under(TermId root) {
 void Masks::follow(TermId exponential) {
   // Below this, an exponential to either base is 0 in single precision.
   constexpr double kUnderflow = -150;
-  for (std::vector<Way> stack{{exponential, store_.operands(exponential)[0]}}; !stack.empty();) {
+  const TermId argument = store_.operands(exponential)[0];
+  if (ranges_.range(argument).low > kUnderflow) return;
+  for (std::vector<Way> stack{{exponential, argument}}; !stack.empty();) {
     budget_.poll();
     const Way way = stack.back();
     stack.pop_back();

@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <limits>
 #include <string_view>
 
 #include "decide/print/addends.h"
@@ -109,7 +110,7 @@ class Writer {
 
   std::string best(TermId term) {
     std::string kept = "...";
-    int most_shown = 0;
+    int most_shown = std::numeric_limits<int>::min();
     for (int depth = 1; depth <= kMostDepth; ++depth) {
       for (const std::size_t items : {kMostItems, std::size_t{3}, std::size_t{2}, std::size_t{1}}) {
         items_ = items;
@@ -148,9 +149,11 @@ class Writer {
     }
     if (depth == 0) {
       text_ += "...";
+      --shown_;
       return;
     }
-    ++shown_;
+    // A function's name says more than an operator between two gaps.
+    shown_ += op >= Op::max && op <= Op::pow ? 3 : 1;
     const Binding binding = op == Op::select ? kChoice : is_additive(op) ? kSum : spelling(op).binding;
     if (binding < context) text_ += '(';
     write_operation(term, depth - 1);
@@ -189,8 +192,10 @@ class Writer {
     const auto [entry, added] = lists_.try_emplace(term);
     if (added) entry->second = addends(store_, term, kMostItems);
     const Addends& list = entry->second;
-    const std::size_t shown = std::min(items_, list.first.size());
+    // A last addend in outline is shorter than the words that say it is left out.
+    const std::size_t shown = std::min(items_ + (list.count == items_ + 1 ? 1 : 0), list.first.size());
     for (std::size_t i = 0; i < shown; ++i) {
+      if (i == items_) depth = 0;
       auto [left, right, negative] = list.first[i];
       if (store_.literal_value(right) && right != term::kOne) std::swap(left, right);
       const double factor = store_.literal_value(left).value_or(0);

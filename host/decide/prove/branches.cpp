@@ -55,6 +55,13 @@ std::optional<Rescaling> find_rescaling(const term::Store& store, std::vector<Te
   return std::nullopt;
 }
 
+/// Of opposite operands it is an absolute value, which the prover keeps whole inside another maximum.
+TermId extremum_of(term::Store& store, Op op, TermId a, TermId b) {
+  if (store.make(Op::negate, a) != b) return store.make(op, a, b);
+  const TermId size = store.make(Op::abs, a);
+  return op == Op::max ? size : store.make(Op::negate, size);
+}
+
 std::optional<Fork> fork_of(const term::Store& store, TermId term) {
   const Op op = store.op(term);
   if (op != Op::abs && op != Op::max && op != Op::min && op != Op::less) return std::nullopt;
@@ -111,8 +118,7 @@ class Cases {
 
 }  // namespace
 
-TermId without_branch(term::Store& store, Prover& prover, TermId term) {
-  constexpr std::uint64_t kSteps = 100'000;
+TermId without_branch(term::Store& store, Prover& prover, TermId term, std::uint64_t steps) {
   if (store.op(term) != Op::select || term.sort() != term::Sort::real || term.has(TermId::kNonFinite)) return term;
   const term::Operands parts = store.operands(term);
   if (store.op(parts[0]) != Op::less && store.op(parts[0]) != Op::less_equal) return term;
@@ -120,13 +126,20 @@ TermId without_branch(term::Store& store, Prover& prover, TermId term) {
   if (parts[1] == fork.high && parts[2] == fork.low) return store.make(Op::max, fork.low, fork.high);
   if (parts[1] == fork.low && parts[2] == fork.high) return store.make(Op::min, fork.low, fork.high);
 
+  if (steps == 0) return term;
+
   const std::optional<Rescaling> rescaling = find_rescaling(store, {parts[1], parts[2]}, fork);
-  if (!rescaling) return term;
+  if (!rescaling) {
+    const std::array gaps{store.make(Op::subtract, fork.high, fork.low), store.make(Op::subtract, parts[1], parts[2])};
+    const std::vector<std::optional<Sign>> signs = prover.signs(gaps, steps / 8);
+    if (!signs[0] || !signs[1] || signs[0]->key != signs[1]->key) return term;
+    return extremum_of(store, signs[0]->negated == signs[1]->negated ? Op::max : Op::min, parts[1], parts[2]);
+  }
   const auto shifted_to = [&](TermId top) {
     return store.make(Op::multiply, parts[2], rescaling->of(store, fork.low, top));
   };
-  return prover.equal(parts[1], shifted_to(fork.high), kSteps) ? shifted_to(store.make(Op::max, fork.low, fork.high))
-                                                               : term;
+  return prover.equal(parts[1], shifted_to(fork.high), steps) ? shifted_to(store.make(Op::max, fork.low, fork.high))
+                                                              : term;
 }
 
 bool equal_by_cases(term::Store& store, Prover& prover, TermId a, TermId b, std::uint64_t steps, const Budget& budget) {

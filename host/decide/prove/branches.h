@@ -9,10 +9,10 @@
 
 namespace kerneq::prove {
 
-/// A select that picks the greater or the lesser of what it compares, as that `max` or `min`. One whose arms are the
+/// A select that picks the greater or the lesser of its arms, as that `max` or `min`. One whose arms are the
 /// same but for the shift under an exponential, as when online softmax branches on a new maximum, as one arm shifted
-/// by the `max`. Otherwise the term itself.
-[[nodiscard]] term::TermId without_branch(term::Store& store, Prover& prover, term::TermId term);
+/// by the `max`. Otherwise the term itself. With no `steps`, only the plainest are found.
+[[nodiscard]] term::TermId without_branch(term::Store& store, Prover& prover, term::TermId term, std::uint64_t steps);
 
 /// Proves the terms equal on each side of a few of their kinks, one case at a time. Each case may take `steps`.
 [[nodiscard]] bool equal_by_cases(term::Store& store, Prover& prover, term::TermId a, term::TermId b,
