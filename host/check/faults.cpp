@@ -13,7 +13,7 @@ using exec::Trouble;
 std::string_view name_of(Side side) { return side == Side::reference ? "reference" : "candidate"; }
 
 std::string_view name_of(Deed deed) {
-  constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read"};
+  constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read", "async copy"};
   return kNames.at(static_cast<std::size_t>(deed));
 }
 

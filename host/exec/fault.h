@@ -14,7 +14,7 @@
 
 namespace kerneq::exec {
 
-enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute };
+enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute, copy };
 
 /// One thread at one source line.
 struct Site {

@@ -78,8 +78,10 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
       }
     }
   }
-  for (std::size_t i = 0; i < kernels.size(); ++i)
-    plans_.emplace_back(launches[i], kernels[i].kernel, tensors_, globals[i]);
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    const Plan& plan = plans_.emplace_back(launches[i], kernels[i].kernel, tensors_, globals[i]);
+    assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
+  }
 }
 
 void Program::run(const Options& options, std::size_t most_conflicts, const Budget& budget) {

@@ -13,6 +13,7 @@ using Shape = Shapes::Shape;
 
 /// A term with more streams than this is named by its id alone, and taken to use every stream of its template.
 constexpr std::size_t kMostBases = 24;
+constexpr std::uint32_t kWorthRemembering = 8;
 constexpr std::uint32_t kAllStreams = ~0U;
 constexpr std::uint32_t kUnknown = kAllStreams - 1;
 
@@ -28,7 +29,10 @@ class ShapeFinder {
     for (const TermId root : roots) {
       term::walk(
           store_, root, [&](TermId node) { return nodes_[node.index()].base_count != kUnknown; },
-          [&](TermId node) { nodes_[node.index()] = of_node(node); });
+          [&](TermId node) { nodes_[node.index()] = of_node(node); },
+          [&](TermId first, std::int32_t step, std::uint32_t count) {
+            return count >= kWorthRemembering && vectors_.contains({first, step, count});
+          });
     }
     begin(outer_);
     for (const TermId root : roots) add(outer_, root);
@@ -86,7 +90,6 @@ class ShapeFinder {
 
   /// One side of a run. Many sums share one, such as the weights of an attention row.
   void add_vector(Draft& draft, TermId first, std::int32_t step, std::uint32_t count) {
-    constexpr std::uint32_t kWorthRemembering = 8;
     if (first.is_variable() || step == 0) {
       draft.words.insert(draft.words.end(), {0, step});
       return add(draft, first);

@@ -56,7 +56,7 @@ struct DifferingCells {
 
 /// One thread's part in a fault.
 struct Access {
-  std::string action;  ///< "read", "write", "atomic", "wait", "branch" or "address"
+  std::string action;  ///< "read", "write", "atomic", "async copy", "wait", "branch" or "address"
   Dim3 thread{};
   Dim3 cta{};
   std::string kernel;

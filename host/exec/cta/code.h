@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -67,10 +68,16 @@ struct Collective {
   std::function<void(Cta&, const Warp&)> run;  ///< may be empty
 };
 
+/// Blocks each lane until `is_over` says so.
+struct Wait {
+  std::function<bool(Cta&, Lane)> is_over;
+};
+
 }  // namespace action
 
 struct Action {
-  std::variant<action::Compute, action::Branch, action::Exit, action::Unmodelled, action::Barrier, action::Collective>
+  std::variant<action::Compute, action::Branch, action::Exit, action::Unmodelled, action::Barrier, action::Collective,
+               action::Wait>
       what;
   std::uint32_t instruction = 0;
   std::uint32_t location = 0;
@@ -83,6 +90,7 @@ struct Code {
   std::uint32_t slots = 0;
   /// Slots that belong to no register, and keep their values from one instruction to the next.
   std::vector<Slot> hidden_state;
+  std::set<std::string> assumptions;
 };
 
 }  // namespace kerneq::exec

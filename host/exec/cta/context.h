@@ -35,6 +35,7 @@ struct Context {
   Values& values;
   Paths& paths;
   Faults& faults;
+  Agent thread_count;
 
   std::vector<Strand> strands;  ///< by lane
   std::uint32_t location = 0;
@@ -54,6 +55,8 @@ struct Context {
   [[nodiscard]] Site site(Lane lane, Deed deed) const {
     return {location, static_cast<std::uint16_t>(strands[lane].thread), deed};
   }
+  /// The agent that makes a thread's asynchronous copies.
+  [[nodiscard]] Agent copier_of(Agent thread) const { return thread_count + thread; }
   [[nodiscard]] Actor actor(const Site& site) const { return {launch, cta, site}; }
   [[nodiscard]] Fault fault(Trouble trouble, Lane lane, Deed deed, std::string detail = {}) const {
     return {.trouble = trouble, .first = actor(site(lane, deed)), .detail = std::move(detail)};

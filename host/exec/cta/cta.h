@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "exec/cta/context.h"
+#include "exec/cta/copies.h"
+#include "exec/cta/mbarriers.h"
 #include "exec/memory/addressing.h"
 #include "exec/memory/memory.h"
 #include "exec/plan.h"
@@ -20,6 +22,8 @@ struct Cta : Context {
         registers(plan.code.slots, plan.code.constants, strands.size()),
         memory(*this, surroundings),
         addressing(*this, plan.layout, registers),
+        copies(*this),
+        mbarriers(*this, memory.shadow()),
         lanes_of_thread(strands.size(), 1),
         live_threads(strands.size()),
         live_lanes(strands.size()) {}
@@ -32,6 +36,8 @@ struct Cta : Context {
   Registers registers;
   Memory memory;
   Addressing addressing;
+  Copies copies;
+  Mbarriers mbarriers;
   std::vector<std::uint32_t> lanes_of_thread;  ///< that have not exited
   std::size_t live_threads;
   std::size_t live_lanes;

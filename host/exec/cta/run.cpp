@@ -66,8 +66,9 @@ class Passes {
   /// Returns whether it found hazards, which it adds, so that another pass is needed.
   bool pass(Hazards& hazards, bool is_last) {
     const Plan& plan = setting_.plan;
-    Context context{setting_.launch, request_.cta, values_, paths_, setting_.faults};
-    for (Agent thread = 0; thread < volume(plan.launch.block); ++thread) context.strands.push_back({thread});
+    Context context{setting_.launch, request_.cta,    values_,
+                    paths_,          setting_.faults, static_cast<Agent>(volume(plan.launch.block))};
+    for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
     Cta cta(std::move(context), plan,
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
     cta.memory.expect(hazards);

@@ -22,10 +22,9 @@ Ending Scheduler::run() {
     std::vector<Lane> all(cta_.threads());
     std::iota(all.begin(), all.end(), 0);
     enqueue(0, std::move(all));
-    while (!ready_.empty() || resume_spinners()) {
+    while (poll_waits() || resume_spinners()) {
       auto lowest = ready_.extract(ready_.begin());
       advance({lowest.key(), std::move(lowest.mapped())});
-      enqueue_woken();
     }
     if (cta_.live_lanes > 0) report_stuck();
   } catch (const Halt&) {
@@ -113,6 +112,24 @@ bool Scheduler::step(const action::Barrier& barrier, Group& group) {
 bool Scheduler::step(const action::Collective& collective, Group& group) {
   collectives_.arrive(collective, group.action, group.lanes);
   return false;
+}
+
+bool Scheduler::step(const action::Wait& /*wait*/, Group& group) {
+  for (const Lane lane : group.lanes) polling_.push_back({lane, group.action});
+  return false;
+}
+
+/// Wakes the lanes whose waits are over. Returns whether any lane is ready.
+bool Scheduler::poll_waits() {
+  std::erase_if(polling_, [&](const Waiter& waiter) {
+    const Action& action = cta_.plan.code.actions[waiter.action];
+    cta_.location = action.location;
+    const bool is_over = std::get<action::Wait>(action.what).is_over(cta_, waiter.lane);
+    if (is_over) woken_.push_back(waiter);
+    return is_over;
+  });
+  enqueue_woken();
+  return !ready_.empty();
 }
 
 void Scheduler::split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
@@ -228,7 +245,7 @@ void Scheduler::report_stuck() {
       cta_.fail(cta_.strands[lane].path, {.first = spinner, .detail = "a loop that never ends"});
     }
   }
-  std::vector<Waiter> waiters;
+  std::vector<Waiter> waiters = polling_;
   barriers_.list_waiters(waiters);
   collectives_.list_waiters(waiters);
   if (waiters.empty()) return;

@@ -56,6 +56,8 @@ class Scheduler {
   bool step(const action::Unmodelled& unmodelled, Group& group);
   bool step(const action::Barrier& barrier, Group& group);
   bool step(const action::Collective& collective, Group& group);
+  bool step(const action::Wait& wait, Group& group);
+  [[nodiscard]] bool poll_waits();
   void split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
              std::vector<Lane>& other);
   bool jump_back(Group& group, std::uint32_t from);
@@ -71,6 +73,7 @@ class Scheduler {
   std::uint64_t thread_instructions_ = 0;
   std::map<std::uint32_t, std::vector<Lane>> ready_;
   std::vector<Waiter> woken_;
+  std::vector<Waiter> polling_;
   std::vector<Group> spinners_;
   std::uint64_t progress_when_parked_ = 0;
   absl::flat_hash_map<std::uint32_t, Loop> loops_;

@@ -133,6 +133,15 @@ Value Values::word_operation(Op op, const Value& x, const Value& y, unsigned wid
   return result.sort() == term::Sort::truth ? of_truth(result) : of_word(result);
 }
 
+Value Values::start_sum(Type format, const Value& sum, TermId left, TermId right) {
+  if (term::vanishes(left, right)) return sum;
+  const TermId base = real(sum, format);
+  if (TermId(base.bits() | left.bits() | right.bits()).has(TermId::kNonFinite)) {
+    return of_real(store_.make(Op::add, base, store_.make(Op::multiply, left, right)), format);
+  }
+  return {static_cast<std::uint64_t>(accumulators_.start(base, left, right)), {.kind = Kind::sum, .format = format}};
+}
+
 Value Values::combine_floats(const Update& update, const Value& old, const Value& operand) {
   const Op op = update.op == Update::Op::add ? Op::add : update.op == Update::Op::min ? Op::min : Op::max;
   const TermId left = real(old, update.type);

@@ -9,7 +9,7 @@
 #include "exec/cta/value.h"
 #include "exec/grid/template.h"
 #include "term/marks.h"
-#include "term/store.h"
+#include "term/sum.h"
 
 namespace kerneq::exec {
 
@@ -54,12 +54,21 @@ class Values {
   [[nodiscard]] Value concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width);
   /// For the operations and comparisons of `term::word_result`.
   [[nodiscard]] Value word_operation(term::Op op, const Value& x, const Value& y, unsigned width);
+  /// sum + left * right
+  [[nodiscard]] Value accumulate(Type format, const Value& sum, term::TermId left, term::TermId right) {
+    const Tag tag{.kind = Kind::sum, .format = format};
+    if (sum.tag != tag || left.has(term::TermId::kNonFinite) || right.has(term::TermId::kNonFinite))
+      return start_sum(format, sum, left, right);
+    if (term::vanishes(left, right)) return sum;
+    return {static_cast<std::uint64_t>(accumulators_.append(Accumulator(sum.bits), left, right)), tag};
+  }
   /// The result of a commuting atomic. `width` is a multiple of its type's.
   [[nodiscard]] Value combine(const Update& update, const Value& old, const Value& operand, unsigned width);
   /// The condition under which two values may not be the same.
   [[nodiscard]] term::TermId may_differ(const Value& a, const Value& b, unsigned width);
 
  private:
+  Value start_sum(Type format, const Value& sum, term::TermId left, term::TermId right);
   term::TermId real_slowly(const Value& value, Type format);
   std::optional<term::TermId> as_real_too(const Value& value, Type format);
   std::optional<Type> orders_as_floats(const Update& update, const Value& a, const Value& b);

@@ -57,7 +57,7 @@ void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> 
     for (const Slot slot : values) {
       const View view = cta.registers[slot];
       for (const Target& target : targets.each)
-        cta.memory.store(targets, target, skip, slot.width / 8, view[target.lane], update);
+        cta.memory.store(targets, target, skip, slot.width / 8, view[target.lane], update, address.deed);
       skip += slot.width / 8;
     }
   };

@@ -39,14 +39,15 @@ Type OperandType::element() const {
 Decoder::Decoder(Emitter& emitter, const ptx::Kernel& kernel, const Launch& launch, const Layout& layout,
                  const ptx::Instruction& instruction)
     : emit(emitter),
+      kernel(kernel),
       launch(launch),
       instruction(instruction),
-      kernel_(kernel),
+
       layout_(layout),
       modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {}
 
 void Decoder::malformed(std::string_view cause) const {
-  throw InputError(kernel_.locations[instruction.location], fmt::format("{} {}", instruction.spelling(), cause));
+  throw InputError(kernel.locations[instruction.location], fmt::format("{} {}", instruction.spelling(), cause));
 }
 
 bool Decoder::take(std::string_view modifier) { return !take_any({modifier}).empty(); }
@@ -110,9 +111,13 @@ const Operand& Decoder::operand(std::size_t position) const {
   return instruction.operands[position];
 }
 
-std::span<const Operand> Decoder::elements(std::size_t position, std::size_t count) const {
+std::span<const Operand> Decoder::elements(std::size_t position) const {
   const Operand& whole = operand(position);
-  const std::span parts = whole.kind == Operand::Kind::vector ? std::span(whole.elements) : std::span(&whole, 1);
+  return whole.kind == Operand::Kind::vector ? std::span(whole.elements) : std::span(&whole, 1);
+}
+
+std::span<const Operand> Decoder::elements(std::size_t position, std::size_t count) const {
+  const std::span parts = elements(position);
   if (parts.size() != count)
     malformed(fmt::format("needs {} elements in operand {}, not {}", count, position + 1, parts.size()));
   return parts;
@@ -120,7 +125,7 @@ std::span<const Operand> Decoder::elements(std::size_t position, std::size_t cou
 
 Slot Decoder::slot_of(const Operand& reg) const {
   if (reg.kind != Operand::Kind::reg) malformed("needs a register where it has something else");
-  const ptx::Register& declared = kernel_.registers[static_cast<std::size_t>(reg.reg)];
+  const ptx::Register& declared = kernel.registers[static_cast<std::size_t>(reg.reg)];
   if (declared.bits > 64) throw NotModelled{"a register of 128 bits"};
   return {declared.slot, static_cast<std::uint8_t>(declared.bits)};
 }

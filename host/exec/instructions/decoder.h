@@ -4,6 +4,7 @@
 // never ignored.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -48,6 +49,7 @@ class Decoder {
           const ptx::Instruction& instruction);
 
   Emitter& emit;
+  const ptx::Kernel& kernel;
   const Launch& launch;
   const ptx::Instruction& instruction;
 
@@ -55,6 +57,7 @@ class Decoder {
   bool take(std::string_view modifier);
   /// The first of the instruction's modifiers that is one of these, or "".
   std::string_view take_any(std::initializer_list<std::string_view> modifiers);
+  void rename(std::string_view modifier, std::string_view as) { std::ranges::replace(modifiers_, modifier, as); }
   void drop_with_prefix(std::string_view prefix);
   [[nodiscard]] bool has_float_type() const;
   /// The first type that is left.
@@ -69,6 +72,7 @@ class Decoder {
   void expect_operands(std::size_t count) const { expect_operands(count, count); }
   [[nodiscard]] const ptx::Operand& operand(std::size_t position) const;
   /// The elements of a vector, or else the operand alone.
+  [[nodiscard]] std::span<const ptx::Operand> elements(std::size_t position) const;
   [[nodiscard]] std::span<const ptx::Operand> elements(std::size_t position, std::size_t count) const;
   [[nodiscard]] Slot source(const ptx::Operand& operand, OperandType type);
   [[nodiscard]] Slot source(std::size_t position, OperandType type) { return source(operand(position), type); }
@@ -95,11 +99,13 @@ class Decoder {
  private:
   Slot literal(const ptx::Operand& operand, OperandType type);
 
-  const ptx::Kernel& kernel_;
   const Layout& layout_;
   std::vector<std::string_view> modifiers_;
   std::vector<std::pair<Slot, Slot>> results_;
 };
+
+/// A 32-bit function of the number of a lane's thread.
+[[nodiscard]] Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread);
 
 /// The value of `%tid.x` and its kin.
 [[nodiscard]] Slot special_register(Decoder& decoder, std::string_view name);

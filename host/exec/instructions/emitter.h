@@ -37,6 +37,7 @@ class Emitter {
   }
   [[nodiscard]] std::optional<std::uint64_t> constant_bits(Slot slot) const;
   [[nodiscard]] Slot compute(unsigned width, Compute run);
+  void assume(std::string assumption) { code_.assumptions.insert(std::move(assumption)); }
   void copy(Slot to, Slot from);
   /// Like `copy`, for a temporary that nothing will read again.
   void move(Slot to, Slot from);

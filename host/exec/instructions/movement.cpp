@@ -12,10 +12,7 @@ void decode_move(Decoder& d) {
   const unsigned count = take_vector_size(d);
   const OperandType type = d.take_type();
   d.expect_operands(2);
-  const auto fields = [&](std::size_t position) {
-    return std::max<std::size_t>(
-        1, d.operand(position).kind == Operand::Kind::vector ? d.operand(position).elements.size() : 1);
-  };
+  const auto fields = [&](std::size_t position) { return std::max<std::size_t>(1, d.elements(position).size()); };
   if (count > 1 || (fields(0) == 1 && fields(1) == 1)) {
     for (unsigned i = 0; i < count; ++i) d.result(d.elements(0, count)[i], d.source(d.elements(1, count)[i], type));
     return;

@@ -8,7 +8,6 @@
 #include "exec/instructions/emitter.h"
 #include "exec/instructions/machine_float.h"
 #include "term/glance.h"
-#include "term/sum.h"
 
 namespace kerneq::exec {
 namespace {
@@ -71,27 +70,11 @@ class Shifter {
   std::uint64_t two_sided_ = ~std::uint64_t{0};
 };
 
-/// sum + left * right
-inline Value accumulate(Values& values, Type format, const Value& sum, TermId left, TermId right) {
-  const Tag tag{.kind = Kind::sum, .format = format};
-  const bool is_finite = !left.has(TermId::kNonFinite) && !right.has(TermId::kNonFinite);
-  if (is_finite && term::vanishes(left, right)) return sum;
-  if (is_finite && sum.tag == tag) {
-    return {static_cast<std::uint64_t>(values.accumulators().append(Accumulator(sum.bits), left, right)), tag};
-  }
-  const TermId base = values.real(sum, format);
-  if (is_finite && !base.has(TermId::kNonFinite)) {
-    return {static_cast<std::uint64_t>(values.accumulators().start(base, left, right)), tag};
-  }
-  term::Store& store = values.store();
-  return values.of_real(store.make(Op::add, base, store.make(Op::multiply, left, right)), format);
-}
-
 Value add(Values& values, Type format, const Shifter& shifter, Value x, Value y) {
   if (shifter.matches(x) || (y.tag.kind == Kind::sum && x.tag.kind != Kind::sum)) std::swap(x, y);
   if (shifter.matches(y)) return shifter.add(values, values.real(x, format), y);
   if (shifter.matches(x)) return shifter.add(values, values.real(y, format), x);
-  return accumulate(values, format, x, values.real(y, format), term::kOne);
+  return values.accumulate(format, x, values.real(y, format), term::kOne);
 }
 
 Value binary(Values& values, Op op, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y) {
@@ -183,7 +166,7 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
     if (is_known(c) && ((is_known(a) && is_known(b)) || shifter.matches(c)))
       return multiply_add_slowly(values, mode, shifter, a, b, c);
     const TermId left = values.real(a, mode.format);
-    return accumulate(values, mode.format, c, left, values.real(b, mode.format));
+    return values.accumulate(mode.format, c, left, values.real(b, mode.format));
   };
   return compute(x.width, [=, by_lane = per_lane(each, x, y, z)](Cta& cta, Lanes lanes, Slot out) {
     if (!accumulate_all(cta, lanes, out, mode.format, {x, y, z})) by_lane(cta, lanes, out);

@@ -6,14 +6,6 @@
 namespace kerneq::exec {
 namespace {
 
-template <class OfThread>
-Slot by_thread(Emitter& emit, OfThread of_thread) {
-  return emit.compute(32, [of_thread](Cta& cta, Lanes lanes, Slot out) {
-    std::uint64_t* bits = cta.registers.open(out, lanes, {});
-    for (const Lane lane : lanes) bits[lane] = of_thread(cta.strands[lane].thread);
-  });
-}
-
 std::optional<Slot> coordinate(Decoder& d, std::string_view name, unsigned axis) {
   const Dim3 block = d.launch.block;
   if (name == "%tid") return by_thread(d.emit, [=](Agent thread) { return position_in(block, thread)[axis]; });
@@ -40,6 +32,13 @@ std::optional<Slot> lane_mask(Emitter& emit, std::string_view relation) {
 }
 
 }  // namespace
+
+Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread) {
+  return emit.compute(32, [of_thread = std::move(of_thread)](Cta& cta, Lanes lanes, Slot out) {
+    std::uint64_t* bits = cta.registers.open(out, lanes, {});
+    for (const Lane lane : lanes) bits[lane] = of_thread(cta.strands[lane].thread);
+  });
+}
 
 Slot special_register(Decoder& decoder, std::string_view name) {
   constexpr std::string_view kLaneMask = "%lanemask_";

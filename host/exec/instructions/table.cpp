@@ -45,9 +45,10 @@ void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position) {
 }  // namespace
 
 std::span<const Family> families() {
-  static const std::vector<Family> kFamilies{
-      integer_family(),  bit_family(),    float_family(),   comparison_family(),      conversion_family(),
-      movement_family(), atomic_family(), control_family(), synchronization_family(), warp_family()};
+  static const std::vector<Family> kFamilies{integer_family(),    bit_family(),         float_family(),
+                                             comparison_family(), conversion_family(),  movement_family(),
+                                             atomic_family(),     control_family(),     synchronization_family(),
+                                             warp_family(),       tensor_core_family(), asynchronous_family()};
   return kFamilies;
 }
 

@@ -33,6 +33,8 @@ struct Family {
 [[nodiscard]] Family control_family();
 [[nodiscard]] Family synchronization_family();
 [[nodiscard]] Family warp_family();
+[[nodiscard]] Family tensor_core_family();
+[[nodiscard]] Family asynchronous_family();
 
 [[nodiscard]] std::span<const Family> families();
 

@@ -15,7 +15,8 @@ Memory::Memory(Context& context, const Surroundings& surroundings)
 
 Accessor Memory::accessor(const Target& target, Deed deed) const {
   const Strand& strand = context_.strands[target.lane];
-  return {strand.thread, target.path, &strand.clock, context_.site(target.lane, deed)};
+  return {deed == Deed::copy ? context_.copier_of(strand.thread) : strand.thread, target.path, &strand.clock,
+          context_.site(target.lane, deed)};
 }
 
 inline Granule& Memory::granule(const Targets& targets, const Allocation& allocation, Agent thread,
@@ -86,8 +87,8 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
   for (std::size_t i = 0; i < out.size(); ++i) {
     const Accessor reader = accessor(targets.each[i], deed);
     const auto unit = [&](std::int64_t offset) {
-      return shadow_.read(granule(targets, allocation, reader.agent, offset), {targets.allocation, offset, unit_bytes},
-                          reader);
+      return shadow_.read(granule(targets, allocation, reader.site.thread, offset),
+                          {targets.allocation, offset, unit_bytes}, reader);
     };
     const std::int64_t offset = targets.each[i].offset + skip;
     out[i] = bytes == unit_bytes ? unit(offset) : gather(offset, bytes, unit_bytes, unit);
@@ -191,9 +192,9 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Dee
 }
 
 void Memory::store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
-                   const Update& update) {
+                   const Update& update, Deed deed) {
   const Allocation& allocation = layout()[targets.allocation];
-  const Deed deed = update.is_atomic() ? Deed::atomic : Deed::write;
+
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
     return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
                                                      "a write to " + allocation.name + ", which is read-only"));
@@ -214,7 +215,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Place place{targets.allocation, target.offset + skip + done, unit_bytes};
     const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
-    Granule& written = granule(targets, allocation, writer.agent, place.offset);
+    Granule& written = granule(targets, allocation, writer.site.thread, place.offset);
     if (is_private) {
       shadow_.write_privately(written, place, writer, part);
     } else {

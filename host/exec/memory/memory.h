@@ -65,7 +65,7 @@ class Memory {
   [[nodiscard]] bool load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
                                   Lanes lanes);
   void store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
-             const Update& update);
+             const Update& update, Deed deed);
 
   /// Has reads check themselves against these writes.
   void expect(const Hazards& hazards);

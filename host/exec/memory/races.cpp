@@ -16,11 +16,10 @@ Path ordered_on(const Context& context, const Write& earlier, const Write& later
 std::vector<Seen> not_overwritten(Context& context, std::span<const Seen> writes) {
   Paths& paths = context.paths;
   std::vector<Seen> standing;
-  absl::flat_hash_map<Agent, Path> by_agent;
+  absl::flat_hash_map<Agent, Path> by_thread;  // where it stores again
   std::vector<Seen> synchronized;
   for (const auto& [write, path] : writes) {
-    Path& own = by_agent.try_emplace(write->agent, Path::never).first->second;
-    Path hidden = own;
+    Path hidden = by_thread[write->agent];
     for (const Seen& later : synchronized) {
       if (hidden == Path::always) break;
       hidden = paths.either(hidden, paths.both(later.path, ordered_on(context, *write, *later.write)));
@@ -29,6 +28,7 @@ std::vector<Seen> not_overwritten(Context& context, std::span<const Seen> writes
     if (left == Path::never) continue;
     standing.push_back({write, left});
     if (write->update.commutes()) continue;
+    Path& own = by_thread[write->site.thread];
     own = paths.either(own, path);
     if (write->time > writes.back().write->time) synchronized.push_back({write, path});
   }

@@ -19,7 +19,7 @@ struct Write {
 
   /// `later` was executed after this.
   [[nodiscard]] bool precedes(const Write& later) const {
-    return agent == later.agent || later.clock.covers(agent, time);
+    return agent == later.site.thread || later.clock.covers(agent, time);
   }
 };
 

@@ -8,7 +8,7 @@ namespace {
 using term::TermId;
 
 bool ordered_before(const Write& write, const Accessor& accessor) {
-  return write.agent == accessor.agent || accessor.clock->covers(write.agent, write.time);
+  return write.agent == accessor.site.thread || accessor.clock->covers(write.agent, write.time);
 }
 
 /// What two updates of one granule amount to, for other CTAs. A lock that is taken and released is still atomic.
@@ -136,7 +136,7 @@ Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& gr
   std::for_each(hazards.begin(), own, check);
   for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
        next != hazards.end() && next->epoch == epoch_; ++next) {
-    if (next->write.agent != reader.agent && !next->write.clock.covers(reader.agent, context_.now)) {
+    if (next->write.site.thread != reader.agent && !next->write.clock.covers(reader.agent, context_.now)) {
       check(*next);
     } else if (next->leads) {
       break;
@@ -183,7 +183,7 @@ void Shadow::write(Granule& granule, const Place& place, const Accessor& writer,
                 granule.last_write,
                 closes(granule, writer)};
   if (changes_control(granule, value, update)) ++context_.progress;
-  if (granule.read_epoch == epoch_ && granule.reader != writer.agent) {
+  if (granule.read_epoch == epoch_ && granule.reader != writer.site.thread) {
     found_[{place.allocation, place.offset}].push_back({record, context_.cta, epoch_, writes_});
   }
   ++writes_;

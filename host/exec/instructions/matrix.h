@@ -1,0 +1,55 @@
+// How a warp's registers hold a matrix, and the product of matrices that are held so.
+//
+// Every dense layout of `mma` is made of blocks of 8 lines by 4 lanes: lane l has line l / 4, and `per_lane` elements
+// from (l % 4) * per_lane on. A line is a row, or for B a column. Blocks go down the rows first.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "exec/instructions/decoder.h"
+
+namespace kerneq::exec {
+
+struct MatrixShape {
+  unsigned m = 0;
+  unsigned n = 0;
+  unsigned k = 0;
+};
+
+struct Fragment {
+  enum class Operand : std::uint8_t { a, b, accumulator };
+
+  Fragment(Operand operand, MatrixShape shape, OperandType type);
+
+  /// The elements that each lane holds.
+  [[nodiscard]] unsigned size() const { return rows * columns / kWarpSize; }
+  [[nodiscard]] OperandType register_type() const { return {.width = std::max(type.width, 32U)}; }
+  [[nodiscard]] unsigned registers() const { return size() * type.width / register_type().width; }
+  /// The row and the column of one of a lane's elements.
+  [[nodiscard]] std::pair<unsigned, unsigned> position(unsigned lane, unsigned element) const;
+
+  /// Cuts the first `registers()` of them into elements.
+  [[nodiscard]] std::vector<Slot> unpack(Decoder& decoder, std::span<const ptx::Operand> registers) const;
+  /// Makes the elements the instruction's results, over again if there are more registers.
+  void pack(Decoder& decoder, std::span<const Slot> elements, std::span<const ptx::Operand> registers) const;
+
+  Operand operand;
+  OperandType type;
+  unsigned rows;
+  unsigned columns;
+  unsigned per_lane;
+};
+
+/// A modifier such as `.m16n8k16`.
+[[nodiscard]] MatrixShape take_matrix_shape(Decoder& decoder);
+/// The next type, with `.tf32` as f32.
+[[nodiscard]] OperandType take_matrix_type(Decoder& decoder);
+
+/// Takes `.sync.aligned`, and runs `work` once all 32 threads of a warp are at this instruction.
+void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work);
+
+/// D = A * B + C, for operands 0 to 3 and their types in that order.
+void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<OperandType, 4>& types);
+
+}  // namespace kerneq::exec

@@ -1,0 +1,196 @@
+// PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions".
+//
+// An element is read or written by the thread whose register holds it. None of these instructions orders memory.
+#include "exec/instructions/access.h"
+#include "exec/instructions/matrix.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+
+void decode_mma(Decoder& d) {
+  const MatrixShape shape = take_matrix_shape(d);
+  if (d.take_any({"row", "col"}) != "row" || !d.take("col")) throw NotModelled{};
+  const std::array types{take_matrix_type(d), take_matrix_type(d), take_matrix_type(d), take_matrix_type(d)};
+  if (types[0].width == 64) d.take("rn");
+  multiply_matrices(d, shape, types);
+}
+
+/// Only checks the bounds and the alignment.
+void probe(Cta& cta, Lanes lanes, const Address& address) {
+  const auto nothing = [](const Targets& /*targets*/) {};
+  cta.addressing.resolve(address, lanes, nothing, nothing);
+}
+
+Slot load_one(Emitter& emit, const Address& address) {
+  return emit.compute(8 * address.bytes,
+                      [address](Cta& cta, Lanes lanes, Slot out) { load(cta, lanes, address, std::span(&out, 1)); });
+}
+
+void store_one(Emitter& emit, const Address& address, Slot value) {
+  emit.add(action::Compute{
+      [address, value](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, std::span(&value, 1), {}); }});
+}
+
+/// Where each lane's parts of the 8 x 8 matrices of an `ldmatrix` or `stmatrix` are: a word each, or, transposed, two
+/// halves. Lane 8 * m + r gives the address of row r of matrix m.
+std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, Deed deed) {
+  constexpr unsigned kRowBytes = 16;
+  const std::string_view count = d.take_any({"x1", "x2", "x4"});
+  const unsigned parts = d.take("trans") ? 2 : 1;
+  if (count.empty() || !d.take("m8n8") || !d.take("b16")) throw NotModelled{};
+  d.expect_operands(2);
+  const Address rows = d.address(position, d.take_space(), kRowBytes, deed);
+  std::vector<Slot> starts((count[1] - '0') * parts);
+  for (Slot& start : starts) start = d.emit.temporary(rows.base.width);
+  with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
+    for (const Lane& lane : std::span(warp.lanes).first(8 * starts.size() / parts)) probe(cta, Lanes(&lane, 1), rows);
+    for (unsigned i = 0; i < starts.size(); ++i) {
+      warp.for_each([&](unsigned place, Lane lane) {
+        const unsigned row = parts == 1 ? place / 4 : place % 4 * 2 + i % 2;
+        cta.registers.set(starts[i], lane, cta.registers[rows.base][warp.lanes[8 * (i / parts) + row]]);
+      });
+    }
+  });
+  const Slot within = d.emit.resize(
+      by_thread(d.emit, [parts](Agent thread) { return parts == 1 ? thread % 4 * 4 : thread % kWarpSize / 4 * 2; }),
+      rows.base.width);
+  std::vector<Address> addresses;
+  addresses.reserve(starts.size());
+  for (const Slot start : starts)
+    addresses.push_back({d.emit.word(Op::word_add, start, within), rows.offset, rows.space, 4 / parts, deed});
+  return addresses;
+}
+
+void decode_load_matrix(Decoder& d) {
+  const std::vector<Address> addresses = matrix_addresses(d, 1, Deed::read);
+  auto next = addresses.begin();
+  for (const ptx::Operand& result : d.elements(0, addresses.size() * next->bytes / 4)) {
+    const Slot low = load_one(d.emit, *next++);
+    d.result(result, low.width == 32 ? low : d.emit.concat(load_one(d.emit, *next++), low));
+  }
+}
+
+void decode_store_matrix(Decoder& d) {
+  const std::vector<Address> addresses = matrix_addresses(d, 0, Deed::write);
+  const unsigned width = 8 * addresses.front().bytes;
+  auto next = addresses.begin();
+  for (const ptx::Operand& source : d.elements(1, addresses.size() * width / 32)) {
+    const Slot whole = d.source(source, {});
+    for (unsigned first = 0; first < 32; first += width)
+      store_one(d.emit, *next++, d.emit.extract(whole, first, width));
+  }
+}
+
+void decode_move_matrix(Decoder& d) {
+  if (!d.take("m8n8") || !d.take("trans") || !d.take("b16")) throw NotModelled{};
+  d.expect_operands(2);
+  const Slot whole = d.source(1, {});
+  const std::array halves{d.emit.extract(whole, 0, 16), d.emit.extract(whole, 16, 16)};
+  const std::array moved{d.emit.temporary(16), d.emit.temporary(16)};
+  with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
+    warp.for_each([&](unsigned place, Lane lane) {
+      const unsigned column = place / 4;
+      for (unsigned i = 0; i < 2; ++i) {
+        const unsigned row = place % 4 * 2 + i;
+        cta.registers.set(moved[i], lane, cta.registers[halves[column % 2]][warp.lanes[4 * row + column / 2]]);
+      }
+    });
+  });
+  d.result(d.emit.concat(moved[1], moved[0]));
+}
+
+/// Where each of a lane's elements is, for a `wmma.load` or `wmma.store`.
+std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, std::size_t position, Deed deed) {
+  constexpr unsigned kLineAlignment = 16;
+  Emitter& emit = d.emit;
+  const bool by_rows = d.take_any({"row", "col"}) == "row";
+  d.expect_operands(2, 3);
+  const unsigned bytes = fragment.type.width / 8;
+  const Address start =
+      d.address(position, d.take_space(), std::clamp(fragment.size() * bytes, kLineAlignment, 32U), deed);
+  const Slot stride =
+      d.operand_count() == 3 ? d.source(2, kWord) : emit.constant(32, by_rows ? fragment.columns : fragment.rows);
+  with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
+    probe(cta, std::span(warp.lanes).first(1), start);
+    for (const Slot operand : {start.base, stride}) {
+      const View view = cta.registers[operand];
+      const auto is_alike = [&](Lane lane) { return view[lane] == view[warp.lanes[0]]; };
+      if (std::ranges::all_of(warp.lanes, is_alike) &&
+          cta.concrete(warp.lanes[0], cta.registers[stride][warp.lanes[0]], 32, "a stride") * bytes % kLineAlignment ==
+              0)
+        continue;
+      cta.fail(
+          Path::always,
+          cta.fault(
+              Trouble::unmodelled, warp.lanes[0], deed,
+              "a matrix whose address or stride differs within a warp, or whose stride is no multiple of 16 bytes"));
+    }
+  });
+  const unsigned width = start.base.width;
+  const Slot line_bytes = emit.word(Op::word_multiply, emit.resize(stride, width), bytes);
+  std::vector<Address> addresses;
+  for (unsigned element = 0; element < fragment.size(); ++element) {
+    const auto coordinate = [&](bool of_row, unsigned scale) {
+      return emit.resize(by_thread(emit,
+                                   [=](Agent thread) {
+                                     const auto [row, column] = fragment.position(thread % kWarpSize, element);
+                                     return scale * (of_row ? row : column);
+                                   }),
+                         width);
+    };
+    const Slot line =
+        emit.word(Op::word_add, start.base, emit.word(Op::word_multiply, coordinate(by_rows, 1), line_bytes));
+    addresses.push_back(
+        {emit.word(Op::word_add, line, coordinate(!by_rows, bytes)), start.offset, start.space, bytes, deed});
+  }
+  return addresses;
+}
+
+void decode_wmma_product(Decoder& d, MatrixShape shape) {
+  // A fragment is the same whichever way its matrix lay in memory.
+  d.take_any({"row", "col"});
+  d.take_any({"row", "col"});
+  const OperandType result = take_matrix_type(d);
+  const OperandType second = take_matrix_type(d);
+  const bool has_two_types =
+      second.is_float() && (second.format == Type::f16 || (second.format == Type::f32 && shape.k == 16));
+  if (has_two_types) return multiply_matrices(d, shape, {result, float_type(Type::f16), float_type(Type::f16), second});
+  if (result.width == 64) d.take("rn");
+  multiply_matrices(d, shape, {result, second, take_matrix_type(d), take_matrix_type(d)});
+}
+
+void decode_wmma(Decoder& d) {
+  using enum Fragment::Operand;
+  const MatrixShape shape = take_matrix_shape(d);
+  const std::string_view operation = d.take_any({"load", "store", "mma"});
+  d.emit.assume("no kernel depends on which thread holds which element of a wmma fragment");
+  if (operation == "mma") return decode_wmma_product(d, shape);
+  const std::string_view name = d.take_any({"a", "b", "c", "d"});
+  const Fragment fragment(name == "a" ? a : name == "b" ? b : accumulator, shape, take_matrix_type(d));
+  if (operation == "store") {
+    const std::vector<Address> addresses = fragment_addresses(d, fragment, 0, Deed::write);
+    const std::vector<Slot> elements = fragment.unpack(d, d.elements(1));
+    for (std::size_t i = 0; i < elements.size(); ++i) store_one(d.emit, addresses[i], elements[i]);
+    return;
+  }
+  std::vector<Slot> elements;
+  for (const Address& address : fragment_addresses(d, fragment, 1, Deed::read))
+    elements.push_back(load_one(d.emit, address));
+  fragment.pack(d, elements, d.elements(0));
+}
+
+}  // namespace
+
+Family tensor_core_family() {
+  return {"Tensor cores",
+          {{"mma", decode_mma},
+           {"wmma", decode_wmma},
+           {"ldmatrix", decode_load_matrix},
+           {"stmatrix", decode_store_matrix},
+           {"movmatrix", decode_move_matrix}}};
+}
+
+}  // namespace kerneq::exec
