@@ -22,14 +22,21 @@ ROOT = Path(__file__).resolve().parents[1]
 Flags = tuple[str, ...]
 
 
+def sources(compiled: Path) -> list[Path]:
+    """The C++ files in one compilation: CMake's unity files only include others."""
+    if compiled.suffix == ".cxx":
+        return [Path(name) for name in re.findall(r'^#include "(.*)"$', compiled.read_text(), re.MULTILINE)]
+    return [compiled] if compiled.suffix == ".cpp" else []
+
+
 def batches(build: Path, paths: list[Path]) -> list[tuple[Flags, list[Path]]]:
     """Files with the same folder and flags, the largest batch first."""
     groups: defaultdict[tuple[Path, Flags], list[Path]] = defaultdict(list)
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        file = Path(entry["file"])
-        if file.suffix == ".cpp" and any(file.is_relative_to(path.resolve()) for path in paths):
-            words = shlex.split(entry["command"])
-            groups[file.parent, tuple(words[1 : words.index("-o")])].append(file)
+        words = shlex.split(entry["command"])
+        for file in sources(Path(entry["file"])):
+            if any(file.is_relative_to(path.resolve()) for path in paths):
+                groups[file.parent, tuple(words[1 : words.index("-o")])].append(file)
     return sorted(((flags, files) for (_, flags), files in groups.items()), key=lambda batch: -len(batch[1]))
 
 

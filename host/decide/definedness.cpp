@@ -79,6 +79,10 @@ std::vector<Site> sites_under(const term::Store& store, TermId root, const Budge
   return sites;
 }
 
+bool has_free_exponent(const term::Store& store, TermId term) {
+  return store.op(term) == Op::pow && !store.literal_value(store.operands(term)[1]);
+}
+
 /// What is known of operands, each named by a key and a sign.
 class Facts {
  public:
@@ -163,15 +167,23 @@ std::vector<Obligation> Definedness::left_over(reduce::CellPair pair) {
     return {};
   std::vector<Obligation> facts;
   std::vector<Obligation> open;
+  // A power with any exponent can be finite at any base, so it answers only for itself.
+  absl::flat_hash_set<TermId> powers;
   for (const TermId root : {pair.candidate, pair.reference}) {
     for (const auto& [obligation, spoils_root] : sites_under(bench_.store, root, bench_.budget)) {
       if (!ranges.met(obligation)) {
-        (root == pair.reference && spoils_root ? facts : open).push_back(obligation);
+        const bool is_fact = root == pair.reference && spoils_root;
+        if (is_fact && has_free_exponent(bench_.store, obligation.operation)) {
+          powers.insert(obligation.operation);
+        } else {
+          (is_fact ? facts : open).push_back(obligation);
+        }
       } else if (!ranges.doubtful(obligation.operand)) {
         facts.push_back(obligation);
       }
     }
   }
+  std::erase_if(open, [&](const Obligation& x) { return powers.contains(x.operation); });
   drop_same_operands(facts, open);
   if (!open.empty() && steps_ < kStepsForMatches) {
     const std::uint64_t before = bench_.prover.spent();

@@ -72,7 +72,7 @@ smt::Outcome can_differ(Workbench& bench, reduce::CellPair pair, smt::Limits lim
     pair.candidate = merged(bench, pair, reference);
     if (pair.candidate == pair.reference) return smt::Impossible{};
     if (const std::vector<TermId> cuts = shared_parts(bench.store, pair.candidate, reference); !cuts.empty()) {
-      const smt::Outcome outcome = bench.solver.can_differ(bench.store, pair, cuts, limits);
+      smt::Outcome outcome = bench.solver.can_differ(bench.store, pair, cuts, limits);
       if (std::holds_alternative<smt::Impossible>(outcome)) return outcome;
       // What was too hard with cuts is seldom easy without them.
       if (std::holds_alternative<smt::GaveUp>(outcome)) limits.steps /= 8;

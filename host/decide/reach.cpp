@@ -38,6 +38,7 @@ std::vector<TermId> differs_atoms(const term::Store& store, std::span<const Term
 absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const TermId> conditions) {
   const std::vector<TermId> atoms = differs_atoms(bench.store, conditions, bench.budget);
   std::vector<reduce::CellPair> pairs;
+  pairs.reserve(atoms.size());
   for (const TermId atom : atoms) pairs.push_back({bench.store.operands(atom)[0], bench.store.operands(atom)[1]});
   const Agreements agreements = bench.fingerprint(pairs, pairs.size());
   Ladder ladder(bench, kOptionalSteps);

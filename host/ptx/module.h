@@ -47,8 +47,7 @@ struct Module {
 /// Throws `InputError` at a line of `name` if the text is malformed, and `Undecided` if its addresses are not 64-bit.
 [[nodiscard]] Module parse(std::string_view text, const std::string& name, const Budget& budget);
 
-/// `kernel` is an entry's PTX name or its C++ name. Throws `InputError` at `asked_at` unless just one entry has it.
-[[nodiscard]] Kernel link(const Module& module, std::string_view kernel, const Location& asked_at,
-                          const Budget& budget);
+/// `name` is an entry's PTX name or its C++ name. Throws `InputError` at `asked_at` unless just one entry has it.
+[[nodiscard]] Kernel link(const Module& module, std::string_view name, const Location& asked_at, const Budget& budget);
 
 }  // namespace kerneq::ptx

@@ -68,12 +68,12 @@ std::string Pattern::str() const {
     parts.push_back(slices_[axis].str(tensor_.shape[axis]));
     boxed *= slices_[axis].count();
   }
-  const std::string box = fmt::format("{}[{}]", tensor_.name, fmt::join(parts, ", "));
+  std::string box = fmt::format("{}[{}]", tensor_.name, fmt::join(parts, ", "));
   if (cells_ > 1 && boxed == cells_ && ranges_ < kMostRanges) return box;
 
   parts.clear();
   for (const std::int64_t cell : first_cells_) parts.push_back(element_name(tensor_, cell));
-  const std::string listed = fmt::format("{}", fmt::join(parts, ", "));
+  std::string listed = fmt::format("{}", fmt::join(parts, ", "));
   if (cells_ == std::ssize(first_cells_)) return listed;
   return ranges_ < kMostRanges ? fmt::format("some of {}: {}, ...", box, listed) : listed + ", ...";
 }

@@ -34,6 +34,7 @@ TEST(Sets, HaveOneIdIfAndOnlyIfTheyAreEqual) {
 TEST_F(ExtremaTest, AButterflyAgreesWithAChainUnlessItMissesAnElement) {
   std::vector<TermId> threads;
   TermId chain = x;
+  threads.reserve(32);
   for (int k = 0; k < 32; ++k) threads.push_back(max(at(k), at(k + 1)));
   for (int k = 1; k < 32; ++k) chain = max(chain, at(k));
   for (std::size_t mask = 16; mask > 0; mask /= 2) {

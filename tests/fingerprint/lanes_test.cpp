@@ -17,7 +17,7 @@ TEST_F(LanesTest, ADivisorThatIsZeroInOneLaneOnlyDropsThatLane) {
   const TermId prime = number(eval::draw_lanes(0, 16).prime(3));
   EXPECT_TRUE(agree(mul(div(x, prime), prime), x));
   EXPECT_TRUE(agree(
-      exp(mul(div(x, number(eval::draw_lanes(0, 16).prime(3) / 2)), number(eval::draw_lanes(0, 16).prime(3) / 2))),
+      exp(mul(div(x, number(eval::draw_lanes(0, 16).prime(3) >> 1U)), number(eval::draw_lanes(0, 16).prime(3) >> 1U))),
       exp(x)));
 }
 

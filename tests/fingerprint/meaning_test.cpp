@@ -55,7 +55,7 @@ TEST_F(Meaning, MultiplesOfSomePrimesAreNotZero) {
   TermId of_q = term::kOne;
   for (std::uint32_t k = 1; k < lanes.primes; ++k) {
     of_p = mul(of_p, number(lanes.prime(k)));
-    of_q = mul(of_q, number(lanes.prime(k) / 2));
+    of_q = mul(of_q, number(lanes.prime(k) >> 1U));
   }
   EXPECT_TRUE(differ(mul(x, of_p), term::kZero));
   EXPECT_TRUE(differ(exp(mul(x, of_q)), term::kOne));

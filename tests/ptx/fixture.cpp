@@ -27,7 +27,7 @@ std::string show(const Kernel& kernel, const std::vector<Operand>& operands, con
 }
 
 std::string show(const Kernel& kernel, const Operand& operand) {
-  const std::string value = std::to_string(operand.value);
+  std::string value = std::to_string(operand.value);
   const std::string offset = operand.value != 0 ? "+" + value : "";
   switch (operand.kind) {
     case Kind::reg: return (operand.negated ? "!" : "") + kernel.registers[index(operand.reg)].name;

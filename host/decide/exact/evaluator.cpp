@@ -28,7 +28,7 @@ Value choose(const Value& condition, const Value& then, const Value& otherwise) 
 
 /// `dominant` is the operand that decides alone: false for "and", true for "or".
 Value connect(bool dominant, const Value& a, const Value& b) {
-  const Value decided = Value::truth(dominant);
+  Value decided = Value::truth(dominant);
   if (a.identical(decided) || b.identical(decided)) return decided;
   return a.is_known() && b.is_known() ? Value::truth(!dominant) : Value();
 }

@@ -117,6 +117,7 @@ class Matcher {
     const std::array orders{joined(own_[1], own_[0]), joined(own_[0], own_[1]),
                             joined(joined(own_[1], own_[0]), shared_)};
     std::vector<Choice> result;
+    result.reserve(orders.size());
     for (const auto& order : orders) result.push_back(greedy(order));
     for (const std::size_t skips : {1U, kAll, 2U, 3U}) {
       for (const auto& order : orders) {

@@ -1,7 +1,8 @@
 #include "decide/print/addends.h"
 
 #include <algorithm>
-#include <ranges>
+
+#include "base/reversed.h"
 
 namespace kerneq::print {
 
@@ -21,7 +22,7 @@ Addends addends(const term::Store& store, term::TermId real, std::size_t most) {
     if (next.right != term::kOne || !is_additive(op)) {
       if (found.count++ < most) found.first.push_back(next);
     } else if (op == Op::sum) {
-      for (const term::Run& run : store.runs(next.left) | std::views::reverse) {
+      for (const term::Run& run : reversed(store.runs(next.left))) {
         // Of a run too long to list, the start is the part to keep.
         const auto kept = static_cast<std::uint32_t>(std::min<std::size_t>(run.count, kMostSteps / 2));
         found.counted &= kept == run.count;

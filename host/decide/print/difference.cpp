@@ -34,7 +34,7 @@ class PolynomialWriter {
   std::string sum(const Polynomial& polynomial, std::size_t most) {
     std::vector<const Polynomial::value_type*> terms;
     for (const auto& entry : polynomial) terms.push_back(&entry);
-    std::ranges::stable_partition(terms, [](const auto* entry) { return !entry->first.empty(); });
+    std::stable_partition(terms.begin(), terms.end(), [](const auto* entry) { return !entry->first.empty(); });
     const auto positive = std::ranges::find_if(terms, [](const auto* entry) { return entry->second.sign() > 0; });
     if (positive != terms.end()) std::rotate(terms.begin(), positive, positive + 1);
     std::string text;

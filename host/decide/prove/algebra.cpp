@@ -47,7 +47,17 @@ AtomId Algebra::intern(Kind kind, std::span<const Form> operands, std::uint64_t 
   return id;
 }
 
+bool Algebra::is_partial(Form x) {
+  return std::ranges::any_of(factors(x.monomial), [&](Factor factor) {
+    const Atom& atom = (*this)[factor.atom];
+    return atom.partial || (scalars_.sign(factor.exponent) < 0 && !atom.range.nonzero()) ||
+           (!scalars_.is_integer(factor.exponent) && !atom.range.nonnegative());
+  });
+}
+
 void Algebra::describe(Atom& atom) {
+  atom.partial = std::ranges::any_of(atom.operands, [&](Form x) { return is_partial(x); }) ||
+                 (atom.kind == Kind::logarithm && !range(atom.operands[0]).positive());
   const auto all_whole = [&] { return std::ranges::all_of(atom.operands, [&](Form x) { return is_whole(x); }); };
   switch (atom.kind) {
     case Kind::lazy_sum:

@@ -76,6 +76,7 @@ struct Atom {
   bool boolean = false;      ///< always 0 or 1
   bool guarded = false;      ///< boolean, or a sum with such a factor, and so perhaps 0 on a whole arm of a select
   bool pending = false;      ///< a lazy maximum, or an exponential of something pending
+  bool partial = false;      ///< perhaps not defined everywhere, so its range says nothing of other atoms
   std::uint32_t weight = 1;  ///< about the number of summands that it multiplies out to
   std::uint64_t tag = 0;
   std::span<const Form> operands;
@@ -135,6 +136,7 @@ class Algebra {
   absl::Span<const T> keep(absl::Span<const T> items);
   Form normalised(Factors factors, Scalar coefficient);
   void describe(Atom& atom);
+  bool is_partial(Form x);
   std::uint64_t residue(Form x);
 
   Effort effort_;

@@ -30,7 +30,7 @@ class Reader {
   Truth known_truth(term::TermId condition);
   Form opaque(term::TermId term, Interval range);
   Form read_value(term::TermId term);
-  Form read_sum(term::TermId sum);
+  Form read_sum(term::TermId term);
   Form read_select(term::TermId select);
   Truth read_logic(term::TermId condition);
   Truth read_comparison(term::TermId comparison);

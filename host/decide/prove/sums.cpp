@@ -83,7 +83,8 @@ Form resolve_sum(Algebra& algebra, const Atom& atom) {
   for (const Factor factor : algebra.factors(result.monomial)) {
     algebra.range(factor).positive() ? known.push_back(factor) : unknown.push_back(factor);
   }
-  if (unknown.size() == 1 && unknown[0].exponent.is(1) && algebra[unknown[0].atom].kind == Kind::polynomial) {
+  if (!atom.partial && unknown.size() == 1 && unknown[0].exponent.is(1) &&
+      algebra[unknown[0].atom].kind == Kind::polynomial) {
     Interval& range = algebra[unknown[0].atom].range;
     range = meet(range, atom.range * inverse(algebra.range(algebra.product(std::move(known), result.coefficient))));
   }
@@ -93,7 +94,7 @@ Form resolve_sum(Algebra& algebra, const Atom& atom) {
 /// The oldest sum that is proved equal to a new one.
 AtomId sweep(Algebra& algebra, AtomId id) {
   const AtomId older = algebra.sums_by_residue().try_emplace(algebra[id].residue, id).first->second;
-  if (older == id) return id;
+  if (older == id || (algebra[older].partial && !algebra[id].partial)) return id;
   try {
     const std::uint64_t size = std::uint64_t{algebra[id].weight} + algebra[older].weight;
     const Effort::Scope scope(algebra.effort(), std::min<std::uint64_t>(20'000 + 200 * size, 5'000'000));
@@ -101,7 +102,7 @@ AtomId sweep(Algebra& algebra, AtomId id) {
   } catch (const GaveUp&) {
     return id;
   }
-  algebra[older].range = meet(algebra[older].range, algebra[id].range);
+  if (!algebra[id].partial) algebra[older].range = meet(algebra[older].range, algebra[id].range);
   return older;
 }
 

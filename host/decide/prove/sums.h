@@ -16,7 +16,7 @@ namespace kerneq::prove {
 [[nodiscard]] Form pack(Algebra& algebra, Polynomial polynomial);
 
 /// `Atom::resolved`, computed if need be.
-[[nodiscard]] Form resolve(Algebra& algebra, AtomId atom);
+[[nodiscard]] Form resolve(Algebra& algebra, AtomId id);
 
 /// Resolves the lazy sums and maxima of a product one by one, and does not multiply them out.
 [[nodiscard]] Form factored(Algebra& algebra, Form x);

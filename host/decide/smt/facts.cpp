@@ -22,14 +22,14 @@ z3::expr Facts::number(Number value) const { return context_.real_val(exact::Rat
 z3::expr Facts::element(const Tensor& tensor) {
   if (!is_float(tensor.type)) {
     const exact::Domain domain(tensor);
-    const z3::expr word = fresh(context_.bv_sort(bit_size(tensor.type)));
+    z3::expr word = fresh(context_.bv_sort(bit_size(tensor.type)));
     const z3::expr least = context_.bv_val(encode(tensor.type, domain.least()), bit_size(tensor.type));
     const z3::expr greatest = context_.bv_val(encode(tensor.type, domain.greatest()), bit_size(tensor.type));
     add(is_signed_integer(tensor.type) ? least <= word && word <= greatest
                                        : z3::ule(least, word) && z3::ule(word, greatest));
     return word;
   }
-  const z3::expr real = fresh(context_.real_sort());
+  z3::expr real = fresh(context_.real_sort());
   const auto limit = [&](const std::optional<Bound>& bound, int direction) {
     if (!bound || direction * bound->value < lowest(tensor.type)) {
       add(direction * real >= number(lowest(tensor.type)));

@@ -68,7 +68,7 @@ Meaning Translation::on_words(TermId term, const z3::expr& x, const z3::expr& y)
 z3::expr Translation::to_integer(TermId term, const z3::expr& x) {
   const bool is_signed = store_.op(term) == Op::to_signed;
   const unsigned width = store_.width(term);
-  const z3::expr word = facts_.opaque(store_.op(term), width, {x}, sort_of(term));
+  z3::expr word = facts_.opaque(store_.op(term), width, {x}, sort_of(term));
   const z3::expr value = weigh_bits(word, width, is_signed);
   const z3::expr least = facts_.number(is_signed ? -power_of_two(width - 1) : 0);
   const z3::expr greatest = facts_.number(power_of_two(is_signed ? width - 1 : width) - 1);

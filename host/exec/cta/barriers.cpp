@@ -93,9 +93,9 @@ void Barriers::release_one_path(State& state) {
   const Path path = cta_.strands[state.waiters.back().lane].path;
   const auto elsewhere = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path != path; };
   if (state.waiters.size() - std::ranges::count_if(state.waiters, elsewhere) != cta_.live_threads) return;
-  const auto here = std::ranges::stable_partition(state.waiters, elsewhere);
-  std::vector<Waiter> waiters(here.begin(), here.end());
-  state.waiters.erase(here.begin(), here.end());
+  const auto here = std::stable_partition(state.waiters.begin(), state.waiters.end(), elsewhere);
+  std::vector<Waiter> waiters(here, state.waiters.end());
+  state.waiters.erase(here, state.waiters.end());
   release(state, std::move(waiters));
 }
 

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
+
+#include "base/reversed.h"
 
 namespace kerneq::exec {
 
@@ -16,7 +17,7 @@ void Collectives::arrive(const action::Collective& collective, std::uint32_t act
       cta_.fail(Path::always, cta_.fault(Trouble::unmodelled, lane, Deed::wait,
                                          "a thread that is not in its own member mask, which PTX leaves undefined"));
     }
-    auto latest_first = std::views::reverse(meetings_);
+    auto latest_first = reversed(meetings_);
     const auto found = std::ranges::find_if(latest_first, [&](const Meeting& meeting) {
       return meeting.first_thread == strand.thread - place && meeting.members == members &&
              meeting.path == strand.path &&

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <ranges>
+#include "base/reversed.h"
 
 namespace kerneq::exec {
 namespace {
@@ -83,7 +83,7 @@ class Combiner {
   /// Marks the write's value wherever its order with an earlier CTA's could matter.
   Value raced(const Rival& write, const Place& place) {
     Value value = write.value;
-    for (const Rival& rival : std::views::reverse(rivals_)) {
+    for (const Rival& rival : reversed(rivals_)) {
       if (write.update.commutes_with(rival.update) && !write.update.within_cta && !rival.update.within_cta) continue;
       const bool compares = write.is_store && rival.is_store;
       const TermId matters = compares ? values_.may_differ(write.value, rival.value, bit_size(type_)) : term::kTrue;

@@ -94,7 +94,7 @@ bool Cover::run_wave(Chunk& chunk) {
     chunk.ids.erase(chunk.ids.begin());
     if (run.ending == Ending::halted) return false;
     templates_.push_back(&run);
-    if (use_templates_) match(candidates_.emplace_back(&run, cost_of_running(run)), chunk);
+    if (use_templates_) match(candidates_.emplace_back(Candidate{&run, cost_of_running(run)}), chunk);
   }
   // Running several at once pays only if they are unlikely to be alike.
   const std::size_t covered = before - chunk.ctas.size();

@@ -36,7 +36,8 @@ struct AsyncCopy {
     if (bytes == source.bytes) return load(cta, lanes, source, words);
     for (unsigned i = 0; i < words.size(); ++i) {
       const auto part = [&](unsigned skip, unsigned size) {
-        return Address{source.base, source.offset + 4 * i + skip, source.space, size, source.deed};
+        return Address{source.base, source.offset + 4 * i + skip,    source.space, size,
+                       source.deed, i + skip == 0 ? source.bytes : 1};
       };
       if (4 * i + 4 <= bytes) {
         load(cta, lanes, part(0, 4), std::span(&words[i], 1));

@@ -30,7 +30,7 @@ Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits,
 void Addressing::report(const Address& address, const Target& target, const Home& home) {
   const bool inside = fits(target.offset, address.bytes, home.bytes);
   Fault fault = context_.fault(inside ? Trouble::misaligned : Trouble::out_of_bounds, target.lane, address.deed);
-  fault.place = {home.id, target.offset, address.bytes};
+  fault.place = {home.id, target.offset, inside ? address.alignment() : address.bytes};
   context_.fail(target.path, std::move(fault));
 }
 
@@ -44,7 +44,7 @@ Drift Addressing::guard(const Address& address, const Home& home, Drift drift, s
     return Drift::none;
   }
   drifts.confine(drift, -least, static_cast<std::int64_t>(home.bytes - address.bytes) - most);
-  drifts.align(drift, address.bytes);
+  drifts.align(drift, address.alignment());
   return drift;
 }
 
@@ -77,7 +77,7 @@ std::optional<Targets> Addressing::resolve_together(const Address& address, Lane
     *next++ = {lane, strands[lane].path, static_cast<std::int64_t>(offset)};
   }
   const auto last = static_cast<std::int64_t>(most);
-  if (!fits(last, address.bytes, home.bytes) || !is_aligned(static_cast<std::int64_t>(any_bits), address.bytes))
+  if (!fits(last, address.bytes, home.bytes) || !is_aligned(static_cast<std::int64_t>(any_bits), address.alignment()))
     return std::nullopt;
   return Targets{home.id,
                  guard(address, home, tag->drift, static_cast<std::int64_t>(least), last),
@@ -103,7 +103,7 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
       tag = base.tag;
     }
     const Target target{lane, context_.strands[lane].path, static_cast<std::int64_t>(bits - home.start)};
-    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.bytes)) {
+    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.alignment())) {
       targets_.push_back(target);
     } else {
       context_.values.drifts().pin(base.tag.drift);
@@ -152,7 +152,7 @@ void Addressing::resolve_symbolic(const Address& address, Lane lane, const Value
     const Home home = home_of(address, bits, base.tag.allocation);
     const Target target = target_at(condition, bits, home);
     if (target.path == Path::never) continue;
-    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.bytes)) {
+    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.alignment())) {
       targets_.push_back(target);
       flush(address, home, Drift::none, choose);
     } else {

@@ -16,6 +16,9 @@ struct Address {
   std::optional<Space> space;  ///< none if it is generic
   unsigned bytes = 0;          ///< of the whole access, which must be aligned to as many
   Deed deed = Deed::read;
+  unsigned part_of = 1;  ///< the bytes of a wider access that this one starts
+
+  [[nodiscard]] unsigned alignment() const { return std::max(bytes, part_of); }
 };
 
 class Addressing {

@@ -1,6 +1,6 @@
 #include "exec/memory/shadow.h"
 
-#include <ranges>
+#include "base/reversed.h"
 
 namespace kerneq::exec {
 namespace {
@@ -96,7 +96,7 @@ Content Shadow::visible(Granule& granule, const Place& place, const Accessor* re
     content.value = base->value;
     content.written = term::kTrue;
   }
-  for (const auto& [write, path] : std::views::reverse(ordered)) content = apply(granule, place, content, *write, path);
+  for (const auto& [write, path] : reversed(ordered)) content = apply(granule, place, content, *write, path);
   if (ordered.size() > 1) content.value = raced_among(context_, ordered, place, content.value);
   return content;
 }

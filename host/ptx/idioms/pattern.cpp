@@ -1,7 +1,6 @@
 #include "ptx/idioms/pattern.h"
 
 #include <algorithm>
-#include <ranges>
 
 #include "ptx/instruction.h"
 
@@ -9,9 +8,10 @@ namespace kerneq::ptx {
 namespace {
 
 bool has_shape(const Instruction& instruction, const Instruction& shape) {
-  const auto matters = [](std::string_view modifier) { return modifier != "rn" && modifier != "ftz"; };
-  return instruction.opcode == shape.opcode &&
-         std::ranges::equal(instruction.modifiers | std::views::filter(matters), shape.modifiers);
+  if (instruction.opcode != shape.opcode) return false;
+  std::vector<std::string> modifiers = instruction.modifiers;
+  std::erase_if(modifiers, [](std::string_view modifier) { return modifier == "rn" || modifier == "ftz"; });
+  return modifiers == shape.modifiers;
 }
 
 bool first_sources_commute(std::string_view opcode) { return opcode == "add" || opcode == "mul" || opcode == "fma"; }

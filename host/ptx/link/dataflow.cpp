@@ -3,8 +3,8 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
-#include <ranges>
 
+#include "base/reversed.h"
 #include "ptx/instruction.h"
 
 namespace kerneq::ptx {
@@ -23,7 +23,7 @@ std::vector<std::uint32_t> immediate_dominators(const Graph& graph, const Budget
     for (std::uint32_t block = 1; block < parent.size(); ++block) {
       std::uint32_t common = no_block;
       // Latest first, so that `common` climbs a chain of early exits only once.
-      for (std::uint32_t other : std::views::reverse(graph.blocks[block].predecessors)) {
+      for (std::uint32_t other : reversed(graph.blocks[block].predecessors)) {
         budget.poll();
         if (parent[other] == no_block) continue;
         if (common == no_block) common = other;

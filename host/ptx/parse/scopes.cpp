@@ -64,7 +64,7 @@ void Scopes::declare(const Token& name, Operand meaning) { declare_in(scopes_.ba
 
 void Scopes::declare_function(const Token& name) { declare_in(scopes_[0], name, function_operand(name.text)); }
 
-void Scopes::declare_in(Scope& scope, const Token& name, Operand meaning) const {
+void Scopes::declare_in(Scope& scope, const Token& name, Operand&& meaning) const {
   if (!scope.names.emplace(name.text, std::move(meaning)).second) {
     lexer_.fail(name.line, fmt::format("{} is declared twice", quote(name.text)));
   }
@@ -119,7 +119,7 @@ std::optional<Operand> Scopes::find(std::string_view name) {
   return std::nullopt;
 }
 
-void Scopes::define_label(const Token& name, Operand meaning) {
+void Scopes::define_label(const Token& name, Operand&& meaning) {
   if (!scopes_.back().labels.emplace(name.text, std::move(meaning)).second) {
     lexer_.fail(name.line, fmt::format("the label {} is defined twice", quote(name.text)));
   }

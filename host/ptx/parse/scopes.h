@@ -45,7 +45,7 @@ class Scopes {
   [[nodiscard]] std::optional<Operand> find(std::string_view name);
 
   /// `meaning` is a position, or a list of uses of other labels.
-  void define_label(const Token& name, Operand meaning);
+  void define_label(const Token& name, Operand&& meaning);
   [[nodiscard]] Operand use_label(const Token& name);
 
  private:
@@ -64,7 +64,7 @@ class Scopes {
     Operand meaning;
   };
 
-  void declare_in(Scope& scope, const Token& name, Operand meaning) const;
+  void declare_in(Scope& scope, const Token& name, Operand&& meaning) const;
   Operand make_register(std::string_view name, RegisterType type);
   static const Range* find_range(const Scope& scope, std::string_view name);
   void resolve(Operand& operand, const Instruction& instruction) const;
