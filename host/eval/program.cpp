@@ -50,6 +50,7 @@ Tape Program::assemble(Backend target, const Budget& budget) && {
   const auto values = static_cast<std::uint32_t>(instructions_.size());
   Tape tape{std::move(instructions_), std::move(factors_), values, outputs_};
   if (!inverses_.empty()) batch_inversions(tape, budget);
+  if (target != Backend::cuda) group_sums(tape, budget);
   reuse_slots(tape, target == Backend::cuda ? kIdleSlotsOnDevice : 0, budget);
   for (const Instruction& instruction : tape.instructions) tape.multiplications += multiplications_in(instruction);
   return tape;

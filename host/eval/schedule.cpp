@@ -4,6 +4,7 @@
 #include <array>
 #include <deque>
 #include <limits>
+#include <utility>
 
 namespace kerneq::eval {
 namespace {
@@ -93,6 +94,18 @@ class InversionBatcher {
   std::vector<Instruction> ordered_;
 };
 
+/// In the order of the instructions, so that they are read as one stream.
+void lay_out_factors(Tape& tape) {
+  std::vector<std::uint32_t> factors;
+  factors.reserve(tape.factors.size());
+  for (Instruction& sum : tape.instructions) {
+    if (sum.opcode != Opcode::sum) continue;
+    const auto first = tape.factors.begin() + std::exchange(sum.a, static_cast<std::uint32_t>(factors.size()));
+    factors.insert(factors.end(), first, first + 2 * std::ptrdiff_t{sum.b});
+  }
+  tape.factors = std::move(factors);
+}
+
 class SlotPool {
  public:
   explicit SlotPool(std::size_t idle) : idle_(idle) {}
@@ -121,6 +134,45 @@ void batch_inversions(Tape& tape, const Budget& budget) {
     batcher.take(instruction);
   }
   tape.instructions = std::move(batcher).finish();
+}
+
+// Sums are held back, with their outputs, until something else needs one or their left factors would fill a cache.
+void group_sums(Tape& tape, const Budget& budget) {
+  constexpr std::uint32_t kLongSum = 32;
+  constexpr std::size_t kMaxHeld = 4096;
+  std::vector<Instruction> ordered;
+  ordered.reserve(tape.instructions.size());
+  std::vector<Instruction> sums;
+  std::vector<Instruction> outputs;
+  std::vector<std::uint8_t> is_held(tape.slots);
+  bool moved = false;
+  const auto flush = [&] {
+    const auto first_right = [&](const Instruction& sum) { return tape.factors[sum.a + 1]; };
+    moved |= !std::ranges::is_sorted(sums, {}, first_right);
+    std::ranges::stable_sort(sums, {}, first_right);
+    for (const Instruction& sum : sums) is_held[sum.result] = 0;
+    for (std::vector<Instruction>* held : {&sums, &outputs}) {
+      ordered.insert(ordered.end(), held->begin(), held->end());
+      held->clear();
+    }
+  };
+  for (const Instruction& instruction : tape.instructions) {
+    budget.poll();
+    bool waits = false;
+    if (!sums.empty())
+      for_each_operand(instruction, tape.factors.data(), [&](std::uint32_t slot) { waits |= is_held[slot] != 0; });
+    if (waits && instruction.opcode == Opcode::output) {
+      outputs.push_back(instruction);
+      continue;
+    }
+    if (waits || sums.size() == kMaxHeld) flush();
+    const bool is_long = instruction.opcode == Opcode::sum && instruction.b >= kLongSum;
+    if (is_long) is_held[instruction.result] = 1;
+    (is_long ? sums : ordered).push_back(instruction);
+  }
+  flush();
+  tape.instructions = std::move(ordered);
+  if (moved) lay_out_factors(tape);
 }
 
 // Going backwards, a value is first seen at its last use, and last seen where it is computed.
