@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <fmt/core.h>
 
+#include "base/elements.h"
 #include "check/faults.h"
 #include "reduce/pattern.h"
 
@@ -54,19 +55,18 @@ Verdict compare_programs(const reduce::Pairing& pairing, const exec::Program& re
   if (refuted == nullptr) {
     return Unknown{fmt::format("{}: {} was neither proved nor refuted: {}",
                                candidate_line.value_or(reference_line.value_or(Location{})).str(),
-                               reduce::element_name(tensor, cells.element()), std::get<decide::Open>(outcome).reason)};
+                               element_name(tensor, cells.element()), std::get<decide::Open>(outcome).reason)};
   }
   const auto is_settled = [](Standing standing) {
     return standing == Standing::agrees || standing == Standing::differs;
   };
-  return Inequivalent{
-      {tensor.name, reduce::index_of(tensor, cells.element()), as_held(refuted->reference_value, tensor.type),
-       as_held(refuted->candidate_value, tensor.type), std::move(refuted->inputs)},
-      {refuted->reference_expression, reference_line},
-      {refuted->candidate_expression, candidate_line},
-      refuted->difference,
-      differing_cells(pairing, reference.inputs(), refuted->standings),
-      std::ranges::all_of(refuted->standings, is_settled)};
+  return Inequivalent{{tensor.name, index_of(tensor, cells.element()), as_held(refuted->reference_value, tensor.type),
+                       as_held(refuted->candidate_value, tensor.type), std::move(refuted->inputs)},
+                      {refuted->reference_expression, reference_line},
+                      {refuted->candidate_expression, candidate_line},
+                      refuted->difference,
+                      differing_cells(pairing, reference.inputs(), refuted->standings),
+                      std::ranges::all_of(refuted->standings, is_settled)};
 }
 
 }  // namespace kerneq

@@ -2,15 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "reduce/pattern.h"
+#include "base/elements.h"
+#include "report/words.h"
 
 namespace kerneq {
 namespace {
 
 using exec::Deed;
 using exec::Trouble;
-
-std::string_view name_of(Side side) { return side == Side::reference ? "reference" : "candidate"; }
 
 std::string_view name_of(Deed deed) {
   constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read", "async copy"};
@@ -41,12 +40,12 @@ std::string memory_of(const exec::Program& program, const exec::Fault& fault) {
   }
   const Tensor& tensor = program.inputs()[allocation.tensor];
   const std::int64_t element = offset >> std::countr_zero(byte_size(tensor.type));
-  if (element >= 0 && element < tensor.elements()) return reduce::element_name(tensor, element);
+  if (element >= 0 && element < tensor.elements()) return element_name(tensor, element);
   return fmt::format("element {} of {}, which has {}", element, tensor.name, tensor.elements());
 }
 
 std::string consequence(const exec::Program& program, const reduce::Suspect& suspect) {
-  if (suspect.cell) return reduce::element_name(program.inputs()[suspect.cell->tensor], suspect.cell->element);
+  if (suspect.cell) return element_name(program.inputs()[suspect.cell->tensor], suspect.cell->element);
   return suspect.use ? one(suspect.use->deed) : "the result";
 }
 
@@ -92,11 +91,11 @@ Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault
 std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault) {
   const std::string where = program.location(fault.first.launch, fault.first.site).str();
   if (fault.trouble != Trouble::order)
-    return fmt::format("{}: the {} has what kerneq does not model: {}", where, name_of(side), fault.detail);
+    return fmt::format("{}: the {} has what kerneq does not model: {}", where, report::name_of(side), fault.detail);
   return fmt::format(
       "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "
       "matter",
-      where, name_of(side), memory_of(program, fault));
+      where, report::name_of(side), memory_of(program, fault));
 }
 
 std::optional<Location> writer_of(const exec::Program& program, const exec::Span& span) {
@@ -107,11 +106,11 @@ std::optional<Location> writer_of(const exec::Program& program, const exec::Span
 
 Unsafe describe_unwritten(const exec::Program& other, Side side, const reduce::CellClass& cells) {
   const bool is_reference = side == Side::reference;
-  const std::string cell = reduce::element_name(other.inputs()[cells.tensor], cells.element());
+  const std::string cell = element_name(other.inputs()[cells.tensor], cells.element());
   const Location writer = writer_of(other, is_reference ? cells.candidate : cells.reference).value_or(Location{});
   return {FaultKind::uninitialized, side,
           fmt::format("it leaves {} unwritten, and the {} writes it at {}", cell,
-                      name_of(is_reference ? Side::candidate : Side::reference), writer.str()),
+                      report::name_of(is_reference ? Side::candidate : Side::reference), writer.str()),
           cell};
 }
 

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/elements.h"
 #include "check/faults.h"
-#include "reduce/pattern.h"
 #include "term/marks.h"
 
 namespace kerneq {
@@ -169,9 +169,8 @@ std::optional<Verdict> Safety::of_coverage(const reduce::Pairing& pairing, Side 
     }
     if (const auto* open = std::get_if<decide::Open>(&outcome); open != nullptr && !unsettled) {
       const reduce::CellClass& cells = pairing[classes[open->index]];
-      unsettled =
-          Unknown{fmt::format("the programs were not shown to write {} on the same inputs: {}",
-                              reduce::element_name(other.inputs()[cells.tensor], cells.element()), open->reason)};
+      unsettled = Unknown{fmt::format("the programs were not shown to write {} on the same inputs: {}",
+                                      element_name(other.inputs()[cells.tensor], cells.element()), open->reason)};
     }
   }
   return unsettled;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/elements.h"
+
 namespace kerneq::reduce {
 namespace {
 
@@ -12,18 +14,6 @@ constexpr std::int64_t kMostRanges = std::int64_t{1} << 23U;
 constexpr std::size_t kCellsListed = 4;
 
 }  // namespace
-
-std::vector<std::int64_t> index_of(const Tensor& tensor, std::int64_t element) {
-  std::vector<std::int64_t> index(tensor.shape.size());
-  for (std::size_t axis = index.size(); axis-- > 0; element /= tensor.shape[axis])
-    index[axis] = element % tensor.shape[axis];
-  return index;
-}
-
-std::string element_name(const Tensor& tensor, std::int64_t element) {
-  return tensor.shape.empty() ? tensor.name
-                              : fmt::format("{}[{}]", tensor.name, fmt::join(index_of(tensor, element), ", "));
-}
 
 void Pattern::Slice::include(std::int64_t index) {
   if (step != 1) step = std::gcd(step, index - first);

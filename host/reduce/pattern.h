@@ -9,10 +9,6 @@
 
 namespace kerneq::reduce {
 
-/// "out[3, 1]"
-[[nodiscard]] std::string element_name(const Tensor& tensor, std::int64_t element);
-[[nodiscard]] std::vector<std::int64_t> index_of(const Tensor& tensor, std::int64_t element);
-
 class Pattern {
  public:
   explicit Pattern(const Tensor& tensor) : tensor_(tensor) {}

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/elements.h"
 #include "report/page.h"
 #include "report/words.h"
 
@@ -34,16 +35,6 @@ std::string readable(Number value) {
   const std::string fraction = report::exact(value);
   const bool is_short = fraction.size() <= 21 && fraction.find('/') > fraction.size() - 7;
   return is_short || fraction.size() <= 9 ? fraction : fmt::format("{}", static_cast<double>(value));
-}
-
-std::string cell_name(const std::string& tensor, const std::vector<std::int64_t>& index) {
-  return index.empty() ? tensor : fmt::format("{}[{}]", tensor, absl::StrJoin(index, ", "));
-}
-
-std::string element_name(const Tensor& tensor, std::int64_t flat) {
-  std::vector<std::int64_t> index(tensor.shape.size());
-  for (std::size_t axis = index.size(); axis-- > 0; flat /= tensor.shape[axis]) index[axis] = flat % tensor.shape[axis];
-  return cell_name(tensor.name, index);
 }
 
 /// As in CUDA source: "5" or "(5, 2)", without the trailing coordinates that are `usual`.
@@ -108,7 +99,7 @@ void show(Page& page, const Spec& /*spec*/, const Safe& /*verdict*/) {
 
 void show(Page& page, const Spec& spec, const Inequivalent& verdict) {
   const Witness& witness = verdict.witness;
-  const std::string cell = cell_name(witness.tensor, witness.index);
+  const std::string cell = element_name(witness.tensor, witness.index);
   page.headline(
       "inequivalent", Tone::bad,
       fmt::format("{} is {} in the reference and {} in the candidate", cell, witness.reference, witness.candidate));

@@ -24,7 +24,6 @@ class Parts {
   [[nodiscard]] Truth ordinary() const { return !(nan | infinite()); }
   [[nodiscard]] Truth positive() const { return plus | (ordinary() & holds(Op::less, kZero, finite)); }
   [[nodiscard]] Truth negative() const { return minus | (ordinary() & holds(Op::less, finite, kZero)); }
-  [[nodiscard]] Truth zero() const { return ordinary() & holds(Op::equal, finite, kZero); }
   [[nodiscard]] Truth holds(Op op, TermId x, TermId y) const { return {nan.store, nan.store->make(op, x, y)}; }
 
   /// Counts in the infinities and NaN that a partial or marked finite part may hide.

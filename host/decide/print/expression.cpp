@@ -10,6 +10,7 @@
 #include <limits>
 #include <string_view>
 
+#include "base/elements.h"
 #include "decide/print/addends.h"
 #include "decide/print/print.h"
 
@@ -81,16 +82,6 @@ Spelling spelling(Op op) {
     case Op::concat: return {"concat"};
     default: return {"uninitialized"};
   }
-}
-
-std::string element_name(const Tensor& tensor, std::int64_t element) {
-  if (tensor.shape.empty()) return tensor.name;
-  std::vector<std::int64_t> index(tensor.shape.size());
-  for (std::size_t axis = index.size(); axis-- > 1; element /= tensor.shape[axis]) {
-    index[axis] = element % tensor.shape[axis];
-  }
-  index.front() = element;
-  return fmt::format("{}[{}]", tensor.name, fmt::join(index, ", "));
 }
 
 std::string constant_text(const term::Store& store, TermId term) {

@@ -15,8 +15,6 @@ struct LibraryFunction {
   Slot (*emit)(Emitter&, FloatMode, std::span<const Slot>);
 };
 
-[[nodiscard]] std::span<const LibraryFunction> library_functions();
-
 struct LibraryCall {
   const LibraryFunction* function = nullptr;  ///< none if the symbol is not modelled
   Type format = Type::f32;

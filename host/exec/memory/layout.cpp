@@ -35,7 +35,7 @@ Space space_of(std::uint64_t generic_address) {
 
 Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const Tensor> tensors,
                std::span<const std::size_t> globals)
-    : allocations_(1), variables_(kernel.variables.size()), tensors_(tensors.size()), dynamic_shared_(launch.shared) {
+    : allocations_(1), variables_(kernel.variables.size()), tensors_(tensors.size()) {
   if (tensors.size() + kernel.variables.size() + 1 >= static_cast<std::size_t>(kAnyAllocation)) {
     throw Undecided(fmt::format("{} can reach more than 65,000 allocations", kernel.name));
   }

@@ -55,7 +55,6 @@ class Layout {
   }
   /// The allocation that an address is in or nearest to, for a pointer that has lost its own. May be none.
   [[nodiscard]] AllocationId nearest(Space space, std::uint64_t address) const;
-  [[nodiscard]] std::uint64_t dynamic_shared_bytes() const { return dynamic_shared_; }
 
  private:
   AllocationId place(Allocation allocation);
@@ -64,7 +63,6 @@ class Layout {
   std::vector<Allocation> allocations_;
   std::vector<AllocationId> variables_;
   std::size_t tensors_;
-  std::uint64_t dynamic_shared_;
   std::array<std::uint64_t, 5> ends_{};  ///< by space
 };
 
