@@ -12,7 +12,7 @@ using exec::Deed;
 using exec::Trouble;
 
 std::string_view name_of(Deed deed) {
-  constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read", "async copy"};
+  constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read", "async copy", "atomic"};
   return kNames.at(static_cast<std::size_t>(deed));
 }
 

@@ -14,7 +14,7 @@
 
 namespace kerneq::exec {
 
-enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute, copy };
+enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute, copy, lock };
 
 /// One thread at one source line.
 struct Site {

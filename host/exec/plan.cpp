@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/budget.h"
@@ -23,49 +24,53 @@ void check_block(const Launch& launch, const ptx::Kernel& kernel) {
   }
 }
 
-/// Binds one argument to one parameter.
-struct Binder {
-  const ptx::Variable& parameter;
-  std::span<const Tensor> tensors;
-  std::function<InputError(std::string_view given)> mismatch;
+using Part = Parameter::Part;
+using Mismatch = std::function<InputError(std::string_view given)>;
 
-  [[nodiscard]] unsigned width() const { return 8 * static_cast<unsigned>(parameter.bytes); }
+/// Binds one value to a parameter, or to a field of one.
+struct Binder {
+  std::string_view wanted;  ///< a type of PTX
+  unsigned bytes;
+  std::span<const Tensor> tensors;
+  Mismatch mismatch;
+
+  [[nodiscard]] unsigned width() const { return 8 * bytes; }
   /// `.b` types, and the byte arrays that hold a half, say nothing of what they hold.
-  [[nodiscard]] bool is_untyped() const { return parameter.type.starts_with('b') && parameter.type != "bf16"; }
+  [[nodiscard]] bool is_untyped() const { return wanted.starts_with('b') && wanted != "bf16" && wanted != "bool"; }
   [[nodiscard]] std::optional<Type> float_type() const {
     for (const Type type : {Type::f64, Type::f32, Type::f16, Type::bf16}) {
-      if (parameter.type == type_name(type)) return type;
+      if (wanted == type_name(type)) return type;
     }
     return std::nullopt;
   }
 
-  [[nodiscard]] Parameter pointer(const Value& value, std::string_view given) const {
+  [[nodiscard]] Part pointer(const Value& value, std::string_view given) const {
     if (width() != 64 || float_type()) throw mismatch(given);
     return {.value = value};
   }
-  [[nodiscard]] Parameter rounded(Type type, Number value) const {
+  [[nodiscard]] Part rounded(Type type, Number value) const {
     const std::uint64_t bits = encode(type, value);
     if (std::isfinite(value) && !std::isfinite(decode(type, bits)))
       throw mismatch(fmt::format("{}, which is too large", value));
     return {.value = {bits}};
   }
 
-  Parameter operator()(const argument::Address& address) const {
+  Part operator()(const argument::Address& address) const {
     const Tensor& tensor = tensors[address.tensor];
     const std::uint64_t offset = static_cast<std::uint64_t>(address.element) * byte_size(tensor.type);
     return pointer({tensor_address(address.tensor) + offset, {.allocation = Layout::of_tensor(address.tensor)}},
                    "the address of " + tensor.name);
   }
-  Parameter operator()(const argument::Null& /*null*/) const { return pointer({}, "the null pointer"); }
-  Parameter operator()(const argument::Scalar& scalar) const {
+  Part operator()(const argument::Null& /*null*/) const { return pointer({}, "the null pointer"); }
+  Part operator()(const argument::Scalar& scalar) const {
     const Tensor& tensor = tensors[scalar.tensor];
     const bool same_kind = is_untyped() || (float_type() ? float_type() == tensor.type : !is_float(tensor.type));
     if (!same_kind || bit_size(tensor.type) != width()) {
       throw mismatch(fmt::format("the {} scalar {}", type_name(tensor.type), tensor.name));
     }
-    return tensor.symbolic() ? Parameter{.scalar = scalar.tensor} : Parameter{.value = {initial_bits(tensor, 0)}};
+    return tensor.symbolic() ? Part{.scalar = scalar.tensor} : Part{.value = {initial_bits(tensor, 0)}};
   }
-  Parameter operator()(const argument::Integer& integer) const {
+  Part operator()(const argument::Integer& integer) const {
     if (const auto type = float_type()) return rounded(*type, static_cast<Number>(integer.value));
     const auto bits = static_cast<std::uint64_t>(integer.value) & low_mask(width());
     if (static_cast<std::int64_t>(bits) != integer.value && sign_extend(bits, width()) != integer.value) {
@@ -73,14 +78,47 @@ struct Binder {
     }
     return {.value = {bits}};
   }
-  Parameter operator()(const argument::Float& number) const {
+  Part operator()(const argument::Float& number) const {
     if (const auto type = float_type()) return rounded(*type, number.value);
     if (is_untyped() && width() >= 32) return rounded(width() == 32 ? Type::f32 : Type::f64, number.value);
     const bool is_half = is_untyped() && width() == 16;
     throw mismatch(fmt::format("the float {}{}", number.value,
                                is_half ? "; the PTX does not say whether that is f16 or bf16, so pass a scalar" : ""));
   }
+  Part operator()(const argument::Struct& /*members*/) const { throw mismatch("a struct"); }
+
+  template <class Variant>
+  [[nodiscard]] Part bind(const Variant& value, std::uint32_t offset) const {
+    Part part = std::visit(*this, value);
+    part.offset = offset;
+    part.bytes = bytes;
+    return part;
+  }
 };
+
+Parameter bind_struct(const argument::Struct& members, std::uint64_t bytes, std::span<const Tensor> tensors,
+                      const Mismatch& mismatch) {
+  std::vector<argument::Field> fields = members.fields;
+  std::ranges::stable_sort(fields, {}, &argument::Field::offset);
+  Parameter parameter;
+  std::uint32_t end = 0;
+  const auto pad_to = [&](std::uint64_t offset) {
+    for (; end < offset; ++end) parameter.parts.push_back({.offset = end, .bytes = 1});
+  };
+  for (const argument::Field& field : fields) {
+    const auto in_field = [&](std::string_view given) {
+      return mismatch(fmt::format("a struct whose {} at byte {} is {}", type_name(field.type), field.offset, given));
+    };
+    if (field.offset < end) throw in_field("inside another field");
+    if (std::uint64_t{field.offset} + byte_size(field.type) > bytes) throw in_field("past its end");
+    pad_to(field.offset);
+    const Binder binder{type_name(field.type), byte_size(field.type), tensors, in_field};
+    parameter.parts.push_back(binder.bind(field.value, end));
+    end += binder.bytes;
+  }
+  pad_to(bytes);
+  return parameter;
+}
 
 std::vector<Parameter> bind(const Launch& launch, const ptx::Kernel& kernel, std::span<const Tensor> tensors) {
   const Location where = launch.where_is("args");
@@ -96,8 +134,13 @@ std::vector<Parameter> bind(const Launch& launch, const ptx::Kernel& kernel, std
       return InputError(where,
                         fmt::format("argument {} of {} is {}, and was given {}", i + 1, kernel.name, wanted, given));
     };
+    if (const auto* members = std::get_if<argument::Struct>(&launch.args[i])) {
+      parameters.push_back(bind_struct(*members, parameter.bytes, tensors, mismatch));
+      continue;
+    }
     if (parameter.bytes == 0 || parameter.bytes > 8) throw mismatch("a single value");
-    parameters.push_back(std::visit(Binder{parameter, tensors, mismatch}, launch.args[i]));
+    const Binder binder{parameter.type, static_cast<unsigned>(parameter.bytes), tensors, mismatch};
+    parameters.push_back({{binder.bind(launch.args[i], 0)}});
   }
   return parameters;
 }

@@ -31,6 +31,8 @@ struct Options {
   bool strict = false;  ///< accept only a proof as evidence for `equivalent`
   std::uint64_t seed = 0;
   std::filesystem::path cache;  ///< for compiled PTX; by default, the user's cache folder
+  /// Take the threads of a warp to run each instruction together, which the PTX ISA does not promise.
+  bool assume_converged_warps = false;
 
   // Shortcuts. Switching one off costs time and never changes a verdict.
   bool templates = true;

@@ -15,7 +15,7 @@
 
 namespace kerneq {
 
-enum class Type : std::uint8_t { f64, f32, f16, bf16, i64, i32, i16, i8, u64, u32, u16, u8, boolean };
+enum class Type : std::uint8_t { f64, f32, f16, bf16, i64, i32, i16, i8, u64, u32, u16, u8, boolean, e4m3, e5m2 };
 
 enum class Role : std::uint8_t {
   in,        ///< symbolic; a change that only one program makes is a difference
@@ -45,6 +45,10 @@ struct Tensor {
   std::optional<Bound> lower;
   std::optional<Bound> upper;
   Location where;
+  /// In elements, for each dimension; empty for row-major.
+  std::vector<std::int64_t> strides;
+  /// Whether a symbolic element may be -inf as well as a value within the bounds, as in an additive mask.
+  bool may_be_minus_inf = false;
 
   [[nodiscard]] std::int64_t elements() const {
     std::int64_t count = 1;
@@ -73,9 +77,20 @@ struct Integer {
 struct Float {
   double value = 0;
 };
+/// A member of a `Struct`. An address has the type u64.
+struct Field {
+  std::uint32_t offset = 0;  ///< in bytes
+  Type type = Type::u64;
+  std::variant<Address, Scalar, Null, Integer, Float> value;
+};
+/// A struct that is passed by value. Bytes that are in no field are zero.
+struct Struct {
+  std::vector<Field> fields;
+};
 }  // namespace argument
 
-using Argument = std::variant<argument::Address, argument::Scalar, argument::Null, argument::Integer, argument::Float>;
+using Argument = std::variant<argument::Address, argument::Scalar, argument::Null, argument::Integer, argument::Float,
+                              argument::Struct>;
 
 using Dim3 = std::array<std::uint32_t, 3>;
 
@@ -91,6 +106,10 @@ struct Launch {
   std::vector<Argument> args;
   Location where;
   std::map<std::string, int> key_lines;  ///< the line of each key, for messages
+  /// In place of `kernel`, `grid`, `block` and `shared`: a host function in `source`, which makes the launches.
+  std::string function;
+  /// What each function that has no body stands for, by its name in C's maths library, such as "expf".
+  std::map<std::string, std::string> externs;
 
   /// Where `key` was given, or else where the launch was.
   [[nodiscard]] Location where_is(const std::string& key) const {

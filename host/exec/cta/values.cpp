@@ -174,6 +174,7 @@ Value Values::combine(const Update& update, const Value& old, const Value& opera
   if (const auto format = orders_as_floats(update, old, operand))
     return combine_floats({update.op, *format}, old, operand);
   switch (update.op) {
+    case Update::Op::lock: return old;
     case Update::Op::add: return word_operation(Op::word_add, old, operand, width);
     case Update::Op::bit_and: return word_operation(Op::word_and, old, operand, width);
     case Update::Op::bit_or: return word_operation(Op::word_or, old, operand, width);

@@ -76,15 +76,17 @@ struct Update {
     bit_and,
     bit_or,
     bit_xor,
+    lock,  ///< taking a lock and giving it back, which changes nothing
   };
   Op op = Op::plain;
   Type type = Type::u32;    ///< of a commuting operation
   bool within_cta = false;  ///< whether it is atomic only among the threads of one CTA
+  std::uint16_t lock = 0;   ///< if a lock is what makes it atomic, its number in the launch
 
   [[nodiscard]] bool is_atomic() const { return op != Op::plain; }
   [[nodiscard]] bool commutes() const { return op >= Op::add; }
   [[nodiscard]] bool commutes_with(const Update& other) const {
-    return commutes() && op == other.op && type == other.type;
+    return commutes() && op == other.op && type == other.type && lock == other.lock;
   }
   bool operator==(const Update&) const = default;
 };

@@ -140,9 +140,18 @@ Value Memory::load_fixed(const Allocation& allocation, std::int64_t offset, unsi
       return Value{static_cast<std::size_t>(at) < allocation.initial.size() ? allocation.initial[at] : 0U};
     });
   }
-  const Parameter& parameter = around_.parameters[allocation.argument];
-  const Value whole = parameter.scalar ? first_element(*parameter.scalar, Drift::none) : parameter.value;
-  return context_.values.extract(whole, 8 * allocation.bytes, 8 * offset, 8 * bytes);
+  return load_parameter(around_.parameters[allocation.argument], offset, bytes);
+}
+
+Value Memory::load_parameter(const Parameter& parameter, std::int64_t offset, unsigned bytes) {
+  const auto& part = *std::prev(std::ranges::upper_bound(parameter.parts, offset, {}, &Parameter::Part::offset));
+  const auto within = static_cast<unsigned>(offset - part.offset);
+  const unsigned taken = std::min(bytes, part.bytes - within);
+  const Value whole = part.scalar ? first_element(*part.scalar, Drift::none) : part.value;
+  const Value low = context_.values.extract(whole, 8 * part.bytes, 8 * within, 8 * taken);
+  if (taken == bytes) return low;
+  const Value high = load_parameter(parameter, offset + taken, bytes - taken);
+  return context_.values.concat(high, 8 * (bytes - taken), low, 8 * taken);
 }
 
 bool Memory::is_untouched(AllocationId id) {
@@ -221,6 +230,14 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
     } else {
       shadow_.write(written, place, writer, part, update);
     }
+  }
+}
+
+void Memory::forget_global() {
+  shadow_.forget([&](AllocationId id) { return layout()[id].space == Space::global; });
+  for (std::size_t tensor = 0; tensor < around_.tensors.size(); ++tensor) {
+    const AllocationId id = Layout::of_tensor(tensor);
+    region(id) = Region(use(id).granule_bytes, false);
   }
 }
 

@@ -27,8 +27,14 @@ struct Restart {};
 
 /// What a kernel parameter holds.
 struct Parameter {
-  std::optional<std::size_t> scalar;  ///< the tensor of a symbolic one
-  Value value;                        ///< of any other
+  struct Part {
+    std::optional<std::size_t> scalar;  ///< the tensor of a symbolic one
+    Value value;                        ///< of any other
+    std::uint32_t offset = 0;
+    unsigned bytes = 0;
+  };
+  /// In order, and without gaps.
+  std::vector<Part> parts;
 };
 
 /// One lane's part in an access.
@@ -69,6 +75,8 @@ class Memory {
 
   /// Has reads check themselves against these writes.
   void expect(const Hazards& hazards);
+  /// Forgets what was done to global memory, whose reads then go to `Origins` again.
+  void forget_global();
   [[nodiscard]] Shadow& shadow() { return shadow_; }
   [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] const Layout& layout() const { return around_.layout; }
@@ -86,6 +94,7 @@ class Memory {
   void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
   Value first_element(std::size_t tensor, Drift drift);
   Value load_fixed(const Allocation& allocation, std::int64_t offset, unsigned bytes);
+  Value load_parameter(const Parameter& parameter, std::int64_t offset, unsigned bytes);
   template <class Unit>
   Value gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit);
 

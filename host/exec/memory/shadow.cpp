@@ -118,8 +118,11 @@ Value Shadow::raced(const Value& value, const Value& seen, const Place& place, c
   if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several) {
     condition = context_.store().both(condition, context_.values.may_differ(seen, other.value, 8 * place.bytes));
   }
+  // Taking a lock is ordered with every other use of it as a lock.
+  if (reader.site.deed == Deed::lock && other.update.op == Update::Op::lock) return value;
   // A plain read that meets a compare-and-swap is usually the first guess of its loop, which the loop corrects.
-  const bool is_atomic = reader.site.deed == Deed::atomic || other.update.op == Update::Op::other;
+  const bool is_atomic =
+      reader.site.deed == Deed::atomic || reader.site.deed == Deed::lock || other.update.op == Update::Op::other;
   const Update own{is_atomic ? Update::Op::other : Update::Op::plain};
   return exec::raced(context_, condition,
                      {unordered_trouble(own, other.update, other_cta == context_.cta), context_.actor(reader.site),
@@ -202,12 +205,18 @@ void Shadow::write_privately(Granule& granule, const Place& place, const Accesso
   granule.ready = true;
 }
 
+void Shadow::settle(Granule& granule, const Place& place) {
+  granule.settled = newest(granule, place);
+  granule.last_write = 0;
+  granule.ready = granule.settled.written == term::kTrue && !granule.settled.update.commutes();
+}
+
+void Shadow::forget(const std::function<bool(AllocationId)>& which) {
+  std::erase_if(dirty_, [&](const auto& dirty) { return which(dirty.second.allocation); });
+}
+
 void Shadow::end_epoch() {
-  for (const auto& [granule, place] : dirty_) {
-    granule->settled = newest(*granule, place);
-    granule->last_write = 0;
-    granule->ready = granule->settled.written == term::kTrue && !granule->settled.update.commutes();
-  }
+  for (const auto& [granule, place] : dirty_) settle(*granule, place);
   dirty_.clear();
   records_.resize(1);
   ++epoch_;

@@ -84,6 +84,9 @@ class Shadow {
 
   /// Everything so far is ordered before everything to come.
   void end_epoch();
+  /// Lets go of the granules of some allocations.
+  void forget(const std::function<bool(AllocationId)>& which);
+
   [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
 
   /// The granule's value, with its initial contents wherever they show through.
@@ -102,6 +105,7 @@ class Shadow {
   Value read_slowly(Granule& granule, const Place& place, const Accessor& reader);
   Content visible(Granule& granule, const Place& place, const Accessor* reader, std::vector<const Record*>& unordered);
   Content newest(Granule& granule, const Place& place);
+  void settle(Granule& granule, const Place& place);
   Content apply(Granule& granule, const Place& place, const Content& before, const Write& write, Path path);
   Value raced(const Value& value, const Value& seen, const Place& place, const Accessor& reader, const Write& other,
               std::uint64_t other_cta);
