@@ -98,6 +98,7 @@ class Check {
     const Stopwatch watch(budget_, report_.stats.seconds.compile);
     const Kernels kernels = load_kernels(spec_, options_, budget_);
     report_.warnings = kernels.warnings;
+    report_.assumptions = kernels.assumptions;
     reference_.program = std::make_unique<exec::Program>(spec_.tensors, spec_.reference, kernels.reference);
     candidate_.program = std::make_unique<exec::Program>(spec_.tensors, spec_.candidate, kernels.candidate);
   }

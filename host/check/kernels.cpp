@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "check/externs.h"
 #include "lower/lower.h"
 #include "ptx/module.h"
 
@@ -33,13 +34,15 @@ Kernels load_kernels(const Spec& spec, const Options& options, const Budget& bud
   });
   std::erase(kernels.warnings, "");
 
-  std::map<std::pair<std::size_t, std::string>, std::shared_ptr<const ptx::Kernel>> linked;
+  std::map<std::tuple<std::size_t, std::string, decltype(Launch::externs)>, std::shared_ptr<ptx::Kernel>> linked;
   const auto link = [&](const Launch& launch) {
     const std::size_t module = module_of(launch);
-    auto& kernel = linked[{module, launch.kernel}];
-    if (!kernel)
+    auto& kernel = linked[{module, launch.kernel, launch.externs}];
+    if (!kernel) {
       kernel =
           std::make_shared<ptx::Kernel>(ptx::link(modules[module], launch.kernel, launch.where_is("kernel"), budget));
+      std::ranges::move(bind_externs(*kernel, modules[module], launch), std::back_inserter(kernels.assumptions));
+    }
     return exec::Linked{kernel, module};
   };
   std::ranges::transform(spec.reference, std::back_inserter(kernels.reference), link);

@@ -12,6 +12,7 @@ struct Kernels {
   std::vector<exec::Linked> reference;
   std::vector<exec::Linked> candidate;
   std::vector<std::string> warnings;
+  std::vector<std::string> assumptions;
 };
 
 [[nodiscard]] Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget);

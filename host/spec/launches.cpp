@@ -145,12 +145,16 @@ void validate_argument(const Argument& argument, const Spec& spec, const Locatio
 
 Launch read_launch(const Value& table, const Spec& spec) {
   const std::string owner = "[[" + table.key + "]]";
-  table.allow_keys({"source", "kernel", "arch", "defines", "flags", "grid", "block", "shared", "args"}, owner);
+  table.allow_keys({"source", "kernel", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
+                   owner);
   Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(),
                 .kernel = table.require("kernel", owner).as_string(),
                 .where = table.where()};
   for (const Value& item : table.items) launch.key_lines[item.key] = item.line;
   read_compiler_options(table, spec.shape, launch);
+  if (const Value* externs = table.find("externs")) {
+    for (const Value& meaning : externs->as_table()) launch.externs[meaning.key] = meaning.as_string();
+  }
   launch.grid = read_dimensions(table.require("grid", owner), spec.shape);
   launch.block = read_dimensions(table.require("block", owner), spec.shape);
   if (const Value* shared = table.find("shared")) {
