@@ -92,6 +92,10 @@ TermId Store::intern_select(TermId condition, TermId then, TermId otherwise) {
   return TermId::node(then.sort(), nodes_.intern(node), flags);
 }
 
+TermId Store::element(TermId anchor, TermId index) {
+  return intern(Op::element, anchor.sort(), anchor, index, anchor.sort() == Sort::word ? width(anchor) : 0);
+}
+
 TermId Store::rounded(TermId exact, TermId machine) { return intern(Op::rounded, Sort::real, exact, machine); }
 
 TermId Store::make(Op op, TermId operand) {
@@ -116,6 +120,7 @@ TermId Store::remake(const Store& source, TermId model, std::span<const TermId> 
     case Op::constant:
     case Op::mark: return TermId::node(model.sort(), nodes_.intern(node), model.bits() & TermId::kFlags);
     case Op::select: return select(operands[0], operands[1], operands[2]);
+    case Op::element: return element(operands[0], operands[1]);
     case Op::rounded: return rounded(operands[0], operands[1]);
     case Op::extract: return extract(operands[0], node.detail, node.width);
     case Op::sign_extend: return sign_extend(operands[0], node.width);

@@ -53,6 +53,7 @@ class Store {
   [[nodiscard]] TermId select(TermId condition, TermId then, TermId otherwise);
   /// Factors must be finite.
   [[nodiscard]] TermId sum(std::span<const Run> runs);
+  [[nodiscard]] TermId element(TermId anchor, TermId index);
   [[nodiscard]] TermId extract(TermId word, unsigned first_bit, unsigned width);
   [[nodiscard]] TermId zero_extend(TermId word, unsigned width);
   [[nodiscard]] TermId sign_extend(TermId word, unsigned width);
@@ -100,7 +101,13 @@ class Store {
   [[nodiscard]] std::size_t tensor_index(StreamId stream) const {
     return stream_tensors_[static_cast<std::size_t>(stream)];
   }
-  [[nodiscard]] const Tensor& tensor(TermId variable) const { return tensors_[tensor_index(variable.stream())]; }
+  /// Whether the term is a variable or an `Op::element`.
+  [[nodiscard]] bool is_input(TermId term) const { return term.is_variable() || nodes_[term].op == Op::element; }
+  /// Of an input.
+  [[nodiscard]] std::size_t tensor_index(TermId input) const {
+    return tensor_index((input.is_variable() ? input : left(input)).stream());
+  }
+  [[nodiscard]] const Tensor& tensor(TermId input) const { return tensors_[tensor_index(input)]; }
 
   /// The number of nodes.
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }

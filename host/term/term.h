@@ -89,6 +89,10 @@ enum class Op : std::uint8_t {
   constant,  ///< a float literal, a word or a truth value
   mark,      ///< see `TermId::kMarked`; marks never reach `decide`
   select,    ///< (condition, then, otherwise)
+  /// (variable, word of 64 bits): the element that lies so many places after the variable, whose own value plays no
+  /// part. It may be the same element as any other of its tensor. A tensor goes on for ever both ways, within its
+  /// bounds
+  element,
 
   // Reals. A partial operation outside its domain gives what IEEE 754 gives, taking every zero as +0.
   add,
