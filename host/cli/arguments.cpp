@@ -77,6 +77,8 @@ void add_options(CLI::App& check, Request& request) {
          [&](Text text) { add_override(text, request.overrides); });
   check.add_flag("--json", request.json, "Print the report as one JSON object");
   check.add_flag("--strict", options.strict, "Accept only a proof as evidence for `equivalent`");
+  check.add_flag("--assume-converged-warps", options.assume_converged_warps,
+                 "Take the threads of a warp to run each instruction together");
   option("--save-witness", "F.npz", "Write the witness's input for NumPy",
          [&](Text text) { request.witness_file = text; });
   option("--timeout", "SECONDS", "Answer `unknown` after this long, compiling included",

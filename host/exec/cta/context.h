@@ -39,6 +39,7 @@ struct Context {
 
   std::vector<Strand> strands;  ///< by lane
   std::uint32_t location = 0;
+  std::uint32_t instruction = 0;  ///< that is being run
   Time now = 0;
   /// Counts what could let a thread out of a loop that it seems stuck in.
   std::uint64_t progress = 0;

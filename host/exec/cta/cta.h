@@ -13,6 +13,8 @@
 
 namespace kerneq::exec {
 
+class Protocol;
+
 struct Cta : Context {
   /// `context` has a strand for each thread.
   Cta(Context context, const Plan& plan, const Memory::Surroundings& surroundings, const std::array<Value, 3>& id)
@@ -41,7 +43,13 @@ struct Cta : Context {
   std::vector<std::uint32_t> lanes_of_thread;  ///< that have not exited
   std::size_t live_threads;
   std::size_t live_lanes;
-  std::vector<Value> loaded;  ///< room for the results of one access
+  std::vector<Value> loaded;     ///< room for the results of one access
+  Protocol* protocol = nullptr;  ///< only while a launch is run with its locks, flags and counters understood
+  /// Called when no lane can move. Returns whether that may have changed.
+  std::function<bool()> on_idle;
+  /// If there are any, they stand between the instructions and memory, and return the lanes that they left alone.
+  std::function<std::vector<Lane>(Lanes, const Address&, std::span<const Slot>)> before_load;
+  std::function<std::vector<Lane>(Lanes, const Address&, std::span<const Slot>, const Update&)> before_store;
 };
 
 /// A lane that is blocked, or was.

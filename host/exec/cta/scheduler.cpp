@@ -22,7 +22,7 @@ Ending Scheduler::run() {
     std::vector<Lane> all(cta_.threads());
     std::iota(all.begin(), all.end(), 0);
     enqueue(0, std::move(all));
-    while (poll_waits() || resume_spinners()) {
+    while (poll_waits() || resume_spinners() || (cta_.on_idle && cta_.on_idle() && poll_waits())) {
       auto lowest = ready_.extract(ready_.begin());
       advance({lowest.key(), std::move(lowest.mapped())});
     }
@@ -74,6 +74,7 @@ void Scheduler::advance(Group group) {
   do {
     const Action& action = actions[group.action];
     cta_.location = action.location;
+    cta_.instruction = action.instruction;
     if (action.is_first) {
       budget_.poll();
       thread_instructions_ += group.lanes.size();
@@ -124,6 +125,7 @@ bool Scheduler::poll_waits() {
   std::erase_if(polling_, [&](const Waiter& waiter) {
     const Action& action = cta_.plan.code.actions[waiter.action];
     cta_.location = action.location;
+    cta_.instruction = action.instruction;
     const bool is_over = std::get<action::Wait>(action.what).is_over(cta_, waiter.lane);
     if (is_over) woken_.push_back(waiter);
     return is_over;

@@ -19,6 +19,18 @@ void load_together(Cta& cta, Lanes lanes, const Targets& targets, Deed deed, std
 }  // namespace
 
 void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results) {
+  if (!cta.before_load) return load_directly(cta, lanes, address, results);
+  if (const auto rest = cta.before_load(lanes, address, results); !rest.empty())
+    load_directly(cta, rest, address, results);
+}
+
+void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
+  if (!cta.before_store) return store_directly(cta, lanes, address, values, update);
+  if (const auto rest = cta.before_store(lanes, address, values, update); !rest.empty())
+    store_directly(cta, rest, address, values, update);
+}
+
+void load_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results) {
   if (const auto targets = cta.addressing.resolve_together(address, lanes))
     return load_together(cta, lanes, *targets, address.deed, results);
 
@@ -51,7 +63,7 @@ void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> r
   }
 }
 
-void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
+void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
   const auto visit = [&](const Targets& targets) {
     std::int64_t skip = 0;
     for (const Slot slot : values) {

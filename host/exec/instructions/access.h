@@ -11,6 +11,9 @@ namespace kerneq::exec {
 /// The results, or the values, lie one after another in memory.
 void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results);
 void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update);
+/// The same, with no regard for locks.
+void load_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results);
+void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update);
 
 /// How an access takes part in the memory model.
 struct Ordering {

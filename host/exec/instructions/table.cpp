@@ -25,16 +25,17 @@ void decode_body(Decoder& decoder) {
 }
 
 /// Until all are decoded, the target of a branch is an instruction.
-void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position) {
+void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, const Overlay& overlay) {
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
+  if (overlay.before) overlay.before(decoder);
   if (const auto& guard = instruction.guard; guard && instruction.opcode != "bra") {
     if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a guard that is not a predicate");
     decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, position + 1});
   }
   const std::size_t body = code.actions.size();
   try {
-    decode_body(decoder);
+    if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
   } catch (const NotModelled& reason) {
     code.actions.resize(body);
     decoder.emit.add(
@@ -52,7 +53,7 @@ std::span<const Family> families() {
   return kFamilies;
 }
 
-Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout) {
+Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout, const Overlay& overlay) {
   Code code;
   Emitter emitter(code, kernel.slots);
   std::vector<std::uint32_t> starts;
@@ -60,7 +61,7 @@ Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout
     starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
     emitter.begin_instruction(position, kernel.code[position].location);
     Decoder decoder(emitter, kernel, launch, layout, kernel.code[position]);
-    decode_instruction(decoder, code, position);
+    decode_instruction(decoder, code, position, overlay);
   }
   starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
   emitter.add(action::Exit{});

@@ -38,8 +38,17 @@ struct Family {
 
 [[nodiscard]] std::span<const Family> families();
 
+/// Adds to the meaning of a kernel's instructions, or changes it.
+struct Overlay {
+  /// Emits what every thread does on its way to the instruction, whatever its guard.
+  std::function<void(Decoder&)> before;
+  /// Returns true if it has decoded the instruction itself.
+  std::function<bool(Decoder&)> instead;
+};
+
 /// An instruction that is not modelled becomes an action that says so, and matters only if a thread gets to it.
 /// Throws `InputError` for one whose operands are wrong.
-[[nodiscard]] Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout);
+[[nodiscard]] Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout,
+                                 const Overlay& overlay = {});
 
 }  // namespace kerneq::exec

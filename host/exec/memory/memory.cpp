@@ -87,6 +87,8 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
   for (std::size_t i = 0; i < out.size(); ++i) {
     const Accessor reader = accessor(targets.each[i], deed);
     const auto unit = [&](std::int64_t offset) {
+      if (observer && allocation.space == Space::global)
+        observer({targets.allocation, offset, unit_bytes}, targets.drift, reader, nullptr, nullptr);
       return shadow_.read(granule(targets, allocation, reader.site.thread, offset),
                           {targets.allocation, offset, unit_bytes}, reader);
     };
@@ -225,6 +227,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
     const Place place{targets.allocation, target.offset + skip + done, unit_bytes};
     const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
     Granule& written = granule(targets, allocation, writer.site.thread, place.offset);
+    if (observer && allocation.space == Space::global) observer(place, targets.drift, writer, &part, &update);
     if (is_private) {
       shadow_.write_privately(written, place, writer, part);
     } else {

@@ -77,6 +77,8 @@ class Memory {
   void expect(const Hazards& hazards);
   /// Forgets what was done to global memory, whose reads then go to `Origins` again.
   void forget_global();
+  /// Told of each granule of global memory that is shadowed and accessed. `written` and `update` are null for a read.
+  std::function<void(const Place&, Drift, const Accessor&, const Value* written, const Update* update)> observer;
   [[nodiscard]] Shadow& shadow() { return shadow_; }
   [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] const Layout& layout() const { return around_.layout; }

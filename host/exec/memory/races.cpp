@@ -83,7 +83,9 @@ Value raced_by_updates(Context& context, std::span<const Seen> standing, const P
 
 Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta) {
   const bool atomic = a.is_atomic() && b.is_atomic() && (same_cta || !(a.within_cta || b.within_cta));
-  return atomic && (a.op == Update::Op::other || b.op == Update::Op::other) ? Trouble::order : Trouble::race;
+  const bool takes_turns = a.op == Update::Op::other || b.op == Update::Op::other ||
+                           (a.lock != 0 && a.lock == b.lock) || a.op == Update::Op::lock || b.op == Update::Op::lock;
+  return atomic && takes_turns ? Trouble::order : Trouble::race;
 }
 
 Value raced(Context& context, TermId condition, Fault race, const Value& value) {

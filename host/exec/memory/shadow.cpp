@@ -14,6 +14,8 @@ bool ordered_before(const Write& write, const Accessor& accessor) {
 /// What two updates of one granule amount to, for other CTAs. A lock that is taken and released is still atomic.
 Update followed_by(const Update& first, const Update& second) {
   if (first == second) return first;
+  if (first.lock != 0 && first.lock == second.lock)
+    return {.op = Update::Op::other, .within_cta = first.within_cta || second.within_cta, .lock = first.lock};
   const bool swaps = first.op == Update::Op::other || second.op == Update::Op::other;
   if (!swaps || !first.is_atomic() || !second.is_atomic()) return {};
   return {.op = Update::Op::other, .within_cta = first.within_cta || second.within_cta};
