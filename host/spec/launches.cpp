@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/suggest.h"
+#include "spec/arguments.h"
 #include "spec/expression.h"
 
 namespace kerneq::spec {
@@ -60,41 +60,41 @@ Dim3 read_dimensions(const Value& list, const Shape& shape) {
   return dimensions;
 }
 
-[[noreturn]] void refuse_name(const Value& value, std::string_view name, const Spec& spec) {
-  std::vector<std::string> known = names_of(spec.shape);
-  for (const Tensor& tensor : spec.tensors) known.push_back(tensor.name);
-  known.emplace_back("null");
-  value.fail(fmt::format("the argument {} is not in [tensors], [scalars] or [shape]{}", in_quotes(name),
-                         did_you_mean(name, known)));
+void read_configuration(const Value& table, const std::string& owner, const Shape& shape, Launch& launch) {
+  launch.kernel = table.require("kernel", owner).as_string();
+  launch.grid = read_dimensions(table.require("grid", owner), shape);
+  launch.block = read_dimensions(table.require("block", owner), shape);
+  if (const Value* shared = table.find("shared")) {
+    const std::int64_t bytes = shared->as_integer(shape);
+    check_shared(bytes, kMostSharedKiB, shared->where());
+    launch.shared = static_cast<std::uint32_t>(bytes);
+  }
 }
 
-Argument read_named_argument(const Value& value, const Spec& spec) {
-  const std::string text(absl::StripAsciiWhitespace(value.text));
-  if (text == "null") return argument::Null{};
-  const std::string name(leading_name(text));
-  const std::string rest(absl::StripLeadingAsciiWhitespace(text.substr(name.size())));
-  const auto tensor = std::ranges::find(spec.tensors, name, &Tensor::name);
-  if (name.empty() || rest.starts_with('(') || spec.shape.contains(name)) {
-    return argument::Integer{value.as_integer(spec.shape)};
+std::string read_function(const Value& function, const Value& table) {
+  for (const char* key : {"kernel", "grid", "block", "shared"}) {
+    if (const Value* given = table.find(key)) {
+      given->fail(fmt::format("{} does not go with function, which makes its own launches", key));
+    }
   }
-  if (tensor == spec.tensors.end()) refuse_name(value, name, spec);
-
-  const auto position = static_cast<std::size_t>(tensor - spec.tensors.begin());
-  if (tensor->by_value) {
-    if (!rest.empty()) value.fail(fmt::format("the scalar \"{}\" is symbolic, and can only be passed as it is", name));
-    return argument::Scalar{position};
-  }
-  if (!rest.empty() && rest.front() != '+' && rest.front() != '-') {
-    value.fail(fmt::format("{} is no address; write \"{} + n\" for that of element n", in_quotes(text), name));
-  }
-  return argument::Address{position, evaluate("0 " + rest, spec.shape, value.where())};
+  if (function.as_string().empty()) function.fail("the function's name is empty");
+  return function.text;
 }
 
-Argument read_argument(const Value& value, const Spec& spec) {
-  if (value.kind == Value::Kind::string) return read_named_argument(value, spec);
-  const Number number = value.as_number(spec.shape);
-  if (value.kind == Value::Kind::real) return argument::Float{static_cast<double>(number)};
-  return argument::Integer{static_cast<std::int64_t>(number)};
+void validate_function(const Launch& launch, std::string_view extension) {
+  const Location where = launch.where_is("function");
+  if (extension != ".cu") throw InputError(where, "a host function needs a .cu source");
+  if (!launch.kernel.empty()) throw InputError(where, "a launch cannot have both a kernel and a function");
+  // The name may be pasted into C++, where it must be no more than a name.
+  const auto is_allowed = [](char c) {
+    return absl::ascii_isalnum(static_cast<unsigned char>(c)) ||
+           std::string_view("_:<>, -*").find(c) != std::string::npos;
+  };
+  const std::string_view name = launch.function;
+  const std::string_view plain = name.substr(0, name.find('<'));
+  if (!std::ranges::all_of(name, is_allowed) || plain.find_first_of(">, -*") != std::string::npos) {
+    throw InputError(where, in_quotes(name) + " is no function's name, such as \"run\" or \"ns::run<float, 64>\"");
+  }
 }
 
 void read_compiler_options(const Value& table, const Shape& shape, Launch& launch) {
@@ -123,44 +123,23 @@ int capability(const Launch& launch) {
   throw InputError(launch.where_is("arch"), in_quotes(arch) + " is no architecture, such as \"sm_80\" or \"sm_90a\"");
 }
 
-void validate_argument(const Argument& argument, const Spec& spec, const Location& where) {
-  const auto named = [&](std::size_t position, bool by_value) -> const Tensor& {
-    if (position >= spec.tensors.size() || spec.tensors[position].by_value != by_value) {
-      throw InputError(where, fmt::format("entry {} of the spec is no {}", position, by_value ? "scalar" : "tensor"));
-    }
-    return spec.tensors[position];
-  };
-  if (const auto* scalar = std::get_if<argument::Scalar>(&argument)) named(scalar->tensor, true);
-  if (const auto* address = std::get_if<argument::Address>(&argument)) {
-    const Tensor& tensor = named(address->tensor, false);
-    // The address just past the end is allowed, as in C.
-    if (address->element < 0 || address->element > tensor.elements()) {
-      throw InputError(where, fmt::format("an argument is the address of element {} of \"{}\", which has {} elements",
-                                          address->element, tensor.name, tensor.elements()));
-    }
-  }
-}
-
 }  // namespace
 
 Launch read_launch(const Value& table, const Spec& spec) {
   const std::string owner = "[[" + table.key + "]]";
-  table.allow_keys({"source", "kernel", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
-                   owner);
-  Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(),
-                .kernel = table.require("kernel", owner).as_string(),
-                .where = table.where()};
+  table.allow_keys(
+      {"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
+      owner);
+  Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(), .where = table.where()};
   for (const Value& item : table.items) launch.key_lines[item.key] = item.line;
   read_compiler_options(table, spec.shape, launch);
   if (const Value* externs = table.find("externs")) {
     for (const Value& meaning : externs->as_table()) launch.externs[meaning.key] = meaning.as_string();
   }
-  launch.grid = read_dimensions(table.require("grid", owner), spec.shape);
-  launch.block = read_dimensions(table.require("block", owner), spec.shape);
-  if (const Value* shared = table.find("shared")) {
-    const std::int64_t bytes = shared->as_integer(spec.shape);
-    check_shared(bytes, kMostSharedKiB, shared->where());
-    launch.shared = static_cast<std::uint32_t>(bytes);
+  if (const Value* function = table.find("function")) {
+    launch.function = read_function(*function, table);
+  } else {
+    read_configuration(table, owner, spec.shape, launch);
   }
   if (const Value* args = table.find("args")) {
     for (const Value& item : args->as_array()) launch.args.push_back(read_argument(item, spec));
@@ -174,7 +153,11 @@ void validate_launch(const Launch& launch, const Spec& spec) {
     throw InputError(launch.where_is("source"), fmt::format("the source {} is not a .cu or .ptx file",
                                                             in_quotes(launch.source.filename().string())));
   }
-  if (launch.kernel.empty()) throw InputError(launch.where_is("kernel"), "the kernel's name is empty");
+  if (!launch.function.empty()) {
+    validate_function(launch, extension);
+  } else if (launch.kernel.empty()) {
+    throw InputError(launch.where_is("kernel"), "the kernel's name is empty");
+  }
   for (const auto& [name, value] : launch.defines) {
     if (!is_name(name)) throw InputError(launch.where_is("defines"), in_quotes(name) + " cannot be a macro's name");
   }
