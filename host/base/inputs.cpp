@@ -6,9 +6,7 @@
 namespace kerneq {
 
 Number Inputs::value(const Tensor& tensor, std::int64_t element) const {
-  const auto held = [&](Number number, Rounding rounding) {
-    return decode(tensor.type, encode(tensor.type, number, rounding));
-  };
+  const auto held = [&](Number number, Rounding rounding) { return round_to(tensor.type, number, rounding); };
   if (!tensor.values.empty()) {
     return held(tensor.values.at(tensor.values.size() == 1 ? 0 : static_cast<std::size_t>(element)), Rounding::nearest);
   }

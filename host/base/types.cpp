@@ -15,14 +15,14 @@ struct Layout {
   int fraction_bits;
   int bias;
   std::uint64_t sign;
-  std::uint64_t infinity;
+  std::uint64_t infinity;  ///< or the NaN that follows the finite values in its place
 };
 
 Layout layout(Type type) {
   const int fraction_bits = precision(type) - 1;
   const unsigned exponent_bits = bit_size(type) - 1 - fraction_bits;
   return {fraction_bits, (1 << (exponent_bits - 1)) - 1, std::uint64_t{1} << (bit_size(type) - 1),
-          low_mask(exponent_bits) << fraction_bits};
+          has_infinity(type) ? low_mask(exponent_bits) << fraction_bits : low_mask(bit_size(type) - 1)};
 }
 
 std::uint64_t encode_float(Type type, Number value, Rounding rounding) {
@@ -31,26 +31,28 @@ std::uint64_t encode_float(Type type, Number value, Rounding rounding) {
   const std::uint64_t sign = std::signbit(value) ? format.sign : 0;
   if (std::isinf(value)) return sign | format.infinity;
   if (value == 0) return sign;
-  const int exponent = std::clamp(std::ilogb(value), 1 - format.bias, format.bias + 1);
-  const Number units = std::fabs(round_to_integer(std::ldexp(value, format.fraction_bits - exponent), rounding));
-  if (exponent > format.bias) {
-    const bool away = rounding == Rounding::nearest || rounding == (sign != 0 ? Rounding::down : Rounding::up);
-    return sign | (away ? format.infinity : format.infinity - 1);
+  const int exponent = std::max(std::ilogb(value), 1 - format.bias);
+  if (exponent <= format.bias + 1) {
+    const Number units = std::fabs(round_to_integer(std::ldexp(value, format.fraction_bits - exponent), rounding));
+    // The implicit bit, and a carry out of the significand, each add one to the exponent's field.
+    const auto field = static_cast<std::uint64_t>(exponent + format.bias - 1);
+    const std::uint64_t magnitude = (field << format.fraction_bits) + static_cast<std::uint64_t>(units);
+    if (magnitude < format.infinity) return sign | magnitude;
   }
-  // The implicit bit, and a carry out of the significand, each add one to the exponent's field.
-  const auto field = static_cast<std::uint64_t>(exponent + format.bias - 1);
-  return sign | ((field << format.fraction_bits) + static_cast<std::uint64_t>(units));
+  const bool away = rounding == Rounding::nearest || rounding == (sign != 0 ? Rounding::down : Rounding::up);
+  return sign | (away ? format.infinity : format.infinity - 1);
 }
 
 }  // namespace
 
 std::string_view type_name(Type type) {
-  constexpr std::array kNames{"f64", "f32", "f16", "bf16", "i64", "i32", "i16",
-                              "i8",  "u64", "u32", "u16",  "u8",  "bool"};
+  constexpr std::array kNames{"f64", "f32", "f16", "bf16", "i64",  "i32",  "i16", "i8",
+                              "u64", "u32", "u16", "u8",   "bool", "e4m3", "e5m2"};
   return kNames.at(static_cast<std::size_t>(type));
 }
 
 int precision(Type type) {
+  if (is_fp8(type)) return type == Type::e4m3 ? 4 : 3;
   constexpr std::array kBits{53, 24, 11, 8};
   return kBits.at(static_cast<std::size_t>(type));
 }
@@ -75,7 +77,8 @@ Number decode(Type type, std::uint64_t bits) {
 
   const Layout format = layout(type);
   const std::uint64_t magnitude = bits & (format.sign - 1);
-  if (magnitude > format.infinity) return std::numeric_limits<Number>::quiet_NaN();
+  if (magnitude > format.infinity || (magnitude == format.infinity && !has_infinity(type)))
+    return std::numeric_limits<Number>::quiet_NaN();
   const Number sign = (bits & format.sign) != 0 ? -1 : 1;
   if (magnitude == format.infinity) return sign * std::numeric_limits<Number>::infinity();
   const int field = std::max(1, static_cast<int>(magnitude >> format.fraction_bits));
@@ -90,6 +93,11 @@ std::uint64_t encode(Type type, Number value, Rounding rounding) {
   const auto bits =
       whole < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(whole)) : static_cast<std::uint64_t>(whole);
   return bits & low_mask(bit_size(type));
+}
+
+Number round_to(Type type, Number value, Rounding rounding) {
+  const Number held = decode(type, encode(type, value, rounding));
+  return std::isnan(held) ? value * std::numeric_limits<Number>::infinity() : held;
 }
 
 Number round_to_integer(Number value, Rounding rounding) {

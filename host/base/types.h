@@ -8,7 +8,10 @@
 
 namespace kerneq {
 
-[[nodiscard]] constexpr bool is_float(Type type) { return type <= Type::bf16; }
+[[nodiscard]] constexpr bool is_fp8(Type type) { return type == Type::e4m3 || type == Type::e5m2; }
+[[nodiscard]] constexpr bool is_float(Type type) { return type <= Type::bf16 || is_fp8(type); }
+/// e4m3 spends its highest exponent on finite values, and on one NaN of each sign.
+[[nodiscard]] constexpr bool has_infinity(Type type) { return is_float(type) && type != Type::e4m3; }
 [[nodiscard]] constexpr bool is_signed_integer(Type type) { return type >= Type::i64 && type <= Type::i8; }
 
 [[nodiscard]] constexpr unsigned byte_size(Type type) {
@@ -53,8 +56,12 @@ enum class Rounding : std::uint8_t { nearest, down, up, toward_zero };
 /// The value that the low bits encode.
 [[nodiscard]] Number decode(Type type, std::uint64_t bits);
 
-/// The encoding of `value`, rounded. Floats overflow as IEEE 754 says; integers saturate, and take NaN for 0.
+/// The encoding of `value`, rounded. Floats overflow as IEEE 754 says, with NaN in place of an infinity that the type
+/// lacks; integers saturate, and take NaN for 0.
 [[nodiscard]] std::uint64_t encode(Type type, Number value, Rounding rounding = Rounding::nearest);
+
+/// The value that `encode` gives, except that an overflow is infinite in every float type.
+[[nodiscard]] Number round_to(Type type, Number value, Rounding rounding = Rounding::nearest);
 
 [[nodiscard]] Number round_to_integer(Number value, Rounding rounding);
 

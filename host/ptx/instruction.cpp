@@ -71,9 +71,10 @@ bool has_modifier(const Instruction& instruction, std::string_view modifier) {
 
 unsigned type_bits(std::string_view type) {
   static const std::unordered_map<std::string_view, unsigned> widths = {
-      {"pred", 1},  {"b8", 8},   {"u8", 8},   {"s8", 8},   {"b16", 16},   {"u16", 16},  {"s16", 16},   {"f16", 16},
-      {"bf16", 16}, {"b32", 32}, {"u32", 32}, {"s32", 32}, {"f32", 32},   {"tf32", 32}, {"f16x2", 32}, {"bf16x2", 32},
-      {"b64", 64},  {"u64", 64}, {"s64", 64}, {"f64", 64}, {"f32x2", 64}, {"b128", 128}};
+      {"pred", 1}, {"b8", 8},    {"u8", 8},     {"s8", 8},      {"b16", 16},    {"u16", 16},
+      {"s16", 16}, {"f16", 16},  {"bf16", 16},  {"b32", 32},    {"u32", 32},    {"s32", 32},
+      {"f32", 32}, {"tf32", 32}, {"f16x2", 32}, {"bf16x2", 32}, {"b64", 64},    {"u64", 64},
+      {"s64", 64}, {"f64", 64},  {"f32x2", 64}, {"b128", 128},  {"e4m3x2", 16}, {"e5m2x2", 16}};
   const auto found = widths.find(type);
   return found == widths.end() ? 0 : found->second;
 }

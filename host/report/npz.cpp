@@ -12,8 +12,8 @@ namespace {
 
 constexpr std::int64_t kChunkElements = std::int64_t{1} << 16;
 
-/// NumPy has no bf16, and f32 holds each of its values.
-Type stored_type(Type type) { return type == Type::bf16 ? Type::f32 : type; }
+/// NumPy has no bf16 and no fp8, and f32 holds each of their values.
+Type stored_type(Type type) { return type == Type::bf16 || is_fp8(type) ? Type::f32 : type; }
 
 char kind_letter(Type type) {
   if (is_float(type)) return 'f';

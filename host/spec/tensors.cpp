@@ -38,8 +38,16 @@ Enum read_choice(const Value& value, const std::vector<std::string>& names) {
 }
 
 Type read_type(const Value& value) {
+  // As CUDA C++, PyTorch and Triton spell them.
+  const std::string given = absl::AsciiStrToLower(value.as_string());
+  for (const char* alias : {"f8e4m3", "fp8_e4m3", "__nv_fp8_e4m3", "float8_e4m3fn", "fp8e4nv"}) {
+    if (given == alias) return Type::e4m3;
+  }
+  for (const char* alias : {"f8e5m2", "fp8_e5m2", "__nv_fp8_e5m2", "float8_e5m2", "fp8e5"}) {
+    if (given == alias) return Type::e5m2;
+  }
   std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(Type::boolean); ++i) names.emplace_back(type_name(static_cast<Type>(i)));
+  for (int i = 0; i <= static_cast<int>(Type::e5m2); ++i) names.emplace_back(type_name(static_cast<Type>(i)));
   return read_choice<Type>(value, names);
 }
 
@@ -88,7 +96,8 @@ void validate_shape(const Tensor& tensor) {
 }
 
 bool fits(Type type, Number value) {
-  if (is_float(type)) return !std::isfinite(value) || std::isfinite(decode(type, encode(type, value)));
+  if (std::isinf(value)) return has_infinity(type);
+  if (is_float(type)) return !std::isinf(round_to(type, value));
   return value == std::floor(value) && value >= lowest(type) && value <= highest(type);
 }
 
@@ -97,7 +106,7 @@ Number innermost(Type type, const Bound& bound, bool lower) {
   const Number infinity = std::numeric_limits<Number>::infinity();
   const Number edge = bound.exclusive ? std::nextafter(bound.value, lower ? infinity : -infinity) : bound.value;
   const Rounding inwards = lower ? Rounding::up : Rounding::down;
-  return is_float(type) ? decode(type, encode(type, edge, inwards)) : round_to_integer(edge, inwards);
+  return is_float(type) ? round_to(type, edge, inwards) : round_to_integer(edge, inwards);
 }
 
 void validate_bounds(const Tensor& tensor) {

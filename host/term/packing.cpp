@@ -156,7 +156,7 @@ TermId Store::to_bits(TermId real, Type format) {
   real = exact(real);
   if (const auto value = literal_value(real)) {
     const std::uint64_t bits = encode(format, *value);
-    if (real == kNaN || decode(format, bits) == *value) return word(bit_size(format), bits);
+    if (real.has(TermId::kNonFinite) || decode(format, bits) == *value) return word(bit_size(format), bits);
   }
   if (real.has(TermId::kNonFinite)) return on_each_arm(real, [&](TermId arm) { return to_bits(arm, format); });
   if (op(real) == Op::mark) return mark(Sort::word, bit_size(format), cause(real));
@@ -171,7 +171,9 @@ std::optional<TermId> Store::unpacked_real(TermId word, Type format, int& effort
     case Op::constant: return literal(format, static_cast<double>(decode(format, left(word).bits())));
     case Op::mark: return mark(Sort::real, 0, cause(word));
     case Op::to_bits: return this->format(word) == format ? std::optional(left(word)) : std::nullopt;
-    case Op::concat: {  // a bf16 is the upper half of an f32
+    case Op::concat: {  // a bf16 is the upper half of an f32, and an e5m2 that of an f16
+      if (format == Type::f16 && word_value(right(word)) == 0U && op(left(word)) == Op::to_bits)
+        return unpacked_real(left(word), Type::e5m2, effort);
       if (format != Type::f32 || word_value(extract(word, 0, 16)) != 0U) return std::nullopt;
       const TermId upper = extract(word, 16, 16);
       const bool is_masked = op(upper) == Op::extract && without_rounding(*this, left(upper)) == left(upper);

@@ -26,7 +26,7 @@ Domain::Domain(const Tensor& tensor) : type_(tensor.type), least_(lowest(type_))
 }
 
 Number Domain::inside(const Bound& bound, int direction) const {
-  const Number held = decode(type_, encode(type_, bound.value, direction > 0 ? Rounding::up : Rounding::down));
+  const Number held = round_to(type_, bound.value, direction > 0 ? Rounding::up : Rounding::down);
   if (direction * held < direction * bound.value) return direction * std::numeric_limits<Number>::infinity();
   if (held == bound.value && (bound.exclusive || !is_exact_decimal(bound.value))) return step(held, direction);
   return held + 0;
@@ -35,14 +35,14 @@ Number Domain::inside(const Bound& bound, int direction) const {
 Number Domain::step(Number held, int direction) const {
   if (!is_float(type_)) return held + direction;
   const Number beyond = std::nextafter(held, direction * std::numeric_limits<Number>::infinity());
-  return decode(type_, encode(type_, beyond, direction > 0 ? Rounding::up : Rounding::down)) + 0;
+  return round_to(type_, beyond, direction > 0 ? Rounding::up : Rounding::down) + 0;
 }
 
 Number Domain::nearest(Number value) const {
   const Number within = std::min(std::max(std::isnan(value) ? 0 : value, least_), greatest_);
   // Adding 0 turns -0 into 0.
   if (type_ == Type::f32) return static_cast<Number>(static_cast<float>(within)) + 0;
-  return decode(type_, encode(type_, within)) + 0;
+  return round_to(type_, within) + 0;
 }
 
 Number Domain::next(Number member, int direction) const { return nearest(step(member, direction)); }

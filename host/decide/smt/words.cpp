@@ -58,7 +58,8 @@ Meaning Translation::on_words(TermId term, const z3::expr& x, const z3::expr& y)
     }
     case Op::from_bits: {
       const Type format = store_.format(term);
-      const z3::expr exponent = x.extract(bit_size(format) - 2, precision(format) - 1);
+      // The bits that are all set in an encoding that is not finite.
+      const z3::expr exponent = x.extract(bit_size(format) - 2, has_infinity(format) ? precision(format) - 1 : 0);
       return {facts_.opaque(op, static_cast<unsigned>(format), {x}, sort_of(term)), ~exponent == 0};
     }
     default: return free(term);

@@ -38,18 +38,27 @@ void convert_to_float(Decoder& d, OperandType to, OperandType from, double large
   const bool saturates = d.take("sat");
   const bool relu = d.take("relu");
   const double limit = d.take("satfinite") ? largest : INFINITY;
-  if (from.count > 1) throw NotModelled{};
-  d.expect_operands(to.count + 1);
+  const bool has_fp8 = is_fp8(to.format) || (from.is_float() && is_fp8(from.format));
+  if (from.count > 1 && !(has_fp8 && to.count == 2)) throw NotModelled{};
+  if (is_fp8(to.format) && (!from.is_float() || !std::isfinite(limit) || saturates)) throw NotModelled{};
+  d.expect_operands(to.count / from.count + 1);
 
-  const auto convert = [&](std::size_t position) {
-    Slot x = d.source(position, from);
+  const auto convert = [&](Slot x) {
+    const auto clamped = [&](Type format) {
+      return relu || std::isfinite(limit) ? clamp(d.emit, format, x, relu ? 0 : -limit, limit) : x;
+    };
     if (to_integer && from.is_float()) x = d.emit.round_to_integer(from.format, *to_integer, x);
+    // An overflow in e4m3 is NaN, which no clamp would bring back.
+    if (is_fp8(to.format)) return d.emit.convert_real(mode, from.format, clamped(from.format));
     x = from.is_float() ? d.emit.convert_real(mode, from.format, x) : d.emit.integer_to_real(mode, from.is_signed(), x);
-    if (relu || std::isfinite(limit)) x = clamp(d.emit, to.format, x, relu ? 0 : -limit, limit);
+    x = clamped(to.format);
     return saturates ? clamp_to_unit(d.emit, to.format, x) : x;
   };
-  const Slot first = convert(1);
-  d.result(to.count == 2 ? d.emit.concat(first, convert(2)) : first);
+  const Slot first = d.source(1, from);
+  if (from.count == to.count)
+    return d.result(d.on_elements(from, {&first, 1}, [&](auto in) { return convert(in[0]); }));
+  const Slot high = convert(first);
+  d.result(d.emit.concat(high, convert(d.source(2, from))));
 }
 
 void decode_convert(Decoder& d) {

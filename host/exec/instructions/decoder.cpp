@@ -14,7 +14,7 @@ std::optional<OperandType> parse_type(std::string_view name) {
   if (name == "pred") return kPredicate;
   const unsigned count = name.ends_with("x2") ? 2 : 1;
   if (count == 2) name.remove_suffix(2);
-  for (const Type format : {Type::f64, Type::f32, Type::f16, Type::bf16}) {
+  for (const Type format : {Type::f64, Type::f32, Type::f16, Type::bf16, Type::e4m3, Type::e5m2}) {
     if (name == type_name(format) && count * bit_size(format) <= 64)
       return OperandType{Class::floating, bit_size(format), count, format};
   }
