@@ -30,21 +30,22 @@ CacheEntry::CacheEntry(const fs::path& folder, Invocation invocation, std::strin
     : invocation_(std::move(invocation)), source_digest_(digest(source)) {
   const fs::path root = folder.empty() ? default_folder() : folder;
   if (root.empty()) return;
-  file_ = root / digest(fmt::format("{} {} {} {}", kFormat, digest(maths_prelude()), source_digest_,
-                                    digest_of_command(invocation_)));
+  file_ = root / digest(fmt::format("{} {} {} {}", kFormat, digest(maths_prelude()),
+                                    source_digest_ + invocation_.generated, digest_of_command(invocation_)));
 }
 
 // An entry is a digest of the rest, and then, with a zero byte between them: the digest of the inputs, their names, the
-// PTX and the warnings.
+// PTX, the warnings and any binary.
 std::optional<Compiled> CacheEntry::load() const try {
   if (file_.empty() || !exists(file_)) return std::nullopt;
   std::string body = read_file(file_, 2 * kMaxSourceBytes);
   const std::string checksum = body.substr(0, kDigestLength);
   if (digest(body.erase(0, kDigestLength)) != checksum) return std::nullopt;
-  std::vector<std::string> parts = absl::StrSplit(body, absl::MaxSplits('\0', 3));
-  if (parts.size() != 4) return std::nullopt;
+  std::vector<std::string> parts = absl::StrSplit(body, absl::MaxSplits('\0', 4));
+  if (parts.size() < 4) return std::nullopt;
   Compiled compiled{.ptx = std::move(parts[2]), .warnings = parts[3], .inputs = absl::StrSplit(parts[1], '\n')};
   if (digest_of_inputs(invocation_, compiled.inputs) != parts[0]) return std::nullopt;
+  if (parts.size() > 4) compiled.binary = std::move(parts[4]);
   return compiled;
 } catch (const std::runtime_error&) {
   return std::nullopt;
@@ -52,9 +53,10 @@ std::optional<Compiled> CacheEntry::load() const try {
 
 void CacheEntry::store(const Compiled& compiled) const try {
   if (file_.empty() || compiled.inputs_changed) return;
-  if (digest(read_file(invocation_.source, kMaxSourceBytes)) != source_digest_) return;
+  if (!invocation_.source.empty() && digest(read_file(invocation_.source, kMaxSourceBytes)) != source_digest_) return;
   const std::string body = digest_of_inputs(invocation_, compiled.inputs) + '\0' +
-                           absl::StrJoin(compiled.inputs, "\n") + '\0' + compiled.ptx + '\0' + compiled.warnings;
+                           absl::StrJoin(compiled.inputs, "\n") + '\0' + compiled.ptx + '\0' + compiled.warnings +
+                           '\0' + compiled.binary;
   create_directories(file_.parent_path());
   AtomicFile entry(file_);
   entry.write(digest(body));

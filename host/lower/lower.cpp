@@ -3,12 +3,30 @@
 #include <absl/strings/match.h>
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/files.h"
 #include "lower/cache.h"
 #include "lower/nvcc.h"
 
 namespace kerneq::lower {
 namespace {
+
+constexpr std::array kWithoutRuntime{"-cudart=none", "-cudadevrt=none", "--no-device-link"};
+
+Compiled compile_once(const Invocation& invocation, std::string_view source, const Launch& launch,
+                      const Options& options, const Budget& budget) {
+  const CacheEntry entry(options.cache, invocation, source);
+  if (std::optional<Compiled> known = entry.load()) return std::move(*known);
+  Compiled compiled = compile(invocation, launch.where_is("source"), budget);
+  entry.store(compiled);
+  return compiled;
+}
+
+Ptx as_compiled(const Launch& launch, Compiled compiled) {
+  return {std::move(compiled.ptx), launch.source.string() + " (as PTX)", std::move(compiled.warnings),
+          std::move(compiled.binary), std::move(compiled.inputs)};
+}
 
 Ptx as_given(const Launch& launch, std::string text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -31,14 +49,35 @@ Ptx to_ptx(const Launch& launch, const Options& options, const Budget& budget) {
   std::string source = read_file(launch.source, kMaxSourceBytes, launch.where_is("source"));
   if (absl::EqualsIgnoreCase(launch.source.extension().string(), ".ptx")) return as_given(launch, std::move(source));
 
-  const Invocation invocation = plan(launch);
-  const CacheEntry entry(options.cache, invocation, source);
-  std::optional<Compiled> compiled = entry.load();
-  if (!compiled) {
-    compiled = compile(invocation, launch.where_is("source"), budget);
-    entry.store(*compiled);
-  }
-  return {std::move(compiled->ptx), launch.source.string() + " (as PTX)", std::move(compiled->warnings)};
+  return as_compiled(launch, compile_once(plan(launch), source, launch, options, budget));
+}
+
+Ptx to_library(const Launch& launch, const std::string& epilogue, const Options& options, const Budget& budget) {
+  const std::string source = read_file(launch.source, kMaxSourceBytes, launch.where_is("source"));
+  Invocation invocation = plan(launch);
+  invocation.product = Product::library;
+  invocation.generated = epilogue;
+  // With a virtual architecture nothing is assembled. With lazy binding, a missing function matters only if it is
+  // called.
+  const std::string arch = "compute_" + launch.arch.substr(3);
+  std::erase_if(invocation.flags, [](const std::string& flag) {
+    return flag == "-ptx" || flag.starts_with("-arch=") || flag.starts_with("-lcu");
+  });
+  invocation.flags.insert(invocation.flags.end(), kWithoutRuntime.begin(), kWithoutRuntime.end());
+  invocation.flags.insert(invocation.flags.end(), {"-shared", "-arch=" + arch, "-code=" + arch,
+                                                   "-Xcompiler=-fPIC,-g1,-fno-gnu-unique", "-Xlinker=-z,lazy"});
+  return as_compiled(launch, compile_once(invocation, source, launch, options, budget));
+}
+
+std::string to_program(std::string_view source, const Launch& launch, const Options& options, const Budget& budget) {
+  const std::filesystem::path nvcc = plan(launch).nvcc;
+  Invocation invocation{.nvcc = nvcc,
+                        .folder = nvcc.parent_path(),
+                        .flags = {"-x", "c++", "-std=c++17", "-w", "-Xcompiler=-rdynamic", "-ldl"},
+                        .product = Product::program,
+                        .generated = std::string(source)};
+  invocation.flags.insert(invocation.flags.end(), kWithoutRuntime.begin(), kWithoutRuntime.end());
+  return compile_once(invocation, {}, launch, options, budget).binary;
 }
 
 }  // namespace kerneq::lower

@@ -4,6 +4,8 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/budget.h"
 #include "kerneq/check.h"
@@ -12,11 +14,21 @@ namespace kerneq::lower {
 
 struct Ptx {
   std::string text;
-  std::string name;      ///< the file name that messages give for a line of `text`
-  std::string warnings;  ///< what the compiler printed
+  std::string name;                 ///< the file name that messages give for a line of `text`
+  std::string warnings;             ///< what the compiler printed
+  std::string library;              ///< the host code, if it was asked for
+  std::vector<std::string> inputs;  ///< the source and each header
 };
 
 /// Any thread may call this. Throws `InputError`, with all that the compiler printed, and what `Budget::poll` throws.
 [[nodiscard]] Ptx to_ptx(const Launch& launch, const Options& options, const Budget& budget);
+
+/// The same for a .cu file with `epilogue` after it, and its host code as a shared library that links no CUDA runtime.
+[[nodiscard]] Ptx to_library(const Launch& launch, const std::string& epilogue, const Options& options,
+                             const Budget& budget);
+
+/// A program of plain C++ that exports its symbols, compiled against the toolkit that would compile `launch`.
+[[nodiscard]] std::string to_program(std::string_view source, const Launch& launch, const Options& options,
+                                     const Budget& budget);
 
 }  // namespace kerneq::lower

@@ -13,12 +13,20 @@ namespace kerneq::lower {
 
 inline constexpr std::uint64_t kMaxSourceBytes = std::uint64_t{1} << 28;
 
+enum class Product : std::uint8_t {
+  ptx,
+  library,  ///< the PTX, and the host code as a shared library
+  program,
+};
+
 /// One run of nvcc. All its paths are absolute.
 struct Invocation {
   std::filesystem::path nvcc;
   std::filesystem::path source;
   std::filesystem::path folder;  ///< the check file's, which paths in flags are relative to
   std::vector<std::string> flags;
+  Product product = Product::ptx;
+  std::string generated;  ///< compiled after `source`, which may then be empty
 };
 
 struct Compiled {
@@ -26,6 +34,7 @@ struct Compiled {
   std::string warnings;
   std::vector<std::string> inputs;  ///< the source and each header
   bool inputs_changed = false;      ///< while nvcc ran, so that `ptx` may be of either version
+  std::string binary;               ///< the library or the program
 };
 
 /// The first `name` on PATH.

@@ -81,7 +81,7 @@ struct Aggregate {
 const std::map<std::string, Type>& member_types() {
   static const auto types = [] {
     std::map<std::string, Type> named{{"ptr", Type::u64}};
-    for (int i = 0; i <= static_cast<int>(Type::boolean); ++i) {
+    for (int i = 0; i <= static_cast<int>(Type::e5m2); ++i) {
       named.emplace(type_name(static_cast<Type>(i)), static_cast<Type>(i));
     }
     return named;
