@@ -4,6 +4,7 @@
 
 #include "base/elements.h"
 #include "check/faults.h"
+#include "decide/exact/evaluator.h"
 #include "term/marks.h"
 
 namespace kerneq {
@@ -67,8 +68,10 @@ class Safety::Batch {
     if (reached != nullptr) {
       const Question& question = faults_[reached->index];
       auto [cause, inputs] = culprit(question);
-      Unsafe unsafe = describe_fault(program_, side_, cause, suspects_[question.suspect]);
-      if (question.condition != term::kTrue) unsafe.inputs = inputs.value_or(reached->inputs);
+      const Inputs& input = inputs ? *inputs : reached->inputs;
+      Unsafe unsafe = describe_fault(program_, side_, located(cause, suspects_[question.suspect], input),
+                                     suspects_[question.suspect]);
+      if (question.condition != term::kTrue) unsafe.inputs = input;
       return Finding{std::move(unsafe)};
     }
     const auto* open = std::get_if<decide::Open>(&fault);
@@ -92,6 +95,15 @@ class Safety::Batch {
     std::vector<TermId> conditions;
     for (const Question& question : questions) conditions.push_back(question.condition);
     return safety_.reach(store_, conditions);
+  }
+
+  /// The fault, at the place that its address has on this input.
+  exec::Fault located(exec::Fault fault, const reduce::Suspect& suspect, const Inputs& inputs) {
+    if (!fault.offset) return fault;
+    const TermId offset = reduce::Instantiation(store_).term(*suspect.source, suspect.instance, *fault.offset);
+    const exact::Value value = exact::evaluate(store_, offset, inputs, safety_.budget_);
+    if (value.is_known()) fault.place.offset = static_cast<std::int64_t>(value.bits());
+    return fault;
   }
 
   /// Which of the marks of that kind to blame, with an input that reaches it if there was a choice.

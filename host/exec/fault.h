@@ -56,6 +56,8 @@ struct Fault {
   std::optional<Actor> second;
   Place place;
   std::string detail;
+  /// For an address from data: the offset of `place`, as a signed word of the template whose obligation this is.
+  std::optional<term::TermId> offset;
 };
 
 /// The causes of one program's marks. Thread-safe.

@@ -1,13 +1,11 @@
 #include "term/cases.h"
 
-#include "term/glance.h"
-
 namespace kerneq::term {
 namespace {
 
 /// The condition that a word has a value, put to whatever the word was scaled and shifted from. Programs that compute
 /// one address in different ways then test the same index.
-TermId has_value(Store& store, TermId word, std::uint64_t value) {
+TermId has_value(Store& store, TermId word, std::uint64_t value, const Premises& premises) {
   for (;;) {
     const unsigned width = store.width(word);
     value &= low_mask(width);
@@ -20,7 +18,7 @@ TermId has_value(Store& store, TermId word, std::uint64_t value) {
     } else if (op == Op::concat && has_constant && constant == (value & low_mask(store.width(in[1])))) {
       value >>= store.width(in[1]);
     } else if (op == Op::word_multiply && has_constant) {
-      const WordRange range = range_of_word(store, in[0], true);
+      const WordRange range = range_of_word(store, in[0], true, premises);
       const std::int64_t factor = sign_extend(constant, width);
       const __int128_t limit = __int128_t{1} << (width - 1);
       if (factor <= 0 || range.low * factor < -limit || range.high * factor >= limit) break;
@@ -29,7 +27,7 @@ TermId has_value(Store& store, TermId word, std::uint64_t value) {
     } else if (op == Op::sign_extend && sign_extend(value, store.width(in[0])) == sign_extend(value, width)) {
       // The low bits say it all.
     } else if (op == Op::extract && store.first_bit(word) == 0) {
-      const WordRange range = range_of_word(store, in[0], true);
+      const WordRange range = range_of_word(store, in[0], true, premises);
       if (range.high - range.low > low_mask(width)) break;
       value = static_cast<std::uint64_t>(range.low + ((value - range.low) & low_mask(width)));
     } else {
@@ -62,7 +60,8 @@ std::optional<std::vector<Case>> leaves_of(Store& store, TermId word, std::size_
 
 }  // namespace
 
-std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last, std::size_t most) {
+std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last, std::size_t most,
+                              const Premises& premises) {
   Cases cases;
   if (const auto leaves = leaves_of(store, word, most)) {
     for (const Case& leaf : *leaves) {
@@ -75,7 +74,7 @@ std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, st
     return cases;
   }
 
-  const WordRange range = range_of_word(store, word, false);
+  const WordRange range = range_of_word(store, word, false, premises);
   const __int128_t step = std::max<__int128_t>(range.step, 1);
   const __int128_t start = range.low >= first ? range.low : range.low + (first - range.low + step - 1) / step * step;
   const __int128_t end = std::min<__int128_t>(range.high, last);
@@ -83,7 +82,7 @@ std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, st
   TermId inside = kFalse;
   for (__int128_t value = start; value <= end; value += step) {
     const auto bits = static_cast<std::uint64_t>(value);
-    cases.inside.push_back({has_value(store, word, bits), bits});
+    cases.inside.push_back({has_value(store, word, bits, premises), bits});
     inside = store.either(inside, cases.inside.back().condition);
   }
   if (range.low < first || range.high > last) {

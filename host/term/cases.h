@@ -5,9 +5,12 @@
 #include <optional>
 #include <vector>
 
-#include "term/store.h"
+#include "term/bounds.h"
 
 namespace kerneq::term {
+
+/// So few places are listed even where an `Op::element` would do, since the ladder knows more about variables.
+inline constexpr std::size_t kFewPlaces = 16;
 
 struct Case {
   TermId condition;
@@ -21,8 +24,8 @@ struct Cases {
   std::uint64_t value_outside = 0;  ///< one that the word may take, as far as its range shows
 };
 
-/// None if that takes more than `most` cases.
+/// Right wherever the premises hold. None if that takes more than `most` cases.
 [[nodiscard]] std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last,
-                                            std::size_t most);
+                                            std::size_t most, const Premises& premises = {});
 
 }  // namespace kerneq::term

@@ -11,14 +11,6 @@ namespace kerneq::term {
 /// Wherever the term is defined.
 [[nodiscard]] bool is_plainly_non_negative(const Store& store, TermId real);
 
-/// The values that a word may have, as a signed or an unsigned number: `low`, and steps of `step` up to `high`.
-struct WordRange {
-  __int128_t low = 0;
-  __int128_t high = 0;
-  __int128_t step = 1;  ///< 0 for a constant
-};
-[[nodiscard]] WordRange range_of_word(const Store& store, TermId word, bool is_signed);
-
 /// For `less`, `less_equal` and `equal` on variables and literals, if the tensors' bounds settle it.
 [[nodiscard]] std::optional<bool> compare_by_bounds(const Store& store, Op op, TermId x, TermId y);
 

@@ -5,7 +5,7 @@
 #include <bit>
 #include <cmath>
 
-#include "term/glance.h"
+#include "term/bounds.h"
 #include "term/store.h"
 #include "term/word_values.h"
 

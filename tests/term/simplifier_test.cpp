@@ -5,6 +5,7 @@
 #include <random>
 
 #include "decide/exact/evaluator.h"
+#include "term/bounds.h"
 #include "term/cases.h"
 #include "term/glance.h"
 #include "term/word_values.h"

@@ -21,6 +21,10 @@ std::uint64_t work_of(const Value& result, Precision precision) {
   return kWorkOfNode + (result.is_rational() ? result.rational().height() / 16 : 0);
 }
 
+Value as_element(const Tensor& tensor, Number value) {
+  return is_float(tensor.type) ? Value::of(value) : Value::word(encode(tensor.type, value));
+}
+
 Value choose(const Value& condition, const Value& then, const Value& otherwise) {
   if (condition.is_known()) return condition.is_true() ? then : otherwise;
   return then.identical(otherwise) ? then : Value();
@@ -42,17 +46,27 @@ Evaluator::Evaluator(const term::Store& store, std::span<const TermId> roots, co
   stale_.assign(cone_.size(), 1);
   link_users();
   for (Position position = 0; position < cone_.size(); ++position) {
+    if (store.op(cone_.term(position)) == Op::constant) values_[position] = constant(cone_.term(position));
+  }
+  find_variables(roots);
+}
+
+void Evaluator::find_variables(std::span<const TermId> roots) {
+  is_read_.resize(cone_.size());
+  for (const TermId root : roots) is_read_[cone_.position(root)] = true;
+  std::vector<Position> found;
+  for (Position position = cone_.size(); position-- > 0;) {
     const TermId term = cone_.term(position);
-    if (term.is_variable()) {
-      variables_.push_back(position);
-      values_[position] = term.sort() == Sort::word ? Value::word(0) : Value(Rational());
-    } else if (store.op(term) == Op::constant) {
-      values_[position] = constant(term);
-    }
+    const bool looks_up = store_.op(term) == Op::element;
+    for (const Position operand : cone_.operands(position).subspan(looks_up ? 1 : 0)) is_read_[operand] = true;
+    if (!store_.is_input(term) || !is_read_[position]) continue;
+    (looks_up ? found : variables_).push_back(position);
+    (looks_up ? offers_[position] : values_[position]) = term.sort() == Sort::word ? Value::word(0) : Value(Rational());
   }
   std::ranges::sort(variables_, {}, [&](Position position) {
     return std::pair(cone_.term(position).stream(), cone_.term(position).offset());
   });
+  variables_.insert(variables_.end(), found.rbegin(), found.rend());
 }
 
 void Evaluator::link_users() {
@@ -68,24 +82,59 @@ void Evaluator::link_users() {
 }
 
 void Evaluator::assign(const Inputs& inputs) {
-  for (const Position variable : variables_) {
+  for (const Position variable : variables().first(variables_.size() - offers_.size())) {
     budget_.poll();
     const TermId term = cone_.term(variable);
     assign(variable, inputs.value(store_.tensor(term), term.offset()));
   }
+  if (offers_.empty()) return;
+  inputs_ = inputs;
+  first_stale_ = 0;
 }
 
 void Evaluator::assign(Position variable, Number value) {
-  const TermId term = cone_.term(variable);
-  replace(variable,
-          term.sort() == Sort::word ? Value::word(encode(store_.tensor(term).type, value)) : Value::of(value));
+  replace(variable, as_element(store_.tensor(cone_.term(variable)), value));
 }
 
 void Evaluator::replace(Position leaf, Value value) {
+  if (offers_.empty()) return settle(leaf, std::move(value));
+  // Any lookup may now read another element, or find another value there.
+  first_stale_ = std::min(first_stale_, lookups().front());
+  if (!is_lookup(leaf)) return settle(leaf, std::move(value));
+  offers_[leaf] = std::move(value);
+}
+
+void Evaluator::settle(Position position, Value value) {
   ++work_;
-  if (value.identical(values_[leaf])) return;
-  values_[leaf] = std::move(value);
-  touch(leaf);
+  if (value.identical(values_[position])) return;
+  values_[position] = std::move(value);
+  touch(position);
+}
+
+/// The variable for the element that a lookup reads. None if its index is unknown, or leads out of the tensor.
+std::optional<TermId> Evaluator::looked_up(Position lookup) const {
+  const TermId anchor = cone_.term(cone_.operands(lookup)[0]);
+  const Value& index = values_[cone_.operands(lookup)[1]];
+  const __int128_t element = __int128_t{anchor.offset()} + static_cast<std::int64_t>(index.bits());
+  if (!index.is_known() || element < 0 || element >= store_.tensor(anchor).elements()) return std::nullopt;
+  return store_.variable(anchor.stream(), static_cast<std::int64_t>(element));
+}
+
+Value Evaluator::look_up(Position lookup) {
+  const std::optional<TermId> variable = looked_up(lookup);
+  if (!variable) return {};
+  if (cone_.contains(*variable) && is_read_[cone_.position(*variable)]) return values_[cone_.position(*variable)];
+  const Tensor& tensor = store_.tensor(*variable);
+  if (inputs_) return as_element(tensor, inputs_->value(tensor, variable->offset()));
+  return offers_.at(claims_.try_emplace(*variable, lookup).first->second);
+}
+
+std::optional<std::int64_t> Evaluator::element_given(Position variable) {
+  if (!is_lookup(variable)) return cone_.term(variable).offset();
+  update();
+  const std::optional<TermId> element = looked_up(variable);
+  const auto claim = element ? claims_.find(*element) : claims_.end();
+  return claim != claims_.end() && claim->second == variable ? std::optional(claim->first.offset()) : std::nullopt;
 }
 
 void Evaluator::touch(Position position) {
@@ -113,6 +162,10 @@ bool Evaluator::sharpen() {
 
 void Evaluator::update() {
   work_ += (cone_.size() - first_stale_) / 512;
+  if (!offers_.empty() && first_stale_ <= lookups().front()) {
+    claims_.clear();
+    for (const Position lookup : lookups()) stale_[lookup] = 1;
+  }
   while (const void* found = std::memchr(stale_.data() + first_stale_, 1, cone_.size() - first_stale_)) {
     budget_.poll();
     const auto position = static_cast<Position>(static_cast<const std::uint8_t*>(found) - stale_.data());
@@ -121,7 +174,7 @@ void Evaluator::update() {
     if (cone_.operands(position).empty()) continue;
     Value value = compute(position);
     work_ += cone_.operands(position).size() / 4 + work_of(value, precision_);
-    replace(position, std::move(value));
+    settle(position, std::move(value));
   }
   first_stale_ = cone_.size();
 }
@@ -145,6 +198,7 @@ Value Evaluator::compute(Position position) {
     case Op::mark:
     case Op::rounded: return {};
     case Op::select: return choose(x, values_[operands[1]], y);
+    case Op::element: return look_up(position);
     case Op::sum: return sum(operands);
     case Op::logical_not: return x.is_known() ? Value::truth(x.is_false()) : Value();
     case Op::logical_and: return connect(false, x, y);

@@ -1,11 +1,15 @@
 // Evaluates terms at one point, with fractions where it can and with balls where it cannot.
 //
 // Only what depends on a changed leaf is computed again, so moving a few variables is cheap.
+//
+// A search cannot know beforehand which elements a lookup will read, so it gives the lookup a value as if it were a
+// variable. That value is an offer: the element takes it unless it is a variable, or an earlier lookup has read it.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <tuple>
 #include <vector>
@@ -27,16 +31,23 @@ class Evaluator {
 
   [[nodiscard]] const term::Store& store() const { return store_; }
   [[nodiscard]] const term::Cone& cone() const { return cone_; }
-  /// In the order of their tensors and elements.
+  /// The variables, in the order of their tensors and elements, and then the lookups.
   [[nodiscard]] std::span<const Position> variables() const { return variables_; }
+  /// The terms of `Op::element`, in the order of the cone.
+  [[nodiscard]] std::span<const Position> lookups() const { return variables().last(offers_.size()); }
+  /// The element of its tensor that has the value which was given to a variable or a lookup, if any has.
+  [[nodiscard]] std::optional<std::int64_t> element_given(Position variable);
 
+  /// From then on, lookups read these inputs.
   void assign(const Inputs& inputs);
   /// `value` must be an integer if the variable is a word.
   void assign(Position variable, Number value);
   /// Gives a variable or a literal any value of its sort.
   void replace(Position leaf, Value value);
 
-  [[nodiscard]] const Value& leaf(Position position) const { return values_[position]; }
+  [[nodiscard]] const Value& leaf(Position position) const {
+    return is_lookup(position) ? offers_.at(position) : values_[position];
+  }
   /// The value at the present precision. The reference lasts until the next change.
   [[nodiscard]] const Value& value(Position position) {
     if (first_stale_ <= position) update();
@@ -53,6 +64,11 @@ class Evaluator {
   [[nodiscard]] std::uint64_t work() const { return work_; }
 
  private:
+  [[nodiscard]] bool is_lookup(Position position) const { return !offers_.empty() && offers_.contains(position); }
+  [[nodiscard]] std::optional<term::TermId> looked_up(Position lookup) const;
+  [[nodiscard]] Value look_up(Position lookup);
+  void find_variables(std::span<const term::TermId> roots);
+  void settle(Position position, Value value);
   void link_users();
   void touch(Position position);
   void update();
@@ -72,6 +88,11 @@ class Evaluator {
   std::vector<std::uint8_t> stale_;
   /// Values of functions at short fractions. Sharing a ball lets exp(x) - exp(y) be exactly 0 where x is y.
   absl::flat_hash_map<std::tuple<term::Op, fmpz, fmpz>, Value> known_;
+  absl::flat_hash_map<Position, Value> offers_;  ///< by lookup
+  /// By variable: the position that says what it holds, at the present point.
+  absl::flat_hash_map<term::TermId, Position> claims_;
+  std::vector<bool> is_read_;  ///< as more than the anchor of a lookup
+  std::optional<Inputs> inputs_;
   Position first_stale_ = 0;
   Precision precision_ = kFirstPrecision;
   std::uint64_t work_ = 0;

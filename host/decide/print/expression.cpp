@@ -163,6 +163,11 @@ class Writer {
       write(operands[1], kLogic, depth);
       text_ += " : ";
       write(operands[2], kChoice, depth);
+    } else if (op == Op::element) {
+      const std::int64_t offset = operands[0].offset();
+      text_ += store_.tensor(term).name + '[';
+      write(operands[1], kSum, depth);
+      text_ += offset == 0 ? "]" : fmt::format(" {} {}]", offset < 0 ? '-' : '+', std::abs(offset));
     } else if (op == Op::extract) {
       text_ += "bits(";
       write(operands[0], kChoice, depth);

@@ -115,6 +115,7 @@ Interval Ranges::of_real(TermId term) const {
   switch (store_.op(term)) {
     case Op::constant: return term.has(TermId::kNonFinite) ? Interval{} : Interval::of(*store_.literal_value(term));
     case Op::select: return hull(y, known(parts[2]));
+    case Op::element: return x;
     case Op::add: return x + y;
     case Op::subtract: return x + -y;
     case Op::multiply: return product(parts[0], parts[1]);
@@ -148,9 +149,7 @@ Interval Ranges::of_real(TermId term) const {
 }
 
 Interval Ranges::unsigned_value(TermId word) const {
-  if (word.is_variable() && !is_signed_integer(store_.tensor(word).type)) {
-    return tensors_[store_.tensor_index(word.stream())];
-  }
+  if (store_.is_input(word) && !is_signed_integer(store_.tensor(word).type)) return tensors_[store_.tensor_index(word)];
   return known(word).nonnegative() ? known(word) : Interval::of_word(store_.width(word), false);
 }
 
@@ -164,6 +163,7 @@ Interval Ranges::of_word(TermId term) const {
       case Op::word_add: return known(parts[0]) + known(parts[1]);
       case Op::word_subtract: return known(parts[0]) + -known(parts[1]);
       case Op::word_multiply: return known(parts[0]) * known(parts[1]);
+      case Op::element:
       case Op::sign_extend: return known(parts[0]);
       case Op::extract: return store_.first_bit(term) == 0 ? known(parts[0]) : Interval{};
       case Op::concat:

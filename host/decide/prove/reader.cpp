@@ -77,6 +77,11 @@ Form Reader::read_value(TermId term) {
   if (parts.empty()) throw GaveUp();
   absl::InlinedVector<Form, 2> operands;
   for (const TermId part : parts) operands.push_back(known(part));
+  if (op == Op::element) {
+    operands[1] = reduced(algebra_, operands[1], 64);
+    return algebra_.form(algebra_.intern(Kind::application, operands, function_tag(op),
+                                         tensors_[store_.tensor_index(term)], term.sort() == Sort::word));
+  }
   if (term.sort() == Sort::word) return apply_to_words(algebra_, store_, term, operands);
   if (op == Op::from_signed || op == Op::from_unsigned) {
     return word_value(algebra_, operands[0], store_.width(parts[0]), op == Op::from_signed);

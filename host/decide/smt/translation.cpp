@@ -1,5 +1,7 @@
 #include "decide/smt/translation.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <iterator>
@@ -52,7 +54,33 @@ const Meaning& Translation::operator[](TermId term) {
   if (const auto known = meanings_.find(term); known != meanings_.end()) return known->second;
   if (!term.is_variable()) return meanings_.emplace(term, free(term)).first->second;
   variables_.push_back(term);
-  return meanings_.emplace(term, sure(facts_.element(store_.tensor(term)))).first->second;
+  const z3::expr value = facts_.element(store_.tensor(term));
+  place(term, value, facts_.context().bv_val(term.offset(), 64));
+  return meanings_.emplace(term, sure(value)).first->second;
+}
+
+/// Says which element an input is, if another could be the same one.
+void Translation::place(TermId input, const z3::expr& value, const z3::expr& element) {
+  if (const auto array = arrays_.find(store_.tensor_index(input)); array != arrays_.end())
+    facts_.add(value == array->second(element));
+}
+
+Meaning Translation::lookup(TermId term) {
+  z3::context& context = facts_.context();
+  const term::Operands operands = store_.operands(term);
+  const z3::expr element = (*this)[operands[1]].value + context.bv_val(operands[0].offset(), 64);
+  if (const std::size_t tensor = store_.tensor_index(term); !arrays_.contains(tensor)) {
+    arrays_.emplace(tensor,
+                    context.function(fmt::format("tensor{}", tensor).c_str(), element.get_sort(), sort_of(term)));
+    for (const TermId earlier : variables_) {
+      if (store_.tensor_index(earlier) == tensor)
+        place(earlier, meanings_.at(earlier).value, context.bv_val(earlier.offset(), 64));
+    }
+  }
+  variables_.push_back(term);
+  const z3::expr value = facts_.element(store_.tensor(term));
+  place(term, value, element);
+  return sure(value);
 }
 
 z3::sort Translation::sort_of(TermId term) const {
@@ -78,6 +106,7 @@ Meaning Translation::translate(TermId term) {
   const Op op = store_.op(term);
   if (op == Op::constant) return constant(term);
   if (op == Op::sum) return sum(term);
+  if (op == Op::element) return lookup(term);
   if (op == Op::mark || op == Op::rounded) return free(term);
   const term::Operands operands = store_.operands(term);
   const Meaning& x = (*this)[operands.front()];

@@ -34,7 +34,7 @@ class Translation {
   [[nodiscard]] bool add(term::TermId root, std::size_t most_terms);
   /// Of a variable, or of a term that was added.
   [[nodiscard]] const Meaning& operator[](term::TermId term);
-  /// The variables met so far.
+  /// The variables and lookups met so far.
   [[nodiscard]] std::span<const term::TermId> variables() const { return variables_; }
 
  private:
@@ -52,6 +52,8 @@ class Translation {
   [[nodiscard]] Meaning free(term::TermId term);
   [[nodiscard]] Meaning constant(term::TermId term);
   [[nodiscard]] Meaning translate(term::TermId term);
+  [[nodiscard]] Meaning lookup(term::TermId term);
+  void place(term::TermId input, const z3::expr& value, const z3::expr& element);
   [[nodiscard]] Meaning unless_lost(const z3::expr& lost, const Meaning& meaning);
   [[nodiscard]] Meaning sum(term::TermId term);
   [[nodiscard]] Meaning on_reals(term::TermId term, const Meaning& x, const Meaning& y);
@@ -78,6 +80,8 @@ class Translation {
   absl::node_hash_map<term::TermId, Meaning> meanings_;
   absl::flat_hash_map<term::TermId, Integer> integers_;
   std::vector<term::TermId> variables_;
+  /// The tensors that are looked up, as functions of the element.
+  absl::flat_hash_map<std::size_t, z3::func_decl> arrays_;
   /// The sorted arguments of each nest of `max` or of `min`, and the variable that stands for a long one.
   absl::flat_hash_map<term::TermId, std::vector<term::TermId>> arguments_;
   absl::flat_hash_map<std::pair<term::Op, std::vector<term::TermId>>, z3::expr> long_extrema_;

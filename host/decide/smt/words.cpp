@@ -123,7 +123,7 @@ Translation::Integer Translation::integer_from_bits(TermId word) {
   }
   // The number of low bits that can be set.
   unsigned used = width;
-  if (word.is_variable()) {
+  if (store_.is_input(word) && !is_cut(word)) {
     const exact::Domain domain(store_.tensor(word));
     if (domain.least() < 0) return {weigh_bits(bits, width, true), domain.least(), domain.greatest()};
     used = std::bit_width(encode(Type::u64, domain.greatest()));

@@ -78,8 +78,9 @@ std::optional<Point::Variable> pick_variable(const Point& point, Position bounda
   std::span<const Position> operands = cone.operands(boundary);
   if (edge_at(point.evaluator(), boundary) == Edge::last_is_zero) operands = operands.last(1);
   Position position = pick(operands);
-  while (!cone.operands(position).empty()) position = pick(cone.operands(position));
-  return cone.term(position).is_variable() ? point.find(cone.term(position)) : std::nullopt;
+  while (!cone.operands(position).empty() && !point.evaluator().store().is_input(cone.term(position)))
+    position = pick(cone.operands(position));
+  return point.find(cone.term(position));
 }
 
 }  // namespace

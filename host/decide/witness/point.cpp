@@ -23,8 +23,12 @@ Point::Point(exact::Evaluator& evaluator) : evaluator_(evaluator) {
 std::optional<Point::Variable> Point::find(term::TermId term) const {
   const auto key = [](term::TermId variable) { return std::pair(variable.stream(), variable.offset()); };
   const auto variables = evaluator_.variables();
-  const auto found = std::ranges::lower_bound(variables, key(term), {},
-                                              [&](auto position) { return key(evaluator_.cone().term(position)); });
+  const auto lookups = variables.last(evaluator_.lookups().size());
+  if (!evaluator_.cone().contains(term)) return std::nullopt;
+  const auto found = term.is_variable() ? std::ranges::lower_bound(
+                                              variables.begin(), lookups.begin(), key(term), {},
+                                              [&](auto position) { return key(evaluator_.cone().term(position)); })
+                                        : std::ranges::lower_bound(lookups, evaluator_.cone().position(term));
   if (found == variables.end() || evaluator_.cone().term(*found) != term) return std::nullopt;
   return found - variables.begin();
 }
@@ -68,7 +72,8 @@ Inputs Point::inputs() const {
     }
   }
   for (const Variable variable : listed()) {
-    inputs.tensors[tensors[tensor(variable)].name].elements[term(variable).offset()] = state_.values[variable];
+    if (const auto element = evaluator_.element_given(evaluator_.variables()[variable]))
+      inputs.tensors[tensors[tensor(variable)].name].elements[*element] = state_.values[variable];
   }
   return inputs;
 }

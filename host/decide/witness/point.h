@@ -50,9 +50,7 @@ class Point {
   [[nodiscard]] Inputs inputs() const;
 
  private:
-  [[nodiscard]] std::size_t tensor(Variable variable) const {
-    return evaluator_.store().tensor_index(term(variable).stream());
-  }
+  [[nodiscard]] std::size_t tensor(Variable variable) const { return evaluator_.store().tensor_index(term(variable)); }
 
   exact::Evaluator& evaluator_;
   std::vector<exact::Domain> domains_;

@@ -27,7 +27,8 @@ std::vector<Point::Variable> rank_suspects(const Point& point, term::TermId firs
   const std::vector<std::uint32_t> second_uses = count_uses(point.evaluator().cone(), second);
   const auto pattern = [&](Point::Variable variable) {
     const term::Cone::Position position = point.evaluator().variables()[variable];
-    return std::tuple(point.term(variable).stream(), first_uses[position], second_uses[position]);
+    return std::tuple(point.evaluator().store().tensor_index(point.term(variable)), first_uses[position],
+                      second_uses[position]);
   };
   std::vector<Point::Variable> ranked(point.size());
   std::iota(ranked.begin(), ranked.end(), 0);

@@ -23,7 +23,7 @@ struct Cta : Context {
         id(id),
         registers(plan.code.slots, plan.code.constants, strands.size()),
         memory(*this, surroundings),
-        addressing(*this, plan.layout, registers),
+        addressing(*this, memory, registers),
         copies(*this),
         mbarriers(*this, memory.shadow()),
         lanes_of_thread(strands.size(), 1),

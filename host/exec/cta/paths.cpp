@@ -64,6 +64,18 @@ Path Paths::given(Path path, Path known) {
   return result;
 }
 
+const term::Premises& Paths::premises(Path path) {
+  constexpr int kLatestBranches = 128;
+  const auto [known, is_new] = premises_.try_emplace(path);
+  for (int i = 0; is_new && i < kLatestBranches && path != Path::always && path != Path::never; ++i) {
+    const Node& top = node(path);
+    if (top.then != Path::never && top.otherwise != Path::never) break;
+    term::assume(store_, branches_[top.level], top.otherwise == Path::never, known->second);
+    path = top.otherwise == Path::never ? top.then : top.otherwise;
+  }
+  return known->second;
+}
+
 term::TermId Paths::build_condition(Path path) {
   const Node top = node(path);
   if (top.condition.sort() == term::Sort::truth) return top.condition;

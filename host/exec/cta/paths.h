@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "term/store.h"
+#include "term/bounds.h"
 
 namespace kerneq::exec {
 
@@ -28,6 +28,8 @@ class Paths {
   [[nodiscard]] Path given(Path path, Path known);
 
   [[nodiscard]] term::TermId condition(Path path) { return path == Path::always ? term::kTrue : build_condition(path); }
+  /// What holds of words all along the path. The reference lasts until the next call.
+  [[nodiscard]] const term::Premises& premises(Path path);
   /// The most branches that the path depends on at once.
   [[nodiscard]] std::uint32_t depth(Path path) const { return node(path).depth; }
 
@@ -53,6 +55,7 @@ class Paths {
   absl::flat_hash_map<std::tuple<std::uint32_t, Path, Path>, Path> unique_;
   absl::flat_hash_map<std::tuple<Path, Path, Path>, Path> chosen_;
   absl::flat_hash_map<std::pair<Path, Path>, Path> simplified_;
+  absl::flat_hash_map<Path, term::Premises> premises_;
 };
 
 }  // namespace kerneq::exec

@@ -24,7 +24,7 @@ inline constexpr AllocationId kAnyAllocation{0xffff};
 
 /// Bit-fields keep it in one machine register.
 struct alignas(8) Tag {
-  Drift drift : 32 = Drift::none;     ///< of a concrete value
+  Drift drift : 32 = Drift::none;     ///< of a concrete value or a word
   AllocationId allocation : 16 = {};  ///< that a pointer came from
   Kind kind : 8 = Kind::concrete;
   Type format : 8 = Type::f64;
@@ -41,6 +41,11 @@ struct Value {
   [[nodiscard]] bool is_concrete() const { return tag.kind == Kind::concrete; }
   [[nodiscard]] bool is_float() const { return tag.kind >= Kind::real && tag.kind <= Kind::sum; }
   [[nodiscard]] term::TermId term() const { return term::TermId(bits); }
+  [[nodiscard]] Value with(Drift drift) const {
+    Value value = *this;
+    value.tag.drift = drift;
+    return value;
+  }
   bool operator==(const Value&) const = default;
 };
 

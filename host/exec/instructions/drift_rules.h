@@ -18,6 +18,8 @@ class DriftRules {
   DriftRules(Drifts& drifts, Lanes lanes, unsigned width) : drifts_(drifts), lanes_(lanes), width_(width) {}
 
   [[nodiscard]] Drift result(term::Op op, const Drifting& x, const Drifting& y);
+  /// For a sum, a difference, or a multiple of `x`. It looks at no value but a factor.
+  [[nodiscard]] std::optional<Drift> linear(term::Op op, const Drifting& x, const Drifting& y);
   /// Guards that the operand, as a signed or an unsigned number, is its value here plus its drift.
   void forbid_wrap(const Drifting& x, bool is_signed);
 
@@ -28,7 +30,6 @@ class DriftRules {
   [[nodiscard]] std::pair<__int128_t, __int128_t> extremes(const Drifting& x, bool is_signed) const;
   [[nodiscard]] std::optional<std::uint64_t> constant(const Drifting& x) const;
 
-  std::optional<Drift> linear(term::Op op, const Drifting& x, const Drifting& y);
   std::optional<Drift> divided(term::Op op, const Drifting& x, const Drifting& y);
   std::optional<Drift> masked(term::Op op, const Drifting& x, const Drifting& mask);
   std::optional<Drift> uniform(term::Op op, const Drifting& x, const Drifting& y);

@@ -1,13 +1,9 @@
 #include "exec/memory/addressing.h"
 
-#include <fmt/core.h>
-
-#include "term/cases.h"
+#include <algorithm>
 
 namespace kerneq::exec {
 namespace {
-
-constexpr std::size_t kMostAddresses = 4096;
 
 bool fits(std::int64_t offset, unsigned bytes, std::uint64_t room) {
   return room >= bytes && static_cast<std::uint64_t>(offset) <= room - bytes;
@@ -16,6 +12,10 @@ bool fits(std::int64_t offset, unsigned bytes, std::uint64_t room) {
 bool is_aligned(std::int64_t offset, unsigned bytes) { return (offset & (bytes - 1)) == 0; }
 
 }  // namespace
+
+bool Addressing::Home::admits(const Address& address, std::int64_t offset) const {
+  return fits(offset, address.bytes, bytes) && is_aligned(offset, address.alignment());
+}
 
 Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits, AllocationId origin) const {
   const bool is_known = origin != AllocationId{} && origin != kAnyAllocation;
@@ -103,7 +103,7 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
       tag = base.tag;
     }
     const Target target{lane, context_.strands[lane].path, static_cast<std::int64_t>(bits - home.start)};
-    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.alignment())) {
+    if (home.admits(address, target.offset)) {
       targets_.push_back(target);
     } else {
       context_.values.drifts().pin(base.tag.drift);
@@ -116,8 +116,9 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
       add(lane, base);
       continue;
     }
-    const Value clean = context_.relied_on(lane, Deed::address, base, address.base.width);
-    if (context_.values.marks().reached(context_.values.word(base, address.base.width)) == term::kTrue) continue;
+    const Value here = base.with(Drift::none);
+    const Value clean = context_.relied_on(lane, Deed::address, here, address.base.width).with(base.tag.drift);
+    if (context_.values.marks().reached(context_.values.word(here, address.base.width)) == term::kTrue) continue;
     if (clean.is_concrete()) {
       add(lane, clean);
     } else {
@@ -125,40 +126,7 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
     }
   }
   if (tag) flush(address, home, tag->drift, visit);
-  for (const auto& [lane, base] : symbolic) resolve_symbolic(address, lane, base, choose);
-}
-
-void Addressing::resolve_symbolic(const Address& address, Lane lane, const Value& base, Visit choose) {
-  term::Store& store = context_.store();
-  const Path path = context_.strands[lane].path;
-  const unsigned width = address.base.width;
-  const term::TermId word = context_.values.word(base, width);
-  const term::TermId sum = store.make(term::Op::word_add, word, store.word(width, address.offset));
-  const auto target_at = [&](term::TermId condition, std::uint64_t bits, const Home& home) {
-    return Target{lane, context_.paths.both(path, context_.paths.where(condition)),
-                  static_cast<std::int64_t>(bits - home.start)};
-  };
-
-  // A pointer that is chosen among several allocations may be anywhere.
-  const bool has_home = base.tag.allocation != AllocationId{} && base.tag.allocation != kAnyAllocation;
-  const Home only = has_home ? home_of(address, 0, base.tag.allocation) : Home{.bytes = low_mask(width)};
-  const auto cases = term::cases_of(store, sum, only.start, only.start + only.bytes - 1, kMostAddresses);
-  if (!cases) {
-    const std::string what = fmt::format("an address from data that may take over {} values", kMostAddresses);
-    return context_.fail(path, context_.fault(Trouble::unmodelled, lane, address.deed, what));
-  }
-  report(address, target_at(cases->outside, cases->value_outside, only), only);
-  for (const auto& [condition, bits] : cases->inside) {
-    const Home home = home_of(address, bits, base.tag.allocation);
-    const Target target = target_at(condition, bits, home);
-    if (target.path == Path::never) continue;
-    if (fits(target.offset, address.bytes, home.bytes) && is_aligned(target.offset, address.alignment())) {
-      targets_.push_back(target);
-      flush(address, home, Drift::none, choose);
-    } else {
-      report(address, target, home);
-    }
-  }
+  resolve_symbolic(address, symbolic, visit, choose);
 }
 
 }  // namespace kerneq::exec

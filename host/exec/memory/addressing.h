@@ -4,9 +4,12 @@
 #include <absl/functional/function_ref.h>
 
 #include <optional>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "exec/memory/memory.h"
+#include "term/linear.h"
 
 namespace kerneq::exec {
 
@@ -25,11 +28,11 @@ class Addressing {
  public:
   using Visit = absl::FunctionRef<void(const Targets&)>;
 
-  Addressing(Context& context, const Layout& layout, const Registers& registers)
-      : context_(context), layout_(layout), registers_(registers) {}
+  Addressing(Context& context, Memory& memory, const Registers& registers)
+      : context_(context), memory_(memory), layout_(memory.layout()), registers_(registers) {}
 
-  /// Gives `visit` the lanes whose addresses are concrete, in groups, and `choose` each of the others, once
-  /// for every address that it may have. A lane that faults is given to neither. They must write no register.
+  /// Gives `visit` the lanes whose addresses are concrete or looked up, in groups, and `choose` each of the others,
+  /// once for every address that it may have. A lane that faults is given to neither. They must write no register.
   void resolve(const Address& address, Lanes lanes, Visit visit, Visit choose);
 
   /// The usual case: every lane has a concrete pointer into one allocation, and none faults. The targets are in the
@@ -45,15 +48,38 @@ class Addressing {
     AllocationId id{};
     std::uint64_t start = 0;
     std::uint64_t bytes = 0;
+
+    [[nodiscard]] bool admits(const Address& address, std::int64_t offset) const;
+  };
+  /// A read at an offset from data.
+  struct Lookup {
+    Home home;
+    Drift drift = Drift::none;
+    Path path = Path::always;
+    term::Linear form;
+
+    /// Whether the two differ only in their constants.
+    [[nodiscard]] bool joins(const Lookup& other) const {
+      return home.id == other.home.id && drift == other.drift && path == other.path && form.parts == other.form.parts;
+    }
   };
 
   [[nodiscard]] Home home_of(const Address& address, std::uint64_t bits, AllocationId origin) const;
   void report(const Address& address, const Target& target, const Home& home);
   Drift guard(const Address& address, const Home& home, Drift drift, std::int64_t least, std::int64_t most);
   void flush(const Address& address, const Home& home, Drift drift, Visit visit);
-  void resolve_symbolic(const Address& address, Lane lane, const Value& base, Visit choose);
+
+  // symbolic.cpp
+  void resolve_symbolic(const Address& address, std::span<const std::pair<Lane, Value>> bases, Visit visit,
+                        Visit choose);
+  std::optional<Lookup> as_lookup(const Address& address, Lane lane, term::TermId sum, const Value& base);
+  [[nodiscard]] unsigned element_bytes(const Home& home) const;
+  void look_up(const Address& address, const Lookup& lookup, Visit visit);
+  void oblige(const Address& address, const Lookup& lookup, const Target& target, Trouble trouble);
+  void enumerate(const Address& address, Lane lane, term::TermId sum, const Value& base, Visit choose);
 
   Context& context_;
+  Memory& memory_;
   const Layout& layout_;
   const Registers& registers_;
   std::vector<Target> targets_;

@@ -70,7 +70,7 @@ Value Memory::initial(Granule& granule, const Place& place, const Site& reader) 
 template <class Unit>
 Value Memory::gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit) {
   if (bytes < unit_bytes) {
-    const unsigned within = offset % unit_bytes;
+    const unsigned within = offset & (unit_bytes - 1);
     return context_.values.extract(unit(offset - within), 8 * unit_bytes, 8 * within, 8 * bytes);
   }
   Value value = unit(offset);
@@ -118,7 +118,8 @@ void Memory::load_untouched(const Targets& targets, std::int64_t skip, unsigned 
   if (tensor.symbolic()) {
     const Value first = first_element(index, targets.drift);
     return load_each([&](std::int64_t offset) {
-      return Value{first.term().advanced(offset >> shift).bits(), first.tag};
+      const term::TermId variable = first.term().advanced(offset >> shift);
+      return Value{(targets.index ? context_.store().element(variable, *targets.index) : variable).bits(), first.tag};
     });
   }
 
@@ -158,6 +159,12 @@ Value Memory::load_parameter(const Parameter& parameter, std::int64_t offset, un
 
 bool Memory::is_untouched(AllocationId id) {
   return layout()[id].space == Space::global && !use(id).written && around_.contents[layout()[id].tensor].pristine();
+}
+
+bool Memory::can_look_up(AllocationId id) {
+  if (!is_untouched(id)) return false;
+  const Tensor& tensor = around_.tensors[layout()[id].tensor];
+  return tensor.symbolic() && tensor.strides.empty() && !tensor.may_be_minus_inf;
 }
 
 bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,

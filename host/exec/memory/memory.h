@@ -49,6 +49,8 @@ struct Targets {
   AllocationId allocation{};
   Drift drift = Drift::none;
   std::span<const Target> each;
+  /// For a read that `Memory::can_look_up`: a word that counts elements, and is added to every offset.
+  std::optional<term::TermId> index;
 };
 
 class Memory {
@@ -72,6 +74,9 @@ class Memory {
                                   Lanes lanes);
   void store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
              const Update& update, Deed deed);
+
+  /// Whether any element of the allocation is an `Op::element`.
+  [[nodiscard]] bool can_look_up(AllocationId id);
 
   /// Has reads check themselves against these writes.
   void expect(const Hazards& hazards);
