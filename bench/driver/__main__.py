@@ -14,7 +14,8 @@ from .growth import FAMILIES, measure_growth
 from .programs import Programs
 from .results import Machine, Results, Row, Status
 from .suite import Benchmark, fill_row, long_benchmarks, short_benchmarks
-from .table import quantity, tables, with_tables
+from .table import quantity, tables, with_figures
+from .volta.command import compare_with_volta
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -28,7 +29,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--output", type=Path, metavar="F.json", help="the plot goes beside it [bench.json in the build folder]")
     add("--from", dest="saved", type=Path, nargs="+", metavar="F.json", help="merge saved runs, and measure nothing")
     add("--record", action="store_true", help="also rewrite the figures in docs/performance.md and the plot in docs/")
+    add = parser.add_argument_group("Volta's benchmarks, in place of the others (docs/volta.md)").add_argument
+    add("--volta", type=Path, metavar="DIR", help="a checkout of Volta; --seconds is then for each check")
+    add("--volta-binary", type=Path, metavar="FILE", help="time this volta-bench, in place of its published figures")
+    add("--volta-cells", type=int, default=1, metavar="N", help="of each output, for that binary to decide [1; 0: all]")
     args = parser.parse_args()
+    if args.volta and (args.quick or args.saved):
+        parser.error("--volta takes neither --quick nor --from")
+    if args.volta_binary and not (args.volta and args.volta_binary.is_file()):
+        parser.error("--volta-binary needs a file, and --volta")
+    if args.volta_cells < 0:
+        parser.error("--volta-cells cannot be negative")
     try:
         args.filter = re.compile(args.filter)
     except re.error as error:
@@ -99,7 +110,7 @@ def record(results: Results) -> None:
     if results.quick:
         raise ValueError("a quick run cannot be recorded")
     page = ROOT / "docs/performance.md"
-    page.write_text(with_tables(page.read_text(), results))
+    page.write_text(with_figures(page.read_text(), tables(results)))
     print(f"Wrote {page}", file=sys.stderr)
     write_plot(results, ROOT / "docs/throughput.svg")
 
@@ -108,6 +119,8 @@ def main() -> int:
     args = parse_arguments()
     output = args.output or args.build / "bench.json"
     try:
+        if args.volta:
+            return compare_with_volta(args)
         results = merge(args.saved) if args.saved else measure(args)
         print(f"\n{tables(results)}\n", flush=True)
         if args.output or not args.saved:

@@ -26,17 +26,19 @@ class Finished:
     output: str
     errors: str
     peak_bytes: int
+    cpu_seconds: float
 
 
 def spawn(command: list[str | Path]) -> Finished:
-    """Unlike `subprocess.run`, this gives the operating system's count of the process's peak memory."""
+    """Unlike `subprocess.run`, this gives the operating system's count of the process's peak memory and time."""
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         process = subprocess.Popen(command, stdout=output, stderr=errors)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
-        return Finished(process.returncode, output.read(), errors.read().strip(), usage.ru_maxrss * 1024)
+        cpu_seconds = usage.ru_utime + usage.ru_stime
+        return Finished(process.returncode, output.read(), errors.read().strip(), usage.ru_maxrss * 1024, cpu_seconds)
 
 
 def refusal(message: str) -> NoFigure:

@@ -78,10 +78,10 @@ def tables(results: Results) -> str:
     return "\n\n".join(parts)
 
 
-def with_tables(page: str, results: Results) -> str:
+def with_figures(page: str, figures: str) -> str:
     """The page, with what lies between its two markers replaced."""
     before, begin, rest = page.partition(BEGIN)
     _, end, after = rest.partition(END)
     if not begin or not end:
         raise ValueError(f"the page needs {BEGIN} and then {END}")
-    return f"{before}{BEGIN}\n\n{tables(results)}\n\n{END}{after}"
+    return f"{before}{BEGIN}\n\n{figures}\n\n{END}{after}"

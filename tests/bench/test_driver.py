@@ -13,7 +13,7 @@ from driver.gpu import ShareOfPeak
 from driver.programs import Case, OutOfTime, Programs
 from driver.results import Machine, NoFigure, Peer, Results, Row, Sample, Status
 from driver.suite import HUGE_LAUNCHES, WholeCheck, fill_row
-from driver.table import BEGIN, END, quantity, row_cells, with_tables
+from driver.table import BEGIN, END, quantity, row_cells, tables, with_figures
 
 BUILD = Path(os.environ.get("KERNEQ_BUILD", ROOT / "build"))
 
@@ -77,13 +77,13 @@ def test_a_later_run_replaces_rows_of_the_same_machine_only(results):
 
 
 def test_recording_replaces_only_what_is_between_the_markers(results):
-    page = with_tables(f"before\n{BEGIN}\nstale\n{END}\nafter\n", results)
+    page = with_figures(f"before\n{BEGIN}\nstale\n{END}\nafter\n", tables(results))
     assert page.startswith(f"before\n{BEGIN}") and page.endswith(f"{END}\nafter\n")
     assert "stale" not in page and "A processor, 8 cores" in page
-    assert with_tables(page, results) == page
-    assert "a check" in with_tables((ROOT / "docs/performance.md").read_text(), results)
+    assert with_figures(page, tables(results)) == page
+    assert "a check" in with_figures((ROOT / "docs/performance.md").read_text(), tables(results))
     with pytest.raises(ValueError, match="needs"):
-        with_tables("no markers", results)
+        with_figures("no markers", tables(results))
 
 
 @pytest.mark.parametrize("report", [{"verdict": "equivalent"}, {"verdict": "unsafe", "kind": "deadlock"}])
