@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "base/files.h"
+#include "lower/fp8.h"
 #include "lower/maths.h"
 #include "lower/process.h"
 
@@ -30,7 +31,7 @@ std::vector<std::string> prerequisites(const std::string& rule, const fs::path& 
   const std::string list = rule.substr(std::min(rule.find(" : "), rule.size() - 3) + 3);
   for (const auto line : absl::StrSplit(list, " \\\n")) {
     const fs::path file = folder / absl::StrReplaceAll(absl::StripAsciiWhitespace(line), {{"\\ ", " "}});
-    if (file.parent_path() != scratch) files.push_back(file);
+    if (file.parent_path() != scratch && file.parent_path().parent_path() != scratch) files.push_back(file);
   }
   return files;
 }
@@ -105,8 +106,14 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   AtomicFile header(prelude);
   header.write(maths_prelude());
   header.commit();
+  const fs::path headers = scratch.path() / "include";
+  create_directory(headers);
+  AtomicFile fp8(headers / "cuda_fp8.h");
+  fp8.write(kFp8Header);
+  fp8.commit();
 
-  Command command{.arguments = {invocation.nvcc, "-include", prelude, "-MD", "-MF", rule, "-o", ptx, invocation.source},
+  Command command{.arguments = {invocation.nvcc, "-I", headers, "-include", prelude, "-MD", "-MF", rule, "-o", ptx,
+                                invocation.source},
                   .folder = invocation.folder,
                   .scratch = scratch.path()};
   command.arguments.insert(command.arguments.end(), invocation.flags.begin(), invocation.flags.end());

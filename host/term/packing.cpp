@@ -152,8 +152,8 @@ std::optional<TermId> Store::overlay(Op op, TermId x, TermId y) {
   return joined;
 }
 
+/// A `rounded` operand stays, so that it can be unpacked again, until the term is remade.
 TermId Store::to_bits(TermId real, Type format) {
-  real = exact(real);
   if (const auto value = literal_value(real)) {
     const std::uint64_t bits = encode(format, *value);
     if (real.has(TermId::kNonFinite) || decode(format, bits) == *value) return word(bit_size(format), bits);
@@ -170,7 +170,7 @@ std::optional<TermId> Store::unpacked_real(TermId word, Type format, int& effort
   switch (op(word)) {
     case Op::constant: return literal(format, static_cast<double>(decode(format, left(word).bits())));
     case Op::mark: return mark(Sort::real, 0, cause(word));
-    case Op::to_bits: return this->format(word) == format ? std::optional(left(word)) : std::nullopt;
+    case Op::to_bits: return this->format(word) == format ? std::optional(exact(left(word))) : std::nullopt;
     case Op::concat: {  // a bf16 is the upper half of an f32, and an e5m2 that of an f16
       if (format == Type::f16 && word_value(right(word)) == 0U && op(left(word)) == Op::to_bits)
         return unpacked_real(left(word), Type::e5m2, effort);

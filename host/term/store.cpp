@@ -126,7 +126,7 @@ TermId Store::remake(const Store& source, TermId model, std::span<const TermId> 
     case Op::sign_extend: return sign_extend(operands[0], node.width);
     case Op::to_signed:
     case Op::to_unsigned: return to_integer(node.op, operands[0], node.width);
-    case Op::to_bits: return to_bits(operands[0], source.format(model));
+    case Op::to_bits: return to_bits(exact(operands[0]), source.format(model));
     case Op::from_bits: return from_bits(operands[0], source.format(model));
     case Op::sum: {
       SumBuilder builder(*this);

@@ -113,9 +113,9 @@ Value Values::concat(const Value& high, unsigned high_width, const Value& low, u
     return {known_bits(high).value_or(0) << low_width | known_bits(low).value_or(0),
             {.allocation = low.tag.allocation}};
   }
-  // Packing must not round, so a concrete float goes in by its exact value.
+  // Packing must not round, so a concrete float goes in by its exact value, and takes its machine value along.
   const auto field = [&](const Value& value, unsigned width) {
-    return value.is_float() ? store_.to_bits(real(value, value.tag.format), value.tag.format) : word(value, width);
+    return value.is_float() ? store_.to_bits(element(value, value.tag.format), value.tag.format) : word(value, width);
   };
   const TermId upper = field(high, high_width);
   return of_word(store_.make(Op::concat, upper, field(low, low_width)));

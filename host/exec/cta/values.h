@@ -3,6 +3,8 @@
 // A term cannot drift, so making one of a concrete value pins it.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <optional>
 
 #include "exec/cta/accumulators.h"
@@ -21,6 +23,8 @@ class Values {
   [[nodiscard]] Drifts& drifts() { return drifts_; }
   [[nodiscard]] Accumulators& accumulators() { return accumulators_; }
   [[nodiscard]] term::Marks& marks() { return marks_; }
+  /// Bounds on the magnitudes of words that are too deep to be seen at a glance.
+  [[nodiscard]] absl::flat_hash_map<term::TermId, std::int64_t>& magnitudes() { return magnitudes_; }
 
   /// The value over the reals, without its machine value.
   [[nodiscard]] term::TermId real(const Value& value, Type format) {
@@ -78,6 +82,7 @@ class Values {
   Drifts& drifts_;
   Accumulators accumulators_;
   term::Marks marks_;
+  absl::flat_hash_map<term::TermId, std::int64_t> magnitudes_;
   struct {
     std::uint64_t bits = 0;
     Type format = Type::f32;

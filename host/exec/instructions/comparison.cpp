@@ -75,9 +75,18 @@ class Comparison {
   std::string_view connective_;
 };
 
+/// Whether the instruction is cuda_fp8.h's test for overflow, on the bits of a double that it goes on to round by hand.
+/// That rounding would be taken at its word, while every other is the identity.
+bool rounds_to_fp8(const Decoder& d, OperandType type) {
+  if (type.is_float() || type.width != 64 || d.operand(2).kind != ptx::Operand::Kind::integer) return false;
+  return std::ranges::any_of(std::array{464.0, 61440.0},
+                             [&](double threshold) { return d.immediate(2) - encode(Type::f64, threshold) + 1 <= 2; });
+}
+
 void decode_set_predicate(Decoder& d) {
   const OperandType type = d.take_type();
   const Comparison comparison(d, type);
+  if (rounds_to_fp8(d, type)) throw NotModelled{"a conversion to fp8 in software"};
   const Slot first = comparison.of_element(0);
   d.result_pair(comparison.joined(first), [&] {
     return comparison.joined(type.count == 2 ? comparison.of_element(1) : d.emit.complement(first));

@@ -11,15 +11,16 @@ struct HeldMatrix {
   Fragment fragment;
   std::vector<Slot> elements;
 
-  /// By rows.
+  /// By rows, or for B by columns.
   template <class Convert>
   [[nodiscard]] auto gather(const Cta& cta, const Warp& warp, Convert convert) const {
     std::vector<decltype(convert(Value{}))> matrix(fragment.rows * fragment.columns);
+    const bool is_b = fragment.operand == Fragment::Operand::b;
     for (unsigned element = 0; element < elements.size(); ++element) {
       const View view = cta.registers[elements[element]];
       warp.for_each([&](unsigned place, Lane lane) {
         const auto [row, column] = fragment.position(place, element);
-        matrix[row * fragment.columns + column] = convert(view[lane]);
+        matrix[is_b ? column * fragment.rows + row : row * fragment.columns + column] = convert(view[lane]);
       });
     }
     return matrix;
@@ -29,56 +30,85 @@ struct HeldMatrix {
 struct MatrixProduct {
   HeldMatrix a;
   HeldMatrix b;
-  HeldMatrix sums;  ///< C before, and D after
+  HeldMatrix c;
+  HeldMatrix d;
+  IntegerDot dot;
 
+  /// `add(sum, row of A, column of B)` gives an element of D.
   template <class Factor, class Add>
   void add_products(Cta& cta, const Warp& warp, Factor factor, Add add) const {
     const auto left = a.gather(cta, warp, [&](const Value& value) { return factor(value, a.fragment.type); });
     const auto right = b.gather(cta, warp, [&](const Value& value) { return factor(value, b.fragment.type); });
-    const unsigned depth = a.fragment.columns;
-    for (unsigned element = 0; element < sums.elements.size(); ++element) {
-      const Slot slot = sums.elements[element];
+    const auto sums = c.gather(cta, warp, [](const Value& value) { return value; });
+    const std::size_t depth = a.fragment.columns;
+    for (unsigned element = 0; element < d.elements.size(); ++element) {
       warp.for_each([&](unsigned place, Lane lane) {
-        const auto [row, column] = sums.fragment.position(place, element);
-        Value sum = cta.registers[slot][lane];
-        for (unsigned k = 0; k < depth; ++k)
-          sum = add(sum, left[row * depth + k], right[k * b.fragment.columns + column]);
-        cta.registers.set(slot, lane, sum);
+        const auto [row, column] = d.fragment.position(place, element);
+        const unsigned of_b = d.fragment.layout == Fragment::Layout::blocks ? column : row / 8 * 8 + column;
+        cta.registers.set(d.elements[element], lane,
+                          add(sums[row * c.fragment.columns + column], std::span(left).subspan(row * depth, depth),
+                              std::span(right).subspan(of_b * depth, depth)));
       });
     }
   }
 
   void operator()(Cta& cta, const Warp& warp) const {
     Values& values = cta.values;
-    if (const OperandType type = sums.fragment.type; type.is_float()) {
+    if (const OperandType type = d.fragment.type; type.is_float()) {
       return add_products(
-          cta, warp, [&](const Value& value, OperandType of) { return values.real(value, of.format); },
-          [&](const Value& sum, term::TermId x, term::TermId y) { return values.accumulate(type.format, sum, x, y); });
+          cta, warp, [&](const Value& value, OperandType of) { return real_factor(values, value, of.format); },
+          [&](Value sum, std::span<const term::TermId> x, std::span<const term::TermId> y) {
+            for (std::size_t k = 0; k < x.size(); ++k) sum = values.accumulate(type.format, sum, x[k], y[k]);
+            return sum;
+          });
     }
     add_products(
         cta, warp, [](const Value& value, OperandType /*of*/) { return value; },
-        [&](const Value& sum, const Value& x, const Value& y) {
-          return values.word_operation(term::Op::word_add, sum,
-                                       values.word_operation(term::Op::word_multiply, x, y, 32), 32);
+        [&](const Value& sum, std::span<const Value> x, std::span<const Value> y) {
+          return dot.add(values, sum, x, y);
         });
   }
 };
 
+/// PTX ISA, "Matrix Fragments for mma.m8n8k4 with .f16 floating point type".
+std::pair<unsigned, unsigned> position_among_four(const Fragment& fragment, unsigned lane, unsigned element) {
+  // The first line of the lane's product, or of the second half of that.
+  const unsigned first = lane % 16 / 4 * 8 + lane / 16 * 4;
+  const bool by_rows = fragment.layout == Fragment::Layout::four_by_rows;
+  if (fragment.operand == Fragment::Operand::b)
+    return by_rows ? std::pair(lane % 4, first + element) : std::pair(element, first + lane % 4);
+  if (fragment.type.width == 32) return {first + lane % 2 + (element & 2U), (element & 5U) + (lane & 2U)};
+  return by_rows ? std::pair(first + lane % 4, element) : std::pair(first + element, lane % 4);
+}
+
+IntegerDot take_integer_dot(Decoder& decoder, OperandType factor) {
+  if (factor.width > 1) return {.saturates = decoder.take("satfinite")};
+  const std::string_view product = decoder.take_any({"and", "xor"});
+  if (product.empty() || !decoder.take("popc")) throw NotModelled{};
+  return {product == "and" ? term::Op::word_and : term::Op::word_xor};
+}
+
 }  // namespace
 
-Fragment::Fragment(Operand operand, MatrixShape shape, OperandType type)
+Fragment::Fragment(Operand operand, MatrixShape shape, OperandType type, Layout layout)
     : operand(operand),
       type(type),
+      layout(layout),
       rows(operand == Operand::b ? shape.k : shape.m),
       columns(operand == Operand::a ? shape.k : shape.n),
       per_lane(operand == Operand::accumulator ? 2 : std::max(1U, 32 / type.width)) {
-  const auto [lines, across] = operand == Operand::b ? std::pair(columns, rows) : std::pair(rows, columns);
-  if (lines % 8 != 0 || across % (4 * per_lane) != 0 || type.count != 1 ||
-      type.width < (operand == Operand::accumulator ? 16 : 8))
+  if (type.count != 1 || (operand == Operand::accumulator && type.width < 16)) throw NotModelled{};
+  unsigned& lines = operand == Operand::b ? columns : rows;
+  const unsigned across = operand == Operand::b ? rows : columns;
+  if (layout != Layout::blocks) {
+    lines *= 4;
+  } else if (lines % 8 != 0 || across % (4 * per_lane) != 0) {
     throw NotModelled{};
+  }
 }
 
 std::pair<unsigned, unsigned> Fragment::position(unsigned lane, unsigned element) const {
+  if (layout != Layout::blocks) return position_among_four(*this, lane, element);
   const unsigned block = element / per_lane;
   const unsigned across = lane % 4 * per_lane + element % per_lane;
   const unsigned width = 4 * per_lane;
@@ -110,17 +140,10 @@ void Fragment::pack(Decoder& decoder, std::span<const Slot> elements, std::span<
 }
 
 MatrixShape take_matrix_shape(Decoder& decoder) {
-  for (const MatrixShape shape : std::initializer_list<MatrixShape>{{8, 8, 4},
-                                                                    {8, 8, 16},
-                                                                    {16, 8, 4},
-                                                                    {16, 8, 8},
-                                                                    {16, 8, 16},
-                                                                    {16, 8, 32},
-                                                                    {16, 16, 8},
-                                                                    {16, 16, 16},
-                                                                    {32, 8, 16},
-                                                                    {8, 32, 16}}) {
-    if (decoder.take(fmt::format("m{}n{}k{}", shape.m, shape.n, shape.k))) return shape;
+  for (const auto& [m, n] : {std::pair{8U, 8U}, {16U, 8U}, {16U, 16U}, {32U, 8U}, {8U, 32U}}) {
+    for (unsigned k = 4; k <= 256; k *= 2) {
+      if (decoder.take(fmt::format("m{}n{}k{}", m, n, k))) return {m, n, k};
+    }
   }
   throw NotModelled{};
 }
@@ -128,6 +151,13 @@ MatrixShape take_matrix_shape(Decoder& decoder) {
 OperandType take_matrix_type(Decoder& decoder) {
   decoder.rename("tf32", "f32");
   return decoder.take_type();
+}
+
+OperandType take_factor_type(Decoder& decoder) {
+  const std::string_view narrow = decoder.take_any({"s4", "u4", "b1"});
+  if (narrow.empty()) return take_matrix_type(decoder);
+  return {narrow == "s4" ? OperandType::Class::signed_integer : OperandType::Class::unsigned_integer,
+          narrow == "b1" ? 1U : 4U};
 }
 
 void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work) {
@@ -146,27 +176,41 @@ void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> wo
                                       fmt::format("{}", static_cast<const void*>(&decoder.instruction)), false, run});
 }
 
-void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<OperandType, 4>& types) {
+void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<OperandType, 4>& types,
+                       std::array<Fragment::Layout, 2> layouts) {
   using enum Fragment::Operand;
-  decoder.expect_operands(4);
+  using enum Fragment::Layout;
   Emitter& emit = decoder.emit;
-  const auto held = [&](Fragment::Operand operand, std::size_t position) {
-    const Fragment fragment(operand, shape, types.at(position));
-    if (fragment.type.is_float() != types[0].is_float() ||
-        (operand == accumulator && !fragment.type.is_float() && fragment.type.width != 32))
-      throw NotModelled{};
-    HeldMatrix matrix{fragment, fragment.unpack(decoder, decoder.elements(position))};
-    for (Slot& element : matrix.elements)
-      element = fragment.type.is_float() ? element : emit.resize(element, 32, fragment.type.is_signed());
+  const OperandType result = types[0];
+  if (result.width == 64) decoder.take_any({"rn", "rz", "rm", "rp"});
+  const IntegerDot dot = result.is_float() ? IntegerDot{} : take_integer_dot(decoder, types[1]);
+  decoder.expect_operands(4);
+  const auto fragment = [&](Fragment::Operand operand, std::size_t position, Fragment::Layout layout) {
+    const OperandType type = types.at(position);
+    const bool suits_integers = operand == accumulator ? type.width == 32 : type.width <= 8;
+    if (type.is_float() != result.is_float() || (!type.is_float() && !suits_integers)) throw NotModelled{};
+    return Fragment(operand, shape, type, layout);
+  };
+  const auto held = [&](Fragment::Operand operand, std::size_t position, Fragment::Layout layout) {
+    HeldMatrix matrix{fragment(operand, position, layout), {}};
+    const OperandType type = matrix.fragment.type;
+    for (const Slot element : matrix.fragment.unpack(decoder, decoder.elements(position))) {
+      matrix.elements.push_back(!type.is_float()         ? emit.resize(element, 32, type.is_signed())
+                                : operand == accumulator ? emit.convert_real({result.format}, type.format, element)
+                                                         : element);
+    }
     return matrix;
   };
-  MatrixProduct product{held(a, 1), held(b, 2), {{accumulator, shape, types[0]}}};
-  for (const Slot addend : held(accumulator, 3).elements) {
-    const Slot sum = product.sums.elements.emplace_back(emit.temporary(types[0].width));
-    emit.copy(sum, types[0].is_float() ? emit.convert_real({types[0].format}, types[3].format, addend) : addend);
-  }
+  const Fragment::Layout of_sums = layouts[0] == blocks ? blocks : four_by_rows;
+  MatrixProduct product{held(a, 1, layouts[0]),
+                        held(b, 2, layouts[1]),
+                        held(accumulator, 3, of_sums),
+                        {fragment(accumulator, 0, of_sums), {}},
+                        dot};
+  product.d.elements.resize(product.d.fragment.size());
+  for (Slot& element : product.d.elements) element = emit.temporary(result.width);
   with_whole_warp(decoder, product);
-  product.sums.fragment.pack(decoder, product.sums.elements, decoder.elements(0));
+  product.d.fragment.pack(decoder, product.d.elements, decoder.elements(0));
 }
 
 }  // namespace kerneq::exec

@@ -2,12 +2,17 @@
 //
 // Every dense layout of `mma` is made of blocks of 8 lines by 4 lanes: lane l has line l / 4, and `per_lane` elements
 // from (l % 4) * per_lane on. A line is a row, or for B a column. Blocks go down the rows first.
+//
+// The exception is `m8n8k4` on f16, which is four products, each among eight lanes. Their matrices are taken as one:
+// those of A and of the accumulator one below another, and those of B side by side.
 #pragma once
 
+#include <array>
 #include <utility>
 #include <vector>
 
 #include "exec/instructions/decoder.h"
+#include "exec/instructions/products.h"
 
 namespace kerneq::exec {
 
@@ -20,7 +25,9 @@ struct MatrixShape {
 struct Fragment {
   enum class Operand : std::uint8_t { a, b, accumulator };
 
-  Fragment(Operand operand, MatrixShape shape, OperandType type);
+  enum class Layout : std::uint8_t { blocks, four_by_rows, four_by_columns };
+
+  Fragment(Operand operand, MatrixShape shape, OperandType type, Layout layout = Layout::blocks);
 
   /// The elements that each lane holds.
   [[nodiscard]] unsigned size() const { return rows * columns / kWarpSize; }
@@ -36,6 +43,7 @@ struct Fragment {
 
   Operand operand;
   OperandType type;
+  Layout layout;
   unsigned rows;
   unsigned columns;
   unsigned per_lane;
@@ -46,10 +54,15 @@ struct Fragment {
 /// The next type, with `.tf32` as f32.
 [[nodiscard]] OperandType take_matrix_type(Decoder& decoder);
 
+/// The same, or first a type of less than a byte, which only A and B can have.
+[[nodiscard]] OperandType take_factor_type(Decoder& decoder);
+
 /// Takes `.sync.aligned`, and runs `work` once all 32 threads of a warp are at this instruction.
 void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work);
 
-/// D = A * B + C, for operands 0 to 3 and their types in that order.
-void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<OperandType, 4>& types);
+/// D = A * B + C, for operands 0 to 3 and their types in that order. `layouts` are those of A and B. Takes the
+/// modifiers that say how to multiply and add.
+void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<OperandType, 4>& types,
+                       std::array<Fragment::Layout, 2> layouts = {});
 
 }  // namespace kerneq::exec

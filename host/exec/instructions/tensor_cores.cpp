@@ -1,6 +1,8 @@
 // PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions".
 //
 // An element is read or written by the thread whose register holds it. None of these instructions orders memory.
+#include <bit>
+
 #include "exec/instructions/access.h"
 #include "exec/instructions/matrix.h"
 #include "exec/instructions/table.h"
@@ -12,9 +14,16 @@ using term::Op;
 
 void decode_mma(Decoder& d) {
   const MatrixShape shape = take_matrix_shape(d);
-  if (d.take_any({"row", "col"}) != "row" || !d.take("col")) throw NotModelled{};
-  const std::array types{take_matrix_type(d), take_matrix_type(d), take_matrix_type(d), take_matrix_type(d)};
-  if (types[0].width == 64) d.take("rn");
+  const std::array orders{d.take_any({"row", "col"}), d.take_any({"row", "col"})};
+  const std::array types{take_matrix_type(d), take_factor_type(d), take_factor_type(d), take_matrix_type(d)};
+  if (shape.m == 8 && shape.n == 8 && shape.k == 4 && types[1].width == 16 && types[2].width == 16 &&
+      !orders[1].empty()) {
+    const auto layout = [](std::string_view order) {
+      return order == "row" ? Fragment::Layout::four_by_rows : Fragment::Layout::four_by_columns;
+    };
+    return multiply_matrices(d, shape, types, {layout(orders[0]), layout(orders[1])});
+  }
+  if (orders[0] != "row" || orders[1] != "col") throw NotModelled{};
   multiply_matrices(d, shape, types);
 }
 
@@ -102,15 +111,17 @@ void decode_move_matrix(Decoder& d) {
   d.result(d.emit.concat(moved[1], moved[0]));
 }
 
-/// Where each of a lane's elements is, for a `wmma.load` or `wmma.store`.
+/// Where each of a lane's elements is, for a `wmma.load` or `wmma.store`. Those of less than a byte come in words.
 std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, std::size_t position, Deed deed) {
   constexpr unsigned kLineAlignment = 16;
   Emitter& emit = d.emit;
   const bool by_rows = d.take_any({"row", "col"}) == "row";
   d.expect_operands(2, 3);
-  const unsigned bytes = fragment.type.width / 8;
+  const unsigned together = fragment.type.width < 8 ? fragment.per_lane : 1;
+  if (together > 1 && by_rows != (fragment.operand == Fragment::Operand::a)) throw NotModelled{};
+  const unsigned bytes = together * fragment.type.width / 8;
   const Address start =
-      d.address(position, d.take_space(), std::clamp(fragment.size() * bytes, kLineAlignment, 32U), deed);
+      d.address(position, d.take_space(), std::clamp(fragment.size() / together * bytes, kLineAlignment, 32U), deed);
   const Slot stride =
       d.operand_count() == 3 ? d.source(2, kWord) : emit.constant(32, by_rows ? fragment.columns : fragment.rows);
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
@@ -119,7 +130,8 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
       const View view = cta.registers[operand];
       const auto is_alike = [&](Lane lane) { return view[lane] == view[warp.lanes[0]]; };
       if (std::ranges::all_of(warp.lanes, is_alike) &&
-          cta.concrete(warp.lanes[0], cta.registers[stride][warp.lanes[0]], 32, "a stride") * bytes % kLineAlignment ==
+          cta.concrete(warp.lanes[0], cta.registers[stride][warp.lanes[0]], 32, "a stride") %
+                  (together * kLineAlignment / bytes) ==
               0)
         continue;
       cta.fail(
@@ -130,21 +142,22 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
     }
   });
   const unsigned width = start.base.width;
-  const Slot line_bytes = emit.word(Op::word_multiply, emit.resize(stride, width), bytes);
+  const Slot units = emit.word(Op::shift_right_unsigned, stride, std::countr_zero(together));
+  const Slot line_bytes = emit.word(Op::word_multiply, emit.resize(units, width), bytes);
   std::vector<Address> addresses;
-  for (unsigned element = 0; element < fragment.size(); ++element) {
-    const auto coordinate = [&](bool of_row, unsigned scale) {
+  for (unsigned element = 0; element < fragment.size(); element += together) {
+    const auto coordinate = [&](bool of_row, unsigned scale, unsigned unit) {
       return emit.resize(by_thread(emit,
                                    [=](Agent thread) {
                                      const auto [row, column] = fragment.position(thread % kWarpSize, element);
-                                     return scale * (of_row ? row : column);
+                                     return (of_row ? row : column) / unit * scale;
                                    }),
                          width);
     };
     const Slot line =
-        emit.word(Op::word_add, start.base, emit.word(Op::word_multiply, coordinate(by_rows, 1), line_bytes));
+        emit.word(Op::word_add, start.base, emit.word(Op::word_multiply, coordinate(by_rows, 1, 1), line_bytes));
     addresses.push_back(
-        {emit.word(Op::word_add, line, coordinate(!by_rows, bytes)), start.offset, start.space, bytes, deed});
+        {emit.word(Op::word_add, line, coordinate(!by_rows, bytes, together)), start.offset, start.space, bytes, deed});
   }
   return addresses;
 }
@@ -154,12 +167,11 @@ void decode_wmma_product(Decoder& d, MatrixShape shape) {
   d.take_any({"row", "col"});
   d.take_any({"row", "col"});
   const OperandType result = take_matrix_type(d);
-  const OperandType second = take_matrix_type(d);
+  const OperandType second = take_factor_type(d);
   const bool has_two_types =
       second.is_float() && (second.format == Type::f16 || (second.format == Type::f32 && shape.k == 16));
   if (has_two_types) return multiply_matrices(d, shape, {result, float_type(Type::f16), float_type(Type::f16), second});
-  if (result.width == 64) d.take("rn");
-  multiply_matrices(d, shape, {result, second, take_matrix_type(d), take_matrix_type(d)});
+  multiply_matrices(d, shape, {result, second, take_factor_type(d), take_matrix_type(d)});
 }
 
 void decode_wmma(Decoder& d) {
@@ -169,8 +181,9 @@ void decode_wmma(Decoder& d) {
   d.emit.assume("no kernel depends on which thread holds which element of a wmma fragment");
   if (operation == "mma") return decode_wmma_product(d, shape);
   const std::string_view name = d.take_any({"a", "b", "c", "d"});
-  const Fragment fragment(name == "a" ? a : name == "b" ? b : accumulator, shape, take_matrix_type(d));
+  const Fragment fragment(name == "a" ? a : name == "b" ? b : accumulator, shape, take_factor_type(d));
   if (operation == "store") {
+    if (name != "d") throw NotModelled{};
     const std::vector<Address> addresses = fragment_addresses(d, fragment, 0, Deed::write);
     const std::vector<Slot> elements = fragment.unpack(d, d.elements(1));
     for (std::size_t i = 0; i < elements.size(); ++i) store_one(d.emit, addresses[i], elements[i]);

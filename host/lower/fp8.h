@@ -1,0 +1,26 @@
+// Keeps cuda_fp8.h's conversions as `cvt` instructions on every architecture.
+//
+// Before sm_89 the header rounds with integer arithmetic on a double's bits, which means nothing over the reals. Both
+// ways give the same bits, and the PTX is never assembled, so the header is told that the instructions exist.
+#pragma once
+
+#include <string_view>
+
+namespace kerneq::lower {
+
+/// Is found in place of cuda_fp8.h. What that includes comes first, so as to see the true architecture.
+inline constexpr std::string_view kFp8Header = R"(#pragma GCC system_header
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 890
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#pragma push_macro("__CUDA_ARCH__")
+#undef __CUDA_ARCH__
+#define __CUDA_ARCH__ 890
+#include_next <cuda_fp8.h>
+#pragma pop_macro("__CUDA_ARCH__")
+#else
+#include_next <cuda_fp8.h>
+#endif
+)";
+
+}  // namespace kerneq::lower
