@@ -14,7 +14,7 @@
 
 namespace kerneq::exec {
 
-enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute, copy, lock };
+enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute, copy, lock, bulk_copy, multiply };
 
 /// One thread at one source line.
 struct Site {

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "term/store.h"
@@ -29,6 +30,16 @@ class Accumulators {
       return Accumulator(static_cast<std::uint64_t>(sum) + 1);
     }
     return add_link(left, right, static_cast<std::uint64_t>(sum), false);
+  }
+  /// Appends a whole run, if it continues the sum's last one.
+  [[nodiscard]] std::optional<Accumulator> prolong(Accumulator sum, const term::Run& more) {
+    term::Run& run = link(sum).run;
+    if (run.count != count(sum) || run.count + more.count > kLongestRun || run.left_step != more.left_step ||
+        run.right_step != more.right_step || run.left_at(run.count) != more.left ||
+        run.right_at(run.count) != more.right)
+      return std::nullopt;
+    run.count += more.count;
+    return Accumulator(static_cast<std::uint64_t>(sum) + more.count);
   }
   [[nodiscard]] term::TermId intern(Accumulator sum);
 

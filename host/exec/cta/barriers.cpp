@@ -123,7 +123,7 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
 }
 
 void Barriers::order(State& state, std::span<const Waiter> waiters) {
-  bool orders_all = waiters.size() == cta_.live_threads && !cta_.copies.any_in_flight();
+  bool orders_all = waiters.size() == cta_.live_threads && cta_.copies.land(waiters);
   for (Agent thread = 0; orders_all && cta_.live_threads < cta_.threads() && thread < cta_.threads(); ++thread) {
     orders_all = !cta_.has_exited(thread) || !cta_.memory.is_unsettled(thread);
   }

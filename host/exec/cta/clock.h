@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace kerneq::exec {
@@ -19,6 +20,9 @@ class Clock {
  public:
   [[nodiscard]] bool covers(Agent agent, Time time) const {
     return entries_ && agent < entries_->size() && (*entries_)[agent] > time;
+  }
+  [[nodiscard]] Time operator[](Agent agent) const {
+    return entries_ && agent < entries_->size() ? (*entries_)[agent] : 0;
   }
   [[nodiscard]] bool same_as(const Clock& other) const { return entries_ == other.entries_; }
 
@@ -51,6 +55,24 @@ class Clock {
     std::vector<Time> common(std::min(entries_->size(), other.entries_->size()));
     for (std::size_t i = 0; i < common.size(); ++i) common[i] = std::min((*entries_)[i], (*other.entries_)[i]);
     return Clock(std::move(common));
+  }
+
+  /// What all the clocks cover. There is at least one.
+  [[nodiscard]] static Clock meet(std::span<const Clock> clocks) {
+    Clock common = clocks.front();
+    for (std::size_t i = 1; i < clocks.size(); ++i) {
+      if (!clocks[i].same_as(clocks[i - 1])) common = common.meet(clocks[i]);
+    }
+    return common;
+  }
+
+  /// The same, and also what `agent` did before `time`.
+  [[nodiscard]] Clock with(Agent agent, Time time) const {
+    if ((*this)[agent] >= time) return *this;
+    std::vector<Time> entries = entries_ ? *entries_ : std::vector<Time>();
+    if (entries.size() <= agent) entries.resize(agent + 1);
+    entries[agent] = time;
+    return Clock(std::move(entries));
   }
 
  private:

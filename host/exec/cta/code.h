@@ -71,6 +71,7 @@ struct Collective {
 /// Blocks each lane until `is_over` says so.
 struct Wait {
   std::function<bool(Cta&, Lane)> is_over;
+  bool may_give_up = false;  ///< on a real machine, so that being stuck here is no proof of a deadlock
 };
 
 }  // namespace action

@@ -20,13 +20,17 @@ Value Context::marked(TermId condition, Fault cause, const Value& value, unsigne
   return values.select(condition, values.mark(width, faults.add(std::move(cause))), value, width);
 }
 
-void Context::fail(Path path, Fault fault) {
+void Context::note(Path path, Fault fault) {
   if (path == Path::never) return;
   const TermId condition = paths.condition(path);
   if (obliged.emplace(condition, static_cast<std::uint32_t>(fault.trouble)).second) {
     const TermId mark = store().mark(term::Sort::truth, 0, faults.add(std::move(fault)));
     obligations.push_back({store().both(condition, mark), std::nullopt});
   }
+}
+
+void Context::fail(Path path, Fault fault) {
+  note(path, std::move(fault));
   if (path == Path::always) throw Halt{};
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "exec/cta/agents.h"
 #include "exec/cta/clock.h"
 #include "exec/cta/paths.h"
 #include "exec/cta/registers.h"
@@ -56,8 +57,7 @@ struct Context {
   [[nodiscard]] Site site(Lane lane, Deed deed) const {
     return {location, static_cast<std::uint16_t>(strands[lane].thread), deed};
   }
-  /// The agent that makes a thread's asynchronous copies.
-  [[nodiscard]] Agent copier_of(Agent thread) const { return thread_count + thread; }
+  [[nodiscard]] Agents agents() const { return Agents(thread_count); }
   [[nodiscard]] Actor actor(const Site& site) const { return {launch, cta, site}; }
   [[nodiscard]] Fault fault(Trouble trouble, Lane lane, Deed deed, std::string detail = {}) const {
     return {.trouble = trouble, .first = actor(site(lane, deed)), .detail = std::move(detail)};
@@ -67,7 +67,9 @@ struct Context {
   /// `value`, but marked where `condition` holds.
   [[nodiscard]] Value marked(term::TermId condition, Fault cause, const Value& value, unsigned width) const;
 
-  /// The fault happens on `path`. Throws `Halt` if that is every input.
+  /// The fault happens on `path`.
+  void note(Path path, Fault fault);
+  /// The same, and throws `Halt` if that is every input.
   void fail(Path path, Fault fault);
   /// A lane steers by `value`, so no mark may reach it. Returns it without its marks.
   [[nodiscard]] Value relied_on(Lane lane, Deed use, const Value& value, unsigned width);

@@ -1,7 +1,10 @@
-// The asynchronous copies that each thread has started and not yet waited for (PTX ISA, "cp.async").
+// The asynchronous operations that have been started, and the groups in which threads wait for them (PTX ISA,
+// "cp.async.commit_group", "cp.async.bulk.commit_group", "wgmma.commit_group").
 //
-// A thread's copies are made by an agent of their own, which the thread knows nothing of until it waits.
+// Each is carried out at once, but by an agent of its own, which no thread knows anything of until it waits.
 #pragma once
+
+#include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
 #include <vector>
@@ -12,43 +15,58 @@ namespace kerneq::exec {
 
 class Copies {
  public:
+  enum class Queue : std::uint8_t { copies, bulk_copies, products };
+
   explicit Copies(Context& context) : context_(context) {}
 
-  void start(Agent thread) { of(thread).last_start = context_.now; }
-  void commit(Agent thread) { of(thread).commits.push_back(++context_.now); }
+  void start(Agent agent) { in_flight_[agent] = context_.now; }
+  /// Closes a group, which holds what was started before `until`.
+  void commit(Queue queue, Agent thread, Time until) { groups_[{queue, thread}].push_back(until); }
 
-  /// Waits until no more than `pending` groups are left.
-  void wait(Strand& strand, std::uint64_t pending) {
-    Queue& queue = of(strand.thread);
-    if (queue.commits.size() <= pending) return;
-    const auto first_left = queue.commits.end() - static_cast<std::ptrdiff_t>(pending);
-    const Time done = *(first_left - 1);
-    queue.commits.erase(queue.commits.begin(), first_left);
-    if (queue.last_start < done) queue.last_start.reset();
-    Clock::Builder builder;
-    builder.learn(strand.clock);
-    builder.learn(context_.copier_of(strand.thread), done);
-    strand.clock = builder.build();
+  /// Waits until `agent` has done its part of all groups but the latest `pending`.
+  void wait(Queue queue, Strand& strand, std::uint64_t pending, Agent agent) {
+    const std::vector<Time>& groups = groups_[{queue, strand.thread}];
+    if (groups.size() <= pending) return;
+    const Time done = groups[groups.size() - 1 - pending];
+    const Lesson lesson{strand.clock, agent, done};
+    if (!lesson.repeats(last_lesson_)) last_learnt_ = strand.clock.with(agent, done);
+    last_lesson_ = lesson;
+    strand.clock = last_learnt_;
   }
 
-  /// A barrier does not order those.
-  [[nodiscard]] bool any_in_flight() const {
-    return std::ranges::any_of(queues_, [](const Queue& queue) { return queue.last_start.has_value(); });
+  [[nodiscard]] bool is_in_flight(Agent agent, const Clock& clock) const {
+    const auto started = in_flight_.find(agent);
+    return started != in_flight_.end() && !clock.covers(agent, started->second);
+  }
+
+  /// At a barrier of all threads: forgets what one of them has waited for. Returns whether that was everything.
+  template <class Waiters>
+  [[nodiscard]] bool land(const Waiters& waiters) {
+    absl::erase_if(in_flight_, [&](const auto& started) {
+      return std::ranges::any_of(waiters, [&](const auto& waiter) {
+        return context_.strands[waiter.lane].clock.covers(started.first, started.second);
+      });
+    });
+    return in_flight_.empty();
   }
 
  private:
-  struct Queue {
-    std::vector<Time> commits;
-    std::optional<Time> last_start;  ///< of a copy that has not been waited for
+  /// Threads that share a clock and wait for the same thing go on sharing one.
+  struct Lesson {
+    Clock before;
+    Agent agent = 0;
+    Time done = 0;
+
+    [[nodiscard]] bool repeats(const Lesson& other) const {
+      return before.same_as(other.before) && agent == other.agent && done == other.done;
+    }
   };
 
-  Queue& of(Agent thread) {
-    if (queues_.size() <= thread) queues_.resize(thread + 1);
-    return queues_[thread];
-  }
-
   Context& context_;
-  std::vector<Queue> queues_;
+  absl::flat_hash_map<Agent, Time> in_flight_;  ///< the latest start of each
+  absl::flat_hash_map<std::pair<Queue, Agent>, std::vector<Time>> groups_;
+  Lesson last_lesson_;
+  Clock last_learnt_;
 };
 
 }  // namespace kerneq::exec

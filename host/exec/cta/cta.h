@@ -4,9 +4,12 @@
 #include <array>
 #include <vector>
 
+#include "exec/cta/cluster_barrier.h"
 #include "exec/cta/context.h"
 #include "exec/cta/copies.h"
 #include "exec/cta/mbarriers.h"
+#include "exec/cta/product_registers.h"
+#include "exec/cta/warpgroups.h"
 #include "exec/memory/addressing.h"
 #include "exec/memory/memory.h"
 #include "exec/plan.h"
@@ -40,7 +43,10 @@ struct Cta : Context {
   Addressing addressing;
   Copies copies;
   Mbarriers mbarriers;
-  std::vector<std::uint32_t> lanes_of_thread;  ///< that have not exited
+  ClusterBarrier cluster_barrier{*this};
+  ProductRegisters product_registers{*this};
+  std::vector<Warpgroup> warpgroups = std::vector<Warpgroup>(thread_count / kWarpgroupSize);  ///< that are whole
+  std::vector<std::uint32_t> lanes_of_thread;                                                 ///< that have not exited
   std::size_t live_threads;
   std::size_t live_lanes;
   std::vector<Value> loaded;     ///< room for the results of one access

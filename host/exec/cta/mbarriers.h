@@ -1,11 +1,16 @@
-// Barriers in shared memory, with their phases (PTX ISA, "mbarrier").
+// Barriers in shared memory, with their phases and transaction counts (PTX ISA, "mbarrier").
 //
-// One schedule is run, so the protocol must leave no doubt of which phase each arrival and each wait belongs to. If it
-// does, the verdict is `unknown`.
+// One schedule is run, in which every copy completes as soon as it starts. So the protocol must leave no doubt of which
+// phase each arrival, transaction and wait belongs to. If it does, the run goes on, since a fault in this schedule is
+// still a fault, and otherwise the verdict is `unknown`.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
 
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
 #include <vector>
 
 #include "exec/cta/context.h"
@@ -20,37 +25,72 @@ class Mbarriers {
   Mbarriers(Context& context, const Shadow& shadow) : context_(context), shadow_(shadow) {}
 
   void initialize(Lane lane, Key key, std::uint64_t count);
-  void invalidate(Key key) { states_.erase(key); }
+  void invalidate(Lane lane, Key key);
   /// Returns the phase that it arrived in.
   std::uint64_t arrive(Lane lane, Key key, std::uint64_t count, bool drops_out);
+  /// The phase waits for the lane's `cp.async` copies so far, as one of its expected arrivals or besides them.
+  void arrive_after_copies(Lane lane, Key key, bool is_expected);
+
+  void expect_bytes(Lane lane, Key key, std::uint64_t bytes);
+  /// The agent whose accesses so far `complete_bytes` passes on.
+  [[nodiscard]] Agent copier(Lane lane, Key key) { return state_of(lane, key).copier; }
+  void complete_bytes(Lane lane, Key key, std::uint64_t bytes);
+
   /// Whether the latest phase with this parity is complete. If so, what it ordered is now ordered before the lane.
   [[nodiscard]] bool test(Lane lane, Key key, std::uint64_t parity);
+  /// The same for a try that may fail: it does, unless it cannot, or is the repetition of one that did. Gives nothing
+  /// while such a repetition has to wait.
+  [[nodiscard]] std::optional<bool> attempt(Lane lane, Key key, std::uint64_t parity);
 
  private:
   struct Event {
-    Agent thread;
+    Agent agent;
     Time time;
     std::uint32_t epoch;
   };
+  struct Phase {
+    std::vector<Event> events;    ///< that it waits for
+    std::vector<Event> promises;  ///< that give it more to wait for
+    std::optional<Agent> thread;  ///< that took part first
+    bool has_several_threads = false;
+    Clock::Builder passed_on;
+  };
   struct State {
+    Agent copier = 0;
     std::uint64_t expected = 0;
     std::uint64_t pending = 0;
-    std::uint64_t phase = 0;
-    Clock::Builder passed_on;
+    std::int64_t bytes = 0;
+    std::uint64_t number = 0;  ///< of the phase
+    Phase phase;
     Clock completed;
-    /// Of this phase, the last one and the one before. Initialisation counts as a phase.
-    std::array<std::vector<Event>, 3> arrivals;
-    std::vector<Event> waits;  ///< that the last phase ended
+    /// The events of the last phase and of the one before. Initialisation counts as a phase.
+    std::array<std::vector<Event>, 2> earlier;
+    std::vector<Event> waits;             ///< that the last phase ended
+    std::pair<Clock, Clock> last_waiter;  ///< its clock before and after
+  };
+  struct Attempt {
+    Key key;
+    std::uint64_t parity = 0;
+    std::uint32_t instruction = 0;
+
+    bool operator==(const Attempt&) const = default;
   };
 
   State& state_of(Lane lane, Key key);
-  Event now(Lane lane);
-  void require_order(Lane lane, std::span<const Event> events, const Clock& clock, std::optional<Agent> thread);
+  State& take_part(Lane lane, Key key);
+  void count_arrivals(Lane lane, State& state, std::uint64_t count);
+  void complete_if_due(Lane lane, State& state);
+  [[nodiscard]] Event now(Agent agent) const { return {agent, context_.now, shadow_.epoch()}; }
+  [[nodiscard]] bool have_happened(std::span<const Event> events, const Clock& clock,
+                                   std::optional<Agent> thread) const;
+  void doubt(Lane lane);
   void give_up(Lane lane, std::string why);
 
   Context& context_;
   const Shadow& shadow_;
   absl::flat_hash_map<Key, State> states_;
+  absl::flat_hash_map<Key, std::uint32_t> numbers_;
+  absl::flat_hash_map<Agent, Attempt> failed_;  ///< each thread's latest try, if it failed
 };
 
 }  // namespace kerneq::exec

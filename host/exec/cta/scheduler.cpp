@@ -247,6 +247,10 @@ void Scheduler::report_stuck() {
       cta_.fail(cta_.strands[lane].path, {.first = spinner, .detail = "a loop that never ends"});
     }
   }
+  for (const Waiter& waiter : polling_) {
+    if (std::get<action::Wait>(cta_.plan.code.actions[waiter.action].what).may_give_up)
+      cta_.fail(Path::always, {.first = at(waiter, Deed::wait), .detail = "tries at an mbarrier that keep failing"});
+  }
   std::vector<Waiter> waiters = polling_;
   barriers_.list_waiters(waiters);
   collectives_.list_waiters(waiters);

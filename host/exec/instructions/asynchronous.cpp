@@ -1,28 +1,15 @@
-// PTX ISA, "cp.async" and "mbarrier".
+// PTX ISA, "cp.async".
+#include "exec/instructions/asynchronous.h"
+
 #include <algorithm>
 #include <map>
 
 #include "exec/instructions/access.h"
 #include "exec/instructions/table.h"
+#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
-
-/// What is pending is kept for each thread, not for each of its paths.
-Strand& only_strand(Cta& cta, Lane lane) {
-  if (cta.strands[lane].path != Path::always) {
-    cta.fail(Path::always,
-             cta.fault(Trouble::unmodelled, lane, Deed::execute, "an asynchronous operation under a branch on data"));
-  }
-  return cta.strands[lane];
-}
-
-template <class Each>
-void for_each_lane(Emitter& emit, Each each) {
-  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
-    for (const Lane lane : lanes) each(cta, lane);
-  }});
-}
 
 struct AsyncCopy {
   Address target;
@@ -57,7 +44,7 @@ struct AsyncCopy {
   void operator()(Cta& cta, Lanes lanes, Slot /*out*/) const {
     std::map<std::uint64_t, std::vector<Lane>> by_size;
     for (const Lane lane : lanes) {
-      cta.copies.start(only_strand(cta, lane).thread);
+      cta.copies.start(cta.agents().copier(only_strand(cta, lane).thread));
       by_size[cta.concrete(lane, cta.registers[source_bytes][lane], 32, "the size of a copy")].push_back(lane);
     }
     for (const auto& [bytes, alike] : by_size) {
@@ -70,15 +57,31 @@ struct AsyncCopy {
   }
 };
 
+void decode_arrival_of_copies(Decoder& d) {
+  if (!d.take("arrive") || !d.take("b64")) throw NotModelled{};
+  const bool is_expected = d.take("noinc");
+  const Address address = d.address(0, d.take_space(), 8, Deed::wait);
+  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
+    cta.mbarriers.arrive_after_copies(lane, mbarrier_at(cta, lane, address), is_expected);
+  });
+}
+
+bool uses_asynchronous_proxy(const ptx::Instruction& instruction) {
+  return instruction.opcode == "wgmma" || ptx::has_modifier(instruction, "bulk");
+}
+
 void decode_async_copy(Decoder& d) {
   Emitter& emit = d.emit;
   if (!d.take("async")) throw NotModelled{};
+  if (d.take("bulk")) return decode_bulk_copy(d);
+  if (d.take("mbarrier")) return decode_arrival_of_copies(d);
   if (const std::string_view kind = d.take_any({"commit_group", "wait_group", "wait_all"}); !kind.empty()) {
     const std::uint64_t pending = kind == "wait_group" ? d.immediate(0) : 0;
     return for_each_lane(
         emit, [commits = kind != "wait_group", waits = kind != "commit_group", pending](Cta& cta, Lane lane) {
-          if (commits) cta.copies.commit(only_strand(cta, lane).thread);
-          if (waits) cta.copies.wait(only_strand(cta, lane), pending);
+          Strand& strand = only_strand(cta, lane);
+          if (commits) cta.copies.commit(Copies::Queue::copies, strand.thread, ++cta.now);
+          if (waits) cta.copies.wait(Copies::Queue::copies, strand, pending, cta.agents().copier(strand.thread));
         });
   }
   const std::size_t policies = d.take("L2::cache_hint") ? 1 : 0;
@@ -99,74 +102,15 @@ void decode_async_copy(Decoder& d) {
   }
   for (unsigned i = 0; i < bytes / 4; ++i) copy.words.push_back(emit.temporary(32));
   emit.add(action::Compute{copy});
-}
-
-Mbarriers::Key mbarrier_at(Cta& cta, Lane lane, const Address& address) {
-  only_strand(cta, lane);
-  static_cast<void>(
-      cta.concrete(lane, cta.registers[address.base][lane], address.base.width, "the address of an mbarrier"));
-  Mbarriers::Key key;
-  const auto note = [&](const Targets& targets) { key = {targets.allocation, targets.each.front().offset}; };
-  cta.addressing.resolve(address, Lanes(&lane, 1), note, note);
-  return key;
-}
-
-/// A wait may say "not yet" at any time. That can be ignored only if all that then happens is another try.
-bool is_polled(const Decoder& d) {
-  const std::span code(d.kernel.code);
-  const auto here = static_cast<std::size_t>(&d.instruction - code.data());
-  const auto is_idle = [&](const ptx::Instruction& instruction) {
-    constexpr std::array kIdle{"mov", "selp", "setp", "not", "cvt", "cvta", "nanosleep", "bra"};
-    return &instruction == &d.instruction || std::ranges::find(kIdle, instruction.opcode) != kIdle.end();
-  };
-  for (std::size_t last = here; last < code.size() && is_idle(code[last]); ++last) {
-    if (code[last].opcode != "bra" || code[last].operands.empty()) continue;
-    const auto first = static_cast<std::size_t>(code[last].operands[0].value);
-    if (first <= here) return std::ranges::all_of(code.subspan(first, here - first), is_idle);
-  }
-  return false;
-}
-
-void decode_mbarrier(Decoder& d) {
-  Emitter& emit = d.emit;
-  const std::string_view operation = d.take_any({"init", "inval", "arrive", "arrive_drop", "test_wait", "try_wait"});
-  d.take_any({"release", "acquire"});
-  d.take_any({"cta", "cluster"});
-  if (operation.empty() || !d.take("b64")) throw NotModelled{};
-  const Address address = d.address(operation.starts_with("in") ? 0 : 1, d.take_space(), 8, Deed::wait);
-  const auto number = [](Cta& cta, Lane lane, Slot slot) {
-    return cta.concrete(lane, cta.registers[slot][lane], slot.width, "an operand of an mbarrier");
-  };
-
-  if (operation == "inval")
-    return for_each_lane(emit, [=](Cta& cta, Lane lane) { cta.mbarriers.invalidate(mbarrier_at(cta, lane, address)); });
-  if (operation == "init") {
-    return for_each_lane(emit, [=, count = d.source(1, kWord)](Cta& cta, Lane lane) {
-      cta.mbarriers.initialize(lane, mbarrier_at(cta, lane, address), number(cta, lane, count));
-    });
-  }
-  if (operation.starts_with("arrive")) {
-    d.take("noComplete");
-    const Slot count = d.operand_count() > 2 ? d.source(2, kWord) : emit.constant(32, 1);
-    return d.result(emit.compute(64, [=, drops_out = operation == "arrive_drop"](Cta& cta, Lanes lanes, Slot out) {
-      for (const Lane lane : lanes)
-        cta.registers.set(
-            out, lane,
-            {cta.mbarriers.arrive(lane, mbarrier_at(cta, lane, address), number(cta, lane, count), drops_out)});
-    }));
-  }
-  if (!is_polled(d)) throw NotModelled{"a wait on an mbarrier that is not simply tried again until it succeeds"};
-  const Slot phase = d.source(2, {.width = d.take("parity") ? 32U : 64U});
-  emit.add(action::Wait{[=](Cta& cta, Lane lane) {
-    return cta.mbarriers.test(lane, mbarrier_at(cta, lane, address), number(cta, lane, phase));
-  }});
-  d.result(emit.constant(1, 1));
+  if (std::ranges::any_of(d.kernel.code, uses_asynchronous_proxy))
+    emit.assume("what cp.async writes needs no fence.proxy.async, which CUTLASS and Triton leave out there");
 }
 
 }  // namespace
 
 Family asynchronous_family() {
-  return {"Asynchronous copies and mbarriers", {{"cp", decode_async_copy}, {"mbarrier", decode_mbarrier}}};
+  return {"Asynchronous copies and mbarriers",
+          {{"cp", decode_async_copy}, {"mbarrier", decode_mbarrier}, {"tensormap", decode_tensor_map}}};
 }
 
 }  // namespace kerneq::exec

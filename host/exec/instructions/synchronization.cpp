@@ -1,5 +1,6 @@
 // PTX ISA, "bar", "barrier", "bar.warp.sync", "membar" and "fence".
 #include "exec/cta/cta.h"
+#include "exec/instructions/asynchronous.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -27,6 +28,7 @@ void decode_reducing_barrier(Decoder& d) {
 }
 
 void decode_barrier(Decoder& d) {
+  if (d.take("cluster")) return decode_cluster_barrier(d);
   if (d.take("warp") && d.take("sync")) {
     d.expect_operands(1);
     return d.emit.add(action::Collective{d.source(0, kWord), "bar.warp.sync", true});
@@ -42,6 +44,8 @@ void decode_barrier(Decoder& d) {
 
 /// A fence orders accesses only through an atomic that is read, and what such an atomic gives is marked.
 void decode_fence(Decoder& d) {
+  if (d.take("proxy")) return decode_proxy_fence(d);
+  d.take("mbarrier_init");
   d.take_any({"sc", "acq_rel", "acquire", "release"});
   d.take_any({"cta", "cluster", "gl", "gpu", "sys"});
 }

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "exec/instructions/watch.h"
+
 namespace kerneq::exec {
 namespace {
 
@@ -25,7 +27,8 @@ void decode_body(Decoder& decoder) {
 }
 
 /// Until all are decoded, the target of a branch is an instruction.
-void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, const Overlay& overlay) {
+void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, const Overlay& overlay,
+                        const Watch& watch) {
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
   if (overlay.before) overlay.before(decoder);
@@ -35,6 +38,7 @@ void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, co
   }
   const std::size_t body = code.actions.size();
   try {
+    watch.emit(decoder);
     if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
   } catch (const NotModelled& reason) {
     code.actions.resize(body);
@@ -46,22 +50,23 @@ void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, co
 }  // namespace
 
 std::span<const Family> families() {
-  static const std::vector<Family> kFamilies{integer_family(),    bit_family(),         float_family(),
-                                             comparison_family(), conversion_family(),  movement_family(),
-                                             atomic_family(),     control_family(),     synchronization_family(),
-                                             warp_family(),       tensor_core_family(), asynchronous_family()};
+  static const std::vector<Family> kFamilies{
+      integer_family(),     bit_family(),       float_family(),        comparison_family(),      conversion_family(),
+      movement_family(),    atomic_family(),    control_family(),      synchronization_family(), warp_family(),
+      tensor_core_family(), warpgroup_family(), asynchronous_family(), specialization_family()};
   return kFamilies;
 }
 
 Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout, const Overlay& overlay) {
   Code code;
   Emitter emitter(code, kernel.slots);
+  const Watch watch(kernel);
   std::vector<std::uint32_t> starts;
   for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
     starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
     emitter.begin_instruction(position, kernel.code[position].location);
     Decoder decoder(emitter, kernel, launch, layout, kernel.code[position]);
-    decode_instruction(decoder, code, position, overlay);
+    decode_instruction(decoder, code, position, overlay, watch);
   }
   starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
   emitter.add(action::Exit{});

@@ -34,7 +34,9 @@ struct Family {
 [[nodiscard]] Family synchronization_family();
 [[nodiscard]] Family warp_family();
 [[nodiscard]] Family tensor_core_family();
+[[nodiscard]] Family warpgroup_family();
 [[nodiscard]] Family asynchronous_family();
+[[nodiscard]] Family specialization_family();
 
 [[nodiscard]] std::span<const Family> families();
 

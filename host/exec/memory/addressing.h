@@ -39,6 +39,10 @@ class Addressing {
   /// order of the lanes, and last until the next call.
   [[nodiscard]] std::optional<Targets> resolve_together(const Address& address, Lanes lanes);
 
+  /// What an access does depends on where its array lies within blocks of this many bytes.
+  void rely_on_alignment(AllocationId id, unsigned bytes) {
+    if (layout_[id].alignment < bytes) underaligned_.insert(id);
+  }
   /// The arrays that were accessed more widely than their declared alignment allows.
   [[nodiscard]] const absl::flat_hash_set<AllocationId>& underaligned() const { return underaligned_; }
 

@@ -79,7 +79,9 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
 }
 
 AllocationId Layout::place(Allocation allocation) {
-  const std::uint64_t alignment = std::max(allocation.alignment, 128U);
+  // The longest pattern of a swizzle has 1024 bytes.
+  const bool may_be_swizzled = allocation.space == Space::shared && allocation.bytes >= 256;
+  const std::uint64_t alignment = std::max(allocation.alignment, may_be_swizzled ? 1024U : 128U);
   std::uint64_t& end = ends_.at(static_cast<std::size_t>(allocation.space));
   allocation.base = (end + alignment - 1) / alignment * alignment;
   // The gap lets an overrun show even through a pointer that has lost its allocation.

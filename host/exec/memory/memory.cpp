@@ -13,10 +13,12 @@ Memory::Memory(Context& context, const Surroundings& surroundings)
   }
 }
 
-Accessor Memory::accessor(const Target& target, Deed deed) const {
+Accessor Memory::accessor(const Targets& targets, const Target& target, Deed deed) const {
+  const Site site = context_.site(target.lane, deed);
+  if (const Delegate* by = targets.delegate) return {by->agent, target.path, by->clock, site, by->fenced};
   const Strand& strand = context_.strands[target.lane];
-  return {deed == Deed::copy ? context_.copier_of(strand.thread) : strand.thread, target.path, &strand.clock,
-          context_.site(target.lane, deed)};
+  return {deed == Deed::copy ? context_.agents().copier(strand.thread) : strand.thread, target.path, &strand.clock,
+          site};
 }
 
 inline Granule& Memory::granule(const Targets& targets, const Allocation& allocation, Agent thread,
@@ -85,7 +87,7 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
   fit_granule(targets.allocation, bytes, false);
   const unsigned unit_bytes = region(targets.allocation).granule_bytes();
   for (std::size_t i = 0; i < out.size(); ++i) {
-    const Accessor reader = accessor(targets.each[i], deed);
+    const Accessor reader = accessor(targets, targets.each[i], deed);
     const auto unit = [&](std::int64_t offset) {
       if (observer && allocation.space == Space::global)
         observer({targets.allocation, offset, unit_bytes}, targets.drift, reader, nullptr, nullptr);
@@ -190,7 +192,7 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
     Granule& granule = home.at(own.offset + skip);
     last_epochs_[thread] = shadow_.epoch();
     if (shadow_.note_read(granule, thread)) return granule.settled.value;
-    return shadow_.read(granule, {targets.allocation, own.offset + skip, bytes}, accessor(own, deed));
+    return shadow_.read(granule, {targets.allocation, own.offset + skip, bytes}, accessor(targets, own, deed));
   });
   return true;
 }
@@ -227,7 +229,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
                                         "an atomic that spans several narrower values of " + allocation.name));
   }
 
-  const Accessor writer = accessor(target, deed);
+  const Accessor writer = accessor(targets, target, deed);
   const bool is_private = allocation.space == Space::local && !update.is_atomic();
   const Value whole = is_private ? value : context_.values.settled(value);
   for (unsigned done = 0; done < bytes; done += unit_bytes) {

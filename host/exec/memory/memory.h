@@ -44,6 +44,13 @@ struct Target {
   std::int64_t offset = 0;
 };
 
+/// An agent that accesses memory through another proxy than threads do.
+struct Delegate {
+  Agent agent = 0;
+  const Clock* clock = nullptr;
+  Aspect fenced{};  ///< the writes of threads that it can see
+};
+
 /// Accesses to one allocation whose addresses have one drift.
 struct Targets {
   AllocationId allocation{};
@@ -51,6 +58,7 @@ struct Targets {
   std::span<const Target> each;
   /// For a read that `Memory::can_look_up`: a word that counts elements, and is added to every offset.
   std::optional<term::TermId> index;
+  const Delegate* delegate = nullptr;  ///< if the lanes do not make the accesses themselves
 };
 
 class Memory {
@@ -84,6 +92,10 @@ class Memory {
   void forget_global();
   /// Told of each granule of global memory that is shadowed and accessed. `written` and `update` are null for a read.
   std::function<void(const Place&, Drift, const Accessor&, const Value* written, const Update* update)> observer;
+  /// That of a tensor, and a word for other memory.
+  [[nodiscard]] Type element_type(AllocationId id) const {
+    return layout()[id].space == Space::global ? around_.tensors[layout()[id].tensor].type : Type::u32;
+  }
   [[nodiscard]] Shadow& shadow() { return shadow_; }
   [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] const Layout& layout() const { return around_.layout; }
@@ -93,7 +105,7 @@ class Memory {
  private:
   [[nodiscard]] Habits::Use& use(AllocationId id) { return around_.habits.uses[static_cast<std::size_t>(id)]; }
   [[nodiscard]] bool is_untouched(AllocationId id);
-  [[nodiscard]] Accessor accessor(const Target& target, Deed deed) const;
+  [[nodiscard]] Accessor accessor(const Targets& targets, const Target& target, Deed deed) const;
   Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
   void fit_granule(AllocationId id, unsigned bytes, bool is_write);
   Value initial(Granule& granule, const Place& place, const Site& reader);

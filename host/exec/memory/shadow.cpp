@@ -11,6 +11,13 @@ bool ordered_before(const Write& write, const Accessor& accessor) {
   return write.agent == accessor.site.thread || accessor.clock->covers(write.agent, write.time);
 }
 
+/// A `wgmma` completes only after the reads that its threads made before it, so one thread may release a tile for all.
+bool is_read_before(const Context& context, const Accessor& reader, const Write& write) {
+  return write.site.thread == reader.agent || write.clock.covers(reader.agent, context.now) ||
+         (reader.agent < context.thread_count &&
+          write.clock.covers(context.agents().multiplier(reader.agent), context.now));
+}
+
 /// What two updates of one granule amount to, for other CTAs. A lock that is taken and released is still atomic.
 Update followed_by(const Update& first, const Update& second) {
   if (first == second) return first;
@@ -51,8 +58,12 @@ Content Shadow::apply(Granule& granule, const Place& place, const Content& befor
   const unsigned width = 8 * place.bytes;
   const TermId condition = context_.paths.condition(path);
   const bool first = before.written == term::kFalse;
-  Content after{write.value, context_.store().either(before.written, condition),
-                first ? write.update : followed_by(before.update, write.update), before.history, write.site};
+  Content after{write.value,
+                context_.store().either(before.written, condition),
+                first ? write.update : followed_by(before.update, write.update),
+                before.history,
+                write.site,
+                write.time};
   if (!first && !after.update.commutes()) {
     const bool blends = write.update.commutes() || (path != Path::always && before.history == History::blended);
     if (blends || write.value != before.value || before.update.commutes() || before.history != History::single) {
@@ -141,13 +152,37 @@ Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& gr
   std::for_each(hazards.begin(), own, check);
   for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
        next != hazards.end() && next->epoch == epoch_; ++next) {
-    if (next->write.site.thread != reader.agent && !next->write.clock.covers(reader.agent, context_.now)) {
+    if (!is_read_before(context_, reader, next->write)) {
       check(*next);
     } else if (next->leads) {
       break;
     }
   }
   return value;
+}
+
+/// Marks `value` if the granule's last write was an ordinary one that no proxy fence has brought to the accessor.
+Value Shadow::raced_across_proxies(const Value& value, const Granule& granule, const Place& place,
+                                   const Accessor& accessor) {
+  const Record* last = granule.last_write != 0 ? &records_[granule.last_write] : nullptr;
+  if (last == nullptr && granule.settled.written == term::kFalse) return value;
+  const Site& writer = last != nullptr ? last->site : granule.settled.writer;
+  const Time time = last != nullptr ? last->time : granule.settled.time;
+  if (writer.deed == Deed::copy || writer.deed == Deed::bulk_copy ||
+      proxies_.has_crossed(writer.thread, time, accessor.fenced.value_or(Aspect{}), *accessor.clock))
+    return value;
+  Fault race{Trouble::race, context_.actor(accessor.site), context_.actor(writer), place};
+  if (!context_.path_barriers.empty() && context_.path_barriers.back().time > time) {
+    race.trouble = Trouble::unmodelled;
+    race.detail = "a proxy fence that a barrier under a branch on data may pass on";
+  } else if (last == nullptr || ordered_before(*last, accessor)) {
+    race.detail =
+        accessor.fenced == Aspect::map_acquired
+            ? "no release and acquire by fence.proxy.tensormap lie between a write to a tensor map and its use"
+            : "no fence.proxy.async lies between a write and an asynchronous access to the same bytes";
+  }
+  const TermId happens = last != nullptr ? context_.paths.condition(last->path) : granule.settled.written;
+  return exec::raced(context_, happens, std::move(race), value);
 }
 
 Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& reader) {
@@ -184,7 +219,8 @@ bool Shadow::closes(const Granule& granule, const Accessor& writer) const {
 
 void Shadow::write(Granule& granule, const Place& place, const Accessor& writer, const Value& value,
                    const Update& update) {
-  Record record{{value, update, writer.path, writer.agent, context_.now, writer.site, *writer.clock},
+  const Value stored = writer.fenced ? raced_across_proxies(value, granule, place, writer) : value;
+  Record record{{stored, update, writer.path, writer.agent, context_.now, writer.site, *writer.clock},
                 granule.last_write,
                 closes(granule, writer)};
   if (changes_control(granule, value, update)) ++context_.progress;
@@ -221,6 +257,7 @@ void Shadow::end_epoch() {
   for (const auto& [granule, place] : dirty_) settle(*granule, place);
   dirty_.clear();
   records_.resize(1);
+  proxies_.end_epoch();
   ++epoch_;
 }
 

@@ -10,8 +10,10 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <functional>
+#include <optional>
 #include <vector>
 
+#include "exec/memory/proxies.h"
 #include "exec/memory/races.h"
 
 namespace kerneq::exec {
@@ -24,6 +26,7 @@ struct Content {
   Update update;
   History history = History::single;
   Site writer;
+  Time time = 0;  ///< of its write
 };
 
 /// The smallest unit that an allocation is written in.
@@ -46,6 +49,7 @@ struct Accessor {
   Path path = Path::always;
   const Clock* clock = nullptr;
   Site site;
+  std::optional<Aspect> fenced;  ///< for an access through another proxy, the writes that it can see
 };
 
 /// A write that a read executed earlier, or in another CTA, may not be ordered before.
@@ -76,7 +80,8 @@ class Shadow {
     return granule.ready && granule.last_write == 0 && granule.hazards == 0;
   }
   [[nodiscard]] Value read(Granule& granule, const Place& place, const Accessor& reader) {
-    return note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
+    const Value value = note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
+    return reader.fenced ? raced_across_proxies(value, granule, place, reader) : value;
   }
   void write(Granule& granule, const Place& place, const Accessor& writer, const Value& value, const Update& update);
   /// For memory that only one thread can reach.
@@ -88,6 +93,7 @@ class Shadow {
   void forget(const std::function<bool(AllocationId)>& which);
 
   [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
+  [[nodiscard]] Proxies& proxies() { return proxies_; }
 
   /// The granule's value, with its initial contents wherever they show through.
   [[nodiscard]] Value resolve(Granule& granule, const Place& place, const Content& content, const Site& reader);
@@ -111,11 +117,13 @@ class Shadow {
               std::uint64_t other_cta);
   Value raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
                          const Accessor& reader);
+  Value raced_across_proxies(const Value& value, const Granule& granule, const Place& place, const Accessor& accessor);
   [[nodiscard]] bool closes(const Granule& granule, const Accessor& writer) const;
   [[nodiscard]] bool changes_control(const Granule& granule, const Value& value, const Update& update) const;
 
   Context& context_;
   Initial initial_;
+  Proxies proxies_{context_};
   std::uint32_t epoch_ = 1;
   std::uint64_t writes_ = 0;
   std::vector<Record> records_;

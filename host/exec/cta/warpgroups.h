@@ -1,0 +1,52 @@
+// Makes the 128 threads of a warpgroup meet for a `wgmma.mma_async`, which is one operation of them all.
+#pragma once
+
+#include <array>
+#include <bitset>
+#include <cstdint>
+
+#include "exec/cta/context.h"
+
+namespace kerneq::exec {
+
+class Warpgroup {
+ public:
+  /// Returns whether the lane was the last to come. All are then free to go.
+  [[nodiscard]] bool arrive(Context& context, Lane lane) {
+    if (waiting_.any() && instruction_ != context.instruction) {
+      context.fail(Path::always, context.fault(Trouble::unmodelled, lane, Deed::wait,
+                                               "threads of one warpgroup at different wgmma instructions"));
+    }
+    instruction_ = context.instruction;
+    const unsigned place = context.strands[lane].thread % kWarpgroupSize;
+    lanes[place] = lane;
+    if (!waiting_.set(place).all()) return false;
+    waiting_.reset();
+    return true;
+  }
+  [[nodiscard]] bool holds_up(Agent thread) const { return waiting_[thread % kWarpgroupSize]; }
+
+  /// What is ordered before every one of its threads.
+  [[nodiscard]] const Clock& common_clock(const Context& context) {
+    bool has_changed = false;
+    for (unsigned place = 0; place < kWarpgroupSize; ++place) {
+      const Clock& clock = context.strands[lanes[place]].clock;
+      if (clock.same_as(clocks_[place])) continue;
+      clocks_[place] = clock;
+      has_changed = true;
+    }
+    if (has_changed) common_ = Clock::meet(clocks_);
+    return common_;
+  }
+
+  std::array<Lane, kWarpgroupSize> lanes{};  ///< of the latest meeting
+  Time issued_until = 0;                     ///< the time just after its latest product
+
+ private:
+  std::bitset<kWarpgroupSize> waiting_;
+  std::uint32_t instruction_ = 0;
+  std::array<Clock, kWarpgroupSize> clocks_;
+  Clock common_;
+};
+
+}  // namespace kerneq::exec

@@ -1,0 +1,75 @@
+// What the asynchronous instructions share.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "exec/cta/cta.h"
+#include "exec/instructions/decoder.h"
+
+namespace kerneq::exec {
+
+template <class Each>
+void for_each_lane(Emitter& emit, Each each) {
+  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
+    for (const Lane lane : lanes) each(cta, lane);
+  }});
+}
+
+/// The verdict is `unknown`. Throws `Halt`.
+void give_up_on(Cta& cta, Lane lane, std::string what);
+/// What is pending is kept for each thread, not for each of its paths: gives up under a branch on data.
+Strand& only_strand(Cta& cta, Lane lane);
+/// An operand that has to be concrete.
+[[nodiscard]] std::uint64_t number_in(Cta& cta, Lane lane, Slot slot, std::string_view what);
+
+/// Where a concrete address points. `drift` is in bytes.
+struct Pointee {
+  AllocationId allocation{};
+  std::int64_t offset = 0;
+  Drift drift = Drift::none;
+};
+/// Checks the bounds and the alignment of `address.bytes` there.
+[[nodiscard]] Pointee pointee_of(Cta& cta, Lane lane, const Address& address);
+[[nodiscard]] Mbarriers::Key mbarrier_at(Cta& cta, Lane lane, const Address& address);
+
+/// The accesses that an agent makes in the asynchronous proxy, at a lane's request. Each checks its bounds.
+struct AsyncAccess {
+  Cta& cta;
+  Lane lane;
+  Agent agent;
+  const Clock& clock;
+  Deed deed;
+
+  /// Reads `bytes` at each of `offsets` from `start`.
+  [[nodiscard]] std::vector<Value> load(const Pointee& start, std::span<const std::int64_t> offsets,
+                                        unsigned bytes) const;
+  void store(const Pointee& start, std::span<const std::int64_t> offsets, unsigned bytes, std::span<const Value> values,
+             const Update& update) const;
+};
+
+/// Where a byte of shared memory goes when the 16-byte chunks in each `span` bytes are permuted; `span` is 16 for no
+/// swizzle. The pattern follows the address, not the start of the tile.
+[[nodiscard]] constexpr std::uint64_t swizzled(std::uint64_t address, unsigned span) {
+  return address ^ (address >> 3U & (span - 16));
+}
+
+/// The N and K of a modifier such as `m64n128k16`, or zeros.
+struct WideShape {
+  unsigned n = 0;
+  unsigned k = 0;
+};
+[[nodiscard]] WideShape parse_wide_shape(std::string_view modifier);
+
+// Each goes on from the modifiers that chose it.
+void decode_bulk_copy(Decoder& d);
+void decode_cluster_barrier(Decoder& d);
+void decode_proxy_fence(Decoder& d);
+
+void decode_mbarrier(Decoder& d);
+void decode_tensor_map(Decoder& d);
+
+}  // namespace kerneq::exec

@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <utility>
+
+#include "exec/instructions/asynchronous.h"
+
+namespace kerneq::exec {
+namespace {
+
+/// Keeps them all in bounds in every instance.
+std::vector<Target> targets_within(const AsyncAccess& access, const Pointee& start,
+                                   std::span<const std::int64_t> offsets, unsigned bytes) {
+  Cta& cta = access.cta;
+  const auto last = static_cast<std::int64_t>(cta.plan.layout[start.allocation].bytes) - bytes;
+  std::vector<Target> targets;
+  targets.reserve(offsets.size());
+  for (const std::int64_t offset : offsets) {
+    const Target& target = targets.emplace_back(Target{access.lane, Path::always, start.offset + offset});
+    if (target.offset >= 0 && target.offset <= last) continue;
+    cta.values.drifts().pin(start.drift);
+    Fault fault = cta.fault(Trouble::out_of_bounds, access.lane, access.deed);
+    fault.place = {start.allocation, target.offset, bytes};
+    cta.fail(Path::always, std::move(fault));
+  }
+  const auto [least, most] = std::ranges::minmax(targets, {}, &Target::offset);
+  cta.values.drifts().confine(start.drift, -least.offset, last - most.offset);
+  cta.copies.start(access.agent);
+  return targets;
+}
+
+Delegate delegate_of(const AsyncAccess& access, const Pointee& start) {
+  const bool is_global = access.cta.plan.layout[start.allocation].space == Space::global;
+  return {access.agent, &access.clock, is_global ? Aspect::global_fenced : Aspect::shared_fenced};
+}
+
+}  // namespace
+
+void give_up_on(Cta& cta, Lane lane, std::string what) {
+  cta.fail(Path::always, cta.fault(Trouble::unmodelled, lane, Deed::execute, std::move(what)));
+}
+
+Strand& only_strand(Cta& cta, Lane lane) {
+  if (cta.strands[lane].path != Path::always) give_up_on(cta, lane, "an asynchronous operation under a branch on data");
+  return cta.strands[lane];
+}
+
+std::uint64_t number_in(Cta& cta, Lane lane, Slot slot, std::string_view what) {
+  return cta.concrete(lane, cta.registers[slot][lane], slot.width, what);
+}
+
+Pointee pointee_of(Cta& cta, Lane lane, const Address& address) {
+  only_strand(cta, lane);
+  if (!cta.registers[address.base][lane].is_concrete())
+    static_cast<void>(number_in(cta, lane, address.base, "the address of an asynchronous operation"));
+  Pointee pointee;
+  const auto note = [&](const Targets& targets) {
+    pointee = {targets.allocation, targets.each.front().offset, targets.drift};
+  };
+  cta.addressing.resolve(address, Lanes(&lane, 1), note, note);
+  if (pointee.allocation == AllocationId{}) give_up_on(cta, lane, "an asynchronous operation on no known memory");
+  return pointee;
+}
+
+Mbarriers::Key mbarrier_at(Cta& cta, Lane lane, const Address& address) {
+  const Pointee pointee = pointee_of(cta, lane, address);
+  cta.values.drifts().pin(pointee.drift);
+  return {pointee.allocation, pointee.offset};
+}
+
+std::vector<Value> AsyncAccess::load(const Pointee& start, std::span<const std::int64_t> offsets,
+                                     unsigned bytes) const {
+  std::vector<Value> values(offsets.size());
+  if (offsets.empty()) return values;
+  const std::vector<Target> targets = targets_within(*this, start, offsets, bytes);
+  const Delegate delegate = delegate_of(*this, start);
+  cta.memory.load({.allocation = start.allocation, .drift = start.drift, .each = targets, .delegate = &delegate}, 0,
+                  bytes, deed, values);
+  return values;
+}
+
+void AsyncAccess::store(const Pointee& start, std::span<const std::int64_t> offsets, unsigned bytes,
+                        std::span<const Value> values, const Update& update) const {
+  if (offsets.empty()) return;
+  const std::vector<Target> targets = targets_within(*this, start, offsets, bytes);
+  const Delegate delegate = delegate_of(*this, start);
+  const Targets all{.allocation = start.allocation, .drift = start.drift, .each = targets, .delegate = &delegate};
+  for (std::size_t i = 0; i < targets.size(); ++i) cta.memory.store(all, targets[i], 0, bytes, values[i], update, deed);
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,167 @@
+// PTX ISA, "cp.async.bulk", "cp.reduce.async.bulk", their tensor forms and their groups.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "exec/instructions/asynchronous.h"
+#include "exec/instructions/tiles.h"
+
+namespace kerneq::exec {
+namespace {
+
+constexpr unsigned kBulkAlignment = 16;
+constexpr unsigned kTileAlignment = 128;
+
+struct BulkCopy {
+  Address shared;
+  /// Either a tile, or some bytes at another address.
+  std::optional<TileOperand> tile;
+  Address other;
+  Slot bytes;
+  std::optional<Type> type;  ///< of a reduction that is not of a tile
+  Update::Op op = Update::Op::plain;
+  bool is_store = false;  ///< out of `shared`
+  std::optional<Address> mbarrier;
+  std::optional<Slot> receivers;
+
+  [[nodiscard]] Tile find_ends(Cta& cta, Lane lane) const {
+    const Pointee near = pointee_of(cta, lane, shared);
+    if (tile) return find_tile(cta, lane, *tile, near, is_store);
+    const std::uint64_t size = number_in(cta, lane, bytes, "the size of a copy");
+    if (size % kBulkAlignment != 0) give_up_on(cta, lane, "a bulk copy whose size is no multiple of 16 bytes");
+    Tile ends{pointee_of(cta, lane, other), near};
+    ends.type = type.value_or(cta.memory.element_type(ends.global.allocation));
+    // One element past the end is enough to show an overrun.
+    const std::uint64_t end = std::min(size, cta.plan.layout[near.allocation].bytes + kBulkAlignment);
+    for (std::uint64_t at = 0; at < end; at += byte_size(ends.type))
+      ends.shared_offsets.push_back(static_cast<std::int64_t>(at));
+    ends.global_offsets = ends.shared_offsets;
+    return ends;
+  }
+
+  [[nodiscard]] Update update(Cta& cta, Lane lane, Type element) const {
+    if (op == Update::Op::plain) return {};
+    if (byte_size(element) < (is_float(element) ? 2 : 4) || (is_float(element) && op >= Update::Op::bit_and))
+      give_up_on(cta, lane, fmt::format("this bulk reduction of {} elements", type_name(element)));
+    // Wrapping addition and logic are the same for signed and unsigned words.
+    const bool sign_matters = is_float(element) || op == Update::Op::min || op == Update::Op::max;
+    return {.op = op, .type = sign_matters ? element : OperandType{.width = bit_size(element)}.element()};
+  }
+
+  void operator()(Cta& cta, Lane lane) const {
+    const Strand& strand = only_strand(cta, lane);
+    if (receivers && number_in(cta, lane, *receivers, "the mask of a multicast") != 1)
+      give_up_on(cta, lane, "a multicast to other CTAs");
+    const Tile ends = find_ends(cta, lane);
+    const unsigned size = byte_size(ends.type);
+    const auto key = mbarrier ? std::optional(mbarrier_at(cta, lane, *mbarrier)) : std::nullopt;
+    const auto access = [&](Aspect aspect) {
+      const Agent agent = key ? cta.mbarriers.copier(lane, *key) : cta.agents().of(aspect, strand.thread);
+      return AsyncAccess{cta, lane, agent, strand.clock, Deed::bulk_copy};
+    };
+    const AsyncAccess reader = access(Aspect::bulk_reader);
+    const AsyncAccess writer = access(Aspect::bulk_writer);
+    if (is_store) {
+      writer.store(ends.global, ends.global_offsets, size, reader.load(ends.shared, ends.shared_offsets, size),
+                   update(cta, lane, ends.type));
+    } else {
+      writer.store(ends.shared, ends.shared_offsets, size, reader.load(ends.global, ends.global_offsets, size), {});
+      writer.store(ends.shared, ends.outside, size, std::vector(ends.outside.size(), ends.fill), {});
+    }
+    if (key) cta.mbarriers.complete_bytes(lane, *key, ends.bytes());
+  }
+};
+
+void decode_bulk_group(Decoder& d, bool waits) {
+  constexpr auto kQueue = Copies::Queue::bulk_copies;
+  if (!waits) {
+    return for_each_lane(
+        d.emit, [](Cta& cta, Lane lane) { cta.copies.commit(kQueue, only_strand(cta, lane).thread, ++cta.now); });
+  }
+  for_each_lane(d.emit, [pending = d.immediate(0), only_reads = d.take("read")](Cta& cta, Lane lane) {
+    Strand& strand = only_strand(cta, lane);
+    for (const Aspect aspect : {Aspect::bulk_reader, Aspect::bulk_writer}) {
+      const Agent agent = cta.agents().of(aspect, strand.thread);
+      if (cta.copies.is_in_flight(agent, strand.clock)) cta.copies.wait(kQueue, strand, pending, agent);
+      if (only_reads) break;
+    }
+  });
+}
+
+TileOperand tile_operand(Decoder& d, std::size_t position, unsigned rank) {
+  const ptx::Operand& brackets = d.operand(position);
+  if (brackets.kind != ptx::Operand::Kind::address || brackets.elements.size() != 2 ||
+      brackets.elements[1].elements.size() != rank)
+    d.malformed(fmt::format("needs a tensor map and {} coordinates as operand {}", rank, position + 1));
+  const ptx::Operand& base = brackets.elements[0];
+  std::optional<Space> space;
+  if (base.kind == ptx::Operand::Kind::variable)
+    space = d.kernel.variables[static_cast<std::size_t>(base.variable)].space;
+  constexpr unsigned kMapAlignment = 64;
+  TileOperand operand{{d.source(base, {.width = 64}), brackets.value, space, 1, Deed::read, kMapAlignment}};
+  for (const ptx::Operand& coordinate : brackets.elements[1].elements)
+    operand.coordinates.push_back(d.source(coordinate, kWord));
+  return operand;
+}
+
+Update::Op take_bulk_reduction(Decoder& d) {
+  using enum Update::Op;
+  for (const auto& [name, op] :
+       {std::pair{"add", add}, {"min", min}, {"max", max}, {"and", bit_and}, {"or", bit_or}, {"xor", bit_xor}}) {
+    if (d.take(name)) return op;
+  }
+  throw NotModelled{};
+}
+
+}  // namespace
+
+void decode_bulk_copy(Decoder& d) {
+  if (const std::string_view kind = d.take_any({"commit_group", "wait_group"}); !kind.empty())
+    return decode_bulk_group(d, kind == "wait_group");
+  const std::size_t policies = d.take("L2::cache_hint") ? 1 : 0;
+  const bool of_tile = d.take("tensor");
+  const std::string_view rank = of_tile ? d.take_any({"1d", "2d", "3d", "4d", "5d"}) : "";
+  if (of_tile && rank.empty()) throw NotModelled{};
+  if (of_tile) d.take("tile");
+  if (d.take("prefetch")) {
+    d.take("L2");
+    d.take("global");
+    return;
+  }
+
+  // The target's space is named first.
+  const std::string_view to = d.take_any({"global", "shared", "shared::cta", "shared::cluster"});
+  const std::string_view from = d.take_any({"global", "shared", "shared::cta"});
+  const bool to_global = to == "global";
+  if (from.empty() || (to_global && from == "global") || (of_tile && !to_global && from != "global") ||
+      !d.take(to_global ? "bulk_group" : "mbarrier::complete_tx::bytes"))
+    throw NotModelled{};
+  const bool multicasts = d.take("multicast::cluster");
+  BulkCopy copy;
+  copy.is_store = from != "global";
+  if (d.take("reduce")) {
+    if (!copy.is_store) throw NotModelled{};
+    copy.op = take_bulk_reduction(d);
+    d.take("noftz");
+    if (!of_tile) copy.type = d.take_type().element();
+  }
+  std::size_t next = of_tile ? 2 : 3;
+  d.expect_operands(next + (to_global ? 0 : 1) + (multicasts ? 1 : 0) + policies);
+
+  const std::size_t far = copy.is_store ? 0 : 1;
+  copy.shared = d.address(1 - far, Space::shared, kBulkAlignment, Deed::bulk_copy);
+  if (of_tile) {
+    copy.shared.part_of = kTileAlignment;
+    copy.tile = tile_operand(d, far, rank[0] - '0');
+  } else {
+    const Space space = to_global || from == "global" ? Space::global : Space::shared;
+    copy.other = d.address(far, space, kBulkAlignment, Deed::bulk_copy);
+    copy.bytes = d.source(2, kWord);
+  }
+  if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, Deed::wait);
+  if (multicasts) copy.receivers = d.source(next, {.width = 16});
+  for_each_lane(d.emit, copy);
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,102 @@
+#include "exec/instructions/watch.h"
+
+#include <algorithm>
+
+#include "exec/instructions/asynchronous.h"
+#include "ptx/instruction.h"
+
+namespace kerneq::exec {
+namespace {
+
+std::vector<ptx::RegisterId> registers_in(std::span<const ptx::Operand> operands) {
+  std::vector<ptx::RegisterId> found;
+  for (const ptx::Operand& operand : operands) {
+    ptx::for_each_part(operand, [&](const ptx::Operand& part) {
+      if (part.kind == ptx::Operand::Kind::reg) found.push_back(part.reg);
+    });
+  }
+  return found;
+}
+
+/// The accumulators of a `wgmma.mma_async`, and then A if that is in registers.
+std::span<const ptx::Operand> matrices_of(const ptx::Instruction& instruction) {
+  const std::span operands(instruction.operands);
+  if (instruction.opcode != "wgmma" || !ptx::has_modifier(instruction, "mma_async") || operands.size() < 2) return {};
+  return operands.first(operands[1].kind == ptx::Operand::Kind::vector ? 2 : 1);
+}
+
+/// Only the thread that starts such a copy can wait for it, and its CTA's shared memory may go to another.
+void doubt_unfinished_reads(Cta& cta, Lane lane) {
+  const Strand& strand = cta.strands[lane];
+  if (!cta.copies.is_in_flight(cta.agents().of(Aspect::bulk_reader, strand.thread), strand.clock)) return;
+  cta.note(strand.path, cta.fault(Trouble::unmodelled, lane, Deed::execute,
+                                  "a thread that exits while its bulk copy may still be reading shared memory"));
+}
+
+}  // namespace
+
+Watch::Watch(const ptx::Kernel& kernel) {
+  std::vector<ptx::RegisterId> pending;
+  for (const ptx::Instruction& instruction : kernel.code) {
+    has_bulk_groups_ |= ptx::has_modifier(instruction, "bulk_group");
+    for (const ptx::RegisterId id : registers_in(matrices_of(instruction))) pending.push_back(id);
+  }
+  if (pending.empty()) return;
+  absl::flat_hash_map<ptx::RegisterId, std::vector<ptx::RegisterId>> linked;
+  for (const ptx::Instruction& instruction : kernel.code) {
+    if (instruction.opcode != "mov") continue;
+    const std::vector<ptx::RegisterId> named = registers_in(instruction.operands);
+    for (const ptx::RegisterId id : named) linked[id].insert(linked[id].end(), named.begin(), named.end());
+  }
+  while (!pending.empty()) {
+    const ptx::RegisterId id = pending.back();
+    pending.pop_back();
+    if (numbers_.try_emplace(id, numbers_.size()).second)
+      pending.insert(pending.end(), linked[id].begin(), linked[id].end());
+  }
+}
+
+std::vector<std::uint32_t> Watch::watched_in(std::span<const ptx::Operand> operands) const {
+  std::vector<std::uint32_t> watched;
+  for (const ptx::RegisterId id : registers_in(operands)) {
+    if (const auto found = numbers_.find(id); found != numbers_.end()) watched.push_back(found->second);
+  }
+  return watched;
+}
+
+void Watch::emit_for_wgmma(Decoder& d) const {
+  if (const std::span matrices = matrices_of(d.instruction); !matrices.empty()) {
+    const auto is_shape = [](const std::string& modifier) { return modifier.starts_with("m64n"); };
+    const auto shape = std::ranges::find_if(d.instruction.modifiers, is_shape);
+    if (shape == d.instruction.modifiers.end()) return;
+    const WideShape size = parse_wide_shape(*shape);
+    for_each_lane(d.emit, [sums = watched_in(matrices.first(1)), a = watched_in(matrices.subspan(1)),
+                           number = size.n << 16U | size.k](Cta& cta, Lane lane) {
+      cta.product_registers.multiply(lane, sums, a, number);
+    });
+  } else if (ptx::has_modifier(d.instruction, "fence")) {
+    for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.product_registers.fence(lane); });
+  } else if (ptx::has_modifier(d.instruction, "commit_group")) {
+    for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.product_registers.commit(lane); });
+  } else if (ptx::has_modifier(d.instruction, "wait_group")) {
+    for_each_lane(d.emit,
+                  [pending = d.immediate(0)](Cta& cta, Lane lane) { cta.product_registers.wait(lane, pending); });
+  }
+}
+
+void Watch::emit(Decoder& d) const {
+  const ptx::Instruction& instruction = d.instruction;
+  if (has_bulk_groups_ && instruction.opcode == "exit") return for_each_lane(d.emit, doubt_unfinished_reads);
+  if (numbers_.empty()) return;
+  if (instruction.opcode == "wgmma") return emit_for_wgmma(d);
+
+  const std::span operands(instruction.operands);
+  const ptx::FirstOperand first = ptx::first_operand(instruction);
+  const auto written = watched_in(operands.first(first == ptx::FirstOperand::read ? 0 : 1));
+  const auto read = watched_in(operands.subspan(first == ptx::FirstOperand::written ? 1 : 0));
+  if (written.empty() && read.empty()) return;
+  const auto use = instruction.opcode == "mov" ? &ProductRegisters::copy : &ProductRegisters::access;
+  for_each_lane(d.emit, [=](Cta& cta, Lane lane) { (cta.product_registers.*use)(lane, written, read); });
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,259 @@
+// PTX ISA, "Asynchronous Warpgroup Level Matrix Multiply-Accumulate Instructions".
+//
+// A product is made at once, by an agent of the warpgroup, and sees only what is ordered before all 128 threads. Each
+// warp holds 16 rows, as it would for `mma`. Races on registers are the business of `Watch`.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include "exec/instructions/asynchronous.h"
+#include "exec/instructions/descriptors.h"
+#include "exec/instructions/matrix.h"
+#include "exec/instructions/products.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::TermId;
+
+constexpr unsigned kProductRows = 64;
+constexpr unsigned kRowsOfWarp = 16;
+
+struct WideOperand {
+  OperandType type;
+  SharedMatrix matrix;
+  std::optional<Slot> descriptor;
+  bool is_negated = false;
+};
+
+/// The step between the terms of a line, if it is always the same and they are all finite variables.
+std::optional<std::int32_t> step_of(std::span<const TermId> line) {
+  term::Run run{line[0], term::kOne};
+  const auto goes_on = [&](TermId next) { return run.extend(next, term::kOne); };
+  const bool is_regular =
+      line[0].is_variable() && !line[0].has(TermId::kFlags) && std::ranges::all_of(line.subspan(1), goes_on);
+  return is_regular ? std::optional(run.left_step) : std::nullopt;
+}
+
+struct WideProduct {
+  WideOperand a;
+  WideOperand b;
+  Fragment held_a;
+  std::vector<Slot> a_elements;  ///< if A is in registers
+  Fragment held_sums;
+  std::vector<Slot> sums;
+  Slot keeps_sums;
+  IntegerDot dot;
+
+  /// Calls `visit(slot, lane, row, column)` on each element.
+  template <class Visit>
+  static void for_each_held(const Warpgroup& group, const Fragment& fragment, std::span<const Slot> slots,
+                            Visit visit) {
+    for (unsigned element = 0; element < slots.size(); ++element) {
+      for (unsigned place = 0; place < kWarpSize; ++place) {
+        const auto [row, column] = fragment.position(place, element);
+        for (unsigned warp = 0; warp < kWarpgroupSize / kWarpSize; ++warp)
+          visit(slots[element], group.lanes[warp * kWarpSize + place], warp * kRowsOfWarp + row, column);
+      }
+    }
+  }
+
+  static std::uint64_t common_number(Cta& cta, const Warpgroup& group, Slot slot) {
+    const View view = cta.registers[slot];
+    const std::uint64_t first = number_in(cta, group.lanes[0], slot, "an operand of a wgmma");
+    for (const Lane lane : group.lanes) {
+      if (view[lane] != view[group.lanes[0]] && number_in(cta, lane, slot, "an operand of a wgmma") != first)
+        give_up_on(cta, lane, "a wgmma whose descriptors or scale differ within its warpgroup");
+    }
+    return first;
+  }
+
+  [[nodiscard]] std::vector<Value> elements_of(const WideOperand& operand, const Warpgroup& group,
+                                               const AsyncAccess& access) const {
+    if (operand.descriptor) return operand.matrix.load(access, common_number(access.cta, group, *operand.descriptor));
+    const unsigned depth = operand.matrix.depth;
+    std::vector<Value> elements(std::size_t{kProductRows} * depth);
+    for_each_held(group, held_a, a_elements, [&](Slot slot, Lane lane, unsigned row, unsigned k) {
+      elements[row * depth + k] = access.cta.registers[slot][lane];
+    });
+    return elements;
+  }
+
+  template <class Add>
+  void update_sums(Cta& cta, const Warpgroup& group, Add add) const {
+    const bool keeps = common_number(cta, group, keeps_sums) != 0;
+    for_each_held(group, held_sums, sums, [&](Slot slot, Lane lane, unsigned row, unsigned column) {
+      cta.registers.set(slot, lane, add(keeps ? cta.registers[slot][lane] : Value{}, row, column));
+    });
+  }
+
+  void add_integers(Cta& cta, const Warpgroup& group, std::vector<Value> left, std::vector<Value> right) const {
+    Values& values = cta.values;
+    const auto widen = [&](std::vector<Value>& elements, bool is_signed) {
+      for (Value& element : elements) {
+        element = is_signed ? values.of_word(values.store().sign_extend(values.word(element, 8), 32))
+                            : values.concat({}, 24, element, 8);
+      }
+    };
+    widen(left, a.type.is_signed());
+    widen(right, b.type.is_signed());
+    const std::size_t depth = a.matrix.depth;
+    update_sums(cta, group, [&](const Value& sum, unsigned row, unsigned column) {
+      return dot.add(values, sum, std::span(left).subspan(row * depth, depth),
+                     std::span(right).subspan(column * depth, depth));
+    });
+  }
+
+  void add_reals(Cta& cta, const Warpgroup& group, std::span<const Value> of_a, std::span<const Value> of_b) const {
+    Values& values = cta.values;
+    const unsigned depth = a.matrix.depth;
+    struct Factors {
+      std::vector<TermId> terms;
+      std::vector<std::optional<std::int32_t>> steps;  ///< by line
+    };
+    const auto factors = [&](std::span<const Value> elements, const WideOperand& operand) {
+      Factors made;
+      made.terms.reserve(elements.size());
+      for (const Value& element : elements) {
+        const TermId factor = real_factor(values, element, operand.type.format);
+        made.terms.push_back(operand.is_negated ? values.store().make(term::Op::negate, factor) : factor);
+      }
+      for (std::size_t first = 0; first < elements.size(); first += depth)
+        made.steps.push_back(step_of(std::span(made.terms).subspan(first, depth)));
+      return made;
+    };
+    const Factors left = factors(of_a, a);
+    const Factors right = factors(of_b, b);
+    const Tag growing{.kind = Kind::sum, .format = held_sums.type.format};
+    update_sums(cta, group, [&](Value sum, unsigned row, unsigned column) {
+      const TermId* x = &left.terms[std::size_t{row} * depth];
+      const TermId* y = &right.terms[std::size_t{column} * depth];
+      if (sum.tag == growing && left.steps[row] && right.steps[column]) {
+        const term::Run run{*x, *y, *left.steps[row], *right.steps[column], depth};
+        if (const auto longer = values.accumulators().prolong(Accumulator(sum.bits), run))
+          return Value{static_cast<std::uint64_t>(*longer), growing};
+      }
+      for (unsigned k = 0; k < depth; ++k) sum = values.accumulate(growing.format, sum, x[k], y[k]);
+      return sum;
+    });
+  }
+
+  void operator()(Cta& cta, Lane lane) const {
+    const Agent thread = only_strand(cta, lane).thread;
+    if (thread / kWarpgroupSize >= cta.warpgroups.size())
+      give_up_on(cta, lane, "a wgmma in a warpgroup that is not whole");
+    Warpgroup& group = cta.warpgroups[thread / kWarpgroupSize];
+    if (!group.arrive(cta, lane)) return;
+    const AsyncAccess access{cta, group.lanes[0], cta.agents().multiplier(thread), group.common_clock(cta),
+                             Deed::multiply};
+    std::vector<Value> left = elements_of(a, group, access);
+    std::vector<Value> right = elements_of(b, group, access);
+    if (a.type.is_float()) {
+      add_reals(cta, group, left, right);
+    } else {
+      add_integers(cta, group, std::move(left), std::move(right));
+    }
+    group.issued_until = ++cta.now;
+  }
+};
+
+bool is_wide_product(OperandType sum, OperandType a, OperandType b, WideShape shape) {
+  constexpr unsigned kLineBits = 256;
+  if (shape.n == 0 || shape.n > 256 || shape.n % 8 != 0 || a.width != b.width || a.width > 32 ||
+      shape.k * a.width != kLineBits || a.count != 1 || b.count != 1)
+    return false;
+  if (!sum.is_float()) return sum.width == 32 && a.width == 8 && !a.is_float() && !b.is_float();
+  return a.is_float() && b.is_float() && (sum.format == Type::f32 || sum.format == Type::f16) &&
+         (a.width == 8 || a.format == b.format);
+}
+
+/// The immediates after scale-d: the signs of floats, and the transpositions of halves that are in shared memory.
+void read_immediates(Decoder& d, WideOperand& a, WideOperand& b) {
+  const bool has_signs = a.type.is_float();
+  const std::size_t transpositions = a.type.width != 16 ? 0 : a.descriptor ? 2 : 1;
+  std::size_t next = 4;
+  d.expect_operands(next + (has_signs ? 2 : 0) + transpositions);
+  const auto is_next = [&](std::int64_t yes, std::int64_t no) {
+    const auto given = static_cast<std::int64_t>(d.immediate(next++));
+    if (given != yes && given != no) d.malformed(fmt::format("needs {} or {} as operand {}", no, yes, next));
+    return given == yes;
+  };
+  a.is_negated = has_signs && is_next(-1, 1);
+  b.is_negated = has_signs && is_next(-1, 1);
+  a.matrix.is_transposed = transpositions == 2 && is_next(1, 0);
+  b.matrix.is_transposed = transpositions > 0 && is_next(1, 0);
+}
+
+void decode_wide_product(Decoder& d) {
+  WideShape shape;
+  for (const std::string& modifier : d.instruction.modifiers) {
+    if (modifier.starts_with("m64n") && d.take(modifier)) shape = parse_wide_shape(modifier);
+  }
+  const std::array types{take_matrix_type(d), take_matrix_type(d), take_matrix_type(d)};
+  if (d.take("sp") || !is_wide_product(types[0], types[1], types[2], shape)) throw NotModelled{};
+  const IntegerDot dot{.saturates = !types[0].is_float() && d.take("satfinite")};
+  const MatrixShape of_warp{kRowsOfWarp, shape.n, shape.k};
+  const bool has_predicate = d.operand(3).kind == ptx::Operand::Kind::reg;
+  WideProduct product{.a = {types[1], {kProductRows, shape.k, types[1].width / 8}},
+                      .b = {types[2], {shape.n, shape.k, types[2].width / 8}, d.source(2, {.width = 64})},
+                      .held_a = {Fragment::Operand::a, of_warp, types[1]},
+                      .held_sums = {Fragment::Operand::accumulator, of_warp, types[0]},
+                      .keeps_sums = d.source(3, has_predicate ? kPredicate : kWord),
+                      .dot = dot};
+  if (d.operand(1).kind == ptx::Operand::Kind::vector) {
+    product.a_elements = product.held_a.unpack(d, d.elements(1, product.held_a.registers()));
+  } else {
+    product.a.descriptor = d.source(1, {.width = 64});
+  }
+  read_immediates(d, product.a, product.b);
+
+  // Sums that fill their registers are added to in place.
+  const std::span registers = d.elements(0, product.held_sums.registers());
+  for (const ptx::Operand& reg : registers) {
+    if (d.slot_of(reg).width != 32) d.malformed("needs accumulators of 32 bits");
+  }
+  product.sums = product.held_sums.unpack(d, registers);
+  for_each_lane(d.emit, product);
+  d.emit.add(action::Wait{[](Cta& cta, Lane lane) {
+    const Agent thread = cta.strands[lane].thread;
+    return !cta.warpgroups[thread / kWarpgroupSize].holds_up(thread);
+  }});
+  if (types[0].width < 32) product.held_sums.pack(d, product.sums, registers);
+}
+
+void decode_wgmma(Decoder& d) {
+  constexpr auto kQueue = Copies::Queue::products;
+  d.take("sync");
+  d.take("aligned");
+  const std::string_view operation = d.take_any({"mma_async", "fence", "commit_group", "wait_group"});
+  if (operation.empty()) throw NotModelled{};
+  if (operation == "mma_async") return decode_wide_product(d);
+  const std::uint64_t pending = operation == "wait_group" ? d.immediate(0) : 0;
+  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
+    Strand& strand = only_strand(cta, lane);
+    const Agent group = strand.thread / kWarpgroupSize;
+    if (group >= cta.warpgroups.size()) return;
+    if (operation == "commit_group") cta.copies.commit(kQueue, strand.thread, cta.warpgroups[group].issued_until);
+    if (operation == "wait_group") cta.copies.wait(kQueue, strand, pending, cta.agents().multiplier(strand.thread));
+  });
+}
+
+}  // namespace
+
+WideShape parse_wide_shape(std::string_view modifier) {
+  constexpr std::string_view kStart = "m64n";
+  if (!modifier.starts_with(kStart)) return {};
+  WideShape shape;
+  const char* end = modifier.data() + modifier.size();
+  const char* next = std::from_chars(modifier.data() + kStart.size(), end, shape.n).ptr;
+  const bool is_whole = next != end && *next == 'k' && std::from_chars(next + 1, end, shape.k).ptr == end;
+  return is_whole && shape.k <= 256 ? shape : WideShape{};
+}
+
+Family warpgroup_family() { return {"Warpgroup products", {{"wgmma", decode_wgmma}}}; }
+
+}  // namespace kerneq::exec
