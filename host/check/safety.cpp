@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/elements.h"
 #include "check/faults.h"
 #include "decide/exact/evaluator.h"
@@ -39,7 +41,7 @@ class Safety::Batch {
         const TermId condition = marks[kind].reached(terms_.back());
         if (condition != term::kFalse)
           (is_doubt(Trouble(kind)) ? doubts_ : faults_).push_back({terms_.size() - 1, Trouble(kind), condition});
-        settled |= condition == term::kTrue;
+        settled |= condition == term::kTrue && Trouble(kind) != Trouble::schedule;
       }
     }
   }
@@ -55,15 +57,15 @@ class Safety::Batch {
     // What runs after something that is not modelled may not be what the GPU would run.
     if (reached != nullptr) {
       const std::size_t first_fault = faults_[reached->index].suspect;
-      std::erase_if(doubts_, [&](const Question& doubt) {
-        return doubt.suspect >= first_fault || suspects_[doubt.suspect].cell;
-      });
+      std::erase_if(doubts_,
+                    [&](const Question& doubt) { return doubt.suspect >= first_fault || allows_later_faults(doubt); });
     }
+    std::stable_partition(doubts_.begin(), doubts_.end(),
+                          [&](const Question& doubt) { return doubt.trouble != Trouble::schedule; });
     if (const Outcome doubt = ask(doubts_); !std::holds_alternative<decide::Excluded>(doubt)) {
       const auto* open = std::get_if<decide::Open>(&doubt);
       const Question& question = doubts_[open != nullptr ? open->index : std::get<decide::Reached>(doubt).index];
-      return Finding{Unknown{describe_doubt(program_, side_, culprit(question).first)},
-                     !suspects_[question.suspect].cell};
+      return Finding{Unknown{describe_doubt(program_, side_, culprit(question).first)}, !allows_later_faults(question)};
     }
     if (reached != nullptr) {
       const Question& question = faults_[reached->index];
@@ -90,6 +92,10 @@ class Safety::Batch {
     Trouble trouble;
     TermId condition;
   };
+
+  [[nodiscard]] bool allows_later_faults(const Question& doubt) const {
+    return suspects_[doubt.suspect].cell || doubt.trouble == Trouble::schedule;
+  }
 
   Outcome ask(std::span<const Question> questions) {
     std::vector<TermId> conditions;

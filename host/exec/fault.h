@@ -39,14 +39,15 @@ struct Place {
   unsigned bytes = 0;
 };
 
-/// In the order in which they are reported when one term has several. The last two give `unknown`.
+/// In the order in which they are reported when one term has several. The last three give `unknown`.
 enum class Trouble : std::uint8_t {
   race,
   out_of_bounds,
   misaligned,
   uninitialized,
   deadlock,
-  order,  ///< a value that depends on the order of atomic operations, which may or may not matter
+  order,     ///< a value that depends on the order of atomic operations, which may or may not matter
+  schedule,  ///< other schedules may differ, but the one that was run is possible, and so are its faults
   unmodelled,
 };
 

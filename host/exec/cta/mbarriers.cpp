@@ -16,7 +16,7 @@ void Mbarriers::give_up(Lane lane, std::string why) {
 }
 
 void Mbarriers::doubt(Lane lane) {
-  context_.note(Path::always, context_.fault(Trouble::unmodelled, lane, Deed::wait,
+  context_.note(Path::always, context_.fault(Trouble::schedule, lane, Deed::wait,
                                              "a use of an mbarrier that nothing ties to one of its phases"));
 }
 

@@ -29,7 +29,7 @@ std::span<const ptx::Operand> matrices_of(const ptx::Instruction& instruction) {
 void doubt_unfinished_reads(Cta& cta, Lane lane) {
   const Strand& strand = cta.strands[lane];
   if (!cta.copies.is_in_flight(cta.agents().of(Aspect::bulk_reader, strand.thread), strand.clock)) return;
-  cta.note(strand.path, cta.fault(Trouble::unmodelled, lane, Deed::execute,
+  cta.note(strand.path, cta.fault(Trouble::schedule, lane, Deed::execute,
                                   "a thread that exits while its bulk copy may still be reading shared memory"));
 }
 
