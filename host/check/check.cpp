@@ -2,6 +2,7 @@
 #include "kerneq/check.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <fmt/core.h>
 
 #include <limits>
 
@@ -125,6 +126,7 @@ class Check {
     std::optional<Verdict> found = safety_.of_program(*subject.shapes, subject.side);
     if (!found && subject.program->state() == exec::Program::State::stopped)
       return Unknown{"a launch stopped before its end"};
+    if (const auto& doubt = subject.program->doubt(); !found && doubt) return Unknown{*doubt};
     return found;
   }
 
@@ -146,12 +148,37 @@ class Check {
   Report report_;
 };
 
+/// Tells the author of a race within a warp whether that warp running together is all that the code counts on.
+void try_converged_warps(const Spec& spec, Options options, Report& report) {
+  auto* race = std::get_if<Unsafe>(&report.verdict);
+  if (race == nullptr || !race->within_warp) return;
+  // The verdict is known, so this may take only about as long again.
+  constexpr double kLeastSeconds = 10;
+  const double used = report.stats.seconds.total;
+  const double left = options.timeout ? (*options.timeout - used) / 2 : std::numeric_limits<double>::infinity();
+  if (left <= 0) return;
+  options.timeout = std::min(left, kLeastSeconds + 4 * used);
+  options.assume_converged_warps = true;
+  const Report converged = Check(spec, options).run();
+  report.stats.seconds.total += converged.stats.seconds.total;
+  const auto* still = std::get_if<Unsafe>(&converged.verdict);
+  if (std::holds_alternative<Unknown>(converged.verdict) || (still != nullptr && still->kind == FaultKind::race))
+    return;
+  race->message +=
+      exit_code(converged.verdict) == 0
+          ? "; a converged warp is all that it lacks: add __syncwarp(), or pass --assume-converged-warps"
+          : fmt::format("; a converged warp would order them, but with --assume-converged-warps the verdict is `{}`",
+                        verdict_name(converged.verdict));
+}
+
 }  // namespace
 
 Report check(const Spec& spec, const Options& options) {
   validate(spec);
   eval::require(options.backend);
-  return Check(spec, options).run();
+  Report report = Check(spec, options).run();
+  if (!options.assume_converged_warps) try_converged_warps(spec, options, report);
+  return report;
 }
 
 }  // namespace kerneq

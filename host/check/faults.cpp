@@ -82,6 +82,12 @@ Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault
   const bool is_register = fault.first.site.deed == Deed::execute && fault.first.site.location == 0;
   if (!is_register) unsafe.accesses.push_back(access_of(program, fault.first));
   if (fault.second) unsafe.accesses.push_back(access_of(program, *fault.second));
+  if (const auto& other = fault.second; other && fault.trouble == Trouble::race) {
+    const auto warp = [](const exec::Actor& actor) {
+      return std::tuple(actor.launch, actor.cta, actor.site.thread / exec::kWarpSize);
+    };
+    unsafe.within_warp = warp(fault.first) == warp(*other) && fault.first.site.thread != other->site.thread;
+  }
   if (suspect.use && fault.trouble == Trouble::uninitialized) {
     unsafe.accesses.push_back(access_of(program, {suspect.source->launch, suspect.source->cta, *suspect.use}));
   }
@@ -95,7 +101,7 @@ std::string describe_doubt(const exec::Program& program, Side side, const exec::
   return fmt::format(
       "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "
       "matter",
-      where, report::name_of(side), memory_of(program, fault));
+      where, report::name_of(side), fault.place.bytes > 0 ? memory_of(program, fault) : "its cell");
 }
 
 std::optional<Location> writer_of(const exec::Program& program, const exec::Span& span) {

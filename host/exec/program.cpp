@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include "exec/grid/commit.h"
-#include "exec/grid/conflicts.h"
+#include "exec/grid/settle.h"
+#include "exec/protocol/convergence.h"
+#include "exec/protocol/protocol.h"
+#include "exec/protocol/rounds.h"
+#include "term/marks.h"
 
 namespace kerneq::exec {
 namespace {
@@ -27,32 +31,16 @@ Tensor as_tensor(const ptx::Variable& variable) {
   return tensor;
 }
 
-std::vector<const Template*> templates_of(const Cover& cover) {
-  std::vector<const Template*> templates;
-  for (const Run* run : cover.runs()) templates.push_back(run->made.get());
-  return templates;
+bool steers_by_order(const Run* run) {
+  return std::ranges::any_of(run->made->obligations, [&](const Obligation& obligation) {
+    return std::ranges::any_of(term::causes_in(run->made->store, obligation.term),
+                               [](std::uint64_t cause) { return Faults::trouble(cause) == Trouble::order; });
+  });
 }
 
-struct Covered {
-  std::vector<Writes> writes;
-  bool conflicts_left = false;
-};
-
-/// Covers the grid, and then runs again, on their own, the CTAs whose footprints meet.
-Covered cover_and_settle(Cover& cover, const Setting& setting, std::size_t most_conflicts) {
-  Covered covered;
-  cover.cover();
-  for (bool knows_conflicts = false; cover.ending() != Ending::halted;) {
-    const std::vector<const Template*> templates = templates_of(cover);
-    covered.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
-    if (knows_conflicts) break;
-    const Conflicts conflicts = find_conflicts(templates, covered.writes, most_conflicts, setting.budget);
-    knows_conflicts = conflicts.with_themselves.empty();
-    if (knows_conflicts && conflicts.with_others.empty()) break;
-    covered.conflicts_left = knows_conflicts && conflicts.some_left_out;
-    cover.single_out(knows_conflicts ? conflicts.with_others : conflicts.with_themselves);
-  }
-  return covered;
+Code decode_with(const Plan& plan, const Overlay& overlay, const Options& options) {
+  return decode_kernel(*plan.kernel, plan.launch, plan.layout,
+                       options.assume_converged_warps ? with_converged_warps(overlay) : overlay);
 }
 
 }  // namespace
@@ -88,6 +76,7 @@ void Program::run(const Options& options, std::size_t most_conflicts, const Budg
   state_ = State::finished;
   contents_.assign(tensors_.size(), {});
   templates_.clear();
+  doubt_.reset();
   faults_ = std::make_unique<Faults>();
   stats_ = {};
   for (std::uint32_t launch = 0; launch < plans_.size() && state_ != State::stopped; ++launch) {
@@ -97,24 +86,46 @@ void Program::run(const Options& options, std::size_t most_conflicts, const Budg
 
 void Program::run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts,
                          const Budget& budget) {
+  if (Plan& plan = plans_[launch]; options.assume_converged_warps) {
+    plan.code = decode_with(plan, {}, options);
+    assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
+  }
   const Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
   Cover cover(setting, options.templates);
-  std::optional<Covered> covered;
-  while (!covered) {
-    try {
-      covered = cover_and_settle(cover, setting, most_conflicts);
-    } catch (const Restart&) {
-      cover.start_over();
-    }
-  }
+  const Settled settled = settle(cover, setting, most_conflicts);
+  if (std::ranges::any_of(cover.runs(), steers_by_order) && run_protocols(setting, options, most_conflicts)) return;
   tally(launch, cover);
-  if (covered->conflicts_left) state_ = State::conflicts_left;
+  if (settled.conflicts_left) state_ = State::conflicts_left;
   if (cover.ending() != Ending::finished) state_ = State::stopped;
   std::ranges::move(cover.take_templates(), std::back_inserter(templates_));
   for (std::uint32_t tensor = 0; state_ != State::stopped && tensor < tensors_.size(); ++tensor) {
-    if (!covered->writes[tensor].empty())
-      contents_[tensor].overwrite(commit(setting, tensor, covered->writes[tensor], templates_));
+    if (!settled.writes[tensor].empty())
+      contents_[tensor].overwrite(commit(setting, tensor, settled.writes[tensor], templates_));
   }
+}
+
+bool Program::run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts) {
+  const auto protocols = find_protocols(*plain.plan.kernel);
+  if (!protocols) return false;
+  Plan plan = plain.plan;
+  plan.code = decode_with(plan, protocols->overlay, options);
+  const Setting setting{plan, plain.launch, inputs_, tensors_, contents_, *faults_, plain.budget, plain.max_steps};
+  const Stats before = stats_;
+  std::uint64_t longest = 0;
+  const auto count = [&](const Cover& cover) {
+    tally(plain.launch, cover);
+    longest = std::max(longest, std::exchange(stats_.thread_instructions, before.thread_instructions));
+    stats_.ctas = before.ctas + volume(plan.launch.grid);
+  };
+  Aftermath left = run_in_rounds(setting, {protocols->has_signals, options.templates, most_conflicts, count});
+  stats_.thread_instructions = longest;
+  if (left.conflicts_left) state_ = State::conflicts_left;
+  if (left.stopped) state_ = State::stopped;
+  if (left.waits) assumptions_.insert(fmt::format("the CTAs of {} that others wait for get to run", plan.kernel->name));
+  if (!doubt_) doubt_ = left.doubt;
+  contents_ = std::move(left.contents);
+  std::ranges::move(left.templates, std::back_inserter(templates_));
+  return true;
 }
 
 void Program::tally(std::uint32_t launch, const Cover& cover) {

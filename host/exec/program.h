@@ -20,6 +20,7 @@ struct Linked {
 };
 
 class Cover;
+struct Setting;
 
 class Program {
  public:
@@ -48,17 +49,23 @@ class Program {
     return plans_[launch].kernel->locations[site.location];
   }
 
+  /// Why the program is `unknown`, unless it shows a fault.
+  [[nodiscard]] const std::optional<std::string>& doubt() const { return doubt_; }
+
   /// Adds its counts, warnings and assumptions.
   void add_to(Report& report) const;
 
  private:
   void run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts, const Budget& budget);
+  /// Runs a launch in which the order of some atomics seemed to matter. Returns false if it has no known protocol.
+  bool run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts);
   void tally(std::uint32_t launch, const Cover& cover);
 
   std::span<const Tensor> inputs_;
   std::vector<Tensor> tensors_;
   std::deque<Plan> plans_;
   State state_ = State::finished;
+  std::optional<std::string> doubt_;
   std::vector<Contents> contents_;
   std::vector<std::unique_ptr<Template>> templates_;
   std::unique_ptr<Faults> faults_;

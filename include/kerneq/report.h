@@ -88,6 +88,7 @@ struct Unsafe {
   std::string memory;            ///< such as "out[3, 1]" or "byte 64 of shared array tile"; empty for a deadlock
   std::vector<Access> accesses;  ///< two for a race
   std::optional<Inputs> inputs;  ///< for a fault that only some inputs reach
+  bool within_warp = false;      ///< for a race: whether both threads are of one warp
 };
 
 struct Unknown {

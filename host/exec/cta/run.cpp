@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "exec/memory/footprint.h"
+#include "exec/protocol/protocol.h"
 
 namespace kerneq::exec {
 namespace {
@@ -10,10 +11,11 @@ namespace {
 /// The passes over one CTA share their terms, so that the second can use what the first found.
 class Passes {
  public:
-  Passes(const Setting& setting, const Request& request, Run& run)
+  Passes(const Setting& setting, const Request& request, Run& run, LockLessons& lessons)
       : setting_(setting),
         request_(request),
         run_(run),
+        lessons_(lessons),
         values_(run.made->store, drifts_),
         paths_(run.made->store),
         origins_(*run.made, values_, setting.tensors, setting.contents) {}
@@ -22,11 +24,34 @@ class Passes {
     Hazards hazards = foreign_hazards();
     if (pass(hazards, false)) pass(hazards, true);
     run_.fit = origins_.fit();
+    check_tickets();
     run_.made->instances = Instances(run_.fit.columns());
     run_.made->store.freeze();
   }
 
  private:
+  /// A CTA that is not the last to draw must do the same with every other ticket.
+  void check_tickets() const {
+    const auto draw = setting_.itinerary != nullptr ? setting_.itinerary->draw : std::nullopt;
+    if (!draw || draw->finishes || run_.ending != Ending::finished) return;
+    if (run_.fit.guards().ignore_tickets(position_in(setting_.plan.launch.grid, request_.cta), draw->count - 1)) return;
+    throw Undecided(
+        fmt::format("{}: the result of an atomic depends on the order of the CTAs, and is used for more than telling "
+                    "the last from the others",
+                    setting_.plan.kernel->locations[run_.journal->waits.back().site.location].str()));
+  }
+
+  /// The writes of other CTAs are those of the round of the last leg.
+  static Hazards for_leg(Hazards hazards, const Layout& layout, bool is_first, bool is_last) {
+    for (auto& [place, writes] : hazards) {
+      if (!is_last) std::erase_if(writes, [](const Hazard& hazard) { return hazard.epoch == 0; });
+    }
+    absl::erase_if(hazards, [&](const auto& entry) {
+      return entry.second.empty() || (!is_first && layout[entry.first.first].space != Space::global);
+    });
+    return hazards;
+  }
+
   std::array<Value, 3> cta_id() {
     const Dim3& grid = setting_.plan.launch.grid;
     const Dim3 here = position_in(grid, request_.cta);
@@ -71,13 +96,21 @@ class Passes {
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
     Cta cta(std::move(context), plan,
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
-    cta.memory.expect(hazards);
+    std::optional<Protocol> protocol;
+    if (setting_.itinerary != nullptr) {
+      run_.journal = std::make_shared<Journal>();
+      protocol.emplace(cta, origins_, setting_.tensors, *setting_.itinerary, *run_.journal, lessons_,
+                       [&](bool is_last_leg) { cta.memory.expect(for_leg(hazards, plan.layout, false, is_last_leg)); });
+    }
+    cta.memory.expect(for_leg(hazards, plan.layout, true, !protocol || protocol->signals.is_last_leg()));
     cta.path_barriers = std::move(path_barriers_);
     cta.order_is_exact = order_is_exact_;
 
     Scheduler scheduler(cta, setting_.budget, setting_.max_steps);
     try {
       run_.ending = scheduler.run();
+    } catch (const Parked&) {
+      run_.ending = Ending::finished;
     } catch (const LimitReached&) {
       throw;
     } catch (const Undecided& reason) {
@@ -90,6 +123,7 @@ class Passes {
       order_is_exact_ = cta.order_is_exact;
       return true;
     }
+    if (protocol) run_.journal->order_is_exact = cta.order_is_exact && cta.path_barriers.empty();
     record_footprint(cta, cta.memory, origins_, setting_.tensors, *run_.made);
     run_.made->obligations = std::move(cta.obligations);
     run_.thread_instructions = scheduler.thread_instructions();
@@ -100,6 +134,7 @@ class Passes {
   const Setting& setting_;
   const Request& request_;
   Run& run_;
+  LockLessons& lessons_;
   Drifts drifts_;
   Values values_;
   Paths paths_;
@@ -112,12 +147,13 @@ class Passes {
 
 Run run_cta(const Setting& setting, const Request& request, Habits habits) {
   Run run{.habits = std::move(habits)};
+  LockLessons lessons;
   while (true) {
     run.made = std::make_unique<Template>(setting.inputs);
     run.made->launch = setting.launch;
     run.made->cta = request.cta;
     try {
-      Passes(setting, request, run).run();
+      Passes(setting, request, run, lessons).run();
       return run;
     } catch (const Restart&) {
       continue;

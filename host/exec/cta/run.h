@@ -12,6 +12,9 @@
 
 namespace kerneq::exec {
 
+struct Itinerary;
+struct Journal;
+
 /// Something that another CTA of the same launch writes.
 struct ForeignWrite {
   std::uint32_t tensor = 0;
@@ -28,6 +31,8 @@ struct Setting {
   Faults& faults;
   const Budget& budget;
   std::uint64_t max_steps;
+  const Itinerary* itinerary = nullptr;  ///< if the launch is run in rounds
+  std::span<const std::uint64_t> ctas;   ///< in rising order; none for the whole grid
 };
 
 struct Request {
@@ -43,6 +48,7 @@ struct Run {
   std::uint64_t thread_instructions = 0;
   Habits habits;
   std::vector<AllocationId> underaligned;
+  std::shared_ptr<Journal> journal;  ///< if there is an itinerary
 };
 
 [[nodiscard]] Run run_cta(const Setting& setting, const Request& request, Habits habits);

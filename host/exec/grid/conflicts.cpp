@@ -1,5 +1,7 @@
 #include "exec/grid/conflicts.h"
 
+#include <algorithm>
+
 namespace kerneq::exec {
 namespace {
 
@@ -8,10 +10,14 @@ class Search {
   Search(std::size_t most, const Budget& budget) : most_(most), budget_(budget) {}
 
   void among_writes(std::uint32_t tensor, std::span<const Span> writers) {
+    const auto only_locks = [](const Span& writer) {
+      return writer.piece->update.op == Update::Op::lock && !writer.piece->update.within_cta;
+    };
+    const bool is_lock = std::ranges::all_of(writers, only_locks);
     for (std::size_t i = 0; i < writers.size(); ++i) {
       const std::uint64_t cta = writers[i].cta();
       if (i > 0 && writers[i - 1].cta() == cta) found.with_themselves[cta];
-      if (!writers[i].piece->also_read || !has_room_for(cta)) continue;
+      if (!writers[i].piece->also_read || is_lock || !has_room_for(cta)) continue;
       budget_.poll();
       for (const Span& other : writers) {
         if (other.cta() != cta) add(cta, tensor, other);

@@ -68,7 +68,7 @@ void Cover::match(Candidate& candidate, Chunk& chunk) {
   candidate.credit -= static_cast<std::int64_t>(chunk.ctas.size() * (1 + fit.test_cost() / 4));
   std::size_t left = 0;
   for (std::size_t i = 0; i < chunk.ctas.size(); ++i) {
-    if (outcome_.passes(i) && fit.find_shifts(outcome_, i, setting_.contents, shifts_)) {
+    if (outcome_.passes(i) && fit.find_shifts(outcome_, i, shifts_)) {
       candidate.run->made->instances.append(chunk.ctas[i], shifts_);
       candidate.credit += cost_of_running(*candidate.run);
       if (fit.memory_cost() > 0) setting_.budget.poll();
@@ -118,16 +118,19 @@ bool Cover::cover_chunk(Chunk& chunk) {
 
 void Cover::cover() {
   const Dim3& grid = setting_.plan.launch.grid;
-  const std::uint64_t total = volume(grid);
+  const std::span<const std::uint64_t> some = setting_.ctas;
+  const std::uint64_t total = some.empty() ? volume(grid) : some.size();
   Chunk chunk;
   Dim3 id{};
   std::vector<std::uint64_t> settled;  // last first
   for (const Run* run : runs()) settled.push_back(run->made->cta);
   std::ranges::reverse(settled);
-  for (std::uint64_t cta = 0; cta < total;) {
+  for (std::uint64_t done = 0; done < total;) {
     setting_.budget.poll();
-    setting_.budget.progress({"execute", cta, total});
-    for (const std::uint64_t end = std::min(total, cta + kChunkCtas); cta < end; ++cta, next_position(id, grid)) {
+    setting_.budget.progress({"execute", done, total});
+    for (const std::uint64_t end = std::min(total, done + kChunkCtas); done < end; ++done, next_position(id, grid)) {
+      const std::uint64_t cta = some.empty() ? done : some[done];
+      if (!some.empty()) id = position_in(grid, cta);
       if (!settled.empty() && settled.back() == cta) {
         settled.pop_back();
         continue;

@@ -30,6 +30,8 @@ Drift Drifts::intern(const Form& form) {
 
 Drift Drifts::make(const atom::Axis& axis) { return intern_atom({0, axis.axis}, axis); }
 
+Drift Drifts::make(const atom::Ticket& ticket) { return intern_atom({4}, ticket); }
+
 Drift Drifts::make(const atom::Quotient& quotient) {
   // Within these bounds no sum below overflows, and a form's wrapped value is its true one or a multiple of 2^64 off.
   constexpr std::int64_t kRoomy = std::int64_t{1} << 61;

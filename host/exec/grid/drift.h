@@ -28,6 +28,8 @@ struct Axis {
   std::int64_t here = 0;
 };
 
+/// How many CTAs drew from a counter before this one. It is 0 in every instance, and varies only for `Guards::test`.
+struct Ticket {};
 /// floor((remainder + drift) / divisor)
 struct Quotient {
   Drift drift{};
@@ -66,7 +68,7 @@ class Drifts {
   };
   struct Entry {
     Form form;
-    std::variant<std::monostate, atom::Axis, atom::Quotient, atom::Operation, atom::Lookup> atom;
+    std::variant<std::monostate, atom::Axis, atom::Quotient, atom::Operation, atom::Lookup, atom::Ticket> atom;
     Interval guard;
   };
 
@@ -76,6 +78,7 @@ class Drifts {
   [[nodiscard]] Drift make(const atom::Quotient& quotient);
   [[nodiscard]] Drift make(const atom::Operation& operation);
   [[nodiscard]] Drift make(const atom::Lookup& lookup);
+  [[nodiscard]] Drift make(const atom::Ticket& ticket);
   /// a + factor * b
   [[nodiscard]] Drift combine(Drift a, std::int64_t factor, Drift b);
   /// How many low bits are zero in every CTA, as far as the coefficients show.

@@ -18,24 +18,23 @@ Fit::Fit(const Drifts& drifts, std::vector<Source> columns, std::vector<Dependen
   for (const Dependency& dependency : dependencies_) spans_ += dependency.found.size();
 }
 
-bool Fit::find_shifts(const Guards::Outcome& outcome, std::size_t cta, std::span<const Contents> contents,
-                      std::vector<std::int64_t>& shifts) const {
+bool Fit::find_shifts(const Guards::Outcome& outcome, std::size_t cta, std::vector<std::int64_t>& shifts) const {
   shifts.resize(columns_.size());
   for (std::size_t i = 1; i < columns_.size(); ++i) {
     const std::int64_t bytes = outcome.value(guards_.wanted_rows()[i], cta);
     shifts[i] = columns_[i].drift != Drift::none ? bytes >> std::countr_zero(columns_[i].element_bytes) : kNotYetKnown;
   }
   for (const Dependency& dependency : dependencies_) {
-    if (!holds(dependency, contents[dependency.range.tensor], shifts)) return false;
+    if (!holds(dependency, shifts)) return false;
   }
   // A link that only an abandoned pass followed is in no term.
   if (!links_.empty()) std::ranges::replace(shifts, kNotYetKnown, 0);
   return true;
 }
 
-bool Fit::holds(const Dependency& dependency, const Contents& contents, std::vector<std::int64_t>& shifts) const {
+bool Fit::holds(const Dependency& dependency, std::vector<std::int64_t>& shifts) const {
   const std::int64_t shift = shifts[static_cast<std::size_t>(dependency.range.column)];
-  Contents::Cursor cursor(contents, dependency.range.begin + shift);
+  Contents::Cursor cursor(*dependency.contents, dependency.range.begin + shift);
   for (const Span& expected : dependency.found) {
     const Span actual = cursor.at(expected.begin + shift);
     if (actual.source != expected.source || actual.first_cell != expected.first_cell ||

@@ -30,6 +30,7 @@ class Fit {
   using Links = absl::flat_hash_map<std::pair<Column, const Template*>, std::vector<Link>>;
   struct Dependency {
     Range range;
+    const Contents* contents;
     std::vector<Span> found;
   };
 
@@ -42,13 +43,13 @@ class Fit {
   [[nodiscard]] std::size_t memory_cost() const { return spans_; }
 
   void test(std::span<const Dim3> ctas, Guards::Outcome& outcome) const { guards_.test(ctas, outcome); }
+  [[nodiscard]] const Guards& guards() const { return guards_; }
   /// For a CTA that passed: fills in its shifts, or returns false if memory holds something else for it.
-  [[nodiscard]] bool find_shifts(const Guards::Outcome& outcome, std::size_t cta, std::span<const Contents> contents,
+  [[nodiscard]] bool find_shifts(const Guards::Outcome& outcome, std::size_t cta,
                                  std::vector<std::int64_t>& shifts) const;
 
  private:
-  [[nodiscard]] bool holds(const Dependency& dependency, const Contents& contents,
-                           std::vector<std::int64_t>& shifts) const;
+  [[nodiscard]] bool holds(const Dependency& dependency, std::vector<std::int64_t>& shifts) const;
 
   Guards guards_;
   std::vector<Source> columns_;

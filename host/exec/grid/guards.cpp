@@ -26,6 +26,7 @@ struct RowEvaluator {
   const std::int64_t* rows;
   const Form& form;
   std::int64_t* out;
+  std::optional<std::int64_t> first_ticket;
 
   [[nodiscard]] const std::int64_t* row(Drift drift) const {
     return rows + static_cast<std::size_t>(drift) * ctas.size();
@@ -45,6 +46,10 @@ struct RowEvaluator {
     for (std::size_t i = 0; i < ctas.size(); ++i) out[i] = ctas[i][axis.axis] - axis.here;
   }
 
+  void operator()(const atom::Ticket& /*ticket*/) const {
+    for (std::size_t i = 0; i < ctas.size(); ++i)
+      out[i] = first_ticket ? *first_ticket + static_cast<std::int64_t>(i) : 0;
+  }
   void operator()(const atom::Quotient& quotient) const {
     const std::int64_t* in = row(quotient.drift);
     const bool is_shift = std::has_single_bit(wrapping(quotient.divisor));
@@ -99,13 +104,35 @@ Guards::Guards(const Drifts& drifts, std::span<const Drift> wanted) {
   for (const Drift drift : wanted) wanted_rows_.push_back(row_of[static_cast<std::size_t>(drift)]);
 }
 
-void Guards::test(std::span<const Dim3> ctas, Outcome& outcome) const {
+bool Guards::ignore_tickets(const Dim3& own, std::uint64_t count) const {
+  constexpr unsigned kOfCta = 1;
+  constexpr unsigned kOfTicket = 2;
+  std::vector<unsigned> inputs;
+  for (Drifts::Entry row : rows_) {
+    unsigned used = std::holds_alternative<atom::Axis>(row.atom)     ? kOfCta
+                    : std::holds_alternative<atom::Ticket>(row.atom) ? kOfTicket
+                                                                     : 0;
+    for_each_input(row, [&](Drift drift) { used |= inputs[static_cast<std::size_t>(drift)]; });
+    if (used == (kOfCta | kOfTicket)) return false;
+    inputs.push_back(used);
+  }
+  if (std::ranges::any_of(wanted_rows_, [&](std::size_t row) { return inputs[row] == kOfTicket; })) return false;
+  constexpr std::uint64_t kAtOnce = 1024;
+  Outcome outcome;
+  for (std::uint64_t first = 0; first < count; first += kAtOnce) {
+    test(std::vector(std::min(kAtOnce, count - first), own), outcome, first);
+    if (std::ranges::count(outcome.passes_, 0) > 0) return false;
+  }
+  return true;
+}
+
+void Guards::test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<std::int64_t> first_ticket) const {
   outcome.passes_.assign(ctas.size(), 1);
   if (outcome.values_.size() < rows_.size() * ctas.size()) outcome.values_.resize(rows_.size() * ctas.size());
   std::int64_t* out = outcome.values_.data();
   std::uint8_t* passes = outcome.passes_.data();
   for (const Drifts::Entry& row : rows_) {
-    std::visit(RowEvaluator{ctas, outcome.values_.data(), row.form, out}, row.atom);
+    std::visit(RowEvaluator{ctas, outcome.values_.data(), row.form, out, first_ticket}, row.atom);
     if (const Drifts::Interval guard = row.guard; guard != Drifts::Interval{}) {
       std::uint8_t any = 0;
       for (std::size_t i = 0; i < ctas.size(); ++i) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,7 +31,10 @@ class Guards {
   };
 
   /// Reuses the memory of `outcome`.
-  void test(std::span<const Dim3> ctas, Outcome& outcome) const;
+  /// With `first_ticket`, the CTAs have that ticket and the next ones.
+  void test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<std::int64_t> first_ticket = {}) const;
+  /// Whether every CTA that passes does so with any ticket below `count`, and with the same wanted values.
+  [[nodiscard]] bool ignore_tickets(const Dim3& own, std::uint64_t count) const;
 
   [[nodiscard]] std::span<const std::size_t> wanted_rows() const { return wanted_rows_; }
   /// A measure of the work for one CTA.

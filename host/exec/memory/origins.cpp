@@ -46,16 +46,21 @@ Cell Origins::copy(const Span& span, std::int64_t element, Column reading) {
 }
 
 Cell Origins::cell(std::size_t tensor, std::int64_t element, Drift drift) {
-  const Column reading = column(tensor, drift);
-  if (const Span span = contents_[tensor].at(element); span.source != nullptr) return copy(span, element, reading);
+  const Span span = contents_[tensor].at(element);
+  if (span.source == nullptr && tensors_[tensor].values.size() > 1) values_.drifts().pin(drift);
+  const Cell found = cell(tensor, span, element, column(tensor, drift));
+  return filter ? filter(tensor, element, found) : found;
+}
+
+Cell Origins::cell(std::size_t tensor, const Span& span, std::int64_t element, Column reading) {
+  if (span.source != nullptr) return copy(span, element, reading);
   const Tensor& declared = tensors_[tensor];
-  if (declared.values.size() > 1) values_.drifts().pin(drift);
   return initial_cell(made_.store, declared, declared.symbolic() ? stream(tensor, reading) : term::StreamId{}, element);
 }
 
 void Origins::depend_on(const Range& range) {
   if (range.column == Column::fixed || contents_[range.tensor].pristine()) return;
-  Fit::Dependency dependency{range};
+  Fit::Dependency dependency{range, &contents_[range.tensor]};
   Contents::Cursor cursor(contents_[range.tensor], range.begin);
   for (std::int64_t at = range.begin, end = at + range.length; at < end; at = dependency.found.back().end) {
     const Span span = cursor.at(at);

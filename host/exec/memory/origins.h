@@ -28,6 +28,12 @@ class Origins {
 
   /// An element as the launch found it.
   [[nodiscard]] Cell cell(std::size_t tensor, std::int64_t element, Drift drift);
+  /// The same for an element in `span`, which may be of other contents.
+  [[nodiscard]] Cell cell(std::size_t tensor, const Span& span, std::int64_t element, Column reading);
+  /// From now on these are the contents. They must outlive the launch.
+  void look_at(std::span<const Contents> contents) { contents_ = contents; }
+  /// If there is one, it may change each element that is found.
+  std::function<Cell(std::size_t tensor, std::int64_t element, const Cell&)> filter;
   /// A cell of any instance of any template, as seen through `reading`.
   [[nodiscard]] Cell copy(const Span& span, std::int64_t element, Column reading);
 

@@ -1,0 +1,37 @@
+#include "exec/grid/settle.h"
+
+#include "exec/grid/conflicts.h"
+
+namespace kerneq::exec {
+namespace {
+
+Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_conflicts) {
+  Settled settled;
+  cover.cover();
+  for (bool knows_conflicts = false; most_conflicts > 0 && cover.ending() != Ending::halted;) {
+    std::vector<const Template*> templates;
+    for (const Run* run : cover.runs()) templates.push_back(run->made.get());
+    settled.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
+    if (knows_conflicts) break;
+    const Conflicts conflicts = find_conflicts(templates, settled.writes, most_conflicts, setting.budget);
+    knows_conflicts = conflicts.with_themselves.empty();
+    if (knows_conflicts && conflicts.with_others.empty()) break;
+    settled.conflicts_left = knows_conflicts && conflicts.some_left_out;
+    cover.single_out(knows_conflicts ? conflicts.with_others : conflicts.with_themselves);
+  }
+  return settled;
+}
+
+}  // namespace
+
+Settled settle(Cover& cover, const Setting& setting, std::size_t most_conflicts) {
+  while (true) {
+    try {
+      return settle_once(cover, setting, most_conflicts);
+    } catch (const Restart&) {
+      cover.start_over();
+    }
+  }
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,216 @@
+// Gives retry loops, tickets and fences their meaning in a launch whose protocols are understood.
+#include <algorithm>
+
+#include "exec/instructions/access.h"
+#include "exec/protocol/folding.h"
+#include "exec/protocol/protocol.h"
+#include "ptx/instruction.h"
+
+namespace kerneq::exec {
+namespace {
+
+using ptx::has_modifier;
+
+// The exchange slots that carry values from one instruction of a loop to a later one.
+constexpr unsigned kAddressSlot = 5;
+constexpr unsigned kFirstValueSlot = 6;
+
+template <class Each>
+void emit_per_lane(Emitter& emit, Each each) {
+  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
+    for (const Lane lane : lanes) each(cta, lane);
+  }});
+}
+
+std::uint64_t known(Cta& cta, Lane lane, Slot slot) {
+  return cta.concrete(lane, cta.registers[slot][lane], slot.width, "an operand of a flag, a lock or a counter");
+}
+
+void emit_wait(Emitter& emit) {
+  emit.add(action::Wait{[](Cta& cta, Lane lane) { return cta.protocol->signals.may_go_on(lane); }});
+}
+
+/// An atomic, or an atomic load, whose modifiers have all been taken.
+struct Attempt {
+  explicit Attempt(Decoder& d) : semantics(d.instruction) {
+    static_cast<void>(take_ordering(d));
+    const auto space = d.take_space();
+    d.take_any({"cas", "exch", "add", "or", "inc"});
+    type = d.take_type();
+    if (type.is_float() || type.count > 1 || type.width < 16 || d.slot_of(d.operand(0)).width != type.width)
+      throw NotModelled{};
+    address = d.address(1, space, type.width / 8, Deed::atomic);
+  }
+
+  Semantics semantics;
+  OperandType type;
+  Address address;
+};
+
+bool is_ticket(const ptx::Instruction& instruction) {
+  const auto has = [&](std::string_view modifier) { return has_modifier(instruction, modifier); };
+  return instruction.opcode == "atom" && !instruction.result_is_dead && (has("add") || has("inc")) &&
+         (has("u32") || has("s32") || has("u64")) && !has("shared") && !has("shared::cta") && !has("shared::cluster") &&
+         Semantics(instruction).scope == Scope::gpu;
+}
+
+void decode_ticket(Decoder& d) {
+  const Attempt attempt(d);
+  const bool wraps = has_modifier(d.instruction, "inc");
+  const Slot operand = d.source(2, attempt.type);
+  const Slot step = wraps ? d.emit.constant(operand.width, 1) : operand;
+  const Slot zero = d.emit.constant(operand.width, 0);
+  const Update addition{Update::Op::add, OperandType{.width = operand.width}.element()};
+  emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+    const Journal::Ticket ticket{known(cta, lane, step),
+                                 wraps ? std::optional(known(cta, lane, operand)) : std::nullopt};
+    cta.protocol->signals.park(lane, attempt.address, {.ticket = ticket});
+    store_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&step, 1), addition);
+  });
+  emit_wait(d.emit);
+  d.result(d.emit.compute(operand.width, [=](Cta& cta, Lanes lanes, Slot out) {
+    for (const Lane& lane : lanes) {
+      cta.protocol->signals.go_on(lane, attempt.semantics);
+      const Value ticket = cta.protocol->signals.ticket(lane, out.width);
+      if (wraps && ticket.tag.drift == Drift::none && ticket.bits == known(cta, lane, operand))
+        store_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&zero, 1), {Update::Op::exchange});
+      cta.registers.set(out, lane, ticket);
+    }
+  }));
+}
+
+void decode_guess(Decoder& d, const Retry& retry) {
+  const Slot guess = d.slot_of(ptx::register_operand(retry.guess));
+  emit_per_lane(d.emit,
+                [guess](Cta& cta, Lane lane) { cta.registers.set(guess, lane, make_guess(cta, lane, guess.width)); });
+}
+
+void decode_swap(Decoder& d) {
+  const Attempt attempt(d);
+  const Slot guess = d.source(2, attempt.type);
+  const Slot value = d.source(3, attempt.type);
+  emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+    const auto fold = [&](const Targets& targets) {
+      store_folded(cta, targets, 0, guess.width, cta.registers[guess][lane], cta.registers[value][lane],
+                   {.within_cta = attempt.semantics.scope == Scope::cta});
+    };
+    if (cta.protocol->locks.any_held()) refuse(cta, lane, "a compare-and-swap loop beside a lock");
+    cta.addressing.resolve(attempt.address, Lanes(&lane, 1), fold, fold);
+  });
+  d.result(guess);
+}
+
+/// Decodes the retry loops of one kernel. A wait or a lock takes effect at its test, where all its operands are known.
+class RetryDecoder {
+ public:
+  explicit RetryDecoder(std::vector<Retry> retries) : retries_(std::move(retries)) {}
+
+  bool operator()(Decoder& d) {
+    const auto position = static_cast<std::uint32_t>(&d.instruction - d.kernel.code.data());
+    for (const Retry& retry : retries_) {
+      if (retry.kind == Retry::Kind::update && position == retry.head) decode_guess(d, retry);
+      if (position != retry.attempt && position != retry.test) continue;
+      if (retry.kind != Retry::Kind::update) return position == retry.attempt ? put_off(d) : succeed(d, retry);
+      if (position == retry.test) {
+        d.emit.copy(d.slot_of(d.operand(0)), d.emit.constant(1, retry.test_on_success ? 1 : 0));
+      } else {
+        decode_swap(d);
+        d.finish();
+      }
+      return true;
+    }
+    if (!is_ticket(d.instruction)) return false;
+    decode_ticket(d);
+    d.finish();
+    return true;
+  }
+
+ private:
+  bool put_off(Decoder& d) {
+    attempt_.reset();
+    Attempt attempt(d);
+    const Slot base = d.emit.exchange(kAddressSlot, attempt.address.base.width);
+    d.emit.copy(base, std::exchange(attempt.address.base, base));
+    for (unsigned i = 2; i < std::min<std::size_t>(d.operand_count(), 4); ++i)
+      d.emit.copy(d.emit.exchange(kFirstValueSlot + i - 2, attempt.type.width), d.source(i, attempt.type));
+    d.finish();
+    attempt_ = attempt;
+    return true;
+  }
+
+  /// Leaves the test itself to be decoded as usual.
+  bool succeed(Decoder& d, const Retry& retry) {
+    if (!attempt_) throw NotModelled{};
+    const Attempt attempt = *attempt_;
+    const ptx::Instruction& instruction = d.kernel.code[retry.attempt];
+    const Slot result = d.slot_of(instruction.operands[0]);
+    const Slot other = d.source(retry.other_operand, attempt.type);
+    if (retry.kind == Retry::Kind::wait) {
+      if (attempt.semantics.scope != Scope::gpu) throw NotModelled{"a wait for a flag within one CTA"};
+      emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+        cta.protocol->signals.park(lane, attempt.address,
+                                   {.relation = retry.success, .other = known(cta, lane, other)});
+      });
+      emit_wait(d.emit);
+      emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+        cta.protocol->signals.go_on(lane, attempt.semantics);
+        load_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&result, 1));
+        if (!retry.success.holds(known(cta, lane, result), known(cta, lane, other)))
+          refuse(cta, lane, "a flag that changes again while a thread waits for it");
+      });
+      return false;
+    }
+    const bool compares = has_modifier(instruction, "cas");
+    const Slot first = d.emit.exchange(kFirstValueSlot, result.width);
+    const Slot held = d.emit.exchange(kFirstValueSlot + (compares ? 1 : 0), result.width);
+    Address lock = attempt.address;
+    lock.deed = Deed::lock;
+    emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+      const std::uint64_t free =
+          cta.protocol->locks.take(lane, lock, known(cta, lane, held), attempt.semantics, result);
+      const auto succeeds = [&](std::uint64_t state) { return retry.success.holds(state, known(cta, lane, other)); };
+      if (!succeeds(free) || succeeds(known(cta, lane, held)) || (compares && free != known(cta, lane, first)))
+        refuse(cta, lane, "a lock that does not start out free");
+    });
+    return false;
+  }
+
+  std::vector<Retry> retries_;
+  std::optional<Attempt> attempt_;
+};
+
+/// Notes fences, and the places where a thread waits for others.
+void decode_order(Decoder& d) {
+  const ptx::Instruction& instruction = d.instruction;
+  const auto is = [&](std::initializer_list<std::string_view> opcodes) {
+    return std::ranges::find(opcodes, instruction.opcode) != opcodes.end();
+  };
+  const auto is_special = [](const std::string& modifier) {
+    return modifier == "proxy" || modifier == "mbarrier_init" || modifier.starts_with("sync_restrict");
+  };
+  if (is({"fence", "membar"}) && std::ranges::none_of(instruction.modifiers, is_special)) {
+    emit_per_lane(d.emit, [semantics = Semantics(instruction)](Cta& cta, Lane lane) {
+      require_one_path(cta, lane, "a fence");
+      cta.protocol->fences.add({cta.protocol->fences.now(cta, lane), semantics});
+    });
+  } else if (has_modifier(instruction, "sync") || is({"bar", "barrier", "mbarrier", "wgmma"})) {
+    emit_per_lane(d.emit, [](Cta& cta, Lane lane) { cta.protocol->locks.note_meeting(lane); });
+  }
+}
+
+}  // namespace
+
+std::optional<ProtocolCode> find_protocols(const ptx::Kernel& kernel) {
+  const std::vector<Retry> retries = find_retries(kernel);
+  const bool has_signals =
+      std::ranges::any_of(kernel.code, is_ticket) ||
+      std::ranges::any_of(retries, [](const Retry& retry) { return retry.kind == Retry::Kind::wait; });
+  if (retries.empty() && !has_signals) return std::nullopt;
+  const auto instead = [decode_retry = RetryDecoder(retries)](Decoder& d) mutable {
+    decode_order(d);
+    return decode_retry(d);
+  };
+  return ProtocolCode{{.instead = instead}, has_signals};
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,65 @@
+#include "exec/protocol/fences.h"
+
+#include <algorithm>
+
+#include "exec/cta/cta.h"
+#include "ptx/instruction.h"
+
+namespace kerneq::exec {
+namespace {
+
+template <class Counts>
+Scope widest(std::span<const Fence> fences, Counts counts) {
+  Scope scope = Scope::none;
+  for (auto fence = fences.begin(); fence != fences.end() && scope != Scope::gpu; ++fence) {
+    if (counts(fence->at)) scope = std::max(scope, fence->semantics.scope);
+  }
+  return scope;
+}
+
+}  // namespace
+
+Semantics::Semantics(const ptx::Instruction& instruction) {
+  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
+  if (has("cta") || has("cluster")) scope = Scope::cta;
+  is_sequential = instruction.opcode == "membar" || has("sc");
+  const bool does_both =
+      is_sequential || has("acq_rel") || (instruction.opcode == "fence" && !has("acquire") && !has("release"));
+  acquires = does_both || has("acquire");
+  releases = does_both || has("release");
+}
+
+Moment Fences::now(Cta& cta, Agent agent, Agent thread, const Clock& clock) {
+  return {agent, thread, cta.memory.shadow().epoch(), cta.now, ++sequence_, clock};
+}
+
+Moment Fences::now(Cta& cta, std::uint32_t lane) {
+  const Strand& strand = cta.strands[lane];
+  return now(cta, strand.thread, strand.thread, strand.clock);
+}
+
+std::vector<Fence> Fences::serving(const Fence& atomic, bool Semantics::*role) const {
+  std::vector<Fence> found;
+  if (atomic.semantics.*role) found.push_back(atomic);
+  for (const Fence& fence : fences_) {
+    const bool is_placed = role == &Semantics::acquires ? atomic.at.leads_to(fence.at) : fence.at.leads_to(atomic.at);
+    if (!is_placed || !(fence.semantics.*role)) continue;
+    if (fence.at.thread != atomic.at.thread && !fence.semantics.is_sequential) continue;
+    found.push_back(fence);
+    found.back().semantics.scope = std::min(fence.semantics.scope, atomic.semantics.scope);
+  }
+  return found;
+}
+
+std::vector<Fence> Fences::acquiring(const Fence& read) const { return serving(read, &Semantics::acquires); }
+std::vector<Fence> Fences::releasing(const Fence& write) const { return serving(write, &Semantics::releases); }
+
+Scope scope_before(std::span<const Fence> fences, const Moment& moment) {
+  return widest(fences, [&](const Moment& fence) { return fence.leads_to(moment); });
+}
+
+Scope scope_after(const Moment& moment, std::span<const Fence> fences) {
+  return widest(fences, [&](const Moment& fence) { return moment.leads_to(fence); });
+}
+
+}  // namespace kerneq::exec

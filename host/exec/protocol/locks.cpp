@@ -1,0 +1,197 @@
+#include "exec/protocol/locks.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/budget.h"
+#include "exec/instructions/access.h"
+#include "exec/protocol/folding.h"
+#include "exec/protocol/protocol.h"
+
+namespace kerneq::exec {
+namespace {
+
+Spot spot_of(const Targets& targets, std::int64_t skip = 0) {
+  return {targets.allocation, targets.each.front().offset + skip};
+}
+
+}  // namespace
+
+std::uint16_t LockTable::number(const Spot& lock, std::uint64_t held) {
+  const std::scoped_lock guard(mutex_);
+  const auto known = known_.try_emplace(lock, known_.size() + 1, held).first->second;
+  if (known_.size() > std::numeric_limits<std::uint16_t>::max()) throw Undecided("a launch uses over 65,535 locks");
+  if (known.second != held) throw Undecided("threads mark one lock as held with different values");
+  return known.first;
+}
+
+/// None for memory that no other thread can write, and for an access that faults.
+std::optional<Targets> Locks::shared_target(Lane lane, const Address& address) {
+  if (!cta_.registers[address.base][lane].is_concrete()) refuse(cta_, lane, "an address from data under a lock");
+  auto targets = cta_.addressing.resolve_together(address, Lanes(&lane, 1));
+  if (!targets) return std::nullopt;
+  const Space space = cta_.plan.layout[targets->allocation].space;
+  if (space != Space::global && space != Space::shared) return std::nullopt;
+  target_ = targets->each.front();
+  targets->each = {&target_, 1};
+  return targets;
+}
+
+std::list<Locks::Section>::iterator Locks::held_by(Lane lane) {
+  const Agent thread = cta_.strands[lane].thread;
+  return std::ranges::find_if(open_, [&](const Section& section) { return section.taken.at.thread == thread; });
+}
+
+void Locks::check_users(Lane lane, const Users& users) {
+  if (users.meet_while_holding && users.threads.size() > 1)
+    refuse(cta_, lane, "a thread that waits for others of its CTA while it holds a lock that they take too");
+}
+
+std::uint64_t Locks::take(Lane lane, const Address& address, std::uint64_t held, const Semantics& semantics,
+                          Slot scratch) {
+  require_one_path(cta_, lane, "a lock");
+  if (held_by(lane) != open_.end()) refuse(cta_, lane, "a lock that is taken while another is held");
+  load_directly(cta_, Lanes(&lane, 1), address, std::span(&scratch, 1));
+  const std::uint64_t free = cta_.concrete(lane, cta_.registers[scratch][lane], scratch.width, "the state of a lock");
+  const auto targets = shared_target(lane, address);
+  if (!targets) refuse(cta_, lane, "a lock that is in neither global nor shared memory");
+  cta_.values.drifts().pin(targets->drift);
+  const Spot lock = spot_of(*targets);
+  Fence taken{fences_.now(cta_, lane), semantics};
+  const Update update{.op = Update::Op::lock, .within_cta = semantics.scope == Scope::cta};
+  cta_.memory.store(*targets, target_, 0, address.bytes, {}, update, Deed::atomic);
+  if (cta_.plan.layout[lock.first].space == Space::shared) taken.semantics.scope = Scope::cta;
+  users_[lock].threads.insert(taken.at.thread);
+  check_users(lane, users_[lock]);
+  open_.push_back({sections_++, table_.number(lock, held), lock, free, held, std::move(taken)});
+  return free;
+}
+
+void Locks::note_meeting(Lane lane) {
+  const auto own = held_by(lane);
+  if (own == open_.end()) return;
+  users_[own->lock].meet_while_holding = true;
+  check_users(lane, users_[own->lock]);
+}
+
+std::pair<Locks::Section*, Scope> Locks::enter(Lane lane) {
+  const Moment now = fences_.now(cta_, lane);
+  const auto own = held_by(lane);
+  std::pair<Section*, Scope> found{nullptr, Scope::none};
+  for (Section& section : open_) {
+    if (!section.taken.at.leads_to(now)) continue;
+    Scope scope = scope_before(fences_.acquiring(section.taken), now);
+    const auto released = lessons_.released.find({section.serial, now.thread, cta_.instruction});
+    if (released != lessons_.released.end()) scope = std::min(scope, released->second);
+    if (scope == Scope::none) continue;
+    if (found.first != nullptr || (own != open_.end() && &*own != &section))
+      refuse(cta_, lane, "an access under several locks");
+    section.accesses.push_back({now, cta_.instruction, scope});
+    found = {&section, scope};
+  }
+  return found;
+}
+
+Locks::Section::Use& Locks::use(Section& section, Lane lane, const Spot& spot, unsigned width) {
+  constexpr std::int64_t kWidest = 8;
+  const Agent thread = cta_.strands[lane].thread;
+  Section::Use& own = section.uses.try_emplace(spot, Section::Use{thread, width}).first->second;
+  for (std::int64_t at = spot.second - kWidest + 1; at < spot.second + width / 8; ++at) {
+    const auto other = section.uses.find(Spot{spot.first, at});
+    if (other == section.uses.end() || at + other->second.width / 8 <= spot.second) continue;
+    if (at != spot.second || other->second.thread != thread || other->second.width != width)
+      refuse(cta_, lane, "a cell that several threads, or accesses of several widths, use under one lock");
+  }
+  return own;
+}
+
+bool Locks::load(Lane lane, const Address& address, std::span<const Slot> results) {
+  const auto targets = shared_target(lane, address);
+  if (!targets) return false;
+  if (const auto own = held_by(lane); own != open_.end() && own->lock == spot_of(*targets) && results.size() == 1) {
+    cta_.registers.set(results[0], lane, {own->held});
+    return true;
+  }
+  const bool is_written = lessons_.written.contains(targets->allocation);
+  if (address.deed != Deed::read) {
+    if (is_written) refuse(cta_, lane, "an atomic on an array that is also written under a lock");
+    return false;
+  }
+  Section* section = enter(lane).first;
+  if (section == nullptr) return false;
+  if (!is_written) {
+    Address ordered = address;
+    ordered.deed = Deed::atomic;
+    load_directly(cta_, Lanes(&lane, 1), ordered, results);
+    return true;
+  }
+  // Cells that are apart here are then apart in every instance.
+  cta_.values.drifts().pin(targets->drift);
+  std::int64_t skip = 0;
+  for (const Slot result : results) {
+    const Spot spot = spot_of(*targets, skip);
+    std::optional<Value>& guess = use(*section, lane, spot, result.width).guess;
+    const Value value =
+        guess ? *guess : make_guess(cta_, lane, result.width, {spot.first, spot.second, result.width / 8U});
+    cta_.registers.set(result, lane, value);
+    guess = value;
+    skip += result.width / 8;
+  }
+  return true;
+}
+
+bool Locks::store(Lane lane, const Address& address, std::span<const Slot> values, const Update& update) {
+  const auto targets = shared_target(lane, address);
+  if (!targets) return false;
+  if (users_.contains(spot_of(*targets))) {
+    const auto own = held_by(lane);
+    if (own == open_.end() || own->lock != spot_of(*targets) || values.size() != 1)
+      refuse(cta_, lane, "a write to a lock by a thread that does not hold it");
+    cta_.values.drifts().pin(targets->drift);
+    give_back(lane, cta_.registers[values[0]][lane], values[0].width, update);
+    return true;
+  }
+  if (address.deed != Deed::write) {
+    if (lessons_.written.contains(targets->allocation))
+      refuse(cta_, lane, "an atomic on an array that is also written under a lock");
+    return false;
+  }
+  const auto [section, scope] = enter(lane);
+  if (section == nullptr) return false;
+  if (lessons_.written.insert(targets->allocation).second) throw Restart{};
+  cta_.values.drifts().pin(targets->drift);
+  std::int64_t skip = 0;
+  for (const Slot slot : values) {
+    const Spot spot = spot_of(*targets, skip);
+    const auto guess = std::exchange(use(*section, lane, spot, slot.width).guess, std::nullopt);
+    store_folded(cta_, *targets, skip, slot.width,
+                 guess ? *guess : make_guess(cta_, lane, slot.width, {spot.first, spot.second, slot.width / 8U}),
+                 cta_.registers[slot][lane], {.within_cta = scope == Scope::cta, .lock = section->number});
+    skip += slot.width / 8;
+  }
+  return true;
+}
+
+void Locks::give_back(Lane lane, const Value& value, unsigned width, const Update& update) {
+  require_one_path(cta_, lane, "a lock");
+  const auto own = held_by(lane);
+  if (!update.is_atomic() || update.commutes() || cta_.concrete(lane, value, width, "the state of a lock") != own->free)
+    refuse(cta_, lane, "a lock that is given back by anything but an atomic store of the value that it had");
+  if (!cta_.order_is_exact || !cta_.path_barriers.empty())
+    refuse(cta_, lane, "a lock beside a barrier under a branch on data");
+  const Fence given{fences_.now(cta_, lane), Semantics(cta_.plan.kernel->code[cta_.instruction])};
+  if (given.semantics.scope < own->taken.semantics.scope)
+    refuse(cta_, lane, "a lock that is given back in a narrower scope");
+  const std::vector<Fence> releasing = fences_.releasing(given);
+  bool leaks = false;
+  for (const Section::Access& access : own->accesses) {
+    const Scope scope = scope_after(access.at, releasing);
+    if (scope >= access.scope) continue;
+    lessons_.released[{own->serial, access.at.thread, access.instruction}] = scope;
+    leaks = true;
+  }
+  if (leaks) throw Restart{};
+  open_.erase(own);
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,51 @@
+#include "exec/protocol/protocol.h"
+
+#include <fmt/core.h>
+
+#include "base/budget.h"
+
+namespace kerneq::exec {
+namespace {
+
+template <class Make>
+std::vector<Lane> lanes_left(const Locks& locks, Lanes lanes, Make make) {
+  std::vector<Lane> left;
+  for (const Lane lane : lanes) {
+    if (!locks.any_held() || !make(lane)) left.push_back(lane);
+  }
+  return left;
+}
+
+}  // namespace
+
+Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary,
+                   Journal& journal, LockLessons& lessons, std::function<void(bool is_last)> on_leg)
+    : fences(journal.fences),
+      locks(cta, journal.fences, *itinerary.locks, lessons),
+      signals(cta, origins, tensors, itinerary, journal),
+      origins_(origins) {
+  cta.protocol = this;
+  cta.before_load = [this](Lanes lanes, const Address& address, std::span<const Slot> results) {
+    return lanes_left(locks, lanes, [&](Lane lane) { return locks.load(lane, address, results); });
+  };
+  cta.before_store = [this](Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
+    return lanes_left(locks, lanes, [&](Lane lane) { return locks.store(lane, address, values, update); });
+  };
+  cta.on_idle = [this, &cta, on_leg = std::move(on_leg)] {
+    if (locks.any_held()) refuse(cta, 0, "a lock that is still held when its CTA ends or waits");
+    if (!signals.next_leg()) return false;
+    on_leg(signals.is_last_leg());
+    return true;
+  };
+}
+
+void refuse(Cta& cta, Lane lane, std::string what) {
+  cta.fail(Path::always, cta.fault(Trouble::unmodelled, lane, Deed::atomic, std::move(what)));
+  throw Halt{};
+}
+
+void require_one_path(Cta& cta, Lane lane, std::string_view what) {
+  if (cta.strands[lane].path != Path::always) refuse(cta, lane, fmt::format("{} under a branch on data", what));
+}
+
+}  // namespace kerneq::exec

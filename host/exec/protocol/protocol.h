@@ -1,0 +1,41 @@
+// The parts of a running CTA that understand locks, flags and counters, and the instructions that use them.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "exec/instructions/table.h"
+#include "exec/protocol/locks.h"
+#include "exec/protocol/signals.h"
+
+namespace kerneq::exec {
+
+class Protocol {
+ public:
+  /// Attaches itself to the CTA. `on_leg` is called at the start of each leg but the first.
+  Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary, Journal& journal,
+           LockLessons& lessons, std::function<void(bool is_last)> on_leg);
+  Protocol(const Protocol&) = delete;
+  Protocol& operator=(const Protocol&) = delete;
+  ~Protocol() { origins_.filter = nullptr; }
+
+  Fences& fences;
+  Locks locks;
+  Signals signals;
+
+ private:
+  Origins& origins_;
+};
+
+struct ProtocolCode {
+  Overlay overlay;
+  bool has_signals = false;  ///< flags or counters
+};
+/// None if the kernel has no wait, lock, compare-and-swap loop or ticket.
+[[nodiscard]] std::optional<ProtocolCode> find_protocols(const ptx::Kernel& kernel);
+
+/// Ends the CTA with `unknown`.
+[[noreturn]] void refuse(Cta& cta, Lane lane, std::string what);
+void require_one_path(Cta& cta, Lane lane, std::string_view what);
+
+}  // namespace kerneq::exec

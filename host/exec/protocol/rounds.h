@@ -1,0 +1,35 @@
+// Runs a launch whose CTAs hand work to each other through flags, counters or locks.
+//
+// Each *round* runs the CTAs that can go on, as if they were a launch of their own. That is one order of many, so
+// `audit` must then show that no other gives anything else.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "exec/grid/cover.h"
+
+namespace kerneq::exec {
+
+/// What a launch leaves.
+struct Aftermath {
+  std::vector<Contents> contents;
+  std::vector<std::unique_ptr<Template>> templates;
+  bool stopped = false;
+  bool conflicts_left = false;
+  /// Unless one of the obligations shows a fault, the verdict is `unknown` for this reason.
+  std::optional<std::string> doubt;
+  bool waits = false;  ///< whether any CTA waited for a flag
+};
+
+struct RoundRules {
+  bool has_signals = false;
+  bool use_templates = true;
+  std::size_t most_conflicts = 0;
+  std::function<void(const Cover&)> tally;
+};
+
+/// The plan of `setting` must have been decoded with `find_protocols`.
+[[nodiscard]] Aftermath run_in_rounds(const Setting& setting, const RoundRules& rules);
+
+}  // namespace kerneq::exec

@@ -1,0 +1,122 @@
+#include "exec/protocol/signals.h"
+
+#include <algorithm>
+
+#include "exec/protocol/protocol.h"
+#include "ptx/instruction.h"
+
+namespace kerneq::exec {
+
+Signals::Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary,
+                 Journal& journal)
+    : cta_(cta), origins_(origins), tensors_(tensors), itinerary_(itinerary), journal_(journal) {
+  origins_.look_at(itinerary_.legs.front());
+  if (!itinerary_.keeps_journal) return;
+  cta_.memory.observer = [this](const Place& place, Drift drift, const Accessor& accessor, const Value* written,
+                                const Update* update) { note(place, drift, accessor, written, update); };
+  origins_.filter = [this](std::size_t tensor, std::int64_t element, const Cell& cell) {
+    return tainted(tensor, element, cell);
+  };
+}
+
+Moving Signals::cell_at(const Place& place, Drift drift) {
+  const std::size_t tensor = cta_.plan.layout[place.allocation].tensor;
+  return {static_cast<std::uint32_t>(tensor), origins_.column(tensor, drift),
+          place.offset / byte_size(tensors_[tensor].type)};
+}
+
+void Signals::note(const Place& place, Drift drift, const Accessor& accessor, const Value* written,
+                   const Update* update) {
+  const ptx::Instruction& instruction = cta_.plan.kernel->code[cta_.instruction];
+  Journal::Touch touch{
+      cell_at(place, drift),
+      leg_,
+      {journal_.fences.now(cta_, accessor.agent, accessor.site.thread, *accessor.clock), Semantics(instruction)},
+      accessor.site};
+  touch.is_volatile = ptx::has_modifier(instruction, "volatile");
+  if (update != nullptr) {
+    touch.update = *update;
+    const Type type = tensors_[touch.cell.tensor].type;
+    if (update->is_atomic() && update->lock == 0 && !is_float(type) && place.bytes == byte_size(type) &&
+        accessor.path == Path::always) {
+      touch.operand = cta_.values.known_bits(*written);
+    }
+  }
+  journal_.touches.push_back(std::move(touch));
+}
+
+Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
+  const bool finishes = itinerary_.draw && itinerary_.draw->finishes && is_last_leg();
+  const auto taint = std::ranges::find_if(itinerary_.taints, [&](const Taint& each) {
+    return each.leg == leg_ && each.of_finisher == finishes && each.tensor == tensor && each.element == element;
+  });
+  if (taint == itinerary_.taints.end()) return cell;
+  Values& values = cta_.values;
+  term::Store& store = cta_.store();
+  const Type type = tensors_[tensor].type;
+  const Cell other = origins_.cell(tensor, taint->instead, element, Column::fixed);
+  const Value seen = values.of_element(cell.value, type);
+  const term::TermId unlike = values.may_differ(seen, values.of_element(other.value, type), bit_size(type));
+  const term::TermId races =
+      store.select(cell.written, store.either(store.negation(other.written), unlike), other.written);
+  cell.value = values.element(cta_.marked(races, taint->race, seen, bit_size(type)), type);
+  cell.written = store.either(cell.written, other.written);
+  return cell;
+}
+
+void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
+  require_one_path(cta_, lane, "a wait for a flag, or a ticket,");
+  if (itinerary_.draw && is_last_leg()) refuse(cta_, lane, "a wait for a flag, or a second ticket, after a ticket");
+  std::optional<Moving> cell;
+  const auto note_cell = [&](const Targets& targets) {
+    const Allocation& allocation = cta_.plan.layout[targets.allocation];
+    if (allocation.space != Space::global) return;
+    const Type type = tensors_[allocation.tensor].type;
+    if (!is_float(type) && byte_size(type) == address.bytes)
+      cell = cell_at({targets.allocation, targets.each.front().offset}, targets.drift);
+  };
+  cta_.addressing.resolve(address, Lanes(&lane, 1), note_cell, [](const Targets& /*targets*/) {});
+  if (!cell) refuse(cta_, lane, "a flag or a counter that is not one known element of an integer tensor");
+  wait.cell = cell.value_or(Moving{});
+  wait.leg = leg_;
+  wait.site = cta_.site(lane, Deed::atomic);
+
+  std::vector<Journal::Wait>& waits = journal_.waits;
+  const Journal::Wait* last = !waits.empty() && waits.back().leg == leg_ ? &waits.back() : nullptr;
+  if (last != nullptr && (last->ticket || wait.ticket))
+    refuse(cta_, lane, "several atomics of one CTA whose results are used, and depend on their order");
+  if (last == nullptr || last->cell != wait.cell || last->relation != wait.relation || last->other != wait.other)
+    waits.push_back(std::move(wait));
+  parked_[lane] = waits.size() - 1;
+}
+
+void Signals::go_on(Lane lane, const Semantics& semantics) {
+  journal_.waits[parked_.at(lane)].reads.push_back({journal_.fences.now(cta_, lane), semantics});
+}
+
+Value Signals::ticket(Lane lane, unsigned width) {
+  const Itinerary::Draw draw = itinerary_.draw.value_or(Itinerary::Draw{});
+  const std::uint64_t step = journal_.waits[parked_.at(lane)].ticket.value_or(Journal::Ticket{}).step;
+  if (draw.finishes) return {(draw.first + (draw.count - 1) * step) & low_mask(width)};
+  Drifts& drifts = cta_.values.drifts();
+  return {draw.first, {.drift = drifts.combine(Drift::none, sign_extend(step, width), drifts.make(atom::Ticket{}))}};
+}
+
+bool Signals::next_leg() {
+  if (journal_.waits.empty() || journal_.waits.back().leg < leg_) return false;
+  if (cta_.live_lanes != cta_.live_threads) refuse(cta_, 0, "a wait for a flag, or a ticket, beside a branch on data");
+  journal_.is_parked = is_last_leg();
+  if (journal_.is_parked) throw Parked{};
+  for (std::uint32_t tensor = 0; tensor < tensors_.size(); ++tensor) {
+    cta_.memory.region(Layout::of_tensor(tensor)).for_each([&](std::int64_t offset, const Granule& granule) {
+      if (!granule.used_initial) return;
+      origins_.depend_on(
+          {tensor, origins_.column(tensor, granule.drift), offset / byte_size(tensors_[tensor].type), 1});
+    });
+  }
+  cta_.memory.forget_global();
+  origins_.look_at(itinerary_.legs[++leg_]);
+  return true;
+}
+
+}  // namespace kerneq::exec
