@@ -36,6 +36,17 @@ std::vector<std::string> prerequisites(const std::string& rule, const fs::path& 
   return files;
 }
 
+/// The file to give to nvcc.
+fs::path source_of(const Invocation& invocation, const fs::path& scratch) {
+  if (invocation.generated.empty()) return invocation.source;
+  fs::path generated = scratch / "generated-by-kerneq.cu";
+  AtomicFile file(generated);
+  if (!invocation.source.empty()) file.write(fmt::format("#include \"{}\"\n", invocation.source.string()));
+  file.write(invocation.generated);
+  file.commit();
+  return generated;
+}
+
 std::pair<std::int64_t, std::int64_t> change_time(const fs::path& file) {
   struct stat status {};
   stat(file.c_str(), &status);
@@ -102,7 +113,10 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   const ScratchFolder scratch;
   const fs::path prelude = scratch.path() / "maths.h";
   const fs::path rule = scratch.path() / "inputs.d";
-  const fs::path ptx = scratch.path() / "kernels.ptx";
+  const fs::path source = source_of(invocation, scratch.path());
+  const fs::path ptx = scratch.path() / source.filename().replace_extension("ptx");
+  const fs::path product = invocation.product == Product::ptx ? ptx : scratch.path() / "product";
+  const bool has_ptx = invocation.product != Product::program;
   AtomicFile header(prelude);
   header.write(maths_prelude());
   header.commit();
@@ -112,23 +126,28 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   fp8.write(kFp8Header);
   fp8.commit();
 
-  Command command{.arguments = {invocation.nvcc, "-I", headers, "-include", prelude, "-MD", "-MF", rule, "-o", ptx,
-                                invocation.source},
-                  .folder = invocation.folder,
-                  .scratch = scratch.path()};
+  Command command{
+      .arguments = {invocation.nvcc, "-I", headers, "-include", prelude, "-MD", "-MF", rule, "-o", product, source},
+      .folder = invocation.folder,
+      .scratch = scratch.path()};
   command.arguments.insert(command.arguments.end(), invocation.flags.begin(), invocation.flags.end());
+  if (invocation.product == Product::library) {
+    command.arguments.insert(command.arguments.end(), {"--keep", "--keep-dir", scratch.path()});
+  }
   Outcome outcome = run(command, budget);
   absl::StripTrailingAsciiWhitespace(&outcome.output);
-  if (!outcome.succeeded || !exists(ptx) || !exists(rule)) {
-    throw InputError(named_at, fmt::format("nvcc could not compile {}:\n{}", invocation.source.filename().string(),
+  if (!outcome.succeeded || !exists(has_ptx ? ptx : product) || !exists(rule)) {
+    throw InputError(named_at, fmt::format("nvcc could not compile {}:\n{}",
+                                           (has_ptx ? invocation.source : source).filename().string(),
                                            outcome.output.empty() ? "it wrote no PTX and no message" : outcome.output));
   }
 
   Compiled compiled{
-      .ptx = absl::StrReplaceAll(cut_maths_stubs(read_file(ptx, kMaxSourceBytes, named_at)),
+      .ptx = absl::StrReplaceAll(cut_maths_stubs(has_ptx ? read_file(ptx, kMaxSourceBytes, named_at) : ""),
                                  {{prelude.string(), "maths.h"}}),
       .warnings = std::move(outcome.output),
       .inputs = prerequisites(read_file(rule, kMaxSourceBytes, named_at), invocation.folder, scratch.path())};
+  if (product != ptx) compiled.binary = read_file(product, kMaxSourceBytes, named_at);
   const auto started = change_time(prelude);
   compiled.inputs_changed =
       std::ranges::any_of(compiled.inputs, [&](const std::string& file) { return change_time(file) > started; });

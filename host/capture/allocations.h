@@ -1,0 +1,51 @@
+// The device memory that host code makes for itself, as scratch tensors, and when each exists.
+//
+// CUDA's allocations have no type. Each takes one from its first typed use, which only makes checking it cheaper.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "capture/order.h"
+#include "capture/trace.h"
+
+namespace kerneq::capture {
+
+class Allocations {
+ public:
+  explicit Allocations(std::vector<Tensor>& tensors) : tensors_(tensors) {}
+
+  /// `initial` is its first bytes, and then zeros; with none it starts uninitialised.
+  std::size_t add(const std::string& name, std::uint64_t bytes, const Location& where,
+                  std::optional<std::string> initial = std::nullopt);
+  /// One that can be freed. With `born`, it exists only after that.
+  void allocate(const Request& request, std::optional<Work> born);
+  /// Throws `InputError` unless the request's address is that of an allocation that has not been freed.
+  void free(const Request& request, Order& order);
+
+  void suggest_type(std::uint64_t address, Type type);
+  /// The type of the tensor at an address, if it has one yet.
+  [[nodiscard]] std::optional<Type> type_at(std::uint64_t address) const;
+  /// Gives the tensors their types, shapes and values.
+  void finish();
+
+  /// The tensors that may not exist when the work runs.
+  [[nodiscard]] std::vector<std::size_t> absent_for(const Work& work) const;
+
+ private:
+  struct Block {
+    std::uint64_t bytes = 0;
+    std::optional<std::string> initial;
+    std::optional<Type> type;
+    bool can_be_freed = false;
+    std::optional<Work> born;
+    std::optional<StreamClock> freed;
+  };
+
+  std::vector<Tensor>& tensors_;
+  std::map<std::size_t, Block> blocks_;  ///< by tensor
+};
+
+}  // namespace kerneq::capture

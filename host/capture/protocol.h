@@ -1,0 +1,92 @@
+// What kerneq and its stand-in for the CUDA runtime tell each other: a job, and the trace of what the host code asked
+// for.
+//
+// Both are files of records. A device pointer has the value that the executor will give it, so nothing is translated.
+// The stand-in is compiled with this header too, so it uses nothing but the standard library.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kerneq::capture {
+
+/// Each comment gives a record's numbers, and then its text.
+enum class Verb : std::uint8_t {
+  // The job.
+  addresses,  ///< the first free tensor's address, the distance between tensors
+  contents,   ///< address; the bytes that a tensor starts with
+  library,    ///< ; its path
+  kernel,     ///< its number, static shared bytes, most threads, each parameter's size; its symbol. It is in the last
+              ///< library.
+  call,       ///< library, compute capability, then for each argument whether it is a float, and its bits; the symbol
+
+  // The trace. Each of the first four makes the next tensor.
+  allocate,            ///< bytes; the call's name
+  allocate_on_stream,  ///< bytes, stream; the call's name
+  host_data,           ///< ; the bytes
+  variable,            ///< bytes, library; its symbol
+  free,                ///< address
+  free_on_stream,      ///< address, stream
+  launch,          ///< stream, library, kernel, grid, block, shared bytes, the most that it may have; its parameters
+  set,             ///< stream, width, height, target and its pitch, byte
+  copy,            ///< stream, width, height, target and its pitch, source and its pitch
+  confirm,         ///< as for `copy`: the host has gone on as if the two were equal
+  create_stream,   ///< stream, whether it is non-blocking
+  record_event,    ///< stream, event
+  wait_for_event,  ///< stream, event
+  join_stream,     ///< stream
+  join_event,      ///< event
+  join_device,
+  asked_about_device,  ///< ; the device's name
+  refused,             ///< ; why CUDA does not allow the call
+  gave_up,             ///< ; what is not modelled
+  returned,
+};
+
+/// Other streams have higher numbers.
+inline constexpr std::uint64_t kLegacyStream = 0;
+inline constexpr std::uint64_t kPerThreadStream = 2;
+
+/// What fits in the registers and the stack slots that a call fills.
+inline constexpr std::size_t kMostFloatArguments = 8;
+inline constexpr std::size_t kMostOtherArguments = 64;
+
+struct Record {
+  Verb verb{};
+  std::vector<std::uint64_t> numbers;
+  std::string text;
+  std::vector<std::uint64_t> frames;  ///< the calls that led here, innermost first, as offsets in the current library
+};
+
+inline std::string serialized(const Record& record) {
+  std::vector<std::uint64_t> words{static_cast<std::uint64_t>(record.verb), record.numbers.size(), record.frames.size(),
+                                   record.text.size()};
+  words.insert(words.end(), record.numbers.begin(), record.numbers.end());
+  words.insert(words.end(), record.frames.begin(), record.frames.end());
+  return std::string(reinterpret_cast<const char*>(words.data()), 8 * words.size()) + record.text;
+}
+
+/// Stops at a record that is cut short.
+inline std::vector<Record> records_in(std::string_view bytes) {
+  const auto take = [&](std::size_t count) {
+    std::vector<std::uint64_t> words(count);
+    bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(words.data()), 8 * count));
+    return words;
+  };
+  std::vector<Record> records;
+  while (bytes.size() >= 32) {
+    const std::vector<std::uint64_t> head = take(4);
+    if ((head[1] | head[2] | head[3]) >> 32U != 0 || 8 * (head[1] + head[2]) + head[3] > bytes.size()) break;
+    Record& record = records.emplace_back();
+    record.verb = static_cast<Verb>(head[0]);
+    record.numbers = take(head[1]);
+    record.frames = take(head[2]);
+    record.text = bytes.substr(0, head[3]);
+    bytes.remove_prefix(head[3]);
+  }
+  return records;
+}
+
+}  // namespace kerneq::capture

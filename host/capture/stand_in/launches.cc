@@ -1,0 +1,156 @@
+// Kernels: how nvcc's stubs register and launch them, and what can be asked about them.
+
+namespace {
+
+struct Kernel {
+  std::size_t library;
+  std::size_t position;  ///< among the functions of its module
+  int static_shared;
+  int most_threads;
+  Numbers parameter_bytes;
+  int most_dynamic_shared;
+};
+std::map<std::pair<std::size_t, std::string>, Kernel> kernels;  ///< by library and symbol
+std::map<const void*, Kernel*> stubs;
+
+struct Configuration {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared;
+  cudaStream_t stream;
+  Numbers site;
+};
+std::vector<Configuration> configurations;
+/// Of the last `<<<>>>`. The stub that goes on to launch has the line of the kernel's definition.
+Numbers chevron_site;
+
+Kernel& kernel_of(const void* stub) {
+  if (stubs[stub] == nullptr) give_up("uses a kernel that is not compiled from its source");
+  return *stubs[stub];
+}
+
+/// Registers are allotted by the assembler, which is not run, so they are taken to be no limit.
+int resident_ctas(const Kernel& kernel, int threads, std::size_t dynamic_shared) {
+  const Profile& profile = device();
+  if (threads < 1 || threads > kernel.most_threads || dynamic_shared > std::size_t(kernel.most_dynamic_shared))
+    return 0;
+  const int shared = (kernel.static_shared + int(dynamic_shared) + profile.reserved_shared() + 127) / 128 * 128;
+  return std::min({profile.ctas_per_processor, profile.threads_per_processor / ((threads + 31) / 32 * 32),
+                   1024 * profile.shared_kib_per_processor / std::max(shared, 1)});
+}
+
+void check_attribute(const cudaLaunchAttribute& attribute) {
+  const cudaLaunchAttributeValue& value = attribute.val;
+  switch (attribute.id) {
+    case cudaLaunchAttributeClusterDimension:
+      if (value.clusterDim.x * value.clusterDim.y * value.clusterDim.z != 1) not_modelled("a cluster of several CTAs");
+      break;
+    case cudaLaunchAttributeProgrammaticStreamSerialization:
+      if (value.programmaticStreamSerializationAllowed != 0) not_modelled("a programmatic dependent launch");
+      break;
+    case cudaLaunchAttributeCooperative:
+      if (value.cooperative != 0) not_modelled("a cooperative launch");
+      break;
+    case cudaLaunchAttributeIgnore:
+    case cudaLaunchAttributeAccessPolicyWindow:
+    case cudaLaunchAttributeClusterSchedulingPolicyPreference:
+    case cudaLaunchAttributePriority: break;
+    default: not_modelled("launch attribute " + std::to_string(attribute.id));
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+void** __cudaRegisterFatBinary(void*) { return new void*; }
+void __cudaRegisterFatBinaryEnd(void**) {}
+void __cudaUnregisterFatBinary(void**) {}
+char __cudaInitModule(void**) { return 1; }
+void __cudaRegisterFunction(void**, const char* stub, char*, const char* symbol, int, uint3*, uint3*, dim3*, dim3*,
+                            int*) {
+  if (const auto found = kernels.find({library, symbol}); found != kernels.end()) stubs[stub] = &found->second;
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, std::size_t shared, cudaStream_t stream) {
+  configurations.push_back({grid, block, shared, stream, frames()});
+  return 0;
+}
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* shared, cudaStream_t* stream) {
+  if (configurations.empty()) refuse("a kernel is called without <<<>>>");
+  const Configuration last = std::move(configurations.back());
+  configurations.pop_back();
+  *grid = last.grid;
+  *block = last.block;
+  *shared = last.shared;
+  *stream = last.stream;
+  chevron_site = last.site;
+  return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments, std::size_t shared,
+                             cudaStream_t stream) {
+  const Kernel& kernel = kernel_of(stub);
+  std::string bytes;
+  for (const std::uint64_t size : kernel.parameter_bytes) {
+    const char* argument = static_cast<const char*>(*arguments++);
+    bytes.append(argument, size);
+    for (std::uint64_t at = 0, word = 0; at + 8 <= size; at += 8) {
+      std::memcpy(&word, argument + at, 8);
+      if (is_page_locked(word)) not_modelled("page-locked host memory in a kernel");
+    }
+  }
+  return note(Verb::launch,
+              {stream_number(stream), kernel.library, kernel.position, grid.x, grid.y, grid.z, block.x, block.y,
+               block.z, shared, std::uint64_t(kernel.most_dynamic_shared)},
+              bytes, chevron_site.empty() ? frames() : std::exchange(chevron_site, {}));
+}
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* stub, void** arguments) {
+  std::for_each_n(launch->attrs, launch->numAttrs, check_attribute);
+  return cudaLaunchKernel(stub, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes, launch->stream);
+}
+cudaError_t __cudaGetKernel(const void** kernel, const void* stub) { return *kernel = stub, cudaSuccess; }
+cudaError_t __cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments, std::size_t shared,
+                               cudaStream_t stream) {
+  return cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
+}
+
+cudaError_t cudaFuncSetCacheConfig(const void*, cudaFuncCache) { return cudaSuccess; }
+cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, int value) {
+  Kernel& kernel = kernel_of(stub);
+  switch (attribute) {
+    case cudaFuncAttributeMaxDynamicSharedMemorySize:
+      if (value < 0 || value > device().most_shared() - kernel.static_shared) return last_error = cudaErrorInvalidValue;
+      kernel.most_dynamic_shared = value;
+      return cudaSuccess;
+    case cudaFuncAttributePreferredSharedMemoryCarveout:
+    case cudaFuncAttributeNonPortableClusterSizeAllowed: return cudaSuccess;
+    default: not_modelled("function attribute " + std::to_string(attribute));
+  }
+}
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* all, const void* stub) {
+  const Kernel& kernel = kernel_of(stub);
+  *all = {};
+  all->sharedSizeBytes = kernel.static_shared;
+  all->maxThreadsPerBlock = kernel.most_threads;
+  all->maxDynamicSharedSizeBytes = kernel.most_dynamic_shared;
+  all->numRegs = 32;
+  all->ptxVersion = all->binaryVersion = device().capability;
+  return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* count, const void* stub, int threads,
+                                                          std::size_t shared) {
+  return *count = resident_ctas(kernel_of(stub), threads, shared), cudaSuccess;
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* count, const void* stub, int threads,
+                                                                   std::size_t shared, unsigned) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(count, stub, threads, shared);
+}
+cudaError_t cudaOccupancyMaxActiveClusters(int* count, const void* stub, const cudaLaunchConfig_t* launch) {
+  std::for_each_n(launch->attrs, launch->numAttrs, check_attribute);
+  const int threads = launch->blockDim.x * launch->blockDim.y * launch->blockDim.z;
+  return *count = device().processors * resident_ctas(kernel_of(stub), threads, launch->dynamicSmemBytes), cudaSuccess;
+}
+
+}  // extern "C"

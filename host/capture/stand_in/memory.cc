@@ -1,0 +1,219 @@
+// Allocations, and copies of any direction.
+//
+// No device memory is mapped in this process. That tells it from host memory, and makes a host access to it crash.
+
+namespace {
+
+std::uint64_t next_address = 0;
+std::uint64_t address_step = 0;
+std::map<std::uint64_t, std::string> concrete_tensors;  ///< by address
+std::map<std::uint64_t, std::size_t> page_locked;       ///< sizes, by address
+
+struct Variable {
+  std::size_t library;
+  std::string symbol;
+  std::size_t bytes;
+  std::uint64_t address;  ///< 0 until the host first names it
+};
+std::map<const void*, Variable> variables;
+
+bool is_on_host(const void* pointer) {
+  const std::uint64_t page = sysconf(_SC_PAGESIZE);
+  return msync(reinterpret_cast<void*>(number(pointer) / page * page), 1, MS_ASYNC) == 0;
+}
+
+bool is_page_locked(std::uint64_t address) {
+  auto block = page_locked.upper_bound(address);
+  return block != page_locked.begin() && (--block, address - block->first <= block->second);
+}
+
+std::uint64_t new_tensor(Verb verb, Numbers numbers, std::string text) {
+  note(verb, std::move(numbers), std::move(text));
+  return std::exchange(next_address, next_address + address_step);
+}
+
+cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const char* name) {
+  if (numbers[0] >> 38 != 0) refuse(std::string(name) + " of " + std::to_string(numbers[0]) + " bytes is impossible");
+  *pointer = numbers[0] == 0 ? nullptr : reinterpret_cast<void*>(new_tensor(verb, std::move(numbers), name));
+  return cudaSuccess;
+}
+
+Variable& variable_at(const void* symbol) {
+  if (variables.count(symbol) == 0) refuse("the symbol is no __device__ or __constant__ variable");
+  Variable& found = variables[symbol];
+  if (found.address == 0) found.address = new_tensor(Verb::variable, {found.bytes, found.library}, found.symbol);
+  return found;
+}
+
+char* inside(const void* symbol, std::size_t offset) {
+  return reinterpret_cast<char*>(variable_at(symbol).address + offset);
+}
+
+/// A copy of `height` rows of `width` bytes.
+struct Copy {
+  void* to;
+  std::size_t to_pitch;
+  const void* from;
+  std::size_t from_pitch;
+  std::size_t width;
+  std::size_t height;
+  cudaStream_t stream;
+  bool asynchronous;
+
+  const char* source_row(std::size_t row) const { return static_cast<const char*>(from) + row * from_pitch; }
+  char* target_row(std::size_t row) const { return static_cast<char*>(to) + row * to_pitch; }
+
+  void note_as(Verb verb, std::uint64_t target, std::size_t target_pitch, std::uint64_t source,
+               std::size_t source_pitch) const {
+    note(verb, {stream_number(stream), width, height, target, target_pitch, source, source_pitch});
+  }
+
+  // Which copies wait, and for what, is in the runtime's manual under "API synchronization behavior".
+  void to_device() const {
+    const bool locked = is_page_locked(number(from));
+    if (!asynchronous) cudaStreamSynchronize(stream);
+    std::string bytes;
+    for (std::size_t row = 0; row < height; ++row) {
+      bytes.append(source_row(row), width);
+      if (locked) loans.push_back({stream_number(stream), source_row(row), {source_row(row), width}});
+    }
+    note_as(Verb::copy, number(to), to_pitch, new_tensor(Verb::host_data, {}, bytes), width);
+    if (!asynchronous && locked) cudaStreamSynchronize(stream);
+  }
+
+  /// The host gets what a concrete tensor started with, and the executor confirms that it still holds that.
+  void to_host() const {
+    if (asynchronous && is_page_locked(number(to))) give_up("copies device data to the host, asynchronously");
+    std::string bytes;
+    for (std::size_t row = 0; row < height; ++row) {
+      const std::uint64_t address = number(source_row(row));
+      auto tensor = concrete_tensors.upper_bound(address);
+      if (tensor == concrete_tensors.begin() || (--tensor, address - tensor->first + width > tensor->second.size())) {
+        give_up("copies device data to the host, which can be given only a tensor's fill or values");
+      }
+      bytes.append(tensor->second, address - tensor->first, width);
+      std::memcpy(target_row(row), &bytes[row * width], width);
+    }
+    note_as(Verb::confirm, number(from), from_pitch, new_tensor(Verb::host_data, {}, bytes), width);
+    cudaStreamSynchronize(stream);
+  }
+
+  void within_host() const {
+    if (asynchronous && is_page_locked(number(from))) not_modelled("an asynchronous copy within the host");
+    if (!asynchronous) cudaStreamSynchronize(stream);
+    for (std::size_t row = 0; row < height; ++row) std::memmove(target_row(row), source_row(row), width);
+  }
+
+  cudaError_t run(cudaMemcpyKind kind) const {
+    if (width == 0 || height == 0) return cudaSuccess;
+    if (width > to_pitch || width > from_pitch) refuse("a copy's rows are wider than their pitch");
+    const auto found = static_cast<cudaMemcpyKind>((is_on_host(from) ? 0 : 2) + (is_on_host(to) ? 0 : 1));
+    if (kind != cudaMemcpyDefault && kind != found) refuse("a copy's direction is not that of its pointers");
+    switch (found) {
+      case cudaMemcpyHostToHost: within_host(); break;
+      case cudaMemcpyHostToDevice: to_device(); break;
+      case cudaMemcpyDeviceToHost: to_host(); break;
+      default: note_as(Verb::copy, number(to), to_pitch, number(from), from_pitch);
+    }
+    return cudaSuccess;
+  }
+};
+
+}  // namespace
+
+extern "C" {
+
+void __cudaRegisterVar(void**, char* host, char*, const char* symbol, int, std::size_t bytes, int, int) {
+  variables[host] = {library, symbol, bytes, 0};
+}
+cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
+  return *pointer = inside(symbol, 0), cudaSuccess;
+}
+cudaError_t cudaGetSymbolSize(std::size_t* bytes, const void* symbol) {
+  return *bytes = variable_at(symbol).bytes, cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
+  return allocate(pointer, Verb::allocate, {bytes}, "cudaMalloc");
+}
+cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned) {
+  return allocate(pointer, Verb::allocate, {bytes}, "cudaMallocManaged");
+}
+cudaError_t cudaMallocPitch(void** pointer, std::size_t* pitch, std::size_t width, std::size_t height) {
+  const std::size_t unit = properties().textureAlignment;
+  *pitch = (width + unit - 1) / unit * unit;
+  return allocate(pointer, Verb::allocate, {*pitch * height}, "cudaMallocPitch");
+}
+cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
+  return allocate(pointer, Verb::allocate_on_stream, {bytes, stream_number(stream)}, "cudaMallocAsync");
+}
+cudaError_t cudaFree(void* pointer) { return pointer == nullptr ? cudaSuccess : note(Verb::free, {number(pointer)}); }
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
+  return pointer == nullptr ? cudaSuccess : note(Verb::free_on_stream, {number(pointer), stream_number(stream)});
+}
+
+cudaError_t cudaHostRegister(void* pointer, std::size_t bytes, unsigned) {
+  return page_locked[number(pointer)] = bytes, cudaSuccess;
+}
+cudaError_t cudaHostUnregister(void* pointer) {
+  if (page_locked.erase(number(pointer)) == 0) refuse("the pointer is not to the start of page-locked memory");
+  return cudaDeviceSynchronize();
+}
+cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
+  if (posix_memalign(pointer, 256, bytes) != 0) give_up("ran out of memory");
+  return cudaHostRegister(*pointer, bytes, flags);
+}
+cudaError_t cudaMallocHost(void** pointer, std::size_t bytes) { return cudaHostAlloc(pointer, bytes, 0); }
+cudaError_t cudaFreeHost(void* pointer) {
+  if (pointer != nullptr) cudaHostUnregister(pointer);
+  std::free(pointer);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemset2DAsync(void* to, std::size_t pitch, int byte, std::size_t width, std::size_t height,
+                              cudaStream_t stream) {
+  if (width == 0 || height == 0) return cudaSuccess;
+  if (width > pitch) refuse("a memset's rows are wider than their pitch");
+  if (is_on_host(to)) not_modelled("cudaMemset on host memory");
+  return note(Verb::set, {stream_number(stream), width, height, number(to), pitch, byte & 0xffU});
+}
+cudaError_t cudaMemset2D(void* to, std::size_t pitch, int byte, std::size_t width, std::size_t height) {
+  return cudaMemset2DAsync(to, pitch, byte, width, height, nullptr);
+}
+cudaError_t cudaMemsetAsync(void* to, int byte, std::size_t bytes, cudaStream_t stream) {
+  return cudaMemset2DAsync(to, bytes, byte, bytes, 1, stream);
+}
+cudaError_t cudaMemset(void* to, int byte, std::size_t bytes) { return cudaMemsetAsync(to, byte, bytes, nullptr); }
+
+cudaError_t cudaMemcpy2D(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch, std::size_t width,
+                         std::size_t height, cudaMemcpyKind kind) {
+  return Copy{to, to_pitch, from, from_pitch, width, height, nullptr, false}.run(kind);
+}
+cudaError_t cudaMemcpy2DAsync(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
+                              std::size_t width, std::size_t height, cudaMemcpyKind kind, cudaStream_t stream) {
+  return Copy{to, to_pitch, from, from_pitch, width, height, stream, true}.run(kind);
+}
+cudaError_t cudaMemcpy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind) {
+  return cudaMemcpy2D(to, bytes, from, bytes, bytes, 1, kind);
+}
+cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  return cudaMemcpy2DAsync(to, bytes, from, bytes, bytes, 1, kind, stream);
+}
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, std::size_t bytes, std::size_t offset,
+                               cudaMemcpyKind kind) {
+  return cudaMemcpy(inside(symbol, offset), from, bytes, kind);
+}
+cudaError_t cudaMemcpyToSymbolAsync(const void* symbol, const void* from, std::size_t bytes, std::size_t offset,
+                                    cudaMemcpyKind kind, cudaStream_t stream) {
+  return cudaMemcpyAsync(inside(symbol, offset), from, bytes, kind, stream);
+}
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, std::size_t bytes, std::size_t offset,
+                                 cudaMemcpyKind kind) {
+  return cudaMemcpy(to, inside(symbol, offset), bytes, kind);
+}
+cudaError_t cudaMemcpyFromSymbolAsync(void* to, const void* symbol, std::size_t bytes, std::size_t offset,
+                                      cudaMemcpyKind kind, cudaStream_t stream) {
+  return cudaMemcpyAsync(to, inside(symbol, offset), bytes, kind, stream);
+}
+
+}  // extern "C"

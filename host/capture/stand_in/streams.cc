@@ -1,0 +1,97 @@
+// Streams and events. What they order is worked out later, from the trace.
+
+namespace {
+
+std::uint64_t last_handle = kPerThreadStream;
+std::set<std::uint64_t> streams{kLegacyStream, kPerThreadStream};
+/// For each event, the last record of it, or 0. Each record has a number of its own.
+std::map<std::uint64_t, std::uint64_t> events;
+/// For each record of an event, its stream and how many loans there were.
+std::map<std::uint64_t, std::pair<std::uint64_t, std::size_t>> event_records;
+
+std::uint64_t stream_number(cudaStream_t stream) {
+  if (stream == cudaStreamLegacy) return kLegacyStream;
+  if (streams.count(number(stream)) == 0) refuse("the stream was never created, or has been destroyed");
+  return number(stream);
+}
+
+std::uint64_t& last_record(cudaEvent_t event) {
+  if (events.count(number(event)) == 0) refuse("the event was never created, or has been destroyed");
+  return events[number(event)];
+}
+
+void end_loans(std::uint64_t stream, std::size_t count) {
+  for (std::size_t i = 0; i < count; ++i) {
+    if (loans[i].stream == stream) loans[i].bytes.clear();
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  streams.insert(++last_handle);
+  *stream = reinterpret_cast<cudaStream_t>(last_handle);
+  return note(Verb::create_stream, {last_handle, flags & cudaStreamNonBlocking});
+}
+cudaError_t cudaStreamCreate(cudaStream_t* stream) { return cudaStreamCreateWithFlags(stream, 0); }
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int) {
+  return cudaStreamCreateWithFlags(stream, flags);
+}
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  if (least != nullptr) *least = 0;
+  if (greatest != nullptr) *greatest = -5;
+  return cudaSuccess;
+}
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  if (stream_number(stream) <= kPerThreadStream) return last_error = cudaErrorInvalidResourceHandle;
+  streams.erase(number(stream));
+  return cudaSuccess;
+}
+cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
+  *status = cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+  events[++last_handle] = 0;
+  *event = reinterpret_cast<cudaEvent_t>(last_handle);
+  return cudaSuccess;
+}
+cudaError_t cudaEventCreate(cudaEvent_t* event) { return cudaEventCreateWithFlags(event, 0); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) {
+  last_record(event);
+  events.erase(number(event));
+  return cudaSuccess;
+}
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  last_record(event) = ++last_handle;
+  event_records[last_handle] = {stream_number(stream), loans.size()};
+  return note(Verb::record_event, {stream_number(stream), last_handle});
+}
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
+  return cudaEventRecord(event, stream);
+}
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+  return note(Verb::wait_for_event, {stream_number(stream), last_record(event)});
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  note(Verb::join_event, {last_record(event)});
+  const auto [stream, count] = event_records[last_record(event)];
+  end_loans(stream, count);
+  return cudaSuccess;
+}
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  note(Verb::join_stream, {stream_number(stream)});
+  end_loans(stream_number(stream), loans.size());
+  return cudaSuccess;
+}
+cudaError_t cudaDeviceSynchronize() {
+  note(Verb::join_device);
+  for (Loan& loan : loans) loan.bytes.clear();
+  return cudaSuccess;
+}
+
+}  // extern "C"

@@ -1,0 +1,34 @@
+#include "capture/workspace.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "lower/nvcc.h"
+
+namespace kerneq::capture {
+
+std::string Workspace::add(const std::string& name, std::string_view bytes) const {
+  const std::filesystem::path path = folder_.path() / name;
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+  permissions(path, std::filesystem::perms::owner_all);
+  return path;
+}
+
+lower::Outcome Workspace::run(std::vector<std::string> arguments, const std::filesystem::path& folder) const {
+  const lower::ScratchFolder scratch;
+  return lower::run({std::move(arguments), folder, scratch.path()}, budget_);
+}
+
+std::string Workspace::ask(const std::string& tool, std::vector<std::string> arguments) const {
+  const auto program = lower::find_on_path(tool);
+  if (!program)
+    throw InputError({}, fmt::format("a host function needs {}, and there is none on PATH; install binutils", tool));
+  arguments.insert(arguments.begin(), *program);
+  lower::Outcome outcome = run(std::move(arguments), folder_.path());
+  if (!outcome.succeeded) throw InputError({}, fmt::format("{} failed:\n{}", tool, outcome.output));
+  return std::move(outcome.output);
+}
+
+}  // namespace kerneq::capture
