@@ -1,9 +1,11 @@
 #include "check/kernels.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "check/externs.h"
+#include "check/maths_models.h"
 #include "lower/lower.h"
 #include "ptx/module.h"
 
@@ -34,13 +36,15 @@ Kernels load_kernels(const Spec& spec, const Options& options, const Budget& bud
   });
   std::erase(kernels.warnings, "");
 
+  MathsModels models(options, budget, kernels.warnings);
+  const ptx::ModelLoader load_models = std::bind_front(&MathsModels::load, &models);
   std::map<std::tuple<std::size_t, std::string, decltype(Launch::externs)>, std::shared_ptr<ptx::Kernel>> linked;
   const auto link = [&](const Launch& launch) {
     const std::size_t module = module_of(launch);
     auto& kernel = linked[{module, launch.kernel, launch.externs}];
     if (!kernel) {
-      kernel =
-          std::make_shared<ptx::Kernel>(ptx::link(modules[module], launch.kernel, launch.where_is("kernel"), budget));
+      kernel = std::make_shared<ptx::Kernel>(
+          ptx::link(modules[module], launch.kernel, launch.where_is("kernel"), budget, load_models));
       std::ranges::move(bind_externs(*kernel, modules[module], launch), std::back_inserter(kernels.assumptions));
     }
     return exec::Linked{kernel, module};

@@ -3,6 +3,8 @@
 #include <absl/container/flat_hash_set.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "decide/literals/demand.h"
 #include "decide/print/print.h"
 #include "term/walk.h"
@@ -16,6 +18,11 @@ using term::Op;
 using term::TermId;
 
 constexpr std::uint64_t kStepsForMatches = 20'000'000;
+constexpr std::uint64_t kQuickStepsForAMatch = 200'000;
+constexpr std::uint64_t kStepsForTwins = 1'000'000;
+constexpr std::size_t kMostTwinTests = 16;
+/// For the identity test's error bound; no check gets near it.
+constexpr std::uint64_t kMostTwinsInACheck = std::uint64_t{1} << 24U;
 /// Of one batch, the probes that get a full search and Z3. Later ones get a short search.
 constexpr std::size_t kThoroughProbes = 32;
 constexpr std::size_t kProbesOfOneClass = 8;
@@ -185,12 +192,41 @@ std::vector<Obligation> Definedness::left_over(reduce::CellPair pair) {
   }
   std::erase_if(open, [&](const Obligation& x) { return powers.contains(x.operation); });
   drop_same_operands(facts, open);
-  if (!open.empty() && steps_ < kStepsForMatches) {
-    const std::uint64_t before = bench_.prover.spent();
-    drop_same_signs(bench_.prover, std::move(facts), open, kStepsForMatches / 4);
-    steps_ += bench_.prover.spent() - before;
-  }
+  drop_twins(facts, open, false);
+  drop_by_signs(facts, open, kQuickStepsForAMatch);
+  if (!bench_.options.strict && facts.size() * open.size() <= kMostTwinTests) drop_twins(facts, open, true);
+  drop_by_signs(facts, open, kStepsForMatches / 4);
   return open;
+}
+
+void Definedness::drop_by_signs(const std::vector<Obligation>& facts, std::vector<Obligation>& open,
+                                std::uint64_t steps) {
+  if (open.empty() || steps_ >= kStepsForMatches) return;
+  const std::uint64_t before = bench_.prover.spent();
+  drop_same_signs(bench_.prover, facts, open, steps);
+  steps_ += bench_.prover.spent() - before;
+}
+
+void Definedness::drop_twins(const std::vector<Obligation>& facts, std::vector<Obligation>& open, bool tests) {
+  if (twins_.empty() && !tests) return;
+  std::erase_if(open, [&](const Obligation& x) {
+    return x.need != Need::finite_encoding && std::ranges::any_of(facts, [&](const Obligation& fact) {
+             if (fact.need != x.need && fact.need != Need::positive) return false;
+             const std::pair operands(fact.operand, x.operand);
+             if (const auto known = twins_.find(operands); known != twins_.end()) return known->second;
+             return tests && twins_.emplace(operands, are_twins({fact.operand, x.operand})).first->second;
+           });
+  });
+}
+
+// A long recurrence, such as Welford's, may be too much for the prover and nothing for an identity test.
+bool Definedness::are_twins(reduce::CellPair operands) {
+  const Agreements tested = bench_.fingerprint({&operands, 1}, kMostTwinsInACheck);
+  if (tested.of_pairs[0] != Agreement::agree) return false;
+  const bool is_proved = bench_.tally.evidence == Evidence::proof &&
+                         bench_.prover.equal(operands.reference, operands.candidate, kStepsForTwins);
+  if (!is_proved) bench_.tally.rely_on_test(tested.log2_error_bound);
+  return true;
 }
 
 std::optional<witness::Separation> Definedness::check(reduce::CellPair pair, reduce::CellPair as_read,

@@ -7,7 +7,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <utility>
 #include <variant>
+#include <vector>
 
 #include "decide/literals/readings.h"
 #include "decide/workbench.h"
@@ -32,6 +34,12 @@ class Definedness {
 
   Finding probe(reduce::CellPair pair, const witness::Demand& demand, const prove::Obligation& obligation);
 
+  void drop_by_signs(const std::vector<prove::Obligation>& facts, std::vector<prove::Obligation>& open,
+                     std::uint64_t steps);
+  /// Drops those whose operands are the same function as a fact's. Without `tests`, only if that is known already.
+  void drop_twins(const std::vector<prove::Obligation>& facts, std::vector<prove::Obligation>& open, bool tests);
+  [[nodiscard]] bool are_twins(reduce::CellPair operands);
+
   struct Probed {
     unsigned classes = 0;
     bool discharged = false;
@@ -39,6 +47,7 @@ class Definedness {
 
   Workbench& bench_;
   absl::flat_hash_map<term::TermId, Probed> probed_;
+  absl::flat_hash_map<std::pair<term::TermId, term::TermId>, bool> twins_;
   std::size_t probes_ = 0;
   std::uint64_t steps_ = 0;
 };

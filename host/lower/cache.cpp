@@ -17,18 +17,19 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFormat = "kerneq 1";
 constexpr std::size_t kDigestLength = 32;
 
-fs::path default_folder() {
+}  // namespace
+
+fs::path cache_folder(const fs::path& chosen) {
+  if (!chosen.empty()) return chosen;
   if (const std::string own = environment("KERNEQ_CACHE_DIR"); !own.empty()) return own;
   if (const std::string caches = environment("XDG_CACHE_HOME"); !caches.empty()) return caches + "/kerneq";
   const std::string home = environment("HOME");
   return home.empty() ? "" : home + "/.cache/kerneq";
 }
 
-}  // namespace
-
 CacheEntry::CacheEntry(const fs::path& folder, Invocation invocation, std::string_view source)
     : invocation_(std::move(invocation)), source_digest_(digest(source)) {
-  const fs::path root = folder.empty() ? default_folder() : folder;
+  const fs::path root = cache_folder(folder);
   if (root.empty()) return;
   file_ = root / digest(fmt::format("{} {} {} {}", kFormat, digest(maths_prelude()),
                                     source_digest_ + invocation_.generated, digest_of_command(invocation_)));

@@ -14,9 +14,12 @@
 
 namespace kerneq::lower {
 
+/// With none chosen, it is KERNEQ_CACHE_DIR, or kerneq under XDG_CACHE_HOME or ~/.cache; empty if none of these is set.
+[[nodiscard]] std::filesystem::path cache_folder(const std::filesystem::path& chosen);
+
 class CacheEntry {
  public:
-  /// With no `folder`, the cache is KERNEQ_CACHE_DIR, or kerneq under XDG_CACHE_HOME or ~/.cache.
+  /// `folder` is as for `cache_folder`.
   CacheEntry(const std::filesystem::path& folder, Invocation invocation, std::string_view source);
 
   [[nodiscard]] std::optional<Compiled> load() const;

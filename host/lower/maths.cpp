@@ -84,7 +84,8 @@ bool is_from_prelude(std::string_view function) {
 
 const std::string& maths_prelude() {
   static const std::string prelude =
-      "#pragma GCC system_header\n#ifdef __CUDA_ARCH__" + stubs(true) + stubs(false) + "\n#endif\n";
+      fmt::format("#pragma GCC system_header\n#if defined(__CUDA_ARCH__) && !defined({}){}{}\n#endif\n",
+                  kWithoutPrelude, stubs(true), stubs(false));
   return prelude;
 }
 

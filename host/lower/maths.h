@@ -11,6 +11,9 @@
 
 namespace kerneq::lower {
 
+/// A macro that empties the prelude.
+inline constexpr std::string_view kWithoutPrelude = "KERNEQ_INLINE_MATHS";
+
 /// A header to include before the source. nvcc needs `--keep-device-functions`, or it renames the stubs.
 [[nodiscard]] const std::string& maths_prelude();
 

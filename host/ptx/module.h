@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -47,7 +48,11 @@ struct Module {
 /// Throws `InputError` at a line of `name` if the text is malformed, and `Undecided` if its addresses are not 64-bit.
 [[nodiscard]] Module parse(std::string_view text, const std::string& name, const Budget& budget);
 
+/// Gives `maths::model_source` as compiled with or without `-ftz=true`, or null if there is no compiler.
+using ModelLoader = std::function<const Module*(bool flushes_to_zero)>;
+
 /// `name` is an entry's PTX name or its C++ name. Throws `InputError` at `asked_at` unless just one entry has it.
-[[nodiscard]] Kernel link(const Module& module, std::string_view name, const Location& asked_at, const Budget& budget);
+[[nodiscard]] Kernel link(const Module& module, std::string_view name, const Location& asked_at, const Budget& budget,
+                          const ModelLoader& load_models = {});
 
 }  // namespace kerneq::ptx

@@ -38,6 +38,7 @@ std::vector<Constant> constants_of(term::Store& store, const Survey& side, const
   for (const TermId base : side.bases) {
     const Number logarithm = std::log(Number{*store.literal_value(base)});
     if (!std::isnormal(logarithm) || constants.size() >= 3 * kMaxConstants) continue;
+    if (std::fabs(logarithm - 1) < 1e-6) constants.push_back({store.make(Op::exp, term::kOne), std::exp(Number{1})});
     const TermId term = store.make(Op::log, base);
     constants.push_back({logarithm < 0 ? store.make(Op::negate, term) : term, std::fabs(logarithm),
                          inexact_literals(store, survey(store, base, budget))});

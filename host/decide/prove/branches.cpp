@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "decide/prove/ranges.h"
 #include "decide/prove/substitution.h"
 #include "term/cone.h"
 #include "term/walk.h"
@@ -66,7 +67,13 @@ std::optional<Fork> fork_of(const term::Store& store, TermId term) {
   const Op op = store.op(term);
   if (op != Op::abs && op != Op::max && op != Op::min && op != Op::less) return std::nullopt;
   const term::Operands operands = store.operands(term);
-  return Fork{operands[0], op == Op::abs ? term::kZero : operands[1]};
+  const Fork fork{operands[0], op == Op::abs ? term::kZero : operands[1]};
+  // A difference's sign is the order of its operands.
+  if (fork.high == term::kZero && store.op(fork.low) == Op::subtract)
+    return Fork{store.operands(fork.low)[0], store.operands(fork.low)[1]};
+  if (fork.low == term::kZero && store.op(fork.high) == Op::subtract)
+    return Fork{store.operands(fork.high)[1], store.operands(fork.high)[0]};
+  return fork;
 }
 
 /// The term where `low < high` if `strict`, and otherwise where `low <= high`.
@@ -75,10 +82,11 @@ TermId given_order(term::Store& store, TermId term, Fork order, bool strict) {
   if (!fork) return term;
   const bool rising = fork->low == order.low && fork->high == order.high;
   if (!rising && (fork->low != order.high || fork->high != order.low)) return term;
+  const term::Operands operands = store.operands(term);
   switch (store.op(term)) {
-    case Op::max: return order.high;
-    case Op::min: return order.low;
-    case Op::abs: return rising ? store.make(Op::negate, fork->low) : fork->low;
+    case Op::max: return operands[rising ? 1 : 0];
+    case Op::min: return operands[rising ? 0 : 1];
+    case Op::abs: return rising ? store.make(Op::negate, operands[0]) : operands[0];
     default: return !rising ? term::kFalse : strict ? term::kTrue : term;
   }
 }
@@ -144,7 +152,13 @@ TermId without_branch(term::Store& store, Prover& prover, TermId term, std::uint
 
 bool equal_by_cases(term::Store& store, Prover& prover, TermId a, TermId b, std::uint64_t steps, const Budget& budget) {
   constexpr unsigned kMostForks = 4;
-  return Cases(store, prover, steps, budget).split({a, b}, kMostForks);
+  // A sign that an inner absolute value shows is lost once that is split.
+  Ranges ranges(store, budget);
+  Substitution by_sign(store, budget, nullptr, [&](TermId term) {
+    return store.op(term) == Op::abs && ranges.range(store.operands(term)[0]).nonnegative() ? store.operands(term)[0]
+                                                                                            : term;
+  });
+  return Cases(store, prover, steps, budget).split({by_sign.apply(a), by_sign.apply(b)}, kMostForks);
 }
 
 }  // namespace kerneq::prove

@@ -1,6 +1,7 @@
 #include "exec/instructions/library.h"
 
 #include <algorithm>
+#include <numbers>
 
 #include "exec/instructions/float.h"
 
@@ -40,6 +41,17 @@ Slot rsqrt(Emitter& e, FloatMode m, In in) { return reciprocal(e, m, e.real(Op::
 Slot pow(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], in[1]); }
 Slot powi(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], e.integer_to_real(m, true, in[1])); }
 Slot copysign(Emitter& e, FloatMode m, In in) { return copy_sign(e, m.format, in[0], in[1]); }
+
+template <Op op>
+Slot of_half_turns(Emitter& e, FloatMode m, In in) {
+  return e.real(op, m, times(e, m, in[0], std::numbers::pi));
+}
+
+Slot cbrt(Emitter& e, FloatMode m, In in) {
+  const Slot third = reciprocal(e, m, e.literal(m.format, 3));
+  return copy_sign(e, m.format, e.real(Op::pow, m, e.real(Op::abs, m, in[0]), third), in[0]);
+}
+Slot rcbrt(Emitter& e, FloatMode m, In in) { return reciprocal(e, m, cbrt(e, m, in)); }
 
 template <Op op>
 Slot hyperbolic(Emitter& e, FloatMode m, In in) {
@@ -105,6 +117,8 @@ constexpr LibraryFunction kFunctions[] = {
     {"log1p", "f", log1p},
     {"sin", "f", function<Op::sin>},
     {"cos", "f", function<Op::cos>},
+    {"sinpi", "f", of_half_turns<Op::sin>},
+    {"cospi", "f", of_half_turns<Op::cos>},
     {"tan", "f", tan},
     {"sinh", "f", hyperbolic<Op::subtract>},
     {"cosh", "f", hyperbolic<Op::add>},
@@ -117,6 +131,8 @@ constexpr LibraryFunction kFunctions[] = {
     {"normcdf", "f", normcdf},
     {"sqrt", "f", function<Op::sqrt>},
     {"rsqrt", "f", rsqrt},
+    {"cbrt", "f", cbrt},
+    {"rcbrt", "f", rcbrt},
     {"hypot", "ff", hypot},
     {"pow", "ff", pow},
     {"powi", "fi", powi},

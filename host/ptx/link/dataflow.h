@@ -31,6 +31,11 @@ class Dataflow {
   [[nodiscard]] bool is_copy(std::uint32_t position) const;
   [[nodiscard]] bool starts_block(std::uint32_t position) const { return block_at(position).begin == position; }
 
+  /// Whether every path to the position `later` passes `earlier` first.
+  [[nodiscard]] bool strictly_dominates(std::uint32_t earlier, std::uint32_t later) const;
+  /// Whether an instruction in [begin, end) may write the register.
+  [[nodiscard]] bool is_written_in(RegisterId reg, std::uint32_t begin, std::uint32_t end) const;
+
   /// The unguarded instruction, other than a copy, that computed an operand of the instruction at `at`.
   [[nodiscard]] std::optional<std::uint32_t> origin(const Operand& operand, std::uint32_t at) const;
   /// The bits of an integer or a 0f literal, which may have been moved into a register.
@@ -47,9 +52,9 @@ class Dataflow {
   };
 
   [[nodiscard]] const Block& block_at(std::uint32_t position) const { return graph_.blocks[graph_.block_of[position]]; }
-  [[nodiscard]] bool strictly_dominates(std::uint32_t earlier, std::uint32_t later) const;
+
   [[nodiscard]] std::optional<std::uint32_t> definition(Read read) const;
-  [[nodiscard]] bool is_written_in(RegisterId reg, std::uint32_t begin, std::uint32_t end) const;
+
   [[nodiscard]] bool is_unchanged(Read read, std::uint32_t at) const;
 
   const Kernel& kernel_;

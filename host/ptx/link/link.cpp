@@ -1,6 +1,7 @@
 #include "ptx/idioms/idioms.h"
 #include "ptx/link/liveness.h"
 #include "ptx/link/passes.h"
+#include "ptx/maths/library.h"
 #include "ptx/names.h"
 
 namespace kerneq::ptx {
@@ -26,7 +27,8 @@ void mark_endless_code(Kernel& kernel, const Graph& graph) {
 
 }  // namespace
 
-Kernel link(const Module& module, std::string_view name, const Location& asked_at, const Budget& budget) {
+Kernel link(const Module& module, std::string_view name, const Location& asked_at, const Budget& budget,
+            const ModelLoader& load_models) {
   const Function& entry = find_entry(module, name, asked_at);
   Kernel kernel = inline_calls(module, entry, budget);
   kernel.name = function_name(entry.symbol);
@@ -39,6 +41,7 @@ Kernel link(const Module& module, std::string_view name, const Location& asked_a
   shorten_call_operands(kernel, budget);
   recognise_idioms(kernel, budget);
   remove_dead_code(kernel, budget);
+  maths::recognise_library(kernel, load_models, budget);
   remove_unused_names(kernel);
 
   kernel.liveness = std::make_shared<const Liveness>(kernel, budget);
