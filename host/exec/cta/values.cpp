@@ -30,6 +30,7 @@ std::optional<std::uint64_t> Values::known_bits(const Value& value) {
 
 TermId Values::word(const Value& value, unsigned width) {
   if (const auto bits = known_bits(value)) return store_.word(width, *bits);
+  drifts_.pin(value.tag.drift);
   if (value.tag.kind == Kind::word) return value.term();
   if (value.is_float()) return store_.to_bits(real(value, value.tag.format), value.tag.format);
   const TermId one = store_.word(1, 1);
@@ -103,8 +104,12 @@ Value Values::extract(const Value& value, unsigned width, unsigned first_bit, un
   if (bits == width) return value;
   if (value.is_concrete() && first_bit == 0 && bits > 1) return {value.bits & low_mask(bits), value.tag};
   if (const auto known = known_bits(value)) return {*known >> first_bit & low_mask(bits)};
-  Value part = of_word(store_.extract(word(value, width), first_bit, bits));
-  if (first_bit == 0 && !part.is_float() && bits > 1) part.tag.allocation = value.tag.allocation;
+  Value part = of_word(store_.extract(word(value.with(Drift::none), width), first_bit, bits));
+  if (first_bit == 0 && !part.is_float() && bits > 1) {
+    part.tag.allocation = value.tag.allocation;
+    return part.with(value.tag.drift);
+  }
+  drifts_.pin(value.tag.drift);
   return part;
 }
 

@@ -1,7 +1,11 @@
 // The primitives on bits and integers.
+#include <algorithm>
+#include <bit>
+
 #include "exec/cta/cta.h"
 #include "exec/instructions/drift_rules.h"
 #include "exec/instructions/emitter.h"
+#include "term/bounds.h"
 #include "term/word_values.h"
 
 namespace kerneq::exec {
@@ -50,6 +54,35 @@ ConcreteLoop concrete_loop(Op op) {
                     remainder_signed, word_equal, less_unsigned, less_signed>(op);
 }
 
+/// The drift of an operation with a symbolic operand. Sums and multiples carry theirs, so that an index from data can
+/// be added to one that moves with the CTA.
+Drift carried_drift(Drifts& drifts, Lanes lanes, Op op, View left, View right, unsigned width) {
+  const Tag a = left.tag(lanes.front());
+  const Tag b = right.tag(lanes.front());
+  if (a.drift == Drift::none && b.drift == Drift::none) return Drift::none;
+
+  // Compilers add with `or` where they know that low bits are clear.
+  const auto is_below_drift = [&](Lane lane) { return std::bit_width(right.bits(lane)) <= drifts.zero_bits(a.drift); };
+  if (op == Op::word_or && b.kind == Kind::concrete && b.drift == Drift::none &&
+      std::ranges::all_of(lanes, is_below_drift))
+    return a.drift;
+  if ((op == Op::word_multiply || op == Op::word_or) && a.kind == Kind::concrete && b.kind != Kind::concrete)
+    return carried_drift(drifts, lanes, op, right, left, width);
+  if (op == Op::word_add || op == Op::word_subtract || b.kind == Kind::concrete) {
+    if (const auto drift = DriftRules(drifts, lanes, width).linear(op, {left, a.drift}, {right, b.drift}))
+      return *drift;
+  }
+  drifts.pin(a.drift);
+  drifts.pin(b.drift);
+  return Drift::none;
+}
+
+Value drifting(Cta& cta, const Value& value, Drift drift) {
+  if (value.is_concrete() || value.tag.kind == Kind::word) return value.with(drift);
+  cta.values.drifts().pin(drift);
+  return value;
+}
+
 /// The lanes' operands have one tag each.
 void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Slot x, Slot y) {
   const View left = cta.registers[x];
@@ -58,10 +91,12 @@ void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Sl
   const Value b = right[lanes.front()];
   const AllocationId allocation = origin(op, a, b, x.width);
   if (!a.is_concrete() || !b.is_concrete()) {
+    const Drift drift = carried_drift(cta.values.drifts(), lanes, op, left, right, x.width);
     for (const Lane lane : lanes) {
-      Value result = cta.values.word_operation(op, left[lane], right[lane], x.width);
+      Value result =
+          cta.values.word_operation(op, left[lane].with(Drift::none), right[lane].with(Drift::none), x.width);
       if (!result.is_float()) result.tag.allocation = allocation;
-      cta.registers.set(out, lane, result);
+      cta.registers.set(out, lane, drifting(cta, result, drift));
     }
     return;
   }
@@ -84,11 +119,17 @@ void extend_alike(Cta& cta, Lanes lanes, Slot out, Slot x, bool is_signed) {
     return;
   }
   for (const Lane lane : lanes) {
-    const term::TermId word = cta.values.word(source[lane], x.width);
+    const term::TermId word = cta.values.word(source[lane].with(Drift::none), x.width);
+    if (tag.drift != Drift::none) {
+      const term::WordRange whole = term::whole_range(x.width, is_signed);
+      const term::WordRange range =
+          term::range_of_word(cta.store(), word, is_signed, cta.paths.premises(cta.strands[lane].path));
+      cta.values.drifts().confine(tag.drift, whole.low - range.low, whole.high - range.high);
+    }
     Value result = cta.values.of_word(is_signed ? cta.store().sign_extend(word, out.width)
                                                 : cta.store().zero_extend(word, out.width));
     result.tag.allocation = tag.allocation;
-    cta.registers.set(out, lane, result);
+    cta.registers.set(out, lane, drifting(cta, result, tag.drift));
   }
 }
 
