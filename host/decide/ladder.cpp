@@ -82,6 +82,10 @@ Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const li
   const bool thorough = unsettled_ < kMaxThorough;
   if (thorough && (favourite_ == Rung::long_proof ? proves_at_length(as_read) : proves_quickly(as_read)))
     return Agrees{};
+  const reduce::CellPair normal = bench_.normalised(as_read);
+  const bool is_new = normal.reference != as_read.reference || normal.candidate != as_read.candidate;
+  if (thorough && is_new && proves_quickly(normal)) return Agrees{};
+  as_read = normal;
   if (favourite_ == Rung::cases && proves_by_cases(as_read)) return Agrees{};
   if (favourite_ == Rung::solver && is_impossible(can_differ(bench_, as_read, solver_limits()))) return Agrees{};
   favourite_ = Rung::none;

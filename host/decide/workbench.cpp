@@ -45,7 +45,8 @@ Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::
   std::vector<reduce::CellPair> rewritten;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     if (result.of_pairs[i] == Agreement::agree) continue;
-    const reduce::CellPair pair{rewrite.apply(pairs[i].reference), rewrite.apply(pairs[i].candidate)};
+    const reduce::CellPair normal = normalised(pairs[i]);
+    const reduce::CellPair pair{rewrite.apply(normal.reference), rewrite.apply(normal.candidate)};
     if (pair.reference == pairs[i].reference && pair.candidate == pairs[i].candidate) continue;
     indices.push_back(i);
     rewritten.push_back(pair);
@@ -59,6 +60,11 @@ Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::
   const bool bounded = result.log2_error_bound && again.log2_error_bound;
   result.log2_error_bound = bounded ? std::max(result.log2_error_bound, again.log2_error_bound) : std::nullopt;
   return result;
+}
+
+reduce::CellPair Workbench::normalised(reduce::CellPair pair) {
+  const auto of = [&](term::TermId side) { return clamps.in_one_form(one_hot.folded(argmax.in_order(side))); };
+  return {of(pair.reference), of(pair.candidate)};
 }
 
 Tally Workbench::total() const {

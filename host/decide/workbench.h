@@ -5,6 +5,9 @@
 #include <vector>
 
 #include "decide/fingerprint/fingerprint.h"
+#include "decide/prove/argmax.h"
+#include "decide/prove/clamps.h"
+#include "decide/prove/one_hot.h"
 #include "decide/prove/prover.h"
 #include "decide/prove/ranges.h"
 #include "decide/smt/solver.h"
@@ -22,11 +25,21 @@ struct Agreements {
 
 struct Workbench {
   Workbench(term::Store& terms, const Options& settings, const Budget& limits)
-      : store(terms), options(settings), budget(limits), prover(terms, limits), ranges(terms, limits), solver(limits) {}
+      : store(terms),
+        options(settings),
+        budget(limits),
+        prover(terms, limits),
+        ranges(terms, limits),
+        solver(limits),
+        argmax(terms, limits),
+        one_hot(terms, limits),
+        clamps(terms, ranges, limits) {}
 
   /// Tests the pairs that disagree once more, with powers, roots and branches rewritten. `total_pairs` is over the
   /// whole check.
   [[nodiscard]] Agreements fingerprint(std::span<const reduce::CellPair> pairs, std::uint64_t total_pairs = 1);
+  /// The pair with its searches, lookups and quantised values in one form each.
+  [[nodiscard]] reduce::CellPair normalised(reduce::CellPair pair);
   void count(const Fingerprints& fingerprints);
   /// The tally, with the work of the searches.
   [[nodiscard]] Tally total() const;
@@ -40,6 +53,9 @@ struct Workbench {
   prove::Prover prover;
   prove::Ranges ranges;
   smt::Solver solver;
+  prove::Argmax argmax;
+  prove::OneHot one_hot;
+  prove::Clamps clamps;
   Tally tally;
   witness::Screening screening;
 };

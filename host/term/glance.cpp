@@ -30,6 +30,27 @@ bool is_non_negative(const Store& store, TermId real, int& effort) {
   }
 }
 
+bool is_whole(const Store& store, TermId real, int& effort) {
+  if (--effort < 0) return false;
+  if (const auto value = store.literal_value(real)) return *value == std::floor(*value);
+  const Operands operands = store.operands(real);
+  const auto holds = [&](std::size_t i) { return is_whole(store, operands[i], effort); };
+  switch (store.op(real)) {
+    case Op::floor:
+    case Op::rint:
+    case Op::from_signed:
+    case Op::from_unsigned: return true;
+    case Op::negate:
+    case Op::abs: return holds(0);
+    case Op::add:
+    case Op::subtract:
+    case Op::max:
+    case Op::min: return holds(0) && holds(1);
+    case Op::select: return holds(1) && holds(2);
+    default: return false;
+  }
+}
+
 /// NaN for an operation that is not monotonic in each operand between the points where it is not finite.
 Number value_at(Op op, Number x, Number y) {
   switch (op) {
@@ -95,6 +116,11 @@ std::optional<bool> compare_by_bounds(const Store& store, Op op, TermId x, TermI
 bool is_plainly_non_negative(const Store& store, TermId real) {
   int effort = kNodesLookedAt;
   return is_non_negative(store, real, effort);
+}
+
+bool is_plainly_whole(const Store& store, TermId real) {
+  int effort = kNodesLookedAt;
+  return is_whole(store, real, effort);
 }
 
 std::optional<std::pair<Number, Number>> range_of_constant(const Store& store, TermId real, Number error) {

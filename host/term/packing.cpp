@@ -4,6 +4,7 @@
 // comes out as the term that went in, and its encoding is never looked at.
 #include <bit>
 
+#include "term/significand.h"
 #include "term/store.h"
 
 namespace kerneq::term {
@@ -72,6 +73,14 @@ TermId Store::extract(TermId word, unsigned first_bit, unsigned width) {
       const TermId high = extract(left(word), 0, first_bit + width - low);
       return concat(high, extract(right(word), first_bit, low - first_bit));
     }
+    case Op::word_and:
+    case Op::word_or:
+    case Op::word_xor:  // with a mask of many fields, of which fewer are left
+      if (const auto mask = word_value(right(word))) {
+        const TermId field = extract(left(word), first_bit, width);
+        return word_binary(op(word), field, this->word(width, *mask >> first_bit));
+      }
+      break;
     case Op::sign_extend: {
       const unsigned narrow = this->width(left(word));
       const unsigned first = std::min(first_bit, narrow - 1);
@@ -195,6 +204,7 @@ std::optional<TermId> Store::unpacked_real(TermId word, Type format, int& effort
 TermId Store::from_bits(TermId word, Type format) {
   int effort = 256;
   if (const auto real = unpacked_real(word, format, effort)) return *real;
+  if (const auto real = with_fixed_exponent(*this, word, format)) return *real;
   return intern(Op::from_bits, Sort::real, word, {}, 0, static_cast<unsigned>(format));
 }
 

@@ -42,8 +42,7 @@ TermId Store::real_unary(Op op, TermId x) {
   const Op inner = this->op(x);
   if (op == Op::negate && inner == Op::negate) return left(x);
   if (op == Op::abs && (inner == Op::negate || inner == Op::abs)) return real_unary(op, left(x));
-  const bool whole = inner == Op::floor || inner == Op::rint || inner == Op::from_signed || inner == Op::from_unsigned;
-  if ((op == Op::floor || op == Op::rint) && whole) return x;
+  if ((op == Op::floor || op == Op::rint) && is_plainly_whole(*this, x)) return x;
   return intern(op, Sort::real, x);
 }
 

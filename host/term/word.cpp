@@ -46,6 +46,13 @@ std::optional<TermId> Store::word_with_constant(Op op, TermId x, std::uint64_t c
       return word_with_constant(Op::shift_right_unsigned, x, std::countr_zero(constant));
     case Op::remainder_unsigned:
       return std::has_single_bit(constant) ? mask_bits(Op::word_and, x, constant - 1) : std::nullopt;
+    case Op::word_xor: {
+      // Flipping the sign of a small integer offsets it, as from a signed byte to an unsigned one.
+      const bool is_small = bits > 1 && bits <= 8 && this->op(x) != Op::to_bits && this->op(x) != Op::concat;
+      if (is_small && constant == std::uint64_t{1} << (bits - 1))
+        return word_binary(Op::word_add, x, word(bits, constant));
+      return mask_bits(op, x, constant);
+    }
     default: return is_bitwise(op) ? mask_bits(op, x, constant) : std::nullopt;
   }
 }

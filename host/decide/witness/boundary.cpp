@@ -12,7 +12,7 @@ using exact::Evaluator;
 using term::Op;
 using Position = term::Cone::Position;
 
-enum class Edge : std::uint8_t { none, operands_meet, first_is_zero, last_is_zero, at_integer, at_half };
+enum class Edge : std::uint8_t { none, operands_meet, first_is_zero, last_is_zero, at_integer, at_half, saturates };
 
 Edge edge_of(Op op) {
   switch (op) {
@@ -37,6 +37,8 @@ Edge edge_of(Op op) {
     case Op::remainder_unsigned: return Edge::last_is_zero;
     case Op::floor: return Edge::at_integer;
     case Op::rint: return Edge::at_half;
+    case Op::to_signed:
+    case Op::to_unsigned: return Edge::saturates;
     default: return Edge::none;
   }
 }
@@ -59,6 +61,10 @@ Number distance(Evaluator& evaluator, Position boundary) {
   switch (edge_at(evaluator, boundary)) {
     case Edge::operands_meet: return exact::real_binary(Op::subtract, first, last, evaluator.precision()).approximate();
     case Edge::last_is_zero: return last.approximate();
+    case Edge::saturates: {
+      const term::TermId word = evaluator.cone().term(boundary);
+      return x - low_mask(evaluator.store().width(word) - (evaluator.store().op(word) == Op::to_signed ? 1 : 0));
+    }
     case Edge::at_integer: return x - std::rint(x);
     case Edge::at_half: return x - std::floor(x) - Number{0.5};
     default: return x;
