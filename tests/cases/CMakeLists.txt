@@ -10,9 +10,5 @@ foreach(case ${cases})
              COMMAND Python3::Interpreter run.py --kerneq ${PROJECT_BINARY_DIR}/kerneq ${case})
     set_tests_properties(Case.${name} PROPERTIES
       SKIP_RETURN_CODE 77 LABELS tier${tier} ENVIRONMENT KERNEQ_CACHE_DIR=${PROJECT_BINARY_DIR}/ptx-cache)
-    # These give `unknown`, since release and acquire between CTAs are not modelled.
-    if(case MATCHES "^handoff/")
-      set_tests_properties(Case.${name} PROPERTIES DISABLED ON)
-    endif()
   endif()
 endforeach()

@@ -1,4 +1,4 @@
-// Checks kernels of kernels.cu from one-line descriptions.
+// Checks kernels from one-line descriptions.
 #pragma once
 
 #include <absl/strings/str_split.h>
@@ -40,14 +40,15 @@ class Launches : public ::testing::Test {
 
   Options options{.timeout = 120, .cache = KERNEQ_TEST_CACHE};
   Report report;
+  std::string source = "kernels.cu";  ///< beside this file
 
  private:
-  static std::string tables(std::string_view side, std::string_view program) {
+  [[nodiscard]] std::string tables(std::string_view side, std::string_view program) const {
     std::string text;
     const std::vector<std::string> launches = absl::StrSplit(std::string(program), ';', absl::SkipWhitespace());
     for (const std::string& launch : launches) {
       const std::vector<std::string> words = absl::StrSplit(launch, ' ', absl::SkipEmpty());
-      text += fmt::format("[[{}]]\nsource = 'kernels.cu'\nkernel = '{}'\ngrid = [{}]\nblock = [{}]\nargs = [", side,
+      text += fmt::format("[[{}]]\nsource = '{}'\nkernel = '{}'\ngrid = [{}]\nblock = [{}]\nargs = [", side, source,
                           words[0], words[1], words[2]);
       for (std::size_t i = 3; i < words.size(); ++i)
         text += fmt::format(std::isalpha(words[i][0]) != 0 ? fmt::runtime("'{}', ") : fmt::runtime("{}, "), words[i]);

@@ -61,14 +61,14 @@ class Finder {
 
   std::optional<Retry> at(std::uint32_t position) {
     if (const auto update = update_at(position)) return update;
-    const auto first = try_from(Walk(kernel_, names_, position));
+    const auto first = try_from(approach(position));
     const auto kind = first ? kind_of(*first) : std::nullopt;
     if (!first || !kind || !result_is_only_tested(first->retry)) return std::nullopt;
     for (const bool outcome : {true, false}) {
       // A compiler may peel off the first attempt. By induction, all later ones then end as the second does.
       const auto second = next_after(*first, outcome);
       if (!second) continue;
-      const auto again = try_from(Walk(kernel_, names_, second->first));
+      const auto again = try_from(approach(second->first));
       if (!again || next_after(*again, second->second) != second) continue;
       return finished(*first, *kind, outcome);
     }
@@ -82,6 +82,19 @@ class Finder {
     retry.test_on_success = outcome;
     retry.success = attempt.relation(outcome);
     return retry;
+  }
+
+  /// A walk through the arithmetic that always comes just before an instruction.
+  Walk approach(std::uint32_t position) {
+    constexpr std::uint32_t kLongest = 32;
+    const auto only_computes = [](const ptx::Instruction& before) { return !before.guard && ptx::is_pure(before); };
+    std::uint32_t start = position;
+    while (start > 0 && position - start < kLongest && !targets_.contains(start) &&
+           only_computes(kernel_.code[start - 1]))
+      --start;
+    Walk walk(kernel_, names_, start);
+    walk.run(Through::nothing_else, position);
+    return walk;
   }
 
   std::optional<Try> try_from(Walk walk) {
