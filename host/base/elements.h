@@ -1,4 +1,4 @@
-// From the flat number of a tensor's element to what the user calls it.
+// From the position of a tensor's element to what the user calls it.
 #pragma once
 
 #include <cstdint>

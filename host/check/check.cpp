@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "check/comparison.h"
+#include "check/inputs.h"
 #include "check/kernels.h"
 #include "check/safety.h"
 #include "eval/backend.h"
@@ -176,9 +177,11 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
 Report check(const Spec& spec, const Options& options) {
   validate(spec);
   eval::require(options.backend);
-  Report report = Check(spec, options).run();
-  if (!options.assume_converged_warps) try_converged_warps(spec, options, report);
-  return report;
+  const std::optional<Spec> flagged = with_flags(spec);
+  const Spec& inner = flagged ? *flagged : spec;
+  Report report = Check(inner, options).run();
+  if (!options.assume_converged_warps) try_converged_warps(inner, options, report);
+  return as_declared(std::move(report), spec);
 }
 
 }  // namespace kerneq

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/elements.h"
+#include "base/strides.h"
 #include "check/faults.h"
 #include "reduce/pattern.h"
 
@@ -32,7 +33,7 @@ std::vector<DifferingCells> differing_cells(const reduce::Pairing& pairing, std:
     if (counts[i] == 0) continue;
     const auto total = static_cast<std::uint64_t>(tensors[i].elements());
     reduce::Pattern pattern(tensors[i]);
-    if (counts[i] == total) pattern.add(0, tensors[i].elements());
+    if (counts[i] == total) pattern.add(0, storage_size(tensors[i]));
     if (counts[i] < total)
       pairing.for_each_range(i, differs, [&](std::int64_t begin, std::int64_t end) { return pattern.add(begin, end); });
     found.push_back({tensors[i].name, counts[i], total, pattern.str()});

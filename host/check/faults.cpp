@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/elements.h"
+#include "base/strides.h"
 #include "report/words.h"
 
 namespace kerneq {
@@ -13,7 +14,7 @@ using exec::Trouble;
 
 std::string_view name_of(Deed deed) {
   constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read", "async copy", "atomic"};
-  return kNames.at(static_cast<std::size_t>(deed));
+  return kNames.at(static_cast<std::size_t>(deed == Deed::cached_read ? Deed::read : deed));
 }
 
 /// "a read", "an atomic"
@@ -40,8 +41,17 @@ std::string memory_of(const exec::Program& program, const exec::Fault& fault) {
   }
   const Tensor& tensor = program.inputs()[allocation.tensor];
   const std::int64_t element = offset >> std::countr_zero(byte_size(tensor.type));
-  if (element >= 0 && element < tensor.elements()) return element_name(tensor, element);
-  return fmt::format("element {} of {}, which has {}", element, tensor.name, tensor.elements());
+  if (element < 0 || element >= storage_size(tensor)) {
+    return fmt::format("element {} of {}, which {} {}", element, tensor.name, tensor.strides.empty() ? "has" : "spans",
+                       storage_size(tensor));
+  }
+  const Storage storage(tensor);
+  const std::int64_t last = (offset + fault.place.bytes - 1) / byte_size(tensor.type);
+  for (std::int64_t at = element; at <= last && at < storage_size(tensor); ++at) {
+    if (storage.is_gap(at))
+      return fmt::format("{} + {}, in the gap after {}", tensor.name, at, element_name(tensor, at));
+  }
+  return element_name(tensor, element);
 }
 
 std::string consequence(const exec::Program& program, const reduce::Suspect& suspect) {
@@ -54,6 +64,12 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
   switch (fault.trouble) {
     case Trouble::race: {
       const exec::Actor other = fault.second.value_or(fault.first);
+      if (deed == Deed::cached_read) {
+        return fmt::format(
+            "a read through the read-only cache (ld.global.nc, from __ldg or __restrict__) may miss {} of the same "
+            "launch, and {} depends on it",
+            one(other.site.deed), consequence(program, suspect));
+      }
       return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order", one(deed),
                          one(other.site.deed), other.cta == fault.first.cta ? "thread" : "CTA",
                          consequence(program, suspect));

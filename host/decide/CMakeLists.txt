@@ -7,4 +7,4 @@ endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(kerneq_decide STATIC ${sources})
-target_link_libraries(kerneq_decide PUBLIC kerneq_settings kerneq_fingerprint kerneq_literals)
+target_link_libraries(kerneq_decide PUBLIC kerneq_settings kerneq_fingerprint kerneq_literals kerneq_masks)

@@ -1,12 +1,14 @@
 #include "decide/batch.h"
 
 #include <array>
+#include <map>
 #include <random>
 
 #include "decide/definedness.h"
 #include "decide/exact/domain.h"
 #include "decide/ladder.h"
 #include "decide/literals/demand.h"
+#include "decide/masks/masks.h"
 #include "decide/print/print.h"
 #include "decide/prove/finiteness.h"
 
@@ -52,7 +54,8 @@ class BatchDecider {
   }
 
   BatchResult run() {
-    const Agreements agreements = bench_.fingerprint(read_, so_far_.classes);
+    Agreements agreements = bench_.fingerprint(read_, so_far_.classes);
+    retest_unmasked(agreements);
     for (const Agreement agreement : agreements.of_pairs) {
       result_.standings.push_back(agreement == Agreement::agree    ? Standing::agrees
                                   : agreement == Agreement::differ ? Standing::suspected
@@ -82,13 +85,55 @@ class BatchDecider {
     return term::Cone(bench_.store, std::array{pair.reference, pair.candidate}).size();
   }
 
+  /// A pair that agrees once its masks are worked out goes on in that form.
+  void retest_unmasked(Agreements& agreements) {
+    std::vector<std::size_t> indices;
+    std::vector<CellPair> pairs;
+    for (std::size_t i = 0; i < read_.size(); ++i) {
+      if (agreements.of_pairs[i] == Agreement::agree || !masks::may_be_masked(bench_.store, read_[i])) continue;
+      indices.push_back(i);
+      pairs.push_back(read_[i]);
+    }
+    if (pairs.empty()) return;
+    std::vector<masks::Unmasked> found = masks::unmask(bench_.store, bench_.ranges, pairs, bench_.budget);
+    for (std::size_t i = 0; i < found.size(); ++i) pairs[i] = found[i].pair.value_or(CellPair{term::kZero, term::kOne});
+    const Agreements again = bench_.fingerprint(pairs, so_far_.classes);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      if (again.of_pairs[i] != Agreement::agree) {
+        unmasked_[indices[i]] = std::move(found[i]);
+        continue;
+      }
+      agreements.of_pairs[indices[i]] = Agreement::agree;
+      agreements.tested[indices[i]] = again.tested[i];
+      read_[indices[i]] = pairs[i];
+    }
+    const bool bounded = agreements.log2_error_bound && again.log2_error_bound;
+    agreements.log2_error_bound =
+        bounded ? std::max(agreements.log2_error_bound, again.log2_error_bound) : std::nullopt;
+  }
+
+  /// A witness or the readings that working out the masks suggests, or else what the ladder finds.
+  Outcome settle(std::size_t index) {
+    const auto found = unmasked_.find(index);
+    if (found != unmasked_.end() && found->second.apart) {
+      const witness::Demand demand = literals::demand_for(bench_.store, pairs_[index], so_far_.readings, bench_.budget);
+      const auto confirmed =
+          witness::Separation::confirm(bench_.store, pairs_[index], demand, *found->second.apart, bench_.budget);
+      if (confirmed) return *confirmed;
+    }
+    if (found != unmasked_.end() && found->second.pair && !is_open()) {
+      if (auto more = ladder_.reread(*found->second.pair, so_far_.readings)) return *more;
+    }
+    return ladder_.settle(pairs_[index], read_[index], so_far_.readings);
+  }
+
   void settle_disagreeing() {
     std::uint64_t searched = 0;
     for (std::size_t i = 0; i < pairs_.size() && !ended(); ++i) {
       if (result_.standings[i] == Standing::agrees) continue;
       // Setting up a search costs about as much as a thousand terms.
       if (is_open() && (searched += 1'000 + 16 * terms_in(pairs_[i])) > share(kSearchedTerms)) return;
-      Outcome outcome = ladder_.settle(pairs_[i], read_[i], so_far_.readings);
+      Outcome outcome = settle(i);
       if (std::holds_alternative<Agrees>(outcome)) result_.standings[i] = Standing::agrees;
       if (const auto* found = std::get_if<witness::Separation>(&outcome)) refute(i, *found);
       if (const auto* unsettled = std::get_if<Unsettled>(&outcome)) leave_open(i, unsettled->reason);
@@ -188,6 +233,7 @@ class BatchDecider {
   Ladder ladder_;
   Definedness definedness_;
   std::vector<CellPair> read_;
+  std::map<std::size_t, masks::Unmasked> unmasked_;  ///< of the masked pairs that still disagree
   BatchResult result_;
 };
 

@@ -14,7 +14,20 @@
 
 namespace kerneq::exec {
 
-enum class Deed : std::uint8_t { read, write, atomic, wait, branch, address, execute, copy, lock, bulk_copy, multiply };
+enum class Deed : std::uint8_t {
+  read,
+  write,
+  atomic,
+  wait,
+  branch,
+  address,
+  execute,
+  copy,
+  lock,
+  bulk_copy,
+  multiply,
+  cached_read
+};
 
 /// One thread at one source line.
 struct Site {

@@ -15,7 +15,8 @@ term::TermId Instantiation::term(const exec::Template& source, std::optional<exe
 
 exec::Cell Instantiation::cell(std::size_t tensor, const exec::Span& span) {
   if (span.source == nullptr)
-    return exec::initial_cell(store_, store_.tensors()[tensor], term::StreamId(tensor), span.begin);
+    return exec::initial_cell(
+        store_, store_.tensors()[tensor], tensor, [](std::size_t of) { return term::StreamId(of); }, span.begin);
   exec::Cell cell = span.cell(span.begin);
   cell.value = term(*span.source, span.instance, cell.value);
   cell.written = term(*span.source, span.instance, cell.written);

@@ -1,5 +1,6 @@
 #include "reduce/pairing.h"
 
+#include "base/strides.h"
 #include "term/marks.h"
 
 namespace kerneq::reduce {
@@ -24,7 +25,7 @@ void Pairing::for_each_stretch(std::size_t tensor, Visit visit) const {
     alignment.note(&span.cell(span.begin));
     side.shapes->add_piece(alignment, *span.piece, span.instance);
   };
-  for (std::int64_t at = 0, end = tensors_[tensor].elements(); at < end;) {
+  for (std::int64_t at = 0, end = storage_size(tensors_[tensor]); at < end;) {
     budget_.poll();
     Span reference = sides[0].cursor.at(at);
     Span candidate = sides[1].cursor.at(at);

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "base/elements.h"
+#include "base/reversed.h"
 
 namespace kerneq::reduce {
 namespace {
@@ -28,16 +29,24 @@ std::string Pattern::Slice::str(std::int64_t extent) const {
   return step > 1 ? fmt::format("{}:{}:{}", from, to, step) : fmt::format("{}:{}", from, to);
 }
 
+std::int64_t Pattern::rank_of(std::int64_t position) const {
+  if (tensor_.strides.empty()) return position;
+  const std::vector<std::int64_t> index = index_of(tensor_, position);
+  std::int64_t rank = 0;
+  for (const std::size_t axis : reversed(axes_)) rank = rank * tensor_.shape[axis] + index[axis];
+  return rank;
+}
+
 bool Pattern::add(std::int64_t begin, std::int64_t end) {
   if (slices_.empty()) {
     for (const std::int64_t index : index_of(tensor_, begin)) slices_.push_back({index, index});
   }
   for (std::int64_t cell = begin; cell < end && first_cells_.size() < kCellsListed; ++cell)
     first_cells_.push_back(cell);
-  cells_ += end - begin;
-  std::int64_t low = begin;
-  std::int64_t high = end - 1;
-  for (std::size_t axis = slices_.size(); axis-- > 0;) {
+  std::int64_t low = rank_of(begin);
+  std::int64_t high = rank_of(end - 1);
+  cells_ += high - low + 1;
+  for (const std::size_t axis : axes_) {
     const std::int64_t extent = tensor_.shape[axis];
     Slice& slice = slices_[axis];
     for (const std::int64_t at : {low, std::min(low + 1, high), std::max(low, high - 1), high})

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "base/strides.h"
+
 namespace kerneq::reduce {
 namespace {
 
@@ -38,7 +40,7 @@ class Search {
 
   void add_cells(std::size_t tensor, const absl::flat_hash_set<const exec::Template*>& marked) {
     exec::Contents::Cursor cursor(shapes_.program().contents(tensor), 0);
-    for (std::int64_t at = 0, end = shapes_.program().tensors()[tensor].elements(); at < end;) {
+    for (std::int64_t at = 0, end = storage_size(shapes_.program().tensors()[tensor]); at < end;) {
       budget_.poll();
       const exec::Span span = cursor.at(at);
       if (marked.contains(span.source)) add_span(tensor, span);

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/strides.h"
 #include "base/types.h"
 #include "report/words.h"
 #include "report/zip.h"
@@ -44,12 +45,17 @@ void write_elements(report::ZipWriter& zip, const Tensor& tensor, const Inputs& 
   for (std::int64_t i = 0; i < std::min(elements, kChunkElements); ++i) background += rest;
 
   const auto given = inputs.tensors.find(tensor.name);
+  // A witness lists only one of the elements that share a position.
+  const bool overlaps = Storage(tensor).overlaps;
   for (std::int64_t start = 0; start < elements; start += kChunkElements) {
     if (cancel != nullptr && *cancel) throw Cancelled();
     const std::int64_t end = std::min(elements, start + kChunkElements);
     std::string chunk = background.substr(0, (end - start) * width);
-    const auto put = [&](std::int64_t i) { chunk.replace((i - start) * width, width, bytes(inputs.value(tensor, i))); };
-    if (tensor.values.size() > 1) {
+    const auto put = [&](std::int64_t i) {
+      chunk.replace((i - start) * width, width,
+                    bytes(inputs.value(tensor, overlaps ? flat_at(tensor, position_of(tensor, i)) : i)));
+    };
+    if (tensor.values.size() > 1 || overlaps) {
       for (std::int64_t i = start; i < end; ++i) put(i);
     } else if (given != inputs.tensors.end()) {
       const auto& listed = given->second.elements;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "base/strides.h"
 #include "report/page.h"
 #include "report/words.h"
 
@@ -48,7 +49,8 @@ bool show_tensor(Page& page, const Tensor& tensor, const Inputs& inputs) {
   std::size_t listed = 0;
   if (const auto given = inputs.tensors.find(tensor.name); given != inputs.tensors.end()) {
     for (const auto& [flat, value] : given->second.elements) {
-      if (++listed <= kMostElementsShown) page.item(element_name(tensor, flat) + " = " + readable(value));
+      if (++listed <= kMostElementsShown)
+        page.item(element_name(tensor, position_of(tensor, flat)) + " = " + readable(value));
     }
   }
   if (listed > kMostElementsShown) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/strides.h"
 #include "base/suggest.h"
 #include "base/types.h"
 #include "spec/expression.h"
@@ -161,9 +162,9 @@ void validate_argument(const Argument& argument, const Spec& spec, const Locatio
   if (const auto* address = std::get_if<argument::Address>(&argument)) {
     const Tensor& tensor = named(address->tensor, false);
     // The address just past the end is allowed, as in C.
-    if (address->element < 0 || address->element > tensor.elements()) {
+    if (address->element < 0 || address->element > storage_size(tensor)) {
       throw InputError(where, fmt::format("an argument is the address of element {} of \"{}\", which has {} elements",
-                                          address->element, tensor.name, tensor.elements()));
+                                          address->element, tensor.name, storage_size(tensor)));
     }
   }
 }

@@ -8,6 +8,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/elements.h"
+#include "base/strides.h"
 #include "base/suggest.h"
 #include "base/types.h"
 #include "spec/expression.h"
@@ -95,6 +97,40 @@ void validate_shape(const Tensor& tensor) {
   refuse(tensor, fmt::format("has {} elements, but {} values are given", tensor.elements(), tensor.values.size()));
 }
 
+[[noreturn]] void refuse_strides(const Tensor& tensor) {
+  refuse(tensor, fmt::format("has {} dimensions, but {} strides", tensor.shape.size(), tensor.strides.size()));
+}
+
+void validate_strides(const Tensor& tensor) {
+  if (tensor.strides.empty()) return;
+  if (tensor.strides.size() != tensor.shape.size()) refuse_strides(tensor);
+  std::int64_t room = kMaxElements - 1;
+  for (std::size_t axis = 0; axis < tensor.shape.size(); ++axis) {
+    const std::int64_t stride = tensor.strides[axis];
+    const std::int64_t steps = tensor.shape[axis] - 1;
+    if (stride < 0) refuse(tensor, fmt::format("has a stride of {}; none may be negative", stride));
+    if (steps > 0 && stride > room / steps) refuse(tensor, fmt::format("spans more than {} elements", kMaxElements));
+    room -= steps * stride;
+  }
+  const Storage storage(tensor);
+  if (storage.interleaves) refuse(tensor, "has strides that interleave two axes; declare the memory under it instead");
+  if (!storage.overlaps) return;
+  if (tensor.role != Role::in)
+    refuse(tensor, "has strides that put two elements in one place, so its role must be \"in\"");
+  for (std::int64_t flat = 0; tensor.values.size() > 1 && flat < tensor.elements(); ++flat) {
+    const std::int64_t position = position_of(tensor, flat);
+    const Number other = tensor.values[flat_at(tensor, position)];
+    if (encode(tensor.type, tensor.values[flat]) != encode(tensor.type, other))
+      refuse(tensor, "has different values for elements that share the place of " + element_name(tensor, position));
+  }
+}
+
+void validate_mask(const Tensor& tensor) {
+  if (!tensor.may_be_minus_inf) return;
+  if (!has_infinity(tensor.type)) refuse(tensor, fmt::format("is {}, which cannot hold -inf", type_name(tensor.type)));
+  if (!tensor.symbolic() || tensor.by_value) refuse(tensor, "has may_be_minus_inf, which only a symbolic tensor takes");
+}
+
 bool fits(Type type, Number value) {
   if (std::isinf(value)) return has_infinity(type);
   if (is_float(type)) return !std::isinf(round_to(type, value));
@@ -127,12 +163,22 @@ void validate_bounds(const Tensor& tensor) {
 Tensor read_tensor(const Value& entry, const Shape& shape) {
   Tensor tensor{.name = entry.key, .where = entry.where()};
   const std::string owner = describe(tensor);
-  entry.allow_keys({"type", "shape", "role", "fill", "values", "min", "max", "above", "below"}, owner);
+  entry.allow_keys(
+      {"type", "shape", "role", "fill", "values", "min", "max", "above", "below", "strides", "may_be_minus_inf"},
+      owner);
   read_type_and_bounds(entry, shape, tensor);
   for (const Value& extent : entry.require("shape", owner).as_array()) tensor.shape.push_back(extent.as_integer(shape));
   tensor.role = read_choice<Role>(entry.require("role", owner), {"in", "out", "inout", "scratch", "consumed"});
   validate_shape(tensor);
 
+  if (const Value* strides = entry.find("strides")) {
+    for (const Value& stride : strides->as_array()) tensor.strides.push_back(stride.as_integer(shape));
+    if (tensor.strides.size() != tensor.shape.size()) refuse_strides(tensor);
+  }
+  if (const Value* masks = entry.find("may_be_minus_inf")) {
+    if (masks->kind != Value::Kind::boolean) masks->mismatch("true or false");
+    tensor.may_be_minus_inf = masks->number != 0;
+  }
   const Value* fill = entry.find("fill");
   if (fill != nullptr) tensor.values.push_back(fill->as_number(shape));
   if (const Value* values = entry.find("values")) {
@@ -163,6 +209,8 @@ void validate_tensor(const Tensor& tensor) {
     refuse(tensor, fmt::format("is {}, which cannot hold {}", type_name(tensor.type), static_cast<double>(value)));
   }
   validate_bounds(tensor);
+  validate_strides(tensor);
+  validate_mask(tensor);
 }
 
 }  // namespace kerneq::spec

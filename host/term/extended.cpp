@@ -1,5 +1,7 @@
 #include "term/extended.h"
 
+#include <utility>
+
 #include "base/budget.h"
 
 namespace kerneq::term {
@@ -153,6 +155,8 @@ TermId extended_unary(Store& store, Op op, TermId x) {
 }
 
 TermId extended_binary(Store& store, Op op, TermId x, TermId y) {
+  // Both ends of a butterfly must get the same term.
+  if (op != Op::subtract && op != Op::divide && y < x) std::swap(x, y);
   switch (op) {
     case Op::add: return add(store, {store, x}, {store, y});
     case Op::subtract: return add(store, {store, x}, {store, store.make(Op::negate, y)});

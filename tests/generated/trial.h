@@ -87,8 +87,8 @@ class Trial {
                                                                      : fmt::format("{}", static_cast<double>(value));
   }
   static std::string toml(const Tensor& tensor) {
-    constexpr std::array kTypes{"f64", "f32", "f16", "bf16", "i64", "i32", "i16",
-                                "i8",  "u64", "u32", "u16",  "u8",  "bool"};
+    constexpr std::array kTypes{"f64", "f32", "f16", "bf16", "i64",  "i32",  "i16", "i8",
+                                "u64", "u32", "u16", "u8",   "bool", "e4m3", "e5m2"};
     constexpr std::array kRoles{"in", "out", "inout", "scratch", "consumed"};
     std::string text = fmt::format(R"({} = {{ type = "{}", shape = [{}], role = "{}")", tensor.name,
                                    kTypes.at(static_cast<std::size_t>(tensor.type)), fmt::join(tensor.shape, ", "),

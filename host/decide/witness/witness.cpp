@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/strides.h"
 #include "decide/exact/domain.h"
 #include "decide/exact/operations.h"
 #include "decide/witness/judge.h"
@@ -19,11 +20,11 @@ bool is_allowed(const Inputs& inputs, std::span<const Tensor> tensors) {
     std::int64_t unlisted = 0;
     if (const auto listed = inputs.tensors.find(tensor.name); listed != inputs.tensors.end()) {
       for (const auto& [element, value] : listed->second.elements) {
-        if (element < 0 || element >= tensor.elements() || !domain.contains(value)) return false;
+        if (element < 0 || element >= storage_size(tensor) || !domain.contains(value)) return false;
         if (element == unlisted) ++unlisted;
       }
     }
-    return unlisted == tensor.elements() || domain.contains(inputs.value(tensor, unlisted));
+    return unlisted == storage_size(tensor) || domain.contains(inputs.value(tensor, unlisted));
   });
 }
 

@@ -31,9 +31,9 @@ class Combiner {
 
     const Tensor& tensor = setting_.tensors[tensor_];
     for (std::int64_t element = before.begin; element < before.end; ++element) {
-      Cell cell =
-          earlier ? copied(*earlier, before.cell(element))
-                  : initial_cell(made_.store, tensor, tensor.symbolic() ? stream(tensor_) : term::StreamId{}, element);
+      Cell cell = earlier ? copied(*earlier, before.cell(element))
+                          : initial_cell(
+                                made_.store, tensor, tensor_, [&](std::size_t of) { return stream(of); }, element);
       rivals_.clear();
       for (std::size_t i = 0; i < writers.size(); ++i) {
         setting_.budget.poll();

@@ -1,5 +1,8 @@
 #include "exec/grid/contents.h"
 
+#include "base/masks.h"
+#include "base/strides.h"
+
 namespace kerneq::exec {
 
 Band Band::of(const Span& span) {
@@ -29,11 +32,17 @@ void Contents::overwrite(std::vector<Band> bands) {
 }
 
 std::uint64_t initial_bits(const Tensor& tensor, std::int64_t element) {
-  return encode(tensor.type, tensor.values[tensor.values.size() == 1 ? 0 : element]);
+  return encode(tensor.type, tensor.values[tensor.values.size() == 1 ? 0 : flat_at(tensor, element)]);
 }
 
-Cell initial_cell(term::Store& store, const Tensor& tensor, term::StreamId stream, std::int64_t element) {
-  if (tensor.symbolic()) return {store.variable(stream, element)};
+Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
+                  absl::FunctionRef<term::StreamId(std::size_t)> stream_of, std::int64_t element) {
+  if (tensor.symbolic()) {
+    const term::TermId variable = store.variable(stream_of(index), element);
+    if (!tensor.may_be_minus_inf) return {variable};
+    const term::TermId flag = store.variable(stream_of(flags_of(store.tensors(), tensor)), element);
+    return {store.select(store.make(term::Op::word_equal, flag, store.word(8, 1)), term::kMinusInfinity, variable)};
+  }
   const bool uninitialized = tensor.values.empty();
   const term::TermId word = store.word(bit_size(tensor.type), uninitialized ? 0 : initial_bits(tensor, element));
   return {is_float(tensor.type) ? store.from_bits(word, tensor.type) : word,
@@ -48,7 +57,8 @@ void Alignment::clear() {
 void Alignment::add_initial(const Tensor& tensor, std::size_t index, std::int64_t element) {
   note(&tensor);
   if (tensor.symbolic()) add(index, element);
-  if (tensor.values.size() > 1) note(element);
+  // Flags are another tensor, which would have to move with this one.
+  if (tensor.values.size() > 1 || tensor.may_be_minus_inf) note(element);
 }
 
 }  // namespace kerneq::exec

@@ -1,6 +1,8 @@
 // What a tensor holds between launches: for each stretch of it, which instance of which template wrote it.
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -85,8 +87,9 @@ class Contents {
 /// The encoding of an element of a tensor that has concrete values.
 [[nodiscard]] std::uint64_t initial_bits(const Tensor& tensor, std::int64_t element);
 
-/// What an element starts with. `stream` is used only if the tensor is symbolic.
-[[nodiscard]] Cell initial_cell(term::Store& store, const Tensor& tensor, term::StreamId stream, std::int64_t element);
+/// What an element starts with. `stream_of` is asked only about symbolic tensors, by their places in the store.
+[[nodiscard]] Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
+                                absl::FunctionRef<term::StreamId(std::size_t)> stream_of, std::int64_t element);
 
 /// Describes where some streams stand relative to each other. Terms over two sets of streams with the same key are the
 /// same but for moving each tensor as a whole, which renames their variables one to one.

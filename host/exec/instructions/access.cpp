@@ -78,7 +78,7 @@ void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<con
 
 Ordering take_ordering(Decoder& decoder) {
   decoder.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
-  decoder.take("nc");
+
   decoder.drop_with_prefix("L1::");
   decoder.drop_with_prefix("L2::");
   // `volatile` orders nothing.

@@ -48,9 +48,12 @@ struct Transfer {
 };
 
 void decode_load(Decoder& d) {
+  const bool is_cached = d.take("nc") || d.instruction.opcode == "ldu";
   const Transfer transfer(d);
-  const Address address =
-      d.address(1, transfer.space, transfer.bytes(), transfer.ordering.is_strong ? Deed::atomic : Deed::read);
+  const Address address = d.address(1, transfer.space, transfer.bytes(),
+                                    transfer.ordering.is_strong ? Deed::atomic
+                                    : is_cached                 ? Deed::cached_read
+                                                                : Deed::read);
   const std::span targets = d.elements(0, transfer.count);
   // Registers of the right width are loaded directly.
   const auto fits = [&](const Operand& target) {

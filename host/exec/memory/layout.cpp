@@ -41,9 +41,12 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
   }
   ends_.fill(kFirstAddress);
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const auto bytes = static_cast<std::uint64_t>(tensors[i].elements()) * byte_size(tensors[i].type);
-    allocations_.push_back(
-        {.name = tensors[i].name, .base = tensor_address(i), .bytes = tensors[i].by_value ? 0 : bytes, .tensor = i});
+    const auto bytes = static_cast<std::uint64_t>(storage_size(tensors[i])) * byte_size(tensors[i].type);
+    allocations_.push_back({.name = tensors[i].name,
+                            .base = tensor_address(i),
+                            .bytes = tensors[i].by_value ? 0 : bytes,
+                            .tensor = i,
+                            .gaps = Storage(tensors[i]).periods});
   }
 
   std::uint64_t shared_bytes = launch.shared;

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "base/strides.h"
 #include "exec/cta/value.h"
 #include "ptx/kernel.h"
 
@@ -26,6 +27,7 @@ struct Allocation {
   std::size_t tensor = 0;             ///< for global memory
   std::vector<std::uint8_t> initial;  ///< for constant memory: its first bytes; the rest are zero
   std::size_t argument = 0;           ///< for a parameter
+  std::vector<Storage::Period> gaps;  ///< for a tensor with strides
 };
 
 /// Where a space lies among the generic addresses.

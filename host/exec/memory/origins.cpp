@@ -55,7 +55,8 @@ Cell Origins::cell(std::size_t tensor, std::int64_t element, Drift drift) {
 Cell Origins::cell(std::size_t tensor, const Span& span, std::int64_t element, Column reading) {
   if (span.source != nullptr) return copy(span, element, reading);
   const Tensor& declared = tensors_[tensor];
-  return initial_cell(made_.store, declared, declared.symbolic() ? stream(tensor, reading) : term::StreamId{}, element);
+  return initial_cell(
+      made_.store, declared, tensor, [&](std::size_t of) { return stream(of, reading); }, element);
 }
 
 void Origins::depend_on(const Range& range) {

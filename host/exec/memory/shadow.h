@@ -83,6 +83,8 @@ class Shadow {
     const Value value = note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
     return reader.fenced ? raced_across_proxies(value, granule, place, reader) : value;
   }
+  /// For `ld.global.nc`, whose cache need not see any write of the launch, however that is ordered.
+  [[nodiscard]] Value read_through_cache(Granule& granule, const Place& place, const Accessor& reader);
   void write(Granule& granule, const Place& place, const Accessor& writer, const Value& value, const Update& update);
   /// For memory that only one thread can reach.
   void write_privately(Granule& granule, const Place& place, const Accessor& writer, const Value& value);

@@ -1,0 +1,16 @@
+// Between the tensors as the user declared them, and as the stages see them: by position, and with flags for -inf.
+#pragma once
+
+#include <optional>
+
+#include "kerneq/report.h"
+
+namespace kerneq {
+
+/// The spec with a tensor of flags for each that may hold -inf, if there is any.
+[[nodiscard]] std::optional<Spec> with_flags(const Spec& spec);
+
+/// Gives the witness of a report, if it has one, flat indices, and -inf in place of flags.
+[[nodiscard]] Report as_declared(Report report, const Spec& spec);
+
+}  // namespace kerneq

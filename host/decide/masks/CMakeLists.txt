@@ -1,0 +1,1 @@
+kerneq_stage(masks kerneq_prove kerneq_witness kerneq_exec)

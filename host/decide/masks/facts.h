@@ -1,0 +1,65 @@
+// What the masks alone say of a term: under which of them it is 0, positive or undefined.
+//
+// Conditions are BDDs, so those that IEEE's rules for infinities pile up cancel, whatever their form.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <vector>
+
+#include "decide/prove/ranges.h"
+#include "exec/cta/paths.h"
+
+namespace kerneq::masks {
+
+using exec::Path;
+
+/// Each of the first three holds at least where it is said to.
+struct Fact {
+  Path zero = Path::never;
+  Path positive = Path::never;
+  Path spoiled = Path::never;   ///< not finite
+  Path doubtful = Path::never;  ///< it is finite everywhere else
+  Path holds = Path::never;     ///< of a condition
+  bool on_reals = false;        ///< whether a condition compares reals
+  bool guarded = false;         ///< whether a real has a select in it
+};
+
+/// Thrown when the conditions have no small diagram.
+struct TooTangled {};
+
+class Facts {
+ public:
+  Facts(term::Store& store, prove::Ranges& ranges, const Budget& budget)
+      : paths(store), store_(store), ranges_(ranges), budget_(budget) {}
+
+  [[nodiscard]] Fact operator[](term::TermId term);
+  /// Whether it depends on integers alone, such as the flags of masks.
+  [[nodiscard]] bool is_guard(Path path) { return !(*this)[paths.condition(path)].on_reals; }
+  [[nodiscard]] bool implies(Path a, Path b) { return without(a, b) == Path::never; }
+  [[nodiscard]] Path without(Path a, Path b) { return paths.both(a, paths.negation(b)); }
+  [[nodiscard]] Path choose(Path test, Path then, Path otherwise) {
+    return then == otherwise ? then : paths.either(paths.both(test, then), without(otherwise, test));
+  }
+  /// The comparisons of integers that have been seen.
+  [[nodiscard]] const std::vector<term::TermId>& guards() const { return guards_; }
+
+  exec::Paths paths;
+
+ private:
+  [[nodiscard]] Fact known(term::TermId term) const { return term.is_variable() ? Fact{} : facts_.at(term); }
+  Fact of_condition(term::TermId term);
+  Fact of_real(term::TermId term);
+  Fact of_select(const term::Operands& operands);
+  Fact of_partial(term::TermId term, const prove::Obligation& obligation);
+  Fact sum(const Fact& x, const Fact& y);
+  Fact product(const Fact& x, const Fact& y);
+
+  term::Store& store_;
+  prove::Ranges& ranges_;
+  const Budget& budget_;
+  absl::flat_hash_map<term::TermId, Fact> facts_;
+  std::vector<term::TermId> guards_;
+};
+
+}  // namespace kerneq::masks

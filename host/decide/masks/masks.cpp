@@ -1,0 +1,120 @@
+#include "decide/masks/masks.h"
+
+#include <algorithm>
+#include <array>
+
+#include "decide/masks/care.h"
+#include "decide/masks/guards.h"
+#include "decide/prove/substitution.h"
+#include "decide/witness/point.h"
+#include "term/walk.h"
+
+namespace kerneq::masks {
+namespace {
+
+using reduce::CellPair;
+using term::Op;
+using term::TermId;
+
+class Unmasking {
+ public:
+  Unmasking(term::Store& store, prove::Ranges& ranges, const Budget& budget)
+      : store_(store), ranges_(ranges), budget_(budget), facts_(store, ranges, budget), paths_(facts_.paths) {}
+
+  std::vector<Unmasked> run(std::span<const CellPair> pairs) {
+    // Diagrams are smallest in the order in which the candidate meets the masks; a reference suits any order.
+    for (const CellPair pair : pairs) static_cast<void>(facts_[store_.split(pair.candidate).finite]);
+    std::vector<Unmasked> results(pairs.size());
+    std::vector<std::size_t> kept;
+    std::array<std::vector<Cared>, 2> sides;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+      const term::Extended reference = store_.split(pairs[i].reference);
+      const term::Extended candidate = store_.split(pairs[i].candidate);
+      const auto [care, apart] = compare(reference, candidate);
+      if (apart != Path::never && kept.size() == i) results[i].apart = input_where(apart, pairs[i]);
+      if (apart != Path::never) continue;
+      kept.push_back(i);
+      sides[0].push_back({reference.finite, care});
+      sides[1].push_back({candidate.finite, care});
+    }
+    const std::vector<TermId> references = simplify_by_care(store_, facts_, ranges_, sides[0], budget_);
+    const std::vector<TermId> candidates = simplify_by_care(store_, facts_, ranges_, sides[1], budget_);
+    prove::Substitution rewrite(
+        store_, budget_, [&](TermId term) { return facts_[term].guarded ? std::nullopt : std::optional(term); },
+        [&](TermId term) { return without_idle_guards(store_, facts_, term, budget_); });
+    for (std::size_t i = 0; i < kept.size(); ++i)
+      results[kept[i]].pair = {rewrite.apply(references[i]), rewrite.apply(candidates[i])};
+    return results;
+  }
+
+ private:
+  /// Where the finite parts have to agree, and where the sides may differ in whether they are finite.
+  std::pair<Path, Path> compare(const term::Extended& reference, const term::Extended& candidate) {
+    const auto holds = [&](TermId condition) { return facts_[condition].holds; };
+    const Fact x = facts_[reference.finite];
+    const Fact y = facts_[candidate.finite];
+    const Path infinite = paths_.either(holds(reference.plus), holds(reference.minus));
+    const Path defined = facts_.without(paths_.either(infinite, paths_.negation(x.spoiled)), holds(reference.nan));
+    Path apart = paths_.either(holds(candidate.nan), facts_.without(y.spoiled, infinite));
+    for (const auto part : {&term::Extended::plus, &term::Extended::minus}) {
+      const Path own = holds(candidate.*part);
+      apart = paths_.either(apart, facts_.choose(holds(reference.*part), paths_.negation(own), own));
+    }
+    // Each side may guard a division by an empty sum in its own way.
+    const Path empty = paths_.either(poles_in(reference.finite), poles_in(candidate.finite));
+    const Path settled = paths_.either(infinite, paths_.both(empty, paths_.both(x.zero, y.zero)));
+    return {facts_.without(defined, settled), paths_.both(defined, apart)};
+  }
+
+  /// Where a divisor in the term is 0, whether or not the quotient is selected.
+  Path poles_in(TermId root) {
+    const auto known = [&](TermId term) { return poles_.contains(term) ? poles_.at(term) : Path::never; };
+    const auto is_done = [&](TermId term) { return poles_.contains(term) || !term.has(TermId::kPartial); };
+    term::walk(store_, root, is_done, [&](TermId term) {
+      Path poles = store_.op(term) == Op::divide ? facts_[store_.operands(term)[1]].zero : Path::never;
+      term::for_each_node_operand(store_, term, [&](TermId operand) { poles = paths_.either(poles, known(operand)); });
+      poles_.emplace(term, poles);
+    });
+    return known(root);
+  }
+
+  /// With as few guards true as a greedy choice gives.
+  Inputs input_where(Path path, CellPair pair) {
+    exact::Evaluator evaluator(store_, std::array{pair.reference, pair.candidate}, budget_);
+    witness::Point point(evaluator);
+    for (const TermId guard : facts_.guards()) {
+      const Path without = facts_.without(path, paths_.where(guard));
+      if (without != Path::never) path = without;
+      const term::Operands sides = store_.operands(guard);
+      const auto variable = sides[0].is_variable() ? point.find(sides[0]) : std::nullopt;
+      const auto value = store_.word_value(sides[1]);
+      if (store_.op(guard) == Op::word_equal && variable && value)
+        point.set(*variable, static_cast<Number>(without == Path::never ? *value : *value == 0 ? 1 : 0));
+    }
+    return point.inputs();
+  }
+
+  term::Store& store_;
+  prove::Ranges& ranges_;
+  const Budget& budget_;
+  Facts facts_;
+  exec::Paths& paths_;
+  absl::flat_hash_map<TermId, Path> poles_;
+};
+
+}  // namespace
+
+bool may_be_masked(const term::Store& store, CellPair pair) {
+  const auto is_choice = [&](TermId term) { return term.has(TermId::kNonFinite) && store.op(term) == Op::select; };
+  return pair.reference.sort() == term::Sort::real && (is_choice(pair.reference) || is_choice(pair.candidate) ||
+                                                       std::ranges::any_of(store.tensors(), &Tensor::may_be_minus_inf));
+}
+
+std::vector<Unmasked> unmask(term::Store& store, prove::Ranges& ranges, std::span<const CellPair> pairs,
+                             const Budget& budget) try {
+  return Unmasking(store, ranges, budget).run(pairs);
+} catch (const TooTangled&) {
+  return std::vector<Unmasked>(pairs.size());
+}
+
+}  // namespace kerneq::masks

@@ -1,0 +1,31 @@
+// Pairs in which -inf may stand anywhere, as under an additive mask.
+//
+// An identity test takes each condition for a variable of its own, so it cannot see that a sum is 0 wherever its guard
+// holds. Here that is worked out for all masks at once, until the guard of each element is all that is left.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "decide/prove/ranges.h"
+#include "kerneq/report.h"
+#include "reduce/classes.h"
+
+namespace kerneq::masks {
+
+struct Unmasked {
+  /// Finite terms. If they agree, so does the pair, wherever its reference is defined.
+  std::optional<reduce::CellPair> pair;
+  /// Otherwise, perhaps, an input on which just one side is infinite or NaN. It is only a suggestion.
+  std::optional<Inputs> apart;
+};
+
+/// Whether `unmask` may have anything to say of a pair.
+[[nodiscard]] bool may_be_masked(const term::Store& store, reduce::CellPair pair);
+
+/// Only the first pair that is apart gets an input.
+[[nodiscard]] std::vector<Unmasked> unmask(term::Store& store, prove::Ranges& ranges,
+                                           std::span<const reduce::CellPair> pairs, const Budget& budget);
+
+}  // namespace kerneq::masks
