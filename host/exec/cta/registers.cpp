@@ -45,12 +45,10 @@ void Registers::spread(Slot slot) {
   summaries_[slot.index].mixed = true;
 }
 
-std::uint64_t* Registers::open(Slot slot, Lanes lanes, Tag tag) {
-  Summary& summary = summaries_[slot.index];
-  if (lanes.size() == live_lanes_) summary = {tag, false};
-  if (!summary.mixed && summary.tag != tag) spread(slot);
-  for (const Lane lane : summary.mixed ? lanes : Lanes()) tags(slot)[lane] = tag;
-  return bits(slot);
+void Registers::retag(Slot slot, Lanes lanes, Tag tag) {
+  if (!summaries_[slot.index].mixed) spread(slot);
+  Tag* out = tags(slot);
+  for (const Lane lane : lanes) out[lane] = tag;
 }
 
 std::vector<std::vector<Lane>> Registers::group_by_tags(Lanes lanes, Slot a, Slot b) const {

@@ -36,13 +36,16 @@ class View {
   [[nodiscard]] Value operator[](Lane lane) const { return {bits(lane), tag(lane)}; }
 
   [[nodiscard]] bool has_one_tag() const { return tags_mask_ == 0; }
-  /// The tag that all these lanes have, if they agree.
-  [[nodiscard]] std::optional<Tag> common_tag(Lanes lanes) const {
-    const Tag first = tag(lanes.front());
+  /// The tag that all these lanes have, or null if they disagree.
+  [[nodiscard]] const Tag* common_tag(Lanes lanes) const {
+    const Tag* first = &tags_[lanes.front() & tags_mask_];
     for (const Lane lane : has_one_tag() ? Lanes() : lanes) {
-      if (tag(lane) != first) return std::nullopt;
+      if (tag(lane) != *first) return nullptr;
     }
     return first;
+  }
+  [[nodiscard]] bool has_tag(Lanes lanes, Tag wanted) const {
+    return tag(lanes.front()) == wanted && common_tag(lanes) != nullptr;
   }
   /// The bits that all these lanes hold, if they agree.
   [[nodiscard]] std::optional<std::uint64_t> common_bits(Lanes lanes) const {
@@ -79,7 +82,12 @@ class Registers {
   }
 
   /// Gives the lanes one tag, and returns the slot's bits for the caller to fill. The tags of earlier views go stale.
-  [[nodiscard]] std::uint64_t* open(Slot slot, Lanes lanes, Tag tag);
+  [[nodiscard]] std::uint64_t* open(Slot slot, Lanes lanes, Tag tag) {
+    Summary& summary = summaries_[slot.index];
+    if (lanes.size() == live_lanes_) summary = {tag, false};
+    if (summary.mixed || summary.tag != tag) retag(slot, lanes, tag);
+    return bits(slot);
+  }
 
   /// Sets each lane, in order, to `compute(lane)`.
   template <class Compute>
@@ -123,6 +131,7 @@ class Registers {
   [[nodiscard]] std::uint64_t* bits(Slot slot) const { return bits_.get() + slot.index * stride_; }
   [[nodiscard]] Tag* tags(Slot slot) const { return tags_.get() + slot.index * stride_; }
   void spread(Slot slot);
+  void retag(Slot slot, Lanes lanes, Tag tag);
   [[nodiscard]] std::vector<std::vector<Lane>> group_by_tags(Lanes lanes, Slot a, Slot b) const;
 
   std::span<const Value> constants_;

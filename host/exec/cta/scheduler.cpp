@@ -166,7 +166,15 @@ bool Scheduler::step(const action::Branch& branch, Group& group) {
   }
   Group taken{branch.target};
   std::vector<Lane> other;
-  for (const Lane lane : group.lanes) split(branch, lane, cta_.plan.code.actions[from].instruction, taken.lanes, other);
+  taken.lanes.reserve(group.lanes.size());
+  other.reserve(group.lanes.size());
+  if (conditions.has_tag(group.lanes, {})) {
+    for (const Lane lane : group.lanes)
+      ((conditions.bits(lane) != 0) == branch.taken_if ? taken.lanes : other).push_back(lane);
+  } else {
+    for (const Lane lane : group.lanes)
+      split(branch, lane, cta_.plan.code.actions[from].instruction, taken.lanes, other);
+  }
   if (!std::ranges::is_sorted(taken.lanes)) std::ranges::sort(taken.lanes);
   enqueue(from + 1, std::move(other));
   if (!taken.lanes.empty() && (taken.action > from || jump_back(taken, from)))

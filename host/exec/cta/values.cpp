@@ -10,8 +10,10 @@ using term::TermId;
 
 TermId Values::real_slowly(const Value& value, Type format) {
   if (value.is_float() && value.tag.format == format) {
+    if (value.tag.kind == Kind::product) return store_.make(Op::multiply, couple::first(value), couple::second(value));
     return value.tag.kind == Kind::sum ? accumulators_.intern(Accumulator(value.bits)) : store_.exact(value.term());
   }
+  if (value == Value{}) return term::kZero;
   const auto bits = known_bits(value);
   if (!bits) return store_.from_bits(word(value, bit_size(format)), format);
   if (*bits == 0) return term::kZero;
@@ -21,17 +23,14 @@ TermId Values::real_slowly(const Value& value, Type format) {
   return last_literal_.term;
 }
 
-std::optional<std::uint64_t> Values::known_bits(const Value& value) {
-  if (value.tag.kind == Kind::rounded) return store_.word_value(store_.operands(value.term())[1]);
-  if (!value.is_concrete()) return std::nullopt;
-  drifts_.pin(value.tag.drift);
-  return value.bits;
-}
-
 TermId Values::word(const Value& value, unsigned width) {
   if (const auto bits = known_bits(value)) return store_.word(width, *bits);
   drifts_.pin(value.tag.drift);
   if (value.tag.kind == Kind::word) return value.term();
+  if (value.tag.kind == Kind::pair) {
+    const TermId high = store_.to_bits(couple::second(value), value.tag.format);
+    return store_.make(Op::concat, high, store_.to_bits(couple::first(value), value.tag.format));
+  }
   if (value.is_float()) return store_.to_bits(real(value, value.tag.format), value.tag.format);
   const TermId one = store_.word(1, 1);
   return store_.select(value.term(), one, store_.word(1, 0));
@@ -52,7 +51,7 @@ Value Values::of_real(TermId real, Type format) {
   if (op == Op::constant && !real.has(TermId::kNonFinite))
     return of_rounded(real, format, encode(format, store_.literal_value(real).value_or(0)));
   if (op == Op::constant) return {encode(format, store_.literal_value(real).value_or(0))};
-  return {real.bits(), {.kind = op == Op::rounded ? Kind::rounded : Kind::real, .format = format}};
+  return {real.bits(), Tag::of(op == Op::rounded ? Kind::rounded : Kind::real, format)};
 }
 
 Value Values::of_rounded(TermId exact, Type format, std::uint64_t bits) {
@@ -100,8 +99,7 @@ Value Values::select(TermId condition, const Value& then, const Value& otherwise
   return result;
 }
 
-Value Values::extract(const Value& value, unsigned width, unsigned first_bit, unsigned bits) {
-  if (bits == width) return value;
+Value Values::extract_slowly(const Value& value, unsigned width, unsigned first_bit, unsigned bits) {
   if (value.is_concrete() && first_bit == 0 && bits > 1) return {value.bits & low_mask(bits), value.tag};
   if (const auto known = known_bits(value)) return {*known >> first_bit & low_mask(bits)};
   Value part = of_word(store_.extract(word(value.with(Drift::none), width), first_bit, bits));
@@ -113,7 +111,7 @@ Value Values::extract(const Value& value, unsigned width, unsigned first_bit, un
   return part;
 }
 
-Value Values::concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
+Value Values::concat_slowly(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
   if (high.is_concrete() && low.is_concrete()) {
     return {known_bits(high).value_or(0) << low_width | known_bits(low).value_or(0),
             {.allocation = low.tag.allocation}};
@@ -144,7 +142,7 @@ Value Values::start_sum(Type format, const Value& sum, TermId left, TermId right
   if (TermId(base.bits() | left.bits() | right.bits()).has(TermId::kNonFinite)) {
     return of_real(store_.make(Op::add, base, store_.make(Op::multiply, left, right)), format);
   }
-  return {static_cast<std::uint64_t>(accumulators_.start(base, left, right)), {.kind = Kind::sum, .format = format}};
+  return {static_cast<std::uint64_t>(accumulators_.start(base, left, right)), Tag::of(Kind::sum, format)};
 }
 
 Value Values::combine_floats(const Update& update, const Value& old, const Value& operand) {

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "exec/cta/accumulators.h"
+#include "exec/cta/couple.h"
 #include "exec/cta/value.h"
 #include "exec/grid/template.h"
 #include "term/marks.h"
@@ -35,7 +36,12 @@ class Values {
   /// As a tensor of `type` holds it.
   [[nodiscard]] term::TermId element(const Value& value, Type type);
   /// The bits on the machine, if they are known. It pins them.
-  [[nodiscard]] std::optional<std::uint64_t> known_bits(const Value& value);
+  [[nodiscard]] std::optional<std::uint64_t> known_bits(const Value& value) {
+    if (value.tag.kind == Kind::rounded) return store_.word_value(store_.operands(value.term())[1]);
+    if (!value.is_concrete()) return std::nullopt;
+    drifts_.pin(value.tag.drift);
+    return value.bits;
+  }
 
   [[nodiscard]] Value of_real(term::TermId real, Type format);
   /// A concrete float with this value over the reals, and these bits on the machine.
@@ -48,19 +54,30 @@ class Values {
   [[nodiscard]] Value mark(unsigned width, std::uint64_t cause) {
     return of_word(store_.mark(term::Sort::word, width, cause));
   }
-  /// The same value, with an accumulator made into a term.
+  /// The same value, with an accumulator or a product made into a term.
   [[nodiscard]] Value settled(const Value& value) {
-    return value.tag.kind == Kind::sum ? of_real(real(value, value.tag.format), value.tag.format) : value;
+    const bool is_pending = value.tag.kind == Kind::sum || value.tag.kind == Kind::product;
+    return is_pending ? of_real(real(value, value.tag.format), value.tag.format) : value;
   }
 
   [[nodiscard]] Value select(term::TermId condition, const Value& then, const Value& otherwise, unsigned width);
-  [[nodiscard]] Value extract(const Value& value, unsigned width, unsigned first_bit, unsigned bits);
-  [[nodiscard]] Value concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width);
+  [[nodiscard]] Value extract(const Value& value, unsigned width, unsigned first_bit, unsigned bits) {
+    if (bits == width) return value;
+    if (value.tag.kind != Kind::pair || 2 * bits != width || (first_bit != 0 && first_bit != bits))
+      return extract_slowly(value, width, first_bit, bits);
+    return {(first_bit == 0 ? couple::first(value) : couple::second(value)).bits(),
+            Tag::of(Kind::real, value.tag.format)};
+  }
+  [[nodiscard]] Value concat(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
+    if (low.tag.kind == Kind::real && high.tag == low.tag && couple::admits(low.term()) && couple::admits(high.term()))
+      return couple::make(Kind::pair, low.tag.format, low.term(), high.term());
+    return concat_slowly(high, high_width, low, low_width);
+  }
   /// For the operations and comparisons of `term::word_result`.
   [[nodiscard]] Value word_operation(term::Op op, const Value& x, const Value& y, unsigned width);
   /// sum + left * right
   [[nodiscard]] Value accumulate(Type format, const Value& sum, term::TermId left, term::TermId right) {
-    const Tag tag{.kind = Kind::sum, .format = format};
+    const Tag tag = Tag::of(Kind::sum, format);
     if (sum.tag != tag || left.has(term::TermId::kNonFinite) || right.has(term::TermId::kNonFinite))
       return start_sum(format, sum, left, right);
     if (term::vanishes(left, right)) return sum;
@@ -74,6 +91,8 @@ class Values {
  private:
   Value start_sum(Type format, const Value& sum, term::TermId left, term::TermId right);
   term::TermId real_slowly(const Value& value, Type format);
+  Value extract_slowly(const Value& value, unsigned width, unsigned first_bit, unsigned bits);
+  Value concat_slowly(const Value& high, unsigned high_width, const Value& low, unsigned low_width);
   std::optional<term::TermId> as_real_too(const Value& value, Type format);
   std::optional<Type> orders_as_floats(const Update& update, const Value& a, const Value& b);
   Value combine_floats(const Update& update, const Value& old, const Value& operand);

@@ -3,13 +3,22 @@
 #include <fmt/core.h>
 
 #include "exec/cta/cta.h"
+#include "exec/cta/factors.h"
 
 namespace kerneq::exec {
 namespace {
 
+/// `Fragment::position`, by element and then by lane.
+std::vector<std::pair<unsigned, unsigned>> positions_in(const Fragment& fragment) {
+  std::vector<std::pair<unsigned, unsigned>> positions(std::size_t{fragment.size()} * kWarpSize);
+  for (unsigned i = 0; i < positions.size(); ++i) positions[i] = fragment.position(i % kWarpSize, i / kWarpSize);
+  return positions;
+}
+
 struct HeldMatrix {
   Fragment fragment;
   std::vector<Slot> elements;
+  std::vector<std::pair<unsigned, unsigned>> positions = positions_in(fragment);
 
   /// By rows, or for B by columns.
   template <class Convert>
@@ -19,7 +28,7 @@ struct HeldMatrix {
     for (unsigned element = 0; element < elements.size(); ++element) {
       const View view = cta.registers[elements[element]];
       warp.for_each([&](unsigned place, Lane lane) {
-        const auto [row, column] = fragment.position(place, element);
+        const auto [row, column] = positions[element * kWarpSize + place];
         matrix[is_b ? column * fragment.rows + row : row * fragment.columns + column] = convert(view[lane]);
       });
     }
@@ -35,38 +44,39 @@ struct MatrixProduct {
   IntegerDot dot;
 
   /// `add(sum, row of A, column of B)` gives an element of D.
-  template <class Factor, class Add>
-  void add_products(Cta& cta, const Warp& warp, Factor factor, Add add) const {
-    const auto left = a.gather(cta, warp, [&](const Value& value) { return factor(value, a.fragment.type); });
-    const auto right = b.gather(cta, warp, [&](const Value& value) { return factor(value, b.fragment.type); });
+  template <class Add>
+  void add_products(Cta& cta, const Warp& warp, Add add) const {
     const auto sums = c.gather(cta, warp, [](const Value& value) { return value; });
-    const std::size_t depth = a.fragment.columns;
     for (unsigned element = 0; element < d.elements.size(); ++element) {
       warp.for_each([&](unsigned place, Lane lane) {
-        const auto [row, column] = d.fragment.position(place, element);
+        const auto [row, column] = d.positions[element * kWarpSize + place];
         const unsigned of_b = d.fragment.layout == Fragment::Layout::blocks ? column : row / 8 * 8 + column;
-        cta.registers.set(d.elements[element], lane,
-                          add(sums[row * c.fragment.columns + column], std::span(left).subspan(row * depth, depth),
-                              std::span(right).subspan(of_b * depth, depth)));
+        cta.registers.set(d.elements[element], lane, add(sums[row * c.fragment.columns + column], row, of_b));
       });
     }
   }
 
   void operator()(Cta& cta, const Warp& warp) const {
     Values& values = cta.values;
+    const std::size_t depth = a.fragment.columns;
     if (const OperandType type = d.fragment.type; type.is_float()) {
-      return add_products(
-          cta, warp, [&](const Value& value, OperandType of) { return real_factor(values, value, of.format); },
-          [&](Value sum, std::span<const term::TermId> x, std::span<const term::TermId> y) {
-            for (std::size_t k = 0; k < x.size(); ++k) sum = values.accumulate(type.format, sum, x[k], y[k]);
-            return sum;
-          });
+      const auto factors = [&](const HeldMatrix& matrix) {
+        const auto real = [&](const Value& value) { return real_factor(values, value, matrix.fragment.type.format); };
+        return Factors(matrix.gather(cta, warp, real), depth);
+      };
+      const Factors left = factors(a);
+      const Factors right = factors(b);
+      return add_products(cta, warp, [&](const Value& sum, unsigned row, unsigned column) {
+        return add_dot_product(values, type.format, sum, left[row], right[column]);
+      });
     }
-    add_products(
-        cta, warp, [](const Value& value, OperandType /*of*/) { return value; },
-        [&](const Value& sum, std::span<const Value> x, std::span<const Value> y) {
-          return dot.add(values, sum, x, y);
-        });
+    const auto as_it_is = [](const Value& value) { return value; };
+    const std::vector<Value> left = a.gather(cta, warp, as_it_is);
+    const std::vector<Value> right = b.gather(cta, warp, as_it_is);
+    add_products(cta, warp, [&](const Value& sum, unsigned row, unsigned column) {
+      return dot.add(values, sum, std::span(left).subspan(row * depth, depth),
+                     std::span(right).subspan(column * depth, depth));
+    });
   }
 };
 

@@ -71,9 +71,14 @@ class Shifter {
 };
 
 Value add(Values& values, Type format, const Shifter& shifter, Value x, Value y) {
-  if (shifter.matches(x) || (y.tag.kind == Kind::sum && x.tag.kind != Kind::sum)) std::swap(x, y);
+  const auto rank = [](const Value& value) {
+    return value.tag.kind == Kind::sum ? 2 : value.tag.kind == Kind::product ? 0 : 1;
+  };
+  if (shifter.matches(x) || rank(y) > rank(x)) std::swap(x, y);
   if (shifter.matches(y)) return shifter.add(values, values.real(x, format), y);
   if (shifter.matches(x)) return shifter.add(values, values.real(y, format), x);
+  if (y.tag.kind == Kind::product && y.tag.format == format)
+    return values.accumulate(format, x, couple::first(y), couple::second(y));
   return values.accumulate(format, x, values.real(y, format), term::kOne);
 }
 
@@ -89,6 +94,15 @@ Value binary(Values& values, Op op, FloatMode mode, const Shifter& shifter, cons
       machine_result(op, mode, machine_value(values, x, mode.format), machine_value(values, y, mode.format));
   if (machine && op == Op::add && (shifter.matches(x) || shifter.matches(y))) return {machine->bits};
   return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete(), exact);
+}
+
+/// A product of two inputs is put off, since an unfused multiply-add has no other use for it.
+inline Value multiply(Values& values, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y) {
+  const auto is_input = [&](const Value& value) {
+    return value.tag == Tag::of(Kind::real, mode.format) && value.term().is_variable() && couple::admits(value.term());
+  };
+  if (is_input(x) && is_input(y)) return couple::make(Kind::product, mode.format, x.term(), y.term());
+  return binary(values, Op::multiply, mode, shifter, x, y);
 }
 
 /// For when the addend is known, or the factors are.
@@ -116,9 +130,9 @@ bool accumulate_all(Cta& cta, Lanes lanes, Slot out, Type format, std::array<Slo
   const View x = cta.registers[in[0]];
   const View y = cta.registers[in[1]];
   const View sums = cta.registers[in[2]];
-  const Tag real{.kind = Kind::real, .format = format};
-  const Tag sum{.kind = Kind::sum, .format = format};
-  if (sums.common_tag(lanes) != sum || x.common_tag(lanes) != real || y.common_tag(lanes) != real) return false;
+  const Tag real = Tag::of(Kind::real, format);
+  const Tag sum = Tag::of(Kind::sum, format);
+  if (!sums.has_tag(lanes, sum) || !x.has_tag(lanes, real) || !y.has_tag(lanes, real)) return false;
   std::uint64_t flags = 0;
   for (const Lane lane : lanes) flags |= x.bits(lane) | y.bits(lane);
   if (TermId(flags).has(TermId::kNonFinite)) return false;
@@ -155,7 +169,14 @@ Slot Emitter::real(Op op, FloatMode mode, Slot x) {
 }
 
 Slot Emitter::real(Op op, FloatMode mode, Slot x, Slot y) {
-  const auto each = [op, mode, shifter = Shifter(mode)](Values& values, const Value& a, const Value& b) {
+  const Shifter shifter(mode);
+  const auto product = [=](Values& values, const Value& a, const Value& b) {
+    return multiply(values, mode, shifter, a, b);
+  };
+  if (op == Op::multiply) return compute(x.width, per_lane(product, x, y));
+  const auto each = [=](Values& values, const Value& a, const Value& b) {
+    if (op == Op::add && a.tag.kind == Kind::sum && b.tag.kind == Kind::product && b.tag.format == mode.format)
+      return values.accumulate(mode.format, a, couple::first(b), couple::second(b));
     return binary(values, op, mode, shifter, a, b);
   };
   return compute(x.width, per_lane(each, x, y));
@@ -215,14 +236,24 @@ Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
 
 Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
   if (to.format == from) return x;
-  const auto each = [to, from](Values& values, const Value& a) {
-    if (a.tag.kind == Kind::sum && a.tag.format == from) return Value{a.bits, {.kind = Kind::sum, .format = to.format}};
+  const auto keeps_bits = [from](Tag tag) {
+    return (tag.kind == Kind::real || tag.kind == Kind::sum || tag.kind == Kind::product) && tag.format == from;
+  };
+  const auto converted = [to](Tag tag) { return Tag::of(tag.kind, to.format); };
+  const auto each = [=](Values& values, const Value& a) {
+    if (keeps_bits(a.tag)) return Value{a.bits, converted(a.tag)};
+    if (a == Value{}) return a;
     const TermId exact = values.real(a, from);
     if (!is_known(a)) return values.of_real(exact, to.format);
     const std::uint64_t bits = encode(to.format, machine_value(values, a, from), to.rounding);
     return values.of_rounded(exact, to.format, bits);
   };
-  return compute(bit_size(to.format), per_lane(each, x));
+  return compute(bit_size(to.format), [=, by_lane = per_lane(each, x)](Cta& cta, Lanes lanes, Slot out) {
+    const View source = cta.registers[x];
+    if (!source.has_one_tag() || !keeps_bits(source.tag(0))) return by_lane(cta, lanes, out);
+    std::uint64_t* bits = cta.registers.open(out, lanes, converted(source.tag(0)));
+    for (const Lane lane : lanes) bits[lane] = source.bits(lane);
+  });
 }
 
 Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {

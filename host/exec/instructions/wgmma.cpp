@@ -9,6 +9,7 @@
 #include <charconv>
 #include <optional>
 
+#include "exec/cta/factors.h"
 #include "exec/instructions/asynchronous.h"
 #include "exec/instructions/descriptors.h"
 #include "exec/instructions/matrix.h"
@@ -29,15 +30,6 @@ struct WideOperand {
   std::optional<Slot> descriptor;
   bool is_negated = false;
 };
-
-/// The step between the terms of a line, if it is always the same and they are all finite variables.
-std::optional<std::int32_t> step_of(std::span<const TermId> line) {
-  term::Run run{line[0], term::kOne};
-  const auto goes_on = [&](TermId next) { return run.extend(next, term::kOne); };
-  const bool is_regular =
-      line[0].is_variable() && !line[0].has(TermId::kFlags) && std::ranges::all_of(line.subspan(1), goes_on);
-  return is_regular ? std::optional(run.left_step) : std::nullopt;
-}
 
 struct WideProduct {
   WideOperand a;
@@ -111,34 +103,19 @@ struct WideProduct {
   void add_reals(Cta& cta, const Warpgroup& group, std::span<const Value> of_a, std::span<const Value> of_b) const {
     Values& values = cta.values;
     const unsigned depth = a.matrix.depth;
-    struct Factors {
-      std::vector<TermId> terms;
-      std::vector<std::optional<std::int32_t>> steps;  ///< by line
-    };
     const auto factors = [&](std::span<const Value> elements, const WideOperand& operand) {
-      Factors made;
-      made.terms.reserve(elements.size());
+      std::vector<TermId> terms;
+      terms.reserve(elements.size());
       for (const Value& element : elements) {
         const TermId factor = real_factor(values, element, operand.type.format);
-        made.terms.push_back(operand.is_negated ? values.store().make(term::Op::negate, factor) : factor);
+        terms.push_back(operand.is_negated ? values.store().make(term::Op::negate, factor) : factor);
       }
-      for (std::size_t first = 0; first < elements.size(); first += depth)
-        made.steps.push_back(step_of(std::span(made.terms).subspan(first, depth)));
-      return made;
+      return Factors(terms, depth);
     };
     const Factors left = factors(of_a, a);
     const Factors right = factors(of_b, b);
-    const Tag growing{.kind = Kind::sum, .format = held_sums.type.format};
-    update_sums(cta, group, [&](Value sum, unsigned row, unsigned column) {
-      const TermId* x = &left.terms[std::size_t{row} * depth];
-      const TermId* y = &right.terms[std::size_t{column} * depth];
-      if (sum.tag == growing && left.steps[row] && right.steps[column]) {
-        const term::Run run{*x, *y, *left.steps[row], *right.steps[column], depth};
-        if (const auto longer = values.accumulators().prolong(Accumulator(sum.bits), run))
-          return Value{static_cast<std::uint64_t>(*longer), growing};
-      }
-      for (unsigned k = 0; k < depth; ++k) sum = values.accumulate(growing.format, sum, x[k], y[k]);
-      return sum;
+    update_sums(cta, group, [&](const Value& sum, unsigned row, unsigned column) {
+      return add_dot_product(values, held_sums.type.format, sum, left[row], right[column]);
     });
   }
 

@@ -7,7 +7,8 @@ Memory::Memory(Context& context, const Surroundings& surroundings)
       around_(surroundings),
       shadow_(context, [this](Granule& granule, const Place& place,
                               const Site& reader) { return initial(granule, place, reader); }),
-      last_epochs_(context.strands.size()) {
+      last_epochs_(context.strands.size()),
+      first_elements_(surroundings.tensors.size()) {
   for (std::size_t i = 0; i < layout().size(); ++i) {
     regions_.emplace_back(use(AllocationId(i)).granule_bytes, layout()[AllocationId(i)].space != Space::global);
   }
@@ -101,8 +102,13 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
 
 /// The variable for element 0 of a symbolic tensor, as seen through addresses with this drift.
 Value Memory::first_element(std::size_t tensor, Drift drift) {
-  const term::StreamId stream = around_.origins.stream(tensor, around_.origins.column(tensor, drift));
-  return context_.values.of_element(context_.store().variable(stream, 0), around_.tensors[tensor].type);
+  auto& [last_drift, first] = first_elements_[tensor];
+  if (first.is_concrete() || last_drift != drift) {
+    const term::StreamId stream = around_.origins.stream(tensor, around_.origins.column(tensor, drift));
+    first = context_.values.of_element(context_.store().variable(stream, 0), around_.tensors[tensor].type);
+    last_drift = drift;
+  }
+  return first;
 }
 
 void Memory::load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out) {
@@ -184,15 +190,21 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
     return true;
   }
   Region& home = region(targets.allocation);
-  if (allocation.space != Space::shared || bytes != home.granule_bytes()) return false;
+  const unsigned unit_bytes = home.granule_bytes();
+  if (allocation.space != Space::shared || bytes > unit_bytes || home.untouched()) return false;
   const Target* target = targets.each.data();
   registers.fill(out, lanes, [&](Lane lane) {
     const Target& own = *target++;
     const Agent thread = context_.strands[lane].thread;
-    Granule& granule = home.at(own.offset + skip);
+    const std::int64_t offset = own.offset + skip;
+    const unsigned within = offset & (unit_bytes - 1);
+    Granule& granule = home.at(offset);
     last_epochs_[thread] = shadow_.epoch();
-    if (shadow_.note_read(granule, thread)) return granule.settled.value;
-    return shadow_.read(granule, {targets.allocation, own.offset + skip, bytes}, accessor(targets, own, deed));
+    const Value whole =
+        shadow_.note_read(granule, thread)
+            ? granule.settled.value
+            : shadow_.read(granule, {targets.allocation, offset - within, unit_bytes}, accessor(targets, own, deed));
+    return context_.values.extract(whole, 8 * unit_bytes, 8 * within, 8 * bytes);
   });
   return true;
 }

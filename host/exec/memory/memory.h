@@ -122,6 +122,7 @@ class Memory {
   Shadow shadow_;
   std::vector<Region> regions_;
   std::vector<std::uint32_t> last_epochs_;
+  std::vector<std::pair<Drift, Value>> first_elements_;  ///< the latest for each tensor, or a concrete value
 };
 
 }  // namespace kerneq::exec

@@ -189,7 +189,7 @@ Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& 
   std::vector<const Record*> unordered;
   const Value seen = resolve(granule, place, visible(granule, place, &reader, unordered), reader.site);
   // A mark names the read that made it, so each read needs its own.
-  const bool is_marked = !seen.is_concrete() && seen.tag.kind != Kind::sum && seen.term().has(TermId::kMarked);
+  const bool is_marked = seen.is_term() && seen.term().has(TermId::kMarked);
   if (granule.last_write == 0 && granule.settled.written == term::kFalse && !is_marked) {
     granule.settled.value = seen;
     granule.ready = true;

@@ -88,7 +88,9 @@ void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned 
                   const Value& value, Update how) {
   Values& values = cta.values;
   if (value == guess) return;
-  if (width > 16 && value.tag.kind == Kind::word && cta.store().op(value.term()) == Op::concat) {
+  const bool is_packed =
+      value.tag.kind == Kind::pair || (value.tag.kind == Kind::word && cta.store().op(value.term()) == Op::concat);
+  if (width > 16 && is_packed) {
     for (const unsigned first : {0U, width / 2}) {
       const Value part = values.extract(guess, width, first, width / 2);
       store_folded(cta, targets, skip + first / 8, width / 2, part, values.extract(value, width, first, width / 2),
