@@ -92,8 +92,10 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
     const auto unit = [&](std::int64_t offset) {
       if (observer && allocation.space == Space::global)
         observer({targets.allocation, offset, unit_bytes}, targets.drift, reader, nullptr, nullptr);
-      return shadow_.read(granule(targets, allocation, reader.site.thread, offset),
-                          {targets.allocation, offset, unit_bytes}, reader);
+      Granule& found = granule(targets, allocation, reader.site.thread, offset);
+      const Place place{targets.allocation, offset, unit_bytes};
+      return deed == Deed::cached_read ? shadow_.read_through_cache(found, place, reader)
+                                       : shadow_.read(found, place, reader);
     };
     const std::int64_t offset = targets.each[i].offset + skip;
     out[i] = bytes == unit_bytes ? unit(offset) : gather(offset, bytes, unit_bytes, unit);
@@ -165,8 +167,31 @@ Value Memory::load_parameter(const Parameter& parameter, std::int64_t offset, un
   return context_.values.concat(high, 8 * (bytes - taken), low, 8 * taken);
 }
 
+Gaps Memory::gaps(const Targets& targets) const {
+  return {layout()[targets.allocation].gaps, byte_size(element_type(targets.allocation)), context_.values.drifts(),
+          targets.drift};
+}
+
+/// What lies between the elements of a strided tensor may be read, but nothing may depend on it.
+void Memory::mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+  const Gaps between = gaps(targets);
+  const unsigned unit_bytes = std::min(bytes, byte_size(element_type(targets.allocation)));
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    const std::int64_t start = targets.each[i].offset + skip;
+    if (!between.meet(start, bytes)) continue;
+    out[i] = gather(start, bytes, unit_bytes, [&](std::int64_t offset) {
+      if (!between.meet(offset, unit_bytes))
+        return context_.values.extract(out[i], 8 * bytes, 8 * (offset - start), 8 * unit_bytes);
+      Fault fault = context_.fault(Trouble::uninitialized, targets.each[i].lane, deed, "a gap between elements");
+      fault.place = {targets.allocation, offset, unit_bytes};
+      return context_.marked(term::kTrue, std::move(fault), {}, 8 * unit_bytes);
+    });
+  }
+}
+
 bool Memory::is_untouched(AllocationId id) {
-  return layout()[id].space == Space::global && !use(id).written && around_.contents[layout()[id].tensor].pristine();
+  return layout()[id].space == Space::global && !use(id).written && around_.contents[layout()[id].tensor].pristine() &&
+         !around_.tensors[layout()[id].tensor].may_be_minus_inf;
 }
 
 bool Memory::can_look_up(AllocationId id) {
@@ -181,7 +206,7 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
   const unsigned bytes = out.width / 8;
   if (is_untouched(targets.allocation)) {
     const Tensor& tensor = around_.tensors[allocation.tensor];
-    if (!tensor.symbolic() || bytes != byte_size(tensor.type)) return false;
+    if (!tensor.symbolic() || bytes != byte_size(tensor.type) || !allocation.gaps.empty()) return false;
     const Value first = first_element(allocation.tensor, targets.drift);
     const int shift = std::countr_zero(bytes);
     std::uint64_t* bits = registers.open(out, lanes, first.tag);
@@ -221,6 +246,7 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Dee
   } else {
     load_shadowed(targets, skip, bytes, deed, out);
   }
+  if (!allocation.gaps.empty()) mark_gaps(targets, skip, bytes, deed, out);
 }
 
 void Memory::store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
@@ -230,6 +256,11 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
     return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
                                                      "a write to " + allocation.name + ", which is read-only"));
+  }
+  if (!allocation.gaps.empty() && gaps(targets).meet(target.offset + skip, bytes)) {
+    Fault fault = context_.fault(Trouble::out_of_bounds, target.lane, deed);
+    fault.place = {targets.allocation, target.offset + skip, bytes};
+    return context_.fail(target.path, std::move(fault));
   }
   if (allocation.space == Space::global && !std::exchange(use(targets.allocation).written, true)) throw Restart{};
   fit_granule(targets.allocation, bytes, true);

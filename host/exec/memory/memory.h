@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "exec/memory/gaps.h"
 #include "exec/memory/layout.h"
 #include "exec/memory/origins.h"
 #include "exec/memory/region.h"
@@ -111,6 +112,8 @@ class Memory {
   Value initial(Granule& granule, const Place& place, const Site& reader);
   void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
   void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
+  void mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  [[nodiscard]] Gaps gaps(const Targets& targets) const;
   Value first_element(std::size_t tensor, Drift drift);
   Value load_fixed(const Allocation& allocation, std::int64_t offset, unsigned bytes);
   Value load_parameter(const Parameter& parameter, std::int64_t offset, unsigned bytes);
