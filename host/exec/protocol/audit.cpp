@@ -193,7 +193,9 @@ class Auditor {
     bool is_plain_race = reader.journal->order_is_exact;
     for (const Located& read : reads) {
       for (const Located& write : writes) {
-        const Order found = order(read, write);
+        // No acquire refreshes the read-only cache.
+        const bool may_be_stale = touch(read).site.deed == Deed::cached_read && round(write) < round(read);
+        const Order found = may_be_stale ? Order::none : order(read, write);
         const Touch& written = touch(write);
         // The CUDA C++ Programming Guide reads through `volatile` in place of acquiring.
         const bool follows_guide = found == Order::unacquired && touch(read).is_volatile;
