@@ -2,11 +2,12 @@
 """Runs kerneq on labelled check files, and compares its verdicts with the labels.
 
 Exits with 0 if all are right, 1 if any is wrong or has no verdict, and 77 if the rest are right but some need an nvcc
-that is not here.
+or a CUTLASS that is not here.
 """
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import time
@@ -21,6 +22,7 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 EXIT_CODES = {"equivalent": 0, "safe": 0, "inequivalent": 1, "unsafe": 1, "unknown": 3}
 EXIT_SKIPPED = 77
+CUTLASS = HERE.parents[1] / ".venv/cutlass/cutlass_library/source/include"
 GRACE_SECONDS = 30
 
 Table = dict[str, Any]
@@ -90,9 +92,19 @@ def judge(case: Case, report: Table, exit_code: int) -> tuple[Outcome, str]:
 
 
 def run(case: Case, command: list[str], timeout: float) -> tuple[Outcome, str]:
+    environment = dict(os.environ)
+    if case.path.resolve().parent.name == "cutlass":
+        folders = environment.setdefault("CPATH", str(CUTLASS)).split(":")
+        if not any(Path(folder, "cutlass").is_dir() for folder in folders):
+            return Outcome.SKIPPED, "CUTLASS is not on CPATH; run scripts/install-cutlass"
     try:
         done = subprocess.run(
-            [*command, case.path], capture_output=True, text=True, timeout=timeout + GRACE_SECONDS, check=False
+            [*command, case.path],
+            capture_output=True,
+            text=True,
+            timeout=timeout + GRACE_SECONDS,
+            check=False,
+            env=environment,
         )
     except subprocess.TimeoutExpired:
         return Outcome.OPEN, "it ran past --timeout"
