@@ -51,6 +51,10 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
   std::vector<std::vector<std::size_t>> globals(kernels.size());
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     for (const ptx::Variable& variable : kernels[i].kernel->variables) {
+      if (const auto named = kernels[i].variables.find(variable.symbol); named != kernels[i].variables.end()) {
+        globals[i].push_back(named->second);
+        continue;
+      }
       std::size_t position = 0;
       if (variable.space == Space::global) {
         position = known.try_emplace({kernels[i].module, variable.symbol}, tensors_.size()).first->second;
@@ -67,17 +71,28 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
     }
   }
   for (std::size_t i = 0; i < kernels.size(); ++i) {
+    // An absent tensor is laid out with no elements.
+    for (const std::size_t tensor : kernels[i].absent) tensors_[tensor].shape = {0};
     const Plan& plan = plans_.emplace_back(launches[i], kernels[i].kernel, tensors_, globals[i]);
+    for (const std::size_t tensor : kernels[i].absent) tensors_[tensor].shape = inputs[tensor].shape;
+    rivals_.add_launch(kernels[i].rivals);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
 }
 
 void Program::run(const Options& options, std::size_t most_conflicts, const Budget& budget) {
+  faults_ = std::make_unique<Faults>();
+  rivals_.forget_runs();
+  run_launches(options, most_conflicts, budget);
+  const auto plan_of = [&](std::uint32_t launch) -> const Plan& { return plans_[launch]; };
+  if (rivals_.need_second_run(plan_of, tensors_, templates_, budget)) run_launches(options, most_conflicts, budget);
+}
+
+void Program::run_launches(const Options& options, std::size_t most_conflicts, const Budget& budget) {
   state_ = State::finished;
   contents_.assign(tensors_.size(), {});
   templates_.clear();
   doubt_.reset();
-  faults_ = std::make_unique<Faults>();
   stats_ = {};
   for (std::uint32_t launch = 0; launch < plans_.size() && state_ != State::stopped; ++launch) {
     run_launch(launch, options, most_conflicts, budget);
@@ -90,17 +105,24 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
     plan.code = decode_with(plan, {}, options);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
-  const Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
+  const std::vector<Writes> rival_writes = rivals_.writes_against(launch, tensors_.size(), budget);
+  Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
+  setting.rival_writes = rival_writes;
   Cover cover(setting, options.templates);
   const Settled settled = settle(cover, setting, most_conflicts);
   if (std::ranges::any_of(cover.runs(), steers_by_order) && run_protocols(setting, options, most_conflicts)) return;
   tally(launch, cover);
   if (settled.conflicts_left) state_ = State::conflicts_left;
   if (cover.ending() != Ending::finished) state_ = State::stopped;
-  std::ranges::move(cover.take_templates(), std::back_inserter(templates_));
+  std::vector<std::unique_ptr<Template>> made = cover.take_templates();
+  rivals_.note(launch, made);
+  std::ranges::move(made, std::back_inserter(templates_));
   for (std::uint32_t tensor = 0; state_ != State::stopped && tensor < tensors_.size(); ++tensor) {
     if (!settled.writes[tensor].empty())
       contents_[tensor].overwrite(commit(setting, tensor, settled.writes[tensor], templates_));
+  }
+  if (state_ != State::stopped && !rivals_.mark_shared_cells(setting, most_conflicts, contents_, templates_)) {
+    state_ = State::conflicts_left;
   }
 }
 
@@ -124,6 +146,7 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
   if (left.waits) assumptions_.insert(fmt::format("the CTAs of {} that others wait for get to run", plan.kernel->name));
   if (!doubt_) doubt_ = left.doubt;
   contents_ = std::move(left.contents);
+  rivals_.note(plain.launch, left.templates, true);
   std::ranges::move(left.templates, std::back_inserter(templates_));
   return true;
 }

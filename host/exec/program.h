@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <set>
 #include <span>
@@ -10,13 +11,17 @@
 
 #include "base/budget.h"
 #include "exec/grid/contents.h"
+#include "exec/grid/rivals.h"
 #include "exec/plan.h"
 
 namespace kerneq::exec {
 
 struct Linked {
   std::shared_ptr<const ptx::Kernel> kernel;
-  std::size_t module = 0;  ///< kernels of one module share its global variables
+  std::size_t module = 0;                        ///< kernels of one module share its global variables
+  std::map<std::string, std::size_t> variables;  ///< those that are among the inputs, by symbol
+  std::vector<std::uint32_t> rivals;  ///< how far back each earlier launch is that nothing orders before this one
+  std::vector<std::size_t> absent;    ///< the inputs that may not exist when it runs
 };
 
 class Cover;
@@ -56,6 +61,7 @@ class Program {
   void add_to(Report& report) const;
 
  private:
+  void run_launches(const Options& options, std::size_t most_conflicts, const Budget& budget);
   void run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts, const Budget& budget);
   /// Runs a launch in which the order of some atomics seemed to matter. Returns false if it has no known protocol.
   bool run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts);
@@ -64,6 +70,7 @@ class Program {
   std::span<const Tensor> inputs_;
   std::vector<Tensor> tensors_;
   std::deque<Plan> plans_;
+  Rivals rivals_;
   State state_ = State::finished;
   std::optional<std::string> doubt_;
   std::vector<Contents> contents_;

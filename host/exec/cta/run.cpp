@@ -81,7 +81,8 @@ class Passes {
                             cell.site,
                             {},
                             span.piece->history != History::single};
-          hazards[{id, element * byte_size(type) + done}].push_back({.write = write, .cta = span.cta()});
+          hazards[{id, element * byte_size(type) + done}].push_back(
+              {.write = write, .cta = span.cta(), .launch = span.source->launch});
         }
       }
     }

@@ -8,6 +8,7 @@
 #include "base/budget.h"
 #include "exec/cta/scheduler.h"
 #include "exec/grid/fit.h"
+#include "exec/grid/writes.h"
 #include "exec/plan.h"
 
 namespace kerneq::exec {
@@ -15,7 +16,7 @@ namespace kerneq::exec {
 struct Itinerary;
 struct Journal;
 
-/// Something that another CTA of the same launch writes.
+/// Something that another CTA writes, of the same launch or of a rival.
 struct ForeignWrite {
   std::uint32_t tensor = 0;
   Span span;
@@ -33,6 +34,7 @@ struct Setting {
   std::uint64_t max_steps;
   const Itinerary* itinerary = nullptr;  ///< if the launch is run in rounds
   std::span<const std::uint64_t> ctas;   ///< in rising order; none for the whole grid
+  std::span<const Writes> rival_writes;  ///< by tensor, of launches that nothing orders with this one; or none
 };
 
 struct Request {

@@ -25,14 +25,16 @@ class Search {
     }
   }
 
-  void with_reads(const Instances& instances, const Range& read, const Writes& writes) {
+  void with_reads(const Instances& instances, const Range& read, std::span<const Writes> by_tensor, bool are_own) {
+    if (by_tensor.empty() || by_tensor[read.tensor].empty()) return;
+    const Writes& writes = by_tensor[read.tensor];
     for (std::uint32_t series = 0; series < instances.series_count(); ++series) {
       for (Instance instance{series, 0}; instance.index < instances.length(series); ++instance.index) {
         budget_.poll();
         const std::uint64_t cta = instances.cta(instance);
         const std::int64_t begin = read.begin + instances.shift(instance, read.column);
         writes.within(begin, begin + read.length, [&](const Span& written) {
-          if (written.cta() == cta) {
+          if (are_own && written.cta() == cta) {
             found.with_themselves[cta];
           } else if (has_room_for(cta)) {
             add(cta, read.tensor, written);
@@ -70,8 +72,8 @@ class Search {
 
 }  // namespace
 
-Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes, std::size_t most,
-                         const Budget& budget) {
+Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes,
+                         std::span<const Writes> rivals, std::size_t most, const Budget& budget) {
   Search search(most, budget);
   for (std::uint32_t tensor = 0; tensor < writes.size(); ++tensor) {
     writes[tensor].sweep([](const Band& /*alone*/) {},
@@ -79,7 +81,11 @@ Conflicts find_conflicts(std::span<const Template* const> templates, std::span<c
   }
   for (const Template* reader : templates) {
     for (const Range& read : reader->reads) {
-      if (!writes[read.tensor].empty()) search.with_reads(reader->instances, read, writes[read.tensor]);
+      search.with_reads(reader->instances, read, writes, true);
+      search.with_reads(reader->instances, read, rivals, false);
+    }
+    for (const Piece& piece : reader->pieces) {
+      if (piece.also_read) search.with_reads(reader->instances, piece, rivals, false);
     }
   }
   return std::move(search.found);

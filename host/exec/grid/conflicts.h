@@ -14,7 +14,8 @@ struct Conflicts {
   bool some_left_out = false;
 };
 
+/// `writes` are those of `templates`, and `rivals` those of other launches. Each is by tensor, or empty.
 [[nodiscard]] Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes,
-                                       std::size_t most, const Budget& budget);
+                                       std::span<const Writes> rivals, std::size_t most, const Budget& budget);
 
 }  // namespace kerneq::exec

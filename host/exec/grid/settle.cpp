@@ -13,7 +13,8 @@ Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_confl
     for (const Run* run : cover.runs()) templates.push_back(run->made.get());
     settled.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
     if (knows_conflicts) break;
-    const Conflicts conflicts = find_conflicts(templates, settled.writes, most_conflicts, setting.budget);
+    const Conflicts conflicts =
+        find_conflicts(templates, settled.writes, setting.rival_writes, most_conflicts, setting.budget);
     knows_conflicts = conflicts.with_themselves.empty();
     if (knows_conflicts && conflicts.with_others.empty()) break;
     settled.conflicts_left = knows_conflicts && conflicts.some_left_out;

@@ -1,0 +1,50 @@
+// Launches that nothing orders, because they are in different streams.
+//
+// A program runs its launches in the order in which they were asked for. If the footprints of two rivals then meet, it
+// runs again: each launch reads knowing what its rivals wrote, as a CTA does with other CTAs, and so gets marks.
+#pragma once
+
+#include <memory>
+#include <set>
+#include <span>
+#include <vector>
+
+#include "exec/cta/run.h"
+#include "exec/grid/writes.h"
+
+namespace kerneq::exec {
+
+class Rivals {
+ public:
+  /// `distances` is how far before the new launch each of its rivals is.
+  void add_launch(std::span<const std::uint32_t> distances);
+
+  /// Notes what a launch did, in the run that is under way.
+  void note(std::uint32_t launch, std::span<const std::unique_ptr<Template>> templates, bool has_protocol = false);
+  /// After a first run, whether a second is needed. If so, it takes the templates. Throws `Undecided` if rivals that
+  /// meet might order themselves.
+  [[nodiscard]] bool need_second_run(absl::FunctionRef<const Plan&(std::uint32_t)> plan_of,
+                                     std::span<const Tensor> tensors, std::vector<std::unique_ptr<Template>>& templates,
+                                     const Budget& budget);
+  void forget_runs();
+
+  /// For each tensor, what the rivals of a launch wrote in the first run. Empty during that run.
+  [[nodiscard]] std::vector<Writes> writes_against(std::uint32_t launch, std::size_t tensors,
+                                                   const Budget& budget) const;
+
+  /// In the second run, marks the cells that a launch and an earlier rival both write, wherever their order matters.
+  /// Returns false if it left some out, as it does once it has about a CTA's worth for each of `most_conflicts`.
+  [[nodiscard]] bool mark_shared_cells(const Setting& setting, std::size_t most_conflicts, std::span<Contents> contents,
+                                       std::vector<std::unique_ptr<Template>>& templates) const;
+
+ private:
+  using Templates = std::vector<const Template*>;
+
+  std::vector<std::vector<std::uint32_t>> rivals_;  ///< by launch
+  std::vector<Templates> current_;                  ///< by launch
+  std::vector<Templates> first_;
+  std::set<std::uint32_t> with_protocols_;
+  std::vector<std::unique_ptr<Template>> kept_;  ///< from the first run
+};
+
+}  // namespace kerneq::exec
