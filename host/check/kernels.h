@@ -8,9 +8,16 @@
 
 namespace kerneq {
 
+/// The launches of one program, with those that its host functions make.
+struct Schedule {
+  std::vector<Launch> launches;
+  std::vector<exec::Linked> kernels;
+};
+
 struct Kernels {
-  std::vector<exec::Linked> reference;
-  std::vector<exec::Linked> candidate;
+  std::vector<Tensor> tensors;  ///< the spec's, and then those that host functions allocate
+  Schedule reference;
+  Schedule candidate;
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
 };
