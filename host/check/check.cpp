@@ -98,11 +98,13 @@ class Check {
 
   void prepare() {
     const Stopwatch watch(budget_, report_.stats.seconds.compile);
-    const Kernels kernels = load_kernels(spec_, options_, budget_);
-    report_.warnings = kernels.warnings;
-    report_.assumptions = kernels.assumptions;
-    reference_.program = std::make_unique<exec::Program>(spec_.tensors, spec_.reference, kernels.reference);
-    candidate_.program = std::make_unique<exec::Program>(spec_.tensors, spec_.candidate, kernels.candidate);
+    kernels_ = load_kernels(spec_, options_, budget_);
+    report_.warnings = kernels_.warnings;
+    report_.assumptions = kernels_.assumptions;
+    reference_.program =
+        std::make_unique<exec::Program>(kernels_.tensors, kernels_.reference.launches, kernels_.reference.kernels);
+    candidate_.program =
+        std::make_unique<exec::Program>(kernels_.tensors, kernels_.candidate.launches, kernels_.candidate.kernels);
   }
 
   /// Runs a program. Gives `Unsafe`, `Unknown`, or nothing if it is safe.
@@ -144,6 +146,7 @@ class Check {
   Budget budget_;
   decide::Notes notes_;
   Safety safety_;
+  Kernels kernels_;
   Subject reference_{Side::reference};
   Subject candidate_{Side::candidate};
   Report report_;

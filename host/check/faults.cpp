@@ -54,6 +54,12 @@ std::string memory_of(const exec::Program& program, const exec::Fault& fault) {
   return element_name(tensor, element);
 }
 
+/// Only an allocation of host code is ever laid out with no bytes.
+bool is_absent(const exec::Program& program, const exec::Allocation& allocation) {
+  return allocation.space == exec::Space::global && allocation.bytes == 0 && !allocation.name.empty() &&
+         program.tensors()[allocation.tensor].role == Role::scratch;
+}
+
 std::string consequence(const exec::Program& program, const reduce::Suspect& suspect) {
   if (suspect.cell) return element_name(program.inputs()[suspect.cell->tensor], suspect.cell->element);
   return suspect.use ? one(suspect.use->deed) : "the result";
@@ -64,6 +70,13 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
   switch (fault.trouble) {
     case Trouble::race: {
       const exec::Actor other = fault.second.value_or(fault.first);
+      if (other.launch != fault.first.launch) {
+        return fmt::format(
+            "nothing orders {} by the launch at {} and {} by that at {}, in another stream, and {} depends on their "
+            "order",
+            one(deed), program.plan(fault.first.launch).launch.where.str(), one(other.site.deed),
+            program.plan(other.launch).launch.where.str(), consequence(program, suspect));
+      }
       if (deed == Deed::cached_read) {
         return fmt::format(
             "a read through the read-only cache (ld.global.nc, from __ldg or __restrict__) may miss {} of the same "
@@ -75,6 +88,11 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
                          consequence(program, suspect));
     }
     case Trouble::out_of_bounds:
+      if (const exec::Plan& plan = program.plan(fault.first.launch);
+          is_absent(program, plan.layout[fault.place.allocation])) {
+        return fmt::format("{} by the launch at {} is not ordered after its memory is allocated and before it is freed",
+                           one(deed), plan.launch.where.str());
+      }
       return fmt::format("{} of {} bytes is not inside the memory that its pointer came from", one(deed),
                          fault.place.bytes);
     case Trouble::misaligned:

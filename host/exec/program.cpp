@@ -108,6 +108,8 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   const std::vector<Writes> rival_writes = rivals_.writes_against(launch, tensors_.size(), budget);
   Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
   setting.rival_writes = rival_writes;
+  setting.rivals = &rivals_;
+  rivals_.note_start(launch, contents_);
   Cover cover(setting, options.templates);
   const Settled settled = settle(cover, setting, most_conflicts);
   if (std::ranges::any_of(cover.runs(), steers_by_order) && run_protocols(setting, options, most_conflicts)) return;

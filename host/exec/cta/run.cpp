@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "exec/grid/rivals.h"
 #include "exec/memory/footprint.h"
 #include "exec/protocol/protocol.h"
 
@@ -63,6 +64,19 @@ class Passes {
     return id;
   }
 
+  /// A rival that was asked for earlier has already been run, so its write looks like no change. In truth the reader
+  /// may find what the element held without it.
+  bool hides_older_value(std::uint32_t tensor, std::int64_t element, const Cell& written) {
+    if (setting_.rivals == nullptr) return false;
+    const std::optional<Span> older = setting_.rivals->before_rivals(setting_, tensor, element);
+    if (!older) return false;
+    const Tensor& declared = setting_.tensors[tensor];
+    const term::StreamId stream = declared.symbolic() ? origins_.stream(tensor, Column::fixed) : term::StreamId{};
+    const Cell cell = older->source != nullptr ? origins_.copy(*older, element, Column::fixed)
+                                               : initial_cell(run_.made->store, declared, stream, element);
+    return cell.written != term::kTrue || cell.value != written.value;
+  }
+
   Hazards foreign_hazards() {
     Hazards hazards;
     for (const auto& [tensor, span] : request_.foreign) {
@@ -71,6 +85,7 @@ class Passes {
       const unsigned bytes = run_.habits.uses[static_cast<std::size_t>(id)].granule_bytes;
       for (std::int64_t element = span.begin; element < span.end; ++element) {
         const Cell cell = origins_.copy(span, element, Column::fixed);
+        const bool differs = span.source->launch < setting_.launch && hides_older_value(tensor, element, cell);
         const Value whole = values_.of_element(cell.value, held_as(span.piece->update, type));
         for (unsigned done = 0; done < byte_size(type); done += bytes) {
           const Write write{values_.extract(whole, bit_size(type), 8 * done, 8 * bytes),
@@ -80,7 +95,7 @@ class Passes {
                             0,
                             cell.site,
                             {},
-                            span.piece->history != History::single};
+                            differs || span.piece->history != History::single};
           hazards[{id, element * byte_size(type) + done}].push_back(
               {.write = write, .cta = span.cta(), .launch = span.source->launch});
         }

@@ -15,6 +15,7 @@ namespace kerneq::exec {
 
 struct Itinerary;
 struct Journal;
+class Rivals;
 
 /// Something that another CTA writes, of the same launch or of a rival.
 struct ForeignWrite {
@@ -35,6 +36,7 @@ struct Setting {
   const Itinerary* itinerary = nullptr;  ///< if the launch is run in rounds
   std::span<const std::uint64_t> ctas;   ///< in rising order; none for the whole grid
   std::span<const Writes> rival_writes;  ///< by tensor, of launches that nothing orders with this one; or none
+  const Rivals* rivals = nullptr;
 };
 
 struct Request {

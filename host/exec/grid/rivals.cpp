@@ -125,6 +125,20 @@ void Rivals::forget_runs() {
   current_.assign(rivals_.size(), {});
   first_.clear();
   kept_.clear();
+  starts_.clear();
+}
+
+void Rivals::note_start(std::uint32_t launch, std::span<const Contents> contents) {
+  if (!first_.empty() && !rivals_[launch].empty()) starts_[launch].assign(contents.begin(), contents.end());
+}
+
+std::optional<Span> Rivals::before_rivals(const Setting& setting, std::uint32_t tensor, std::int64_t element) const {
+  std::optional<Span> older;
+  for (Span span = setting.contents[tensor].at(element);
+       span.source != nullptr && std::ranges::count(rivals_[setting.launch], span.source->launch) > 0;) {
+    older = span = starts_.at(span.source->launch)[tensor].at(element);
+  }
+  return older;
 }
 
 void Rivals::note(std::uint32_t launch, std::span<const std::unique_ptr<Template>> templates, bool has_protocol) {

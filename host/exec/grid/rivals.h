@@ -4,7 +4,9 @@
 // runs again: each launch reads knowing what its rivals wrote, as a CTA does with other CTAs, and so gets marks.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <span>
 #include <vector>
@@ -19,6 +21,7 @@ class Rivals {
   /// `distances` is how far before the new launch each of its rivals is.
   void add_launch(std::span<const std::uint32_t> distances);
 
+  void note_start(std::uint32_t launch, std::span<const Contents> contents);
   /// Notes what a launch did, in the run that is under way.
   void note(std::uint32_t launch, std::span<const std::unique_ptr<Template>> templates, bool has_protocol = false);
   /// After a first run, whether a second is needed. If so, it takes the templates. Throws `Undecided` if rivals that
@@ -32,6 +35,10 @@ class Rivals {
   [[nodiscard]] std::vector<Writes> writes_against(std::uint32_t launch, std::size_t tensors,
                                                    const Budget& budget) const;
 
+  /// In the second run: if rivals of the launch were the last to write an element, what it held before them.
+  [[nodiscard]] std::optional<Span> before_rivals(const Setting& setting, std::uint32_t tensor,
+                                                  std::int64_t element) const;
+
   /// In the second run, marks the cells that a launch and an earlier rival both write, wherever their order matters.
   /// Returns false if it left some out, as it does once it has about a CTA's worth for each of `most_conflicts`.
   [[nodiscard]] bool mark_shared_cells(const Setting& setting, std::size_t most_conflicts, std::span<Contents> contents,
@@ -43,6 +50,7 @@ class Rivals {
   std::vector<std::vector<std::uint32_t>> rivals_;  ///< by launch
   std::vector<Templates> current_;                  ///< by launch
   std::vector<Templates> first_;
+  std::map<std::uint32_t, std::vector<Contents>> starts_;  ///< what each launch with rivals found, in the second run
   std::set<std::uint32_t> with_protocols_;
   std::vector<std::unique_ptr<Template>> kept_;  ///< from the first run
 };

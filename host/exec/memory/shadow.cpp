@@ -123,10 +123,11 @@ Content Shadow::newest(Granule& granule, const Place& place) {
 
 /// Marks `value` on the inputs where `other` happens, and the reader would not have `seen` the same after it.
 Value Shadow::raced(const Value& value, const Value& seen, const Place& place, const Accessor& reader,
-                    const Write& other, std::uint64_t other_cta) {
+                    const Write& other, std::uint64_t other_cta, std::uint32_t other_launch) {
+  const bool same_cta = other_cta == context_.cta && other_launch == context_.launch;
   Paths& paths = context_.paths;
   const auto [earlier, later] = std::minmax(other.time, context_.now);
-  const Path ordered = other_cta == context_.cta ? context_.barrier_between(earlier, later) : Path::never;
+  const Path ordered = same_cta ? context_.barrier_between(earlier, later) : Path::never;
   TermId condition = paths.condition(paths.given(paths.both(other.path, paths.negation(ordered)), reader.path));
   if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several) {
     condition = context_.store().both(condition, context_.values.may_differ(seen, other.value, 8 * place.bytes));
@@ -138,8 +139,8 @@ Value Shadow::raced(const Value& value, const Value& seen, const Place& place, c
       reader.site.deed == Deed::atomic || reader.site.deed == Deed::lock || other.update.op == Update::Op::other;
   const Update own{is_atomic ? Update::Op::other : Update::Op::plain};
   return exec::raced(context_, condition,
-                     {unordered_trouble(own, other.update, other_cta == context_.cta), context_.actor(reader.site),
-                      Actor{context_.launch, other_cta, other.site}, place},
+                     {unordered_trouble(own, other.update, same_cta), context_.actor(reader.site),
+                      Actor{other_launch, other_cta, other.site}, place},
                      value);
 }
 
@@ -148,7 +149,9 @@ Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& gr
   const std::vector<Hazard>& hazards = expected_[granule.hazards];
   const auto is_foreign = [](const Hazard& hazard) { return hazard.epoch == 0; };
   const auto own = std::ranges::partition_point(hazards, is_foreign);
-  const auto check = [&](const Hazard& hazard) { value = raced(value, seen, place, reader, hazard.write, hazard.cta); };
+  const auto check = [&](const Hazard& hazard) {
+    value = raced(value, seen, place, reader, hazard.write, hazard.cta, hazard.launch.value_or(context_.launch));
+  };
   std::for_each(hazards.begin(), own, check);
   for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
        next != hazards.end() && next->epoch == epoch_; ++next) {
@@ -195,7 +198,8 @@ Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& 
     granule.ready = true;
   }
   Value value = seen;
-  for (const Record* record : unordered) value = raced(value, seen, place, reader, *record, context_.cta);
+  for (const Record* record : unordered)
+    value = raced(value, seen, place, reader, *record, context_.cta, context_.launch);
   return granule.hazards != 0 ? raced_by_hazards(value, seen, granule, place, reader) : value;
 }
 

@@ -56,9 +56,10 @@ struct Accessor {
 struct Hazard {
   Write write;
   std::uint64_t cta = 0;
-  std::uint32_t epoch = 0;     ///< 0 for a write of another CTA, which nothing orders
-  std::uint64_t sequence = 0;  ///< how many writes were executed before it
-  bool leads = false;          ///< whether it is ordered before all later hazards of its epoch
+  std::uint32_t epoch = 0;              ///< 0 for a write of another CTA, which nothing orders
+  std::uint64_t sequence = 0;           ///< how many writes were executed before it
+  bool leads = false;                   ///< whether it is ordered before all later hazards of its epoch
+  std::optional<std::uint32_t> launch;  ///< of another CTA
 };
 
 /// By allocation and offset, in the order of execution.
@@ -116,7 +117,7 @@ class Shadow {
   void settle(Granule& granule, const Place& place);
   Content apply(Granule& granule, const Place& place, const Content& before, const Write& write, Path path);
   Value raced(const Value& value, const Value& seen, const Place& place, const Accessor& reader, const Write& other,
-              std::uint64_t other_cta);
+              std::uint64_t other_cta, std::uint32_t other_launch);
   Value raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
                          const Accessor& reader);
   Value raced_across_proxies(const Value& value, const Granule& granule, const Place& place, const Accessor& accessor);
