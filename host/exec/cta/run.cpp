@@ -70,10 +70,7 @@ class Passes {
     if (setting_.rivals == nullptr) return false;
     const std::optional<Span> older = setting_.rivals->before_rivals(setting_, tensor, element);
     if (!older) return false;
-    const Tensor& declared = setting_.tensors[tensor];
-    const term::StreamId stream = declared.symbolic() ? origins_.stream(tensor, Column::fixed) : term::StreamId{};
-    const Cell cell = older->source != nullptr ? origins_.copy(*older, element, Column::fixed)
-                                               : initial_cell(run_.made->store, declared, stream, element);
+    const Cell cell = origins_.cell(tensor, *older, element, Column::fixed);
     return cell.written != term::kTrue || cell.value != written.value;
   }
 
