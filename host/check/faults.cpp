@@ -13,7 +13,8 @@ using exec::Deed;
 using exec::Trouble;
 
 std::string_view name_of(Deed deed) {
-  constexpr std::array kNames{"read", "write", "atomic", "wait", "branch", "address", "read", "async copy", "atomic"};
+  constexpr std::array kNames{"read", "write",      "atomic", "wait",      "branch", "address",
+                              "read", "async copy", "atomic", "bulk copy", "wgmma"};
   return kNames.at(static_cast<std::size_t>(deed == Deed::cached_read ? Deed::read : deed));
 }
 
@@ -69,6 +70,7 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
   const Deed deed = fault.first.site.deed;
   switch (fault.trouble) {
     case Trouble::race: {
+      if (!fault.detail.empty()) return fault.detail;
       const exec::Actor other = fault.second.value_or(fault.first);
       if (other.launch != fault.first.launch) {
         return fmt::format(

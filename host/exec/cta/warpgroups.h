@@ -4,13 +4,17 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <span>
 
+#include "exec/cta/code.h"
 #include "exec/cta/context.h"
 
 namespace kerneq::exec {
 
 class Warpgroup {
  public:
+  static constexpr unsigned kWarps = kWarpgroupSize / kWarpSize;
+
   /// Returns whether the lane was the last to come. All are then free to go.
   [[nodiscard]] bool arrive(Context& context, Lane lane) {
     if (waiting_.any() && instruction_ != context.instruction) {
@@ -22,12 +26,21 @@ class Warpgroup {
     lanes[place] = lane;
     if (!waiting_.set(place).all()) return false;
     waiting_.reset();
+    compare_clocks(context);
     return true;
   }
   [[nodiscard]] bool holds_up(Agent thread) const { return waiting_[thread % kWarpgroupSize]; }
 
-  /// What is ordered before every one of its threads.
-  [[nodiscard]] const Clock& common_clock(const Context& context) {
+  /// What is ordered before every thread of one of its warps.
+  [[nodiscard]] const Clock& clock_of_warp(unsigned warp) const { return of_warps_[warp]; }
+  /// And before every thread of all of them.
+  [[nodiscard]] const Clock& common_clock() const { return common_; }
+
+  std::array<Lane, kWarpgroupSize> lanes{};  ///< of the latest meeting
+  Time issued_until = 0;                     ///< the time just after its latest product
+
+ private:
+  void compare_clocks(const Context& context) {
     bool has_changed = false;
     for (unsigned place = 0; place < kWarpgroupSize; ++place) {
       const Clock& clock = context.strands[lanes[place]].clock;
@@ -35,17 +48,16 @@ class Warpgroup {
       clocks_[place] = clock;
       has_changed = true;
     }
-    if (has_changed) common_ = Clock::meet(clocks_);
-    return common_;
+    if (!has_changed) return;
+    for (std::size_t warp = 0; warp < kWarps; ++warp)
+      of_warps_[warp] = Clock::meet(std::span(clocks_).subspan(warp * kWarpSize, kWarpSize));
+    common_ = Clock::meet(of_warps_);
   }
 
-  std::array<Lane, kWarpgroupSize> lanes{};  ///< of the latest meeting
-  Time issued_until = 0;                     ///< the time just after its latest product
-
- private:
   std::bitset<kWarpgroupSize> waiting_;
   std::uint32_t instruction_ = 0;
   std::array<Clock, kWarpgroupSize> clocks_;
+  std::array<Clock, kWarps> of_warps_;
   Clock common_;
 };
 

@@ -54,14 +54,14 @@ Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
 
 }  // namespace
 
-std::vector<Value> SharedMatrix::load(const AsyncAccess& access, std::uint64_t descriptor) const {
+std::vector<Value> SharedMatrix::load(const AsyncAccess& access, std::uint64_t descriptor, unsigned first_line) const {
   const Descriptor fields(descriptor);
   if (fields.base_offset != 0) give_up_on(access.cta, access.lane, "a matrix descriptor with a base offset");
   const Pointee array = array_of(access, fields.start);
   if (fields.span > 16) access.cta.addressing.rely_on_alignment(array.allocation, 8 * fields.span);
   std::vector<std::int64_t> addresses;
   addresses.reserve(std::size_t{lines} * depth);
-  for (unsigned line = 0; line < lines; ++line) {
+  for (unsigned line = first_line; line < first_line + lines; ++line) {
     for (unsigned k = 0; k < depth; ++k) {
       const auto [row, place] = is_transposed ? std::pair(k, line) : std::pair(line, k);
       addresses.push_back(static_cast<std::int64_t>(fields.address(row, place * element_bytes, is_transposed)));

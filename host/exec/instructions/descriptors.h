@@ -16,8 +16,8 @@ struct SharedMatrix {
   unsigned element_bytes = 0;
   bool is_transposed = false;  ///< so that neighbours in memory are in different lines
 
-  /// Line after line.
-  [[nodiscard]] std::vector<Value> load(const AsyncAccess& access, std::uint64_t descriptor) const;
+  /// Reads `lines` from `first_line` on, one after another.
+  [[nodiscard]] std::vector<Value> load(const AsyncAccess& access, std::uint64_t descriptor, unsigned first_line) const;
 };
 
 }  // namespace kerneq::exec

@@ -1,7 +1,7 @@
 // PTX ISA, "Asynchronous Warpgroup Level Matrix Multiply-Accumulate Instructions".
 //
-// A product is made at once, by an agent of the warpgroup, and sees only what is ordered before all 128 threads. Each
-// warp holds 16 rows, as it would for `mma`. Races on registers are the business of `Watch`.
+// A product is made at once, by an agent of the warpgroup. Each warp has 16 rows of A and of the sums, as it would for
+// `mma`, and a write must be ordered before every thread that needs it. Races on registers are the business of `Watch`.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -48,7 +48,7 @@ struct WideProduct {
     for (unsigned element = 0; element < slots.size(); ++element) {
       for (unsigned place = 0; place < kWarpSize; ++place) {
         const auto [row, column] = fragment.position(place, element);
-        for (unsigned warp = 0; warp < kWarpgroupSize / kWarpSize; ++warp)
+        for (unsigned warp = 0; warp < Warpgroup::kWarps; ++warp)
           visit(slots[element], group.lanes[warp * kWarpSize + place], warp * kRowsOfWarp + row, column);
       }
     }
@@ -64,14 +64,19 @@ struct WideProduct {
     return first;
   }
 
-  [[nodiscard]] std::vector<Value> elements_of(const WideOperand& operand, const Warpgroup& group,
-                                               const AsyncAccess& access) const {
-    if (operand.descriptor) return operand.matrix.load(access, common_number(access.cta, group, *operand.descriptor));
-    const unsigned depth = operand.matrix.depth;
-    std::vector<Value> elements(std::size_t{kProductRows} * depth);
+  [[nodiscard]] std::vector<Value> elements_of_a(Cta& cta, const Warpgroup& group, Agent agent) const {
+    const std::size_t depth = a.matrix.depth;
+    std::vector<Value> elements(kProductRows * depth);
     for_each_held(group, held_a, a_elements, [&](Slot slot, Lane lane, unsigned row, unsigned k) {
-      elements[row * depth + k] = access.cta.registers[slot][lane];
+      elements[row * depth + k] = cta.registers[slot][lane];
     });
+    if (!a.descriptor) return elements;
+    const std::uint64_t descriptor = common_number(cta, group, *a.descriptor);
+    for (unsigned warp = 0; warp < Warpgroup::kWarps; ++warp) {
+      const AsyncAccess access{cta, group.lanes[std::size_t{warp} * kWarpSize], agent, group.clock_of_warp(warp),
+                               Deed::multiply};
+      std::ranges::copy(a.matrix.load(access, descriptor, warp * kRowsOfWarp), &elements[depth * warp * kRowsOfWarp]);
+    }
     return elements;
   }
 
@@ -125,10 +130,10 @@ struct WideProduct {
       give_up_on(cta, lane, "a wgmma in a warpgroup that is not whole");
     Warpgroup& group = cta.warpgroups[thread / kWarpgroupSize];
     if (!group.arrive(cta, lane)) return;
-    const AsyncAccess access{cta, group.lanes[0], cta.agents().multiplier(thread), group.common_clock(cta),
-                             Deed::multiply};
-    std::vector<Value> left = elements_of(a, group, access);
-    std::vector<Value> right = elements_of(b, group, access);
+    const Agent agent = cta.agents().multiplier(thread);
+    std::vector<Value> left = elements_of_a(cta, group, agent);
+    std::vector<Value> right = b.matrix.load({cta, group.lanes[0], agent, group.common_clock(), Deed::multiply},
+                                             common_number(cta, group, b.descriptor.value_or(Slot{})), 0);
     if (a.type.is_float()) {
       add_reals(cta, group, left, right);
     } else {
@@ -175,7 +180,7 @@ void decode_wide_product(Decoder& d) {
   const IntegerDot dot{.saturates = !types[0].is_float() && d.take("satfinite")};
   const MatrixShape of_warp{kRowsOfWarp, shape.n, shape.k};
   const bool has_predicate = d.operand(3).kind == ptx::Operand::Kind::reg;
-  WideProduct product{.a = {types[1], {kProductRows, shape.k, types[1].width / 8}},
+  WideProduct product{.a = {types[1], {kRowsOfWarp, shape.k, types[1].width / 8}},
                       .b = {types[2], {shape.n, shape.k, types[2].width / 8}, d.source(2, {.width = 64})},
                       .held_a = {Fragment::Operand::a, of_warp, types[1]},
                       .held_sums = {Fragment::Operand::accumulator, of_warp, types[0]},
