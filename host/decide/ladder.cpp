@@ -4,6 +4,7 @@
 #include "decide/literals/match.h"
 #include "decide/piecewise.h"
 #include "decide/prove/branches.h"
+#include "decide/prove/values.h"
 
 namespace kerneq::decide {
 namespace {
@@ -34,6 +35,22 @@ bool Ladder::proves_quickly(reduce::CellPair pair) {
 bool Ladder::proves_by_cases(reduce::CellPair pair) {
   return prove::equal_by_cases(bench_.store, bench_.prover, pair.reference, pair.candidate, kQuickSteps / 4,
                                bench_.budget);
+}
+
+bool Ladder::agrees_at_each_value(reduce::CellPair pair) {
+  std::vector<reduce::CellPair> cases;
+  for (const prove::Sides& sides : prove::at_each_value(bench_.store, {pair.reference, pair.candidate}, bench_.budget))
+    cases.push_back({sides[0], sides[1]});
+  if (cases.empty()) return false;
+  const Agreements agreements = bench_.fingerprint(cases, cases.size());
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    if (agreements.of_pairs[i] != Agreement::agree && !proves_quickly(cases[i])) return false;
+  }
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    // The bound of this test does not count those of the other classes.
+    if (agreements.of_pairs[i] == Agreement::agree && !confirm(agreements.tested[i], std::nullopt)) return false;
+  }
+  return true;
 }
 
 bool Ladder::proves_at_length(reduce::CellPair pair) {
@@ -87,6 +104,7 @@ Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const li
   if (thorough && is_new && proves_quickly(normal)) return Agrees{};
   as_read = normal;
   if (favourite_ == Rung::cases && proves_by_cases(as_read)) return Agrees{};
+  if (favourite_ == Rung::values && agrees_at_each_value(as_read)) return Agrees{};
   if (favourite_ == Rung::solver && is_impossible(can_differ(bench_, as_read, solver_limits()))) return Agrees{};
   favourite_ = Rung::none;
 
@@ -110,6 +128,7 @@ Outcome Ladder::climb_on(reduce::CellPair pair, reduce::CellPair as_read, const 
   if (proves_by_cases(as_read)) return solved_by(Rung::cases);
   if (is_impossible(bench_.solver.can_differ(bench_.store, as_read, {}, kOptionalLimits)))
     return solved_by(Rung::solver);
+  if (agrees_at_each_value(as_read)) return solved_by(Rung::values);
   if (auto more = reread(pair, readings)) return *more;
 
   const witness::Effort effort = bench_.search(kLongWork);

@@ -40,9 +40,10 @@ class Ladder {
                                                          const Inputs* apart = nullptr);
 
  private:
-  enum class Rung : std::uint8_t { none, cases, long_proof, solver };
+  enum class Rung : std::uint8_t { none, cases, values, long_proof, solver };
 
   bool proves_by_cases(reduce::CellPair pair);
+  bool agrees_at_each_value(reduce::CellPair pair);
   bool proves_at_length(reduce::CellPair pair);
   Outcome climb_on(reduce::CellPair pair, reduce::CellPair as_read, const witness::Demand& demand,
                    const literals::Readings& readings);

@@ -15,7 +15,11 @@ WordRange range_of_variable(const Tensor& tensor) {
     low = std::max(low, bound->exclusive ? std::floor(bound->value) + 1 : std::ceil(bound->value));
   if (const auto& bound = tensor.upper)
     high = std::min(high, bound->exclusive ? std::ceil(bound->value) - 1 : std::floor(bound->value));
-  return {static_cast<__int128_t>(low), static_cast<__int128_t>(high)};
+  // A direct conversion to 128 bits is a slow call.
+  const auto whole = [](Number x) {
+    return x < 0 ? __int128_t{static_cast<std::int64_t>(x)} : __int128_t{static_cast<std::uint64_t>(x)};
+  };
+  return {whole(low), whole(high)};
 }
 
 bool is_within(const WordRange& inner, const WordRange& outer) {

@@ -11,6 +11,10 @@ TermId has_value(Store& store, TermId word, std::uint64_t value, const Premises&
     value &= low_mask(width);
     const Op op = store.op(word);
     const Operands in = store.operands(word);
+    if (op == Op::concat && store.word_value(in[0]) == 0U && value <= low_mask(store.width(in[1]))) {
+      word = in[1];
+      continue;
+    }
     const bool has_constant = in.size() == 2 && store.word_value(in[1]);
     const std::uint64_t constant = has_constant ? store.payload(in[1]) : 0;
     if (op == Op::word_add && has_constant) {
@@ -59,6 +63,17 @@ std::optional<std::vector<Case>> leaves_of(Store& store, TermId word, std::size_
 }
 
 }  // namespace
+
+std::vector<std::uint64_t> few_values(const Store& store, TermId variable) {
+  constexpr int kMostValues = 1025;
+  const Tensor& tensor = store.tensor(variable);
+  const WordRange range = range_of_word(store, variable, is_signed_integer(tensor.type));
+  std::vector<std::uint64_t> values;
+  if (!tensor.upper || range.high - range.low >= kMostValues) return values;
+  for (__int128_t value = range.low; value <= range.high; ++value)
+    values.push_back(static_cast<std::uint64_t>(value) & low_mask(store.width(variable)));
+  return values;
+}
 
 std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last, std::size_t most,
                               const Premises& premises) {

@@ -28,4 +28,7 @@ struct Cases {
 [[nodiscard]] std::optional<Cases> cases_of(Store& store, TermId word, std::uint64_t first, std::uint64_t last,
                                             std::size_t most, const Premises& premises = {});
 
+/// The bits of each value of a word variable that is declared to have few, as a length is. Empty for any other.
+[[nodiscard]] std::vector<std::uint64_t> few_values(const Store& store, TermId variable);
+
 }  // namespace kerneq::term

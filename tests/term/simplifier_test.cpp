@@ -8,6 +8,7 @@
 #include "term/bounds.h"
 #include "term/cases.h"
 #include "term/glance.h"
+#include "term/linear.h"
 #include "term/word_values.h"
 
 namespace kerneq::term {
@@ -87,6 +88,35 @@ TEST_P(Simplifier, KeepsTheValuesOfWordsAndKnowsTheirRanges) {
       Number listed = 0;
       for (const Case& each : cases->inside) listed += value_of(each.condition).is_true() ? each.value + 1 : 0;
       ASSERT_EQ(listed, word.bits > 1000 ? 0 : word.bits + 1);
+    }
+  }
+}
+
+TEST_P(Simplifier, KnowsRangesAndLinearFormsUnderPremises) {
+  for (int round = 0; round < 100; ++round) {
+    const auto any = static_cast<std::int32_t>(below(2) == 0 ? random() : below(40) - 20);
+    const auto small = static_cast<std::int32_t>(below(13)) - 3;
+    std::vector<Word> made{{variable(1, 0, any), static_cast<std::uint32_t>(any)},
+                           {variable(2, 0, small), static_cast<std::uint32_t>(small)}};
+    Premises premises;
+    for (int i = 0; i < 12; ++i) {
+      const Word word = made.emplace_back(random_word(made));
+      const Word tested = any_of(made);
+      const TermId near = store.word(32, tested.bits + below(9) - 4);
+      const Op relation = any_of(std::array{Op::word_equal, Op::less_signed, Op::less_unsigned});
+      const TermId condition =
+          below(2) == 0 ? store.make(relation, tested.term, near) : store.make(relation, near, tested.term);
+      assume(store, condition, value_of(condition).is_true(), premises);
+
+      const WordRange range = range_of_word(store, word.term, true, premises);
+      const std::int64_t value = sign_extend(word.bits, 32);
+      ASSERT_TRUE(range.low <= value && value <= range.high &&
+                  (range.step == 0 || (value - range.low) % range.step == 0));
+      const Linear form = Linear::of(store, word.term, premises);
+      const std::uint64_t moving = value_of(form.in_units_of(store, 1)).bits();
+      ASSERT_EQ(moving + form.constant, word.bits);
+      ASSERT_TRUE(form.spread().low <= static_cast<std::int64_t>(moving) &&
+                  static_cast<std::int64_t>(moving) <= form.spread().high);
     }
   }
 }

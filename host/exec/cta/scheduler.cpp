@@ -141,6 +141,8 @@ void Scheduler::split(const action::Branch& branch, Lane lane, std::uint32_t ins
 
   Paths& paths = cta_.paths;
   const Path before = cta_.strands[lane].path;
+  if (const auto outcome = lengths_.settle(condition.term(), paths.condition(before)))
+    return (*outcome == branch.taken_if ? taken : other).push_back(lane);
   const Path holds = paths.where(condition.term());
   const Path jumps = paths.both(before, branch.taken_if ? holds : paths.negation(holds));
   const Path stays = paths.both(before, branch.taken_if ? paths.negation(holds) : holds);

@@ -12,6 +12,7 @@
 #include "exec/cta/barriers.h"
 #include "exec/cta/collectives.h"
 #include "exec/cta/forks.h"
+#include "exec/cta/lengths.h"
 
 namespace kerneq::exec {
 
@@ -78,6 +79,7 @@ class Scheduler {
   std::uint64_t progress_when_parked_ = 0;
   absl::flat_hash_map<std::uint32_t, Loop> loops_;
   Forks forks_;
+  Lengths lengths_{cta_.store()};
   Barriers barriers_;
   Collectives collectives_;
 };

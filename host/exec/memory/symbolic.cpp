@@ -28,11 +28,15 @@ void Addressing::resolve_symbolic(const Address& address, std::span<const std::p
                                   Visit choose) {
   term::Store& store = context_.store();
   std::optional<Lookup> pending;
+  TermId pending_sum;
   for (const auto& [lane, base] : bases) {
     const unsigned width = address.base.width;
     const TermId word = context_.values.word(base.with(Drift::none), width);
     const TermId sum = store.make(Op::word_add, word, store.word(width, address.offset));
-    std::optional<Lookup> next = as_lookup(address, lane, sum, base);
+    const bool repeats = pending && sum == pending_sum && base.tag.allocation == pending->home.id &&
+                         base.tag.drift == pending->drift && context_.strands[lane].path == pending->path;
+    std::optional<Lookup> next = repeats ? pending : as_lookup(address, lane, sum, base);
+    pending_sum = sum;
     if (pending && !(next && next->joins(*pending))) look_up(address, *pending, visit);
     pending = std::move(next);
     if (pending) {

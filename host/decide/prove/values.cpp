@@ -1,0 +1,74 @@
+#include "decide/prove/values.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "decide/prove/substitution.h"
+#include "term/cases.h"
+#include "term/cone.h"
+#include "term/linear.h"
+
+namespace kerneq::prove {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+std::optional<TermId> steering_variable(const term::Store& store, const term::Cone& cone) {
+  std::vector<std::optional<TermId>> firsts(cone.size());  // the first variable under each word and condition
+  std::map<TermId, std::size_t> tests;
+  for (term::Cone::Position i = 0; i < cone.size(); ++i) {
+    const TermId term = cone.term(i);
+    if (term.sort() == term::Sort::real || store.op(term) == Op::element) continue;
+    if (term.is_variable()) firsts[i] = term;
+    for (const term::Cone::Position operand : cone.operands(i)) firsts[i] = firsts[i] ? firsts[i] : firsts[operand];
+    if (const std::optional<TermId> first = firsts[i]; first && store.op(term) >= Op::word_equal) ++tests[*first];
+  }
+  std::erase_if(tests, [&](const auto& entry) { return term::few_values(store, entry.first).empty(); });
+  if (tests.empty()) return std::nullopt;
+  return std::ranges::max_element(tests, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+/// With the constant part of its index in its anchor, as the executor makes it.
+TermId tidy_lookup(term::Store& store, TermId lookup) {
+  const term::Operands in = store.operands(lookup);
+  const term::Linear form = term::Linear::of(store, in[1], {});
+  const __int128_t element = __int128_t{in[0].offset()} + static_cast<std::int64_t>(form.constant);
+  if (element < -kMaxElements || element > kMaxElements) return lookup;
+  const TermId anchor = store.variable(in[0].stream(), static_cast<std::int64_t>(element));
+  return form.parts.empty() ? anchor : store.element(anchor, form.in_units_of(store, 1));
+}
+
+}  // namespace
+
+std::vector<Sides> at_each_value(term::Store& store, Sides sides, const Budget& budget) {
+  constexpr std::size_t kMostTerms = 8'000'000;
+  const term::Cone cone(store, sides);
+  const std::optional<TermId> variable = steering_variable(store, cone);
+  if (!variable) return {};
+  const std::vector<std::uint64_t> values = term::few_values(store, *variable);
+  if (values.size() * cone.size() > kMostTerms) return {};
+  std::vector<Sides> cases;
+  cases.reserve(values.size());
+  for (const std::uint64_t bits : values) {
+    const TermId value = store.word(store.width(*variable), bits);
+    Substitution given(store, budget, nullptr, [&, symbol = *variable](TermId term) {
+      term::Operands in = store.operands(term);
+      const bool is_lookup = store.op(term) == Op::element;
+      if (std::find(in.begin() + (is_lookup ? 1 : 0), in.end(), symbol) != in.end()) {
+        std::replace(in.begin() + (is_lookup ? 1 : 0), in.end(), symbol, value);
+        term = store.remake(store, term, in);
+      }
+      return is_lookup ? tidy_lookup(store, term) : term;
+    });
+    const auto of = [&](TermId side) {
+      const TermId image = given.apply(side);
+      return image == *variable ? value : image;
+    };
+    cases.push_back({of(sides[0]), of(sides[1])});
+  }
+  return cases;
+}
+
+}  // namespace kerneq::prove
