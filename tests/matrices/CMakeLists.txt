@@ -1,0 +1,1 @@
+kerneq_tests(matrices kerneq_check)
