@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "decide/literals/demand.h"
 #include "decide/print/print.h"
@@ -221,11 +222,15 @@ void Definedness::drop_twins(const std::vector<Obligation>& facts, std::vector<O
 
 // A long recurrence, such as Welford's, may be too much for the prover and nothing for an identity test.
 bool Definedness::are_twins(reduce::CellPair operands) {
-  const Agreements tested = bench_.fingerprint({&operands, 1}, kMostTwinsInACheck);
-  if (tested.of_pairs[0] != Agreement::agree) return false;
+  const std::array roots{operands.reference, operands.candidate};
+  const term::Cone cone(bench_.store, roots);
+  const Fingerprints tested(bench_.store, cone, roots, bench_.options, bench_.budget,
+                            {.total_pairs = kMostTwinsInACheck});
+  bench_.count(tested);
+  if (tested.compare(roots[0], roots[1]) != Agreement::agree) return false;
   const bool is_proved = bench_.tally.evidence == Evidence::proof &&
                          bench_.prover.equal(operands.reference, operands.candidate, kStepsForTwins);
-  if (!is_proved) bench_.tally.rely_on_test(tested.log2_error_bound);
+  if (!is_proved) bench_.tally.rely_on_test(tested.log2_error_bound());
   return true;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/types.h"
 #include "decide/literals/survey.h"
+#include "decide/prove/substitution.h"
 
 namespace kerneq::literals {
 namespace {
@@ -20,12 +21,35 @@ constexpr double kResultUlps = 16;
 /// What an approximation flushes to 0, and far more than a finite mask lets through.
 constexpr double kNegligible = 0x1p-120;
 
+/// Gives each function of the maths library an error, which what follows it may magnify: 1 + erf(x) does.
+reduce::CellPair with_inexact_functions(term::Store& store, reduce::CellPair pair, TermId error, const Budget& budget) {
+  prove::Substitution perturb(store, budget, nullptr, [&](TermId term) {
+    if (term.is_variable() || term.has(TermId::kNonFinite)) return term;
+    switch (store.op(term)) {
+      case Op::exp:
+      case Op::log:
+      case Op::log2:
+      case Op::sin:
+      case Op::cos:
+      case Op::tanh:
+      case Op::erf:
+      case Op::pow: return store.make(Op::multiply, term, store.make(Op::add, term::kOne, error));
+      default: return term;
+    }
+  });
+  return {perturb.apply(pair.reference), perturb.apply(pair.candidate)};
+}
+
 /// Demands that the sides differ by more than `relative` of the candidate plus a negligible amount.
-void add_margin(term::Store& store, reduce::CellPair pair, double relative, witness::Demand& demand) {
+void add_margin(term::Store& store, reduce::CellPair pair, double relative, witness::Demand& demand,
+                const Budget& budget) {
   if (pair.candidate.sort() != term::Sort::real) return;
   const TermId nearly_zero = store.literal(Type::f64, 0x1.5555555555555p-1000);
   demand.loose.push_back({nearly_zero, kNegligible});
   if (relative != 0) {
+    const TermId error = store.literal(Type::f64, 0x1.7777777777777p-1000);
+    demand.loose.push_back({error, relative});
+    pair = with_inexact_functions(store, pair, error, budget);
     const TermId also_nearly_zero = store.literal(Type::f64, 0x1.3333333333333p-1000);
     demand.loose.push_back({also_nearly_zero, relative});
     pair.candidate = store.make(Op::multiply, pair.candidate, store.make(Op::add, term::kOne, also_nearly_zero));
@@ -58,7 +82,7 @@ witness::Demand demand_for(term::Store& store, reduce::CellPair pair, const Read
   const reduce::CellPair read = AsRead(store, with_masks, budget)(pair);
   if (read.reference != pair.reference || read.candidate != pair.candidate) demand.also.push_back(read);
   if (relative != 0 || !sides[0].possible_masks.empty() || !sides[1].possible_masks.empty())
-    add_margin(store, pair, relative, demand);
+    add_margin(store, pair, relative, demand, budget);
   return demand;
 }
 

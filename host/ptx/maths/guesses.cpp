@@ -20,7 +20,7 @@ using Clue = std::pair<std::string, Value>;
 class Guesser {
  public:
   Guesser(const Numbering& numbering, Value end, Values& values, const Budget& budget)
-      : numbering_(numbering), values_(values), budget_(budget) {
+      : numbering_(numbering), end_(end), values_(values), budget_(budget) {
     for (Value value; value < end; value.id += 2) {
       budget.poll();
       for_each_pair(value, [&](Value subject, Value other) {
@@ -42,7 +42,9 @@ class Guesser {
         }
       }
     }
+    const std::vector<Value> joints = joints_of(model);
     for (const Sources& arguments : guesses) {
+      if (!joints.empty() && !has_any(joints, model, arguments)) continue;
       for (const Sources& scratch : scratches(model, arguments[0])) attempt({&model, arguments, scratch});
     }
   }
@@ -83,9 +85,31 @@ class Guesser {
     const std::size_t enough = std::min(clues.size(), model.parameters.size() == 1 ? clues.size() / 2 + 1 : 2);
     std::vector<Value> found;
     for (const auto& [subject, voters] : votes) {
-      if (voters.size() >= enough && values_[subject].bits == values_[parameter].bits) found.push_back(subject);
+      if (voters.size() < enough) continue;
+      if (values_[subject].bits == values_[parameter].bits) found.push_back(subject);
+      // A compiler does what it can of a widened float's steps on the float.
+      if (values_[subject].bits != 32 || values_[parameter].bits != 64) continue;
+      if (const Value widened = values_.make("cvt.f64.f32", 64, {subject}); widened < end_) found.push_back(widened);
     }
     return found;
+  }
+
+  /// The steps that take both of a model's parameters. A wrong guess seldom finds one in the kernel.
+  [[nodiscard]] std::vector<Value> joints_of(const Model& model) const {
+    std::vector<Value> joints;
+    if (model.parameters.size() != 2) return joints;
+    for (const Value part : cone_of(values_, model.result, model.parameters)) {
+      for_each_pair(part, [&](Value subject, Value other) {
+        if (subject == model.parameters[0] && std::ranges::count(origins(other), model.parameters[1]) != 0)
+          joints.push_back(part);
+      });
+    }
+    return joints;
+  }
+
+  bool has_any(const std::vector<Value>& steps, const Model& model, const Sources& arguments) {
+    Substitution substitution = {{model.parameters[0], arguments[0]}, {model.parameters[1], arguments[1]}};
+    return std::ranges::any_of(steps, [&](Value step) { return values_.substitute(step, substitution) < end_; });
   }
 
   std::set<Value> partners(Value subject) {
@@ -108,6 +132,10 @@ class Guesser {
   [[nodiscard]] std::set<Sources> scratches(const Model& model, Value argument) const {
     if (model.scratch.empty()) return {Sources()};
     std::set<Sources> found;
+    if (model.scratch.size() == 1) {
+      for (const Value unset : numbering_.unset) found.insert({unset});
+      return found;
+    }
     for (const Scratch& scratch : numbering_.scratches) {
       if (std::ranges::none_of(scratch.inputs, [&](Value input) { return is_near(input, argument, 3); })) continue;
       for (const Value input : scratch.inputs) {
@@ -130,6 +158,7 @@ class Guesser {
   }
 
   const Numbering& numbering_;
+  Value end_;
   Values& values_;
   const Budget& budget_;
   absl::flat_hash_map<Clue, std::vector<Value>> subjects_;

@@ -85,7 +85,7 @@ class Rewriter {
   void mark_harmless(Value result, const Call& call) {
     Sources ends = call.arguments;
     ends.insert(ends.end(), call.scratch.begin(), call.scratch.end());
-    const auto array = call.scratch.empty() ? std::nullopt : variable_at(values_, call.scratch[1]);
+    const auto array = call.scratch.size() != 2 ? std::nullopt : variable_at(values_, call.scratch[1]);
     for (const Value part : cone_of(values_, result, ends)) harmless_.emplace(part, array);
   }
 
@@ -105,6 +105,7 @@ class Rewriter {
       Code code = {make_instruction(
           "call", {compound_operand(Operand::Kind::list, {target}), function_operand(call->model->symbol), arguments},
           location)};
+      code[0].modifiers.emplace_back(kHarmless);
       if (result != value)
         code.push_back(make_instruction(typed("neg", values_[value].bits), {target, target}, location));
       return code;

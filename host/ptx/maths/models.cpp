@@ -60,6 +60,7 @@ std::optional<Model> read_model(const Module& compiled, const Function& entry, V
   }
   for (const Value part : cone_of(values, model.result, model.parameters)) {
     if (values[part].op == "variable") model.scratch = {numbering.first_memory, part};
+    if (std::ranges::count(numbering.unset, part) != 0) model.scratch = {part};
   }
   // All else that it depends on must be constant.
   Sources ends = model.parameters;
@@ -92,11 +93,20 @@ __device__ void keep(double r, void* to) { asm volatile("{ .reg .b64 t; brev.b64
     for (const std::string_view name : kBinary) add(name, "call", true, fmt::format("keep({}{}(x, y), to);", name, f));
     for (const std::string_view name : {"sin", "cos"})
       add(name, "pair", false, fmt::format("{} s, c; sincos{}(x, &s, &c); keep({}, to);", type, f, name[0]));
-    for (const std::string_view name : {"sin", "cos"}) {
-      if (type == "float") add(name, "half", false, fmt::format("keep(__float_simpl_{}f(x), to);", name));
-    }
   }
-  return source;
+  // hsin and hcos have polynomials of their own, and the loops of fmod come out differently inside another loop.
+  return source + R"(
+extern "C" __global__ void __nv_sinf_as_half(float x, void* to) { keep(__float_simpl_sinf(x), to); }
+extern "C" __global__ void __nv_cosf_as_half(float x, void* to) { keep(__float_simpl_cosf(x), to); }
+extern "C" __global__ void __nv_fmod_as_nested(double x, double y, void* to) {
+#pragma unroll 1
+  for (int i = threadIdx.x; i < 1024; i += blockDim.x) {
+    double a = x, b = y;
+    asm volatile("mov.b64 %0, %0; mov.b64 %1, %1;" : "+d"(a), "+d"(b));
+    keep(fmod(a, b), to);
+  }
+}
+)";
 }
 
 bool may_inline_library(const Kernel& kernel) {
@@ -111,11 +121,11 @@ bool may_inline_library(const Kernel& kernel) {
   for (const Instruction& instruction : kernel.code) {
     const std::vector<Operand>& operands = instruction.operands;
     if (instruction.opcode == "copysign" && has_modifier(instruction, "f64")) return true;  // fmod has no polynomial
-    if (instruction.opcode == "mov" && operands.size() == 2 && is_literal(operands[1]))
+    if ((instruction.opcode == "mov" && operands.size() == 2 && is_literal(operands[1])) ||
+        (instruction.opcode == "selp" && operands.size() == 4 && is_literal(operands[1]) && is_literal(operands[2])))
       literals.insert(operands[0].reg);
     if (instruction.opcode != "fma" || operands.size() != 4) continue;
     if (is_in(operands[1], steps) || is_in(operands[2], steps)) return true;
-    // An accumulator that starts at zero is no coefficient.
     if (is_literal(operands[3]) && operands[3].reg != operands[0].reg) steps.insert(operands[0].reg);
   }
   return false;

@@ -13,8 +13,8 @@ struct Model {
   std::string symbol;  ///< such as "__nv_logf"
   Sources parameters;
   Value result;
-  /// For a function with a local array: the contents of local memory beforehand, and the array's address. It reads only
-  /// what it wrote, so any will do.
+  /// What it does not depend on, though its code does not show that: either local memory and the address of its array
+  /// there, or a register that an impossible path leaves unset.
   Sources scratch;
 };
 

@@ -25,12 +25,14 @@ class Numberer {
         budget_(budget),
         memory_(static_cast<RegisterId>(kernel.registers.size())),
         definitions_(kernel.registers.size() + 1),
-        taken_(blocks_.size()) {}
+        taken_(blocks_.size()),
+        unset_(liveness.before(0)) {}
 
   Numbering run() && {
     out_.sources.resize(kernel_.code.size());
     out_.first_memory = values_.unknown(64);
     define(memory_, out_.first_memory);
+    for (const RegisterId reg : unset_) define(reg, out_.unset.emplace_back(values_.unknown(bits(reg))));
     for (; block_ < blocks_.size(); ++block_) {
       std::uint32_t loop_end = 0;
       for (const std::uint32_t from : blocks_[block_].predecessors) {
@@ -154,6 +156,7 @@ class Numberer {
       if (loop_end != 0 && (reg == memory_ || dataflow_.is_written_in(reg, block.begin, loop_end))) {
         entry.emplace_back(reg, value);
         value = values_.unknown(bits(reg));
+        if (std::ranges::binary_search(unset_, reg)) out_.unset.push_back(value);
       }
       if (value != above) define(reg, value);
       if (reg != memory_ && (value != above || follows_loop)) out_.sites.push_back({value, reg, block.begin, true});
@@ -212,6 +215,7 @@ class Numberer {
   RegisterId memory_;  ///< local memory is numbered as one more register
   std::vector<std::vector<std::pair<std::uint32_t, Value>>> definitions_;  ///< each with its block
   std::vector<std::optional<Value>> taken_;                                ///< when each block's branch is
+  std::vector<RegisterId> unset_;
   std::set<std::uint32_t> summarised_;
   std::uint32_t block_ = 0;
   Numbering out_;

@@ -42,6 +42,8 @@ struct Numbering {
   /// For the position of a load, a store or a loop's back edge, a value that stands for its having run.
   absl::flat_hash_map<std::uint32_t, Value> effects;
   Value first_memory;
+  /// What registers hold that some path reads before it writes them.
+  std::vector<Value> unset;
 };
 
 /// Finds nothing in a kernel that jumps into the middle of a loop. The blocks must have been ordered.

@@ -8,8 +8,8 @@
 
 namespace kerneq::ptx::maths {
 
-/// A modifier for the library's own loads, local stores and back edges, which neither fault nor go on for ever.
-/// Such a store has one more operand, the array that it writes.
+/// A modifier for the library's calls, and its own loads, local stores and back edges, which neither fault nor go on
+/// for ever. Such a store has one more operand, the array that it writes.
 inline constexpr std::string_view kHarmless = "kerneq::harmless";
 
 /// Takes `kHarmless` off the instructions that stay. The blocks must be ordered, and stay so.
