@@ -110,7 +110,9 @@ void decode_async_copy(Decoder& d) {
 
 Family asynchronous_family() {
   return {"Asynchronous copies and mbarriers",
-          {{"cp", decode_async_copy}, {"mbarrier", decode_mbarrier}, {"tensormap", decode_tensor_map}}};
+          {{"cp", decode_async_copy}, {"mbarrier", decode_mbarrier}, {"tensormap", decode_tensor_map}},
+          "The im2col, gather and scatter modes; interleaved maps; a step along the contiguous axis; swizzled rows "
+          "shorter than the swizzle; coordinates from data; `.inc` and `.dec` reductions; relaxed arrivals and waits."};
 }
 
 }  // namespace kerneq::exec

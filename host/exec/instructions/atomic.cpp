@@ -116,6 +116,11 @@ void decode_atomic(Decoder& d) {
 
 }  // namespace
 
-Family atomic_family() { return {"Atomics", {{"atom", decode_atomic<true>}, {"red", decode_atomic<false>}}}; }
+Family atomic_family() {
+  return {"Atomics",
+          {{"atom", decode_atomic<true>}, {"red", decode_atomic<false>}},
+          "Atomics on 128 bits, `red.async`, and any use of the old value that is not one of the "
+          "[protocols](between-ctas.md)."};
+}
 
 }  // namespace kerneq::exec

@@ -73,7 +73,9 @@ Family control_family() {
            {"call", decode_call},
            {"exit", decode_exit},
            {"trap", decode_trap},
-           {"nanosleep", decode_sleep}}};
+           {"nanosleep", decode_sleep}},
+          "Calls through pointers or to a function with no body, such as `malloc`; a `trap` or a failed `assert` that "
+          "an input can reach."};
 }
 
 }  // namespace kerneq::exec

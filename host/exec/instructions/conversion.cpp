@@ -75,6 +75,10 @@ void decode_convert(Decoder& d) {
 
 }  // namespace
 
-Family conversion_family() { return {"Conversion", {{"cvt", decode_convert}}}; }
+Family conversion_family() {
+  return {"Conversion",
+          {{"cvt", decode_convert}},
+          "`.pack`, stochastic rounding, and the 4-bit, 6-bit and `ue8m0` floats."};
+}
 
 }  // namespace kerneq::exec

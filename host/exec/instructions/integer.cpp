@@ -190,7 +190,8 @@ Family integer_family() {
            {"abs", decode_abs, kOthers},
            {"sad", decode_sum_of_differences, kOthers},
            {"dp2a", decode_dot_product<2>, kOthers},
-           {"dp4a", decode_dot_product<4>, kOthers}}};
+           {"dp4a", decode_dot_product<4>, kOthers}},
+          "Packed pairs in `mul` and `mad`."};
 }
 
 }  // namespace kerneq::exec

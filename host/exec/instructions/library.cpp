@@ -159,6 +159,8 @@ const LibraryFunction* named(std::string_view name) {
 
 }  // namespace
 
+std::span<const LibraryFunction> library_functions() { return kFunctions; }
+
 LibraryCall find_library_function(std::string_view symbol) {
   if (symbol == "__nv_frsqrt_rn") return {named("rsqrt"), Type::f32};
   for (const std::string_view prefix : {"__nv_fast_", "__nv_"}) {

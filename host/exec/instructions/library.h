@@ -20,6 +20,8 @@ struct LibraryCall {
   Type format = Type::f32;
 };
 
+[[nodiscard]] std::span<const LibraryFunction> library_functions();
+
 /// For a symbol such as `__nv_expf`, `__nv_fast_expf` or `__nv_exp`.
 [[nodiscard]] LibraryCall find_library_function(std::string_view symbol);
 

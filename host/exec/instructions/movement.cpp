@@ -129,7 +129,8 @@ Family movement_family() {
            {"isspacep", decode_is_in_space},
            {"prefetch", decode_prefetch},
            {"prefetchu", decode_prefetch},
-           {"createpolicy", decode_create_policy}}};
+           {"createpolicy", decode_create_policy}},
+          "Registers of 128 bits, `st.async` and `st.bulk`, the address of a function."};
 }
 
 }  // namespace kerneq::exec

@@ -88,7 +88,8 @@ Family specialization_family() {
            {"setmaxnreg", decode_set_registers},
            {"griddepcontrol", decode_grid_dependency},
            {"mapa", decode_map_address},
-           {"getctarank", decode_rank_of_address}}};
+           {"getctarank", decode_rank_of_address}},
+          "Clusters of several CTAs, and a relaxed arrival at a cluster's barrier."};
 }
 
 }  // namespace kerneq::exec

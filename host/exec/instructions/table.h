@@ -21,6 +21,8 @@ struct Opcode {
 struct Family {
   std::string_view title;
   std::vector<Opcode> opcodes;
+  /// The forms of these opcodes that give `unknown`, in Markdown, for docs/instructions.md.
+  std::string_view left_out = {};
 };
 
 [[nodiscard]] Family integer_family();

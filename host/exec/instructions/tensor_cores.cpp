@@ -203,7 +203,8 @@ Family tensor_core_family() {
            {"wmma", decode_wmma},
            {"ldmatrix", decode_load_matrix},
            {"stmatrix", decode_store_matrix},
-           {"movmatrix", decode_move_matrix}}};
+           {"movmatrix", decode_move_matrix}},
+          "Sparse and block-scaled `mma`; shapes of `ldmatrix` and `stmatrix` other than `m8n8`."};
 }
 
 }  // namespace kerneq::exec

@@ -236,6 +236,9 @@ WideShape parse_wide_shape(std::string_view modifier) {
   return is_whole && shape.k <= 256 ? shape : WideShape{};
 }
 
-Family warpgroup_family() { return {"Warpgroup products", {{"wgmma", decode_wgmma}}}; }
+Family warpgroup_family() {
+  return {
+      "Warpgroup products", {{"wgmma", decode_wgmma}}, "Sparse and single-bit forms, a descriptor with a base offset."};
+}
 
 }  // namespace kerneq::exec

@@ -54,20 +54,35 @@ ConcreteLoop concrete_loop(Op op) {
                     remainder_signed, word_equal, less_unsigned, less_signed>(op);
 }
 
+/// Guards that a symbolic word, with its drift, stays in a range. It pins one that may leave the range as it is.
+void keep_within(Cta& cta, Lane lane, const Value& word, bool is_signed, const term::WordRange& room) {
+  if (word.tag.drift == Drift::none) return;
+  const term::WordRange range =
+      term::range_of_word(cta.store(), word.term(), is_signed, cta.paths.premises(cta.strands[lane].path));
+  if (range.low < room.low || range.high > room.high) return cta.values.drifts().pin(word.tag.drift);
+  cta.values.drifts().confine(word.tag.drift, room.low - range.low, room.high - range.high);
+}
+
 /// The drift of an operation with a symbolic operand. Sums and multiples carry theirs, so that an index from data can
 /// be added to one that moves with the CTA.
-Drift carried_drift(Drifts& drifts, Lanes lanes, Op op, View left, View right, unsigned width) {
+Drift carried_drift(Cta& cta, Lanes lanes, Op op, View left, View right, unsigned width) {
+  Drifts& drifts = cta.values.drifts();
   const Tag a = left.tag(lanes.front());
   const Tag b = right.tag(lanes.front());
   if (a.drift == Drift::none && b.drift == Drift::none) return Drift::none;
 
+  const bool is_fixed = b.kind == Kind::concrete && b.drift == Drift::none;
+  if (op == Op::word_and && is_fixed &&
+      std::ranges::all_of(lanes, [&](Lane lane) { return std::has_single_bit(right.bits(lane) + 1); })) {
+    for (const Lane lane : lanes) keep_within(cta, lane, left[lane], false, {0, right.bits(lane)});
+    return a.drift;
+  }
   // Compilers add with `or` where they know that low bits are clear.
   const auto is_below_drift = [&](Lane lane) { return std::bit_width(right.bits(lane)) <= drifts.zero_bits(a.drift); };
-  if (op == Op::word_or && b.kind == Kind::concrete && b.drift == Drift::none &&
-      std::ranges::all_of(lanes, is_below_drift))
-    return a.drift;
-  if ((op == Op::word_multiply || op == Op::word_or) && a.kind == Kind::concrete && b.kind != Kind::concrete)
-    return carried_drift(drifts, lanes, op, right, left, width);
+  if (op == Op::word_or && is_fixed && std::ranges::all_of(lanes, is_below_drift)) return a.drift;
+  const bool commutes = op == Op::word_multiply || op == Op::word_or || op == Op::word_and;
+  if (commutes && a.kind == Kind::concrete && b.kind != Kind::concrete)
+    return carried_drift(cta, lanes, op, right, left, width);
   if (op == Op::word_add || op == Op::word_subtract || b.kind == Kind::concrete) {
     if (const auto drift = DriftRules(drifts, lanes, width).linear(op, {left, a.drift}, {right, b.drift}))
       return *drift;
@@ -91,7 +106,7 @@ void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Sl
   const Value b = right[lanes.front()];
   const AllocationId allocation = origin(op, a, b, x.width);
   if (!a.is_concrete() || !b.is_concrete()) {
-    const Drift drift = carried_drift(cta.values.drifts(), lanes, op, left, right, x.width);
+    const Drift drift = carried_drift(cta, lanes, op, left, right, x.width);
     for (const Lane lane : lanes) {
       Value result =
           cta.values.word_operation(op, left[lane].with(Drift::none), right[lane].with(Drift::none), x.width);
@@ -120,12 +135,7 @@ void extend_alike(Cta& cta, Lanes lanes, Slot out, Slot x, bool is_signed) {
   }
   for (const Lane lane : lanes) {
     const term::TermId word = cta.values.word(source[lane].with(Drift::none), x.width);
-    if (tag.drift != Drift::none) {
-      const term::WordRange whole = term::whole_range(x.width, is_signed);
-      const term::WordRange range =
-          term::range_of_word(cta.store(), word, is_signed, cta.paths.premises(cta.strands[lane].path));
-      cta.values.drifts().confine(tag.drift, whole.low - range.low, whole.high - range.high);
-    }
+    keep_within(cta, lane, source[lane], is_signed, term::whole_range(x.width, is_signed));
     Value result = cta.values.of_word(is_signed ? cta.store().sign_extend(word, out.width)
                                                 : cta.store().zero_extend(word, out.width));
     result.tag.allocation = tag.allocation;

@@ -1,0 +1,84 @@
+// Generates docs/instructions.md from the instruction table. With KERNEQ_UPDATE_DOCS set, the test rewrites the page.
+
+#include <fmt/format.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+#include <set>
+#include <sstream>
+
+#include "exec/instructions/library.h"
+#include "exec/instructions/table.h"
+
+namespace kerneq::exec {
+namespace {
+
+/// Every opcode of PTX ISA 9.0, but for `ret`, which inlining removes.
+constexpr std::string_view kIsaOpcodes =
+    "abs activemask add addc alloca and applypriority atom bar barrier bfe bfi bfind bmsk bra brev brkpt brx call "
+    "clusterlaunchcontrol clz cnot copysign cos cp createpolicy cvt cvta discard div dp2a dp4a elect ex2 exit fence "
+    "fma "
+    "fns getctarank griddepcontrol isspacep istypep ld ldmatrix ldu lg2 lop3 mad mad24 madc mapa match max mbarrier "
+    "membar min mma mov movmatrix mul mul24 multimem nanosleep neg not or pmevent popc prefetch prefetchu prmt rcp red "
+    "redux rem rsqrt sad selp set setmaxnreg setp shf shfl shl shr sin slct sqrt st stackrestore stacksave stmatrix "
+    "sub "
+    "subc suld suq sured sust szext tanh tcgen05 tensormap testp tex tld4 trap txq vabsdiff vabsdiff2 vabsdiff4 vadd "
+    "vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vote vset vset2 vset4 vshl vshr vsub vsub2 vsub4 "
+    "wgmma wmma xor";
+
+constexpr std::string_view kPageLayout = R"(# What is modelled
+
+<!-- Generated from the instruction table: KERNEQ_UPDATE_DOCS=1 ctest --test-dir build -R InstructionPage -->
+
+Anything else gives `unknown`, with its source line, and only if some input leads a thread to it. That includes a
+modifier that kerneq does not know.
+
+## Instructions
+
+| family | opcodes | forms that are not modelled |
+| --- | --- | --- |
+{}
+These opcodes are not modelled at all: {}. With `--assume-converged-warps`, `activemask` is.
+
+Nor are the special registers that depend on the machine or the moment, such as `%smid`, `%warpid` and `%clock`.
+[Asynchronous copies, mbarriers and named barriers](asynchrony.md) must not be under a branch on data.
+
+## The maths library
+
+These functions are modelled on `float` and `double`, with their fast forms: {}.
+)";
+
+template <class Names>
+std::string in_backticks(const Names& names) {
+  return fmt::format("`{}`", fmt::join(names, "` `"));
+}
+
+std::string instruction_page() {
+  std::istringstream words{std::string(kIsaOpcodes)};
+  std::set<std::string> missing{std::istream_iterator<std::string>(words), {}};
+  std::string rows;
+  for (const Family& family : families()) {
+    std::set<std::string_view> names;
+    for (const Opcode& opcode : family.opcodes) {
+      names.insert(opcode.name);
+      missing.erase(std::string(opcode.name));
+    }
+    rows += fmt::format("| {} | {} | {} |\n", family.title, in_backticks(names), family.left_out);
+  }
+  std::set<std::string_view> functions;
+  for (const LibraryFunction& function : library_functions()) functions.insert(function.name);
+  return fmt::format(kPageLayout, rows, in_backticks(missing), in_backticks(functions));
+}
+
+TEST(InstructionPage, SaysWhatTheTableDoes) {
+  const std::string path = KERNEQ_SOURCE_DIR "/docs/instructions.md";
+  if (std::getenv("KERNEQ_UPDATE_DOCS") != nullptr) std::ofstream(path) << instruction_page();
+  std::ostringstream stored;
+  stored << std::ifstream(path).rdbuf();
+  EXPECT_EQ(stored.str(), instruction_page());
+}
+
+}  // namespace
+}  // namespace kerneq::exec
