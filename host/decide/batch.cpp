@@ -55,7 +55,8 @@ class BatchDecider {
 
   BatchResult run() {
     Agreements agreements = bench_.fingerprint(read_, so_far_.classes);
-    retest_unmasked(agreements);
+    retest_unmasked(agreements, masks::Method::maxima);
+    retest_unmasked(agreements, masks::Method::monomials);
     for (const Agreement agreement : agreements.of_pairs) {
       result_.standings.push_back(agreement == Agreement::agree    ? Standing::agrees
                                   : agreement == Agreement::differ ? Standing::suspected
@@ -86,7 +87,7 @@ class BatchDecider {
   }
 
   /// A pair that agrees once its masks are worked out goes on in that form.
-  void retest_unmasked(Agreements& agreements) {
+  void retest_unmasked(Agreements& agreements, masks::Method method) {
     std::vector<std::size_t> indices;
     std::vector<CellPair> pairs;
     for (std::size_t i = 0; i < read_.size(); ++i) {
@@ -95,12 +96,12 @@ class BatchDecider {
       pairs.push_back(read_[i]);
     }
     if (pairs.empty()) return;
-    std::vector<masks::Unmasked> found = masks::unmask(bench_.store, bench_.ranges, pairs, bench_.budget);
+    std::vector<masks::Unmasked> found = masks::unmask(bench_.store, bench_.ranges, pairs, method, bench_.budget);
     for (std::size_t i = 0; i < found.size(); ++i) pairs[i] = found[i].pair.value_or(CellPair{term::kZero, term::kOne});
     const Agreements again = bench_.fingerprint(pairs, so_far_.classes);
     for (std::size_t i = 0; i < found.size(); ++i) {
       if (again.of_pairs[i] != Agreement::agree) {
-        unmasked_[indices[i]] = std::move(found[i]);
+        if (found[i].pair || found[i].apart) unmasked_[indices[i]] = std::move(found[i]);
         continue;
       }
       agreements.of_pairs[indices[i]] = Agreement::agree;

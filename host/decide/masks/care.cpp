@@ -28,7 +28,9 @@ class Cares {
 
   std::vector<TermId> run(std::span<const Cared> roots) {
     std::vector<TermId> order;
-    const auto is_done = [&](TermId term) { return nodes_.contains(term) || !facts_[term].guarded; };
+    const auto is_done = [&](TermId term) {
+      return nodes_.contains(term) || (!facts_[term].guarded && store_.op(term) != Op::max);
+    };
     for (const Cared& root : roots) {
       term::walk(store_, root.term, is_done, [&](TermId term) {
         nodes_[term];
@@ -77,7 +79,8 @@ class Cares {
       const Path simple = node.care == Path::never ? Path::never : paths_.given(test, node.care);
       if (facts_.is_guard(simple)) node.guard = simple;
     }
-    node.in_maximum = store_.op(term) == Op::max || (node.guard && (node.in_maximum || holds_maximum(term)));
+    node.in_maximum = store_.op(term) == Op::max ? node.in_maximum || facts_[term].guarded
+                                                 : node.guard && (node.in_maximum || holds_maximum(term));
     const auto pass = [&](TermId operand, Path care) {
       need(operand, care);
       if (!node.in_maximum) return;

@@ -7,6 +7,20 @@ namespace kerneq::masks {
 using term::Op;
 using term::TermId;
 
+std::vector<std::pair<TermId, TermId>> products_of(const term::Store& store, TermId sum) {
+  std::vector<std::pair<TermId, TermId>> products;
+  for (const term::Run& run : store.runs(sum)) {
+    for (std::uint32_t i = 0; i < run.count; ++i) products.emplace_back(run.left_at(i), run.right_at(i));
+  }
+  return products;
+}
+
+void Facts::spend(std::size_t steps) {
+  constexpr std::size_t kMostSteps = std::size_t{1} << 26U;
+  budget_.poll();
+  if ((steps_ += steps) > kMostSteps) throw TooTangled{};
+}
+
 Fact Facts::operator[](TermId term) {
   constexpr std::uint32_t kMostNodes = 1U << 21U;
   const auto finish = [&](TermId node) {
@@ -94,7 +108,10 @@ Fact Facts::of_real(TermId term) {
   if (const auto value = store_.literal_value(term)) {
     const auto where = [](bool truth) { return truth ? Path::always : Path::never; };
     const bool is_finite = !term.has(TermId::kNonFinite);
-    return {where(*value == 0), where(is_finite && *value > 0), Path::never, where(!is_finite)};
+    return {.zero = where(*value == 0),
+            .positive = where(is_finite && *value > 0),
+            .doubtful = where(!is_finite),
+            .varies = false};
   }
   const Op op = store_.op(term);
   const term::Operands operands = store_.operands(term);
@@ -119,7 +136,13 @@ Fact Facts::of_real(TermId term) {
     if (op == Op::negate || op == Op::divide) fact.zero = without(known(operands[0]).zero, fact.doubtful);
   }
   fact.guarded = op == Op::select;
-  term::for_each_node_operand(store_, term, [&](TermId operand) { fact.guarded |= known(operand).guarded; });
+  fact.has_power = op == Op::exp || op == Op::exp2;
+  fact.varies =
+      operands.empty() || op == Op::sum || std::ranges::any_of(operands, [&](TermId x) { return known(x).varies; });
+  term::for_each_node_operand(store_, term, [&](TermId operand) {
+    fact.guarded |= known(operand).guarded;
+    fact.has_power |= known(operand).has_power;
+  });
   return fact;
 }
 

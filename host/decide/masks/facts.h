@@ -23,10 +23,16 @@ struct Fact {
   Path holds = Path::never;     ///< of a condition
   bool on_reals = false;        ///< whether a condition compares reals
   bool guarded = false;         ///< whether a real has a select in it
+  bool has_power = false;       ///< or an exponential
+  bool varies = true;           ///< false only for a real with no input in it
 };
 
-/// Thrown when the conditions have no small diagram.
+/// Thrown when the conditions have no small diagram, or working with them takes too long.
 struct TooTangled {};
+
+/// The factors of each product in a sum.
+[[nodiscard]] std::vector<std::pair<term::TermId, term::TermId>> products_of(const term::Store& store,
+                                                                             term::TermId sum);
 
 class Facts {
  public:
@@ -44,6 +50,25 @@ class Facts {
   /// The comparisons of integers that have been seen.
   [[nodiscard]] const std::vector<term::TermId>& guards() const { return guards_; }
 
+  /// Counts work, and throws once there has been too much.
+  void spend(std::size_t steps);
+
+  /// Counts one level of recursion while it lives, and throws before the stack runs out.
+  class Deeper {
+   public:
+    explicit Deeper(Facts& facts) : depth_(facts.depth_) {
+      if (depth_ == kMostDepth) throw TooTangled{};
+      ++depth_;
+    }
+    Deeper(const Deeper&) = delete;
+    Deeper& operator=(const Deeper&) = delete;
+    ~Deeper() { --depth_; }
+
+   private:
+    static constexpr int kMostDepth = 2000;
+    int& depth_;
+  };
+
   exec::Paths paths;
 
  private:
@@ -60,6 +85,8 @@ class Facts {
   const Budget& budget_;
   absl::flat_hash_map<term::TermId, Fact> facts_;
   std::vector<term::TermId> guards_;
+  std::size_t steps_ = 0;
+  int depth_ = 0;
 };
 
 }  // namespace kerneq::masks

@@ -4,8 +4,7 @@
 #include <array>
 
 #include "decide/masks/care.h"
-#include "decide/masks/guards.h"
-#include "decide/prove/substitution.h"
+#include "decide/masks/monomials.h"
 #include "decide/witness/point.h"
 #include "term/walk.h"
 
@@ -21,7 +20,7 @@ class Unmasking {
   Unmasking(term::Store& store, prove::Ranges& ranges, const Budget& budget)
       : store_(store), ranges_(ranges), budget_(budget), facts_(store, ranges, budget), paths_(facts_.paths) {}
 
-  std::vector<Unmasked> run(std::span<const CellPair> pairs) {
+  std::vector<Unmasked> run(std::span<const CellPair> pairs, Method method) {
     // Diagrams are smallest in the order in which the candidate meets the masks; a reference suits any order.
     for (const CellPair pair : pairs) static_cast<void>(facts_[store_.split(pair.candidate).finite]);
     std::vector<Unmasked> results(pairs.size());
@@ -37,17 +36,26 @@ class Unmasking {
       sides[0].push_back({reference.finite, care});
       sides[1].push_back({candidate.finite, care});
     }
-    const std::vector<TermId> references = simplify_by_care(store_, facts_, ranges_, sides[0], budget_);
-    const std::vector<TermId> candidates = simplify_by_care(store_, facts_, ranges_, sides[1], budget_);
-    prove::Substitution rewrite(
-        store_, budget_, [&](TermId term) { return facts_[term].guarded ? std::nullopt : std::optional(term); },
-        [&](TermId term) { return without_idle_guards(store_, facts_, term, budget_); });
-    for (std::size_t i = 0; i < kept.size(); ++i)
-      results[kept[i]].pair = {rewrite.apply(references[i]), rewrite.apply(candidates[i])};
+    if (method == Method::maxima) {
+      const std::vector<TermId> references = simplify_by_care(store_, facts_, ranges_, sides[0], budget_);
+      const std::vector<TermId> candidates = simplify_by_care(store_, facts_, ranges_, sides[1], budget_);
+      for (std::size_t i = 0; i < kept.size(); ++i) results[kept[i]].pair = {references[i], candidates[i]};
+    } else {
+      for (std::size_t i = 0; i < kept.size(); ++i) results[kept[i]].pair = expanded(sides[0][i], sides[1][i]);
+    }
     return results;
   }
 
  private:
+  std::optional<CellPair> expanded(Cared reference, Cared candidate) {
+    const Path care = reference.care;
+    // Multiplying out could drop a factor that is not finite.
+    const Path doubtful = paths_.either(facts_[reference.term].doubtful, facts_[candidate.term].doubtful);
+    if (paths_.both(care, doubtful) != Path::never) return std::nullopt;
+    Monomials& monomials = monomials_.try_emplace(care, store_, facts_, care).first->second;
+    return CellPair{monomials.expand(reference.term), monomials.expand(candidate.term)};
+  }
+
   /// Where the finite parts have to agree, and where the sides may differ in whether they are finite.
   std::pair<Path, Path> compare(const term::Extended& reference, const term::Extended& candidate) {
     const auto holds = [&](TermId condition) { return facts_[condition].holds; };
@@ -100,6 +108,7 @@ class Unmasking {
   Facts facts_;
   exec::Paths& paths_;
   absl::flat_hash_map<TermId, Path> poles_;
+  std::map<Path, Monomials> monomials_;  ///< by care
 };
 
 }  // namespace
@@ -110,9 +119,9 @@ bool may_be_masked(const term::Store& store, CellPair pair) {
                                                        std::ranges::any_of(store.tensors(), &Tensor::may_be_minus_inf));
 }
 
-std::vector<Unmasked> unmask(term::Store& store, prove::Ranges& ranges, std::span<const CellPair> pairs,
+std::vector<Unmasked> unmask(term::Store& store, prove::Ranges& ranges, std::span<const CellPair> pairs, Method method,
                              const Budget& budget) try {
-  return Unmasking(store, ranges, budget).run(pairs);
+  return Unmasking(store, ranges, budget).run(pairs, method);
 } catch (const TooTangled&) {
   return std::vector<Unmasked>(pairs.size());
 }

@@ -1,7 +1,7 @@
 // Pairs in which -inf may stand anywhere, as under an additive mask.
 //
 // An identity test takes each condition for a variable of its own, so it cannot see that a sum is 0 wherever its guard
-// holds. Here that is worked out for all masks at once, until the guard of each element is all that is left.
+// holds. Here that is worked out for all masks at once, until equal terms have the same conditions.
 #pragma once
 
 #include <optional>
@@ -24,8 +24,14 @@ struct Unmasked {
 /// Whether `unmask` may have anything to say of a pair.
 [[nodiscard]] bool may_be_masked(const term::Store& store, reduce::CellPair pair);
 
+enum class Method : std::uint8_t {
+  maxima,     ///< keeps the terms' structure, and gives each maximum one form
+  monomials,  ///< multiplies out, so that the maxima cancel
+};
+
 /// Only the first pair that is apart gets an input.
 [[nodiscard]] std::vector<Unmasked> unmask(term::Store& store, prove::Ranges& ranges,
-                                           std::span<const reduce::CellPair> pairs, const Budget& budget);
+                                           std::span<const reduce::CellPair> pairs, Method method,
+                                           const Budget& budget);
 
 }  // namespace kerneq::masks
