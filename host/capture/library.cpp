@@ -61,6 +61,18 @@ void check_spelling(const Launch& call, const Exports& exports, const lower::Ptx
                                did_you_mean(call.function, known)));
 }
 
+/// A kernel has a host stub of its name, which must not be taken for a function.
+void refuse_kernels(std::span<const Launch* const> calls, const ptx::Module& module) {
+  for (const Launch* call : calls) {
+    if (std::ranges::any_of(module.functions, [&](const ptx::Function& function) {
+          return function.is_entry && ptx::function_name(function.symbol) == call->function;
+        })) {
+      throw InputError(call->where_is("function"),
+                       fmt::format("\"{}\" is a kernel; name it with the key kernel", call->function));
+    }
+  }
+}
+
 }  // namespace
 
 Library build_library(std::span<const Launch* const> calls, const Options& options, const Budget& budget) {
@@ -71,6 +83,9 @@ Library build_library(std::span<const Launch* const> calls, const Options& optio
   lower::Ptx built = lower::to_library(*calls.front(), wrappers_for(wrapped), options, budget);
   Exports exports = exports_of(built.library, budget);
 
+  ptx::Module module = ptx::parse(built.text, built.name, budget);
+  refuse_kernels(calls, module);
+
   const std::size_t templates = wrapped.size();
   for (const Launch* call : calls) {
     if (wrapped.contains(call->function) || exports.contains(call->function)) continue;
@@ -80,9 +95,10 @@ Library build_library(std::span<const Launch* const> calls, const Options& optio
   if (wrapped.size() > templates) {
     built = lower::to_library(*calls.front(), wrappers_for(wrapped), options, budget);
     exports = exports_of(built.library, budget);
+    module = ptx::parse(built.text, built.name, budget);
   }
 
-  Library library{ptx::parse(built.text, built.name, budget), std::move(built.library), {}, std::move(built.warnings)};
+  Library library{std::move(module), std::move(built.library), {}, std::move(built.warnings)};
   for (const Launch* call : calls) {
     const Location where = call->where_is("function");
     const auto position = wrapped.find(call->function);
@@ -96,11 +112,7 @@ Library build_library(std::span<const Launch* const> calls, const Options& optio
     if (exports.count(name) > 1) {
       throw InputError(where, fmt::format("function \"{}\" is overloaded; call it from one that is not", name));
     }
-    if (std::ranges::any_of(library.module.functions, [&](const ptx::Function& function) {
-          return function.is_entry && ptx::function_name(function.symbol) == call->function;
-        })) {
-      throw InputError(where, fmt::format("\"{}\" is a kernel; name it with the key kernel", call->function));
-    }
+
     library.symbols[call->function] = found->second;
   }
   return library;

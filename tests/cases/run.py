@@ -70,6 +70,8 @@ def witness_flaw(case: Case, witness: Table) -> str | None:
         return f"{witness['tensor']} has no cell {witness['index']}"
     for name, elements in witness["inputs"].items():
         for value in elements.values():
+            if value == "-inf" and case.tensors[name].get("may_be_minus_inf"):
+                continue
             if not within(Fraction(value), numeric_bounds(case.tensors[name])):
                 return f"the witness sets {name} to {value}, outside its bounds"
     return None
