@@ -35,7 +35,11 @@ void Order::wait(std::uint64_t stream, std::uint64_t event) {
   merge(streams_[stream], events_[event]);
 }
 
-void Order::join_stream(std::uint64_t stream) { merge(host_, enqueue(stream).clock); }
+// A blocking stream depends on the legacy stream only through the work that it has been given.
+void Order::join_stream(std::uint64_t stream) {
+  if (stream == kLegacyStream) enqueue(stream);
+  merge(host_, streams_[stream]);
+}
 
 void Order::join_event(std::uint64_t event) { merge(host_, events_[event]); }
 

@@ -49,6 +49,8 @@ void Mbarriers::invalidate(Lane lane, Key key) {
   if (found == states_.end()) return;
   const auto is_copy = [&](const Event& event) { return event.agent == found->second.copier; };
   if (std::ranges::any_of(found->second.phase.events, is_copy)) doubt(lane);
+  const Strand& strand = context_.strands[lane];
+  if (!have_happened(found->second.waits, strand.clock, strand.thread)) doubt(lane);
   states_.erase(found);
 }
 

@@ -1,6 +1,7 @@
 #include "exec/instructions/library.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 
 #include "exec/instructions/float.h"
@@ -39,6 +40,10 @@ Slot erfc(Emitter& e, FloatMode m, In in) {
 }
 Slot rsqrt(Emitter& e, FloatMode m, In in) { return reciprocal(e, m, e.real(Op::sqrt, m, in[0])); }
 Slot pow(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], in[1]); }
+/// `__powf`, which `--use_fast_math` makes of `powf`. It is NaN for a negative base, whatever the exponent.
+Slot fast_pow(Emitter& e, FloatMode m, In in) {
+  return e.real(Op::exp2, m, e.real(Op::multiply, m, in[1], e.real(Op::log2, m, in[0])));
+}
 Slot powi(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], e.integer_to_real(m, true, in[1])); }
 Slot copysign(Emitter& e, FloatMode m, In in) { return copy_sign(e, m.format, in[0], in[1]); }
 
@@ -63,7 +68,10 @@ Slot hyperbolic(Emitter& e, FloatMode m, In in) {
 template <int addend>
 Slot area(Emitter& e, FloatMode m, In in) {
   const Slot root = e.real(Op::sqrt, m, e.multiply_add(m, in[0], in[0], e.literal(m.format, addend)));
-  return e.real(Op::log, m, e.real(Op::add, m, in[0], root));
+  const Slot value = e.real(Op::log, m, e.real(Op::add, m, in[0], root));
+  if (addend < 0) return value;
+  return e.select_real(m.format, e.compare_reals(Op::equal, m.format, in[0], e.literal(m.format, -INFINITY)), in[0],
+                       value);
 }
 
 Slot atanh(Emitter& e, FloatMode m, In in) {
@@ -98,7 +106,11 @@ Slot round(Emitter& e, FloatMode m, In in) {
 template <Rounding rounding>
 Slot remainder(Emitter& e, FloatMode m, In in) {
   const Slot whole = e.round_to_integer(m.format, rounding, e.real(Op::divide, m, in[0], in[1]));
-  return e.real(Op::subtract, m, in[0], e.real(Op::multiply, m, whole, in[1]));
+  // An infinite divisor goes 0 times into a finite number, and 0 * inf would be NaN.
+  const Slot is_infinite =
+      e.compare_reals(Op::equal, m.format, e.real(Op::abs, m, in[1]), e.literal(m.format, INFINITY));
+  const Slot divisor = e.select_real(m.format, is_infinite, e.literal(m.format, 0), in[1]);
+  return e.real(Op::subtract, m, in[0], e.real(Op::multiply, m, whole, divisor));
 }
 
 template <Op op>
@@ -162,6 +174,8 @@ const LibraryFunction* named(std::string_view name) {
 std::span<const LibraryFunction> library_functions() { return kFunctions; }
 
 LibraryCall find_library_function(std::string_view symbol) {
+  static constexpr LibraryFunction kFastPow{"pow", "ff", fast_pow};
+  if (symbol == "__nv_fast_powf") return {&kFastPow, Type::f32};
   if (symbol == "__nv_frsqrt_rn") return {named("rsqrt"), Type::f32};
   for (const std::string_view prefix : {"__nv_fast_", "__nv_"}) {
     if (!symbol.starts_with(prefix)) continue;

@@ -77,8 +77,11 @@ void decode_mbarrier(Decoder& d) {
   if (operation.starts_with("arrive")) return decode_mbarrier_arrival(d, address, operation == "arrive_drop");
   if (has_result) return decode_mbarrier_wait(d, address);
   if (operation == "inval") {
-    return for_each_lane(d.emit,
-                         [=](Cta& cta, Lane lane) { cta.mbarriers.invalidate(lane, mbarrier_at(cta, lane, address)); });
+    return for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
+      const Mbarriers::Key key = mbarrier_at(cta, lane, address);
+      cta.mbarriers.invalidate(lane, key);
+      cta.memory.remove_mbarrier(key.first, key.second);
+    });
   }
   if (operation != "init") d.take("relaxed");
   const auto change = operation == "init"        ? &Mbarriers::initialize
@@ -86,6 +89,7 @@ void decode_mbarrier(Decoder& d) {
                                                  : &Mbarriers::complete_bytes;
   for_each_lane(d.emit, [=, amount = d.source(1, kWord)](Cta& cta, Lane lane) {
     const Mbarriers::Key key = mbarrier_at(cta, lane, address);
+    if (change == &Mbarriers::initialize) cta.memory.add_mbarrier(lane, key.first, key.second);
     (cta.mbarriers.*change)(lane, key, number_in(cta, lane, amount, kMbarrierOperand));
   });
 }

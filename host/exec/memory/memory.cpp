@@ -278,6 +278,10 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Place place{targets.allocation, target.offset + skip + done, unit_bytes};
     const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
+    if (!mbarriers_.empty() && mbarriers_.contains(std::pair(place.allocation, place.offset & ~std::int64_t{7}))) {
+      return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
+                                                       "a write to the bytes of a valid mbarrier"));
+    }
     Granule& written = granule(targets, allocation, writer.site.thread, place.offset);
     if (observer && allocation.space == Space::global) observer(place, targets.drift, writer, &part, &update);
     if (is_private) {
@@ -285,6 +289,19 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
     } else {
       shadow_.write(written, place, writer, part, update);
     }
+  }
+}
+
+void Memory::add_mbarrier(Lane lane, AllocationId id, std::int64_t offset) {
+  mbarriers_.emplace(id, offset);
+  const Strand& strand = context_.strands[lane];
+  // As a copy, so that reusing the bytes later needs no proxy fence.
+  const Accessor writer{strand.thread, Path::always, &strand.clock, context_.site(lane, Deed::copy)};
+  const unsigned unit_bytes = region(id).granule_bytes();
+  for (std::int64_t at = offset; at < offset + 8; at += unit_bytes) {
+    Fault lost = context_.fault(Trouble::unmodelled, lane, Deed::write, "a read of the bytes of an mbarrier");
+    shadow_.write_privately(region(id).at(at), {id, at, unit_bytes}, writer,
+                            context_.marked(term::kTrue, std::move(lost), {}, 8 * unit_bytes));
   }
 }
 

@@ -87,6 +87,10 @@ class Memory {
   /// Whether any element of the allocation is an `Op::element`.
   [[nodiscard]] bool can_look_up(AllocationId id);
 
+  /// An mbarrier takes over the 8 bytes at `offset`: what they held is lost, and nothing may store to them.
+  void add_mbarrier(Lane lane, AllocationId id, std::int64_t offset);
+  void remove_mbarrier(AllocationId id, std::int64_t offset) { mbarriers_.erase(std::pair(id, offset)); }
+
   /// Has reads check themselves against these writes.
   void expect(const Hazards& hazards);
   /// Forgets what was done to global memory, whose reads then go to `Origins` again.
@@ -124,6 +128,7 @@ class Memory {
   Surroundings around_;
   Shadow shadow_;
   std::vector<Region> regions_;
+  absl::flat_hash_set<std::pair<AllocationId, std::int64_t>> mbarriers_;
   std::vector<std::uint32_t> last_epochs_;
   std::vector<std::pair<Drift, Value>> first_elements_;  ///< the latest for each tensor, or a concrete value
 };

@@ -129,7 +129,9 @@ Value Shadow::raced(const Value& value, const Value& seen, const Place& place, c
   const auto [earlier, later] = std::minmax(other.time, context_.now);
   const Path ordered = same_cta ? context_.barrier_between(earlier, later) : Path::never;
   TermId condition = paths.condition(paths.given(paths.both(other.path, paths.negation(ordered)), reader.path));
-  if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several) {
+  // A lock is not free all the time, so even a store of the value that it starts with changes it.
+  if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several &&
+      reader.site.deed != Deed::lock) {
     condition = context_.store().both(condition, context_.values.may_differ(seen, other.value, 8 * place.bytes));
   }
   // Taking a lock is ordered with every other use of it as a lock.

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "exec/protocol/causality.h"
+#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -35,6 +36,11 @@ std::uint32_t kind_of(const Touch& touch) {
 bool could_end(const Journal::Wait& wait, std::uint64_t low, std::uint64_t high) {
   if (low != high && (high < low || high >> (wait.relation.width - 1) != 0)) return true;
   return wait.is_ended_by(low) || wait.is_ended_by(high) || wait.is_ended_by(std::clamp(wait.other, low, high));
+}
+
+bool is_global_proxy_fence(const ptx::Instruction& instruction) {
+  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
+  return has("proxy") && has("async") && !has("shared::cta") && !has("shared::cluster");
 }
 
 class Auditor {
@@ -197,6 +203,9 @@ class Auditor {
         const bool may_be_stale = touch(read).site.deed == Deed::cached_read && round(write) < round(read);
         const Order found = may_be_stale ? Order::none : order(read, write);
         const Touch& written = touch(write);
+        if (touch(read).site.deed == Deed::bulk_copy && written.site.deed != Deed::bulk_copy &&
+            round(write) < round(read) && !has_proxy_fence_)
+          doubt(touch(read).site, read.at, "is written and then read by a bulk copy, with no fence.proxy.async");
         // The CUDA C++ Programming Guide reads through `volatile` in place of acquiring.
         const bool follows_guide = found == Order::unacquired && touch(read).is_volatile;
         if (found != Order::ordered) {
@@ -240,6 +249,7 @@ class Auditor {
   Causality causality_;
   std::vector<Located> touches_;
   Audit found_;
+  bool has_proxy_fence_ = std::ranges::any_of(setting_.plan.kernel->code, is_global_proxy_fence);
 };
 
 }  // namespace

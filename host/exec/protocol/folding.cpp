@@ -87,7 +87,15 @@ Value make_guess(Cta& cta, Lane lane, unsigned width, const Place& place) {
 void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned width, const Value& guess,
                   const Value& value, Update how) {
   Values& values = cta.values;
-  if (value == guess) return;
+  if (value == guess) {
+    if (how.lock == 0) return;
+    // Writing back what was read undoes any write that the lock does not keep out, so it counts as adding nothing.
+    const Type element = cta.memory.element_type(targets.allocation);
+    how.op = Update::Op::add;
+    const Type word = width == 64 ? Type::u64 : width == 32 ? Type::u32 : width == 16 ? Type::u16 : Type::u8;
+    how.type = is_float(element) && bit_size(element) == width ? element : word;
+    return cta.memory.store(targets, targets.each.front(), skip, width / 8, {}, how, Deed::atomic);
+  }
   const bool is_packed =
       value.tag.kind == Kind::pair || (value.tag.kind == Kind::word && cta.store().op(value.term()) == Op::concat);
   if (width > 16 && is_packed) {
