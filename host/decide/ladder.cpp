@@ -1,5 +1,6 @@
 #include "decide/ladder.h"
 
+#include "decide/exact/evaluator.h"
 #include "decide/literals/demand.h"
 #include "decide/literals/match.h"
 #include "decide/piecewise.h"
@@ -19,6 +20,15 @@ constexpr smt::Limits kOptionalLimits{.steps = 200'000, .terms = 500};
 constexpr unsigned kMaxThorough = 2;
 
 bool is_impossible(const smt::Outcome& outcome) { return std::holds_alternative<smt::Impossible>(outcome); }
+
+/// Whether both sides are one integer that depends on no input, as when it comes from comparing irrational constants.
+bool is_one_constant(const term::Store& store, reduce::CellPair pair, const Budget& budget) {
+  if (pair.reference.sort() == term::Sort::real) return false;
+  exact::Evaluator evaluator(store, std::array{pair.reference, pair.candidate}, budget);
+  if (!evaluator.variables().empty()) return false;
+  const exact::Value reference = evaluator.value(pair.reference);
+  return reference.identical(evaluator.value(pair.candidate));
+}
 
 }  // namespace
 
@@ -96,6 +106,7 @@ std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const li
 }
 
 Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const literals::Readings& readings) {
+  if (is_one_constant(bench_.store, as_read, bench_.budget)) return Agrees{};
   const bool thorough = unsettled_ < kMaxThorough;
   if (thorough && (favourite_ == Rung::long_proof ? proves_at_length(as_read) : proves_quickly(as_read)))
     return Agrees{};

@@ -81,7 +81,7 @@ def judge(case: Case, report: Table, exit_code: int) -> tuple[Outcome, str]:
     verdict = report["verdict"]
     if exit_code != EXIT_CODES[verdict]:
         return Outcome.WRONG, f"{verdict} with exit code {exit_code}"
-    if verdict == "unknown":
+    if verdict == "unknown" and "unknown" not in case.labels["expect"].split(" | "):
         return Outcome.OPEN, report["reason"]
     answer = f"unsafe {report['kind']}" if verdict == "unsafe" else verdict
     if answer not in case.labels["expect"].split(" | "):

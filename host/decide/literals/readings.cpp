@@ -77,7 +77,14 @@ reduce::CellPair AsRead::operator()(reduce::CellPair pair) {
     masks_.look_under(pair.reference);
     masks_.look_under(pair.candidate);
   }
-  return {apply(pair.reference), apply(pair.candidate)};
+  const reduce::CellPair read{apply(pair.reference), apply(pair.candidate)};
+  if (!readings_.has_masks() || !read.reference.has(TermId::kNonFinite)) return read;
+  const TermId unmasked = numbers_.apply(pair.reference);
+  if (unmasked == read.reference) return read;
+  // Nothing is asked of a candidate where the reference is NaN, so where a mask would make it so, none is read.
+  const TermId spoiled = store_.split(read.reference).nan;
+  return {store_.select(spoiled, unmasked, read.reference),
+          store_.select(spoiled, numbers_.apply(pair.candidate), read.candidate)};
 }
 
 TermId AsRead::apply(TermId root) {

@@ -83,7 +83,9 @@ Pieces Exponents::work_out(Op base, TermId term, TermId scale) {
     case Op::subtract: return combine(of(base, in[0], scale), of(base, in[1], scale), op == Op::add ? 1 : -1);
     case Op::negate: return combine(zero, of(base, in[0], scale), -1);
     case Op::multiply: return of_product(base, in[0], in[1], scale).value_or(atom);
-    case Op::divide: return of_product(base, in[0], store_.make(Op::divide, term::kOne, in[1]), scale).value_or(atom);
+    case Op::divide:
+      if (facts_[in[1]].varies) return atom;
+      return of_product(base, in[0], store_.make(Op::divide, term::kOne, in[1]), scale).value_or(atom);
     case Op::sum: {
       Pieces total = zero;
       for (const auto& [left, right] : products_of(store_, term)) {
