@@ -7,6 +7,7 @@ endif()
 
 option(KERNEQ_TESTS "Build the tests" OFF)
 option(KERNEQ_BENCH "Build the benchmarks" OFF)
+option(KERNEQ_PYTHON "Build the Python package" OFF)
 option(KERNEQ_UNITY "Compile the files of a folder together" ON)
 option(KERNEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
@@ -18,6 +19,9 @@ foreach(stage base spec lower ptx term eval exec capture reduce decide report ch
   add_subdirectory(host/${stage})
 endforeach()
 include(cmake/Package.cmake)
+if(KERNEQ_PYTHON)
+  add_subdirectory(python)
+endif()
 
 if(KERNEQ_TESTS)
   enable_testing()

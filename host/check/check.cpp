@@ -11,6 +11,7 @@
 #include "check/kernels.h"
 #include "check/safety.h"
 #include "eval/backend.h"
+#include "spec/python.h"
 
 namespace kerneq {
 namespace {
@@ -179,6 +180,9 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
 
 Report check(const Spec& spec, const Options& options) {
   validate(spec);
+  if (const Launch* launch = spec::first_in_python(spec)) {
+    throw InputError(launch->where, "a side in Python needs the Python package: call kerneq.check_file there");
+  }
   eval::require(options.backend);
   const std::optional<Spec> flagged = with_flags(spec);
   const Spec& inner = flagged ? *flagged : spec;

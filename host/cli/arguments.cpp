@@ -9,6 +9,7 @@
 #include <cmath>
 
 #include "base/suggest.h"
+#include "cli/python.h"
 
 namespace kerneq::cli {
 namespace {
@@ -97,13 +98,22 @@ void add_options(CLI::App& check, Request& request) {
       "--no-templates", [&] { options.templates = false; }, "Run every CTA");
   option("--cache-dir", "FOLDER", "Where compiled PTX is kept [~/.cache/kerneq]",
          [&](Text text) { options.cache = text; });
+  const auto for_python = [&](Text) { request.is_for_python = true; };
+  option("--save", "F.toml", "With a side in Python: write what was captured as a check file", for_python);
+  option("--configurations", "N", "With a side in Python: check only N autotuned configurations", for_python);
+  option("--tuning-budget", "SECONDS", "With a side in Python: start no autotuned configuration after this",
+         for_python);
 }
 
 /// A guess at what was meant by the first argument that nothing took.
 std::string suggestion(const CLI::App& app, const CLI::App& check) {
   const std::vector<std::string> unused = app.remaining(true);
   if (unused.empty()) return "";
-  if (!check.parsed()) return did_you_mean(unused.front(), {"check"});
+  if (!check.parsed()) {
+    std::vector<std::string> commands{"check"};
+    for (const PythonCommand& command : kPythonCommands) commands.emplace_back(command.name);
+    return did_you_mean(unused.front(), commands);
+  }
   std::vector<std::string> names;
   for (const CLI::Option* option : check.get_options()) names.push_back(option->get_name());
   return did_you_mean(unused.front().substr(0, unused.front().find('=')), names);
@@ -121,6 +131,7 @@ std::variant<Request, int> parse_arguments(int argc, const char* const* argv) {
   CLI::App& check = *app.add_subcommand("check", "Check the candidate of a check file against its reference");
   check.add_option("FILE", file, "The check file (TOML)")->required()->type_name("");
   add_options(check, request);
+  for (const PythonCommand& command : kPythonCommands) app.add_subcommand(command.name, command.summary);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

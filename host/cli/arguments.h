@@ -15,6 +15,7 @@ struct Request {
   Shape overrides;
   Options options;
   bool json = false;
+  bool is_for_python = false;  ///< whether it has an option that only a side in Python can use
   std::filesystem::path witness_file;
 };
 

@@ -3,9 +3,11 @@
 #include <cstdlib>
 
 #include "cli/arguments.h"
+#include "cli/python.h"
 #include "cli/terminal.h"
 #include "cli/watchdog.h"
 #include "report/words.h"
+#include "spec/python.h"
 
 namespace kerneq::cli {
 namespace {
@@ -14,7 +16,7 @@ void tell(const std::string& message) { std::fputs((report::printable(message) +
 
 class Command {
  public:
-  explicit Command(Request request) : request_(std::move(request)) {}
+  Command(Request request, char** arguments) : request_(std::move(request)), arguments_(arguments) {}
 
   int run() {
     Options options = request_.options;
@@ -25,6 +27,9 @@ class Command {
                        .abandon = [&](const std::exception_ptr& error) { std::_Exit(fail(error, watchdog)); }});
     try {
       spec_ = watchdog.run([&] { return load_spec(request_.file, request_.overrides); });
+      if (spec::first_in_python(spec_) != nullptr) hand_to_python(arguments_);
+      if (request_.is_for_python)
+        throw InputError({request_.file.string()}, "--save and the options for autotuners need a side in Python");
       const Report report = watchdog.run([&] { return check(spec_, options); });
       if (*options.cancel) throw Cancelled();
       const int code = print(report);
@@ -76,6 +81,7 @@ class Command {
   }
 
   Request request_;
+  char** arguments_;
   Spec spec_;
   ProgressLine progress_;
 };
@@ -84,7 +90,9 @@ class Command {
 }  // namespace kerneq::cli
 
 int main(int argc, char** argv) {
+  if (argc > 1 && kerneq::cli::runs_in_python(argv[1])) kerneq::cli::hand_to_python(argv);
   const auto parsed = kerneq::cli::parse_arguments(argc, argv);
-  if (const auto* request = std::get_if<kerneq::cli::Request>(&parsed)) return kerneq::cli::Command(*request).run();
+  if (const auto* request = std::get_if<kerneq::cli::Request>(&parsed))
+    return kerneq::cli::Command(*request, argv).run();
   return std::get<int>(parsed);
 }

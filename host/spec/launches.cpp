@@ -8,6 +8,7 @@
 
 #include "spec/arguments.h"
 #include "spec/expression.h"
+#include "spec/python.h"
 
 namespace kerneq::spec {
 namespace {
@@ -83,7 +84,7 @@ std::string read_function(const Value& function, const Value& table) {
 
 void validate_function(const Launch& launch, std::string_view extension) {
   const Location where = launch.where_is("function");
-  if (extension != ".cu") throw InputError(where, "a host function needs a .cu source");
+  if (extension == ".ptx") throw InputError(where, "a host function needs a .cu source, or a .py one");
   if (!launch.kernel.empty()) throw InputError(where, "a launch cannot have both a kernel and a function");
   // The name may be pasted into C++, where it must be no more than a name.
   const auto is_allowed = [](char c) {
@@ -127,9 +128,14 @@ int capability(const Launch& launch) {
 
 Launch read_launch(const Value& table, const Spec& spec) {
   const std::string owner = "[[" + table.key + "]]";
-  table.allow_keys(
-      {"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
-      owner);
+  const Value* source = table.find("source");
+  if (source != nullptr && is_python(source->as_string())) {
+    check_python_keys(table, owner, spec);
+  } else {
+    table.allow_keys(
+        {"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
+        owner);
+  }
   Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(), .where = table.where()};
   for (const Value& item : table.items) launch.key_lines[item.key] = item.line;
   read_compiler_options(table, spec.shape, launch);
@@ -149,8 +155,9 @@ Launch read_launch(const Value& table, const Spec& spec) {
 
 void validate_launch(const Launch& launch, const Spec& spec) {
   const std::string extension = absl::AsciiStrToLower(launch.source.extension().string());
-  if (extension != ".cu" && extension != ".ptx") {
-    throw InputError(launch.where_is("source"), fmt::format("the source {} is not a .cu or .ptx file",
+  if (is_python(launch.source)) validate_python_arguments(launch);
+  if (extension != ".cu" && extension != ".ptx" && extension != ".py") {
+    throw InputError(launch.where_is("source"), fmt::format("the source {} is not a .cu, .ptx or .py file",
                                                             in_quotes(launch.source.filename().string())));
   }
   if (!launch.function.empty()) {

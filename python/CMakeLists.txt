@@ -1,0 +1,25 @@
+# The extension module, and what a wheel holds beside the Python sources.
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(kerneq_native NB_STATIC NB_SUPPRESS_WARNINGS native/module.cpp native/run.cpp)
+target_link_libraries(kerneq_native PRIVATE kerneq_check kerneq_spec kerneq_report)
+target_compile_definitions(kerneq_native PRIVATE KERNEQ_VERSION="${PROJECT_VERSION}")
+target_link_options(kerneq_native PRIVATE LINKER:--exclude-libs,ALL)
+
+# With links to the sources beside the module, this folder of the build can go on PYTHONPATH.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/kerneq)
+set_target_properties(kerneq_native PROPERTIES
+  OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH_USE_LINK_PATH ON)
+file(MAKE_DIRECTORY ${package}/bin)
+file(CREATE_LINK ${PROJECT_BINARY_DIR}/kerneq ${package}/bin/kerneq SYMBOLIC)
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/kerneq kerneq/[a-z]* kerneq/_*.py*)
+foreach(entry ${entries})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/kerneq/${entry} ${package}/${entry} SYMBOLIC)
+endforeach()
+
+install(TARGETS kerneq_native DESTINATION kerneq COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS kerneq DESTINATION kerneq/bin COMPONENT python EXCLUDE_FROM_ALL)

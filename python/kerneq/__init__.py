@@ -1,0 +1,40 @@
+"""Checks that a GPU kernel computes the same function as its reference, for every input, with no GPU."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from .api import NotEquivalent, assert_equivalent, check, check_file, configured, device
+from .errors import InputError, Line, require_torch
+from .options import Options
+from .report import Report
+
+if TYPE_CHECKING:
+    from .inputs import Input, tensor
+    from .kernels import Kernel
+
+__version__ = _native.version
+__all__ = [
+    "Input",
+    "InputError",
+    "Kernel",
+    "Line",
+    "NotEquivalent",
+    "Options",
+    "Report",
+    "assert_equivalent",
+    "check",
+    "check_file",
+    "configured",
+    "device",
+    "tensor",
+]
+
+_NEED_TORCH = {"Input": ".inputs", "tensor": ".inputs", "Kernel": ".kernels"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _NEED_TORCH:
+        raise AttributeError(f"module 'kerneq' has no attribute '{name}'")
+    require_torch()
+    return getattr(importlib.import_module(_NEED_TORCH[name], __name__), name)

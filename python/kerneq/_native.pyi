@@ -1,0 +1,64 @@
+"""The C++ library. `include/kerneq` says what each of these means."""
+
+import enum
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+version: str
+
+class InputError(ValueError): ...
+
+class Tensor:
+    name: str
+    type: str
+    shape: list[int]
+    strides: list[int]
+    by_value: bool
+    line: int
+    values: list[float]
+
+class Launch:
+    source: Path
+    function: str
+    line: int
+    args: list[tuple[int, int] | int | float | None]
+    """A pair is a position in `Spec.tensors` and an element of that tensor."""
+
+class Spec:
+    shape: dict[str, int]
+    tensors: list[Tensor]
+    reference: list[Launch]
+    candidate: list[Launch]
+
+class Backend(enum.Enum):
+    auto = 0
+    cpu = 1
+    cuda = 2
+
+class Options:
+    backend: Backend
+    threads: int
+    timeout: float | None
+    max_memory: int | None
+    max_steps: int
+    strict: bool
+    seed: int
+    cache: Path
+    templates: bool
+    assume_converged_warps: bool
+
+class Report:
+    assumptions: list[str]
+    warnings: list[str]
+    @staticmethod
+    def unknown(reason: str, /) -> Report: ...
+    def json(self, spec: Spec, /) -> str: ...
+    def text(self, spec: Spec, colour: bool, /) -> str: ...
+    def witness(self, spec: Spec, /) -> dict[str, tuple[float, dict[int, float]]] | None:
+        """For each symbolic tensor: the value of most of its elements, and the others by flat index."""
+
+    def save_witness(self, spec: Spec, file: Path, /) -> bool: ...
+
+def load_spec(file: Path, overrides: Mapping[str, int], /) -> Spec: ...
+def parse_spec(text: str, file: Path, overrides: Mapping[str, int], /) -> Spec: ...
+def check(spec: Spec, options: Options, on_progress: Callable[[str, int, int], object], /) -> Report: ...

@@ -1,0 +1,156 @@
+"""The functions that tests call."""
+
+import functools
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from . import _native
+from .errors import InputError, Undecided, require_torch, user_line
+from .options import Options, Session
+from .report import Report, unchecked
+
+if TYPE_CHECKING:
+    from .functions import Functions
+
+Function = Callable[..., Any]
+
+
+def check(
+    reference: Function | None,
+    candidate: Function,
+    *args: Any,
+    backward: bool = False,
+    may_overwrite: Any = (),
+    device: str | None = None,
+    require_launch: bool = True,
+    **options: Unpack[Options],
+) -> Report:
+    """Whether two functions are safe and give the same results, over the reals, for all inputs that `args` describe.
+
+    A side is a function or a module, made of PyTorch operations and launches. With no reference, the candidate's safety
+    alone is checked. An argument is a `kerneq.tensor`, an example tensor, or any other value, which is passed on.
+
+    `backward` also compares the gradients. `may_overwrite` lists the inputs that a side may consume, as themselves, by
+    name or by position. `device` is "A100" or "H100". A candidate that launches no kernel is an error, unless
+    `require_launch` is false. An exception that a side raises comes out of here.
+    """
+    require_torch()
+    from .functions import Functions
+    from .replay import replay_test
+
+    session, line = Session(options), user_line()
+    sides = {"candidate": candidate} if reference is None else {"reference": reference, "candidate": candidate}
+    for side, function in sides.items():
+        if not callable(function):
+            raise TypeError(f"the {side} must be a function or a module, and not {function!r}; see also check_file")
+    functions = Functions(sides, args, backward, line)
+    marks: Collection[Any] = may_overwrite if isinstance(may_overwrite, list | tuple | set) else [may_overwrite]
+    report = check_functions(functions, marks, device, require_launch, session)
+    report._replay = functools.partial(replay_test, functions)
+    return report
+
+
+def check_functions(
+    functions: "Functions", may_overwrite: Collection[Any], device: str | None, require_launch: bool, session: Session
+) -> Report:
+    from .capture.machine import chosen_device
+    from .checking import Checker, Problem
+
+    problem = Problem(functions.interface, functions.bodies(), chosen_device(device), functions.line, require_launch)
+    try:
+        functions.declare(may_overwrite)
+    except Undecided as reason:
+        return unchecked("unknown", f"{functions.line}: {reason}", functions.interface.assumptions)
+    return Checker(problem, session).run()
+
+
+def assert_equivalent(
+    reference: Function,
+    candidate: Function,
+    *args: Any,
+    allow_unknown: bool = False,
+    backward: bool = False,
+    may_overwrite: Any = (),
+    device: str | None = None,
+    require_launch: bool = True,
+    **options: Unpack[Options],
+) -> Report:
+    """As `check`, but raises an `AssertionError` that starts with the verdict, and has the report as its `report`."""
+    __tracebackhide__ = True
+    if not callable(reference):
+        raise TypeError(f"the reference must be a function or a module, and not {reference!r}")
+    report = check(
+        reference,
+        candidate,
+        *args,
+        backward=backward,
+        may_overwrite=may_overwrite,
+        device=device,
+        require_launch=require_launch,
+        **options,
+    )
+    if report or (allow_unknown and report.verdict == "unknown"):
+        return report
+    raise NotEquivalent(report)
+
+
+class NotEquivalent(AssertionError):
+    def __init__(self, report: Report) -> None:
+        replay = "\nThis error's report.replay_test() gives a test that shows it on a GPU." * (report.exit_code == 1)
+        super().__init__(report.text + replay)
+        self.report = report
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return AssertionError, self.args
+
+
+def check_file(
+    file: str | os.PathLike[str], shape: Mapping[str, int] | None = None, **options: Unpack[Options]
+) -> Report:
+    """Runs a check file; `shape` overrides its `[shape]`. PyTorch is needed only if a side is in Python."""
+    session = Session(options)
+    spec = _native.load_spec(Path(file), dict(shape or {}))
+    if any(launch.source.suffix.lower() == ".py" for launch in (*spec.reference, *spec.candidate)):
+        require_torch()
+        from .python_sides import check_with_python
+
+        return check_with_python(Path(file), spec, session)
+    try:
+        return Report(session.check(spec), spec)
+    except Undecided as reason:
+        return unchecked("unknown", str(reason))
+    finally:
+        session.show("")
+
+
+def configured(function: Function, **settings: Any) -> Function:
+    """The function with other options or constexprs in its Triton launches, such as `num_warps=8` or `BLOCK=64`."""
+    from .capture.tuning import overriding
+
+    if not settings:
+        raise InputError("configured() needs a setting, such as num_warps=8")
+
+    @functools.wraps(function, updated=())
+    def with_settings(*args: Any, **kwargs: Any) -> Any:
+        with overriding(settings):
+            return function(*args, **kwargs)
+
+    with_settings.kerneq_settings = settings  # type: ignore[attr-defined]
+    return with_settings
+
+
+@contextmanager
+def device(name: str) -> Iterator[None]:
+    """Within this, PyTorch and Triton describe that GPU, and checks are for it.
+
+    Import under it a library that looks at the GPU when it is imported, as fla and FlagGems do.
+    """
+    require_torch()
+    from .capture.devices import device_named
+    from .capture.machine import seeing
+
+    with seeing(device_named(name)):
+        yield

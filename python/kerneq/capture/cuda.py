@@ -1,0 +1,93 @@
+"""Stand-ins for `torch.cuda`, which answer from a device's profile."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from typing import Any, NoReturn
+from unittest.mock import patch
+
+import torch
+
+from .devices import Device
+from .recording import give_up
+
+GPU = torch.device("cuda", 0)
+
+
+def _answer(value: Any) -> Callable[..., Any]:
+    return lambda *_, **__: value
+
+
+def _refusal(what: str) -> Callable[..., NoReturn]:
+    return lambda *_, **__: give_up(f"{what} is not modelled")
+
+
+class _Event:
+    def __init__(self, *_: Any, **__: Any) -> None: ...
+
+    record = wait = synchronize = _answer(None)
+    query = _answer(True)
+    elapsed_time = _refusal("timing a launch")
+
+
+class _Stream:
+    """Any but the default one may be made, and may not be used: its launches could race."""
+
+    cuda_stream = stream_id = device_index = 0
+    device = GPU
+
+    def __init__(self, *_: Any, **__: Any) -> None: ...
+
+    wait_stream = wait_event = synchronize = _answer(None)
+    record_event = _answer(_Event())
+
+    def __enter__(self) -> None:
+        if self is not _DEFAULT_STREAM:
+            give_up("a second stream in Python is not modelled")
+
+    def __exit__(self, *_: object) -> None: ...
+
+
+_DEFAULT_STREAM = _Stream()
+
+
+class _Guard(nullcontext[None]):
+    idx = 0
+
+    def __init__(self, *_: Any, **__: Any) -> None:
+        super().__init__()
+
+
+@contextmanager
+def torch_sees(device: Device) -> Iterator[None]:
+    answers = {
+        "is_available": True,
+        "is_initialized": True,
+        "is_bf16_supported": True,
+        "is_tf32_supported": True,
+        "is_current_stream_capturing": False,
+        "device_count": 1,
+        "current_device": 0,
+        "_exchange_device": 0,
+        "_maybe_exchange_device": 0,
+        "current_stream": _DEFAULT_STREAM,
+        "default_stream": _DEFAULT_STREAM,
+        "get_device_capability": (device.major, device.minor),
+        "get_device_name": device.name,
+        "get_device_properties": device,
+        "mem_get_info": (device.total_memory, device.total_memory),
+        **dict.fromkeys(("memory_allocated", "memory_reserved", "max_memory_allocated"), 0),
+        **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all")),
+    }
+    replacements = {
+        **{name: _answer(value) for name, value in answers.items()},
+        **dict.fromkeys(("device", "device_of", "_DeviceGuard"), _Guard),
+        "Stream": _Stream,
+        "Event": _Event,
+        "stream": lambda stream: stream or _DEFAULT_STREAM,
+        "set_stream": _Stream.__enter__,
+        "graph": _refusal("a CUDA graph"),
+    }
+    with ExitStack() as patches:
+        patches.enter_context(patch.multiple(torch.cuda, **replacements))
+        patches.enter_context(patch.multiple(torch.cuda.nvtx, range_push=_answer(0), range_pop=_answer(0)))
+        yield

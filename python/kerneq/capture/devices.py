@@ -1,0 +1,52 @@
+"""The GPUs that a wrapper can be told it runs on."""
+
+import uuid
+from dataclasses import dataclass
+
+from ..errors import InputError
+
+
+@dataclass(frozen=True)
+class Device:
+    """Has the attributes of `torch.cuda.get_device_properties`."""
+
+    name: str
+    major: int
+    minor: int
+    multi_processor_count: int
+    shared_memory_per_block_optin: int
+    L2_cache_size: int
+    total_memory: int = 80 << 30
+    shared_memory_per_block: int = 48 << 10
+    max_threads_per_block: int = 1024
+    max_threads_per_multi_processor: int = 2048
+    regs_per_multiprocessor: int = 65536
+    warp_size: int = 32
+    is_integrated: int = 0
+    is_multi_gpu_board: int = 0
+    gcnArchName: str = ""
+    uuid = uuid.UUID(int=0)
+
+    @property
+    def capability(self) -> int:
+        return 10 * self.major + self.minor
+
+    @property
+    def shared_memory_per_multiprocessor(self) -> int:
+        return self.shared_memory_per_block_optin + 1024
+
+
+DEVICES = {
+    "A100": Device("NVIDIA A100-SXM4-80GB", 8, 0, 108, 163 << 10, 40 << 20),
+    "H100": Device("NVIDIA H100 80GB HBM3", 9, 0, 132, 227 << 10, 50 << 20),
+}
+DEFAULT_DEVICE = "A100"
+
+
+def device_named(name: str) -> Device:
+    """By its model or its architecture."""
+    for model, device in DEVICES.items():
+        if str(name).lower() in (model.lower(), f"sm_{device.capability}", f"sm_{device.capability}a"):
+            return device
+    known = " or ".join(f'"{model}" ("sm_{device.capability}")' for model, device in DEVICES.items())
+    raise InputError(f'there is no device profile "{name}"; take {known}')

@@ -1,0 +1,192 @@
+"""Records each ATen operation, as the kernels that stand for it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch._decomp import decomposition_table
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from ..lowering import REWRITES, RULES
+from ..lowering.registry import aten, cells
+from ..program import Step, is_address, pointer_to
+from . import host_reads
+from .disguise import Disguise
+from .recording import Recording
+
+Operation = Any
+Arguments = Sequence[Any]
+Named = Mapping[str, Any]
+
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_ALSO_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes, aten.is_same_size)
+_MOST_DEPTH = 32
+
+
+def _tensors(values: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+def _is_whole(tensor: torch.Tensor) -> bool:
+    buffer = pointer_to(tensor).buffer
+    return tensor.is_contiguous() and tensor.dtype == buffer.dtype and tensor.numel() == buffer.elements
+
+
+def _is_cpu(named: Named) -> bool:
+    return named.get("device") is None or torch.device(named["device"]).type == "cpu"
+
+
+class Dispatch(TorchDispatchMode):
+    def __init__(self, recording: Recording) -> None:
+        super().__init__()
+        self._recording = recording
+        self._open: list[Operation] = []
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Saves importing the compiler."""
+        return False
+
+    def __torch_dispatch__(self, func: Operation, types: Any, args: Arguments = (), kwargs: Named | None = None) -> Any:
+        named = dict(kwargs or {})
+        with torch._C.DisableTorchFunction(), self._recording.noting_doubts():
+            # Only C++ and the host's own reads get here with nothing on the device.
+            if _is_cpu(named) and not any(tensor.is_meta for tensor in _tensors((args, named))):
+                return func(*args, **named)
+            args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, named))
+            self._open.append(func)
+            try:
+                return self._run(func, args, named)
+            finally:
+                self._open.pop()
+
+    def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if torch.Tag.nondeterministic_seeded in op.tags:
+            self._recording.give_up(f"{op} draws random numbers, which are not modelled")
+        if any(isinstance(leaf, int) and is_address(leaf) for leaf in tree_leaves((args, named))):
+            self._recording.give_up("a tensor of pointers is not modelled")
+        ways = (self._on_host, self._rewritten, self._by_rule, self._as_view, self._in_place, self._decomposed)
+        if len(self._open) <= _MOST_DEPTH:
+            for way in ways:
+                if (result := way(op, args, named)) is not NotImplemented:
+                    return result
+        return host_reads.evaluate(self._recording, op, args, named, blame=self._open)
+
+    def _within(self, function: Callable[..., Any], args: Arguments, named: Named) -> Any:
+        """Calls a function whose own operations are to be recorded."""
+        with self:
+            return function(*args, **named)
+
+    def _on_host(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if op in host_reads.REWRITES:
+            return self._within(host_reads.REWRITES[op], args, named)
+        return host_reads.answer(self._recording, op, args, named)
+
+    def _rewritten(self, op: Operation, args: Arguments, named: Named) -> Any:
+        result = self._within(REWRITES[op], args, named) if op in REWRITES else NotImplemented
+        if result is NotImplemented or op.overloadpacket in (aten.index, aten.index_put):
+            return result
+        return tree_map(self._laid_out, self._unshared(result, args), op(*args, **named))
+
+    def _laid_out(self, result: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+        """A kernel that comes later is given the strides that PyTorch would choose."""
+        layouts = zip(model.shape, model.stride(), result.stride(), strict=True)
+        if result.dtype == model.dtype and all(extent == 1 or a == b for extent, a, b in layouts):
+            return result
+        return self._copy(self._recording.allocate(model), result)
+
+    def _unshared(self, result: Any, args: Arguments) -> Any:
+        """A result that is an argument, as a sum over no axes can be, must not change with it."""
+        given = {pointer_to(tensor).buffer for tensor in _tensors(args)}
+
+        def own(tensor: torch.Tensor) -> Any:
+            return self._within(torch.clone, [tensor], {}) if pointer_to(tensor).buffer in given else tensor
+
+        return tree_map_only(torch.Tensor, own, result)
+
+    def _by_rule(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if op not in RULES:
+            return NotImplemented
+        results = tree_map_only(torch.Tensor, self._recording.allocate, op(*args, **named))
+        self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
+        return results
+
+    def _emit(self, steps: list[Step], results: Any, op: Operation, args: Arguments, named: Named) -> None:
+        self._recording.emit(steps)
+        if not steps:
+            return
+        shadows, outs = self._recording.shadows, _tensors(results)
+        targets = {pointer_to(out).buffer for out in outs}
+        sources = {buffer for step in steps for buffer in step.buffers()} - targets
+        values = host_reads.follow(shadows, op, args, named) if shadows.can_follow(sources, targets) else None
+        for out, value in zip(outs, _tensors(values) or [None] * len(outs), strict=True):
+            shadows.write(out, value, sources)
+
+    def _copy(self, target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
+        aten.copy_(target, source)
+        if pointer_to(source).buffer is pointer_to(target).buffer:
+            source = self._within(torch.clone, [source], {})
+        source = source[(0,) * max(source.dim() - target.dim(), 0)]
+        steps = list(cells(target, lambda k: k.read(source)))
+        if source.dtype == target.dtype and source.shape == target.shape and _is_whole(source) and _is_whole(target):
+            steps = [replace(step, copies=(pointer_to(source).buffer, pointer_to(target).buffer)) for step in steps]
+        self._emit(steps, target, aten.clone, [source], {})
+        return target
+
+    def _as_view(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if op.has_kernel_for_dispatch_key(_COMPOSITE):
+            return self._within(op.decompose, args, named)
+        if op is aten.resize_.default:
+            return self._resize(args[0], args[1])
+        is_view = op.is_view or torch.Tag.inplace_view in op.tags or op.overloadpacket in _ALSO_VIEWS
+        return op(*args, **named) if is_view and op.namespace in ("aten", "prims") else NotImplemented
+
+    def _resize(self, tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+        if list(tensor.shape) == list(shape):
+            return tensor
+        if tensor.numel() > 0:
+            self._recording.give_up("resizing a tensor that has elements is not modelled")
+        fresh = self._recording.allocate(tensor.new_empty(shape))
+        return tensor.set_(fresh.untyped_storage(), 0, (0,), (1,)).as_strided_(shape, fresh.stride())
+
+    def _in_place(self, op: Operation, args: Arguments, named: Named) -> Any:
+        """As the operation that makes a new tensor, and a copy."""
+        if op is aten.copy_.default:
+            return self._copy(args[0], args[1])
+        if op.namespace != "aten" or not op._schema.is_mutable:
+            return NotImplemented
+        outs = [argument.name for argument in op._schema.arguments if argument.is_out]
+        name = op.overloadpacket.__name__
+        if outs and all(isinstance(named[out], torch.Tensor) for out in outs):
+            inputs = {key: value for key, value in named.items() if key not in outs}
+            if not _tensors(args):
+                inputs |= {"dtype": named[outs[0]].dtype, "device": "meta"}
+            results = _tensors(self._within(op.overloadpacket, args, inputs))
+            done = [self._copy(self._resize(named[o], r.shape), r) for o, r in zip(outs, results, strict=True)]
+            return done[0] if len(done) == 1 else tuple(done)
+        if name.endswith("_") and hasattr(aten, name[:-1]) and isinstance(args[0], torch.Tensor):
+            return self._copy(args[0], self._within(getattr(aten, name[:-1]), args, named))
+        return NotImplemented
+
+    def _decomposed(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if op.namespace == "prims":
+            # A primitive is run by the ATen operation that may have just been decomposed into it.
+            if op in self._open[:-1] or not hasattr(op, "impl_aten"):
+                return NotImplemented
+            return self._within(op.impl_aten, args, named)
+        if op in decomposition_table:
+            result = self._within(decomposition_table[op], args, named)
+            return result if result is NotImplemented or op._schema.is_mutable else self._unshared(result, args)
+        return NotImplemented if op.namespace == "aten" else self._custom(op, args, named)
+
+    def _custom(self, op: Operation, args: Arguments, named: Named) -> Any:
+        """Runs the function of a `custom_op` or `triton_op`, where the `meta` device would run its fake."""
+        definition = torch._library.custom_ops.OPDEFS.get(op._schema.name)
+        functions = {} if definition is None else definition._backend_fns
+        function = functions.get("cuda") or functions.get(None)
+        if function is None:
+            return NotImplemented
+        with torch._C._EnableTorchFunction(), Disguise(self._recording), Dispatch(self._recording):
+            return function(*args, **named)

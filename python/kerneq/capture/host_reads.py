@@ -1,0 +1,67 @@
+"""The operations through which the host sees what is in a tensor."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from ..lowering.kernel import Kernel
+from ..lowering.registry import aten
+from .recording import Recording
+from .shadows import Shadows
+
+REWRITES: dict[Any, Callable[..., Any]] = {
+    aten.equal.default: lambda a, b: a.shape == b.shape and (a == b).all().item(),
+    aten.allclose.default: lambda *args: torch.isclose(*args).all().item(),
+}
+
+_SYMBOLIC = "depends on a symbolic input; give that input `values`"
+
+
+def answer(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    """NotImplemented for an operation that is no host read."""
+    if op.overloadpacket is aten._assert_async:
+        k = Kernel((), torch.bool)
+        k.emit("trap", when=~k.read(args[0].reshape(())))
+        return recording.emit([k.step()])
+    is_item = op is aten._local_scalar_dense.default
+    if not is_item and not (op is aten._to_copy.default and str(named.get("device")) == "cpu"):
+        return NotImplemented
+    if (values := recording.read(args[0])) is not None:
+        return op(values, **named)
+    if is_item and args[0].dtype == torch.bool:
+        return recording.branch(args[0])
+    return recording.give_up(f"the host reads a tensor that {_SYMBOLIC}")
+
+
+def follow(shadows: Shadows, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    """The results of an operation that reads only concrete tensors, or None if the CPU cannot compute them."""
+
+    def on_cpu(tensor: torch.Tensor) -> torch.Tensor:
+        values = shadows.of(tensor)
+        return torch.empty_like(tensor, device="cpu") if values is None else values
+
+    args, named = tree_map_only(torch.Tensor, on_cpu, (args, dict(named)))
+    try:
+        return op(*args, **{**named, "device": "cpu"} if "device" in named else named)
+    except (RuntimeError, IndexError):
+        return None
+
+
+def evaluate(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any], blame: Sequence[Any]) -> Any:
+    """An operation with no rule can still be run on concrete tensors, if it does not round.
+
+    `blame` has the operations that are being decomposed, outermost first.
+    """
+    tensors = [leaf for leaf in tree_leaves((args, named)) if isinstance(leaf, torch.Tensor)]
+    is_exact = op.namespace == "aten" and not op._schema.is_mutable
+    if is_exact and all(recording.read(tensor) is not None for tensor in tensors):
+        results = follow(recording.shadows, op, args, named)
+        leaves = tree_leaves(results)
+        if all(isinstance(leaf, torch.Tensor) and not leaf.is_floating_point() for leaf in leaves):
+            return tree_map_only(torch.Tensor, recording.constant, results)
+    if torch.Tag.dynamic_output_shape in op.tags:
+        recording.give_up(f"the shape that {op} gives {_SYMBOLIC}")
+    outer = "" if blame[0] is op else f" (it needs {op})"
+    return recording.give_up(f"the PyTorch operation {blame[0]} is not modelled{outer}")

@@ -1,0 +1,64 @@
+"""Puts the stand-ins for a GPU in place, and takes them away again."""
+
+import importlib.util
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from pathlib import Path
+
+from .. import _native
+from ..errors import InputError
+from .cuda import torch_sees
+from .devices import DEFAULT_DEVICE, Device, device_named
+
+TESTED = {"torch": ("2.14",), "triton": ("3.6", "3.7", "3.8")}
+"""The releases whose private parts are known to be as `disguise`, `dispatch` and `triton_hooks` expect."""
+
+_LOCK = threading.RLock()
+"""The patches are of the whole process."""
+_SEEN: list[Device] = []
+
+
+@cache
+def _has(package: str) -> bool:
+    if importlib.util.find_spec(package) is None:
+        return False
+    version: str = importlib.import_module(package).__version__
+    if ".".join(version.split(".")[:2]) not in TESTED[package] and not os.environ.get("KERNEQ_ANY_VERSION"):
+        raise InputError(
+            f"kerneq uses private parts of {package}, and is tested with {', '.join(TESTED[package])} but not with "
+            f"{version}; install one of those, or set KERNEQ_ANY_VERSION=1 to try this one"
+        )
+    return True
+
+
+def chosen_device(name: str | None = None) -> Device:
+    """By default, the one that is being seen."""
+    return _SEEN[-1] if name is None and _SEEN else device_named(name or DEFAULT_DEVICE)
+
+
+@contextmanager
+def seeing(device: Device) -> Iterator[None]:
+    """PyTorch and Triton answer questions about the GPU from a profile."""
+    with _LOCK, ExitStack() as patches:
+        _has("torch")
+        patches.enter_context(torch_sees(device))
+        if _has("triton"):
+            from .triton_hooks import triton_sees
+
+            patches.enter_context(triton_sees(device))
+        _SEEN.append(device)
+        patches.callback(_SEEN.pop)
+        yield
+
+
+@contextmanager
+def recording_launches(device: Device, cache: Path) -> Iterator[None]:
+    with seeing(device), ExitStack() as patches:
+        if _has("triton"):
+            from .triton_hooks import triton_records
+
+            patches.enter_context(triton_records(cache / f"triton-{_native.version}"))
+        yield

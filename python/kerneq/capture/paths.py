@@ -1,0 +1,61 @@
+"""Records a side along every path that its host code can take."""
+
+from collections.abc import Callable
+
+import torch
+
+from ..errors import InputError, Undecided, line_of_error
+from ..interface import Interface, Mismatch
+from ..lowering.kernel import Kernel
+from ..program import Step
+from .disguise import Disguise
+from .dispatch import Dispatch
+from .recording import Fork, Recording
+from .tuning import Unlaunchable
+
+Body = Callable[[Recording], None]
+
+_MOST_PATHS = 32
+
+
+def record(body: Body, interface: Interface) -> list[Step]:
+    """The steps of all paths, one path after the other. No input runs the steps of two."""
+    steps: list[Step] = []
+    errors: list[Exception] = []
+    pending: list[Fork | None] = [None]
+    paths = 0
+    while pending:
+        recording = Recording(interface, pending.pop())
+        paths += 1
+        if (error := _run(body, recording)) is not None:
+            errors.append(error)
+        steps += recording.own_steps()
+        pending += recording.forks
+        if paths + len(pending) > _MOST_PATHS:
+            raise Undecided(f"{steps[-1].line}: host reads of symbolic data give more than {_MOST_PATHS} paths")
+    if len(errors) == paths:
+        raise errors[0]
+    return steps
+
+
+def _run(body: Body, recording: Recording) -> Exception | None:
+    """An exception that only some inputs raise is returned, and becomes a trap, which no input may reach."""
+    raised = None
+    try:
+        with recording.activated(), Disguise(recording), Dispatch(recording):
+            body(recording)
+    except Exception as error:
+        is_ours = isinstance(error, Undecided | InputError | Unlaunchable)
+        if recording.doubt is None and (recording.guard is None or is_ours):
+            raise
+        raised = error
+    if recording.doubt is not None:
+        raise Undecided(recording.doubt)
+    launches = [step for step in recording.steps if step.is_users]
+    if recording.uses_autocast and launches:
+        raise Undecided(f"{launches[0].line}: the types that autocast would give this launch are not modelled")
+    if raised is not None:
+        k = Kernel((), torch.bool)
+        k.emit("trap")
+        recording.emit([k.step(line=None if isinstance(raised, Mismatch) else line_of_error(raised))])
+    return raised

@@ -1,0 +1,32 @@
+"""Two changes to a kernel's PTX."""
+
+import re
+from collections.abc import Set
+
+
+def guarded(ptx: str, kernel: str) -> str | None:
+    """The kernel with one more parameter, which points to a byte. It does nothing unless that byte is set."""
+    header = re.search(rf"(\.entry\s+{re.escape(kernel)}\s*\()([^)]*)(\)[^{{;]*\{{)", ptx)
+    if header is None:
+        return None
+    parameters = header[2].rstrip() + ("," if header[2].strip() else "") + " .param .u64 kerneq_guard"
+    test = (
+        " { .reg .u64 %address; .reg .u32 %byte; .reg .pred %off; ld.param.u64 %address, [kerneq_guard];"
+        " ld.global.u8 %byte, [%address]; setp.eq.u32 %off, %byte, 0; @%off ret; }"
+    )
+    return ptx[: header.start()] + header[1] + parameters + header[3] + test + ptx[header.end() :]
+
+
+_DEFAULTS = re.compile(r"(?<=// begin inline asm\n)(?:\s*mov\.u\d+ %\w+, 0x0;\n)+(?=\s*@%p\d+ ld\.global)")
+
+
+def without_defaults(ptx: str, places: Set[tuple[int, int]]) -> str | None:
+    """Takes out the zeros that Triton's masked loads start from, at these lines and columns. None if it finds none."""
+    parts = re.split(r"^(\s*\.loc\s+\d+\s+(\d+)\s+(\d+))", ptx, flags=re.MULTILINE)
+    text = parts[0]
+    for start in range(1, len(parts), 4):
+        directive, line, column, code = parts[start : start + 4]
+        if (int(line), int(column)) in places:
+            code = _DEFAULTS.sub(lambda found: "\n" * found[0].count("\n"), code)
+        text += directive + code
+    return None if text == ptx else text

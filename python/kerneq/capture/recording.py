@@ -1,0 +1,162 @@
+"""What one run of one side allocates and launches."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import torch
+
+from ..errors import Undecided, user_line
+from ..interface import Interface
+from ..lowering.kernel import Kernel
+from ..lowering.registry import cells
+from ..program import Buffer, Pointer, Step, flat_copy, pointer_to, steps_for
+from .ptx_edits import guarded
+from .shadows import Shadows
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A point at which the host branched on a symbolic condition."""
+
+    decisions: tuple[bool, ...]
+    """At the forks up to this one, for the path that has not been taken."""
+    steps: Sequence[Step]
+    allocations: Sequence[Buffer]
+
+
+class Recording:
+    """One path through the user's code. After a fork, its launches run only on the inputs that take that path."""
+
+    def __init__(self, interface: Interface, fork: Fork | None = None) -> None:
+        self.interface = interface
+        self.steps: list[Step] = []
+        self.shadows = Shadows()
+        self.forks: list[Fork] = []
+        self.guard: Buffer | None = None
+        self.doubt: str | None = None
+        """Why the recording is of no use. It stays, even if the user's code catches the exception."""
+        self.uses_autocast = False
+        self._start = fork or Fork((), (), ())
+        self._decisions: list[bool] = []
+        self._allocations: list[Buffer] = []
+        self._known: set[Buffer] = set()
+        self._stand_ins: dict[int, tuple[torch.Tensor, torch.Tensor]] = {}
+
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        token = _ACTIVE.set(self)
+        try:
+            yield
+        finally:
+            _ACTIVE.reset(token)
+
+    def own_steps(self) -> list[Step]:
+        """Those that no earlier path has made."""
+        if len(self._decisions) < len(self._start.decisions):
+            self._refuse_to_differ()
+        return self.steps[len(self._start.steps) :]
+
+    def allocate(self, like: torch.Tensor, contents: torch.Tensor | None = None) -> torch.Tensor:
+        layout = like.dtype, tuple(like.shape), like.stride()
+        if len(self._allocations) < len(self._start.allocations):
+            buffer = self._start.allocations[len(self._allocations)]
+            if (buffer.dtype, buffer.shape, buffer.strides) != layout:
+                self._refuse_to_differ()
+        else:
+            buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps)
+        self._allocations.append(buffer)
+        self._known.add(buffer)
+        return buffer.stand_in()
+
+    def constant(self, values: torch.Tensor) -> torch.Tensor:
+        """A new tensor on the device, with these values."""
+        return self.allocate(values.contiguous(), flat_copy(values))
+
+    def adopt(self, tensor: torch.Tensor) -> torch.Tensor:
+        """The stand-in for a real tensor, or the tensor itself if it is not one."""
+        if tensor.device.type == "meta":
+            return tensor
+        if id(tensor) not in self._stand_ins:
+            self.substitute(tensor, self.interface.stand_in_for(tensor))
+        return self._stand_ins[id(tensor)][1]
+
+    def substitute(self, real: torch.Tensor, stand_in: torch.Tensor) -> None:
+        self._stand_ins[id(real)] = real, stand_in
+
+    def emit(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            self._recall(step.buffers())
+            if step.is_users:
+                self.shadows.expose(step.buffers())
+            self.steps.append(step if self.guard is None else self._under_guard(step, self.guard))
+
+    def _recall(self, buffers: Iterable[Buffer]) -> None:
+        """A wrapper may cache a tensor from one call to the next."""
+        for buffer in buffers:
+            if buffer.history is not None and buffer not in self._known:
+                history = steps_for([buffer], buffer.history, and_checks=False)
+                self.steps += [step for step in history if step not in self.steps]
+                self._known.update([buffer], *(step.buffers() for step in history))
+
+    def _under_guard(self, step: Step, guard: Buffer) -> Step:
+        source = guarded(step.source, step.kernel) if isinstance(step.source, str) else None
+        if source is None:
+            self.give_up("an explicit launch that depends on a host read of symbolic data is not modelled")
+        strict = step.strict_source and guarded(step.strict_source, step.kernel)
+        args = (*step.args, Pointer(guard))
+        return replace(step, source=source, strict_source=strict, args=args, fills=False, copies=None)
+
+    def read(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """A copy on the CPU, unless the tensor depends on a symbolic input."""
+        values = self.shadows.of(tensor)
+        if values is not None and values.numel() > 0 and self.shadows.is_doubtful(tensor):
+            k = Kernel(tensor.shape, tensor.dtype)
+            k.emit("trap", when=k.read(tensor).compare("ne", k.read(self.constant(values))))
+            self.emit([k.step()])
+        return None if values is None else values.clone()
+
+    def branch(self, condition: torch.Tensor) -> bool:
+        """Takes one side of a symbolic condition, and notes the other."""
+        flags = [self.constant(torch.zeros((), dtype=torch.bool, device="cpu")) for _ in range(2)]
+        self.emit(cells(flags[False], lambda k: ~k.read(condition.reshape(()))))
+        self.emit(cells(flags[True], lambda k: k.read(condition.reshape(()))))
+        depth, forced = len(self._decisions), self._start.decisions
+        if depth >= len(forced):
+            self.forks.append(Fork((*self._decisions, False), tuple(self.steps), tuple(self._allocations)))
+        elif depth == len(forced) - 1 and self.steps != list(self._start.steps):
+            self._refuse_to_differ()
+        decision = forced[depth] if depth < len(forced) else True
+        self._decisions.append(decision)
+        self.guard = pointer_to(flags[decision]).buffer
+        return decision
+
+    def _refuse_to_differ(self) -> NoReturn:
+        self.give_up("the code branches on symbolic data, and does something else when it is run again")
+
+    def give_up(self, reason: str) -> NoReturn:
+        self.doubt = self.doubt or f"{user_line()}: {reason}"
+        raise Undecided(self.doubt)
+
+    @contextmanager
+    def noting_doubts(self) -> Iterator[None]:
+        try:
+            yield
+        except Undecided as reason:
+            self.give_up(str(reason))
+
+
+_ACTIVE: ContextVar[Recording | None] = ContextVar("recording", default=None)
+
+
+def active() -> Recording:
+    recording = _ACTIVE.get()
+    if recording is None:
+        raise RuntimeError("this launch is for kerneq to record, and no check is recording on this thread")
+    return recording
+
+
+def give_up(reason: str) -> NoReturn:
+    active().give_up(reason)

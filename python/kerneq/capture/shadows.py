@@ -1,0 +1,57 @@
+"""The contents of the buffers that depend on no symbolic input, for the host to read.
+
+They answer the host alone. The program still computes these buffers, exactly and not with the CPU's rounding.
+"""
+
+from collections.abc import Iterable
+
+import torch
+
+from ..program import Buffer, pointer_to
+
+_MOST_ELEMENTS = 1 << 22
+
+
+class Shadows:
+    def __init__(self) -> None:
+        self._contents: dict[Buffer, torch.Tensor | None] = {}
+        self._doubtful: set[Buffer] = set()
+
+    def _flat(self, buffer: Buffer) -> torch.Tensor | None:
+        if buffer not in self._contents:
+            self._contents[buffer] = None if buffer.contents is None else buffer.contents.clone()
+        return self._contents[buffer]
+
+    def of(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """A view on the CPU."""
+        if tensor.numel() == 0:
+            return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+        flat = self._flat(pointer_to(tensor).buffer)
+        if flat is None:
+            return None
+        view = torch.empty(0, dtype=tensor.dtype, device="cpu")
+        return view.set_(flat.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
+
+    def can_follow(self, sources: Iterable[Buffer], targets: Iterable[Buffer]) -> bool:
+        are_small = all(target.elements <= _MOST_ELEMENTS for target in targets)
+        return are_small and all(self._flat(source) is not None for source in sources)
+
+    def write(self, tensor: torch.Tensor, value: torch.Tensor | None, sources: Iterable[Buffer]) -> None:
+        """`value` is None if it is not known."""
+        buffer = pointer_to(tensor).buffer
+        if value is None:
+            self._contents[buffer] = None
+            return
+        if tensor.numel() * tensor.element_size() == buffer.size:
+            self._contents[buffer] = torch.empty(buffer.elements, dtype=buffer.dtype, device="cpu")
+        if (view := self.of(tensor)) is not None:
+            view.copy_(value)
+        if not self._doubtful.isdisjoint(sources):
+            self._doubtful.add(buffer)
+
+    def expose(self, buffers: Iterable[Buffer]) -> None:
+        """A kernel of the user's has their addresses, so it may have changed them."""
+        self._doubtful.update(buffers)
+
+    def is_doubtful(self, tensor: torch.Tensor) -> bool:
+        return pointer_to(tensor).buffer in self._doubtful

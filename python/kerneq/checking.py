@@ -1,0 +1,254 @@
+"""Captures the sides of a check, and checks them in each configuration of their autotuners."""
+
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from . import _native
+from .capture.devices import Device
+from .capture.machine import recording_launches
+from .capture.paths import Body, record
+from .capture.tuning import TUNING, Site, Tuning, Unlaunchable
+from .checkfile import CheckFile
+from .errors import InputError, Line, Undecided
+from .interface import Interface, Mismatch
+from .lowering.kernel import Kernel
+from .options import TUNING_BUDGET, Session
+from .program import Buffer, Step, steps_for
+from .report import Report, section, unchecked
+from .results import without_copies
+
+Programs = Mapping[str, Sequence[Step]]
+
+
+@dataclass(frozen=True)
+class Problem:
+    interface: Interface
+    bodies: Mapping[str, Body]
+    """The candidate, after the reference if there is one."""
+    device: Device
+    line: Line
+    require_launch: bool = True
+    folder: Path | None = None
+    """Where nvcc runs."""
+
+
+class Checker:
+    def __init__(self, problem: Problem, session: Session) -> None:
+        self._problem, self._session, self._interface = problem, session, problem.interface
+        self._tunings = {side: Tuning() for side in problem.bodies}
+        self._passed: dict[str, Report] = {}
+        """By the text of the check file, since configurations can give the same launches."""
+        self._configurations = {"checked": 0, "skipped": 0, "total": 1}
+        self._capture_seconds = 0.0
+
+    def run(self) -> Report:
+        try:
+            report = self._all_configurations()
+        except Undecided as reason:
+            report = unchecked("unknown", str(reason), self._interface.assumptions, self._interface.warnings)
+        except Mismatch as reason:
+            report = unchecked("inequivalent", str(reason), self._interface.assumptions, self._interface.warnings)
+        finally:
+            self._session.show("")
+        report.data["configurations"] = self._configurations
+        report.data["stats"]["seconds"] |= {"capture": self._capture_seconds, "total": self._session.seconds()}
+        return report
+
+    def _capture(self, side: str) -> list[Step]:
+        start = self._session.seconds()
+        self._session.seconds_left()
+        token = TUNING.set(self._tunings[side])
+        try:
+            with recording_launches(self._problem.device, self._session.cache()):
+                return record(self._problem.bodies[side], self._interface)
+        finally:
+            TUNING.reset(token)
+            self._capture_seconds += self._session.seconds() - start
+
+    def _all_configurations(self) -> Report:
+        named = list(self._interface.declared.values())
+        self._session.show("capture")
+        programs = {side: self._capture(side) for side in self._problem.bodies}
+        self._interface.settle_found(list(programs.values()), named)
+        self._demand_substance(programs)
+        if any(step.is_users for steps in programs.values() for step in steps):
+            self._interface.assumptions.append(f"the host code runs as on an {self._problem.device.name}")
+        sites = [site for tuning in self._tunings.values() for site in tuning.sites.values()]
+        for site in sites:
+            for position, cause in site.skipped.items():
+                self._skip(site, position, cause)
+        variations = [(side, *each) for side, tuning in self._tunings.items() for each in tuning.variations()]
+        self._configurations["total"] += len(variations) + self._configurations["skipped"]
+
+        first = self._check(programs)
+        if not first:
+            _name_configuration(first, [site.describe(site.chosen) for site in sites])
+        undecided = first if first.verdict == "unknown" else None
+        for done, (side, site, position) in enumerate(variations if first.exit_code != 1 else (), 1):
+            if not self._may_go_on(done, len(variations) + 1, undecided is not None):
+                break
+            report = self._check_variation(programs, side, site, position)
+            if report is not None and report.exit_code == 1:
+                return report
+            if undecided is None and report is not None and not report:
+                undecided = report
+        if undecided is not None or not first:
+            return first if undecided is None else undecided
+        return self._summary(first)
+
+    def _may_go_on(self, done: int, total: int, is_undecided: bool) -> bool:
+        budget = self._session.options.get("tuning_budget", TUNING_BUDGET)
+        if done == self._session.options.get("configurations"):
+            self._interface.warnings.append(f"only {done} of {total} autotuned configurations were checked")
+            return False
+        if budget is None or self._session.seconds() <= budget:
+            return True
+        if is_undecided:
+            return False
+        raise Undecided(
+            f"{done} of {total} autotuned configurations passed within the budget of {budget:g} s; "
+            f"raise tuning_budget, or accept that with configurations={done}"
+        )
+
+    def _skip(self, site: Site, position: int, cause: str) -> None:
+        self._configurations["skipped"] += 1
+        self._interface.warnings.append(f"skipped, as the autotuner would: {site.describe(position)}: {cause}")
+
+    def _check_variation(self, programs: Programs, side: str, site: Site, position: int) -> Report | None:
+        self._tunings[side].varied = site, position
+        try:
+            report = self._check({**programs, side: self._capture(side)})
+        except Unlaunchable as cause:
+            self._skip(site, position, str(cause))
+            return None
+        except Undecided as reason:
+            report = unchecked("unknown", str(reason))
+        if not report:
+            _name_configuration(report, [site.describe(position)])
+        return report
+
+    def _summary(self, first: Report) -> Report:
+        """One report for all that passed, with the weakest evidence and every note."""
+        if self._configurations["total"] == 1:
+            return first
+        reports = list(self._passed.values())
+        weakest = max(reports, key=lambda report: report.data.get("evidence", "proof") != "proof")
+        native = weakest._native
+        native.assumptions = list(dict.fromkeys(note for report in reports for note in report.assumptions))
+        warnings = [note for report in reports for note in report.warnings]
+        native.warnings = list(dict.fromkeys([*warnings, *self._interface.warnings]))
+        summary = Report(native, weakest._spec, _without_files)
+        summary._check_file = first._check_file
+        summary.text += section("Autotuning", [", ".join(f"{n} {what}" for what, n in self._configurations.items())])
+        return summary
+
+    def _compared(self) -> list[Buffer]:
+        buffers = self._interface.declared.values()
+        return [b for b in buffers if b.declaration and b.declaration.get("role") not in ("scratch", "consumed")]
+
+    def _demand_substance(self, programs: Programs) -> None:
+        """A pass must never mean that nothing was looked at."""
+        line, steps = self._problem.line, programs["candidate"]
+        if self._problem.require_launch and not any(step.is_users for step in steps):
+            raise InputError(
+                f"{line}: the candidate launches no kernel of its own, so only PyTorch would be checked; "
+                "if that is meant, set require_launch=False"
+            )
+        changed = {buffer for each in programs.values() for step in each for buffer in step.changes()}
+        if "reference" in programs and changed.isdisjoint(self._compared()):
+            raise InputError(f"{line}: neither side returns or changes an element, so there is nothing to compare")
+        needed = steps_for(self._compared(), steps, and_checks=False)
+        if self._problem.require_launch and "reference" in programs and not any(step.is_users for step in needed):
+            self._interface.warnings.append("no result depends on the kernels that the candidate launches")
+
+    def _check(self, programs: Programs) -> Report:
+        """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
+        self._configurations["checked"] += 1
+        strict = {
+            side: [replace(step, source=step.strict_source or step.source) for step in steps]
+            for side, steps in programs.items()
+        }
+        if not any(step.strict_source for steps in programs.values() for step in steps):
+            return self._decide(programs)
+        report = self._decide(strict)
+        if report.kind != "uninitialized" and "uninitial" not in (report.reason or ""):
+            return report
+        where = f"{report.line}: " if report.line else ""
+        warning = f"{where}a result depends on a masked load with no `other`, which is undefined, and was taken as 0"
+        plain = self._decide(programs, [warning] if report.kind else [])
+        return self._decide(programs) if plain.kind == "uninitialized" else plain
+
+    def _decide(self, programs: Programs, warnings: Sequence[str] = ()) -> Report:
+        needed, aliases = {}, {}
+        for number, (side, steps) in enumerate(programs.items()):
+            live = steps_for(self._compared(), steps)
+            needed[side], own = without_copies(live, self._interface.results.values(), is_second=number > 0)
+            needed[side] = needed[side] or [_idle(self._problem.line)]
+            aliases |= own
+        file = CheckFile(self._interface, needed, aliases)
+        if file.text() in self._passed:
+            return self._passed[file.text()]
+        report = self._run(file, warnings)
+        report._check_file = file
+        report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
+        if report:
+            self._passed[file.text()] = report
+        else:
+            _name_launches(report, needed)
+        return report
+
+    def _run(self, file: CheckFile, warnings: Sequence[str]) -> Report:
+        count = self._configurations
+        label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: " * (count["total"] > 1)
+        with tempfile.TemporaryDirectory(prefix="kerneq-") as folder:
+            file.write_sources(Path(folder))
+            name = (self._problem.folder or Path.cwd()) / "(captured)"
+            try:
+                spec = _native.parse_spec(file.text(folder), name, {})
+                native = self._session.check(spec, label)
+            except InputError as error:
+                raise InputError(file.in_users_terms(str(error), name)) from None
+            notes = [file.in_users_terms(note, name) for note in (*native.warnings, *warnings)]
+            native.warnings = list(dict.fromkeys([*self._interface.warnings, *notes]))
+            native.assumptions = [*self._interface.assumptions, *native.assumptions]
+            return Report(native, spec, lambda text: _without_files(file.in_users_terms(text, name)))
+
+
+def _without_files(text: str) -> str:
+    """Nobody wrote the captured PTX, or the kernels that stand for PyTorch's operations."""
+
+    def operations(found: re.Match[str]) -> str:
+        count = found[0].count("<<<")
+        return f"{count} operation{'s' * (count > 1)} of PyTorch\n"
+
+    text = re.sub(re.escape(tempfile.gettempdir()) + r"/kerneq-\w+/", "", text)
+    text = re.sub(r"\s+of\s+\w+-[0-9a-f]{12}\.ptx", "", text)
+    return re.sub(r"pytorch<<<.*\n(?: +pytorch<<<.*\n)*", operations, text)
+
+
+def _idle(line: Line) -> Step:
+    """A side with no launch at all would be taken for a missing one."""
+    return Kernel((), torch.bool).step(line=line)
+
+
+def _name_configuration(report: Report, descriptions: Sequence[str]) -> None:
+    if descriptions:
+        report.data["configuration"] = "; ".join(descriptions)
+        report.text += section("In the autotuned configuration", descriptions)
+
+
+def _name_launches(report: Report, programs: Programs) -> None:
+    """Adds the lines of Python that made the launches which a failure is about."""
+    kernels = {access["kernel"] for access in report.data.get("accesses", ())}
+    steps = programs[report.data.get("program", "candidate")]
+    lines = {f"{s.kernel} at {s.line}": None for s in steps if s.is_users and (not kernels or s.kernel in kernels)}
+    if lines:
+        report.text += section("Launched from", list(lines))
+    elif report.kind == "out-of-bounds" and "pytorch" in kernels:
+        hint = "An index of a PyTorch operation can be out of range: give its tensor `min` and `max`, or `values`."
+        report.text += section("Hint", [hint])

@@ -1,0 +1,38 @@
+"""The `kerneq` command of the Python package. What needs no Python is left to the program beside it."""
+
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import InputError, line_of_error
+
+PROGRAM = Path(__file__).parents[1] / "bin" / "kerneq"
+EXIT_BAD_INPUT = 2
+
+
+def main() -> None:
+    """The program comes back to `python -m kerneq` for the commands that do need Python."""
+    os.execve(PROGRAM, ["kerneq", *sys.argv[1:]], {"KERNEQ_PYTHON": sys.executable, **os.environ})
+
+
+def run(arguments: Sequence[str]) -> int:
+    from .parser import parser
+
+    request = parser().parse_args(arguments)
+    try:
+        return int(request.command(request))
+    except InputError as error:
+        print(error, file=sys.stderr)
+    except KeyboardInterrupt:
+        print("kerneq: interrupted", file=sys.stderr)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    except (Exception, SystemExit) as error:
+        line = line_of_error(error)
+        if line is None:
+            traceback.print_exc()
+        print(f"{line or 'kerneq'}: {type(error).__name__}: {error}", file=sys.stderr)
+    return EXIT_BAD_INPUT

@@ -1,0 +1,58 @@
+"""What goes wrong, and the line of the user's code where it does."""
+
+import importlib.util
+import os
+import sys
+import sysconfig
+from dataclasses import dataclass
+from types import FrameType, TracebackType
+
+from ._native import InputError
+
+__all__ = ["InputError", "Line", "Undecided", "line_of_error", "require_torch", "user_line"]
+
+
+@dataclass(frozen=True)
+class Line:
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.number}"
+
+
+class Undecided(Exception):
+    """Ends a check with the verdict `unknown`; the message is the reason."""
+
+
+def require_torch() -> None:
+    if importlib.util.find_spec("torch") is None:
+        raise InputError('this needs PyTorch: pip install "kerneq[torch]", or "kerneq[triton]" for Triton as well')
+
+
+def _is_users(frame: FrameType) -> bool:
+    module = str(frame.f_globals.get("__name__"))
+    if module.partition(".")[0] in ("kerneq", "torch", "triton", "einops") or module.endswith(".libentry"):
+        return False
+    file = frame.f_code.co_filename
+    in_standard_library = file.startswith(sysconfig.get_path("stdlib") + os.sep) and "-packages" not in file
+    return not in_standard_library and not file.startswith("<frozen")
+
+
+def user_line() -> Line:
+    """The innermost line on the stack that is outside kerneq, PyTorch and Triton."""
+    frame = sys._getframe(1)
+    while frame.f_back is not None and not _is_users(frame):
+        frame = frame.f_back
+    return Line(frame.f_code.co_filename, frame.f_lineno or 0)
+
+
+def line_of_error(error: BaseException) -> Line | None:
+    """The innermost such line that an exception passed through."""
+    found = None
+    entry: TracebackType | None = error.__traceback__
+    while entry is not None:
+        if _is_users(entry.tb_frame):
+            found = Line(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
+        entry = entry.tb_next
+    return found

@@ -1,0 +1,161 @@
+"""Two Python functions and their arguments, as the sides of a check."""
+
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from .capture.recording import Recording
+from .errors import InputError, Line
+from .inputs import Input, tensor
+from .interface import Interface, Mismatch
+from .parameters import declare_parameters, lent, module_of
+from .program import Buffer
+
+Function = Callable[..., Any]
+
+
+def _parameter_names(function: Function) -> list[str]:
+    module = module_of(function)
+    try:
+        parameters = inspect.signature(module.forward if module is not None else function).parameters.values()
+    except (TypeError, ValueError):
+        return []
+    return [each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
+
+
+def flattened(result: Any, name: str = "out") -> dict[str, Any]:
+    """The results of a call by name, however they are nested."""
+    if isinstance(result, Mapping):
+        parts = [(f"{name}_{key}", value) for key, value in result.items()]
+    elif isinstance(result, tuple | list):
+        parts = [(name if len(result) == 1 else f"{name}_{i}", value) for i, value in enumerate(result)]
+    else:
+        return {name: result}
+    return {key: leaf for part, value in parts for key, leaf in flattened(value, part).items()}
+
+
+@contextmanager
+def unrecorded() -> Iterator[None]:
+    """For our own work on stand-ins, while a side is being recorded."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        yield
+
+
+class Functions:
+    def __init__(self, sides: Mapping[str, Function], args: Sequence[Any], backward: bool, line: Line) -> None:
+        self.sides = sides
+        self.backward = backward
+        self.line = line
+        self.interface = Interface()
+        self._examples: dict[int, Input] = {}
+        self.args: Sequence[Any] = tree_map_only(torch.Tensor, self._described, tuple(args))
+        self.inputs: dict[Input, Buffer] = {}
+        self.parameters: dict[Buffer, list[torch.Tensor]] = {}
+        self.incoming: dict[str, Buffer] | None = None
+        """The gradient of each result that has one."""
+        self._names: list[str] | None = None
+
+    def _described(self, example: torch.Tensor) -> Input:
+        """Integers are usually positions or lengths, which are right only together, so they keep their values."""
+        values = None if example.is_floating_point() else example
+        return self._examples.setdefault(id(example), tensor(example, values=values))
+
+    def declare(self, may_overwrite: Collection[Any]) -> None:
+        names = max((_parameter_names(side) for side in self.sides.values()), key=lambda n: len(n) >= len(self.args))
+        unused = list(may_overwrite)
+        for position, argument in enumerate(self.args):
+            for given in tree_leaves(argument):
+                if not isinstance(given, Input) or given in self.inputs:
+                    continue
+                name = given.name or (names[position] if position < len(names) else f"input{position}")
+                marks = [mark for mark in may_overwrite if self._means(mark, given, name, position)]
+                unused = [mark for mark in unused if not any(mark is used for used in marks)]
+                self.inputs[given] = self.interface.declare_input(given, name, "consumed" if marks else "in")
+                if given.values is not None and given in self._examples.values():
+                    self.interface.assumptions.append(f"{name} has the values of the tensor that was given")
+        if unused:
+            known = ", ".join(self.interface.declared)
+            raise InputError(f"{self.line}: may_overwrite has {unused[0]!r}, which is none of the inputs: {known}")
+        reference = self.sides.get("reference")
+        self.parameters = declare_parameters(self.interface, reference, self.sides["candidate"], self.line)
+
+    def _means(self, mark: Any, given: Input, name: str, position: int) -> bool:
+        if isinstance(mark, str | int):
+            return mark in (name, position)
+        return mark is given or self._examples.get(id(mark)) is given
+
+    def bodies(self) -> dict[str, Callable[[Recording], None]]:
+        return {side: partial(self._run, function) for side, function in self.sides.items()}
+
+    def _run(self, function: Function, recording: Recording) -> None:
+        tensors = {given: self._placed(given, buffer) for given, buffer in self.inputs.items()}
+        leaves = {self.inputs[given].name: each for given, each in tensors.items() if each.requires_grad}
+        with unrecorded():
+            for buffer, reals in self.parameters.items():
+                is_parameter = isinstance(reals[0], torch.nn.Parameter)
+                stand_in = buffer.stand_in()
+                if is_parameter:
+                    stand_in = torch.nn.Parameter(stand_in, self.backward and reals[0].requires_grad)
+                for real in reals:
+                    recording.substitute(real, stand_in)
+                if stand_in.requires_grad:
+                    leaves[buffer.name] = stand_in
+
+        with lent(function, unrecorded()(recording.adopt)), torch.set_grad_enabled(self.backward):
+            results = flattened(function(*tree_map_only(Input, tensors.__getitem__, self.args)))
+            self._deliver(results)
+            if self.backward:
+                self._differentiate(results, leaves)
+        with torch.no_grad():
+            for given, placed in tensors.items():
+                if given.offset:
+                    unrecorded()(self.inputs[given].stand_in)().copy_(placed)
+
+    def _placed(self, given: Input, buffer: Buffer) -> torch.Tensor:
+        """A tensor of a check starts where its allocation does, so one with an offset is a copy."""
+        with unrecorded():
+            placed = buffer.stand_in()
+        if given.offset:
+            room = placed.new_empty(given.offset + buffer.elements)
+            placed = room.as_strided(given.shape, given.strides, given.offset).copy_(placed).detach()
+        is_variable = given.dtype.is_floating_point and given.values is None and given.requires_grad
+        return placed.requires_grad_(self.backward and is_variable)
+
+    def _deliver(self, results: Mapping[str, Any]) -> None:
+        if self._names is None:
+            self._names = list(results)
+        if sorted(results) != sorted(self._names):
+            raise Mismatch(f"the reference gives {', '.join(self._names)} and the candidate {', '.join(results)}")
+        for name, value in results.items():
+            self._store(name, value)
+
+    def _store(self, name: str, value: Any) -> None:
+        if isinstance(value, bool | int | float):
+            value = torch.tensor(value)
+        if not isinstance(value, torch.Tensor | None):
+            raise InputError(f"{self.line}: {name} is a {type(value).__name__}; a side must return tensors")
+        if (buffer := self.interface.result(name, value, self.line)) is not None:
+            with torch.no_grad():
+                unrecorded()(buffer.stand_in)().copy_(value)
+
+    def _differentiate(self, results: Mapping[str, Any], leaves: Mapping[str, torch.Tensor]) -> None:
+        roots = {name: value for name, value in results.items() if getattr(value, "requires_grad", False)}
+        if not roots or not leaves:
+            raise InputError(f"{self.line}: backward=True, but autograd leads from no result of a side to an input")
+        if self.incoming is None:
+            declare = self.interface.declare_dense
+            self.incoming = {name: declare(root, f"grad_{name}", "consumed", self.line) for name, root in roots.items()}
+        names = [name for name in self.incoming if name in roots]
+        with unrecorded():
+            incoming = tuple(self.incoming[name].stand_in() for name in names)
+        # `torch.autograd.grad` would leave the function mode off while it runs the user's `backward`.
+        gradients = torch.autograd.graph._engine_run_backward(
+            tuple(roots[name] for name in names), incoming, False, False, tuple(leaves.values()), True, False
+        )
+        for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True):
+            self._store(f"grad_{name}", torch.zeros_like(leaf) if gradient is None else gradient)

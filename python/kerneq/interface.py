@@ -1,0 +1,119 @@
+"""The tensors that the two sides of a check share: inputs, parameters, results."""
+
+import keyword
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import torch
+
+from .errors import Line, Undecided, user_line
+from .inputs import Input
+from .program import Buffer, Step, flat_copy, row_major, type_name
+
+
+class Mismatch(Exception):
+    """The sides give results that cannot be equal, whatever the input."""
+
+
+def fresh_name(wish: str, taken: Iterable[str]) -> str:
+    """A name that is good in a check file and in Python."""
+    stem, used = re.sub(r"\W+", "_", wish, flags=re.ASCII), {*taken, "null", "min", "max", "cdiv", "torch"}
+    stem = stem if stem.isidentifier() and not keyword.iskeyword(stem) else f"t_{stem}"
+    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(used) + 2))
+    return next(name for name in names if name not in used)
+
+
+class Interface:
+    def __init__(self) -> None:
+        self.declared: dict[str, Buffer] = {}
+        self.results: dict[str, Buffer | None] = {}
+        """By what they are, such as "out". None for a result that is None."""
+        self.preamble: dict[str, Any] = {}
+        """The tables of a check file other than the tensors and the launches."""
+        self.assumptions: list[str] = []
+        self.warnings: list[str] = []
+        self._found: dict[int, tuple[torch.Tensor, Buffer]] = {}
+
+    def declare(self, buffer: Buffer, name: str, role: str, **keys: Any) -> Buffer:
+        buffer.name = fresh_name(name, self.declared)
+        buffer.declaration = {"type": type_name(buffer.dtype), "shape": list(buffer.shape) or [1], "role": role, **keys}
+        layouts = zip(buffer.shape, buffer.strides, row_major(buffer.shape), strict=True)
+        if any(extent > 1 and stride != usual for extent, stride, usual in layouts):
+            buffer.declaration["strides"] = list(buffer.strides)
+        self.declared[buffer.name] = buffer
+        return buffer
+
+    def declare_input(self, given: Input, name: str, role: str) -> Buffer:
+        buffer = Buffer(given.dtype, given.shape, given.strides, given.line)
+        if given.values is not None:
+            buffer.contents = torch.zeros(buffer.elements, dtype=given.dtype)
+            places = torch.arange(buffer.elements).as_strided(given.shape, given.strides)
+            buffer.contents[places.flatten()] = flat_copy(given.values)
+        return self.declare(buffer, name, role, **given.limits)
+
+    def declare_dense(self, like: torch.Tensor, name: str, role: str, line: Line) -> Buffer:
+        return self.declare(Buffer(like.dtype, tuple(like.shape), row_major(like.shape), line), name, role)
+
+    def stand_in_for(self, real: torch.Tensor) -> torch.Tensor:
+        """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, and any other concrete."""
+        if real.layout != torch.strided or real.is_quantized:
+            raise Undecided(f"tensors with the layout {real.layout} are not modelled")
+        storage = real.untyped_storage()
+        if storage._cdata not in self._found:
+            count = storage.nbytes() // real.element_size()
+            shape = tuple(real.shape) if real.is_contiguous() and real.numel() == count else (count,)
+            buffer = Buffer(real.dtype, shape, row_major(shape), user_line(), name="constant")
+            if isinstance(real, torch.nn.Parameter):
+                self.declare(buffer, "parameter", "in")
+            else:
+                buffer.contents = _whole(real)
+            self.bind(real, buffer)
+        return self._found[storage._cdata][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
+
+    def bind(self, real: torch.Tensor, buffer: Buffer) -> None:
+        """Whatever shares the tensor's storage is in this buffer."""
+        self._found[real.untyped_storage()._cdata] = real, buffer
+
+    def settle_found(self, programs: Sequence[Sequence[Step]], named: Iterable[Buffer]) -> None:
+        """Where each side has found tensors that the other lacks, they may be copies, so their values must count."""
+        found = {buffer: real for real, buffer in self._found.values()}
+        used = [{buffer for step in steps for buffer in step.buffers() if buffer in found} for steps in programs]
+        if len(used) == 2 and used[0] - used[1] and used[1] - used[0]:
+            for buffer in (used[0] ^ used[1]) - set(named):
+                if buffer.declaration is not None:
+                    del self.declared[buffer.name]
+                    buffer.declaration, buffer.contents = None, _whole(found[buffer])
+        for buffer in found:
+            if buffer.contents is not None and any(buffer in buffers for buffers in used):
+                what = f"the tensor of shape {list(buffer.shape)} that is used at {buffer.line} is no argument"
+                self.assumptions.append(f"{what}, and is taken with the values that it has now")
+
+    def result(self, name: str, value: torch.Tensor | None, line: Line) -> Buffer | None:
+        """Where a result goes. The first side to give it sets its shape and type."""
+        if name not in self.results:
+            self.results[name] = None if value is None else self.declare_dense(value, name, "out", line)
+        buffer = self.results[name]
+        if buffer is None and value is None:
+            return None
+        expected = "None" if buffer is None else f"{buffer.dtype} of shape {list(buffer.shape)}"
+        actual = "None" if value is None else f"{value.dtype} of shape {list(value.shape)}"
+        difference = f"{name} is {expected} in the reference and {actual} in the candidate"
+        if buffer is None or value is None or buffer.shape != value.shape or not _holds(buffer.dtype, value.dtype):
+            raise Mismatch(difference)
+        if buffer.dtype != value.dtype:
+            self.warnings.append(difference)
+        return buffer
+
+
+def _whole(real: torch.Tensor) -> torch.Tensor:
+    return flat_copy(real.detach().as_strided([real.untyped_storage().nbytes() // real.element_size()], [1], 0))
+
+
+def _holds(wide: torch.dtype, narrow: torch.dtype) -> bool:
+    """Whether converting changes no value, over the reals."""
+    if wide.is_floating_point or narrow.is_floating_point:
+        return wide == narrow or (wide.is_floating_point and wide.itemsize > 1)
+    if torch.bool in (wide, narrow):
+        return narrow == torch.bool
+    return torch.iinfo(wide).min <= torch.iinfo(narrow).min and torch.iinfo(narrow).max <= torch.iinfo(wide).max

@@ -1,0 +1,76 @@
+"""Checks `ModelNew` against `Model`, in KernelBench's format."""
+
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Unpack
+from unittest.mock import patch
+
+from torch.utils import cpp_extension
+
+from ..api import check_functions
+from ..capture.machine import chosen_device, seeing
+from ..errors import InputError, Line, Undecided
+from ..functions import Functions
+from ..inline import load_inline
+from ..loading import assigned, load_module, parse
+from ..options import Options, Session
+from ..quoting import Quoter
+from ..replay import replay_test
+from ..report import Report, unchecked
+from .problem import Problem, build, exported, on_cpu
+from .shrinking import shrunk
+
+__all__ = ["check_solution"]
+
+
+def check_solution(
+    problem: str | os.PathLike[str],
+    solution: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    shrink: int | None = None,
+    device: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Inputs and parameters are symbolic, so a solution that counts on their usual values is refuted.
+
+    `overrides` replace globals in both files. `shrink` is a number of elements to halve the other sizes towards.
+    """
+    session, profile, problem, solution = Session(options), chosen_device(device), Path(problem), Path(solution)
+    changes = dict(overrides or {})
+    known = {name for statement in parse(problem).body for name in assigned(statement)}
+    for name in changes.keys() - known:
+        raise InputError(f"{problem}: it sets no global {name}, but {', '.join(sorted(known)) or 'none at all'}")
+    if shrink is not None:
+        changes = shrunk(problem, changes, shrink)
+    notes = [f"the problem's own sizes are changed: {', '.join(f'{k} = {v}' for k, v in changes.items())}"] * bool(changes)
+
+    inline = functools.partial(load_inline, session, profile)
+    with seeing(profile), patch.object(cpp_extension, "load_inline", inline):
+        try:
+            task = Problem(problem, changes)
+            args = task.inputs()
+            with on_cpu():
+                reference = task.model()
+                candidate = build(exported(load_module(solution, None, changes), "ModelNew"), task.module)
+        except Undecided as reason:
+            return unchecked("unknown", str(reason), notes)
+        functions = Functions({"reference": reference, "candidate": candidate}, args, False, Line(str(solution), 1))
+        functions.interface.assumptions += notes
+        report = check_functions(functions, (), device, True, session)
+    report.data["overrides"] = changes
+    report._replay = functools.partial(replay_test, functions, quoter=_quoted_models(problem, solution, changes))
+    return report
+
+
+def _quoted_models(problem: Path, solution: Path, changes: Mapping[str, Any]) -> Quoter:
+    quoter = Quoter()
+    quoter.bind("Path", Path)
+    quoter.bind("load_module", load_module)
+    quoter.bind("build", build)
+    for name, file in (("problem", problem), ("solution", solution)):
+        quoter.define(name, f"load_module(Path({str(file.absolute())!r}), None, {changes!r})")
+    quoter.define("reference", "build(problem.Model, problem).to(DEVICE)")
+    quoter.define("candidate", "build(solution.ModelNew, problem).to(DEVICE)")
+    return quoter

@@ -1,0 +1,20 @@
+"""PyTorch's operations as naive kernels, so that they become the same terms as any other launch.
+
+An operation has a *rule*, which makes kernels for it, or a *rewrite* into other operations. What has neither goes
+through PyTorch's own decompositions.
+"""
+
+from . import attention, elementwise, indexing, movement, products, reductions, windows
+from .registry import REWRITES, RULES
+
+__all__ = [
+    "REWRITES",
+    "RULES",
+    "attention",
+    "elementwise",
+    "indexing",
+    "movement",
+    "products",
+    "reductions",
+    "windows",
+]

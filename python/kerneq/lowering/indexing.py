@@ -1,0 +1,164 @@
+"""Operations that take positions from a tensor.
+
+Two stores to one place are a race here, as they are in PyTorch's own kernels.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..errors import Undecided
+from ..program import Step
+from .kernel import Index, Kernel, replaced
+from .registry import aten, cell_rule, cells, rewrite, rule
+from .values import Value
+
+Subscripts = Sequence[torch.Tensor | None]
+
+
+def _with_an_axis(x: torch.Tensor) -> torch.Tensor:
+    return x if x.dim() else x[None]
+
+
+class _Advanced:
+    """The shape of `x[subscripts]`, and where each of its cells comes from."""
+
+    def __init__(self, x: torch.Tensor, subscripts: Subscripts) -> None:
+        self.x = x
+        self.given = {axis: tensor for axis, tensor in enumerate(subscripts) if tensor is not None}
+        self.common = torch.broadcast_shapes(*(tensor.shape for tensor in self.given.values()))
+        are_adjacent = max(self.given) - min(self.given) + 1 == len(self.given)
+        self.start = min(self.given) if are_adjacent else 0
+        others = [extent for axis, extent in enumerate(x.shape) if axis not in self.given]
+        self.shape = [*others[: self.start], *self.common, *others[self.start :]]
+
+    def source(self, k: Kernel) -> Index:
+        end = self.start + len(self.common)
+        others = iter([*k.index[: self.start], *k.index[end:]])
+
+        def position(axis: int) -> Value:
+            given = k.load(self.given[axis].expand(self.common), k.index[self.start : end]).to(torch.int64)
+            return k.subscript(self.x, axis, (given < 0).select(given + self.x.shape[axis], given))
+
+        return [position(axis) if axis in self.given else next(others) for axis in range(self.x.dim())]
+
+
+def _is_mask(subscript: torch.Tensor | None) -> bool:
+    return subscript is not None and subscript.dtype in (torch.bool, torch.uint8)
+
+
+def _without_masks(subscripts: Subscripts) -> Subscripts:
+    expanded: list[torch.Tensor | None] = []
+    for subscript in subscripts:
+        expanded += subscript.nonzero().unbind(1) if subscript is not None and _is_mask(subscript) else [subscript]
+    return expanded
+
+
+@rewrite(aten.index.Tensor)
+def index_by_masks(x: torch.Tensor, subscripts: Subscripts) -> Any:
+    return aten.index(x, _without_masks(subscripts)) if any(map(_is_mask, subscripts)) else NotImplemented
+
+
+@cell_rule(aten.index.Tensor, aten._unsafe_index)
+def index(k: Kernel, x: torch.Tensor, subscripts: Subscripts) -> Value:
+    return k.load(x, _Advanced(x, subscripts).source(k))
+
+
+@rewrite(aten.index_put.default)
+def put_by_masks(x: torch.Tensor, subscripts: Subscripts, values: torch.Tensor, accumulate: bool = False) -> Any:
+    if not any(map(_is_mask, subscripts)):
+        return NotImplemented
+    *skipped, mask = subscripts
+    if mask is not None and values.numel() == 1 and all(subscript is None for subscript in skipped):
+        mask = mask.bool().reshape(*mask.shape, *[1] * (x.dim() - len(skipped) - mask.dim()))
+        return torch.where(mask, x + values.reshape(()) if accumulate else values.reshape(()), x)
+    return aten.index_put(x, _without_masks(subscripts), values, accumulate)
+
+
+@rule(aten.index_put.default, aten._unsafe_index_put)
+def index_put(
+    out: torch.Tensor, x: torch.Tensor, subscripts: Subscripts, values: torch.Tensor, accumulate: bool = False
+) -> Iterator[Step]:
+    yield from cells(out, lambda k: k.read(x))
+    places = _Advanced(out, subscripts)
+    if 0 not in places.shape:
+        k = Kernel(places.shape, out.dtype)
+        value = k.read(values[(0,) * max(values.dim() - len(places.shape), 0)])
+        (k.add_to if accumulate else k.store)(out, places.source(k), value)
+        yield k.step()
+
+
+@rewrite(aten._index_put_impl)
+def index_put_impl(x: torch.Tensor, subscripts: Subscripts, values: torch.Tensor, *flags: bool) -> Any:
+    return aten.index_put(x, subscripts, values, *flags[:1])
+
+
+@cell_rule(aten.gather.default)
+def gather(k: Kernel, x: torch.Tensor, dim: int, positions: torch.Tensor, **_: Any) -> Value:
+    x = _with_an_axis(x)
+    return k.load(x, replaced(k.index or [0], dim, k.subscript(x, dim, k.load(positions, k.index))))
+
+
+@cell_rule(aten.index_select.default)
+def index_select(k: Kernel, x: torch.Tensor, dim: int, positions: torch.Tensor) -> Value:
+    x, own = _with_an_axis(x), k.index or [0]
+    return k.load(x, replaced(own, dim, k.subscript(x, dim, k.load(_with_an_axis(positions), [own[dim]]))))
+
+
+@cell_rule(aten.embedding)
+def embedding(k: Kernel, table: torch.Tensor, rows: torch.Tensor, *_: Any) -> Value:
+    return k.load(table, [k.subscript(table, 0, k.load(rows, k.index[:-1])), k.index[-1]])
+
+
+@rule(aten.scatter.src, aten.scatter.value, aten.scatter.reduce, aten.scatter.value_reduce)
+def scatter(
+    out: torch.Tensor, x: torch.Tensor, dim: int, positions: torch.Tensor, source: Any, reduce: str | None = None
+) -> Iterator[Step]:
+    if reduce not in (None, "add"):
+        raise Undecided(f'scatter with reduce="{reduce}" is not modelled')
+    yield from cells(out, lambda k: k.read(x))
+    if positions.numel() > 0:
+        out, positions = _with_an_axis(out), _with_an_axis(positions)
+        k = Kernel(positions.shape, out.dtype)
+        place = replaced(k.index, dim, k.subscript(out, dim, k.load(positions, k.index)))
+        value = k.load(_with_an_axis(source), k.index) if isinstance(source, torch.Tensor) else source
+        (k.store if reduce is None else k.add_to)(out, place, value)
+        yield k.step()
+
+
+@rule(aten.scatter_add.default)
+def scatter_add(out: torch.Tensor, *args: Any) -> Iterator[Step]:
+    return scatter(out, *args, reduce="add")  # type: ignore[misc]
+
+
+def _to_chosen_places(rank: int, grad: torch.Tensor, x: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
+    zeros = x.new_zeros(x.shape).flatten(-rank)
+    return zeros.scatter_add(-1, places.flatten(-rank), grad.flatten(-rank)).view(x.shape)
+
+
+rewrite(aten.adaptive_max_pool2d_backward)(partial(_to_chosen_places, 2))
+rewrite(aten.adaptive_max_pool3d_backward)(partial(_to_chosen_places, 3))
+
+
+def _transposed(forward: Callable[[torch.Tensor], torch.Tensor], grad: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """The gradient of an operation that only picks elements: applied to their positions, it shows which."""
+    places = forward(torch.arange(math.prod(shape), device=grad.device).view(shape))
+    return grad.new_zeros(math.prod(shape)).scatter_add(0, places.flatten(), grad.flatten()).view(shape)
+
+
+def _pad_backward(pad: Any, grad: torch.Tensor, x: torch.Tensor, padding: Sequence[int]) -> torch.Tensor:
+    return _transposed(lambda places: pad(places, padding), grad, x.shape)
+
+
+def _upsample_backward(
+    upsample: Any, grad: torch.Tensor, size: Sequence[int], shape: Sequence[int], *scales: float | None
+) -> torch.Tensor:
+    return _transposed(lambda places: upsample(places.double(), size, *scales).long(), grad, shape)
+
+
+for _rank in (1, 2, 3):
+    for _name, _backward in ((f"replication_pad{_rank}d", _pad_backward), (f"upsample_nearest{_rank}d", _upsample_backward)):
+        rewrite(getattr(aten, f"{_name}_backward"))(partial(_backward, getattr(aten, _name).default))

@@ -1,0 +1,208 @@
+"""Writes a kernel that has one thread for each point of a domain.
+
+Its shape is chosen for the checker and not for a GPU. A CTA lies within one row, so that all of them do the same and
+share a template, and it is small, since one of them is really run.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+import torch
+
+from ..errors import Line, Undecided, user_line
+from ..program import Buffer, Pointer, Step, pointer_to, type_name
+from .values import Code, Operand, Value, kind_of
+
+Index = Sequence[Value | int]
+
+_FEW_CTAS = 1 << 14
+_MOST_THREADS = 256
+_HALVES = {torch.float16: "f16", torch.bfloat16: "bf16"}
+_QUARTERS = {torch.float8_e4m3fn: "e4m3x2", torch.float8_e5m2: "e5m2x2"}
+
+
+def _memory_kind(dtype: torch.dtype) -> str:
+    bits = 8 * dtype.itemsize
+    if dtype.is_floating_point:
+        return f"f{bits}" if bits >= 32 else f"b{bits}"
+    return f"s{bits}" if dtype.is_signed else f"u{bits}"
+
+
+class Kernel(Code):
+    def __init__(self, domain: Sequence[int], dtype: torch.dtype) -> None:
+        """`dtype` is that of the result, and the one that `read` converts to by default."""
+        super().__init__()
+        self.dtype = dtype
+        self.domain = tuple(domain)
+        self._pointers: dict[Pointer, Value] = {}
+        self._written: set[Buffer] = set()
+        self._labels = 0
+        self.index = self._locate_thread()
+
+    def _locate_thread(self) -> list[Value | int]:
+        index: list[Value | int] = [0] * len(self.domain)
+        axes = [axis for axis, extent in enumerate(self.domain) if extent > 1]
+        self._threads = self._ctas = 1
+        if not axes:
+            return index
+        row, points = self.domain[axes[-1]], math.prod(self.domain)
+        self._threads = min(row, _MOST_THREADS, 1 << (points // _FEW_CTAS).bit_length())
+        extents = [self.domain[axis] for axis in axes[:-1]] + [-(-row // self._threads)]
+        self._ctas = math.prod(extents)
+        if self._ctas >= 1 << 31:
+            raise Undecided(f"a tensor of shape {list(self.domain)} is too large")
+        rest = self.define(torch.int32, "mov.u32", "%ctaid.x")
+        for axis, extent in zip(axes[:0:-1], extents[:0:-1], strict=True):
+            index[axis], rest = (rest % extent).to(torch.int64), rest / extent
+        index[axes[0]] = rest.to(torch.int64)
+        column = self.define(torch.int32, "mov.u32", "%tid.x").to(torch.int64) + index[axes[-1]] * self._threads
+        index[axes[-1]] = column
+        if row % self._threads:
+            self.emit("ret", when=column >= row)
+        return index
+
+    def integer(self, value: Value | int) -> Value:
+        return self.convert(value, torch.int64)
+
+    def _address(self, tensor: torch.Tensor, index: Index) -> str:
+        pointer = pointer_to(tensor)
+        odd_bytes = pointer.offset % pointer.buffer.dtype.itemsize
+        pointer = Pointer(pointer.buffer, pointer.offset - odd_bytes)
+        if pointer not in self._pointers:
+            self._pointers[pointer] = Value(self, self.register("s64"), torch.int64)
+        address = self._pointers[pointer] + odd_bytes
+        for position, stride in zip(index, tensor.stride(), strict=True):
+            step = stride * tensor.element_size()
+            if isinstance(position, int):
+                address += position * step
+            elif step:
+                address = address.plus_product(position, step)
+        return f"[{address.register}]"
+
+    def load(self, tensor: torch.Tensor, index: Index, when: Value | None = None, otherwise: Operand = 0) -> Value:
+        dtype, address = tensor.dtype, self._address(tensor, index)
+        type_name(dtype)
+        is_narrow_float = dtype in _HALVES or dtype in _QUARTERS
+        held = torch.int32 if dtype == torch.bool else dtype
+        raw = self.register("b16" if is_narrow_float else kind_of(held))
+        self.emit(f"ld.global.{_memory_kind(dtype)}", raw, address, when=when)
+        if dtype in _QUARTERS:
+            pair, low, high = self.register("b32"), self.register("b16"), self.register("b16")
+            self.emit(f"cvt.rn.f16x2.{_QUARTERS[dtype]}", pair, raw)
+            self.emit("mov.b32", f"{{{low}, {high}}}", pair)
+            raw = low
+        if is_narrow_float:
+            value = self.define(dtype, f"cvt.f32.{_HALVES.get(dtype, 'f16')}", raw)
+        else:
+            value = Value(self, raw, held).to(dtype)
+        return value if when is None else when.select(value, otherwise)
+
+    def read(self, operand: torch.Tensor | float, dtype: torch.dtype | None = None) -> Value:
+        """This thread's element of an operand that is broadcast over the domain."""
+        if not isinstance(operand, torch.Tensor):
+            return self.convert(operand, dtype or self.dtype)
+        return self.load(operand.expand(self.domain), self.index).to(dtype or self.dtype)
+
+    def _narrowed(self, value: Operand, dtype: torch.dtype) -> Value | str:
+        typed = self.convert(value, dtype)
+        if dtype not in _HALVES and dtype not in _QUARTERS:
+            return typed.to(torch.int32) if dtype == torch.bool else typed
+        raw = self.register("b16")
+        if dtype in _HALVES:
+            self.emit(f"cvt.rn.{_HALVES[dtype]}.f32", raw, typed)
+        else:
+            self.emit(f"cvt.rn.satfinite.{_QUARTERS[dtype]}.f32", raw, typed.like(0), typed)
+        return raw
+
+    def store(self, tensor: torch.Tensor, index: Index, value: Operand, when: Value | None = None) -> None:
+        self._written.add(pointer_to(tensor).buffer)
+        stored = self._narrowed(value, tensor.dtype)
+        self.emit(f"st.global.{_memory_kind(tensor.dtype)}", self._address(tensor, index), stored, when=when)
+
+    def add_to(self, tensor: torch.Tensor, index: Index, value: Operand, when: Value | None = None) -> None:
+        """Atomically."""
+        dtype = tensor.dtype
+        if dtype.itemsize < 4 and dtype not in _HALVES:
+            raise Undecided(f"accumulating into a tensor of {dtype} is not modelled")
+        self._written.add(pointer_to(tensor).buffer)
+        kind = f"noftz.{_HALVES[dtype]}" if dtype in _HALVES else _memory_kind(dtype).replace("s", "u")
+        self.emit(f"red.global.add.{kind}", self._address(tensor, index), self._narrowed(value, dtype), when=when)
+
+    def subscript(self, tensor: torch.Tensor, axis: int, position: Value, when: Value | None = None) -> Value:
+        """A position that comes from data. One outside the axis is a fault, even if it is within the tensor."""
+        position = position.to(torch.int64)
+        outside = ~position.within(tensor.shape[axis])
+        whole = pointer_to(tensor).buffer.stand_in()
+        before = [0] * max(whole.dim() - 1, 0) + [-1]
+        self.load(whole.as_strided([1] * len(before), [1] * len(before)), before, both(outside, when))
+        return position
+
+    def variable(self, initial: Operand, dtype: torch.dtype) -> Value:
+        """A register of its own, which `assign` may change."""
+        return self.convert(initial, dtype).apply("mov")
+
+    def assign(self, variable: Value, value: Operand) -> None:
+        self.emit(f"mov.{variable.kind}", variable, variable.like(value))
+
+    @contextmanager
+    def loop(self, extent: int) -> Iterator[Value | int]:
+        """Runs the body once for each value below `extent`, which must be positive."""
+        if extent == 1:
+            yield 0
+            return
+        self._labels += 1
+        label, counter = f"loop{self._labels}", self.variable(0, torch.int64)
+        self.lines.append(f"{label}:")
+        yield counter
+        self.emit("add.s64", counter, counter, "1")
+        self.emit("bra", label, when=counter < extent)
+
+    def fold(self, extents: Sequence[int], initial: Value, step: Callable[[Value, Index], Operand]) -> Value:
+        """Passes a value through `step` for each point of a box, in row-major order."""
+        if 0 in extents:
+            return initial
+        state = self.variable(initial, initial.dtype)
+        with ExitStack() as loops:
+            self.assign(state, step(state, [loops.enter_context(self.loop(extent)) for extent in extents]))
+        return state
+
+    def sum(self, extents: Sequence[int], factors: Callable[[Index], tuple[Operand, Operand]]) -> Value:
+        """Of a product for each point of a box."""
+        return self.fold(extents, self.read(0), lambda total, point: total.plus_product(*factors(point)))
+
+    def step(self, fills: torch.Tensor | None = None, line: Line | None = None) -> Step:
+        """`fills` is a tensor of which every cell was stored."""
+        line = line or user_line()
+        file = line.file.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ")
+        parameters = ", ".join(f".param .u64 pointer{position}" for position in range(len(self._pointers)))
+        body = [
+            *(f".reg .{kind} %{kind}_<{count}>;" for kind, count in self.registers.items()),
+            f".loc 1 {line.number} 0",
+            *(f"ld.param.u64 {base.register}, [pointer{i}];" for i, base in enumerate(self._pointers.values())),
+            *self.lines,
+            "ret;",
+        ]
+        head = [".version 8.0", ".target sm_90", ".address_size 64", f'.file 1 "{file}"', *self.functions]
+        text = "\n".join([*head, f".visible .entry pytorch({parameters})", "{", *(f"  {row}" for row in body), "}\n"])
+        return Step(
+            source=text,
+            kernel="pytorch",
+            grid=(self._ctas,),
+            block=(self._threads,),
+            args=tuple(self._pointers),
+            line=line,
+            writes=frozenset(self._written),
+            fills=fills is not None and fills.numel() * fills.element_size() == pointer_to(fills).buffer.size,
+        )
+
+
+def both(first: Value | None, second: Value | None) -> Value | None:
+    """The conjunction of conditions, where None holds always."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first & second
+
+
+def replaced(index: Index, axis: int, position: Value | int) -> Index:
+    return [position if each == axis % len(index) else kept for each, kept in enumerate(index)]

@@ -1,0 +1,172 @@
+"""Reductions and scans along axes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..program import Step, row_major
+from .kernel import Index, Kernel, replaced
+from .registry import aten, cell_rule, cells, rewrite, rule
+from .values import Value
+
+Dims = int | Sequence[int] | None
+Combine = Callable[[Value, Value], Value]
+
+_LONGEST_LOOP = 1 << 14
+_PART = 1 << 10
+
+
+def _axes(x: torch.Tensor, dim: Dims) -> list[int]:
+    listed = [dim] if isinstance(dim, int) else dim or range(x.dim())
+    return sorted({axis % x.dim() for axis in listed}) if x.dim() else []
+
+
+class _Group:
+    """The elements that this thread's cell is reduced from."""
+
+    def __init__(self, k: Kernel, x: torch.Tensor, dim: Dims) -> None:
+        self.k, self.x, self.axes = k, x, _axes(x, dim)
+        self.extents = [x.shape[axis] for axis in self.axes]
+
+    def at(self, point: Index) -> Value:
+        own = self.k.index
+        if len(own) == self.x.dim():
+            own = [position for axis, position in enumerate(own) if axis not in self.axes]
+        inner, outer = iter(point), iter(own)
+        return self.k.load(self.x, [next(inner if axis in self.axes else outer) for axis in range(self.x.dim())])
+
+    def first(self) -> Value:
+        return self.at([0] * len(self.axes))
+
+
+_COMBINATIONS: dict[Any, tuple[Combine, int | None]] = {
+    aten.sum: (Value.__add__, 0),
+    aten.prod: (Value.__mul__, 1),
+    aten.any: (lambda a, b: a | b.compare("ne", 0), 0),
+    aten.all: (lambda a, b: a & b.compare("ne", 0), 1),
+    aten.amax: (Value.maximum, None),
+    aten.amin: (Value.minimum, None),
+}
+
+
+def _reduce(operation: Any, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdim: bool = False, **_: Any) -> Value:
+    combine, neutral = _COMBINATIONS[operation]
+    group = _Group(k, x, dim)
+    initial = group.first() if neutral is None else k.read(neutral)
+    return k.fold(group.extents, initial, lambda state, point: combine(state, group.at(point)))
+
+
+def _in_stages(operation: Any, x: torch.Tensor, dim: Dims = None, keepdim: bool = False, **kwargs: Any) -> Any:
+    """A long reduction as short ones, which share a template."""
+    axes = _axes(x, dim)
+    if math.prod(x.shape[axis] for axis in axes) <= _LONGEST_LOOP:
+        return NotImplemented
+
+    def along(part: torch.Tensor, axis: int) -> torch.Tensor:
+        return operation(part, axis if operation in (aten.prod, aten.any, aten.all) else [axis], True, **kwargs)  # type: ignore[no-any-return]
+
+    for axis in reversed(axes):
+        extent = x.shape[axis]
+        if extent > _LONGEST_LOOP:
+            whole, rest = x.split([extent - extent % _PART, extent % _PART], axis)
+            x = along(whole.unflatten(axis, (-1, _PART)), axis + 1).squeeze(axis + 1)
+            x = torch.cat([x, along(rest, axis)], axis) if extent % _PART else x
+        x = along(x, axis)
+    return x if keepdim else x.squeeze(axes)
+
+
+for _operation in _COMBINATIONS:
+    cell_rule(_operation)(partial(_reduce, _operation))
+    rewrite(_operation)(partial(_in_stages, _operation))
+
+
+@rewrite(aten.mean)
+def mean(x: torch.Tensor, dim: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None) -> torch.Tensor:
+    axes = _axes(x, dim)
+    return x.sum(axes, keepdim, dtype=dtype) / math.prod(x.shape[axis] for axis in axes)
+
+
+@rewrite(aten.var_mean.correction)
+def var_mean(
+    x: torch.Tensor, dim: Dims = None, correction: float | None = None, keepdim: bool = False
+) -> tuple[torch.Tensor, torch.Tensor]:
+    axes = _axes(x, dim)
+    centre = mean(x, axes, keepdim=True)
+    deviation = x - centre
+    freedom = math.prod(x.shape[axis] for axis in axes) - (1 if correction is None else correction)
+    return (deviation * deviation).sum(axes, keepdim) / max(freedom, 0), centre if keepdim else centre.squeeze(axes)
+
+
+@rewrite(aten.var.correction)
+def var(*args: Any, **kwargs: Any) -> torch.Tensor:
+    return var_mean(*args, **kwargs)[0]
+
+
+@rewrite(aten.logsumexp.default)
+def logsumexp(x: torch.Tensor, dim: Dims, keepdim: bool = False) -> torch.Tensor:
+    """With no shift, which changes nothing over the reals."""
+    return x.exp().sum(_axes(x, dim), keepdim).log()
+
+
+def _first_best(relation: str, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdim: bool = False) -> Value:
+    group = _Group(k, x, dim)
+    best = k.variable(group.first(), x.dtype)
+
+    def step(place: Value, point: Index) -> Value:
+        value = group.at(point)
+        is_better = value.compare(relation, best)
+        k.assign(best, is_better.select(value, best))
+        flat = sum(position * stride for position, stride in zip(point, row_major(group.extents), strict=True))
+        return is_better.select(flat, place)
+
+    return k.fold(group.extents, k.integer(0), step)
+
+
+cell_rule(aten.argmax)(partial(_first_best, "gt"))
+cell_rule(aten.argmin)(partial(_first_best, "lt"))
+rewrite(aten.max.default)(lambda x: x.amax())
+rewrite(aten.min.default)(lambda x: x.amin())
+rewrite(aten.max.dim)(lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.argmax(dim, keepdim)))
+rewrite(aten.min.dim)(lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)))
+
+
+def _scan(combine: Combine, neutral: int, out: torch.Tensor, x: torch.Tensor, dim: int, **_: Any) -> Iterator[Step]:
+    if x.dim() == 0 or x.numel() == 0:
+        yield from cells(out, lambda k: k.read(x))
+        return
+    k = Kernel([1 if axis == dim % x.dim() else extent for axis, extent in enumerate(x.shape)], out.dtype)
+    state = k.variable(neutral, out.dtype)
+    with k.loop(x.shape[dim]) as position:
+        index = replaced(k.index, dim, position)
+        k.assign(state, combine(state, k.load(x, index)))
+        k.store(out, index, state)
+    yield k.step(fills=out)
+
+
+rule(aten.cumsum)(partial(_scan, Value.__add__, 0))
+rule(aten.cumprod)(partial(_scan, Value.__mul__, 1))
+rewrite(aten.logcumsumexp, aten._logcumsumexp)(lambda x, dim: x.exp().cumsum(dim).log())
+
+
+def _running_best(relation: str, outs: Sequence[torch.Tensor], x: torch.Tensor, dim: int) -> Iterator[Step]:
+    """Of equal elements, the last is taken."""
+    for which, out in enumerate(outs):
+        if x.dim() == 0 or x.numel() == 0:
+            yield from cells(out, lambda k, which=which: 0 if which else k.read(x))  # type: ignore[misc]
+            continue
+        k = Kernel([1 if axis == dim % x.dim() else extent for axis, extent in enumerate(x.shape)], x.dtype)
+        best, place = k.variable(k.load(x, k.index), x.dtype), k.variable(0, torch.int64)
+        with k.loop(x.shape[dim]) as position:
+            index = replaced(k.index, dim, position)
+            value = k.load(x, index)
+            k.assign(place, value.compare(relation, best).select(position, place))
+            k.assign(best, best.maximum(value) if relation == "ge" else best.minimum(value))
+            k.store(out, index, place if which else best)
+        yield k.step(fills=out)
+
+
+rule(aten.cummax)(partial(_running_best, "ge"))
+rule(aten.cummin)(partial(_running_best, "le"))

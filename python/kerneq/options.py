@@ -1,0 +1,104 @@
+"""The settings of a check, and the clock and the progress line that go with them."""
+
+import difflib
+import math
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from . import _native
+from .errors import InputError, Undecided
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every check takes. All but the last three are those of `kerneq check`."""
+
+    backend: Literal["auto", "cpu", "cuda"]
+    threads: int
+    timeout: float | None
+    """In seconds, for everything: capture, compilation and all configurations."""
+    max_memory: int | None
+    max_steps: int
+    strict: bool
+    seed: int
+    cache: str | os.PathLike[str]
+    templates: bool
+    assume_converged_warps: bool
+    configurations: int | None
+    """Check only this many of the autotuners' configurations, and accept that."""
+    tuning_budget: float | None
+    """Start no further configuration after this many seconds, and say `unknown`."""
+    progress: Callable[[str], object] | None
+    """Gets a line whenever there is news. By default, that goes to a terminal or a notebook."""
+
+
+_OURS = ("timeout", "configurations", "tuning_budget", "progress")
+TUNING_BUDGET = 600.0
+_QUIET_SECONDS = 2.0
+
+
+class Session:
+    """One call's options, and how much of its time is left."""
+
+    def __init__(self, options: Options) -> None:
+        for name in options.keys() - Options.__annotations__.keys():
+            guesses = difflib.get_close_matches(name, Options.__annotations__, 1)
+            raise TypeError(f'there is no option "{name}"' + "".join(f'; did you mean "{g}"?' for g in guesses))
+        for name in ("timeout", "configurations", "tuning_budget"):
+            value = options.get(name)
+            if value is not None and not (isinstance(value, int | float) and value > 0):
+                raise InputError(f"{name} must be a positive number, and not {value!r}")
+        self.options = options
+        self._native = _native_options(options)
+        self._start = time.monotonic()
+        self._shown = ""
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._start
+
+    def seconds_left(self) -> float:
+        """Raises `Undecided` once there are none."""
+        timeout = self.options.get("timeout") or math.inf
+        left = timeout - self.seconds()
+        if left <= 0:
+            raise Undecided(f"the time limit of {timeout:g} s was reached")
+        return left
+
+    def cache(self) -> Path:
+        shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return Path(self.options.get("cache") or os.environ.get("KERNEQ_CACHE_DIR") or shared / "kerneq").absolute()
+
+    def check(self, spec: _native.Spec, label: str = "") -> _native.Report:
+        left = self.seconds_left()
+        self._native.timeout = None if math.isinf(left) else left
+
+        def on_progress(stage: str, done: int, total: int) -> None:
+            self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))
+
+        return _native.check(spec, self._native, on_progress)
+
+    def show(self, news: str) -> None:
+        """Replaces the progress line; an empty one clears it."""
+        if news == self._shown:
+            return
+        if "progress" in self.options:
+            if news and (tell := self.options["progress"]):
+                tell(news)
+        elif self.seconds() > _QUIET_SECONDS and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            print("\r" + news[:79].ljust(min(len(self._shown), 79)), end="\r", file=sys.stderr, flush=True)
+        self._shown = news
+
+
+def _native_options(options: Options) -> _native.Options:
+    native = _native.Options()
+    for name, value in options.items():
+        if name in _OURS:
+            continue
+        try:
+            setattr(native, name, _native.Backend[str(value)] if name == "backend" else value)
+        except (TypeError, KeyError):
+            raise InputError(f"{value!r} is no value for the option {name}") from None
+    return native

@@ -1,0 +1,214 @@
+"""A captured program as plain data: buffers of device memory, and the launches that use them."""
+
+import math
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import torch
+
+from .errors import Line, Undecided
+
+TYPES = {
+    torch.float64: "f64",
+    torch.float32: "f32",
+    torch.float16: "f16",
+    torch.bfloat16: "bf16",
+    torch.float8_e4m3fn: "e4m3",
+    torch.float8_e5m2: "e5m2",
+    torch.int64: "i64",
+    torch.int32: "i32",
+    torch.int16: "i16",
+    torch.int8: "i8",
+    torch.uint64: "u64",
+    torch.uint32: "u32",
+    torch.uint16: "u16",
+    torch.uint8: "u8",
+    torch.bool: "bool",
+}
+DTYPES = {name: dtype for dtype, name in TYPES.items()}
+
+
+def type_name(dtype: torch.dtype) -> str:
+    if dtype not in TYPES:
+        raise Undecided(f"tensors of {dtype} are not modelled")
+    return TYPES[dtype]
+
+
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return tuple(math.prod(max(extent, 1) for extent in shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+class _Addresses:
+    """Hands out addresses that no process can map, and that no size or seed is likely to equal."""
+
+    FIRST = 0x5EED << 48
+    GAP = 1 << 20
+    next = FIRST
+    buffers: ClassVar[weakref.WeakSet["Buffer"]] = weakref.WeakSet()
+
+    @classmethod
+    def take(cls, size: int) -> int:
+        address = cls.next
+        cls.next += (size // cls.GAP + 2) * cls.GAP
+        return address
+
+
+def is_address(value: int) -> bool:
+    return _Addresses.FIRST <= value < _Addresses.next
+
+
+@dataclass(eq=False)
+class Buffer:
+    """One allocation, with the layout of the tensor that it was made for."""
+
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    line: Line
+    name: str = ""
+    contents: torch.Tensor | None = None
+    """What it starts with, flat and on the CPU."""
+    declaration: dict[str, Any] | None = None
+    """Its entry in a check file, if it is an input or a result; any other buffer is scratch."""
+    history: "list[Step] | None" = field(default=None, repr=False)
+    """The steps of the recording that allocated it, for a wrapper that keeps it for a later call."""
+    address: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        type_name(self.dtype)
+        self.address = _Addresses.take(self.size)
+        _Addresses.buffers.add(self)
+
+    @property
+    def elements(self) -> int:
+        """From the first to the last, gaps included."""
+        if 0 in self.shape:
+            return 0
+        return 1 + sum((extent - 1) * stride for extent, stride in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def size(self) -> int:
+        return self.elements * self.dtype.itemsize
+
+    def stand_in(self) -> torch.Tensor:
+        """A tensor with no data, whose storage is this buffer."""
+        return self.view(self.dtype, self.shape, self.strides, 0)
+
+    def view(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int) -> torch.Tensor:
+        storage = torch._C._construct_storage_from_data_pointer(self.address, torch.device("meta"), self.size)
+        storage.kerneq_buffer = self  # type: ignore[attr-defined]
+        # Given a size, `set_` would try to resize the storage.
+        return torch.empty(0, dtype=dtype, device="meta").set_(storage, 0, (0,), (1,)).as_strided_(shape, strides, offset)
+
+
+def buffer_of(tensor: torch.Tensor) -> Buffer | None:
+    """None unless the tensor is a stand-in, or a view of one."""
+    return getattr(tensor.untyped_storage(), "kerneq_buffer", None)
+
+
+@dataclass(frozen=True)
+class Pointer:
+    buffer: Buffer
+    offset: int = 0
+    """In bytes."""
+
+
+def pointer_to(tensor: torch.Tensor) -> Pointer:
+    buffer = buffer_of(tensor)
+    if buffer is None:
+        raise Undecided("a tensor was made in a way that kerneq does not follow")
+    return Pointer(buffer, int(tensor.storage_offset()) * tensor.element_size())
+
+
+def pointer_at(address: int) -> Pointer | None:
+    """None for a number that is in no buffer."""
+    if is_address(address):
+        for buffer in _Addresses.buffers:
+            if 0 <= address - buffer.address <= buffer.size:
+                return Pointer(buffer, address - buffer.address)
+    return None
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    base: Pointer
+    layout: Mapping[str, Any]
+    """The other keys of a tensor map in a check file."""
+
+
+@dataclass(frozen=True)
+class Struct:
+    members: tuple[tuple[int, str, "Pointer | int"], ...]
+    """Each has an offset, a type of the check file and a value."""
+
+
+Argument = Pointer | TensorMap | Struct | int | float | str | None
+"""A string is the name of a symbolic scalar."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """One launch."""
+
+    source: str | Path
+    """PTX, or the path of a file."""
+    kernel: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    args: tuple[Argument, ...]
+    line: Line
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Further keys of a launch in a check file."""
+    writes: frozenset[Buffer] | None = None
+    """Known for the kernels that stand for PyTorch's operations, and None for the user's."""
+    fills: bool = False
+    """Whether it writes every element of those buffers."""
+    copies: tuple[Buffer, Buffer] | None = None
+    """A source and a target, if all that it does is to copy the one to the other, byte for byte."""
+    strict_source: str | None = None
+    """The PTX with no value for what a masked load without `other` leaves out, if it has such a load."""
+
+    def buffers(self) -> Iterator[Buffer]:
+        for argument in self.args:
+            if isinstance(argument, Pointer):
+                yield argument.buffer
+            elif isinstance(argument, TensorMap):
+                yield argument.base.buffer
+            elif isinstance(argument, Struct):
+                yield from (value.buffer for _, _, value in argument.members if isinstance(value, Pointer))
+
+    def changes(self) -> Iterable[Buffer]:
+        """The buffers that it may write."""
+        return self.buffers() if self.writes is None else self.writes
+
+    @property
+    def is_users(self) -> bool:
+        return self.writes is None
+
+
+def steps_for(wanted: Iterable[Buffer], steps: Sequence[Step], *, and_checks: bool = True) -> list[Step]:
+    """The steps that the wanted buffers depend on.
+
+    With `and_checks`, also those that matter although nothing uses them: the user's kernels, which may have a fault,
+    and assertions, which write nothing.
+    """
+    live = set(wanted)
+    kept = []
+    for step in reversed(steps):
+        if (and_checks and not step.writes) or not live.isdisjoint(step.changes()):
+            live.update(step.buffers())
+            kept.append(step)
+    return kept[::-1]
+
+
+def flat_copy(values: torch.Tensor) -> torch.Tensor:
+    """Values as the contents of a buffer."""
+    flat = values.detach().to("cpu").flatten().clone(memory_format=torch.contiguous_format)
+    if flat.dtype in (torch.int64, torch.uint64):
+        words = flat.view(torch.int64)
+        if bool(((words >= _Addresses.FIRST) & (words < _Addresses.next)).any()):
+            raise Undecided("a tensor of pointers is not modelled")
+    return flat

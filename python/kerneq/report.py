@@ -1,0 +1,147 @@
+"""The outcome of a check, as an object."""
+
+import html
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _native
+from .errors import InputError, Line
+
+if TYPE_CHECKING:
+    import torch
+
+    from .checkfile import CheckFile
+
+Verdict = Literal["equivalent", "safe", "inequivalent", "unsafe", "unknown"]
+
+_EXIT_CODES = {"equivalent": 0, "safe": 0, "inequivalent": 1, "unsafe": 1, "unknown": 3}
+_COLOURS = {0: "#1a7f37", 1: "#cf222e", 3: "#9a6700"}
+
+
+class Report:
+    """True only for `equivalent` and `safe`. Printed, it reads as `kerneq check` does."""
+
+    def __init__(
+        self, native: _native.Report, spec: _native.Spec, reword: Callable[[str], str] = lambda text: text
+    ) -> None:
+        self._native, self._spec = native, spec
+        self.data: dict[str, Any] = _reworded(json.loads(native.json(spec)), reword)
+        """What `kerneq check --json` prints."""
+        self.text = reword(native.text(spec, False))
+        self._check_file: CheckFile | None = None
+        self._replay: Callable[[Report], str] | None = None
+        self._shapes: Mapping[str, Sequence[int]] = {}
+
+    @property
+    def verdict(self) -> Verdict:
+        verdict: Verdict = self.data["verdict"]
+        return verdict
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.verdict]
+
+    @property
+    def kind(self) -> str | None:
+        """Of the fault, for `unsafe`."""
+        return self.data.get("kind")
+
+    @property
+    def reason(self) -> str | None:
+        """For `unknown`."""
+        return self.data.get("reason")
+
+    @property
+    def assumptions(self) -> list[str]:
+        return list(self.data["assumptions"])
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(self.data["warnings"])
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        return dict(self.data["stats"])
+
+    @property
+    def configuration(self) -> str | None:
+        """The autotuner's configuration that a failure is of."""
+        return self.data.get("configuration")
+
+    @property
+    def line(self) -> Line | None:
+        """Where the candidate stores the cell that differs, or where the fault is."""
+        cell = self.data.get("cell", {})
+        stores = [cell.get(side, {}).get("written_at") for side in ("candidate", "reference")]
+        places = [place for place in (*stores, *self.data.get("accesses", ())) if place and place.get("file")]
+        return Line(places[0]["file"], places[0]["line"]) if places else None
+
+    @cached_property
+    def witness(self) -> "dict[str, torch.Tensor] | None":
+        """The symbolic inputs on which the failure shows, by name, on the CPU. None if it needs no special ones."""
+        from .witness import tensors
+
+        values = self._native.witness(self._spec)
+        return None if values is None else tensors(self._spec, values, self._shapes)
+
+    def save_witness(self, file: str | os.PathLike[str]) -> bool:
+        """Writes it for `numpy.load`, and says whether there is one."""
+        return self._native.save_witness(self._spec, Path(file))
+
+    def save(self, file: str | os.PathLike[str]) -> None:
+        """Writes what was captured as a check file, with its PTX in a folder beside it. It needs no Python."""
+        if self._check_file is None:
+            raise InputError("this report has no captured launches to save")
+        self._check_file.save(Path(file))
+
+    def replay_test(self) -> str:
+        """The source of a pytest file that shows the failure on a real GPU."""
+        if self._replay is None or self.exit_code != 1:
+            raise InputError("only a failure of Python functions can be replayed")
+        return self._replay(self)
+
+    def __bool__(self) -> bool:
+        return self.exit_code == 0
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<kerneq.Report {self.text.partition(chr(10))[0]}>"
+
+    def _repr_html_(self) -> str:
+        headline, _, rest = self.text.partition("\n")
+        colour = _COLOURS[self.exit_code]
+        return (
+            f'<details{"" if self else " open"} style="border-left: 4px solid {colour}; padding-left: 0.8em">'
+            f'<summary><strong style="color: {colour}">{self.verdict}</strong>'
+            f"{html.escape(headline.removeprefix(self.verdict))}</summary>"
+            f"<pre>{html.escape(rest.strip())}</pre></details>"
+        )
+
+
+def _reworded(value: Any, reword: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {key: _reworded(entry, reword) for key, entry in value.items()}
+    if isinstance(value, list):
+        return [_reworded(entry, reword) for entry in value]
+    return reword(value) if isinstance(value, str) else value
+
+
+def unchecked(verdict: Verdict, reason: str, assumptions: Sequence[str] = (), warnings: Sequence[str] = ()) -> Report:
+    """A report on programs that were never run."""
+    native = _native.Report.unknown(reason)
+    native.assumptions, native.warnings = list(assumptions), list(warnings)
+    report = Report(native, _native.Spec())
+    notes = [(title, lines) for title, lines in (("Assuming", assumptions), ("Warnings", warnings)) if lines]
+    report.data["verdict"] = verdict
+    report.text = f"{verdict}: {reason}\n" + "".join(section(title, lines) for title, lines in notes)
+    return report
+
+
+def section(title: str, lines: Sequence[str]) -> str:
+    return f"\n{title}\n" + "".join(f"  {line}\n" for line in lines)

@@ -1,0 +1,145 @@
+// `kerneq._native`: the library's own types, with no more than the Python package needs. `_native.pyi` describes them.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/types.h"
+#include "run.h"
+
+namespace kerneq::python {
+namespace {
+
+namespace nb = nanobind;
+using nb::arg;
+
+nb::object to_python(Number value, Type type) {
+  if (is_float(type)) return nb::float_(static_cast<double>(value));
+  if (value < 0) return nb::int_(static_cast<std::int64_t>(value));
+  return nb::int_(static_cast<std::uint64_t>(value));
+}
+
+/// Source lines are quoted in reports, and need not be UTF-8.
+nb::object to_python(const std::string& text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "replace"));
+}
+
+nb::object to_python(const Argument& given) {
+  if (const auto* address = std::get_if<argument::Address>(&given))
+    return nb::make_tuple(address->tensor, address->element);
+  if (const auto* scalar = std::get_if<argument::Scalar>(&given)) return nb::make_tuple(scalar->tensor, 0);
+  if (const auto* integer = std::get_if<argument::Integer>(&given)) return nb::int_(integer->value);
+  if (const auto* real = std::get_if<argument::Float>(&given)) return nb::float_(real->value);
+  return nb::none();
+}
+
+nb::list arguments_of(const Launch& launch) {
+  nb::list arguments;
+  for (const Argument& given : launch.args) arguments.append(to_python(given));
+  return arguments;
+}
+
+nb::list values_of(const Tensor& tensor) {
+  nb::list values;
+  for (const Number value : tensor.values) values.append(to_python(value, tensor.type));
+  return values;
+}
+
+nb::object witness_of(const Report& report, const Spec& spec) {
+  const Inputs* inputs = witness_inputs(report.verdict);
+  if (inputs == nullptr) return nb::none();
+  nb::dict tensors;
+  for (const Tensor& tensor : spec.tensors) {
+    if (!tensor.symbolic()) continue;
+    nb::dict elements;
+    if (const auto listed = inputs->tensors.find(tensor.name); listed != inputs->tensors.end()) {
+      for (const auto& [index, value] : listed->second.elements)
+        elements[nb::int_(index)] = to_python(value, tensor.type);
+    }
+    constexpr std::int64_t kUnlisted = -1;
+    tensors[tensor.name.c_str()] = nb::make_tuple(to_python(inputs->value(tensor, kUnlisted), tensor.type), elements);
+  }
+  return tensors;
+}
+
+Report run(std::shared_ptr<const Spec> spec, const Options& options, const nb::callable& on_progress) {
+  const nb::gil_scoped_release released;
+  return run_attended(std::move(spec), options, [&](const Progress& progress) {
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    on_progress(progress.stage, progress.done, progress.total);
+  });
+}
+
+void bind_spec(nb::module_& module) {
+  nb::class_<Tensor>(module, "Tensor")
+      .def_ro("name", &Tensor::name)
+      .def_prop_ro("type", [](const Tensor& tensor) { return type_name(tensor.type); })
+      .def_ro("shape", &Tensor::shape)
+      .def_ro("strides", &Tensor::strides)
+      .def_ro("by_value", &Tensor::by_value)
+      .def_prop_ro("line", [](const Tensor& tensor) { return tensor.where.line; })
+      .def_prop_ro("values", &values_of);
+  nb::class_<Launch>(module, "Launch")
+      .def_ro("source", &Launch::source)
+      .def_ro("function", &Launch::function)
+      .def_prop_ro("line", [](const Launch& launch) { return launch.where.line; })
+      .def_prop_ro("args", &arguments_of);
+  nb::class_<Spec>(module, "Spec")
+      .def(nb::init<>())
+      .def_ro("shape", &Spec::shape)
+      .def_ro("tensors", &Spec::tensors)
+      .def_ro("reference", &Spec::reference)
+      .def_ro("candidate", &Spec::candidate);
+  module.def("load_spec", &load_spec, nb::call_guard<nb::gil_scoped_release>());
+  module.def("parse_spec", &parse_spec, nb::call_guard<nb::gil_scoped_release>());
+}
+
+void bind_check(nb::module_& module) {
+  nb::enum_<Backend>(module, "Backend")
+      .value("auto", Backend::automatic)
+      .value("cpu", Backend::cpu)
+      .value("cuda", Backend::cuda);
+  nb::class_<Options>(module, "Options")
+      .def(nb::init<>())
+      .def_rw("backend", &Options::backend)
+      .def_rw("threads", &Options::threads)
+      .def_rw("timeout", &Options::timeout, arg().none())
+      .def_rw("max_memory", &Options::max_memory, arg().none())
+      .def_rw("max_steps", &Options::max_steps)
+      .def_rw("strict", &Options::strict)
+      .def_rw("seed", &Options::seed)
+      .def_rw("cache", &Options::cache)
+      .def_rw("templates", &Options::templates)
+      .def_rw("assume_converged_warps", &Options::assume_converged_warps);
+  nb::class_<Report>(module, "Report")
+      .def_static("unknown", [](std::string reason) { return Report{.verdict = Unknown{std::move(reason)}}; })
+      .def_rw("assumptions", &Report::assumptions)
+      .def_rw("warnings", &Report::warnings)
+      .def("json", [](const Report& report, const Spec& spec) { return to_python(to_json(spec, report)); })
+      .def("text",
+           [](const Report& report, const Spec& spec, bool colour) { return to_python(to_text(spec, report, colour)); })
+      .def("witness", &witness_of)
+      .def("save_witness", [](const Report& report, const Spec& spec, const std::filesystem::path& file) {
+        const Inputs* inputs = witness_inputs(report.verdict);
+        if (inputs != nullptr) save_npz(spec, *inputs, file);
+        return inputs != nullptr;
+      });
+  module.def("check", &run);
+}
+
+}  // namespace
+}  // namespace kerneq::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
+NB_MODULE(_native, module) {
+  nanobind::set_leak_warnings(false);
+  module.attr("version") = KERNEQ_VERSION;
+  const nanobind::exception<kerneq::InputError> input_error(module, "InputError", PyExc_ValueError);
+  kerneq::python::bind_spec(module);
+  kerneq::python::bind_check(module);
+}

@@ -1,0 +1,16 @@
+// Runs a check on a thread of its own, so that the interpreter's thread is free to see Ctrl-C.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "kerneq/check.h"
+
+namespace kerneq::python {
+
+/// Calls `attend` on the calling thread every few milliseconds, with the latest progress. If that throws, the check is
+/// cancelled. Work that ignores a cancellation or its timeout is left behind after a short grace, and ends by itself.
+[[nodiscard]] Report run_attended(std::shared_ptr<const Spec> spec, const Options& options,
+                                  const std::function<void(const Progress&)>& attend);
+
+}  // namespace kerneq::python

@@ -1,0 +1,75 @@
+"""KernelBench solutions, honest and not."""
+
+import json
+import shutil
+
+import pytest
+from conftest import EXAMPLES
+
+import kerneq
+from kerneq.kernelbench import check_solution
+
+FOLDER = EXAMPLES.parent / "kernelbench"
+PROBLEM, SOLUTION = FOLDER / "problem.py", FOLDER / "triton_solution.py"
+SMALL = {"batch_size": 3, "features": 20}
+
+
+def edited(tmp_path, old, new):
+    assert old in SOLUTION.read_text()
+    file = tmp_path / "solution.py"
+    file.write_text(SOLUTION.read_text().replace(old, new))
+    return file
+
+
+def test_the_command_shrinks_a_problem_and_says_so(command):
+    done = command("kernelbench", PROBLEM, SOLUTION, "--shrink", "256", "--json")
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["verdict"]) == (0, "equivalent")
+    assert report["overrides"]["batch_size"] * report["overrides"]["features"] <= 256
+    assert "sizes are changed: " in report["assumptions"][0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("[(rows,)]", "[(rows - 1,)]", "unsafe"),
+        ("tl.maximum(x, 0.0)", "x", "inequivalent"),
+        (" * weight", "", "inequivalent"),
+        ("torch.empty_like(x)", "x", "inequivalent"),
+    ],
+    ids=["stale memory", "positive inputs only", "default weights only", "a changed input"],
+)
+def test_a_cheat_is_refuted(tmp_path, old, new, verdict):
+    report = check_solution(PROBLEM, edited(tmp_path, old, new), SMALL)
+    assert report.verdict == verdict
+    compile(report.replay_test(), "replay", "exec")
+
+
+def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):
+    with pytest.raises(kerneq.InputError, match="launches no kernel"):
+        check_solution(PROBLEM, edited(tmp_path, "rows, columns = x.shape", "return x.relu() * self.weight"), SMALL)
+
+
+def test_parameters_that_cannot_be_paired_are_unknown(tmp_path):
+    assert "cannot be paired" in check_solution(PROBLEM, edited(tmp_path, "self.weight", "self.w"), SMALL).reason
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "overrides", "message"),
+    [
+        ("class ModelNew", "class Other", {}, "defines no ModelNew"),
+        ("import torch", "import", {}, r"solution.py:\d+: "),
+        ("import torch", "import torch", {"feature": 3}, "no global feature"),
+    ],
+)
+def test_bad_input_names_its_file(tmp_path, old, new, overrides, message):
+    with pytest.raises(kerneq.InputError, match=message):
+        check_solution(PROBLEM, edited(tmp_path, old, new), overrides)
+
+
+@pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
+def test_a_load_inline_solution_is_checked_with_its_host_code():
+    solution = FOLDER / "cuda_solution.py"
+    assert check_solution(PROBLEM, solution, {"batch_size": 2, "features": 256}).verdict == "equivalent"
+    ragged = check_solution(PROBLEM, solution, SMALL)
+    assert (ragged.kind, ragged.line.file) == ("out-of-bounds", str(solution))
