@@ -75,6 +75,8 @@ class Buffer:
     """Its entry in a check file, if it is an input or a result; any other buffer is scratch."""
     history: "list[Step] | None" = field(default=None, repr=False)
     """The steps of the recording that allocated it, for a wrapper that keeps it for a later call."""
+    formula: Any = field(default=None, repr=False)
+    """While it holds a function of the index alone: the `Formula` for that."""
     address: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -168,6 +170,10 @@ class Step:
     """Whether it writes every element of those buffers."""
     copies: tuple[Buffer, Buffer] | None = None
     """A source and a target, if all that it does is to copy the one to the other, byte for byte."""
+    formula: Any = field(default=None, compare=False)
+    """Of the buffer that it fills."""
+    inlined: frozenset[Buffer] = frozenset()
+    """The buffers that it reads through their formulas."""
     strict_source: str | None = None
     """The PTX with no value for what a masked load without `other` leaves out, if it has such a load."""
 

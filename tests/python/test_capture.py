@@ -127,7 +127,7 @@ def test_a_condition_on_the_host_forks():
 
     inputs = kerneq.tensor(8), kerneq.tensor()
     assert verdict(torch.mul, skipping(1.0), *inputs) == "equivalent"
-    assert kerneq.check(torch.mul, skipping(3.0), *inputs).witness["input1"].item() == 3
+    assert kerneq.check(torch.mul, skipping(3.0), *inputs).witness["g"].item() == 3
 
 
 def test_an_assertion_on_the_host_must_hold_for_every_input():

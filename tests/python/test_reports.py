@@ -17,16 +17,25 @@ from wrappers import Scale
 import kerneq
 
 ROTARY = EXAMPLES.parent / "rotary"
-ENDLESS = ".version 8.0\n.target sm_80\n.address_size 64\n.visible .entry spin() {\nagain: bra again;\n}\n"
-
-
-def keeps_the_threshold(x):
-    return kernels.hardshrink(x, bug=True)
+ENDLESS = """
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry spin() {
+  .reg .u64 %count;
+  .reg .pred %more;
+  mov.u64 %count, 0;
+again:
+  add.u64 %count, %count, 1;
+  setp.ne.u64 %more, %count, 0;
+  @%more bra again;
+}
+"""
 
 
 @pytest.fixture(scope="module")
 def failure():
-    return kerneq.check(functional.hardshrink, keeps_the_threshold, kerneq.tensor(2, 5, name="x"))
+    return kerneq.check(functional.hardshrink, lambda x: kernels.hardshrink(x, bug=True), kerneq.tensor(2, 5, name="x"))
 
 
 def test_a_failure_has_its_witness_as_tensors_and_its_line_of_python(failure):

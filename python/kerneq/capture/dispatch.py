@@ -119,7 +119,7 @@ class Dispatch(TorchDispatchMode):
             return
         shadows, outs = self._recording.shadows, _tensors(results)
         targets = {pointer_to(out).buffer for out in outs}
-        sources = {buffer for step in steps for buffer in step.buffers()} - targets
+        sources = {buffer for step in steps for buffer in (*step.buffers(), *step.inlined)} - targets
         values = host_reads.follow(shadows, op, args, named) if shadows.can_follow(sources, targets) else None
         for out, value in zip(outs, _tensors(values) or [None] * len(outs), strict=True):
             shadows.write(out, value, sources)
@@ -131,7 +131,8 @@ class Dispatch(TorchDispatchMode):
         source = source[(0,) * max(source.dim() - target.dim(), 0)]
         steps = list(cells(target, lambda k: k.read(source)))
         if source.dtype == target.dtype and source.shape == target.shape and _is_whole(source) and _is_whole(target):
-            steps = [replace(step, copies=(pointer_to(source).buffer, pointer_to(target).buffer)) for step in steps]
+            pair = pointer_to(source).buffer, pointer_to(target).buffer
+            steps = [step if step.inlined else replace(step, copies=pair) for step in steps]
         self._emit(steps, target, aten.clone, [source], {})
         return target
 

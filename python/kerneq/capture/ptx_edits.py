@@ -1,4 +1,4 @@
-"""Two changes to a kernel's PTX."""
+"""Changes to a kernel's PTX."""
 
 import re
 from collections.abc import Set
@@ -15,6 +15,12 @@ def guarded(ptx: str, kernel: str) -> str | None:
         " ld.global.u8 %byte, [%address]; setp.eq.u32 %off, %byte, 0; @%off ret; }"
     )
     return ptx[: header.start()] + header[1] + parameters + header[3] + test + ptx[header.end() :]
+
+
+def with_true_lines(ptx: str) -> str:
+    """LLVM counts the lines of inline assembly as if they were further lines of the Python source."""
+    blocks = re.compile(r"// begin inline asm\n.*?// end inline asm", re.DOTALL)
+    return blocks.sub(lambda block: re.sub(r"(?m)^\s*\.loc\s.*\n", "", block[0]), ptx)
 
 
 _DEFAULTS = re.compile(r"(?<=// begin inline asm\n)(?:\s*mov\.u\d+ %\w+, 0x0;\n)+(?=\s*@%p\d+ ld\.global)")

@@ -67,6 +67,7 @@ class Recording:
                 self._refuse_to_differ()
         else:
             buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps)
+        buffer.formula = None
         self._allocations.append(buffer)
         self._known.add(buffer)
         return buffer.stand_in()
@@ -89,6 +90,8 @@ class Recording:
     def emit(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self._recall(step.buffers())
+            for buffer in step.changes():
+                buffer.formula = step.formula if buffer.history is not None else None
             if step.is_users:
                 self.shadows.expose(step.buffers())
             self.steps.append(step if self.guard is None else self._under_guard(step, self.guard))

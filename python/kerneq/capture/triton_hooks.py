@@ -23,7 +23,7 @@ from . import tuning
 from .arguments import pointer, scalar
 from .cuda import GPU
 from .devices import Device
-from .ptx_edits import without_defaults
+from .ptx_edits import with_true_lines, without_defaults
 from .recording import active, give_up
 
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion")
@@ -88,7 +88,7 @@ class _Driver:
 
 
 def _stop_at_ptx(_backend: Any, ptx: str, *_: Any) -> bytes:
-    return ptx.encode()
+    return with_true_lines(ptx).encode()
 
 
 def _note_loads(make_ttgir: Callable[..., Any], module: Any, metadata: dict[str, Any], *rest: Any) -> Any:

@@ -38,5 +38,7 @@ def load_inline(
     sources = Sources(_joined(cpp_sources), _joined(cuda_sources), tuple(exported), tuple(flags), line)
     built = build(sources, device, session)
     spec = importlib.util.spec_from_file_location(built.name, built.library)
-    assert spec is not None
-    return Extension(importlib.util.module_from_spec(spec), built, device)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return Extension(module, built, device)

@@ -5,8 +5,9 @@ share a template, and it is small, since one of them is really run.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 
 import torch
 
@@ -18,6 +19,7 @@ Index = Sequence[Value | int]
 
 _FEW_CTAS = 1 << 14
 _MOST_THREADS = 256
+_LONGEST_FORMULA = 100
 _HALVES = {torch.float16: "f16", torch.bfloat16: "bf16"}
 _QUARTERS = {torch.float8_e4m3fn: "e4m3x2", torch.float8_e5m2: "e5m2x2"}
 
@@ -29,6 +31,18 @@ def _memory_kind(dtype: torch.dtype) -> str:
     return f"s{bits}" if dtype.is_signed else f"u{bits}"
 
 
+@dataclass(frozen=True)
+class Formula:
+    """The contents of a buffer as a function of the index, which a reader computes in place of loading it.
+
+    A mask that is loaded is other data in every CTA. One that is computed leaves most of them with one template.
+    """
+
+    value: Callable[["Kernel"], Operand]
+    operands: Mapping[Buffer, "Formula"]
+    """As they were when it was written."""
+
+
 class Kernel(Code):
     def __init__(self, domain: Sequence[int], dtype: torch.dtype) -> None:
         """`dtype` is that of the result, and the one that `read` converts to by default."""
@@ -38,6 +52,8 @@ class Kernel(Code):
         self._pointers: dict[Pointer, Value] = {}
         self._written: set[Buffer] = set()
         self._labels = 0
+        self._inlined: dict[Buffer, Formula] = {}
+        self._reads_memory = False
         self.index = self._locate_thread()
 
     def _locate_thread(self) -> list[Value | int]:
@@ -81,8 +97,42 @@ class Kernel(Code):
         return f"[{address.register}]"
 
     def load(self, tensor: torch.Tensor, index: Index, when: Value | None = None, otherwise: Operand = 0) -> Value:
+        value = self._computed(tensor, index)
+        value = self._loaded(tensor, index, when) if value is None else value
+        return value if when is None else when.select(value, otherwise)
+
+    def _computed(self, tensor: torch.Tensor, index: Index) -> Value | None:
+        pointer = pointer_to(tensor)
+        buffer = pointer.buffer
+        formula = self._inlined.get(buffer, buffer.formula)
+        if formula is None or pointer.offset or tensor.dtype != buffer.dtype:
+            return None
+        inner: list[Value | int] = [0] * len(buffer.shape)
+        axes = {stride: axis for axis, stride in enumerate(buffer.strides) if buffer.shape[axis] > 1}
+        for position, extent, stride in zip(index, tensor.shape, tensor.stride(), strict=True):
+            if extent > 1 and stride > 0:
+                axis = axes.pop(stride, None)
+                if axis is None or extent > buffer.shape[axis]:
+                    return None
+                inner[axis] = position
+        self._inlined[buffer] = formula
+        own = self.index, self.domain, self.dtype, self._inlined
+        self.index, self.domain, self.dtype, self._inlined = inner, buffer.shape, buffer.dtype, dict(formula.operands)
+        value = self.convert(formula.value(self), buffer.dtype)
+        self.index, self.domain, self.dtype, self._inlined = own
+        return value
+
+    def formula(self, out: torch.Tensor, value: Callable[["Kernel"], Operand]) -> Formula | None:
+        """For a kernel that has stored `value` in each cell of `out`, if that is short and reads no memory."""
+        buffer = pointer_to(out).buffer
+        is_whole = (buffer.dtype, buffer.shape, buffer.strides) == (out.dtype, out.shape, out.stride())
+        is_short = len(self.lines) <= _LONGEST_FORMULA and self._labels == 0 and out.dtype not in _QUARTERS
+        return Formula(value, self._inlined) if is_whole and is_short and not self._reads_memory else None
+
+    def _loaded(self, tensor: torch.Tensor, index: Index, when: Value | None) -> Value:
         dtype, address = tensor.dtype, self._address(tensor, index)
         type_name(dtype)
+        self._reads_memory = True
         is_narrow_float = dtype in _HALVES or dtype in _QUARTERS
         held = torch.int32 if dtype == torch.bool else dtype
         raw = self.register("b16" if is_narrow_float else kind_of(held))
@@ -93,10 +143,8 @@ class Kernel(Code):
             self.emit("mov.b32", f"{{{low}, {high}}}", pair)
             raw = low
         if is_narrow_float:
-            value = self.define(dtype, f"cvt.f32.{_HALVES.get(dtype, 'f16')}", raw)
-        else:
-            value = Value(self, raw, held).to(dtype)
-        return value if when is None else when.select(value, otherwise)
+            return self.define(dtype, f"cvt.f32.{_HALVES.get(dtype, 'f16')}", raw)
+        return Value(self, raw, held).to(dtype)
 
     def read(self, operand: torch.Tensor | float, dtype: torch.dtype | None = None) -> Value:
         """This thread's element of an operand that is broadcast over the domain."""
@@ -129,13 +177,12 @@ class Kernel(Code):
         kind = f"noftz.{_HALVES[dtype]}" if dtype in _HALVES else _memory_kind(dtype).replace("s", "u")
         self.emit(f"red.global.add.{kind}", self._address(tensor, index), self._narrowed(value, dtype), when=when)
 
-    def subscript(self, tensor: torch.Tensor, axis: int, position: Value, when: Value | None = None) -> Value:
+    def subscript(self, tensor: torch.Tensor, axis: int, position: Value) -> Value:
         """A position that comes from data. One outside the axis is a fault, even if it is within the tensor."""
         position = position.to(torch.int64)
         outside = ~position.within(tensor.shape[axis])
-        whole = pointer_to(tensor).buffer.stand_in()
-        before = [0] * max(whole.dim() - 1, 0) + [-1]
-        self.load(whole.as_strided([1] * len(before), [1] * len(before)), before, both(outside, when))
+        buffer = pointer_to(tensor).buffer
+        self._loaded(buffer.view(buffer.dtype, [1], [1], 0), [-1], outside)
         return position
 
     def variable(self, initial: Operand, dtype: torch.dtype) -> Value:
@@ -193,6 +240,7 @@ class Kernel(Code):
             args=tuple(self._pointers),
             line=line,
             writes=frozenset(self._written),
+            inlined=frozenset(self._inlined),
             fills=fills is not None and fills.numel() * fills.element_size() == pointer_to(fills).buffer.size,
         )
 

@@ -1,6 +1,7 @@
 """The tables of rules and rewrites. Both take an operation's arguments as its schema names them."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
@@ -54,7 +55,7 @@ def cells(out: torch.Tensor, value: Callable[[Kernel], Operand]) -> Iterator[Ste
     if out.numel() > 0:
         kernel = Kernel(out.shape, out.dtype)
         kernel.store(out, kernel.index, value(kernel))
-        yield kernel.step(fills=out)
+        yield replace(kernel.step(fills=out), formula=kernel.formula(out, value))
 
 
 def cell_rule(*operations: Any) -> Callable[[F], F]:
