@@ -22,7 +22,7 @@ from .operation import EPS, Function, Operation, forward, labels, matrices, rms,
 
 
 def _recurrence(q: Tensor, k: Tensor, v: Tensor, decay: Any = None, beta: Tensor | None = None) -> Tensor:
-    """Linear attention over (batch, time, head, feature). `decay` is a logarithm, and `beta` makes it the delta rule."""
+    """Linear attention over (batch, time, head, feature). `decay` is a logarithm; `beta` gives the delta rule."""
     state, outs = q.new_zeros(q.shape[0], q.shape[2], q.shape[3], v.shape[3]), []
     for step in range(q.shape[1]):
         key, value = k[:, step, :, :, None], v[:, step, :, None, :]
@@ -90,7 +90,9 @@ OPERATIONS: dict[str, Operation] = {
     ),
     "l2norm": with_autograd(lambda x: x / (x.square().sum(-1, keepdim=True) + 1e-6).sqrt(), l2norm, matrices(1)),
     "rms_norm_gated": with_autograd(
-        lambda x, g, w: rms(x, w) * F.silu(g), partial(fused_norm_gate.rms_norm_gated, bias=None, eps=EPS), matrices(2, 1)
+        lambda x, g, w: rms(x, w) * F.silu(g),
+        partial(fused_norm_gate.rms_norm_gated, bias=None, eps=EPS),
+        matrices(2, 1),
     ),
     "layer_norm_gated": with_autograd(
         lambda x, g, w, b: _layer_norm(x, w, b) * g.sigmoid(),

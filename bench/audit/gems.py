@@ -84,4 +84,13 @@ _backward("threshold", _TWO, -0.5)
 _backward("elu", lambda r, c: [t(r, c), 1.0, 1.0, 1.0, False, t(r, c)])
 _backward("glu", lambda r, c: [t(r, c), t(r, 2 * c), 1])
 _backward("embedding", lambda r, c: [t(r, c), positions(r, below=6), 6, -1, False, False])
-_backward("avg_pool2d", lambda r, c: [t(1, 2, r, (c // 4 + 1) // 2), *_images(r, c)], [3, 3], [2, 2], [1, 1], False, True, None)
+_backward(
+    "avg_pool2d",
+    lambda r, c: [t(1, 2, r, (c // 4 + 1) // 2), *_images(r, c)],
+    [3, 3],
+    [2, 2],
+    [1, 1],
+    False,
+    True,
+    None,
+)

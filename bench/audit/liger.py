@@ -37,7 +37,8 @@ def _poly_norm(x: Tensor, w: Tensor, b: Tensor) -> Any:
 
 def _multi_token_attention(scores: Tensor, weight: Tensor) -> Tensor:
     future = torch.ones(scores.shape[-2:], dtype=torch.bool).triu(1)
-    return F.conv2d(scores.masked_fill(future, -math.inf).softmax(-1), weight, padding=1).masked_fill(future, 0)
+    weights = scores.masked_fill(future, -math.inf).softmax(-1)
+    return F.conv2d(F.pad(weights, (1, 1, 2, 0)), weight).masked_fill(future, 0)
 
 
 def _cross_entropy(**settings: Any) -> Operation:
@@ -74,7 +75,7 @@ OPERATIONS: dict[str, Operation] = {
         lambda x, w, b: liger.liger_group_norm(x, w, b, 4, 2, EPS),
         lambda r, c: [t(r, 4, c // 4), t(4), t(4)],
     ),
-    "poly_norm": with_autograd(_poly_norm, partial(liger.liger_poly_norm, eps=EPS), lambda r, c: [t(r, c), t(3), t(1)]),
+    "poly_norm": with_autograd(_poly_norm, partial(liger.liger_poly_norm, eps=EPS), lambda r, c: [t(r, c), t(3), t()]),
     "dyt": with_autograd(
         lambda x, a, w, b: w * torch.tanh(a * x) + b, liger.liger_dyt, lambda r, c: [t(r, c), t(1), t(c), t(c)]
     ),

@@ -3,6 +3,7 @@
 import importlib
 import os
 import traceback
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,7 @@ class Result:
 
 def operations(library: str) -> Mapping[str, Operation]:
     os.environ["GEMS_VENDOR"] = "nvidia"
+    warnings.simplefilter("ignore")
     with kerneq.device("A100"):
         found: Mapping[str, Operation] = importlib.import_module(f"{__package__}.{library}").OPERATIONS
     return found
@@ -52,7 +54,11 @@ def run(name: str, options: Mapping[str, Any]) -> Result:
     try:
         report = kerneq.check(check.reference, check.candidate, *inputs, progress=None, **check.options, **options)
     except Exception as error:
-        return Result(name, "error", f"{type(error).__name__}: {error}", 0, [], traceback.format_exc())
+        return Result(
+            name, "error", f"{type(error).__name__}: {error}".partition("\n")[0], 0, [], traceback.format_exc()
+        )
     seconds = report.stats["seconds"]["total"] - sum(compiling)
     replay = report.replay_test() if report.exit_code == 1 else ""
-    return Result(name, report.verdict, report.text.partition("\n")[0], seconds, report.assumptions, report.text, replay)
+    return Result(
+        name, report.verdict, report.text.partition("\n")[0], seconds, report.assumptions, report.text, replay
+    )

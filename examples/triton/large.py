@@ -8,7 +8,9 @@ import triton.language as tl
 
 
 @triton.jit
-def matmul_kernel(a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr):
+def matmul_kernel(
+    a_ptr, b_ptr, c_ptr, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, GROUP: tl.constexpr
+):
     # Programs go down a group of rows of tiles before they go across, to share the cache.
     in_group = GROUP * tl.cdiv(N, BN)
     first_row = tl.program_id(0) // in_group * GROUP
@@ -39,7 +41,9 @@ def matmul(a, b):
 
 
 @triton.jit
-def attend(out, total, top, q, k_ptr, v_ptr, rows, begin, end, scale, D: tl.constexpr, BN: tl.constexpr, MASK: tl.constexpr):
+def attend(
+    out, total, top, q, k_ptr, v_ptr, rows, begin, end, scale, D: tl.constexpr, BN: tl.constexpr, MASK: tl.constexpr
+):
     features = tl.arange(0, D)
     for start in range(begin, end, BN):
         keys = start + tl.arange(0, BN)
@@ -58,7 +62,16 @@ def attend(out, total, top, q, k_ptr, v_ptr, rows, begin, end, scale, D: tl.cons
 
 @triton.jit
 def attention_kernel(
-    q_ptr, k_ptr, v_ptr, out_ptr, length, scale, D: tl.constexpr, BM: tl.constexpr, BN: tl.constexpr, CAUSAL: tl.constexpr
+    q_ptr,
+    k_ptr,
+    v_ptr,
+    out_ptr,
+    length,
+    scale,
+    D: tl.constexpr,
+    BM: tl.constexpr,
+    BN: tl.constexpr,
+    CAUSAL: tl.constexpr,
 ):
     head = tl.program_id(1).to(tl.int64) * length * D
     first = tl.program_id(0) * BM
@@ -66,8 +79,14 @@ def attention_kernel(
     tile = head + rows[:, None] * D + tl.arange(0, D)[None, :]
     q, k_ptr, v_ptr = tl.load(q_ptr + tile), k_ptr + head, v_ptr + head
     scale *= 1.44269504
-    out, total, top = tl.zeros((BM, D), tl.float32), tl.full((BM,), 1.0, tl.float32), tl.full((BM,), -math.inf, tl.float32)
-    out, total, top = attend(out, total, top, q, k_ptr, v_ptr, rows, 0, first if CAUSAL else length, scale, D, BN, False)
+    out, total, top = (
+        tl.zeros((BM, D), tl.float32),
+        tl.full((BM,), 1.0, tl.float32),
+        tl.full((BM,), -math.inf, tl.float32),
+    )
+    out, total, top = attend(
+        out, total, top, q, k_ptr, v_ptr, rows, 0, first if CAUSAL else length, scale, D, BN, False
+    )
     if CAUSAL:
         out, total, top = attend(out, total, top, q, k_ptr, v_ptr, rows, first, first + BM, scale, D, BN, True)
     tl.store(out_ptr + tile, (out / total[:, None]).to(tl.float16))
@@ -77,5 +96,7 @@ def attention(q, k, v, is_causal=False):
     batch, heads, length, features = q.shape
     out = torch.empty_like(q)
     grid = (length // 128, batch * heads)
-    attention_kernel[grid](q, k, v, out, length, features**-0.5, features, 128, 64, is_causal, num_warps=4, num_stages=3)
+    attention_kernel[grid](
+        q, k, v, out, length, features**-0.5, features, 128, 64, is_causal, num_warps=4, num_stages=3
+    )
     return out

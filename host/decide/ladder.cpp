@@ -95,8 +95,13 @@ std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const li
     return bench_.fingerprint({&read, 1}).of_pairs[0] == Agreement::agree || proves_quickly(read);
   };
   if (auto found = literals::match(bench_.store, pair, readings, agrees, bench_.budget)) return found;
+  // A rounded constant and a piecewise rewrite may come together, as in a hard sigmoid or a stable softplus.
+  unsigned splits = 0;
+  const auto agrees_by_cases = [&](reduce::CellPair read) {
+    return !stays_apart(read) && splits++ < 3 && proves_by_cases(bench_.normalised(read));
+  };
+  if (auto found = literals::match(bench_.store, pair, readings, agrees_by_cases, bench_.budget)) return found;
   if (bench_.store.weight() > kSmallStore) return std::nullopt;
-  // A rounded constant and a piecewise rewrite may come together, as in a hard sigmoid.
   unsigned queries = 0;
   const auto agrees_piecewise = [&](reduce::CellPair read) {
     if (stays_apart(read)) return false;

@@ -138,12 +138,8 @@ class Checker:
             return first
         reports = list(self._passed.values())
         weakest = max(reports, key=lambda report: report.data.get("evidence", "proof") != "proof")
-        native = weakest._native
-        native.assumptions = list(dict.fromkeys(note for report in reports for note in report.assumptions))
-        warnings = [note for report in reports for note in report.warnings]
-        native.warnings = list(dict.fromkeys([*warnings, *self._interface.warnings]))
-        summary = Report(native, weakest._spec, _without_files)
-        summary._check_file = first._check_file
+        warnings = [*(note for report in reports for note in report.warnings), *self._interface.warnings]
+        summary = self._reissued(weakest, [note for report in reports for note in report.assumptions], warnings)
         summary.text += section("Autotuning", [", ".join(f"{n} {what}" for what, n in self._configurations.items())])
         return summary
 
@@ -176,15 +172,26 @@ class Checker:
         if not any(step.strict_source for steps in programs.values() for step in steps):
             return self._decide(programs)
         report = self._decide(strict)
-        if report.kind != "uninitialized" and "uninitial" not in (report.reason or ""):
+        if report:
             return report
-        where = f"{report.line}: " if report.line else ""
-        warning = f"{where}a result depends on a masked load with no `other`, which is undefined, and was taken as 0"
-        plain = self._decide(programs, [warning] if report.kind else [])
-        return self._decide(programs) if plain.kind == "uninitialized" else plain
+        plain = self._decide(programs)
+        if not plain or report.kind != "uninitialized":
+            return plain
+        warning = (
+            f"{report.line}: a result depends on a masked load with no `other`, which is undefined, and taken as 0"
+        )
+        return self._reissued(plain, plain.assumptions, [*plain.warnings, warning])
 
-    def _decide(self, programs: Programs, warnings: Sequence[str] = ()) -> Report:
-        needed, aliases = {}, {}
+    def _reissued(self, report: Report, assumptions: Sequence[str], warnings: Sequence[str]) -> Report:
+        """A pass with other notes, which are also kept for the summary."""
+        native = report._native
+        native.assumptions, native.warnings = list(dict.fromkeys(assumptions)), list(dict.fromkeys(warnings))
+        report._render(_without_files)
+        return report
+
+    def _decide(self, programs: Programs) -> Report:
+        needed: dict[str, list[Step]] = {}
+        aliases: dict[Buffer, Buffer] = {}
         for number, (side, steps) in enumerate(programs.items()):
             live = steps_for(self._compared(), steps)
             needed[side], own = without_copies(live, self._interface.results.values(), is_second=number > 0)
@@ -193,7 +200,7 @@ class Checker:
         file = CheckFile(self._interface, needed, aliases)
         if file.text() in self._passed:
             return self._passed[file.text()]
-        report = self._run(file, warnings)
+        report = self._run(file)
         report._check_file = file
         report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
         if report:
@@ -202,7 +209,7 @@ class Checker:
             _name_launches(report, needed)
         return report
 
-    def _run(self, file: CheckFile, warnings: Sequence[str]) -> Report:
+    def _run(self, file: CheckFile) -> Report:
         count = self._configurations
         label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: " * (count["total"] > 1)
         with tempfile.TemporaryDirectory(prefix="kerneq-") as folder:
@@ -213,7 +220,7 @@ class Checker:
                 native = self._session.check(spec, label)
             except InputError as error:
                 raise InputError(file.in_users_terms(str(error), name)) from None
-            notes = [file.in_users_terms(note, name) for note in (*native.warnings, *warnings)]
+            notes = [file.in_users_terms(note, name) for note in native.warnings]
             native.warnings = list(dict.fromkeys([*self._interface.warnings, *notes]))
             native.assumptions = [*self._interface.assumptions, *native.assumptions]
             return Report(native, spec, lambda text: _without_files(file.in_users_terms(text, name)))

@@ -139,7 +139,7 @@ class Functions:
             value = torch.tensor(value)
         if not isinstance(value, torch.Tensor | None):
             raise InputError(f"{self.line}: {name} is a {type(value).__name__}; a side must return tensors")
-        if (buffer := self.interface.result(name, value, self.line)) is not None:
+        if (buffer := self.interface.result(name, value, self.line)) is not None and value is not None:
             with torch.no_grad():
                 unrecorded()(buffer.stand_in)().copy_(value)
 

@@ -44,9 +44,9 @@ def tensor(
     """A symbolic tensor: it stands for every finite tensor of this shape within the bounds.
 
     `shape` is some integers, or an example tensor, whose type, strides and alignment are taken but not its values.
-    `min` and `max` are inclusive, and `above` and `below` exclusive. `values` (a number, nested lists or a tensor) makes
-    it concrete. `offset` puts it that many elements into its allocation. `requires_grad=False` leaves its gradient out
-    of a check with `backward=True`.
+    `min` and `max` are inclusive, and `above` and `below` exclusive. `values` (a number, nested lists or a tensor)
+    makes it concrete. `offset` puts it that many elements into its allocation. `requires_grad=False` leaves its
+    gradient out of a check with `backward=True`.
     """
     line = user_line()
     example = shape[0] if len(shape) == 1 and isinstance(shape[0], torch.Tensor) else None

@@ -56,7 +56,7 @@ class Interface:
         return self.declare(Buffer(like.dtype, tuple(like.shape), row_major(like.shape), line), name, role)
 
     def stand_in_for(self, real: torch.Tensor) -> torch.Tensor:
-        """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, and any other concrete."""
+        """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, any other concrete."""
         if real.layout != torch.strided or real.is_quantized:
             raise Undecided(f"tensors with the layout {real.layout} are not modelled")
         storage = real.untyped_storage()

@@ -103,7 +103,9 @@ class Buffer:
         storage = torch._C._construct_storage_from_data_pointer(self.address, torch.device("meta"), self.size)
         storage.kerneq_buffer = self  # type: ignore[attr-defined]
         # Given a size, `set_` would try to resize the storage.
-        return torch.empty(0, dtype=dtype, device="meta").set_(storage, 0, (0,), (1,)).as_strided_(shape, strides, offset)
+        return (
+            torch.empty(0, dtype=dtype, device="meta").set_(storage, 0, (0,), (1,)).as_strided_(shape, strides, offset)
+        )
 
 
 def buffer_of(tensor: torch.Tensor) -> Buffer | None:

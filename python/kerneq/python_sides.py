@@ -92,7 +92,9 @@ class _Sides:
     def _call(self, table: Table, launch: _native.Launch, recording: Recording) -> None:
         with unrecorded():
             written = zip(table.get("args", ()), launch.args, strict=True)
-            args = [raw if isinstance(raw, bool) else self._argument(value, launch, recording) for raw, value in written]
+            args = [
+                raw if isinstance(raw, bool) else self._argument(value, launch, recording) for raw, value in written
+            ]
         with torch.no_grad():
             returned = self.function(launch)(*args)
             names: Sequence[str] = table.get("results", ())

@@ -27,7 +27,10 @@ def literal(value: Any) -> str | None:
 
 
 def _names_in(code: CodeType) -> list[str]:
-    return [*code.co_names, *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names_in(inner))]
+    return [
+        *code.co_names,
+        *(name for inner in code.co_consts if isinstance(inner, CodeType) for name in _names_in(inner)),
+    ]
 
 
 def _definition(value: Any) -> Any:

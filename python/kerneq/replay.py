@@ -13,16 +13,16 @@ from .program import Buffer
 from .quoting import Quoter, literal
 from .report import Report
 
-_HEAD = '''\
+_HEAD = """\
 import os
 import sys
 
 import torch
 
 DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") == "1" else "cuda"
-'''
+"""
 
-_TOOLS = '''
+_TOOLS = """
 
 def tensor(shape, dtype, strides, offset, rest, elements):
     values = torch.tensor(rest, dtype=dtype).expand(shape).flatten().clone()
@@ -41,7 +41,7 @@ def named(result, name="out"):
         return {n: leaf for key, part in result.items() for n, leaf in named(part, f"{name}_{key}").items()}
     return {name: result}
 
-'''
+"""
 
 _POISON = """\
     # With this, torch.empty gives NaN, as stale memory may.
@@ -113,7 +113,7 @@ class _Writer:
             incoming = {name: buffer.name for name, buffer in (functions.incoming or {}).items()}
             rows += [
                 f"    roots = {{results[a]: tensors[b] for a, b in {incoming!r}.items() if results[a].requires_grad}}",
-                "    results = {name: None if each is None else each.detach().clone() for name, each in results.items()}",
+                "    results = {name: each.detach().clone() for name, each in results.items() if each is not None}",
                 "    torch.autograd.backward(list(roots), list(roots.values()))",
                 "    for name, each in tensors.items():",
                 "        if each.requires_grad:",

@@ -29,12 +29,17 @@ class Report:
         self, native: _native.Report, spec: _native.Spec, reword: Callable[[str], str] = lambda text: text
     ) -> None:
         self._native, self._spec = native, spec
-        self.data: dict[str, Any] = _reworded(json.loads(native.json(spec)), reword)
+        self.data: dict[str, Any] = {}
         """What `kerneq check --json` prints."""
-        self.text = reword(native.text(spec, False))
+        self.text = ""
+        self._render(reword)
         self._check_file: CheckFile | None = None
         self._replay: Callable[[Report], str] | None = None
         self._shapes: Mapping[str, Sequence[int]] = {}
+
+    def _render(self, reword: Callable[[str], str]) -> None:
+        self.data = _reworded(json.loads(self._native.json(self._spec)), reword)
+        self.text = reword(self._native.text(self._spec, False))
 
     @property
     def verdict(self) -> Verdict:

@@ -19,7 +19,7 @@ def without_copies(
     for i, (source, result) in deliveries.items():
         is_scratch = source.declaration is None and source.contents is None
         is_changed = any(source in step.changes() for step in steps[i + 1 :])
-        is_whole = is_second or any(step.fills and step.writes == {source} for step in steps[:i])
+        is_whole = is_second or any(step.fills and step.writes == frozenset([source]) for step in steps[:i])
         if is_scratch and uses[source] == 1 and is_whole and not is_changed:
             aliases[source] = result
             dropped.add(i)

@@ -176,7 +176,7 @@ def test_tensor_descriptors(device):
 
 
 def test_a_masked_load_with_no_other_gets_a_warning_only_where_it_matters():
-    assert "masked load" in kerneq.assert_equivalent(torch.sum, total, kerneq.tensor(50)).warnings[0]
+    assert "masked load" in kerneq.assert_equivalent(torch.sum, total, kerneq.tensor(90)).warnings[0]
     assert not kerneq.assert_equivalent(double, scale, X).warnings
 
 
@@ -205,7 +205,9 @@ def test_reset_to_zero_does_not_clear_an_output_after_tuning():
 def test_a_kernel_is_checked_against_itself_in_another_configuration():
     x = kerneq.tensor(64)
     assert verdict(total, kerneq.configured(total, num_warps=1), x) == "equivalent"
-    assert verdict(total, kerneq.configured(total, BLOCK=32), x) == "inequivalent"
+    assert verdict(total, kerneq.configured(total, BLOCK=32), x) == "equivalent"
+    once = add_up(tuned(64))
+    assert verdict(once, kerneq.configured(once, BLOCK=32), x) == "inequivalent"
     with pytest.raises(kerneq.InputError, match="BLOK"):
         kerneq.check(total, kerneq.configured(total, BLOK=32), x)
 

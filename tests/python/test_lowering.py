@@ -94,8 +94,14 @@ DIFFERENTIABLE = {
     "scatters": (lambda x, y: (x.scatter(1, PICKS, y[:, :2]), x.scatter_add(1, PICKS % 2, y[:, :2])), X, Y),
     "index_add": (lambda x, y: x.index_add(1, LABELS % 2, y[:, :3]), X, Y),
     "joins": (lambda x, y: (torch.cat([x, y], 1), torch.stack([x, y], 1), x.repeat(2, 1, 2), x.roll(2, 1)), X, Y),
-    "views": (lambda x: (x.permute(3, 0, 2, 1).reshape(4, -1), x[1, :, 1::2], x.unfold(3, 3, 2), *x.chunk(2, 1)), IMAGE),
-    "pads": (lambda x: (F.pad(x, (1, -1, 0, 2), value=3), F.pad(x, (2, 1), "reflect"), F.pad(x, (1, 1), "replicate")), X),
+    "views": (
+        lambda x: (x.permute(3, 0, 2, 1).reshape(4, -1), x[1, :, 1::2], x.unfold(3, 3, 2), *x.chunk(2, 1)),
+        IMAGE,
+    ),
+    "pads": (
+        lambda x: (F.pad(x, (1, -1, 0, 2), value=3), F.pad(x, (2, 1), "reflect"), F.pad(x, (1, 1), "replicate")),
+        X,
+    ),
     "resizing": (lambda x: (F.interpolate(x, scale_factor=2), F.pixel_shuffle(x, 2)), (1, 4, 2, 3)),
     "in place": (in_place, X, Y),
 }
@@ -134,12 +140,17 @@ def test_an_operation_gives_what_pytorch_does(name):
     def are_close(*inputs):
         actual = results(function, inputs, name in DIFFERENTIABLE)
         assert [(each.shape, each.dtype) for each in actual] == [(each.shape, each.dtype) for each in expected]
-        return [(a.double() - b.double()).abs() <= 1e-9 * (1 + b.double().abs()) for a, b in zip(actual, expected)]
+        return [
+            (a.double() - b.double()).abs() <= 1e-9 * (1 + b.double().abs())
+            for a, b in zip(actual, expected, strict=True)
+        ]
 
     def all_true(*_):
         return [torch.ones(each.shape, dtype=torch.bool) for each in expected]
 
-    kerneq.assert_equivalent(all_true, are_close, *(kerneq.tensor(values=each) for each in inputs), require_launch=False, timeout=20)
+    kerneq.assert_equivalent(
+        all_true, are_close, *(kerneq.tensor(values=each) for each in inputs), require_launch=False, timeout=20
+    )
 
 
 def test_that_comparison_can_fail():

@@ -138,7 +138,10 @@ def test_a_check_file_names_python_functions(tmp_path, command):
     done = command("check", file, "--json", "--set", "N=11", "--save", tmp_path / "saved.toml")
     assert (done.returncode, json.loads(done.stdout)["verdict"]) == (1, "inequivalent")
     assert command("check", tmp_path / "saved.toml").returncode == 1
-    for old, new, message in [('["out"]\n', '["ot"]\n', r':13: "ot" is no tensor'), ('"candidate"', '"c"', ":14: there")]:
+    for old, new, message in [
+        ('["out"]\n', '["ot"]\n', r':13: "ot" is no tensor'),
+        ('"candidate"', '"c"', ":14: there"),
+    ]:
         file.write_text(SIDES.replace(old, new))
         with pytest.raises(kerneq.InputError, match=message):
             kerneq.check_file(file)
@@ -147,7 +150,9 @@ def test_a_check_file_names_python_functions(tmp_path, command):
 @pytest.fixture
 def endless(tmp_path):
     (tmp_path / "spin.ptx").write_text(ENDLESS)
-    (tmp_path / "spin.toml").write_text('[[candidate]]\nsource = "spin.ptx"\nkernel = "spin"\ngrid = [1]\nblock = [1]\n')
+    (tmp_path / "spin.toml").write_text(
+        '[[candidate]]\nsource = "spin.ptx"\nkernel = "spin"\ngrid = [1]\nblock = [1]\n'
+    )
     return tmp_path / "spin.toml"
 
 

@@ -26,7 +26,10 @@ def scale(x, factor=2.0, out=None, stride=1):
 @triton.jit
 def sum_kernel(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
     offsets = tl.arange(0, BLOCK)
-    tl.store(out_ptr, tl.sum(tl.load(x_ptr + offsets, mask=offsets < n)))
+    partial = tl.zeros([BLOCK], tl.float32)
+    for start in range(0, n, BLOCK):
+        partial += tl.load(x_ptr + start + offsets, mask=start + offsets < n)
+    tl.store(out_ptr, tl.sum(partial))
 
 
 def total(x, block=64):

@@ -91,22 +91,36 @@ TermId given_order(term::Store& store, TermId term, Fork order, bool strict) {
   }
 }
 
+/// Whether it compares `c + exp(x)` with `c` for equality, as the usual `log1p` does. They are never equal.
+bool tests_for_absorption(const term::Store& store, TermId term) {
+  if (store.op(term) != Op::equal && store.op(term) != Op::differs) return false;
+  const term::Operands sides = store.operands(term);
+  const auto absorbs = [&](TermId sum, TermId rest) {
+    if (store.op(sum) != Op::add || sum.has(TermId::kNonFinite)) return false;
+    const term::Operands parts = store.operands(sum);
+    const Op other = store.op(parts[parts[0] == rest ? 1 : 0]);
+    return (parts[0] == rest || parts[1] == rest) && (other == Op::exp || other == Op::exp2);
+  };
+  return absorbs(sides[0], sides[1]) || absorbs(sides[1], sides[0]);
+}
+
 class Cases {
  public:
-  Cases(term::Store& store, Prover& prover, std::uint64_t steps, const Budget& budget)
-      : store_(store), prover_(prover), steps_(steps), budget_(budget) {}
+  /// Forks are taken from the inputs outwards, or else from the result inwards.
+  Cases(term::Store& store, Prover& prover, std::uint64_t steps, bool outwards, const Budget& budget)
+      : store_(store), prover_(prover), steps_(steps), outwards_(outwards), budget_(budget) {}
 
   /// Recurses `depth` deep at most.
   bool split(std::array<TermId, 2> sides, unsigned depth) {
-    const std::optional<Fork> fork = depth == 0 ? std::nullopt : lowest_fork(sides);
+    const std::optional<Fork> fork = depth == 0 ? std::nullopt : next_fork(sides);
     return fork && holds(sides, *fork, true, depth) && holds(sides, {fork->high, fork->low}, false, depth);
   }
 
  private:
-  [[nodiscard]] std::optional<Fork> lowest_fork(std::array<TermId, 2> sides) const {
+  [[nodiscard]] std::optional<Fork> next_fork(std::array<TermId, 2> sides) const {
     const term::Cone cone(store_, sides);
     for (term::Cone::Position i = 0; i < cone.size(); ++i) {
-      if (const auto fork = fork_of(store_, cone.term(i))) return fork;
+      if (const auto fork = fork_of(store_, cone.term(outwards_ ? i : cone.size() - 1 - i))) return fork;
     }
     return std::nullopt;
   }
@@ -121,6 +135,7 @@ class Cases {
   term::Store& store_;
   Prover& prover_;
   std::uint64_t steps_;
+  bool outwards_;
   const Budget& budget_;
 };
 
@@ -155,10 +170,13 @@ bool equal_by_cases(term::Store& store, Prover& prover, TermId a, TermId b, std:
   // A sign that an inner absolute value shows is lost once that is split.
   Ranges ranges(store, budget);
   Substitution by_sign(store, budget, nullptr, [&](TermId term) {
+    if (tests_for_absorption(store, term)) return store.op(term) == Op::equal ? term::kFalse : term::kTrue;
     return store.op(term) == Op::abs && ranges.range(store.operands(term)[0]).nonnegative() ? store.operands(term)[0]
                                                                                             : term;
   });
-  return Cases(store, prover, steps, budget).split({by_sign.apply(a), by_sign.apply(b)}, kMostForks);
+  const std::array sides{by_sign.apply(a), by_sign.apply(b)};
+  return Cases(store, prover, steps, true, budget).split(sides, kMostForks) ||
+         Cases(store, prover, steps, false, budget).split(sides, kMostForks / 2);
 }
 
 }  // namespace kerneq::prove

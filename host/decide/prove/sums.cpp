@@ -64,8 +64,11 @@ Form monic(Algebra& algebra, Polynomial polynomial) {
 /// Like `pack`, after putting a short polynomial over its denominator.
 Form pack_fraction(Algebra& algebra, Polynomial polynomial) {
   if (polynomial.size() < 2 || polynomial.size() > kShort) return pack(algebra, std::move(polynomial));
-  const Form denominator = common_denominator(algebra, polynomial, kShort);
-  if (denominator.is_constant() || algebra.weight(denominator) > kShort * kShort) {
+  // 1 + a / b, as in a softplus of a logarithm, grows no longer than b.
+  const bool is_one_plus = polynomial.size() == 2 && std::ranges::any_of(polynomial, &Form::is_constant);
+  const Form denominator = common_denominator(algebra, polynomial, is_one_plus ? SIZE_MAX : kShort);
+  const bool is_linear = is_one_plus && algebra.sole_atom(denominator.monomial);
+  if (denominator.is_constant() || (!is_linear && algebra.weight(denominator) > kShort * kShort)) {
     return pack(algebra, std::move(polynomial));
   }
   for (Form& summand : polynomial) summand = algebra.multiply(summand, denominator);

@@ -1,6 +1,7 @@
 #include "exec/instructions/library.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -164,6 +165,21 @@ constexpr LibraryFunction kFunctions[] = {
     {"fmin", "ff", extremum<Op::min>},
 };
 
+template <Op op>
+Slot arithmetic(Emitter& e, FloatMode m, In in) {
+  return e.real(op, m, in[0], in[1]);
+}
+
+/// What Triton calls where it wants no fused or approximate operation: `__nv_fdiv_rn` and its like.
+constexpr std::array<LibraryFunction, 6> kRounded{{
+    {"div", "ff", arithmetic<Op::divide>},
+    {"add", "ff", arithmetic<Op::add>},
+    {"sub", "ff", arithmetic<Op::subtract>},
+    {"mul", "ff", arithmetic<Op::multiply>},
+    {"sqrt", "f", function<Op::sqrt>},
+    {"rsqrt", "f", rsqrt},
+}};
+
 const LibraryFunction* named(std::string_view name) {
   const auto* found = std::ranges::find(kFunctions, name, &LibraryFunction::name);
   return found != std::end(kFunctions) ? found : nullptr;
@@ -176,7 +192,12 @@ std::span<const LibraryFunction> library_functions() { return kFunctions; }
 LibraryCall find_library_function(std::string_view symbol) {
   static constexpr LibraryFunction kFastPow{"pow", "ff", fast_pow};
   if (symbol == "__nv_fast_powf") return {&kFastPow, Type::f32};
-  if (symbol == "__nv_frsqrt_rn") return {named("rsqrt"), Type::f32};
+  if (symbol == "__nv_fast_fdividef") return {&kRounded.front(), Type::f32};
+  if (symbol.ends_with("_rn") && (symbol.starts_with("__nv_f") || symbol.starts_with("__nv_d"))) {
+    const std::string_view name = symbol.substr(6, symbol.size() - 9);
+    const auto* found = std::ranges::find(kRounded, name, &LibraryFunction::name);
+    if (found != kRounded.end()) return {found, symbol[5] == 'f' ? Type::f32 : Type::f64};
+  }
   for (const std::string_view prefix : {"__nv_fast_", "__nv_"}) {
     if (!symbol.starts_with(prefix)) continue;
     const std::string_view name = symbol.substr(prefix.size());

@@ -78,7 +78,7 @@ def torch_sees(device: Device) -> Iterator[None]:
         **dict.fromkeys(("memory_allocated", "memory_reserved", "max_memory_allocated"), 0),
         **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all")),
     }
-    replacements = {
+    replacements: dict[str, Any] = {
         **{name: _answer(value) for name, value in answers.items()},
         **dict.fromkeys(("device", "device_of", "_DeviceGuard"), _Guard),
         "Stream": _Stream,

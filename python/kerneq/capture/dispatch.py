@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -121,7 +122,7 @@ class Dispatch(TorchDispatchMode):
         targets = {pointer_to(out).buffer for out in outs}
         sources = {buffer for step in steps for buffer in (*step.buffers(), *step.inlined)} - targets
         values = host_reads.follow(shadows, op, args, named) if shadows.can_follow(sources, targets) else None
-        for out, value in zip(outs, _tensors(values) or [None] * len(outs), strict=True):
+        for out, value in zip_longest(outs, _tensors(values)):
             shadows.write(out, value, sources)
 
     def _copy(self, target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:

@@ -13,7 +13,7 @@ from .shadows import Shadows
 
 REWRITES: dict[Any, Callable[..., Any]] = {
     aten.equal.default: lambda a, b: a.shape == b.shape and (a == b).all().item(),
-    aten.allclose.default: lambda *args: torch.isclose(*args).all().item(),
+    aten.allclose.default: lambda a, b, *tolerances: torch.isclose(a, b, *tolerances).all().item(),
 }
 
 _SYMBOLIC = "depends on a symbolic input; give that input `values`"

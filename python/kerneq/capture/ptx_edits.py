@@ -24,15 +24,16 @@ def with_true_lines(ptx: str) -> str:
 
 
 _DEFAULTS = re.compile(r"(?<=// begin inline asm\n)(?:\s*mov\.u\d+ %\w+, 0x0;\n)+(?=\s*@%p\d+ ld\.global)")
+_UNSET = r"{ .reg .b\2 %unset; \1, %unset; }"
 
 
 def without_defaults(ptx: str, places: Set[tuple[int, int]]) -> str | None:
-    """Takes out the zeros that Triton's masked loads start from, at these lines and columns. None if it finds none."""
+    """Has the masked loads at these lines and columns start from unset registers, and not 0. None if it finds none."""
     parts = re.split(r"^(\s*\.loc\s+\d+\s+(\d+)\s+(\d+))", ptx, flags=re.MULTILINE)
     text = parts[0]
     for start in range(1, len(parts), 4):
         directive, line, column, code = parts[start : start + 4]
         if (int(line), int(column)) in places:
-            code = _DEFAULTS.sub(lambda found: "\n" * found[0].count("\n"), code)
+            code = _DEFAULTS.sub(lambda found: re.sub(r"(mov\.u(\d+) %\w+), 0x0;", _UNSET, found[0]), code)
         text += directive + code
     return None if text == ptx else text

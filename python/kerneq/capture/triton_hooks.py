@@ -157,7 +157,10 @@ def _arguments(name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Sequ
     if base is None or base.buffer.dtype != value.base.dtype or layout["fp4_padded"] or layout.get("is_im2col"):
         give_up(f"the tensor descriptor {name} is of a kind that is not modelled")
     view = {"shape": list(value.shape), "strides": list(value.strides), "nan_fill": is_nan}
-    return [TensorMap(base, view | {"box": layout["block_size"], "swizzle": (0, 32, 64, 128)[layout["swizzle"]]}), *sizes]
+    return [
+        TensorMap(base, view | {"box": layout["block_size"], "swizzle": (0, 32, 64, 128)[layout["swizzle"]]}),
+        *sizes,
+    ]
 
 
 def _run_configured(run: Callable[..., Any], kernel: Any, *args: Any, **kwargs: Any) -> Any:
@@ -206,7 +209,7 @@ def _wrapped(owner: type, wrapper: Callable[..., Any]) -> Any:
     return patch.object(owner, "run", lambda *args, **kwargs: wrapper(run, *args, **kwargs))
 
 
-def _with_subclasses(owner: type) -> list[type]:
+def _with_subclasses(owner: Any) -> list[type]:
     return [owner, *(each for child in owner.__subclasses__() for each in _with_subclasses(child))]
 
 

@@ -21,7 +21,9 @@ from ..options import Session
 
 _HERE = Path(__file__).parent
 _TORCH = Path(torch.__file__).parent
-_FOR_THE_ASSEMBLER = re.compile(r"(-gencode|--generate-code|-arch|--gpu-architecture|-code|-Xptxas|--ptxas-options|-std|--std)(=.*)?")
+_FOR_THE_ASSEMBLER = re.compile(
+    r"(-gencode|--generate-code|-arch|--gpu-architecture|-code|-Xptxas|--ptxas-options|-std|--std)(=.*)?"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ def _located(text: str, line: Line) -> str:
 
 
 def _on_meta(text: str) -> str:
-    text = re.sub(r"#\s*include\s*<(ATen/cuda/(CUDAContext|Exceptions)|c10/cuda/CUDA(Guard|Stream|Exception))\.h>", "", text)
+    text = re.sub(
+        r"#\s*include\s*<(ATen/cuda/(CUDAContext|Exceptions)|c10/cuda/CUDA(Guard|Stream|Exception))\.h>", "", text
+    )
     text = re.sub(r"(\.type\(\))?\.is_cuda\(\)", ".is_meta()", text)
     return re.sub(r"\bDeviceType::CUDA\b", "DeviceType::Meta", re.sub(r"\bkCUDA\b", "kMeta", text))
 

@@ -45,7 +45,7 @@ def _argument(declaration: str, address: int) -> Argument:
     kind, size, count = found[1], int(found[2]) // 8, found[3]
     data = ctypes.string_at(address, size * int(count or 1))
     if count is None:
-        return struct.unpack("d" if size == 8 else "f", data)[0] if kind == "f" else _word(data)  # type: ignore[no-any-return]
+        return struct.unpack("d" if size == 8 else "f", data)[0] if kind == "f" else _word(data)
     members: list[tuple[int, str, Pointer | int]] = []
     for start in range(0, len(data), 8):
         if isinstance(word := _word(data[start : start + 8]), Pointer):
@@ -74,10 +74,10 @@ class Extension:
         self._module, self._ptx, self._device = module, built.ptx, device
         self._allowed: dict[bytes, int] = {}
         self._errors: list[BaseException] = []
-        callbacks = map(self._guarded, (self._launch, self._allowed.__setitem__, self._set, self._copy))
+        callbacks: list[Callable[..., None]] = [self._launch, self._allowed.__setitem__, self._set, self._copy]
         profile = device.major, device.minor, device.multi_processor_count, device.shared_memory_per_block_optin
         kinds = _Launch, _AllowShared, _Set, _Copy
-        self._host = _Host(*(kind(each) for kind, each in zip(kinds, callbacks, strict=True)), profile)
+        self._host = _Host(*(kind(self._guarded(each)) for kind, each in zip(kinds, callbacks, strict=True)), profile)
         self._connect = ctypes.PyDLL(str(built.library)).kerneq_connect
 
     def __getattr__(self, name: str) -> Callable[..., Any]:

@@ -44,7 +44,9 @@ def check_solution(
         raise InputError(f"{problem}: it sets no global {name}, but {', '.join(sorted(known)) or 'none at all'}")
     if shrink is not None:
         changes = shrunk(problem, changes, shrink)
-    notes = [f"the problem's own sizes are changed: {', '.join(f'{k} = {v}' for k, v in changes.items())}"] * bool(changes)
+    notes = [f"the problem's own sizes are changed: {', '.join(f'{k} = {v}' for k, v in changes.items())}"] * bool(
+        changes
+    )
 
     inline = functools.partial(load_inline, session, profile)
     with seeing(profile), patch.object(cpp_extension, "load_inline", inline):

@@ -44,5 +44,7 @@ def scaled_dot_product_attention(
         weights = scores.softmax(-1)
     else:
         is_boolean = attn_mask.dtype == torch.bool
-        weights = aten._safe_softmax(scores.masked_fill(~attn_mask, -math.inf) if is_boolean else scores + attn_mask, -1)
+        weights = aten._safe_softmax(
+            scores.masked_fill(~attn_mask, -math.inf) if is_boolean else scores + attn_mask, -1
+        )
     return torch.dropout(weights.to(value.dtype), dropout_p, train=True) @ value

@@ -109,7 +109,7 @@ def div(k: Kernel, a: Scalars, b: Scalars, rounding_mode: str | None = None) -> 
 
 @cell_rule(aten.round.default, aten.round.decimals)
 def round_(k: Kernel, x: torch.Tensor, decimals: int = 0) -> Value:
-    scale = 10 ** abs(decimals)
+    scale: int = 10 ** abs(decimals)
     if decimals < 0:
         return _rounded("rni", k.read(x) / scale) * scale
     return _rounded("rni", k.read(x) * scale) / scale

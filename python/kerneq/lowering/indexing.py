@@ -143,7 +143,9 @@ rewrite(aten.adaptive_max_pool2d_backward)(partial(_to_chosen_places, 2))
 rewrite(aten.adaptive_max_pool3d_backward)(partial(_to_chosen_places, 3))
 
 
-def _transposed(forward: Callable[[torch.Tensor], torch.Tensor], grad: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+def _transposed(
+    forward: Callable[[torch.Tensor], torch.Tensor], grad: torch.Tensor, shape: Sequence[int]
+) -> torch.Tensor:
     """The gradient of an operation that only picks elements: applied to their positions, it shows which."""
     places = forward(torch.arange(math.prod(shape), device=grad.device).view(shape))
     return grad.new_zeros(math.prod(shape)).scatter_add(0, places.flatten(), grad.flatten()).view(shape)
@@ -160,5 +162,8 @@ def _upsample_backward(
 
 
 for _rank in (1, 2, 3):
-    for _name, _backward in ((f"replication_pad{_rank}d", _pad_backward), (f"upsample_nearest{_rank}d", _upsample_backward)):
+    for _name, _backward in (
+        (f"replication_pad{_rank}d", _pad_backward),
+        (f"upsample_nearest{_rank}d", _upsample_backward),
+    ):
         rewrite(getattr(aten, f"{_name}_backward"))(partial(_backward, getattr(aten, _name).default))

@@ -111,6 +111,9 @@ def logsumexp(x: torch.Tensor, dim: Dims, keepdim: bool = False) -> torch.Tensor
     return x.exp().sum(_axes(x, dim), keepdim).log()
 
 
+rewrite(aten.logaddexp.default)(lambda a, b: (a.exp() + b.exp()).log())
+
+
 def _first_best(relation: str, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdim: bool = False) -> Value:
     group = _Group(k, x, dim)
     best = k.variable(group.first(), x.dtype)

@@ -150,7 +150,8 @@ def max_pool_backward(rank: int, k: Kernel, grad: torch.Tensor, x: torch.Tensor,
 
 
 def avg_pool(rank: int, k: Kernel, x: torch.Tensor, *settings: Any) -> Value:
-    size, stride, padding, _, with_padding, divisor = (*settings, *((), (), (), False, True, None)[len(settings) :])
+    defaults: tuple[Any, ...] = (), (), (), False, True, None
+    size, stride, padding, _, with_padding, divisor = settings + defaults[len(settings) :]
     return _average(_window(rank, size, stride, padding), k, x, with_padding, divisor)
 
 
