@@ -10,6 +10,7 @@
 #include "check/inputs.h"
 #include "check/kernels.h"
 #include "check/safety.h"
+#include "check/stamped.h"
 #include "eval/backend.h"
 #include "spec/python.h"
 
@@ -176,6 +177,19 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
                         verdict_name(converged.verdict));
 }
 
+void add_blame(const Spec& spec, Options options, Report& report) {
+  auto* different = std::get_if<Inequivalent>(&report.verdict);
+  if (different == nullptr) return;
+  if (options.timeout) options.timeout = std::max(*options.timeout - report.stats.seconds.total, 1e-3);
+  const Budget budget(options);
+  try {
+    different->blame = StampedPrograms(spec, false, options, budget).suspects(different->witness);
+  } catch (const Undecided& reason) {
+    report.warnings.push_back(std::string("nothing could be blamed: ") + reason.what());
+  }
+  report.stats.seconds.total += budget.seconds_used();
+}
+
 }  // namespace
 
 Report check(const Spec& spec, const Options& options) {
@@ -188,6 +202,7 @@ Report check(const Spec& spec, const Options& options) {
   const Spec& inner = flagged ? *flagged : spec;
   Report report = Check(inner, options).run();
   if (!options.assume_converged_warps) try_converged_warps(inner, options, report);
+  if (options.blame) add_blame(inner, options, report);
   return as_declared(std::move(report), spec);
 }
 

@@ -6,6 +6,7 @@
 #include "base/elements.h"
 #include "base/strides.h"
 #include "check/faults.h"
+#include "check/picture.h"
 #include "reduce/pattern.h"
 
 namespace kerneq {
@@ -36,7 +37,9 @@ std::vector<DifferingCells> differing_cells(const reduce::Pairing& pairing, std:
     if (counts[i] == total) pattern.add(0, storage_size(tensors[i]));
     if (counts[i] < total)
       pairing.for_each_range(i, differs, [&](std::int64_t begin, std::int64_t end) { return pattern.add(begin, end); });
-    found.push_back({tensors[i].name, counts[i], total, pattern.str()});
+    Picture picture(tensors[i], counts[i] == total);
+    if (counts[i] < total) pairing.for_each_range(i, differs, std::bind_front(&Picture::add, &picture));
+    found.push_back({tensors[i].name, counts[i], total, pattern.str(), picture.rows()});
   }
   return found;
 }

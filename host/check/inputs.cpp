@@ -30,6 +30,8 @@ void fold_flags(Inputs& inputs, const Tensor& mask) {
   inputs.tensors[mask.name] = std::move(folded);
 }
 
+}  // namespace
+
 void restate(Inputs& inputs, const Spec& spec) {
   for (const Tensor& tensor : spec.tensors) {
     if (tensor.may_be_minus_inf) fold_flags(inputs, tensor);
@@ -43,8 +45,6 @@ void restate(Inputs& inputs, const Spec& spec) {
     listed->second.elements = std::move(by_flat_index);
   }
 }
-
-}  // namespace
 
 std::optional<Spec> with_flags(const Spec& spec) {
   if (std::ranges::none_of(spec.tensors, &Tensor::may_be_minus_inf)) return std::nullopt;

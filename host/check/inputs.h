@@ -10,7 +10,10 @@ namespace kerneq {
 /// The spec with a tensor of flags for each that may hold -inf, if there is any.
 [[nodiscard]] std::optional<Spec> with_flags(const Spec& spec);
 
-/// Gives the witness of a report, if it has one, flat indices, and -inf in place of flags.
+/// Gives inputs flat indices, and -inf in place of flags.
+void restate(Inputs& inputs, const Spec& spec);
+
+/// The same for the witness of a report, if it has one.
 [[nodiscard]] Report as_declared(Report report, const Spec& spec);
 
 }  // namespace kerneq

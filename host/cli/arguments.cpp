@@ -98,11 +98,39 @@ void add_options(CLI::App& check, Request& request) {
       "--no-templates", [&] { options.templates = false; }, "Run every CTA");
   option("--cache-dir", "FOLDER", "Where compiled PTX is kept [~/.cache/kerneq]",
          [&](Text text) { options.cache = text; });
-  const auto for_python = [&](Text) { request.is_for_python = true; };
+  const auto for_python = [&](Text) { request.needs_python_side = true; };
   option("--save", "F.toml", "With a side in Python: write what was captured as a check file", for_python);
   option("--configurations", "N", "With a side in Python: check only N autotuned configurations", for_python);
   option("--tuning-budget", "SECONDS", "With a side in Python: start no autotuned configuration after this",
          for_python);
+}
+
+void add_check_options(CLI::App& check, Request& request) {
+  check.add_flag("--blame", request.options.blame, "For `inequivalent`, find where the candidate first parts");
+  check.add_flag("--across", request.needs_python, "Compare the candidate with itself under other compiler settings");
+  check.add_option("--html")
+      ->description("Also write the report as a page")
+      ->type_name("F.html")
+      ->each([&](const std::string&) { request.needs_python = true; });
+}
+
+void add_bound_options(CLI::App& bound, BoundOptions& wanted) {
+  const auto tolerance = [&](const std::string& name, double Tolerance::*part, const std::string& help) {
+    bound.add_option(name)->description(help)->type_name("NUMBER")->each(
+        [&wanted, name, part](const std::string& text) {
+          Tolerance given = wanted.tolerance.value_or(Tolerance{});
+          if (!absl::SimpleAtod(text, &(given.*part)) || !std::isfinite(given.*part) || given.*part < 0)
+            refuse(name, text, "a number that is not negative");
+          wanted.tolerance = given;
+        });
+  };
+  tolerance("--atol", &Tolerance::atol, "Prove or refute |candidate - reference| <= atol + rtol * |reference|");
+  tolerance("--rtol", &Tolerance::rtol, "The same; one that is not given is 0");
+  bound.add_option("--inputs")
+      ->description(fmt::format("How many inputs to search [{}]", wanted.inputs))
+      ->type_name("N")
+      ->each([&](const std::string& text) { wanted.inputs = parse_count("--inputs", text, 1, 1U << 30U); });
+  bound.add_flag("--exact-reference", wanted.exact_reference, "Take the reference to be computed with no rounding");
 }
 
 /// A guess at what was meant by the first argument that nothing took.
@@ -110,7 +138,7 @@ std::string suggestion(const CLI::App& app, const CLI::App& check) {
   const std::vector<std::string> unused = app.remaining(true);
   if (unused.empty()) return "";
   if (!check.parsed()) {
-    std::vector<std::string> commands{"check"};
+    std::vector<std::string> commands{"check", "bound"};
     for (const PythonCommand& command : kPythonCommands) commands.emplace_back(command.name);
     return did_you_mean(unused.front(), commands);
   }
@@ -131,16 +159,24 @@ std::variant<Request, int> parse_arguments(int argc, const char* const* argv) {
   CLI::App& check = *app.add_subcommand("check", "Check the candidate of a check file against its reference");
   check.add_option("FILE", file, "The check file (TOML)")->required()->type_name("");
   add_options(check, request);
+  add_check_options(check, request);
+  BoundOptions wanted;
+  CLI::App& bound = *app.add_subcommand("bound", "Bound the rounding errors of both sides of a check file");
+  bound.add_option("FILE", file, "The check file (TOML)")->required()->type_name("");
+  bound.footer("Exit status: 0 bounded or within, 1 exceeded or unsafe, 2 bad input, 3 unknown.");
+  add_options(bound, request);
+  add_bound_options(bound, wanted);
   for (const PythonCommand& command : kPythonCommands) app.add_subcommand(command.name, command.summary);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
-    fmt::print(stderr, "kerneq: {}{}\nUsage: kerneq check FILE [OPTIONS]; kerneq check --help lists them.\n",
-               error.what(), suggestion(app, check));
+    fmt::print(stderr, "kerneq: {0}{1}\nUsage: kerneq {2} FILE [OPTIONS]; kerneq {2} --help lists them.\n",
+               error.what(), suggestion(app, bound.parsed() ? bound : check), bound.parsed() ? "bound" : "check");
     return kExitBadInput;
   }
   request.file = file;
+  if (bound.parsed()) request.bound = wanted;
   return request;
 }
 

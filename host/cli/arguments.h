@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <variant>
 
-#include "kerneq/check.h"
+#include "kerneq/bound.h"
 
 namespace kerneq::cli {
 
@@ -15,7 +15,9 @@ struct Request {
   Shape overrides;
   Options options;
   bool json = false;
-  bool is_for_python = false;  ///< whether it has an option that only a side in Python can use
+  std::optional<BoundOptions> bound;  ///< for `kerneq bound`
+  bool needs_python = false;
+  bool needs_python_side = false;
   std::filesystem::path witness_file;
 };
 

@@ -27,30 +27,40 @@ class Command {
                        .abandon = [&](const std::exception_ptr& error) { std::_Exit(fail(error, watchdog)); }});
     try {
       spec_ = watchdog.run([&] { return load_spec(request_.file, request_.overrides); });
-      if (spec::first_in_python(spec_) != nullptr) hand_to_python(arguments_);
-      if (request_.is_for_python)
+      if (request_.needs_python || spec::first_in_python(spec_) != nullptr) hand_to_python(arguments_);
+      if (request_.needs_python_side)
         throw InputError({request_.file.string()}, "--save and the options for autotuners need a side in Python");
-      const Report report = watchdog.run([&] { return check(spec_, options); });
-      if (*options.cancel) throw Cancelled();
-      const int code = print(report);
-      if (!request_.witness_file.empty()) save_witness(report.verdict, options);
-      return code;
+      if (const auto& wanted = request_.bound)
+        return finish(watchdog.run([&] { return bound(spec_, *wanted, options); }), options);
+      return finish(watchdog.run([&] { return check(spec_, options); }), options);
     } catch (...) {
       return fail(std::current_exception(), watchdog);
     }
   }
 
  private:
-  int print(const Report& report) {
+  static const Verdict& outcome_of(const Report& report) { return report.verdict; }
+  static const Bounds& outcome_of(const Bounds& bounds) { return bounds; }
+
+  template <class Result>
+  int finish(const Result& result, const Options& options) {
+    if (*options.cancel) throw Cancelled();
+    const int code = print(result);
+    if (!request_.witness_file.empty()) save_witness(witness_inputs(outcome_of(result)), options);
+    return code;
+  }
+
+  template <class Result>
+  int print(const Result& report) {
     progress_.clear();
     const std::string text = request_.json ? to_json(spec_, report) : to_text(spec_, report, wants_colour());
-    if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return exit_code(report.verdict);
+    if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return exit_code(outcome_of(report));
     std::perror("kerneq: cannot write the report");
     return kExitBadInput;
   }
 
-  void save_witness(const Verdict& verdict, const Options& options) const {
-    if (const Inputs* inputs = witness_inputs(verdict)) {
+  void save_witness(const Inputs* inputs, const Options& options) const {
+    if (inputs != nullptr) {
       save_npz(spec_, *inputs, request_.witness_file, options.cancel);
     } else {
       tell("kerneq: this verdict has no witness, so " + request_.witness_file.string() + " was not written");
@@ -77,6 +87,7 @@ class Command {
     } catch (const std::exception& error) {
       report.verdict = Unknown{std::string("an error inside kerneq: ") + error.what()};
     }
+    if (request_.bound) return print(Bounds{.reason = std::get<Unknown>(report.verdict).reason, .check = report});
     return print(report);
   }
 

@@ -12,6 +12,8 @@ struct PythonCommand {
 };
 
 inline constexpr std::array kPythonCommands{
+    PythonCommand{"sweep", "Check many shapes, here or on a Slurm cluster"},
+    PythonCommand{"init", "Draft a check file from the kernels of a source"},
     PythonCommand{"kernelbench", "Check a KernelBench solution against its problem"},
 };
 

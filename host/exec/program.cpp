@@ -38,11 +38,6 @@ bool steers_by_order(const Run* run) {
   });
 }
 
-Code decode_with(const Plan& plan, const Overlay& overlay, const Options& options) {
-  return decode_kernel(*plan.kernel, plan.launch, plan.layout,
-                       options.assume_converged_warps ? with_converged_warps(overlay) : overlay);
-}
-
 }  // namespace
 
 Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launches, std::span<const Linked> kernels)
@@ -80,7 +75,16 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
   }
 }
 
+Code Program::decode(std::uint32_t launch, Overlay overlay, const Options& options) const {
+  if (options.assume_converged_warps) overlay = with_converged_warps(overlay);
+  if (survey_) overlay = survey_->watching(std::move(overlay));
+  if (is_stamped_) overlay.stamps = launch;
+  const Plan& plan = plans_[launch];
+  return decode_kernel(*plan.kernel, plan.launch, plan.layout, overlay);
+}
+
 void Program::run(const Options& options, std::size_t most_conflicts, const Budget& budget) {
+  if (!options.survey.empty()) survey_ = std::make_unique<Survey>(options.survey);
   faults_ = std::make_unique<Faults>();
   rivals_.forget_runs();
   run_launches(options, most_conflicts, budget);
@@ -101,8 +105,9 @@ void Program::run_launches(const Options& options, std::size_t most_conflicts, c
 
 void Program::run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts,
                          const Budget& budget) {
-  if (Plan& plan = plans_[launch]; options.assume_converged_warps) {
-    plan.code = decode_with(plan, {}, options);
+  if (Plan& plan = plans_[launch]; options.assume_converged_warps || is_stamped_ || survey_) {
+    if (survey_) survey_->look_at(*plan.kernel, plan.launch);
+    plan.code = decode(launch, {}, options);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
   const std::vector<Writes> rival_writes = rivals_.writes_against(launch, tensors_.size(), budget);
@@ -132,7 +137,7 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
   const auto protocols = find_protocols(*plain.plan.kernel);
   if (!protocols) return false;
   Plan plan = plain.plan;
-  plan.code = decode_with(plan, protocols->overlay, options);
+  plan.code = decode(plain.launch, protocols->overlay, options);
   const Setting setting{plan, plain.launch, inputs_, tensors_, contents_, *faults_, plain.budget, plain.max_steps};
   const Stats before = stats_;
   std::uint64_t longest = 0;
@@ -170,6 +175,7 @@ void Program::tally(std::uint32_t launch, const Cover& cover) {
 }
 
 void Program::add_to(Report& report) const {
+  if (survey_) survey_->add_to(report.sizes);
   report.stats.ctas += stats_.ctas;
   report.stats.ctas_run += stats_.ctas_run;
   report.stats.thread_instructions += stats_.thread_instructions;

@@ -14,6 +14,8 @@
 #include "exec/grid/rivals.h"
 #include "exec/plan.h"
 
+#include "exec/survey.h"
+
 namespace kerneq::exec {
 
 struct Linked {
@@ -31,6 +33,9 @@ class Program {
  public:
   /// Throws `InputError` if a launch does not suit its kernel. `inputs` and `launches` must outlive the program.
   Program(std::span<const Tensor> inputs, std::span<const Launch> launches, std::span<const Linked> kernels);
+
+  /// Has `run` keep each float operation apart, under a `term::Stamp`.
+  void stamp_operations() { is_stamped_ = true; }
 
   /// If CTAs read what others write, only `most_conflicts` of them are looked into, and then the program stops.
   void run(const Options& options, std::size_t most_conflicts, const Budget& budget);
@@ -61,6 +66,7 @@ class Program {
   void add_to(Report& report) const;
 
  private:
+  [[nodiscard]] Code decode(std::uint32_t launch, Overlay overlay, const Options& options) const;
   void run_launches(const Options& options, std::size_t most_conflicts, const Budget& budget);
   void run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts, const Budget& budget);
   /// Runs a launch in which the order of some atomics seemed to matter. Returns false if it has no known protocol.
@@ -73,6 +79,8 @@ class Program {
   Rivals rivals_;
   State state_ = State::finished;
   std::optional<std::string> doubt_;
+  std::unique_ptr<Survey> survey_;
+  bool is_stamped_ = false;
   std::vector<Contents> contents_;
   std::vector<std::unique_ptr<Template>> templates_;
   std::unique_ptr<Faults> faults_;

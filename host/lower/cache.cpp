@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 
 #include "base/files.h"
 #include "lower/digest.h"
@@ -33,6 +34,19 @@ CacheEntry::CacheEntry(const fs::path& folder, Invocation invocation, std::strin
   if (root.empty()) return;
   file_ = root / digest(fmt::format("{} {} {} {}", kFormat, digest(maths_prelude()),
                                     source_digest_ + invocation_.generated, digest_of_command(invocation_)));
+}
+
+CacheEntry::Claim::Claim(const CacheEntry& entry, const Budget& budget) {
+  constexpr auto kPause = std::chrono::milliseconds(5);
+  if (entry.file_.empty()) return;
+  std::error_code ignored;
+  const fs::path folder = entry.file_.parent_path() / "locks";
+  create_directories(folder, ignored);
+  file_.reset(std::fopen((folder / entry.file_.filename()).c_str(), "ae"));
+  while (file_ && flock(fileno(file_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    budget.poll();
+    std::this_thread::sleep_for(kPause);
+  }
 }
 
 // An entry is a digest of the rest, and then, with a zero byte between them: the digest of the inputs, their names, the

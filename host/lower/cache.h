@@ -5,7 +5,9 @@
 // The cache only ever saves time: an entry that cannot be read or written, or is damaged, is a miss.
 #pragma once
 
+#include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,6 +26,16 @@ class CacheEntry {
 
   [[nodiscard]] std::optional<Compiled> load() const;
   void store(const Compiled& compiled) const;
+
+  /// While it lives, no other claim on the entry is granted, unless the file system has no locks.
+  class Claim {
+   public:
+    /// Waits, and throws what `Budget::poll` throws.
+    Claim(const CacheEntry& entry, const Budget& budget);
+
+   private:
+    std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
+  };
 
  private:
   Invocation invocation_;

@@ -1,5 +1,10 @@
 #include "lower/digest.h"
 
+#include <sys/stat.h>
+
+#include <map>
+#include <mutex>
+
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
@@ -102,6 +107,25 @@ std::string digest_of_command(const Invocation& invocation) {
   return digest(text);
 }
 
+namespace {
+
+/// A process that makes many checks reads each of the system's headers again only if it has been touched.
+std::string digest_of_installed(const fs::path& file) {
+  using Version = std::array<std::int64_t, 4>;
+  static std::mutex mutex;
+  static std::map<std::string, std::pair<Version, std::string>> known;
+  struct stat status {};
+  if (stat(file.c_str(), &status) != 0) return digest(read_file(file, kMaxSourceBytes));
+  const Version version{static_cast<std::int64_t>(status.st_ino), status.st_size, status.st_ctim.tv_sec,
+                        status.st_ctim.tv_nsec};
+  const std::scoped_lock lock(mutex);
+  auto& entry = known[file];
+  if (entry.first != version) entry = {version, digest(read_file(file, kMaxSourceBytes))};
+  return entry.second;
+}
+
+}  // namespace
+
 std::string digest_of_inputs(const Invocation& invocation, const std::vector<std::string>& inputs) {
   const std::string toolkit = toolkit_root(invocation) / "targets/";
   std::set<fs::path> folders = paths_in_flags(invocation);
@@ -109,11 +133,14 @@ std::string digest_of_inputs(const Invocation& invocation, const std::vector<std
   std::string text;
   Names names;
   for (const fs::path file : inputs) {
-    const std::string content = read_file(file, kMaxSourceBytes);
-    text += digest(content);
     add_components(file, names);
     const std::string name = file.lexically_normal();
-    if (name.starts_with("/usr/include/") || name.starts_with("/usr/lib/") || name.starts_with(toolkit)) continue;
+    if (name.starts_with("/usr/include/") || name.starts_with("/usr/lib/") || name.starts_with(toolkit)) {
+      text += digest_of_installed(file);
+      continue;
+    }
+    const std::string content = read_file(file, kMaxSourceBytes);
+    text += digest(content);
     folders.insert(file.parent_path());
     add_probed_headers(content, names);
   }

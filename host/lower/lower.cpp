@@ -18,6 +18,9 @@ Compiled compile_once(const Invocation& invocation, std::string_view source, con
                       const Options& options, const Budget& budget) {
   const CacheEntry entry(options.cache, invocation, source);
   if (std::optional<Compiled> known = entry.load()) return std::move(*known);
+  // Another process may be compiling the same, as in a sweep.
+  const CacheEntry::Claim claim(entry, budget);
+  if (std::optional<Compiled> known = entry.load()) return std::move(*known);
   Compiled compiled = compile(invocation, launch.where_is("source"), budget);
   entry.store(compiled);
   return compiled;

@@ -82,8 +82,20 @@ void add(Json& json, const Inequivalent& verdict) {
   json["count_is_exact"] = verdict.count_is_exact;
   json["differing_cells"] = Json::array();
   for (const DifferingCells& cells : verdict.cells) {
-    json["differing_cells"].push_back(
-        {{"tensor", cells.tensor}, {"count", cells.count}, {"total", cells.total}, {"pattern", cells.pattern}});
+    json["differing_cells"].push_back({{"tensor", cells.tensor},
+                                       {"count", cells.count},
+                                       {"total", cells.total},
+                                       {"pattern", cells.pattern},
+                                       {"picture", cells.picture}});
+  }
+  if (!verdict.blame) return;
+  json["blame"] = Json::array();
+  for (const Suspect& suspect : *verdict.blame) {
+    json["blame"].push_back({{"file", suspect.where.file},
+                             {"line", suspect.where.line},
+                             {"launch", suspect.launch},
+                             {"kernel", suspect.kernel},
+                             {"operation", suspect.operation}});
   }
 }
 
@@ -105,9 +117,26 @@ void add(Json& json, const Unsafe& verdict) {
 
 void add(Json& json, const Unknown& verdict) { json["reason"] = verdict.reason; }
 
-}  // namespace
+/// An infinite bound becomes null.
+Json to_object(const ErrorBound& bound) {
+  Json json{
+      {"absolute", bound.absolute}, {"relative", bound.relative}, {"found", bound.found}, {"lines", Json::array()}};
+  for (const auto& [where, share] : bound.lines)
+    json["lines"].push_back({{"file", where.file}, {"line", where.line}, {"share", share}});
+  if (!bound.reason.empty()) json["reason"] = bound.reason;
+  return json;
+}
 
-std::string to_json(const Spec& spec, const Report& report) {
+Json to_object(const OutputBounds& output) {
+  Json json{{"tensor", output.tensor}, {"candidate", to_object(output.candidate)}, {"tolerance", nullptr}};
+  if (output.reference) json["reference"] = to_object(*output.reference);
+  if (output.tolerance) json["tolerance"] = {{"atol", output.tolerance->atol}, {"rtol", output.tolerance->rtol}};
+  return json;
+}
+
+std::string dumped(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+Json to_object(const Spec& spec, const Report& report) {
   Json json{{"verdict", verdict_name(report.verdict)},
             {"shape", spec.shape},
             {"assumptions", report.assumptions},
@@ -115,7 +144,37 @@ std::string to_json(const Spec& spec, const Report& report) {
             {"stats", to_object(report.stats)}};
   if (const Inputs* inputs = witness_inputs(report.verdict)) json["witness"] = to_object(spec, *inputs);
   std::visit([&](const auto& verdict) { add(json, verdict); }, report.verdict);
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json;
+}
+
+}  // namespace
+
+std::string to_json(const Spec& spec, const Report& report) { return dumped(to_object(spec, report)); }
+
+std::string to_json(const Spec& spec, const Bounds& bounds) {
+  Json json{{"verdict", name_of(bounds.outcome)},
+            {"outputs", Json::array()},
+            {"hazards", Json::array()},
+            {"check", to_object(spec, bounds.check)}};
+  for (const char* key : {"shape", "assumptions", "warnings", "stats"}) json[key] = json["check"][key];
+  if (!bounds.reason.empty()) json["reason"] = bounds.reason;
+  for (const OutputBounds& output : bounds.outputs) json["outputs"].push_back(to_object(output));
+  for (const Hazard& hazard : bounds.hazards) {
+    json["hazards"].push_back({{"kind", name_of(hazard.kind)},
+                               {"program", name_of(hazard.program)},
+                               {"file", hazard.where.file},
+                               {"line", hazard.where.line},
+                               {"message", hazard.message},
+                               {"witness", to_object(spec, hazard.inputs)}});
+  }
+  if (const auto& excess = bounds.excess) {
+    json["witness"] = to_object(spec, excess->inputs);
+    json["witness"].update({{"tensor", excess->tensor},
+                            {"index", excess->index},
+                            {"reference", excess->reference},
+                            {"candidate", excess->candidate}});
+  }
+  return dumped(json);
 }
 
 }  // namespace kerneq

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "kerneq/report.h"
+#include "kerneq/bound.h"
 
 namespace kerneq::report {
 
@@ -14,6 +14,8 @@ namespace kerneq::report {
 [[nodiscard]] std::string_view name_of(Side side);
 [[nodiscard]] std::string_view name_of(Evidence evidence);
 [[nodiscard]] std::string_view name_of(FaultKind kind);
+[[nodiscard]] std::string_view name_of(Bounds::Outcome outcome);
+[[nodiscard]] std::string_view name_of(Hazard::Kind kind);
 
 /// The value of the elements that `inputs` does not list.
 [[nodiscard]] Number unlisted_value(const Inputs& inputs, const Tensor& tensor);

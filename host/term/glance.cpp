@@ -67,6 +67,7 @@ Number value_at(Op op, Number x, Number y) {
     case Op::log2: return std::log2(x);
     case Op::sqrt: return std::sqrt(x);
     case Op::tanh: return std::tanh(x);
+    case Op::stamp: return x;
     case Op::erf: return std::erf(x);
     case Op::pow: return x > 0 ? std::pow(x, y) : NAN;
     default: return NAN;

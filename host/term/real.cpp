@@ -34,6 +34,12 @@ std::optional<double> exact_value(Op op, double x) {
 
 }  // namespace
 
+TermId Store::stamped(TermId x, TermId stamp) {
+  Extended parts = split(x);
+  if (parts.finite != kZero) parts.finite = intern(Op::stamp, Sort::real, parts.finite, stamp);
+  return join(parts);
+}
+
 TermId Store::real_unary(Op op, TermId x) {
   if (x.has(TermId::kNonFinite)) return extended_unary(*this, op, x);
   if (const auto value = literal_value(x)) {

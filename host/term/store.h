@@ -123,6 +123,7 @@ class Store {
   [[nodiscard]] TermId right(TermId term) const { return nodes_[term].right; }
 
   // real.cpp
+  TermId stamped(TermId x, TermId stamp);
   TermId real_unary(Op op, TermId x);
   TermId real_binary(Op op, TermId x, TermId y);
   TermId compare_reals(Op op, TermId x, TermId y);

@@ -153,6 +153,10 @@ enum class Op : std::uint8_t {
   word_equal,
   less_unsigned,
   less_signed,
+
+  /// (real, word): the real, as an operation with that `Stamp` gives it. (real, literal): a constant and its value on
+  /// the machine. Never seen by `decide`
+  stamp,
 };
 
 /// Part of a sum: the products of left.advanced(i * left_step) and right.advanced(i * right_step), for i below `count`.

@@ -7,6 +7,7 @@
 #include <functional>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "kerneq/report.h"
 #include "kerneq/spec.h"
@@ -33,6 +34,11 @@ struct Options {
   std::filesystem::path cache;  ///< for compiled PTX; by default, the user's cache folder
   /// Take the threads of a warp to run each instruction together, which the PTX ISA does not promise.
   bool assume_converged_warps = false;
+
+  /// For `inequivalent`, also find where the candidate first parts from the reference.
+  bool blame = false;
+  /// Fill in `Report::sizes`, with the guards that these values meet.
+  std::vector<std::int64_t> survey;
 
   // Shortcuts. Switching one off costs time and never changes a verdict.
   bool templates = true;

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -52,6 +53,17 @@ struct DifferingCells {
   std::uint64_t count = 0;
   std::uint64_t total = 0;
   std::string pattern;  ///< such as "out[:, 30:32]"
+  /// The tensor with its last axis across, in at most 32 rows of 64 blocks. A block is '#' if all of its cells differ,
+  /// '+' if some do, '.' if none does, and '?' if there were too many to look at.
+  std::vector<std::string> picture;
+};
+
+/// A line of the candidate that computes a value which the reference has nowhere, from values that it has.
+struct Suspect {
+  Location where;
+  std::size_t launch = 0;  ///< counted from 0
+  std::string kernel;
+  std::string operation;  ///< such as "multiply" or "load"
 };
 
 /// One thread's part in a fault.
@@ -79,6 +91,8 @@ struct Inequivalent {
   std::vector<DifferingCells> cells;
   /// Whether each counted cell has a confirmed witness, and every other cell agrees.
   bool count_is_exact = true;
+  /// The likeliest first. None unless `Options::blame` is set.
+  std::optional<std::vector<Suspect>> blame;
 };
 
 struct Unsafe {
@@ -115,11 +129,21 @@ struct Stats {
   } seconds;
 };
 
+/// The numbers that the kernels are built around.
+struct Sizes {
+  std::set<std::int64_t> blocks;
+  std::set<std::int64_t> vectors;
+  std::set<std::int64_t> tiles;   ///< what indices are divided, masked, multiplied or stepped by
+  std::set<std::int64_t> limits;  ///< the constants in comparisons
+  std::set<std::int64_t> guards;  ///< what the surveyed values were compared with, as the code ran
+};
+
 struct Report {
   Verdict verdict = Unknown{};
   std::vector<std::string> assumptions;
   std::vector<std::string> warnings;
   Stats stats;
+  Sizes sizes;  ///< empty unless `Options::survey` asks for them
 };
 
 /// "equivalent", "safe", "inequivalent", "unsafe" or "unknown".

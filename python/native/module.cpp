@@ -1,15 +1,18 @@
 // `kerneq._native`: the library's own types, with no more than the Python package needs. `_native.pyi` describes them.
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "base/types.h"
+#include "kerneq/bound.h"
 #include "run.h"
+#include "variants.h"
 
 namespace kerneq::python {
 namespace {
@@ -49,8 +52,7 @@ nb::list values_of(const Tensor& tensor) {
   return values;
 }
 
-nb::object witness_of(const Report& report, const Spec& spec) {
-  const Inputs* inputs = witness_inputs(report.verdict);
+nb::object witness_of(const Inputs* inputs, const Spec& spec) {
   if (inputs == nullptr) return nb::none();
   nb::dict tensors;
   for (const Tensor& tensor : spec.tensors) {
@@ -66,13 +68,63 @@ nb::object witness_of(const Report& report, const Spec& spec) {
   return tensors;
 }
 
-Report run(std::shared_ptr<const Spec> spec, const Options& options, const nb::callable& on_progress) {
+Report undecided(std::string reason) { return {.verdict = Unknown{std::move(reason)}}; }
+Bounds unbounded(const std::string& reason) { return {.reason = reason, .check = undecided(reason)}; }
+
+template <class Work, class Failed>
+auto run(Work work, Failed failed, const Options& options, const nb::callable& on_progress) {
   const nb::gil_scoped_release released;
-  return run_attended(std::move(spec), options, [&](const Progress& progress) {
+  const auto result = std::make_shared<decltype(work(options))>();
+  const auto attend = [&](const Progress& progress) {
     const nb::gil_scoped_acquire acquired;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
     on_progress(progress.stage, progress.done, progress.total);
+  };
+  const auto reason = run_attended([result, work](const Options& own) { *result = work(own); }, options, attend);
+  return reason ? failed(*reason) : std::move(*result);
+}
+
+/// `inputs_of` gives the result's witness, or null.
+template <class Result, class InputsOf>
+nb::class_<Result> bind_result(nb::module_& module, const char* name, InputsOf inputs_of) {
+  return nb::class_<Result>(module, name)
+      .def("json", [](const Result& result, const Spec& spec) { return to_python(to_json(spec, result)); })
+      .def("text", [](const Result& result, const Spec& spec) { return to_python(to_text(spec, result)); })
+      .def("witness", [=](const Result& result, const Spec& spec) { return witness_of(inputs_of(result), spec); })
+      .def("save_witness", [=](const Result& result, const Spec& spec, const std::filesystem::path& file) {
+        const Inputs* inputs = inputs_of(result);
+        if (inputs != nullptr) save_npz(spec, *inputs, file);
+        return inputs != nullptr;
+      });
+}
+
+void bind_results(nb::module_& module) {
+  nb::class_<Sizes>(module, "Sizes")
+      .def_ro("blocks", &Sizes::blocks)
+      .def_ro("vectors", &Sizes::vectors)
+      .def_ro("tiles", &Sizes::tiles)
+      .def_ro("limits", &Sizes::limits)
+      .def_ro("guards", &Sizes::guards);
+  bind_result<Report>(module, "Report", [](const Report& report) { return witness_inputs(report.verdict); })
+      .def_static("unknown", &undecided)
+      .def_rw("assumptions", &Report::assumptions)
+      .def_rw("warnings", &Report::warnings)
+      .def_ro("sizes", &Report::sizes);
+  bind_result<Bounds>(module, "Bounds", [](const Bounds& bounds) { return witness_inputs(bounds); })
+      .def_prop_rw(
+          "assumptions", [](const Bounds& bounds) { return bounds.check.assumptions; },
+          [](Bounds& bounds, std::vector<std::string> lines) { bounds.check.assumptions = std::move(lines); })
+      .def_prop_rw(
+          "warnings", [](const Bounds& bounds) { return bounds.check.warnings; },
+          [](Bounds& bounds, std::vector<std::string> lines) { bounds.check.warnings = std::move(lines); });
+  module.def("check", [](const Spec& spec, const Options& options, const nb::callable& on_progress) {
+    return run([spec](const Options& own) { return check(spec, own); }, undecided, options, on_progress);
   });
+  module.def("bound",
+             [](const Spec& spec, const BoundOptions& wanted, const Options& options, const nb::callable& on_progress) {
+               return run([spec, wanted](const Options& own) { return bound(spec, wanted, own); }, unbounded, options,
+                          on_progress);
+             });
 }
 
 void bind_spec(nb::module_& module) {
@@ -86,20 +138,28 @@ void bind_spec(nb::module_& module) {
       .def_prop_ro("values", &values_of);
   nb::class_<Launch>(module, "Launch")
       .def_ro("source", &Launch::source)
-      .def_ro("function", &Launch::function)
+      .def_rw("function", &Launch::function)
+      .def_rw("kernel", &Launch::kernel)
+      .def_rw("arch", &Launch::arch)
+      .def_rw("defines", &Launch::defines)
+      .def_rw("flags", &Launch::flags)
+      .def_ro("grid", &Launch::grid)
+      .def_ro("block", &Launch::block)
       .def_prop_ro("line", [](const Launch& launch) { return launch.where.line; })
       .def_prop_ro("args", &arguments_of);
   nb::class_<Spec>(module, "Spec")
       .def(nb::init<>())
       .def_ro("shape", &Spec::shape)
       .def_ro("tensors", &Spec::tensors)
-      .def_ro("reference", &Spec::reference)
-      .def_ro("candidate", &Spec::candidate);
+      .def_rw("reference", &Spec::reference, nb::rv_policy::copy)
+      .def_rw("candidate", &Spec::candidate, nb::rv_policy::copy)
+      .def("set_type", &set_type)
+      .def("set_offset", &set_offset);
   module.def("load_spec", &load_spec, nb::call_guard<nb::gil_scoped_release>());
   module.def("parse_spec", &parse_spec, nb::call_guard<nb::gil_scoped_release>());
 }
 
-void bind_check(nb::module_& module) {
+void bind_options(nb::module_& module) {
   nb::enum_<Backend>(module, "Backend")
       .value("auto", Backend::automatic)
       .value("cpu", Backend::cpu)
@@ -115,21 +175,16 @@ void bind_check(nb::module_& module) {
       .def_rw("seed", &Options::seed)
       .def_rw("cache", &Options::cache)
       .def_rw("templates", &Options::templates)
+      .def_rw("blame", &Options::blame)
+      .def_rw("survey", &Options::survey)
       .def_rw("assume_converged_warps", &Options::assume_converged_warps);
-  nb::class_<Report>(module, "Report")
-      .def_static("unknown", [](std::string reason) { return Report{.verdict = Unknown{std::move(reason)}}; })
-      .def_rw("assumptions", &Report::assumptions)
-      .def_rw("warnings", &Report::warnings)
-      .def("json", [](const Report& report, const Spec& spec) { return to_python(to_json(spec, report)); })
-      .def("text",
-           [](const Report& report, const Spec& spec, bool colour) { return to_python(to_text(spec, report, colour)); })
-      .def("witness", &witness_of)
-      .def("save_witness", [](const Report& report, const Spec& spec, const std::filesystem::path& file) {
-        const Inputs* inputs = witness_inputs(report.verdict);
-        if (inputs != nullptr) save_npz(spec, *inputs, file);
-        return inputs != nullptr;
+  nb::class_<BoundOptions>(module, "BoundOptions")
+      .def(nb::init<>())
+      .def_rw("inputs", &BoundOptions::inputs)
+      .def_rw("exact_reference", &BoundOptions::exact_reference)
+      .def("tolerate", [](BoundOptions& wanted, double atol, double rtol) {
+        wanted.tolerance = {atol, rtol};
       });
-  module.def("check", &run);
 }
 
 }  // namespace
@@ -141,5 +196,6 @@ NB_MODULE(_native, module) {
   module.attr("version") = KERNEQ_VERSION;
   const nanobind::exception<kerneq::InputError> input_error(module, "InputError", PyExc_ValueError);
   kerneq::python::bind_spec(module);
-  kerneq::python::bind_check(module);
+  kerneq::python::bind_options(module);
+  kerneq::python::bind_results(module);
 }

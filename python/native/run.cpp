@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <future>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -22,7 +23,8 @@ struct Shared {
   std::uint64_t total = 0;
 };
 
-std::future<Report> start(std::shared_ptr<const Spec> spec, Options options, const std::shared_ptr<Shared>& shared) {
+std::future<void> start(std::function<void(const Options&)> work, Options options,
+                        const std::shared_ptr<Shared>& shared) {
   options.cancel = &shared->cancel;
   options.on_progress = [shared](const Progress& progress) {
     const std::scoped_lock lock(shared->mutex);
@@ -30,29 +32,30 @@ std::future<Report> start(std::shared_ptr<const Spec> spec, Options options, con
     shared->done = progress.done;
     shared->total = progress.total;
   };
-  std::packaged_task<Report()> task([spec = std::move(spec), options] { return check(*spec, options); });
-  std::future<Report> result = task.get_future();
+  std::packaged_task<void()> task([work = std::move(work), options] { work(options); });
+  std::future<void> result = task.get_future();
   std::thread(std::move(task)).detach();
   return result;
 }
 
-Report collect(std::future<Report>& result) {
+std::optional<std::string> collect(std::future<void>& result) {
   try {
-    return result.get();
+    result.get();
+    return std::nullopt;
   } catch (const InputError&) {
     throw;
   } catch (const std::exception& error) {
-    return {.verdict = Unknown{std::string("an error inside kerneq: ") + error.what()}};
+    return std::string("an error inside kerneq: ") + error.what();
   }
 }
 
 }  // namespace
 
-Report run_attended(std::shared_ptr<const Spec> spec, const Options& options,
-                    const std::function<void(const Progress&)>& attend) {
+std::optional<std::string> run_attended(std::function<void(const Options&)> work, const Options& options,
+                                        const std::function<void(const Progress&)>& attend) {
   const auto began = std::chrono::steady_clock::now();
   const auto shared = std::make_shared<Shared>();
-  std::future<Report> result = start(std::move(spec), options, shared);
+  std::future<void> result = start(std::move(work), options, shared);
   while (result.wait_for(kTick) != std::future_status::ready) {
     std::unique_lock lock(shared->mutex);
     const std::string stage = shared->stage;
@@ -67,8 +70,7 @@ Report run_attended(std::shared_ptr<const Spec> spec, const Options& options,
     }
     const std::chrono::duration<double> used = std::chrono::steady_clock::now() - began;
     if (options.timeout && (used - kGrace).count() > *options.timeout) {
-      return {.verdict = Unknown{fmt::format("the time limit of {:g} s was reached", *options.timeout)},
-              .stats = {.seconds = {.total = used.count()}}};
+      return fmt::format("the time limit of {:g} s was reached", *options.timeout);
     }
   }
   return collect(result);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <memory>
+#include <optional>
+#include <string>
 
 #include "kerneq/check.h"
 
@@ -10,7 +11,8 @@ namespace kerneq::python {
 
 /// Calls `attend` on the calling thread every few milliseconds, with the latest progress. If that throws, the check is
 /// cancelled. Work that ignores a cancellation or its timeout is left behind after a short grace, and ends by itself.
-[[nodiscard]] Report run_attended(std::shared_ptr<const Spec> spec, const Options& options,
-                                  const std::function<void(const Progress&)>& attend);
+/// Gives nothing if the work has ended, and otherwise the reason that it has not. `work` must own what it uses.
+[[nodiscard]] std::optional<std::string> run_attended(std::function<void(const Options&)> work, const Options& options,
+                                                      const std::function<void(const Progress&)>& attend);
 
 }  // namespace kerneq::python

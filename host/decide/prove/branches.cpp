@@ -104,6 +104,37 @@ bool tests_for_absorption(const term::Store& store, TermId term) {
   return absorbs(sides[0], sides[1]) || absorbs(sides[1], sides[0]);
 }
 
+/// A term that is a multiple of an absolute value, with `change` of the operand in the place of that value.
+template <class Change>
+std::optional<TermId> with_size_as(term::Store& store, TermId term, Change change, int depth = 4) {
+  const Op op = store.op(term);
+  const term::Operands in = store.operands(term);
+  if (op == Op::abs) return change(in[0]);
+  if ((op != Op::negate && op != Op::multiply) || depth == 0) return std::nullopt;
+  for (std::size_t side = 0; side < in.size(); ++side) {
+    if (const auto inner = with_size_as(store, in[side], change, depth - 1))
+      return op == Op::negate ? store.make(op, *inner) : store.make(op, *inner, in[1 - side]);
+  }
+  return std::nullopt;
+}
+
+/// log(1 + exp(k|r|)) is log(1 + exp(-kr)) + k max(r, 0), whose kink a stable softplus then cancels.
+TermId without_kink(term::Store& store, TermId term) {
+  if (store.op(term) != Op::log && store.op(term) != Op::log2) return term;
+  const TermId sum = store.operands(term)[0];
+  if (store.op(sum) != Op::add || term.has(TermId::kNonFinite)) return term;
+  const term::Operands parts = store.operands(sum);
+  const TermId power = parts[parts[0] == term::kOne ? 1 : 0];
+  const Op base = store.op(power);
+  if ((parts[0] != term::kOne && parts[1] != term::kOne) || (base != Op::exp && base != Op::exp2)) return term;
+  const TermId exponent = store.operands(power)[0];
+  const auto smooth = with_size_as(store, exponent, [&](TermId r) { return store.make(Op::negate, r); });
+  const auto kink = with_size_as(store, exponent, [&](TermId r) { return store.make(Op::max, r, term::kZero); });
+  if (!smooth || !kink) return term;
+  return store.make(Op::add, store.make(store.op(term), store.make(Op::add, term::kOne, store.make(base, *smooth))),
+                    store.make(store.op(term), store.make(base, *kink)));
+}
+
 class Cases {
  public:
   /// Forks are taken from the inputs outwards, or else from the result inwards.
@@ -175,6 +206,9 @@ bool equal_by_cases(term::Store& store, Prover& prover, TermId a, TermId b, std:
                                                                                             : term;
   });
   const std::array sides{by_sign.apply(a), by_sign.apply(b)};
+  Substitution smoothed(store, budget, nullptr, [&](TermId term) { return without_kink(store, term); });
+  const std::array smooth{smoothed.apply(sides[0]), smoothed.apply(sides[1])};
+  if (smooth != sides && prover.equal(smooth[0], smooth[1], 16 * steps)) return true;
   return Cases(store, prover, steps, true, budget).split(sides, kMostForks) ||
          Cases(store, prover, steps, false, budget).split(sides, kMostForks / 2);
 }

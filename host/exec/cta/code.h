@@ -92,6 +92,7 @@ struct Code {
   /// Slots that belong to no register, and keep their values from one instruction to the next.
   std::vector<Slot> hidden_state;
   std::set<std::string> assumptions;
+  bool is_stamped = false;
 };
 
 }  // namespace kerneq::exec

@@ -109,6 +109,7 @@ class Passes {
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
     Cta cta(std::move(context), plan,
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
+    if (plan.code.is_stamped) cta.values.keep_machine_values();
     std::optional<Protocol> protocol;
     if (setting_.itinerary != nullptr) {
       run_.journal = std::make_shared<Journal>();

@@ -1,5 +1,8 @@
 #include "exec/cta/values.h"
 
+#include <cmath>
+#include <limits>
+
 #include "term/glance.h"
 #include "term/word_values.h"
 
@@ -57,7 +60,17 @@ Value Values::of_real(TermId real, Type format) {
 Value Values::of_rounded(TermId exact, Type format, std::uint64_t bits) {
   if (exact.has(TermId::kNonFinite)) return of_real(exact, format);
   if (store_.op(exact) == Op::constant && exact == real({bits}, format)) return {bits};
+  if (keeps_machine_values_) {
+    const auto machine = static_cast<double>(decode(format, bits));
+    // An infinity would not stay an operand, so the largest double stands for it.
+    const double finite = std::isfinite(machine) ? machine : std::copysign(std::numeric_limits<double>::max(), machine);
+    exact = store_.make(Op::stamp, exact, store_.literal(Type::f64, finite));
+  }
   return of_real(store_.rounded(exact, store_.word(bit_size(format), bits)), format);
+}
+
+Value Values::stamped(const Value& value, term::Stamp stamp) {
+  return of_real(store_.make(Op::stamp, real(value, stamp.format), store_.word(64, stamp.bits())), stamp.format);
 }
 
 Value Values::of_word(TermId word) {

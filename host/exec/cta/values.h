@@ -14,6 +14,8 @@
 #include "term/marks.h"
 #include "term/sum.h"
 
+#include "term/stamp.h"
+
 namespace kerneq::exec {
 
 class Values {
@@ -44,6 +46,9 @@ class Values {
   }
 
   [[nodiscard]] Value of_real(term::TermId real, Type format);
+  [[nodiscard]] Value stamped(const Value& value, term::Stamp stamp);
+  /// From here on, the term of a rounded constant has its machine value in it.
+  void keep_machine_values() { keeps_machine_values_ = true; }
   /// A concrete float with this value over the reals, and these bits on the machine.
   [[nodiscard]] Value of_rounded(term::TermId exact, Type format, std::uint64_t bits);
   [[nodiscard]] Value of_word(term::TermId word);
@@ -107,6 +112,7 @@ class Values {
     Type format = Type::f32;
     term::TermId term = term::kZero;
   } last_literal_;
+  bool keeps_machine_values_ = false;
 };
 
 }  // namespace kerneq::exec

@@ -102,6 +102,11 @@ void decode_atomic(Decoder& d) {
   for (const ptx::Operand& operand : d.elements(first + 1, count))
     operands.push_back(never_resets ? d.emit.constant(type.width, 1) : d.source(operand, type));
 
+  if (type.is_float() && operation.op == Update::Op::add && d.emit.placed({})) {
+    const auto stamped = [&](auto in) { return d.emit.stamped({term::Accuracy::atomic, type.format}, in[0]); };
+    for (Slot& operand : operands) operand = d.on_elements(type, {&operand, 1}, stamped);
+  }
+
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     return d.emit.add(
         action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, operands, update); }});

@@ -111,8 +111,9 @@ void choose(Decoder& d, OperandType type, Slot condition) {
   const Slot then = d.source(1, type);
   const Slot otherwise = d.source(2, type);
   const bool is_real = type.is_float() && type.count == 1;
-  d.result(is_real ? d.emit.select_real(type.format, condition, then, otherwise)
-                   : d.emit.select(condition, then, otherwise));
+  d.result(is_real
+               ? d.emit.stamped({.format = type.format}, d.emit.select_real(type.format, condition, then, otherwise))
+               : d.emit.select(condition, then, otherwise));
 }
 
 void decode_select(Decoder& d) {

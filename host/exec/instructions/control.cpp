@@ -1,4 +1,5 @@
 // PTX ISA, "Control Flow Instructions". Calls to functions with bodies have been inlined.
+#include "exec/instructions/accuracy.h"
 #include "exec/instructions/library.h"
 #include "exec/instructions/table.h"
 
@@ -52,7 +53,9 @@ void decode_call(Decoder& d) {
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     sources.push_back(d.source(arguments[i], function->arguments[i] == 'f' ? float_type(format) : kWord));
   }
-  d.result(results[0], function->emit(d.emit, {.format = format, .approximate = true}, sources));
+  const Slot value = function->emit(d.emit, {.format = format, .approximate = true}, sources);
+  d.result(results[0],
+           d.emit.stamped(stamp_of_function(function->name, callee.name.starts_with("__nv_fast_"), format), value));
 }
 
 void decode_exit(Decoder& d) {

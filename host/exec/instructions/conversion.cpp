@@ -32,7 +32,7 @@ void convert_to_integer(Decoder& d, OperandType to, OperandType from) {
 }
 
 /// `largest` is the largest finite value of the result's type.
-void convert_to_float(Decoder& d, OperandType to, OperandType from, double largest) {
+void convert_to_float(Decoder& d, OperandType to, OperandType from, double largest, bool is_tf32 = false) {
   const auto to_integer = take_integer_rounding(d);
   const FloatMode mode = d.take_float_mode(to.format);
   const bool saturates = d.take("sat");
@@ -43,15 +43,20 @@ void convert_to_float(Decoder& d, OperandType to, OperandType from, double large
   if (is_fp8(to.format) && (!from.is_float() || !std::isfinite(limit) || saturates)) throw NotModelled{};
   d.expect_operands(to.count / from.count + 1);
 
+  const bool widens = from.is_float() && (to.format == from.format || to.width > from.width);
+  const term::Stamp stamp{is_tf32  ? term::Accuracy::tf32
+                          : widens ? term::Accuracy::exact
+                                   : term::Accuracy::rounded,
+                          to.format, mode.rounding, mode.flushes};
   const auto convert = [&](Slot x) {
     const auto clamped = [&](Type format) {
       return relu || std::isfinite(limit) ? clamp(d.emit, format, x, relu ? 0 : -limit, limit) : x;
     };
     if (to_integer && from.is_float()) x = d.emit.round_to_integer(from.format, *to_integer, x);
     // An overflow in e4m3 is NaN, which no clamp would bring back.
-    if (is_fp8(to.format)) return d.emit.convert_real(mode, from.format, clamped(from.format));
+    if (is_fp8(to.format)) return d.emit.stamped(stamp, d.emit.convert_real(mode, from.format, clamped(from.format)));
     x = from.is_float() ? d.emit.convert_real(mode, from.format, x) : d.emit.integer_to_real(mode, from.is_signed(), x);
-    x = clamped(to.format);
+    x = d.emit.stamped(stamp, clamped(to.format));
     return saturates ? clamp_to_unit(d.emit, to.format, x) : x;
   };
   const Slot first = d.source(1, from);
@@ -64,7 +69,7 @@ void convert_to_float(Decoder& d, OperandType to, OperandType from, double large
 void decode_convert(Decoder& d) {
   if (d.take("tf32")) {  // an f32 with a shorter significand
     d.take("rna");
-    return convert_to_float(d, float_type(Type::f32), d.take_type(), 0x1.ffcp127);
+    return convert_to_float(d, float_type(Type::f32), d.take_type(), 0x1.ffcp127, true);
   }
   const OperandType to = d.take_type();
   const OperandType from = d.take_type();

@@ -90,14 +90,14 @@ std::optional<Space> Decoder::take_space() {
 }
 
 FloatMode Decoder::take_float_mode(Type format) {
-  take("ftz");
+  const bool flushes = take("ftz");
   const std::string_view rounding = take_any({"rn", "rz", "rm", "rp", "approx", "full"});
   return {format,
           rounding == "rz"   ? Rounding::toward_zero
           : rounding == "rm" ? Rounding::down
           : rounding == "rp" ? Rounding::up
                              : Rounding::nearest,
-          rounding == "approx" || rounding == "full"};
+          rounding == "approx" || rounding == "full", flushes, !rounding.empty()};
 }
 
 void Decoder::expect_operands(std::size_t least, std::size_t most) const {

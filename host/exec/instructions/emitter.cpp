@@ -1,5 +1,7 @@
 #include "exec/instructions/emitter.h"
 
+#include "base/budget.h"
+
 #include "exec/cta/cta.h"
 
 namespace kerneq::exec {
@@ -17,6 +19,20 @@ void Emitter::begin_instruction(std::uint32_t instruction, std::uint32_t locatio
 
 void Emitter::add(decltype(Action::what) what) {
   code_.actions.push_back({std::move(what), instruction_, location_, code_.actions.size() == first_action_});
+}
+
+void Emitter::start_stamping(std::uint32_t launch) {
+  code_.is_stamped = true;
+  launch_ = launch;
+}
+
+std::optional<term::Stamp> Emitter::placed(term::Stamp stamp) const {
+  if (!code_.is_stamped) return std::nullopt;
+  stamp.launch = launch_;
+  stamp.location = location_;
+  if (launch_ >= term::Stamp::kMostLaunches || location_ >= term::Stamp::kMostLocations)
+    throw Undecided("there are too many launches to follow");
+  return stamp;
 }
 
 Slot Emitter::temporary(unsigned width) {

@@ -10,12 +10,16 @@
 
 #include "exec/cta/code.h"
 
+#include "term/stamp.h"
+
 namespace kerneq::exec {
 
 struct FloatMode {
   Type format = Type::f32;
   Rounding rounding = Rounding::nearest;
   bool approximate = false;  ///< so that the machine's result for concrete operands is not known to the last bit
+  bool flushes = false;
+  bool names_rounding = true;  ///< if not, the assembler may fuse the operation with another
 };
 
 class Emitter {
@@ -68,6 +72,13 @@ class Emitter {
   /// `x` has an integer value.
   [[nodiscard]] Slot real_to_integer(Type to, Type from, Slot x);
 
+  /// From here on, results are stamped with that launch.
+  void start_stamping(std::uint32_t launch);
+  /// With the place of the instruction; none unless results are stamped.
+  [[nodiscard]] std::optional<term::Stamp> placed(term::Stamp stamp) const;
+  /// `x` itself, unless results are stamped.
+  [[nodiscard]] Slot stamped(term::Stamp stamp, Slot x);
+
  private:
   static constexpr unsigned kExchangeSlots = 8;
 
@@ -77,6 +88,7 @@ class Emitter {
   std::uint32_t instruction_ = 0;
   std::uint32_t location_ = 0;
   std::size_t first_action_ = 0;
+  std::uint32_t launch_ = 0;
   absl::flat_hash_map<std::pair<std::uint64_t, AllocationId>, std::uint32_t> constants_;
 };
 

@@ -1,6 +1,8 @@
 // PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
 #include "exec/instructions/float.h"
 
+#include "exec/instructions/accuracy.h"
+
 #include <cmath>
 
 #include "exec/instructions/table.h"
@@ -38,7 +40,11 @@ void arithmetic(Decoder& d, std::size_t count, const std::function<Slot(FloatMod
   const bool saturates = d.take("sat");
   const bool relu = d.take("relu");
   d.elementwise(type, count, [&](std::span<const Slot> in) {
-    const Slot value = each(mode, in);
+    std::vector<Slot> operands(in.begin(), in.end());
+    if (mode.flushes) {
+      for (Slot& operand : operands) operand = d.emit.stamped({.format = type.format, .flushes = true}, operand);
+    }
+    const Slot value = d.emit.stamped(stamp_of_instruction(d.instruction.opcode, mode), each(mode, operands));
     if (relu) return clamp(d.emit, type.format, value, 0, INFINITY);
     return saturates ? clamp_to_unit(d.emit, type.format, value) : value;
   });

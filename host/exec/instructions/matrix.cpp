@@ -42,6 +42,7 @@ struct MatrixProduct {
   HeldMatrix c;
   HeldMatrix d;
   IntegerDot dot;
+  MatrixStamps stamps;
 
   /// `add(sum, row of A, column of B)` gives an element of D.
   template <class Add>
@@ -61,13 +62,14 @@ struct MatrixProduct {
     const std::size_t depth = a.fragment.columns;
     if (const OperandType type = d.fragment.type; type.is_float()) {
       const auto factors = [&](const HeldMatrix& matrix) {
-        const auto real = [&](const Value& value) { return real_factor(values, value, matrix.fragment.type.format); };
+        const auto real = [&](const Value& value) { return stamps.factor(values, value, matrix.fragment.type.format); };
         return Factors(matrix.gather(cta, warp, real), depth);
       };
       const Factors left = factors(a);
       const Factors right = factors(b);
       return add_products(cta, warp, [&](const Value& sum, unsigned row, unsigned column) {
-        return add_dot_product(values, type.format, sum, left[row], right[column]);
+        return stamps.sum(values, add_dot_product(values, type.format, sum, left[row], right[column]), type.format,
+                          a.fragment.type.format);
       });
     }
     const auto as_it_is = [](const Value& value) { return value; };
@@ -216,7 +218,8 @@ void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<Ope
                         held(b, 2, layouts[1]),
                         held(accumulator, 3, of_sums),
                         {fragment(accumulator, 0, of_sums), {}},
-                        dot};
+                        dot,
+                        {emit.placed({})}};
   product.d.elements.resize(product.d.fragment.size());
   for (Slot& element : product.d.elements) element = emit.temporary(result.width);
   with_whole_warp(decoder, product);

@@ -64,8 +64,10 @@ void decode_load(Decoder& d) {
     results.push_back(fits(target) ? d.slot_of(target) : d.emit.temporary(transfer.type.total_width()));
   d.emit.add(
       action::Compute{[address, results](Cta& cta, Lanes lanes, Slot /*out*/) { load(cta, lanes, address, results); }});
+  const bool is_stamped = transfer.type.is_float() && transfer.type.count == 1 && d.emit.placed({});
   for (std::size_t i = 0; i < targets.size(); ++i) {
-    if (!fits(targets[i])) d.result(targets[i], results[i], transfer.type.is_signed());
+    if (is_stamped) results[i] = d.emit.stamped({.format = transfer.type.format}, results[i]);
+    if (is_stamped || !fits(targets[i])) d.result(targets[i], results[i], transfer.type.is_signed());
   }
 }
 

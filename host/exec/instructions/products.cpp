@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "term/bounds.h"
+
 #include "term/glance.h"
 
 namespace kerneq::exec {
@@ -46,9 +48,26 @@ Value add_with_saturation(Values& values, const Value& x, const Value& y) {
 
 }  // namespace
 
-TermId real_factor(Values& values, const Value& element, Type format) {
-  if (format != Type::f32 || element.tag.kind != Kind::word) return values.real(element, format);
-  return values.store().from_bits(without_half_unit(values.store(), element.term()), format);
+TermId MatrixStamps::factor(Values& values, const Value& element, Type format) const {
+  if (format != Type::f32) return values.real(element, format);
+  term::Store& store = values.store();
+  const TermId real = element.tag.kind == Kind::word ? store.from_bits(without_half_unit(store, element.term()), format)
+                                                     : values.real(element, format);
+  if (!place) return real;
+  term::Stamp stamp = *place;
+  stamp.accuracy = term::Accuracy::tf32;
+  return store.make(Op::stamp, real, store.word(64, stamp.bits()));
+}
+
+Value MatrixStamps::sum(Values& values, const Value& exact, Type format, Type of_factors) const {
+  if (!place) return exact;
+  // Hopper adds the products of fp8 in 14 bits.
+  constexpr int kBitsForFp8 = 14;
+  term::Stamp stamp = *place;
+  stamp.accuracy = term::Accuracy::matrix;
+  stamp.format = format;
+  stamp.ulps = static_cast<std::uint16_t>(std::min(precision(format), is_fp8(of_factors) ? kBitsForFp8 : 64));
+  return values.stamped(exact, stamp);
 }
 
 Value IntegerDot::add(Values& values, const Value& sum, std::span<const Value> left,

@@ -5,10 +5,19 @@
 
 #include "exec/cta/values.h"
 
+#include "term/stamp.h"
+
 namespace kerneq::exec {
 
-/// An element of A or B over the reals.
-[[nodiscard]] term::TermId real_factor(Values& values, const Value& element, Type format);
+/// Has a place only if results are stamped.
+struct MatrixStamps {
+  /// An element of A or B over the reals.
+  [[nodiscard]] term::TermId factor(Values& values, const Value& element, Type format) const;
+  /// An element of D, from its exact value.
+  [[nodiscard]] Value sum(Values& values, const Value& exact, Type format, Type of_factors) const;
+
+  std::optional<term::Stamp> place;
+};
 
 /// A sum of products of narrow integers, in 32 bits.
 struct IntegerDot {

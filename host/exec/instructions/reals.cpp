@@ -194,6 +194,16 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
   });
 }
 
+Slot Emitter::stamped(term::Stamp stamp, Slot x) {
+  const std::optional<term::Stamp> own = placed(stamp);
+  if (!own) return x;
+  const auto each = [stamp = *own](Values& values, const Value& a) {
+    // A known value has its machine value with it.
+    return is_known(a) && stamp.accuracy < term::Accuracy::tf32 ? a : values.stamped(a, stamp);
+  };
+  return compute(x.width, per_lane(each, x));
+}
+
 Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
   const auto each = [op, format](Values& values, const Value& a, const Value& b) {
     if (is_known(a) && is_known(b)) {

@@ -60,6 +60,7 @@ std::span<const Family> families() {
 Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout, const Overlay& overlay) {
   Code code;
   Emitter emitter(code, kernel.slots);
+  if (overlay.stamps) emitter.start_stamping(*overlay.stamps);
   const Watch watch(kernel);
   std::vector<std::uint32_t> starts;
   for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {

@@ -48,6 +48,8 @@ struct Overlay {
   std::function<void(Decoder&)> before;
   /// Returns true if it has decoded the instruction itself.
   std::function<bool(Decoder&)> instead;
+  /// The number of the launch, if the results of float operations are to be stamped.
+  std::optional<std::uint32_t> stamps;
 };
 
 /// An instruction that is not modelled becomes an action that says so, and matters only if a thread gets to it.

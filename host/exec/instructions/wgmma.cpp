@@ -40,6 +40,7 @@ struct WideProduct {
   std::vector<Slot> sums;
   Slot keeps_sums;
   IntegerDot dot;
+  MatrixStamps stamps;
 
   /// Calls `visit(slot, lane, row, column)` on each element.
   template <class Visit>
@@ -112,7 +113,7 @@ struct WideProduct {
       std::vector<TermId> terms;
       terms.reserve(elements.size());
       for (const Value& element : elements) {
-        const TermId factor = real_factor(values, element, operand.type.format);
+        const TermId factor = stamps.factor(values, element, operand.type.format);
         terms.push_back(operand.is_negated ? values.store().make(term::Op::negate, factor) : factor);
       }
       return Factors(terms, depth);
@@ -120,7 +121,8 @@ struct WideProduct {
     const Factors left = factors(of_a, a);
     const Factors right = factors(of_b, b);
     update_sums(cta, group, [&](const Value& sum, unsigned row, unsigned column) {
-      return add_dot_product(values, held_sums.type.format, sum, left[row], right[column]);
+      const Type format = held_sums.type.format;
+      return stamps.sum(values, add_dot_product(values, format, sum, left[row], right[column]), format, a.type.format);
     });
   }
 
@@ -185,7 +187,8 @@ void decode_wide_product(Decoder& d) {
                       .held_a = {Fragment::Operand::a, of_warp, types[1]},
                       .held_sums = {Fragment::Operand::accumulator, of_warp, types[0]},
                       .keeps_sums = d.source(3, has_predicate ? kPredicate : kWord),
-                      .dot = dot};
+                      .dot = dot,
+                      .stamps = {d.emit.placed({})}};
   if (d.operand(1).kind == ptx::Operand::Kind::vector) {
     product.a_elements = product.held_a.unpack(d, d.elements(1, product.held_a.registers()));
   } else {

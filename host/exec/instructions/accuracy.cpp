@@ -1,0 +1,111 @@
+#include "exec/instructions/accuracy.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+namespace kerneq::exec {
+namespace {
+
+using term::Accuracy;
+using term::Stamp;
+
+/// A relative error of 2^-k is at most 2^(24 - k) ulps of an f32.
+struct Documented {
+  std::string_view name;
+  std::uint16_t ulps = 0;
+  std::uint8_t floor = 0;
+  Accuracy accuracy = Accuracy::approximate;
+};
+
+constexpr Documented kSingleInstructions[] = {
+    {"div", 2},
+    {"rcp", 1},
+    {"sqrt", 2},
+    {"rsqrt", 3},
+    {"ex2", 2},
+    {"lg2", 4, 22},
+    {"tanh", 1 << 13},
+    {"sin", 0, 0, Accuracy::fast_sine},
+    {"cos", 0, 0, Accuracy::fast_sine},
+};
+constexpr Documented kHalfInstructions[] = {{"ex2", 3}, {"tanh", 0, 10}};
+constexpr Documented kBrainInstructions[] = {{"ex2", 2}, {"tanh", 0, 8}};
+
+/// The larger of the figures for floats and for doubles.
+constexpr Documented kPreciseFunctions[] = {
+    {"exp", 2},
+    {"exp2", 2},
+    {"exp10", 2},
+    {"expm1", 1},
+    {"log", 1},
+    {"log2", 1},
+    {"log10", 2},
+    {"log1p", 1},
+    {"sin", 2},
+    {"cos", 2},
+    {"tan", 4},
+    {"sinpi", 2},
+    {"cospi", 2},
+    {"sinh", 3},
+    {"cosh", 2},
+    {"tanh", 2},
+    {"asinh", 3},
+    {"acosh", 4},
+    {"atanh", 3},
+    {"pow", 4},
+    {"erf", 2},
+    {"erfc", 5},
+    {"normcdf", 5},
+    {"cbrt", 1},
+    {"rcbrt", 1},
+    {"hypot", 3},
+    {"sqrt", 1},
+    {"rsqrt", 2},
+    {"powi", 0, 0, Accuracy::undocumented},
+};
+constexpr Documented kFastFunctions[] = {
+    {"exp", 2, 0, Accuracy::fast_exp},
+    {"exp10", 2, 0, Accuracy::fast_exp},
+    {"log", 3, 21},
+    {"log2", 2, 22},
+    {"log10", 3, 24},
+    {"div", 2},
+    {"tanh", 1 << 13},
+    {"sin", 0, 0, Accuracy::fast_sine},
+    {"cos", 0, 0, Accuracy::fast_sine},
+};
+
+Stamp looked_up(std::span<const Documented> table, std::string_view name, Stamp otherwise) {
+  if (const auto found = std::ranges::find(table, name, &Documented::name); found != table.end()) {
+    otherwise.accuracy = found->accuracy;
+    otherwise.ulps = found->ulps;
+    otherwise.floor = found->floor;
+  }
+  return otherwise;
+}
+
+}  // namespace
+
+Stamp stamp_of_instruction(std::string_view opcode, FloatMode mode) {
+  Stamp stamp{Accuracy::rounded, mode.format, mode.rounding, mode.flushes};
+  if (opcode == "neg" || opcode == "abs" || opcode == "min" || opcode == "max" || opcode == "copysign") {
+    stamp.accuracy = Accuracy::exact;
+  } else if (opcode == "mul" && !mode.names_rounding) {
+    stamp.accuracy = Accuracy::fusable;
+  }
+  if (!mode.approximate) return stamp;
+  stamp.accuracy = Accuracy::undocumented;
+  if (mode.format == Type::f64) return stamp;
+  if (mode.format == Type::f32) return looked_up(kSingleInstructions, opcode, stamp);
+  return looked_up(mode.format == Type::f16 ? kHalfInstructions : kBrainInstructions, opcode, stamp);
+}
+
+Stamp stamp_of_function(std::string_view name, bool is_fast, Type format) {
+  // Whether the library was built to flush does not show in a call.
+  const Stamp plain{is_fast ? Accuracy::undocumented : Accuracy::rounded, format, Rounding::nearest,
+                    format == Type::f32};
+  return is_fast ? looked_up(kFastFunctions, name, plain) : looked_up(kPreciseFunctions, name, plain);
+}
+
+}  // namespace kerneq::exec

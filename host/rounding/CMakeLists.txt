@@ -1,0 +1,1 @@
+kerneq_stage(rounding kerneq_prove kerneq_reduce)

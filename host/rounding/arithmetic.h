@@ -1,0 +1,17 @@
+// How exact operations pass on the errors of their operands. Each bound holds in full, and not just to first order.
+#pragma once
+
+#include "rounding/enclosure.h"
+#include "term/term.h"
+
+namespace kerneq::rounding {
+
+[[nodiscard]] Enclosure operator-(const Enclosure& x);
+[[nodiscard]] Enclosure operator+(const Enclosure& x, const Enclosure& y);
+[[nodiscard]] Enclosure product(const Enclosure& x, const Enclosure& y, bool is_square = false);
+/// Of a real operation other than a sum. `y` is `x` again if it has one operand.
+[[nodiscard]] Enclosure operation(term::Op op, const Enclosure& x, const Enclosure& y);
+/// Of a comparison of reals, or a connective.
+[[nodiscard]] Enclosure truth(term::Op op, const Enclosure& x, const Enclosure& y);
+
+}  // namespace kerneq::rounding
