@@ -39,6 +39,14 @@ def integers(x):
     return *whole, *bits, (a > b) & (a != 0), (a > 0).any(0), (a > -70).all(1), (a > 0).sum()
 
 
+def reshaped_later(x):
+    square, row = torch.arange(3)[:, None] * 3 + torch.arange(3), torch.arange(5)
+    results = square + 1, row.clone()
+    square.t_()
+    row.unsqueeze_(1)
+    return results
+
+
 # With their gradients.
 DIFFERENTIABLE = {
     **unary("abs", "neg", "exp", "exp2", "expm1", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asinh", "erf", "erfc"),
@@ -109,6 +117,8 @@ OTHERS = {
     # PyTorch's own gradient has 1/6 in float32.
     **unary("hardsigmoid", space=F),
     "integers": (integers, X),
+    "overflow": (lambda x: (torch.arange(5, dtype=torch.int8) * 100 + x, ~torch.arange(5).byte() > 252), X),
+    "an operand reshaped later": (reshaped_later, X),
     "positions": (lambda x: (x.argmax(), x.round().argmin(1), x.round().max(0)[1], x.round().cummax(1)[1]), X),
     "pooled positions": (lambda x: F.max_pool2d(x.round(), 2, return_indices=True), IMAGE),
     "factories": (lambda x: (torch.arange(2, 9, 3), torch.eye(3), x.new_full((2,), 7), F.one_hot(LABELS, 5)), X),

@@ -35,6 +35,11 @@ def _is_whole(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and tensor.dtype == buffer.dtype and tensor.numel() == buffer.elements
 
 
+def _frozen(values: Any) -> Any:
+    """A formula reads its operands later, when `t_` or `unsqueeze_` may have changed the user's own views."""
+    return tree_map_only(torch.Tensor, aten.alias.default, values)
+
+
 def _is_cpu(named: Named) -> bool:
     return named.get("device") is None or torch.device(named["device"]).type == "cpu"
 
@@ -111,7 +116,7 @@ class Dispatch(TorchDispatchMode):
         if op not in RULES:
             return NotImplemented
         results = tree_map_only(torch.Tensor, self._recording.allocate, op(*args, **named))
-        self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
+        self._emit(list(RULES[op](results, *_frozen(args), **_frozen(named))), results, op, args, named)
         return results
 
     def _emit(self, steps: list[Step], results: Any, op: Operation, args: Arguments, named: Named) -> None:
@@ -129,7 +134,7 @@ class Dispatch(TorchDispatchMode):
         aten.copy_(target, source)
         if pointer_to(source).buffer is pointer_to(target).buffer:
             source = self._within(torch.clone, [source], {})
-        source = source[(0,) * max(source.dim() - target.dim(), 0)]
+        source = _frozen(source[(0,) * max(source.dim() - target.dim(), 0)])
         steps = list(cells(target, lambda k: k.read(source)))
         if source.dtype == target.dtype and source.shape == target.shape and _is_whole(source) and _is_whole(target):
             pair = pointer_to(source).buffer, pointer_to(target).buffer

@@ -118,7 +118,7 @@ class Kernel(Code):
         self._inlined[buffer] = formula
         own = self.index, self.domain, self.dtype, self._inlined
         self.index, self.domain, self.dtype, self._inlined = inner, buffer.shape, buffer.dtype, dict(formula.operands)
-        value = self.convert(formula.value(self), buffer.dtype)
+        value = self.convert(formula.value(self), buffer.dtype).wrapped()
         self.index, self.domain, self.dtype, self._inlined = own
         return value
 

@@ -68,6 +68,13 @@ class Value:
     def to(self, dtype: torch.dtype) -> "Value":
         return self.code.convert(self, dtype)
 
+    def wrapped(self) -> "Value":
+        """As it would be loaded after a store: a narrow integer can overflow its type within its register."""
+        if self.is_float or self.kind == "pred" or self.dtype.itemsize * 8 == int(self.kind[1:]):
+            return self
+        narrow = f"{'s' if self.dtype.is_signed else 'u'}{8 * self.dtype.itemsize}"
+        return self.code.define(self.dtype, f"cvt.{self.kind}.{narrow}", self)
+
     def like(self, other: "Operand") -> "Value":
         return self.code.convert(other, self.dtype)
 
@@ -205,9 +212,7 @@ class Code:
             else:
                 rounding = ".rzi" if value.is_float else ""
             value = self.define(dtype, f"cvt{rounding}.{kind}.{value.kind}", value)
-        if dtype.is_floating_point or dtype.itemsize * 8 == int(kind[1:]):
-            return Value(self, value.register, dtype)
-        return self.define(dtype, f"cvt.{kind}.{'s' if dtype.is_signed else 'u'}{8 * dtype.itemsize}", value)
+        return Value(self, value.register, dtype).wrapped()
 
     def call(self, function: str, arguments: list[Value]) -> Value:
         dtype, kind = arguments[0].dtype, arguments[0].kind
