@@ -119,6 +119,7 @@ OTHERS = {
     "integers": (integers, X),
     "overflow": (lambda x: (torch.arange(5, dtype=torch.int8) * 100 + x, ~torch.arange(5).byte() > 252), X),
     "an operand reshaped later": (reshaped_later, X),
+    "no axes": (lambda x: ((x > 0).any(()), (x > 0).all(()), (x > 0).any((0, 1)), x.sum(())), X),
     "positions": (lambda x: (x.argmax(), x.round().argmin(1), x.round().max(0)[1], x.round().cummax(1)[1]), X),
     "pooled positions": (lambda x: F.max_pool2d(x.round(), 2, return_indices=True), IMAGE),
     "factories": (lambda x: (torch.arange(2, 9, 3), torch.eye(3), x.new_full((2,), 7), F.one_hot(LABELS, 5)), X),
@@ -161,6 +162,13 @@ def test_an_operation_gives_what_pytorch_does(name):
     kerneq.assert_equivalent(
         all_true, are_close, *(kerneq.tensor(values=each) for each in inputs), require_launch=False, timeout=20
     )
+
+
+def test_mish_has_no_threshold():
+    def by_definition(x):
+        return x * torch.log(1 + x.exp()).tanh()
+
+    kerneq.assert_equivalent(F.mish, by_definition, kerneq.tensor(2), require_launch=False)
 
 
 def test_that_comparison_can_fail():

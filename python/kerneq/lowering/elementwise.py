@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from .kernel import Kernel
-from .registry import aten, cell_rule
+from .registry import aten, cell_rule, rewrite
 from .values import Value
 
 Scalars = torch.Tensor | float
@@ -159,3 +159,15 @@ def isnan(k: Kernel, x: torch.Tensor) -> Value:
 @cell_rule(aten.isinf)
 def isinf(k: Kernel, x: torch.Tensor) -> Any:
     return x.is_floating_point() and k.read(x, x.dtype).apply("abs").compare("eq", math.inf)
+
+
+@rewrite(aten.mish.default)
+def mish(x: torch.Tensor) -> torch.Tensor:
+    """PyTorch's decomposition has the threshold of `softplus`, which its kernel has not."""
+    return x * x.exp().log1p().tanh()
+
+
+@rewrite(aten.mish_backward.default)
+def mish_backward(grad: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    gate = x.exp().log1p().tanh()
+    return grad * (gate + x * x.sigmoid() * (1 - gate * gate))

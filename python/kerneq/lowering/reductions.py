@@ -83,6 +83,15 @@ for _operation in _COMBINATIONS:
     rewrite(_operation)(partial(_in_stages, _operation))
 
 
+def _truth(operation: Any, x: torch.Tensor, dim: Dims = None, keepdim: bool = False) -> Any:
+    """Unlike the other reductions, these take an empty list for no axis."""
+    return x != 0 if dim is not None and not dim else _in_stages(operation, x, dim, keepdim)
+
+
+rewrite(aten.any.dims)(partial(_truth, aten.any))
+rewrite(aten.all.dims)(partial(_truth, aten.all))
+
+
 @rewrite(aten.mean)
 def mean(x: torch.Tensor, dim: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None) -> torch.Tensor:
     axes = _axes(x, dim)
