@@ -50,6 +50,21 @@ def test_strides_are_those_of_the_example():
     assert verdict(double, scale, torch.empty(6, 4).t()) == "inequivalent"
 
 
+def test_a_kernel_is_given_the_strides_that_a_gpu_would_choose():
+    def convolved(x):
+        return torch.conv2d(x.contiguous(memory_format=torch.channels_last), x, padding=1)
+
+    def attended(x):
+        return torch.nn.functional.scaled_dot_product_attention(x, x, x)
+
+    x = kerneq.tensor(1, 2, 2, 4)
+    assert verdict(lambda x: 2 * attended(x), lambda x: scale(attended(x).contiguous()), x) == "equivalent"
+    assert verdict(lambda x: 2 * attended(x), lambda x: scale(attended(x)), x) == "inequivalent"
+    x = kerneq.tensor(2, 2, 1, 2)
+    assert verdict(lambda x: 2 * convolved(x), lambda x: scale(convolved(x).contiguous()), x) == "equivalent"
+    assert verdict(lambda x: 2 * convolved(x), lambda x: scale(convolved(x)), x) == "inequivalent"
+
+
 def test_alignment_chooses_the_specialisation(tmp_path):
     def ptx(x):
         kerneq.assert_equivalent(double, kerneq.configured(scale, BLOCK=512), x).save(tmp_path / f"{x.offset}.toml")

@@ -10,7 +10,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from ..lowering import REWRITES, RULES
+from ..lowering import LAYOUTS, REWRITES, RULES
 from ..lowering.registry import aten, cells
 from ..program import Step, is_address, pointer_to
 from . import host_reads
@@ -115,7 +115,9 @@ class Dispatch(TorchDispatchMode):
     def _by_rule(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op not in RULES:
             return NotImplemented
-        results = tree_map_only(torch.Tensor, self._recording.allocate, op(*args, **named))
+        models = op(*args, **named)
+        models = LAYOUTS[op](models, *args) if op in LAYOUTS else models
+        results = tree_map_only(torch.Tensor, self._recording.allocate, models)
         self._emit(list(RULES[op](results, *_frozen(args), **_frozen(named))), results, op, args, named)
         return results
 

@@ -5,9 +5,10 @@ through PyTorch's own decompositions.
 """
 
 from . import attention, elementwise, indexing, movement, products, reductions, windows
-from .registry import REWRITES, RULES
+from .registry import LAYOUTS, REWRITES, RULES
 
 __all__ = [
+    "LAYOUTS",
     "REWRITES",
     "RULES",
     "attention",

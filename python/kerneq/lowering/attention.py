@@ -47,4 +47,17 @@ def scaled_dot_product_attention(
         weights = aten._safe_softmax(
             scores.masked_fill(~attn_mask, -math.inf) if is_boolean else scores + attn_mask, -1
         )
-    return torch.dropout(weights.to(value.dtype), dropout_p, train=True) @ value
+    out = torch.dropout(weights.to(value.dtype), dropout_p, train=True) @ value
+    return out.transpose(1, 2).contiguous().transpose(1, 2) if _has_heads_inside(query, enable_gqa) else out
+
+
+def _has_heads_inside(query: torch.Tensor, is_grouped: bool) -> bool:
+    """Whether a GPU stores the result as batch, position, head.
+
+    The fused kernel for float32 always does, and those for 16 bits follow the query.
+    """
+    if query.dim() != 4 or query.shape[-1] * query.element_size() % 16:
+        return False
+    if query.dtype == torch.float32:
+        return not is_grouped
+    return query.element_size() == 2 and query.stride(1) < query.stride(2)

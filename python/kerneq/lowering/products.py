@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._prims_common import suggest_memory_format
 
 from ..program import Step
 from .kernel import Index, Kernel
-from .registry import aten, cell_rule, cells, rewrite, rule
+from .registry import LAYOUTS, aten, cell_rule, cells, rewrite, rule
 from .values import Value
 from .windows import Window
 
@@ -95,6 +96,15 @@ def convolution(k: Kernel, x: torch.Tensor, weight: torch.Tensor, bias: torch.Te
     shape = _Convolution(weight, groups, stride, padding, dilation)
     value = shape.wide_cell(k, x, weight) if transposed else shape.narrow_cell(k, x, weight)
     return value if bias is None else value + k.load(bias, [k.index[1]])
+
+
+def _as_in_cudnn(out: torch.Tensor, x: torch.Tensor, weight: torch.Tensor, *_: Any) -> torch.Tensor:
+    """The channels come last if they do in either operand."""
+    formats = {suggest_memory_format(x), suggest_memory_format(weight)} - {torch.contiguous_format}
+    return torch.empty_like(out, memory_format=formats.pop()) if formats and x.dtype != torch.float64 else out
+
+
+LAYOUTS[aten.convolution.default] = _as_in_cudnn
 
 
 @rule(aten.convolution_backward)

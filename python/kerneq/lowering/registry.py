@@ -17,6 +17,8 @@ RULES: dict[Any, Rule] = {}
 """A rule gets the results, allocated but not written, and then the arguments."""
 REWRITES: dict[Any, Callable[..., Any]] = {}
 """A rewrite computes the results with other operations, or returns NotImplemented to leave them to a rule."""
+LAYOUTS: dict[Any, Callable[..., torch.Tensor]] = {}
+"""Where a GPU chooses other strides than the `meta` device: given its result and the arguments, the GPU's result."""
 
 F = TypeVar("F", bound=Callable[..., Any])
 
