@@ -75,6 +75,8 @@ class Buffer:
     """Its entry in a check file, if it is an input or a result; any other buffer is scratch."""
     history: "list[Step] | None" = field(default=None, repr=False)
     """The steps of the recording that allocated it, for a wrapper that keeps it for a later call."""
+    shadows: Any = field(default=None, repr=False)
+    """The `Shadows` of that recording."""
     formula: Any = field(default=None, repr=False)
     """While it holds a function of the index alone: the `Formula` for that."""
     address: int = field(init=False)

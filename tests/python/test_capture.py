@@ -184,6 +184,13 @@ def test_a_tensor_that_a_wrapper_caches_keeps_its_meaning():
         assert verdict(lambda x: 2 * x * torch.arange(100).exp(), lambda x: scale(x * ramp()), X) == "equivalent"
 
 
+@pytest.mark.parametrize("make", [lambda: torch.tensor(1.0).mul_(2), lambda: torch.arange(3.0)[2]])
+def test_the_host_reads_a_cached_tensor_as_it_was_left(make):
+    factor = functools.cache(make)
+    for _ in range(2):
+        assert verdict(double, lambda x: scale(x, factor().item()), X) == "equivalent"
+
+
 @pytest.mark.parametrize("device", ["A100", "H100"])
 def test_tensor_descriptors(device):
     assert verdict(double, double_tile, kerneq.tensor(8, 32), device=device) == "equivalent"

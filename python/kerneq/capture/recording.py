@@ -67,7 +67,7 @@ class Recording:
                 self._refuse_to_differ()
         else:
             buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps)
-        buffer.formula = None
+        buffer.formula, buffer.shadows = None, self.shadows
         self._allocations.append(buffer)
         self._known.add(buffer)
         return buffer.stand_in()

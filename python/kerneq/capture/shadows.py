@@ -19,7 +19,12 @@ class Shadows:
 
     def _flat(self, buffer: Buffer) -> torch.Tensor | None:
         if buffer not in self._contents:
-            self._contents[buffer] = None if buffer.contents is None else buffer.contents.clone()
+            # A buffer that a wrapper has cached is as the earlier call left it.
+            is_cached = buffer.shadows not in (None, self)
+            contents = buffer.shadows._flat(buffer) if is_cached else buffer.contents
+            self._contents[buffer] = None if contents is None else contents.clone()
+            if is_cached and buffer in buffer.shadows._doubtful:
+                self._doubtful.add(buffer)
         return self._contents[buffer]
 
     def of(self, tensor: torch.Tensor) -> torch.Tensor | None:
