@@ -10,11 +10,11 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .capture.recording import Recording
-from .errors import InputError, Line
+from .errors import InputError, Line, Undecided
 from .inputs import Input, tensor
-from .interface import Interface, Mismatch
+from .interface import Interface, Mismatch, fresh_name
 from .parameters import declare_parameters, lent, module_of
-from .program import Buffer
+from .program import Buffer, pointer_to
 
 Function = Callable[..., Any]
 
@@ -51,7 +51,7 @@ class Functions:
         self.sides = sides
         self.backward = backward
         self.line = line
-        self.interface = Interface()
+        self.interface = Interface(has_gradients=backward)
         self._examples: dict[int, Input] = {}
         self.args: Sequence[Any] = tree_map_only(torch.Tensor, self._described, tuple(args))
         self.inputs: dict[Input, Buffer] = {}
@@ -59,6 +59,7 @@ class Functions:
         self.incoming: dict[str, Buffer] | None = None
         """The gradient of each result that has one."""
         self._names: list[str] | None = None
+        self._found_names: dict[int, str] | None = None
 
     def _described(self, example: torch.Tensor) -> Input:
         """Integers are usually positions or lengths, which are right only together, so they keep their values."""
@@ -110,11 +111,28 @@ class Functions:
             results = flattened(function(*tree_map_only(Input, tensors.__getitem__, self.args)))
             self._deliver(results)
             if self.backward:
-                self._differentiate(results, leaves)
+                self._differentiate(results, leaves | self._found_leaves(recording.found_parameters))
         with torch.no_grad():
             for given, placed in tensors.items():
                 if given.offset:
                     unrecorded()(self.inputs[given].stand_in)().copy_(placed)
+
+    def _found_leaves(self, found: Mapping[int, torch.Tensor]) -> dict[str, torch.Tensor]:
+        """The parameters in closures, which only their identity can pair."""
+        if self._found_names is None:
+            self._found_names = {}
+            for key, leaf in found.items():
+                taken = [
+                    *self._found_names.values(),
+                    *(each.name for each in (*self.inputs.values(), *self.parameters)),
+                ]
+                self._found_names[key] = fresh_name(unrecorded()(pointer_to)(leaf).buffer.name, taken)
+        if found.keys() != self._found_names.keys():
+            raise Undecided(
+                f"{self.line}: the sides find different parameters, whose gradients cannot be paired; "
+                "pass them as arguments, or pass both sides as modules"
+            )
+        return {name: found[key] for key, name in self._found_names.items()}
 
     def _placed(self, given: Input, buffer: Buffer) -> torch.Tensor:
         """A tensor of a check starts where its allocation does, so one with an offset is a copy."""

@@ -25,7 +25,8 @@ def fresh_name(wish: str, taken: Iterable[str]) -> str:
 
 
 class Interface:
-    def __init__(self) -> None:
+    def __init__(self, has_gradients: bool = False) -> None:
+        self.has_gradients = has_gradients
         self.declared: dict[str, Buffer] = {}
         self.results: dict[str, Buffer | None] = {}
         """By what they are, such as "out". None for a result that is None."""
@@ -80,7 +81,14 @@ class Interface:
         found = {buffer: real for real, buffer in self._found.values()}
         used = [{buffer for step in steps for buffer in step.buffers() if buffer in found} for steps in programs]
         if len(used) == 2 and used[0] - used[1] and used[1] - used[0]:
-            for buffer in (used[0] ^ used[1]) - set(named):
+            loose = (used[0] ^ used[1]) - set(named)
+            for own, other in (used, used[::-1]):
+                if own - other - loose and any(buffer.declaration is not None for buffer in other & loose):
+                    raise Undecided(
+                        "one side is a module, and the other finds parameters of its own, which have no names to be "
+                        "paired by; pass both sides as modules, or both as functions"
+                    )
+            for buffer in loose:
                 if buffer.declaration is not None:
                     del self.declared[buffer.name]
                     buffer.declaration, buffer.contents = None, _whole(found[buffer])

@@ -266,6 +266,20 @@ def test_the_parameters_of_modules_are_symbolic_and_paired_by_name():
     assert verdict(lambda x: reference(x), lambda x: scale(x @ reference.weight.T, 1.0), x) == "inequivalent"
 
 
+def test_a_module_is_not_refuted_by_a_copy_that_a_function_holds():
+    reference, copy = torch.nn.Linear(3, 2), Doubled(3, 2)
+    copy.load_state_dict(reference.state_dict())
+    assert "both sides as modules" in kerneq.check(reference, lambda x: copy(x), kerneq.tensor(4, 3)).reason
+
+
+def test_the_gradients_of_parameters_in_closures_are_compared():
+    w, other = (torch.nn.Parameter(torch.ones(100)) for _ in range(2))
+    check = functools.partial(kerneq.check, lambda x: x * 2 * w, backward=True)
+    assert check(lambda x: x * Scale.apply(w, 2.0), X)
+    assert check(lambda x: x * Scale.apply(w, 3.0), X).data["witness"]["tensor"] == "grad_parameter"
+    assert check(lambda x: x * Scale.apply(other, 3.0), X).verdict == "unknown"
+
+
 def test_no_patch_outlives_a_check_even_if_a_side_raises():
     owners = [torch.cuda, triton.runtime.driver, triton.JITFunction, triton.runtime.Autotuner, triton.knobs.cache]
     before = [dict(vars(owner)) for owner in owners]

@@ -39,6 +39,8 @@ class Recording:
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
         self.uses_autocast = False
+        self.found_parameters: dict[int, torch.Tensor] = {}
+        """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
         self._start = fork or Fork((), (), ())
         self._decisions: list[bool] = []
         self._allocations: list[Buffer] = []
@@ -81,7 +83,10 @@ class Recording:
         if tensor.device.type == "meta":
             return tensor
         if id(tensor) not in self._stand_ins:
-            self.substitute(tensor, self.interface.stand_in_for(tensor))
+            stand_in = self.interface.stand_in_for(tensor)
+            if self.interface.has_gradients and isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad:
+                self.found_parameters[id(tensor)] = stand_in.requires_grad_()
+            self.substitute(tensor, stand_in)
         return self._stand_ins[id(tensor)][1]
 
     def substitute(self, real: torch.Tensor, stand_in: torch.Tensor) -> None:
