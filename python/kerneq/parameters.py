@@ -32,7 +32,8 @@ def _symbolic(module: torch.nn.Module | None) -> Named:
     if module is None:
         return {}
     statistics = {name: buffer for name, buffer in module.named_buffers() if _last(name) in _STATISTICS}
-    return dict(module.named_parameters()) | statistics
+    # `torch.compile` wraps a module in another.
+    return {name.replace("_orig_mod.", ""): each for name, each in (*module.named_parameters(), *statistics.items())}
 
 
 def _pairs(ours: Named, theirs: Named, notes: list[str]) -> dict[str, str]:

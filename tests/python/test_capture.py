@@ -173,6 +173,29 @@ def test_what_would_change_the_launches_unseen_is_unknown(context):
     assert verdict(double, wrapper, X) == "unknown"
 
 
+def by_type(x):
+    torch.accelerator.synchronize()
+    assert x.type() == "torch.cuda.FloatTensor"
+    return scale(x.type(torch.cuda.DoubleTensor).type("torch.cuda.FloatTensor"))
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        by_type,
+        lambda x: torch.compile(scale)(x),
+        torch.inference_mode()(lambda x: scale(torch.dropout(x, 0.5, train=False))),
+    ],
+)
+def test_the_habits_of_wrappers_are_followed(wrapper):
+    assert verdict(double, wrapper, X) == "equivalent"
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_a_recurrent_module_is_a_reference(kind):
+    assert verdict(kind(2, 2), kind(2, 2), kerneq.tensor(2, 1, 2), require_launch=False) == "equivalent"
+
+
 def test_a_custom_operator_runs_its_kernel():
     assert verdict(double, lambda x: scale_op(x, 2.0), X) == "equivalent"
     assert verdict(double, lambda x: scale_op(x, 3.0), X) == "inequivalent"

@@ -87,7 +87,15 @@ def torch_sees(device: Device) -> Iterator[None]:
         "set_stream": _Stream.__enter__,
         "graph": _refusal("a CUDA graph"),
     }
+    shared = "is_available", "device_count", "current_stream", "set_stream", "synchronize", "empty_cache"
+    accelerator = {name: replacements[name] for name in shared} | {
+        "current_accelerator": _answer(torch.device("cuda")),
+        "current_device_index": _answer(0),
+        "set_device_index": _answer(None),
+        "device_index": _Guard,
+    }
     with ExitStack() as patches:
         patches.enter_context(patch.multiple(torch.cuda, **replacements))
+        patches.enter_context(patch.multiple(torch.accelerator, **accelerator))
         patches.enter_context(patch.multiple(torch.cuda.nvtx, range_push=_answer(0), range_pop=_answer(0)))
         yield

@@ -18,13 +18,27 @@ from .recording import Recording
 _CLAIMS = {
     getattr(torch.Tensor, name).__get__: value
     for name, value in {"device": GPU, "is_cuda": True, "is_meta": False, "is_cpu": False}.items()
-} | {torch.Tensor.get_device: 0, torch.Tensor.is_pinned: False, torch.Tensor.record_stream: None}
+} | {
+    torch.Tensor.get_device: 0,
+    torch.Tensor.is_pinned: False,
+    torch.Tensor.record_stream: None,
+    torch._cudnn_rnn_flatten_weight: None,
+}
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
 def _is_device(value: object) -> bool:
     return isinstance(value, torch.device | str | int) and not isinstance(value, bool)
+
+
+def _typed(tensor: torch.Tensor, dtype: Any = None, **_: Any) -> torch.Tensor | str:
+    """`Tensor.type`, whose names have the device in them."""
+    if dtype is None:
+        return tensor.type().replace(".meta.", ".cuda.")
+    if isinstance(dtype, str):
+        dtype = getattr(torch, dtype.rpartition(".")[2])
+    return tensor.to(dtype if isinstance(dtype, torch.dtype) else dtype.dtype)
 
 
 class Disguise(TorchFunctionMode):
@@ -54,6 +68,8 @@ class Disguise(TorchFunctionMode):
         if func is torch.Tensor.to and len(args) > 1 and _is_device(args[1]):
             to_host = str(args[1]) == "cpu"
             return func(args[0].clone() if to_host else args[0], "meta", *args[2:], **named)
+        if func is torch.Tensor.type:
+            return _typed(*args, **named)
         if func in _FROM_DATA and not isinstance(args[-1] if args else None, torch.Tensor):
             return self._from_data(func, args, named)
         if func in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):

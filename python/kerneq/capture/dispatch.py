@@ -40,6 +40,11 @@ def _frozen(values: Any) -> Any:
     return tree_map_only(torch.Tensor, aten.alias.default, values)
 
 
+def _is_random(op: Operation) -> bool:
+    """A composite one, such as `dropout`, may draw nothing, which its parts will show."""
+    return torch.Tag.nondeterministic_seeded in op.tags and not op.has_kernel_for_dispatch_key(_COMPOSITE)
+
+
 def _is_cpu(named: Named) -> bool:
     return named.get("device") is None or torch.device(named["device"]).type == "cpu"
 
@@ -69,7 +74,7 @@ class Dispatch(TorchDispatchMode):
                 self._open.pop()
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        if _is_random(op):
             self._recording.give_up(f"{op} draws random numbers, which are not modelled")
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in tree_leaves((args, named))):
             self._recording.give_up("a tensor of pointers is not modelled")

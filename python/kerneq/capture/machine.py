@@ -2,11 +2,16 @@
 
 import importlib.util
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
 
 from .. import _native
 from ..errors import InputError
@@ -55,8 +60,25 @@ def seeing(device: Device) -> Iterator[None]:
 
 
 @contextmanager
+def _uncompiled() -> Iterator[None]:
+    """What `torch.compile` wraps runs as it is written. The compiler is slow to import, so that is left to its user."""
+    real_compile = torch.compile
+    with ExitStack() as patches:
+
+        def compile_eagerly(*args: Any, **kwargs: Any) -> Any:
+            patches.enter_context(torch.compiler.set_stance("force_eager"))
+            return real_compile(*args, **kwargs)
+
+        if "torch._dynamo" in sys.modules:
+            patches.enter_context(torch.compiler.set_stance("force_eager"))
+        else:
+            patches.enter_context(patch.object(torch, "compile", compile_eagerly))
+        yield
+
+
+@contextmanager
 def recording_launches(device: Device, cache: Path) -> Iterator[None]:
-    with seeing(device), ExitStack() as patches:
+    with seeing(device), _uncompiled(), ExitStack() as patches:
         if _has("triton"):
             from .triton_hooks import triton_records
 
