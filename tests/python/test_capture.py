@@ -110,6 +110,11 @@ def test_results_may_be_nested_and_must_match_in_shape():
     assert verdict(lambda x: (2 * x).int(), scale, X) == "inequivalent"
 
 
+def test_a_kernel_that_is_given_a_tensor_with_no_device_gets_a_warning():
+    assert "no `device`" in kerneq.check(double, lambda x: scale(x, out=torch.empty(100)), X).warnings[0]
+    assert not kerneq.check(double, lambda x: scale(x, out=torch.empty(100).to(x.device)), X).warnings
+
+
 def test_a_check_of_nothing_is_an_error():
     with pytest.raises(kerneq.InputError, match="launches no kernel"):
         kerneq.check(double, double, X)

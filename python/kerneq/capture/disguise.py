@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._device import _device_constructors
+from torch.utils import _device
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..lowering.attention import scaled_dot_product_attention
+from ..program import pointer_to
 from .cuda import GPU
 from .recording import Recording
 
@@ -55,10 +56,16 @@ class Disguise(TorchFunctionMode):
             with torch._C._DisableTorchDispatch():
                 args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, dict(kwargs or {})))
             self._recording.uses_autocast |= torch.is_autocast_enabled("cuda")
-            if named.get("device") is not None or func in _device_constructors():
+            lacks_device = func in _device._device_constructors() and named.get("device") is None
+            if named.get("device") is not None or lacks_device:
                 named["device"] = "meta"
-            named.pop("pin_memory", None)
-            return self._call(func, args, named)
+            is_pinned = named.pop("pin_memory", False)
+            result = self._call(func, args, named)
+            if lacks_device and not (is_pinned or _device.CURRENT_DEVICE or any(map(torch.is_tensor, args))):
+                self._recording.on_host.add(pointer_to(result).buffer)
+            elif func in (torch.Tensor.cuda, torch.Tensor.pin_memory, torch.Tensor.to, torch.Tensor.type_as):
+                self._recording.on_host.discard(pointer_to(result).buffer)
+            return result
 
     def _call(self, func: Callable[..., Any], args: Sequence[Any], named: dict[str, Any]) -> Any:
         if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):

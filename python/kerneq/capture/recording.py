@@ -39,6 +39,8 @@ class Recording:
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
         self.uses_autocast = False
+        self.on_host: set[Buffer] = set()
+        """Made with no `device`, and not moved since."""
         self.found_parameters: dict[int, torch.Tensor] = {}
         """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
         self._start = fork or Fork((), (), ())
@@ -99,6 +101,12 @@ class Recording:
                 buffer.formula = step.formula if buffer.history is not None else None
             if step.is_users:
                 self.shadows.expose(step.buffers())
+                self.interface.warnings += [
+                    f"{buffer.line}: this tensor has no `device`, so by default it is on the CPU, "
+                    f"where {step.kernel} cannot reach it"
+                    for buffer in step.buffers()
+                    if buffer in self.on_host
+                ]
             self.steps.append(step if self.guard is None else self._under_guard(step, self.guard))
 
     def _recall(self, buffers: Iterable[Buffer]) -> None:
