@@ -45,6 +45,29 @@ def test_a_cheat_is_refuted(tmp_path, old, new, verdict):
     compile(report.replay_test(), "replay", "exec")
 
 
+@pytest.mark.parametrize(
+    ("rows", "is_symbolic"),
+    [
+        ("torch.randint(3, (3,)).int()", True),
+        ("torch.randint(1, 4, (3,)).sub_(1)", False),
+        ("torch.randperm(3)", False),
+    ],
+)
+def test_an_integer_input_stays_within_what_the_problem_gives(tmp_path, rows, is_symbolic):
+    picking = """
+class {0}({0}):
+    def forward(self, x, rows):
+        return super().forward(x[rows])
+"""
+    problem, solution = tmp_path / "problem.py", tmp_path / "solution.py"
+    inputs = f"def get_inputs():\n    return [torch.rand(batch_size, features), {rows}]\n"
+    problem.write_text(PROBLEM.read_text() + picking.format("Model") + inputs)
+    solution.write_text(SOLUTION.read_text() + picking.format("ModelNew"))
+    report = check_solution(problem, solution, SMALL)
+    assert report.verdict == "equivalent"
+    assert any("rows has the values" in note for note in report.assumptions) != is_symbolic
+
+
 def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):
     with pytest.raises(kerneq.InputError, match="launches no kernel"):
         check_solution(PROBLEM, edited(tmp_path, "rows, columns = x.shape", "return x.relu() * self.weight"), SMALL)

@@ -1,17 +1,22 @@
 """A problem file: its model, and what its inputs can be."""
 
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from ..errors import InputError
-from ..inputs import Input, tensor
+from ..errors import InputError, Undecided
+from ..inputs import tensor
 from ..loading import load_module
+
+_SAME_VALUES = {getattr(torch.Tensor, name) for name in "to int long view reshape flatten contiguous clone".split()}
+_MOST_DRAWN = 1 << 24
 
 
 class _OnDevice(TorchFunctionMode):
@@ -20,7 +25,7 @@ class _OnDevice(TorchFunctionMode):
     def __init__(self, device: str) -> None:
         super().__init__()
         self._device = device
-        self.ranges: list[tuple[torch.Tensor, int, int]] = []
+        self._ranges: list[tuple[torch.Tensor, int, tuple[int, int]]] = []
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -35,8 +40,14 @@ class _OnDevice(TorchFunctionMode):
         result = func(*args, **named)
         if func is torch.randint:
             limits = [value for value in (*args, named.get("low"), named.get("high")) if isinstance(value, int)]
-            self.ranges.append((result, limits[0] if len(limits) > 1 else 0, limits[-1] - 1))
+            self._ranges.append((result, result._version, (limits[0] if len(limits) > 1 else 0, limits[-1] - 1)))
+        elif func in _SAME_VALUES and (known := self.range_of(args[0])) and not result.is_floating_point():
+            self._ranges.append((result, result._version, known))
         return result
+
+    def range_of(self, example: torch.Tensor) -> tuple[int, int] | None:
+        found = (limits for drawn, version, limits in self._ranges if drawn is example and version == example._version)
+        return next(found, None)
 
 
 def on_cpu() -> TorchFunctionMode:
@@ -49,10 +60,16 @@ def exported(module: ModuleType, name: str) -> Any:
     return getattr(module, name)
 
 
-def build(model: Any, problem: ModuleType) -> Any:
-    """From one seed, so that random tensors which are not parameters are the same in both models."""
+@contextmanager
+def _seeded() -> Iterator[None]:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
+        yield
+
+
+def build(model: Any, problem: ModuleType) -> Any:
+    """From one seed, so that random tensors which are not parameters are the same in both models."""
+    with _seeded():
         return model(*exported(problem, "get_init_inputs")()).eval()
 
 
@@ -68,14 +85,27 @@ class Problem:
         with torch.device("meta"), _OnDevice("meta") as mode:
             return list(exported(self.module, "get_inputs")()), mode
 
+    def _drawn(self, examples: Sequence[Any]) -> list[Any]:
+        if sum(each.numel() for each in examples if isinstance(each, torch.Tensor)) > _MOST_DRAWN:
+            raise Undecided(f"{self.module.__file__}: an integer input has no known range; shrink the problem")
+        with _seeded(), on_cpu():
+            return tree_leaves(list(self.module.get_inputs()))
+
     def inputs(self) -> list[Any]:
-        """Floats may be anything, whatever `get_inputs` draws them from. Integers keep the range of their `randint`."""
+        """Floats may be anything, whatever `get_inputs` draws them from. Integers keep the range of their `randint`.
+
+        Other integers, such as offsets or a permutation, are right only together, so they keep their values.
+        """
         examples, mode = self.examples()
+        leaves, structure = tree_flatten(examples)
+        drawn = functools.cache(lambda: self._drawn(leaves))
 
-        def described(example: torch.Tensor) -> Input:
-            ranges = [(low, high) for drawn, low, high in mode.ranges if drawn is example]
-            if ranges and not example.is_floating_point():
-                return tensor(example, min=ranges[0][0], max=ranges[0][1])
-            return tensor(example)
+        def described(position: int, example: Any) -> Any:
+            if not isinstance(example, torch.Tensor):
+                return example
+            if example.is_floating_point() or example.dtype == torch.bool:
+                return tensor(example)
+            limits = mode.range_of(example)
+            return drawn()[position] if limits is None else tensor(example, min=limits[0], max=limits[1])
 
-        return list(tree_map_only(torch.Tensor, described, examples))
+        return list(tree_unflatten([described(*each) for each in enumerate(leaves)], structure))
