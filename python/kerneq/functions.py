@@ -111,7 +111,7 @@ class Functions:
             results = flattened(function(*tree_map_only(Input, tensors.__getitem__, self.args)))
             self._deliver(results)
             if self.backward:
-                self._differentiate(results, leaves | self._found_leaves(recording.found_parameters))
+                self._differentiate(results, leaves | self._found_leaves(recording.found_parameters), recording)
         with torch.no_grad():
             for given, placed in tensors.items():
                 if given.offset:
@@ -161,7 +161,9 @@ class Functions:
             with torch.no_grad():
                 unrecorded()(buffer.stand_in)().copy_(value)
 
-    def _differentiate(self, results: Mapping[str, Any], leaves: Mapping[str, torch.Tensor]) -> None:
+    def _differentiate(
+        self, results: Mapping[str, Any], leaves: Mapping[str, torch.Tensor], recording: Recording
+    ) -> None:
         roots = {name: value for name, value in results.items() if getattr(value, "requires_grad", False)}
         if not roots or not leaves:
             raise InputError(f"{self.line}: backward=True, but autograd leads from no result of a side to an input")
@@ -171,9 +173,13 @@ class Functions:
         names = [name for name in self.incoming if name in roots]
         with unrecorded():
             incoming = tuple(self.incoming[name].stand_in() for name in names)
+            # `Function.apply` passes no mode, so its edges can lead to the real parameter and not to the stand-in.
+            ends = [(name, end) for name, leaf in leaves.items() for end in (leaf, *recording.reals_of(leaf))]
+            ends = [(name, end) for name, end in ends if end.requires_grad]
         # `torch.autograd.grad` would leave the function mode off while it runs the user's `backward`.
         gradients = torch.autograd.graph._engine_run_backward(
-            tuple(roots[name] for name in names), incoming, False, False, tuple(leaves.values()), True, False
+            tuple(roots[name] for name in names), incoming, False, False, tuple(end for _, end in ends), True, False
         )
-        for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True):
-            self._store(f"grad_{name}", torch.zeros_like(leaf) if gradient is None else gradient)
+        for name, leaf in leaves.items():
+            parts = [part for (own, _), part in zip(ends, gradients, strict=True) if own == name and part is not None]
+            self._store(f"grad_{name}", sum(parts[1:], parts[0]) if parts else torch.zeros_like(leaf))

@@ -304,6 +304,8 @@ def test_the_gradients_of_parameters_in_closures_are_compared():
     w, other = (torch.nn.Parameter(torch.ones(100)) for _ in range(2))
     check = functools.partial(kerneq.check, lambda x: x * 2 * w, backward=True)
     assert check(lambda x: x * Scale.apply(w, 2.0), X)
+    assert check(lambda x: x * (Scale.apply(w, 2.0) / 2 + w), X)
+    assert w.grad is None
     assert check(lambda x: x * Scale.apply(w, 3.0), X).data["witness"]["tensor"] == "grad_parameter"
     assert check(lambda x: x * Scale.apply(other, 3.0), X).verdict == "unknown"
 

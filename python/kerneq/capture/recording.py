@@ -94,6 +94,9 @@ class Recording:
     def substitute(self, real: torch.Tensor, stand_in: torch.Tensor) -> None:
         self._stand_ins[id(real)] = real, stand_in
 
+    def reals_of(self, stand_in: torch.Tensor) -> list[torch.Tensor]:
+        return [real for real, own in self._stand_ins.values() if own is stand_in]
+
     def emit(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self._recall(step.buffers())

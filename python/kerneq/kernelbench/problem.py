@@ -15,7 +15,7 @@ from ..errors import InputError, Undecided
 from ..inputs import tensor
 from ..loading import load_module
 
-_SAME_VALUES = {getattr(torch.Tensor, name) for name in "to int long view reshape flatten contiguous clone".split()}
+_SAME_VALUES = {getattr(torch.Tensor, name) for name in ("to", "int", "long", "view", "reshape", "contiguous", "clone")}
 _MOST_DRAWN = 1 << 24
 
 
