@@ -1,6 +1,6 @@
 """Pairs the parameters of two modules, and lends a module its stand-ins for the time of one call."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,13 +27,19 @@ def module_of(side: Any) -> torch.nn.Module | None:
     return None
 
 
-def _symbolic(module: torch.nn.Module | None) -> Named:
-    """What training changes. Other buffers, such as masks and tables, keep their values."""
+def _named(tensors: Iterable[tuple[str, torch.Tensor]]) -> Named:
+    """`torch.compile` wraps a module in another, which adds to the names."""
+    return {name.replace("_orig_mod.", ""): each for name, each in tensors}
+
+
+def _symbolic(module: torch.nn.Module | None, other: torch.nn.Module | None) -> Named:
+    """What training changes, in either module. Other buffers, such as masks and tables, keep their values."""
     if module is None:
         return {}
-    statistics = {name: buffer for name, buffer in module.named_buffers() if _last(name) in _STATISTICS}
-    # `torch.compile` wraps a module in another.
-    return {name.replace("_orig_mod.", ""): each for name, each in (*module.named_parameters(), *statistics.items())}
+    trained = {} if other is None else _named(other.named_parameters())
+    buffers = _named(module.named_buffers()).items()
+    changing = {name: buffer for name, buffer in buffers if name in trained or _last(name) in _STATISTICS}
+    return _named(module.named_parameters()) | changing
 
 
 def _pairs(ours: Named, theirs: Named, notes: list[str]) -> dict[str, str]:
@@ -64,7 +70,8 @@ def declare_parameters(
     interface: Interface, reference: Any, candidate: Any, line: Line
 ) -> dict[Buffer, list[torch.Tensor]]:
     """The symbolic buffers, each with the tensors that it stands for."""
-    ours, theirs = _symbolic(module_of(reference)), _symbolic(module_of(candidate))
+    first, second = module_of(reference), module_of(candidate)
+    ours, theirs = _symbolic(first, second), _symbolic(second, first)
     pairs = _pairs(ours, theirs, interface.assumptions)
     groups = [(name, [real, *([theirs[pairs[name]]] if name in pairs else [])]) for name, real in ours.items()]
     groups += [(name, [real]) for name, real in theirs.items() if name not in pairs.values()]

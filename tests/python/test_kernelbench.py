@@ -68,6 +68,13 @@ class {0}({0}):
     assert any("rows has the values" in note for note in report.assumptions) != is_symbolic
 
 
+WEIGHT = 'self.weight = torch.nn.Parameter(torch.ones(features, device="cuda"))'
+
+
+def test_a_buffer_is_paired_with_the_parameter_of_its_name(tmp_path):
+    assert check_solution(PROBLEM, edited(tmp_path, WEIGHT, 'self.register_buffer("weight", torch.ones(20))'), SMALL)
+
+
 def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):
     with pytest.raises(kerneq.InputError, match="launches no kernel"):
         check_solution(PROBLEM, edited(tmp_path, "rows, columns = x.shape", "return x.relu() * self.weight"), SMALL)
