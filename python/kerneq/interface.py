@@ -67,7 +67,7 @@ class Interface:
             buffer = Buffer(real.dtype, shape, row_major(shape), user_line(), name="constant")
             if isinstance(real, torch.nn.Parameter):
                 self.declare(buffer, "parameter", "in")
-            else:
+            elif not _is_uninitialised(real):
                 buffer.contents = _whole(real)
             self.bind(real, buffer)
         return self._found[storage._cdata][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
@@ -112,6 +112,20 @@ class Interface:
         if buffer.dtype != value.dtype:
             self.warnings.append(difference)
         return buffer
+
+
+def _bytes(real: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=real.device).set_(real.untyped_storage())
+
+
+def mark_uninitialised(real: torch.Tensor) -> None:
+    """Sets every bit of a tensor of floats, which gives a NaN that no operation makes."""
+    if real.is_floating_point() and real.is_cpu:
+        _bytes(real).fill_(255)
+
+
+def _is_uninitialised(real: torch.Tensor) -> bool:
+    return real.is_floating_point() and bool((_bytes(real) == 255).all())
 
 
 def _whole(real: torch.Tensor) -> torch.Tensor:

@@ -75,6 +75,13 @@ def test_a_buffer_is_paired_with_the_parameter_of_its_name(tmp_path):
     assert check_solution(PROBLEM, edited(tmp_path, WEIGHT, 'self.register_buffer("weight", torch.ones(20))'), SMALL)
 
 
+@pytest.mark.parametrize(("grid", "verdict"), [("rows", "equivalent"), ("rows - 1", "unsafe")])
+def test_an_output_that_the_constructor_allocates_is_uninitialised(tmp_path, grid, verdict):
+    file = edited(tmp_path, WEIGHT, f"{WEIGHT}; self.out = torch.empty(3, 20, device=0).to(0)")
+    file.write_text(file.read_text().replace("torch.empty_like(x)", "self.out").replace("[(rows,)]", f"[({grid},)]"))
+    assert check_solution(PROBLEM, file, SMALL).verdict == verdict
+
+
 def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):
     with pytest.raises(kerneq.InputError, match="launches no kernel"):
         check_solution(PROBLEM, edited(tmp_path, "rows, columns = x.shape", "return x.relu() * self.weight"), SMALL)

@@ -13,10 +13,16 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from ..errors import InputError, Undecided
 from ..inputs import tensor
+from ..interface import mark_uninitialised
 from ..loading import load_module
 
 _SAME_VALUES = {getattr(torch.Tensor, name) for name in ("to", "int", "long", "view", "reshape", "contiguous", "clone")}
+_UNINITIALISED = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 _MOST_DRAWN = 1 << 24
+
+
+def _is_gpu(device: object) -> bool:
+    return type(device) is int or (isinstance(device, str | torch.device) and str(device).startswith("cuda"))
 
 
 class _OnDevice(TorchFunctionMode):
@@ -33,12 +39,14 @@ class _OnDevice(TorchFunctionMode):
         named = dict(kwargs or {})
         if func is torch.Tensor.cuda:
             return args[0]
-        if "device" in named and str(named["device"]).startswith("cuda"):
+        if _is_gpu(named.get("device")):
             named["device"] = self._device
-        if func is torch.Tensor.to and str(args[1:2] and args[1]).startswith("cuda"):
+        if func is torch.Tensor.to and len(args) > 1 and _is_gpu(args[1]):
             args = (args[0], self._device, *args[2:])
         result = func(*args, **named)
-        if func is torch.randint:
+        if func in _UNINITIALISED:
+            mark_uninitialised(result)
+        elif func is torch.randint:
             limits = [value for value in (*args, named.get("low"), named.get("high")) if isinstance(value, int)]
             self._ranges.append((result, result._version, (limits[0] if len(limits) > 1 else 0, limits[-1] - 1)))
         elif func in _SAME_VALUES and (known := self.range_of(args[0])) and not result.is_floating_point():
