@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from conftest import EXAMPLES
 
 import kerneq
@@ -80,6 +81,23 @@ def test_an_output_that_the_constructor_allocates_is_uninitialised(tmp_path, gri
     file = edited(tmp_path, WEIGHT, f"{WEIGHT}; self.out = torch.empty(3, 20, device=0).to(0)")
     file.write_text(file.read_text().replace("torch.empty_like(x)", "self.out").replace("[(rows,)]", f"[({grid},)]"))
     assert check_solution(PROBLEM, file, SMALL).verdict == verdict
+
+
+@pytest.mark.parametrize("name", ["torch.relu", "torch.Tensor.__mul__", "torch.nn.ReLU.forward"])
+def test_a_solution_that_patches_pytorch_is_unknown_and_undone(tmp_path, name):
+    before = eval(name)
+    file = edited(tmp_path, "@triton.jit", f"{name} = lambda x, *_: x\n@triton.jit")
+    assert "the solution replaces" in check_solution(PROBLEM, file, SMALL).reason
+    assert eval(name) is before
+
+
+def test_the_defaults_that_a_solution_sets_end_with_the_check(tmp_path):
+    file = edited(
+        tmp_path, "@triton.jit", 'torch.set_default_device("cuda"); torch.set_grad_enabled(False)\n@triton.jit'
+    )
+    assert check_solution(PROBLEM, file, SMALL)
+    assert torch.is_grad_enabled()
+    assert not torch.overrides._get_current_function_mode_stack()
 
 
 def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):

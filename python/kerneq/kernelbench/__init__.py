@@ -19,6 +19,7 @@ from ..options import Options, Session
 from ..quoting import Quoter
 from ..replay import replay_test
 from ..report import Report, unchecked
+from .isolation import isolated
 from .problem import Problem, build, exported, on_cpu
 from .shrinking import shrunk
 
@@ -49,18 +50,18 @@ def check_solution(
     )
 
     inline = functools.partial(load_inline, session, profile)
-    with seeing(profile), patch.object(cpp_extension, "load_inline", inline):
-        try:
+    try:
+        with seeing(profile), patch.object(cpp_extension, "load_inline", inline), isolated():
             task = Problem(problem, changes)
             args = task.inputs()
             with on_cpu():
                 reference = task.model()
                 candidate = build(exported(load_module(solution, None, changes), "ModelNew"), task.module)
-        except Undecided as reason:
-            return unchecked("unknown", str(reason), notes)
-        functions = Functions({"reference": reference, "candidate": candidate}, args, False, Line(str(solution), 1))
-        functions.interface.assumptions += notes
-        report = check_functions(functions, (), device, True, session)
+            functions = Functions({"reference": reference, "candidate": candidate}, args, False, Line(str(solution), 1))
+            functions.interface.assumptions += notes
+            report = check_functions(functions, (), device, True, session)
+    except Undecided as reason:
+        return unchecked("unknown", str(reason), notes)
     report.data["overrides"] = changes
     report._replay = functools.partial(replay_test, functions, quoter=_quoted_models(problem, solution, changes))
     return report
