@@ -1,7 +1,7 @@
 """Two Python functions and their arguments, as the sides of a check."""
 
 import inspect
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -111,7 +111,7 @@ class Functions:
             results = flattened(function(*tree_map_only(Input, tensors.__getitem__, self.args)))
             self._deliver(results)
             if self.backward:
-                self._differentiate(results, leaves | self._found_leaves(recording.found_parameters), recording)
+                self._differentiate(results, leaves | self._found_leaves(recording.found_parameters))
         with torch.no_grad():
             for given, placed in tensors.items():
                 if given.offset:
@@ -161,9 +161,7 @@ class Functions:
             with torch.no_grad():
                 unrecorded()(buffer.stand_in)().copy_(value)
 
-    def _differentiate(
-        self, results: Mapping[str, Any], leaves: Mapping[str, torch.Tensor], recording: Recording
-    ) -> None:
+    def _differentiate(self, results: Mapping[str, Any], leaves: Mapping[str, torch.Tensor]) -> None:
         roots = {name: value for name, value in results.items() if getattr(value, "requires_grad", False)}
         if not roots or not leaves:
             raise InputError(f"{self.line}: backward=True, but autograd leads from no result of a side to an input")
@@ -173,13 +171,24 @@ class Functions:
         names = [name for name in self.incoming if name in roots]
         with unrecorded():
             incoming = tuple(self.incoming[name].stand_in() for name in names)
-            # `Function.apply` passes no mode, so its edges can lead to the real parameter and not to the stand-in.
-            ends = [(name, end) for name, leaf in leaves.items() for end in (leaf, *recording.reals_of(leaf))]
-            ends = [(name, end) for name, end in ends if end.requires_grad]
+            if _reaches_a_real_parameter(roots.values()):
+                raise Undecided(
+                    f"{self.line}: a parameter in a closure goes to a saved `Function.apply`, where its gradient "
+                    "cannot be followed; pass it as an argument, or pass both sides as modules"
+                )
         # `torch.autograd.grad` would leave the function mode off while it runs the user's `backward`.
         gradients = torch.autograd.graph._engine_run_backward(
-            tuple(roots[name] for name in names), incoming, False, False, tuple(end for _, end in ends), True, False
+            tuple(roots[name] for name in names), incoming, False, False, tuple(leaves.values()), True, False
         )
-        for name, leaf in leaves.items():
-            parts = [part for (own, _), part in zip(ends, gradients, strict=True) if own == name and part is not None]
-            self._store(f"grad_{name}", sum(parts[1:], parts[0]) if parts else torch.zeros_like(leaf))
+        for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True):
+            self._store(f"grad_{name}", torch.zeros_like(leaf) if gradient is None else gradient)
+
+
+def _reaches_a_real_parameter(roots: Iterable[torch.Tensor]) -> bool:
+    pending, seen = [root.grad_fn for root in roots], set()
+    while pending:
+        if (node := pending.pop()) is not None and node not in seen:
+            seen.add(node)
+            pending += [following for following, _ in node.next_functions]
+    leaves = (getattr(node, "variable", None) for node in seen)
+    return any(isinstance(leaf, torch.nn.Parameter) and not leaf.is_meta for leaf in leaves)

@@ -305,13 +305,14 @@ def test_the_gradients_of_parameters_in_closures_are_compared():
     check = functools.partial(kerneq.check, lambda x: x * 2 * w, backward=True)
     assert check(lambda x: x * Scale.apply(w, 2.0), X)
     assert check(lambda x: x * (Scale.apply(w, 2.0) / 2 + w), X)
-    assert w.grad is None
+    assert check(lambda x, apply=Scale.apply: x * apply(w, 2.0), X).verdict == "unknown"
     assert check(lambda x: x * Scale.apply(w, 3.0), X).data["witness"]["tensor"] == "grad_parameter"
     assert check(lambda x: x * Scale.apply(other, 3.0), X).verdict == "unknown"
 
 
 def test_no_patch_outlives_a_check_even_if_a_side_raises():
     owners = [torch.cuda, triton.runtime.driver, triton.JITFunction, triton.runtime.Autotuner, triton.knobs.cache]
+    owners += [torch.accelerator, torch.autograd.Function]
     before = [dict(vars(owner)) for owner in owners]
     kerneq.check(double, scale, X)
     with pytest.raises(ZeroDivisionError):

@@ -17,6 +17,7 @@ from .. import _native
 from ..errors import InputError
 from .cuda import torch_sees
 from .devices import DEFAULT_DEVICE, Device, device_named
+from .recording import adopted
 
 TESTED = {"torch": ("2.14",), "triton": ("3.6", "3.7", "3.8")}
 """The releases whose private parts are known to be as `disguise`, `dispatch` and `triton_hooks` expect."""
@@ -76,9 +77,19 @@ def _uncompiled() -> Iterator[None]:
         yield
 
 
+_APPLY = vars(torch.autograd.Function)["apply"]
+
+
+def _apply_to_stand_ins(function: type, *args: Any, **kwargs: Any) -> Any:
+    """`Function.apply` passes through no mode, so autograd would be led to a real parameter in a closure."""
+    given = (adopted(each) if isinstance(each, torch.nn.Parameter) else each for each in args)
+    return _APPLY.__get__(None, function)(*given, **kwargs)
+
+
 @contextmanager
 def recording_launches(device: Device, cache: Path) -> Iterator[None]:
     with seeing(device), _uncompiled(), ExitStack() as patches:
+        patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(_apply_to_stand_ins)))
         if _has("triton"):
             from .triton_hooks import triton_records
 

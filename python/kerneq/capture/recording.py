@@ -94,9 +94,6 @@ class Recording:
     def substitute(self, real: torch.Tensor, stand_in: torch.Tensor) -> None:
         self._stand_ins[id(real)] = real, stand_in
 
-    def reals_of(self, stand_in: torch.Tensor) -> list[torch.Tensor]:
-        return [real for real, own in self._stand_ins.values() if own is stand_in]
-
     def emit(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self._recall(step.buffers())
@@ -175,6 +172,13 @@ def active() -> Recording:
     if recording is None:
         raise RuntimeError("this launch is for kerneq to record, and no check is recording on this thread")
     return recording
+
+
+def adopted(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor itself, if no check is recording."""
+    recording = _ACTIVE.get()
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        return tensor if recording is None else recording.adopt(tensor)
 
 
 def give_up(reason: str) -> NoReturn:
