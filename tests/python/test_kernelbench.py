@@ -100,6 +100,12 @@ def test_the_defaults_that_a_solution_sets_end_with_the_check(tmp_path):
     assert not torch.overrides._get_current_function_mode_stack()
 
 
+def test_a_failure_names_its_own_file_and_not_a_copy_that_was_compiled_earlier(tmp_path):
+    assert check_solution(PROBLEM, SOLUTION, SMALL)
+    file = edited(tmp_path, "[(rows,)]", "[(rows + 1,)]")
+    assert check_solution(PROBLEM, file, SMALL).line.file == str(file)
+
+
 def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):
     with pytest.raises(kerneq.InputError, match="launches no kernel"):
         check_solution(PROBLEM, edited(tmp_path, "rows, columns = x.shape", "return x.relu() * self.weight"), SMALL)

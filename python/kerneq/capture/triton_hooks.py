@@ -4,7 +4,7 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import partial, partialmethod
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -14,6 +14,7 @@ import triton
 from triton._C.libtriton import llvm
 from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
+from triton.compiler import ASTSource
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner, JITFunction, OutOfResources
 
@@ -89,6 +90,11 @@ class _Driver:
 
 def _stop_at_ptx(_backend: Any, ptx: str, *_: Any) -> bytes:
     return with_true_lines(ptx).encode()
+
+
+def _hash_with_file(source: Any, plain: Callable[[Any], str]) -> str:
+    """PTX names its Python file, and Triton would serve it for the same kernel in another one."""
+    return f"{plain(source)}-{source.fn.fn.__code__.co_filename}"
 
 
 def _note_loads(make_ttgir: Callable[..., Any], module: Any, metadata: dict[str, Any], *rest: Any) -> Any:
@@ -233,6 +239,7 @@ def triton_records(cache: Path) -> Iterator[None]:
         hooks.enter_context(patch.object(CUDABackend, "make_cubin", _stop_at_ptx))
         make_ttgir = staticmethod(partial(_note_loads, CUDABackend.make_ttgir))
         hooks.enter_context(patch.object(CUDABackend, "make_ttgir", make_ttgir))
+        hooks.enter_context(patch.object(ASTSource, "hash", partialmethod(_hash_with_file, plain=ASTSource.hash)))
         hooks.enter_context(_wrapped(JITFunction, _run_configured))
         hooks.enter_context(patch.object(Autotuner, "_bench", triton.runtime.driver.active.get_benchmarker()))
         for tuner in _with_subclasses(Autotuner):
