@@ -88,7 +88,7 @@ def torch_sees(device: Device) -> Iterator[None]:
         "graph": _refusal("a CUDA graph"),
     }
     shared = "is_available", "device_count", "current_stream", "set_stream", "synchronize", "empty_cache"
-    accelerator = {name: replacements[name] for name in shared} | {
+    accelerator: dict[str, Any] = {name: replacements[name] for name in shared} | {
         "current_accelerator": _answer(torch.device("cuda")),
         "current_device_index": _answer(0),
         "set_device_index": _answer(None),
