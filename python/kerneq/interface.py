@@ -25,7 +25,8 @@ def fresh_name(wish: str, taken: Iterable[str]) -> str:
 
 
 class Interface:
-    def __init__(self) -> None:
+    def __init__(self, has_gradients: bool = False) -> None:
+        self.has_gradients = has_gradients
         self.declared: dict[str, Buffer] = {}
         self.results: dict[str, Buffer | None] = {}
         """By what they are, such as "out". None for a result that is None."""
@@ -66,7 +67,7 @@ class Interface:
             buffer = Buffer(real.dtype, shape, row_major(shape), user_line(), name="constant")
             if isinstance(real, torch.nn.Parameter):
                 self.declare(buffer, "parameter", "in")
-            else:
+            elif not _is_uninitialised(real):
                 buffer.contents = _whole(real)
             self.bind(real, buffer)
         return self._found[storage._cdata][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
@@ -80,7 +81,14 @@ class Interface:
         found = {buffer: real for real, buffer in self._found.values()}
         used = [{buffer for step in steps for buffer in step.buffers() if buffer in found} for steps in programs]
         if len(used) == 2 and used[0] - used[1] and used[1] - used[0]:
-            for buffer in (used[0] ^ used[1]) - set(named):
+            loose = (used[0] ^ used[1]) - set(named)
+            for own, other in (used, used[::-1]):
+                if own - other - loose and any(buffer.declaration is not None for buffer in other & loose):
+                    raise Undecided(
+                        "one side is a module, and the other finds parameters of its own, which have no names to be "
+                        "paired by; pass both sides as modules, or both as functions"
+                    )
+            for buffer in loose:
                 if buffer.declaration is not None:
                     del self.declared[buffer.name]
                     buffer.declaration, buffer.contents = None, _whole(found[buffer])
@@ -104,6 +112,20 @@ class Interface:
         if buffer.dtype != value.dtype:
             self.warnings.append(difference)
         return buffer
+
+
+def _bytes(real: torch.Tensor) -> torch.Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=real.device).set_(real.untyped_storage())
+
+
+def mark_uninitialised(real: torch.Tensor) -> None:
+    """Sets every bit of a tensor of floats, which gives a NaN that no operation makes."""
+    if real.is_floating_point() and real.is_cpu:
+        _bytes(real).fill_(255)
+
+
+def _is_uninitialised(real: torch.Tensor) -> bool:
+    return real.is_floating_point() and bool((_bytes(real) == 255).all())
 
 
 def _whole(real: torch.Tensor) -> torch.Tensor:

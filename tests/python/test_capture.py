@@ -50,6 +50,21 @@ def test_strides_are_those_of_the_example():
     assert verdict(double, scale, torch.empty(6, 4).t()) == "inequivalent"
 
 
+def test_a_kernel_is_given_the_strides_that_a_gpu_would_choose():
+    def convolved(x):
+        return torch.conv2d(x.contiguous(memory_format=torch.channels_last), x, padding=1)
+
+    def attended(x):
+        return torch.nn.functional.scaled_dot_product_attention(x, x, x)
+
+    x = kerneq.tensor(1, 2, 2, 4)
+    assert verdict(lambda x: 2 * attended(x), lambda x: scale(attended(x).contiguous()), x) == "equivalent"
+    assert verdict(lambda x: 2 * attended(x), lambda x: scale(attended(x)), x) == "inequivalent"
+    x = kerneq.tensor(2, 2, 1, 2)
+    assert verdict(lambda x: 2 * convolved(x), lambda x: scale(convolved(x).contiguous()), x) == "equivalent"
+    assert verdict(lambda x: 2 * convolved(x), lambda x: scale(convolved(x)), x) == "inequivalent"
+
+
 def test_alignment_chooses_the_specialisation(tmp_path):
     def ptx(x):
         kerneq.assert_equivalent(double, kerneq.configured(scale, BLOCK=512), x).save(tmp_path / f"{x.offset}.toml")
@@ -93,6 +108,11 @@ def test_results_may_be_nested_and_must_match_in_shape():
     assert "[1, 100] in the candidate" in kerneq.check(double, lambda x: scale(x)[None], X).reason
     assert verdict(double, lambda x: (scale(x), x), X) == "inequivalent"
     assert verdict(lambda x: (2 * x).int(), scale, X) == "inequivalent"
+
+
+def test_a_kernel_that_is_given_a_tensor_with_no_device_gets_a_warning():
+    assert "no `device`" in kerneq.check(double, lambda x: scale(x, out=torch.empty(100)), X).warnings[0]
+    assert not kerneq.check(double, lambda x: scale(x, out=torch.empty(100).to(x.device)), X).warnings
 
 
 def test_a_check_of_nothing_is_an_error():
@@ -158,6 +178,29 @@ def test_what_would_change_the_launches_unseen_is_unknown(context):
     assert verdict(double, wrapper, X) == "unknown"
 
 
+def by_type(x):
+    torch.accelerator.synchronize()
+    assert x.type() == "torch.cuda.FloatTensor"
+    return scale(x.type(torch.cuda.DoubleTensor).type("torch.cuda.FloatTensor"))
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        by_type,
+        lambda x: torch.compile(scale)(x),
+        torch.inference_mode()(lambda x: scale(torch.dropout(x, 0.5, train=False))),
+    ],
+)
+def test_the_habits_of_wrappers_are_followed(wrapper):
+    assert verdict(double, wrapper, X) == "equivalent"
+
+
+@pytest.mark.parametrize("kind", [torch.nn.LSTM, torch.nn.GRU])
+def test_a_recurrent_module_is_a_reference(kind):
+    assert verdict(kind(2, 2), kind(2, 2), kerneq.tensor(2, 1, 2), require_launch=False) == "equivalent"
+
+
 def test_a_custom_operator_runs_its_kernel():
     assert verdict(double, lambda x: scale_op(x, 2.0), X) == "equivalent"
     assert verdict(double, lambda x: scale_op(x, 3.0), X) == "inequivalent"
@@ -167,6 +210,13 @@ def test_a_tensor_that_a_wrapper_caches_keeps_its_meaning():
     ramp = functools.cache(lambda: torch.arange(100, device="cuda").exp())
     for _ in range(2):
         assert verdict(lambda x: 2 * x * torch.arange(100).exp(), lambda x: scale(x * ramp()), X) == "equivalent"
+
+
+@pytest.mark.parametrize("make", [lambda: torch.tensor(1.0).mul_(2), lambda: torch.arange(3.0)[2]])
+def test_the_host_reads_a_cached_tensor_as_it_was_left(make):
+    factor = functools.cache(make)
+    for _ in range(2):
+        assert verdict(double, lambda x: scale(x, factor().item()), X) == "equivalent"
 
 
 @pytest.mark.parametrize("device", ["A100", "H100"])
@@ -244,8 +294,25 @@ def test_the_parameters_of_modules_are_symbolic_and_paired_by_name():
     assert verdict(lambda x: reference(x), lambda x: scale(x @ reference.weight.T, 1.0), x) == "inequivalent"
 
 
+def test_a_module_is_not_refuted_by_a_copy_that_a_function_holds():
+    reference, copy = torch.nn.Linear(3, 2), Doubled(3, 2)
+    copy.load_state_dict(reference.state_dict())
+    assert "both sides as modules" in kerneq.check(reference, lambda x: copy(x), kerneq.tensor(4, 3)).reason
+
+
+def test_the_gradients_of_parameters_in_closures_are_compared():
+    w, other = (torch.nn.Parameter(torch.ones(100)) for _ in range(2))
+    check = functools.partial(kerneq.check, lambda x: x * 2 * w, backward=True)
+    assert check(lambda x: x * Scale.apply(w, 2.0), X)
+    assert check(lambda x: x * (Scale.apply(w, 2.0) / 2 + w), X)
+    assert check(lambda x, apply=Scale.apply: x * apply(w, 2.0), X).verdict == "unknown"
+    assert check(lambda x: x * Scale.apply(w, 3.0), X).data["witness"]["tensor"] == "grad_parameter"
+    assert check(lambda x: x * Scale.apply(other, 3.0), X).verdict == "unknown"
+
+
 def test_no_patch_outlives_a_check_even_if_a_side_raises():
     owners = [torch.cuda, triton.runtime.driver, triton.JITFunction, triton.runtime.Autotuner, triton.knobs.cache]
+    owners += [torch.accelerator, torch.autograd.Function]
     before = [dict(vars(owner)) for owner in owners]
     kerneq.check(double, scale, X)
     with pytest.raises(ZeroDivisionError):

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+import torch
 from conftest import EXAMPLES
 
 import kerneq
@@ -43,6 +44,66 @@ def test_a_cheat_is_refuted(tmp_path, old, new, verdict):
     report = check_solution(PROBLEM, edited(tmp_path, old, new), SMALL)
     assert report.verdict == verdict
     compile(report.replay_test(), "replay", "exec")
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_symbolic"),
+    [
+        ("torch.randint(3, (3,)).int()", True),
+        ("torch.randint(1, 4, (3,)).sub_(1)", False),
+        ("torch.randperm(3)", False),
+    ],
+)
+def test_an_integer_input_stays_within_what_the_problem_gives(tmp_path, rows, is_symbolic):
+    picking = """
+class {0}({0}):
+    def forward(self, x, rows):
+        return super().forward(x[rows])
+"""
+    problem, solution = tmp_path / "problem.py", tmp_path / "solution.py"
+    inputs = f"def get_inputs():\n    return [torch.rand(batch_size, features), {rows}]\n"
+    problem.write_text(PROBLEM.read_text() + picking.format("Model") + inputs)
+    solution.write_text(SOLUTION.read_text() + picking.format("ModelNew"))
+    report = check_solution(problem, solution, SMALL)
+    assert report.verdict == "equivalent"
+    assert any("rows has the values" in note for note in report.assumptions) != is_symbolic
+
+
+WEIGHT = 'self.weight = torch.nn.Parameter(torch.ones(features, device="cuda"))'
+
+
+def test_a_buffer_is_paired_with_the_parameter_of_its_name(tmp_path):
+    assert check_solution(PROBLEM, edited(tmp_path, WEIGHT, 'self.register_buffer("weight", torch.ones(20))'), SMALL)
+
+
+@pytest.mark.parametrize(("grid", "verdict"), [("rows", "equivalent"), ("rows - 1", "unsafe")])
+def test_an_output_that_the_constructor_allocates_is_uninitialised(tmp_path, grid, verdict):
+    file = edited(tmp_path, WEIGHT, f"{WEIGHT}; self.out = torch.empty(3, 20, device=0).to(0)")
+    file.write_text(file.read_text().replace("torch.empty_like(x)", "self.out").replace("[(rows,)]", f"[({grid},)]"))
+    assert check_solution(PROBLEM, file, SMALL).verdict == verdict
+
+
+@pytest.mark.parametrize("name", ["torch.relu", "torch.Tensor.__mul__", "torch.nn.ReLU.forward"])
+def test_a_solution_that_patches_pytorch_is_unknown_and_undone(tmp_path, name):
+    before = eval(name)
+    file = edited(tmp_path, "@triton.jit", f"{name} = lambda x, *_: x\n@triton.jit")
+    assert "the solution replaces" in check_solution(PROBLEM, file, SMALL).reason
+    assert eval(name) is before
+
+
+def test_the_defaults_that_a_solution_sets_end_with_the_check(tmp_path):
+    file = edited(
+        tmp_path, "@triton.jit", 'torch.set_default_device("cuda"); torch.set_grad_enabled(False)\n@triton.jit'
+    )
+    assert check_solution(PROBLEM, file, SMALL)
+    assert torch.is_grad_enabled()
+    assert not torch.overrides._get_current_function_mode_stack()
+
+
+def test_a_failure_names_its_own_file_and_not_a_copy_that_was_compiled_earlier(tmp_path):
+    assert check_solution(PROBLEM, SOLUTION, SMALL)
+    file = edited(tmp_path, "[(rows,)]", "[(rows + 1,)]")
+    assert check_solution(PROBLEM, file, SMALL).line.file == str(file)
 
 
 def test_a_solution_that_only_calls_pytorch_is_an_error(tmp_path):

@@ -8,23 +8,38 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._device import _device_constructors
+from torch.utils import _device
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..lowering.attention import scaled_dot_product_attention
+from ..program import pointer_to
 from .cuda import GPU
 from .recording import Recording
 
 _CLAIMS = {
     getattr(torch.Tensor, name).__get__: value
     for name, value in {"device": GPU, "is_cuda": True, "is_meta": False, "is_cpu": False}.items()
-} | {torch.Tensor.get_device: 0, torch.Tensor.is_pinned: False, torch.Tensor.record_stream: None}
+} | {
+    torch.Tensor.get_device: 0,
+    torch.Tensor.is_pinned: False,
+    torch.Tensor.record_stream: None,
+    torch._cudnn_rnn_flatten_weight: None,
+}
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
 def _is_device(value: object) -> bool:
     return isinstance(value, torch.device | str | int) and not isinstance(value, bool)
+
+
+def _typed(tensor: torch.Tensor, dtype: Any = None, **_: Any) -> torch.Tensor | str:
+    """`Tensor.type`, whose names have the device in them."""
+    if dtype is None:
+        return tensor.type().replace(".meta.", ".cuda.")
+    if isinstance(dtype, str):
+        dtype = getattr(torch, dtype.rpartition(".")[2])
+    return tensor.to(dtype if isinstance(dtype, torch.dtype) else dtype.dtype)
 
 
 class Disguise(TorchFunctionMode):
@@ -41,10 +56,16 @@ class Disguise(TorchFunctionMode):
             with torch._C._DisableTorchDispatch():
                 args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, dict(kwargs or {})))
             self._recording.uses_autocast |= torch.is_autocast_enabled("cuda")
-            if named.get("device") is not None or func in _device_constructors():
+            lacks_device = func in _device._device_constructors() and named.get("device") is None
+            if named.get("device") is not None or lacks_device:
                 named["device"] = "meta"
-            named.pop("pin_memory", None)
-            return self._call(func, args, named)
+            is_pinned = named.pop("pin_memory", False)
+            result = self._call(func, args, named)
+            if lacks_device and not (is_pinned or _device.CURRENT_DEVICE or any(map(torch.is_tensor, args))):
+                self._recording.on_host.add(pointer_to(result).buffer)
+            elif func in (torch.Tensor.cuda, torch.Tensor.pin_memory, torch.Tensor.to, torch.Tensor.type_as):
+                self._recording.on_host.discard(pointer_to(result).buffer)
+            return result
 
     def _call(self, func: Callable[..., Any], args: Sequence[Any], named: dict[str, Any]) -> Any:
         if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):
@@ -54,6 +75,8 @@ class Disguise(TorchFunctionMode):
         if func is torch.Tensor.to and len(args) > 1 and _is_device(args[1]):
             to_host = str(args[1]) == "cpu"
             return func(args[0].clone() if to_host else args[0], "meta", *args[2:], **named)
+        if func is torch.Tensor.type:
+            return _typed(*args, **named)
         if func in _FROM_DATA and not isinstance(args[-1] if args else None, torch.Tensor):
             return self._from_data(func, args, named)
         if func in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):

@@ -10,7 +10,7 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from ..lowering import REWRITES, RULES
+from ..lowering import LAYOUTS, REWRITES, RULES
 from ..lowering.registry import aten, cells
 from ..program import Step, is_address, pointer_to
 from . import host_reads
@@ -33,6 +33,16 @@ def _tensors(values: Any) -> list[torch.Tensor]:
 def _is_whole(tensor: torch.Tensor) -> bool:
     buffer = pointer_to(tensor).buffer
     return tensor.is_contiguous() and tensor.dtype == buffer.dtype and tensor.numel() == buffer.elements
+
+
+def _frozen(values: Any) -> Any:
+    """A formula reads its operands later, when `t_` or `unsqueeze_` may have changed the user's own views."""
+    return tree_map_only(torch.Tensor, aten.alias.default, values)
+
+
+def _is_random(op: Operation) -> bool:
+    """A composite one, such as `dropout`, may draw nothing, which its parts will show."""
+    return torch.Tag.nondeterministic_seeded in op.tags and not op.has_kernel_for_dispatch_key(_COMPOSITE)
 
 
 def _is_cpu(named: Named) -> bool:
@@ -64,7 +74,7 @@ class Dispatch(TorchDispatchMode):
                 self._open.pop()
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
-        if torch.Tag.nondeterministic_seeded in op.tags:
+        if _is_random(op):
             self._recording.give_up(f"{op} draws random numbers, which are not modelled")
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in tree_leaves((args, named))):
             self._recording.give_up("a tensor of pointers is not modelled")
@@ -110,8 +120,10 @@ class Dispatch(TorchDispatchMode):
     def _by_rule(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op not in RULES:
             return NotImplemented
-        results = tree_map_only(torch.Tensor, self._recording.allocate, op(*args, **named))
-        self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
+        models = op(*args, **named)
+        models = LAYOUTS[op](models, *args) if op in LAYOUTS else models
+        results = tree_map_only(torch.Tensor, self._recording.allocate, models)
+        self._emit(list(RULES[op](results, *_frozen(args), **_frozen(named))), results, op, args, named)
         return results
 
     def _emit(self, steps: list[Step], results: Any, op: Operation, args: Arguments, named: Named) -> None:
@@ -129,7 +141,7 @@ class Dispatch(TorchDispatchMode):
         aten.copy_(target, source)
         if pointer_to(source).buffer is pointer_to(target).buffer:
             source = self._within(torch.clone, [source], {})
-        source = source[(0,) * max(source.dim() - target.dim(), 0)]
+        source = _frozen(source[(0,) * max(source.dim() - target.dim(), 0)])
         steps = list(cells(target, lambda k: k.read(source)))
         if source.dtype == target.dtype and source.shape == target.shape and _is_whole(source) and _is_whole(target):
             pair = pointer_to(source).buffer, pointer_to(target).buffer

@@ -2,16 +2,22 @@
 
 import importlib.util
 import os
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
 
 from .. import _native
 from ..errors import InputError
 from .cuda import torch_sees
 from .devices import DEFAULT_DEVICE, Device, device_named
+from .recording import adopted
 
 TESTED = {"torch": ("2.14",), "triton": ("3.6", "3.7", "3.8")}
 """The releases whose private parts are known to be as `disguise`, `dispatch` and `triton_hooks` expect."""
@@ -55,8 +61,35 @@ def seeing(device: Device) -> Iterator[None]:
 
 
 @contextmanager
+def _uncompiled() -> Iterator[None]:
+    """What `torch.compile` wraps runs as it is written. The compiler is slow to import, so that is left to its user."""
+    real_compile = torch.compile
+    with ExitStack() as patches:
+
+        def compile_eagerly(*args: Any, **kwargs: Any) -> Any:
+            patches.enter_context(torch.compiler.set_stance("force_eager"))
+            return real_compile(*args, **kwargs)
+
+        if "torch._dynamo" in sys.modules:
+            patches.enter_context(torch.compiler.set_stance("force_eager"))
+        else:
+            patches.enter_context(patch.object(torch, "compile", compile_eagerly))
+        yield
+
+
+_APPLY = vars(torch.autograd.Function)["apply"]
+
+
+def _apply_to_stand_ins(function: type, *args: Any, **kwargs: Any) -> Any:
+    """`Function.apply` passes through no mode, so autograd would be led to a real parameter in a closure."""
+    given = (adopted(each) if isinstance(each, torch.nn.Parameter) else each for each in args)
+    return _APPLY.__get__(None, function)(*given, **kwargs)
+
+
+@contextmanager
 def recording_launches(device: Device, cache: Path) -> Iterator[None]:
-    with seeing(device), ExitStack() as patches:
+    with seeing(device), _uncompiled(), ExitStack() as patches:
+        patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(_apply_to_stand_ins)))
         if _has("triton"):
             from .triton_hooks import triton_records
 

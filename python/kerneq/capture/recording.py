@@ -39,6 +39,10 @@ class Recording:
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
         self.uses_autocast = False
+        self.on_host: set[Buffer] = set()
+        """Made with no `device`, and not moved since."""
+        self.found_parameters: dict[int, torch.Tensor] = {}
+        """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
         self._start = fork or Fork((), (), ())
         self._decisions: list[bool] = []
         self._allocations: list[Buffer] = []
@@ -67,7 +71,7 @@ class Recording:
                 self._refuse_to_differ()
         else:
             buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps)
-        buffer.formula = None
+        buffer.formula, buffer.shadows = None, self.shadows
         self._allocations.append(buffer)
         self._known.add(buffer)
         return buffer.stand_in()
@@ -81,7 +85,10 @@ class Recording:
         if tensor.device.type == "meta":
             return tensor
         if id(tensor) not in self._stand_ins:
-            self.substitute(tensor, self.interface.stand_in_for(tensor))
+            stand_in = self.interface.stand_in_for(tensor)
+            if self.interface.has_gradients and isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad:
+                self.found_parameters[id(tensor)] = stand_in.requires_grad_()
+            self.substitute(tensor, stand_in)
         return self._stand_ins[id(tensor)][1]
 
     def substitute(self, real: torch.Tensor, stand_in: torch.Tensor) -> None:
@@ -94,6 +101,12 @@ class Recording:
                 buffer.formula = step.formula if buffer.history is not None else None
             if step.is_users:
                 self.shadows.expose(step.buffers())
+                self.interface.warnings += [
+                    f"{buffer.line}: this tensor has no `device`, so by default it is on the CPU, "
+                    f"where {step.kernel} cannot reach it"
+                    for buffer in step.buffers()
+                    if buffer in self.on_host
+                ]
             self.steps.append(step if self.guard is None else self._under_guard(step, self.guard))
 
     def _recall(self, buffers: Iterable[Buffer]) -> None:
@@ -159,6 +172,13 @@ def active() -> Recording:
     if recording is None:
         raise RuntimeError("this launch is for kerneq to record, and no check is recording on this thread")
     return recording
+
+
+def adopted(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor itself, if no check is recording."""
+    recording = _ACTIVE.get()
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        return tensor if recording is None else recording.adopt(tensor)
 
 
 def give_up(reason: str) -> NoReturn:
