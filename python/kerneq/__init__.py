@@ -4,10 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from .api import NotEquivalent, assert_equivalent, check, check_file, configured, device
+from .api import (
+    NotEquivalent,
+    assert_equivalent,
+    bound,
+    bound_file,
+    check,
+    check_across,
+    check_file,
+    configured,
+    device,
+)
 from .errors import InputError, Line, require_torch
 from .options import Options
 from .report import Report
+from .sweeping.api import Slurm, sweep
+from .sweeping.outcome import Sweep
 
 if TYPE_CHECKING:
     from .inputs import Input, tensor
@@ -22,11 +34,17 @@ __all__ = [
     "NotEquivalent",
     "Options",
     "Report",
+    "Slurm",
+    "Sweep",
     "assert_equivalent",
+    "bound",
+    "bound_file",
     "check",
+    "check_across",
     "check_file",
     "configured",
     "device",
+    "sweep",
     "tensor",
 ]
 

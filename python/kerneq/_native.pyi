@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import type_check_only
 
 version: str
 
@@ -20,6 +21,12 @@ class Tensor:
 class Launch:
     source: Path
     function: str
+    kernel: str
+    arch: str
+    defines: dict[str, int]
+    flags: list[str]
+    grid: list[int]
+    block: list[int]
     line: int
     args: list[tuple[int, int] | int | float | None]
     """A pair is a position in `Spec.tensors` and an element of that tensor."""
@@ -29,6 +36,9 @@ class Spec:
     tensors: list[Tensor]
     reference: list[Launch]
     candidate: list[Launch]
+    """These give copies, so a change must be assigned back."""
+    def set_type(self, tensor: int, type: str, /) -> None: ...
+    def set_offset(self, tensor: int, elements: int, /) -> None: ...
 
 class Backend(enum.Enum):
     auto = 0
@@ -45,20 +55,43 @@ class Options:
     seed: int
     cache: Path
     templates: bool
+    blame: bool
+    survey: list[int]
     assume_converged_warps: bool
 
-class Report:
+class BoundOptions:
+    inputs: int
+    exact_reference: bool
+    def tolerate(self, atol: float, rtol: float, /) -> None: ...
+
+class Sizes:
+    blocks: set[int]
+    vectors: set[int]
+    tiles: set[int]
+    limits: set[int]
+    guards: set[int]
+
+@type_check_only
+class Result:
     assumptions: list[str]
     warnings: list[str]
-    @staticmethod
-    def unknown(reason: str, /) -> Report: ...
     def json(self, spec: Spec, /) -> str: ...
-    def text(self, spec: Spec, colour: bool, /) -> str: ...
+    def text(self, spec: Spec, /) -> str: ...
     def witness(self, spec: Spec, /) -> dict[str, tuple[float, dict[int, float]]] | None:
         """For each symbolic tensor: the value of most of its elements, and the others by flat index."""
 
     def save_witness(self, spec: Spec, file: Path, /) -> bool: ...
 
+class Report(Result):
+    sizes: Sizes
+    @staticmethod
+    def unknown(reason: str, /) -> Report: ...
+
+class Bounds(Result): ...
+
 def load_spec(file: Path, overrides: Mapping[str, int], /) -> Spec: ...
 def parse_spec(text: str, file: Path, overrides: Mapping[str, int], /) -> Spec: ...
 def check(spec: Spec, options: Options, on_progress: Callable[[str, int, int], object], /) -> Report: ...
+def bound(
+    spec: Spec, wanted: BoundOptions, options: Options, on_progress: Callable[[str, int, int], object], /
+) -> Bounds: ...

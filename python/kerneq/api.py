@@ -2,14 +2,15 @@
 
 import functools
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from . import _native
+from .across import compare_variants, cuda_variants, triton_variants
 from .errors import InputError, Undecided, require_torch, user_line
-from .options import Options, Session
+from .options import Options, Session, bound_options
 from .report import Report, unchecked
 
 if TYPE_CHECKING:
@@ -37,29 +38,92 @@ def check(
     name or by position. `device` is "A100" or "H100". A candidate that launches no kernel is an error, unless
     `require_launch` is false. An exception that a side raises comes out of here.
     """
+    return _run(reference, candidate, args, backward, may_overwrite, device, require_launch, Session(options))
+
+
+def bound(
+    reference: Function | None,
+    candidate: Function,
+    *args: Any,
+    atol: float | None = None,
+    rtol: float | None = None,
+    inputs: int | None = None,
+    backward: bool = False,
+    may_overwrite: Any = (),
+    device: str | None = None,
+    require_launch: bool = True,
+    **options: Unpack[Options],
+) -> Report:
+    """Bounds each side's rounding error, for inputs within their `min` and `max`; see `Report.outputs`.
+
+    With `atol` or `rtol`, it proves that the machine's two results are that close, or finds an input where they are not.
+    `inputs` is how many the search tries. The rest is as for `check`.
+    """
+    session = Session(options, bound_options(atol, rtol, inputs, exact_reference=False))
+    return _run(reference, candidate, args, backward, may_overwrite, device, require_launch, session)
+
+
+def check_across(
+    function: Function,
+    *args: Any,
+    backward: bool = False,
+    may_overwrite: Any = (),
+    device: str | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Compares a Triton wrapper with itself under other `num_warps`, `num_stages` and architectures."""
+    require_torch()
+    from .capture.machine import chosen_device
+
+    session, own = Session(options), chosen_device(device)
+
+    def compare(settings: Mapping[str, Any], arch: str | None) -> Report:
+        variant = settings, chosen_device(arch) if arch else own
+        return _run(function, function, args, backward, may_overwrite, device, True, session, variant)
+
+    return compare_variants(triton_variants(compare, f"sm_{own.capability}"), str(user_line()))
+
+
+def _run(
+    reference: Function | None,
+    candidate: Function,
+    args: Sequence[Any],
+    backward: bool,
+    may_overwrite: Any,
+    device: str | None,
+    require_launch: bool,
+    session: Session,
+    variant: Any = None,
+) -> Report:
     require_torch()
     from .functions import Functions
     from .replay import replay_test
 
-    session, line = Session(options), user_line()
     sides = {"candidate": candidate} if reference is None else {"reference": reference, "candidate": candidate}
     for side, function in sides.items():
         if not callable(function):
             raise TypeError(f"the {side} must be a function or a module, and not {function!r}; see also check_file")
-    functions = Functions(sides, args, backward, line)
+    functions = Functions(sides, args, backward, user_line())
     marks: Collection[Any] = may_overwrite if isinstance(may_overwrite, list | tuple | set) else [may_overwrite]
-    report = check_functions(functions, marks, device, require_launch, session)
+    report = check_functions(functions, marks, device, require_launch, session, variant)
     report._replay = functools.partial(replay_test, functions)
     return report
 
 
 def check_functions(
-    functions: "Functions", may_overwrite: Collection[Any], device: str | None, require_launch: bool, session: Session
+    functions: "Functions",
+    may_overwrite: Collection[Any],
+    device: str | None,
+    require_launch: bool,
+    session: Session,
+    variant: Any = None,
 ) -> Report:
     from .capture.machine import chosen_device
     from .checking import Checker, Problem
 
-    problem = Problem(functions.interface, functions.bodies(), chosen_device(device), functions.line, require_launch)
+    problem = Problem(
+        functions.interface, functions.bodies(), chosen_device(device), functions.line, require_launch, variant=variant
+    )
     try:
         functions.declare(may_overwrite)
     except Undecided as reason:
@@ -108,16 +172,53 @@ class NotEquivalent(AssertionError):
 
 
 def check_file(
-    file: str | os.PathLike[str], shape: Mapping[str, int] | None = None, **options: Unpack[Options]
+    file: str | os.PathLike[str],
+    shape: Mapping[str, int] | None = None,
+    *,
+    across: bool = False,
+    **options: Unpack[Options],
 ) -> Report:
-    """Runs a check file; `shape` overrides its `[shape]`. PyTorch is needed only if a side is in Python."""
-    session = Session(options)
-    spec = _native.load_spec(Path(file), dict(shape or {}))
-    if any(launch.source.suffix.lower() == ".py" for launch in (*spec.reference, *spec.candidate)):
+    """Runs a check file; `shape` overrides its `[shape]`. PyTorch is needed only if a side is in Python.
+
+    With `across`, the candidate is compared with itself as other compiler settings build it.
+    """
+    session, load = Session(options), functools.partial(_native.load_spec, Path(file), dict(shape or {}))
+    spec = load()
+    if not across:
+        return _run_file(Path(file), spec, session)
+    if not has_python(spec.candidate):
+        return compare_variants(cuda_variants(load, session), str(file))
+    require_torch()
+    from .python_sides import variants_of_python
+
+    return compare_variants(variants_of_python(Path(file), spec, session), str(file))
+
+
+def bound_file(
+    file: str | os.PathLike[str],
+    shape: Mapping[str, int] | None = None,
+    *,
+    atol: float | None = None,
+    rtol: float | None = None,
+    inputs: int | None = None,
+    exact_reference: bool = False,
+    **options: Unpack[Options],
+) -> Report:
+    """As `bound`, for a check file."""
+    session = Session(options, bound_options(atol, rtol, inputs, exact_reference))
+    return _run_file(Path(file), _native.load_spec(Path(file), dict(shape or {})), session)
+
+
+def has_python(launches: Iterable[_native.Launch]) -> bool:
+    return any(launch.source.suffix.lower() == ".py" for launch in launches)
+
+
+def _run_file(file: Path, spec: _native.Spec, session: Session) -> Report:
+    if has_python([*spec.reference, *spec.candidate]):
         require_torch()
         from .python_sides import check_with_python
 
-        return check_with_python(Path(file), spec, session)
+        return check_with_python(file, spec, session)
     try:
         return Report(session.check(spec), spec)
     except Undecided as reason:

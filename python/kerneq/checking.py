@@ -3,8 +3,10 @@
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -12,7 +14,7 @@ from . import _native
 from .capture.devices import Device
 from .capture.machine import recording_launches
 from .capture.paths import Body, record
-from .capture.tuning import TUNING, Site, Tuning, Unlaunchable
+from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
 from .checkfile import CheckFile
 from .errors import InputError, Line, Undecided
 from .interface import Interface, Mismatch
@@ -35,6 +37,8 @@ class Problem:
     require_launch: bool = True
     folder: Path | None = None
     """Where nvcc runs."""
+    variant: tuple[Mapping[str, Any], Device] | None = None
+    """Other settings for the candidate's Triton launches, and another device."""
 
 
 class Checker:
@@ -64,7 +68,8 @@ class Checker:
         self._session.seconds_left()
         token = TUNING.set(self._tunings[side])
         try:
-            with recording_launches(self._problem.device, self._session.cache()):
+            settings, device = (side == "candidate" and self._problem.variant) or ({}, self._problem.device)
+            with recording_launches(device, self._session.cache()), overriding(settings) if settings else nullcontext():
                 return record(self._problem.bodies[side], self._interface)
         finally:
             TUNING.reset(token)
@@ -85,6 +90,10 @@ class Checker:
         variations = [(side, *each) for side, tuning in self._tunings.items() for each in tuning.variations()]
         self._configurations["total"] += len(variations) + self._configurations["skipped"]
 
+        if variations and (self._session.bound is not None or self._problem.variant is not None):
+            self._interface.warnings += [f"this is only of {site.describe(site.chosen)}" for site in sites]
+            variations = []
+        self._note_pytorchs_rounding(programs)
         first = self._check(programs)
         if not first:
             _name_configuration(first, [site.describe(site.chosen) for site in sites])
@@ -100,6 +109,18 @@ class Checker:
         if undecided is not None or not first:
             return first if undecided is None else undecided
         return self._summary(first)
+
+    def _note_pytorchs_rounding(self, programs: Programs) -> None:
+        """The order in which PyTorch's own kernels add is not known."""
+        if (wanted := self._session.bound) is None:
+            return
+        kinds = {side: {step.is_users for step in steps if not step.copies} for side, steps in programs.items()}
+        if "reference" in kinds and True not in kinds["reference"]:
+            wanted.exact_reference = True
+            self._interface.assumptions.append("the reference is exact, as PyTorch nearly is when it is run in float64")
+            del kinds["reference"]
+        if any(False in each for each in kinds.values()):
+            self._interface.assumptions.append("PyTorch's operations between launches round as plain loops would")
 
     def _may_go_on(self, done: int, total: int, is_undecided: bool) -> bool:
         budget = self._session.options.get("tuning_budget", TUNING_BUDGET)
@@ -134,7 +155,7 @@ class Checker:
 
     def _summary(self, first: Report) -> Report:
         """One report for all that passed, with the weakest evidence and every note."""
-        if self._configurations["total"] == 1:
+        if self._configurations["total"] == 1 or self._session.bound is not None:
             return first
         reports = list(self._passed.values())
         weakest = max(reports, key=lambda report: report.data.get("evidence", "proof") != "proof")
@@ -169,7 +190,9 @@ class Checker:
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
             for side, steps in programs.items()
         }
-        if not any(step.strict_source for steps in programs.values() for step in steps):
+        if self._session.bound is not None or not any(
+            step.strict_source for steps in programs.values() for step in steps
+        ):
             return self._decide(programs)
         report = self._decide(strict)
         if report:

@@ -5,7 +5,9 @@ import math
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -27,6 +29,7 @@ class Options(TypedDict, total=False):
     cache: str | os.PathLike[str]
     templates: bool
     assume_converged_warps: bool
+    blame: bool
     configurations: int | None
     """Check only this many of the autotuners' configurations, and accept that."""
     tuning_budget: float | None
@@ -40,10 +43,38 @@ TUNING_BUDGET = 600.0
 _QUIET_SECONDS = 2.0
 
 
+_DEFAULTS: ContextVar[tuple[Options, Sequence[int]] | None] = ContextVar("defaults", default=None)
+
+
+@contextmanager
+def defaults(options: Options, survey: Sequence[int] = ()) -> Iterator[None]:
+    """For the checks that a swept function makes. `survey` has the values whose guards they are to note."""
+    token = _DEFAULTS.set((options, survey))
+    try:
+        yield
+    finally:
+        _DEFAULTS.reset(token)
+
+
+def bound_options(
+    atol: float | None, rtol: float | None, inputs: int | None, exact_reference: bool
+) -> _native.BoundOptions:
+    wanted = _native.BoundOptions()
+    if inputs is not None and not (isinstance(inputs, int) and inputs > 0):
+        raise InputError(f"inputs must be a positive integer, and not {inputs!r}")
+    wanted.inputs, wanted.exact_reference = inputs or wanted.inputs, exact_reference
+    if atol is not None or rtol is not None:
+        wanted.tolerate(atol or 0.0, rtol or 0.0)
+    return wanted
+
+
 class Session:
     """One call's options, and how much of its time is left."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, bound: _native.BoundOptions | None = None) -> None:
+        """With `bound`, its checks bound the rounding errors."""
+        usual, survey = _DEFAULTS.get() or ({}, ())
+        options = usual | options
         for name in options.keys() - Options.__annotations__.keys():
             guesses = difflib.get_close_matches(name, Options.__annotations__, 1)
             raise TypeError(f'there is no option "{name}"' + "".join(f'; did you mean "{g}"?' for g in guesses))
@@ -53,6 +84,8 @@ class Session:
                 raise InputError(f"{name} must be a positive number, and not {value!r}")
         self.options = options
         self._native = _native_options(options)
+        self._native.survey = list(survey)
+        self.bound = bound
         self._start = time.monotonic()
         self._shown = ""
 
@@ -71,13 +104,15 @@ class Session:
         shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         return Path(self.options.get("cache") or os.environ.get("KERNEQ_CACHE_DIR") or shared / "kerneq").absolute()
 
-    def check(self, spec: _native.Spec, label: str = "") -> _native.Report:
+    def check(self, spec: _native.Spec, label: str = "") -> "_native.Result":
         left = self.seconds_left()
         self._native.timeout = None if math.isinf(left) else left
 
         def on_progress(stage: str, done: int, total: int) -> None:
             self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))
 
+        if self.bound is not None:
+            return _native.bound(spec, self.bound, self._native, on_progress)
         return _native.check(spec, self._native, on_progress)
 
     def show(self, news: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from . import _native
+from .across import Variants, triton_variants
 from .capture.devices import Device, device_named
 from .capture.machine import chosen_device, seeing
 from .capture.recording import Recording
@@ -137,13 +138,27 @@ class _Sides:
         return holder
 
 
-def check_with_python(file: Path, spec: _native.Spec, session: Session) -> Report:
+def variants_of_python(file: Path, spec: _native.Spec, session: Session) -> Variants:
+    own = _Sides(file, spec).device()
+
+    def compare(settings: Mapping[str, Any], arch: str | None) -> Report:
+        return check_with_python(file, spec, session, (settings, device_named(arch) if arch else own))
+
+    return triton_variants(compare, f"sm_{own.capability}")
+
+
+def check_with_python(
+    file: Path, spec: _native.Spec, session: Session, variant: tuple[Mapping[str, Any], Device] | None = None
+) -> Report:
+    """With a variant, the candidate is its own reference."""
     sides = _Sides(file, spec)
     device = sides.device()
+    if variant is not None:
+        sides.tables = dict.fromkeys(("reference", "candidate"), sides.tables["candidate"])
     with seeing(device):
         for launch in filter(_is_python, (*spec.reference, *spec.candidate)):
             sides.function(launch)
     bodies = {side: partial(sides.run, side) for side in sides.tables}
     line = Line(str(file), spec.candidate[0].line)
     require_launch = all(table.get("require_launch", True) for table, _ in sides.tables["candidate"])
-    return Checker(Problem(sides.interface, bodies, device, line, require_launch, file.parent), session).run()
+    return Checker(Problem(sides.interface, bodies, device, line, require_launch, file.parent, variant), session).run()

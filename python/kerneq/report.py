@@ -16,17 +16,26 @@ if TYPE_CHECKING:
 
     from .checkfile import CheckFile
 
-Verdict = Literal["equivalent", "safe", "inequivalent", "unsafe", "unknown"]
+Verdict = Literal["equivalent", "safe", "inequivalent", "unsafe", "unknown", "bounded", "within", "exceeded"]
 
-_EXIT_CODES = {"equivalent": 0, "safe": 0, "inequivalent": 1, "unsafe": 1, "unknown": 3}
+_EXIT_CODES = {
+    "equivalent": 0,
+    "safe": 0,
+    "inequivalent": 1,
+    "unsafe": 1,
+    "unknown": 3,
+    "bounded": 0,
+    "within": 0,
+    "exceeded": 1,
+}
 _COLOURS = {0: "#1a7f37", 1: "#cf222e", 3: "#9a6700"}
 
 
 class Report:
-    """True only for `equivalent` and `safe`. Printed, it reads as `kerneq check` does."""
+    """True only where the command would exit with 0. Printed, it reads as the command's report does."""
 
     def __init__(
-        self, native: _native.Report, spec: _native.Spec, reword: Callable[[str], str] = lambda text: text
+        self, native: "_native.Result", spec: _native.Spec, reword: Callable[[str], str] = lambda text: text
     ) -> None:
         self._native, self._spec = native, spec
         self.data: dict[str, Any] = {}
@@ -39,7 +48,7 @@ class Report:
 
     def _render(self, reword: Callable[[str], str]) -> None:
         self.data = _reworded(json.loads(self._native.json(self._spec)), reword)
-        self.text = reword(self._native.text(self._spec, False))
+        self.text = reword(self._native.text(self._spec))
 
     @property
     def verdict(self) -> Verdict:
@@ -78,6 +87,27 @@ class Report:
         return self.data.get("configuration")
 
     @property
+    def blame(self) -> list[Line]:
+        """With `blame=True`: where the candidate first parts from the reference, the likeliest first."""
+        return [Line(suspect["file"], suspect["line"]) for suspect in self.data.get("blame", ())]
+
+    @property
+    def outputs(self) -> dict[str, dict[str, Any]]:
+        """Of a bound: the errors of each tensor."""
+        return {output["tensor"]: output for output in self.data.get("outputs", ())}
+
+    @property
+    def hazards(self) -> list[dict[str, Any]]:
+        """Of a bound: what goes wrong on the machine and not over the reals."""
+        return list(self.data.get("hazards", ()))
+
+    @property
+    def tolerance(self) -> dict[str, float] | None:
+        """Of a bound: the `atol` and `rtol` that no output can exceed, as keywords for `assert_close`."""
+        each = [output["tolerance"] for output in self.outputs.values()]
+        return {key: max(own[key] for own in each) for key in ("atol", "rtol")} if each and all(each) else None
+
+    @property
     def line(self) -> Line | None:
         """Where the candidate stores the cell that differs, or where the fault is."""
         cell = self.data.get("cell", {})
@@ -108,6 +138,12 @@ class Report:
         if self._replay is None or self.exit_code != 1:
             raise InputError("only a failure of Python functions can be replayed")
         return self._replay(self)
+
+    def page(self, title: str = "a check") -> str:
+        """The report as one HTML page."""
+        from .pages import check_page
+
+        return check_page(title, self.data, self.text)
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
@@ -146,6 +182,11 @@ def unchecked(verdict: Verdict, reason: str, assumptions: Sequence[str] = (), wa
     report.data["verdict"] = verdict
     report.text = f"{verdict}: {reason}\n" + "".join(section(title, lines) for title, lines in notes)
     return report
+
+
+def sizes_of(native: "_native.Result") -> dict[str, list[int]]:
+    kinds = ("blocks", "vectors", "tiles", "limits", "guards")
+    return {kind: sorted(getattr(native.sizes, kind)) for kind in kinds} if isinstance(native, _native.Report) else {}
 
 
 def section(title: str, lines: Sequence[str]) -> str:

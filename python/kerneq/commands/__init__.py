@@ -1,5 +1,6 @@
 """The `kerneq` command of the Python package. What needs no Python is left to the program beside it."""
 
+import argparse
 import os
 import signal
 import sys
@@ -7,7 +8,9 @@ import traceback
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import _native
 from ..errors import InputError, line_of_error
+from . import checks, init, sweeps
 
 PROGRAM = Path(__file__).parents[1] / "bin" / "kerneq"
 EXIT_BAD_INPUT = 2
@@ -19,9 +22,12 @@ def main() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    from .parser import parser
-
-    request = parser().parse_args(arguments)
+    parser = argparse.ArgumentParser(prog="kerneq", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"kerneq {_native.version}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for family in (checks, sweeps, init):
+        family.add_commands(commands)
+    request = parser.parse_args(sweeps.with_action_joined(arguments))
     try:
         return int(request.command(request))
     except InputError as error:

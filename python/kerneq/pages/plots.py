@@ -1,0 +1,127 @@
+"""The map of verdicts, and the plots of throughput, in SVG."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..sweeping.space import Value, key_of
+from .markup import Html, tag
+
+Result = Mapping[str, Any]
+
+COLOURS = {
+    "unsafe": "#8e1b8f",
+    "inequivalent": "#d55e00",
+    "unknown": "#e6b800",
+    "equivalent": "#0a8f6a",
+    "safe": "#56b4e9",
+}
+"""The gravest first. They differ in lightness too, for readers who see few colours."""
+
+_WRAP = 64
+_MOST_COLUMNS = 256
+_MOST_ROWS = 128
+_MOST_MAPS = 24
+_MOST_DOTS = 1500
+
+
+def _label(text: object, x: float, y: float, anchor: str = "start") -> Html:
+    return tag("text", text, x=x, y=y, text_anchor=anchor)
+
+
+def _map(results: Sequence[Result], across: str, down: str | None, values: Mapping[str, list[Value]]) -> Html:
+    """One axis alone is wrapped into rows. Where points share a square, it shows the gravest."""
+    ranks = {name: {value: rank for rank, value in enumerate(own)} for name, own in values.items()}
+    count = len(values[across])
+    columns = min(count, _WRAP if down is None else _MOST_COLUMNS)
+    lines = -(-count // _WRAP) if down is None else len(values[down])
+    rows = min(lines, _MOST_ROWS)
+    squares: dict[tuple[int, int], Result] = {}
+    for result in sorted(results, key=lambda each: list(COLOURS).index(each["verdict"])):
+        rank = ranks[across][result["point"][across]]
+        line, column = (
+            divmod(rank, _WRAP) if down is None else (ranks[down][result["point"][down]], rank * columns // count)
+        )
+        squares.setdefault((column, line * rows // lines), result)
+    width, height, left = min(24.0, 832 / columns), max(5.0, min(24.0, 832 / columns, 640 / rows)), 90
+    parts = [
+        tag(
+            "rect",
+            tag("title", f"{key_of(each['point'])}: {each['verdict']}"),
+            x=left + column * width,
+            y=18 + row * height,
+            width=width * 0.92,
+            height=height * 0.92,
+            fill=COLOURS[each["verdict"]],
+            class_=each["verdict"],
+        )
+        for (column, row), each in squares.items()
+    ]
+    for row in range(0, rows, math.ceil(14 / height)):
+        line = -(-row * lines // rows)
+        name, value = (across, values[across][line * _WRAP]) if down is None else (down, values[down][line])
+        parts.append(_label(f"{name}={value}", left - 6, 18 + row * height + min(height, 12), "end"))
+    for column in range(0, columns, math.ceil(70 / width)) if down is not None or rows == 1 else ():
+        parts.append(_label(f"{across}={values[across][-(-column * count // columns)]}", left + column * width, 12))
+    return tag("svg", parts, width=left + columns * width + 70, height=24 + rows * height, role="img")
+
+
+def verdict_maps(results: Sequence[Result]) -> list[Html]:
+    """Over the two axes with the most values, with a map for each setting of the others."""
+    values = {name: sorted({each["point"][name] for each in results}) for name in results[0]["point"]}
+    across, *rest = sorted(values, key=lambda name: -len(values[name]))
+    is_plane = bool(rest) and (len(values[rest[0]]) > 4 or len(values[across]) <= _WRAP)
+    down = rest.pop(0) if is_plane else None
+    facets: dict[str, list[Result]] = {}
+    for result in results:
+        facets.setdefault(key_of({name: result["point"][name] for name in rest}), []).append(result)
+    if len(facets) > _MOST_MAPS:
+        facets = {f"the gravest verdict over {', '.join(rest)}": list(results)}
+    return [
+        tag("figure", tag("figcaption", name), _map(own, across, down, values), class_="map")
+        for name, own in facets.items()
+    ]
+
+
+def _scatter(dots: Sequence[tuple[float, float, Result]], x_title: str, y_title: str) -> Html:
+    """Both scales are logarithmic."""
+    left, top, width, height = 56, 8, 380, 220
+
+    def scale(numbers: Sequence[float], length: int) -> tuple[range, Callable[[float], float]]:
+        low = math.floor(math.log10(min(numbers)))
+        high = max(math.ceil(math.log10(max(numbers))), low + 1)
+        return range(low, high + 1), lambda number: (math.log10(number) - low) / (high - low) * length
+
+    (x_powers, x_of), (y_powers, y_of) = scale([dot[0] for dot in dots], width), scale([dot[1] for dot in dots], height)
+    parts = []
+    for power in x_powers:
+        x = left + x_of(10.0**power)
+        parts += [
+            tag("line", x1=x, x2=x, y1=top, y2=top + height),
+            _label(f"{10.0**power:g}", x, top + height + 14, "middle"),
+        ]
+    for power in y_powers:
+        y = top + height - y_of(10.0**power)
+        parts += [tag("line", x1=left, x2=left + width, y1=y, y2=y), _label(f"{10.0**power:g}", left - 6, y + 4, "end")]
+    for x, y, each in dots:
+        place = {"cx": left + x_of(x), "cy": top + height - y_of(y)}
+        parts.append(tag("circle", tag("title", key_of(each["point"])), r=2, fill=COLOURS[each["verdict"]], **place))
+    parts.append(_label(x_title, left + width / 2, top + height + 30, "middle"))
+    drawing = tag("svg", parts, width=left + width + 24, height=top + height + 36, role="img")
+    return tag("figure", tag("figcaption", y_title), drawing, class_="plot")
+
+
+def throughput(results: Sequence[Result]) -> list[Html]:
+    def seconds(result: Result) -> float:
+        times = result["stats"]["seconds"]
+        return float(max(times["total"] - times["compile"] - times.get("capture", 0), 1e-6))
+
+    timed = [each for each in results if each["stats"]["thread_instructions"] > 0]
+    dots = [
+        (each["stats"]["thread_instructions"], seconds(each), each) for each in timed[:: len(timed) // _MOST_DOTS + 1]
+    ]
+    if not dots:
+        return [tag("p", "No point ran a kernel.")]
+    rates = [(work, work / time, each) for work, time, each in dots]
+    work = "thread-instructions in the launch"
+    return [_scatter(dots, work, "seconds, without compiling"), _scatter(rates, work, "thread-instructions a second")]

@@ -1,0 +1,1 @@
+"""Checks a kernel at many shapes, and says where it breaks."""

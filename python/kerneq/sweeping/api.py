@@ -1,0 +1,81 @@
+"""`kerneq.sweep`."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from ..errors import InputError
+from ..options import Options, Session
+from ..report import Report
+from .outcome import Sweep
+from .plan import Plan
+from .running import Progress, Runner
+from .space import Value, axis_text
+from .targets import FunctionTarget, target_named
+
+
+class Slurm(TypedDict, total=False):
+    """All but the last two are for each task, as `sbatch` takes them."""
+
+    partition: str
+    time: str
+    mem: str
+    cpus: int
+    gpus: int | str
+    tasks: int
+    """To divide the points among."""
+    sbatch: Sequence[str]
+    """Further arguments."""
+
+
+def sweep(
+    target: str | os.PathLike[str] | Callable[..., Report],
+    over: Mapping[str, Iterable[Value] | Value] | Sequence[str],
+    out: str | os.PathLike[str],
+    *,
+    where: str | Sequence[str] = (),
+    shape: Mapping[str, int] | None = None,
+    budget: int | None = None,
+    workers: int | None = None,
+    slurm: Slurm | None = None,
+    wait: bool = True,
+    retry_unknown: bool = False,
+    on_point: Progress | None = None,
+    **options: Unpack[Options],
+) -> Sweep:
+    """Checks every point that `out` has no result for, and writes the reports there.
+
+    The target is a check file, or a function that takes a point as keywords and returns what `kerneq.check` does. `over`
+    is such as `{"N": range(1, 4097), "arch": ["sm_80", "sm_90"]}`. With a `budget`, that many points are chosen from it.
+    With `slurm`, even an empty one, they run on the cluster. `on_point` gets the numbers of points done and in all.
+    """
+    Session(options)
+    for name, number in (("budget", budget), ("workers", workers), ("tasks", (slurm or {}).get("tasks"))):
+        if number is not None and not (isinstance(number, int) and number > 0):
+            raise InputError(f"{name} must be a positive integer, and not {number!r}")
+    for name in (slurm or {}).keys() - Slurm.__annotations__.keys():
+        raise TypeError(f'slurm takes {", ".join(Slurm.__annotations__)}, and not "{name}"')
+    found = FunctionTarget(target) if callable(target) else target_named(os.fspath(target), shape or {})
+    if slurm is not None and callable(target) and not found.name.rpartition(":")[2].isidentifier():
+        raise InputError("Slurm's tasks can find only a function at the top level of a file")
+    kept: dict[str, Any] = {name: value for name, value in options.items() if name != "progress"}
+    if "cache" in kept:
+        kept["cache"] = str(Path(kept["cache"]).absolute())
+    axes = (
+        [axis_text(*pair) for pair in over.items()]
+        if isinstance(over, Mapping)
+        else [over]
+        if isinstance(over, str)
+        else list(over)
+    )
+    conditions = [where] if isinstance(where, str) else list(where)
+    plan = Plan(
+        found.name, axes, conditions, dict(shape or {}), budget, workers, kept, None if slurm is None else dict(slurm)
+    )
+    with suppress(InputError):
+        earlier = Plan.load(Path(out))
+        if (earlier.over, earlier.where, earlier.budget) == (axes, conditions, budget):
+            plan.chosen, plan.sizes, plan.digest = earlier.chosen, earlier.sizes, earlier.digest
+    return Runner(Path(out), plan, found, on_point).run(wait, retry_unknown)

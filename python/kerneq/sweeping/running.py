@@ -1,0 +1,231 @@
+"""A sweep in its folder: runs what is missing, here or on a cluster, and reports."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..files import DiskFull, locked, write_whole
+from ..options import Session
+from ..pages import sweep_page
+from .causes import Group, Line, cause_of, grouped, size_of
+from .choosing import Chooser
+from .journal import Appender, Journal
+from .outcome import Sweep
+from .plan import Plan, Subject
+from .pool import Pool, gpus
+from .rules import rule
+from .shrinking import Shrinker
+from .slurm import Cluster
+from .space import Point, key_of
+from .tables import as_csv, as_junit
+from .targets import Result, Target
+
+Progress = Callable[[int, int], object]
+
+_MOST_SHRUNK = 12
+_MOST_FRUITLESS_ROUNDS = 3
+_POLL_SECONDS = (0.2, 15.0)
+
+
+class Bar:
+    def __init__(self) -> None:
+        self._start = self._drawn = time.monotonic()
+        self._first: int | None = None
+
+    def __call__(self, done: int, total: int) -> None:
+        now = time.monotonic()
+        self._first = done if self._first is None else self._first
+        if not sys.stderr.isatty() or (now < self._drawn + 0.1 and done < total):
+            return
+        self._drawn, filled = now, 30 * done // total
+        left = (
+            f", {(now - self._start) * (total - done) / (done - self._first):.0f} s left" if done > self._first else ""
+        )
+        line = f"[{'#' * filled:.<30}] {done:,} of {total:,}{left}" if done < total else ""
+        print(f"\r{line}\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+class Runner:
+    def __init__(
+        self, folder: Path, plan: Plan, target: Target | None = None, progress: Progress | None = None
+    ) -> None:
+        self._folder, self._plan = folder, plan
+        self._subject = Subject(plan, target)
+        cache = Session(self._subject.options).cache()
+        self._journal = Journal(folder, "results", self._subject.digest, cache)
+        self._trials = Journal(folder, "shrinking", self._subject.digest, cache)
+        self._cluster = Cluster(folder)
+        self._progress = progress or Bar()
+
+    def _pool(self) -> Pool:
+        return Pool(self._subject.target, self._subject.options, self._plan.workers)
+
+    def _missing(self, points: Sequence[Point]) -> list[Point]:
+        return [point for point in points if key_of(point) not in self._journal.results]
+
+    def _checked(self, pool: Pool, points: Sequence[Point]) -> Iterator[tuple[Point, Result]]:
+        """Stops where a result would be of other sources, or says more of the disk than of the point."""
+        looked = time.monotonic()
+        for point, result in pool.run(points):
+            if result.get("error") and ("No space left" in result["reason"] or "quota exceeded" in result["reason"]):
+                raise DiskFull(f"{result['reason']}; no finished result is lost, so make room and run this again")
+            if time.monotonic() > looked + 1 and self._subject.target.is_in_files:
+                if self._subject.current_digest() != self._subject.digest:
+                    raise InputError(f"{self._plan.target}: a source changed during the sweep; run it again")
+                looked = time.monotonic()
+            yield point, result
+
+    def run(self, wait: bool = True, retry_unknown: bool = False) -> Sweep:
+        with locked(self._folder / ".running", f"{self._folder}: another sweep is running in this folder"):
+            is_on_cluster = self._plan.slurm is not None or (self._folder / "slurm").is_dir()
+            if self._plan.slurm is None and is_on_cluster and shutil.which("squeue") and self._cluster.tasks():
+                raise InputError(f"{self._folder}: it has tasks on Slurm; wait, or run kerneq sweep cancel first")
+            points = self._settle_points()
+            self._gather(retry_unknown)
+            if self._plan.slurm is None:
+                self._run_here(points)
+            elif not self._run_on_cluster(points, wait):
+                return self.status()
+            return self._finish(points)
+
+    def _settle_points(self) -> list[Point]:
+        plan = self._plan
+        if plan.budget is not None and (plan.chosen is None or plan.digest != self._subject.digest):
+            with self._pool() as pool:
+                chooser = Chooser(self._subject, pool)
+                plan.chosen, plan.sizes = chooser.choose(plan.budget), chooser.sizes
+        plan.digest = self._subject.digest
+        if not (points := self._subject.points()):
+            raise InputError(f"no point meets --where {' and '.join(plan.where)}")
+        plan.save(self._folder)
+        return points
+
+    def _gather(self, retry_unknown: bool = False) -> None:
+        """A part is listed before the tasks are, so one whose task is gone is finished."""
+        parts = sorted(self._journal.parts.glob("*.jsonl"))
+        live = (
+            {f"{task.batch}-{task.number}" for task in self._cluster.tasks()}
+            if parts and self._plan.slurm is not None
+            else ()
+        )
+        self._journal.tidy([part for part in parts if part.stem.rpartition("-")[0] not in live])
+        if retry_unknown:
+            self._journal.tidy(retry_unknown=True)
+        self._journal.read()
+
+    def _run_here(self, points: Sequence[Point]) -> None:
+        missing = self._missing(points)
+        with self._pool() as pool:
+            for done, (point, result) in enumerate(self._checked(pool, missing), len(points) - len(missing) + 1):
+                self._journal.add(point, result)
+                self._progress(done, len(points))
+
+    def _run_on_cluster(self, points: Sequence[Point], wait: bool) -> bool:
+        """Returns whether every point is done. While it waits, it submits again what pre-empted tasks have left."""
+        fruitless, before, pause = 0, -1, _POLL_SECONDS[0]
+        (self._folder / "slurm" / "cancelled").unlink(missing_ok=True)
+        while not (self._folder / "slurm" / "cancelled").exists():
+            tasks = self._cluster.tasks()
+            self._gather()
+            missing = self._missing(points)
+            self._progress(len(points) - len(missing), len(points))
+            if not missing and not tasks:
+                return True
+            taken = set(map(key_of, self._cluster.points_of(tasks, self._subject.digest)))
+            if (before < 0 or not tasks) and (left := [point for point in missing if key_of(point) not in taken]):
+                fruitless = fruitless + 1 if len(missing) == before else 0
+                if fruitless == _MOST_FRUITLESS_ROUNDS:
+                    raise InputError(f"Slurm's tasks end without results; their logs are in {self._folder / 'slurm'}")
+                self._cluster.submit(left, self._subject.digest, self._plan.slurm or {})
+                before = len(missing)
+            if not wait:
+                break
+            time.sleep(pause := min(pause * 1.1, _POLL_SECONDS[1]))
+        return False
+
+    def run_task(self, batch: str, number: int) -> None:
+        """A task that is requeued starts again here, and skips what it has done."""
+        share = self._cluster.batch(batch)
+        if share["sources"] != self._subject.digest:
+            raise InputError(f"{self._plan.target}: a source has changed since this task was submitted")
+        self._journal.read()
+        part = self._journal.parts / f"{batch}-{number}-{os.urandom(6).hex()}.jsonl"
+        appender = Appender(part)
+        workers = self._plan.workers or len(gpus()) or int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
+        threads = max(int(os.environ.get("SLURM_CPUS_ON_NODE", 1)) // workers, 1)
+        # Nodes share the compilations through the one folder that they are known to share.
+        options: Any = {"cache": self._folder.resolve() / "cache", "threads": threads} | self._plan.options
+        with Pool(self._subject.target, options, workers) as pool:
+            for point, result in self._checked(pool, self._missing(share["points"][number])):
+                appender.append([self._journal.stamped(point, result)])
+        if self._subject.current_digest() == self._subject.digest:
+            self._journal.tidy([part])
+
+    def status(self) -> Sweep:
+        """Runs nothing, and changes nothing."""
+        jobs = len(self._cluster.tasks()) if self._plan.slurm is not None else 0
+        self._journal.read()
+        self._trials.read()
+        sweep = self._outcome(self._subject.points())
+        sweep.jobs = jobs
+        self._explain(sweep.failures)
+        return sweep
+
+    def _outcome(self, points: Sequence[Point]) -> Sweep:
+        results = [line for point in points if (line := self._journal.results.get(key_of(point)))]
+        return Sweep(self._folder, Path(self._plan.target).name, len(points), results, grouped(results))
+
+    def _explain(self, groups: Sequence[Group]) -> None:
+        names = {axis.name for axis in self._subject.space.axes}
+        tried = [
+            line for line in (self._trials.results | self._journal.results).values() if line["point"].keys() == names
+        ]
+        tried = [line for line in tried if self._subject.space.admits(line["point"])]
+        passing = [line["point"] for line in tried if line["verdict"] in ("equivalent", "safe")]
+        spec = self._subject.spec_at(groups[0].smallest["point"]) if groups else None
+        launches = [] if spec is None else [*spec.reference, *spec.candidate]
+        sizes = [*self._plan.sizes, *(size for each in launches for size in (*each.block, *each.defines.values()))]
+        for group in groups[:_MOST_SHRUNK]:
+            own = [line for line in tried if cause_of(line) == group.cause]
+            if not group.is_least:
+                group.smallest = min(own, key=lambda line: size_of(line["point"]))
+            found = rule([line["point"] for line in own], passing, sizes)
+            group.rule = None if found == "always" and len(own) < len(tried) else found
+
+    def _finish(self, points: Sequence[Point]) -> Sweep:
+        self._trials.tidy()
+        sweep = self._outcome(points)
+        with self._pool() as pool:
+
+            def known(point: Point) -> Line | None:
+                return self._journal.results.get(key_of(point)) or self._trials.results.get(key_of(point))
+
+            def results(wanted: Sequence[Point]) -> list[Line]:
+                for point, result in self._checked(pool, list({key_of(p): p for p in wanted if not known(p)}.values())):
+                    self._trials.add(point, result)
+                return [line for point in wanted if (line := known(point))]
+
+            shrinker = Shrinker(self._subject, results, lambda point: key_of(point) in self._journal.results)
+            for group in sweep.failures[:_MOST_SHRUNK]:
+                shrinker.shrink(group)
+        self._explain(sweep.failures)
+        write_reports(sweep)
+        return sweep
+
+
+def write_reports(sweep: Sweep) -> None:
+    for name, render in (("results.csv", as_csv), ("junit.xml", as_junit), ("report.html", sweep_page)):
+        write_whole(sweep.folder / name, render(sweep))
+
+
+def cancel(folder: Path) -> int:
+    """Needs no source to be as it was. It also tells a sweep that is waiting not to submit again."""
+    if Plan.load(folder).slurm is None:
+        raise InputError(f"{folder}: this sweep is not on Slurm; Ctrl-C stops one that runs here")
+    write_whole(folder / "slurm" / "cancelled", "")
+    return Cluster(folder).cancel()
