@@ -103,7 +103,8 @@ class Hunter {
     if (!first) return std::nullopt;
     const Position inner = dag_[*first].operands[0];
     const bool overflows =
-        std::isinf(machine.held(*first)) && (std::isfinite(machine.held(inner)) || std::isfinite(machine.exact(inner)));
+        std::isinf(machine.held(*first)) &&
+        (std::isfinite(machine.held(inner)) || dag_[inner].op == term::Op::exp || dag_[inner].op == term::Op::exp2);
     if (overflows) return Hazard::Kind::overflow;
     return std::isfinite(held) ? std::nullopt : std::optional(Hazard::Kind::nan);
   }

@@ -119,7 +119,8 @@ Enclosure Analysis::of_word(const Node& node, const Enclosures& known) const {
   if (node.term.sort() == term::Sort::truth) return {{0, 1}, {0, 1}, agrees ? 0.0 : 1.0, 0, agrees ? 0.0 : 1.0, false};
   if (node.op == Op::from_bits) return {};
   if (node.is_real()) {
-    const term::WordRange words = term::range_of_word(dag_.store(), dag_[node.operands[0]].term, node.op == Op::from_signed);
+    const term::WordRange words =
+        term::range_of_word(dag_.store(), dag_[node.operands[0]].term, node.op == Op::from_signed);
     range = Interval::between(static_cast<Number>(words.low), static_cast<Number>(words.high));
     if (const Node& word = dag_[node.operands[0]]; word.op == Op::to_signed && node.op == Op::from_signed) {
       const Enclosure& whole = known[word.operands[0]];

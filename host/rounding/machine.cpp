@@ -133,6 +133,16 @@ void Machine::run(const Point& point) {
   }
 }
 
+Number Machine::exact_if(Position root, Position position, Number value) const {
+  std::vector<Number> values = exact_;
+  values[position] = value;
+  const auto is_changed = [&](Position operand) { return values[operand] != exact_[operand]; };
+  while (++position <= root) {
+    if (std::ranges::any_of(dag_[position].operands, is_changed)) values[position] = compute(dag_[position], values);
+  }
+  return values[root];
+}
+
 std::optional<Position> Machine::first_spoiled(Position root) const {
   std::vector<bool> used(root + 1);
   used[root] = true;

@@ -25,6 +25,8 @@ class Machine {
   /// A word is its bits, and a truth value 0 or 1.
   [[nodiscard]] Number exact(Position position) const { return exact_[position]; }
   [[nodiscard]] Number held(Position position) const { return held_[position]; }
+  /// The exact value that `root` would have had, if an earlier node had had that one.
+  [[nodiscard]] Number exact_if(Position root, Position position, Number value) const;
   /// The operation that first made an infinity or a NaN on the way to `root`, if one did.
   [[nodiscard]] std::optional<Position> first_spoiled(Position root) const;
 

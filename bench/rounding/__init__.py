@@ -1,0 +1,1 @@
+"""How tight the bounds are, which planted faults are flagged, and how often blame is right. See docs/rounding.md."""
