@@ -1,0 +1,1 @@
+"""The speed of sweeps, what a budget finds, and what survives being killed. See docs/sweeps.md."""
