@@ -55,3 +55,14 @@ function(kerneq_tests name)
   kerneq_compile_together(${name}_tests ${sources})
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
+
+# kerneq_python_tests(NAME ARGUMENT...) runs pytest on the current folder, with the build's Python package.
+function(kerneq_python_tests name)
+  if(NOT KERNEQ_PYTHON)
+    return()
+  endif()
+  set(build ${PROJECT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${Python_EXECUTABLE} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR} ${ARGN})
+  set_tests_properties(${name} PROPERTIES COST 100 ENVIRONMENT
+    "KERNEQ=${build}/kerneq;KERNEQ_CACHE_DIR=${build}/ptx-cache;PYTHONPATH=${build}/python;PYTHONDONTWRITEBYTECODE=")
+endfunction()

@@ -1,6 +1,7 @@
 # The extension module, and what a wheel holds beside the Python sources.
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)

@@ -10,14 +10,16 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from figures import rewrite
+
 from .running import LARGE, PACKAGES, Result, names, run
-from .summary import failures, record, summary
+from .summary import failures, summary
 
 ROOT = Path(__file__).parents[2]
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="bench/audit-libraries", description=__doc__, allow_abbrev=False)
+    parser = argparse.ArgumentParser(prog="bench/python audit", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
     add("--filter", type=re.compile, default="", metavar="REGEX", help="run only these, such as liger/rope/backward")
     add("--workers", type=int, default=2, metavar="N", help="processes, each with one thread [2]")
@@ -44,7 +46,7 @@ def main() -> int:
     everything = list(results.values())
     print("\n" + summary(everything))
     if args.record:
-        record(ROOT / "docs" / "audit.md", everything)
+        rewrite(ROOT / "docs" / "audit.md", summary(everything))
     problems = failures(everything, ROOT / "docs" / "audit.md")
     print(*problems, sep="\n", file=sys.stderr)
     return 1 if problems else 0

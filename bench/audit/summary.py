@@ -1,6 +1,5 @@
 """The audit's figures, and the limits that they must keep."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -55,11 +54,6 @@ def summary(results: Sequence[Result]) -> str:
     rows += ["", "| full size | verdict | time |", "| --- | --- | --- |"]
     rows += [f"| {each.name.split('/')[1]} | {each.verdict} | {each.seconds:.1f} s |" for each in _of(results, LARGE)]
     return "\n".join([*rows, "", f"Measured with PyTorch {version('torch')} and Triton {version('triton')}."])
-
-
-def record(page: Path, results: Sequence[Result]) -> None:
-    between = re.compile(r"(?<=<!-- measured: begin -->\n).*(?=<!-- measured: end -->)", re.DOTALL)
-    page.write_text(between.sub(lambda _: f"\n{summary(results)}\n\n", page.read_text()))
 
 
 def failures(results: Sequence[Result], page: Path) -> list[str]:

@@ -20,7 +20,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         errors = {kernel: bounds.measure(folder, kernel, 10_000) for kernel in bounds.BOUNDED}
-        flags = {fault: [bounds.hazards(folder, fault, planted) for planted in (True, False)] for fault in bounds.FAULTS}
+        flags = {
+            fault: [bounds.hazards(folder, fault, planted) for planted in (True, False)] for fault in bounds.FAULTS
+        }
         ranks = [rank for seed in range(300) if (rank := blame.rank_of_mutation(folder, seed)) is not None]
     ratios = {kernel: bound / found for kernel, (bound, found) in errors.items() if bound is not None and found > 0}
     for kernel, (bound, found) in errors.items():

@@ -30,7 +30,9 @@ def _program(rng: random.Random) -> list[Statement]:
     unused = [each.result for each in program]
     length = rng.randint(20, 60)
     while len(program) < length or len(unused) > 1:
-        opcode = rng.choice(_BINARY[:3] if len(program) >= length else (*_BINARY, *_BINARY[:3], *_UNARY, "fma.rn", "fma.rn"))
+        opcode = rng.choice(
+            _BINARY[:3] if len(program) >= length else (*_BINARY, *_BINARY[:3], *_UNARY, "fma.rn", "fma.rn")
+        )
         operands = [unused.pop(rng.randrange(len(unused)))]
         for _ in range(0 if opcode in _UNARY else 2 if opcode == "fma.rn" else 1):
             if unused and (len(program) >= length or rng.random() < 0.3):
@@ -49,7 +51,10 @@ def _rewritten(program: list[Statement], rng: random.Random) -> list[Statement]:
     for each in program:
         inner, spare = made.get(each.operands[0]), f"%f{1000 + int(each.result[2:])}"
         if each.opcode == "fma.rn" and rng.random() < 0.5:
-            copy += [Statement(spare, "mul", each.operands[:2]), Statement(each.result, "add", (spare, each.operands[2]))]
+            copy += [
+                Statement(spare, "mul", each.operands[:2]),
+                Statement(each.result, "add", (spare, each.operands[2])),
+            ]
         elif inner and inner.opcode == each.opcode and each.opcode in ("add", "mul", "max", "min"):
             copy.append(Statement(spare, each.opcode, (inner.operands[1], each.operands[1])))
             copy.append(Statement(each.result, each.opcode, (inner.operands[0], spare)))

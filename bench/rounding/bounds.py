@@ -9,9 +9,13 @@ SOURCE = Path(__file__).with_name("kernels.cu")
 Range = tuple[float, float]
 
 BOUNDED: dict[str, Range] = {
-    **dict.fromkeys(("axpy", "polynomial", "sigmoid", "swiglu", "gelu", "gelu_tanh", "leaky_relu", "softplus"), (-8, 8)),
+    **dict.fromkeys(
+        ("axpy", "polynomial", "sigmoid", "swiglu", "gelu", "gelu_tanh", "leaky_relu", "softplus"), (-8, 8)
+    ),
     **dict.fromkeys(("tangent", "rotary", "half_product", "fp8_cast", "squares"), (-4, 4)),
-    **dict.fromkeys(("sum_in_order", "sum_by_warp", "sum_by_atomics", "nested_sum", "dot", "scan", "recurrence"), (-1, 1)),
+    **dict.fromkeys(
+        ("sum_in_order", "sum_by_warp", "sum_by_atomics", "nested_sum", "dot", "scan", "recurrence"), (-1, 1)
+    ),
     **dict.fromkeys(("matmul", "tensor_cores", "rms_norm", "l2_norm", "variance", "layer_norm"), (-1, 1)),
     **dict.fromkeys(("softmax", "online_softmax", "log_sum_exp"), (-10, 10)),
     **dict.fromkeys(("attention", "flash_attention"), (-1, 1)),

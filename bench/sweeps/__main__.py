@@ -20,7 +20,9 @@ SOFTMAX = ROOT / "examples" / "sweep" / "softmax.toml"
 
 def _seconds(folder: Path, over: list[str], workers: int, **shape: int) -> float:
     start = time.monotonic()
-    found = kerneq.sweep(SOFTMAX, over, tempfile.mkdtemp(dir=folder), shape={"FAULT": 0, **shape}, workers=workers, threads=1)
+    found = kerneq.sweep(
+        SOFTMAX, over, tempfile.mkdtemp(dir=folder), shape={"FAULT": 0, **shape}, workers=workers, threads=1
+    )
     assert found
     return time.monotonic() - start
 
@@ -61,7 +63,9 @@ def kills(folder: Path) -> list[Row]:
             hits = killing.disturbed([*start, folder / place, *more], 20, longest)
             is_same = killing.findings(folder / place) == killing.findings(folder / "calm")
             figure = f"{'the same' if is_same else 'other'} results after {hits} kills"
-            rows.append((f"a sweep that is killed and resumed, {place}", figure, "the same after 20", is_same and hits == 20))
+            rows.append(
+                (f"a sweep that is killed and resumed, {place}", figure, "the same after 20", is_same and hits == 20)
+            )
     finally:
         subprocess.run([ROOT / "scripts" / "slurm", "stop", folder / "slurm"], check=True)
     return rows

@@ -98,7 +98,7 @@ class Chooser:
 
         values = range(axis.nearest(1), axis.nearest(1 << 40) + 1)
         firsts = (
-            bisect.bisect_left(values, True, key=lambda value: largest(value, in_bytes) > wrap)  # noqa: B023
+            bisect.bisect_left(values, True, key=lambda value: largest(value, in_bytes) > wrap)
             for in_bytes in (False, True)
             for wrap in _WRAPS
         )

@@ -22,7 +22,12 @@ def _order(subject: str, value: Callable[[Point], int], seen: set[int], cost: fl
     """The tightest tests of order that all the seen values pass."""
     low, high = min(seen), max(seen)
     if low == high:
-        yield _Test(f"{subject} == {low}", f"{subject} != {low}", cost + (-0.2 if "%" in subject else 0.1), lambda point: value(point) == low)
+        yield _Test(
+            f"{subject} == {low}",
+            f"{subject} != {low}",
+            cost + (-0.2 if "%" in subject else 0.1),
+            lambda point: value(point) == low,
+        )
     if 0 not in seen:
         yield _Test(f"{subject} != 0", f"{subject} == 0", cost - 0.5, lambda point: value(point) != 0)
     yield _Test(f"{subject} >= {low}", f"{subject} < {low}", cost, lambda point: value(point) >= low)

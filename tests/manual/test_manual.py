@@ -1,0 +1,120 @@
+"""Every command and every piece of Python in the README and docs/ is run, in order, in a folder that has the examples."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PROGRAM = Path(os.environ["KERNEQ"])
+
+# These install, build or measure for many minutes, so only their options are put to them.
+ASKED_FOR_HELP = ("scripts/bench", "bench/python", "bench/libraries")
+# These are what runs this test, or they make another build.
+ONLY_FOUND = ("scripts/", "cmake --preset", "KERNEQ_PROGRAMS=", "build-sanitize/")
+
+pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
+
+
+def blocks(page, *languages):
+    return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """Each with the lines that it is shown to print."""
+    for block in blocks(page, "sh", "console"):
+        rows = block.splitlines()
+        yield from [(rows[0][2:], rows[1:])] if block.startswith("$ ") else ((row, []) for row in rows)
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def cluster(page, tmp_path, monkeypatch):
+    if not any("--slurm" in command for command, _ in commands(page)):
+        yield
+        return
+    if shutil.which("sbatch") is None:
+        pytest.skip("there is no Slurm")
+    subprocess.run([ROOT / "scripts/slurm", "start", tmp_path / "slurm"], check=True)
+    monkeypatch.setenv("SLURM_CONF", str(tmp_path / "slurm/slurm.conf"))
+    yield
+    subprocess.run([ROOT / "scripts/slurm", "stop", tmp_path / "slurm"], check=True)
+
+
+def run_kerneq(command, shown):
+    done = subprocess.run([PROGRAM, *shlex.split(command, comments=True)[1:]], capture_output=True, text=True)
+    stated = re.search(r"exit code (\d)", command)
+    assert done.returncode in ([int(stated[1])] if stated else [0, 1]), done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    rest = done.stdout
+    for row in filter(None, (row.removesuffix("...") for row in shown)):
+        assert row in rest
+        rest = rest.partition(row)[2]
+
+
+def ask_for_help(command):
+    script, *words = shlex.split(command, comments=True)
+    if script == "bench/libraries":
+        script, words = "tests/cases/run.py", []
+    first = words[:1] if script == "bench/python" else []
+    told = subprocess.run([ROOT / script, *first, "--help"], capture_output=True, text=True, check=True).stdout
+    assert all(word in told for word in ["usage", *words] if word.startswith(("--", "usage")))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if list(commands(page))], ids=lambda page: page.name)
+def test_the_commands_of_a_page_work(page, folder, cluster):
+    for command, shown in commands(page):
+        if command.startswith(("kerneq ", "build/kerneq ")):
+            run_kerneq(command, shown)
+        elif command.startswith(ASKED_FOR_HELP):
+            ask_for_help(command)
+        else:
+            assert command.startswith(ONLY_FOUND), f"nothing runs {command}"
+            assert all((ROOT / path).exists() for path in re.findall(r"(?<!\S)(?:scripts|tests)/\S+", command))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_the_python_of_a_page_works(page, folder):
+    import kerneq
+
+    scope = {"kerneq": kerneq}
+    for block in blocks(page, "python"):
+        exec(compile(block, f"<{page.name}>", "exec"), scope)
+    for name in [name for name in scope if name.startswith("test_")]:
+        scope[name]()
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), f"{page.name}: {target}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_what_a_wheel_holds_works_outside_the_checkout(tmp_path):
+    """Laid out as pip does, from this build: building a wheel would compile everything again."""
+    shutil.copytree(ROOT / "python/kerneq", tmp_path / "kerneq")
+    subprocess.run(["cmake", "--install", PROGRAM.parent, "--component", "python", "--prefix", tmp_path], check=True)
+    module, function = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]["kerneq"].split(":")
+    script = [sys.executable, "-c", f"import {module}; {module}.{function}()"]
+    arguments = ["sweep", ROOT / "examples/rotary/wrong-ptx.toml", "--over", "T=1,2", "-o", "out"]
+    done = subprocess.run([*script, *arguments], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    assert done.returncode == 1
+    assert (tmp_path / "out/report.html").exists()
