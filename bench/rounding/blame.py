@@ -95,7 +95,8 @@ def rank_of_mutation(folder: Path, seed: int) -> int | None:
     candidate = _rewritten(reference, rng)
     position = rng.randrange(len(candidate))
     candidate[position] = _mutated(candidate, position, rng)
-    text = f'[tensors]\nx = {{ type = "f32", shape = [{_INPUTS}], role = "in" }}\ny = {{ type = "f32", shape = [1], role = "out" }}\n'
+    text = f'[tensors]\nx = {{ type = "f32", shape = [{_INPUTS}], role = "in" }}\n'
+    text += 'y = { type = "f32", shape = [1], role = "out" }\n'
     for side, program in (("reference", reference), ("candidate", candidate)):
         body = "".join(f"{each}\n" for each in program)
         (folder / f"{side}.ptx").write_text(f"{_HEAD}{body}st.global.f32 [%y], {program[-1].result};\nret;\n}}\n")

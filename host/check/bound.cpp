@@ -28,6 +28,11 @@ struct Gathered {
   unsigned hunts = 0;
 };
 
+bool assumes(const Report& report, const char* words) {
+  return std::ranges::any_of(report.assumptions,
+                             [&](const std::string& line) { return absl::StrContains(line, words); });
+}
+
 class Bounder {
  public:
   Bounder(const Spec& spec, const BoundOptions& wanted, const Options& options, const Budget& budget, Bounds& bounds)
@@ -37,10 +42,10 @@ class Bounder {
         bounds_(bounds),
         programs_(spec, wanted.exact_reference, options, budget),
         has_reference_(!spec.reference.empty()),
-        are_equal_(std::holds_alternative<Equivalent>(bounds.check.verdict)),
-        reads_literals_(std::ranges::any_of(bounds.check.assumptions, [](const std::string& assumption) {
-          return absl::StrContains(assumption, "is read as");
-        })) {}
+        // A finite mask is no infinity to a score that is low enough.
+        are_equal_(std::holds_alternative<Equivalent>(bounds.check.verdict) &&
+                   !assumes(bounds.check, "is read as -inf")),
+        reads_literals_(assumes(bounds.check, "is read as")) {}
 
   void run() {
     const reduce::Pairing& pairing = programs_.pairing();
@@ -63,14 +68,15 @@ class Bounder {
   void enclose(const reduce::Batch& batch, std::size_t first) {
     std::vector<term::TermId> terms;
     for (const reduce::CellPair pair : batch.pairs) terms.insert(terms.end(), {pair.reference, pair.candidate});
-    if (std::ranges::any_of(terms, [](term::TermId term) { return term.has(term::TermId::kMarked); }))
-      throw Undecided("a result may depend on unwritten or racing memory once roundings are kept");
+
     const rounding::Dag dag(*batch.store, terms);
+    if (dag.has_rounded_index()) throw Undecided("a rounding may change an index");
     const rounding::Enclosures known = rounding::Analysis(dag, reads_literals_, budget_).everywhere();
 
     // For each tensor, the cells to search: its first and last, the worst of each side, and the first that is not
     // proved.
     std::map<std::size_t, std::map<int, std::size_t>> chosen;
+    std::vector<std::size_t> open;
     for (std::size_t i = 0; i < batch.pairs.size(); ++i) {
       const reduce::CellClass& cells = programs_.pairing()[first + i];
       const rounding::Roots roots{dag.position(batch.pairs[i].reference), dag.position(batch.pairs[i].candidate)};
@@ -84,9 +90,10 @@ class Bounder {
       own.mixed = {std::max(own.mixed.atol, mixed.atol), std::max(own.mixed.rtol, mixed.rtol)};
       own.absolute =
           std::max(own.absolute, (known[roots.reference].absolute + known[roots.candidate].absolute) * (1 + 0x1p-40));
-      if (!is_proved(batch, i, known[roots.reference], known[roots.candidate])) {
+      if (wanted_.tolerance &&
+          !is_within(known[roots.reference], known[roots.candidate], are_equal_, *wanted_.tolerance)) {
         picks.try_emplace(4, i);
-        if (unproved_.empty()) unproved_ = element_name(programs_.tensor(cells), cells.element());
+        open.push_back(i);
       }
     }
     for (const auto& [tensor, picks] : chosen) {
@@ -95,6 +102,11 @@ class Bounder {
         explain(*output.reference, Side::reference, dag, known, batch.pairs[picks.at(2)].reference);
       if (picks.contains(3)) explain(output.candidate, Side::candidate, dag, known, batch.pairs[picks.at(3)].candidate);
       search(batch, first, tensor, picks);
+    }
+    for (const std::size_t i : open) {
+      const reduce::CellClass& cells = programs_.pairing()[first + i];
+      if (!bounds_.excess && unproved_.empty() && !is_proved_by_boxes(batch, i))
+        unproved_ = element_name(programs_.tensor(cells), cells.element());
     }
   }
 
@@ -111,15 +123,13 @@ class Bounder {
     return std::exchange(bound.absolute, std::max(bound.absolute, cell.absolute)) < cell.absolute;
   }
 
-  bool is_proved(const reduce::Batch& batch, std::size_t i, const Enclosure& reference, const Enclosure& candidate) {
-    const auto& tolerance = wanted_.tolerance;
-    if (!tolerance || is_within(reference, candidate, are_equal_, *tolerance)) return true;
-    if (!unproved_.empty()) return false;
+  [[nodiscard]] bool is_proved_by_boxes(const reduce::Batch& batch, std::size_t i) const {
     const reduce::CellPair pair = batch.pairs[i];
     const rounding::Dag dag(*batch.store, std::array{pair.reference, pair.candidate});
-    std::uint64_t work = kWorkOnBoxes;
+
     return is_within_by_boxes(dag, {dag.position(pair.reference), dag.position(pair.candidate)},
-                              rounding::Analysis(dag, reads_literals_, budget_), are_equal_, *tolerance, work);
+                              rounding::Analysis(dag, reads_literals_, budget_), are_equal_,
+                              wanted_.tolerance.value_or(Tolerance{}));
   }
 
   void explain(ErrorBound& bound, Side side, const rounding::Dag& dag, const rounding::Enclosures& known,
@@ -176,8 +186,6 @@ class Bounder {
     }
     bounds_.outcome = bounds_.reason.empty() ? Outcome::bounded : Outcome::unknown;
   }
-
-  static constexpr std::uint64_t kWorkOnBoxes = 200'000'000;
 
   const BoundOptions& wanted_;
   const Options& options_;

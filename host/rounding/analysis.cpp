@@ -52,7 +52,18 @@ Enclosure Analysis::of_stamp(const Node& node, const Enclosures& known) const {
   }
   if (!node.has_products()) {
     const Node& inner = dag_[in[0]];
-    return after(node.stamp, known[in[0]], inner.operands.empty() ? 0 : most(known[inner.operands[0]].held));
+    Enclosure result =
+        after(node.stamp, known[in[0]], inner.operands.empty() ? 0 : most(known[inner.operands[0]].held));
+    // div.approx gives 0 for a divisor above 2^126.
+    if (inner.op == Op::divide && node.stamp.accuracy == Accuracy::approximate && node.stamp.format == Type::f32 &&
+        most(known[inner.operands[1]].held) > 0x1p126) {
+      const double lost = most(known[inner.operands[0]].held) * 0x1p-126;
+      result.held = prove::hull(result.held, Interval::of(0));
+      result.absolute += lost;
+      result.rest += lost;
+      result.tighten();
+    }
+    return result;
   }
   Enclosures addends;
   addends.reserve(in.size() / 2);
@@ -142,6 +153,8 @@ Enclosure Analysis::compute(Position position, const Enclosures& known) const {
     const bool tests_for_nan = node.op == Op::equal && in[0] == in[1] && !x.may_be_nan;
     return tests_for_nan ? Enclosure::exactly({1, 1}) : truth(node.op, x, known[in.back()]);
   }
+  if (node.op == Op::subtract && in[0] == in[1] && !x.may_be_nan && std::isfinite(most(x.held)))
+    return Enclosure::exactly(Interval::of(0));
   if (node.op != Op::sum && node.op != Op::multiply) return operation(node.op, x, known[in.back()]);
   Enclosure sum = Enclosure::exactly(Interval::of(0));
   for (std::size_t i = 0; i < in.size(); i += 2) {

@@ -19,7 +19,11 @@ Dag::Dag(const term::Store& store, std::span<const term::TermId> roots)
     : store_(store), cone_(store, with_one(roots)), one_(cone_.position(term::kOne)), atomics_(cone_.size()) {
   nodes_.reserve(cone_.size());
   for (Position position = 0; position < cone_.size(); ++position) {
-    const Node& node = nodes_.emplace_back(read(position));
+    Node& node = nodes_.emplace_back(read(position));
+    node.is_rounded =
+        (node.op == Op::stamp && (node.value || node.stamp.accuracy != Accuracy::exact || node.stamp.flushes)) ||
+        std::ranges::any_of(cone_.operands(position), [&](Position each) { return nodes_[each].is_rounded; });
+    has_rounded_index_ |= node.op == Op::element && node.is_rounded;
     weight_ += 1 + node.operands.size();
     has_lookups_ |= node.op == Op::element;
     if (node.op == Op::variable || node.op == Op::element) variables_.push_back(position);
@@ -56,6 +60,9 @@ Node Dag::read(Position position) {
       node.operands.clear();
       add_products(operands[0], node.operands);
     }
+  } else if (node.op == Op::select) {
+    // An atomic addition under a condition adds its operand or 0.
+    atomics_[position] = atomics_[operands[1]] ? atomics_[operands[1]] : atomics_[operands[2]];
   } else if (node.op == Op::add || node.op == Op::sum) {
     for (const Position operand : operands)
       atomics_[position] = atomics_[operand] ? atomics_[operand] : atomics_[position];

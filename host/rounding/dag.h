@@ -25,6 +25,8 @@ struct Node {
   term::Stamp stamp;
   /// Whether it depends on no real input, and on no rounding.
   bool is_integral = false;
+  /// Whether it depends on a rounding.
+  bool is_rounded = false;
   std::vector<Position> operands;
 
   [[nodiscard]] bool is_real() const { return term.sort() == term::Sort::real; }
@@ -49,6 +51,7 @@ class Dag {
   [[nodiscard]] std::span<const Position> variables() const { return variables_; }
   [[nodiscard]] const Tensor& tensor(Position variable) const { return store_.tensor(nodes_[variable].term); }
   [[nodiscard]] bool has_lookups() const { return has_lookups_; }
+  [[nodiscard]] bool has_rounded_index() const { return has_rounded_index_; }
   /// The nodes and their operands, as a measure of the work of one pass.
   [[nodiscard]] std::uint64_t weight() const { return weight_; }
   /// Whether each node leads to `root`.
@@ -65,6 +68,7 @@ class Dag {
   std::vector<std::optional<term::Stamp>> atomics_;  ///< of the operands of atomic additions, and of their sums
   std::vector<Position> variables_;
   bool has_lookups_ = false;
+  bool has_rounded_index_ = false;
   std::uint64_t weight_ = 0;
 };
 

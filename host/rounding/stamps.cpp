@@ -52,6 +52,8 @@ Enclosure after(term::Stamp stamp, const Enclosure& x, double argument) {
   const Type format = stamp.format;
   const auto [ulps, floor] = slack_of(stamp, x.held, argument);
   if (std::isinf(ulps)) return {.exact = x.exact};
+  // A directed rounding may stop at the largest number, however far beyond it the value is.
+  if (ulps != 0 && stamp.rounding != Rounding::nearest && most(x.held) > highest(format)) return {.exact = x.exact};
   const int bits = precision(stamp.accuracy == Accuracy::tf32 ? Type::f16 : format);
   const bool is_ieee = stamp.accuracy <= Accuracy::fusable;
   const double relative = std::ldexp(ulps, 1 - bits);

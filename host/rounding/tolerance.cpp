@@ -45,8 +45,7 @@ bool is_within(const Enclosure& reference, const Enclosure& candidate, bool are_
          (mixed.atol <= tolerance.atol && mixed.rtol <= tolerance.rtol);
 }
 
-bool is_within_by_boxes(const Dag& dag, Roots roots, const Analysis& analysis, bool are_equal, Tolerance tolerance,
-                        std::uint64_t& work) {
+bool is_within_by_boxes(const Dag& dag, Roots roots, const Analysis& analysis, bool are_equal, Tolerance tolerance) {
   constexpr std::size_t kMostInputs = 4;
   if (dag.variables().empty() || dag.variables().size() > kMostInputs) return false;
   std::vector<Box> open(1);
@@ -55,9 +54,9 @@ bool is_within_by_boxes(const Dag& dag, Roots roots, const Analysis& analysis, b
     const Tensor& tensor = dag.tensor(variable);
     open[0].push_back(Interval::between(admitted(tensor, -INFINITY), admitted(tensor, INFINITY)));
   }
-  while (!open.empty()) {
-    if (work < dag.weight()) return false;
-    work -= dag.weight();
+  constexpr std::uint64_t kMostWork = 60'000'000;
+  for (std::uint64_t work = 0; !open.empty(); work += dag.weight()) {
+    if (work > kMostWork) return false;
     Box box = std::move(open.back());
     open.pop_back();
     const Enclosures known = analysis.within(box);

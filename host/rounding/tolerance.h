@@ -19,9 +19,9 @@ struct Roots {
 [[nodiscard]] bool is_within(const Enclosure& reference, const Enclosure& candidate, bool are_equal,
                              Tolerance tolerance);
 
-/// Tries to prove it by halving the ranges of a few inputs. `work` is what it may spend, and is counted down.
+/// Tries to prove it by halving the ranges of a few inputs, within a fixed amount of work.
 [[nodiscard]] bool is_within_by_boxes(const Dag& dag, Roots roots, const Analysis& analysis, bool are_equal,
-                                      Tolerance tolerance, std::uint64_t& work);
+                                      Tolerance tolerance);
 
 /// How many times its tolerance the difference is, on a machine that has run. Infinite if just one side is not finite.
 [[nodiscard]] double excess(const Machine& machine, Roots roots, Tolerance tolerance);

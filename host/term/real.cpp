@@ -5,6 +5,7 @@
 
 #include "term/extended.h"
 #include "term/glance.h"
+#include "term/stamp.h"
 #include "term/store.h"
 #include "term/sum.h"
 
@@ -36,7 +37,13 @@ std::optional<double> exact_value(Op op, double x) {
 
 TermId Store::stamped(TermId x, TermId stamp) {
   Extended parts = split(x);
-  if (parts.finite != kZero) parts.finite = intern(Op::stamp, Sort::real, parts.finite, stamp);
+  if (parts.finite == kZero) return join(parts);
+  parts.finite = intern(Op::stamp, Sort::real, parts.finite, stamp);
+  // A rounding may overflow, so x * 0, x - x and a test for NaN or infinity must stay.
+  if (const auto bits = word_value(stamp); bits && Stamp::of(*bits).accuracy != Accuracy::exact) {
+    parts.finite =
+        TermId::node(Sort::real, parts.finite.index(), (parts.finite.bits() & TermId::kFlags) | TermId::kPartial);
+  }
   return join(parts);
 }
 

@@ -56,7 +56,7 @@ def bound(
 ) -> Report:
     """Bounds each side's rounding error, for inputs within their `min` and `max`; see `Report.outputs`.
 
-    With `atol` or `rtol`, it proves that the machine's two results are that close, or finds an input where they are not.
+    With `atol` or `rtol`, it proves that the machine's two results are that close, or finds where they are not.
     `inputs` is how many the search tries. The rest is as for `check`.
     """
     session = Session(options, bound_options(atol, rtol, inputs, exact_reference=False))

@@ -1,4 +1,4 @@
-"""Every command and every piece of Python in the README and docs/ is run, in order, in a folder that has the examples."""
+"""The commands and the Python in the README and docs/ are run, in order, in a folder that has the examples."""
 
 import os
 import re
@@ -100,7 +100,8 @@ def test_the_python_of_a_page_works(page, folder):
 
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             file = page.parent / target if target else page
             assert file.exists(), f"{page.name}: {target}"
             if anchor:

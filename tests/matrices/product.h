@@ -63,7 +63,7 @@ struct Matrix {
   /// In the low bits of a register of at least 32, with zeros above.
   [[nodiscard]] Operand load_bits(Assembly& code, const Operand& index) const {
     const unsigned bits = element.bits;
-    const Operand whole =
+    Operand whole =
         code.make(std::max(bits, 32U), fmt::format("ld.global.u{}", std::max(bits, 8U)), {address(code, index)});
     if (bits >= 8) return whole;
     const Operand first = code.word("and.b32", {code.word("mul.lo.u32", {index, bits}), 7});

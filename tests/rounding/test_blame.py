@@ -35,7 +35,8 @@ def pipeline(tmp_path):
     )
     for flag, side in enumerate(("reference", "candidate")):
         for kernel, block, args in (("square", 8, '"x", "t"'), ("total", 1, '"t", "y"')):
-            text += f'[[{side}]]\nsource = "kernels.cu"\nkernel = "{kernel}"\ngrid = [1]\nblock = [{block}]\nargs = [{args}, {flag}]\n'
+            text += f'[[{side}]]\nsource = "kernels.cu"\nkernel = "{kernel}"\n'
+            text += f"grid = [1]\nblock = [{block}]\nargs = [{args}, {flag}]\n"
     (tmp_path / "pipeline.toml").write_text(text)
     return tmp_path / "pipeline.toml"
 

@@ -112,3 +112,38 @@ def test_the_command_has_its_exit_codes(arguments, code, words):
     assert done.returncode == code
     assert words in done.stdout + done.stderr
     assert code == 2 or "outputs" in json.loads(done.stdout)
+
+
+def trap(folder, kernel, low, high):
+    tensors = f'x = {{ type = "f32", shape = [32], role = "in", min = {low}, max = {high} }}\n'
+    tensors += 't = { type = "f32", shape = [4096], role = "in", min = -1, max = 1 }\n'
+    text = f'[tensors]\n{tensors}y = {{ type = "f32", shape = [32], role = "out", fill = 0 }}\n'
+    for form, side in enumerate(("reference", "candidate")):
+        text += f'[[{side}]]\nsource = "{Path(__file__).with_name("traps.cu")}"\nkernel = "{kernel}"\n'
+        text += f'grid = [1]\nblock = [32]\nargs = ["x", "t", "y", {form}]\n'
+    (folder / "trap.toml").write_text(text)
+    return folder / "trap.toml"
+
+
+@pytest.mark.parametrize("kernel", ["conditional_atomics", "compare_and_swap"])
+def test_additions_in_any_order_have_an_error(tmp_path, kernel):
+    error = kerneq.bound_file(trap(tmp_path, kernel, 0, 1)).outputs["y"]["candidate"]
+    assert 0 < error["found"] <= error["absolute"] < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("kernel", "low", "high"),
+    [
+        ("overflow_times_zero", 0, 1e6),
+        ("rounded_index", 0, 4000),
+        ("toward_zero", 0, 1e6),
+        ("flushed_comparison", 0, 1),
+        ("huge_divisor", 1e38, 2e38),
+        ("finite_mask", -2e4, 0),
+    ],
+)
+def test_a_difference_on_the_machine_is_not_called_within(tmp_path, kernel, low, high):
+    report = kerneq.bound_file(trap(tmp_path, kernel, low, high), atol=1e-3, timeout=20)
+    assert report.verdict in ("exceeded", "unknown")
+    assert "time limit" not in report.data.get("reason", "")
+    assert report.tolerance is None or report.tolerance["atol"] + report.tolerance["rtol"] > 1e-3

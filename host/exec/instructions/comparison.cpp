@@ -52,13 +52,17 @@ class Comparison {
  public:
   Comparison(Decoder& d, OperandType type)
       : d_(d), type_(type), relation_(take_relation(d)), connective_(d.take_any({"and", "or", "xor"})) {
-    d.take("ftz");
+    flushes_ = d.take("ftz");
     d.expect_operands(connective_.empty() ? 3 : 4);
   }
 
   [[nodiscard]] Slot of_element(unsigned element) const {
-    const Slot x = d_.emit.extract(d_.source(1, type_), element * type_.width, type_.width);
-    const Slot y = d_.emit.extract(d_.source(2, type_), element * type_.width, type_.width);
+    const auto operand = [&](std::size_t i) {
+      const Slot slot = d_.emit.extract(d_.source(i, type_), element * type_.width, type_.width);
+      return flushes_ && type_.is_float() ? d_.emit.stamped({.format = type_.format, .flushes = true}, slot) : slot;
+    };
+    const Slot x = operand(1);
+    const Slot y = operand(2);
     return type_.is_float() ? compare_floats(d_.emit, relation_, type_.format, x, y)
                             : compare_integers(d_.emit, relation_, type_.is_signed(), x, y);
   }
@@ -73,6 +77,7 @@ class Comparison {
   OperandType type_;
   std::string_view relation_;
   std::string_view connective_;
+  bool flushes_ = false;
 };
 
 /// Whether the instruction is cuda_fp8.h's test for overflow, on the bits of a double that it goes on to round by hand.
@@ -123,11 +128,12 @@ void decode_select(Decoder& d) {
 }
 
 void decode_select_by_sign(Decoder& d) {
-  d.take("ftz");
+  const bool flushes = d.take("ftz");
   const OperandType type = d.take_type();
   const OperandType tested = d.take_type();
   d.expect_operands(4);
-  const Slot x = d.source(3, tested);
+  Slot x = d.source(3, tested);
+  if (flushes && tested.is_float()) x = d.emit.stamped({.format = tested.format, .flushes = true}, x);
   const Slot zero = d.emit.constant(x.width, 0);
   choose(d, type,
          tested.is_float() ? compare_floats(d.emit, "ge", tested.format, x, zero)

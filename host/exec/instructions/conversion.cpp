@@ -20,10 +20,12 @@ void convert_to_integer(Decoder& d, OperandType to, OperandType from) {
   const bool saturates = d.take("sat");
   const auto rounding = from.is_float() ? take_integer_rounding(d) : std::nullopt;
   if (to.count > 1 || from.count > 1 || from.is_float() != rounding.has_value()) throw NotModelled{};
-  d.take("ftz");
+  const bool flushes = d.take("ftz");
   d.expect_operands(2);
   Slot x = d.source(1, from);
   if (rounding) {
+    if (flushes && (*rounding == Rounding::up || *rounding == Rounding::down))
+      x = d.emit.stamped({.format = from.format, .flushes = true}, x);
     x = d.emit.real_to_integer(to.element(), from.format, d.emit.round_to_integer(from.format, *rounding, x));
   } else {
     x = saturates ? saturate(d.emit, x, from.is_signed(), to.element()) : d.emit.resize(x, to.width, from.is_signed());
@@ -49,6 +51,8 @@ void convert_to_float(Decoder& d, OperandType to, OperandType from, double large
                                    : term::Accuracy::rounded,
                           to.format, mode.rounding, mode.flushes};
   const auto convert = [&](Slot x) {
+    if (mode.flushes && from.is_float() && from.format == Type::f32)
+      x = d.emit.stamped({.format = from.format, .flushes = true}, x);
     const auto clamped = [&](Type format) {
       return relu || std::isfinite(limit) ? clamp(d.emit, format, x, relu ? 0 : -limit, limit) : x;
     };

@@ -1,5 +1,7 @@
 #include "exec/protocol/folding.h"
 
+#include "base/budget.h"
+#include "term/stamp.h"
 #include "term/sum.h"
 
 namespace kerneq::exec {
@@ -8,11 +10,18 @@ namespace {
 using term::Op;
 using term::TermId;
 
+std::optional<term::Stamp> stamp_on(const term::Store& store, TermId real) {
+  const auto bits = store.op(real) == Op::stamp ? store.word_value(store.operands(real)[1]) : std::nullopt;
+  return bits ? std::optional(term::Stamp::of(*bits)) : std::nullopt;
+}
+
 /// `total` less `addend`, if that is among its addends.
 std::optional<TermId> without(term::Store& store, TermId total, TermId addend, int depth = 0) {
   constexpr int kDeepest = 16;
   if (total == addend) return term::kZero;
   if (!total.has(TermId::kMarked) || depth > kDeepest) return std::nullopt;
+  if (const auto stamp = stamp_on(store, total); stamp && stamp->accuracy == term::Accuracy::exact && !stamp->flushes)
+    return without(store, store.operands(total)[0], addend, depth + 1);
   const Op op = store.op(total);
   if (op == Op::add || op == Op::subtract) {
     const term::Operands parts = store.operands(total);
@@ -53,9 +62,18 @@ std::optional<Folded> fold_real(Values& values, const Value& guess, const Value&
   term::Store& store = values.store();
   const Type format = value.tag.format;
   const TermId before = values.real(guess, format);
-  const TermId after = values.real(value, format);
-  if (const auto rest = without(store, after, before))
-    return Folded{Update::Op::add, format, values.of_real(*rest, format)};
+  TermId after = values.real(value, format);
+  // The last rounding becomes that of an atomic addition.
+  auto stamp = stamp_on(store, after);
+  if (stamp) {
+    if (stamp->rounding != Rounding::nearest || stamp->flushes) return std::nullopt;
+    after = store.operands(after)[0];
+    stamp->accuracy = term::Accuracy::atomic;
+  }
+  if (const auto rest = without(store, after, before)) {
+    const Value operand = values.of_real(*rest, format);
+    return Folded{Update::Op::add, format, stamp ? values.stamped(operand, *stamp) : operand};
+  }
   const Op op = store.op(after);
   const auto rest = op == Op::max || op == Op::min ? other_operand(store, after, before) : std::nullopt;
   if (!rest) return std::nullopt;
@@ -107,6 +125,8 @@ void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned 
     return;
   }
   const auto folded = value.is_float() ? fold_real(values, guess, value) : fold_word(values, guess, value, width);
+  if (!folded && cta.plan.code.is_stamped)
+    throw Undecided("an update under a lock or in a compare-and-swap loop cannot be followed with its roundings kept");
   how.op = folded ? folded->op : Update::Op::other;
   if (folded) how.type = folded->type;
   cta.memory.store(targets, targets.each.front(), skip, width / 8, folded ? folded->operand : value, how, Deed::atomic);

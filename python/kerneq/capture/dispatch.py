@@ -51,7 +51,7 @@ def _is_cpu(named: Named) -> bool:
 
 class Dispatch(TorchDispatchMode):
     def __init__(self, recording: Recording) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._recording = recording
         self._open: list[Operation] = []
 
