@@ -18,9 +18,9 @@ const char* order(const Matrix& matrix) { return matrix.by_rows ? "row" : "col";
 
 /// Bit i of `by_rows` is the layout of matrix i, in the order A, B, C, D. With `padding`, the strides are given.
 void expect_product(const Form& form, unsigned by_rows, int padding, const std::string& bit_operation = "") {
-  const unsigned m = form.shape.m;
-  const unsigned n = form.shape.n;
-  const unsigned k = form.shape.k;
+  const int m = form.shape.m;
+  const int n = form.shape.n;
+  const int k = form.shape.k;
   const auto matrix = [&](const char* name, const Element& element, int rows, int columns) {
     const bool is_by_rows = (by_rows >> (name[0] - 'a') & 1U) != 0;
     const int line = is_by_rows ? columns : rows;
