@@ -55,7 +55,8 @@ def _split(text: str) -> list[str]:
 
 
 def _parameter(text: str, position: int, aliases: dict[str, str]) -> Parameter:
-    declarator = text.partition("=")[0]
+    # The arguments of a template are not the parameter's type.
+    declarator = re.sub(r"<.*>", " ", text.partition("=")[0], flags=re.DOTALL)
     words = [word for word in re.findall(r"[A-Za-z_]\w*", declarator.partition("[")[0]) if word not in _QUALIFIERS]
     words = [part for word in words for part in aliases.get(word, word).split()]
     known = {spelling: name for name, spellings in _TYPES.items() for spelling in spellings.split()}
@@ -73,6 +74,13 @@ def _in_cuda(text: str) -> list[Signature]:
     code = _ATTRIBUTE.sub("", _NOISE.sub(" ", text))
     aliases = {new: old for old, new in re.findall(r"typedef\s+([\w ]+?)\s+(\w+)\s*;", code)}
     aliases |= dict(re.findall(r"using\s+(\w+)\s*=\s*([\w ]+?)\s*;", code))
+    aliases |= dict(re.findall(r"^[ \t]*#[ \t]*define[ \t]+(\w+)[ \t]+([A-Za-z_][\w ]*?)[ \t]*$", text, re.MULTILINE))
+    unknowns = set(re.findall(r"\w+(?=\s*[,=]|\s*$)", ",".join(re.findall(r"template\s*<([^{};<>]*)>", code))))
+    unknowns = {word for word in unknowns if word.isidentifier()} - {
+        "true",
+        "false",
+        *" ".join(_TYPES.values()).split(),
+    }
     found = []
     for match in _KERNEL.finditer(code):
         template, name, parameters = match.groups()
@@ -83,8 +91,10 @@ def _in_cuda(text: str) -> list[Signature]:
                 "float" if hole[0] in ("class", "typename") else "false" if hole[0] == "bool" else "256"
                 for hole in holes
             ]
-            made = re.search(rf"\b{name}\s*<([^<>;]+)>\s*(?:\(|<<<)", code)
-            arguments = [part.strip() for part in made[1].split(",")] if made else guesses
+            uses = re.findall(rf"\b{name}\s*<([^<>;]+)>\s*(?:\(|<<<)", code)
+            # A use inside another template names no kernel yet.
+            made = next((use for use in uses if unknowns.isdisjoint(re.findall(r"\w+", use))), None)
+            arguments = [part.strip() for part in made.split(",")] if made else guesses
             own |= {
                 hole[-1]: argument
                 for hole, argument in zip(holes, arguments, strict=False)
@@ -96,7 +106,7 @@ def _in_cuda(text: str) -> list[Signature]:
 
 
 def _in_ptx(text: str) -> list[Signature]:
-    """PTX does not say what a parameter is for, so every one of 64 bits is taken for a pointer, and the last is written."""
+    """PTX does not say what a parameter is for, so each of 64 bits is taken for a pointer, and the last is written."""
     found = []
     for name, listed in re.findall(r"\.entry\s+([\w$]+)\s*(?:\(([^)]*)\))?", _NOISE.sub(" ", text)):
         kinds = [("struct", "") if "[" in each else re.findall(r"\.([bsuf])(\d+)", each)[0] for each in _split(listed)]
@@ -141,7 +151,7 @@ class _Draft:
         self.tables: dict[str, dict[str, str]] = {"shape": {}, "tensors": {}, "scalars": {}}
 
     def argument(self, parameter: Parameter) -> str:
-        name = parameter.name + "_" * (parameter.name in ("null", "min", "max", "cdiv"))
+        name = parameter.name + "_" * (parameter.name in ("null", "min", "max", "cdiv", "SIZE"))
         if parameter.is_pointer:
             role, guess = "in" if parameter.is_const else "out", "" if parameter.type else "  # the type is a guess"
             table, entry = (
@@ -174,6 +184,7 @@ def draft(source: Path, folder: Path, reference: str | None = None, candidate: s
     sides = _sides(source, found, reference, candidate)
     first = next(iter(sides.values())).parameters
     file, launches = _Draft(), []
+    path = os.path.relpath(source.parent.resolve() / source.name, folder.resolve())
     for side, signature in sides.items():
         parameters = signature.parameters
         # Kernels that take the same things under other names are given the same.
@@ -183,7 +194,7 @@ def draft(source: Path, folder: Path, reference: str | None = None, candidate: s
             parameters = first
         launches += [
             f"[[{side}]]",
-            f"source = {json.dumps(os.path.relpath(source, folder), ensure_ascii=False)}",
+            f"source = {json.dumps(path, ensure_ascii=False)}",
             f"kernel = {json.dumps(signature.name)}",
             'grid = ["cdiv(SIZE, 256)"]',
             "block = [256]",

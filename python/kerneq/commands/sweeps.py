@@ -88,9 +88,8 @@ def _report(request: Request) -> int:
 
 
 def _cancel(request: Request) -> int:
-    print(
-        f"Cancelled {cancel(request.folder)} tasks. What is finished is kept; to go on: kerneq sweep resume {request.folder}"
-    )
+    count = cancel(request.folder)
+    print(f"Cancelled {count} tasks. What is finished is kept; to go on: kerneq sweep resume {request.folder}")
     return 0
 
 

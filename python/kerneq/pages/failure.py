@@ -1,9 +1,8 @@
 """One failure: its witness, its lines of source, and the cells that differ."""
 
 import itertools
-import linecache
-import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ..sweeping.causes import places
@@ -32,15 +31,16 @@ def _witness(witness: Mapping[str, Any]) -> Html:
 
 def _source(place: Mapping[str, Any]) -> Html:
     file, line = place["file"], place["line"]
-    numbers = range(max(line - 2, 1), line + 3) if os.path.isfile(file) else ()
-    linecache.checkcache(file)
+    try:
+        texts = Path(file).read_text(encoding="utf-8-sig", errors="replace").split("\n")
+    except OSError:
+        texts = []
     rows = [
-        tag("mark" if number == line else "span", f"{number:5}  {text.rstrip()[:200]}\n")
-        for number in numbers
-        if (text := linecache.getline(file, number))
+        tag("mark" if number == line else "span", f"{number:5}  {texts[number - 1].rstrip()[:200]}\n")
+        for number in range(max(line - 2, 1), min(line + 2, len(texts)) + 1)
     ]
     actor = f"{place['action']} by thread {place['thread']} of CTA {place['cta']}, at " if "action" in place else ""
-    return tag("figure", tag("figcaption", f"{actor}{file}:{line}"), tag("pre", rows), class_="source")
+    return tag("figure", tag("figcaption", f"{actor}{file}:{line}"), tag("pre", rows) if rows else "", class_="source")
 
 
 def _picture(cells: Mapping[str, Any]) -> Html:
@@ -67,7 +67,8 @@ def details(result: Mapping[str, Any]) -> list[Any]:
     if cell := result.get("cell"):
         rows = [(side, cell[side]["expression"]) for side in ("reference", "candidate")]
         parts += [tag("h3", "How that cell is computed"), _table(rows, "expressions")]
-    parts += [tag("h3", "Source"), [_source(place) for place in (*result.get("blame", ()), *places(result))]]
+    if lines := [_source(place) for place in (*result.get("blame", ()), *places(result))]:
+        parts += [tag("h3", "Source"), lines]
     if pictures := [_picture(cells) for cells in result.get("differing_cells", ()) if cells.get("picture")]:
         parts += [tag("h3", "Cells that differ"), pictures]
     return parts

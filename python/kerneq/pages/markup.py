@@ -16,8 +16,6 @@ def _inside(content: Any) -> str:
 
 def tag(name: str, /, *content: Any, **attributes: Any) -> Html:
     """`class_` stands for class, and `text_anchor` for text-anchor."""
-    listed = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{html.escape(f"{value:.5g}" if isinstance(value, float) else str(value))}"'
-        for key, value in attributes.items()
-    )
+    texts = {key: f"{value:.5g}" if isinstance(value, float) else str(value) for key, value in attributes.items()}
+    listed = "".join(f' {key.rstrip("_").replace("_", "-")}="{html.escape(text)}"' for key, text in texts.items())
     return Html(f"<{name}{listed}>{_inside(content)}</{name}>")

@@ -19,6 +19,8 @@ COLOURS = {
 """The gravest first. They differ in lightness too, for readers who see few colours."""
 
 _WRAP = 64
+_LETTER = 8
+"""At least the width of a label's letter, in pixels."""
 _MOST_COLUMNS = 256
 _MOST_ROWS = 128
 _MOST_MAPS = 24
@@ -43,7 +45,9 @@ def _map(results: Sequence[Result], across: str, down: str | None, values: Mappi
             divmod(rank, _WRAP) if down is None else (ranks[down][result["point"][down]], rank * columns // count)
         )
         squares.setdefault((column, line * rows // lines), result)
-    width, height, left = min(24.0, 832 / columns), max(5.0, min(24.0, 832 / columns, 640 / rows)), 90
+    longest = {name: max(len(f"{name}={value}") for value in own) for name, own in values.items()}
+    left, pitch = 12 + _LETTER * longest[down or across], 24 + _LETTER * longest[across]
+    width, height = min(24.0, 832 / columns), max(5.0, min(24.0, 832 / columns, 640 / rows))
     parts = [
         tag(
             "rect",
@@ -61,9 +65,9 @@ def _map(results: Sequence[Result], across: str, down: str | None, values: Mappi
         line = -(-row * lines // rows)
         name, value = (across, values[across][line * _WRAP]) if down is None else (down, values[down][line])
         parts.append(_label(f"{name}={value}", left - 6, 18 + row * height + min(height, 12), "end"))
-    for column in range(0, columns, math.ceil(70 / width)) if down is not None or rows == 1 else ():
+    for column in range(0, columns, math.ceil(pitch / width)) if down is not None or rows == 1 else ():
         parts.append(_label(f"{across}={values[across][-(-column * count // columns)]}", left + column * width, 12))
-    return tag("svg", parts, width=left + columns * width + 70, height=24 + rows * height, role="img")
+    return tag("svg", parts, width=left + columns * width + pitch, height=24 + rows * height, role="img")
 
 
 def verdict_maps(results: Sequence[Result]) -> list[Html]:
@@ -107,7 +111,8 @@ def _scatter(dots: Sequence[tuple[float, float, Result]], x_title: str, y_title:
         place = {"cx": left + x_of(x), "cy": top + height - y_of(y)}
         parts.append(tag("circle", tag("title", key_of(each["point"])), r=2, fill=COLOURS[each["verdict"]], **place))
     parts.append(_label(x_title, left + width / 2, top + height + 30, "middle"))
-    drawing = tag("svg", parts, width=left + width + 24, height=top + height + 36, role="img")
+    wide, high = left + width + 24, top + height + 36
+    drawing = tag("svg", parts, width=wide, height=high, viewBox=f"0 0 {wide} {high}", role="img")
     return tag("figure", tag("figcaption", y_title), drawing, class_="plot")
 
 

@@ -47,9 +47,10 @@ def sweep(
 ) -> Sweep:
     """Checks every point that `out` has no result for, and writes the reports there.
 
-    The target is a check file, or a function that takes a point as keywords and returns what `kerneq.check` does. `over`
-    is such as `{"N": range(1, 4097), "arch": ["sm_80", "sm_90"]}`. With a `budget`, that many points are chosen from it.
-    With `slurm`, even an empty one, they run on the cluster. `on_point` gets the numbers of points done and in all.
+    The target is a check file, or a function that takes a point as keywords and returns what `kerneq.check` does.
+    `over` is such as `{"N": range(1, 4097), "arch": ["sm_80", "sm_90"]}`. With a `budget`, that many points are chosen
+    from it. With `slurm`, even an empty one, they run on the cluster. `on_point` gets the numbers of points done and in
+    all.
     """
     Session(options)
     for name, number in (("budget", budget), ("workers", workers), ("tasks", (slurm or {}).get("tasks"))):
@@ -57,9 +58,13 @@ def sweep(
             raise InputError(f"{name} must be a positive integer, and not {number!r}")
     for name in (slurm or {}).keys() - Slurm.__annotations__.keys():
         raise TypeError(f'slurm takes {", ".join(Slurm.__annotations__)}, and not "{name}"')
-    found = FunctionTarget(target) if callable(target) else target_named(os.fspath(target), shape or {})
-    if slurm is not None and callable(target) and not found.name.rpartition(":")[2].isidentifier():
-        raise InputError("Slurm's tasks can find only a function at the top level of a file")
+    here = Path.cwd()
+    found = FunctionTarget(target, here) if callable(target) else target_named(os.fspath(target), shape or {}, here)
+    if isinstance(found, FunctionTarget):
+        if shape:
+            raise InputError(f"{found.name} is a function, which has no [shape] to set; sweep that name over one value")
+        if slurm is not None and not (found.is_in_files and found.name.rpartition(":")[2].isidentifier()):
+            raise InputError("Slurm's tasks can find only a plain function at the top level of a file")
     kept: dict[str, Any] = {name: value for name, value in options.items() if name != "progress"}
     if "cache" in kept:
         kept["cache"] = str(Path(kept["cache"]).absolute())
@@ -74,6 +79,7 @@ def sweep(
     plan = Plan(
         found.name, axes, conditions, dict(shape or {}), budget, workers, kept, None if slurm is None else dict(slurm)
     )
+    plan.directory = str(here)
     with suppress(InputError):
         earlier = Plan.load(Path(out))
         if (earlier.over, earlier.where, earlier.budget) == (axes, conditions, budget):

@@ -43,7 +43,7 @@ class Group:
     results: list[Line] = field(default_factory=list)
     smallest: Line = field(default_factory=dict)
     is_least: bool = False
-    """Whether every smaller value of each axis was tried, with the others as they are."""
+    """Whether every smaller value of each axis was decided, with the others as they are."""
     rule: str | None = None
     """What separates these points from those that passed, among all that were tried."""
 

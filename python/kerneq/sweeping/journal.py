@@ -8,7 +8,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -75,7 +75,7 @@ class Journal:
         self._folder, self._digest = folder, digest
         self.file = folder / f"{name}.jsonl"
         self.parts = folder / "parts" / name
-        self._spare = cache / "rescued" / f"{hashlib.sha256(bytes(self.file.absolute())).hexdigest()[:24]}.jsonl"
+        self._spare = cache / "rescued" / f"{hashlib.sha256(bytes(self.file.resolve())).hexdigest()[:24]}.jsonl"
         self._appender = Appender(self.file)
         self.results: dict[str, Line] = {}
 
@@ -88,36 +88,42 @@ class Journal:
         lines = (line for file in files for _, line in _parsed(file) if line and line.get("sources") == self._digest)
         self.results = {key_of(line["point"]): line for line in lines}
 
-    def tidy(self, parts: Iterable[Path] = (), retry_unknown: bool = False) -> None:
+    def tidy(
+        self, parts: Iterable[Path] = (), retry_unknown: bool = False, is_current: Callable[[], bool] = lambda: True
+    ) -> None:
         """Leaves the file with one whole line for each point. What is outdated moves to `superseded.jsonl`.
 
-        Nothing may be writing to those parts, which are merged in and removed.
+        Nothing may be writing to those parts, which are merged in and removed. `is_current` is asked under the lock,
+        and says whether the folder is still for these sources.
         """
         with locked(self._folder / ".lock"):
-            self.results, outdated, is_clean = {}, [], True
-            for row, line in _parsed(self.file):
-                is_clean &= line is not None and row.endswith("\n")
-                if line is None:
-                    continue
-                is_good = line.get("sources") == self._digest and not (retry_unknown and line["verdict"] == "unknown")
-                if not is_good or self.results.setdefault(key_of(line["point"]), line) is not line:
-                    outdated.append(line)
+            if not is_current():
+                return
+            self.results, outdated, fresh, is_clean = {}, [], [], True
+            merged = [part for part in (self._spare, *parts) if part.exists()]
+            for file in (self.file, *merged):
+                for row, line in _parsed(file):
+                    is_good = line is not None and self._admit(line, retry_unknown)
+                    if file is self.file:
+                        is_clean &= is_good and row.endswith("\n")
+                    elif line is not None and is_good:
+                        fresh.append(line)
+                    if line is not None and line != self.results.get(key_of(line["point"])):
+                        outdated.append(line)
             if outdated:
                 kept = [line for _, line in _parsed(self._folder / "superseded.jsonl") if line]
                 write_whole(self._folder / "superseded.jsonl", "".join(map(_encoded, [*kept, *outdated])))
-            if outdated or not is_clean:
+            if not is_clean:
                 write_whole(self.file, "".join(map(_encoded, self.results.values())))
-            self._merge([self._spare, *parts])
+            elif fresh:
+                self._appender.append(fresh, must_last=True)
+            for part in merged:
+                part.unlink(missing_ok=True)
 
-    def _merge(self, parts: Iterable[Path]) -> None:
-        for part in parts:
-            lines = (line for _, line in _parsed(part) if line and line.get("sources") == self._digest)
-            fresh = {key: line for line in lines if (key := key_of(line["point"])) not in self.results}
-            if fresh:
-                self._appender.append(fresh.values(), must_last=True)
-                self.results |= fresh
-            if part.exists():
-                part.unlink()
+    def _admit(self, line: Line, retry_unknown: bool) -> bool:
+        if line.get("sources") != self._digest or (retry_unknown and line["verdict"] == "unknown"):
+            return False
+        return self.results.setdefault(key_of(line["point"]), line) is line
 
     def add(self, point: Point, result: Line) -> None:
         """A result that the disk has no room for goes to the cache's, from which the next run takes it."""

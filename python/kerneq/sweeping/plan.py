@@ -13,7 +13,7 @@ from .journal import FORMAT
 from .space import Point, Space
 from .targets import FileTarget, Target, target_named
 
-_CHANGE_VERDICTS = ("strict", "assume_converged_warps", "configurations", "blame")
+_CHANGE_VERDICTS = ("strict", "assume_converged_warps", "configurations", "blame", "max_steps")
 
 
 @dataclass
@@ -31,7 +31,9 @@ class Plan:
     """The points that the budget went to, and the sizes that they were chosen from."""
     sizes: list[int] = field(default_factory=list)
     digest: str = ""
-    """Of the sources when those were chosen."""
+    """Of the sources when those were chosen, and of those that the folder's results are now to be of."""
+    directory: str = "."
+    """Where a function runs."""
 
     def save(self, folder: Path) -> None:
         write_whole(folder / "sweep.json", json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
@@ -55,16 +57,15 @@ class Subject:
 
     def __init__(self, plan: Plan, target: Target | None = None) -> None:
         self.plan = plan
-        self.target = target or target_named(plan.target, plan.shape)
+        self.target = target or target_named(plan.target, plan.shape, Path(plan.directory))
         self.space = Space(plan.over, plan.where, self._shape_at)
         self.options: Options = plan.options  # type: ignore[assignment]
         if isinstance(self.target, FileTarget):
             for axis in self.space.axes:
                 self.target.accept(axis)
-        self.digest = self.current_digest()
-
-    def current_digest(self) -> str:
-        return self.target.digest([_native.version, [self.plan.options.get(name) or None for name in _CHANGE_VERDICTS]])
+        settings = [_native.version, [plan.options.get(name) or None for name in _CHANGE_VERDICTS]]
+        self.sources = self.target.sources(settings)
+        self.digest = self.sources.digest
 
     def spec_at(self, point: Point) -> _native.Spec | None:
         """None also where the point is impossible."""

@@ -40,18 +40,23 @@ def _memory() -> int:
     return min(limits)
 
 
+def _unknown(reason: object) -> Result:
+    """A message may hold a file name that is not UTF-8."""
+    return unchecked("unknown", str(reason).encode(errors="backslashreplace").decode()).data
+
+
 def _answer(target: Target, point: Point, options: Options, survey: bool) -> Result:
     try:
         return target.run(point, options, survey)
     except Undecided as reason:
-        return unchecked("unknown", str(reason)).data
+        return _unknown(reason)
     except MemoryError:
-        return unchecked("unknown", "the machine ran out of memory").data
+        return _unknown("the machine ran out of memory")
     except InputError as error:
-        return unchecked("unknown", str(error)).data | {"error": True}
+        return _unknown(error) | {"error": True}
     except Exception as error:
         cause = f"{line_of_error(error) or 'kerneq'}: {type(error).__name__}: {error}"
-        return unchecked("unknown", cause).data | {"error": True}
+        return _unknown(cause) | {"error": True}
 
 
 def _serve(pipe: Connection, target: Target, options: Options, gpu: str | None, parent: int) -> None:
@@ -62,7 +67,7 @@ def _serve(pipe: Connection, target: Target, options: Options, gpu: str | None, 
     os.dup2(2, 1)
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
-    with suppress(EOFError, BrokenPipeError, KeyboardInterrupt):
+    with suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while os.getppid() == parent:
             point, survey = pipe.recv()
             pipe.send(_answer(target, point, options, survey))
@@ -126,7 +131,7 @@ class Pool:
             for slot in sorted(set(range(len(self))) - {slot for slot, _, _ in busy.values()})[: len(pending)]:
                 point, is_retry = pending.popleft()
                 pipe = self._worker(slot).pipe
-                with suppress(BrokenPipeError):
+                with suppress(ConnectionError):
                     pipe.send((point, survey))
                 busy[pipe] = slot, point, is_retry
 
@@ -152,7 +157,7 @@ class Pool:
             self._retire(slot)
             cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
             memory = "; it may have run out of memory" * (code == -signal.SIGKILL)
-            return unchecked("unknown", f"the check crashed ({cause}){memory}").data, True
+            return _unknown(f"the check crashed ({cause}){memory}"), True
         # Work that ignored its limit goes on in the worker, and memory that was freed may not go back.
         if "limit" in result.get("reason", "") or result["stats"]["peak_memory_bytes"] > _BLOATED_BYTES:
             self._retire(slot)

@@ -34,7 +34,7 @@ def _order(subject: str, value: Callable[[Point], int], seen: set[int], cost: fl
     yield _Test(f"{subject} <= {high}", f"{subject} > {high}", cost, lambda point: value(point) <= high)
 
 
-def _necessary(points: Sequence[Point], sizes: Sequence[int]) -> Iterator[_Test]:
+def _necessary(points: Sequence[Point], others: Sequence[Point], sizes: Sequence[int]) -> Iterator[_Test]:
     """Tests that hold at all the points."""
     numeric = [name for name, value in points[0].items() if isinstance(value, int)]
     moduli = {**dict.fromkeys(range(2, 33), 3.0), **{1 << bits: 2.2 for bits in range(1, 17)}}
@@ -51,12 +51,13 @@ def _necessary(points: Sequence[Point], sizes: Sequence[int]) -> Iterator[_Test]
             yield _Test(*texts, len(values), lambda point, name=name, values=values: point[name] in values)  # type: ignore[misc]
             continue
         numbers = set(map(int, values))
-        yield from _order(name, operator.itemgetter(name), numbers, 1)  # type: ignore[arg-type]
+        yield from _order(name, operator.itemgetter(name), numbers, 1)
         for modulus, cost in moduli.items():
             remainders = {number % modulus for number in numbers}
             yield from _order(f"{name} % {modulus}", _remainder(name, modulus), remainders, cost + modulus * 1e-6)
     for a, b in itertools.permutations(numeric, 2):
-        yield from _order(f"{a} % {b}", _remainder(a, b), set(map(_remainder(a, b), points)), 1.9)
+        if all(point[b] for point in itertools.chain(points, others)):
+            yield from _order(f"{a} % {b}", _remainder(a, b), set(map(_remainder(a, b), points)), 1.9)
         for text, opposite, relation in ((">", "<=", operator.gt), (">=", "<", operator.ge), ("!=", "==", operator.ne)):
             test = _Test(f"{a} {text} {b}", f"{a} {opposite} {b}", 1.5, lambda p, a=a, b=b, r=relation: r(p[a], p[b]))  # type: ignore[misc]
             if all(map(test.holds, points)):
@@ -64,13 +65,13 @@ def _necessary(points: Sequence[Point], sizes: Sequence[int]) -> Iterator[_Test]
 
 
 def _remainder(name: str, modulus: int | str) -> Callable[[Point], int]:
-    return lambda point: int(point[name]) % (modulus if isinstance(modulus, int) else int(point[modulus]) or 1)
+    return lambda point: int(point[name]) % (modulus if isinstance(modulus, int) else int(point[modulus]))
 
 
 def _conjunctions(inside: Sequence[Point], outside: Sequence[Point], sizes: Sequence[int]) -> Iterator[list[_Test]]:
     everything = (1 << len(outside)) - 1
     by_reach: dict[int, _Test] = {}
-    for test in sorted(_necessary(inside, sizes), key=lambda test: test.cost):
+    for test in sorted(_necessary(inside, outside, sizes), key=lambda test: test.cost):
         excluded = int("".join("0" if test.holds(point) else "1" for point in outside), 2)
         by_reach.setdefault(excluded, test)
     by_reach.pop(0, None)

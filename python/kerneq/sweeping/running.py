@@ -1,5 +1,6 @@
 """A sweep in its folder: runs what is missing, here or on a cluster, and reports."""
 
+import errno
 import os
 import shutil
 import sys
@@ -30,6 +31,8 @@ Progress = Callable[[int, int], object]
 _MOST_SHRUNK = 12
 _MOST_FRUITLESS_ROUNDS = 3
 _POLL_SECONDS = (0.2, 15.0)
+_NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_REPORTS = {"results.csv": as_csv, "junit.xml": as_junit, "report.html": sweep_page}
 
 
 class Bar:
@@ -70,14 +73,11 @@ class Runner:
 
     def _checked(self, pool: Pool, points: Sequence[Point]) -> Iterator[tuple[Point, Result]]:
         """Stops where a result would be of other sources, or says more of the disk than of the point."""
-        looked = time.monotonic()
         for point, result in pool.run(points):
-            if result.get("error") and ("No space left" in result["reason"] or "quota exceeded" in result["reason"]):
+            if result.get("error") and any(text in result["reason"] for text in _NO_ROOM):
                 raise DiskFull(f"{result['reason']}; no finished result is lost, so make room and run this again")
-            if time.monotonic() > looked + 1 and self._subject.target.is_in_files:
-                if self._subject.current_digest() != self._subject.digest:
-                    raise InputError(f"{self._plan.target}: a source changed during the sweep; run it again")
-                looked = time.monotonic()
+            if self._subject.sources.have_changed():
+                raise InputError(f"{self._plan.target}: a source changed during the sweep; run it again")
             yield point, result
 
     def run(self, wait: bool = True, retry_unknown: bool = False) -> Sweep:
@@ -87,6 +87,10 @@ class Runner:
                 raise InputError(f"{self._folder}: it has tasks on Slurm; wait, or run kerneq sweep cancel first")
             points = self._settle_points()
             self._gather(retry_unknown)
+            self._trials.tidy(retry_unknown=retry_unknown)
+            # Reports of an earlier run must not stand for this one if it is stopped.
+            for name in _REPORTS if self._missing(points) else ():
+                (self._folder / name).unlink(missing_ok=True)
             if self._plan.slurm is None:
                 self._run_here(points)
             elif not self._run_on_cluster(points, wait):
@@ -113,9 +117,7 @@ class Runner:
             if parts and self._plan.slurm is not None
             else ()
         )
-        self._journal.tidy([part for part in parts if part.stem.rpartition("-")[0] not in live])
-        if retry_unknown:
-            self._journal.tidy(retry_unknown=True)
+        self._journal.tidy([part for part in parts if part.stem.rpartition("-")[0] not in live], retry_unknown)
         self._journal.read()
 
     def _run_here(self, points: Sequence[Point]) -> None:
@@ -128,8 +130,9 @@ class Runner:
     def _run_on_cluster(self, points: Sequence[Point], wait: bool) -> bool:
         """Returns whether every point is done. While it waits, it submits again what pre-empted tasks have left."""
         fruitless, before, pause = 0, -1, _POLL_SECONDS[0]
-        (self._folder / "slurm" / "cancelled").unlink(missing_ok=True)
-        while not (self._folder / "slurm" / "cancelled").exists():
+        cancelled = self._folder / "slurm" / "cancelled"
+        cancelled.unlink(missing_ok=True)
+        while not cancelled.exists():
             tasks = self._cluster.tasks()
             self._gather()
             missing = self._missing(points)
@@ -143,6 +146,9 @@ class Runner:
                     raise InputError(f"Slurm's tasks end without results; their logs are in {self._folder / 'slurm'}")
                 self._cluster.submit(left, self._subject.digest, self._plan.slurm or {})
                 before = len(missing)
+                # `cancel` may have come while this was submitting.
+                if cancelled.exists():
+                    self._cluster.cancel()
             if not wait:
                 break
             time.sleep(pause := min(pause * 1.1, _POLL_SECONDS[1]))
@@ -163,8 +169,8 @@ class Runner:
         with Pool(self._subject.target, options, workers) as pool:
             for point, result in self._checked(pool, self._missing(share["points"][number])):
                 appender.append([self._journal.stamped(point, result)])
-        if self._subject.current_digest() == self._subject.digest:
-            self._journal.tidy([part])
+        # The folder may have gone on to other sources or options, whose results this task must not supersede.
+        self._journal.tidy([part], is_current=lambda: Plan.load(self._folder).digest == self._subject.digest)
 
     def status(self) -> Sweep:
         """Runs nothing, and changes nothing."""
@@ -173,11 +179,11 @@ class Runner:
         self._trials.read()
         sweep = self._outcome(self._subject.points())
         sweep.jobs = jobs
-        self._explain(sweep.failures)
+        self._shrink(sweep.failures, None)
         return sweep
 
     def _outcome(self, points: Sequence[Point]) -> Sweep:
-        results = [line for point in points if (line := self._journal.results.get(key_of(point)))]
+        results: list[Line] = [line for point in points if (line := self._journal.results.get(key_of(point)))]
         return Sweep(self._folder, Path(self._plan.target).name, len(points), results, grouped(results))
 
     def _explain(self, groups: Sequence[Group]) -> None:
@@ -197,29 +203,33 @@ class Runner:
             found = rule([line["point"] for line in own], passing, sizes)
             group.rule = None if found == "always" and len(own) < len(tried) else found
 
+    def _shrink(self, groups: Sequence[Group], pool: Pool | None) -> None:
+        """With no pool, it goes only by the points that were tried before."""
+
+        def known(point: Point) -> Line | None:
+            return self._journal.results.get(key_of(point)) or self._trials.results.get(key_of(point))
+
+        def results(wanted: Sequence[Point]) -> list[Line]:
+            new = list({key_of(point): point for point in wanted if not known(point)}.values())
+            for point, result in () if pool is None else self._checked(pool, new):
+                self._trials.add(point, result)
+            return [line for point in wanted if (line := known(point))]
+
+        shrinker = Shrinker(self._subject, results, lambda point: key_of(point) in self._journal.results)
+        for group in groups[:_MOST_SHRUNK]:
+            shrinker.shrink(group)
+        self._explain(groups)
+
     def _finish(self, points: Sequence[Point]) -> Sweep:
-        self._trials.tidy()
         sweep = self._outcome(points)
         with self._pool() as pool:
-
-            def known(point: Point) -> Line | None:
-                return self._journal.results.get(key_of(point)) or self._trials.results.get(key_of(point))
-
-            def results(wanted: Sequence[Point]) -> list[Line]:
-                for point, result in self._checked(pool, list({key_of(p): p for p in wanted if not known(p)}.values())):
-                    self._trials.add(point, result)
-                return [line for point in wanted if (line := known(point))]
-
-            shrinker = Shrinker(self._subject, results, lambda point: key_of(point) in self._journal.results)
-            for group in sweep.failures[:_MOST_SHRUNK]:
-                shrinker.shrink(group)
-        self._explain(sweep.failures)
+            self._shrink(sweep.failures, pool)
         write_reports(sweep)
         return sweep
 
 
 def write_reports(sweep: Sweep) -> None:
-    for name, render in (("results.csv", as_csv), ("junit.xml", as_junit), ("report.html", sweep_page)):
+    for name, render in _REPORTS.items():
         write_whole(sweep.folder / name, render(sweep))
 
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 
 from .causes import Group, Line, cause_of
 from .plan import Subject
-from .space import Axis, Point
+from .space import Axis, Point, key_of
 
 Results = Callable[[Sequence[Point]], list[Line]]
-"""Runs those of the points that have no result yet."""
+"""Runs those of the points that have no result yet, or leaves them out."""
 
 _MOST_TRIED = 2048
 _MOST_COMPILED = 16
@@ -22,20 +22,25 @@ _AT_ONCE = 8
 class Shrinker:
     def __init__(self, subject: Subject, results: Results, is_known: Callable[[Point], bool]) -> None:
         self._subject, self._results, self._is_known = subject, results, is_known
+        self._is_in_doubt = False
 
     def shrink(self, group: Group) -> None:
         axes = [axis for axis in self._subject.space.axes if axis.ranges]
         while True:
-            before = group.smallest
+            before, self._is_in_doubt = group.smallest, False
             # Each axis must be gone through, whatever the others gave.
             complete = [self._along(group, axis) for axis in axes]
-            group.is_least = all(complete)
+            group.is_least = all(complete) and not self._is_in_doubt
             if group.smallest is before or len(axes) == 1:
                 return
 
     def _try(self, group: Group, points: Sequence[Point]) -> bool:
-        for result in self._results(points):
-            if cause_of(result) == group.cause:
+        results = {key_of(result["point"]): result for result in self._results(points)}
+        for result in map(results.get, map(key_of, points)):
+            # A point that was not decided may fail too, which an impossible one cannot.
+            if result is None or (result["verdict"] == "unknown" and not result.get("error")):
+                self._is_in_doubt = True
+            elif cause_of(result) == group.cause:
                 group.smallest = result
                 return True
         return False

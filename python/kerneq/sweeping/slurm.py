@@ -24,6 +24,7 @@ from .space import Point
 _PASSED_ON = {"partition": "--partition", "time": "--time", "mem": "--mem", "cpus": "--cpus-per-task"}
 _USUAL_TASKS = 100
 _LEAST_POINTS = 25
+_ENDING_SECONDS = 60
 
 
 def _slurm(*command: str) -> str:
@@ -54,11 +55,9 @@ class Cluster:
 
     def tasks(self) -> list[Task]:
         """Those that are queued or running."""
-        rows = (
-            row.split() for row in _slurm("squeue", "--me", "--all", "--array", "-h", "-o", "%F %K %j").splitlines()
-        )
-        ours = [(job, index, name.split("-")) for job, index, name, *_ in rows if name.startswith(self._prefix)]
-        return [Task(job, name[2], int(name[3]) + int(index)) for job, index, name in ours if index.isdigit()]
+        listing = _slurm("squeue", "--me", "--all", "--array", "-h", "-o", "%F %K %j")
+        ours = re.findall(rf"^(\d+) (\d+) {self._prefix}(\w+)-(\d+)$", listing, re.MULTILINE)
+        return [Task(job, batch, int(first) + int(index)) for job, index, batch, first in ours]
 
     def batch(self, name: str) -> dict[str, Any]:
         """Has the digest of the `sources`, and the `points` of each task."""
@@ -66,14 +65,20 @@ class Cluster:
         return found
 
     def points_of(self, tasks: Sequence[Task], digest: str) -> list[Point]:
-        batches = {name: self.batch(name) for name in {task.batch for task in tasks}}
-        current = [task for task in tasks if batches[task.batch]["sources"] == digest]
+        # Tasks outlive a folder that is removed and made again.
+        names = {task.batch for task in tasks}
+        batches = {name: self.batch(name) for name in names if (self._folder / f"{name}.json").exists()}
+        current = [task for task in tasks if batches.get(task.batch, {}).get("sources") == digest]
         return [point for task in current for point in batches[task.batch]["points"][task.number]]
 
     def cancel(self) -> int:
+        """Waits for the tasks to end, since `resume` leaves their points to them until then."""
         tasks = self.tasks()
         if tasks:
             _slurm("scancel", "--quiet", *{task.job for task in tasks})
+        deadline = time.monotonic() + _ENDING_SECONDS
+        while set(tasks) & set(self.tasks()) and time.monotonic() < deadline:
+            time.sleep(0.5)
         return len(tasks)
 
     def submit(self, points: Sequence[Point], digest: str, settings: Mapping[str, Any]) -> None:

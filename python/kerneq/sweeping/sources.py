@@ -1,15 +1,18 @@
 """The files that a result depends on, so that a sweep can tell when to do it again."""
 
 import hashlib
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import tomllib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 _INCLUDE = re.compile(
     r'(?:#\s*include|__has_include\s*\()\s*["<]([^">\n]+)[">]|#\s*define\s+\w+\s+"([^"\n]+\.c?u?h\w*)"'
 )
 _IMPORT = re.compile(r"^\s*(?:from\s+\.*([\w.]*)\s+import\s+\(?([\w\s,]*)|import\s+([\w., ]+))", re.MULTILINE)
-_NAMED_SOURCE = re.compile(r"""["']([^"'\n]+\.(?:cu|ptx|toml))["']""")
+_NAMED_SOURCE = re.compile(r"""["']([^"'\n]+\.(?:cu|cuh|ptx|toml|py))["']""")
 
 
 def _named_in(file: Path, text: str) -> Iterator[str]:
@@ -32,16 +35,58 @@ def include_folders(flags: Sequence[str], folder: Path) -> list[Path]:
     return [folder / part for found in re.findall(pattern, "\n".join(flags)) for part in found.split(",")]
 
 
-def digest(files: Iterable[Path], folders: Sequence[Path], settings: object) -> str:
-    """Of the files, and of the headers and modules that they name beside them or in those folders."""
-    contents: dict[Path, bytes] = {}
-    pending = [*files, *folders]
-    while pending:
-        file = pending.pop().resolve()
-        if file in contents or not file.is_file():
-            continue
-        contents[file] = file.read_bytes()
-        names = _named_in(file, contents[file].decode(errors="replace"))
-        pending += [folder / name for name in names for folder in (file.parent, *folders) if len(name) < 200]
-    parts = sorted(hashlib.sha256(file.name.encode() + data).hexdigest() for file, data in contents.items())
-    return hashlib.sha256(repr([parts, settings]).encode()).hexdigest()[:32]
+def _in_check_file(file: Path, text: str) -> tuple[list[str], list[Path]]:
+    """The sources of its launches, and the folders of their flags."""
+    with suppress(ValueError, TypeError, KeyError):
+        tables = tomllib.loads(text)
+        launches = [launch for side in ("reference", "candidate") for launch in tables.get(side, ())]
+        names = [str(launch["source"]) for launch in launches]
+        return names, [each for launch in launches for each in include_folders(launch.get("flags", ()), file.parent)]
+    return [], []
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+class Sources:
+    """Some files, and the sources, headers and modules that they name beside them or in those folders."""
+
+    def __init__(self, files: Sequence[Path], folders: Sequence[Path], settings: object) -> None:
+        self._files, self._folders, self._settings = files, folders, settings
+        self._stamps: dict[Path, object] = {}
+        self.digest = self._read()
+
+    def have_changed(self) -> bool:
+        """Since it was last asked. That is cheap enough to do after every point."""
+        if all(_stamp(file) == stamp for file, stamp in self._stamps.items()):
+            return False
+        return self._read() != self.digest
+
+    def _read(self) -> str:
+        self._stamps, parts = {}, []
+        pending = [(file, tuple(self._folders)) for file in (*self._files, *self._folders)]
+        seen = set()
+        while pending:
+            named, folders = pending.pop()
+            if not os.path.isfile(named) or (file := named.resolve(), named.parent.resolve(), folders) in seen:
+                continue
+            seen.add((file, named.parent.resolve(), folders))
+            # Taken first, so that a change during the reading shows later.
+            self._stamps.setdefault(named, _stamp(named))
+            try:
+                data = file.read_bytes()
+            except OSError:
+                continue
+            parts.append(hashlib.sha256(os.fsencode(file.name) + data).hexdigest())
+            text = data.decode("utf-8-sig", errors="replace")
+            names, more = _in_check_file(named, text) if file.suffix == ".toml" else (_named_in(file, text), [])
+            folders = tuple(dict.fromkeys([*folders, *more]))
+            beside = named.parent.resolve()
+            pending += [(each, folders) for each in more]
+            pending += [(folder / name, folders) for name in names for folder in (beside, *folders)]
+        return hashlib.sha256(repr([sorted(set(parts)), self._settings]).encode()).hexdigest()[:32]

@@ -17,6 +17,7 @@ Point = dict[str, Value]
 
 _LARGEST = 1 << 38
 _MOST_POINTS = 5_000_000
+_TYPE_OR_ARCH = re.compile(r"(?:b?f|[iu])(?:8|16|32|64)|e4m3|e5m2|bool|sm_\w+", re.IGNORECASE)
 
 
 def key_of(point: Mapping[str, Value]) -> str:
@@ -64,7 +65,9 @@ def parse_axis(text: str) -> Axis:
     if not re.fullmatch(r"[A-Za-z_]\w*(\.\w+)?", name, re.ASCII) or not all(parts):
         raise InputError(f'--over "{text}" is not NAME=VALUES, such as N=1..4096 or BLOCK=64,128')
     if all(re.fullmatch(r"[A-Za-z]\w*", part, re.ASCII) for part in parts):
-        return Axis(name, words=tuple(dict.fromkeys(part.lower() for part in parts)))
+        # As in a check file, the case of a type makes no difference. That of a macro's value does.
+        words = (part.lower() if _TYPE_OR_ARCH.fullmatch(part) else part for part in parts)
+        return Axis(name, words=tuple(dict.fromkeys(words)))
     ranges = []
     for part in parts:
         found = re.fullmatch(r"(-?\d{1,18})(\.\.(-?\d{1,18})?(?::([1-9]\d{0,17}))?)?", part, re.ASCII)
@@ -80,7 +83,9 @@ def parse_axis(text: str) -> Axis:
 def axis_text(name: str, values: Iterable[Value] | Value) -> str:
     if isinstance(values, range) and values and values.step > 0:
         return f"{name}={values.start}..{values[-1]}:{values.step}"
-    return f"{name}={values if isinstance(values, str | int) else ','.join(map(str, values))}"
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    # As a word, False would be true.
+    return f"{name}={','.join(str(int(each) if isinstance(each, bool) else each) for each in listed)}"
 
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -163,7 +168,9 @@ class Space:
 
     def admits(self, point: Point) -> bool:
         def look_up(name: str) -> Value:
-            return point[name] if name in point else self._shape_at(point)[name]
+            if name in point:
+                return point[name]
+            return name if any(name in axis.words for axis in self.axes) else self._shape_at(point)[name]
 
         is_inside = all(point[axis.name] in axis for axis in self.axes)
         return is_inside and all(condition.holds(look_up) for condition in self._conditions)
@@ -181,10 +188,10 @@ class Space:
         return list(filter(self.admits, every))
 
     def near(self, point: Point, axis: Axis, wish: int) -> Point | None:
-        """The point with the admitted value of that axis which is nearest to the wish, if one is close."""
+        """The point with the admitted value of that axis which is nearest to the wish, or else a rounder one."""
         start = axis.nearest(wish)
-        for distance in range(1025):
-            for value in (start + distance, start - distance):
-                if self.admits(moved := point | {axis.name: value}):
-                    return moved
-        return None
+        close = (start + sign * distance for distance in range(1025) for sign in (1, -1))
+        # A condition may ask for a large size, or for a multiple of one.
+        rounded = (axis.nearest(((start >> bits) + 1) << bits) for bits in range(10, _LARGEST.bit_length()))
+        moved = (point | {axis.name: value} for value in itertools.chain(close, rounded))
+        return next(filter(self.admits, moved), None)

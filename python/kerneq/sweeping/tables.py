@@ -12,7 +12,7 @@ from .space import key_of
 
 def headline(result: Line) -> str:
     cell = result.get("witness", {})
-    if "tensor" in cell:
+    if cell.keys() >= {"tensor", "index", "reference", "candidate"}:
         name = f"{cell['tensor']}[{', '.join(map(str, cell['index']))}]"
         return f"{name} is {cell['reference']} in the reference and {cell['candidate']} in the candidate"
     return str(result.get("message") or result.get("reason") or "")
@@ -41,9 +41,10 @@ def _legal(text: str) -> str:
 
 
 def as_junit(sweep: Sweep) -> str:
-    """`unknown` is an error and not a skip, so that CI does not pass it."""
+    """What is `unknown` or missing is an error and not a skip, so that CI does not pass it."""
     failures = sum(sweep.counts.get(verdict, 0) for verdict in FAILURES)
-    totals = {"tests": len(sweep.results), "failures": failures, "errors": sweep.counts.get("unknown", 0)}
+    errors = sweep.counts.get("unknown", 0) + bool(sweep.missing)
+    totals = {"tests": len(sweep.results) + bool(sweep.missing), "failures": failures, "errors": errors}
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", {k: str(n) for k, n in totals.items()}, name=_legal(sweep.title))
     for result in sweep.results:
@@ -55,5 +56,8 @@ def as_junit(sweep: Sweep) -> str:
             tag = "error" if result["verdict"] == "unknown" else "failure"
             message = _legal(cause_of(result) or "unknown")
             ElementTree.SubElement(case, tag, type=result["verdict"], message=message).text = _legal(headline(result))
+    if sweep.missing:
+        case = ElementTree.SubElement(suite, "testcase", classname=_legal(sweep.title), name="every point is done")
+        ElementTree.SubElement(case, "error", type="missing", message=f"{sweep.missing:,} points have no result")
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..loading import load_module
 from ..options import Options, Session, defaults
 from ..report import Report, sizes_of
-from . import sources
+from .sources import Sources, include_folders
 from .space import Axis, Point
 
 Result = dict[str, Any]
@@ -37,8 +37,6 @@ _OTHER_SPELLINGS = {"f16": "half", "bf16": "nv_bfloat16", "i32": "int"}
 class Target(Protocol):
     name: str
     """By which another process finds it."""
-    is_in_files: bool
-    """Whether its digest stays the same while its sources do."""
 
     def run(self, point: Point, options: Options, survey: bool = False) -> Result:
         """A survey also has the kernels' `sizes`."""
@@ -46,7 +44,7 @@ class Target(Protocol):
     def spec_at(self, point: Point) -> _native.Spec | None:
         """None if that is not known without running. Raises `InputError` where the point is impossible."""
 
-    def digest(self, settings: object) -> str: ...
+    def sources(self, settings: object) -> Sources: ...
 
 
 def _surveyed(report: Report, survey: bool) -> Result:
@@ -60,7 +58,6 @@ def _watched(point: Point, survey: bool) -> list[int]:
 class FileTarget:
     def __init__(self, file: Path, shape: Mapping[str, int]) -> None:
         self.name = str(file.absolute())
-        self.is_in_files = True
         self._file, self._shape = file.absolute(), dict(shape)
         self._usual = _native.load_spec(file, self._shape)
         self._launches = [*self._usual.reference, *self._usual.candidate]
@@ -81,13 +78,14 @@ class FileTarget:
             )
         elif aspect:
             is_good = owner in types and (are_types if aspect == "type" else aspect == "offset" and not axis.words)
-            is_good |= owner == "define"
+            is_good &= aspect != "offset" or all(each.start >= 0 for each in axis.ranges)
+            is_good |= owner == "define" and any(each.source.suffix.lower() == ".cu" for each in self._launches)
         elif are_types and axis.words[0] not in types.values():
             raise InputError(
                 f"{self._file}: --over {axis} changes the tensors of type {axis.words[0]}, and there are none"
             )
         else:
-            is_good = are_types or (axis.name in defines and not axis.words)
+            is_good = not axis.words if axis.name in defines else are_types
         if not is_good:
             known = ", ".join([*self._usual.shape, *sorted(defines - self._usual.shape.keys()), "arch"])
             raise InputError(
@@ -145,32 +143,58 @@ class FileTarget:
         result: Result = json.loads(report.json(spec))
         return result | ({"sizes": sizes_of(report)} if survey else {})
 
-    def digest(self, settings: object) -> str:
-        folders = [
-            each for launch in self._launches for each in sources.include_folders(launch.flags, self._file.parent)
-        ]
+    def sources(self, settings: object) -> Sources:
+        folders = [each for launch in self._launches for each in include_folders(launch.flags, self._file.parent)]
         files = [self._file, *(launch.source for launch in self._launches)]
-        return sources.digest(
-            files, folders, [settings, sorted(self._shape.items()), sorted(self._first_types.items())]
-        )
+        return Sources(files, folders, [settings, sorted(self._shape.items()), sorted(self._first_types.items())])
+
+
+def _described(value: object, files: list[Path], seen: set[int]) -> str | None:
+    """The same text in every process, or None where there is none. The files that the value names are added."""
+    if isinstance(value, str | Path) and Path(value).suffix in (".cu", ".cuh", ".ptx", ".toml", ".py"):
+        files.append(Path(value))
+    if value is None or isinstance(value, int | float | str | Path | range):
+        return repr(value)
+    if inspect.ismodule(value) or id(value) in seen:
+        return ""
+    seen.add(id(value))
+    if isinstance(value, list | tuple | dict):
+        members = [*value, *value.values()] if isinstance(value, dict) else value
+        parts = [_described(each, files, seen) for each in members]
+        return None if None in parts else repr(parts)
+    if not inspect.isfunction(value):
+        return None
+    files.append(Path(value.__code__.co_filename))
+    held = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
+    for cell in value.__closure__ or ():
+        with suppress(ValueError):
+            held.append(cell.cell_contents)
+    parts = [_described(each, files, seen) for each in held]
+    # A global that is not plain data is taken to follow from its file, and so are the functions of other files.
+    named = [value.__globals__.get(name) for name in value.__code__.co_names]
+    near = [each for each in named if getattr(each, "__globals__", value.__globals__) is value.__globals__]
+    shared = [_described(each, files, seen) for each in near]
+    return None if None in parts else repr([value.__qualname__, value.__code__.co_firstlineno, parts, shared])
 
 
 class FunctionTarget:
-    def __init__(self, function: Callable[..., Report]) -> None:
-        self._function = function
-        try:
-            self._file: Path | None = Path(inspect.getfile(function)).absolute()
-        except TypeError:
-            self._file = None
-        self.is_in_files = self._file is not None and self._file.is_file()
-        self._own_name = getattr(function, "__qualname__", "<callable>")
-        self.name = f"{self._file}:{self._own_name}"
+    def __init__(self, function: Callable[..., Report], directory: Path) -> None:
+        """It runs in that directory, wherever the sweep is resumed."""
+        self._function, self._directory = function, directory
+        own = inspect.unwrap(function)
+        file = directory / own.__code__.co_filename if inspect.isfunction(own) else None
+        self.name = f"{file}:{getattr(own, '__qualname__', '<callable>')}"
+        self._files: list[Path] = []
+        state = _described(function, self._files, set()) if file is not None and file.is_file() else None
+        self.is_in_files = state is not None
+        """Whether all that it depends on can be seen. If not, no earlier result is trusted."""
+        self._state = state or os.urandom(16).hex()
 
     def spec_at(self, point: Point) -> None:
         return None
 
     def run(self, point: Point, options: Options, survey: bool = False) -> Result:
-        with defaults(options, _watched(point, survey)):
+        with chdir(self._directory), defaults(options, _watched(point, survey)):
             try:
                 report = self._function(**point)
             except AssertionError as error:
@@ -179,26 +203,23 @@ class FunctionTarget:
                     raise
         if not isinstance(report, Report):
             raise InputError(f"{self.name} must return what kerneq.check does, and not {type(report).__name__}")
+        if report.verdict in ("bounded", "within", "exceeded"):
+            raise InputError(f"{self.name} must return what kerneq.check does, and not a bound")
         return _surveyed(report, survey)
 
-    def digest(self, settings: object) -> str:
-        if self._file is None or not self.is_in_files:
-            # What a notebook's cell depends on cannot be seen, so nothing of an earlier call is trusted.
-            return os.urandom(16).hex()
-        code = getattr(self._function, "__code__", None)
-        held = [cell.cell_contents for cell in getattr(self._function, "__closure__", None) or ()]
-        plain = [each for each in held if isinstance(each, int | float | str)]
-        return sources.digest([self._file], [], [settings, self._own_name, code and code.co_firstlineno, plain])
+    def sources(self, settings: object) -> Sources:
+        return Sources([self._directory / file for file in self._files], [self._directory], [settings, self._state])
 
 
-def target_named(name: str, shape: Mapping[str, int]) -> Target:
+def target_named(name: str, shape: Mapping[str, int], directory: Path) -> Target:
     """A check file, or "FILE.py:function"."""
     file, _, function = name.rpartition(":")
     if not file.endswith(".py"):
         return FileTarget(Path(name), shape)
     if not function.isidentifier():
         raise InputError(f"{name} cannot be found again by name; sweep a function at the top level of a file")
-    found = getattr(load_module(Path(file)), function, None)
+    with chdir(directory):
+        found = getattr(load_module(Path(file)), function, None)
     if not callable(found):
         raise InputError(f'{file}: there is no function "{function}"')
-    return FunctionTarget(found)
+    return FunctionTarget(found, directory)
