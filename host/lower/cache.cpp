@@ -40,13 +40,18 @@ CacheEntry::Claim::Claim(const CacheEntry& entry, const Budget& budget) {
   constexpr auto kPause = std::chrono::milliseconds(5);
   if (entry.file_.empty()) return;
   std::error_code ignored;
-  const fs::path folder = entry.file_.parent_path() / "locks";
-  create_directories(folder, ignored);
-  file_.reset(std::fopen((folder / entry.file_.filename()).c_str(), "ae"));
+  create_directories(entry.file_.parent_path(), ignored);
+  name_ = entry.file_.string() + ".lock";
+  file_.reset(std::fopen(name_.c_str(), "ae"));
   while (file_ && flock(fileno(file_.get()), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     budget.poll();
     std::this_thread::sleep_for(kPause);
   }
+}
+
+CacheEntry::Claim::~Claim() {
+  std::error_code ignored;
+  if (file_) remove(name_, ignored);
 }
 
 // An entry is a digest of the rest, and then, with a zero byte between them: the digest of the inputs, their names, the

@@ -27,13 +27,17 @@ class CacheEntry {
   [[nodiscard]] std::optional<Compiled> load() const;
   void store(const Compiled& compiled) const;
 
-  /// While it lives, no other claim on the entry is granted, unless the file system has no locks.
+  /// Other claims on the entry wait until the first has ended, unless the file system has no locks.
   class Claim {
    public:
     /// Waits, and throws what `Budget::poll` throws.
     Claim(const CacheEntry& entry, const Budget& budget);
+    Claim(const Claim&) = delete;
+    Claim& operator=(const Claim&) = delete;
+    ~Claim();
 
    private:
+    std::filesystem::path name_;
     std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{nullptr, std::fclose};
   };
 

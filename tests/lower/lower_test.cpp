@@ -90,7 +90,7 @@ TEST_F(Lower, ATimeoutEndsGrandchildrenAndLeavesNoFiles) {
   std::ifstream("/proc/" + pid + "/statm") >> pages;
   EXPECT_EQ(pages, 0);
   EXPECT_TRUE(is_empty(path("tmp")));
-  EXPECT_FALSE(exists(path("cache")));
+  EXPECT_TRUE(is_empty(path("cache")));
 }
 
 TEST_F(LowerWithNvcc, TheCompilersMemoryCounts) {
