@@ -4,9 +4,10 @@
 
 #include <cmath>
 
-#ifndef T
-#define T float
+#ifndef DTYPE
+#define DTYPE float
 #endif
+using T = DTYPE;
 
 __global__ void softmax_naive(const T* x, T* y, int n) {
   x += blockIdx.x * n, y += blockIdx.x * n;

@@ -14,8 +14,8 @@ from kerneq.sweeping.space import Space
 SCALE = """
 #include <cuda_fp16.h>
 template <class E> __global__ void scale(const E* x, E* y) { y[0] = float(x[0]) * (FACTOR + EXTRA); }
-template __global__ void scale<T>(const T*, T*);
-__global__ void twice(const T* x, T* y) { y[0] = float(x[0]) * (__CUDA_ARCH__ == 800 ? 2 : 3); }
+template __global__ void scale<DTYPE>(const DTYPE*, DTYPE*);
+__global__ void twice(const DTYPE* x, DTYPE* y) { y[0] = float(x[0]) * (__CUDA_ARCH__ == 800 ? 2 : 3); }
 """
 
 
@@ -55,11 +55,26 @@ def test_macros_types_and_architectures_compile_once_each(pair, out, nvcc, tmp_p
     (counting := tmp_path / "nvcc").write_text(f'#!/bin/sh\necho "$*" >>{tmp_path}/calls\nexec {nvcc} "$@"\n')
     counting.chmod(0o755)
     monkeypatch.setenv("KERNEQ_NVCC", str(counting))
-    over = ["T=f32,f16", "arch=sm_80,sm_90", "FACTOR=2", "define.EXTRA=0", "N=1..3"]
-    found = kerneq.sweep(pair, over, out, where="(T == f32) == (arch == sm_90)", workers=2, cache=tmp_path / "cache")
-    verdicts = {(result["point"]["T"], result["verdict"]) for result in found.results}
+    over = ["DTYPE=f32,f16", "arch=sm_80,sm_90", "FACTOR=2", "define.EXTRA=0", "N=1..3"]
+    found = kerneq.sweep(
+        pair, over, out, where="(DTYPE == f32) == (arch == sm_90)", workers=2, cache=tmp_path / "cache"
+    )
+    verdicts = {(result["point"]["DTYPE"], result["verdict"]) for result in found.results}
     assert verdicts == {("f32", "inequivalent"), ("f16", "equivalent")}
     assert sum("-ptx" in row for row in (tmp_path / "calls").read_text().splitlines()) == 2
+
+
+@pytest.mark.parametrize("name", ["T", "Element"])
+def test_a_type_may_be_named_as_a_templates_parameter(pair, out, nvcc, tmp_path, name):
+    (tmp_path / "move.cu").write_text(
+        "#include <cuda_fp16.h>\n"
+        "template <typename Element> __global__ void move(const Element* x, Element* y) { y[0] = x[0]; }\n"
+        "template __global__ void move<float>(const float*, float*);\n"
+        "template __global__ void move<__half>(const __half*, __half*);\n"
+    )
+    launch = 'source = "move.cu"\nkernel = "move<float>"\ngrid = [1]\nblock = [1]\nargs = ["x", "y"]\n'
+    pair.write_text(pair.read_text().partition("[[")[0] + f"[[reference]]\n{launch}[[candidate]]\n{launch}")
+    assert kerneq.sweep(pair, [f"{name}=f32,f16"], out, shape={"N": 1})
 
 
 def test_a_function_gets_words_as_written_and_false_as_zero(pair, out):
@@ -117,8 +132,9 @@ def test_a_budget_finds_a_failure_and_shrinks_it(pair, out, over, smallest):
     assert (found.failures[0].smallest["point"], found.failures[0].is_least) == (smallest, True)
 
 
-def test_a_budget_finds_points_that_a_condition_makes_rare(pair, out):
-    found = kerneq.sweep(pair, ["N=1..40000"], out, where="N % 4096 == 0", budget=2)
+@pytest.mark.parametrize(("over", "where"), [("N=1..40000", "N % 4096 == 0"), ("N=1..", "N % 3000 == 0")])
+def test_a_budget_finds_points_that_a_condition_makes_rare(pair, out, over, where):
+    found = kerneq.sweep(pair, [over], out, where=where, budget=2)
     assert found and found.total == 2
 
 

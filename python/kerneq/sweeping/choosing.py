@@ -114,7 +114,7 @@ class Chooser:
         tiles = sorted(found["tiles"], reverse=True)
         main, edges, tiles = ([s for s in dict.fromkeys(each) if 1 < s <= high] for each in (main, edges, tiles))
         self.sizes = list(dict.fromkeys([*self.sizes, *main, *vectors, *tiles, *edges]))
-        reach = min(high, max(1024, 16 * max([*main, *tiles, *edges, low])))
+        reach = min(high, max(1024, 16 * max([*main, *tiles, *edges, low, int(base[axis.name]) // 4])))
         # A fault that needs two things at once, such as a ragged tail in a late tile, shows at a large odd size.
         ragged = [reach - 1, _prime_from(reach // 2), reach // 2 // 4 * 4 + 2, _prime_from(reach // 5)]
         multiples = (size * times for times in (2, 3, 4, 8) for size in main or tiles[:2])
@@ -137,14 +137,22 @@ class Chooser:
             return everything
         found = self._survey()
         base = self._all_near(_PROBES[1]) or self._all_near(_PROBES[0]) or self._all_near(1)
-        if base is None:
-            return []
+        telling = self._telling(base, found, budget) if base else ()
+        chosen: dict[str, Point] = {}
+        # A condition may leave too few of the telling points.
+        for point in itertools.chain(telling, self._space.first_points()):
+            chosen[key_of(point)] = point
+            if len(chosen) == budget:
+                break
+        return list(chosen.values())
+
+    def _telling(self, base: Point, found: dict[str, set[int]], budget: int) -> Iterator[Point]:
+        """With repeats."""
         wide = [axis for axis in self._sized if axis.count > 8]
         narrow = [axis for axis in self._space.axes if axis not in wide]
         streams = [self._wishes(base, axis, found) for axis in wide]
         recent: list[list[int]] = [[] for _ in wide]
         settings = itertools.cycle(self._settings(narrow))
-        chosen: dict[str, Point] = {}
         for turn in range(50 * budget):
             point = base | next(settings)
             if wide:
@@ -157,10 +165,7 @@ class Chooser:
                         point[axis.name] = axis.nearest(self._random.choice(cheap))
                 point = self._space.near(point, wide[which], wish) or self._all_near(0, point) or base
             if self._space.admits(point):
-                chosen[key_of(point)] = point
-            if len(chosen) == budget:
-                break
-        return list(chosen.values())
+                yield point
 
     def _settings(self, axes: Sequence[Axis]) -> list[Point]:
         every = list(itertools.islice(itertools.product(*axes), 4096))

@@ -18,6 +18,10 @@ class _Test:
     holds: Callable[[Point], bool]
 
 
+def _without(subject: str, value: Callable[[Point], int], absent: int, cost: float) -> _Test:
+    return _Test(f"{subject} != {absent}", f"{subject} == {absent}", cost, lambda point: value(point) != absent)
+
+
 def _order(subject: str, value: Callable[[Point], int], seen: set[int], cost: float) -> Iterator[_Test]:
     """The tightest tests of order that all the seen values pass."""
     low, high = min(seen), max(seen)
@@ -29,7 +33,7 @@ def _order(subject: str, value: Callable[[Point], int], seen: set[int], cost: fl
             lambda point: value(point) == low,
         )
     if 0 not in seen:
-        yield _Test(f"{subject} != 0", f"{subject} == 0", cost - 0.5, lambda point: value(point) != 0)
+        yield _without(subject, value, 0, cost - 0.5)
     yield _Test(f"{subject} >= {low}", f"{subject} < {low}", cost, lambda point: value(point) >= low)
     yield _Test(f"{subject} <= {high}", f"{subject} > {high}", cost, lambda point: value(point) <= high)
 
@@ -55,6 +59,8 @@ def _necessary(points: Sequence[Point], others: Sequence[Point], sizes: Sequence
         for modulus, cost in moduli.items():
             remainders = {number % modulus for number in numbers}
             yield from _order(f"{name} % {modulus}", _remainder(name, modulus), remainders, cost + modulus * 1e-6)
+            for absent in {int(point[name]) % modulus for point in others} - remainders if modulus <= 32 else ():
+                yield _without(f"{name} % {modulus}", _remainder(name, modulus), absent, cost + 1 + modulus * 1e-6)
     for a, b in itertools.permutations(numeric, 2):
         if all(point[b] for point in itertools.chain(points, others)):
             yield from _order(f"{a} % {b}", _remainder(a, b), set(map(_remainder(a, b), points)), 1.9)

@@ -17,6 +17,7 @@ Point = dict[str, Value]
 
 _LARGEST = 1 << 38
 _MOST_POINTS = 5_000_000
+_MOST_SCANNED = 500_000
 _TYPE_OR_ARCH = re.compile(r"(?:b?f|[iu])(?:8|16|32|64)|e4m3|e5m2|bool|sm_\w+", re.IGNORECASE)
 
 
@@ -183,9 +184,18 @@ class Space:
     def points(self) -> list[Point]:
         if self.count > _MOST_POINTS:
             raise InputError(f"that is {self.count:,} points; narrow the ranges, or let --budget N choose among them")
+        return list(self._admitted(self.axes))
+
+    def first_points(self) -> Iterator[Point]:
+        """Those among the lowest values of each axis, however large the space is."""
+        most = max(axis.count for axis in self.axes)
+        while math.prod(min(axis.count, most) for axis in self.axes) > _MOST_SCANNED and most > 1:
+            most //= 2
+        yield from self._admitted([itertools.islice(axis, most) for axis in self.axes])
+
+    def _admitted(self, values: Sequence[Iterable[Value]]) -> Iterator[Point]:
         names = [axis.name for axis in self.axes]
-        every = (dict(zip(names, values, strict=True)) for values in itertools.product(*self.axes))
-        return list(filter(self.admits, every))
+        return filter(self.admits, (dict(zip(names, each, strict=True)) for each in itertools.product(*values)))
 
     def near(self, point: Point, axis: Axis, wish: int) -> Point | None:
         """The point with the admitted value of that axis which is nearest to the wish, or else a rounder one."""

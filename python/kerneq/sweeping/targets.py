@@ -55,6 +55,11 @@ def _watched(point: Point, survey: bool) -> list[int]:
     return [value for value in point.values() if survey and isinstance(value, int)]
 
 
+def _is_macro(name: str, source: Path) -> bool:
+    """Defining the name of a template's parameter would break the template, and CUDA's headers use single letters."""
+    return len(name) > 1 and not re.search(rf"\b(typename|class)\s+{name}\b", source.read_text(errors="replace"))
+
+
 class FileTarget:
     def __init__(self, file: Path, shape: Mapping[str, int]) -> None:
         self.name = str(file.absolute())
@@ -117,7 +122,9 @@ class FileTarget:
             launch.arch = str(value)
         elif name in launch.defines:
             launch.defines = launch.defines | {name: int(value)}
-        elif is_compiled and (name in self._first_types or name.startswith("define.")):
+        elif is_compiled and (
+            name.startswith("define.") or (name in self._first_types and _is_macro(name, launch.source))
+        ):
             macro, text = name.removeprefix("define."), C_TYPES[str(value)] if name in self._first_types else value
             launch.defines = {key: number for key, number in launch.defines.items() if key != macro}
             launch.flags = [*(flag for flag in launch.flags if not flag.startswith(f"-D{macro}=")), f"-D{macro}={text}"]
