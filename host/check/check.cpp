@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "check/comparison.h"
+#include "check/glance.h"
 #include "check/inputs.h"
 #include "check/kernels.h"
 #include "check/safety.h"
@@ -45,6 +46,9 @@ class Check {
   Report run() {
     try {
       report_.verdict = verdict();
+    } catch (const Unsafe& fault) {
+      report_.verdict = fault;
+      is_cut_short_ = true;
     } catch (const Undecided& reason) {
       report_.verdict = Unknown{reason.what()};
     } catch (const std::bad_alloc&) {
@@ -62,6 +66,9 @@ class Check {
     report_.stats.seconds.total = budget_.seconds_used();
     return std::move(report_);
   }
+
+  /// Whether a glance found a fault while a slow launch was running.
+  [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
 
  private:
   struct Subject {
@@ -107,6 +114,16 @@ class Check {
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.reference.launches, kernels_.reference.kernels);
     candidate_.program =
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.candidate.launches, kernels_.candidate.kernels);
+    for (const Subject* subject : {&reference_, &candidate_}) subject->program->when_slow([this] { glance_once(); });
+  }
+
+  /// Throws the `Unsafe` that it finds.
+  void glance_once() {
+    if (std::exchange(has_glanced_, true)) return;
+    for (const Subject* subject : {&reference_, &candidate_}) {
+      if (subject->shapes) continue;
+      if (const auto fault = glance(kernels_, subject->side, options_, budget_, report_)) throw Unsafe(*fault);
+    }
   }
 
   /// Runs a program. Gives `Unsafe`, `Unknown`, or nothing if it is safe.
@@ -152,6 +169,8 @@ class Check {
   Subject reference_{Side::reference};
   Subject candidate_{Side::candidate};
   Report report_;
+  bool has_glanced_ = false;
+  bool is_cut_short_ = false;
 };
 
 /// Tells the author of a race within a warp whether that warp running together is all that the code counts on.
@@ -200,8 +219,11 @@ Report check(const Spec& spec, const Options& options) {
   eval::require(options.backend);
   const std::optional<Spec> flagged = with_flags(spec);
   const Spec& inner = flagged ? *flagged : spec;
-  Report report = Check(inner, options).run();
-  if (!options.assume_converged_warps) try_converged_warps(inner, options, report);
+  auto [report, is_cut_short] = [&] {
+    Check first(inner, options);
+    return std::pair{first.run(), first.is_cut_short()};
+  }();
+  if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, options, report);
   if (options.blame) add_blame(inner, options, report);
   return as_declared(std::move(report), spec);
 }

@@ -114,6 +114,8 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
   setting.rival_writes = rival_writes;
   setting.rivals = &rivals_;
+  setting.ctas = ctas_;
+  setting.when_slow = when_slow_;
   rivals_.note_start(launch, contents_);
   Cover cover(setting, options.templates);
   const Settled settled = settle(cover, setting, most_conflicts);

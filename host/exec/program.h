@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <memory>
 #include <set>
@@ -13,7 +14,6 @@
 #include "exec/grid/contents.h"
 #include "exec/grid/rivals.h"
 #include "exec/plan.h"
-
 #include "exec/survey.h"
 
 namespace kerneq::exec {
@@ -36,6 +36,10 @@ class Program {
 
   /// Has `run` keep each float operation apart, under a `term::Stamp`.
   void stamp_operations() { is_stamped_ = true; }
+  /// Has `run` leave out every CTA of a launch but the first. That can show a fault, and nothing else.
+  void keep_to_first_cta() { ctas_ = {0}; }
+  /// Has `run` call this again and again once a launch has proved slow. It may throw.
+  void when_slow(std::function<void()> call) { when_slow_ = std::move(call); }
 
   /// If CTAs read what others write, only `most_conflicts` of them are looked into, and then the program stops.
   void run(const Options& options, std::size_t most_conflicts, const Budget& budget);
@@ -81,6 +85,8 @@ class Program {
   std::optional<std::string> doubt_;
   std::unique_ptr<Survey> survey_;
   bool is_stamped_ = false;
+  std::vector<std::uint64_t> ctas_;  ///< none for all
+  std::function<void()> when_slow_;
   std::vector<Contents> contents_;
   std::vector<std::unique_ptr<Template>> templates_;
   std::unique_ptr<Faults> faults_;

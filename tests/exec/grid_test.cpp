@@ -61,6 +61,30 @@ TEST_F(Grid, OneOddCtaIsFoundAndItsCellsAreCounted) {
   EXPECT_EQ(difference.witness.inputs.tensors.at("x").elements.size(), 1);
 }
 
+class SlowGrid : public Launches {
+ protected:
+  SlowGrid() {
+    tensor("x", "in", 1 << 20);
+    tensor("out", "out", 1 << 20);
+    tensor("hashes", "scratch", 1 << 20, "u32");
+  }
+};
+
+TEST_F(SlowGrid, AFaultInAFirstCtaDoesNotWaitForTheRest) {
+  ASSERT_EQ(verdict("swap_slowly 1024 1024 x out hashes 1", "swap_slowly 1024 1024 x out hashes 0"), "race");
+  EXPECT_EQ(std::get<Unsafe>(report.verdict).program, Side::candidate);
+  EXPECT_THAT(std::get<Unsafe>(report.verdict).message, ::testing::HasSubstr("__syncwarp"));
+}
+
+TEST_F(SlowGrid, WhatALaterLaunchOverwritesIsNoFault) {
+  EXPECT_EQ(verdict("swap_slowly 12 1024 x out hashes 0; copy 12 1024 x out 12288"), "safe");
+}
+
+TEST_F(SlowGrid, ASafeFirstCtaExcusesNoOther) {
+  tensor("short", "out", 12 * 1024 - 1);
+  EXPECT_EQ(verdict("swap_slowly 12 1024 x short hashes 1"), "out-of-bounds");
+}
+
 TEST_F(Grid, TheLimitsOfTimeAndMemoryGiveUnknown) {
   tensor("x", "in", 1 << 30);
   tensor("out", "out", 1 << 30);

@@ -153,6 +153,17 @@ __global__ void copy_skewed_vectors(const float* x, float4* out) {
   out[blockIdx.x] = *(const float4*)(x + 6 * blockIdx.x);
 }
 
+// No two CTAs are alike, and each takes a while.
+__global__ void swap_slowly(const float* x, float* out, unsigned* hashes, int synchronises) {
+  __shared__ volatile float staged[1024];
+  unsigned hash = threadIdx.x;
+  for (int i = 0; i < 8000 + blockIdx.x; ++i) hash = (hash >> 3) * 31 + i;
+  hashes[global_index()] = hash;
+  staged[threadIdx.x] = x[global_index()];
+  if (synchronises) __syncwarp();
+  out[global_index()] = staged[threadIdx.x ^ 1];
+}
+
 __global__ void copy_but_one(const float* x, float* out, int odd_cta) {
   out[global_index()] = x[blockIdx.x == odd_cta && threadIdx.x % 2 ? 0 : global_index()];
 }

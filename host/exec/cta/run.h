@@ -1,6 +1,7 @@
 // Runs one CTA, as many times as it takes, and makes a template of what it did.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -37,6 +38,7 @@ struct Setting {
   std::span<const std::uint64_t> ctas;   ///< in rising order; none for the whole grid
   std::span<const Writes> rival_writes;  ///< by tensor, of launches that nothing orders with this one; or none
   const Rivals* rivals = nullptr;
+  std::function<void()> when_slow;  ///< called between CTAs, once many large ones have been run; it may throw
 };
 
 struct Request {

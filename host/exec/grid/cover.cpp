@@ -7,6 +7,8 @@ namespace {
 
 constexpr std::uint64_t kChunkCtas = 1024;
 constexpr std::size_t kMostWavesPerThread = 64;
+constexpr std::uint64_t kSlowCtas = 8;
+constexpr std::uint64_t kSlowInstructions = 1 << 27;
 
 /// In the units of `Fit::test_cost`, which are about a nanosecond.
 std::int64_t cost_of_running(const Run& run) {
@@ -109,6 +111,8 @@ bool Cover::run_wave(Chunk& chunk) {
 bool Cover::cover_chunk(Chunk& chunk) {
   for (Candidate& candidate : candidates_) match(candidate, chunk);
   while (!chunk.ctas.empty()) {
+    if (setting_.when_slow && ctas_run_ >= kSlowCtas && thread_instructions_run_ >= kSlowInstructions)
+      setting_.when_slow();
     if (!run_wave(chunk)) return false;
   }
   std::erase_if(candidates_, [](const Candidate& candidate) { return candidate.credit < 0; });

@@ -1,0 +1,51 @@
+#include "check/glance.h"
+
+#include <limits>
+
+#include "check/safety.h"
+#include "exec/protocol/protocol.h"
+
+namespace kerneq {
+namespace {
+
+/// A later launch, or a CTA that waits for the first, could overwrite what a race has spoilt.
+bool has_last_word(const Schedule& schedule) {
+  return schedule.kernels.size() == 1 && !exec::find_protocols(*schedule.kernels.front().kernel);
+}
+
+std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, const Options& options,
+                                         const Budget& budget, Report& report) {
+  const Schedule& schedule = side == Side::reference ? kernels.reference : kernels.candidate;
+  if (!has_last_word(schedule)) return std::nullopt;
+  exec::Program program(kernels.tensors, schedule.launches, schedule.kernels);
+  program.keep_to_first_cta();
+  decide::Notes notes;
+  std::optional<Verdict> found;
+  try {
+    program.run(options, std::numeric_limits<std::size_t>::max(), budget);
+    found = Safety(options, budget, notes).of_program(reduce::ProgramShapes(program, budget), side);
+  } catch (const Undecided&) {
+    budget.poll();
+  }
+  const auto* unsafe = found ? std::get_if<Unsafe>(&*found) : nullptr;
+  // What it found unwritten, or waited for, may be up to the other CTAs.
+  if (unsafe == nullptr || unsafe->kind == FaultKind::uninitialized || unsafe->kind == FaultKind::deadlock)
+    return std::nullopt;
+  program.add_to(report);
+  report.assumptions.insert(report.assumptions.end(), notes.assumptions.begin(), notes.assumptions.end());
+  return *unsafe;
+}
+
+}  // namespace
+
+std::optional<Unsafe> glance(const Kernels& kernels, Side side, Options options, const Budget& budget, Report& report) {
+  std::optional<Unsafe> fault = fault_in_first_cta(kernels, side, options, budget, report);
+  if (fault && fault->within_warp && !std::exchange(options.assume_converged_warps, true)) {
+    Report unused;
+    if (!fault_in_first_cta(kernels, side, options, budget, unused))
+      fault->message += "; both threads are of one warp: add __syncwarp(), or try --assume-converged-warps";
+  }
+  return fault;
+}
+
+}  // namespace kerneq
