@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Runs clang-tidy on every C++ file that the build compiles, or on those under the given paths.
+"""Runs clang-tidy on every C++ file of ours that the build compiles, or on those under the given paths.
 
 Nearly all of clang-tidy's time goes on library headers, so the files of a folder are checked as one translation unit.
 Files that cannot share one, because their private names clash, are checked in a further one.
@@ -35,7 +35,7 @@ def batches(build: Path, paths: list[Path]) -> list[tuple[Flags, list[Path]]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         for file in sources(Path(entry["file"])):
-            if any(file.is_relative_to(path.resolve()) for path in paths):
+            if any(file.is_relative_to(path.resolve()) for path in paths) and "site-packages" not in file.parts:
                 groups[file.parent, tuple(words[1 : words.index("-o")])].append(file)
     return sorted(((flags, files) for (_, flags), files in groups.items()), key=lambda batch: -len(batch[1]))
 
