@@ -75,9 +75,7 @@ struct Passing {
   }
 
   std::uint64_t operator()(const argument::Address& address) const {
-    const Tensor& tensor = tensors[address.tensor];
-    return pointer(exec::tensor_address(address.tensor) + address.element * byte_size(tensor.type),
-                   "the address of " + tensor.name);
+    return pointer(exec::element_address(tensors, address), "the address of " + tensors[address.tensor].name);
   }
   std::uint64_t operator()(const argument::Null& /*null*/) const { return pointer(0, "the null pointer"); }
   std::uint64_t operator()(const argument::Integer& integer) const { return number(integer.value, true); }

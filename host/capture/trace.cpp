@@ -76,7 +76,7 @@ std::string describe_tensors(std::span<const Tensor> tensors) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
     if (tensor.values.empty() || !tensor.strides.empty() || tensor.elements() > kMostElementsForHost) continue;
-    Record contents{Verb::contents, {exec::tensor_address(i)}};
+    Record contents{Verb::contents, {exec::element_address(tensors, {i})}};
     for (std::int64_t element = 0; element < tensor.elements(); ++element) {
       const std::uint64_t bits = exec::initial_bits(tensor, element);
       contents.text.append(reinterpret_cast<const char*>(&bits), byte_size(tensor.type));

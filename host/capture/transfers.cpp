@@ -58,7 +58,7 @@ std::string body_of(Verb verb, unsigned bits) {
 argument::Field word_at(std::uint32_t offset, std::uint64_t word, std::span<const Tensor> tensors) {
   if (const auto position = tensor_at(word, tensors)) {
     const Tensor& tensor = tensors[*position];
-    const std::uint64_t bytes = word - exec::tensor_address(*position);
+    const std::uint64_t bytes = word - exec::element_address(tensors, {*position});
     const auto element = static_cast<std::int64_t>(bytes / byte_size(tensor.type));
     if (!tensor.by_value && bytes % byte_size(tensor.type) == 0 && element >= 0 && element <= tensor.elements()) {
       return {offset, Type::u64, argument::Address{*position, element}};

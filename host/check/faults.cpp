@@ -97,9 +97,11 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
       }
       return fmt::format("{} of {} bytes is not inside the memory that its pointer came from", one(deed),
                          fault.place.bytes);
-    case Trouble::misaligned:
+    case Trouble::misaligned: {
+      const std::uint64_t skew = program.plan(fault.first.launch).layout[fault.place.allocation].skew;
       return fmt::format("{} of {} bytes is {} bytes past a multiple of its size", one(deed), fault.place.bytes,
-                         fault.place.offset % fault.place.bytes);
+                         (fault.place.offset + skew) % fault.place.bytes);
+    }
     case Trouble::uninitialized:
       return fmt::format("{} depends on {}", consequence(program, suspect),
                          fault.detail.empty() ? "memory that nothing wrote" : fault.detail);

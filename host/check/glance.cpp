@@ -1,16 +1,24 @@
 #include "check/glance.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "check/safety.h"
 #include "exec/protocol/protocol.h"
+#include "ptx/instruction.h"
 
 namespace kerneq {
 namespace {
 
 /// A later launch, or a CTA that waits for the first, could overwrite what a race has spoilt.
 bool has_last_word(const Schedule& schedule) {
-  return schedule.kernels.size() == 1 && !exec::find_protocols(*schedule.kernels.front().kernel);
+  if (schedule.kernels.size() != 1) return false;
+  const ptx::Kernel& kernel = *schedule.kernels.front().kernel;
+  const auto hears_of_others = [](const ptx::Instruction& instruction) {
+    return instruction.opcode == "atom" ? !instruction.result_is_dead
+                                        : ptx::has_modifier(instruction, "acquire") && instruction.opcode == "ld";
+  };
+  return std::ranges::none_of(kernel.code, hears_of_others) && !exec::find_protocols(kernel);
 }
 
 std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, const Options& options,

@@ -56,10 +56,8 @@ struct Binder {
   }
 
   Part operator()(const argument::Address& address) const {
-    const Tensor& tensor = tensors[address.tensor];
-    const std::uint64_t offset = static_cast<std::uint64_t>(address.element) * byte_size(tensor.type);
-    return pointer({tensor_address(address.tensor) + offset, {.allocation = Layout::of_tensor(address.tensor)}},
-                   "the address of " + tensor.name);
+    return pointer({element_address(tensors, address), {.allocation = Layout::of_tensor(address.tensor)}},
+                   "the address of " + tensors[address.tensor].name);
   }
   Part operator()(const argument::Null& /*null*/) const { return pointer({}, "the null pointer"); }
   Part operator()(const argument::Scalar& scalar) const {

@@ -49,6 +49,8 @@ struct Tensor {
   std::vector<std::int64_t> strides;
   /// Whether a symbolic element may be -inf as well as a value within the bounds, as in an additive mask.
   bool may_be_minus_inf = false;
+  /// How many elements past a multiple of 256 bytes it starts. What lies before it is out of bounds.
+  std::int64_t offset = 0;
 
   [[nodiscard]] std::int64_t elements() const {
     std::int64_t count = 1;

@@ -185,7 +185,7 @@ def check_file(
     session, load = Session(options), functools.partial(_native.load_spec, Path(file), dict(shape or {}))
     spec = load()
     if not across:
-        return _run_file(Path(file), spec, session)
+        return run_file(Path(file), spec, session)
     if not has_python(spec.candidate):
         return compare_variants(cuda_variants(load, session), str(file))
     require_torch()
@@ -206,19 +206,20 @@ def bound_file(
 ) -> Report:
     """As `bound`, for a check file."""
     session = Session(options, bound_options(atol, rtol, inputs, exact_reference))
-    return _run_file(Path(file), _native.load_spec(Path(file), dict(shape or {})), session)
+    return run_file(Path(file), _native.load_spec(Path(file), dict(shape or {})), session)
 
 
 def has_python(launches: Iterable[_native.Launch]) -> bool:
     return any(launch.source.suffix.lower() == ".py" for launch in launches)
 
 
-def _run_file(file: Path, spec: _native.Spec, session: Session) -> Report:
+def run_file(file: Path, spec: _native.Spec, session: Session, arch: str | None = None) -> Report:
+    """Where a side is in Python, `arch` replaces that of every table."""
     if has_python([*spec.reference, *spec.candidate]):
         require_torch()
         from .python_sides import check_with_python
 
-        return check_with_python(file, spec, session)
+        return check_with_python(file, spec, session, arch=arch)
     try:
         return Report(session.check(spec), spec)
     except Undecided as reason:

@@ -32,15 +32,16 @@ def _is_python(launch: _native.Launch) -> bool:
 
 
 class _Sides:
-    def __init__(self, file: Path, spec: _native.Spec) -> None:
+    def __init__(self, file: Path, spec: _native.Spec, arch: str | None = None) -> None:
         self._file, self._spec = file, spec
         self._document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         self.interface = Interface()
         self.interface.preamble = {"shape": spec.shape, "scalars": self._document.get("scalars", {})}
         self._buffers = {tensor.name: self._declare(tensor) for tensor in spec.tensors if not tensor.by_value}
         self._modules: dict[Path, Any] = {}
+        chosen = {"arch": arch} if arch else {}
         self.tables = {
-            side: list(zip(self._document[side], launches, strict=True))
+            side: [(table | chosen, launch) for table, launch in zip(self._document[side], launches, strict=True)]
             for side, launches in (("reference", spec.reference), ("candidate", spec.candidate))
             if launches
         }
@@ -148,10 +149,10 @@ def variants_of_python(file: Path, spec: _native.Spec, session: Session) -> Vari
 
 
 def check_with_python(
-    file: Path, spec: _native.Spec, session: Session, variant: tuple[Mapping[str, Any], Device] | None = None
+    file: Path, spec: _native.Spec, session: Session, variant: tuple[Mapping[str, Any], Device] | None = None, arch: str | None = None
 ) -> Report:
     """With a variant, the candidate is its own reference."""
-    sides = _Sides(file, spec)
+    sides = _Sides(file, spec, arch)
     device = sides.device()
     if variant is not None:
         sides.tables = dict.fromkeys(("reference", "candidate"), sides.tables["candidate"])

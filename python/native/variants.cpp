@@ -1,36 +1,30 @@
 #include "variants.h"
 
+#include <algorithm>
+
 #include "base/types.h"
 
 namespace kerneq::python {
 namespace {
 
-template <class Visit>
-void for_each_address(Spec& spec, std::size_t position, Visit visit) {
-  const auto look_at = [&](auto& value, bool is_member) {
-    auto* address = std::get_if<argument::Address>(&value);
-    if (address != nullptr && address->tensor == position) visit(*address, is_member);
+bool is_in_a_struct(const Launch& launch, std::size_t position) {
+  const auto points_to_it = [&](const argument::Field& field) {
+    const auto* address = std::get_if<argument::Address>(&field.value);
+    return address != nullptr && address->tensor == position;
   };
-  for (std::vector<Launch>* side : {&spec.reference, &spec.candidate}) {
-    for (Launch& launch : *side) {
-      for (Argument& given : launch.args) {
-        look_at(given, false);
-        if (auto* members = std::get_if<argument::Struct>(&given)) {
-          for (argument::Field& field : members->fields) look_at(field.value, true);
-        }
-      }
-    }
-  }
+  return std::ranges::any_of(launch.args, [&](const Argument& given) {
+    const auto* members = std::get_if<argument::Struct>(&given);
+    return members != nullptr && std::ranges::any_of(members->fields, points_to_it);
+  });
 }
 
 }  // namespace
 
 void set_type(Spec& spec, std::size_t position, std::string_view type) {
   Tensor& tensor = spec.tensors.at(position);
-  for_each_address(spec, position, [&](const argument::Address& /*address*/, bool is_member) {
-    if (is_member)
-      throw InputError(tensor.where, tensor.name + " is in a struct or a tensor map, so its type cannot be swept");
-  });
+  const auto holds_it = [&](const Launch& launch) { return is_in_a_struct(launch, position); };
+  if (std::ranges::any_of(spec.reference, holds_it) || std::ranges::any_of(spec.candidate, holds_it))
+    throw InputError(tensor.where, tensor.name + " is in a struct or a tensor map, so its type cannot be swept");
   for (auto each = Type::f64; each <= Type::e5m2; each = static_cast<Type>(static_cast<int>(each) + 1)) {
     if (type_name(each) == type) tensor.type = each;
   }
@@ -40,13 +34,9 @@ void set_type(Spec& spec, std::size_t position, std::string_view type) {
 void set_offset(Spec& spec, std::size_t position, std::int64_t elements) {
   constexpr std::int64_t kLargestOffset = 1 << 16;
   Tensor& tensor = spec.tensors.at(position);
-  if (elements == 0) return;
-  if (elements < 0 || elements > kLargestOffset || tensor.by_value || !tensor.strides.empty())
-    throw InputError(tensor.where, "an offset is from 0 to 65536, for a tensor that has no strides");
-  tensor.shape = {tensor.elements() + elements};
-  if (tensor.values.size() > 1) tensor.values.insert(tensor.values.begin(), elements, Number{tensor.values.front()});
-  for_each_address(spec, position,
-                   [&](argument::Address& address, bool /*is_member*/) { address.element += elements; });
+  if (elements < 0 || elements > kLargestOffset || tensor.by_value)
+    throw InputError(tensor.where, "an offset is from 0 to 65536, and for a tensor");
+  tensor.offset = elements;
 }
 
 }  // namespace kerneq::python

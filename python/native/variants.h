@@ -6,7 +6,6 @@
 namespace kerneq::python {
 
 void set_type(Spec& spec, std::size_t position, std::string_view type);
-/// The tensor becomes flat, and its pointers move that many elements into it.
 void set_offset(Spec& spec, std::size_t position, std::int64_t elements);
 
 }  // namespace kerneq::python

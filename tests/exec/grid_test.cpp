@@ -80,6 +80,11 @@ TEST_F(SlowGrid, WhatALaterLaunchOverwritesIsNoFault) {
   EXPECT_EQ(verdict("swap_slowly 12 1024 x out hashes 0; copy 12 1024 x out 12288"), "safe");
 }
 
+TEST_F(SlowGrid, WhatALastCtaMayOverwriteIsNoSureFault) {
+  tensor("left", "inout", 1, "u32", "fill = 12");
+  EXPECT_NE(verdict("race_and_repair 12 1024 out hashes left"), "race");
+}
+
 TEST_F(SlowGrid, ASafeFirstCtaExcusesNoOther) {
   tensor("short", "out", 12 * 1024 - 1);
   EXPECT_EQ(verdict("swap_slowly 12 1024 x short hashes 1"), "out-of-bounds");

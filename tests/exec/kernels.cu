@@ -167,3 +167,35 @@ __global__ void swap_slowly(const float* x, float* out, unsigned* hashes, int sy
 __global__ void copy_but_one(const float* x, float* out, int odd_cta) {
   out[global_index()] = x[blockIdx.x == odd_cta && threadIdx.x % 2 ? 0 : global_index()];
 }
+
+__global__ void extremum_in_turn(const float* x, float* out, int count, int least) {
+  for (int i = 0; i < count; ++i) *out = least ? fminf(*out, x[i]) : fmaxf(*out, x[i]);
+}
+
+// With `strict`, a zero takes the way of negative numbers, and wins against everything.
+__global__ void extremum_by_sign(const float* x, float* out, int least, int strict) {
+  const float value = x[global_index()];
+  if (strict ? value > 0 : value >= 0) {
+    least ? atomicMin((int*)out, __float_as_int(value)) : atomicMax((int*)out, __float_as_int(value));
+  } else {
+    least ? atomicMax((unsigned*)out, __float_as_uint(value)) : atomicMin((unsigned*)out, __float_as_uint(value));
+  }
+}
+
+__global__ void set_or_clear(unsigned* word) {
+  const unsigned bit = 1U << global_index();
+  global_index() % 2 ? atomicOr(word, bit) : atomicAnd(word, ~bit);
+}
+
+// The CTA that ends last overwrites what the others have raced on.
+__global__ void race_and_repair(float* out, unsigned* hashes, unsigned* left) {
+  unsigned hash = threadIdx.x;
+  for (int i = 0; i < 8000 + blockIdx.x; ++i) hash = (hash >> 3) * 31 + i;
+  hashes[global_index()] = hash;
+  if (blockIdx.x == 0) *out = threadIdx.x;
+  __threadfence();
+  __syncthreads();
+  if (threadIdx.x != 0 || atomicDec(left, ~0U) != 1) return;
+  __threadfence();
+  *out = 1;
+}

@@ -57,6 +57,30 @@ TEST_F(Order, AtomicsCommuteOnlyWithTheirOwnKind) {
   EXPECT_EQ(verdict("add_or_max 1 32 count 1"), "race");
 }
 
+TEST_F(Order, IntegerAtomicsForEachSignMakeAnExtremumOfFloats) {
+  tensor("best", "inout", 1);
+  for (const auto& [grid, block] : {std::pair{1, 32}, {8, 1}, {2, 32}}) {
+    const int count = grid * block;
+    for (const int least : {0, 1}) {
+      const std::string candidate = fmt::format("extremum_by_sign {} {} x best {} 0", grid, block, least);
+      EXPECT_EQ(verdict(fmt::format("extremum_in_turn 1 1 x best {} {}", count, least), candidate), "equivalent");
+      EXPECT_EQ(verdict(fmt::format("extremum_in_turn 1 1 x best {} {}", count - 1, least), candidate), "inequivalent");
+    }
+  }
+}
+
+TEST_F(Order, AnExtremumOfBitsIsNotOneOfFloatsAtZeroOrNaN) {
+  tensor("best", "inout", 1);
+  tensor("spoilt", "inout", 1, "f32", "fill = nan");
+  EXPECT_NE(verdict("extremum_in_turn 1 1 x best 4 0", "extremum_by_sign 2 2 x best 0 1"), "equivalent");
+  EXPECT_NE(verdict("extremum_in_turn 1 1 x spoilt 4 0", "extremum_by_sign 2 2 x spoilt 0 0"), "equivalent");
+}
+
+TEST_F(Order, AtomicsOnDifferentBitsAreNoRace) {
+  EXPECT_THAT(verdict("set_or_clear 1 8 count"), ::testing::HasSubstr("order of the atomics"));
+  EXPECT_THAT(verdict("set_or_clear 8 1 count"), ::testing::HasSubstr("order of the atomics"));
+}
+
 TEST_F(Order, AnAtomicCommutesOnlyWithinItsScope) {
   EXPECT_EQ(verdict("count_within_cta 1 64 count"), "safe");
   EXPECT_EQ(verdict("count_within_cta 2 64 count"), "race");

@@ -6,7 +6,7 @@ import inspect
 import pytest
 import torch
 import triton
-from wrappers import Scale, add_up, double_tile, scale, scale_op, total, tuned
+from wrappers import Scale, add_up, double_tile, greatest, quantise, scale, scale_op, total, tuned
 
 import kerneq
 
@@ -319,3 +319,30 @@ def test_no_patch_outlives_a_check_even_if_a_side_raises():
         kerneq.check(double, lambda x: scale(x, 1 / 0), X)
     assert [dict(vars(owner)) for owner in owners] == before
     assert torch.ones(1).device.type == "cpu"
+
+
+def test_an_atomic_maximum_of_floats_is_no_race():
+    assert verdict(torch.amax, greatest, X) == "equivalent"
+    assert verdict(torch.amax, lambda x: greatest(x, 0.0), X) == "inequivalent"
+
+
+def test_a_row_that_is_scaled_by_its_largest_magnitude_fits_a_byte():
+    def reference(x):
+        return (x / (x.abs().amax(1, keepdim=True).clamp(min=1e-5) / 127)).round().clamp(-128, 127).to(torch.int8)
+
+    rows = kerneq.tensor(2, 64)
+    assert verdict(reference, quantise, rows, timeout=60) == "equivalent"
+    assert verdict(reference, lambda x: quantise(x, 128.0), rows, timeout=60) == "inequivalent"
+
+
+def test_an_epsilon_in_the_wrong_place_is_found():
+    def cosine(x, y, floor):
+        return (x * y).sum() / floor(x.square().sum().sqrt(), y.square().sum().sqrt())
+
+    def each(x, y):
+        return cosine(x, y, lambda a, b: a.clamp(min=1e-12) * b.clamp(min=1e-12))
+
+    def together(x, y):
+        return scale(cosine(x, y, lambda a, b: (a * b).clamp(min=1e-12)), 1.0)
+
+    assert verdict(each, together, X, X, timeout=60) == "inequivalent"

@@ -147,6 +147,17 @@ def test_a_check_file_names_python_functions(tmp_path, command):
             kerneq.check_file(file)
 
 
+def test_a_sweep_sets_the_arch_of_every_table(tmp_path):
+    (tmp_path / "sides.py").write_text(
+        f"import sys, torch; sys.path.insert(0, {str(EXAMPLES)!r}); import kernels\n"
+        "def reference(x, shift, n): return x\n"
+        "def candidate(x, shift, out): out.copy_(kernels.relu(x * (torch.cuda.get_device_capability()[0] - 7)))\n"
+    )
+    (tmp_path / "sides.toml").write_text(SIDES + 'arch = "sm_80"\n')
+    found = kerneq.sweep(tmp_path / "sides.toml", ["arch=sm_80,sm_90"], tmp_path / "out", workers=1)
+    assert [result["verdict"] for result in found.results] == ["equivalent", "inequivalent"]
+
+
 @pytest.fixture
 def endless(tmp_path):
     (tmp_path / "spin.ptx").write_text(ENDLESS)

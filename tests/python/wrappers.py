@@ -5,6 +5,7 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
+from triton.language.extra import libdevice
 from triton.tools.tensor_descriptor import TensorDescriptor
 
 
@@ -90,3 +91,29 @@ def scale_op(x: torch.Tensor, factor: float) -> torch.Tensor:
 @scale_op.register_fake
 def _(x, factor):
     return torch.empty_like(x)
+
+
+@triton.jit
+def greatest_kernel(x_ptr, out_ptr, n, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.atomic_max(out_ptr, tl.max(tl.load(x_ptr + offsets, mask=offsets < n, other=-float("inf"))))
+
+
+def greatest(x, first=-float("inf")):
+    out = x.new_full((), first)
+    greatest_kernel[(triton.cdiv(x.numel(), 32),)](x, out, x.numel(), BLOCK=32)
+    return out
+
+
+@triton.jit
+def quantise_kernel(x_ptr, out_ptr, steps, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    x = tl.load(x_ptr + offsets)
+    step = tl.maximum(tl.max(tl.abs(x)), 1e-5) / steps
+    tl.store(out_ptr + offsets, libdevice.rint(x / step).to(tl.int8))
+
+
+def quantise(x, steps=127.0):
+    out = torch.empty_like(x, dtype=torch.int8)
+    quantise_kernel[(x.shape[0],)](x, out, steps, BLOCK=x.shape[1])
+    return out

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import kerneq
+from kerneq.sweeping.launches import retyped
 from kerneq.sweeping.rules import rule
 from kerneq.sweeping.space import Space
 
@@ -75,6 +76,54 @@ def test_a_type_may_be_named_as_a_templates_parameter(pair, out, nvcc, tmp_path,
     launch = 'source = "move.cu"\nkernel = "move<float>"\ngrid = [1]\nblock = [1]\nargs = ["x", "y"]\n'
     pair.write_text(pair.read_text().partition("[[")[0] + f"[[reference]]\n{launch}[[candidate]]\n{launch}")
     assert kerneq.sweep(pair, [f"{name}=f32,f16"], out, shape={"N": 1})
+
+
+def test_what_lies_before_an_offset_tensor_is_out_of_bounds(pair, out):
+    ptx = pair.with_name("copy.ptx")
+    ptx.write_text(ptx.read_text().replace("@q mov.f32 v, 0f00000000;", "st.global.f32 [to+-4], v;"))
+    found = kerneq.sweep(pair, ["y.offset=0,1,4"], out, shape={"N": 1})
+    assert {(result["kind"], result["program"]) for result in found.results} == {("out-of-bounds", "candidate")}
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("k<float, __half, 4>", "k<__half, float, 4>"),
+        ("k<unsigned int,int>", "k<unsigned long,short>"),
+        ("k<(int)4, unsigned short>", "k<(int)4, unsigned short>"),
+        ("half::float_k<float>(float const*, float, int)", "half::float_k<__half>(__half const*, float, int)"),
+    ],
+)
+def test_types_are_replaced_whole_and_at_once(name, expected):
+    assert retyped(name, {"f32": "f16", "f16": "f32", "u32": "u64", "i32": "i16"}) == expected
+
+
+def with_source(pair, source, more=""):
+    pair.with_name("k.cu").write_text(source + "\n__global__ void k(const E* x, E* y) { y[0] = x[0]; }\n")
+    launch = f'source = "k.cu"\nkernel = "k"\ngrid = [1]\nblock = [1]\nargs = ["x", "y"]\n{more}\n'
+    pair.write_text(pair.read_text().partition("[[")[0] + f"[[reference]]\n{launch}[[candidate]]\n{launch}")
+    return pair
+
+
+@pytest.mark.parametrize(
+    ("over", "more", "message"),
+    [
+        (["E=f32,f64"], "", "would not change k"),
+        (["UNUSED=f32,f64"], "", "would not change k"),
+        (["arch=sm_80,sm_90"], 'flags = ["-arch=sm_80"]', "arch cannot be swept"),
+    ],
+)
+def test_an_axis_that_would_not_reach_a_kernel_is_refused(pair, out, over, more, message):
+    with pytest.raises(kerneq.InputError, match=message):
+        kerneq.sweep(with_source(pair, "// UNUSED\n#ifndef E\n#define E float\n#endif", more), over, out)
+
+
+def test_a_comment_does_not_hide_a_macro_and_a_redefinition_does_not_pass(pair, out, nvcc):
+    with_source(pair, "// the class DTYPE\n#define FAST 0\nusing E = DTYPE;")
+    found = kerneq.sweep(pair, ["DTYPE=f32,i16", "define.FAST=0,1"], out, where="(DTYPE == f32) == define.FAST", shape={"N": 1})
+    results = {result["point"]["DTYPE"]: result for result in found.results}
+    assert results["i16"]["verdict"] == "equivalent"
+    assert "k.cu:2: FAST is defined again" in results["f32"]["error"]
 
 
 def test_a_function_gets_words_as_written_and_false_as_zero(pair, out):

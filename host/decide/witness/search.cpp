@@ -49,7 +49,7 @@ class Search {
 
   std::optional<Inputs> everywhere() {
     [[maybe_unused]] const bool ended_early = uniform() || screened() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
-                                              beyond_constants() || on_boundaries() || scattered(3, kScatterRounds) ||
+                                              beyond_constants() || below_constants() || on_boundaries() || scattered(3, kScatterRounds) ||
                                               one_hot(point_.size()) || sharply();
     return result();
   }
@@ -126,6 +126,21 @@ class Search {
       }
     }
     return false;
+  }
+
+  /// For an epsilon in the wrong place: it shows only when every element, or a product of two, is below it.
+  bool below_constants() {
+    Number least = 1;
+    for (const Number constant : scatter_.constants()) least = constant > 0 ? std::min(least, constant) : least;
+    if (least > 0x1p-10) return false;
+    return std::ranges::any_of(std::array{2, 1}, [&](int degree) {
+      scatter_.draw(0);
+      for (Point::Variable variable = 0; variable < point_.size(); ++variable) {
+        if (point_.term(variable).sort() == term::Sort::real)
+          point_.set(variable, std::ldexp(point_[variable], std::ilogb(least) / degree - 8));
+      }
+      return look();
+    });
   }
 
   bool screened() {

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "base/budget.h"
 #include "term/glance.h"
 #include "term/word_values.h"
 
@@ -158,15 +159,22 @@ Value Values::start_sum(Type format, const Value& sum, TermId left, TermId right
   return {static_cast<std::uint64_t>(accumulators_.start(base, left, right)), Tag::of(Kind::sum, format)};
 }
 
+bool Values::may_be_nan(TermId real) const {
+  return store_.split(real).nan != term::kFalse || store_.op(real) == Op::from_bits;
+}
+
 Value Values::combine_floats(const Update& update, const Value& old, const Value& operand) {
   const Op op = update.op == Update::Op::add ? Op::add : update.op == Update::Op::min ? Op::min : Op::max;
   const TermId left = real(old, update.type);
-  return of_real(store_.make(op, left, real(operand, update.type)), update.type);
+  const TermId right = real(operand, update.type);
+  if (update.on_bits && (may_be_nan(left) || may_be_nan(right)))
+    throw Undecided("integer atomics take the maximum or minimum of floats, of which one may be NaN");
+  return of_real(store_.make(op, left, right), update.type);
 }
 
 /// The bits of floats that are not negative order as the floats do, which is how kernels take an atomic maximum.
 std::optional<Type> Values::orders_as_floats(const Update& update, const Value& a, const Value& b) {
-  if ((update.op != Update::Op::max && update.op != Update::Op::min) || !(a.is_float() || b.is_float()))
+  if (!update.is_extremum() || !(a.is_float() || b.is_float()))
     return std::nullopt;
   const Type format = a.is_float() ? a.tag.format : b.tag.format;
   const auto x = as_real_too(a, format);

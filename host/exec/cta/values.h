@@ -100,6 +100,7 @@ class Values {
   Value concat_slowly(const Value& high, unsigned high_width, const Value& low, unsigned low_width);
   std::optional<term::TermId> as_real_too(const Value& value, Type format);
   std::optional<Type> orders_as_floats(const Update& update, const Value& a, const Value& b);
+  [[nodiscard]] bool may_be_nan(term::TermId real) const;
   Value combine_floats(const Update& update, const Value& old, const Value& operand);
 
   term::Store& store_;

@@ -81,12 +81,22 @@ struct Update {
   Op op = Op::plain;
   Type type = Type::u32;    ///< of a commuting operation
   bool within_cta = false;  ///< whether it is atomic only among the threads of one CTA
+  bool on_bits = false;     ///< whether it is an extremum of floats that integer atomics make, which NaN would win
   std::uint16_t lock = 0;   ///< if a lock is what makes it atomic, its number in the launch
 
   [[nodiscard]] bool is_atomic() const { return op != Op::plain; }
   [[nodiscard]] bool commutes() const { return op >= Op::add; }
   [[nodiscard]] bool commutes_with(const Update& other) const {
-    return commutes() && op == other.op && type == other.type && lock == other.lock;
+    return commutes() && op == other.op && type == other.type && on_bits == other.on_bits && lock == other.lock;
+  }
+  [[nodiscard]] bool is_extremum() const { return op == Op::min || op == Op::max; }
+  [[nodiscard]] bool is_bitwise() const { return op >= Op::bit_and && op <= Op::bit_xor; }
+  /// Whether atomics of these two kinds commute for the operands that kernels may give them: different bits of a word,
+  /// or the two signs of a float.
+  [[nodiscard]] bool may_commute_with(const Update& other) const {
+    if (!commutes() || !other.commutes() || lock != other.lock) return false;
+    return is_bitwise() || other.is_bitwise() ||
+           (is_extremum() && other.is_extremum() && (type != other.type || on_bits != other.on_bits));
   }
   bool operator==(const Update&) const = default;
 };

@@ -3,6 +3,7 @@
 // An atomic whose result is unused only leaves its operand, which commutes with others of its kind. One that needs
 // the old value reads it, and that value is marked if another atomic could have come first.
 #include "exec/instructions/access.h"
+#include "exec/instructions/float_extrema.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -108,6 +109,10 @@ void decode_atomic(Decoder& d) {
   }
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
+    if (has_mirror(d.kernel, update)) {
+      return d.emit.add(action::Compute{
+          [=](Cta& cta, Lanes lanes, Slot /*out*/) { store_by_sign(cta, lanes, address, operands.front(), update); }});
+    }
     return d.emit.add(
         action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, operands, update); }});
   }

@@ -35,6 +35,7 @@ MapInMemory read_map(Cta& cta, Lane lane, const Address& address) {
 
   const auto map = std::bit_cast<TensorMap>(words);
   if (map.seal != TensorMap::kSeal) give_up_on(cta, lane, "a tensor map whose bytes kerneq did not encode");
+  if (map.address % kChunkBytes != 0) give_up_on(cta, lane, "a tensor map whose address is no multiple of 16 bytes");
   AllocationId tensor = values[0].tag.allocation;
   if (tensor == AllocationId{} || tensor == kAnyAllocation)
     tensor = cta.plan.layout.nearest(Space::global, map.address);

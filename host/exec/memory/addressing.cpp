@@ -9,12 +9,10 @@ bool fits(std::int64_t offset, unsigned bytes, std::uint64_t room) {
   return room >= bytes && static_cast<std::uint64_t>(offset) <= room - bytes;
 }
 
-bool is_aligned(std::int64_t offset, unsigned bytes) { return (offset & (bytes - 1)) == 0; }
-
 }  // namespace
 
 bool Addressing::Home::admits(const Address& address, std::int64_t offset) const {
-  return fits(offset, address.bytes, bytes) && is_aligned(offset, address.alignment());
+  return fits(offset, address.bytes, bytes) && aligns(address, offset);
 }
 
 Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits, AllocationId origin) const {
@@ -24,7 +22,7 @@ Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits,
   if (space == Space::parameter && is_known && layout_[origin].space == Space::local) space = Space::local;
   const std::uint64_t start = address.space ? 0 : window(space);
   const AllocationId id = is_known ? origin : layout_.nearest(space, bits - start);
-  return {id, start + layout_[id].base, layout_[id].space == space ? layout_[id].bytes : 0};
+  return {id, start + layout_[id].base, layout_[id].space == space ? layout_[id].bytes : 0, layout_[id].skew};
 }
 
 void Addressing::report(const Address& address, const Target& target, const Home& home) {
@@ -73,11 +71,11 @@ std::optional<Targets> Addressing::resolve_together(const Address& address, Lane
     const std::uint64_t offset = ((bases.bits(lane) + displacement) & mask) - home.start;
     least = std::min(least, offset);
     most = std::max(most, offset);
-    any_bits |= offset;
+    any_bits |= offset + home.skew;
     *next++ = {lane, strands[lane].path, static_cast<std::int64_t>(offset)};
   }
   const auto last = static_cast<std::int64_t>(most);
-  if (!fits(last, address.bytes, home.bytes) || !is_aligned(static_cast<std::int64_t>(any_bits), address.alignment()))
+  if (!fits(last, address.bytes, home.bytes) || (any_bits & (address.alignment() - 1)) != 0)
     return std::nullopt;
   return Targets{home.id,
                  guard(address, home, tag->drift, static_cast<std::int64_t>(least), last),

@@ -52,7 +52,11 @@ class Addressing {
     AllocationId id{};
     std::uint64_t start = 0;
     std::uint64_t bytes = 0;
+    std::uint64_t skew = 0;
 
+    [[nodiscard]] bool aligns(const Address& address, std::int64_t offset) const {
+      return ((offset + skew) & (address.alignment() - 1)) == 0;
+    }
     [[nodiscard]] bool admits(const Address& address, std::int64_t offset) const;
   };
   /// A read at an offset from data.

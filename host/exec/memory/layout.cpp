@@ -43,8 +43,9 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const auto bytes = static_cast<std::uint64_t>(storage_size(tensors[i])) * byte_size(tensors[i].type);
     allocations_.push_back({.name = tensors[i].name,
-                            .base = tensor_address(i),
+                            .base = element_address(tensors, {i}),
                             .bytes = tensors[i].by_value ? 0 : bytes,
+                            .skew = skew_of(tensors[i]),
                             .tensor = i,
                             .gaps = Storage(tensors[i]).periods});
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/strides.h"
+#include "base/types.h"
 #include "exec/cta/value.h"
 #include "ptx/kernel.h"
 
@@ -23,6 +24,7 @@ struct Allocation {
   Space space = Space::global;
   std::uint64_t base = 0;  ///< within its space
   std::uint64_t bytes = 0;
+  std::uint64_t skew = 0;             ///< of `base`, past an address that is aligned for any access
   unsigned alignment = 256;           ///< that it was declared with
   std::size_t tensor = 0;             ///< for global memory
   std::vector<std::uint8_t> initial;  ///< for constant memory: its first bytes; the rest are zero
@@ -38,6 +40,13 @@ struct Allocation {
 
 /// Far from every other tensor, and aligned to 256 bytes and no more.
 [[nodiscard]] constexpr std::uint64_t tensor_address(std::size_t tensor) { return (2 * tensor + 3) << 43U | 256U; }
+/// The bytes from there to its first element.
+[[nodiscard]] inline std::uint64_t skew_of(const Tensor& tensor) { return tensor.offset * byte_size(tensor.type); }
+[[nodiscard]] inline std::uint64_t element_address(std::span<const Tensor> tensors, const argument::Address& address) {
+  const Tensor& tensor = tensors[address.tensor];
+  return tensor_address(address.tensor) + skew_of(tensor) +
+         static_cast<std::uint64_t>(address.element) * byte_size(tensor.type);
+}
 
 class Layout {
  public:

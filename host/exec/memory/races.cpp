@@ -85,7 +85,7 @@ Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta) {
   const bool atomic = a.is_atomic() && b.is_atomic() && (same_cta || !(a.within_cta || b.within_cta));
   const bool takes_turns = a.op == Update::Op::other || b.op == Update::Op::other ||
                            (a.lock != 0 && a.lock == b.lock) || a.op == Update::Op::lock || b.op == Update::Op::lock;
-  return atomic && takes_turns ? Trouble::order : Trouble::race;
+  return atomic && (takes_turns || a.may_commute_with(b)) ? Trouble::order : Trouble::race;
 }
 
 Value raced(Context& context, TermId condition, Fault race, const Value& value) {

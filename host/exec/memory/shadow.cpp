@@ -6,6 +6,7 @@ namespace kerneq::exec {
 namespace {
 
 using term::TermId;
+using SeenWrites = absl::InlinedVector<Seen, 4>;
 
 bool ordered_before(const Write& write, const Accessor& accessor) {
   return write.agent == accessor.site.thread || accessor.clock->covers(write.agent, write.time);
@@ -23,9 +24,22 @@ Update followed_by(const Update& first, const Update& second) {
   if (first == second) return first;
   if (first.lock != 0 && first.lock == second.lock)
     return {.op = Update::Op::other, .within_cta = first.within_cta || second.within_cta, .lock = first.lock};
-  const bool swaps = first.op == Update::Op::other || second.op == Update::Op::other;
-  if (!swaps || !first.is_atomic() || !second.is_atomic()) return {};
+  const bool takes_turns =
+      first.op == Update::Op::other || second.op == Update::Op::other || first.may_commute_with(second);
+  if (!takes_turns || !first.is_atomic() || !second.is_atomic()) return {};
   return {.op = Update::Op::other, .within_cta = first.within_cta || second.within_cta};
+}
+
+/// Makes one write of those that offer the same float to an extremum on different paths, one for each sign.
+SeenWrites with_signs_joined(Paths& paths, SeenWrites writes) {
+  absl::flat_hash_map<std::pair<std::uint64_t, Kind>, Seen*> newest;
+  for (Seen& seen : writes) {
+    const Write& write = *seen.write;
+    if (!write.update.on_bits || write.update != writes.front().write->update) break;
+    Seen* first = newest.try_emplace({write.value.bits, write.value.tag.kind}, &seen).first->second;
+    if (first != &seen) first->path = paths.either(first->path, std::exchange(seen.path, Path::never));
+  }
+  return writes;
 }
 
 }  // namespace
@@ -33,7 +47,7 @@ Update followed_by(const Update& first, const Update& second) {
 Value identity(const Update& update, unsigned width) {
   const Number beyond = std::numeric_limits<Number>::infinity();
   std::uint64_t bits = update.op == Update::Op::bit_and ? low_mask(width) : 0;
-  if (update.op == Update::Op::min || update.op == Update::Op::max) {
+  if (update.is_extremum()) {
     for (unsigned first = 0; first < width; first += bit_size(update.type)) {
       bits |= encode(update.type, update.op == Update::Op::min ? beyond : -beyond) << first;
     }
@@ -86,7 +100,7 @@ Content Shadow::apply(Granule& granule, const Place& place, const Content& befor
 Content Shadow::visible(Granule& granule, const Place& place, const Accessor* reader,
                         std::vector<const Record*>& unordered) {
   const Path known = reader != nullptr ? reader->path : Path::always;
-  absl::InlinedVector<Seen, 4> ordered;
+  SeenWrites ordered;
   const Record* base = nullptr;
   for (std::uint32_t at = granule.last_write; at != 0 && base == nullptr; at = records_[at].previous) {
     const Record& record = records_[at];
@@ -109,7 +123,10 @@ Content Shadow::visible(Granule& granule, const Place& place, const Accessor* re
     content.value = base->value;
     content.written = term::kTrue;
   }
-  for (const auto& [write, path] : reversed(ordered)) content = apply(granule, place, content, *write, path);
+  const SeenWrites joined = with_signs_joined(context_.paths, ordered);
+  for (const auto& [write, path] : reversed(joined)) {
+    if (path != Path::never) content = apply(granule, place, content, *write, path);
+  }
   if (ordered.size() > 1) content.value = raced_among(context_, ordered, place, content.value);
   return content;
 }

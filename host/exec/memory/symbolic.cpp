@@ -81,7 +81,7 @@ void Addressing::look_up(const Address& address, const Lookup& lookup, Visit vis
     for (const Target& target : {least, most}) oblige(address, lookup, target, Trouble::out_of_bounds);
   }
   for (const Target& target : targets_) {
-    if (!lookup.form.moves_by(address.alignment()) || target.offset % address.alignment() != 0)
+    if (!lookup.form.moves_by(address.alignment()) || !lookup.home.aligns(address, target.offset))
       oblige(address, lookup, target, Trouble::misaligned);
   }
   visit({lookup.home.id, drift, targets_, lookup.form.in_units_of(context_.store(), element_bytes(lookup.home))});
@@ -97,7 +97,7 @@ void Addressing::oblige(const Address& address, const Lookup& lookup, const Targ
   const TermId is_right =
       trouble == Trouble::out_of_bounds
           ? store.make(Op::less_unsigned, offset, store.word(64, starts))
-          : store.make(Op::word_equal, store.extract(moving, 0, low_bits), store.word(low_bits, -target.offset));
+          : store.make(Op::word_equal, store.extract(moving, 0, low_bits), store.word(low_bits, -(target.offset + lookup.home.skew)));
   Fault fault = context_.fault(trouble, target.lane, address.deed);
   fault.place = {lookup.home.id, target.offset, trouble == Trouble::misaligned ? address.alignment() : address.bytes};
   fault.offset = offset;

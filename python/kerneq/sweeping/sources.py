@@ -61,6 +61,10 @@ class Sources:
         self._stamps: dict[Path, object] = {}
         self.digest = self._read()
 
+    @property
+    def files(self) -> list[Path]:
+        return list(self._stamps)
+
     def have_changed(self) -> bool:
         """Since it was last asked. That is cheap enough to do after every point."""
         if all(_stamp(file) == stamp for file, stamp in self._stamps.items()):

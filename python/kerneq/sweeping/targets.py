@@ -3,35 +3,23 @@
 import inspect
 import json
 import os
-import re
 from collections.abc import Callable, Mapping
 from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from .. import _native
-from ..api import check_file, device, has_python
+from ..api import device, has_python, run_file
 from ..errors import InputError
 from ..loading import load_module
 from ..options import Options, Session, defaults
 from ..report import Report, sizes_of
+from .launches import SPELLINGS, define, fixes_arch, is_compiled, refuse_redefinitions, retyped, takes_type_macro
 from .sources import Sources, include_folders
 from .space import Axis, Point
 
 Result = dict[str, Any]
 """A check's JSON report."""
-
-C_TYPES = {
-    "f64": "double",
-    "f32": "float",
-    "f16": "__half",
-    "bf16": "__nv_bfloat16",
-    "e4m3": "__nv_fp8_e4m3",
-    "e5m2": "__nv_fp8_e5m2",
-    "bool": "bool",
-    **{f"{kind[0]}{bits}": f"{kind}{bits}_t" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
-}
-_OTHER_SPELLINGS = {"f16": "half", "bf16": "nv_bfloat16", "i32": "int"}
 
 
 class Target(Protocol):
@@ -55,11 +43,6 @@ def _watched(point: Point, survey: bool) -> list[int]:
     return [value for value in point.values() if survey and isinstance(value, int)]
 
 
-def _is_macro(name: str, source: Path) -> bool:
-    """Defining the name of a template's parameter would break the template, and CUDA's headers use single letters."""
-    return len(name) > 1 and not re.search(rf"\b(typename|class)\s+{name}\b", source.read_text(errors="replace"))
-
-
 class FileTarget:
     def __init__(self, file: Path, shape: Mapping[str, int]) -> None:
         self.name = str(file.absolute())
@@ -68,12 +51,14 @@ class FileTarget:
         self._launches = [*self._usual.reference, *self._usual.candidate]
         self._has_python = has_python(self._launches)
         self._first_types: dict[str, str] = {}
+        self._type_macros: set[tuple[int, str]] = set()
+        """The position of a launch, and an axis of types that is a macro for it."""
 
     def accept(self, axis: Axis) -> None:
         """Raises `InputError` unless the axis means something for this file."""
         types = {tensor.name: tensor.type for tensor in self._usual.tensors}
         owner, _, aspect = axis.name.partition(".")
-        are_types = bool(axis.words) and set(axis.words) <= C_TYPES.keys()
+        are_types = bool(axis.words) and set(axis.words) <= SPELLINGS.keys()
         defines = {name for launch in self._launches for name in launch.defines}
         if axis.name in self._usual.shape or axis.name == "arch":
             is_good = bool(axis.words) == (axis.name not in self._usual.shape)
@@ -84,7 +69,7 @@ class FileTarget:
         elif aspect:
             is_good = owner in types and (are_types if aspect == "type" else aspect == "offset" and not axis.words)
             is_good &= aspect != "offset" or all(each.start >= 0 for each in axis.ranges)
-            is_good |= owner == "define" and any(each.source.suffix.lower() == ".cu" for each in self._launches)
+            is_good |= owner == "define" and any(map(is_compiled, self._launches))
         elif are_types and axis.words[0] not in types.values():
             raise InputError(
                 f"{self._file}: --over {axis} changes the tensors of type {axis.words[0]}, and there are none"
@@ -97,8 +82,28 @@ class FileTarget:
                 f"{self._file}: --over {axis} is nothing that can be swept; there are {known}, "
                 "TENSOR.offset, TENSOR.type, define.NAME, and a macro that takes types"
             )
+        for launch in filter(fixes_arch, self._launches if axis.name == "arch" else ()):
+            raise InputError(f"{self._file}:{launch.line}: its flags name an architecture, so arch cannot be swept")
         if are_types and not aspect:
-            self._first_types[axis.name] = axis.words[0]
+            self._accept_types(axis)
+
+    def _accept_types(self, axis: Axis) -> None:
+        """Every launch that is given a tensor of the first type must change with it."""
+        first = axis.words[0]
+        if any(name != axis.name and other == first for name, other in self._first_types.items()):
+            raise InputError(f"{self._file}: two axes start with {first}, and each would change all tensors of that type")
+        self._first_types[axis.name] = first
+        changed = {at for at, tensor in enumerate(self._usual.tensors) if tensor.type == first and not tensor.by_value}
+        for position, launch in enumerate(self._launches):
+            name = launch.kernel or launch.function
+            is_named = any(retyped(name, {first: other}) != name for other in SPELLINGS)
+            if takes_type_macro(launch, axis.name, self._file.parent):
+                self._type_macros.add((position, axis.name))
+            elif not is_named and any(isinstance(each, tuple) and each[0] in changed for each in launch.args):
+                raise InputError(
+                    f"{self._file}:{launch.line}: --over {axis} would not change {name}: name it with "
+                    f"{SPELLINGS[first][0]} as a template argument, or use a macro of more than one letter in its source"
+                )
 
     def _shape_at(self, point: Point) -> dict[str, int]:
         return self._shape | {name: int(value) for name, value in point.items() if name in self._usual.shape}
@@ -108,30 +113,25 @@ class FileTarget:
         others = {name: value for name, value in point.items() if name not in self._usual.shape}
         if others and not self._has_python:
             sides = spec.reference, spec.candidate
-            for name, value in others.items():
-                for launch in (*sides[0], *sides[1]):
-                    self._change_launch(launch, name, value)
+            for position, launch in enumerate((*sides[0], *sides[1])):
+                self._change_launch(launch, position, others)
             spec.reference, spec.candidate = sides
             for name, value in others.items():
                 self._change_tensors(spec, name, value)
         return spec
 
-    def _change_launch(self, launch: _native.Launch, name: str, value: int | str) -> None:
-        is_compiled = launch.source.suffix.lower() == ".cu"
-        if name == "arch":
-            launch.arch = str(value)
-        elif name in launch.defines:
-            launch.defines = launch.defines | {name: int(value)}
-        elif is_compiled and (
-            name.startswith("define.") or (name in self._first_types and _is_macro(name, launch.source))
-        ):
-            macro, text = name.removeprefix("define."), C_TYPES[str(value)] if name in self._first_types else value
-            launch.defines = {key: number for key, number in launch.defines.items() if key != macro}
-            launch.flags = [*(flag for flag in launch.flags if not flag.startswith(f"-D{macro}=")), f"-D{macro}={text}"]
-        if (first := self._first_types.get(name)) is not None and value != first:
-            spelling = rf"(?<=[<, ])({C_TYPES[first]}|{_OTHER_SPELLINGS.get(first, C_TYPES[first])})\b"
-            launch.kernel = re.sub(spelling, C_TYPES[str(value)], launch.kernel)
-            launch.function = re.sub(spelling, C_TYPES[str(value)], launch.function)
+    def _change_launch(self, launch: _native.Launch, position: int, point: Point) -> None:
+        for name, value in point.items():
+            if name == "arch":
+                launch.arch = str(value)
+            elif (position, name) in self._type_macros:
+                define(launch, name, SPELLINGS[str(value)][0])
+            elif name in launch.defines:
+                launch.defines = launch.defines | {name: int(value)}
+            elif is_compiled(launch) and name.startswith("define."):
+                define(launch, name.removeprefix("define."), value)
+        types = {first: str(point[name]) for name, first in self._first_types.items()}
+        launch.kernel, launch.function = retyped(launch.kernel, types), retyped(launch.function, types)
 
     def _change_tensors(self, spec: _native.Spec, name: str, value: int | str) -> None:
         for position, tensor in enumerate(self._usual.tensors):
@@ -142,13 +142,16 @@ class FileTarget:
 
     def run(self, point: Point, options: Options, survey: bool = False) -> Result:
         with defaults(options, _watched(point, survey)):
-            if self._has_python:
-                with device(str(point["arch"])) if "arch" in point else nullcontext():
-                    return _surveyed(check_file(self._file, self._shape_at(point)), survey)
             spec = self.spec_at(point)
-            report = Session({}).check(spec)
-        result: Result = json.loads(report.json(spec))
-        return result | ({"sizes": sizes_of(report)} if survey else {})
+            if self._has_python:
+                arch = str(point["arch"]) if "arch" in point else None
+                with device(arch) if arch else nullcontext():
+                    result = _surveyed(run_file(self._file, spec, Session({}), arch), survey)
+            else:
+                report = Session({}).check(spec)
+                result = json.loads(report.json(spec)) | ({"sizes": sizes_of(report)} if survey else {})
+        refuse_redefinitions(result.get("warnings", ()), (name.removeprefix("define.") for name in point))
+        return result
 
     def sources(self, settings: object) -> Sources:
         folders = [each for launch in self._launches for each in include_folders(launch.flags, self._file.parent)]
