@@ -96,7 +96,14 @@ TermId Store::compare_words(Op op, TermId x, TermId y) {
     const bool fits = kerneq::sign_extend(*b, narrow) == kerneq::sign_extend(*b, width(x));
     return fits ? compare_words(op, left(x), word(narrow, *b)) : kFalse;
   }
-  if (op == Op::less_signed && b == 0U && this->op(x) == Op::to_bits) return make(Op::less, left(x), kZero);
+  if (op != Op::word_equal && (a || b) && this->op(b ? x : y) == Op::to_bits) {
+    // Four comparisons test the sign bit: x < 0 and -1 < y, and their unsigned twins.
+    const std::uint64_t edge = op == Op::less_signed ? 0 : std::uint64_t{1} << (width(x) - 1);
+    if (b == edge || a == ((edge - 1) & low_mask(width(x)))) {
+      const TermId is_negative = make(Op::less, left(b ? x : y), kZero);
+      return b.has_value() == (op == Op::less_signed) ? is_negative : negation(is_negative);
+    }
+  }
   if (!x.has(TermId::kFlags) && !y.has(TermId::kFlags)) {
     const WordRange first = range_of_word(*this, x, op != Op::less_unsigned);
     const WordRange second = range_of_word(*this, y, op != Op::less_unsigned);

@@ -149,7 +149,11 @@ def variants_of_python(file: Path, spec: _native.Spec, session: Session) -> Vari
 
 
 def check_with_python(
-    file: Path, spec: _native.Spec, session: Session, variant: tuple[Mapping[str, Any], Device] | None = None, arch: str | None = None
+    file: Path,
+    spec: _native.Spec,
+    session: Session,
+    variant: tuple[Mapping[str, Any], Device] | None = None,
+    arch: str | None = None,
 ) -> Report:
     """With a variant, the candidate is its own reference."""
     sides = _Sides(file, spec, arch)

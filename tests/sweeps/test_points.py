@@ -120,10 +120,12 @@ def test_an_axis_that_would_not_reach_a_kernel_is_refused(pair, out, over, more,
 
 def test_a_comment_does_not_hide_a_macro_and_a_redefinition_does_not_pass(pair, out, nvcc):
     with_source(pair, "// the class DTYPE\n#define FAST 0\nusing E = DTYPE;")
-    found = kerneq.sweep(pair, ["DTYPE=f32,i16", "define.FAST=0,1"], out, where="(DTYPE == f32) == define.FAST", shape={"N": 1})
+    found = kerneq.sweep(
+        pair, ["DTYPE=f32,i16", "define.FAST=0,1"], out, where="(DTYPE == f32) == define.FAST", shape={"N": 1}
+    )
     results = {result["point"]["DTYPE"]: result for result in found.results}
     assert results["i16"]["verdict"] == "equivalent"
-    assert "k.cu:2: FAST is defined again" in results["f32"]["error"]
+    assert "k.cu:2: FAST is defined again" in results["f32"]["reason"]
 
 
 def test_a_function_gets_words_as_written_and_false_as_zero(pair, out):

@@ -51,7 +51,8 @@ std::optional<Obligation> obligation_of(const term::Store& store, TermId term) {
   }
 }
 
-Ranges::Ranges(const term::Store& store, const Budget& budget) : store_(store), budget_(budget) {
+Ranges::Ranges(const term::Store& store, const Budget& budget)
+    : store_(store), budget_(budget), dominance_(store, budget) {
   for (const Tensor& tensor : store.tensors()) tensors_.push_back(Interval::of(tensor));
 }
 
@@ -68,6 +69,8 @@ const Ranges::Entry& Ranges::entry(TermId node) {
     Entry made{.known = true};
     if (term.sort() != Sort::truth) made.range = term.sort() == Sort::real ? of_real(term) : of_word(term);
     if (term.has(TermId::kPartial)) {
+      if (const Op op = store_.op(term); op == Op::multiply || op == Op::divide)
+        made.range = meet(made.range, dominance_.range(term));
       const auto own = obligation_of(store_, term);
       made.doubtful = own && !satisfies(known(own->operand), own->need);
       term::for_each_node_operand(store_, term,
@@ -134,8 +137,8 @@ Interval Ranges::of_real(TermId term) const {
     case Op::cos: return {-1, 1};
     case Op::tanh:
     case Op::erf: return squashed(x);
-    case Op::floor:
-    case Op::rint: return rounded(x);
+    case Op::floor: return {std::floor(x.low), std::floor(x.high)};
+    case Op::rint: return {std::nearbyint(x.low), std::nearbyint(x.high)};
     case Op::pow:
       if (y.low == y.high) {
         if (is_small_integer(y.low)) return power(x, static_cast<std::int64_t>(y.low));

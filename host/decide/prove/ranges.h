@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "decide/prove/dominance.h"
 #include "decide/prove/interval.h"
 #include "term/store.h"
 
@@ -58,6 +59,7 @@ class Ranges {
 
   const term::Store& store_;
   const Budget& budget_;
+  Dominance dominance_;
   std::vector<Interval> tensors_;
   std::vector<Entry> entries_;
 };

@@ -49,8 +49,8 @@ class Search {
 
   std::optional<Inputs> everywhere() {
     [[maybe_unused]] const bool ended_early = uniform() || screened() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
-                                              beyond_constants() || below_constants() || on_boundaries() || scattered(3, kScatterRounds) ||
-                                              one_hot(point_.size()) || sharply();
+                                              beyond_constants() || below_constants() || on_boundaries() ||
+                                              scattered(3, kScatterRounds) || one_hot(point_.size()) || sharply();
     return result();
   }
 

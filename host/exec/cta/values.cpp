@@ -174,8 +174,7 @@ Value Values::combine_floats(const Update& update, const Value& old, const Value
 
 /// The bits of floats that are not negative order as the floats do, which is how kernels take an atomic maximum.
 std::optional<Type> Values::orders_as_floats(const Update& update, const Value& a, const Value& b) {
-  if (!update.is_extremum() || !(a.is_float() || b.is_float()))
-    return std::nullopt;
+  if (!update.is_extremum() || !(a.is_float() || b.is_float())) return std::nullopt;
   const Type format = a.is_float() ? a.tag.format : b.tag.format;
   const auto x = as_real_too(a, format);
   const auto y = as_real_too(b, format);

@@ -20,8 +20,7 @@ bool has_sign(Cta& cta, Lane lane, const Value& value, Type format, bool negativ
     const Path path = cta.paths.where(cta.values.marks().clean(condition));
     return cta.paths.both(cta.strands[lane].path, holds ? cta.paths.negation(path) : path) == Path::never;
   };
-  const term::TermId sign = cta.values.truth(
-      cta.values.word_operation(Op::less_signed, value, {}, bit_size(format)));
+  const term::TermId sign = cta.values.truth(cta.values.word_operation(Op::less_signed, value, {}, bit_size(format)));
   return is_known(sign, negative) || is_known(store.make(Op::less, real, term::kZero), negative) ||
          is_known(store.make(Op::less_equal, term::kZero, real), !negative) ||
          (!negative && is_known(store.make(Op::less, term::kZero, real), true));

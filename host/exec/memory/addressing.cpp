@@ -75,8 +75,7 @@ std::optional<Targets> Addressing::resolve_together(const Address& address, Lane
     *next++ = {lane, strands[lane].path, static_cast<std::int64_t>(offset)};
   }
   const auto last = static_cast<std::int64_t>(most);
-  if (!fits(last, address.bytes, home.bytes) || (any_bits & (address.alignment() - 1)) != 0)
-    return std::nullopt;
+  if (!fits(last, address.bytes, home.bytes) || (any_bits & (address.alignment() - 1)) != 0) return std::nullopt;
   return Targets{home.id,
                  guard(address, home, tag->drift, static_cast<std::int64_t>(least), last),
                  {together_.data(), lanes.size()}};

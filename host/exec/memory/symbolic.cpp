@@ -94,10 +94,10 @@ void Addressing::oblige(const Address& address, const Lookup& lookup, const Targ
   const TermId offset = store.make(Op::word_add, moving, store.word(64, target.offset));
   const std::uint64_t starts = lookup.home.bytes + 1 - std::min<std::uint64_t>(address.bytes, lookup.home.bytes + 1);
   const unsigned low_bits = std::countr_zero(address.alignment());
-  const TermId is_right =
-      trouble == Trouble::out_of_bounds
-          ? store.make(Op::less_unsigned, offset, store.word(64, starts))
-          : store.make(Op::word_equal, store.extract(moving, 0, low_bits), store.word(low_bits, -(target.offset + lookup.home.skew)));
+  const TermId is_right = trouble == Trouble::out_of_bounds
+                              ? store.make(Op::less_unsigned, offset, store.word(64, starts))
+                              : store.make(Op::word_equal, store.extract(moving, 0, low_bits),
+                                           store.word(low_bits, -(target.offset + lookup.home.skew)));
   Fault fault = context_.fault(trouble, target.lane, address.deed);
   fault.place = {lookup.home.id, target.offset, trouble == Trouble::misaligned ? address.alignment() : address.bytes};
   fault.offset = offset;

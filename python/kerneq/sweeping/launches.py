@@ -72,4 +72,6 @@ def refuse_redefinitions(warnings: Iterable[str], macros: Iterable[str]) -> None
     for macro in macros:
         for warning in warnings:
             if found := re.search(rf"""^(.*?): warning: ["']{macro}["'] (macro )?redefined""", warning, re.MULTILINE):
-                raise InputError(f"{found[1]}: {macro} is defined again here, so it cannot be swept; put #ifndef around it")
+                raise InputError(
+                    f"{found[1]}: {macro} is defined again here, so it cannot be swept; put #ifndef around it"
+                )

@@ -91,7 +91,9 @@ class FileTarget:
         """Every launch that is given a tensor of the first type must change with it."""
         first = axis.words[0]
         if any(name != axis.name and other == first for name, other in self._first_types.items()):
-            raise InputError(f"{self._file}: two axes start with {first}, and each would change all tensors of that type")
+            raise InputError(
+                f"{self._file}: two axes start with {first}, and each would change all tensors of that type"
+            )
         self._first_types[axis.name] = first
         changed = {at for at, tensor in enumerate(self._usual.tensors) if tensor.type == first and not tensor.by_value}
         for position, launch in enumerate(self._launches):
