@@ -164,6 +164,15 @@ TEST_F(Prover, RangesShowTheSignsOfNormsAndOfSumsOfExponentials) {
   EXPECT_TRUE(ranges.doubtful((1 / (p - q)).id));
 }
 
+TEST_F(Prover, AQuotientByALargestMagnitudeIsBounded) {
+  prove::Ranges ranges(store, budget);
+  const Expr largest = max(max(abs(x), abs(y) * 2), 1e-5F);
+  EXPECT_EQ(ranges.range((x / (largest / 127)).id).high, 127);
+  EXPECT_EQ(ranges.range((y * (-8 / (largest + 1))).id).low, -4);
+  for (const Expr& loose : {p / largest, x / (largest + -1), x / min(abs(x), abs(y)), x * y / largest, x / max(x, y)})
+    EXPECT_TRUE(std::isinf(ranges.range(loose.id).high));
+}
+
 /// Among many small random terms, the pairs that agree at one point are the likeliest to be proved wrongly.
 TEST_F(Prover, NeverProvesRandomTermsThatDifferWhereTheyAreDefined) {
   constexpr std::array kUnary{Op::negate, Op::abs, Op::exp, Op::log, Op::sqrt, Op::tanh, Op::floor, Op::rint, Op::sin};

@@ -104,7 +104,7 @@ class FileTarget:
             elif not is_named and any(isinstance(each, tuple) and each[0] in changed for each in launch.args):
                 raise InputError(
                     f"{self._file}:{launch.line}: --over {axis} would not change {name}: name it with "
-                    f"{SPELLINGS[first][0]} as a template argument, or use a macro of more than one letter in its source"
+                    f"{SPELLINGS[first][0]} as a template argument, or use a macro of two or more letters"
                 )
 
     def _shape_at(self, point: Point) -> dict[str, int]:
