@@ -63,7 +63,9 @@ Agreements Workbench::fingerprint(std::span<const reduce::CellPair> pairs, std::
 }
 
 reduce::CellPair Workbench::normalised(reduce::CellPair pair) {
-  const auto of = [&](term::TermId side) { return clamps.in_one_form(one_hot.folded(argmax.in_order(side))); };
+  const auto of = [&](term::TermId side) {
+    return clamps.in_one_form(guards.outermost(one_hot.folded(argmax.in_order(side))));
+  };
   return {of(pair.reference), of(pair.candidate)};
 }
 

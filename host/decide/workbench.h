@@ -7,6 +7,7 @@
 #include "decide/fingerprint/fingerprint.h"
 #include "decide/prove/argmax.h"
 #include "decide/prove/clamps.h"
+#include "decide/prove/guards.h"
 #include "decide/prove/one_hot.h"
 #include "decide/prove/prover.h"
 #include "decide/prove/ranges.h"
@@ -33,6 +34,7 @@ struct Workbench {
         solver(limits),
         argmax(terms, limits),
         one_hot(terms, limits),
+        guards(terms, limits),
         clamps(terms, ranges, limits) {}
 
   /// Tests the pairs that disagree once more, with powers, roots and branches rewritten. `total_pairs` is over the
@@ -55,6 +57,7 @@ struct Workbench {
   smt::Solver solver;
   prove::Argmax argmax;
   prove::OneHot one_hot;
+  prove::Guards guards;
   prove::Clamps clamps;
   Tally tally;
   witness::Screening screening;

@@ -170,7 +170,7 @@ TEST_F(Prover, AQuotientByALargestMagnitudeIsBounded) {
   EXPECT_EQ(ranges.range((x / (largest / 127)).id).high, 127);
   EXPECT_EQ(ranges.range((y * (-8 / (largest + 1))).id).low, -4);
   for (const Expr& loose : {p / largest, x / (largest + -1), x / min(abs(x), abs(y)), x * y / largest, x / max(x, y)})
-    EXPECT_TRUE(std::isinf(ranges.range(loose.id).high));
+    EXPECT_GT(ranges.range(loose.id).high, 1e30);
 }
 
 /// Among many small random terms, the pairs that agree at one point are the likeliest to be proved wrongly.

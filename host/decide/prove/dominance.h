@@ -18,6 +18,9 @@ class Dominance {
 
   /// Of a product or a quotient, where it is defined. Unbounded if it has no such form.
   [[nodiscard]] Interval range(term::TermId real);
+  /// Whether `largest` is seen to be at least some positive multiple of the real's magnitude, or of anything's.
+  [[nodiscard]] bool dominates(term::TermId largest, term::TermId real) { return shares_of(largest).contains(real); }
+  [[nodiscard]] bool dominates_any(term::TermId largest) { return !shares_of(largest).empty(); }
 
  private:
   /// scale * dividend / divisor

@@ -142,3 +142,24 @@ __global__ void gemv_magic(const uint32_t* q, const half* scales, const uint8_t*
 template __global__ void absmax_warp<0>(const float4*, char4*, float*);
 template __global__ void absmax_warp<1>(const float4*, char4*, float*);
 template __global__ void absmax_warp<2>(const float4*, char4*, float*);
+
+// With no floor under the scale, a row of zeros needs a guard: on the result, the scale, the quotient or the inverse.
+__global__ void guarded_serial(const float* x, int8_t* q, int n) {
+    float top = 0;
+    for (int j = 0; j < n; ++j) top = fmaxf(top, fabsf(x[j]));
+    const float scale = top / 127.0f;
+    const auto clamped = [](float value) { return (int8_t)fminf(fmaxf(rintf(value), -128.0f), 127.0f); };
+    for (int j = 0; j < n; ++j) {
+        q[j] = scale == 0 ? 0 : clamped(x[j] / scale);
+        q[n + j] = clamped(x[j] / (scale == 0 ? 1 : scale));
+        q[2 * n + j] = clamped(scale > 0 ? x[j] / scale : 0);
+    }
+}
+
+__global__ void guarded_inverse(const float* x, int8_t* q, int n, float at_most) {
+    float top = 0;
+    for (int j = threadIdx.x; j < n; j += 32) top = fmaxf(top, fabsf(x[j]));
+    for (int mask = 16; mask > 0; mask /= 2) top = fmaxf(top, __shfl_xor_sync(kAll, top, mask));
+    const float inverse = top <= at_most ? 0 : 127.0f / top;
+    for (int j = threadIdx.x; j < n; j += 32) q[blockIdx.x * n + j] = __float2int_rn(x[j] * inverse);
+}

@@ -1,0 +1,37 @@
+// Gives one form to a value that is scaled by a row's largest magnitude, and guarded against a row of zeros.
+//
+// Kernels put that guard on the scale, on its inverse or on the result. Here it moves outwards, which leaves the plain
+// quotient in one arm, and a constant in the other.
+#pragma once
+
+#include <optional>
+
+#include "decide/prove/dominance.h"
+#include "decide/prove/substitution.h"
+
+namespace kerneq::prove {
+
+class Guards {
+ public:
+  Guards(term::Store& store, const Budget& budget)
+      : store_(store),
+        dominance_(store, budget),
+        rewrite_(store, budget, nullptr, [this](term::TermId term) { return rewritten(term); }) {}
+  Guards(const Guards&) = delete;
+  Guards& operator=(const Guards&) = delete;
+
+  /// The same function, wherever its partial operations are defined.
+  [[nodiscard]] term::TermId outermost(term::TermId root) { return rewrite_.apply(root); }
+
+ private:
+  [[nodiscard]] term::TermId rewritten(term::TermId term);
+  /// The largest magnitude whose sign the comparison tests, if there is one.
+  [[nodiscard]] std::optional<term::TermId> tested_by(term::TermId comparison);
+  [[nodiscard]] term::TermId hoisted(term::TermId term);
+
+  term::Store& store_;
+  Dominance dominance_;
+  Substitution rewrite_;
+};
+
+}  // namespace kerneq::prove
