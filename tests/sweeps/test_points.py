@@ -110,22 +110,27 @@ def with_source(pair, source, more=""):
     [
         (["E=f32,f64"], "", "would not change k"),
         (["UNUSED=f32,f64"], "", "would not change k"),
+        (["define.UNUSED=0,1"], "", "no source has UNUSED"),
+        (["define.FIXED=0,1"], 'flags = ["-w"]', "k.cu:5: FIXED is defined again"),
+        (["FORCED=0,1"], "defines = { FORCED = 0 }", "k.cu:9: FORCED is defined again"),
         (["arch=sm_80,sm_90"], 'flags = ["-arch=sm_80"]', "arch cannot be swept"),
     ],
 )
 def test_an_axis_that_would_not_reach_a_kernel_is_refused(pair, out, over, more, message):
+    source = "// UNUSED\n#ifndef E\n#define E float\n#endif\n#define FIXED 0\n"
+    source += "#ifdef FORCED\n#undef FORCED\n#endif\n#define FORCED 1"
     with pytest.raises(kerneq.InputError, match=message):
-        kerneq.sweep(with_source(pair, "// UNUSED\n#ifndef E\n#define E float\n#endif", more), over, out)
+        kerneq.sweep(with_source(pair, source, more), over, out)
 
 
 def test_a_comment_does_not_hide_a_macro_and_a_redefinition_does_not_pass(pair, out, nvcc):
-    with_source(pair, "// the class DTYPE\n#define FAST 0\nusing E = DTYPE;")
+    with_source(pair, "// the class DTYPE\n#ifdef FAST\n#define FAST 0\n#endif\nusing E = DTYPE;")
     found = kerneq.sweep(
         pair, ["DTYPE=f32,i16", "define.FAST=0,1"], out, where="(DTYPE == f32) == define.FAST", shape={"N": 1}
     )
     results = {result["point"]["DTYPE"]: result for result in found.results}
     assert results["i16"]["verdict"] == "equivalent"
-    assert "k.cu:2: FAST is defined again" in results["f32"]["reason"]
+    assert "k.cu:3: FAST is defined again" in results["f32"]["reason"]
 
 
 def test_a_function_gets_words_as_written_and_false_as_zero(pair, out):

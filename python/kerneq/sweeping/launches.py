@@ -30,7 +30,8 @@ SPELLINGS = {
 _TYPE_OF = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings}
 _ANY_TYPE = re.compile(rf"\b({'|'.join(sorted(_TYPE_OF, key=len, reverse=True))})\b")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_ARCH_FLAG = re.compile(r"--?(arch|gpu-architecture|gencode|generate-code)\b")
+_ARCH_FLAG = re.compile(r"--?(arch|gpu-architecture|gencode|generate-code|optf|options-file)\b")
+_TOOLKIT_MACRO = re.compile(r"_|NDEBUG$|(CCCL|CUB|CUDA|LIBCUDACXX|THRUST)_")
 
 
 def is_compiled(launch: _native.Launch) -> bool:
@@ -41,12 +42,25 @@ def fixes_arch(launch: _native.Launch) -> bool:
     return any(map(_ARCH_FLAG.match, launch.flags))
 
 
+def _code(launch: _native.Launch, folder: Path) -> dict[Path, str]:
+    """Of its source and the headers near it, with the lines kept and the comments gone."""
+    files = Sources([launch.source], include_folders(launch.flags, folder), None).files
+    return {
+        file: _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), file.read_text(errors="replace"))
+        for file in files
+    }
+
+
+def takes_macro(launch: _native.Launch, name: str, folder: Path) -> bool:
+    texts = [*_code(launch, folder).values(), *launch.flags] if is_compiled(launch) else []
+    return any(_TOOLKIT_MACRO.match(name) or re.search(rf"\b{re.escape(name)}\b", text) for text in texts)
+
+
 def takes_type_macro(launch: _native.Launch, name: str, folder: Path) -> bool:
     """Defining the name of a template's parameter would break the template, and CUDA's headers use single letters."""
     if not is_compiled(launch) or len(name) == 1:
         return False
-    files = Sources([launch.source], include_folders(launch.flags, folder), None).files
-    code = _COMMENT.sub(" ", "\n".join(file.read_text(errors="replace") for file in files))
+    code = "\n".join(_code(launch, folder).values())
     return bool(re.search(rf"\b{name}\b", code)) and not re.search(rf"\b(typename|class)\s+{name}\b", code)
 
 
@@ -67,11 +81,26 @@ def retyped(name: str, types: Mapping[str, str]) -> str:
     return _ANY_TYPE.sub(replacement, name)
 
 
-def refuse_redefinitions(warnings: Iterable[str], macros: Iterable[str]) -> None:
+def _redefinition(place: str, macro: str) -> InputError:
+    return InputError(f"{place}: {macro} is defined again here, so it cannot be swept; put #ifndef around it")
+
+
+def refuse_own_definitions(launch: _native.Launch, macro: str, folder: Path) -> None:
     """A source that defines a swept macro itself would be the same at every point."""
+    name = re.escape(macro)
+    directives = rf"^[ \t]*#\s*(?:(define|undef|ifdef|ifndef)\s+{name}\b|(?:el)?if\b.*\bdefined[\s(]+{name}\b)"
+    for file, code in _code(launch, folder).items():
+        is_guarded = False
+        for found in re.finditer(directives, code, re.MULTILINE):
+            if found[1] != "define":
+                is_guarded = found[1] != "undef"
+            elif not is_guarded:
+                raise _redefinition(f"{file}:{1 + code.count(chr(10), 0, found.start())}", macro)
+
+
+def refuse_redefinitions(warnings: Iterable[str], macros: Iterable[str]) -> None:
+    """The compiler sees those in headers that are far away, or behind a test that does not guard them."""
     for macro in macros:
         for warning in warnings:
             if found := re.search(rf"""^(.*?): warning: ["']{macro}["'] (macro )?redefined""", warning, re.MULTILINE):
-                raise InputError(
-                    f"{found[1]}: {macro} is defined again here, so it cannot be swept; put #ifndef around it"
-                )
+                raise _redefinition(found[1], macro)

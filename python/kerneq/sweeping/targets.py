@@ -14,7 +14,17 @@ from ..errors import InputError
 from ..loading import load_module
 from ..options import Options, Session, defaults
 from ..report import Report, sizes_of
-from .launches import SPELLINGS, define, fixes_arch, is_compiled, refuse_redefinitions, retyped, takes_type_macro
+from .launches import (
+    SPELLINGS,
+    define,
+    fixes_arch,
+    is_compiled,
+    refuse_own_definitions,
+    refuse_redefinitions,
+    retyped,
+    takes_macro,
+    takes_type_macro,
+)
 from .sources import Sources, include_folders
 from .space import Axis, Point
 
@@ -83,9 +93,21 @@ class FileTarget:
                 "TENSOR.offset, TENSOR.type, define.NAME, and a macro that takes types"
             )
         for launch in filter(fixes_arch, self._launches if axis.name == "arch" else ()):
-            raise InputError(f"{self._file}:{launch.line}: its flags name an architecture, so arch cannot be swept")
+            raise InputError(f"{self._file}:{launch.line}: its flags may name an architecture, so arch cannot be swept")
         if are_types and not aspect:
             self._accept_types(axis)
+        self._accept_macro(axis)
+
+    def _accept_macro(self, axis: Axis) -> None:
+        macro, folder = axis.name.removeprefix("define."), self._file.parent
+        is_for_all = macro != axis.name
+        if is_for_all and not any(takes_macro(launch, macro, folder) for launch in self._launches):
+            raise InputError(f"{self._file}: --over {axis} would change nothing, since no source has {macro}")
+        for position, launch in enumerate(self._launches):
+            if is_compiled(launch) and (
+                is_for_all or macro in launch.defines or (position, macro) in self._type_macros
+            ):
+                refuse_own_definitions(launch, macro, folder)
 
     def _accept_types(self, axis: Axis) -> None:
         """Every launch that is given a tensor of the first type must change with it."""
