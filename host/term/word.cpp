@@ -96,11 +96,13 @@ TermId Store::compare_words(Op op, TermId x, TermId y) {
     const bool fits = kerneq::sign_extend(*b, narrow) == kerneq::sign_extend(*b, width(x));
     return fits ? compare_words(op, left(x), word(narrow, *b)) : kFalse;
   }
-  if (op != Op::word_equal && (a || b) && this->op(b ? x : y) == Op::to_bits) {
+  TermId whole = b ? x : y;
+  if (this->op(whole) == Op::extract && first_bit(whole) + width(whole) == width(left(whole))) whole = left(whole);
+  if (op != Op::word_equal && (a || b) && this->op(whole) == Op::to_bits) {
     // Four comparisons test the sign bit: x < 0 and -1 < y, and their unsigned twins.
     const std::uint64_t edge = op == Op::less_signed ? 0 : std::uint64_t{1} << (width(x) - 1);
     if (b == edge || a == ((edge - 1) & low_mask(width(x)))) {
-      const TermId is_negative = make(Op::less, left(b ? x : y), kZero);
+      const TermId is_negative = make(Op::less, left(whole), kZero);
       return b.has_value() == (op == Op::less_signed) ? is_negative : negation(is_negative);
     }
   }

@@ -182,6 +182,21 @@ __global__ void extremum_by_sign(const float* x, float* out, int least, int stri
   }
 }
 
+// The product is -0 where x is negative and y is 0.
+__global__ void greatest_product(const float* x, const float* y, float* out, int count) {
+  for (int i = 0; i < count; ++i) *out = fmaxf(*out, x[i] * y[i]);
+}
+
+__global__ void greatest_product_by_value(const float* x, const float* y, float* out) {
+  const float value = x[global_index()] * y[global_index()];
+  value >= 0 ? atomicMax((int*)out, __float_as_int(value)) : atomicMin((unsigned*)out, __float_as_uint(value));
+}
+
+__global__ void greatest_product_by_bits(const float* x, const float* y, float* out) {
+  const int bits = __float_as_int(x[global_index()] * y[global_index()]);
+  bits >= 0 ? atomicMax((int*)out, bits) : atomicMin((unsigned*)out, bits);
+}
+
 __global__ void set_or_clear(unsigned* word) {
   const unsigned bit = 1U << global_index();
   global_index() % 2 ? atomicOr(word, bit) : atomicAnd(word, ~bit);

@@ -76,6 +76,14 @@ TEST_F(Order, AnExtremumOfBitsIsNotOneOfFloatsAtZeroOrNaN) {
   EXPECT_NE(verdict("extremum_in_turn 1 1 x spoilt 4 0", "extremum_by_sign 2 2 x spoilt 0 0"), "equivalent");
 }
 
+TEST_F(Order, OnlyTheSignBitSortsAComputedZero) {
+  tensor("best", "inout", 1);
+  tensor("factor", "in", 4);
+  const std::string reference = "greatest_product 1 1 x factor best 4";
+  EXPECT_EQ(verdict(reference, "greatest_product_by_bits 2 2 x factor best"), "equivalent");
+  EXPECT_THAT(verdict(reference, "greatest_product_by_value 2 2 x factor best"), ::testing::HasSubstr("is -0"));
+}
+
 TEST_F(Order, AtomicsOnDifferentBitsAreNoRace) {
   EXPECT_THAT(verdict("set_or_clear 1 8 count"), ::testing::HasSubstr("order of the atomics"));
   EXPECT_THAT(verdict("set_or_clear 8 1 count"), ::testing::HasSubstr("order of the atomics"));

@@ -2,6 +2,8 @@
 //
 // An atomic whose result is unused only leaves its operand, which commutes with others of its kind. One that needs
 // the old value reads it, and that value is marked if another atomic could have come first.
+#include <fmt/core.h>
+
 #include "exec/instructions/access.h"
 #include "exec/instructions/float_extrema.h"
 #include "exec/instructions/table.h"
@@ -110,8 +112,11 @@ void decode_atomic(Decoder& d) {
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     if (has_mirror(d.kernel, update)) {
-      return d.emit.add(action::Compute{
-          [=](Cta& cta, Lanes lanes, Slot /*out*/) { store_by_sign(cta, lanes, address, operands.front(), update); }});
+      const bool by_bits = is_sorted_by_bits(d.kernel, d.elements(first + 1, count).front());
+      if (!by_bits) d.emit.assume(fmt::format("no input that reaches an integer atomic of {} is -0", d.kernel.name));
+      return d.emit.add(action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) {
+        store_by_sign(cta, lanes, address, operands.front(), update, by_bits);
+      }});
     }
     return d.emit.add(
         action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, operands, update); }});

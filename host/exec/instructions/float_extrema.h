@@ -11,7 +11,10 @@ namespace kerneq::exec {
 /// Whether the update is an integer extremum, and the kernel also has the one that serves the other sign.
 [[nodiscard]] bool has_mirror(const ptx::Kernel& kernel, const Update& update);
 
+/// Whether the kernel tests the bits of the operand, and does not compare it as a float, which takes -0 for 0.
+[[nodiscard]] bool is_sorted_by_bits(const ptx::Kernel& kernel, const ptx::Operand& operand);
+
 /// Makes the update, as an extremum of floats in each lane whose operand is a float with the sign that it serves.
-void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update);
+void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, bool by_bits);
 
 }  // namespace kerneq::exec
