@@ -16,16 +16,22 @@ EXAMPLES = Path(__file__).parents[2] / "examples" / "rounding"
 pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
 
 
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Shared, so that each source is compiled once."""
+    return tmp_path_factory.mktemp("bounds")
+
+
 @pytest.mark.parametrize("kernel", bounds.BOUNDED)
-def test_a_kernel_has_a_bound_that_no_input_exceeds(tmp_path, kernel):
-    bound, found = bounds.measure(tmp_path, kernel, 300)
+def test_a_kernel_has_a_bound_that_no_input_exceeds(folder, kernel):
+    bound, found = bounds.measure(folder, kernel, 300)
     assert 0 < found <= bound
 
 
 @pytest.mark.parametrize("fault", bounds.FAULTS, ids=lambda fault: f"{fault.kernel}: {fault.what}")
-def test_a_planted_fault_is_flagged_and_its_twin_is_not(tmp_path, fault):
-    assert bounds.hazards(tmp_path, fault, is_planted=True)
-    assert not bounds.hazards(tmp_path, fault, is_planted=False)
+def test_a_planted_fault_is_flagged_and_its_twin_is_not(folder, fault):
+    assert bounds.hazards(folder, fault, is_planted=True)
+    assert not bounds.hazards(folder, fault, is_planted=False)
 
 
 def butterfly(values):
@@ -48,19 +54,19 @@ def layer_norm(x):
     ("kernel", "emulate"),
     [("sum_in_order", lambda x: x.cumsum(-1)[:, -1]), ("softmax", softmax), ("layer_norm", layer_norm)],
 )
-def test_numpy_in_float32_stays_within_the_bound(tmp_path, kernel, emulate):
+def test_numpy_in_float32_stays_within_the_bound(folder, kernel, emulate):
     rng, (_, high) = np.random.default_rng(0), bounds.BOUNDED[kernel]
     centres, spreads = rng.uniform(-high, high, (20_000, 1)), high * 2.0 ** rng.uniform(-16, 1, (20_000, 1))
     x = np.clip(centres + spreads * rng.uniform(-1, 1, (20_000, 32)), -high, high).astype(np.float32)
     error = np.abs(emulate(x) - emulate(x.astype(np.float64))).max()
-    assert error <= bounds.measure(tmp_path, kernel, 1)[0] <= 1000 * error
+    assert error <= bounds.measure(folder, kernel, 1)[0] <= 1000 * error
 
 
-def test_a_witness_shows_its_error_in_numpy_too(tmp_path):
+def test_a_witness_shows_its_error_in_numpy_too(folder):
     report = kerneq.bound_file(EXAMPLES / "sum.toml", atol=0.1)
     assert report.verdict == "exceeded"
-    assert report.save_witness(tmp_path / "witness.npz")
-    x = np.load(tmp_path / "witness.npz")["x"]
+    assert report.save_witness(folder / "witness.npz")
+    x = np.load(folder / "witness.npz")["x"]
     narrow = np.float16(0)
     for value in x:
         narrow += value
@@ -84,13 +90,13 @@ def test_sides_that_differ_over_the_reals_get_no_tolerance_from_their_rounding()
     assert kerneq.bound_file(EXAMPLES / "gelu.toml", atol=4e-4).verdict == "exceeded"
 
 
-def test_a_positive_result_has_a_relative_bound(tmp_path):
-    report = kerneq.bound_file(bounds.check_file(tmp_path, "softmax", (-5, 5), 0))
+def test_a_positive_result_has_a_relative_bound(folder):
+    report = kerneq.bound_file(bounds.check_file(folder, "softmax", (-5, 5), 0))
     assert report.outputs["y"]["candidate"]["relative"] < 1e-5
 
 
-def test_a_possible_overflow_leaves_no_bound_and_names_its_line(tmp_path):
-    report = kerneq.bound_file(bounds.check_file(tmp_path, "scaled_product", (-300, 300), 1))
+def test_a_possible_overflow_leaves_no_bound_and_names_its_line(folder):
+    report = kerneq.bound_file(bounds.check_file(folder, "scaled_product", (-300, 300), 1))
     assert report.verdict == "unknown"
     assert "overflow f16" in report.reason
     assert report.outputs["y"]["candidate"]["absolute"] is None
@@ -126,8 +132,8 @@ def trap(folder, kernel, low, high):
 
 
 @pytest.mark.parametrize("kernel", ["conditional_atomics", "compare_and_swap"])
-def test_additions_in_any_order_have_an_error(tmp_path, kernel):
-    error = kerneq.bound_file(trap(tmp_path, kernel, 0, 1)).outputs["y"]["candidate"]
+def test_additions_in_any_order_have_an_error(folder, kernel):
+    error = kerneq.bound_file(trap(folder, kernel, 0, 1)).outputs["y"]["candidate"]
     assert 0 < error["found"] <= error["absolute"] < 1e-3
 
 
@@ -142,8 +148,8 @@ def test_additions_in_any_order_have_an_error(tmp_path, kernel):
         ("finite_mask", -2e4, 0),
     ],
 )
-def test_a_difference_on_the_machine_is_not_called_within(tmp_path, kernel, low, high):
-    report = kerneq.bound_file(trap(tmp_path, kernel, low, high), atol=1e-3, timeout=20)
+def test_a_difference_on_the_machine_is_not_called_within(folder, kernel, low, high):
+    report = kerneq.bound_file(trap(folder, kernel, low, high), atol=1e-3, timeout=20)
     assert report.verdict in ("exceeded", "unknown")
     assert "time limit" not in report.data.get("reason", "")
     assert report.tolerance is None or report.tolerance["atol"] + report.tolerance["rtol"] > 1e-3
