@@ -11,6 +11,7 @@ import kerneq
 from kerneq.sweeping.launches import retyped
 from kerneq.sweeping.rules import rule
 from kerneq.sweeping.space import Space
+from kerneq.sweeping.targets import FileTarget
 
 SCALE = """
 #include <cuda_fp16.h>
@@ -123,8 +124,24 @@ def test_an_axis_that_would_not_reach_a_kernel_is_refused(pair, out, over, more,
         kerneq.sweep(with_source(pair, source, more), over, out)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "#ifndef TUNER\n#define TILE 1\n#endif",
+        "\ufeff#ifndef TILE\n#define TILE 1\n#endif",
+        "int first = TILE;\n#undef TILE\n#define TILE 4",
+        'auto glob = "data/*";\nint first = TILE; /* used */',
+        "#include HEADER",
+    ],
+)
+def test_a_macro_that_may_reach_a_kernel_is_accepted(pair, source):
+    target = FileTarget(with_source(pair, source), {})
+    target.accept(Space(["define.TILE=1,2"], [], lambda _: {}).axes[0])
+    assert "-DTILE=2" in target.spec_at({"define.TILE": 2}).candidate[0].flags
+
+
 def test_a_comment_does_not_hide_a_macro_and_a_redefinition_does_not_pass(pair, out, nvcc):
-    with_source(pair, "// the class DTYPE\n#ifdef FAST\n#define FAST 0\n#endif\nusing E = DTYPE;")
+    with_source(pair, "// the class DTYPE\n#ifdef FAST\n#define FAST 0\n#endif\nusing E = DTYPE;", 'flags = ["-w"]')
     found = kerneq.sweep(
         pair, ["DTYPE=f32,i16", "define.FAST=0,1"], out, where="(DTYPE == f32) == define.FAST", shape={"N": 1}
     )

@@ -29,8 +29,9 @@ SPELLINGS = {
 
 _TYPE_OF = {spelling: name for name, spellings in SPELLINGS.items() for spelling in spellings}
 _ANY_TYPE = re.compile(rf"\b({'|'.join(sorted(_TYPE_OF, key=len, reverse=True))})\b")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _ARCH_FLAG = re.compile(r"--?(arch|gpu-architecture|gencode|generate-code|optf|options-file)\b")
+_HIDDEN_INCLUDE = re.compile(r"#\s*include\s+\w|^--?(optf|options-file)\b", re.MULTILINE)
 _TOOLKIT_MACRO = re.compile(r"_|NDEBUG$|(CCCL|CUB|CUDA|LIBCUDACXX|THRUST)_")
 
 
@@ -42,25 +43,30 @@ def fixes_arch(launch: _native.Launch) -> bool:
     return any(map(_ARCH_FLAG.match, launch.flags))
 
 
-def _code(launch: _native.Launch, folder: Path) -> dict[Path, str]:
-    """Of its source and the headers near it, with the lines kept and the comments gone."""
-    files = Sources([launch.source], include_folders(launch.flags, folder), None).files
-    return {
-        file: _COMMENT.sub(lambda comment: " " + "\n" * comment[0].count("\n"), file.read_text(errors="replace"))
-        for file in files
-    }
+def _code(file: Path) -> str:
+    """With its lines kept and its comments gone."""
+    text = file.read_text(encoding="utf-8-sig", errors="replace")
+    return _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
 
 
-def takes_macro(launch: _native.Launch, name: str, folder: Path) -> bool:
-    texts = [*_code(launch, folder).values(), *launch.flags] if is_compiled(launch) else []
-    return any(_TOOLKIT_MACRO.match(name) or re.search(rf"\b{re.escape(name)}\b", text) for text in texts)
+def _all_code(launch: _native.Launch, folder: Path) -> str:
+    return "\n".join(map(_code, Sources([launch.source], include_folders(launch.flags, folder), None).files))
+
+
+def may_take_macro(launch: _native.Launch, name: str, folder: Path) -> bool:
+    if not is_compiled(launch):
+        return False
+    code = "\n".join([_all_code(launch, folder), *launch.flags])
+    return bool(
+        _TOOLKIT_MACRO.match(name) or _HIDDEN_INCLUDE.search(code) or re.search(rf"\b{re.escape(name)}\b", code)
+    )
 
 
 def takes_type_macro(launch: _native.Launch, name: str, folder: Path) -> bool:
     """Defining the name of a template's parameter would break the template, and CUDA's headers use single letters."""
     if not is_compiled(launch) or len(name) == 1:
         return False
-    code = "\n".join(_code(launch, folder).values())
+    code = _all_code(launch, folder)
     return bool(re.search(rf"\b{name}\b", code)) and not re.search(rf"\b(typename|class)\s+{name}\b", code)
 
 
@@ -85,21 +91,20 @@ def _redefinition(place: str, macro: str) -> InputError:
     return InputError(f"{place}: {macro} is defined again here, so it cannot be swept; put #ifndef around it")
 
 
-def refuse_own_definitions(launch: _native.Launch, macro: str, folder: Path) -> None:
-    """A source that defines a swept macro itself would be the same at every point."""
-    name = re.escape(macro)
-    directives = rf"^[ \t]*#\s*(?:(define|undef|ifdef|ifndef)\s+{name}\b|(?:el)?if\b.*\bdefined[\s(]+{name}\b)"
-    for file, code in _code(launch, folder).items():
-        is_guarded = False
-        for found in re.finditer(directives, code, re.MULTILINE):
-            if found[1] != "define":
-                is_guarded = found[1] != "undef"
-            elif not is_guarded:
-                raise _redefinition(f"{file}:{1 + code.count(chr(10), 0, found.start())}", macro)
+def refuse_own_definition(launch: _native.Launch, macro: str) -> None:
+    """A source that always defines a swept macro before it uses it would be the same at every point."""
+    depth = 0
+    for number, line in enumerate(_code(launch.source).split("\n") if launch.source.is_file() else (), 1):
+        directive, subject = found.groups() if (found := re.match(r"\s*#\s*(\w+)\s*(\w*)", line)) else ("", "")
+        depth += directive.startswith("if") - (directive == "endif")
+        if (directive, subject, depth) == ("define", macro, 0):
+            raise _redefinition(f"{launch.source}:{number}", macro)
+        if directive not in ("ifdef", "ifndef", "undef") and re.search(rf"\b{re.escape(macro)}\b", line):
+            return
 
 
 def refuse_redefinitions(warnings: Iterable[str], macros: Iterable[str]) -> None:
-    """The compiler sees those in headers that are far away, or behind a test that does not guard them."""
+    """Only the compiler can tell of those in headers, or under a condition."""
     for macro in macros:
         for warning in warnings:
             if found := re.search(rf"""^(.*?): warning: ["']{macro}["'] (macro )?redefined""", warning, re.MULTILINE):

@@ -19,10 +19,10 @@ from .launches import (
     define,
     fixes_arch,
     is_compiled,
-    refuse_own_definitions,
+    may_take_macro,
+    refuse_own_definition,
     refuse_redefinitions,
     retyped,
-    takes_macro,
     takes_type_macro,
 )
 from .sources import Sources, include_folders
@@ -99,15 +99,17 @@ class FileTarget:
         self._accept_macro(axis)
 
     def _accept_macro(self, axis: Axis) -> None:
-        macro, folder = axis.name.removeprefix("define."), self._file.parent
-        is_for_all = macro != axis.name
-        if is_for_all and not any(takes_macro(launch, macro, folder) for launch in self._launches):
+        macro = axis.name.removeprefix("define.")
+        given = [
+            launch
+            for position, launch in enumerate(self._launches)
+            if macro != axis.name or macro in launch.defines or (position, macro) in self._type_macros
+        ]
+        is_only_a_macro = given and axis.name not in self._usual.shape
+        if is_only_a_macro and not any(may_take_macro(launch, macro, self._file.parent) for launch in given):
             raise InputError(f"{self._file}: --over {axis} would change nothing, since no source has {macro}")
-        for position, launch in enumerate(self._launches):
-            if is_compiled(launch) and (
-                is_for_all or macro in launch.defines or (position, macro) in self._type_macros
-            ):
-                refuse_own_definitions(launch, macro, folder)
+        for launch in filter(is_compiled, given):
+            refuse_own_definition(launch, macro)
 
     def _accept_types(self, axis: Axis) -> None:
         """Every launch that is given a tensor of the first type must change with it."""
@@ -145,6 +147,8 @@ class FileTarget:
         return spec
 
     def _change_launch(self, launch: _native.Launch, position: int, point: Point) -> None:
+        # A warning may be all that tells of a macro that is defined again.
+        launch.flags = [flag for flag in launch.flags if flag not in ("-w", "--disable-warnings")]
         for name, value in point.items():
             if name == "arch":
                 launch.arch = str(value)
