@@ -82,6 +82,8 @@ TEST_F(Order, OnlyTheSignBitSortsAComputedZero) {
   const std::string reference = "greatest_product 1 1 x factor best 4";
   EXPECT_EQ(verdict(reference, "greatest_product_by_bits 2 2 x factor best"), "equivalent");
   EXPECT_THAT(verdict(reference, "greatest_product_by_value 2 2 x factor best"), ::testing::HasSubstr("is -0"));
+  tensor("zeros", "in", 4, "f32", "fill = 0");
+  EXPECT_THAT(verdict("greatest_product_by_value 2 2 x zeros best"), ::testing::HasSubstr("is -0"));
 }
 
 TEST_F(Order, AtomicsOnDifferentBitsAreNoRace) {

@@ -4,6 +4,8 @@
 // the old value reads it, and that value is marked if another atomic could have come first.
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "exec/instructions/access.h"
 #include "exec/instructions/float_extrema.h"
 #include "exec/instructions/table.h"
@@ -112,10 +114,11 @@ void decode_atomic(Decoder& d) {
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     if (has_mirror(d.kernel, update)) {
-      const bool by_bits = is_sorted_by_bits(d.kernel, d.elements(first + 1, count).front());
-      if (!by_bits) d.emit.assume(fmt::format("no input that reaches an integer atomic of {} is -0", d.kernel.name));
+      const bool by_value = is_compared_as_float(d.kernel, d.elements(first + 1, count).front());
+      if (std::ranges::any_of(d.kernel.code, compares_floats))
+        d.emit.assume(fmt::format("no comparison of floats in {} sends -0 to a signed atomic", d.kernel.name));
       return d.emit.add(action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) {
-        store_by_sign(cta, lanes, address, operands.front(), update, by_bits);
+        store_by_sign(cta, lanes, address, operands.front(), update, by_value);
       }});
     }
     return d.emit.add(

@@ -74,7 +74,6 @@ bool may_be_minus_zero(const term::Store& store, term::TermId real) {
 
 /// A comparison of floats sends -0 to the signed atomic, for which it is the least of all values.
 void refuse_minus_zero(Cta& cta, Lane lane, const Value& value, Type format) {
-  if (cta.values.known_bits(value)) return;
   const term::TermId real = cta.values.real(value, format);
   if (!is_known(cta, lane, cta.store().make(Op::less, term::kZero, real), true) && may_be_minus_zero(cta.store(), real))
     throw Undecided("an integer atomic goes wrong if this float is -0, which `>= 0` lets through; test its sign bit");
@@ -82,29 +81,28 @@ void refuse_minus_zero(Cta& cta, Lane lane, const Value& value, Type format) {
 
 }  // namespace
 
-bool is_sorted_by_bits(const ptx::Kernel& kernel, const ptx::Operand& operand) {
-  const auto is_register = [](const ptx::Operand& each) { return each.kind == ptx::Operand::Kind::reg; };
-  if (!is_register(operand)) return true;
+bool compares_floats(const ptx::Instruction& instruction) {
+  return (instruction.opcode == "setp" || instruction.opcode == "set") &&
+         (ptx::has_modifier(instruction, "f32") || ptx::has_modifier(instruction, "f64"));
+}
+
+bool is_compared_as_float(const ptx::Kernel& kernel, const ptx::Operand& operand) {
+  constexpr auto kRegister = ptx::Operand::Kind::reg;
+  if (operand.kind != kRegister) return false;
   absl::flat_hash_set<ptx::RegisterId> copies{operand.reg};
   const auto names_a_copy = [&](const ptx::Instruction& instruction) {
-    return std::ranges::any_of(
-        instruction.operands, [&](const ptx::Operand& each) { return is_register(each) && copies.contains(each.reg); });
+    return std::ranges::any_of(instruction.operands, [&](const ptx::Operand& each) {
+      return each.kind == kRegister && copies.contains(each.reg);
+    });
   };
   for (std::size_t known = 0; std::exchange(known, copies.size()) != copies.size();) {
     for (const ptx::Instruction& move : kernel.code) {
-      if (move.opcode == "mov" && names_a_copy(move))
-        ptx::for_each_operand(move, ptx::Operand::Kind::reg,
-                              [&](const ptx::Operand& each) { copies.insert(each.reg); });
+      if ((move.opcode == "mov" || move.opcode == "cvt") && names_a_copy(move))
+        ptx::for_each_operand(move, kRegister, [&](const ptx::Operand& each) { copies.insert(each.reg); });
     }
   }
-  bool reads_bits = false;
-  for (const ptx::Instruction& test : kernel.code) {
-    const bool compares = test.opcode == "setp" || test.opcode == "set";
-    if (!(compares || test.opcode == "shr" || test.opcode == "and") || !names_a_copy(test)) continue;
-    if (ptx::has_modifier(test, "f32") || ptx::has_modifier(test, "f64")) return false;
-    reads_bits = true;
-  }
-  return reads_bits;
+  return std::ranges::any_of(kernel.code,
+                             [&](const ptx::Instruction& test) { return compares_floats(test) && names_a_copy(test); });
 }
 
 bool has_mirror(const ptx::Kernel& kernel, const Update& update) {
@@ -116,7 +114,7 @@ bool has_mirror(const ptx::Kernel& kernel, const Update& update) {
   });
 }
 
-void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, bool by_bits) {
+void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, bool by_value) {
   const bool serves_negatives = !is_signed_integer(update.type);
   const Update of_floats{.op = (update.op == Update::Op::max) != serves_negatives ? Update::Op::max : Update::Op::min,
                          .type = operand.width == 64 ? Type::f64 : Type::f32,
@@ -126,7 +124,7 @@ void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, 
     const Value value = cta.registers[operand][lane];
     const bool fits = is_a_float(cta, value, cta.registers[address.base][lane].tag.allocation, of_floats.type) &&
                       has_sign(cta, lane, value, of_floats.type, serves_negatives);
-    if (fits && !by_bits && !serves_negatives) refuse_minus_zero(cta, lane, value, of_floats.type);
+    if (fits && by_value && !serves_negatives) refuse_minus_zero(cta, lane, value, of_floats.type);
     store(cta, Lanes(&lane, 1), address, std::span(&operand, 1), fits ? of_floats : update);
   }
 }

@@ -11,10 +11,13 @@ namespace kerneq::exec {
 /// Whether the update is an integer extremum, and the kernel also has the one that serves the other sign.
 [[nodiscard]] bool has_mirror(const ptx::Kernel& kernel, const Update& update);
 
-/// Whether the kernel tests the bits of the operand, and does not compare it as a float, which takes -0 for 0.
-[[nodiscard]] bool is_sorted_by_bits(const ptx::Kernel& kernel, const ptx::Operand& operand);
+[[nodiscard]] bool compares_floats(const ptx::Instruction& instruction);
+
+/// Whether the kernel compares a copy of the operand as a float, which takes -0 for 0, as its sign bit does not.
+[[nodiscard]] bool is_compared_as_float(const ptx::Kernel& kernel, const ptx::Operand& operand);
 
 /// Makes the update, as an extremum of floats in each lane whose operand is a float with the sign that it serves.
-void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, bool by_bits);
+/// If that sign is found `by_value`, an operand that may be -0 leaves the check undecided.
+void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, bool by_value);
 
 }  // namespace kerneq::exec
