@@ -56,6 +56,12 @@ TermId Guards::rewritten(TermId term) {
     const TermId is_zero = store_.make(Op::equal, *largest, term::kZero);
     return store_.op(term) == Op::less ? store_.negation(is_zero) : is_zero;
   }
+  if (store_.op(term) == Op::max && !term.has(TermId::kNonFinite)) {
+    // A maximum that starts at 0, or takes in masked lanes, is the same without them.
+    const term::Operands in = store_.operands(term);
+    const TermId other = in[in[0] == term::kZero ? 1 : 0];
+    if ((in[0] == term::kZero || in[1] == term::kZero) && dominance_.dominates_any(other)) return other;
+  }
   switch (store_.op(term)) {
     case Op::multiply:
     case Op::divide:

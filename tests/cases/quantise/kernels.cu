@@ -145,8 +145,8 @@ template __global__ void absmax_warp<2>(const float4*, char4*, float*);
 
 // With no floor under the scale, a row of zeros needs a guard: on the result, the scale, the quotient or the inverse.
 __global__ void guarded_serial(const float* x, int8_t* q, int n) {
-    float top = 0;
-    for (int j = 0; j < n; ++j) top = fmaxf(top, fabsf(x[j]));
+    float top = fabsf(x[0]);
+    for (int j = 1; j < n; ++j) top = fmaxf(top, fabsf(x[j]));
     const float scale = top / 127.0f;
     const auto clamped = [](float value) { return (int8_t)fminf(fmaxf(rintf(value), -128.0f), 127.0f); };
     for (int j = 0; j < n; ++j) {
