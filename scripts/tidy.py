@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on every C++ file of ours that the build compiles, or on those under the given paths.
 
-Nearly all of clang-tidy's time goes on library headers, so the files of a folder are checked as one translation unit.
-Files that cannot share one, because their private names clash, are checked in a further one.
+Nearly all of clang-tidy's time goes on library headers, so the files under a folder such as host/exec are checked as
+one translation unit. Files that cannot share one, because their private names clash, are checked in a further one.
 """
 
 import argparse
@@ -30,14 +30,17 @@ def sources(compiled: Path) -> list[Path]:
 
 
 def batches(build: Path, paths: list[Path]) -> list[tuple[Flags, list[Path]]]:
-    """Files with the same folder and flags, the largest batch first."""
-    groups: defaultdict[tuple[Path, Flags], list[Path]] = defaultdict(list)
+    """Files under one folder whose flags differ only in their include paths, the largest batch first."""
+    groups: defaultdict[tuple[Flags, Flags], dict[Path, Flags]] = defaultdict(dict)
     for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
+        flags = tuple(words[1 : words.index("-o")])
+        others = tuple(flag for flag in flags if not flag.startswith("-I"))
         for file in sources(Path(entry["file"])):
             if any(file.is_relative_to(path.resolve()) for path in paths) and "site-packages" not in file.parts:
-                groups[file.parent, tuple(words[1 : words.index("-o")])].append(file)
-    return sorted(((flags, files) for (_, flags), files in groups.items()), key=lambda batch: -len(batch[1]))
+                groups[file.parent.parts[: len(ROOT.parts) + 2], others][file] = flags
+    merged = [(max(group.values(), key=len), list(group)) for group in groups.values()]
+    return sorted(merged, key=lambda batch: -len(batch[1]))
 
 
 def run_together(flags: Flags, files: list[Path]) -> subprocess.CompletedProcess[str]:
