@@ -64,8 +64,9 @@ AsRead::AsRead(term::Store& store, Readings readings, const Budget& budget)
       readings_(std::move(readings)),
       masks_(store, budget),
       numbers_(store, budget, [this](TermId term) { return as_number(term); }),
-      numbers_and_masks_(
-          store, budget, [this](TermId term) { return as_number_near_masks(term); }, nullptr,
+      infinities_(
+          store, budget, [this](TermId term) { return tests_a_mask(term) ? std::optional(term) : std::nullopt; },
+          nullptr,
           [this](TermId user, TermId operand) {
             return masks_.is_use(user, operand) && is_mask(operand) ? std::optional(term::kMinusInfinity)
                                                                     : std::nullopt;
@@ -89,7 +90,8 @@ reduce::CellPair AsRead::operator()(reduce::CellPair pair) {
 
 TermId AsRead::apply(TermId root) {
   if (readings_.has_masks()) {
-    const TermId masked = numbers_and_masks_.apply(root);
+    // Masks come first: a literal shows the sign of its product with -inf, and a reading does not.
+    const TermId masked = numbers_.apply(infinities_.apply(root));
     const bool constant = store_.op(masked) == Op::constant;
     // Where the mask is chosen by data, the other program's own infinities leave the same arms for a fully masked row.
     const bool only_may_be_nan =
@@ -110,12 +112,9 @@ bool AsRead::is_mask(TermId term) const {
          readings_.is_mask(Literal::of(store_, term));
 }
 
-std::optional<TermId> AsRead::as_number_near_masks(TermId term) {
-  if (term.sort() == term::Sort::truth &&
-      std::ranges::any_of(store_.operands(term), [&](TermId x) { return is_mask(x); })) {
-    return numbers_.apply(term);
-  }
-  return as_number(term);
+bool AsRead::tests_a_mask(TermId term) const {
+  return term.sort() == term::Sort::truth &&
+         std::ranges::any_of(store_.operands(term), [&](TermId x) { return is_mask(x); });
 }
 
 }  // namespace kerneq::literals

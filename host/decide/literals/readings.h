@@ -57,14 +57,14 @@ class AsRead {
  private:
   term::TermId apply(term::TermId root);
   std::optional<term::TermId> as_number(term::TermId term);
-  std::optional<term::TermId> as_number_near_masks(term::TermId term);
+  [[nodiscard]] bool tests_a_mask(term::TermId term) const;
   [[nodiscard]] bool is_mask(term::TermId term) const;
 
   term::Store& store_;
   Readings readings_;
   Masks masks_;
   prove::Substitution numbers_;
-  prove::Substitution numbers_and_masks_;
+  prove::Substitution infinities_;
 };
 
 }  // namespace kerneq::literals
