@@ -101,6 +101,12 @@ std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const li
     return !stays_apart(read) && splits++ < 3 && proves_by_cases(bench_.normalised(read));
   };
   if (auto found = literals::match(bench_.store, pair, readings, agrees_by_cases, bench_.budget)) return found;
+  // So may a rounded constant and a correction at one position, as in the gradient of a cross-entropy.
+  unsigned enumerations = 0;
+  const auto agrees_by_values = [&](reduce::CellPair read) {
+    return !stays_apart(read) && enumerations++ < 3 && agrees_at_each_value(bench_.normalised(read));
+  };
+  if (auto found = literals::match(bench_.store, pair, readings, agrees_by_values, bench_.budget)) return found;
   if (bench_.store.weight() > kSmallStore) return std::nullopt;
   unsigned queries = 0;
   const auto agrees_piecewise = [&](reduce::CellPair read) {

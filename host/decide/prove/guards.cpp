@@ -1,5 +1,7 @@
 #include "decide/prove/guards.h"
 
+#include <algorithm>
+
 namespace kerneq::prove {
 namespace {
 
@@ -14,6 +16,18 @@ TermId without_positive_scale(const term::Store& store, TermId real) {
     real = in[is_positive(in[1]) ? 0 : 1];
   }
   return real;
+}
+
+/// Whether the select only spares an operation where that changes nothing.
+bool is_shortcut(term::Store& store, TermId select) {
+  const term::Operands parts = store.operands(select);
+  const Op spared = store.op(parts[2]);
+  if (store.op(parts[0]) != Op::equal || (spared != Op::multiply && spared != Op::add)) return false;
+  const term::Operands sides = store.operands(parts[0]);
+  const std::size_t fixed = store.literal_value(sides[0]) ? 0 : 1;
+  term::Operands given = store.operands(parts[2]);
+  std::ranges::replace(given, sides[1 - fixed], sides[fixed]);
+  return !select.has(TermId::kNonFinite) && store.remake(store, parts[2], given) == parts[1];
 }
 
 }  // namespace
@@ -63,6 +77,7 @@ TermId Guards::rewritten(TermId term) {
     if ((in[0] == term::kZero || in[1] == term::kZero) && dominance_.dominates_any(other)) return other;
   }
   switch (store_.op(term)) {
+    case Op::select: return is_shortcut(store_, term) ? store_.operands(term)[2] : term;
     case Op::multiply:
     case Op::divide:
     case Op::max:

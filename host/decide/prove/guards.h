@@ -1,7 +1,8 @@
-// Gives one form to a value that is scaled by a row's largest magnitude, and guarded against a row of zeros.
+// Gives one form to the guards that kernels put round a scale.
 //
-// Kernels put that guard on the scale, on its inverse or on the result. Here it moves outwards, which leaves the plain
-// quotient in one arm, and a constant in the other.
+// One that only spares work, as in `g == 1 ? x : x * g`, is dropped. One against a row of zeros may be on the row's
+// largest magnitude, on its inverse or on the result. It moves outwards, which leaves the plain quotient in one arm,
+// and a constant in the other.
 #pragma once
 
 #include <optional>

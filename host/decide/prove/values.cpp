@@ -1,5 +1,7 @@
 #include "decide/prove/values.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <map>
 #include <optional>
@@ -30,6 +32,37 @@ std::optional<TermId> steering_variable(const term::Store& store, const term::Co
   return std::ranges::max_element(tests, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
+/// The choice that is most often compared with a constant, such as the position of a maximum.
+std::optional<TermId> steering_choice(const term::Store& store, const term::Cone& cone) {
+  std::map<TermId, std::size_t> tests;
+  for (term::Cone::Position i = 0; i < cone.size(); ++i) {
+    if (store.op(cone.term(i)) != Op::word_equal) continue;
+    const term::Operands sides = store.operands(cone.term(i));
+    if (store.op(sides[0]) == Op::select && store.word_value(sides[1])) ++tests[sides[0]];
+  }
+  if (tests.empty()) return std::nullopt;
+  return std::ranges::max_element(tests, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+/// Empty unless the choice is among constants alone.
+std::vector<std::uint64_t> arms_of(const term::Store& store, TermId choice) {
+  std::vector<std::uint64_t> values;
+  absl::flat_hash_set<TermId> seen;
+  for (std::vector pending{choice}; !pending.empty();) {
+    const TermId term = pending.back();
+    pending.pop_back();
+    if (!seen.insert(term).second) continue;
+    if (const auto bits = store.word_value(term)) {
+      values.push_back(*bits);
+    } else if (store.op(term) == Op::select) {
+      pending.insert(pending.end(), {store.operands(term)[1], store.operands(term)[2]});
+    } else {
+      return {};
+    }
+  }
+  return values;
+}
+
 /// With the constant part of its index in its anchor, as the executor makes it.
 TermId tidy_lookup(term::Store& store, TermId lookup) {
   const term::Operands in = store.operands(lookup);
@@ -45,15 +78,17 @@ TermId tidy_lookup(term::Store& store, TermId lookup) {
 std::vector<Sides> at_each_value(term::Store& store, Sides sides, const Budget& budget) {
   constexpr std::size_t kMostTerms = 8'000'000;
   const term::Cone cone(store, sides);
-  const std::optional<TermId> variable = steering_variable(store, cone);
-  if (!variable) return {};
-  const std::vector<std::uint64_t> values = term::few_values(store, *variable);
+  std::optional<TermId> steering = steering_variable(store, cone);
+  if (!steering) steering = steering_choice(store, cone);
+  if (!steering) return {};
+  const auto values = steering->is_variable() ? term::few_values(store, *steering) : arms_of(store, *steering);
   if (values.size() * cone.size() > kMostTerms) return {};
   std::vector<Sides> cases;
   cases.reserve(values.size());
   for (const std::uint64_t bits : values) {
-    const TermId value = store.word(store.width(*variable), bits);
-    Substitution given(store, budget, nullptr, [&, symbol = *variable](TermId term) {
+    const TermId value = store.word(store.width(*steering), bits);
+    const auto chosen = [&](TermId term) { return term == *steering ? std::optional(value) : std::nullopt; };
+    Substitution given(store, budget, chosen, [&, symbol = *steering](TermId term) {
       term::Operands in = store.operands(term);
       const bool is_lookup = store.op(term) == Op::element;
       if (std::find(in.begin() + (is_lookup ? 1 : 0), in.end(), symbol) != in.end()) {
@@ -64,7 +99,7 @@ std::vector<Sides> at_each_value(term::Store& store, Sides sides, const Budget& 
     });
     const auto of = [&](TermId side) {
       const TermId image = given.apply(side);
-      return image == *variable ? value : image;
+      return image == *steering ? value : image;
     };
     cases.push_back({of(sides[0]), of(sides[1])});
   }

@@ -1,4 +1,4 @@
-// Splits a claim by the values of an integer of small range that steers it, such as the length of a sequence.
+// Splits a claim by the values of an integer of small range that steers it, such as a length or an argmax.
 #pragma once
 
 #include <array>
@@ -11,7 +11,7 @@ namespace kerneq::prove {
 
 using Sides = std::array<term::TermId, 2>;
 
-/// The sides at each value of the variable that most comparisons depend on. Empty if there is none, or that takes long.
+/// The sides at each value of the integer that most comparisons depend on. Empty if there is none, or that takes long.
 [[nodiscard]] std::vector<Sides> at_each_value(term::Store& store, Sides sides, const Budget& budget);
 
 }  // namespace kerneq::prove

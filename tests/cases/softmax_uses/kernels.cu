@@ -1,0 +1,68 @@
+// What training code does with a softmax. Each candidate takes exp through exp2, and so has a literal to be read.
+constexpr int kN = 36;
+
+__device__ void exact_softmax(const float* x, float* y, int n) {
+    float total = 0;
+    for (int j = 0; j < n; ++j) total += expf(x[j]);
+    for (int j = 0; j < n; ++j) y[j] = expf(x[j]) / total;
+}
+
+// Elements from `n` on are masked.
+__device__ void fast_softmax(const float* x, float* y, int n) {
+    float top = x[0], total = 0;
+    for (int j = 0; j < kN; ++j) top = fmaxf(top, y[j] = j < n ? x[j] : -1e9f);
+    for (int j = 0; j < kN; ++j) total += y[j] = exp2f((y[j] - top) * 1.44269504f);
+    for (int j = 0; j < kN; ++j) y[j] /= total;
+}
+
+__global__ void gradient_plain(const float* x, const float* g, float* out) {
+    float y[kN], dot = 0;
+    exact_softmax(x, y, kN);
+    for (int j = 0; j < kN; ++j) dot += y[j] * g[j];
+    for (int j = 0; j < kN; ++j) out[j] = y[j] * (g[j] - dot);
+}
+
+// At the largest weight it uses a form that does not cancel.
+__global__ void gradient_corrected(const float* x, const float* g, float* out, int last) {
+    float y[kN], dot = 0, top = -1, rest = 0, at_top = 0;
+    int best = 0;
+    fast_softmax(x, y, kN);
+    for (int j = 0; j < kN; ++j) {
+        dot += y[j] * g[j];
+        best = y[j] > top ? j : best;
+        top = y[j] > top ? y[j] : top;
+    }
+    for (int j = 0; j < kN; ++j) at_top += j == best ? g[j] : 0;
+    for (int j = 0; j <= last; ++j) rest += j == best ? 0 : y[j] * (at_top - g[j]);
+    for (int j = 0; j < kN; ++j) out[j] = y[j] * (j == best ? rest : g[j] - dot);
+}
+
+__global__ void scaled_plain(const float* x, const float* g, float* out) {
+    float total = 0;
+    for (int j = 0; j < kN; ++j) total += expf(x[j]);
+    for (int j = 0; j < kN; ++j) out[j] = g[0] * (x[j] - logf(total));
+}
+
+__global__ void scaled_unless(const float* x, const float* g, float* out, float neutral) {
+    float top = x[0], total = 0;
+    for (int j = 0; j < kN; ++j) top = fmaxf(top, x[j]);
+    for (int j = 0; j < kN; ++j) total += exp2f((x[j] - top) * 1.44269504f);
+    for (int j = 0; j < kN; ++j) {
+        const float value = x[j] - top - logf(total);
+        out[j] = g[0] == neutral ? value : value * g[0];
+    }
+}
+
+__global__ void causal_plain(const float* x, const float* g, float* out) {
+    float y[kN], sum = 0;
+    exact_softmax(x, y, threadIdx.x + 1);
+    for (int j = 0; j <= threadIdx.x; ++j) sum += y[j] * g[j];
+    out[threadIdx.x] = sum;
+}
+
+__global__ void causal_masked(const float* x, const float* g, float* out, int ahead) {
+    float y[kN], sum = 0;
+    fast_softmax(x, y, threadIdx.x + ahead);
+    for (int j = 0; j < kN; ++j) sum += y[j] * g[j];
+    out[threadIdx.x] = sum;
+}
