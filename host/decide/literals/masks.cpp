@@ -1,28 +1,73 @@
 #include "decide/literals/masks.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "decide/literals/literal.h"
 #include "term/walk.h"
 
 namespace kerneq::literals {
+namespace {
 
 using term::Op;
 using term::TermId;
+
+/// Below this, an exponential to either base is 0 in single precision.
+constexpr double kUnderflow = -150;
+
+/// Also as a choice between the two sides of a comparison.
+bool is_extremum(const term::Store& store, TermId term) {
+  if (store.op(term) != Op::select) return store.op(term) == Op::max || store.op(term) == Op::min;
+  const term::Operands parts = store.operands(term);
+  return std::ranges::is_permutation(store.operands(parts[0]), term::Operands{parts[1], parts[2]});
+}
+
+}  // namespace
 
 void Masks::look_under(TermId root) {
   const auto finish = [&](TermId term) {
     budget_.poll();
     searched_.insert(term);
+    weigh(term);
     if (store_.op(term) == Op::exp || store_.op(term) == Op::exp2) follow(term);
   };
   term::walk(
       store_, root, [&](TermId term) { return searched_.contains(term); }, finish);
 }
 
+bool Masks::is_other_use(TermId user, TermId operand) const {
+  const auto load = loads_.find(operand);
+  if (load == loads_.end() || !is_followed(operand)) return false;
+  if (user.sort() == term::Sort::truth)
+    return std::ranges::any_of(store_.operands(user), [&](TermId side) { return store_.op(side) == Op::constant; });
+  if (store_.op(user) == Op::exp || store_.op(user) == Op::exp2) return false;
+  return is_followed(user) ? shrunk_.contains({user, operand}) : load->second.direct;
+}
+
+void Masks::weigh(TermId term) {
+  if (const auto value = store_.literal_value(term)) {
+    if (std::isfinite(*value) && *value <= kMaskLimit) loads_.emplace(term, Load{-*value, true});
+    return;
+  }
+  bool is_loaded = false;
+  term::for_each_node_operand(store_, term, [&](TermId operand) { is_loaded |= loads_.contains(operand); });
+  if (!is_loaded) return;
+  std::vector<Way> ways;
+  go_down({term, term}, ways);
+  for (const Way& way : ways) {
+    const auto below = loads_.find(way.term);
+    if (below == loads_.end()) continue;
+    const Load part{below->second.size * way.scale, below->second.direct && !is_extremum(store_, term)};
+    if (part.size >= -kUnderflow) {
+      Load& load = loads_.try_emplace(term, part).first->second;
+      load = {std::min(load.size, part.size), load.direct || part.direct};
+    } else {
+      shrunk_.emplace(term, way.term);
+    }
+  }
+}
+
 void Masks::follow(TermId exponential) {
-  // Below this, an exponential to either base is 0 in single precision.
-  constexpr double kUnderflow = -150;
   const TermId argument = store_.operands(exponential)[0];
   if (ranges_.range(argument).low > kUnderflow) return;
   for (std::vector<Way> stack{{exponential, argument}}; !stack.empty();) {

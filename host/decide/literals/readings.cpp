@@ -68,7 +68,8 @@ AsRead::AsRead(term::Store& store, Readings readings, const Budget& budget)
           store, budget, [this](TermId term) { return tests_a_mask(term) ? std::optional(term) : std::nullopt; },
           nullptr,
           [this](TermId user, TermId operand) {
-            return masks_.is_use(user, operand) && is_mask(operand) ? std::optional(term::kMinusInfinity)
+            if (masks_.is_other_use(user, operand)) return std::optional(operand);
+            return masks_.is_use(user, operand) && is_mask(operand) ? std::optional<TermId>(term::kMinusInfinity)
                                                                     : std::nullopt;
           }) {}
 

@@ -66,3 +66,25 @@ __global__ void causal_masked(const float* x, const float* g, float* out, int ah
     for (int j = 0; j < kN; ++j) sum += y[j] * g[j];
     out[threadIdx.x] = sum;
 }
+
+// The log-sum-exp of the elements whose `g` is positive, and of the first. The second result is at another temperature.
+__global__ void kept_plain(const float* x, const float* g, float* out, float cooling) {
+    float total = 0, other = 0;
+    for (int j = 0; j < 4; ++j) {
+        total += j == 0 || g[j] > 0 ? expf(x[j]) : 0;
+        other += j == 0 || g[j] > 0 ? expf(x[j] * cooling) : 0;
+    }
+    out[0] = logf(total);
+    out[1] = other;
+}
+
+__global__ void kept_masked(const float* x, const float* g, float* out, float cooling) {
+    float top = x[0], total = 0, other = 0, s[4];
+    for (int j = 0; j < 4; ++j) top = fmaxf(top, s[j] = j == 0 || g[j] > 0 ? x[j] : -1e4f);
+    for (int j = 0; j < 4; ++j) {
+        total += expf(s[j] - top);
+        other += expf(s[j] * cooling);
+    }
+    out[0] = top + logf(total);
+    out[1] = other;
+}
