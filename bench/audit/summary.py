@@ -35,7 +35,7 @@ def _row(title: str, results: Sequence[Result]) -> str:
         f"{len(results)} ({sum('/backward/' in result.name for result in results)})",
         counts["equivalent"],
         sum(counts[alarm] for alarm in ALARMS),
-        f"{sum(map(_is_definite, results)) / len(results):.0%}",
+        f"{sum(map(_is_definite, results)) / len(results):.1%}",
         f"{median(result.seconds for result in results):.2f} s",
     ]
     return f"| {title} | {' | '.join(map(str, cells))} |"
