@@ -8,13 +8,12 @@
 #include <memory>
 
 #include "base/suggest.h"
+#include "ptx/characters.h"
 
 namespace kerneq::ptx {
 namespace {
 
 constexpr std::string_view anonymous_namespace = "(anonymous namespace)::";
-
-bool continues_name(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '$'; }
 
 std::string demangle(const std::string& symbol) {
   if (!symbol.starts_with("_Z")) return symbol;
@@ -54,7 +53,7 @@ std::string canonical(std::string_view name) {
   std::string result;
   for (std::size_t at = 0; at < name.size();) {
     std::size_t end = at;
-    while (end < name.size() && continues_name(name[end])) ++end;
+    while (end < name.size() && is_word_character(name[end])) ++end;
     if (end == at) {
       if (std::isspace(static_cast<unsigned char>(name[at])) == 0) result += name[at];
       ++at;
@@ -76,7 +75,7 @@ std::string canonical(std::string_view name) {
 bool matches_unqualified(std::string_view full, std::string_view wanted) {
   while (!full.empty()) {
     std::size_t length = 0;
-    while (length < full.size() && continues_name(full[length])) ++length;
+    while (length < full.size() && is_word_character(full[length])) ++length;
     const bool is_qualifier = length > 0 && full.substr(length).starts_with("::");
     length = is_qualifier ? length + 2 : std::max<std::size_t>(length, 1);
     if (wanted.starts_with(full.substr(0, length))) {

@@ -4,16 +4,10 @@
 
 #include <algorithm>
 
+#include "ptx/characters.h"
 #include "ptx/size_limits.h"
 
 namespace kerneq::ptx {
-namespace {
-
-constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-constexpr bool is_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
-constexpr bool is_word_character(char c) { return is_letter(c) || is_digit(c) || c == '_' || c == '$'; }
-
-}  // namespace
 
 std::string quote(std::string_view text) {
   constexpr std::size_t longest = 80;
