@@ -95,25 +95,21 @@ std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const li
     return bench_.fingerprint({&read, 1}).of_pairs[0] == Agreement::agree || proves_quickly(read);
   };
   if (auto found = literals::match(bench_.store, pair, readings, agrees, bench_.budget)) return found;
+  const auto match_a_few = [&](unsigned tries, const auto& agree) {
+    unsigned made = 0;
+    const auto limited = [&](reduce::CellPair read) { return !stays_apart(read) && made++ < tries && agree(read); };
+    return literals::match(bench_.store, pair, readings, limited, bench_.budget);
+  };
   // A rounded constant and a piecewise rewrite may come together, as in a hard sigmoid or a stable softplus.
-  unsigned splits = 0;
-  const auto agrees_by_cases = [&](reduce::CellPair read) {
-    return !stays_apart(read) && splits++ < 3 && proves_by_cases(bench_.normalised(read));
-  };
-  if (auto found = literals::match(bench_.store, pair, readings, agrees_by_cases, bench_.budget)) return found;
+  if (auto found = match_a_few(3, [&](reduce::CellPair read) { return proves_by_cases(bench_.normalised(read)); }))
+    return found;
   // So may a rounded constant and a correction at one position, as in the gradient of a cross-entropy.
-  unsigned enumerations = 0;
-  const auto agrees_by_values = [&](reduce::CellPair read) {
-    return !stays_apart(read) && enumerations++ < 3 && agrees_at_each_value(bench_.normalised(read));
-  };
-  if (auto found = literals::match(bench_.store, pair, readings, agrees_by_values, bench_.budget)) return found;
+  if (auto found = match_a_few(3, [&](reduce::CellPair read) { return agrees_at_each_value(bench_.normalised(read)); }))
+    return found;
   if (bench_.store.weight() > kSmallStore) return std::nullopt;
-  unsigned queries = 0;
-  const auto agrees_piecewise = [&](reduce::CellPair read) {
-    if (stays_apart(read)) return false;
-    return queries++ < 6 && is_impossible(bench_.solver.can_differ(bench_.store, read, {}, kOptionalLimits));
-  };
-  return literals::match(bench_.store, pair, readings, agrees_piecewise, bench_.budget);
+  return match_a_few(6, [&](reduce::CellPair read) {
+    return is_impossible(bench_.solver.can_differ(bench_.store, read, {}, kOptionalLimits));
+  });
 }
 
 Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const literals::Readings& readings) {

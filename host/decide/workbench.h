@@ -34,7 +34,7 @@ struct Workbench {
         solver(limits),
         argmax(terms, limits),
         one_hot(terms, limits),
-        guards(terms, limits),
+        guards(terms, ranges.dominance(), limits),
         clamps(terms, ranges, limits) {}
 
   /// Tests the pairs that disagree once more, with powers, roots and branches rewritten. `total_pairs` is over the

@@ -14,9 +14,9 @@ namespace kerneq::prove {
 
 class Guards {
  public:
-  Guards(term::Store& store, const Budget& budget)
+  Guards(term::Store& store, Dominance& dominance, const Budget& budget)
       : store_(store),
-        dominance_(store, budget),
+        dominance_(dominance),
         rewrite_(store, budget, nullptr, [this](term::TermId term) { return rewritten(term); }) {}
   Guards(const Guards&) = delete;
   Guards& operator=(const Guards&) = delete;
@@ -31,7 +31,7 @@ class Guards {
   [[nodiscard]] term::TermId hoisted(term::TermId term);
 
   term::Store& store_;
-  Dominance dominance_;
+  Dominance& dominance_;
   Substitution rewrite_;
 };
 

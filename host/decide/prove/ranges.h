@@ -41,6 +41,7 @@ class Ranges {
   [[nodiscard]] bool met(const Obligation& obligation);
   /// Whether an obligation in the term's cone is not met.
   [[nodiscard]] bool doubtful(term::TermId term);
+  [[nodiscard]] Dominance& dominance() { return dominance_; }
 
  private:
   struct Entry {

@@ -17,6 +17,11 @@ namespace {
 using term::Op;
 using term::TermId;
 
+std::optional<TermId> most_tested(const std::map<TermId, std::size_t>& tests) {
+  if (tests.empty()) return std::nullopt;
+  return std::ranges::max_element(tests, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
 std::optional<TermId> steering_variable(const term::Store& store, const term::Cone& cone) {
   std::vector<std::optional<TermId>> firsts(cone.size());  // the first variable under each word and condition
   std::map<TermId, std::size_t> tests;
@@ -28,8 +33,7 @@ std::optional<TermId> steering_variable(const term::Store& store, const term::Co
     if (const std::optional<TermId> first = firsts[i]; first && store.op(term) >= Op::word_equal) ++tests[*first];
   }
   std::erase_if(tests, [&](const auto& entry) { return term::few_values(store, entry.first).empty(); });
-  if (tests.empty()) return std::nullopt;
-  return std::ranges::max_element(tests, {}, [](const auto& entry) { return entry.second; })->first;
+  return most_tested(tests);
 }
 
 /// The choice that is most often compared with a constant, such as the position of a maximum.
@@ -40,8 +44,7 @@ std::optional<TermId> steering_choice(const term::Store& store, const term::Cone
     const term::Operands sides = store.operands(cone.term(i));
     if (store.op(sides[0]) == Op::select && store.word_value(sides[1])) ++tests[sides[0]];
   }
-  if (tests.empty()) return std::nullopt;
-  return std::ranges::max_element(tests, {}, [](const auto& entry) { return entry.second; })->first;
+  return most_tested(tests);
 }
 
 /// Empty unless the choice is among constants alone.

@@ -114,8 +114,9 @@ void decode_atomic(Decoder& d) {
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     if (has_mirror(d.kernel, update)) {
-      const bool by_value = is_compared_as_float(d.kernel, d.elements(first + 1, count).front());
-      if (std::ranges::any_of(d.kernel.code, compares_floats))
+      const bool compares = std::ranges::any_of(d.kernel.code, compares_floats);
+      const bool by_value = compares && is_compared_as_float(d.kernel, d.elements(first + 1, count).front());
+      if (compares)
         d.emit.assume(fmt::format("no comparison of floats in {} sends -0 to a signed atomic", d.kernel.name));
       return d.emit.add(action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) {
         store_by_sign(cta, lanes, address, operands.front(), update, by_value);

@@ -1,4 +1,4 @@
-// What training code does with a softmax. Each candidate takes exp through exp2, and so has a literal to be read.
+// What training code does with a softmax. Each candidate has a literal to be read: log2(e), or a mask.
 constexpr int kN = 36;
 
 __device__ void exact_softmax(const float* x, float* y, int n) {
