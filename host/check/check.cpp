@@ -6,6 +6,7 @@
 
 #include <limits>
 
+#include "certify/certifier.h"
 #include "check/comparison.h"
 #include "check/glance.h"
 #include "check/inputs.h"
@@ -60,6 +61,7 @@ class Check {
     report_.assumptions.insert(report_.assumptions.end(), notes_.assumptions.begin(), notes_.assumptions.end());
     remove_repeats(report_.assumptions);
     remove_repeats(report_.warnings);
+    if (options_.explain) report_.steps = std::move(notes_.steps);
     report_.stats.backend = notes_.backend;
     report_.stats.modular_multiplications = notes_.modular_multiplications;
     report_.stats.peak_memory_bytes = budget_.peak_bytes();
@@ -97,12 +99,15 @@ class Check {
     if (const auto gap = safety_.of_coverage(pairing, Side::candidate, *reference_.program)) return *gap;
     if (reference_gap) return *reference_gap;
 
-    Verdict verdict = compare_programs(pairing, *reference_.program, *candidate_.program, options_, budget_, notes_);
-    if (auto* equivalent = std::get_if<Equivalent>(&verdict);
-        equivalent != nullptr && safety_.evidence() != Evidence::proof) {
-      *equivalent = {Evidence::identity_test, std::nullopt};
+    auto outcome = compare_programs(pairing, *reference_.program, *candidate_.program, options_, budget_, notes_);
+    auto* proof = std::get_if<decide::Proof>(&outcome);
+    if (proof == nullptr) return std::get<Verdict>(std::move(outcome));
+    if (safety_.evidence() != Evidence::proof) {
+      proof->evidence = Evidence::identity_test;
+      proof->log2_error_bound.reset();
     }
-    return verdict;
+    const certify::Claim claim{*proof, pairing, *reference_.program, *candidate_.program};
+    return certify::Certifier::certify(claim, options_, budget_, notes_.steps);
   }
 
   void prepare() {

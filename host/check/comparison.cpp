@@ -46,10 +46,11 @@ std::vector<DifferingCells> differing_cells(const reduce::Pairing& pairing, std:
 
 }  // namespace
 
-Verdict compare_programs(const reduce::Pairing& pairing, const exec::Program& reference, const exec::Program& candidate,
-                         const Options& options, const Budget& budget, decide::Notes& notes) {
+std::variant<decide::Proof, Verdict> compare_programs(const reduce::Pairing& pairing, const exec::Program& reference,
+                                                      const exec::Program& candidate, const Options& options,
+                                                      const Budget& budget, decide::Notes& notes) {
   auto outcome = decide::compare(pairing, options, budget, notes);
-  if (const auto* equivalent = std::get_if<Equivalent>(&outcome)) return *equivalent;
+  if (const auto* proof = std::get_if<decide::Proof>(&outcome)) return *proof;
 
   auto* refuted = std::get_if<decide::Refuted>(&outcome);
   const reduce::CellClass& cells = pairing[refuted != nullptr ? refuted->index : std::get<decide::Open>(outcome).index];

@@ -6,8 +6,10 @@
 
 namespace kerneq {
 
-[[nodiscard]] Verdict compare_programs(const reduce::Pairing& pairing, const exec::Program& reference,
-                                       const exec::Program& candidate, const Options& options, const Budget& budget,
-                                       decide::Notes& notes);
+[[nodiscard]] std::variant<decide::Proof, Verdict> compare_programs(const reduce::Pairing& pairing,
+                                                                    const exec::Program& reference,
+                                                                    const exec::Program& candidate,
+                                                                    const Options& options, const Budget& budget,
+                                                                    decide::Notes& notes);
 
 }  // namespace kerneq

@@ -57,6 +57,7 @@ std::optional<Spec> with_flags(const Spec& spec) {
 
 Report as_declared(Report report, const Spec& spec) {
   if (auto* different = std::get_if<Inequivalent>(&report.verdict)) restate(different->witness.inputs, spec);
+  if (auto* unstable = std::get_if<Unstable>(&report.verdict)) restate(unstable->witness.inputs, spec);
   if (auto* unsafe = std::get_if<Unsafe>(&report.verdict); unsafe != nullptr && unsafe->inputs)
     restate(*unsafe->inputs, spec);
   return report;

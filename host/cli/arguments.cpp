@@ -15,7 +15,7 @@ namespace kerneq::cli {
 namespace {
 
 constexpr const char* kFooter =
-    "Exit status: 0 equivalent or safe, 1 inequivalent or unsafe, 2 bad input, 3 unknown.\n"
+    "Exit status: 0 equivalent or safe, 1 inequivalent, unstable or unsafe, 2 bad input, 3 unknown.\n"
     "Example: kerneq check examples/rotary/wrong.toml --set T=8";
 
 [[noreturn]] void refuse(const std::string& option, const std::string& text, std::string_view wanted) {
@@ -80,6 +80,11 @@ void add_options(CLI::App& check, Request& request) {
   check.add_flag("--strict", options.strict, "Accept only a proof as evidence for `equivalent`");
   check.add_flag("--assume-converged-warps", options.assume_converged_warps,
                  "Take the threads of a warp to run each instruction together");
+  check.add_flag("--where-defined", options.where_defined, "Ask nothing of the candidate where the reference is NaN");
+  check.add_flag("--reals-only", options.reals_only, "Take float arithmetic to be exact everywhere");
+  check.add_flag("--explain{kerneq-queries}")
+      ->description("List the steps, and save the SMT queries in kerneq-queries, or with --explain=FOLDER")
+      ->each([&](Text text) { options.explain = text; });
   option("--save-witness", "F.npz", "Write the witness's input for NumPy",
          [&](Text text) { request.witness_file = text; });
   option("--timeout", "SECONDS", "Answer `unknown` after this long, compiling included",

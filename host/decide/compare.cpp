@@ -91,8 +91,8 @@ class Pass {
 
 }  // namespace
 
-std::variant<Equivalent, Refuted, Open> compare(const reduce::Classes& classes, const Options& options,
-                                                const Budget& budget, Notes& notes) {
+std::variant<Proof, Refuted, Open> compare(const reduce::Classes& classes, const Options& options, const Budget& budget,
+                                           Notes& notes) {
   literals::Readings readings;
   for (unsigned pass = 0; pass < kMaxPasses; ++pass) {
     BatchResult result = Pass(classes, readings, options, budget).run();
@@ -108,7 +108,7 @@ std::variant<Equivalent, Refuted, Open> compare(const reduce::Classes& classes, 
       return std::move(*result.refuted);
     }
     if (result.open) return std::move(*result.open);
-    return result.tally.equivalent();
+    return result.tally.proof();
   }
   return Open{0, "too many different literals need a reading"};
 }

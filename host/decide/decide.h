@@ -17,8 +17,24 @@ namespace kerneq::decide {
 /// What a run of the ladder leaves for the report, whatever its outcome.
 struct Notes {
   std::vector<std::string> assumptions;
+  std::vector<std::string> steps;  ///< for `Report::steps`
   std::string backend = "cpu";
   std::uint64_t modular_multiplications = 0;
+};
+
+/// The ladder's claim that all classes agree. It is no verdict until the certifier has checked it.
+struct Proof {
+  /// A literal, and the number that it was read as: -inf for a mask.
+  struct Reading {
+    Type format = Type::f32;
+    double literal = 0;
+    Number number = 0;
+  };
+
+  Evidence evidence = Evidence::proof;
+  std::optional<double> log2_error_bound;  ///< as in `Equivalent`
+  std::optional<double> difference_bound;
+  std::vector<Reading> readings;
 };
 
 /// No answer.
@@ -46,8 +62,8 @@ struct Refuted {
 };
 
 /// A refutation of any class outranks an open one.
-[[nodiscard]] std::variant<Equivalent, Refuted, Open> compare(const reduce::Classes& classes, const Options& options,
-                                                              const Budget& budget, Notes& notes);
+[[nodiscard]] std::variant<Proof, Refuted, Open> compare(const reduce::Classes& classes, const Options& options,
+                                                         const Budget& budget, Notes& notes);
 
 /// No input makes any of the conditions true.
 struct Excluded {

@@ -32,7 +32,7 @@ void Tally::write(Notes& notes) const {
   if (used_cuda) notes.backend = "cuda";
 }
 
-Equivalent Tally::equivalent() const {
+Proof Tally::proof() const {
   return {evidence, std::isfinite(log2_error_bound) ? std::optional(log2_error_bound) : std::nullopt};
 }
 

@@ -26,7 +26,7 @@ struct Tally {
   void assume(const std::string& assumption);
   void add(const Tally& other);
   void write(Notes& notes) const;
-  [[nodiscard]] Equivalent equivalent() const;
+  [[nodiscard]] Proof proof() const;
 };
 
 }  // namespace kerneq::decide

@@ -61,7 +61,17 @@ Json to_object(const Stats& stats) {
             {"total", seconds.total}}}};
 }
 
+void add(Json& json, const Witness& witness) {
+  json["witness"].update({{"tensor", witness.tensor},
+                          {"index", witness.index},
+                          {"reference", witness.reference},
+                          {"candidate", witness.candidate}});
+  if (const auto& machine = witness.machine)
+    json["witness"]["machine"] = {{"reference", machine->reference}, {"candidate", machine->candidate}};
+}
+
 void add(Json& json, const Equivalent& verdict) {
+  if (verdict.difference_bound) json["difference_bound"] = *verdict.difference_bound;
   json["evidence"] = name_of(verdict.evidence);
   if (verdict.evidence == Evidence::identity_test) {
     json["log2_error_bound"] = verdict.log2_error_bound ? Json(*verdict.log2_error_bound) : Json();
@@ -71,11 +81,7 @@ void add(Json& json, const Equivalent& verdict) {
 void add(Json& /*json*/, const Safe& /*verdict*/) {}
 
 void add(Json& json, const Inequivalent& verdict) {
-  const Witness& witness = verdict.witness;
-  json["witness"].update({{"tensor", witness.tensor},
-                          {"index", witness.index},
-                          {"reference", witness.reference},
-                          {"candidate", witness.candidate}});
+  add(json, verdict.witness);
   json["cell"] = {{"reference", to_object(verdict.reference)},
                   {"candidate", to_object(verdict.candidate)},
                   {"difference", verdict.difference}};
@@ -99,7 +105,15 @@ void add(Json& json, const Inequivalent& verdict) {
   }
 }
 
+void add(Json& json, const Unstable& verdict) {
+  add(json, verdict.witness);
+  json.update({{"kind", name_of(verdict.kind)},
+               {"message", verdict.message},
+               {"where", verdict.where ? to_object(*verdict.where) : Json()}});
+}
+
 void add(Json& json, const Unsafe& verdict) {
+  if (!verdict.replay.empty()) json["replay"] = verdict.replay;
   json.update({{"kind", name_of(verdict.kind)},
                {"program", name_of(verdict.program)},
                {"message", verdict.message},
@@ -143,6 +157,7 @@ Json to_object(const Spec& spec, const Report& report) {
             {"warnings", report.warnings},
             {"stats", to_object(report.stats)}};
   if (const Inputs* inputs = witness_inputs(report.verdict)) json["witness"] = to_object(spec, *inputs);
+  if (!report.steps.empty()) json["steps"] = report.steps;
   std::visit([&](const auto& verdict) { add(json, verdict); }, report.verdict);
   return json;
 }
@@ -169,10 +184,7 @@ std::string to_json(const Spec& spec, const Bounds& bounds) {
   }
   if (const auto& excess = bounds.excess) {
     json["witness"] = to_object(spec, excess->inputs);
-    json["witness"].update({{"tensor", excess->tensor},
-                            {"index", excess->index},
-                            {"reference", excess->reference},
-                            {"candidate", excess->candidate}});
+    add(json, *excess);
   }
   return dumped(json);
 }

@@ -35,6 +35,10 @@ void show_blame(Page& page, const std::vector<Suspect>& suspects) {
 void show(Page& page, const Spec& /*spec*/, const Equivalent& verdict) {
   page.headline("equivalent", Tone::good, "both programs are safe, and compute the same function over the reals");
   page.section("Evidence");
+  if (verdict.difference_bound) {
+    page.item(fmt::format("they differ by at most {:.2g} of the reference, which is under half an ulp of f32",
+                          *verdict.difference_bound));
+  }
   if (verdict.evidence == Evidence::proof) {
     page.item("proof");
     return;
@@ -58,6 +62,11 @@ void show(Page& page, const Spec& spec, const Inequivalent& verdict) {
       fmt::format("{} is {} in the reference and {} in the candidate", cell, witness.reference, witness.candidate));
   page.section("On this input");
   show_inputs(page, spec, witness.inputs);
+  if (witness.machine) {
+    page.section("Replayed in machine arithmetic");
+    page.row(name_of(Side::reference), witness.machine->reference);
+    page.row(name_of(Side::candidate), witness.machine->candidate);
+  }
 
   page.section("How " + cell + " is computed");
   show_origin(page, Side::reference, verdict.reference);
@@ -71,6 +80,19 @@ void show(Page& page, const Spec& spec, const Inequivalent& verdict) {
     page.row(cells.tensor, fmt::format("{} of {}{}{}", grouped(cells.count), grouped(cells.total),
                                        cells.pattern.empty() ? "" : ": ", cells.pattern));
   }
+}
+
+void show(Page& page, const Spec& spec, const Unstable& verdict) {
+  const Witness& witness = verdict.witness;
+  page.headline("unstable", Tone::bad,
+                fmt::format("the sides agree over the reals, but on the machine {} is {} in the reference and {} in "
+                            "the candidate",
+                            element_name(witness.tensor, witness.index), witness.reference, witness.candidate));
+  page.section("On this input");
+  show_inputs(page, spec, witness.inputs);
+  page.section("Why");
+  page.item(verdict.message);
+  if (verdict.where) page.source_line(*verdict.where);
 }
 
 void show(Page& page, const Spec& spec, const Unsafe& verdict) {
@@ -87,6 +109,10 @@ void show(Page& page, const Spec& spec, const Unsafe& verdict) {
     page.section("On this input");
     show_inputs(page, spec, *verdict.inputs);
   }
+  if (!verdict.replay.empty()) {
+    page.section("Replayed in machine arithmetic");
+    page.item(verdict.replay);
+  }
 }
 
 void show(Page& page, const Spec& /*spec*/, const Unknown& verdict) {
@@ -98,6 +124,8 @@ void show(Page& page, const Spec& /*spec*/, const Unknown& verdict) {
 std::string to_text(const Spec& spec, const Report& report, bool colour) {
   Page page(spec.file.parent_path(), colour);
   std::visit([&](const auto& verdict) { show(page, spec, verdict); }, report.verdict);
+  if (!report.steps.empty()) page.section("Steps");
+  for (const std::string& step : report.steps) page.item(step);
   show_scope(page, spec, report);
   show_assumptions(page, report);
   show_warnings(page, report);

@@ -36,10 +36,10 @@ std::size_t printable_length(std::string_view text) {
 }  // namespace
 
 std::string exact(Number value) {
-  if (std::isnan(value)) return "undefined";
+  if (std::isnan(value)) return "nan";
   const std::string sign = value < 0 ? "-" : "";
   if (std::isinf(value)) return sign + "inf";
-  if (value == 0) return "0";
+  if (value == 0) return std::signbit(value) ? "-0" : "0";
   int exponent = 0;
   auto odd = static_cast<std::uint64_t>(std::ldexp(std::frexp(std::fabs(value), &exponent), 64));
   exponent += std::countr_zero(odd) - 64;
@@ -54,6 +54,10 @@ std::string_view name_of(Evidence evidence) { return evidence == Evidence::proof
 std::string_view name_of(FaultKind kind) {
   constexpr std::array kNames{"race", "out-of-bounds", "misaligned", "uninitialized", "deadlock"};
   return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::string_view name_of(Unstable::Kind kind) {
+  return kind == Unstable::Kind::not_finite ? "not-finite" : "narrow-accumulator";
 }
 
 Number unlisted_value(const Inputs& inputs, const Tensor& tensor) {
@@ -78,7 +82,7 @@ std::string printable(std::string_view text) {
 }  // namespace report
 
 std::string_view verdict_name(const Verdict& verdict) {
-  constexpr std::array kNames{"equivalent", "safe", "inequivalent", "unsafe", "unknown"};
+  constexpr std::array kNames{"equivalent", "safe", "inequivalent", "unstable", "unsafe", "unknown"};
   static_assert(kNames.size() == std::variant_size_v<Verdict>);
   return kNames.at(verdict.index());
 }
@@ -90,6 +94,7 @@ int exit_code(const Verdict& verdict) {
 
 const Inputs* witness_inputs(const Verdict& verdict) {
   if (const auto* different = std::get_if<Inequivalent>(&verdict)) return &different->witness.inputs;
+  if (const auto* unstable = std::get_if<Unstable>(&verdict)) return &unstable->witness.inputs;
   const auto* unsafe = std::get_if<Unsafe>(&verdict);
   return unsafe != nullptr && unsafe->inputs ? &*unsafe->inputs : nullptr;
 }

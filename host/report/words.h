@@ -8,12 +8,13 @@
 
 namespace kerneq::report {
 
-/// An integer or a fraction in lowest terms, with no rounding; or "inf", "-inf" or "undefined".
+/// An integer or a fraction in lowest terms, with no rounding; or "-0", "inf", "-inf" or "nan".
 [[nodiscard]] std::string exact(Number value);
 
 [[nodiscard]] std::string_view name_of(Side side);
 [[nodiscard]] std::string_view name_of(Evidence evidence);
 [[nodiscard]] std::string_view name_of(FaultKind kind);
+[[nodiscard]] std::string_view name_of(Unstable::Kind kind);
 [[nodiscard]] std::string_view name_of(Bounds::Outcome outcome);
 [[nodiscard]] std::string_view name_of(Hazard::Kind kind);
 

@@ -114,8 +114,12 @@ enum class Op : std::uint8_t {
   tanh,
   erf,
   floor,
-  rint,           ///< to the nearest integer, ties to even
-  pow,            ///< as in C
+  rint,  ///< to the nearest integer, ties to even
+  pow,   ///< as in C
+  /// (real, word): the real as the machine holds it after an operation with that `Stamp`, which has no place. For
+  /// `Accuracy::rounded` that is IEEE 754's rounding, with no greatest exponent. For any other it is a function of the
+  /// real of which only the error is known
+  round,
   from_signed,    ///< (word)
   from_unsigned,  ///< (word)
   from_bits,      ///< (word), decoded as the float type `format`

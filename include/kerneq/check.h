@@ -34,6 +34,12 @@ struct Options {
   std::filesystem::path cache;  ///< for compiled PTX; by default, the user's cache folder
   /// Take the threads of a warp to run each instruction together, which the PTX ISA does not promise.
   bool assume_converged_warps = false;
+  /// Ask nothing of the candidate where the reference is NaN.
+  bool where_defined = false;
+  /// Take float arithmetic to be exact everywhere: no rounding counts, and no verdict is `unstable`.
+  bool reals_only = false;
+  /// List the steps of the verdict in `Report::steps`, and save each SMT query in this folder.
+  std::optional<std::filesystem::path> explain;
 
   /// For `inequivalent`, also find where the candidate first parts from the reference.
   bool blame = false;

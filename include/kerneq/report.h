@@ -16,6 +16,10 @@
 
 namespace kerneq {
 
+namespace certify {
+class Certifier;
+}
+
 enum class Side : std::uint8_t { reference, candidate };
 enum class Evidence : std::uint8_t { proof, identity_test };
 enum class FaultKind : std::uint8_t { race, out_of_bounds, misaligned, uninitialized, deadlock };
@@ -32,13 +36,20 @@ struct Inputs {
   [[nodiscard]] Number value(const Tensor& tensor, std::int64_t element) const;
 };
 
+/// What the PTX of each program leaves in a cell when it is run in machine arithmetic.
+struct MachineValues {
+  std::string reference;  ///< an integer, a decimal, "inf", "-inf" or "nan"
+  std::string candidate;
+};
+
 /// An input on which one cell differs.
 struct Witness {
   std::string tensor;
   std::vector<std::int64_t> index;
-  std::string reference;  ///< an integer, a fraction, a decimal, "inf", "-inf" or "undefined"
+  std::string reference;  ///< an integer, a fraction, a decimal, "inf", "-inf" or "undefined" for NaN
   std::string candidate;
   Inputs inputs;
+  std::optional<MachineValues> machine;  ///< none if the replay could not be run
 };
 
 /// What one program leaves in the witness's cell.
@@ -75,10 +86,18 @@ struct Access {
   Location where;
 };
 
-struct Equivalent {
+/// Only the certifier can make one.
+class Equivalent {
+ public:
   Evidence evidence = Evidence::proof;
   /// For an identity test, log2 of the chance that it is wrong; none where no bound is known.
   std::optional<double> log2_error_bound;
+  /// Where the sides differ by less than half an ulp of f32: a bound on the difference, relative to the reference.
+  std::optional<double> difference_bound;
+
+ private:
+  friend class certify::Certifier;
+  Equivalent() = default;
 };
 
 struct Safe {};
@@ -95,6 +114,15 @@ struct Inequivalent {
   std::optional<std::vector<Suspect>> blame;
 };
 
+/// The sides agree over the reals, but on an ordinary input the machine's candidate fails where its reference does not.
+struct Unstable {
+  enum class Kind : std::uint8_t { not_finite, narrow_accumulator };
+  Kind kind = Kind::not_finite;
+  Witness witness;                ///< whose values are the machine's
+  std::string message;            ///< the cause, in one sentence
+  std::optional<Location> where;  ///< the candidate's operation that is to blame
+};
+
 struct Unsafe {
   FaultKind kind = FaultKind::race;
   Side program = Side::candidate;
@@ -103,13 +131,15 @@ struct Unsafe {
   std::vector<Access> accesses;  ///< two for a race
   std::optional<Inputs> inputs;  ///< for a fault that only some inputs reach
   bool within_warp = false;      ///< for a race: whether both threads are of one warp
+  /// What running the PTX on that input in machine arithmetic showed, in one sentence; empty if it could not be run.
+  std::string replay;
 };
 
 struct Unknown {
   std::string reason;
 };
 
-using Verdict = std::variant<Equivalent, Safe, Inequivalent, Unsafe, Unknown>;
+using Verdict = std::variant<Equivalent, Safe, Inequivalent, Unstable, Unsafe, Unknown>;
 
 struct Stats {
   std::string backend = "cpu";
@@ -143,13 +173,14 @@ struct Report {
   std::vector<std::string> assumptions;
   std::vector<std::string> warnings;
   Stats stats;
-  Sizes sizes;  ///< empty unless `Options::survey` asks for them
+  std::vector<std::string> steps;  ///< how the verdict was reached; empty unless `Options::explain` asks
+  Sizes sizes;                     ///< empty unless `Options::survey` asks for them
 };
 
-/// "equivalent", "safe", "inequivalent", "unsafe" or "unknown".
+/// "equivalent", "safe", "inequivalent", "unstable", "unsafe" or "unknown".
 [[nodiscard]] std::string_view verdict_name(const Verdict& verdict);
 
-/// 0 for `equivalent` and `safe`, 1 for `inequivalent` and `unsafe`, 3 for `unknown`.
+/// 0 for `equivalent` and `safe`, 1 for `inequivalent`, `unstable` and `unsafe`, 3 for `unknown`.
 [[nodiscard]] int exit_code(const Verdict& verdict);
 
 [[nodiscard]] std::string to_text(const Spec& spec, const Report& report, bool colour = false);

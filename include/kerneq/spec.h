@@ -51,6 +51,8 @@ struct Tensor {
   bool may_be_minus_inf = false;
   /// How many elements past a multiple of 256 bytes it starts. What lies before it is out of bounds.
   std::int64_t offset = 0;
+  /// Whether a symbolic element may be NaN as well as a value within the bounds.
+  bool may_be_nan = false;
 
   [[nodiscard]] std::int64_t elements() const {
     std::int64_t count = 1;

@@ -175,6 +175,9 @@ void bind_options(nb::module_& module) {
       .def_rw("seed", &Options::seed)
       .def_rw("cache", &Options::cache)
       .def_rw("templates", &Options::templates)
+      .def_rw("where_defined", &Options::where_defined)
+      .def_rw("reals_only", &Options::reals_only)
+      .def_rw("explain", &Options::explain, arg().none())
       .def_rw("blame", &Options::blame)
       .def_rw("survey", &Options::survey)
       .def_rw("assume_converged_warps", &Options::assume_converged_warps);

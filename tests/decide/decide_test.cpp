@@ -43,8 +43,7 @@ class Decide : public Expressions {
   std::string compare(const Row& reference, const Row& candidate, std::size_t batch = 1 << 20) {
     notes = {};
     const auto result = decide::compare(Listed(store, reference, candidate, batch), options, budget, notes);
-    if (const auto* same = std::get_if<Equivalent>(&result))
-      return same->evidence == Evidence::proof ? "proof" : "test";
+    if (const auto* same = std::get_if<Proof>(&result)) return same->evidence == Evidence::proof ? "proof" : "test";
     if (const auto* found = std::get_if<decide::Refuted>(&result)) {
       refuted = *found;
       return "refuted";

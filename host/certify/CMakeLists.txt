@@ -1,0 +1,1 @@
+kerneq_stage(certify kerneq_reduce kerneq_exec)

@@ -1,0 +1,27 @@
+// The only maker of `Equivalent`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "decide/decide.h"
+#include "reduce/pairing.h"
+
+namespace kerneq::certify {
+
+/// That two safe programs agree in every class.
+struct Claim {
+  const decide::Proof& proof;
+  const reduce::Pairing& pairing;
+  const exec::Program& reference;
+  const exec::Program& candidate;
+};
+
+class Certifier {
+ public:
+  /// Adds what it checked to `steps`.
+  [[nodiscard]] static Verdict certify(const Claim& claim, const Options& options, const Budget& budget,
+                                       std::vector<std::string>& steps);
+};
+
+}  // namespace kerneq::certify

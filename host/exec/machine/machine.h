@@ -1,0 +1,42 @@
+// Runs a program's PTX on one input in machine arithmetic, bit for bit, with no term and no template.
+//
+// An approximate instruction gives the correctly rounded result, no `mul` is fused, and atomics come in one order. So a
+// GPU may differ within the errors that the PTX ISA allows.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "exec/program.h"
+
+namespace kerneq::exec {
+
+/// One element of one of `Program::inputs`, by its place in memory.
+struct Element {
+  std::size_t tensor = 0;
+  std::int64_t position = 0;
+};
+
+/// The value that each element of a symbolic tensor starts with. It may be -0, an infinity or NaN.
+using InputValues = std::function<Number(Element)>;
+
+struct MachineRun {
+  /// Of each wanted element; none where nothing wrote it, or where the run did not get to it.
+  std::vector<std::optional<Number>> values;
+  /// An access out of bounds or misaligned, or a deadlock, in one sentence; empty if there was none.
+  std::string fault;
+  bool is_complete = true;  ///< false if it ran out of work, or met what it cannot run
+  std::uint64_t work = 0;   ///< thread-instructions
+};
+
+/// Runs only the CTAs that the wanted elements depend on, which it learns from `program`: that must have been run.
+/// It gives up after `most_work` thread-instructions.
+[[nodiscard]] MachineRun run_on_machine(const Program& program, const InputValues& inputs,
+                                        std::span<const Element> wanted, std::uint64_t most_work,
+                                        const Options& options, const Budget& budget);
+
+}  // namespace kerneq::exec
