@@ -8,6 +8,7 @@ or a CUTLASS that is not here.
 import argparse
 import json
 import os
+import shlex
 import subprocess
 import sys
 import time
@@ -20,7 +21,9 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-EXIT_CODES = {"equivalent": 0, "safe": 0, "inequivalent": 1, "unsafe": 1, "unknown": 3}
+EXIT_CODES = {"equivalent": 0, "safe": 0, "inequivalent": 1, "unstable": 1, "unsafe": 1, "unknown": 3}
+EXIT_REFUSED = 2
+NOT_FINITE = {"-inf": "may_be_minus_inf", "nan": "may_be_nan"}
 EXIT_SKIPPED = 77
 CUTLASS = HERE.parents[1] / ".venv/cutlass/cutlass_library/source/include"
 GRACE_SECONDS = 30
@@ -49,6 +52,10 @@ class Case:
         labels = {key: value.strip() for key, _, value in comments}
         return Case(path, labels, spec.get("tensors", {}) | spec.get("scalars", {}))
 
+    @property
+    def accepted(self) -> list[str]:
+        return self.labels["expect"].split(" | ")
+
 
 def numeric_bounds(tensor: Table) -> dict[str, Fraction]:
     """The bounds that are given as numbers; expressions are left to kerneq's own tests."""
@@ -70,9 +77,9 @@ def witness_flaw(case: Case, witness: Table) -> str | None:
         return f"{witness['tensor']} has no cell {witness['index']}"
     for name, elements in witness["inputs"].items():
         for value in elements.values():
-            if value == "-inf" and case.tensors[name].get("may_be_minus_inf"):
+            if value in NOT_FINITE and case.tensors[name].get(NOT_FINITE[value]):
                 continue
-            if not within(Fraction(value), numeric_bounds(case.tensors[name])):
+            if value in (*NOT_FINITE, "inf") or not within(Fraction(value), numeric_bounds(case.tensors[name])):
                 return f"the witness sets {name} to {value}, outside its bounds"
     return None
 
@@ -81,14 +88,14 @@ def judge(case: Case, report: Table, exit_code: int) -> tuple[Outcome, str]:
     verdict = report["verdict"]
     if exit_code != EXIT_CODES[verdict]:
         return Outcome.WRONG, f"{verdict} with exit code {exit_code}"
-    if verdict == "unknown" and "unknown" not in case.labels["expect"].split(" | "):
+    if verdict == "unknown" and "unknown" not in case.accepted:
         return Outcome.OPEN, report["reason"]
     answer = f"unsafe {report['kind']}" if verdict == "unsafe" else verdict
-    if answer not in case.labels["expect"].split(" | "):
+    if answer not in case.accepted and verdict not in case.accepted:
         return Outcome.WRONG, f"{answer}, and not {case.labels['expect']}"
     if verdict == "unsafe" and report["program"] != case.labels.get("program", "candidate"):
         return Outcome.WRONG, f"it blames the {report['program']}"
-    if verdict == "inequivalent" and (flaw := witness_flaw(case, report["witness"])):
+    if verdict in ("inequivalent", "unstable") and (flaw := witness_flaw(case, report["witness"])):
         return Outcome.WRONG, flaw
     return Outcome.RIGHT, str(report.get("evidence", answer))
 
@@ -101,7 +108,7 @@ def run(case: Case, command: list[str], timeout: float) -> tuple[Outcome, str]:
             return Outcome.SKIPPED, "CUTLASS is not on CPATH; run scripts/install-cutlass"
     try:
         done = subprocess.run(
-            [*command, case.path],
+            [*command, case.path, *shlex.split(case.labels.get("options", ""))],
             capture_output=True,
             text=True,
             timeout=timeout + GRACE_SECONDS,
@@ -112,6 +119,8 @@ def run(case: Case, command: list[str], timeout: float) -> tuple[Outcome, str]:
         return Outcome.OPEN, "it ran past --timeout"
     if "needs nvcc" in done.stderr:
         return Outcome.SKIPPED, "there is no nvcc"
+    if done.returncode == EXIT_REFUSED and "refused" in case.accepted:
+        return Outcome.RIGHT, "refused"
     if not done.stdout:
         return Outcome.OPEN, f"exit code {done.returncode}: {done.stderr.strip()}"
     return judge(case, json.loads(done.stdout), done.returncode)
