@@ -138,6 +138,7 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
 bool Program::run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts) {
   const auto protocols = find_protocols(*plain.plan.kernel);
   if (!protocols) return false;
+  launches_with_protocols_.insert(plain.launch);
   Plan plan = plain.plan;
   plan.code = decode(plain.launch, protocols->overlay, options);
   const Setting setting{plan, plain.launch, inputs_, tensors_, contents_, *faults_, plain.budget, plain.max_steps};

@@ -58,6 +58,8 @@ class Program {
   /// In the order of their launches and first CTAs.
   [[nodiscard]] std::span<const std::unique_ptr<Template>> templates() const { return templates_; }
   [[nodiscard]] const Plan& plan(std::uint32_t launch) const { return plans_[launch]; }
+  /// Whether the launch's CTAs hand work to each other through flags, counters or locks.
+  [[nodiscard]] bool has_protocols(std::uint32_t launch) const { return launches_with_protocols_.contains(launch); }
   [[nodiscard]] const Faults& faults() const { return *faults_; }
   [[nodiscard]] const Location& location(std::uint32_t launch, const Site& site) const {
     return plans_[launch].kernel->locations[site.location];
@@ -81,6 +83,7 @@ class Program {
   std::vector<Tensor> tensors_;
   std::deque<Plan> plans_;
   Rivals rivals_;
+  std::set<std::uint32_t> launches_with_protocols_;
   State state_ = State::finished;
   std::optional<std::string> doubt_;
   std::unique_ptr<Survey> survey_;

@@ -16,16 +16,23 @@ constexpr std::uint64_t kLanesPerStep = 32;
 
 }  // namespace
 
-Ending Scheduler::run() {
-  try {
+bool Scheduler::proceed() {
+  if (!std::exchange(has_started_, true)) {
     set_up_registers();
     std::vector<Lane> all(cta_.threads());
     std::iota(all.begin(), all.end(), 0);
     enqueue(0, std::move(all));
-    while (poll_waits() || resume_spinners() || (cta_.on_idle && cta_.on_idle() && poll_waits())) {
-      auto lowest = ready_.extract(ready_.begin());
-      advance({lowest.key(), std::move(lowest.mapped())});
-    }
+  }
+  while (poll_waits() || resume_spinners() || (cta_.on_idle && cta_.on_idle() && poll_waits())) {
+    auto lowest = ready_.extract(ready_.begin());
+    advance({lowest.key(), std::move(lowest.mapped())});
+  }
+  return !spinners_.empty();
+}
+
+Ending Scheduler::run() {
+  try {
+    proceed();
     if (cta_.live_lanes > 0) report_stuck();
   } catch (const Halt&) {
     return ready_.empty() && !spinners_.empty() ? Ending::spinning : Ending::halted;

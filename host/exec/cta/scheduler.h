@@ -33,6 +33,9 @@ class Scheduler {
         collectives_(cta, woken_) {}
 
   [[nodiscard]] Ending run();
+  /// Goes as far as the CTA can on its own, and may throw `Halt`. Returns whether lanes are left that spin: they go on
+  /// in a later call, if `Context::progress` has moved.
+  bool proceed();
   [[nodiscard]] std::uint64_t thread_instructions() const { return thread_instructions_; }
 
  private:
@@ -70,6 +73,7 @@ class Scheduler {
   Cta& cta_;
   const Budget& budget_;
   std::uint64_t max_steps_;
+  bool has_started_ = false;
   std::uint64_t steps_ = 0;
   std::uint64_t thread_instructions_ = 0;
   std::map<std::uint32_t, std::vector<Lane>> ready_;

@@ -4,6 +4,7 @@
 
 #include "exec/cta/cta.h"
 #include "exec/cta/factors.h"
+#include "exec/machine/dot.h"
 
 namespace kerneq::exec {
 namespace {
@@ -60,7 +61,7 @@ struct MatrixProduct {
   void operator()(Cta& cta, const Warp& warp) const {
     Values& values = cta.values;
     const std::size_t depth = a.fragment.columns;
-    if (const OperandType type = d.fragment.type; type.is_float()) {
+    if (const OperandType type = d.fragment.type; type.is_float() && cta.memory.machine() == nullptr) {
       const auto factors = [&](const HeldMatrix& matrix) {
         const auto real = [&](const Value& value) { return stamps.factor(values, value, matrix.fragment.type.format); };
         return Factors(matrix.gather(cta, warp, real), depth);
@@ -75,6 +76,11 @@ struct MatrixProduct {
     const auto as_it_is = [](const Value& value) { return value; };
     const std::vector<Value> left = a.gather(cta, warp, as_it_is);
     const std::vector<Value> right = b.gather(cta, warp, as_it_is);
+    if (const OperandType type = d.fragment.type; type.is_float()) {
+      return add_products(
+          cta, warp,
+          MachineDot(cta, {left, a.fragment.type.format}, {right, b.fragment.type.format}, depth, type.format));
+    }
     add_products(cta, warp, [&](const Value& sum, unsigned row, unsigned column) {
       return dot.add(values, sum, std::span(left).subspan(row * depth, depth),
                      std::span(right).subspan(column * depth, depth));

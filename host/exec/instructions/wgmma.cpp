@@ -15,6 +15,7 @@
 #include "exec/instructions/matrix.h"
 #include "exec/instructions/products.h"
 #include "exec/instructions/table.h"
+#include "exec/machine/dot.h"
 
 namespace kerneq::exec {
 namespace {
@@ -109,6 +110,11 @@ struct WideProduct {
   void add_reals(Cta& cta, const Warpgroup& group, std::span<const Value> of_a, std::span<const Value> of_b) const {
     Values& values = cta.values;
     const unsigned depth = a.matrix.depth;
+    if (cta.memory.machine() != nullptr) {
+      return update_sums(cta, group,
+                         MachineDot(cta, {of_a, a.type.format, a.is_negated}, {of_b, b.type.format, b.is_negated},
+                                    depth, held_sums.type.format));
+    }
     const auto factors = [&](std::span<const Value> elements, const WideOperand& operand) {
       std::vector<TermId> terms;
       terms.reserve(elements.size());

@@ -1,16 +1,18 @@
 // Runs a program's PTX on one input in machine arithmetic, bit for bit, with no term and no template.
 //
-// An approximate instruction gives the correctly rounded result, no `mul` is fused, and atomics come in one order. So a
-// GPU may differ within the errors that the PTX ISA allows.
+// An approximate instruction gives the C library's result on doubles, rounded; no `mul` is fused; and atomics come in
+// one order. So a GPU may differ within the errors that the PTX ISA allows.
 #pragma once
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "exec/machine/losses.h"
 #include "exec/program.h"
 
 namespace kerneq::exec {
@@ -31,6 +33,31 @@ struct MachineRun {
   std::string fault;
   bool is_complete = true;  ///< false if it ran out of work, or met what it cannot run
   std::uint64_t work = 0;   ///< thread-instructions
+  /// Of `fault`; or `uninitialized`, where a branch or an address that depends on such a value ended the run.
+  std::optional<FaultKind> fault_kind;
+  std::string obstacle;           ///< why it is not complete
+  bool stores_undefined = false;  ///< whether a value that was never initialised went to global memory
+  Losses losses;
+};
+
+/// Keeps a program's decoded kernels, and its index of who writes what, from one run to the next. Not thread-safe.
+class Machine {
+ public:
+  /// All three must outlive it, and `program` must have been run.
+  Machine(const Program& program, const Options& options, const Budget& budget);
+  ~Machine();
+
+  /// As `run_on_machine`.
+  [[nodiscard]] MachineRun run(const InputValues& inputs, std::span<const Element> wanted, std::uint64_t most_work);
+  /// Runs these CTAs of one launch, and what they depend on in earlier launches. The program may have stopped there.
+  [[nodiscard]] MachineRun run_ctas(const InputValues& inputs, std::uint32_t launch,
+                                    std::span<const std::uint64_t> ctas, std::uint64_t most_work);
+
+ private:
+  class Prepared;
+  class Trial;
+
+  std::unique_ptr<Prepared> prepared_;
 };
 
 /// Runs only the CTAs that the wanted elements depend on, which it learns from `program`: that must have been run.

@@ -1,5 +1,7 @@
 #include "exec/memory/memory.h"
 
+#include "exec/machine/memory.h"
+
 namespace kerneq::exec {
 
 Memory::Memory(Context& context, const Surroundings& surroundings)
@@ -202,6 +204,7 @@ bool Memory::can_look_up(AllocationId id) {
 
 bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
                           Lanes lanes) {
+  if (machine() != nullptr) return machine()->load_quickly(context_, targets, skip, registers, out, lanes);
   const Allocation& allocation = layout()[targets.allocation];
   const unsigned bytes = out.width / 8;
   if (is_untouched(targets.allocation)) {
@@ -241,6 +244,8 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Dee
       const bool repeats = i > 0 && targets.each[i].offset == targets.each[i - 1].offset;
       out[i] = repeats ? out[i - 1] : load_fixed(allocation, targets.each[i].offset + skip, bytes);
     }
+  } else if (machine() != nullptr) {
+    machine()->load(context_, targets, skip, bytes, out);
   } else if (is_untouched(targets.allocation)) {
     load_untouched(targets, skip, bytes, out);
   } else {
@@ -262,6 +267,8 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
     fault.place = {targets.allocation, target.offset + skip, bytes};
     return context_.fail(target.path, std::move(fault));
   }
+  if (machine() != nullptr)
+    return machine()->store(context_, targets.allocation, target.lane, target.offset + skip, bytes, value, update);
   if (allocation.space == Space::global && !std::exchange(use(targets.allocation).written, true)) throw Restart{};
   fit_granule(targets.allocation, bytes, true);
   const unsigned unit_bytes = region(targets.allocation).granule_bytes();

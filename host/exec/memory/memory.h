@@ -14,6 +14,8 @@
 
 namespace kerneq::exec {
 
+class MachineMemory;
+
 /// What is known of how a launch uses each allocation.
 struct Habits {
   struct Use {
@@ -71,6 +73,7 @@ class Memory {
     std::span<const Parameter> parameters;
     Origins& origins;
     Habits& habits;
+    MachineMemory* machine = nullptr;  ///< holds the values in place of the shadows, in a run on one input
   };
 
   Memory(Context& context, const Surroundings& surroundings);
@@ -101,6 +104,7 @@ class Memory {
   [[nodiscard]] Type element_type(AllocationId id) const {
     return layout()[id].space == Space::global ? around_.tensors[layout()[id].tensor].type : Type::u32;
   }
+  [[nodiscard]] MachineMemory* machine() const { return around_.machine; }
   [[nodiscard]] Shadow& shadow() { return shadow_; }
   [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] const Layout& layout() const { return around_.layout; }

@@ -1,0 +1,340 @@
+#include "exec/machine/floats.h"
+
+#include <array>
+#include <cfenv>
+
+#include "exec/instructions/access.h"
+#include "exec/machine/functions.h"
+#include "exec/machine/memory.h"
+#include "ptx/instruction.h"
+
+namespace kerneq::exec {
+namespace {
+
+using term::Op;
+/// An operation with fewer operands repeats its first.
+using Sources = std::array<Slot, 3>;
+
+Sources sources_of(std::span<const Slot> in) { return {in[0], in[in.size() > 1 ? 1 : 0], in[in.size() > 2 ? 2 : 0]}; }
+
+/// Sets each lane to `each(cta, x, y, z)`, or to an undefined value if an operand is one.
+template <class Each>
+void compute_bits(Cta& cta, Lanes lanes, Slot out, const Sources& in, const Each& each) {
+  const View x = cta.registers[in[0]];
+  const View y = cta.registers[in[1]];
+  const View z = cta.registers[in[2]];
+  if (x.has_tag(lanes, {}) && y.has_tag(lanes, {}) && z.has_tag(lanes, {})) {
+    std::uint64_t* bits = cta.registers.open(out, lanes, {});
+    for (const Lane lane : lanes) bits[lane] = each(cta, x.bits(lane), y.bits(lane), z.bits(lane));
+    return;
+  }
+  cta.registers.fill(out, lanes, [&](Lane lane) {
+    const bool is_defined = x[lane].is_concrete() && y[lane].is_concrete() && z[lane].is_concrete();
+    return is_defined ? Value{each(cta, x.bits(lane), y.bits(lane), z.bits(lane))}
+                      : cta.memory.machine()->undefined(cta, out.width);
+  });
+}
+
+template <class Each>
+Slot emit_bits(Emitter& emit, unsigned width, std::span<const Slot> in, Each each) {
+  return emit.compute(width, [sources = sources_of(in), each](Cta& cta, Lanes lanes, Slot out) {
+    compute_bits(cta, lanes, out, sources, each);
+  });
+}
+
+/// How an instruction reads its float operands, or writes its result.
+struct Port {
+  FloatFormat format;
+  bool flushes = false;
+  Rounding rounding = Rounding::nearest;
+  bool saturates = false;
+  bool relu = false;
+
+  [[nodiscard]] double read(std::uint64_t bits) const { return format.value(flushes ? format.flushed(bits) : bits); }
+  [[nodiscard]] std::uint64_t write(double value) const {
+    if (saturates) value = machine_min(machine_max(value, 0), 1);
+    if (relu && value <= 0) value = 0;
+    const std::uint64_t bits = format.bits(value, rounding);
+    return flushes ? format.flushed(bits) : bits;
+  }
+};
+
+/// Rounding twice in one direction is rounding once, so a directed operation is done on doubles in its own direction.
+double compute_directed(const MachineFunction& function, Rounding rounding, double x, double y, double z) {
+  std::fesetround(rounding == Rounding::down ? FE_DOWNWARD : rounding == Rounding::up ? FE_UPWARD : FE_TOWARDZERO);
+  const double result = function.compute(x, y, z);
+  std::fesetround(FE_TONEAREST);
+  return result;
+}
+
+Slot emit_function(Emitter& emit, const MachineFunction& function, const Port& port, std::span<const Slot> in) {
+  const bool takes_integer = function.arguments.ends_with('i');
+  const auto each = [&function, port, takes_integer](Cta& cta, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+    const double x = port.read(a);
+    const double y = takes_integer ? static_cast<double>(sign_extend(b, 32)) : port.read(b);
+    const double z = port.read(c);
+    const std::uint64_t bits =
+        port.write(port.rounding == Rounding::nearest ? function.compute(x, y, z)
+                                                      : compute_directed(function, port.rounding, x, y, z));
+    if (function.rounds) cta.memory.machine()->note_result(cta, port.format, port.format.value(bits), {x, y, z});
+    return bits;
+  };
+  return emit_bits(emit, bit_size(port.format.type()), in, each);
+}
+
+/// The inner loop of most kernels, on the host's own f32.
+template <class Operation>
+Slot emit_single(Emitter& emit, const Port& port, std::span<const Slot> in, Operation operation) {
+  return emit.compute(32, [port, sources = sources_of(in), operation](Cta& cta, Lanes lanes, Slot out) {
+    constexpr std::uint32_t kExponent = 0x7f800000;
+    constexpr std::uint32_t kSign = 0x80000000;
+    const auto held = [flushes = port.flushes](std::uint64_t bits) {
+      return static_cast<std::uint32_t>(flushes && (bits & kExponent) == 0 ? bits & kSign : bits);
+    };
+    std::uint32_t largest = 0;
+    compute_bits(cta, lanes, out, sources, [&](Cta& /*cta*/, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+      const auto x = std::bit_cast<float>(held(a));
+      const auto y = std::bit_cast<float>(held(b));
+      const auto z = std::bit_cast<float>(held(c));
+      const float result = operation(x, y, z);
+      const auto bits = std::bit_cast<std::uint32_t>(result);
+      if ((bits & kExponent) == kExponent) {
+        cta.memory.machine()->note_non_finite(cta, result, {x, y, z});
+        return std::isnan(result) ? ~kSign : bits;
+      }
+      largest = std::max(largest, bits & ~kSign);
+      return held(bits);
+    });
+    cta.memory.machine()->note_result(cta, port.format, std::bit_cast<float>(largest), {});
+  });
+}
+
+Slot emit_arithmetic(Emitter& emit, std::string_view name, const Port& port, std::span<const Slot> in) {
+  const Type format = port.format.type();
+  if (format == Type::f32 && port.rounding == Rounding::nearest && !port.saturates && !port.relu) {
+    if (name == "add") return emit_single(emit, port, in, [](float x, float y, float /*z*/) { return x + y; });
+    if (name == "mul") return emit_single(emit, port, in, [](float x, float y, float /*z*/) { return x * y; });
+    if (name == "fma") return emit_single(emit, port, in, [](float x, float y, float z) { return std::fma(x, y, z); });
+  }
+  if (name == "fma" && format != Type::f64 && port.rounding == Rounding::nearest) name = "narrow_fma";
+  return emit_function(emit, *machine_function(name), port, in);
+}
+
+Port take_port(Decoder& d, Type format) {
+  const FloatMode mode = d.take_float_mode(format);
+  return {FloatFormat(format), mode.flushes, mode.rounding, d.take("sat"), d.take("relu")};
+}
+
+void decode_arithmetic(Decoder& d, std::string_view name) {
+  const OperandType type = d.take_type();
+  if (name == "div" && d.take("approx")) name = "fast_div";
+  const Port port = take_port(d, type.format);
+  d.elementwise(type, machine_function(name)->arguments.size(),
+                [&](std::span<const Slot> in) { return emit_arithmetic(d.emit, name, port, in); });
+}
+
+void decode_machine_extremum(Decoder& d) {
+  const auto choose = d.instruction.opcode == "max" ? machine_max : machine_min;
+  const bool keeps_nan = d.take("NaN");
+  const bool xors_signs = d.take("xorsign");
+  const bool of_magnitudes = d.take("abs");
+  const OperandType type = d.take_type();
+  const auto each = [=, port = take_port(d, type.format)](Cta& /*cta*/, std::uint64_t a, std::uint64_t b,
+                                                          std::uint64_t c) {
+    const std::uint64_t sign = port.format.sign();
+    const auto operand = [&](std::uint64_t bits) { return port.read(of_magnitudes ? bits & ~sign : bits); };
+    const double x = operand(a);
+    const double y = operand(b);
+    const double z = operand(c);
+    if (keeps_nan && (std::isnan(x) || std::isnan(y) || std::isnan(z))) return sign - 1;
+    const double chosen = choose(choose(x, y), z);
+    return port.write(xors_signs && ((a ^ b) & sign) != 0 ? -chosen : chosen);
+  };
+  d.elementwise(type, d.operand_count() == 4 ? 3 : 2,
+                [&](std::span<const Slot> in) { return emit_bits(d.emit, type.width, in, each); });
+}
+
+Slot with_sign_of(Emitter& emit, Slot magnitude, Slot sign) {
+  const std::uint64_t rest = low_mask(sign.width - 1);
+  return emit.word(Op::word_or, emit.word(Op::word_and, magnitude, rest), emit.word(Op::word_and, sign, ~rest));
+}
+
+void decode_machine_comparison(Decoder& d) {
+  // A relation's position has a bit for each outcome that satisfies it: less, equal, greater and unordered.
+  constexpr std::array<std::string_view, 15> kRelations{"",    "lt",  "eq",  "le",  "gt",  "ne",  "ge", "num",
+                                                        "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"};
+  std::size_t outcomes = 1;
+  while (outcomes < kRelations.size() && !d.take(kRelations[outcomes])) ++outcomes;
+  if (outcomes == kRelations.size()) throw NotModelled{};
+  const std::string_view connective = d.take_any({"and", "or", "xor"});
+  const OperandType to = d.instruction.opcode == "set" ? d.take_type() : kPredicate;
+  const OperandType from = d.take_type();
+  const Port port{FloatFormat(from.format), d.take("ftz")};
+  const auto holds = [port, outcomes](Cta& /*cta*/, std::uint64_t a, std::uint64_t b, std::uint64_t /*c*/) {
+    const double x = port.read(a);
+    const double y = port.read(b);
+    return std::uint64_t{outcomes >> (x < y ? 0 : x == y ? 1 : x > y ? 2 : 3) & 1U};
+  };
+  const auto of_element = [&](unsigned element) {
+    const auto part = [&](std::size_t i) {
+      return d.emit.extract(d.source(i, from), element * from.width, from.width);
+    };
+    return emit_bits(d.emit, 1, std::array{part(1), part(2)}, holds);
+  };
+  const auto joined = [&](Slot truth) {
+    if (connective.empty()) return truth;
+    const Op op = connective == "and" ? Op::word_and : connective == "or" ? Op::word_or : Op::word_xor;
+    return d.emit.word(op, truth, d.source(3, kPredicate));
+  };
+  const Slot first = of_element(0);
+  if (to.width == 1) {
+    return d.result_pair(joined(first),
+                         [&] { return joined(from.count == 2 ? of_element(1) : d.emit.complement(first)); });
+  }
+  const auto answer = [&](Slot truth) {
+    const unsigned width = to.total_width() / from.count;
+    const std::uint64_t yes = to.is_float() ? encode(to.format, 1) : low_mask(width);
+    return d.emit.select(joined(truth), d.emit.constant(width, yes), d.emit.constant(width, 0));
+  };
+  const Slot low = answer(first);
+  d.result(from.count == 2 ? d.emit.concat(answer(of_element(1)), low) : low);
+}
+
+std::optional<Rounding> take_rounding_to_integer(Decoder& d) {
+  if (d.take("rni")) return Rounding::nearest;
+  if (d.take("rzi")) return Rounding::toward_zero;
+  if (d.take("rmi")) return Rounding::down;
+  return d.take("rpi") ? std::optional(Rounding::up) : std::nullopt;
+}
+
+void decode_to_tf32(Decoder& d) {
+  constexpr std::uint64_t kUnit = 0x2000;
+  const bool ties_away = d.take("rna");
+  const bool keeps_finite = d.take("satfinite");
+  const OperandType from = d.take_type();
+  const auto each = [=, port = take_port(d, Type::f32)](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
+                                                        std::uint64_t /*z*/) {
+    const std::uint64_t bits = port.write(port.read(x));
+    if (std::isnan(port.read(bits))) return bits;
+    const std::uint64_t half = ties_away || (bits & kUnit) != 0 ? kUnit / 2 : kUnit / 2 - 1;
+    const std::uint64_t kept = (port.rounding == Rounding::nearest ? bits + half : bits) & ~(kUnit - 1);
+    return keeps_finite && std::isinf(port.read(kept)) ? kept - kUnit : kept;
+  };
+  d.elementwise(from, 1, [&](std::span<const Slot> in) { return emit_bits(d.emit, 32, in, each); });
+}
+
+void decode_to_integer(Decoder& d, OperandType to, OperandType from) {
+  d.take("sat");
+  const auto rounding = take_rounding_to_integer(d);
+  if (!rounding || to.count > 1 || from.count > 1) throw NotModelled{};
+  const Port port{FloatFormat(from.format), d.take("ftz") && from.format == Type::f32};
+  // NaN gives 0, but the top bit alone if either type has 64 bits.
+  const std::uint64_t for_nan = from.width == 64 || to.width == 64 ? std::uint64_t{1} << (to.width - 1) : 0;
+  const auto each = [=, type = to.element(), mode = *rounding](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
+                                                               std::uint64_t /*z*/) {
+    const double value = port.read(x);
+    return std::isnan(value) ? for_nan : encode(type, value, mode);
+  };
+  d.result(emit_bits(d.emit, to.width, std::array{d.source(1, from)}, each), to.is_signed());
+}
+
+void decode_machine_conversion(Decoder& d) {
+  if (d.take("tf32")) return decode_to_tf32(d);
+  const OperandType to = d.take_type();
+  const OperandType from = d.take_type();
+  if (!to.is_float()) return decode_to_integer(d, to, from);
+  const auto to_integer = take_rounding_to_integer(d);
+  Port result = take_port(d, to.format);
+  // In a conversion only f32 is flushed.
+  const Port source{FloatFormat(from.format), result.flushes && from.format == Type::f32};
+  result.flushes &= to.format == Type::f32;
+  const double limit = d.take("satfinite") ? static_cast<double>(highest(to.format)) : INFINITY;
+  const bool rounds = !from.is_float() || (from.format != to.format && to.width <= from.width);
+  const auto each = [=, type = from.element()](Cta& cta, std::uint64_t x, std::uint64_t /*y*/, std::uint64_t /*z*/) {
+    // An integer may not fit a double, so it is rounded from its exact value.
+    double value = is_float(type) ? source.read(x)
+                                  : result.format.value(encode(result.format.type(), decode(type, x), result.rounding));
+    if (to_integer) value = static_cast<double>(round_to_integer(value, *to_integer));
+    const std::uint64_t bits = result.write(std::fabs(value) > limit ? std::copysign(limit, value) : value);
+    if (rounds)
+      cta.memory.machine()->note_result(cta, result.format, result.format.value(bits), {is_float(type) ? value : 0});
+    return bits;
+  };
+  const auto convert = [&](std::span<const Slot> in) { return emit_bits(d.emit, to.width, in, each); };
+  if (from.count > to.count) throw NotModelled{};
+  if (from.count == to.count) return d.elementwise(from, 1, convert);
+  const Slot high = convert(std::array{d.source(1, from)});
+  d.result(d.emit.concat(high, convert(std::array{d.source(2, from)})));
+}
+
+bool decode_machine_call(Decoder& d) {
+  const auto [function, format] = machine_call(d.operand(1).name);
+  const std::vector<ptx::Operand>& results = d.operand(0).elements;
+  const std::vector<ptx::Operand>& arguments = d.operand(2).elements;
+  if (function == nullptr || results.size() != 1 || arguments.size() != function->arguments.size()) return false;
+  d.take("uni");
+  std::vector<Slot> in;
+  for (std::size_t i = 0; i < arguments.size(); ++i)
+    in.push_back(d.source(arguments[i], function->arguments[i] == 'f' ? float_type(format) : kWord));
+  d.result(results[0], function->name == "copysign" ? with_sign_of(d.emit, in[0], in[1])
+                                                    : emit_function(d.emit, *function, {FloatFormat(format)}, in));
+  return true;
+}
+
+/// The executor may take these for the extrema of floats. On the machine they are what they say.
+void decode_integer_extremum(Decoder& d) {
+  static_cast<void>(take_ordering(d));
+  const auto space = d.take_space();
+  const Update::Op op = d.take_any({"min", "max"}) == "min" ? Update::Op::min : Update::Op::max;
+  const OperandType type = d.take_type();
+  const std::size_t first = d.instruction.opcode == "atom" ? 1 : 0;
+  d.emit.add(action::Compute{[address = d.address(first, space, type.width / 8, Deed::atomic),
+                              operand = d.source(first + 1, type),
+                              update = Update{op, type.element()}](Cta& cta, Lanes lanes, Slot /*out*/) {
+    store(cta, lanes, address, std::span(&operand, 1), update);
+  }});
+}
+
+bool is_unread_integer_extremum(const Decoder& d) {
+  const ptx::Instruction& instruction = d.instruction;
+  return (instruction.opcode == "red" || (instruction.opcode == "atom" && instruction.result_is_dead)) &&
+         !d.has_float_type() && (ptx::has_modifier(instruction, "min") || ptx::has_modifier(instruction, "max"));
+}
+
+bool compares_as_floats(const ptx::Instruction& instruction) {
+  // The type of the sources is named last.
+  const auto last = std::find_if(instruction.modifiers.rbegin(), instruction.modifiers.rend(),
+                                 [](const std::string& modifier) { return ptx::type_bits(modifier) != 0; });
+  return last != instruction.modifiers.rend() && (last->starts_with('f') || last->starts_with("bf"));
+}
+
+}  // namespace
+
+bool decode_for_machine(Decoder& d) {
+  const std::string& opcode = d.instruction.opcode;
+  if (opcode == "call") {
+    if (!decode_machine_call(d)) return false;
+  } else if (is_unread_integer_extremum(d)) {
+    decode_integer_extremum(d);
+  } else if (!d.has_float_type()) {
+    return false;
+  } else if (opcode == "cvt") {
+    decode_machine_conversion(d);
+  } else if ((opcode == "setp" || opcode == "set") && compares_as_floats(d.instruction)) {
+    decode_machine_comparison(d);
+  } else if (opcode == "min" || opcode == "max") {
+    decode_machine_extremum(d);
+  } else if (opcode == "copysign") {
+    d.elementwise(d.take_type(), 2, [&](std::span<const Slot> in) { return with_sign_of(d.emit, in[1], in[0]); });
+  } else if (opcode == "mad" || machine_function(opcode) != nullptr) {
+    decode_arithmetic(d, opcode == "mad" ? std::string_view("fma") : opcode);
+  } else if (opcode == "slct" && d.take("ftz")) {
+    throw NotModelled{};
+  } else {
+    return false;
+  }
+  d.finish();
+  return true;
+}
+
+}  // namespace kerneq::exec
