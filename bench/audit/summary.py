@@ -8,10 +8,10 @@ from statistics import median
 
 from .running import LARGE, PACKAGES, Result
 
-LEAST_DEFINITE = 0.9
+LEAST_DEFINITE = 0.97
 MOST_MEDIAN_SECONDS = 5
 MOST_LARGE_SECONDS = 60
-ALARMS = ("inequivalent", "unsafe")
+ALARMS = ("inequivalent", "unstable", "unsafe")
 
 
 def _of(results: Sequence[Result], *libraries: str) -> list[Result]:

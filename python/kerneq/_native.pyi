@@ -55,6 +55,9 @@ class Options:
     seed: int
     cache: Path
     templates: bool
+    where_defined: bool
+    reals_only: bool
+    explain: Path | None
     blame: bool
     survey: list[int]
     assume_converged_warps: bool

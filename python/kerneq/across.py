@@ -7,7 +7,7 @@ from typing import Any
 from . import _native
 from .errors import InputError, Undecided
 from .options import Session
-from .report import Report, section, unchecked
+from .report import Report, section, unchecked, weakest
 
 Variants = Iterator[tuple[str, Callable[[], Report]]]
 
@@ -66,14 +66,12 @@ def compare_variants(variants: Variants, where: str) -> Report:
             if errors
             else InputError(f"{where}: the candidate has no .cu source or Triton kernel to build in other ways")
         )
-    rank = {1: 3, 3: 2, 0: 0}
-    name, report = max(
-        reports.items(), key=lambda pair: rank[pair[1].exit_code] + (pair[1].data.get("evidence") == "identity-test")
-    )
+    by_code = {each.exit_code: each for each in reversed(reports.values())}
+    report = by_code.get(1, by_code.get(3, weakest(reports.values())))
     report.data["across"] = outcomes
     title = "The reference is the candidate as it is, and it was compared with"
     report.text += section(title, [f"{each:14}{outcome}" for each, outcome in outcomes.items()])
     if not report:
-        report.data["variant"] = name
+        name = report.data["variant"] = next(name for name, each in reports.items() if each is report)
         report.text = report.text.replace("\n", f" (with {name})\n", 1)
     return report

@@ -29,7 +29,7 @@ def check(
     require_launch: bool = True,
     **options: Unpack[Options],
 ) -> Report:
-    """Whether two functions are safe and give the same results, over the reals, for all inputs that `args` describe.
+    """Whether two functions are safe and give the same results for all inputs that `args` describe.
 
     A side is a function or a module, made of PyTorch operations and launches. With no reference, the candidate's safety
     alone is checked. An argument is a `kerneq.tensor`, an example tensor, or any other value, which is passed on.

@@ -36,7 +36,8 @@ def _contents(buffer: Buffer, is_flat: bool) -> dict[str, Any]:
         raise Undecided(f"{buffer.line}: a tensor that holds NaN is not modelled")
     if buffer.dtype.itemsize == 8 and any(isinstance(value, int) and value >= 1 << 63 for value in values):
         raise Undecided(f"{buffer.line}: a tensor with values of 2^63 or more is not modelled")
-    return {"fill": values[0]} if len(set(values)) == 1 else {"values": values}
+    # By their text, since 0 equals -0.
+    return {"fill": values[0]} if len(set(map(repr, values))) == 1 else {"values": values}
 
 
 class CheckFile:

@@ -21,7 +21,7 @@ from .interface import Interface, Mismatch
 from .lowering.kernel import Kernel
 from .options import TUNING_BUDGET, Session
 from .program import Buffer, Step, steps_for
-from .report import Report, section, unchecked
+from .report import Report, section, unchecked, weakest
 from .results import without_copies
 
 Programs = Mapping[str, Sequence[Step]]
@@ -158,9 +158,9 @@ class Checker:
         if self._configurations["total"] == 1 or self._session.bound is not None:
             return first
         reports = list(self._passed.values())
-        weakest = max(reports, key=lambda report: report.data.get("evidence", "proof") != "proof")
         warnings = [*(note for report in reports for note in report.warnings), *self._interface.warnings]
-        summary = self._reissued(weakest, [note for report in reports for note in report.assumptions], warnings)
+        assumptions = [note for report in reports for note in report.assumptions]
+        summary = self._reissued(weakest(reports), assumptions, warnings)
         summary.text += section("Autotuning", [", ".join(f"{n} {what}" for what, n in self._configurations.items())])
         return summary
 

@@ -35,6 +35,7 @@ def tensor(
     above: float | None = None,
     below: float | None = None,
     may_be_minus_inf: bool = False,
+    may_be_nan: bool = False,
     values: Any = None,
     strides: Sequence[int] | None = None,
     offset: int | None = None,
@@ -44,9 +45,9 @@ def tensor(
     """A symbolic tensor: it stands for every finite tensor of this shape within the bounds.
 
     `shape` is some integers, or an example tensor, whose type, strides and alignment are taken but not its values.
-    `min` and `max` are inclusive, and `above` and `below` exclusive. `values` (a number, nested lists or a tensor)
-    makes it concrete. `offset` puts it that many elements into its allocation. `requires_grad=False` leaves its
-    gradient out of a check with `backward=True`.
+    `min` and `max` are inclusive, and `above` and `below` exclusive. `may_be_minus_inf` and `may_be_nan` admit those
+    values as well. `values` (a number, nested lists or a tensor) makes it concrete. `offset` puts it that many
+    elements into its allocation. `requires_grad=False` leaves its gradient out of a check with `backward=True`.
     """
     line = user_line()
     example = shape[0] if len(shape) == 1 and isinstance(shape[0], torch.Tensor) else None
@@ -68,7 +69,8 @@ def tensor(
     strides = row_major(extents) if strides is None else tuple(strides)
     if len(strides) != len(extents) or any(step < 0 for step in (*strides, offset or 0)):
         raise InputError(f"{line}: there must be one stride for each dimension, and no stride or offset below 0")
-    bounds = {"min": min, "max": max, "above": above, "below": below, "may_be_minus_inf": may_be_minus_inf or None}
+    bounds = {"min": min, "max": max, "above": above, "below": below}
+    bounds |= {"may_be_minus_inf": may_be_minus_inf or None, "may_be_nan": may_be_nan or None}
     limits = {key: bound for key, bound in bounds.items() if bound is not None}
     if limits and values is not None:
         raise InputError(f"{line}: a tensor with values takes no bounds")

@@ -25,6 +25,10 @@ class Options(TypedDict, total=False):
     max_memory: int | None
     max_steps: int
     strict: bool
+    where_defined: bool
+    reals_only: bool
+    explain: bool | str | os.PathLike[str] | None
+    """List the steps of the verdict, and save the SMT queries in this folder; True stands for `kerneq-queries`."""
     seed: int
     cache: str | os.PathLike[str]
     templates: bool
@@ -38,8 +42,9 @@ class Options(TypedDict, total=False):
     """Gets a line whenever there is news. By default, that goes to a terminal or a notebook."""
 
 
-_OURS = ("timeout", "configurations", "tuning_budget", "progress")
+_OURS = ("timeout", "explain", "configurations", "tuning_budget", "progress")
 TUNING_BUDGET = 600.0
+QUERIES = "kerneq-queries"
 _QUIET_SECONDS = 2.0
 
 
@@ -54,6 +59,13 @@ def defaults(options: Options, survey: Sequence[int] = ()) -> Iterator[None]:
         yield
     finally:
         _DEFAULTS.reset(token)
+
+
+def folder_for_queries(options: Options) -> Path | None:
+    given = options.get("explain")
+    if not isinstance(given, bool | str | os.PathLike | None):
+        raise InputError(f"explain must be True or a folder, and not {given!r}")
+    return Path(QUERIES if given is True else given).absolute() if given else None
 
 
 def bound_options(
@@ -86,6 +98,8 @@ class Session:
         self._native = _native_options(options)
         self._native.survey = list(survey)
         self.bound = bound
+        self._queries = folder_for_queries(options)
+        self._checks = 0
         self._start = time.monotonic()
         self._shown = ""
 
@@ -107,6 +121,10 @@ class Session:
     def check(self, spec: _native.Spec, label: str = "") -> "_native.Result":
         left = self.seconds_left()
         self._native.timeout = None if math.isinf(left) else left
+        self._checks += 1
+        if self._queries is not None:
+            # Each check numbers its queries from the start.
+            self._native.explain = self._queries / (f"check-{self._checks}" if self._checks > 1 else "")
 
         def on_progress(stage: str, done: int, total: int) -> None:
             self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))

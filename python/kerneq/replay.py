@@ -1,6 +1,5 @@
 """Writes a pytest file that runs both sides on a witness."""
 
-import math
 from fractions import Fraction
 from typing import Any
 
@@ -134,21 +133,22 @@ class _Writer:
             name = keys.get(cell["tensor"], cell["tensor"])
             index = cell["index"] if self._functions.interface.declared[cell["tensor"]].shape else []
             pair = ", ".join(f"{side}[{name!r}][{tuple(index)}].double()" for side in ("actual", "expected"))
-            rows.append(f"    torch.testing.assert_close({pair}, rtol=0, atol={_half_gap(cell):.3g})")
+            rows.append(f"    torch.testing.assert_close({pair}, rtol=0, atol={_half_gap(cell):.3g}, equal_nan=True)")
         elif "reference" in self._functions.sides:
             rows.append(f"    for name in {list(self._functions.interface.results)!r}:")
-            rows.append("        torch.testing.assert_close(actual[name], expected[name], check_dtype=False)")
+            rows.append("        torch.testing.assert_close(actual[name], expected[name], check_dtype=False, equal_nan=True)")
         else:
             rows.append("    assert not any(each.isnan().any() for each in actual.values() if torch.is_tensor(each))")
         return "\n".join(rows) + "\n"
 
 
-def _half_gap(cell: dict[str, str]) -> float:
+def _half_gap(cell: dict[str, Any]) -> float:
+    """Between the machine's values, if they are known. It is 0 if either is an infinity or NaN."""
+    values = cell.get("machine", cell)
     try:
-        gap = abs(float(Fraction(cell["reference"]) - Fraction(cell["candidate"]))) / 2
+        return abs(float(Fraction(values["reference"]) - Fraction(values["candidate"]))) / 2
     except (ValueError, OverflowError):
         return 0
-    return gap if math.isfinite(gap) else 0
 
 
 def replay_test(functions: Functions, report: Report, quoter: Quoter | None = None) -> str:

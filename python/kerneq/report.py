@@ -3,7 +3,7 @@
 import html
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 
     from .checkfile import CheckFile
 
-Verdict = Literal["equivalent", "safe", "inequivalent", "unsafe", "unknown", "bounded", "within", "exceeded"]
+Verdict = Literal["equivalent", "safe", "inequivalent", "unstable", "unsafe", "unknown", "bounded", "within", "exceeded"]
 
 _EXIT_CODES = {
     "equivalent": 0,
     "safe": 0,
     "inequivalent": 1,
+    "unstable": 1,
     "unsafe": 1,
     "unknown": 3,
     "bounded": 0,
@@ -61,7 +62,7 @@ class Report:
 
     @property
     def kind(self) -> str | None:
-        """Of the fault, for `unsafe`."""
+        """Of the fault, for `unsafe` and `unstable`."""
         return self.data.get("kind")
 
     @property
@@ -80,6 +81,27 @@ class Report:
     @property
     def stats(self) -> dict[str, Any]:
         return dict(self.data["stats"])
+
+    @property
+    def machine(self) -> dict[str, str] | None:
+        """What the `reference` and the `candidate` leave in the witness's cell, when run in machine arithmetic."""
+        values: dict[str, str] | None = self.data.get("witness", {}).get("machine")
+        return values
+
+    @property
+    def replay(self) -> str | None:
+        """For `unsafe`: what a run in machine arithmetic showed."""
+        return self.data.get("replay")
+
+    @property
+    def difference_bound(self) -> float | None:
+        """For `equivalent`, if the sides differ by under half an ulp of f32: by how much, relative to the reference."""
+        return self.data.get("difference_bound")
+
+    @property
+    def steps(self) -> list[str]:
+        """With `explain`: how the verdict was reached."""
+        return list(self.data.get("steps", ()))
 
     @property
     def configuration(self) -> str | None:
@@ -110,10 +132,7 @@ class Report:
     @property
     def line(self) -> Line | None:
         """Where the candidate stores the cell that differs, or where the fault is."""
-        cell = self.data.get("cell", {})
-        stores = [cell.get(side, {}).get("written_at") for side in ("candidate", "reference")]
-        places = [place for place in (*stores, *self.data.get("accesses", ())) if place and place.get("file")]
-        return Line(places[0]["file"], places[0]["line"]) if places else None
+        return next((Line(place["file"], place["line"]) for place in places(self.data)), None)
 
     @cached_property
     def witness(self) -> "dict[str, torch.Tensor] | None":
@@ -163,6 +182,18 @@ class Report:
             f"{html.escape(headline.removeprefix(self.verdict))}</summary>"
             f"<pre>{html.escape(rest.strip())}</pre></details>"
         )
+
+
+def places(result: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The lines of source that a failure is about, the candidate's first."""
+    stores = [result.get("cell", {}).get(side, {}).get("written_at") for side in ("candidate", "reference")]
+    found = (*stores, result.get("where"), *result.get("accesses", ()))
+    return [place for place in found if place and place.get("file")]
+
+
+def weakest(passes: Iterable[Report]) -> Report:
+    """The pass that promises least: that with the largest difference, or else with no proof."""
+    return max(passes, key=lambda each: (each.difference_bound or 0, each.data.get("evidence", "proof") != "proof"))
 
 
 def _reworded(value: Any, reword: Callable[[str], str]) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 from .. import _native
 from ..errors import InputError, line_of_error
 from . import checks, init, sweeps
+from .options import with_folder_to_explain
 
 PROGRAM = Path(__file__).parents[1] / "bin" / "kerneq"
 EXIT_BAD_INPUT = 2
@@ -27,7 +28,7 @@ def run(arguments: Sequence[str]) -> int:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for family in (checks, sweeps, init):
         family.add_commands(commands)
-    request = parser.parse_args(sweeps.with_action_joined(arguments))
+    request = parser.parse_args(sweeps.with_action_joined(with_folder_to_explain(arguments)))
     try:
         return int(request.command(request))
     except InputError as error:

@@ -3,12 +3,12 @@
 import argparse
 import ast
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 from ..errors import InputError
-from ..options import Options
+from ..options import QUERIES, Options
 
 Request = argparse.Namespace
 
@@ -36,6 +36,10 @@ def add_check_options(command: argparse.ArgumentParser, settable: str = "an inte
     command.add_argument("--set", type=assignment, action="append", default=[], metavar="NAME=VALUE", help=help)
     option("--blame", action="store_true", help="for `inequivalent`, find where the candidate first parts")
     option("--strict", action="store_true", help="accept only a proof as evidence for `equivalent`")
+    option("--where-defined", action="store_true", help="ask nothing of the candidate where the reference is NaN")
+    option("--reals-only", action="store_true", help="take float arithmetic to be exact everywhere")
+    explain = f"list the steps, and save the SMT queries in {QUERIES}, or with --explain=FOLDER"
+    option("--explain", nargs="?", type=Path, metavar="=FOLDER", help=explain)
     option("--assume-converged-warps", action="store_true", help="take the threads of a warp to run together")
     option("--timeout", type=float, metavar="SECONDS", help="answer `unknown` after this long")
     option("--max-memory", type=size, metavar="SIZE", help="answer `unknown` above this, such as 4G")
@@ -47,6 +51,11 @@ def add_check_options(command: argparse.ArgumentParser, settable: str = "an inte
     option("--cache-dir", dest="cache", type=Path, metavar="FOLDER", help="where compiled PTX is kept")
     option("--configurations", type=int, metavar="N", help="check only N of the autotuned configurations")
     option("--tuning-budget", type=float, metavar="SECONDS", help="start no autotuned configuration after this")
+
+
+def with_folder_to_explain(arguments: Sequence[str]) -> list[str]:
+    """Only an equals sign gives `--explain` a folder, so that it may come before the file."""
+    return [f"--explain={QUERIES}" if argument == "--explain" else argument for argument in arguments]
 
 
 def options_of(request: Request) -> Options:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
+from ..sweeping.causes import FAILURES
 from ..sweeping.outcome import describe
 from ..sweeping.space import key_of
 from ..sweeping.tables import headline
@@ -59,6 +60,7 @@ def sweep_page(sweep: "Sweep") -> str:
 
 def check_page(title: str, result: Mapping[str, Any], text: str) -> str:
     summary = tag("p", _verdict(result["verdict"], result["verdict"]), key_of(result["shape"]), id="counts")
-    is_failure = result["verdict"] in ("inequivalent", "unsafe")
+    is_failure = result["verdict"] in FAILURES
     body = tag("section", details(result), class_="failure") if is_failure else tag("p", headline(result))
-    return _page(title, summary, body, _notes([result]), tag("h2", "The whole report"), tag("pre", text))
+    steps = [tag("h2", "Steps"), tag("ol", [tag("li", step) for step in result["steps"]])] if "steps" in result else []
+    return _page(title, summary, body, _notes([result]), steps, tag("h2", "The whole report"), tag("pre", text))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..sweeping.causes import places
+from ..report import places
 from ..sweeping.tables import headline
 from .markup import Html, tag
 
@@ -64,6 +64,11 @@ def details(result: Mapping[str, Any]) -> list[Any]:
     parts: list[Any] = [tag("p", headline(result), f" ({result['memory']})" if result.get("memory") else "")]
     if "witness" in result:
         parts += [tag("h3", "On this input"), _witness(result["witness"])]
+    if machine := result.get("witness", {}).get("machine"):
+        rows = [(side, machine[side]) for side in ("reference", "candidate")]
+        parts += [tag("h3", "Replayed in machine arithmetic"), _table(rows, "expressions")]
+    if replay := result.get("replay"):
+        parts += [tag("h3", "Replayed in machine arithmetic"), tag("p", replay)]
     if cell := result.get("cell"):
         rows = [(side, cell[side]["expression"]) for side in ("reference", "candidate")]
         parts += [tag("h3", "How that cell is computed"), _table(rows, "expressions")]

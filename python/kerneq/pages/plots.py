@@ -12,6 +12,7 @@ Result = Mapping[str, Any]
 COLOURS = {
     "unsafe": "#8e1b8f",
     "inequivalent": "#d55e00",
+    "unstable": "#e58fb8",
     "unknown": "#e6b800",
     "equivalent": "#0a8f6a",
     "safe": "#56b4e9",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from ..errors import InputError
-from ..options import Options, Session
+from ..options import Options, Session, folder_for_queries
 from ..report import Report
 from .outcome import Sweep
 from .plan import Plan
@@ -68,6 +68,8 @@ def sweep(
     kept: dict[str, Any] = {name: value for name, value in options.items() if name != "progress"}
     if "cache" in kept:
         kept["cache"] = str(Path(kept["cache"]).absolute())
+    if "explain" in kept:
+        kept["explain"] = str(folder_for_queries(options) or "")
     axes = (
         [axis_text(*pair) for pair in over.items()]
         if isinstance(over, Mapping)

@@ -5,16 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..report import places
 from .space import Point
 
 Line = Mapping[str, Any]
-FAILURES = ("inequivalent", "unsafe")
-
-
-def places(result: Line) -> list[Line]:
-    """The lines of source that a failure is about, the candidate's first."""
-    stores = [result.get("cell", {}).get(side, {}).get("written_at") for side in ("candidate", "reference")]
-    return [place for place in (*stores, *result.get("accesses", ())) if place and place.get("file")]
+FAILURES = ("inequivalent", "unstable", "unsafe")
 
 
 def cause_of(result: Line) -> str | None:
@@ -23,6 +18,8 @@ def cause_of(result: Line) -> str | None:
         return None
     if result["verdict"] == "unsafe":
         what, found = f"{result['kind']} in the {result['program']}", places(result)
+    elif result["verdict"] == "unstable":
+        what, found = f"{result['witness']['tensor']} is unstable ({result['kind']})", places(result)
     else:
         what, found = f"{result.get('witness', {}).get('tensor', 'a result')} differs", places(result)[:1]
     lines = sorted({f"{place['file'].rpartition('/')[2]}:{place['line']}" for place in found})

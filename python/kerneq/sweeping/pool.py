@@ -4,6 +4,7 @@ import ctypes
 import glob
 import multiprocessing
 import os
+import re
 import signal
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -14,9 +15,9 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ..errors import InputError, Undecided, line_of_error
-from ..options import Options
+from ..options import Options, folder_for_queries
 from ..report import unchecked
-from .space import Point
+from .space import Point, key_of
 from .targets import Result, Target
 
 _PR_SET_PDEATHSIG = 1
@@ -46,6 +47,8 @@ def _unknown(reason: object) -> Result:
 
 
 def _answer(target: Target, point: Point, options: Options, survey: bool) -> Result:
+    if folder := folder_for_queries(options):
+        options = options | {"explain": folder / re.sub(r"[^\w=.-]+", "_", key_of(point))}
     try:
         return target.run(point, options, survey)
     except Undecided as reason:

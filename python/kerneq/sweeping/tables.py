@@ -14,7 +14,10 @@ def headline(result: Line) -> str:
     cell = result.get("witness", {})
     if cell.keys() >= {"tensor", "index", "reference", "candidate"}:
         name = f"{cell['tensor']}[{', '.join(map(str, cell['index']))}]"
-        return f"{name} is {cell['reference']} in the reference and {cell['candidate']} in the candidate"
+        values = f"{name} is {cell['reference']} in the reference and {cell['candidate']} in the candidate"
+        return f"on the machine {values}: {result['message']}" if result["verdict"] == "unstable" else values
+    if bound := result.get("difference_bound"):
+        return f"the sides differ by at most {bound:.2g} of the reference, which is under half an ulp of f32"
     return str(result.get("message") or result.get("reason") or "")
 
 
