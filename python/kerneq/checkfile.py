@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,8 +31,6 @@ def _contents(buffer: Buffer, is_flat: bool) -> dict[str, Any]:
         return {}
     elements = buffer.contents if is_flat else buffer.contents.as_strided(buffer.shape, buffer.strides)
     values = elements.flatten().tolist()
-    if any(math.isnan(value) for value in values):
-        raise Undecided(f"{buffer.line}: a tensor that holds NaN is not modelled")
     if buffer.dtype.itemsize == 8 and any(isinstance(value, int) and value >= 1 << 63 for value in values):
         raise Undecided(f"{buffer.line}: a tensor with values of 2^63 or more is not modelled")
     # By their text, since 0 equals -0.

@@ -1,8 +1,9 @@
 """Captures the sides of a check, and checks them in each configuration of their autotuners."""
 
+import linecache
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +24,7 @@ from .options import TUNING_BUDGET, Session
 from .program import Buffer, Step, steps_for
 from .report import Report, section, unchecked, weakest
 from .results import without_copies
+from .stores import stores_behind
 
 Programs = Mapping[str, Sequence[Step]]
 
@@ -49,6 +51,7 @@ class Checker:
         """By the text of the check file, since configurations can give the same launches."""
         self._configurations = {"checked": 0, "skipped": 0, "total": 1}
         self._capture_seconds = 0.0
+        self._undecided: Report | None = None
 
     def run(self) -> Report:
         try:
@@ -90,25 +93,48 @@ class Checker:
         variations = [(side, *each) for side, tuning in self._tunings.items() for each in tuning.variations()]
         self._configurations["total"] += len(variations) + self._configurations["skipped"]
 
-        if variations and (self._session.bound is not None or self._problem.variant is not None):
+        if variations and not self._is_about_tuning():
             self._interface.warnings += [f"this is only of {site.describe(site.chosen)}" for site in sites]
             variations = []
         self._note_pytorchs_rounding(programs)
+        self._configurations["checked"] += 1
         first = self._check(programs)
         if not first:
             _name_configuration(first, [site.describe(site.chosen) for site in sites])
-        undecided = first if first.verdict == "unknown" else None
-        for done, (side, site, position) in enumerate(variations if first.exit_code != 1 else (), 1):
-            if not self._may_go_on(done, len(variations) + 1, undecided is not None):
-                break
-            report = self._check_variation(programs, side, site, position)
-            if report is not None and report.exit_code == 1:
+        if first.exit_code == 1:
+            return first
+        self._undecided = None if first else first
+        for report in self._further_calls(programs, variations):
+            if report.exit_code == 1:
                 return report
-            if undecided is None and report is not None and not report:
-                undecided = report
-        if undecided is not None or not first:
-            return first if undecided is None else undecided
-        return self._summary(first)
+            if self._undecided is None and not report:
+                self._undecided = report
+        return self._summary(first) if self._undecided is None else self._undecided
+
+    def _further_calls(self, programs: Programs, variations: Sequence[tuple[str, Site, int]]) -> Iterator[Report]:
+        """Each other configuration, and each configuration as the choice of an autotuner's first call."""
+        latest = {site: site.chosen for tuning in self._tunings.values() for site in tuning.sites.values()}
+        for done, (side, site, position) in enumerate(variations, 1):
+            if not self._may_go_on(done, len(variations) + 1):
+                break
+            try:
+                self._configurations["checked"] += 1
+                yield (report := self._check_call(programs, side, (site, position), {}))
+            except Unlaunchable as cause:
+                self._configurations["checked"] -= 1
+                self._skip(site, position, str(cause))
+                continue
+            if report:
+                yield self._check_call(programs, side, (site, position), {site: latest[site]})
+            latest[site] = position
+        for side, tuning in self._tunings.items():
+            timed = {site: latest[site] for site in tuning.sites.values() if site in latest}
+            if timed and self._undecided is None and self._is_about_tuning():
+                yield self._check_call(programs, side, None, timed)
+
+    def _is_about_tuning(self) -> bool:
+        """A bound and a comparison of builds are of one configuration, after its tuning."""
+        return self._session.bound is None and self._problem.variant is None
 
     def _note_pytorchs_rounding(self, programs: Programs) -> None:
         """The order in which PyTorch's own kernels add is not known."""
@@ -122,14 +148,14 @@ class Checker:
         if any(False in each for each in kinds.values()):
             self._interface.assumptions.append("PyTorch's operations between launches round as plain loops would")
 
-    def _may_go_on(self, done: int, total: int, is_undecided: bool) -> bool:
+    def _may_go_on(self, done: int, total: int) -> bool:
         budget = self._session.options.get("tuning_budget", TUNING_BUDGET)
         if done == self._session.options.get("configurations"):
             self._interface.warnings.append(f"only {done} of {total} autotuned configurations were checked")
             return False
         if budget is None or self._session.seconds() <= budget:
             return True
-        if is_undecided:
+        if self._undecided is not None:
             return False
         raise Undecided(
             f"{done} of {total} autotuned configurations passed within the budget of {budget:g} s; "
@@ -140,17 +166,22 @@ class Checker:
         self._configurations["skipped"] += 1
         self._interface.warnings.append(f"skipped, as the autotuner would: {site.describe(position)}: {cause}")
 
-    def _check_variation(self, programs: Programs, side: str, site: Site, position: int) -> Report | None:
-        self._tunings[side].varied = site, position
+    def _check_call(
+        self, programs: Programs, side: str, varied: tuple[Site, int] | None, timed: Mapping[Site, int]
+    ) -> Report:
+        self._tunings[side].varied, self._tunings[side].timed = varied, timed
         try:
             report = self._check({**programs, side: self._capture(side)})
-        except Unlaunchable as cause:
-            self._skip(site, position, str(cause))
-            return None
         except Undecided as reason:
             report = unchecked("unknown", str(reason))
         if not report:
-            _name_configuration(report, [site.describe(position)])
+            choices = [varied] if varied else [(site, site.chosen) for site in timed]
+            _name_configuration(report, [site.describe(position) for site, position in choices])
+        if timed and not report:
+            report.data["first_call"] = True
+            runs = [f"after a timing run of {site.describe(position)}" for site, position in timed.items()]
+            hint = "Name what the kernel updates in the autotuner's `reset_to_zero` or `restore_value`."
+            report.text += section("Only in the autotuner's first call", runs + [hint] * (report.exit_code == 1))
         return report
 
     def _summary(self, first: Report) -> Report:
@@ -185,7 +216,6 @@ class Checker:
 
     def _check(self, programs: Programs) -> Report:
         """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
-        self._configurations["checked"] += 1
         strict = {
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
             for side, steps in programs.items()
@@ -229,8 +259,19 @@ class Checker:
         if report:
             self._passed[file.text()] = report
         else:
+            self._name_stores(report, needed["candidate"])
             _name_launches(report, needed)
         return report
+
+    def _name_stores(self, report: Report, steps: Sequence[Step]) -> None:
+        """A result that went through PyTorch's operations was last written by a kernel that is not the user's."""
+        result = self._interface.declared.get(report.data.get("witness", {}).get("tensor"))
+        if report.verdict != "inequivalent" or result is None or not (lines := stores_behind(result, steps)):
+            return
+        rows = [f"{line}: {linecache.getline(line.file, line.number).strip()}" for line in lines]
+        report.text += section("PyTorch's operations compute that cell from what is stored at", rows)
+        if report.line == self._problem.line:
+            report.data["cell"]["candidate"]["written_at"] = {"file": lines[0].file, "line": lines[0].number}
 
     def _run(self, file: CheckFile) -> Report:
         count = self._configurations

@@ -1,6 +1,7 @@
 """Two Python functions and their arguments, as the sides of a check."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -14,7 +15,7 @@ from .errors import InputError, Line, Undecided
 from .inputs import Input, tensor
 from .interface import Interface, Mismatch, fresh_name
 from .parameters import declare_parameters, lent, module_of
-from .program import Buffer, pointer_to
+from .program import Buffer, is_same_view, overlap, pointer_to
 
 Function = Callable[..., Any]
 
@@ -46,6 +47,10 @@ def unrecorded() -> Iterator[None]:
         yield
 
 
+def _share_storage(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return a.layout == b.layout == torch.strided and a.untyped_storage()._cdata == b.untyped_storage()._cdata
+
+
 class Functions:
     def __init__(self, sides: Mapping[str, Function], args: Sequence[Any], backward: bool, line: Line) -> None:
         self.sides = sides
@@ -53,6 +58,7 @@ class Functions:
         self.line = line
         self.interface = Interface(has_gradients=backward)
         self._examples: dict[int, Input] = {}
+        self._views: list[torch.Tensor] = []
         self.args: Sequence[Any] = tree_map_only(torch.Tensor, self._described, tuple(args))
         self.inputs: dict[Input, Buffer] = {}
         self.parameters: dict[Buffer, list[torch.Tensor]] = {}
@@ -64,9 +70,19 @@ class Functions:
     def _described(self, example: torch.Tensor) -> Input:
         """Integers are usually positions or lengths, which are right only together, so they keep their values."""
         values = None if example.is_floating_point() else example
+        for other in self._views:
+            is_alike = (other.shape, other.dtype) == (example.shape, example.dtype)
+            if is_alike and _share_storage(other, example) and is_same_view(other, example):
+                return self._examples.setdefault(id(example), self._examples[id(other)])
+        self._views.append(example)
         return self._examples.setdefault(id(example), tensor(example, values=values))
 
     def declare(self, may_overwrite: Collection[Any]) -> None:
+        if any(_share_storage(a, b) and overlap(a, b) for a, b in itertools.combinations(self._views, 2)):
+            raise Undecided(
+                "two of the example tensors overlap, which is not modelled; pass one tensor, and take its views "
+                "within the sides, or pass kerneq.tensor(example) for a tensor that is to stand alone"
+            )
         names = max((_parameter_names(side) for side in self.sides.values()), key=lambda n: len(n) >= len(self.args))
         unused = list(may_overwrite)
         for position, argument in enumerate(self.args):
@@ -107,7 +123,7 @@ class Functions:
                 if stand_in.requires_grad:
                     leaves[buffer.name] = stand_in
 
-        with lent(function, unrecorded()(recording.adopt)), torch.set_grad_enabled(self.backward):
+        with lent(function, unrecorded()(recording.adopt_on_device)), torch.set_grad_enabled(self.backward):
             results = flattened(function(*tree_map_only(Input, tensors.__getitem__, self.args)))
             self._deliver(results)
             if self.backward:

@@ -9,7 +9,7 @@ import torch
 
 from .errors import Line, Undecided, user_line
 from .inputs import Input
-from .program import Buffer, Step, flat_copy, row_major, type_name
+from .program import Buffer, Place, Step, bytes_of, flat_copy, row_major, type_name
 
 
 class Mismatch(Exception):
@@ -60,6 +60,8 @@ class Interface:
         """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, any other concrete."""
         if real.layout != torch.strided or real.is_quantized:
             raise Undecided(f"tensors with the layout {real.layout} are not modelled")
+        if _has_own_operations(type(real)):
+            raise Undecided(f"a {type(real).__name__} redefines PyTorch's operations, which is not modelled")
         storage = real.untyped_storage()
         if storage._cdata not in self._found:
             count = storage.nbytes() // real.element_size()
@@ -69,6 +71,8 @@ class Interface:
                 self.declare(buffer, "parameter", "in")
             elif not _is_uninitialised(real):
                 buffer.contents = _whole(real)
+            if real.is_cpu and buffer.declaration is None:
+                buffer.place = Place.HOST
             self.bind(real, buffer)
         return self._found[storage._cdata][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
 
@@ -114,18 +118,19 @@ class Interface:
         return buffer
 
 
-def _bytes(real: torch.Tensor) -> torch.Tensor:
-    return torch.empty(0, dtype=torch.uint8, device=real.device).set_(real.untyped_storage())
+def _has_own_operations(kind: type[torch.Tensor]) -> bool:
+    owners = (owner for owner in kind.__mro__ if owner not in torch.nn.Parameter.__mro__)
+    return any(vars(owner).keys() & {"__torch_function__", "__torch_dispatch__"} for owner in owners)
 
 
 def mark_uninitialised(real: torch.Tensor) -> None:
     """Sets every bit of a tensor of floats, which gives a NaN that no operation makes."""
     if real.is_floating_point() and real.is_cpu:
-        _bytes(real).fill_(255)
+        bytes_of(real).fill_(255)
 
 
 def _is_uninitialised(real: torch.Tensor) -> bool:
-    return real.is_floating_point() and bool((_bytes(real) == 255).all())
+    return real.is_floating_point() and bool((bytes_of(real) == 255).all())
 
 
 def _whole(real: torch.Tensor) -> torch.Tensor:

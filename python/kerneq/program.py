@@ -4,6 +4,7 @@ import math
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -60,6 +61,17 @@ def is_address(value: int) -> bool:
     return _Addresses.FIRST <= value < _Addresses.next
 
 
+class Place(IntEnum):
+    """Where a real run would have a buffer."""
+
+    DEVICE = 0
+    HOST = 1
+    """Pinned, or a real tensor that a side found, which had no GPU to be on. A kernel may be given it."""
+    UNNAMED = 2
+    """Made with no `device`, so on the CPU unless the program sets another default."""
+    CPU = 3
+
+
 @dataclass(eq=False)
 class Buffer:
     """One allocation, with the layout of the tensor that it was made for."""
@@ -79,6 +91,7 @@ class Buffer:
     """The `Shadows` of that recording."""
     formula: Any = field(default=None, repr=False)
     """While it holds a function of the index alone: the `Formula` for that."""
+    place: Place = Place.DEVICE
     address: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -115,6 +128,36 @@ def buffer_of(tensor: torch.Tensor) -> Buffer | None:
     return getattr(tensor.untyped_storage(), "kerneq_buffer", None)
 
 
+def place_of(tensor: torch.Tensor) -> Place:
+    buffer = buffer_of(tensor) if tensor.is_meta else None
+    return Place.DEVICE if buffer is None else buffer.place
+
+
+def bytes_of(real: torch.Tensor) -> torch.Tensor:
+    """A view of its whole storage."""
+    return torch.empty(0, dtype=torch.uint8, device=real.device).set_(real.untyped_storage())
+
+
+def is_same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """For two views of one storage."""
+    layouts = [[(n, step) for n, step in zip(each.shape, each.stride(), strict=True) if n > 1] for each in (a, b)]
+    return layouts[0] == layouts[1] and a.storage_offset() == b.storage_offset() and a.itemsize == b.itemsize
+
+
+def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Whether two views of one storage have a byte in common."""
+    unit = min(a.itemsize, b.itemsize)
+    marks = torch.zeros(a.untyped_storage().nbytes() // unit, dtype=torch.bool, device="cpu")
+
+    def marks_of(view: torch.Tensor) -> torch.Tensor:
+        width = view.itemsize // unit
+        strides = [width * step for step in view.stride()]
+        return marks.as_strided([*view.shape, width], [*strides, 1], width * int(view.storage_offset()))
+
+    marks_of(a).fill_(True)
+    return bool(marks_of(b).any())
+
+
 @dataclass(frozen=True)
 class Pointer:
     buffer: Buffer
@@ -147,7 +190,7 @@ class TensorMap:
 
 @dataclass(frozen=True)
 class Struct:
-    members: tuple[tuple[int, str, "Pointer | int"], ...]
+    members: tuple[tuple[int, str, "Pointer | float"], ...]
     """Each has an offset, a type of the check file and a value."""
 
 

@@ -136,7 +136,9 @@ class _Writer:
             rows.append(f"    torch.testing.assert_close({pair}, rtol=0, atol={_half_gap(cell):.3g}, equal_nan=True)")
         elif "reference" in self._functions.sides:
             rows.append(f"    for name in {list(self._functions.interface.results)!r}:")
-            rows.append("        torch.testing.assert_close(actual[name], expected[name], check_dtype=False, equal_nan=True)")
+            rows.append(
+                "        torch.testing.assert_close(actual[name], expected[name], check_dtype=False, equal_nan=True)"
+            )
         else:
             rows.append("    assert not any(each.isnan().any() for each in actual.values() if torch.is_tensor(each))")
         return "\n".join(rows) + "\n"

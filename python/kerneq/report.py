@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
     from .checkfile import CheckFile
 
-Verdict = Literal["equivalent", "safe", "inequivalent", "unstable", "unsafe", "unknown", "bounded", "within", "exceeded"]
+Verdict = Literal[
+    "equivalent", "safe", "inequivalent", "unstable", "unsafe", "unknown", "bounded", "within", "exceeded"
+]
 
 _EXIT_CODES = {
     "equivalent": 0,

@@ -248,7 +248,7 @@ def test_a_budget_that_leaves_configurations_out_is_no_pass_unless_accepted():
 
 
 def test_reset_to_zero_does_not_clear_an_output_after_tuning():
-    wrapper = add_up(tuned(64, 128, reset_to_zero=["out_ptr"]), torch.empty)
+    wrapper = add_up(tuned(64, 128), torch.empty)
     assert verdict(torch.sum, wrapper, kerneq.tensor(50)) == "unsafe uninitialized"
 
 

@@ -40,6 +40,7 @@ def total(x, block=64):
 
 
 def tuned(*blocks, **settings):
+    settings = {"reset_to_zero": ["out_ptr"]} | settings
     return triton.autotune([triton.Config({"BLOCK": block}) for block in blocks], key=["n"], **settings)
 
 

@@ -77,6 +77,7 @@ def torch_sees(device: Device) -> Iterator[None]:
         "mem_get_info": (device.total_memory, device.total_memory),
         **dict.fromkeys(("memory_allocated", "memory_reserved", "max_memory_allocated"), 0),
         **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all")),
+        **dict.fromkeys(("get_rng_state", "set_rng_state")),
     }
     replacements: dict[str, Any] = {
         **{name: _answer(value) for name, value in answers.items()},

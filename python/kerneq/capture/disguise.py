@@ -3,18 +3,24 @@
 To PyTorch's C++ they stay on the `meta` device: a fake `cuda` one makes indexing raise and autograd abort.
 """
 
+import numbers
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..lowering.attention import scaled_dot_product_attention
-from ..program import pointer_to
+from ..lowering.indexing import one_hot
+from ..program import Place, place_of, pointer_to
 from .cuda import GPU
+from .mirrors import is_borrowed
 from .recording import Recording
+from .refusals import rehearse
 
 _CLAIMS = {
     getattr(torch.Tensor, name).__get__: value
@@ -25,6 +31,12 @@ _CLAIMS = {
     torch.Tensor.record_stream: None,
     torch._cudnn_rnn_flatten_weight: None,
 }
+_CLAIMS_ON_CPU = {
+    getattr(torch.Tensor, name).__get__: value
+    for name, value in {"device": torch.device("cpu"), "is_cuda": False, "is_cpu": True}.items()
+} | {torch.Tensor.get_device: -1}
+_MOVES = {torch.Tensor.cuda: Place.DEVICE, torch.Tensor.cpu: Place.CPU, torch.Tensor.pin_memory: Place.HOST}
+_CONVERSIONS = (*_MOVES, torch.Tensor.to, torch.Tensor.type_as, torch.Tensor.type, torch.as_tensor, torch.asarray)
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
@@ -42,6 +54,35 @@ def _typed(tensor: torch.Tensor, dtype: Any = None, **_: Any) -> torch.Tensor | 
     return tensor.to(dtype if isinstance(dtype, torch.dtype) else dtype.dtype)
 
 
+def _place_for(func: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> Place:
+    """Where the results of a call are."""
+    device = named.get("device")
+    if func in (torch.Tensor.to, torch.Tensor.type_as, torch.Tensor.type) and len(args) > 1:
+        if isinstance(args[1], torch.Tensor):
+            return Place.DEVICE if place_of(args[1]) == Place.HOST else place_of(args[1])
+        is_named = func is torch.Tensor.to and _is_device(args[1])
+        device = args[1] if is_named else GPU if "cuda" in str(args[1]) else device
+    if func in _MOVES or named.get("pin_memory"):
+        return _MOVES.get(func, Place.HOST)
+    if device is not None:
+        return Place.CPU if str(device).startswith("cpu") else Place.DEVICE
+    places = {place_of(leaf) for leaf in tree_leaves((args, named)) if isinstance(leaf, torch.Tensor)}
+    if not places:
+        return Place.UNNAMED if func in _device._device_constructors() and not _device.CURRENT_DEVICE else Place.DEVICE
+    return Place.CPU if Place.CPU in places and Place.DEVICE not in places else min(places)
+
+
+def _is_bias(value: object) -> bool:
+    """Its module is slow to import, so that is left to its user."""
+    biases = sys.modules.get("torch.nn.attention.bias")
+    return biases is not None and isinstance(value, biases.CausalBias)
+
+
+def _is_tuple_in_disguise(subscript: list[Any]) -> bool:
+    """PyTorch takes a short list that has more than numbers in it for one subscript on each axis."""
+    return len(subscript) < 32 and not all(isinstance(part, numbers.Number) for part in subscript)
+
+
 class Disguise(TorchFunctionMode):
     def __init__(self, recording: Recording) -> None:
         super().__init__()
@@ -51,30 +92,30 @@ class Disguise(TorchFunctionMode):
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         if func in _CLAIMS:
-            return _CLAIMS[func]
+            return _CLAIMS_ON_CPU[func] if func in _CLAIMS_ON_CPU and place_of(args[0]) == Place.CPU else _CLAIMS[func]
         with self._recording.noting_doubts():
+            if func is F.scaled_dot_product_attention:
+                args, kwargs = tree_map_only(_is_bias, lambda bias: bias._materialize("meta"), (args, kwargs))
             with torch._C._DisableTorchDispatch():
                 args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, dict(kwargs or {})))
             self._recording.uses_autocast |= torch.is_autocast_enabled("cuda")
-            lacks_device = func in _device._device_constructors() and named.get("device") is None
-            if named.get("device") is not None or lacks_device:
+            place = _place_for(func, args, named)
+            if named.get("device") is not None or func in _device._device_constructors():
                 named["device"] = "meta"
-            is_pinned = named.pop("pin_memory", False)
-            result = self._call(func, args, named)
-            if lacks_device and not (is_pinned or _device.CURRENT_DEVICE or any(map(torch.is_tensor, args))):
-                self._recording.on_host.add(pointer_to(result).buffer)
-            elif func in (torch.Tensor.cuda, torch.Tensor.pin_memory, torch.Tensor.to, torch.Tensor.type_as):
-                self._recording.on_host.discard(pointer_to(result).buffer)
-            return result
+            named.pop("pin_memory", None)
+            with self._recording.allocating_on(place):
+                result = self._call(func, args, named)
+                is_moved = func in _CONVERSIONS and isinstance(result, torch.Tensor) and place_of(result) != place
+                # From one name for the host to another, nothing moves.
+                if is_moved and (func is torch.Tensor.pin_memory or Place.DEVICE in (place, place_of(result))):
+                    return result.clone()
+                return result
 
     def _call(self, func: Callable[..., Any], args: Sequence[Any], named: dict[str, Any]) -> Any:
-        if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):
-            return args[0]
-        if func is torch.Tensor.cpu:
-            return args[0].clone()
+        if func in _MOVES:
+            return args[0].to(memory_format=named.get("memory_format", torch.preserve_format))
         if func is torch.Tensor.to and len(args) > 1 and _is_device(args[1]):
-            to_host = str(args[1]) == "cpu"
-            return func(args[0].clone() if to_host else args[0], "meta", *args[2:], **named)
+            return func(args[0], "meta", *args[2:], **named)
         if func is torch.Tensor.type:
             return _typed(*args, **named)
         if func in _FROM_DATA and not isinstance(args[-1] if args else None, torch.Tensor):
@@ -82,12 +123,18 @@ class Disguise(TorchFunctionMode):
         if func in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):
             return func(args[0], self._subscripts(args[1]), *args[2:])
         if func in _HOST_VIEWS:
-            return func(args[0].detach().to("cpu"), *args[1:], **named)
+            values = args[0].detach().to("cpu")
+            if func is not torch.Tensor.tolist:
+                self._recording.mirrors.add(pointer_to(args[0]).buffer, values)
+            return func(values, *args[1:], **named)
         if func is torch.Tensor.__bool__ and args[0].numel() == 1:
             return args[0].bool().item()
         if func is torch.Tensor.__format__:
             return repr(args[0])
-        if func is torch.nn.functional.scaled_dot_product_attention:
+        if func is F.one_hot:
+            return one_hot(*args, **named)
+        if func is F.scaled_dot_product_attention:
+            rehearse(func, args, named)
             return scaled_dot_product_attention(*args, **named)
         return func(*args, **named)
 
@@ -99,14 +146,19 @@ class Disguise(TorchFunctionMode):
             args = tree_map_only(torch.Tensor, lambda element: element.detach().to("cpu"), args)
         with torch._C._DisableTorchDispatch():
             values = func(*args, **named | {"device": "cpu"})
-            return self._recording.constant(values).requires_grad_(values.requires_grad)
+            stand_in = self._recording.constant(values)
+            if is_borrowed(values) and place_of(stand_in) != Place.DEVICE:
+                self._recording.mirrors.add(pointer_to(stand_in).buffer, values)
+            return stand_in.requires_grad_(values.requires_grad)
 
     def _subscripts(self, subscript: Any) -> Any:
-        leaves = tree_leaves(subscript)
         if isinstance(subscript, tuple):
-            return tuple(self._subscripts(list(part) if isinstance(part, tuple) else part) for part in subscript)
-        if isinstance(subscript, list) and not all(isinstance(leaf, int) for leaf in leaves):
+            return tuple(map(self._subscript, subscript))
+        if isinstance(subscript, list) and _is_tuple_in_disguise(subscript):
             return self._subscripts(tuple(subscript))
-        if isinstance(subscript, list | range) or type(subscript).__name__ == "ndarray":
+        return self._subscript(subscript)
+
+    def _subscript(self, subscript: Any) -> Any:
+        if isinstance(subscript, tuple | list | range) or type(subscript).__name__ == "ndarray":
             return self._from_data(torch.tensor, [subscript], {} if len(subscript) else {"dtype": torch.int64})
         return subscript

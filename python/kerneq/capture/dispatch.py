@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import product, zip_longest
 from typing import Any
 
 import torch
@@ -10,12 +10,14 @@ from torch._decomp import decomposition_table
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+from ..interface import mark_uninitialised
 from ..lowering import LAYOUTS, REWRITES, RULES
 from ..lowering.registry import aten, cells
-from ..program import Step, is_address, pointer_to
+from ..program import Place, Step, is_address, is_same_view, overlap, place_of, pointer_to
 from . import host_reads
 from .disguise import Disguise
 from .recording import Recording
+from .refusals import rehearse
 
 Operation = Any
 Arguments = Sequence[Any]
@@ -23,6 +25,10 @@ Named = Mapping[str, Any]
 
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 _ALSO_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes, aten.is_same_size)
+_NOT_REHEARSED = (aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten.new_empty_strided)
+_ACROSS_DEVICES = (aten.copy_, aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
+_IN_TYPE_OF_OUT = (aten.sum, aten.nansum, aten.prod, aten.mean, aten.cumsum, aten.cumprod)
+_PRODUCTS = (aten.mm, aten.bmm, aten.mv)
 _MOST_DEPTH = 32
 
 
@@ -45,6 +51,10 @@ def _is_random(op: Operation) -> bool:
     return torch.Tag.nondeterministic_seeded in op.tags and not op.has_kernel_for_dispatch_key(_COMPOSITE)
 
 
+def _is_view(op: Operation) -> bool:
+    return op.is_view or torch.Tag.inplace_view in op.tags or op.overloadpacket in _ALSO_VIEWS
+
+
 def _is_cpu(named: Named) -> bool:
     return named.get("device") is None or torch.device(named["device"]).type == "cpu"
 
@@ -65,13 +75,30 @@ class Dispatch(TorchDispatchMode):
         with torch._C.DisableTorchFunction(), self._recording.noting_doubts():
             # Only C++ and the host's own reads get here with nothing on the device.
             if _is_cpu(named) and not any(tensor.is_meta for tensor in _tensors((args, named))):
-                return func(*args, **named)
+                result = func(*args, **named)
+                if func is aten.empty.memory_format:
+                    mark_uninitialised(result)
+                return result
             args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, named))
             self._open.append(func)
             try:
-                return self._run(func, args, named)
+                return (self._run if len(self._open) > 1 else self._run_if_accepted)(func, args, named)
             finally:
                 self._open.pop()
+
+    def _run_if_accepted(self, op: Operation, args: Arguments, named: Named) -> Any:
+        """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
+        if op.namespace != "aten" or _is_view(op) or _is_random(op) or op.overloadpacket in _NOT_REHEARSED:
+            return self._run(op, args, named)
+        places = {place_of(tensor) for tensor in _tensors((args, named)) if tensor.dim()}
+        if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
+            self._recording.give_up(f"{op} is given tensors on the CPU and on the GPU, which PyTorch refuses")
+        if op._schema.is_mutable:
+            rehearse(op, args, named)
+            return self._run(op, args, named)
+        results = self._run(op, args, named)
+        rehearse(op, args, named, [each for each in _tensors(results) if each.is_meta])
+        return results
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
         if _is_random(op):
@@ -142,7 +169,7 @@ class Dispatch(TorchDispatchMode):
         if pointer_to(source).buffer is pointer_to(target).buffer:
             source = self._within(torch.clone, [source], {})
         source = _frozen(source[(0,) * max(source.dim() - target.dim(), 0)])
-        steps = list(cells(target, lambda k: k.read(source)))
+        steps = list(cells(target, lambda k: k.element(source)))
         if source.dtype == target.dtype and source.shape == target.shape and _is_whole(source) and _is_whole(target):
             pair = pointer_to(source).buffer, pointer_to(target).buffer
             steps = [step if step.inlined else replace(step, copies=pair) for step in steps]
@@ -154,8 +181,7 @@ class Dispatch(TorchDispatchMode):
             return self._within(op.decompose, args, named)
         if op is aten.resize_.default:
             return self._resize(args[0], args[1])
-        is_view = op.is_view or torch.Tag.inplace_view in op.tags or op.overloadpacket in _ALSO_VIEWS
-        return op(*args, **named) if is_view and op.namespace in ("aten", "prims") else NotImplemented
+        return op(*args, **named) if _is_view(op) and op.namespace in ("aten", "prims") else NotImplemented
 
     def _resize(self, tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         if list(tensor.shape) == list(shape):
@@ -167,22 +193,34 @@ class Dispatch(TorchDispatchMode):
 
     def _in_place(self, op: Operation, args: Arguments, named: Named) -> Any:
         """As the operation that makes a new tensor, and a copy."""
-        if op is aten.copy_.default:
-            return self._copy(args[0], args[1])
         if op.namespace != "aten" or not op._schema.is_mutable:
             return NotImplemented
         outs = [argument.name for argument in op._schema.arguments if argument.is_out]
+        if len(self._open) == 1:
+            self._demand_no_overlap(op, _tensors([named[out] for out in outs] or args[0]), _tensors(args))
+        if op is aten.copy_.default:
+            return self._copy(args[0], args[1])
         name = op.overloadpacket.__name__
         if outs and all(isinstance(named[out], torch.Tensor) for out in outs):
             inputs = {key: value for key, value in named.items() if key not in outs}
             if not _tensors(args):
                 inputs |= {"dtype": named[outs[0]].dtype, "device": "meta"}
+            elif op.overloadpacket in _IN_TYPE_OF_OUT and inputs.get("dtype") is None:
+                inputs["dtype"] = named[outs[0]].dtype
             results = _tensors(self._within(op.overloadpacket, args, inputs))
             done = [self._copy(self._resize(named[o], r.shape), r) for o, r in zip(outs, results, strict=True)]
             return done[0] if len(done) == 1 else tuple(done)
         if name.endswith("_") and hasattr(aten, name[:-1]) and isinstance(args[0], torch.Tensor):
             return self._copy(args[0], self._within(getattr(aten, name[:-1]), args, named))
         return NotImplemented
+
+    def _demand_no_overlap(self, op: Operation, targets: Arguments, operands: Arguments) -> None:
+        """PyTorch refuses the overlaps that it can see at a glance, and its kernels race on the others."""
+        for target, operand in product(targets, operands):
+            is_shared = pointer_to(target).buffer is pointer_to(operand).buffer
+            is_own_cell = is_same_view(target, operand) and op.overloadpacket not in _PRODUCTS
+            if is_shared and not is_own_cell and overlap(target, operand):
+                self._recording.give_up(f"{op} writes to memory that it also reads elsewhere, which is a race on a GPU")
 
     def _decomposed(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op.namespace == "prims":

@@ -23,7 +23,7 @@ def answer(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[st
     """NotImplemented for an operation that is no host read."""
     if op.overloadpacket is aten._assert_async:
         k = Kernel((), torch.bool)
-        k.emit("trap", when=~k.read(args[0].reshape(())))
+        k.demand(k.read(args[0].reshape(())))
         return recording.emit([k.step()])
     is_item = op is aten._local_scalar_dense.default
     if not is_item and not (op is aten._to_copy.default and str(named.get("device")) == "cpu"):

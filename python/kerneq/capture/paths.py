@@ -45,6 +45,9 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         with recording.activated(), Disguise(recording), Dispatch(recording):
             body(recording)
     except Exception as error:
+        if "Creating a new Tensor subclass" in str(error):
+            reason = "a subclass of Tensor cannot be made while a side is recorded; make it outside"
+            raise Undecided(f"{line_of_error(error)}: {reason}") from None
         is_ours = isinstance(error, Undecided | InputError | Unlaunchable)
         if recording.doubt is None and (recording.guard is None or is_ours):
             raise

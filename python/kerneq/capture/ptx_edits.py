@@ -1,4 +1,4 @@
-"""Changes to a kernel's PTX."""
+"""Changes to a kernel's PTX, and questions about it."""
 
 import re
 from collections.abc import Set
@@ -15,6 +15,13 @@ def guarded(ptx: str, kernel: str) -> str | None:
         " ld.global.u8 %byte, [%address]; setp.eq.u32 %off, %byte, 0; @%off ret; }"
     )
     return ptx[: header.start()] + header[1] + parameters + header[3] + test + ptx[header.end() :]
+
+
+def waits_first(ptx: str) -> bool:
+    """Whether every thread waits for the launch before it, ahead of any branch, call or use of global memory."""
+    body = re.sub(r"//.*", "", ptx[ptx.index("{", ptx.index(".entry")) :])
+    first = re.search(r"(@\S+\s+)?griddepcontrol\.wait|\.global\b|\b(bra|brx|call|ret|exit)\b", body)
+    return first is not None and first[0] == "griddepcontrol.wait"
 
 
 def with_true_lines(ptx: str) -> str:

@@ -1,10 +1,10 @@
 """What one run of one side allocates and launches."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 
@@ -12,7 +12,8 @@ from ..errors import Undecided, user_line
 from ..interface import Interface
 from ..lowering.kernel import Kernel
 from ..lowering.registry import cells
-from ..program import Buffer, Pointer, Step, flat_copy, pointer_to, steps_for
+from ..program import Buffer, Place, Pointer, Step, flat_copy, pointer_to, steps_for
+from .mirrors import Mirrors, is_borrowed
 from .ptx_edits import guarded
 from .shadows import Shadows
 
@@ -39,8 +40,10 @@ class Recording:
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
         self.uses_autocast = False
-        self.on_host: set[Buffer] = set()
-        """Made with no `device`, and not moved since."""
+        self.mirrors = Mirrors()
+        self.tuners: dict[Any, set[Hashable]] = {}
+        """The keys that each autotuner has seen."""
+        self._place = Place.DEVICE
         self.found_parameters: dict[int, torch.Tensor] = {}
         """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
         self._start = fork or Fork((), (), ())
@@ -57,6 +60,14 @@ class Recording:
         finally:
             _ACTIVE.reset(token)
 
+    @contextmanager
+    def allocating_on(self, place: Place) -> Iterator[None]:
+        before, self._place = self._place, place
+        try:
+            yield
+        finally:
+            self._place = before
+
     def own_steps(self) -> list[Step]:
         """Those that no earlier path has made."""
         if len(self._decisions) < len(self._start.decisions):
@@ -70,7 +81,7 @@ class Recording:
             if (buffer.dtype, buffer.shape, buffer.strides) != layout:
                 self._refuse_to_differ()
         else:
-            buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps)
+            buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps, place=self._place)
         buffer.formula, buffer.shadows = None, self.shadows
         self._allocations.append(buffer)
         self._known.add(buffer)
@@ -88,8 +99,17 @@ class Recording:
             stand_in = self.interface.stand_in_for(tensor)
             if self.interface.has_gradients and isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad:
                 self.found_parameters[id(tensor)] = stand_in.requires_grad_()
+            if (buffer := pointer_to(stand_in).buffer).contents is not None and is_borrowed(tensor):
+                self.mirrors.add(buffer, tensor, buffer.contents)
             self.substitute(tensor, stand_in)
         return self._stand_ins[id(tensor)][1]
+
+    def adopt_on_device(self, tensor: torch.Tensor) -> torch.Tensor:
+        """For what `Module.cuda` would have moved."""
+        stand_in = self.adopt(tensor)
+        if stand_in is not tensor:
+            pointer_to(stand_in).buffer.place = Place.DEVICE
+        return stand_in
 
     def substitute(self, real: torch.Tensor, stand_in: torch.Tensor) -> None:
         self._stand_ins[id(real)] = real, stand_in
@@ -97,17 +117,23 @@ class Recording:
     def emit(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self._recall(step.buffers())
+            self.mirrors.check((*step.buffers(), *step.inlined), step.writes or ())
             for buffer in step.changes():
                 buffer.formula = step.formula if buffer.history is not None else None
             if step.is_users:
                 self.shadows.expose(step.buffers())
-                self.interface.warnings += [
+                self._demand_reach(step)
+            self.steps.append(step if self.guard is None else self._under_guard(step, self.guard))
+
+    def _demand_reach(self, step: Step) -> None:
+        for buffer in step.buffers():
+            if buffer.place == Place.CPU:
+                self.give_up(f"{step.kernel} cannot reach the tensor that is put on the CPU at {buffer.line}")
+            if buffer.place == Place.UNNAMED:
+                self.interface.warnings.append(
                     f"{buffer.line}: this tensor has no `device`, so by default it is on the CPU, "
                     f"where {step.kernel} cannot reach it"
-                    for buffer in step.buffers()
-                    if buffer in self.on_host
-                ]
-            self.steps.append(step if self.guard is None else self._under_guard(step, self.guard))
+                )
 
     def _recall(self, buffers: Iterable[Buffer]) -> None:
         """A wrapper may cache a tensor from one call to the next."""
@@ -127,6 +153,7 @@ class Recording:
 
     def read(self, tensor: torch.Tensor) -> torch.Tensor | None:
         """A copy on the CPU, unless the tensor depends on a symbolic input."""
+        self.mirrors.check([pointer_to(tensor).buffer])
         values = self.shadows.of(tensor)
         if values is not None and values.numel() > 0 and self.shadows.is_doubtful(tensor):
             k = Kernel(tensor.shape, tensor.dtype)

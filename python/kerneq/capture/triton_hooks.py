@@ -4,8 +4,9 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial, partialmethod
+from functools import cache, partial, partialmethod
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -16,18 +17,19 @@ from triton.backends.compiler import GPUTarget
 from triton.backends.nvidia.compiler import CUDABackend
 from triton.compiler import ASTSource
 from triton.compiler.errors import CompileTimeAssertionFailure
-from triton.runtime import Autotuner, JITFunction, OutOfResources
+from triton.runtime import Autotuner, JITFunction, OutOfResources, _allocation
 
 from ..errors import InputError, user_line
-from ..program import Argument, Step, TensorMap, pointer_to
+from ..program import Argument, Step, Struct, TensorMap, pointer_to
 from . import tuning
 from .arguments import pointer, scalar
 from .cuda import GPU
 from .devices import Device
-from .ptx_edits import with_true_lines, without_defaults
+from .ptx_edits import waits_first, with_true_lines, without_defaults
 from .recording import active, give_up
 
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion")
+_TUNE, _BENCH = Autotuner.run, Autotuner._bench
 
 
 class _Ordinal(int):
@@ -117,6 +119,7 @@ class _Launcher:
 
     def __call__(self, x: int, y: int, z: int, stream: int, function: bytes, *rest: Any) -> None:
         recording, metadata, values = active(), self._metadata, rest[4:]
+        scratch = _scratch(metadata, x * y * z, stream)
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), recording.noting_doubts():
             if metadata.num_ctas != 1:
                 give_up("a cluster of several CTAs is not modelled")
@@ -128,10 +131,12 @@ class _Launcher:
             args: list[Argument] = []
             for (name, kind), value in zip(self._signature.items(), values, strict=True):
                 args += _arguments(name, kind, value, layouts)
-            for size in (metadata.global_scratch_size, metadata.profile_scratch_size):
-                like = torch.empty(size * x * y * z, dtype=torch.uint8, device="meta")
-                args.append(pointer_to(recording.allocate(like)) if size else None)
+            size = metadata.profile_scratch_size * x * y * z
+            like = torch.empty(size, dtype=torch.uint8, device="meta")
+            args += [pointer(scratch), pointer_to(recording.allocate(like)) if size else None]
             ptx = function.decode()
+            if metadata.launch_pdl and not waits_first(ptx):
+                give_up(f"with launch_pdl, {metadata.name} may use memory before gdc_wait, which is not modelled")
             step = Step(
                 source=ptx,
                 kernel=metadata.name,
@@ -145,6 +150,26 @@ class _Launcher:
             recording.emit([step])
 
 
+def _scratch(metadata: Any, ctas: int, stream: int) -> Any:
+    """From the user's allocator, which is recorded like any other host code."""
+    if metadata.global_scratch_size * ctas == 0:
+        return None
+    allocator = _allocation._allocator.get()
+    if isinstance(allocator, _allocation.NullAllocator):
+        give_up(f"Triton refuses to launch {metadata.name} with no allocator; call triton.set_allocator first")
+    return allocator(metadata.global_scratch_size * ctas, metadata.global_scratch_align, stream)
+
+
+def _float(kind: str, value: float) -> Argument:
+    """The launcher takes a double, and narrows it; a bf16 it truncates."""
+    single = torch.tensor(float(value), dtype=torch.float64, device="cpu").float()
+    if kind == "bf16":
+        return Struct(((0, "bf16", (single.view(torch.int32) & -(1 << 16)).view(torch.float32).item()),))
+    if kind == "fp16":
+        return Struct(((0, "f16", single.half().item()),))
+    return single.item() if kind == "fp32" and single.isinf() else float(value)
+
+
 def _arguments(name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Sequence[Argument]:
     """The parameters that one argument becomes."""
     if isinstance(kind, tuple):
@@ -154,7 +179,7 @@ def _arguments(name: str, kind: Any, value: Any, layouts: Iterator[Any]) -> Sequ
     if kind.startswith("*"):
         return [pointer(value, name)]
     if not kind.startswith("tensordesc"):
-        return [float(value) if kind.startswith(("fp", "bf")) else scalar(value)]
+        return [_float(kind, value) if kind.startswith(("fp", "bf")) else scalar(value)]
     base, sizes, is_nan = pointer(value.base, name), [*value.shape, *value.strides], value.padding == "nan"
     layout = next(layouts, None)
     if layout is None:
@@ -180,21 +205,49 @@ def _run_configured(run: Callable[..., Any], kernel: Any, *args: Any, **kwargs: 
     return run(kernel, *listed, **kwargs)
 
 
+@cache
+def _times_a_lone_configuration() -> bool:
+    """Whether this Triton times a configuration that is the only one left after pruning."""
+    configurations, timed = [triton.Config({}, num_warps=count) for count in (1, 2)], []
+    tuner = Autotuner(lambda: None, [], configurations, [], None, None)
+    tuner.fn = SimpleNamespace(run=lambda **_: None)
+    tuner.cache_results, tuner.prune_configs = False, lambda _: configurations[:1]
+    tuner._bench = lambda **_: timed.append(True)
+    _TUNE(tuner)
+    return bool(timed)
+
+
+def _time(tuner: Any, timed: Any, best: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    """What a tuner does between meeting a new key and launching its choice, with one timing run."""
+    with patch.dict(vars(tuner), do_bench=lambda launch, **_: launch()):
+        _BENCH(tuner, *args, config=timed, **kwargs)
+    tuner.pre_hook({**tuner.nargs, **kwargs, **best.all_kwargs()}, reset_only=True)
+
+
 def _run_tuned(run: Callable[..., Any], tuner: Any, *args: Any, **kwargs: Any) -> Any:
-    """With one configuration a tuner times nothing, so this is the call that comes after the tuning."""
+    """With one configuration a tuner times nothing, and launches that one."""
     if len(tuner.configs) == 1:
         return run(tuner, *args, **kwargs)
-    choices, steps = tuning.TUNING.get(), active().steps
+    choices, steps, tuners = tuning.TUNING.get(), active().steps, active().tuners
     tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
     given = tuner.nargs | kwargs
-    types = (str(value.dtype) for value in given.values() if hasattr(value, "dtype"))
-    configurations = list(tuner.prune_configs(kwargs))
-    key = id(tuner), *(str(given.get(name)) for name in tuner.keys), *types, *map(str, configurations)
-    site = choices.sites.setdefault(key, tuning.Site(tuner.base_fn.__name__, user_line(), configurations))
+    types = (str(value.dtype) for name, value in given.items() if hasattr(value, "dtype") and name in tuner.arg_names)
+    key = *(str(given.get(name)) for name in tuner.keys), *types
+    is_new = key not in tuners.setdefault(tuner, set())
+    tuners[tuner].add(key)
+    # Not by the tuner's identity, since a wrapper may make it anew in each call.
+    code = tuner.base_fn.__code__
+    name = code, [each for each in tuners if each.base_fn.__code__ is code].index(tuner), key
+    if name not in choices.sites:
+        choices.sites[name] = tuning.Site(tuner.base_fn.__name__, user_line(), list(tuner.prune_configs(kwargs)))
+    site = choices.sites[name]
+    is_timed = is_new and site in choices.timed and (len(site.configurations) > 1 or _times_a_lone_configuration())
 
     def attempt(configuration: Any) -> Any:
         count = len(steps)
         try:
+            if is_timed:
+                _time(tuner, site.configurations[choices.timed[site]], configuration, args, kwargs)
             with patch.object(tuner, "configs", [configuration]):
                 return run(tuner, *args, **kwargs)
         except (OutOfResources, CompileTimeAssertionFailure) as cause:
@@ -226,13 +279,13 @@ def triton_sees(device: Device) -> Iterator[None]:
 
 
 @contextmanager
-def triton_records(cache: Path) -> Iterator[None]:
+def triton_records(folder: Path) -> Iterator[None]:
     """These builds have the cache keys of real ones, so they need a folder of their own."""
     if triton.knobs.runtime.interpret:
         raise InputError("kerneq compiles Triton kernels, so TRITON_INTERPRET must not be set")
     with ExitStack() as hooks:
         hooks.enter_context(triton.knobs.cache.scope())
-        triton.knobs.cache.dir = str(cache)
+        triton.knobs.cache.dir = str(folder)
         triton.knobs.cache.manager_class = None
         # The maths library stays as calls, whose meaning is known.
         hooks.enter_context(patch.object(llvm, "link_extern_libs", lambda *_: None))

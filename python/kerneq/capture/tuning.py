@@ -1,4 +1,9 @@
-"""Chooses the configurations of autotuned kernels, where Triton would time them."""
+"""Chooses the configurations of autotuned kernels, where Triton would time them.
+
+A first call runs every configuration many times before the one that it picks. Here it has one timing run, with the
+configuration before in a cycle through all of them. A launch that cannot be repeated shows after one run. And unless
+all configurations write the same cells, one in the cycle leaves cells that the next does not overwrite.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -14,7 +19,7 @@ class Unlaunchable(Exception):
     """A configuration that an autotuner would pass over, such as one with too much shared memory."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Site:
     """The launches for which one autotuner makes one choice."""
 
@@ -39,6 +44,8 @@ class Tuning:
     def __init__(self) -> None:
         self.sites: dict[Hashable, Site] = {}
         self.varied: tuple[Site, int] | None = None
+        self.timed: Mapping[Site, int] = {}
+        """The sites that are in their first call, each with the configuration of its timing run."""
 
     def variations(self) -> list[tuple[Site, int]]:
         """In an order that reaches every site early."""
@@ -54,7 +61,7 @@ class Tuning:
             try:
                 return attempt(site.configurations[position])
             except Unlaunchable as cause:
-                if self.varied is not None:
+                if self.varied is not None or self.timed:
                     raise
                 if position + 1 == len(site.configurations):
                     raise InputError(f"{site.line}: no configuration of {site.kernel} can run: {cause}") from None

@@ -1,26 +1,45 @@
 """Softmax and attention by their definitions.
 
-PyTorch shifts a softmax by the maximum of its row, and scales queries and keys each by a root. Over the reals neither
-changes the result, and both make the terms larger.
+The shift by a row's maximum changes nothing over the reals. It keeps them finite on the machine, as PyTorch's are.
 """
 
 import math
 
 import torch
 
-from .registry import aten, rewrite
+from .registry import aten, rewrite, widened
+from .values import computed_in
 
 
-@rewrite(aten._softmax.default)
-def softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch.Tensor:
-    weights = (x.float() if half_to_float else x).exp()
+def _top(x: torch.Tensor, dim: int) -> torch.Tensor:
+    return x.amax(dim, keepdim=True) if x.numel() else x
+
+
+def _normalised(shifted: torch.Tensor, dim: int) -> torch.Tensor:
+    weights = shifted.exp()
     return weights / weights.sum(dim, keepdim=True)
 
 
+@rewrite(aten._softmax.default)
+@widened
+def softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch.Tensor:
+    return _normalised(x - _top(x, dim), dim)
+
+
+@rewrite(aten._safe_softmax.default)
+def safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
+    """A row with nothing but -inf gives zeros."""
+    x = x.to(dtype or x.dtype)
+    x = x.to(computed_in(x.dtype))
+    top = _top(x, dim)
+    return _normalised(x - top, dim).masked_fill(top == -math.inf, 0)
+
+
 @rewrite(aten._log_softmax.default)
+@widened
 def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch.Tensor:
-    x = x.float() if half_to_float else x
-    return x - x.logsumexp(dim, keepdim=True)
+    shifted = x - _top(x, dim)
+    return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
 def scaled_dot_product_attention(
@@ -34,21 +53,19 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> torch.Tensor:
     """Stands for `torch.nn.functional`'s, above autograd, which therefore differentiates it."""
+    has_heads_inside, dtype = _has_heads_inside(query, enable_gqa), query.dtype
+    query, key, value = (each.to(computed_in(dtype)) for each in (query, key, value))
     if enable_gqa:
         key, value = (each.repeat_interleave(query.shape[-3] // each.shape[-3], -3) for each in (key, value))
-    scores = query @ key.transpose(-2, -1) * (1 / math.sqrt(query.shape[-1]) if scale is None else scale)
+    scores = query @ key.transpose(-2, -1) * (1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale)
     if is_causal:
         rows, columns = (torch.arange(extent, device=query.device) for extent in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None], -math.inf)
-    if attn_mask is None:
-        weights = scores.softmax(-1)
-    else:
-        is_boolean = attn_mask.dtype == torch.bool
-        weights = aten._safe_softmax(
-            scores.masked_fill(~attn_mask, -math.inf) if is_boolean else scores + attn_mask, -1
-        )
-    out = torch.dropout(weights.to(value.dtype), dropout_p, train=True) @ value
-    return out.transpose(1, 2).contiguous().transpose(1, 2) if _has_heads_inside(query, enable_gqa) else out
+    if attn_mask is not None:
+        scores = scores.masked_fill(~attn_mask, -math.inf) if attn_mask.dtype == torch.bool else scores + attn_mask
+    weights = aten._safe_softmax(scores, -1).to(value.dtype)
+    out = (torch.dropout(weights, dropout_p, train=True) @ value).to(dtype)
+    return out.transpose(1, 2).contiguous().transpose(1, 2) if has_heads_inside else out
 
 
 def _has_heads_inside(query: torch.Tensor, is_grouped: bool) -> bool:

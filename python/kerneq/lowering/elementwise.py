@@ -1,5 +1,6 @@
 """Operations in which a cell depends on that cell of each operand."""
 
+import ctypes
 import math
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +9,7 @@ from typing import Any
 import torch
 
 from .kernel import Kernel
-from .registry import aten, cell_rule, rewrite
+from .registry import aten, cell_rule, rewrite, widened
 from .values import Value
 
 Scalars = torch.Tensor | float
@@ -20,10 +21,38 @@ def _rounded(mode: str, x: Value) -> Value:
     return x.apply(f"cvt.{mode}.{x.kind}") if x.is_float else x
 
 
+def _is_short_by_one(rest: Value, b: Value) -> Value:
+    """Whether the quotient that leaves this remainder was rounded up."""
+    return rest.compare("ne", 0) & ((rest < 0) ^ (b < 0))
+
+
+def _remainder(a: Value, b: Value) -> Value:
+    rest = a % b
+    return _is_short_by_one(rest, b).select(rest + b, rest)
+
+
 def _floor_divide(a: Value, b: Value) -> Value:
-    if a.is_float:
-        return _rounded("rmi", a / b)
-    return a / b - ((a % b).compare("ne", 0) & ((a < 0) ^ (b < 0)))
+    """Floats go by the exact remainder, as Python's do: 1 // 0.1 is 9, though 1 / 0.1 rounds to 10."""
+    rest = a % b
+    if not a.is_float:
+        return a / b - _is_short_by_one(rest, b)
+    quotient = _rounded("rni", (a - rest) / b - _is_short_by_one(rest, b))
+    signed = quotient.compare("eq", 0).select(a.like(0).call("copysign", a / b), quotient)
+    return b.compare("eq", 0).select(a / b, signed)
+
+
+def _single(number: float) -> float:
+    return ctypes.c_float(number).value
+
+
+def _divide(k: Kernel, a: Scalars, b: Scalars) -> Value:
+    """On a GPU, PyTorch multiplies by the reciprocal of a number, which it takes in float64."""
+    x = k.read(a)
+    if isinstance(b, torch.Tensor) or not x.is_float or b == 1:
+        return x / k.read(b)
+    # Where it rounds alike, the literal stays the one that a kernel in float32 would have.
+    is_alike = _single(b) == 0 or _single(1 / _single(b)) == _single(1 / b)
+    return x * (1 / k.read(b, k.dtype if is_alike else torch.float64))
 
 
 def _shift(opcode: str, a: Value, b: Value) -> Value:
@@ -56,7 +85,7 @@ _IN_RESULT_TYPE: dict[str, Callable[..., Value]] = {
     "neg": lambda x: -x,
     "reciprocal": lambda x: 1 / x,
     "relu": lambda x: x.maximum(0),
-    "remainder": lambda a, b: a - b * _floor_divide(a, b),
+    "remainder": _remainder,
     "sigmoid": lambda x: 1 / (1 + (-x).call("exp")),
     "sign": lambda x: x if x.kind == "pred" else x.like(x > 0) - (x < 0),
     "trunc": partial(_rounded, "rzi"),
@@ -75,6 +104,9 @@ def _in_result_type(function: Callable[..., Value], k: Kernel, *operands: Scalar
 
 def _comparison(relation: str, k: Kernel, a: Scalars, b: Scalars) -> Value:
     common = torch.result_type(a, b)
+    if common.is_floating_point and common.itemsize == 2 and not isinstance(b, torch.Tensor):
+        with torch._C._DisableTorchDispatch():
+            b = torch.tensor(_single(b), dtype=common, device="cpu").item()
     return k.read(a, common).compare(relation, k.read(b, common))
 
 
@@ -86,24 +118,24 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 
 @cell_rule(aten.add)
 def add(k: Kernel, a: Scalars, b: Scalars, alpha: float = 1) -> Value:
-    return k.read(a) + k.read(b) * alpha
+    return k.read(a) + k.read(b) if alpha == 1 else k.read(a).plus_product(k.read(b), alpha)
 
 
 @cell_rule(aten.sub)
 def sub(k: Kernel, a: Scalars, b: Scalars, alpha: float = 1) -> Value:
-    return k.read(a) - k.read(b) * alpha
+    return k.read(a) - k.read(b) if alpha == 1 else k.read(a).plus_product(-k.read(b), alpha)
 
 
 @cell_rule(aten.rsub)
 def rsub(k: Kernel, a: Scalars, b: Scalars, alpha: float = 1) -> Value:
-    return k.read(b) - k.read(a) * alpha
+    return sub(k, b, a, alpha)
 
 
 @cell_rule(aten.div)
 def div(k: Kernel, a: Scalars, b: Scalars, rounding_mode: str | None = None) -> Value:
     if rounding_mode == "floor":
         return _floor_divide(k.read(a), k.read(b))
-    quotient = k.read(a) / k.read(b)
+    quotient = _divide(k, a, b)
     return _rounded("rzi", quotient) if rounding_mode == "trunc" else quotient
 
 
@@ -115,11 +147,22 @@ def round_(k: Kernel, x: torch.Tensor, decimals: int = 0) -> Value:
     return _rounded("rni", k.read(x) * scale) / scale
 
 
+_POWERS: dict[float, Callable[[Value], Value]] = {
+    0.5: lambda x: x.call("sqrt"),
+    -0.5: lambda x: x.call("rsqrt"),
+    -1: lambda x: 1 / x,
+    -2: lambda x: 1 / (x * x),
+}
+"""PyTorch has kernels of their own for these, which differ from `pow` at -0 and -inf."""
+
+
 @cell_rule(aten.pow)
 def power(k: Kernel, base: Scalars, exponent: Scalars) -> Value:
     x = k.read(base)
     if not isinstance(exponent, torch.Tensor) and exponent in range(17):
         return math.prod([x] * int(exponent), start=x.like(1))
+    if x.is_float and not isinstance(exponent, torch.Tensor) and exponent in _POWERS:
+        return _POWERS[exponent](x)
     if x.is_float:
         return x.call("pow", k.read(exponent))
     count, result = k.read(exponent), x.like(1)
@@ -152,8 +195,13 @@ def shrink_backward(k: Kernel, grad: torch.Tensor, x: torch.Tensor, threshold: f
 
 @cell_rule(aten.isnan)
 def isnan(k: Kernel, x: torch.Tensor) -> Value:
-    value = k.read(x, x.dtype)
-    return value.compare("ne", value)
+    return k.element(x).is_nan()
+
+
+@cell_rule(aten.signbit)
+def signbit(k: Kernel, x: torch.Tensor) -> Value:
+    value = k.element(x)
+    return (value.like(1).call("copysign", value) if value.is_float else value) < 0
 
 
 @cell_rule(aten.isinf)
@@ -162,12 +210,14 @@ def isinf(k: Kernel, x: torch.Tensor) -> Any:
 
 
 @rewrite(aten.mish.default)
+@widened
 def mish(x: torch.Tensor) -> torch.Tensor:
     """PyTorch's decomposition has the threshold of `softplus`, which its kernel has not."""
     return x * x.exp().log1p().tanh()
 
 
 @rewrite(aten.mish_backward.default)
+@widened
 def mish_backward(grad: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
     gate = x.exp().log1p().tanh()
     return grad * (gate + x * x.sigmoid() * (1 - gate * gate))

@@ -134,6 +134,39 @@ def scatter_add(out: torch.Tensor, *args: Any) -> Iterator[Step]:
     return scatter(out, *args, reduce="add")  # type: ignore[misc]
 
 
+def _in_range(positions: torch.Tensor, extent: int) -> torch.Tensor:
+    """The same positions, but one that is negative or too large is a fault. A subscript would count from the end."""
+    every = torch.arange(extent, device=positions.device)
+    return every.index_select(0, positions.flatten()).view(positions.shape)
+
+
+def one_hot(tensor: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
+    """Stands for `torch.nn.functional`'s, which checks no class on the `meta` device."""
+    if tensor.dtype != torch.int64:
+        raise RuntimeError(f"one_hot takes a tensor of torch.int64, and not of {tensor.dtype}")
+    count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
+    return (_in_range(tensor, count)[..., None] == torch.arange(count, device=tensor.device)).long()
+
+
+def _along(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor) -> tuple[Any, ...]:
+    """The arguments of the scatter that moves whole slices."""
+    x, source = _with_an_axis(x), _with_an_axis(source)
+    shape = [positions.numel() if axis == dim % x.dim() else 1 for axis in range(x.dim())]
+    return x, dim, positions.long().reshape(shape).expand(source.shape), source
+
+
+@rewrite(aten.index_add.default)
+def index_add(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor, alpha: float = 1) -> Any:
+    return aten.scatter_add(*_along(x, dim, positions, source if alpha == 1 else (source * alpha).to(x.dtype))).view(
+        x.shape
+    )
+
+
+@rewrite(aten.index_copy.default)
+def index_copy(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor) -> Any:
+    return aten.scatter(*_along(x, dim, positions, source)).view(x.shape)
+
+
 def _to_chosen_places(rank: int, grad: torch.Tensor, x: torch.Tensor, places: torch.Tensor) -> torch.Tensor:
     zeros = x.new_zeros(x.shape).flatten(-rank)
     return zeros.scatter_add(-1, places.flatten(-rank), grad.flatten(-rank)).view(x.shape)
@@ -167,3 +200,20 @@ for _rank in (1, 2, 3):
         (f"upsample_nearest{_rank}d", _upsample_backward),
     ):
         rewrite(getattr(aten, f"{_name}_backward"))(partial(_backward, getattr(aten, _name).default))
+
+
+def _to_the_same_size(rank: int, x: torch.Tensor, size: Sequence[int], *settings: Any, **named: Any) -> Any:
+    """PyTorch's decomposition applies a scale, such as 1.1, to an axis that keeps its size. Its kernels may copy it."""
+    scales = [each for each in (*settings, *named.values()) if not isinstance(each, bool)]
+    kept = [old == new for old, new in zip(x.shape[2:], size, strict=True)]
+    if rank == 2 and all(kept):
+        return x
+    if any(is_kept and scale not in (None, 1) for is_kept, scale in zip(kept, scales, strict=False)):
+        raise Undecided("resizing an axis to its own size with a scale other than 1 is not modelled")
+    return NotImplemented
+
+
+for _name in ("nearest1d", "nearest2d", "nearest3d", "linear1d", "bilinear2d", "trilinear3d"):
+    rewrite(getattr(aten, f"upsample_{_name}").default)(partial(_to_the_same_size, int(_name[-2])))
+for _rank in (1, 2, 3):
+    rewrite(getattr(aten, f"_upsample_nearest_exact{_rank}d").default)(partial(_to_the_same_size, _rank))

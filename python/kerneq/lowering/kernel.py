@@ -22,6 +22,7 @@ _MOST_THREADS = 256
 _LONGEST_FORMULA = 100
 _HALVES = {torch.float16: "f16", torch.bfloat16: "bf16"}
 _QUARTERS = {torch.float8_e4m3fn: "e4m3x2", torch.float8_e5m2: "e5m2x2"}
+_E5M2_OVERFLOW = 61440
 
 
 def _memory_kind(dtype: torch.dtype) -> str:
@@ -118,7 +119,7 @@ class Kernel(Code):
         self._inlined[buffer] = formula
         own = self.index, self.domain, self.dtype, self._inlined
         self.index, self.domain, self.dtype, self._inlined = inner, buffer.shape, buffer.dtype, dict(formula.operands)
-        value = self.convert(formula.value(self), buffer.dtype).wrapped()
+        value = self.rounded(self.convert(formula.value(self), buffer.dtype).wrapped())
         self.index, self.domain, self.dtype, self._inlined = own
         return value
 
@@ -137,20 +138,36 @@ class Kernel(Code):
         held = torch.int32 if dtype == torch.bool else dtype
         raw = self.register("b16" if is_narrow_float else kind_of(held))
         self.emit(f"ld.global.{_memory_kind(dtype)}", raw, address, when=when)
+        return self._widened(raw, dtype) if is_narrow_float else Value(self, raw, held).to(dtype)
+
+    def _widened(self, raw: Value | str, dtype: torch.dtype) -> Value:
         if dtype in _QUARTERS:
             pair, low, high = self.register("b32"), self.register("b16"), self.register("b16")
             self.emit(f"cvt.rn.f16x2.{_QUARTERS[dtype]}", pair, raw)
             self.emit("mov.b32", f"{{{low}, {high}}}", pair)
             raw = low
-        if is_narrow_float:
-            return self.define(dtype, f"cvt.f32.{_HALVES.get(dtype, 'f16')}", raw)
-        return Value(self, raw, held).to(dtype)
+        return self.define(dtype, f"cvt.f32.{_HALVES.get(dtype, 'f16')}", raw)
+
+    def rounded(self, value: Value) -> Value:
+        """To its own type, if that is narrower than the register which it is computed in."""
+        is_narrow = value.dtype in _HALVES or value.dtype in _QUARTERS
+        return self._widened(self._narrowed(value, value.dtype), value.dtype) if is_narrow else value
+
+    def cast(self, value: Value, dtype: torch.dtype) -> Value:
+        return value if value.dtype == dtype else self.rounded(value.to(dtype))
 
     def read(self, operand: torch.Tensor | float, dtype: torch.dtype | None = None) -> Value:
-        """This thread's element of an operand that is broadcast over the domain."""
+        """This thread's element of an operand that is broadcast over the domain.
+
+        As in PyTorch's kernels, a tensor is rounded to a narrow type, and a number is not.
+        """
         if not isinstance(operand, torch.Tensor):
             return self.convert(operand, dtype or self.dtype)
-        return self.load(operand.expand(self.domain), self.index).to(dtype or self.dtype)
+        return self.cast(self.element(operand), dtype or self.dtype)
+
+    def element(self, tensor: torch.Tensor) -> Value:
+        """The same, in the tensor's own type."""
+        return self.load(tensor.expand(self.domain), self.index)
 
     def _narrowed(self, value: Operand, dtype: torch.dtype) -> Value | str:
         typed = self.convert(value, dtype)
@@ -161,6 +178,10 @@ class Kernel(Code):
             self.emit(f"cvt.rn.{_HALVES[dtype]}.f32", raw, typed)
         else:
             self.emit(f"cvt.rn.satfinite.{_QUARTERS[dtype]}.f32", raw, typed.like(0), typed)
+        if dtype == torch.float8_e5m2:
+            # The instruction always saturates, and PyTorch's cast to this type does not.
+            for overflows, infinity in ((typed >= _E5M2_OVERFLOW, "0x7c"), (typed <= -_E5M2_OVERFLOW, "0xfc")):
+                self.emit("selp.b16", raw, infinity, raw, overflows)
         return raw
 
     def store(self, tensor: torch.Tensor, index: Index, value: Operand, when: Value | None = None) -> None:
@@ -184,6 +205,10 @@ class Kernel(Code):
         buffer = pointer_to(tensor).buffer
         self._loaded(buffer.view(buffer.dtype, [1], [1], 0), [-1], outside)
         return position
+
+    def demand(self, condition: Value) -> None:
+        """As an assertion in PyTorch's kernel does."""
+        self.emit("trap", when=~condition)
 
     def variable(self, initial: Operand, dtype: torch.dtype) -> Value:
         """A register of its own, which `assign` may change."""

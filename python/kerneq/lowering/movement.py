@@ -40,12 +40,12 @@ def arange(k: Kernel, *limits: float, **_: Any) -> Value:
 
 @cell_rule(aten.clone, aten._to_copy, aten.lift_fresh_copy)
 def clone(k: Kernel, x: torch.Tensor, **_: Any) -> Value:
-    return k.read(x)
+    return k.element(x)
 
 
 @cell_rule(aten.copy)
 def copy(k: Kernel, _: torch.Tensor, source: torch.Tensor, non_blocking: bool = False) -> Value:
-    return k.read(source)
+    return k.element(source)
 
 
 @cell_rule(aten.flip)

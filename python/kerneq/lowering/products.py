@@ -8,7 +8,7 @@ from torch._prims_common import suggest_memory_format
 
 from ..program import Step
 from .kernel import Index, Kernel
-from .registry import LAYOUTS, aten, cell_rule, cells, rewrite, rule
+from .registry import LAYOUTS, aten, cell_rule, cells, rewrite, rule, widened
 from .values import Value
 from .windows import Window
 
@@ -25,11 +25,13 @@ def mv(matrix: torch.Tensor, vector: torch.Tensor) -> torch.Tensor:
 
 
 @rewrite(aten.dot, aten.vdot)
+@widened
 def dot(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     return (a * b).sum(dtype=a.dtype)
 
 
 @rewrite(aten.addmm.default, aten.baddbmm.default, aten.addmv.default)
+@widened
 def add_product(x: torch.Tensor, a: torch.Tensor, b: torch.Tensor, beta: float = 1, alpha: float = 1) -> Any:
     product = a @ b
     return product * alpha if beta == 0 else torch.add(x if beta == 1 else x * beta, product, alpha=alpha)

@@ -9,8 +9,8 @@ import torch
 
 from ..program import Step, row_major
 from .kernel import Index, Kernel, replaced
-from .registry import aten, cell_rule, cells, rewrite, rule
-from .values import Value
+from .registry import aten, cell_rule, cells, rewrite, rule, widened
+from .values import Value, computed_in
 
 Dims = int | Sequence[int] | None
 Combine = Callable[[Value, Value], Value]
@@ -56,7 +56,10 @@ def _reduce(operation: Any, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdi
     combine, neutral = _COMBINATIONS[operation]
     group = _Group(k, x, dim)
     initial = group.first() if neutral is None else k.read(neutral)
-    return k.fold(group.extents, initial, lambda state, point: combine(state, group.at(point)))
+    is_cast = k.dtype.is_floating_point
+    return k.fold(
+        group.extents, initial, lambda v, r: combine(v, k.cast(group.at(r), k.dtype) if is_cast else group.at(r))
+    )
 
 
 def _in_stages(operation: Any, x: torch.Tensor, dim: Dims = None, keepdim: bool = False, **kwargs: Any) -> Any:
@@ -64,6 +67,8 @@ def _in_stages(operation: Any, x: torch.Tensor, dim: Dims = None, keepdim: bool 
     axes = _axes(x, dim)
     if math.prod(x.shape[axis] for axis in axes) <= _LONGEST_LOOP:
         return NotImplemented
+    if operation in (aten.sum, aten.prod) and (dtype := kwargs.get("dtype") or x.dtype).is_floating_point:
+        x, kwargs = x.to(dtype), {"dtype": computed_in(dtype)}
 
     def along(part: torch.Tensor, axis: int) -> torch.Tensor:
         return operation(part, axis if operation in (aten.prod, aten.any, aten.all) else [axis], True, **kwargs)  # type: ignore[no-any-return]
@@ -94,11 +99,12 @@ rewrite(aten.all.dims)(partial(_truth, aten.all))
 
 @rewrite(aten.mean)
 def mean(x: torch.Tensor, dim: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None) -> torch.Tensor:
-    axes = _axes(x, dim)
-    return x.sum(axes, keepdim, dtype=dtype) / math.prod(x.shape[axis] for axis in axes)
+    axes, x = _axes(x, dim), x.to(dtype or x.dtype)
+    return x.sum(axes, keepdim, dtype=computed_in(x.dtype)) / math.prod(x.shape[axis] for axis in axes)
 
 
 @rewrite(aten.var_mean.correction)
+@widened
 def var_mean(
     x: torch.Tensor, dim: Dims = None, correction: float | None = None, keepdim: bool = False
 ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -115,12 +121,24 @@ def var(*args: Any, **kwargs: Any) -> torch.Tensor:
 
 
 @rewrite(aten.logsumexp.default)
+@widened
 def logsumexp(x: torch.Tensor, dim: Dims, keepdim: bool = False) -> torch.Tensor:
-    """With no shift, which changes nothing over the reals."""
-    return x.exp().sum(_axes(x, dim), keepdim).log()
+    axes = _axes(x, dim)
+    if x.numel() == 0:
+        return x.exp().sum(axes, keepdim).log()
+    x = x if x.is_floating_point() else x.float()
+    top = x.amax(axes, keepdim=True)
+    shift = top.masked_fill(top.isinf(), 0)
+    return (x - shift).exp().sum(axes, keepdim).log() + (shift if keepdim else shift.squeeze(axes))
 
 
-rewrite(aten.logaddexp.default)(lambda a, b: (a.exp() + b.exp()).log())
+def _add_logarithms(a: Value, b: Value) -> Value:
+    top = a.maximum(b)
+    shift = top.apply("abs").compare("eq", math.inf).select(0, top)
+    return ((a - shift).call("exp") + (b - shift).call("exp")).call("log") + shift
+
+
+cell_rule(aten.logaddexp.default)(lambda k, a, b: _add_logarithms(k.read(a), k.read(b)))
 
 
 def _first_best(relation: str, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdim: bool = False) -> Value:
@@ -129,7 +147,7 @@ def _first_best(relation: str, k: Kernel, x: torch.Tensor, dim: Dims = None, kee
 
     def step(place: Value, point: Index) -> Value:
         value = group.at(point)
-        is_better = value.compare(relation, best)
+        is_better = value.beats(relation, best)
         k.assign(best, is_better.select(value, best))
         flat = sum(position * stride for position, stride in zip(point, row_major(group.extents), strict=True))
         return is_better.select(flat, place)
@@ -145,7 +163,7 @@ rewrite(aten.max.dim)(lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.arg
 rewrite(aten.min.dim)(lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)))
 
 
-def _scan(combine: Combine, neutral: int, out: torch.Tensor, x: torch.Tensor, dim: int, **_: Any) -> Iterator[Step]:
+def _scan(combine: Combine, neutral: float, out: torch.Tensor, x: torch.Tensor, dim: int, **_: Any) -> Iterator[Step]:
     if x.dim() == 0 or x.numel() == 0:
         yield from cells(out, lambda k: k.read(x))
         return
@@ -153,14 +171,14 @@ def _scan(combine: Combine, neutral: int, out: torch.Tensor, x: torch.Tensor, di
     state = k.variable(neutral, out.dtype)
     with k.loop(x.shape[dim]) as position:
         index = replaced(k.index, dim, position)
-        k.assign(state, combine(state, k.load(x, index)))
+        k.assign(state, combine(state, k.cast(k.load(x, index), out.dtype)))
         k.store(out, index, state)
     yield k.step(fills=out)
 
 
 rule(aten.cumsum)(partial(_scan, Value.__add__, 0))
 rule(aten.cumprod)(partial(_scan, Value.__mul__, 1))
-rewrite(aten.logcumsumexp, aten._logcumsumexp)(lambda x, dim: x.exp().cumsum(dim).log())
+rule(aten.logcumsumexp, aten._logcumsumexp)(partial(_scan, _add_logarithms, -math.inf))
 
 
 def _running_best(relation: str, outs: Sequence[torch.Tensor], x: torch.Tensor, dim: int) -> Iterator[Step]:
@@ -174,7 +192,7 @@ def _running_best(relation: str, outs: Sequence[torch.Tensor], x: torch.Tensor, 
         with k.loop(x.shape[dim]) as position:
             index = replaced(k.index, dim, position)
             value = k.load(x, index)
-            k.assign(place, value.compare(relation, best).select(position, place))
+            k.assign(place, value.beats(relation, best).select(position, place))
             k.assign(best, best.maximum(value) if relation == "ge" else best.minimum(value))
             k.store(out, index, place if which else best)
         yield k.step(fills=out)

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from ..program import Step
 from .kernel import Kernel
-from .values import Operand
+from .values import Operand, computed_in
 
 aten: Any = torch.ops.aten
 
@@ -50,6 +51,16 @@ def rewrite(*operations: Any) -> Callable[[F], F]:
         return function
 
     return register
+
+
+def widened(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For a rewrite that computes: PyTorch's kernel does so in float32, and rounds only its result."""
+
+    def in_wide_types(*args: Any, **named: Any) -> Any:
+        args, named = tree_map_only(torch.Tensor, lambda each: each.to(computed_in(each.dtype)), (args, named))
+        return function(*args, **named)
+
+    return in_wide_types
 
 
 def cells(out: torch.Tensor, value: Callable[[Kernel], Operand]) -> Iterator[Step]:

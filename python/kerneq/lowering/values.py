@@ -22,6 +22,10 @@ def kind_of(dtype: torch.dtype) -> str:
     return _KINDS.get(dtype, "f32" if dtype.is_floating_point else "s32")
 
 
+def computed_in(dtype: torch.dtype) -> torch.dtype:
+    return torch.float32 if dtype.is_floating_point and dtype.itemsize < 4 else dtype
+
+
 def bits_of(kind: str) -> str:
     return kind if kind == "pred" else "b" + kind[1:]
 
@@ -92,10 +96,25 @@ class Value:
         return self.code.define(typed.dtype, f"selp.{typed.kind}", yes, no, self)
 
     def maximum(self, other: "Operand") -> "Value":
-        return self | other if self.kind == "pred" else self.apply("max.NaN" if self.kind == "f32" else "max", other)
+        return self | other if self.kind == "pred" else self._keeping_nan("max", self.like(other))
 
     def minimum(self, other: "Operand") -> "Value":
-        return self & other if self.kind == "pred" else self.apply("min.NaN" if self.kind == "f32" else "min", other)
+        return self & other if self.kind == "pred" else self._keeping_nan("min", self.like(other))
+
+    def _keeping_nan(self, opcode: str, other: "Value") -> "Value":
+        if self.kind != "f64":
+            return self.apply(f"{opcode}.NaN" if self.is_float else opcode, other)
+        return (self.is_nan() | other.is_nan()).select(math.nan, self.apply(opcode, other))
+
+    def is_nan(self) -> "Value":
+        return self.compare("ne", self)
+
+    def beats(self, relation: str, best: "Value") -> "Value":
+        """In a search for an extreme, where NaN wins. It wins over another NaN if the relation admits a tie."""
+        is_better = self.compare(relation, best)
+        if not self.is_float:
+            return is_better
+        return is_better | (self.is_nan() if relation in ("ge", "le") else self.is_nan() & ~best.is_nan())
 
     def plus_product(self, a: "Operand", b: "Operand") -> "Value":
         if self.kind == "pred":

@@ -101,7 +101,7 @@ def _max_pool(window: Window, outs: Sequence[torch.Tensor], x: torch.Tensor) -> 
         def step(found: Value, offset: Index) -> Value:
             value, source, inside = element(k, offset)
             assert inside is not None
-            is_better = inside & ((value > best) | (found < 0))
+            is_better = inside & ((value > best) | value.is_nan() | (found < 0))
             k.assign(best, best.maximum(value))
             return is_better.select(_flat(source, extents), found)
 

@@ -1,0 +1,91 @@
+"""Asks PyTorch itself whether it accepts a call, since the `meta` device checks far less than a real one.
+
+The call is rehearsed on the CPU, on constant tensors with the operands' types and layouts. An index out of range
+depends on the data, so that is left to the lowered kernels.
+"""
+
+import re
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from ..errors import Undecided
+from ..program import Buffer, pointer_to
+
+Call = tuple[Sequence[Any], Mapping[str, Any]]
+
+_SMALL = 1 << 14
+_LARGEST = 1 << 28
+_SIZES = ("size", "output_size", "normalized_shape")
+_ONLY_ON_CUDA = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|UInt\d\d)'|'CPU' backend|(on|for) CPU")
+
+
+def _tensors(values: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+
+
+def _twin(call: Call, fill: int) -> Call:
+    """On the CPU. Views of one buffer still share their memory."""
+    memory: dict[Buffer, torch.UntypedStorage] = {}
+
+    def view(tensor: torch.Tensor) -> torch.Tensor:
+        buffer = pointer_to(tensor).buffer
+        if buffer not in memory:
+            memory[buffer] = torch.full([buffer.elements], fill, dtype=buffer.dtype, device="cpu").untyped_storage()
+        empty = torch.empty(0, dtype=tensor.dtype, device="cpu")
+        return empty.set_(memory[buffer], tensor.storage_offset(), tensor.shape, tensor.stride())
+
+    twin: Call = tree_map_only(torch.Tensor, view, call)
+    return twin
+
+
+def _miniature(function: Any, call: Call, fill: int, device: str = "cpu") -> Call:
+    """With no extent above 2. An expanded axis stays so."""
+
+    def shrunk(tensor: torch.Tensor) -> torch.Tensor:
+        shape = [min(extent, 2) for extent in tensor.shape]
+        stored = [extent if stride else min(extent, 1) for extent, stride in zip(shape, tensor.stride(), strict=True)]
+        return torch.full(stored, fill, dtype=tensor.dtype, device=device).expand(shape)
+
+    args, named = tree_map_only(torch.Tensor, shrunk, (list(call[0]), call[1]))
+    for position, parameter in enumerate(
+        function._schema.arguments[: len(args)] if hasattr(function, "_schema") else ()
+    ):
+        if parameter.name in _SIZES:
+            args[position] = tree_map(lambda extent: extent and min(extent, 2), args[position])
+    return args, named
+
+
+def _error_of(function: Callable[..., Any], call: Call, device: str = "cpu") -> Exception | None:
+    args, named = call
+    try:
+        function(*args, **{**named, "device": device} if "device" in named else named)
+    except (RuntimeError, IndexError, ValueError, TypeError) as error:
+        return None if _ONLY_ON_CUDA.search(str(error)) else error
+    return None
+
+
+def _refusal(function: Callable[..., Any], make: Callable[[int], Call]) -> Exception | None:
+    """An error that both zeros and ones give: 0 is no divisor, and 1 is not an index of every axis."""
+    return _error_of(function, make(0)) and _error_of(function, make(1))
+
+
+def rehearse(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any], results: Any = None) -> None:
+    """Raises what PyTorch would. A large call is first tried in miniature, which can only clear it."""
+    call = args, named
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), warnings.catch_warnings(action="ignore"):
+        operands = _tensors(call)
+        sizes = [max(each.numel(), pointer_to(each).buffer.elements) for each in (*operands, *_tensors(results))]
+        if max(sizes, default=0) > _SMALL:
+            doubt = _refusal(function, lambda fill: _miniature(function, call, fill))
+            has_one_type = len({each.dtype for each in operands if each.is_floating_point()}) <= 1
+            # What even the `meta` device refuses has shapes that no longer fit together, which says nothing.
+            if doubt is None or (has_one_type and _error_of(function, _miniature(function, call, 0, "meta"), "meta")):
+                return
+            if max(sizes) > _LARGEST:
+                raise Undecided(f"PyTorch may refuse this call of {function}: {doubt}")
+        if (error := _refusal(function, lambda fill: _twin(call, fill))) is not None:
+            raise error
