@@ -5,6 +5,7 @@
 #include "rounding/shifts.h"
 #include "rounding/stamps.h"
 #include "term/bounds.h"
+#include "term/round.h"
 
 namespace kerneq::rounding {
 
@@ -77,7 +78,7 @@ Enclosure Analysis::given(Position position, Position value, const Enclosure& na
   const Node& node = dag_[position];
   if (position == value) return narrow;
   if (position < value || depth == 0 || !node.is_real() || node.operands.empty() || node.has_products() ||
-      node.op == Op::select || node.value || !dag_[node.operands[0]].is_real()) {
+      node.op == Op::select || node.op == Op::round || node.value || !dag_[node.operands[0]].is_real()) {
     return known[position];
   }
   const Enclosure x = given(node.operands.front(), value, narrow, known, depth - 1);
@@ -145,6 +146,7 @@ Enclosure Analysis::compute(Position position, const Enclosures& known) const {
   const Node& node = dag_[position];
   const auto& in = node.operands;
   if (node.op == Op::stamp) return of_stamp(node, known);
+  if (node.op == Op::round) return round(known[in[0]], term::stamp_of_round(dag_.store(), node.term));
   if (node.term.sort() == term::Sort::word || dag_[in.back()].term.sort() == term::Sort::word)
     return of_word(node, known);
   if (node.op == Op::select) return of_select(node, known);

@@ -2,6 +2,8 @@
 
 #include <numbers>
 
+#include "term/round.h"
+
 namespace kerneq::rounding {
 namespace {
 
@@ -167,6 +169,18 @@ Enclosure operation(Op op, const Enclosure& x, const Enclosure& y) {
     }
     default: return function_of(op, x);
   }
+}
+
+Enclosure round(const Enclosure& x, term::Stamp stamp) {
+  Enclosure y{.exact = rounded(x.exact, stamp), .held = rounded(x.held, stamp), .may_be_nan = x.may_be_nan};
+  if (x.absolute == 0) {
+    y.absolute = 0;
+  } else if (const auto error = term::error_of(stamp)) {
+    const double sizes = most(x.exact) + most(x.held);
+    y.absolute =
+        x.absolute + times(static_cast<double>(error->relative), sizes) + Interval::of(2 * error->absolute).high;
+  }
+  return tightened(y);
 }
 
 Enclosure truth(Op op, const Enclosure& x, const Enclosure& y) {

@@ -11,6 +11,8 @@ namespace kerneq::rounding {
 [[nodiscard]] Enclosure product(const Enclosure& x, const Enclosure& y, bool is_square = false);
 /// Of a real operation other than a sum. `y` is `x` again if it has one operand.
 [[nodiscard]] Enclosure operation(term::Op op, const Enclosure& x, const Enclosure& y);
+/// Of an `Op::round`, which rounds the exact value too.
+[[nodiscard]] Enclosure round(const Enclosure& x, term::Stamp stamp);
 /// Of a comparison of reals, or a connective.
 [[nodiscard]] Enclosure truth(term::Op op, const Enclosure& x, const Enclosure& y);
 

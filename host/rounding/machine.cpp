@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "rounding/formats.h"
+#include "term/round.h"
 #include "term/word_values.h"
 
 namespace kerneq::rounding {
@@ -90,6 +91,7 @@ Number Machine::compute(const Node& node, const std::vector<Number>& values) con
     case Op::logical_or: return std::fmax(x, y);
     case Op::min: return std::fmin(x, y);
     case Op::pow: return std::pow(x, y);
+    case Op::round: return term::round_as(term::Stamp::of(bits_in(y)), x);
     case Op::less: return x < y ? 1 : 0;
     case Op::less_equal: return x <= y ? 1 : 0;
     case Op::equal: return x == y ? 1 : 0;

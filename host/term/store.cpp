@@ -107,7 +107,11 @@ TermId Store::make(Op op, TermId operand) {
 
 TermId Store::make(Op op, TermId left, TermId right) {
   if (op == Op::stamp) return stamped(exact(left), right);
-  if (op == Op::round) return intern(op, Sort::real, left, right);
+  if (op == Op::round) {
+    Extended parts = split(left);
+    parts.finite = intern(op, Sort::real, parts.finite, right);
+    return join(parts);
+  }
   if (op <= Op::pow) return real_binary(op, exact(left), exact(right));
   if (op == Op::concat) return concat(left, right);
   if (op < Op::concat) return word_binary(op, left, right);

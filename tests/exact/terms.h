@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "term/stamp.h"
 #include "term/store.h"
 
 namespace kerneq::testing {
@@ -36,6 +37,9 @@ class Terms : public ::testing::Test {
   TermId at_most(TermId a, TermId b) { return make(Op::less_equal, a, b); }
   TermId equal(TermId a, TermId b) { return make(Op::equal, a, b); }
   TermId pick(TermId condition, TermId a, TermId b) { return store.select(condition, a, b); }
+  TermId round(TermId a, term::Stamp stamp = {term::Accuracy::rounded}) {
+    return make(Op::round, a, store.word(64, stamp.bits()));
+  }
 
   TermId dot(TermId left, TermId right, std::uint32_t count) {
     const term::Run run{left, right, 1, 1, count};

@@ -42,6 +42,20 @@ TEST_F(Smt, BoundsAndTheRangesOfTypesAreAssumed) {
   EXPECT_EQ(can_differ(make(Op::max, x(), f32(-FLT_MAX)), x()), "no");
 }
 
+TEST_F(Smt, ARoundingIsMonotonicAndNearButNotTheIdentity) {
+  EXPECT_EQ(can_differ(round(add(x(), y())), add(x(), y())), "yes");
+  EXPECT_EQ(can_hold(store.both(less(x(), y()), less(round(y()), round(x())))), "no");
+  EXPECT_EQ(can_hold(store.both(less(x(), kOne), less(f32(1.01F), round(x())))), "no");
+  const term::Stamp fusable{term::Accuracy::fusable};
+  EXPECT_EQ(can_hold(store.both(less(x(), y()), less(round(y(), fusable), round(x(), fusable)))), "yes");
+}
+
+TEST_F(Smt, ARoundingStaysBetweenItsRoundedEnds) {
+  const TermId count = make(Op::min, make(Op::from_signed, of(kCount)), f32(30));
+  EXPECT_EQ(can_hold(less(f32(3), round(mul(count, f32(0.1F))))), "no");
+  EXPECT_EQ(can_hold(less(f32(3), mul(count, f32(0.1F)))), "yes");
+}
+
 TEST_F(Smt, AGuardedDivisionDoesNotHideTheOtherArm) {
   const auto guarded = [&](float other) { return pick(equal(x(), kZero), f32(other), div(kOne, x())); };
   EXPECT_EQ(can_differ(guarded(5), guarded(7)), "yes");

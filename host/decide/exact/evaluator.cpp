@@ -200,6 +200,7 @@ Value Evaluator::compute(Position position) {
     case Op::select: return choose(x, values_[operands[1]], y);
     case Op::element: return look_up(position);
     case Op::sum: return sum(operands);
+    case Op::round: return round(x, term::Stamp::of(y.bits()), precision_);
     case Op::logical_not: return x.is_known() ? Value::truth(x.is_false()) : Value();
     case Op::logical_and: return connect(false, x, y);
     case Op::logical_or: return connect(true, x, y);

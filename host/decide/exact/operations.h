@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "decide/exact/value.h"
+#include "term/stamp.h"
 #include "term/term.h"
 
 namespace kerneq::exact {
@@ -14,6 +15,8 @@ namespace kerneq::exact {
 [[nodiscard]] Value real_binary(term::Op op, const Value& x, const Value& y, Precision precision);
 /// As in C.
 [[nodiscard]] Value power(const Value& base, const Value& exponent, Precision precision);
+/// See `Op::round`. Unknown if the stamp has no documented error.
+[[nodiscard]] Value round(const Value& x, term::Stamp stamp, Precision precision);
 /// `less`, `less_equal`, `equal` and `differs`.
 [[nodiscard]] Value compare_reals(term::Op op, const Value& x, const Value& y, Precision precision);
 /// The sign of x - y, for finite or infinite values. None if the balls overlap.

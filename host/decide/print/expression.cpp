@@ -6,6 +6,7 @@
 #include <absl/container/node_hash_map.h>
 #include <fmt/format.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "base/elements.h"
 #include "decide/print/addends.h"
 #include "decide/print/print.h"
+#include "term/round.h"
 
 namespace kerneq::print {
 namespace {
@@ -82,6 +84,15 @@ Spelling spelling(Op op) {
     case Op::concat: return {"concat"};
     default: return {"uninitialized"};
   }
+}
+
+/// "f32" for the usual rounding, and otherwise a name such as "f16_down" or "f32_approx".
+std::string rounding_name(term::Stamp stamp) {
+  constexpr std::array kDirections{"", "_down", "_up", "_toward_zero"};
+  const bool is_ieee = term::is_determined(stamp) || stamp.accuracy == term::Accuracy::fusable;
+  return fmt::format("{}{}{}{}", type_name(stamp.format),
+                     is_ieee ? kDirections.at(static_cast<std::size_t>(stamp.rounding)) : "_approx",
+                     stamp.flushes ? "_ftz" : "", stamp.accuracy == term::Accuracy::fusable ? "_unless_fused" : "");
 }
 
 std::string constant_text(const term::Store& store, TermId term) {
@@ -168,6 +179,10 @@ class Writer {
       text_ += store_.tensor(term).name + '[';
       write(operands[1], kSum, depth);
       text_ += offset == 0 ? "]" : fmt::format(" {} {}]", offset < 0 ? '-' : '+', std::abs(offset));
+    } else if (op == Op::round) {
+      text_ += rounding_name(term::stamp_of_round(store_, term)) + '(';
+      write(operands[0], kChoice, depth);
+      text_ += ')';
     } else if (op == Op::extract) {
       text_ += "bits(";
       write(operands[0], kChoice, depth);

@@ -6,9 +6,11 @@
 #include <array>
 #include <map>
 
+#include "decide/exact/operations.h"
 #include "decide/prove/expand.h"
 #include "decide/prove/maximum.h"
 #include "decide/prove/sums.h"
+#include "term/round.h"
 
 namespace kerneq::prove {
 namespace {
@@ -222,6 +224,19 @@ Form absolute(Algebra& algebra, Form x) {
     }
   }
   return algebra.product(std::move(parts), algebra.scalars().magnitude(product.coefficient));
+}
+
+Form round(Algebra& algebra, Form x, term::Stamp stamp) {
+  constexpr exact::Precision kPrecision = 128;
+  const Form argument = canonical(algebra, x);
+  if (argument.is_constant()) {
+    const exact::Value value =
+        exact::round(exact::Value(algebra.scalars().value(argument.coefficient)), stamp, kPrecision);
+    if (value.is_rational()) return Form::constant(algebra.scalars().of(value.rational()));
+  }
+  const std::uint64_t tag = function_tag(Op::round) | static_cast<std::uint32_t>(stamp.bits());
+  return algebra.form(algebra.intern(Kind::application, {&argument, 1}, tag, rounded(algebra.range(argument), stamp),
+                                     term::is_determined(stamp) && algebra.is_whole(argument)));
 }
 
 Form apply(Algebra& algebra, Op op, Form x) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "decide/prove/algebra.h"
+#include "term/stamp.h"
 #include "term/term.h"
 
 namespace kerneq::prove {
@@ -13,6 +14,8 @@ namespace kerneq::prove {
 [[nodiscard]] Form log(Algebra& algebra, Form x);
 [[nodiscard]] Form power(Algebra& algebra, Form x, Scalar exponent);
 [[nodiscard]] Form absolute(Algebra& algebra, Form x);
+/// See `Op::round`.
+[[nodiscard]] Form round(Algebra& algebra, Form x, term::Stamp stamp);
 
 /// `op` is `negate`, or from `abs` to `rint`.
 [[nodiscard]] Form apply(Algebra& algebra, term::Op op, Form x);

@@ -5,6 +5,7 @@
 
 #include "base/types.h"
 #include "decide/exact/domain.h"
+#include "term/round.h"
 
 namespace kerneq::prove {
 namespace {
@@ -36,6 +37,14 @@ double product_down(double a, double b) {
   if (std::isinf(product)) return std::min(product, kLargest);
   if (std::fabs(product) < kTiny) return (a > 0) == (b > 0) ? 0 : -2 * kTiny;
   return std::fma(a, b, -product) < 0 ? before(product) : product;
+}
+
+/// The inverse of a number that is not negative, rounded towards 0 or towards infinity.
+double inverse_towards(double x, double direction) {
+  const double near = 1 / x;
+  if (x == 0 || std::isinf(x)) return near;
+  const double excess = std::fma(near, x, -1);
+  return (direction == 0 ? excess > 0 : excess < 0) ? std::nextafter(near, direction) : near;
 }
 
 /// From the approximate ends of a function that is never negative.
@@ -116,11 +125,24 @@ Interval exponential(const Interval& x) {
 
 Interval rounded(const Interval& x) { return {std::floor(x.low), std::ceil(x.high)}; }
 
+Interval rounded(const Interval& x, term::Stamp stamp) {
+  const Interval ends = Interval::between(term::round_as(stamp, x.low), term::round_as(stamp, x.high));
+  const Interval plain{std::min(ends.low, kLargest), std::max(ends.high, -kLargest)};
+  if (term::is_determined(stamp)) return plain;
+  if (stamp.accuracy == term::Accuracy::fusable) return hull(plain, x);
+  const std::optional<term::RoundingError> error = term::error_of(stamp);
+  if (!error) return {};
+  const Interval wide = x * Interval::between(1 - error->relative, 1 + error->relative) +
+                        Interval::between(-error->absolute, error->absolute);
+  return {error->keeps_sign && x.nonnegative() ? std::max(wide.low, 0.0) : wide.low,
+          error->keeps_sign && x.nonpositive() ? std::min(wide.high, 0.0) : wide.high};
+}
+
 Interval inverse(const Interval& x) {
   if (!x.nonnegative() && !x.nonpositive()) return {.excludes_zero = x.nonzero()};
   const Interval size = magnitude(x);
   if (size.high == 0) return {};
-  const Interval result = widened(1 / size.high, 1 / std::fabs(size.low), x.nonzero());
+  const Interval result{inverse_towards(size.high, 0), inverse_towards(std::fabs(size.low), kInfinite), x.nonzero()};
   return x.nonnegative() ? result : -result;
 }
 

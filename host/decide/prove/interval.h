@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "kerneq/spec.h"
+#include "term/stamp.h"
 
 namespace kerneq::prove {
 
@@ -41,6 +42,8 @@ struct Interval {
 [[nodiscard]] Interval exponential(const Interval& x);
 /// The integers next to its members.
 [[nodiscard]] Interval rounded(const Interval& x);
+/// See `Op::round`.
+[[nodiscard]] Interval rounded(const Interval& x, term::Stamp stamp);
 
 // These enclose the function's values on the part of `x` that is in its domain.
 [[nodiscard]] Interval inverse(const Interval& x);

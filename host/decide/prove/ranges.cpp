@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/types.h"
+#include "term/round.h"
 #include "term/walk.h"
 
 namespace kerneq::prove {
@@ -139,6 +140,7 @@ Interval Ranges::of_real(TermId term) const {
     case Op::erf: return squashed(x);
     case Op::floor: return {std::floor(x.low), std::floor(x.high)};
     case Op::rint: return {std::nearbyint(x.low), std::nearbyint(x.high)};
+    case Op::round: return rounded(x, term::stamp_of_round(store_, term));
     case Op::pow:
       if (y.low == y.high) {
         if (is_small_integer(y.low)) return power(x, static_cast<std::int64_t>(y.low));

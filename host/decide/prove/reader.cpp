@@ -7,6 +7,7 @@
 #include "decide/prove/maximum.h"
 #include "decide/prove/sums.h"
 #include "decide/prove/words.h"
+#include "term/round.h"
 #include "term/walk.h"
 
 namespace kerneq::prove {
@@ -86,6 +87,7 @@ Form Reader::read_value(TermId term) {
   if (op == Op::from_signed || op == Op::from_unsigned) {
     return word_value(algebra_, operands[0], store_.width(parts[0]), op == Op::from_signed);
   }
+  if (op == Op::round) return round(algebra_, operands[0], term::stamp_of_round(store_, term));
   if (op == Op::from_bits) {
     const Form bits = reduced(algebra_, operands[0], store_.width(parts[0]));
     const std::uint64_t tag = function_tag(op, 0, static_cast<unsigned>(store_.format(term)));

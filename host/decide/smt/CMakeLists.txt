@@ -1,1 +1,1 @@
-kerneq_stage(smt kerneq_exact absl::node_hash_map PkgConfig::Z3)
+kerneq_stage(smt kerneq_prove absl::node_hash_map PkgConfig::Z3)

@@ -1,9 +1,11 @@
 #include "decide/smt/facts.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "decide/exact/domain.h"
 #include "decide/exact/rational.h"
+#include "term/round.h"
 
 namespace kerneq::smt {
 namespace {
@@ -58,7 +60,7 @@ z3::expr Facts::opaque(Op op, unsigned variant, const std::vector<z3::expr>& arg
   const Call call{arguments, fresh(sort)};
   std::vector<Call>& earlier = calls_[{op, variant}];
   for (std::size_t i = earlier.size() - std::min(earlier.size(), kMostRelated); i < earlier.size(); ++i) {
-    relate(op, earlier[i], call);
+    relate(op, variant, earlier[i], call);
   }
   // This keeps the arguments alive, and so their ids their own.
   earlier.push_back(call);
@@ -66,7 +68,7 @@ z3::expr Facts::opaque(Op op, unsigned variant, const std::vector<z3::expr>& arg
   return call.result;
 }
 
-void Facts::relate(Op op, const Call& a, const Call& b) {
+void Facts::relate(Op op, unsigned variant, const Call& a, const Call& b) {
   z3::expr_vector same(context_);
   for (std::size_t i = 0; i < a.arguments.size(); ++i) same.push_back(a.arguments[i] == b.arguments[i]);
   add(z3::implies(z3::mk_and(same), a.result == b.result));
@@ -81,8 +83,25 @@ void Facts::relate(Op op, const Call& a, const Call& b) {
     case Op::log:
     case Op::log2:
     case Op::sqrt: add(z3::implies(x > 0 && y > 0, same_sign(x - y, a.result - b.result))); break;
+    case Op::round:
+      if (term::is_determined(term::Stamp::of(variant)))
+        add(z3::implies(x <= y, a.result <= b.result) && z3::implies(y <= x, b.result <= a.result));
+      break;
     default: break;
   }
+}
+
+z3::expr Facts::round(const z3::expr& x, term::Stamp stamp, const prove::Interval& range) {
+  z3::expr y = opaque(Op::round, static_cast<unsigned>(stamp.bits()), {x}, context_.real_sort());
+  if (std::isfinite(range.low)) add(y >= number(range.low));
+  if (std::isfinite(range.high)) add(y <= number(range.high));
+  const std::optional<term::RoundingError> error = term::error_of(stamp);
+  if (!error) return y;
+  const z3::expr reach = number(error->relative) * z3::ite(x < 0, -x, x) + number(error->absolute);
+  add(x - reach <= y && y <= x + reach);
+  if (error->keeps_sign) add(z3::implies(x > 0, y >= 0) && z3::implies(x < 0, y <= 0));
+  if (term::is_determined(stamp) || stamp.accuracy == term::Accuracy::fusable) add(z3::implies(x == 0, y == 0));
+  return y;
 }
 
 z3::expr Facts::function(Op op, const z3::expr& x) {

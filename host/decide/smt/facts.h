@@ -8,6 +8,7 @@
 #include <map>
 #include <vector>
 
+#include "decide/prove/interval.h"
 #include "kerneq/spec.h"
 #include "term/term.h"
 
@@ -32,6 +33,8 @@ class Facts {
 
   /// The value of a function from `exp` to `rint`, or of 1/x for `divide`. It is free outside the function's domain.
   [[nodiscard]] z3::expr function(term::Op op, const z3::expr& x);
+  /// The value of an `Op::round`, which must lie in `range` at every input.
+  [[nodiscard]] z3::expr round(const z3::expr& x, term::Stamp stamp, const prove::Interval& range);
   /// The value of a function of which nothing is known. `variant` tells apart functions of one `op`.
   [[nodiscard]] z3::expr opaque(term::Op op, unsigned variant, const std::vector<z3::expr>& arguments,
                                 const z3::sort& sort);
@@ -43,7 +46,7 @@ class Facts {
   };
 
   [[nodiscard]] z3::expr properties(term::Op op, const z3::expr& x, const z3::expr& y);
-  void relate(term::Op op, const Call& a, const Call& b);
+  void relate(term::Op op, unsigned variant, const Call& a, const Call& b);
 
   z3::context& context_;
   z3::expr_vector facts_;

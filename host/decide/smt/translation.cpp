@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "term/round.h"
 #include "term/walk.h"
 
 namespace kerneq::smt {
@@ -168,6 +169,11 @@ Meaning Translation::on_reals(TermId term, const Meaning& x, const Meaning& y) {
     case Op::cos:
     case Op::floor:
     case Op::rint: return {facts_.function(op, x.value), lost};
+    case Op::round: {
+      if (!ranges_) ranges_.emplace(store_, budget_);
+      const prove::Interval range = ranges_->doubtful(term) ? prove::Interval{} : ranges_->range(term);
+      return {facts_.round(x.value, term::stamp_of_round(store_, term), range), lost};
+    }
     case Op::pow: return unless_lost(lost, power(x, y, store_.literal_value(store_.operands(term).back())));
     case Op::to_signed:
     case Op::to_unsigned: return recovering(to_integer(term, x.value));

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "decide/prove/ranges.h"
 #include "decide/smt/facts.h"
 #include "decide/smt/votes.h"
 #include "term/store.h"
@@ -76,6 +77,7 @@ class Translation {
   absl::flat_hash_set<term::TermId> cuts_;
   Cuts kind_;
   Votes votes_;
+  std::optional<prove::Ranges> ranges_;  ///< made for the first rounding
   std::size_t terms_ = 0;
   absl::node_hash_map<term::TermId, Meaning> meanings_;
   absl::flat_hash_map<term::TermId, Integer> integers_;
