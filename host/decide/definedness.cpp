@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "decide/literals/demand.h"
 #include "decide/print/print.h"
+#include "term/ops.h"
 #include "term/walk.h"
 
 namespace kerneq::decide {
@@ -36,25 +38,20 @@ constexpr smt::Limits kSolverLimits{.steps = 200'000, .terms = 2'000};
 enum Spoils : std::uint8_t { kNothing = 0, kNaN = 1, kInfinityToo = 3 };
 
 Spoils passed_on(const term::Store& store, TermId user, TermId operand) {
+  if (term::is_function(store.op(user))) {
+    const term::Function& function = term::function_of(store.op(user));
+    const bool recovers =
+        std::isfinite(function.at_minus_infinity.value) || std::isfinite(function.at_plus_infinity.value);
+    return recovers ? kNaN : kInfinityToo;
+  }
   switch (store.op(user)) {
     case Op::add:
     case Op::subtract:
     case Op::multiply:
     case Op::negate:
     case Op::sum:
-    case Op::abs:
-    case Op::log:
-    case Op::log2:
-    case Op::sqrt:
-    case Op::sin:
-    case Op::cos:
-    case Op::floor:
-    case Op::rint: return kInfinityToo;
+    case Op::round: return kInfinityToo;
     case Op::divide: return store.operands(user)[0] == operand ? kInfinityToo : kNaN;
-    case Op::exp:
-    case Op::exp2:
-    case Op::tanh:
-    case Op::erf: return kNaN;
     default: return kNothing;
   }
 }

@@ -1,1 +1,1 @@
-kerneq_stage(ptx kerneq_base)
+kerneq_stage(ptx kerneq_term)

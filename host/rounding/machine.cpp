@@ -4,8 +4,7 @@
 #include <cmath>
 
 #include "rounding/formats.h"
-#include "term/round.h"
-#include "term/word_values.h"
+#include "term/evaluate.h"
 
 namespace kerneq::rounding {
 namespace {
@@ -21,85 +20,66 @@ Number cut_to_tf32(Number value) {
   return std::ldexp(std::trunc(std::ldexp(value, shift)), -shift);
 }
 
-Number function_of(Op op, Number x) {
-  switch (op) {
-    case Op::negate: return -x;
-    case Op::abs: return std::fabs(x);
-    case Op::exp: return std::exp(x);
-    case Op::exp2: return std::exp2(x);
-    case Op::log: return std::log(x);
-    case Op::log2: return std::log2(x);
-    case Op::sqrt: return std::sqrt(x);
-    case Op::sin: return std::sin(x);
-    case Op::cos: return std::cos(x);
-    case Op::tanh: return std::tanh(x);
-    case Op::erf: return std::erf(x);
-    case Op::floor: return std::floor(x);
-    case Op::rint: return std::rint(x);
-    case Op::logical_not: return 1 - x;
-    default: return x;
+/// A word is its bits, and a truth value 0 or 1. Nothing is rounded to a format but by an `Op::round`.
+struct Floats {
+  const term::Store& store;
+  const Node& node;
+  const std::vector<Number>& values;
+
+  static std::uint64_t bits_in(Number word) { return static_cast<std::uint64_t>(word); }
+  Number operator[](std::size_t i) const { return values[node.operands[i]]; }
+
+  static Number leaf() { return NAN; }
+  static Number meaningless() { return NAN; }
+  static Number element() { return NAN; }
+  static Number select(Number condition, Number x, Number y) { return condition != 0 ? x : y; }
+
+  static Number add(Number x, Number y) { return x + y; }
+  static Number subtract(Number x, Number y) { return x - y; }
+  static Number multiply(Number x, Number y) { return x * y; }
+  static Number divide(Number x, Number y) { return x / y; }
+  static Number negate(Number x) { return -x; }
+  [[nodiscard]] Number sum() const {
+    Number total = 0;
+    for (std::size_t i = 0; i < node.operands.size(); i += 2) total += (*this)[i] * (*this)[i + 1];
+    return total;
   }
-}
+  static Number max(Number x, Number y) { return std::fmax(x, y); }
+  static Number min(Number x, Number y) { return std::fmin(x, y); }
+  static Number power(Number x, Number y) { return std::pow(x, y); }
+  static Number function(Op op, Number x) { return term::function_of(op).libm(x); }
+  static Number round(Number x, term::Stamp stamp) { return term::round_as(stamp, x); }
 
-std::uint64_t bits_in(Number value) { return static_cast<std::uint64_t>(value); }
-
-}  // namespace
-
-Number Machine::on_words(const Node& node, const std::vector<Number>& values) const {
-  const term::Store& store = dag_.store();
-  const Node& first = dag_[node.operands.front()];
-  const Number x = values[node.operands.front()];
-  if (node.op == Op::to_bits) return static_cast<Number>(encode(store.format(node.term), x));
-  if (first.is_real()) {
-    const unsigned width = store.width(node.term);
+  static Number from_integer(Number x, unsigned width, bool is_signed) {
+    return is_signed ? static_cast<Number>(sign_extend(bits_in(x), width)) : x;
+  }
+  static Number from_bits(Number x, Type format) { return decode(format, bits_in(x)); }
+  static Number to_integer(Number x, unsigned width, bool is_signed) {
     const Number span = std::ldexp(Number{1}, static_cast<int>(width));
-    const Number least = node.op == Op::to_signed ? -span / 2 : 0;
+    const Number least = is_signed ? -span / 2 : 0;
     const Number whole = std::isnan(x) ? 0 : std::clamp(std::trunc(x), least, least + span - 1);
     return whole < 0 ? whole + span : whole;
   }
-  const unsigned width = store.width(first.term);
-  const Number y = values[node.operands.back()];
-  const auto cut = [&](std::uint64_t bits) { return static_cast<Number>(bits & low_mask(store.width(node.term))); };
-  switch (node.op) {
-    case Op::from_signed: return static_cast<Number>(sign_extend(bits_in(x), width));
-    case Op::from_unsigned: return x;
-    case Op::from_bits: return decode(store.format(node.term), bits_in(x));
-    case Op::concat: return cut(bits_in(x) << store.width(dag_[node.operands.back()].term) | bits_in(y));
-    case Op::extract: return cut(bits_in(x) >> store.first_bit(node.term));
-    case Op::sign_extend: return cut(static_cast<std::uint64_t>(sign_extend(bits_in(x), width)));
-    default: return static_cast<Number>(term::word_result(node.op, width, bits_in(x), bits_in(y)));
+  static Number to_bits(Number x, Type format) { return static_cast<Number>(encode(format, x)); }
+  [[nodiscard]] Number word(Op /*op*/, Number x, Number y) const {
+    return static_cast<Number>(term::concrete_result(store, node.term, bits_in(x), bits_in(y)));
   }
-}
+
+  static Number negation(Number a) { return 1 - a; }
+  static Number both(Number a, Number b) { return a * b; }
+  static Number either(Number a, Number b) { return std::max(a, b); }
+  static Number compare_reals(Op op, Number x, Number y) {
+    if (std::isunordered(x, y)) return op == Op::differs && std::isnan(x) != std::isnan(y) ? 1 : 0;
+    return term::operator_of(op).holds(x < y ? -1 : x > y ? 1 : 0) ? 1 : 0;
+  }
+  [[nodiscard]] Number compare_words(Op op, Number x, Number y) const { return word(op, x, y); }
+};
+
+}  // namespace
 
 Number Machine::compute(const Node& node, const std::vector<Number>& values) const {
-  if (node.has_products()) {
-    Number sum = 0;
-    for (std::size_t i = 0; i < node.operands.size(); i += 2)
-      sum += values[node.operands[i]] * values[node.operands[i + 1]];
-    return sum;
-  }
-  const Number x = values[node.operands.front()];
-  const Number y = values[node.operands.back()];
-  switch (node.op) {
-    case Op::select: return x != 0 ? values[node.operands[1]] : y;
-    case Op::add: return x + y;
-    case Op::subtract: return x - y;
-    case Op::multiply:
-    case Op::logical_and: return x * y;
-    case Op::divide: return x / y;
-    case Op::max:
-    case Op::logical_or: return std::fmax(x, y);
-    case Op::min: return std::fmin(x, y);
-    case Op::pow: return std::pow(x, y);
-    case Op::round: return term::round_as(term::Stamp::of(bits_in(y)), x);
-    case Op::less: return x < y ? 1 : 0;
-    case Op::less_equal: return x <= y ? 1 : 0;
-    case Op::equal: return x == y ? 1 : 0;
-    case Op::differs: return x == y || (std::isnan(x) && std::isnan(y)) ? 0 : 1;
-    default: break;
-  }
-  const bool has_words = node.term.sort() == term::Sort::word || dag_[node.operands[0]].term.sort() == term::Sort::word;
-  return has_words ? on_words(node, values) : function_of(node.op, x);
+  const Floats floats{dag_.store(), node, values};
+  return node.has_products() ? floats.sum() : term::evaluate(dag_.store(), node.term, floats);
 }
 
 Number Machine::stamped(const Node& node) const {

@@ -32,7 +32,6 @@ class Machine {
 
  private:
   [[nodiscard]] Number compute(const Node& node, const std::vector<Number>& values) const;
-  [[nodiscard]] Number on_words(const Node& node, const std::vector<Number>& values) const;
   [[nodiscard]] Number stamped(const Node& node) const;
 
   const Dag& dag_;

@@ -1,1 +1,1 @@
-kerneq_stage(term kerneq_base)
+kerneq_stage(term kerneq_base absl::function_ref Flint::Flint)

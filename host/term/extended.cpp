@@ -1,8 +1,10 @@
 #include "term/extended.h"
 
+#include <cmath>
 #include <utility>
 
 #include "base/budget.h"
+#include "term/ops.h"
 
 namespace kerneq::term {
 namespace {
@@ -134,24 +136,22 @@ TermId extended_select(Store& store, TermId condition, TermId then, TermId other
 
 TermId extended_unary(Store& store, Op op, TermId x) {
   const Parts parts(store, x);
-  const Truth never{&store, kFalse};
-  const TermId finite = store.make(op, parts.finite);
-  switch (op) {
-    case Op::negate: return join(parts.nan, parts.minus, parts.plus, finite);
-    case Op::abs: return join(parts.nan, parts.infinite(), never, finite);
-    case Op::exp:
-    case Op::exp2: return join(parts.nan, parts.plus, never, parts.minus.pick(kZero, finite));
-    case Op::log:
-    case Op::log2:
-    case Op::sqrt: return join(parts.nan | parts.minus, parts.plus, never, finite);
-    case Op::sin:
-    case Op::cos: return join(parts.nan | parts.infinite(), never, never, finite);
-    case Op::tanh:
-    case Op::erf:
-      return join(parts.nan, never, never,
-                  parts.plus.pick(kOne, parts.minus.pick(store.make(Op::negate, kOne), finite)));
-    default: return join(parts.nan, parts.plus, parts.minus, finite);
+  TermId finite = store.make(op, parts.finite);
+  if (op == Op::negate) return join(parts.nan, parts.minus, parts.plus, finite);
+  Truth nan = parts.nan;
+  Truth plus{&store, kFalse};
+  Truth minus = plus;
+  const Function& function = function_of(op);
+  for (const auto& [where, limit] :
+       {std::pair{parts.minus, function.at_minus_infinity}, {parts.plus, function.at_plus_infinity}}) {
+    if (std::isfinite(limit.value)) {
+      finite = where.pick(store.literal(Type::f32, limit.value), finite);
+    } else {
+      Truth& outcome = std::isnan(limit.value) ? nan : limit.value > 0 ? plus : minus;
+      outcome = outcome | where;
+    }
   }
+  return join(nan, plus, minus, finite);
 }
 
 TermId extended_binary(Store& store, Op op, TermId x, TermId y) {

@@ -1,95 +1,54 @@
 #include "term/glance.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+
+#include "term/ops.h"
+#include "term/range.h"
 
 namespace kerneq::term {
 namespace {
 
 constexpr int kNodesLookedAt = 64;
+/// The nodes this near the top are looked at even if another operand has used up the effort.
+constexpr int kLevelsLookedAt = 4;
 
-bool is_non_negative(const Store& store, TermId real, int& effort) {
-  if (--effort < 0) return false;
-  const Operands operands = store.operands(real);
-  const auto holds = [&](std::size_t i) { return is_non_negative(store, operands[i], effort); };
-  switch (store.op(real)) {
-    case Op::variable:
-    case Op::element: return store.tensor(real).lower.value_or(Bound{-1}).value >= 0;
-    case Op::constant: return store.literal_value(real) >= 0.0;
-    case Op::abs:
-    case Op::exp:
-    case Op::exp2:
-    case Op::sqrt: return true;
-    case Op::max: return holds(1) || holds(0);
-    case Op::multiply: return operands[0] == operands[1] || (holds(0) && holds(1));
-    case Op::min:
-    case Op::add:
-    case Op::divide: return holds(0) && holds(1);
-    case Op::select: return holds(1) && holds(2);
-    default: return false;
-  }
+Interval near_range(const Store& store, TermId term, int level, int& effort) {
+  const bool is_far = (--effort < 0 && level >= kLevelsLookedAt) || store.op(term) == Op::sum;
+  if (is_far) return term.sort() == Sort::word ? Interval::of_word(store.width(term), true) : Interval{};
+  return range_from(store, term, [&](TermId operand) { return near_range(store, operand, level + 1, effort); });
 }
 
 bool is_whole(const Store& store, TermId real, int& effort) {
   if (--effort < 0) return false;
   if (const auto value = store.literal_value(real)) return *value == std::floor(*value);
-  const Operands operands = store.operands(real);
-  const auto holds = [&](std::size_t i) { return is_whole(store, operands[i], effort); };
-  switch (store.op(real)) {
-    case Op::floor:
-    case Op::rint:
-    case Op::from_signed:
-    case Op::from_unsigned: return true;
-    case Op::negate:
-    case Op::abs: return holds(0);
-    case Op::add:
-    case Op::subtract:
-    case Op::max:
-    case Op::min: return holds(0) && holds(1);
-    case Op::select: return holds(1) && holds(2);
-    default: return false;
-  }
+  const Op op = store.op(real);
+  if (function_of(op).slope == Slope::steps || op == Op::from_signed || op == Op::from_unsigned) return true;
+  constexpr std::array kKeepWhole{Op::negate, Op::abs, Op::add, Op::subtract, Op::max, Op::min, Op::select};
+  return std::ranges::count(kKeepWhole, op) != 0 && std::ranges::all_of(store.operands(real), [&](TermId operand) {
+           return operand.sort() == Sort::truth || is_whole(store, operand, effort);
+         });
 }
 
-/// NaN for an operation that is not monotonic in each operand between the points where it is not finite.
-Number value_at(Op op, Number x, Number y) {
-  switch (op) {
-    case Op::add: return x + y;
-    case Op::subtract: return x - y;
-    case Op::multiply: return x * y;
-    case Op::divide: return x / y;
-    case Op::negate: return -x;
-    case Op::max: return std::max(x, y);
-    case Op::min: return std::min(x, y);
-    case Op::exp: return std::exp(x);
-    case Op::exp2: return std::exp2(x);
-    case Op::log: return std::log(x);
-    case Op::log2: return std::log2(x);
-    case Op::sqrt: return std::sqrt(x);
-    case Op::tanh: return std::tanh(x);
-    case Op::stamp: return x;
-    case Op::erf: return std::erf(x);
-    case Op::pow: return x > 0 ? std::pow(x, y) : NAN;
-    default: return NAN;
-  }
-}
-
-std::optional<std::pair<Number, Number>> range_within(const Store& store, TermId real, Number error, int& effort) {
+std::optional<Interval> range_within(const Store& store, TermId real, Number error, int& effort) {
   if (real.is_variable() || real.sort() != Sort::real || real.has(TermId::kNonFinite) || --effort < 0)
     return std::nullopt;
-  if (const auto value = store.literal_value(real)) return std::pair(*value, *value);
+  if (const auto value = store.literal_value(real)) return Interval::of(*value);
   const Op op = store.op(real);
+  // The error of a wave is not in proportion to its value.
+  if (family_of(op) != Family::arithmetic && op != Op::stamp && !function_of(op).is_monotonic()) return std::nullopt;
   const Operands operands = store.operands(real);
   const auto x = operands.empty() ? std::nullopt : range_within(store, operands.front(), error, effort);
   const auto y = x && operands.size() > 1 ? range_within(store, operands.back(), error, effort) : x;
-  if (!x || !y || (op == Op::divide && y->first <= 0 && y->second >= 0)) return std::nullopt;
-  const std::array corners{value_at(op, x->first, y->first), value_at(op, x->first, y->second),
-                           value_at(op, x->second, y->first), value_at(op, x->second, y->second)};
-  if (!std::ranges::all_of(corners, [](Number corner) { return std::fabs(corner) < highest(Type::f32); }))
+  if (!x || !y || !x->is_within(function_of(op).domain) || (op == Op::divide && !y->nonzero()) ||
+      (op == Op::pow && !x->positive()))
     return std::nullopt;
-  const auto [low, high] = std::ranges::minmax(corners);
-  const Number slack = error * (std::max(-low, high) + (op == Op::log || op == Op::log2 ? 1 : 0)) + 0x1p-126L;
-  return std::pair(low - slack, high + slack);
+  const Interval range = range_from(store, real, [&](TermId operand) { return operand == operands[0] ? *x : *y; });
+  const double size = magnitude(range).high;
+  if (!(size < highest(Type::f32))) return std::nullopt;
+  const Number slack = error * (size + (op == Op::log || op == Op::log2 ? 1 : 0)) + 0x1p-126L;
+  return Interval::between(range.low - slack, range.high + slack);
 }
 
 /// The least and the most that a variable or a literal can be, with whether each is left out.
@@ -116,7 +75,8 @@ std::optional<bool> compare_by_bounds(const Store& store, Op op, TermId x, TermI
 
 bool is_plainly_non_negative(const Store& store, TermId real) {
   int effort = kNodesLookedAt;
-  return is_non_negative(store, real, effort);
+  const Extended parts = store.split(real);
+  return parts.nan == kFalse && parts.minus == kFalse && near_range(store, parts.finite, 0, effort).nonnegative();
 }
 
 bool is_plainly_whole(const Store& store, TermId real) {
@@ -126,7 +86,8 @@ bool is_plainly_whole(const Store& store, TermId real) {
 
 std::optional<std::pair<Number, Number>> range_of_constant(const Store& store, TermId real, Number error) {
   int effort = kNodesLookedAt;
-  return range_within(store, real, error, effort);
+  const std::optional<Interval> range = range_within(store, real, error, effort);
+  return range ? std::optional(std::pair<Number, Number>(range->low, range->high)) : std::nullopt;
 }
 
 }  // namespace kerneq::term

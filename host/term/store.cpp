@@ -5,23 +5,16 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <stdexcept>
 
 #include "base/budget.h"
+#include "term/ops.h"
 #include "term/sum.h"
 
 namespace kerneq::term {
 namespace {
 
 constexpr unsigned kConditionFlagShift = 56;
-
-bool is_partial(Op op) {
-  return op == Op::divide || op == Op::sqrt || op == Op::log || op == Op::log2 || op == Op::pow || op == Op::from_bits;
-}
-
-bool is_unary(Op op) {
-  return op == Op::negate || (op >= Op::abs && op <= Op::rint) || (op >= Op::from_signed && op <= Op::from_bits) ||
-         (op >= Op::extract && op <= Op::logical_not);
-}
 
 Node real_constant(Type format, double value) {
   return {.left = TermId(std::bit_cast<std::uint64_t>(value)), .detail = static_cast<std::uint8_t>(format), .arms = 1};
@@ -70,8 +63,8 @@ TermId Store::mark(Sort sort, unsigned width, std::uint64_t cause) {
 }
 
 TermId Store::intern(Op op, Sort sort, TermId left, TermId right, unsigned width, unsigned detail) {
-  const std::uint64_t flags =
-      ((left.bits() | right.bits()) & (TermId::kMarked | TermId::kPartial)) | (is_partial(op) ? TermId::kPartial : 0UL);
+  const std::uint64_t flags = ((left.bits() | right.bits()) & (TermId::kMarked | TermId::kPartial)) |
+                              (operator_of(op).is_partial ? TermId::kPartial : 0UL);
   const Node node{left, right, 0, op, static_cast<std::uint8_t>(width), static_cast<std::uint8_t>(detail)};
   return TermId::node(sort, nodes_.intern(node), flags);
 }
@@ -106,18 +99,22 @@ TermId Store::make(Op op, TermId operand) {
 }
 
 TermId Store::make(Op op, TermId left, TermId right) {
-  if (op == Op::stamp) return stamped(exact(left), right);
-  if (op == Op::round) {
-    Extended parts = split(left);
-    parts.finite = intern(op, Sort::real, parts.finite, right);
-    return join(parts);
+  switch (family_of(op)) {
+    case Family::arithmetic: return real_binary(op, exact(left), exact(right));
+    case Family::word_arithmetic: return word_binary(op, left, right);
+    case Family::packing: return concat(left, right);
+    case Family::connective: return connective(op, left, right);
+    case Family::real_comparison: return compare_reals(op, exact(left), exact(right));
+    case Family::word_comparison: return compare_words(op, left, right);
+    case Family::function:
+    case Family::conversion:
+    case Family::structure: break;
   }
-  if (op <= Op::pow) return real_binary(op, exact(left), exact(right));
-  if (op == Op::concat) return concat(left, right);
-  if (op < Op::concat) return word_binary(op, left, right);
-  if (op <= Op::logical_or) return connective(op, left, right);
-  if (op <= Op::differs) return compare_reals(op, exact(left), exact(right));
-  return compare_words(op, left, right);
+  if (op == Op::stamp) return stamped(exact(left), right);
+  if (op != Op::round) throw std::logic_error("an operator was given two operands that it does not take");
+  Extended parts = split(left);
+  parts.finite = intern(op, Sort::real, parts.finite, right);
+  return join(parts);
 }
 
 TermId Store::remake(const Store& source, TermId model, std::span<const TermId> operands) {
@@ -139,19 +136,21 @@ TermId Store::remake(const Store& source, TermId model, std::span<const TermId> 
       for (std::size_t i = 0; i < operands.size(); i += 2) builder.add(operands[i], operands[i + 1]);
       return builder.finish();
     }
-    default: return is_unary(node.op) ? make(node.op, operands[0]) : make(node.op, operands[0], operands[1]);
+    default:
+      return operator_of(node.op).arity == 1 ? make(node.op, operands[0]) : make(node.op, operands[0], operands[1]);
   }
 }
 
 Operands Store::operands(TermId term) const {
   if (term.is_variable()) return {};
   const Node& node = nodes_[term];
-  if (node.op == Op::constant || node.op == Op::mark || node.op == Op::sum) return {};
+  const unsigned arity = operator_of(node.op).arity;
+  if (arity == 0) return {};
   if (node.op == Op::select) {
     return {TermId::node(Sort::truth, node.condition, std::uint64_t{node.detail} << kConditionFlagShift), node.left,
             node.right};
   }
-  return is_unary(node.op) ? Operands{node.left} : Operands{node.left, node.right};
+  return arity == 1 ? Operands{node.left} : Operands{node.left, node.right};
 }
 
 unsigned Store::width(TermId word) const {

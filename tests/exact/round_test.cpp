@@ -49,13 +49,13 @@ TEST_F(Round, FractionsAndBallsBecomeFloats) {
 TEST_F(Round, AFusableProductDecidesOnlyWhatBothValuesDo) {
   const auto index = [&](float factor) { return make(Op::floor, round(mul(x(), f32(factor)), {Accuracy::fusable})); };
   EXPECT_EQ(value(index(0.1F), at(30)), "3");
-  EXPECT_EQ(value(index(0.7F), at(10)), "unknown");
+  EXPECT_EQ(value(less(index(0.7F), f32(7)), at(10)), "unknown");
 }
 
 TEST_F(Round, AnApproximationIsKnownToItsDocumentedError) {
   const term::Stamp approximate{.accuracy = Accuracy::approximate, .ulps = 2};
   EXPECT_EQ(value(make(Op::floor, round(x(), approximate)), at(2.5)), "2");
-  EXPECT_EQ(value(make(Op::floor, round(x(), approximate)), at(2 + 0x1p-22)), "unknown");
+  EXPECT_EQ(value(less(round(x(), approximate), f32(2)), at(2 + 0x1p-22)), "unknown");
   EXPECT_EQ(value(round(x(), {Accuracy::undocumented}), at(2.5)), "unknown");
 }
 

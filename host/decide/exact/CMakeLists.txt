@@ -1,1 +1,1 @@
-kerneq_stage(exact kerneq_term Flint::Flint)
+kerneq_stage(exact kerneq_term)

@@ -1,5 +1,6 @@
 // The four operations, max, min and comparisons, on reals that may be infinite or NaN.
 #include "decide/exact/operations.h"
+#include "term/ops.h"
 
 namespace kerneq::exact {
 namespace {
@@ -65,7 +66,7 @@ Value extremum(Op op, const Value& x, const Value& y, Precision precision) {
 Value bounded(Rational value, Precision precision) {
   constexpr std::uint64_t kBitsPerBitOfPrecision = 32;
   if (value.height() <= kBitsPerBitOfPrecision * precision) return Value(std::move(value));
-  return Value(Ball(value, precision));
+  return Value(Ball(value.get(), precision));
 }
 
 std::optional<int> order(const Value& x, const Value& y, Precision precision) {
@@ -83,27 +84,17 @@ Value real_binary(Op op, const Value& x, const Value& y, Precision precision) {
   if (op == Op::max || op == Op::min) return extremum(op, x, y, precision);
   if (op == Op::pow) return power(x, y, precision);
   if (x.is_nan() || y.is_nan()) return Value::nan();
-  switch (op) {
-    case Op::add: return add(x, y, precision);
-    case Op::subtract: return subtract(x, y, precision);
-    case Op::multiply: return multiply(x, y, precision);
-    case Op::divide: return divide(x, y, precision);
-    default: return {};
-  }
+  if (op == Op::add) return add(x, y, precision);
+  if (op == Op::subtract) return subtract(x, y, precision);
+  if (op == Op::multiply) return multiply(x, y, precision);
+  return op == Op::divide ? divide(x, y, precision) : Value();
 }
 
 Value compare_reals(Op op, const Value& x, const Value& y, Precision precision) {
   if (!x.is_known() || !y.is_known()) return {};
   if (x.is_nan() || y.is_nan()) return Value::truth(op == Op::differs && x.is_nan() != y.is_nan());
   const std::optional<int> sign = order(x, y, precision);
-  if (!sign) return {};
-  switch (op) {
-    case Op::less: return Value::truth(*sign < 0);
-    case Op::less_equal: return Value::truth(*sign <= 0);
-    case Op::equal: return Value::truth(*sign == 0);
-    case Op::differs: return Value::truth(*sign != 0);
-    default: return {};
-  }
+  return sign ? Value::truth(term::operator_of(op).holds(*sign)) : Value();
 }
 
 }  // namespace kerneq::exact

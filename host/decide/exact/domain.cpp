@@ -1,24 +1,10 @@
 #include "decide/exact/domain.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 #include <limits>
-#include <string_view>
 
 namespace kerneq::exact {
-
-bool is_exact_decimal(Number bound) {
-  if (bound == std::trunc(bound) && std::fabs(bound) <= 0x1p64L) return true;
-  // A double has at most 767 significant digits. It is a short decimal if all but the first 17 are 0.
-  std::array<char, 800> text{};
-  const char* end = std::to_chars(text.data(), text.data() + text.size(), std::fabs(static_cast<double>(bound)),
-                                  std::chars_format::scientific, 770)
-                        .ptr;
-  const std::string_view digits(text.data(), end - text.data());
-  return static_cast<double>(bound) == bound && digits.find_first_not_of('0', 18) == digits.find('e');
-}
 
 Domain::Domain(const Tensor& tensor) : type_(tensor.type), least_(lowest(type_)), greatest_(highest(type_)) {
   if (tensor.lower && tensor.lower->value >= lowest(type_)) least_ = inside(*tensor.lower, 1);

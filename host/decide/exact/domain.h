@@ -3,11 +3,11 @@
 
 #include "base/types.h"
 #include "kerneq/spec.h"
+#include "term/interval.h"
 
 namespace kerneq::exact {
 
-/// Whether a bound is just the decimal that it is written as. 0.1 is not: readers of the check file take it for 1/10.
-[[nodiscard]] bool is_exact_decimal(Number bound);
+using term::is_exact_decimal;
 
 class Domain {
  public:

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "decide/exact/operations.h"
+#include "term/evaluate.h"
 
 namespace kerneq::exact {
 namespace {
@@ -25,11 +26,6 @@ Value as_element(const Tensor& tensor, Number value) {
   return is_float(tensor.type) ? Value::of(value) : Value::word(encode(tensor.type, value));
 }
 
-Value choose(const Value& condition, const Value& then, const Value& otherwise) {
-  if (condition.is_known()) return condition.is_true() ? then : otherwise;
-  return then.identical(otherwise) ? then : Value();
-}
-
 /// `dominant` is the operand that decides alone: false for "and", true for "or".
 Value connect(bool dominant, const Value& a, const Value& b) {
   Value decided = Value::truth(dominant);
@@ -46,7 +42,7 @@ Evaluator::Evaluator(const term::Store& store, std::span<const TermId> roots, co
   stale_.assign(cone_.size(), 1);
   link_users();
   for (Position position = 0; position < cone_.size(); ++position) {
-    if (store.op(cone_.term(position)) == Op::constant) values_[position] = constant(cone_.term(position));
+    if (store.op(cone_.term(position)) == Op::constant) values_[position] = compute(position);
   }
   find_variables(roots);
 }
@@ -179,46 +175,77 @@ void Evaluator::update() {
   first_stale_ = cone_.size();
 }
 
-Value Evaluator::constant(TermId term) const {
-  if (term.sort() == Sort::truth) return Value::truth(term == term::kTrue);
-  if (const auto bits = store_.word_value(term)) return Value::word(*bits);
-  if (term == term::kNaN) return Value::nan();
-  if (term.has(TermId::kNonFinite)) return Value::of(term == term::kInfinity ? INFINITY : -INFINITY);
-  const auto literal = store_.literal_value(term);
-  return literal ? Value::of(*literal) : Value();
-}
+struct Evaluator::Values {
+  Evaluator& evaluator;
+  Position position;
+  TermId term = evaluator.cone_.term(position);
+  std::span<const Position> operands = evaluator.cone_.operands(position);
+  const term::Store& store = evaluator.store_;
+  Precision precision = evaluator.precision_;
+
+  using In = const Value&;
+  In operator[](std::size_t i) const { return evaluator.values_[operands[i]]; }
+
+  Value leaf() {
+    if (term.sort() == Sort::truth) return Value::truth(term == term::kTrue);
+    if (const auto bits = store.word_value(term)) return Value::word(*bits);
+    return Value::of(store.literal_value(term).value());
+  }
+  static Value meaningless() { return {}; }
+  static Value select(In condition, In x, In y) {
+    if (condition.is_known()) return condition.is_true() ? x : y;
+    return x.identical(y) ? x : Value();
+  }
+  Value element() { return evaluator.look_up(position); }
+
+  Value add(In x, In y) { return real_binary(Op::add, x, y, precision); }
+  Value subtract(In x, In y) { return real_binary(Op::subtract, x, y, precision); }
+  Value multiply(In x, In y) { return real_binary(Op::multiply, x, y, precision); }
+  Value divide(In x, In y) { return real_binary(Op::divide, x, y, precision); }
+  Value negate(In x) { return real_unary(Op::negate, x, precision); }
+  Value sum() { return evaluator.sum(operands); }
+  Value max(In x, In y) { return real_binary(Op::max, x, y, precision); }
+  Value min(In x, In y) { return real_binary(Op::min, x, y, precision); }
+  Value power(In x, In y) { return real_binary(Op::pow, x, y, precision); }
+  Value function(Op op, In x) { return evaluator.function(op, x); }
+  Value round(In x, term::Stamp stamp) { return exact::round(x, stamp, precision); }
+
+  static Value from_integer(In x, unsigned width, bool is_signed) {
+    if (!x.is_known()) return {};
+    return is_signed ? Value(Rational(sign_extend(x.bits(), width))) : Value::of(static_cast<Number>(x.bits()));
+  }
+  static Value from_bits(In x, Type format) {
+    if (!x.is_known()) return {};
+    const Number decoded = decode(format, x.bits());
+    return std::isinf(decoded) ? Value::pole(decoded < 0 ? -1 : 1) : Value::of(decoded);
+  }
+  Value to_integer(In x, unsigned width, bool /*is_signed*/) {
+    return exact::to_integer(store.op(term), x, width, precision);
+  }
+  static Value to_bits(In x, Type format) { return exact::to_bits(x, format); }
+  Value word(Op /*op*/, In x, In y) {
+    return x.is_known() && y.is_known() ? Value::word(term::concrete_result(store, term, x.bits(), y.bits())) : Value();
+  }
+
+  static Value negation(In a) { return a.is_known() ? Value::truth(a.is_false()) : Value(); }
+  static Value both(In a, In b) { return connect(false, a, b); }
+  static Value either(In a, In b) { return connect(true, a, b); }
+  Value compare_reals(Op op, In x, In y) { return exact::compare_reals(op, x, y, precision); }
+  Value compare_words(Op op, In x, In y) {
+    const Value result = word(op, x, y);
+    return result.is_known() ? Value::truth(result.bits() != 0) : Value();
+  }
+};
 
 Value Evaluator::compute(Position position) {
-  const TermId term = cone_.term(position);
-  const std::span<const Position> operands = cone_.operands(position);
-  const Op op = store_.op(term);
-  const Value& x = values_[operands.front()];
-  const Value& y = values_[operands.back()];
-  switch (op) {
-    case Op::mark:
-    case Op::rounded: return {};
-    case Op::select: return choose(x, values_[operands[1]], y);
-    case Op::element: return look_up(position);
-    case Op::sum: return sum(operands);
-    case Op::round: return round(x, term::Stamp::of(y.bits()), precision_);
-    case Op::logical_not: return x.is_known() ? Value::truth(x.is_false()) : Value();
-    case Op::logical_and: return connect(false, x, y);
-    case Op::logical_or: return connect(true, x, y);
-    case Op::to_signed:
-    case Op::to_unsigned: return to_integer(op, x, store_.width(term), precision_);
-    case Op::to_bits: return to_bits(x, store_.format(term));
-    default: break;
-  }
-  if (cone_.term(operands.front()).sort() == Sort::word) return on_word(term, operands);
-  if (term.sort() == Sort::truth) return compare_reals(op, x, y, precision_);
-  return operands.size() == 1 ? function(op, x) : real_binary(op, x, y, precision_);
+  return term::evaluate(store_, cone_.term(position), Values{*this, position});
 }
 
 Value Evaluator::function(Op op, const Value& x) {
   constexpr std::size_t kMostKnown = 1U << 14U;
   // A short integer is held in its handle, so the handle can be a key.
   const bool is_short = x.is_rational() && x.rational().height() < FLINT_BITS - 2;
-  if (!is_short || op < Op::exp || op > Op::erf) return real_unary(op, x, precision_);
+  if (!is_short || term::function_of(op).ulps == 0) return real_unary(op, x, precision_);
   if (known_.size() > kMostKnown) known_.clear();
   const fmpq* key = x.rational().get();
   const auto [entry, added] = known_.try_emplace(std::tuple(op, key->num, key->den));
@@ -244,26 +271,6 @@ Value Evaluator::sum(std::span<const Position> factors) const {
     }
   }
   return real_binary(Op::add, bounded(whole + fraction, precision_), rest, precision_);
-}
-
-Value Evaluator::on_word(TermId term, std::span<const Position> operands) const {
-  if (!values_[operands.front()].is_known() || !values_[operands.back()].is_known()) return {};
-  const std::uint64_t x = values_[operands.front()].bits();
-  const std::uint64_t y = values_[operands.back()].bits();
-  const unsigned width = store_.width(cone_.term(operands.back()));
-  switch (const Op op = store_.op(term)) {
-    case Op::from_signed: return Value(Rational(sign_extend(x, width)));
-    case Op::from_unsigned: return Value::of(static_cast<Number>(x));
-    case Op::from_bits: {
-      const Number decoded = decode(store_.format(term), x);
-      return std::isinf(decoded) ? Value::pole(decoded < 0 ? -1 : 1) : Value::of(decoded);
-    }
-    case Op::concat: return Value::word(x << width | y);
-    case Op::extract: return Value::word(x >> store_.first_bit(term) & low_mask(store_.width(term)));
-    case Op::sign_extend:
-      return Value::word(static_cast<std::uint64_t>(sign_extend(x, width)) & low_mask(store_.width(term)));
-    default: return word_binary(op, x, y, width);
-  }
 }
 
 Value evaluate(const term::Store& store, TermId term, const Inputs& inputs, const Budget& budget) {

@@ -64,6 +64,8 @@ class Evaluator {
   [[nodiscard]] std::uint64_t work() const { return work_; }
 
  private:
+  struct Values;
+
   [[nodiscard]] bool is_lookup(Position position) const { return !offers_.empty() && offers_.contains(position); }
   [[nodiscard]] std::optional<term::TermId> looked_up(Position lookup) const;
   [[nodiscard]] Value look_up(Position lookup);
@@ -74,9 +76,7 @@ class Evaluator {
   void update();
   [[nodiscard]] Value compute(Position position);
   [[nodiscard]] Value function(term::Op op, const Value& x);
-  [[nodiscard]] Value constant(term::TermId term) const;
   [[nodiscard]] Value sum(std::span<const Position> factors) const;
-  [[nodiscard]] Value on_word(term::TermId term, std::span<const Position> operands) const;
 
   const term::Store& store_;
   const Budget& budget_;

@@ -1,5 +1,8 @@
 // The functions of the maths library. Each keeps its rational values rational, so that ties can be decided.
+#include <cmath>
+
 #include "decide/exact/operations.h"
+#include "term/ops.h"
 
 namespace kerneq::exact {
 namespace {
@@ -8,48 +11,41 @@ using term::Op;
 
 Value integer(std::int64_t value) { return Value(Rational(value)); }
 
-template <class Function>
-Value on_ball(Function function, const Value& x, Precision precision) {
+Value on_ball(Op op, const Value& x, Precision precision) {
   Ball result;
-  function(result.get(), x.enclosure(precision).get(), precision);
+  term::function_of(op).arb(result, x.enclosure(precision), precision);
   return Value(std::move(result));
 }
 
 Value negate(const Value& x, Precision precision) {
   if (x.is_infinite()) return Value::pole(-x.sign().value_or(0));
-  return x.is_rational() ? Value(-x.rational()) : on_ball(arb_neg_round, x, precision);
+  if (x.is_rational()) return Value(-x.rational());
+  Ball result;
+  arb_neg_round(result.get(), x.ball().get(), precision);
+  return Value(std::move(result));
 }
 
-Value at_infinity(Op op, int sign) {
-  switch (op) {
-    case Op::negate: return Value::pole(-sign);
-    case Op::abs: return Value::pole(1);
-    case Op::exp:
-    case Op::exp2: return sign > 0 ? Value::pole(1) : integer(0);
-    case Op::log:
-    case Op::log2:
-    case Op::sqrt: return sign > 0 ? Value::pole(1) : Value::nan();
-    case Op::sin:
-    case Op::cos: return Value::nan();
-    case Op::tanh:
-    case Op::erf: return integer(sign);
-    case Op::floor:
-    case Op::rint: return Value::pole(sign);
-    default: return {};
-  }
+Value value_of(term::Limit limit) {
+  return std::isinf(limit.value) ? Value::pole(limit.value < 0 ? -1 : 1) : Value::of(limit.value);
 }
 
-Value square_root(const Value& x, Precision precision) {
-  if (!x.sign()) return {};
-  if (x.sign() == -1) return Value::nan();
-  const fmpq* square = x.rational().get();
-  if (!x.is_rational() || fmpz_is_square(fmpq_numref(square)) == 0 || fmpz_is_square(fmpq_denref(square)) == 0) {
-    return on_ball(arb_sqrt, x, precision);
+/// What a function gives where a finite `x` is outside its domain, or may be.
+std::optional<Value> outside(const term::Interval& domain, const Value& x, Precision precision) {
+  for (const auto& [end, beyond] : {std::pair{domain.low, -1}, {domain.high, 1}}) {
+    if (std::isinf(end)) continue;
+    const std::optional<int> side = end == 0 ? x.sign() : order(x, Value::of(end), precision);
+    if (!side) return Value();
+    if (*side == beyond) return Value::nan();
   }
+  return domain.excludes_zero && x.is_zero() ? std::optional(Value::pole(-1)) : std::nullopt;
+}
+
+std::optional<Rational> exact_root(const Rational& x) {
+  if (fmpz_is_square(fmpq_numref(x.get())) == 0 || fmpz_is_square(fmpq_denref(x.get())) == 0) return std::nullopt;
   Rational root;
-  fmpz_sqrt(fmpq_numref(root.get()), fmpq_numref(square));
-  fmpz_sqrt(fmpq_denref(root.get()), fmpq_denref(square));
-  return Value(std::move(root));
+  fmpz_sqrt(fmpq_numref(root.get()), fmpq_numref(x.get()));
+  fmpz_sqrt(fmpq_denref(root.get()), fmpq_denref(x.get()));
+  return root;
 }
 
 std::optional<std::int64_t> exact_log2(const fmpz* positive) {
@@ -57,16 +53,15 @@ std::optional<std::int64_t> exact_log2(const fmpz* positive) {
   return static_cast<std::int64_t>(fmpz_bits(positive)) == twos + 1 ? std::optional(twos) : std::nullopt;
 }
 
-Value logarithm(Op op, const Value& x, Precision precision) {
-  if (!x.sign()) return {};
-  if (x.sign() != 1) return x.is_zero() ? Value::pole(-1) : Value::nan();
-  if (op == Op::log) return on_ball(arb_log, x, precision);
-  if (x.is_rational()) {
-    const auto up = exact_log2(fmpq_numref(x.rational().get()));
-    const auto down = exact_log2(fmpq_denref(x.rational().get()));
-    if (up && down) return integer(*up - *down);
-  }
-  return real_binary(Op::divide, on_ball(arb_log, x, precision), on_ball(arb_log, integer(2), precision), precision);
+/// The value at a fraction in the domain, if it is a fraction too.
+std::optional<Rational> rational_value(Op op, const Rational& x) {
+  if (const auto [at, value] = term::function_of(op).point; x == Rational::of(at)) return Rational::of(value);
+  if (op == Op::floor) return x.floor();
+  if (op == Op::sqrt) return exact_root(x);
+  if (op != Op::log2) return std::nullopt;
+  const auto up = exact_log2(fmpq_numref(x.get()));
+  const auto down = exact_log2(fmpq_denref(x.get()));
+  return up && down ? std::optional(Rational(*up - *down)) : std::nullopt;
 }
 
 bool is_odd_integer(const Value& x) {
@@ -81,11 +76,6 @@ Value round_to_even(const Value& x, Precision precision) {
   if (!raised.is_finite() || !is_integrality_known(raised)) return {};
   if (is_odd_integer(raised)) return Value(raised.rational() - Rational(1));
   return real_unary(Op::floor, raised, precision);
-}
-
-Value absolute(const Value& x, Precision precision) {
-  if (x.sign()) return x.sign() == -1 ? negate(x, precision) : x;
-  return on_ball([](arb_ptr result, arb_srcptr ball, Precision) { arb_abs(result, ball); }, x, precision);
 }
 
 /// The base is finite, and not 0 if the exponent is negative.
@@ -109,7 +99,7 @@ Value finite_power(const Value& base, const Value& exponent, Precision precision
   if (!base.sign()) return {};
   if (base.sign() == -1) return is_integrality_known(exponent) ? Value::nan() : Value();
   if (exponent.is_rational() && (exponent.rational() * Rational(2)).is_integer()) {
-    const Value root = square_root(base, precision);
+    const Value root = real_unary(Op::sqrt, base, precision);
     return root.is_finite() ? integer_power(root, exponent.rational() * Rational(2), precision) : Value();
   }
   Ball result;
@@ -138,24 +128,15 @@ Value power(const Value& base, const Value& exponent, Precision precision) {
 }
 
 Value real_unary(Op op, const Value& x, Precision precision) {
-  if (x.is_infinite()) return at_infinity(op, x.sign().value_or(0));
-  if (!x.is_finite()) return x;
-  switch (op) {
-    case Op::negate: return negate(x, precision);
-    case Op::abs: return absolute(x, precision);
-    case Op::exp: return x.is_zero() ? integer(1) : on_ball(arb_exp, x, precision);
-    case Op::exp2: return power(integer(2), x, precision);
-    case Op::log:
-    case Op::log2: return logarithm(op, x, precision);
-    case Op::sqrt: return square_root(x, precision);
-    case Op::sin: return x.is_zero() ? x : on_ball(arb_sin, x, precision);
-    case Op::cos: return x.is_zero() ? integer(1) : on_ball(arb_cos, x, precision);
-    case Op::tanh: return x.is_zero() ? x : on_ball(arb_tanh, x, precision);
-    case Op::erf: return x.is_zero() ? x : on_ball(arb_hypgeom_erf, x, precision);
-    case Op::floor: return x.is_rational() ? Value(x.rational().floor()) : on_ball(arb_floor, x, precision);
-    case Op::rint: return round_to_even(x, precision);
-    default: return {};
-  }
+  if (!x.is_finite() && !x.is_infinite()) return x;
+  if (op == Op::negate) return negate(x, precision);
+  const term::Function& function = term::function_of(op);
+  if (x.is_infinite()) return value_of(x.sign() == 1 ? function.at_plus_infinity : function.at_minus_infinity);
+  if (auto value = outside(function.domain, x, precision)) return *std::move(value);
+  if (auto value = x.is_rational() ? rational_value(op, x.rational()) : std::nullopt) return Value(*std::move(value));
+  if (op == Op::abs && x.sign()) return x.sign() == -1 ? negate(x, precision) : x;
+  if (op == Op::exp2) return power(integer(2), x, precision);
+  return op == Op::rint ? round_to_even(x, precision) : on_ball(op, x, precision);
 }
 
 }  // namespace kerneq::exact

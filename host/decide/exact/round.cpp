@@ -92,10 +92,10 @@ Value round(const Value& x, Stamp stamp, Precision precision) {
   const std::optional<term::RoundingError> error = term::error_of(stamp);
   if (!error) return {};
   Ball result = x.enclosure(precision);
-  Ball reach(Rational::of(error->absolute), precision);
+  Ball reach(Rational::of(error->absolute).get(), precision);
   Ball size;
   arb_abs(size.get(), result.get());
-  arb_addmul(reach.get(), size.get(), Ball(Rational::of(error->relative), precision).get(), precision);
+  arb_addmul(reach.get(), size.get(), Ball(Rational::of(error->relative).get(), precision).get(), precision);
   arb_add_error(result.get(), reach.get());
   return Value(std::move(result));
 }

@@ -8,9 +8,13 @@
 #include <optional>
 #include <string>
 
-#include "decide/exact/ball.h"
+#include "decide/exact/rational.h"
+#include "term/ball.h"
 
 namespace kerneq::exact {
+
+using term::Ball;
+using term::Precision;
 
 class Value {
  public:
@@ -48,7 +52,7 @@ class Value {
   /// Of a ball.
   [[nodiscard]] const Ball& ball() const { return *ball_; }
   /// Of a finite real.
-  [[nodiscard]] Ball enclosure(Precision precision) const { return ball_ ? *ball_ : Ball(rational_, precision); }
+  [[nodiscard]] Ball enclosure(Precision precision) const { return ball_ ? *ball_ : Ball(rational_.get(), precision); }
   /// Of a word.
   [[nodiscard]] std::uint64_t bits() const { return bits_; }
   /// -1, 0 or 1. None for NaN, and for a ball around 0.

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "decide/fingerprint/needs.h"
+#include "term/evaluate.h"
 
 namespace kerneq::decide {
 namespace {
@@ -42,66 +43,87 @@ class Compiler {
     domain_ = domain;
     std::vector<Value>& values = values_[static_cast<std::size_t>(domain)];
     values.resize(cone_.size());
-    values[position] = meaning();
+    values[position] = term::evaluate(store_, term_, *this);
   }
 
   [[nodiscard]] Value at(Cone::Position position, Domain domain = Domain::values) const {
     return values_[static_cast<std::size_t>(domain)][position];
   }
 
- private:
-  Value meaning() {
-    const Op op = store_.op(term_);
-    switch (op) {
-      case Op::variable: return program_.variable(domain_, static_cast<std::uint32_t>(term_.stream()), term_.offset());
-      case Op::constant: return constant();
-      case Op::mark:
-      case Op::rounded: throw Undecided("a value with no meaning over the reals reached the identity test");
-      case Op::select: return program_.add(operand(2), program_.multiply(operand(0), difference(1, 2, domain_)));
-      case Op::add:
-      case Op::word_add: return program_.add(operand(0), operand(1));
-      case Op::subtract:
-      case Op::word_subtract: return difference(0, 1, domain_);
-      case Op::multiply:
-      case Op::word_multiply:
-      case Op::logical_and: return program_.multiply(operand(0), operand(1));
-      case Op::divide: return divide(operand(0), operand(1));
-      case Op::negate: return program_.negate(operand(0));
-      case Op::sum:
-        return program_.sum(domain_, operands_, [this](Cone::Position factor) { return at(factor, domain_); });
-      case Op::max:
-      case Op::min:
-      case Op::abs: return extremum();
-      case Op::exp: return exp(exponent());
-      case Op::exp2: return exp(program_.multiply(ln2(Domain::exponents), exponent()));
-      case Op::log2: return divide(hash(key_of(Op::log), argument(0)), ln2(domain_));
-      case Op::tanh: return tanh();
-      case Op::extract: return is_polynomial_packing(store_, term_) ? operand(0) : opaque();
-      case Op::concat: return is_polynomial_packing(store_, term_) ? above_constant() : opaque();
-      case Op::word_and:
-      case Op::word_or:
-      case Op::word_xor: return symmetric_hash(key());
-      case Op::logical_not: return complement(operand(0));
-      case Op::logical_or: return program_.add(operand(0), program_.multiply(operand(1), complement(operand(0))));
-      case Op::less:
-      case Op::less_equal:
-      case Op::equal:
-      case Op::differs: return comparison(op);
-      case Op::word_equal: return hash(key(), squared_difference());
-      default: return opaque();
-    }
+  // The domain of `term::evaluate`.
+  Value operator[](std::size_t i) const { return operand(i); }
+  Value leaf() {
+    if (!term_.is_variable()) return constant();
+    return program_.variable(domain_, static_cast<std::uint32_t>(term_.stream()), term_.offset());
+  }
+  static Value meaningless() { throw Undecided("a value with no meaning over the reals reached the identity test"); }
+  Value select(Value condition, Value x, Value y) { return add(y, multiply(condition, subtract(x, y))); }
+  Value element() { return opaque(); }
+
+  Value add(Value x, Value y) { return program_.add(x, y); }
+  Value subtract(Value x, Value y) { return program_.subtract(x, y); }
+  Value multiply(Value x, Value y) { return program_.multiply(x, y); }
+  Value divide(Value dividend, Value divisor) {
+    const auto [known, is_new] = divisor_outputs_.try_emplace(divisor);
+    if (is_new) known->second = program_.output(divisor);
+    compiled_.divisors.push_back({position_, known->second});
+    return multiply(dividend, program_.invert(divisor));
+  }
+  Value negate(Value x) { return program_.negate(x); }
+  Value sum() {
+    return program_.sum(domain_, operands_, [this](Cone::Position factor) { return at(factor, domain_); });
+  }
+  Value max(Value /*x*/, Value /*y*/) { return extremum(); }
+  Value min(Value /*x*/, Value /*y*/) { return extremum(); }
+  Value power(Value /*x*/, Value /*y*/) { return opaque(); }
+  Value function(Op op, Value /*x*/) {
+    if (op == Op::abs) return extremum();
+    if (op == Op::exp) return exp(exponent());
+    if (op == Op::exp2) return exp(multiply(ln2(Domain::exponents), exponent()));
+    if (op == Op::log2) return divide(hash(key_of(Op::log), argument(0)), ln2(domain_));
+    return op == Op::tanh ? tanh() : opaque();
+  }
+  Value round(Value /*x*/, term::Stamp /*stamp*/) { return opaque(); }
+
+  Value from_integer(Value /*x*/, unsigned /*width*/, bool /*is_signed*/) { return opaque(); }
+  Value from_bits(Value /*x*/, Type /*format*/) { return opaque(); }
+  Value to_integer(Value /*x*/, unsigned /*width*/, bool /*is_signed*/) { return opaque(); }
+  Value to_bits(Value /*x*/, Type /*format*/) { return opaque(); }
+  Value word(Op op, Value x, Value y) {
+    if (op == Op::word_add) return add(x, y);
+    if (op == Op::word_subtract) return subtract(x, y);
+    if (op == Op::word_multiply) return multiply(x, y);
+    if (op == Op::word_and || op == Op::word_or || op == Op::word_xor) return symmetric_hash(key());
+    if (!is_polynomial_packing(store_, term_)) return opaque();
+    return op == Op::extract ? x : above_constant();
   }
 
+  Value negation(Value a) { return subtract(number(1), a); }
+  Value both(Value a, Value b) { return multiply(a, b); }
+  Value either(Value a, Value b) { return add(a, multiply(b, negation(a))); }
+  Value compare_reals(Op op, Value /*x*/, Value /*y*/) {
+    constexpr std::uint64_t kMayNotBeFinite = TermId::kPartial | TermId::kNonFinite;
+    const bool is_symmetric = op == Op::equal || op == Op::differs;
+    if (cone_.term(operands_[0]).has(kMayNotBeFinite) || cone_.term(operands_[1]).has(kMayNotBeFinite)) {
+      const std::uint32_t key = key_of(op, 0, 0, kNotFinite);
+      return is_symmetric ? symmetric_hash(key) : program_.hash(domain_, key, argument(0), argument(1));
+    }
+    const Value test = is_symmetric ? hash(key_of(Op::equal), squared_difference())
+                                    : hash(key_of(Op::less), op == Op::less ? difference(0, 1) : difference(1, 0));
+    return op == Op::less || op == Op::equal ? test : negation(test);
+  }
+  Value compare_words(Op op, Value /*x*/, Value /*y*/) {
+    return op == Op::word_equal ? hash(key(), squared_difference()) : opaque();
+  }
+
+ private:
   [[nodiscard]] Value operand(std::size_t i) const { return at(operands_[i], domain_); }
   [[nodiscard]] Value argument(std::size_t i) const { return at(operands_[i], Domain::values); }
   [[nodiscard]] Value exponent() const { return at(operands_[0], Domain::exponents); }
   Value number(Number value) { return program_.constant(domain_, value); }
-  Value complement(Value condition) { return program_.subtract(number(1), condition); }
-  Value difference(std::size_t i, std::size_t j, Domain domain) {
-    return program_.subtract(at(operands_[i], domain), at(operands_[j], domain));
-  }
+  Value difference(std::size_t i, std::size_t j) { return subtract(argument(i), argument(j)); }
   Value squared_difference() {
-    const Value gap = difference(0, 1, Domain::values);
+    const Value gap = difference(0, 1);
     return program_.multiply(gap, gap);
   }
 
@@ -115,13 +137,6 @@ class Compiler {
       return hash(key_of(Op::constant), program_.constant(Domain::values, term_.index()));
     }
     return number(store_.literal_value(term_).value());
-  }
-
-  Value divide(Value dividend, Value divisor) {
-    const auto [known, is_new] = divisor_outputs_.try_emplace(divisor);
-    if (is_new) known->second = program_.output(divisor);
-    compiled_.divisors.push_back({position_, known->second});
-    return program_.multiply(dividend, program_.invert(divisor));
   }
 
   Value exp(Value exponent) {
@@ -140,28 +155,13 @@ class Compiler {
 
   Value tanh() {
     const Value divisor = program_.add(exp(program_.add(exponent(), exponent())), number(1));
-    return complement(divide(number(2), divisor));
+    return negation(divide(number(2), divisor));
   }
 
   Value above_constant() {
     const TermId low = cone_.term(operands_[1]);
     const Value high = program_.multiply(operand(0), number(std::ldexp(1.0, static_cast<int>(store_.width(low)))));
     return program_.add(high, number(static_cast<Number>(store_.word_value(low).value())));
-  }
-
-  Value comparison(Op op) {
-    constexpr std::uint64_t kMayNotBeFinite = TermId::kPartial | TermId::kNonFinite;
-    if (cone_.term(operands_[0]).has(kMayNotBeFinite) || cone_.term(operands_[1]).has(kMayNotBeFinite)) {
-      const std::uint32_t key = key_of(op, 0, 0, kNotFinite);
-      if (op == Op::equal || op == Op::differs) return symmetric_hash(key);
-      return program_.hash(domain_, key, argument(0), argument(1));
-    }
-    switch (op) {
-      case Op::less: return hash(key_of(Op::less), difference(0, 1, Domain::values));
-      case Op::less_equal: return complement(hash(key_of(Op::less), difference(1, 0, Domain::values)));
-      case Op::equal: return hash(key_of(Op::equal), squared_difference());
-      default: return complement(hash(key_of(Op::equal), squared_difference()));
-    }
   }
 
   Value extremum() {

@@ -1,5 +1,7 @@
 #include "decide/fingerprint/needs.h"
 
+#include "term/ops.h"
+
 namespace kerneq::decide {
 namespace {
 
@@ -10,37 +12,23 @@ using term::Op;
 std::uint8_t passed_on(const term::Store& store, const Cone& cone, const Extrema& extrema, Cone::Position position,
                        std::uint8_t fields) {
   const term::TermId term = cone.term(position);
-  switch (store.op(term)) {
-    case Op::select:
-    case Op::add:
-    case Op::subtract:
-    case Op::multiply:
-    case Op::divide:
-    case Op::negate:
-    case Op::sum:
-    case Op::word_add:
-    case Op::word_subtract:
-    case Op::word_multiply:
-    case Op::logical_not:
-    case Op::logical_and:
-    case Op::logical_or: return fields;
-    case Op::extract:
-    case Op::concat: return is_polynomial_packing(store, term) ? fields : std::uint8_t{kAsValue};
-    case Op::exp:
-    case Op::exp2:
-    case Op::tanh: return kAsExponent;
-    case Op::max:
-    case Op::min:
-    case Op::abs: return extrema.sets()[extrema.at(position).set].size == 1 ? fields | kAsValue : kAsValue;
-    default: return kAsValue;
-  }
+  const Op op = store.op(term);
+  if (op == Op::exp || op == Op::exp2 || op == Op::tanh) return kAsExponent;
+  if (op == Op::max || op == Op::min || op == Op::abs)
+    return extrema.sets()[extrema.at(position).set].size == 1 ? fields | kAsValue : kAsValue;
+  const term::Family family = term::family_of(op);
+  const bool is_rational_function = (family == term::Family::arithmetic && op != Op::pow) ||
+                                    family == term::Family::connective || op == Op::select || op == Op::stamp ||
+                                    op == Op::word_add || op == Op::word_subtract || op == Op::word_multiply ||
+                                    is_polynomial_packing(store, term);
+  return is_rational_function ? fields : std::uint8_t{kAsValue};
 }
 
 }  // namespace
 
 bool is_polynomial_packing(const term::Store& store, term::TermId term) {
   if (store.op(term) == Op::extract) return store.first_bit(term) == 0;
-  return store.word_value(store.operands(term)[1]).has_value();
+  return store.op(term) == Op::concat && store.word_value(store.operands(term)[1]).has_value();
 }
 
 std::vector<std::uint8_t> find_needs(const term::Store& store, const Cone& cone, std::span<const term::TermId> roots,

@@ -12,9 +12,9 @@ namespace kerneq::decide {
 
 enum Need : std::uint8_t { kAsValue = 1, kAsExponent = 2, kAsOutput = 4 };
 
-/// Whether an `extract` only truncates, or a `concat` has a constant low part, as a shift to the left by a constant
-/// has. Then the result is a polynomial in the first operand, and right modulo 2^width if that operand is right modulo
-/// its own.
+/// Whether it is an `extract` that only truncates, or a `concat` with a constant low part, as a shift to the left by a
+/// constant has. Then the result is a polynomial in the first operand, and right modulo 2^width if that operand is
+/// right modulo its own.
 [[nodiscard]] bool is_polynomial_packing(const term::Store& store, term::TermId term);
 
 /// `Need` bits for each position.

@@ -6,6 +6,7 @@
 #include "base/types.h"
 #include "decide/literals/survey.h"
 #include "decide/prove/substitution.h"
+#include "term/ops.h"
 
 namespace kerneq::literals {
 namespace {
@@ -25,17 +26,10 @@ constexpr double kNegligible = 0x1p-120;
 reduce::CellPair with_inexact_functions(term::Store& store, reduce::CellPair pair, TermId error, const Budget& budget) {
   prove::Substitution perturb(store, budget, nullptr, [&](TermId term) {
     if (term.is_variable() || term.has(TermId::kNonFinite)) return term;
-    switch (store.op(term)) {
-      case Op::exp:
-      case Op::log:
-      case Op::log2:
-      case Op::sin:
-      case Op::cos:
-      case Op::tanh:
-      case Op::erf:
-      case Op::pow: return store.make(Op::multiply, term, store.make(Op::add, term::kOne, error));
-      default: return term;
-    }
+    // `exp2` and `sqrt` are instructions, which a kernel has no reason to fit.
+    const Op op = store.op(term);
+    const bool is_fitted = op == Op::pow || (term::function_of(op).ulps != 0 && op != Op::exp2 && op != Op::sqrt);
+    return is_fitted ? store.make(Op::multiply, term, store.make(Op::add, term::kOne, error)) : term;
   });
   return {perturb.apply(pair.reference), perturb.apply(pair.candidate)};
 }

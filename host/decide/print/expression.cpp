@@ -14,77 +14,18 @@
 #include "base/elements.h"
 #include "decide/print/addends.h"
 #include "decide/print/print.h"
+#include "term/ops.h"
 #include "term/round.h"
 
 namespace kerneq::print {
 namespace {
 
+using term::Binding;
 using term::Op;
 using term::TermId;
 
 constexpr int kMostDepth = 16;
 constexpr std::size_t kMostItems = 16;
-
-/// How tightly an operator binds. Operators on bits are always bracketed, since few readers know their order.
-enum Binding : std::uint8_t { kChoice, kLogic, kRelation, kBits, kSum, kProduct, kTight };
-
-struct Spelling {
-  std::string_view text;
-  Binding binding = kTight;  ///< `kTight` for a function
-};
-
-Spelling spelling(Op op) {
-  switch (op) {
-    case Op::multiply:
-    case Op::word_multiply: return {"*", kProduct};
-    case Op::divide:
-    case Op::divide_signed:
-    case Op::divide_unsigned: return {"/", kProduct};
-    case Op::remainder_signed:
-    case Op::remainder_unsigned: return {" % ", kProduct};
-    case Op::word_add: return {" + ", kSum};
-    case Op::word_subtract: return {" - ", kSum};
-    case Op::word_and: return {" & ", kBits};
-    case Op::word_or: return {" | ", kBits};
-    case Op::word_xor: return {" ^ ", kBits};
-    case Op::shift_left: return {" << ", kBits};
-    case Op::shift_right_signed:
-    case Op::shift_right_unsigned: return {" >> ", kBits};
-    case Op::logical_and: return {" && ", kLogic};
-    case Op::logical_or: return {" || ", kLogic};
-    case Op::less:
-    case Op::less_signed:
-    case Op::less_unsigned: return {" < ", kRelation};
-    case Op::less_equal: return {" <= ", kRelation};
-    case Op::equal:
-    case Op::word_equal: return {" == ", kRelation};
-    case Op::differs: return {" != ", kRelation};
-    case Op::logical_not: return {"!"};
-    case Op::max: return {"max"};
-    case Op::min: return {"min"};
-    case Op::abs: return {"abs"};
-    case Op::exp: return {"exp"};
-    case Op::exp2: return {"exp2"};
-    case Op::log: return {"log"};
-    case Op::log2: return {"log2"};
-    case Op::sqrt: return {"sqrt"};
-    case Op::sin: return {"sin"};
-    case Op::cos: return {"cos"};
-    case Op::tanh: return {"tanh"};
-    case Op::erf: return {"erf"};
-    case Op::floor: return {"floor"};
-    case Op::rint: return {"rint"};
-    case Op::pow: return {"pow"};
-    case Op::from_signed:
-    case Op::from_unsigned: return {"float"};
-    case Op::from_bits: return {"from_bits"};
-    case Op::to_bits: return {"to_bits"};
-    case Op::to_signed: return {"int"};
-    case Op::to_unsigned: return {"unsigned"};
-    case Op::concat: return {"concat"};
-    default: return {"uninitialized"};
-  }
-}
 
 /// "f32" for the usual rounding, and otherwise a name such as "f16_down" or "f32_approx".
 std::string rounding_name(term::Stamp stamp) {
@@ -118,7 +59,7 @@ class Writer {
         items_ = items;
         text_.clear();
         shown_ = 0;
-        write(term, kChoice, depth);
+        write(term, Binding::choice, depth);
         if (!is_full() && shown_ > most_shown) {
           most_shown = shown_;
           kept = text_;
@@ -140,7 +81,7 @@ class Writer {
     return term;
   }
 
-  void write(TermId term, int context, int depth) {
+  void write(TermId term, Binding context, int depth) {
     if (is_full()) return;
     term = unextended(term);
     const Op op = store_.op(term);
@@ -154,9 +95,10 @@ class Writer {
       --shown_;
       return;
     }
+    const Binding binding = term::operator_of(op).binding;
+    const bool is_named = term::is_function(op) || term::family_of(op) == term::Family::arithmetic;
     // A function's name says more than an operator between two gaps.
-    shown_ += op >= Op::max && op <= Op::pow ? 3 : 1;
-    const Binding binding = op == Op::select ? kChoice : is_additive(op) ? kSum : spelling(op).binding;
+    shown_ += binding == Binding::call && is_named ? 3 : 1;
     if (binding < context) text_ += '(';
     write_operation(term, depth - 1);
     if (binding < context) text_ += ')';
@@ -165,37 +107,40 @@ class Writer {
   void write_operation(TermId term, int depth) {
     const Op op = store_.op(term);
     const term::Operands operands = store_.operands(term);
-    const auto [text, binding] = spelling(op);
+    const std::string_view text = term::operator_of(op).spelling;
+    const Binding binding = term::operator_of(op).binding;
     if (is_additive(op)) {
       write_sum(term, depth);
     } else if (op == Op::select) {
-      write(operands[0], kLogic, depth);
+      write(operands[0], Binding::logic, depth);
       text_ += " ? ";
-      write(operands[1], kLogic, depth);
+      write(operands[1], Binding::logic, depth);
       text_ += " : ";
-      write(operands[2], kChoice, depth);
+      write(operands[2], Binding::choice, depth);
     } else if (op == Op::element) {
       const std::int64_t offset = operands[0].offset();
       text_ += store_.tensor(term).name + '[';
-      write(operands[1], kSum, depth);
+      write(operands[1], Binding::sum, depth);
       text_ += offset == 0 ? "]" : fmt::format(" {} {}]", offset < 0 ? '-' : '+', std::abs(offset));
     } else if (op == Op::round) {
       text_ += rounding_name(term::stamp_of_round(store_, term)) + '(';
-      write(operands[0], kChoice, depth);
+      write(operands[0], Binding::choice, depth);
       text_ += ')';
     } else if (op == Op::extract) {
       text_ += "bits(";
-      write(operands[0], kChoice, depth);
+      write(operands[0], Binding::choice, depth);
       text_ += fmt::format(", {}..{})", store_.first_bit(term), store_.first_bit(term) + store_.width(term) - 1);
-    } else if (binding == kTight) {
+    } else if (binding == Binding::call) {
       text_ += text;
       write_arguments(term, depth);
     } else {
-      const bool on_bits = binding == kBits || (binding == kRelation && operands[0].sort() == term::Sort::word);
-      const bool chains = binding >= kSum || store_.op(operands[0]) == op;
-      write(operands[0], on_bits ? kSum : binding + (chains ? 0 : 1), depth);
+      const bool on_bits =
+          binding == Binding::bits || (binding == Binding::relation && operands[0].sort() == term::Sort::word);
+      const bool chains = binding >= Binding::sum || store_.op(operands[0]) == op;
+      const auto tighter = static_cast<Binding>(static_cast<int>(binding) + 1);
+      write(operands[0], on_bits ? Binding::sum : chains ? binding : tighter, depth);
       text_ += text;
-      write(operands[1], on_bits ? kSum : binding + 1, depth);
+      write(operands[1], on_bits ? Binding::sum : tighter, depth);
     }
   }
 
@@ -213,15 +158,15 @@ class Writer {
       negative ^= factor < 0;
       text_ += i == 0 ? (negative ? "-" : "") : (negative ? " - " : " + ");
       if (factor == -1 && right != term::kOne) {
-        write(right, kProduct, depth);
+        write(right, Binding::product, depth);
         continue;
       }
       const std::size_t start = text_.size();
-      write(left, kProduct, depth);
+      write(left, Binding::product, depth);
       if (factor < 0) text_.erase(start, 1);
       if (right == term::kOne) continue;
       text_ += '*';
-      write(right, kTight, depth);
+      write(right, Binding::call, depth);
     }
     write_rest(list, shown, " + ");
   }
@@ -234,7 +179,7 @@ class Writer {
     text_ += '(';
     for (std::size_t i = 0; i < shown; ++i) {
       if (i > 0) text_ += ", ";
-      write(list.first[i].left, kChoice, depth);
+      write(list.first[i].left, Binding::choice, depth);
     }
     write_rest(list, shown, ", ");
     text_ += ')';

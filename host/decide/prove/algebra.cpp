@@ -185,9 +185,8 @@ Interval Algebra::range(Factor factor) {
   const Atom& atom = (*this)[factor.atom];
   if (factor.exponent.is_small()) return power(atom.range, factor.exponent.payload());
   const Interval exponent = scalars_.range(factor.exponent);
-  if (atom.kind == Kind::exponential) return exponential(exponent * logarithm(atom.range));
-  if (scalars_.is_integer(factor.exponent) || magnitude(exponent).high > 1e3) return {};
-  return fractional_power(atom.range, exponent.low);
+  if (scalars_.is_integer(factor.exponent) && !atom.range.positive()) return {};
+  return fractional_power(atom.range, exponent);
 }
 
 Interval Algebra::range(Form x) {

@@ -10,6 +10,7 @@
 #include "decide/prove/expand.h"
 #include "decide/prove/maximum.h"
 #include "decide/prove/sums.h"
+#include "term/ops.h"
 #include "term/round.h"
 
 namespace kerneq::prove {
@@ -104,20 +105,20 @@ Form exp_of_plain(Algebra& algebra, const Polynomial& polynomial) {
   return algebra.multiply(powers, algebra.product(std::move(factors)));
 }
 
-Form application(Algebra& algebra, Op op, Form argument, Interval range, bool whole = false) {
-  return algebra.form(algebra.intern(Kind::application, {&argument, 1}, function_tag(op), range, whole));
-}
-
-/// `op` is odd or even.
-Form symmetric(Algebra& algebra, Op op, Form x) {
-  Form argument = canonical(algebra, x);
-  if (argument.is_zero()) return op == Op::cos ? kOne : argument;
-  if (op == Op::rint && algebra.is_whole(argument)) return argument;
-  const bool negative = algebra.scalars().sign(argument.coefficient) < 0;
-  if (negative) argument = algebra.negate(argument);
-  const Interval range = op == Op::rint ? rounded(algebra.range(argument)) : Interval{-1, 1};
-  const Form value = application(algebra, op, argument, range, op == Op::rint);
-  return negative && op != Op::cos ? algebra.negate(value) : value;
+/// A function of which the prover knows only its row in the table.
+Form application(Algebra& algebra, Op op, Form argument) {
+  const term::Function& function = term::function_of(op);
+  Scalars& scalars = algebra.scalars();
+  if (argument == Form::constant(scalars.number(function.point.x)))
+    return Form::constant(scalars.number(function.point.y));
+  const bool steps = function.slope == term::Slope::steps;
+  if (steps && algebra.is_whole(argument)) return argument;
+  const bool mirrors = function.parity != term::Parity::none && scalars.sign(argument.coefficient) < 0;
+  if (mirrors) argument = algebra.negate(argument);
+  const Interval range = algebra.range(argument);
+  const AtomId atom = algebra.intern(Kind::application, {&argument, 1}, function_tag(op), image(op, range), steps);
+  algebra[atom].partial |= !range.is_within(function.domain);
+  return mirrors && function.parity == term::Parity::odd ? algebra.negate(algebra.form(atom)) : algebra.form(atom);
 }
 
 /// Integers move out of a floor.
@@ -133,22 +134,13 @@ Form floor(Algebra& algebra, Form x) {
     (algebra.is_whole(summand) ? outside : inside).push_back(summand);
   }
   const Form argument = pack(algebra, std::move(inside));
-  if (!argument.is_constant()) {
-    outside.push_back(application(algebra, Op::floor, argument, rounded(algebra.range(argument)), true));
-  }
+  if (!argument.is_constant()) outside.push_back(application(algebra, Op::floor, argument));
   return sum(algebra, std::move(outside));
 }
 
 Form tanh(Algebra& algebra, Form x) {
   const Form divisor = add(algebra, exp(algebra, algebra.scale(x, Scalar(2))), kOne);
   return add(algebra, kOne, algebra.scale(power(algebra, divisor, Scalar(-1)), Scalar(-2)));
-}
-
-Form general_power(Algebra& algebra, Form x, Form y) {
-  if (y.is_constant()) return power(algebra, x, y.coefficient);
-  if (algebra.range(x).positive()) return exp(algebra, algebra.multiply(y, log(algebra, x)));
-  const std::array arguments{canonical(algebra, x), canonical(algebra, y)};
-  return algebra.form(algebra.intern(Kind::application, arguments, function_tag(Op::pow)));
 }
 
 }  // namespace
@@ -241,38 +233,25 @@ Form round(Algebra& algebra, Form x, term::Stamp stamp) {
 
 Form apply(Algebra& algebra, Op op, Form x) {
   const auto ln2 = [&] { return log(algebra, Form::constant(2)); };
-  switch (op) {
-    case Op::negate: return algebra.negate(x);
-    case Op::abs: return absolute(algebra, x);
-    case Op::exp: return exp(algebra, x);
-    case Op::exp2: return exp(algebra, algebra.multiply(x, ln2()));
-    case Op::log: return log(algebra, x);
-    case Op::log2: {
-      const Form natural = log(algebra, x);
-      return algebra.multiply(natural, algebra.raise(ln2(), -1));
-    }
-    case Op::sqrt: return power(algebra, x, half(algebra));
-    case Op::tanh: return tanh(algebra, x);
-    case Op::floor: return floor(algebra, x);
-    case Op::sin:
-    case Op::cos:
-    case Op::erf:
-    case Op::rint: return symmetric(algebra, op, x);
-    default: throw GaveUp();
+  if (op == Op::abs) return absolute(algebra, x);
+  if (op == Op::exp) return exp(algebra, x);
+  if (op == Op::exp2) return exp(algebra, algebra.multiply(x, ln2()));
+  if (op == Op::log) return log(algebra, x);
+  if (op == Op::log2) {
+    const Form natural = log(algebra, x);
+    return algebra.multiply(natural, algebra.raise(ln2(), -1));
   }
+  if (op == Op::sqrt) return power(algebra, x, half(algebra));
+  if (op == Op::tanh) return tanh(algebra, x);
+  if (op == Op::floor) return floor(algebra, x);
+  return application(algebra, op, canonical(algebra, x));
 }
 
-Form apply(Algebra& algebra, Op op, Form x, Form y) {
-  switch (op) {
-    case Op::add: return add(algebra, x, y);
-    case Op::subtract: return subtract(algebra, x, y);
-    case Op::multiply: return algebra.multiply(x, y);
-    case Op::divide: return algebra.multiply(x, power(algebra, y, Scalar(-1)));
-    case Op::max: return maximum(algebra, x, y);
-    case Op::min: return minimum(algebra, x, y);
-    case Op::pow: return general_power(algebra, x, y);
-    default: throw GaveUp();
-  }
+Form general_power(Algebra& algebra, Form x, Form y) {
+  if (y.is_constant()) return power(algebra, x, y.coefficient);
+  if (algebra.range(x).positive()) return exp(algebra, algebra.multiply(y, log(algebra, x)));
+  const std::array arguments{canonical(algebra, x), canonical(algebra, y)};
+  return algebra.form(algebra.intern(Kind::application, arguments, function_tag(Op::pow)));
 }
 
 }  // namespace kerneq::prove

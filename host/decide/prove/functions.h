@@ -17,10 +17,9 @@ namespace kerneq::prove {
 /// See `Op::round`.
 [[nodiscard]] Form round(Algebra& algebra, Form x, term::Stamp stamp);
 
-/// `op` is `negate`, or from `abs` to `rint`.
+[[nodiscard]] Form general_power(Algebra& algebra, Form x, Form y);
+/// `op` is of `Family::function`.
 [[nodiscard]] Form apply(Algebra& algebra, term::Op op, Form x);
-/// `op` is from `add` to `divide`, or `max`, `min` or `pow`.
-[[nodiscard]] Form apply(Algebra& algebra, term::Op op, Form x, Form y);
 
 /// Names a function of which nothing is known but that it is one.
 [[nodiscard]] constexpr std::uint64_t function_tag(term::Op op, unsigned width = 0, unsigned detail = 0) {

@@ -52,11 +52,6 @@ class Ranges {
 
   const Entry& entry(term::TermId node);
   [[nodiscard]] Interval known(term::TermId term) const;
-  [[nodiscard]] Interval product(term::TermId left, term::TermId right) const;
-  [[nodiscard]] Interval of_sum(term::TermId sum) const;
-  [[nodiscard]] Interval of_real(term::TermId term) const;
-  [[nodiscard]] Interval of_word(term::TermId term) const;
-  [[nodiscard]] Interval unsigned_value(term::TermId word) const;
 
   const term::Store& store_;
   const Budget& budget_;

@@ -7,7 +7,7 @@
 #include "decide/prove/maximum.h"
 #include "decide/prove/sums.h"
 #include "decide/prove/words.h"
-#include "term/round.h"
+#include "term/evaluate.h"
 #include "term/walk.h"
 
 namespace kerneq::prove {
@@ -15,6 +15,86 @@ namespace kerneq::prove {
 using term::Op;
 using term::Sort;
 using term::TermId;
+
+/// A truth value is the literal of its `Truth`.
+struct Reader::Forms {
+  Reader& reader;
+  TermId term;
+  const term::Store& store = reader.store_;
+  Algebra& algebra = reader.algebra_;
+  term::Operands parts = store.operands(term);
+  /// Read in order, since the order in which atoms are made is the order of normal forms.
+  absl::InlinedVector<Form, 3> operands = read_operands();
+
+  absl::InlinedVector<Form, 3> read_operands() {
+    absl::InlinedVector<Form, 3> forms;
+    for (const TermId part : parts) {
+      if (part.sort() != Sort::truth) {
+        forms.push_back(reader.known(part));
+      } else {
+        forms.push_back(term.sort() == Sort::truth ? reader.known_truth(part).literal : Form{});
+      }
+    }
+    return forms;
+  }
+  Form operator[](std::size_t i) const { return operands[i]; }
+
+  Form leaf() {
+    if (term.sort() == Sort::truth) return (term == term::kTrue ? kAlways : kNever).literal;
+    if (const auto bits = store.word_value(term))
+      return Form::constant(algebra.scalars().integer(sign_extend(*bits, store.width(term))));
+    if (term.has(TermId::kNonFinite)) return reader.opaque(term, {});
+    return Form::constant(algebra.scalars().number(store.literal_value(term).value()));
+  }
+  static Form meaningless() { throw GaveUp(); }
+  Form select(Form condition, Form x, Form y) {
+    if (term.sort() != Sort::truth) return reader.read_select(term);
+    const Form first = both(condition, x);
+    return either(first, both(negation(condition), y));
+  }
+  Form element() {
+    operands[1] = reduced(algebra, operands[1], 64);
+    return algebra.form(algebra.intern(Kind::application, operands, function_tag(Op::element),
+                                       reader.tensors_[store.tensor_index(term)], term.sort() == Sort::word));
+  }
+
+  Form add(Form x, Form y) { return prove::add(algebra, x, y); }
+  Form subtract(Form x, Form y) { return prove::subtract(algebra, x, y); }
+  Form multiply(Form x, Form y) { return algebra.multiply(x, y); }
+  Form divide(Form x, Form y) { return algebra.multiply(x, prove::power(algebra, y, Scalar(-1))); }
+  Form negate(Form x) { return algebra.negate(x); }
+  Form sum() { return reader.read_sum(term); }
+  Form max(Form x, Form y) { return maximum(algebra, x, y); }
+  Form min(Form x, Form y) { return minimum(algebra, x, y); }
+  Form power(Form x, Form y) { return general_power(algebra, x, y); }
+  Form function(Op op, Form x) { return apply(algebra, op, x); }
+  Form round(Form x, term::Stamp stamp) { return prove::round(algebra, x, stamp); }
+
+  Form from_integer(Form x, unsigned width, bool is_signed) { return word_value(algebra, x, width, is_signed); }
+  Form from_bits(Form x, Type format) {
+    const Form bits = reduced(algebra, x, store.width(parts[0]));
+    const std::uint64_t tag = function_tag(Op::from_bits, 0, static_cast<unsigned>(format));
+    return algebra.form(algebra.intern(Kind::application, {&bits, 1}, tag));
+  }
+  Form to_integer(Form /*x*/, unsigned /*width*/, bool /*is_signed*/) { return as_word(); }
+  Form to_bits(Form /*x*/, Type /*format*/) { return as_word(); }
+  Form word(Op /*op*/, Form /*x*/, Form /*y*/) { return as_word(); }
+  Form as_word() { return apply_to_words(algebra, store, term, operands); }
+
+  static Form negation(Form a) { return (!Truth{a}).literal; }
+  Form both(Form a, Form b) { return prove::both(algebra, {a}, {b}).literal; }
+  Form either(Form a, Form b) { return prove::either(algebra, {a}, {b}).literal; }
+  Form compare_reals(Op op, Form x, Form y) {
+    const term::Operator& relation = term::operator_of(op);
+    if (relation.holds(-1) != relation.holds(1))
+      return (relation.holds(0) ? !less(algebra, y, x) : less(algebra, x, y)).literal;
+    return (relation.holds(0) ? equal(algebra, x, y) : !equal(algebra, x, y)).literal;
+  }
+  Form compare_words(Op op, Form /*x*/, Form /*y*/) {
+    const Form first = reader.compared_value(term, parts[0]);
+    return compare_reals(op, first, reader.compared_value(term, parts[1]));
+  }
+};
 
 Reader::Reader(const term::Store& store, const Budget& budget, Care care)
     : store_(store), care_(care), algebra_(budget, care == Care::thorough) {
@@ -35,11 +115,7 @@ void Reader::read(TermId root) {
   const auto finish = [&](TermId term) {
     algebra_.effort().spend(2);
     std::optional<Form> value;
-    if (term.sort() != Sort::truth) {
-      value = read_value(term);
-    } else if (store_.op(term) < Op::less) {
-      value = read_logic(term).literal;
-    }
+    if (!term::is_comparison(store_.op(term))) value = term::evaluate(store_, term, Forms{*this, term});
     forms_.emplace(term, value);
   };
   term::walk(
@@ -55,45 +131,13 @@ Form Reader::known(TermId term) {
 
 Truth Reader::known_truth(TermId condition) {
   if (const auto value = forms_.at(condition)) return {*value};
-  const Truth comparison = read_comparison(condition);
+  const Truth comparison{term::evaluate(store_, condition, Forms{*this, condition})};
   forms_[condition] = comparison.literal;
   return comparison;
 }
 
 Form Reader::opaque(TermId term, Interval range) {
   return algebra_.form(algebra_.intern(Kind::opaque, {}, term.bits(), range, term.sort() == Sort::word));
-}
-
-Form Reader::read_value(TermId term) {
-  const Op op = store_.op(term);
-  if (op == Op::sum) return read_sum(term);
-  if (op == Op::select) return read_select(term);
-  if (const auto bits = store_.word_value(term)) {
-    return Form::constant(algebra_.scalars().integer(sign_extend(*bits, store_.width(term))));
-  }
-  if (const auto value = store_.literal_value(term)) {
-    return term.has(TermId::kNonFinite) ? opaque(term, {}) : Form::constant(algebra_.scalars().number(*value));
-  }
-  const term::Operands parts = store_.operands(term);
-  if (parts.empty()) throw GaveUp();
-  absl::InlinedVector<Form, 2> operands;
-  for (const TermId part : parts) operands.push_back(known(part));
-  if (op == Op::element) {
-    operands[1] = reduced(algebra_, operands[1], 64);
-    return algebra_.form(algebra_.intern(Kind::application, operands, function_tag(op),
-                                         tensors_[store_.tensor_index(term)], term.sort() == Sort::word));
-  }
-  if (term.sort() == Sort::word) return apply_to_words(algebra_, store_, term, operands);
-  if (op == Op::from_signed || op == Op::from_unsigned) {
-    return word_value(algebra_, operands[0], store_.width(parts[0]), op == Op::from_signed);
-  }
-  if (op == Op::round) return round(algebra_, operands[0], term::stamp_of_round(store_, term));
-  if (op == Op::from_bits) {
-    const Form bits = reduced(algebra_, operands[0], store_.width(parts[0]));
-    const std::uint64_t tag = function_tag(op, 0, static_cast<unsigned>(store_.format(term)));
-    return algebra_.form(algebra_.intern(Kind::application, {&bits, 1}, tag));
-  }
-  return parts.size() == 1 ? apply(algebra_, op, operands[0]) : apply(algebra_, op, operands[0], operands[1]);
 }
 
 Form Reader::read_sum(TermId term) {
@@ -141,35 +185,6 @@ Form Reader::read_select(TermId select) {
     }
   }
   return choose(algebra_, known_truth(parts[0]), then, otherwise);
-}
-
-Truth Reader::read_logic(TermId condition) {
-  absl::InlinedVector<Truth, 3> parts;
-  for (const TermId operand : store_.operands(condition)) parts.push_back(known_truth(operand));
-  switch (store_.op(condition)) {
-    case Op::constant: return condition == term::kTrue ? kAlways : kNever;
-    case Op::logical_not: return !parts[0];
-    case Op::logical_and: return both(algebra_, parts[0], parts[1]);
-    case Op::logical_or: return either(algebra_, parts[0], parts[1]);
-    case Op::select: {
-      const Truth first = both(algebra_, parts[0], parts[1]);
-      return either(algebra_, first, both(algebra_, !parts[0], parts[2]));
-    }
-    default: throw GaveUp();
-  }
-}
-
-Truth Reader::read_comparison(TermId comparison) {
-  const term::Operands sides = store_.operands(comparison);
-  const Form x = compared_value(comparison, sides[0]);
-  const Form y = compared_value(comparison, sides[1]);
-  switch (store_.op(comparison)) {
-    case Op::less_equal: return !less(algebra_, y, x);
-    case Op::equal:
-    case Op::word_equal: return equal(algebra_, x, y);
-    case Op::differs: return !equal(algebra_, x, y);
-    default: return less(algebra_, x, y);
-  }
 }
 
 }  // namespace kerneq::prove

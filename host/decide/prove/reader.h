@@ -25,15 +25,14 @@ class Reader {
   [[nodiscard]] Truth truth(term::TermId condition);
 
  private:
+  struct Forms;
+
   void read(term::TermId root);
   Form known(term::TermId term);
   Truth known_truth(term::TermId condition);
   Form opaque(term::TermId term, Interval range);
-  Form read_value(term::TermId term);
   Form read_sum(term::TermId term);
   Form read_select(term::TermId select);
-  Truth read_logic(term::TermId condition);
-  Truth read_comparison(term::TermId comparison);
   Form compared_value(term::TermId comparison, term::TermId operand);
 
   const term::Store& store_;

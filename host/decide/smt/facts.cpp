@@ -5,6 +5,7 @@
 
 #include "decide/exact/domain.h"
 #include "decide/exact/rational.h"
+#include "term/ops.h"
 #include "term/round.h"
 
 namespace kerneq::smt {
@@ -75,26 +76,29 @@ void Facts::relate(Op op, unsigned variant, const Call& a, const Call& b) {
 
   const z3::expr& x = a.arguments.front();
   const z3::expr& y = b.arguments.front();
-  switch (op) {
-    case Op::exp:
-    case Op::exp2:
-    case Op::tanh:
-    case Op::erf: add(same_sign(x - y, a.result - b.result)); break;
-    case Op::log:
-    case Op::log2:
-    case Op::sqrt: add(z3::implies(x > 0 && y > 0, same_sign(x - y, a.result - b.result))); break;
-    case Op::round:
-      if (term::is_determined(term::Stamp::of(variant)))
-        add(z3::implies(x <= y, a.result <= b.result) && z3::implies(y <= x, b.result <= a.result));
-      break;
-    default: break;
+  if (const term::Function& function = term::function_of(op); function.is_monotonic()) {
+    const z3::expr follows = same_sign(function.slope == term::Slope::rising ? x - y : y - x, a.result - b.result);
+    add(term::operator_of(op).is_partial ? z3::implies(is_in_domain(op, x) && is_in_domain(op, y), follows) : follows);
+  } else if (op == Op::round && term::is_determined(term::Stamp::of(variant))) {
+    add(z3::implies(x <= y, a.result <= b.result) && z3::implies(y <= x, b.result <= a.result));
   }
+}
+
+z3::expr Facts::is_within(const z3::expr& x, const prove::Interval& range, bool is_open) const {
+  z3::expr_vector ends(context_);
+  if (std::isfinite(range.low)) ends.push_back(is_open ? x > number(range.low) : x >= number(range.low));
+  if (std::isfinite(range.high)) ends.push_back(is_open ? x < number(range.high) : x <= number(range.high));
+  return ends.size() == 1 ? ends[0] : z3::mk_and(ends);
+}
+
+z3::expr Facts::is_in_domain(Op op, const z3::expr& x) const {
+  const prove::Interval& domain = term::function_of(op).domain;
+  return is_within(x, domain, domain.excludes_zero);
 }
 
 z3::expr Facts::round(const z3::expr& x, term::Stamp stamp, const prove::Interval& range) {
   z3::expr y = opaque(Op::round, static_cast<unsigned>(stamp.bits()), {x}, context_.real_sort());
-  if (std::isfinite(range.low)) add(y >= number(range.low));
-  if (std::isfinite(range.high)) add(y <= number(range.high));
+  add(is_within(y, range, false));
   const std::optional<term::RoundingError> error = term::error_of(stamp);
   if (!error) return y;
   const z3::expr reach = number(error->relative) * z3::ite(x < 0, -x, x) + number(error->absolute);
@@ -105,31 +109,29 @@ z3::expr Facts::round(const z3::expr& x, term::Stamp stamp, const prove::Interva
 }
 
 z3::expr Facts::function(Op op, const z3::expr& x) {
-  const bool rounds = op == Op::floor || op == Op::rint;
+  const bool rounds = term::function_of(op).slope == term::Slope::steps;
   const z3::expr y = opaque(op, 0, {x}, rounds ? context_.int_sort() : context_.real_sort());
   add(properties(op, x, y));
   return rounds ? z3::to_real(y) : y;
 }
 
 z3::expr Facts::properties(Op op, const z3::expr& x, const z3::expr& y) {
-  switch (op) {
-    case Op::divide: return z3::implies(x != 0, product(x, y) == 1 && same_sign(x, y));
-    case Op::sqrt: return z3::implies(x >= 0, product(y, y) == x && same_sign(x, y));
-    case Op::exp: return y > 0 && y >= 1 + x && same_sign(x, y - 1);
-    case Op::exp2: return y > 0 && same_sign(x, y - 1);
-    case Op::log: return z3::implies(x > 0, y <= x - 1 && same_sign(x - 1, y));
-    case Op::log2: return z3::implies(x > 0, same_sign(x - 1, y));
-    case Op::tanh:
-    case Op::erf: return -1 < y && y < 1 && same_sign(x, y);
-    case Op::sin: return -1 <= y && y <= 1 && z3::implies(x == 0, y == 0);
-    case Op::cos: return -1 <= y && y <= 1 && z3::implies(x == 0, y == 1);
-    case Op::floor: return z3::to_real(y) <= x && x < z3::to_real(y) + 1;
-    case Op::rint: {
-      const z3::expr twice = 2 * (x - z3::to_real(y));
-      return -1 <= twice && twice <= 1 && z3::implies(twice == 1 || twice == -1, z3::mod(y, 2) == 0);
-    }
-    default: return context_.bool_val(true);
+  if (op == Op::divide) return z3::implies(x != 0, product(x, y) == 1 && same_sign(x, y));
+  if (op == Op::floor) return z3::to_real(y) <= x && x < z3::to_real(y) + 1;
+  if (op == Op::rint) {
+    const z3::expr twice = 2 * (x - z3::to_real(y));
+    return -1 <= twice && twice <= 1 && z3::implies(twice == 1 || twice == -1, z3::mod(y, 2) == 0);
   }
+  const term::Function& function = term::function_of(op);
+  const z3::expr run = x - number(function.point.x);
+  const z3::expr rise = y - number(function.point.y);
+  z3::expr facts = is_within(y, function.range, function.is_open) &&
+                   (function.is_monotonic() ? same_sign(function.slope == term::Slope::rising ? run : -run, rise)
+                                            : z3::implies(run == 0, rise == 0));
+  if (op == Op::sqrt) facts = facts && product(y, y) == x;
+  if (op == Op::exp) facts = facts && y >= 1 + x;
+  if (op == Op::log) facts = facts && y <= x - 1;
+  return term::operator_of(op).is_partial ? z3::implies(is_in_domain(op, x), facts) : facts;
 }
 
 }  // namespace kerneq::smt

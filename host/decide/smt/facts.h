@@ -31,7 +31,9 @@ class Facts {
   [[nodiscard]] z3::expr element(const Tensor& tensor);
   [[nodiscard]] z3::expr product(const z3::expr& x, const z3::expr& y);
 
-  /// The value of a function from `exp` to `rint`, or of 1/x for `divide`. It is free outside the function's domain.
+  /// For one of `Family::function`.
+  [[nodiscard]] z3::expr is_in_domain(term::Op op, const z3::expr& x) const;
+  /// The value of such a function, or of 1/x for `divide`. It is free outside the function's domain.
   [[nodiscard]] z3::expr function(term::Op op, const z3::expr& x);
   /// The value of an `Op::round`, which must lie in `range` at every input.
   [[nodiscard]] z3::expr round(const z3::expr& x, term::Stamp stamp, const prove::Interval& range);
@@ -45,6 +47,7 @@ class Facts {
     z3::expr result;
   };
 
+  [[nodiscard]] z3::expr is_within(const z3::expr& x, const prove::Interval& range, bool is_open) const;
   [[nodiscard]] z3::expr properties(term::Op op, const z3::expr& x, const z3::expr& y);
   void relate(term::Op op, unsigned variant, const Call& a, const Call& b);
 

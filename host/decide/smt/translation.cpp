@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "term/ops.h"
 #include "term/round.h"
 #include "term/walk.h"
 
@@ -149,7 +150,17 @@ Meaning Translation::sum(TermId term) {
 Meaning Translation::on_reals(TermId term, const Meaning& x, const Meaning& y) {
   const z3::expr lost = either(x.lost, y.lost);
   const auto recovering = [&](const z3::expr& value) { return unless_lost(lost, sure(value)); };
-  switch (const Op op = store_.op(term)) {
+  const Op op = store_.op(term);
+  if (term::is_function(op) && op != Op::abs) {
+    const term::Function& function = term::function_of(op);
+    const z3::expr outside =
+        term::operator_of(op).is_partial ? !facts_.is_in_domain(op, x.value) : facts_.context().bool_val(false);
+    const z3::expr value = facts_.function(op, x.value);
+    if (std::isfinite(function.at_minus_infinity.value) || std::isfinite(function.at_plus_infinity.value))
+      return unless_lost(lost, {value, outside});
+    return {value, either(lost, outside)};
+  }
+  switch (op) {
     case Op::add: return {x.value + y.value, lost};
     case Op::subtract: return {x.value - y.value, lost};
     case Op::multiply: return {facts_.product(x.value, y.value), lost};
@@ -158,17 +169,6 @@ Meaning Translation::on_reals(TermId term, const Meaning& x, const Meaning& y) {
     case Op::abs: return {z3::ite(x.value < 0, -x.value, x.value), lost};
     case Op::max:
     case Op::min: return recovering(extremum(term, x, y));
-    case Op::exp:
-    case Op::exp2:
-    case Op::tanh:
-    case Op::erf: return recovering(facts_.function(op, x.value));
-    case Op::log:
-    case Op::log2: return {facts_.function(op, x.value), either(lost, x.value <= 0)};
-    case Op::sqrt: return {facts_.function(op, x.value), either(lost, x.value < 0)};
-    case Op::sin:
-    case Op::cos:
-    case Op::floor:
-    case Op::rint: return {facts_.function(op, x.value), lost};
     case Op::round: {
       if (!ranges_) ranges_.emplace(store_, budget_);
       const prove::Interval range = ranges_->doubtful(term) ? prove::Interval{} : ranges_->range(term);

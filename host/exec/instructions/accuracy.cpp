@@ -4,6 +4,8 @@
 #include <array>
 #include <span>
 
+#include "term/ops.h"
+
 namespace kerneq::exec {
 namespace {
 
@@ -32,37 +34,12 @@ constexpr Documented kSingleInstructions[] = {
 constexpr Documented kHalfInstructions[] = {{"ex2", 3}, {"tanh", 0, 10}};
 constexpr Documented kBrainInstructions[] = {{"ex2", 2}, {"tanh", 0, 8}};
 
-/// The larger of the figures for floats and for doubles.
+/// The larger of the figures for floats and for doubles. An operator has its figure in its row.
 constexpr Documented kPreciseFunctions[] = {
-    {"exp", 2},
-    {"exp2", 2},
-    {"exp10", 2},
-    {"expm1", 1},
-    {"log", 1},
-    {"log2", 1},
-    {"log10", 2},
-    {"log1p", 1},
-    {"sin", 2},
-    {"cos", 2},
-    {"tan", 4},
-    {"sinpi", 2},
-    {"cospi", 2},
-    {"sinh", 3},
-    {"cosh", 2},
-    {"tanh", 2},
-    {"asinh", 3},
-    {"acosh", 4},
-    {"atanh", 3},
-    {"pow", 4},
-    {"erf", 2},
-    {"erfc", 5},
-    {"normcdf", 5},
-    {"cbrt", 1},
-    {"rcbrt", 1},
-    {"hypot", 3},
-    {"sqrt", 1},
-    {"rsqrt", 2},
-    {"powi", 0, 0, Accuracy::undocumented},
+    {"exp10", 2}, {"expm1", 1}, {"log10", 2}, {"log1p", 1}, {"tan", 4},
+    {"sinpi", 2}, {"cospi", 2}, {"sinh", 3},  {"cosh", 2},  {"asinh", 3},
+    {"acosh", 4}, {"atanh", 3}, {"pow", 4},   {"erfc", 5},  {"normcdf", 5},
+    {"cbrt", 1},  {"rcbrt", 1}, {"hypot", 3}, {"rsqrt", 2}, {"powi", 0, 0, Accuracy::undocumented},
 };
 constexpr Documented kFastFunctions[] = {
     {"exp", 2, 0, Accuracy::fast_exp},
@@ -105,7 +82,10 @@ Stamp stamp_of_function(std::string_view name, bool is_fast, Type format) {
   // Whether the library was built to flush does not show in a call.
   const Stamp plain{is_fast ? Accuracy::undocumented : Accuracy::rounded, format, Rounding::nearest,
                     format == Type::f32};
-  return is_fast ? looked_up(kFastFunctions, name, plain) : looked_up(kPreciseFunctions, name, plain);
+  if (is_fast) return looked_up(kFastFunctions, name, plain);
+  const auto* row = std::ranges::find(term::kOperators, name, &term::Operator::name);
+  if (row == term::kOperators.end() || row->function.ulps == 0) return looked_up(kPreciseFunctions, name, plain);
+  return looked_up(std::array{Documented{name, row->function.ulps}}, name, plain);
 }
 
 }  // namespace kerneq::exec

@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <vector>
 
 #include "exec/instructions/float.h"
+#include "term/ops.h"
 
 namespace kerneq::exec {
 namespace {
@@ -119,30 +121,22 @@ Slot extremum(Emitter& e, FloatMode m, In in) {
   return e.real(op, m, in[0], in[1]);
 }
 
-constexpr LibraryFunction kFunctions[] = {
-    {"exp", "f", function<Op::exp>},
-    {"exp2", "f", function<Op::exp2>},
+/// Those that are not operators themselves.
+const LibraryFunction kComposed[] = {
     {"exp10", "f", exp10},
     {"expm1", "f", expm1},
-    {"log", "f", function<Op::log>},
-    {"log2", "f", function<Op::log2>},
     {"log10", "f", log10},
     {"log1p", "f", log1p},
-    {"sin", "f", function<Op::sin>},
-    {"cos", "f", function<Op::cos>},
     {"sinpi", "f", of_half_turns<Op::sin>},
     {"cospi", "f", of_half_turns<Op::cos>},
     {"tan", "f", tan},
     {"sinh", "f", hyperbolic<Op::subtract>},
     {"cosh", "f", hyperbolic<Op::add>},
-    {"tanh", "f", function<Op::tanh>},
     {"asinh", "f", area<1>},
     {"acosh", "f", area<-1>},
     {"atanh", "f", atanh},
-    {"erf", "f", function<Op::erf>},
     {"erfc", "f", erfc},
     {"normcdf", "f", normcdf},
-    {"sqrt", "f", function<Op::sqrt>},
     {"rsqrt", "f", rsqrt},
     {"cbrt", "f", cbrt},
     {"rcbrt", "f", rcbrt},
@@ -171,7 +165,7 @@ Slot arithmetic(Emitter& e, FloatMode m, In in) {
 }
 
 /// What Triton calls where it wants no fused or approximate operation: `__nv_fdiv_rn` and its like.
-constexpr std::array<LibraryFunction, 6> kRounded{{
+const std::array<LibraryFunction, 6> kRounded{{
     {"div", "ff", arithmetic<Op::divide>},
     {"add", "ff", arithmetic<Op::add>},
     {"sub", "ff", arithmetic<Op::subtract>},
@@ -181,16 +175,26 @@ constexpr std::array<LibraryFunction, 6> kRounded{{
 }};
 
 const LibraryFunction* named(std::string_view name) {
-  const auto* found = std::ranges::find(kFunctions, name, &LibraryFunction::name);
-  return found != std::end(kFunctions) ? found : nullptr;
+  const auto found = std::ranges::find(library_functions(), name, &LibraryFunction::name);
+  return found != library_functions().end() ? &*found : nullptr;
 }
 
 }  // namespace
 
-std::span<const LibraryFunction> library_functions() { return kFunctions; }
+std::span<const LibraryFunction> library_functions() {
+  static const std::vector<LibraryFunction> functions = [] {
+    std::vector<LibraryFunction> all(std::begin(kComposed), std::end(kComposed));
+    for (const term::Operator& row : term::kOperators) {
+      if (row.function.ulps != 0)
+        all.push_back({row.name, "f", [op = row.op](Emitter& e, FloatMode m, In in) { return e.real(op, m, in[0]); }});
+    }
+    return all;
+  }();
+  return functions;
+}
 
 LibraryCall find_library_function(std::string_view symbol) {
-  static constexpr LibraryFunction kFastPow{"pow", "ff", fast_pow};
+  static const LibraryFunction kFastPow{"pow", "ff", fast_pow};
   if (symbol == "__nv_fast_powf") return {&kFastPow, Type::f32};
   if (symbol == "__nv_fast_fdividef") return {&kRounded.front(), Type::f32};
   if (symbol.ends_with("_rn") && (symbol.starts_with("__nv_f") || symbol.starts_with("__nv_d"))) {

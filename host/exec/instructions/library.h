@@ -1,6 +1,7 @@
 // The functions that may be called without a body: the maths library, under libdevice's names.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string_view>
 
@@ -12,7 +13,7 @@ struct LibraryFunction {
   std::string_view name;  ///< as C names the function on doubles
   /// A letter for each argument: f for a float, i for an int.
   std::string_view arguments;
-  Slot (*emit)(Emitter&, FloatMode, std::span<const Slot>);
+  std::function<Slot(Emitter&, FloatMode, std::span<const Slot>)> emit;
 };
 
 struct LibraryCall {

@@ -10,12 +10,13 @@
 #include "ptx/maths/library.h"
 #include "ptx/maths/meaning.h"
 #include "ptx/maths/numbering.h"
+#include "term/ops.h"
 
 namespace kerneq::ptx::maths {
 namespace {
 
-constexpr std::string_view kUnary[] = {"exp", "exp2", "exp10", "expm1", "log",  "log2", "log10", "log1p",  "sin",
-                                       "cos", "tan",  "sinh",  "cosh",  "tanh", "erf",  "erfc",  "normcdf"};
+/// Besides the functions in the table of operators.
+constexpr std::string_view kUnary[] = {"exp10", "expm1", "log10", "log1p", "tan", "sinh", "cosh", "erfc", "normcdf"};
 constexpr std::string_view kBinary[] = {"pow", "fmod"};
 
 /// A model's name is its function's symbol, a separator and anything.
@@ -89,7 +90,14 @@ __device__ void keep(double r, void* to) { asm volatile("{ .reg .b64 t; brev.b64
       source += fmt::format("extern \"C\" __global__ void __nv_{}{}{}{}({} x, {}void* to) {{ {} }}\n", name, f,
                             kSeparator, form, type, is_binary ? fmt::format("{} y, ", type) : "", body);
     };
-    for (const std::string_view name : kUnary) add(name, "call", false, fmt::format("keep({}{}(x), to);", name, f));
+    const auto add_unary = [&](std::string_view name) {
+      add(name, "call", false, fmt::format("keep({}{}(x), to);", name, f));
+    };
+    for (const term::Operator& row : term::kOperators) {
+      // A root is one instruction.
+      if (row.function.ulps != 0 && row.op != term::Op::sqrt) add_unary(row.name);
+    }
+    std::ranges::for_each(kUnary, add_unary);
     for (const std::string_view name : kBinary) add(name, "call", true, fmt::format("keep({}{}(x, y), to);", name, f));
     for (const std::string_view name : {"sin", "cos"})
       add(name, "pair", false, fmt::format("{} s, c; sincos{}(x, &s, &c); keep({}, to);", type, f, name[0]));

@@ -1,7 +1,8 @@
 // An interval that encloses a real number, and owns its Arb handle.
 #pragma once
 
-#include "decide/exact/rational.h"
+#include <flint/flint.h>
+#include <flint/fmpq.h>
 
 // Arb is part of FLINT from version 3 on.
 #if __FLINT_VERSION >= 3
@@ -12,7 +13,7 @@
 #include <arb_hypgeom.h>
 #endif
 
-namespace kerneq::exact {
+namespace kerneq::term {
 
 /// Bits in the midpoint of a ball.
 using Precision = long;
@@ -20,7 +21,8 @@ using Precision = long;
 class Ball {
  public:
   Ball() { arb_init(&value_); }
-  Ball(const Rational& value, Precision precision) : Ball() { arb_set_fmpq(&value_, value.get(), precision); }
+  explicit Ball(double value) : Ball() { arb_set_d(&value_, value); }
+  Ball(const fmpq* value, Precision precision) : Ball() { arb_set_fmpq(&value_, value, precision); }
   Ball(const Ball& other) : Ball() { arb_set(&value_, &other.value_); }
   Ball(Ball&& other) noexcept : Ball() { arb_swap(&value_, &other.value_); }
   Ball& operator=(Ball other) noexcept {
@@ -36,4 +38,4 @@ class Ball {
   arb_struct value_;
 };
 
-}  // namespace kerneq::exact
+}  // namespace kerneq::term
