@@ -25,7 +25,8 @@ bool is_whole(const Store& store, TermId real, int& effort) {
   if (const auto value = store.literal_value(real)) return *value == std::floor(*value);
   const Op op = store.op(real);
   if (function_of(op).slope == Slope::steps || op == Op::from_signed || op == Op::from_unsigned) return true;
-  constexpr std::array kKeepWhole{Op::negate, Op::abs, Op::add, Op::subtract, Op::max, Op::min, Op::select};
+  constexpr std::array kKeepWhole{Op::negate,   Op::abs, Op::add, Op::subtract,
+                                  Op::multiply, Op::max, Op::min, Op::select};
   return std::ranges::count(kKeepWhole, op) != 0 && std::ranges::all_of(store.operands(real), [&](TermId operand) {
            return operand.sort() == Sort::truth || is_whole(store, operand, effort);
          });

@@ -48,6 +48,10 @@ constexpr Operator partial(Operator row) {
   row.is_partial = true;
   return row;
 }
+constexpr Operator commuting(Operator row) {
+  row.commutes = true;
+  return row;
+}
 constexpr Operator word_row(Op op, std::string_view name, std::string_view spelling, Binding binding) {
   return {op, name, Family::word_arithmetic, 2, Sort::word, spelling, binding};
 }
@@ -65,14 +69,14 @@ constexpr decltype(kOperators) kOperators{{
     {Op::select, "select", Family::structure, 3, {}, " ? ", Binding::choice},
     plain_row(Op::element, "element", Family::structure, 2),
 
-    {Op::add, "add", Family::arithmetic, 2, Sort::real, " + ", Binding::sum},
+    commuting({Op::add, "add", Family::arithmetic, 2, Sort::real, " + ", Binding::sum}),
     {Op::subtract, "subtract", Family::arithmetic, 2, Sort::real, " - ", Binding::sum},
-    {Op::multiply, "multiply", Family::arithmetic, 2, Sort::real, "*", Binding::product},
+    commuting({Op::multiply, "multiply", Family::arithmetic, 2, Sort::real, "*", Binding::product}),
     partial({Op::divide, "divide", Family::arithmetic, 2, Sort::real, "/", Binding::product}),
     {Op::negate, "negate", Family::arithmetic, 1, Sort::real, "-", Binding::sum},
     {Op::sum, "sum", Family::arithmetic, 0, Sort::real, " + ", Binding::sum},
-    plain_row(Op::max, "max", Family::arithmetic, 2, Sort::real),
-    plain_row(Op::min, "min", Family::arithmetic, 2, Sort::real),
+    commuting(plain_row(Op::max, "max", Family::arithmetic, 2, Sort::real)),
+    commuting(plain_row(Op::min, "min", Family::arithmetic, 2, Sort::real)),
 
     function_row(Op::abs, "abs", {
         .range = kNotNegative, .parity = Parity::even,
@@ -139,12 +143,12 @@ constexpr decltype(kOperators) kOperators{{
     partial(plain_row(Op::from_bits, "from_bits", Family::conversion, 1, Sort::real)),
     plain_row(Op::rounded, "rounded", Family::structure, 2, Sort::real),
 
-    word_row(Op::word_add, "word_add", " + ", Binding::sum),
+    commuting(word_row(Op::word_add, "word_add", " + ", Binding::sum)),
     word_row(Op::word_subtract, "word_subtract", " - ", Binding::sum),
-    word_row(Op::word_multiply, "word_multiply", "*", Binding::product),
-    word_row(Op::word_and, "word_and", " & ", Binding::bits),
-    word_row(Op::word_or, "word_or", " | ", Binding::bits),
-    word_row(Op::word_xor, "word_xor", " ^ ", Binding::bits),
+    commuting(word_row(Op::word_multiply, "word_multiply", "*", Binding::product)),
+    commuting(word_row(Op::word_and, "word_and", " & ", Binding::bits)),
+    commuting(word_row(Op::word_or, "word_or", " | ", Binding::bits)),
+    commuting(word_row(Op::word_xor, "word_xor", " ^ ", Binding::bits)),
     word_row(Op::shift_left, "shift_left", " << ", Binding::bits),
     word_row(Op::shift_right_unsigned, "shift_right_unsigned", " >> ", Binding::bits),
     word_row(Op::shift_right_signed, "shift_right_signed", " >> ", Binding::bits),
@@ -160,13 +164,13 @@ constexpr decltype(kOperators) kOperators{{
     plain_row(Op::to_bits, "to_bits", Family::conversion, 1, Sort::word),
 
     {Op::logical_not, "logical_not", Family::connective, 1, Sort::truth, "!"},
-    {Op::logical_and, "logical_and", Family::connective, 2, Sort::truth, " && ", Binding::logic},
-    {Op::logical_or, "logical_or", Family::connective, 2, Sort::truth, " || ", Binding::logic},
+    commuting({Op::logical_and, "logical_and", Family::connective, 2, Sort::truth, " && ", Binding::logic}),
+    commuting({Op::logical_or, "logical_or", Family::connective, 2, Sort::truth, " || ", Binding::logic}),
     relation_row(Op::less, "less", Family::real_comparison, " < ", Operator::kBelow),
     relation_row(Op::less_equal, "less_equal", Family::real_comparison, " <= ", Operator::kBelow | Operator::kEqual),
-    relation_row(Op::equal, "equal", Family::real_comparison, " == ", Operator::kEqual),
-    relation_row(Op::differs, "differs", Family::real_comparison, " != ", Operator::kBelow | Operator::kAbove),
-    relation_row(Op::word_equal, "word_equal", Family::word_comparison, " == ", Operator::kEqual),
+    commuting(relation_row(Op::equal, "equal", Family::real_comparison, " == ", Operator::kEqual)),
+    commuting(relation_row(Op::differs, "differs", Family::real_comparison, " != ", Operator::kBelow | Operator::kAbove)),
+    commuting(relation_row(Op::word_equal, "word_equal", Family::word_comparison, " == ", Operator::kEqual)),
     relation_row(Op::less_unsigned, "less_unsigned", Family::word_comparison, " < ", Operator::kBelow),
     relation_row(Op::less_signed, "less_signed", Family::word_comparison, " < ", Operator::kBelow),
 

@@ -86,6 +86,7 @@ struct Operator {
   std::uint8_t orders = 0;  ///< those in which a comparison holds
   bool is_partial = false;  ///< whether finite operands can give an infinity or NaN
   Function function;        ///< only for `Family::function`
+  bool commutes = false;
 
   /// For a comparison of x with y, neither NaN, given the sign of x - y.
   [[nodiscard]] bool holds(int sign) const { return (orders & (sign < 0 ? kBelow : sign > 0 ? kAbove : kEqual)) != 0; }

@@ -1,14 +1,15 @@
-// Leaves, and the dispatch of each operation to the file that simplifies it.
+// Leaves, and the way from an operation to its node.
 #include "term/store.h"
 
 #include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <stdexcept>
 
 #include "base/budget.h"
 #include "term/ops.h"
+#include "term/rules.h"
+#include "term/stamp.h"
 #include "term/sum.h"
 
 namespace kerneq::term {
@@ -22,7 +23,8 @@ Node real_constant(Type format, double value) {
 
 }  // namespace
 
-Store::Store(std::span<const Tensor> tensors) : tensors_(tensors), stream_tensors_(tensors.size()) {
+Store::Store(std::span<const Tensor> tensors, Arithmetic arithmetic)
+    : tensors_(tensors), stream_tensors_(tensors.size()), arithmetic_(arithmetic) {
   std::iota(stream_tensors_.begin(), stream_tensors_.end(), 0U);
   using Limits = std::numeric_limits<double>;
   for (const double value : {0.0, 1.0, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
@@ -42,7 +44,8 @@ TermId Store::variable(StreamId stream, std::int64_t offset) const {
 }
 
 TermId Store::literal(Type format, double value) {
-  if (value == 0) return kZero;
+  if (value == 0 && !(arithmetic_ == Arithmetic::machine && std::signbit(value))) return kZero;
+  if (value == 0) format = Type::f32;
   if (value == 1) return kOne;
   if (std::isnan(value)) return kNaN;
   if (std::isinf(value)) return value > 0 ? kInfinity : kMinusInfinity;
@@ -65,6 +68,7 @@ TermId Store::mark(Sort sort, unsigned width, std::uint64_t cause) {
 TermId Store::intern(Op op, Sort sort, TermId left, TermId right, unsigned width, unsigned detail) {
   const std::uint64_t flags = ((left.bits() | right.bits()) & (TermId::kMarked | TermId::kPartial)) |
                               (operator_of(op).is_partial ? TermId::kPartial : 0UL);
+  made_[static_cast<std::size_t>(op)] = true;
   const Node node{left, right, 0, op, static_cast<std::uint8_t>(width), static_cast<std::uint8_t>(detail)};
   return TermId::node(sort, nodes_.intern(node), flags);
 }
@@ -91,30 +95,77 @@ TermId Store::element(TermId anchor, TermId index) {
 
 TermId Store::rounded(TermId exact, TermId machine) { return intern(Op::rounded, Sort::real, exact, machine); }
 
-TermId Store::make(Op op, TermId operand) {
-  if (op == Op::from_signed || op == Op::from_unsigned) return word_to_real(op, operand);
-  if (op != Op::logical_not) return real_unary(op, exact(operand));
-  if (operand == kTrue || operand == kFalse) return operand == kTrue ? kFalse : kTrue;
-  return this->op(operand) == Op::logical_not ? left(operand) : intern(op, Sort::truth, operand);
+TermId Store::on_finite_part(Op op, TermId x, TermId stamp) {
+  Extended parts = split(x);
+  if (parts.finite == kZero) return join(parts);
+  parts.finite = intern(op, Sort::real, parts.finite, stamp);
+  // A rounding may overflow, so x * 0, x - x and a test for NaN or infinity must stay.
+  if (const auto bits = word_value(stamp); op == Op::stamp && bits && Stamp::of(*bits).accuracy != Accuracy::exact) {
+    parts.finite =
+        TermId::node(Sort::real, parts.finite.index(), (parts.finite.bits() & TermId::kFlags) | TermId::kPartial);
+  }
+  return join(parts);
 }
 
+Application Store::in_order(Application a) const {
+  if (!operator_of(a.op).commutes) return a;
+  const bool on_words = a.x.sort() == Sort::word;
+  if ((on_words && word_value(a.x)) || (a.y < a.x && !(on_words && word_value(a.y)))) std::swap(a.x, a.y);
+  return a;
+}
+
+TermId Store::as_is(const Application& a) {
+  if (a.op == Op::select) return intern_select(a.x, a.y, a.z);
+  const TermId node = intern(a.op, operator_of(a.op).sort.value_or(Sort::real), a.x, a.y, a.width, a.detail);
+  // A literal that is not zero leaves no obligation.
+  const bool is_safe = a.op == Op::divide && literal_value(a.y).value_or(0) != 0;
+  return is_safe ? TermId::node(Sort::real, node.index(), a.x.bits() & TermId::kFlags) : node;
+}
+
+TermId Store::make(const Application& application) {
+  const Application ordered = in_order(application);
+  const Rewritten simpler = simplify(*this, ordered);
+  return simpler ? *simpler : as_is(ordered);
+}
+
+TermId Store::make(Op op, TermId operand) { return make({op, exact(operand)}); }
+
 TermId Store::make(Op op, TermId left, TermId right) {
-  switch (family_of(op)) {
-    case Family::arithmetic: return real_binary(op, exact(left), exact(right));
-    case Family::word_arithmetic: return word_binary(op, left, right);
-    case Family::packing: return concat(left, right);
-    case Family::connective: return connective(op, left, right);
-    case Family::real_comparison: return compare_reals(op, exact(left), exact(right));
-    case Family::word_comparison: return compare_words(op, left, right);
-    case Family::function:
-    case Family::conversion:
-    case Family::structure: break;
-  }
-  if (op == Op::stamp) return stamped(exact(left), right);
-  if (op != Op::round) throw std::logic_error("an operator was given two operands that it does not take");
-  Extended parts = split(left);
-  parts.finite = intern(op, Sort::real, parts.finite, right);
-  return join(parts);
+  if (op == Op::stamp || op == Op::round) return on_finite_part(op, left, right);
+  if (left.sort() == Sort::real) return make({op, exact(left), exact(right)});
+  const unsigned bits = op == Op::concat                           ? width(left) + width(right)
+                        : family_of(op) == Family::word_arithmetic ? width(left)
+                                                                   : 0;
+  return make({op, left, right, {}, bits});
+}
+
+TermId Store::select(TermId condition, TermId then, TermId otherwise) {
+  if (condition == kTrue || then == otherwise) return then;
+  return condition == kFalse ? otherwise : make({Op::select, condition, exact(then), exact(otherwise)});
+}
+
+TermId Store::extract(TermId word, unsigned first_bit, unsigned width) {
+  return width == this->width(word) ? word : make({Op::extract, word, {}, {}, width, first_bit});
+}
+
+TermId Store::zero_extend(TermId word, unsigned width) {
+  const unsigned bits = this->width(word);
+  return width == bits ? word : make(Op::concat, this->word(width - bits, 0), word);
+}
+
+TermId Store::sign_extend(TermId word, unsigned width) {
+  return width == this->width(word) ? word : make({Op::sign_extend, word, {}, {}, width});
+}
+
+TermId Store::to_integer(Op op, TermId real, unsigned width) { return make({op, exact(real), {}, {}, width}); }
+
+/// A `rounded` operand stays, so that it can be unpacked again, until the term is remade.
+TermId Store::to_bits(TermId real, Type format) {
+  return make({Op::to_bits, real, {}, {}, bit_size(format), static_cast<unsigned>(format)});
+}
+
+TermId Store::from_bits(TermId word, Type format) {
+  return make({Op::from_bits, word, {}, {}, 0, static_cast<unsigned>(format)});
 }
 
 TermId Store::remake(const Store& source, TermId model, std::span<const TermId> operands) {

@@ -1,12 +1,11 @@
 // The hash-consed DAG of terms, and the only way to make one.
 //
-// Making a term simplifies it, but never in a way that loses a mark or a partial operation: `0 * u` and `x / x` stay.
-// Only a select with a known condition, or bits that are masked away, drop them.
-// A store is not thread-safe, except for reading.
+// Making a term simplifies it, by the rules of rules.h. A store is not thread-safe, except for reading.
 #pragma once
 
 #include <absl/container/inlined_vector.h>
 
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -30,10 +29,44 @@ struct Extended {
 
 using Operands = absl::InlinedVector<TermId, 3>;
 
+[[nodiscard]] constexpr TermId truth(bool holds) { return holds ? kTrue : kFalse; }
+
+/// An operation and its operands, before it is a term.
+struct Application {
+  Op op = Op::constant;
+  TermId x;
+  TermId y;
+  TermId z;
+  unsigned width = 0;   ///< of a result that is a word, other than a select
+  unsigned detail = 0;  ///< a first bit, or a format
+
+  [[nodiscard]] Type format() const { return static_cast<Type>(detail); }
+};
+
+/// What the floats of a store stand for.
+enum class Arithmetic : std::uint8_t {
+  exact,    ///< reals
+  stamped,  ///< reals, with a stamp on the result of each operation
+  machine,  ///< the same, and -0 is not +0
+};
+
+/// What a program has done that exact reals cannot follow, as a set of bits.
+using Sensitivities = std::uint8_t;
+inline constexpr Sensitivities kRounding = 1;       ///< a float decided something discrete
+inline constexpr Sensitivities kBf16Mask = 2;       ///< a mask rounded an f32 to a bf16
+inline constexpr Sensitivities kMagicConstant = 4;  ///< see magic.h
+inline constexpr Sensitivities kSignOfZero = 8;     ///< a float's bits were looked at
+
 class Store {
  public:
   /// `tensors` must outlive the store.
-  explicit Store(std::span<const Tensor> tensors);
+  explicit Store(std::span<const Tensor> tensors, Arithmetic arithmetic = Arithmetic::exact);
+
+  [[nodiscard]] Arithmetic arithmetic() const { return arithmetic_; }
+  void note(Sensitivities more) { noted_ |= more; }
+  [[nodiscard]] Sensitivities noted() const { return noted_; }
+  /// Whether it has a node with that operation.
+  [[nodiscard]] bool has_made(Op op) const { return made_[static_cast<std::size_t>(op)]; }
 
   // Leaves.
   [[nodiscard]] StreamId add_stream(std::size_t tensor);
@@ -48,6 +81,11 @@ class Store {
   [[nodiscard]] TermId mark(Sort sort, unsigned width, std::uint64_t cause);
 
   // Operations.
+  [[nodiscard]] TermId make(const Application& application);
+  /// With operands that commute in one order: by their ids, but a constant word last.
+  [[nodiscard]] Application in_order(Application application) const;
+  /// Without simplifying it.
+  [[nodiscard]] TermId as_is(const Application& application);
   [[nodiscard]] TermId make(Op op, TermId operand);
   [[nodiscard]] TermId make(Op op, TermId left, TermId right);
   [[nodiscard]] TermId select(TermId condition, TermId then, TermId otherwise);
@@ -79,6 +117,11 @@ class Store {
   [[nodiscard]] Op op(TermId term) const { return term.is_variable() ? Op::variable : nodes_[term].op; }
   /// Empty for a leaf, and for a sum.
   [[nodiscard]] Operands operands(TermId term) const;
+  /// The first and the second operand of a node; for a select, its arms.
+  [[nodiscard]] TermId left(TermId term) const { return nodes_[term].left; }
+  [[nodiscard]] TermId right(TermId term) const { return nodes_[term].right; }
+  /// 1 for a constant, the number of leaves for a small choice among constants, and otherwise 0.
+  [[nodiscard]] unsigned constant_arms(TermId term) const { return term.is_variable() ? 0 : nodes_[term].arms; }
   [[nodiscard]] std::span<const Run> runs(TermId sum) const { return nodes_.runs(sum); }
   [[nodiscard]] unsigned width(TermId word) const;
   /// Of a real constant, `from_bits` or `to_bits`.
@@ -119,39 +162,15 @@ class Store {
  private:
   TermId intern(Op op, Sort sort, TermId left, TermId right = {}, unsigned width = 0, unsigned detail = 0);
   TermId intern_select(TermId condition, TermId then, TermId otherwise);
-  [[nodiscard]] TermId left(TermId term) const { return nodes_[term].left; }
-  [[nodiscard]] TermId right(TermId term) const { return nodes_[term].right; }
-
-  // real.cpp
-  TermId stamped(TermId x, TermId stamp);
-  TermId real_unary(Op op, TermId x);
-  TermId real_binary(Op op, TermId x, TermId y);
-  TermId compare_reals(Op op, TermId x, TermId y);
-  // word.cpp
-  TermId word_binary(Op op, TermId x, TermId y);
-  std::optional<TermId> word_with_constant(Op op, TermId x, std::uint64_t constant);
-  TermId compare_words(Op op, TermId x, TermId y);
-  TermId word_to_real(Op op, TermId word);
-  // packing.cpp
-  TermId concat(TermId high, TermId low);
-  std::optional<TermId> mask_bits(Op op, TermId x, std::uint64_t mask);
-  std::optional<TermId> overlay(Op op, TermId x, TermId y);
-  std::optional<TermId> unpacked_real(TermId word, Type format, int& effort);
-  // logic.cpp
-  TermId connective(Op op, TermId a, TermId b);
-  std::optional<TermId> merge_selects(TermId condition, TermId then, TermId otherwise);
-  /// 1 for a constant, the number of leaves for a small choice among constants, and otherwise 0.
-  [[nodiscard]] unsigned constant_arms(TermId term) const;
-  template <class Make>
-  TermId on_each_arm(TermId choice, Make make_arm) {
-    const Operands parts = operands(choice);
-    const TermId then = make_arm(parts[1]);
-    return select(parts[0], then, make_arm(parts[2]));
-  }
+  /// For a stamp or a rounding, which leave infinities and NaN alone.
+  TermId on_finite_part(Op op, TermId x, TermId stamp);
 
   std::span<const Tensor> tensors_;
   std::vector<std::uint32_t> stream_tensors_;
   Nodes nodes_;
+  Arithmetic arithmetic_;
+  Sensitivities noted_ = 0;
+  std::bitset<256> made_;
 };
 
 }  // namespace kerneq::term

@@ -1,0 +1,91 @@
+#include "term/unpacking.h"
+
+#include "term/stamp.h"
+
+namespace kerneq::term {
+namespace {
+
+/// An f32's bits, and how taking the upper half of a word rounds them.
+struct Halving {
+  TermId bits;
+  Stamp stamp{Accuracy::rounded, Type::bf16, Rounding::toward_zero};
+};
+
+/// `u + 0x7fff + bit 16 of u` rounds `u` to nearest, and so does `u + 0x8000` but for its ties.
+Halving halving_of(Store& store, TermId word) {
+  constexpr std::size_t kMostAddends = 3;
+  absl::InlinedVector<TermId, kMostAddends + 1> addends{word};
+  std::uint64_t constant = 0;
+  for (std::size_t i = 0; i < addends.size() && addends.size() <= kMostAddends;) {
+    if (store.op(addends[i]) == Op::word_add) {
+      const Operands parts = store.operands(addends[i]);
+      addends[i] = parts[0];
+      addends.push_back(parts[1]);
+    } else if (const auto value = store.word_value(addends[i])) {
+      constant += *value;
+      addends.erase(addends.begin() + i);
+    } else {
+      ++i;
+    }
+  }
+  if (addends.size() == 1 && constant == 0x8000)
+    return {addends[0], {.accuracy = Accuracy::approximate, .format = Type::bf16, .ulps = 1}};
+  for (std::size_t i = 0; i < 2 && addends.size() == 2 && constant == 0x7fff; ++i) {
+    if (addends[1 - i] == store.zero_extend(store.extract(addends[i], 16, 1), 32))
+      return {addends[i], {Accuracy::rounded, Type::bf16}};
+  }
+  return {word};
+}
+
+class Unpacker {
+ public:
+  explicit Unpacker(Store& store) : store_(store) {}
+
+  std::optional<TermId> real(TermId word, Type format) {
+    if (--effort_ < 0) return std::nullopt;
+    const Op op = store_.op(word);
+    if (op == Op::constant) return store_.literal(format, static_cast<double>(decode(format, store_.payload(word))));
+    if (op == Op::mark) return store_.mark(Sort::real, 0, store_.cause(word));
+    if (op == Op::to_bits && store_.format(word) == format) return store_.exact(store_.left(word));
+    if (op == Op::concat) return widened(word, format);
+    if (op == Op::extract && format == Type::bf16) return halved(word);
+    if (op != Op::select) return std::nullopt;
+    const Operands parts = store_.operands(word);
+    const auto then = real(parts[1], format);
+    const auto otherwise = then ? real(parts[2], format) : std::nullopt;
+    return otherwise ? std::optional(store_.select(parts[0], *then, *otherwise)) : std::nullopt;
+  }
+
+ private:
+  /// A bf16 is the upper half of an f32, and an e5m2 that of an f16.
+  std::optional<TermId> widened(TermId word, Type format) {
+    if (format == Type::f16 && store_.word_value(store_.right(word)) == 0U &&
+        store_.op(store_.left(word)) == Op::to_bits)
+      return real(store_.left(word), Type::e5m2);
+    if (format != Type::f32 || store_.word_value(store_.extract(word, 0, 16)) != 0U) return std::nullopt;
+    const TermId upper = store_.extract(word, 16, 16);
+    const auto found = real(upper, Type::bf16);
+    if (found && store_.op(upper) == Op::extract && halving_of(store_, store_.left(upper)).bits == store_.left(upper))
+      store_.note(kBf16Mask);
+    return found;
+  }
+
+  std::optional<TermId> halved(TermId half) {
+    if (store_.first_bit(half) != 16 || store_.width(store_.left(half)) != 32) return std::nullopt;
+    const auto [bits, stamp] = halving_of(store_, store_.left(half));
+    const auto whole = real(bits, Type::f32);
+    if (!whole || store_.arithmetic() == Arithmetic::exact) return whole;
+    return store_.make(Op::stamp, *whole, store_.word(64, stamp.bits()));
+  }
+
+  Store& store_;
+  int effort_ = 256;
+};
+
+}  // namespace
+
+std::optional<TermId> unpacked_real(Store& store, TermId word, Type format) {
+  return Unpacker(store).real(word, format);
+}
+
+}  // namespace kerneq::term
