@@ -8,11 +8,14 @@
 
 #include "certify/certifier.h"
 #include "check/comparison.h"
+#include "check/counted.h"
 #include "check/glance.h"
 #include "check/inputs.h"
 #include "check/kernels.h"
 #include "check/safety.h"
 #include "check/stamped.h"
+#include "discrete/resolution.h"
+#include "discrete/survey.h"
 #include "eval/backend.h"
 #include "spec/python.h"
 
@@ -41,8 +44,13 @@ void remove_repeats(std::vector<std::string>& lines) {
 
 class Check {
  public:
-  Check(const Spec& spec, const Options& options)
-      : spec_(spec), options_(options), budget_(options), safety_(options, budget_, notes_) {}
+  Check(const Spec& spec, const Options& options, Counted counted)
+      : spec_(spec),
+        options_(options),
+        budget_(options),
+        safety_(options, budget_, notes_),
+        counted_(counted),
+        wanted_(counted) {}
 
   Report run() {
     try {
@@ -71,6 +79,8 @@ class Check {
 
   /// Whether a glance found a fault while a slow launch was running.
   [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
+  /// If this is more than it was given, its report means nothing.
+  [[nodiscard]] Counted wanted() const { return wanted_; }
 
  private:
   struct Subject {
@@ -146,7 +156,11 @@ class Check {
     subject.shapes.reset();
     {
       const Stopwatch watch(budget_, report_.stats.seconds.execute);
+      if (counted_.has(subject.side)) subject.program->stamp_operations(term::Arithmetic::machine);
       subject.program->run(options_, most_conflicts, budget_);
+      wanted_.add(subject.side, discrete::survey(*subject.program, budget_), options_);
+      if (wanted_ != counted_) return Unknown{"rounding has yet to be counted"};
+      if (counted_.has(subject.side)) discrete::resolve(*subject.program, counted_.sensitivities, budget_);
     }
     const Stopwatch watch(budget_, report_.stats.seconds.decide);
     subject.shapes = std::make_unique<reduce::ProgramShapes>(*subject.program, budget_);
@@ -170,6 +184,8 @@ class Check {
   Budget budget_;
   decide::Notes notes_;
   Safety safety_;
+  Counted counted_;
+  Counted wanted_;
   Kernels kernels_;
   Subject reference_{Side::reference};
   Subject candidate_{Side::candidate};
@@ -177,6 +193,27 @@ class Check {
   bool has_glanced_ = false;
   bool is_cut_short_ = false;
 };
+
+struct Checked {
+  Report report;
+  bool is_cut_short = false;
+};
+
+/// Checks over the reals, and again for as long as that shows more that has to be counted.
+Checked check_counting(const Spec& spec, Options options) {
+  Counted counted;
+  for (Stats::Seconds spent;;) {
+    const Spec counted_spec = with_signs(spec, counted);
+    Check attempt(counted_spec, options, counted);
+    Report report = attempt.run();
+    Stats::Seconds& own = report.stats.seconds;
+    if (options.timeout) options.timeout = std::max(*options.timeout - own.total, 1e-3);
+    own = spent = {spent.compile + own.compile, spent.execute + own.execute, spent.decide + own.decide,
+                   spent.total + own.total};
+    if (std::exchange(counted, attempt.wanted()) == attempt.wanted())
+      return {std::move(report), attempt.is_cut_short()};
+  }
+}
 
 /// Tells the author of a race within a warp whether that warp running together is all that the code counts on.
 void try_converged_warps(const Spec& spec, Options options, Report& report) {
@@ -189,7 +226,7 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
   if (left <= 0) return;
   options.timeout = std::min(left, kLeastSeconds + 4 * used);
   options.assume_converged_warps = true;
-  const Report converged = Check(spec, options).run();
+  const Report converged = check_counting(spec, options).report;
   report.stats.seconds.total += converged.stats.seconds.total;
   const auto* still = std::get_if<Unsafe>(&converged.verdict);
   if (std::holds_alternative<Unknown>(converged.verdict) || (still != nullptr && still->kind == FaultKind::race))
@@ -224,10 +261,7 @@ Report check(const Spec& spec, const Options& options) {
   eval::require(options.backend);
   const std::optional<Spec> flagged = with_flags(spec);
   const Spec& inner = flagged ? *flagged : spec;
-  auto [report, is_cut_short] = [&] {
-    Check first(inner, options);
-    return std::pair{first.run(), first.is_cut_short()};
-  }();
+  auto [report, is_cut_short] = check_counting(inner, options);
   if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, options, report);
   if (options.blame) add_blame(inner, options, report);
   return as_declared(std::move(report), spec);

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "check/safety.h"
+#include "discrete/survey.h"
 #include "exec/protocol/protocol.h"
 #include "ptx/instruction.h"
 
@@ -31,6 +32,7 @@ std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, cons
   std::optional<Verdict> found;
   try {
     program.run(options, std::numeric_limits<std::size_t>::max(), budget);
+    if (discrete::survey(program, budget) != 0) return std::nullopt;
     found = Safety(options, budget, notes).of_program(reduce::ProgramShapes(program, budget), side);
   } catch (const Undecided&) {
     budget.poll();

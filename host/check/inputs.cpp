@@ -5,6 +5,7 @@
 
 #include "base/masks.h"
 #include "base/strides.h"
+#include "check/counted.h"
 #include "report/words.h"
 
 namespace kerneq {
@@ -34,6 +35,7 @@ void fold_flags(Inputs& inputs, const Tensor& mask) {
 
 void restate(Inputs& inputs, const Spec& spec) {
   for (const Tensor& tensor : spec.tensors) {
+    fold_signs(inputs, tensor);
     if (tensor.may_be_minus_inf) fold_flags(inputs, tensor);
     const auto listed = inputs.tensors.find(tensor.name);
     if (listed == inputs.tensors.end() || tensor.strides.empty()) continue;

@@ -78,9 +78,11 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
 Code Program::decode(std::uint32_t launch, Overlay overlay, const Options& options) const {
   if (options.assume_converged_warps) overlay = with_converged_warps(overlay);
   if (survey_) overlay = survey_->watching(std::move(overlay));
-  if (is_stamped_) overlay.stamps = launch;
+  if (arithmetic_ != term::Arithmetic::exact) overlay.stamps = launch;
   const Plan& plan = plans_[launch];
-  return decode_kernel(*plan.kernel, plan.launch, plan.layout, overlay);
+  Code code = decode_kernel(*plan.kernel, plan.launch, plan.layout, overlay);
+  code.arithmetic = arithmetic_;
+  return code;
 }
 
 void Program::run(const Options& options, std::size_t most_conflicts, const Budget& budget) {
@@ -105,7 +107,8 @@ void Program::run_launches(const Options& options, std::size_t most_conflicts, c
 
 void Program::run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts,
                          const Budget& budget) {
-  if (Plan& plan = plans_[launch]; options.assume_converged_warps || is_stamped_ || survey_) {
+  if (Plan& plan = plans_[launch];
+      options.assume_converged_warps || arithmetic_ != term::Arithmetic::exact || survey_) {
     if (survey_) survey_->look_at(*plan.kernel, plan.launch);
     plan.code = decode(launch, {}, options);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());

@@ -35,7 +35,7 @@ class Program {
   Program(std::span<const Tensor> inputs, std::span<const Launch> launches, std::span<const Linked> kernels);
 
   /// Has `run` keep each float operation apart, under a `term::Stamp`.
-  void stamp_operations() { is_stamped_ = true; }
+  void stamp_operations(term::Arithmetic arithmetic = term::Arithmetic::stamped) { arithmetic_ = arithmetic; }
   /// Has `run` leave out every CTA of a launch but the first. That can show a fault, and nothing else.
   void keep_to_first_cta() { ctas_ = {0}; }
   /// Has `run` call this again and again once a launch has proved slow. It may throw.
@@ -61,6 +61,7 @@ class Program {
   /// Whether the launch's CTAs hand work to each other through flags, counters or locks.
   [[nodiscard]] bool has_protocols(std::uint32_t launch) const { return launches_with_protocols_.contains(launch); }
   [[nodiscard]] const Faults& faults() const { return *faults_; }
+  [[nodiscard]] Faults& faults() { return *faults_; }
   [[nodiscard]] const Location& location(std::uint32_t launch, const Site& site) const {
     return plans_[launch].kernel->locations[site.location];
   }
@@ -87,7 +88,7 @@ class Program {
   State state_ = State::finished;
   std::optional<std::string> doubt_;
   std::unique_ptr<Survey> survey_;
-  bool is_stamped_ = false;
+  term::Arithmetic arithmetic_ = term::Arithmetic::exact;
   std::vector<std::uint64_t> ctas_;  ///< none for all
   std::function<void()> when_slow_;
   std::vector<Contents> contents_;

@@ -95,6 +95,8 @@ class Trial {
                                    kRoles.at(static_cast<std::size_t>(tensor.role)));
     if (tensor.lower) text += ", min = " + toml(tensor.lower->value);
     if (tensor.upper) text += ", max = " + toml(tensor.upper->value);
+    if (tensor.may_be_minus_inf) text += ", may_be_minus_inf = true";
+    if (tensor.may_be_nan) text += ", may_be_nan = true";
     std::vector<std::string> values;
     values.reserve(tensor.values.size());
     for (const Number value : tensor.values) values.push_back(toml(value));

@@ -93,6 +93,7 @@ struct Code {
   std::vector<Slot> hidden_state;
   std::set<std::string> assumptions;
   bool is_stamped = false;
+  term::Arithmetic arithmetic = term::Arithmetic::exact;
 };
 
 }  // namespace kerneq::exec

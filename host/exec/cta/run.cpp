@@ -109,7 +109,6 @@ class Passes {
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
     Cta cta(std::move(context), plan,
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
-    if (plan.code.is_stamped) cta.values.keep_machine_values();
     std::optional<Protocol> protocol;
     if (setting_.itinerary != nullptr) {
       run_.journal = std::make_shared<Journal>();
@@ -163,7 +162,7 @@ Run run_cta(const Setting& setting, const Request& request, Habits habits) {
   Run run{.habits = std::move(habits)};
   LockLessons lessons;
   while (true) {
-    run.made = std::make_unique<Template>(setting.inputs);
+    run.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic);
     run.made->launch = setting.launch;
     run.made->cta = request.cta;
     try {

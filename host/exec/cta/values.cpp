@@ -19,7 +19,10 @@ TermId Values::real_slowly(const Value& value, Type format) {
   }
   if (value == Value{}) return term::kZero;
   const auto bits = known_bits(value);
-  if (!bits) return store_.from_bits(word(value, bit_size(format)), format);
+  if (!bits) {
+    note_format(format);
+    return store_.from_bits(word(value, bit_size(format)), format);
+  }
   if (*bits == 0) return term::kZero;
   if (*bits != last_literal_.bits || format != last_literal_.format) {
     last_literal_ = {*bits, format, store_.literal(format, static_cast<double>(decode(format, *bits)))};
@@ -35,7 +38,11 @@ TermId Values::word(const Value& value, unsigned width) {
     const TermId high = store_.to_bits(couple::second(value), value.tag.format);
     return store_.make(Op::concat, high, store_.to_bits(couple::first(value), value.tag.format));
   }
-  if (value.is_float()) return store_.to_bits(real(value, value.tag.format), value.tag.format);
+  if (value.is_float()) {
+    const TermId bits = store_.to_bits(real(value, value.tag.format), value.tag.format);
+    if (store_.word_value(bits) == 0U) store_.note(term::kSignOfZero);
+    return bits;
+  }
   const TermId one = store_.word(1, 1);
   return store_.select(value.term(), one, store_.word(1, 0));
 }
@@ -61,7 +68,7 @@ Value Values::of_real(TermId real, Type format) {
 Value Values::of_rounded(TermId exact, Type format, std::uint64_t bits) {
   if (exact.has(TermId::kNonFinite)) return of_real(exact, format);
   if (store_.op(exact) == Op::constant && exact == real({bits}, format)) return {bits};
-  if (keeps_machine_values_) {
+  if (store_.arithmetic() != term::Arithmetic::exact) {
     const auto machine = static_cast<double>(decode(format, bits));
     // An infinity would not stay an operand, so the largest double stands for it.
     const double finite = std::isfinite(machine) ? machine : std::copysign(std::numeric_limits<double>::max(), machine);
@@ -74,10 +81,26 @@ Value Values::stamped(const Value& value, term::Stamp stamp) {
   return of_real(store_.make(Op::stamp, real(value, stamp.format), store_.word(64, stamp.bits())), stamp.format);
 }
 
+/// A concrete bf16 keeps its machine value when it becomes the upper half of an f32, and an e5m2 in an f16.
+std::optional<Value> Values::widened(TermId word) {
+  const TermId upper = store_.left(word);
+  if (store_.op(upper) != Op::to_bits || store_.op(store_.left(upper)) != Op::rounded) return std::nullopt;
+  const Type narrow = store_.format(upper);
+  const bool is_half = store_.word_value(store_.right(word)) == 0U && store_.width(word) == 2 * bit_size(narrow);
+  if (!is_half || (narrow != Type::bf16 && narrow != Type::e5m2)) return std::nullopt;
+  const TermId rounded = store_.left(upper);
+  const std::uint64_t bits = store_.payload(store_.right(rounded)) << bit_size(narrow);
+  const Type wide = narrow == Type::bf16 ? Type::f32 : Type::f16;
+  return of_real(store_.rounded(store_.exact(rounded), store_.word(bit_size(wide), bits)), wide);
+}
+
 Value Values::of_word(TermId word) {
   switch (store_.op(word)) {
     case Op::constant: return {store_.word_value(word).value_or(0)};
     case Op::to_bits: return of_real(store_.operands(word)[0], store_.format(word));
+    case Op::concat:
+      if (const auto wide = widened(word)) return *wide;
+      [[fallthrough]];
     default:
       if (store_.width(word) == 1) return of_truth(store_.make(Op::word_equal, word, store_.word(1, 1)));
       return {word.bits(), {.kind = Kind::word}};
@@ -91,7 +114,7 @@ Value Values::of_truth(TermId truth) {
 
 /// The value as a real, if that loses nothing: the reals have no -0, and one NaN.
 std::optional<TermId> Values::as_real_too(const Value& value, Type format) {
-  const TermId candidate = real(value, format);
+  const TermId candidate = arm(value, format);
   if (store_.op(candidate) == Op::from_bits) return std::nullopt;
   if (value.is_concrete() && store_.word_value(store_.to_bits(candidate, format)) != value.bits) return std::nullopt;
   return candidate;
@@ -105,7 +128,7 @@ Value Values::select(TermId condition, const Value& then, const Value& otherwise
     const Type format = then.is_float() ? then.tag.format : otherwise.tag.format;
     const auto a = as_real_too(then, format);
     const auto b = as_real_too(otherwise, format);
-    if (a && b) return of_real(store_.select(condition, *a, *b), format);
+    if (a && b) return of_result(store_.select(condition, *a, *b), format);
   }
   const TermId chosen = word(then, width);
   Value result = of_word(store_.select(condition, chosen, word(otherwise, width)));
@@ -151,8 +174,9 @@ Value Values::word_operation(Op op, const Value& x, const Value& y, unsigned wid
 }
 
 Value Values::start_sum(Type format, const Value& sum, TermId left, TermId right) {
-  if (term::vanishes(left, right)) return sum;
   const TermId base = real(sum, format);
+  // Only -0 changes when a zero is added to it.
+  if (term::vanishes(left, right)) return base == term::kZero && sum != Value{} ? of_result(base, format) : sum;
   if (TermId(base.bits() | left.bits() | right.bits()).has(TermId::kNonFinite)) {
     return of_real(store_.make(Op::add, base, store_.make(Op::multiply, left, right)), format);
   }

@@ -47,8 +47,21 @@ class Values {
 
   [[nodiscard]] Value of_real(term::TermId real, Type format);
   [[nodiscard]] Value stamped(const Value& value, term::Stamp stamp);
-  /// From here on, the term of a rounded constant has its machine value in it.
-  void keep_machine_values() { keeps_machine_values_ = true; }
+  /// The result of arithmetic on a term. A 0 stays a term, since nothing has kept its sign.
+  [[nodiscard]] Value of_result(term::TermId real, Type format) {
+    return real == term::kZero ? Value{real.bits(), Tag::of(Kind::real, format)} : of_real(real, format);
+  }
+  /// Terms do not show conversions, so this keeps the narrowest format that a float may have been through.
+  void note_format(Type format) {
+    if (precision(format) < precision(narrowest_)) narrowest_ = format;
+  }
+  [[nodiscard]] Type narrowest_format() const { return narrowest_; }
+  /// The value as an arm of a select, which leaves its machine value behind.
+  [[nodiscard]] term::TermId arm(const Value& value, Type format) {
+    has_rounded_arms_ |= value.tag.kind == Kind::rounded;
+    return real(value, format);
+  }
+  [[nodiscard]] bool has_rounded_arms() const { return has_rounded_arms_; }
   /// A concrete float with this value over the reals, and these bits on the machine.
   [[nodiscard]] Value of_rounded(term::TermId exact, Type format, std::uint64_t bits);
   [[nodiscard]] Value of_word(term::TermId word);
@@ -62,7 +75,7 @@ class Values {
   /// The same value, with an accumulator or a product made into a term.
   [[nodiscard]] Value settled(const Value& value) {
     const bool is_pending = value.tag.kind == Kind::sum || value.tag.kind == Kind::product;
-    return is_pending ? of_real(real(value, value.tag.format), value.tag.format) : value;
+    return is_pending ? of_result(real(value, value.tag.format), value.tag.format) : value;
   }
 
   [[nodiscard]] Value select(term::TermId condition, const Value& then, const Value& otherwise, unsigned width);
@@ -94,6 +107,7 @@ class Values {
   [[nodiscard]] term::TermId may_differ(const Value& a, const Value& b, unsigned width);
 
  private:
+  std::optional<Value> widened(term::TermId word);
   Value start_sum(Type format, const Value& sum, term::TermId left, term::TermId right);
   term::TermId real_slowly(const Value& value, Type format);
   Value extract_slowly(const Value& value, unsigned width, unsigned first_bit, unsigned bits);
@@ -113,7 +127,8 @@ class Values {
     Type format = Type::f32;
     term::TermId term = term::kZero;
   } last_literal_;
-  bool keeps_machine_values_ = false;
+  Type narrowest_ = Type::f64;
+  bool has_rounded_arms_ = false;
 };
 
 }  // namespace kerneq::exec

@@ -190,7 +190,8 @@ class Committer {
     const std::size_t inputs = setting_.inputs.size();
     Combined& combined = known_[alignment_.key()];
     if (combined.made == nullptr) {
-      combined.made = templates_.emplace_back(std::make_unique<Template>(setting_.inputs)).get();
+      combined.made =
+          templates_.emplace_back(std::make_unique<Template>(setting_.inputs, setting_.plan.code.arithmetic)).get();
       combined.made->launch = setting_.launch;
       combined.made->instances = Instances(inputs + 1);
       for (std::size_t i = 0; i < inputs; ++i) combined.anchors.push_back(alignment_.anchor(i));

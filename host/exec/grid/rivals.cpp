@@ -203,7 +203,7 @@ bool Rivals::mark_shared_cells(const Setting& setting, std::size_t most_conflict
   bool is_whole = true;
   for (std::uint32_t tensor = 0; tensor < contents.size(); ++tensor) {
     if (own[tensor].empty() || others[tensor].empty()) continue;
-    auto made = std::make_unique<Template>(setting.inputs);
+    auto made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic);
     Marker marker(setting, tensor, *made);
     for_each_clash(own[tensor], others[tensor], setting.budget, [&](const Span& mine, const Span& theirs) {
       is_whole &= marker.size() / 1024 < most_conflicts;

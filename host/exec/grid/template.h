@@ -141,7 +141,8 @@ struct Piece : Range {
 };
 
 struct Template {
-  explicit Template(std::span<const Tensor> tensors) : store(tensors) {}
+  explicit Template(std::span<const Tensor> tensors, term::Arithmetic arithmetic = term::Arithmetic::exact)
+      : store(tensors, arithmetic) {}
 
   /// A stream of `store` on `tensor` that moves with `column`. No term of a template uses any other kind.
   [[nodiscard]] term::StreamId add_stream(std::size_t tensor, Column column) {

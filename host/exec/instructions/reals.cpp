@@ -1,12 +1,14 @@
 // The primitives on floats.
 //
 // Rounding is the identity on terms. But a concrete float also keeps its machine value, which is what branches and
-// conversions to integers see: `(int)(10 * 0.7f)` is 7, although the product is less.
+// conversions to integers see: `(int)(10 * 0.7f)` is 7, although the product is less. Where the rounding of a term may
+// decide something discrete, the store is told, and the program is run again with its roundings kept.
 #include <cmath>
 
 #include "exec/cta/cta.h"
 #include "exec/instructions/emitter.h"
 #include "exec/instructions/machine_float.h"
+#include "exec/instructions/sensitivity.h"
 #include "term/glance.h"
 
 namespace kerneq::exec {
@@ -30,11 +32,15 @@ Value folded(Values& values, Type format, std::optional<MachineResult> machine, 
 
 /// Where the machine's value of a term with no variables lies. It went through an approximate instruction, so it is not
 /// known exactly, but `(int)log2f(n)` is still concrete unless it is a near thing.
-std::optional<std::pair<Number, Number>> approximately(const term::Store& store, TermId term, Type format) {
+std::optional<std::pair<Number, Number>> approximately(Values& values, TermId term, Type format) {
   constexpr int kBitsInDoubt = 7;
-  if (bit_size(format) < 32) return std::nullopt;
-  return term::range_of_constant(store, term, std::ldexp(1.0L, kBitsInDoubt - precision(Type::f32)));
+  const bool may_be_narrow = bit_size(format) < 32 || bit_size(values.narrowest_format()) < 32;
+  if (may_be_narrow || values.has_rounded_arms() || values.store().arithmetic() != term::Arithmetic::exact)
+    return std::nullopt;
+  return term::range_of_constant(values.store(), term, std::ldexp(1.0L, kBitsInDoubt - precision(Type::f32)));
 }
+
+bool keeps_zeros(Values& values) { return values.store().arithmetic() == term::Arithmetic::machine; }
 
 TermId to_integer(term::Store& store, Rounding rounding, TermId x) {
   const auto ceiling = [&] { return store.make(Op::negate, store.make(Op::floor, store.make(Op::negate, x))); };
@@ -45,83 +51,61 @@ TermId to_integer(term::Store& store, Rounding rounding, TermId x) {
   return store.select(store.make(Op::less, x, term::kZero), above, below);
 }
 
-/// Adding 2^23 or 1.5 * 2^23 to an f32, or their like to an f64, is how kernels round to an integer.
-class Shifter {
- public:
-  explicit Shifter(FloatMode mode) : mode_(mode) {
-    if (mode.format != Type::f32 && mode.format != Type::f64) return;
-    one_sided_ = encode(mode.format, std::ldexp(1.0L, precision(mode.format) - 1));
-    two_sided_ = encode(mode.format, std::ldexp(1.5L, precision(mode.format) - 1));
-  }
-
-  [[nodiscard]] bool matches(const Value& addend) const {
-    return addend.is_concrete() && (addend.bits == one_sided_ || addend.bits == two_sided_);
-  }
-  [[nodiscard]] Value add(Values& values, TermId x, const Value& addend) const {
-    term::Store& store = values.store();
-    TermId whole = to_integer(store, mode_.rounding == Rounding::toward_zero ? Rounding::down : mode_.rounding, x);
-    if (addend.bits == one_sided_) whole = store.select(store.make(Op::less, x, term::kZero), x, whole);
-    return values.of_real(store.make(Op::add, whole, values.real(addend, mode_.format)), mode_.format);
-  }
-
- private:
-  FloatMode mode_;
-  std::uint64_t one_sided_ = ~std::uint64_t{0};
-  std::uint64_t two_sided_ = ~std::uint64_t{0};
-};
-
-Value add(Values& values, Type format, const Shifter& shifter, Value x, Value y) {
+Value add(Values& values, Type format, Value x, Value y) {
   const auto rank = [](const Value& value) {
     return value.tag.kind == Kind::sum ? 2 : value.tag.kind == Kind::product ? 0 : 1;
   };
-  if (shifter.matches(x) || rank(y) > rank(x)) std::swap(x, y);
-  if (shifter.matches(y)) return shifter.add(values, values.real(x, format), y);
-  if (shifter.matches(x)) return shifter.add(values, values.real(y, format), x);
+  if (rank(y) > rank(x)) std::swap(x, y);
   if (y.tag.kind == Kind::product && y.tag.format == format)
     return values.accumulate(format, x, couple::first(y), couple::second(y));
   return values.accumulate(format, x, values.real(y, format), term::kOne);
 }
 
-Value binary(Values& values, Op op, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y) {
+Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value& y) {
   const auto exact = [&] {
     const TermId left = values.real(x, mode.format);
-    return values.store().make(op, left, values.real(y, mode.format));
+    const TermId right = values.real(y, mode.format);
+    // The one zero of a term is +0.
+    if (op == Op::divide && y.is_concrete() && y.bits == std::uint64_t{1} << (bit_size(mode.format) - 1))
+      return values.store().make(Op::negate, values.store().make(op, left, term::kZero));
+    return values.store().make(op, left, right);
   };
+  const bool is_sum = op == Op::add || op == Op::subtract;
   if (!is_known(x) || !is_known(y)) {
-    return op == Op::add ? add(values, mode.format, shifter, x, y) : values.of_real(exact(), mode.format);
+    if (is_sum && (x.is_concrete() || y.is_concrete())) note_magic_constant(values, mode.format, x, y);
+    return op == Op::add && !keeps_zeros(values) ? add(values, mode.format, x, y)
+                                                 : values.of_result(exact(), mode.format);
   }
-  const auto machine =
-      machine_result(op, mode, machine_value(values, x, mode.format), machine_value(values, y, mode.format));
-  if (machine && op == Op::add && (shifter.matches(x) || shifter.matches(y))) return {machine->bits};
+  const Number left = machine_value(values, x, mode.format);
+  const Number right = machine_value(values, y, mode.format);
+  const auto machine = machine_result(op, mode, left, right);
+  // What is left when a magic constant is taken away again is the integer that it rounded to.
+  if (machine && is_sum && term::is_magic(mode.format, left) && term::is_magic(mode.format, right))
+    return {machine->bits};
   return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete(), exact);
 }
 
 /// A product of two inputs is put off, since an unfused multiply-add has no other use for it.
-inline Value multiply(Values& values, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y) {
+inline Value multiply(Values& values, FloatMode mode, const Value& x, const Value& y) {
   const auto is_input = [&](const Value& value) {
     return value.tag == Tag::of(Kind::real, mode.format) && value.term().is_variable() && couple::admits(value.term());
   };
   if (is_input(x) && is_input(y)) return couple::make(Kind::product, mode.format, x.term(), y.term());
-  return binary(values, Op::multiply, mode, shifter, x, y);
+  return binary(values, Op::multiply, mode, x, y);
 }
 
-/// For when the addend is known, or the factors are.
-Value multiply_add_slowly(Values& values, FloatMode mode, const Shifter& shifter, const Value& x, const Value& y,
-                          const Value& z) {
-  term::Store& store = values.store();
-  const auto product = [&] {
+/// For when all three are known, or no zero may be dropped.
+Value multiply_add_slowly(Values& values, FloatMode mode, const Value& x, const Value& y, const Value& z) {
+  const auto exact = [&] {
     const TermId left = values.real(x, mode.format);
-    return store.make(Op::multiply, left, values.real(y, mode.format));
+    const TermId product = values.store().make(Op::multiply, left, values.real(y, mode.format));
+    return values.store().make(Op::add, product, values.real(z, mode.format));
   };
-  if (!is_known(x) || !is_known(y) || !is_known(z)) return shifter.add(values, product(), z);
+  if (!is_known(x) || !is_known(y) || !is_known(z)) return values.of_result(exact(), mode.format);
   const auto machine =
       machine_multiply_add(mode, machine_value(values, x, mode.format), machine_value(values, y, mode.format),
                            machine_value(values, z, mode.format));
-  if (machine && shifter.matches(z)) return {machine->bits};
-  return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete() && z.is_concrete(), [&] {
-    const TermId left = product();
-    return store.make(Op::add, left, values.real(z, mode.format));
-  });
+  return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete() && z.is_concrete(), exact);
 }
 
 /// The inner loop of most kernels: every lane adds a product of two terms to its accumulator. Returns false, having
@@ -161,7 +145,7 @@ Emitter::Compute per_lane(Each each, Slots... slots) {
 Slot Emitter::real(Op op, FloatMode mode, Slot x) {
   const auto each = [op, mode](Values& values, const Value& a) {
     const auto exact = [&] { return values.store().make(op, values.real(a, mode.format)); };
-    if (!is_known(a)) return values.of_real(exact(), mode.format);
+    if (!is_known(a)) return values.of_result(exact(), mode.format);
     return folded(values, mode.format, machine_result(op, mode, machine_value(values, a, mode.format), 0),
                   a.is_concrete(), exact);
   };
@@ -169,23 +153,21 @@ Slot Emitter::real(Op op, FloatMode mode, Slot x) {
 }
 
 Slot Emitter::real(Op op, FloatMode mode, Slot x, Slot y) {
-  const Shifter shifter(mode);
-  const auto product = [=](Values& values, const Value& a, const Value& b) {
-    return multiply(values, mode, shifter, a, b);
-  };
+  const auto product = [=](Values& values, const Value& a, const Value& b) { return multiply(values, mode, a, b); };
   if (op == Op::multiply) return compute(x.width, per_lane(product, x, y));
   const auto each = [=](Values& values, const Value& a, const Value& b) {
     if (op == Op::add && a.tag.kind == Kind::sum && b.tag.kind == Kind::product && b.tag.format == mode.format)
       return values.accumulate(mode.format, a, couple::first(b), couple::second(b));
-    return binary(values, op, mode, shifter, a, b);
+    return binary(values, op, mode, a, b);
   };
   return compute(x.width, per_lane(each, x, y));
 }
 
 Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
-  const auto each = [mode, shifter = Shifter(mode)](Values& values, const Value& a, const Value& b, const Value& c) {
-    if (is_known(c) && ((is_known(a) && is_known(b)) || shifter.matches(c)))
-      return multiply_add_slowly(values, mode, shifter, a, b, c);
+  const auto each = [mode](Values& values, const Value& a, const Value& b, const Value& c) {
+    if ((is_known(c) && is_known(a) && is_known(b)) || keeps_zeros(values))
+      return multiply_add_slowly(values, mode, a, b, c);
+    if (c.is_concrete() && c.bits != 0) note_magic_constant(values, mode.format, is_known(a) ? b : a, c);
     const TermId left = values.real(a, mode.format);
     return values.accumulate(mode.format, c, left, values.real(b, mode.format));
   };
@@ -211,10 +193,14 @@ Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
       const Number right = machine_value(values, b, format);
       return Value{(op == Op::less ? left < right : op == Op::less_equal ? left <= right : left == right) ? 1U : 0U};
     }
-    const TermId left = values.real(a, format);
-    const TermId right = values.real(b, format);
-    const auto x = approximately(values.store(), left, format);
-    const auto y = x ? approximately(values.store(), right, format) : std::nullopt;
+    const auto as_held = [&](const Value& value) {
+      return values.real(value.tag.kind == Kind::rounded ? Value{values.known_bits(value).value_or(0)} : value, format);
+    };
+    const TermId left = as_held(a);
+    const TermId right = as_held(b);
+    note_compared(values, left, right, format);
+    const auto x = approximately(values, left, format);
+    const auto y = x ? approximately(values, right, format) : std::nullopt;
     if (x && y && (x->second < y->first || y->second < x->first))
       return Value{op != Op::equal && x->second < y->first ? 1U : 0U};
     return Values::of_truth(values.store().make(op, left, right));
@@ -225,8 +211,9 @@ Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
 Slot Emitter::select_real(Type format, Slot condition, Slot then, Slot otherwise) {
   const auto each = [format](Values& values, const Value& choice, const Value& a, const Value& b) {
     if (choice.is_concrete()) return choice.bits != 0 ? a : b;
-    const TermId chosen = values.real(a, format);
-    return values.of_real(values.store().select(choice.term(), chosen, values.real(b, format)), format);
+    if (a == b) return a;
+    const TermId chosen = values.arm(a, format);
+    return values.of_result(values.store().select(choice.term(), chosen, values.arm(b, format)), format);
   };
   return compute(then.width, per_lane(each, condition, then, otherwise));
 }
@@ -235,11 +222,12 @@ Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
   const auto each = [format, rounding](Values& values, const Value& a) {
     if (is_known(a)) return Value{encode(format, kerneq::round_to_integer(machine_value(values, a, format), rounding))};
     const TermId exact = values.real(a, format);
-    if (const auto range = approximately(values.store(), exact, format)) {
+    if (const auto range = approximately(values, exact, format)) {
       const Number whole = kerneq::round_to_integer(range->first, rounding);
       if (whole == kerneq::round_to_integer(range->second, rounding)) return Value{encode(format, whole)};
     }
-    return values.of_real(to_integer(values.store(), rounding, exact), format);
+    if (exact != term::kZero) values.store().note(term::kRounding);
+    return values.of_result(to_integer(values.store(), rounding, exact), format);
   };
   return compute(x.width, per_lane(each, x));
 }
@@ -254,11 +242,13 @@ Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
     if (keeps_bits(a.tag)) return Value{a.bits, converted(a.tag)};
     if (a == Value{}) return a;
     const TermId exact = values.real(a, from);
-    if (!is_known(a)) return values.of_real(exact, to.format);
+    if (!is_known(a)) return values.of_result(exact, to.format);
     const std::uint64_t bits = encode(to.format, machine_value(values, a, from), to.rounding);
     return values.of_rounded(exact, to.format, bits);
   };
   return compute(bit_size(to.format), [=, by_lane = per_lane(each, x)](Cta& cta, Lanes lanes, Slot out) {
+    cta.values.note_format(to.format);
+    cta.values.note_format(from);
     const View source = cta.registers[x];
     if (!source.has_one_tag() || !keeps_bits(source.tag(0))) return by_lane(cta, lanes, out);
     std::uint64_t* bits = cta.registers.open(out, lanes, converted(source.tag(0)));
@@ -267,17 +257,18 @@ Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
 }
 
 Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {
-  const auto each = [to, is_signed, width = x.width, shifter = Shifter(to)](Values& values, const Value& a) {
+  const auto each = [to, is_signed, width = x.width](Values& values, const Value& a) {
     const auto exact = [&] {
       return values.store().make(is_signed ? Op::from_signed : Op::from_unsigned, values.word(a, width));
     };
     const auto bits = values.known_bits(a);
-    if (!bits) return values.of_real(exact(), to.format);
+    if (!bits) {
+      values.note_format(to.format);
+      return values.of_real(exact(), to.format);
+    }
     const Number whole = is_signed ? static_cast<Number>(sign_extend(*bits, width)) : static_cast<Number>(*bits);
     const std::uint64_t machine = encode(to.format, whole, to.rounding);
-    // An index that happens to be 2^23 is not the constant of a rounding trick, so it does not become a literal.
-    return folded(values, to.format, MachineResult{machine, decode(to.format, machine) == whole},
-                  !shifter.matches({machine}), exact);
+    return folded(values, to.format, MachineResult{machine, decode(to.format, machine) == whole}, true, exact);
   };
   return compute(bit_size(to.format), per_lane(each, x));
 }

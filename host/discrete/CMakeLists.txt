@@ -1,0 +1,1 @@
+kerneq_stage(discrete kerneq_reduce kerneq_prove)

@@ -1,0 +1,31 @@
+// Makes the terms for what the machine holds. A rounding is left out, or given a simpler form, only where ranges prove
+// that this changes nothing.
+#pragma once
+
+#include "decide/prove/ranges.h"
+#include "term/stamp.h"
+
+namespace kerneq::discrete {
+
+class Roundings {
+ public:
+  Roundings(term::Store& store, const Budget& budget) : store_(store), ranges_(store, budget) {}
+
+  /// The result of an operation with that stamp, if its format had no greatest exponent.
+  [[nodiscard]] term::TermId rounded(term::TermId real, term::Stamp stamp);
+  /// What such a result becomes where it is beyond its format.
+  [[nodiscard]] term::TermId overflowed(term::TermId real, term::Stamp stamp);
+  /// The encoding of a float, whose sign bit is given.
+  [[nodiscard]] term::TermId bits(term::TermId real, term::TermId is_signed, Type format);
+
+ private:
+  [[nodiscard]] bool is_held(term::TermId real, Type format, int& effort);
+  [[nodiscard]] bool stays_magic(term::TermId real, Type format);
+  /// (x, c), for a sum of x and an even magic constant c.
+  [[nodiscard]] std::optional<std::pair<term::TermId, term::TermId>> magic_sum(term::TermId real, Type format);
+
+  term::Store& store_;
+  prove::Ranges ranges_;
+};
+
+}  // namespace kerneq::discrete

@@ -1,0 +1,78 @@
+#include "discrete/survey.h"
+
+#include "reduce/shapes.h"
+#include "term/walk.h"
+
+namespace kerneq::discrete {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+bool orders_reals(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
+
+class Surveyor {
+ public:
+  Surveyor(const term::Store& store, const Budget& budget) : store_(store), budget_(budget), holds_(store.size()) {}
+
+  /// `is_discrete` says that the term is an integer, or the condition of a fault.
+  void look_under(TermId root, bool is_discrete) {
+    term::walk(
+        store_, root, [&](TermId term) { return holds_[term.index()] != kUnseen; }, [&](TermId term) { finish(term); });
+    if (is_discrete && compares(root)) found |= term::kRounding;
+  }
+
+  term::Sensitivities found = 0;
+
+ private:
+  enum Holds : std::uint8_t { kUnseen, kNoComparison, kComparison };
+
+  [[nodiscard]] bool compares(TermId term) const { return !term.is_variable() && holds_[term.index()] == kComparison; }
+
+  void finish(TermId term) {
+    budget_.poll();
+    const Op op = store_.op(term);
+    if (op == Op::to_bits) found |= term::kSignOfZero;
+    if (op == Op::element && compares(store_.right(term))) found |= term::kRounding;
+    bool below = false;
+    term::for_each_node_operand(store_, term, [&](TermId operand) { below |= compares(operand); });
+    // Whether two stores differ is a question over the reals.
+    holds_[term.index()] = (below && op != Op::differs) || orders_reals(op) ? kComparison : kNoComparison;
+  }
+
+  const term::Store& store_;
+  const Budget& budget_;
+  std::vector<Holds> holds_;
+};
+
+term::Sensitivities survey_template(const exec::Template& made, std::span<const Tensor> inputs, const Budget& budget) {
+  const term::Store& store = made.store;
+  const bool compares = store.has_made(Op::less) || store.has_made(Op::less_equal) || store.has_made(Op::equal);
+  const bool encodes = store.has_made(Op::to_bits);
+  if (!compares && !encodes) return store.noted();
+  Surveyor surveyor(store, budget);
+  const auto look_under = [&](TermId root, bool is_discrete) {
+    if (is_discrete || encodes || store.has_made(Op::element)) surveyor.look_under(root, is_discrete);
+  };
+  for (const exec::Obligation& obligation : made.obligations) look_under(obligation.term, true);
+  for (const exec::Piece& piece : made.pieces) {
+    if (piece.tensor >= inputs.size() || !reduce::is_compared(inputs[piece.tensor])) continue;
+    // The operand of an integer atomic on a float is looked at where the two are combined.
+    const bool is_integer = !is_float(inputs[piece.tensor].type);
+    for (const exec::Cell& cell : std::span(made.cells).subspan(piece.first_cell, piece.length)) {
+      if (is_integer || cell.value.sort() == term::Sort::real) look_under(cell.value, is_integer);
+      look_under(cell.written, is_integer);
+    }
+  }
+  return store.noted() | surveyor.found;
+}
+
+}  // namespace
+
+term::Sensitivities survey(const exec::Program& program, const Budget& budget) {
+  term::Sensitivities found = 0;
+  for (const auto& made : program.templates()) found |= survey_template(*made, program.inputs(), budget);
+  return found;
+}
+
+}  // namespace kerneq::discrete

@@ -1,0 +1,102 @@
+#include "discrete/uses.h"
+
+#include "term/magic.h"
+#include "term/ops.h"
+#include "term/stamp.h"
+
+namespace kerneq::discrete {
+namespace {
+
+using term::Op;
+using term::TermId;
+
+std::vector<TermId> terms_of(std::span<const Root> roots) {
+  std::vector<TermId> terms;
+  for (const Root& root : roots) terms.push_back(root.term);
+  return terms;
+}
+
+}  // namespace
+
+Uses::Uses(const term::Store& store, std::span<const Root> roots, bool counts_bf16)
+    : store_(store), cone_(store, terms_of(roots)), counts_bf16_(counts_bf16), needs_(cone_.size()) {
+  for (Position position = 0; position < cone_.size(); ++position) needs_[position].is_integral = is_integral(position);
+  for (Position position = cone_.size(); position-- > 0;) {
+    const std::span<const Position> in = cone_.operands(position);
+    // A sign bit is like a comparison: it is taken over the reals unless it leads to something discrete.
+    if (store_.op(cone_.term(position)) == Op::to_bits) continue;
+    for (std::size_t i = 0; i < in.size(); ++i)
+      needs_[in[i]].is_decisive |= needs_[position].is_decisive || decides(position, i);
+  }
+  for (const Root& root : roots) needs_[cone_.position(root.term)].value[root.reading] = true;
+  for (Position position = cone_.size(); position-- > 0;) {
+    for (const Reading reading : {kExact, kHeld}) {
+      if (needs_value(position, reading)) pass_down(position, reading);
+    }
+  }
+}
+
+bool Uses::is_integral(Position position) const {
+  const TermId term = cone_.term(position);
+  const Op op = store_.op(term);
+  const std::span<const Position> in = cone_.operands(position);
+  const auto holds = [&](std::size_t operand) { return needs_[in[operand]].is_integral; };
+  if (op == Op::stamp) return store_.right(term).sort() == term::Sort::real || holds(0);
+  if (op == Op::negate || op == Op::abs) return holds(0);
+  if (op == Op::max || op == Op::min) return holds(0) && holds(1);
+  if (op == Op::select) return holds(1) && holds(2);
+  return op == Op::constant || op == Op::from_signed || op == Op::from_unsigned;
+}
+
+bool Uses::decides(Position user, std::size_t operand) const {
+  const TermId term = cone_.term(user);
+  const Op op = store_.op(term);
+  if (op == Op::add || op == Op::subtract) {
+    const std::span<const Position> in = cone_.operands(user);
+    return term::is_magic(store_, cone_.term(in[1 - operand])) &&
+           term::has_magic_addend(store_, cone_.term(in[operand]));
+  }
+  if (op == Op::stamp && counts_bf16_) {
+    const term::Stamp stamp = term::Stamp::of(store_.word_value(store_.right(term)).value_or(0));
+    return stamp.format == Type::bf16 && stamp.accuracy != term::Accuracy::exact;
+  }
+  if (term::is_function(op)) return term::function_of(op).slope == term::Slope::steps;
+  return op == Op::to_signed || op == Op::to_unsigned || op == Op::to_bits || op == Op::element;
+}
+
+Reading Uses::reading_of_operand(Position user, std::size_t operand, Reading of_user) const {
+  const Op op = store_.op(cone_.term(user));
+  if (op == Op::differs) return kExact;
+  if (of_user == kHeld || decides(user, operand)) return kHeld;
+  // A guard must see the same value as the index that it guards.
+  const Needs& needs = needs_[cone_.operands(user)[operand]];
+  const bool is_literal = store_.op(cone_.term(cone_.operands(user)[operand])) == Op::constant;
+  const bool is_compared = term::family_of(op) == term::Family::real_comparison && !is_literal;
+  return is_compared && (needs.is_integral || needs.is_decisive) ? kHeld : kExact;
+}
+
+std::optional<Position> Uses::sign_tested_by(Position position) const {
+  const TermId term = cone_.term(position);
+  if (store_.op(term) != Op::extract || store_.op(store_.left(term)) != Op::to_bits) return std::nullopt;
+  if (store_.first_bit(term) + 1 != store_.width(store_.left(term))) return std::nullopt;
+  return cone_.operands(cone_.operands(position)[0])[0];
+}
+
+void Uses::pass_down(Position position, Reading reading) {
+  if (const auto real = sign_tested_by(position)) {
+    needs_[*real].value[reading] = needs_[*real].sign[reading] = true;
+    return;
+  }
+  const std::span<const Position> in = cone_.operands(position);
+  const bool encodes = store_.op(cone_.term(position)) == Op::to_bits;
+  for (std::size_t i = 0; i < in.size(); ++i) {
+    Needs& needs = needs_[in[i]];
+    needs.value[reading_of_operand(position, i, reading)] = true;
+    needs.sign[kHeld] |= encodes;
+    if (!needs_sign(position, reading)) continue;
+    needs.value[reading] = true;
+    needs.sign[reading] |= cone_.term(in[i]).sort() == term::Sort::real;
+  }
+}
+
+}  // namespace kerneq::discrete

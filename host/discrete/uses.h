@@ -1,0 +1,51 @@
+// Says in which readings each stamped term is used. This is where "rounding decides something discrete" is defined.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "term/cone.h"
+
+namespace kerneq::discrete {
+
+using Position = term::Cone::Position;
+
+/// A term over the reals, or as the machine holds it.
+enum Reading : std::uint8_t { kExact, kHeld };
+
+struct Root {
+  term::TermId term;
+  Reading reading;
+};
+
+class Uses {
+ public:
+  /// Where one program rounds to bf16 with a mask, `counts_bf16` makes every rounding to that format count.
+  Uses(const term::Store& store, std::span<const Root> roots, bool counts_bf16);
+
+  [[nodiscard]] const term::Cone& cone() const { return cone_; }
+  [[nodiscard]] bool needs_value(Position position, Reading reading) const { return needs_[position].value[reading]; }
+  [[nodiscard]] bool needs_sign(Position position, Reading reading) const { return needs_[position].sign[reading]; }
+  [[nodiscard]] Reading reading_of_operand(Position user, std::size_t operand, Reading of_user) const;
+  /// The float whose sign bit the term is, if it is one.
+  [[nodiscard]] std::optional<Position> sign_tested_by(Position position) const;
+
+ private:
+  struct Needs {
+    std::array<bool, 2> value{};
+    std::array<bool, 2> sign{};
+    bool is_integral = false;  ///< an integer from data or a constant, through conversions and selects
+    bool is_decisive = false;  ///< the operand of something discrete, or under one
+  };
+
+  [[nodiscard]] bool decides(Position user, std::size_t operand) const;
+  [[nodiscard]] bool is_integral(Position position) const;
+  void pass_down(Position position, Reading reading);
+
+  const term::Store& store_;
+  term::Cone cone_;
+  bool counts_bf16_;
+  std::vector<Needs> needs_;
+};
+
+}  // namespace kerneq::discrete
