@@ -14,6 +14,7 @@
 #include "check/kernels.h"
 #include "check/safety.h"
 #include "check/stamped.h"
+#include "decide/smt/queries.h"
 #include "discrete/resolution.h"
 #include "discrete/survey.h"
 #include "eval/backend.h"
@@ -122,6 +123,7 @@ class Check {
 
   void prepare() {
     const Stopwatch watch(budget_, report_.stats.seconds.compile);
+    if (options_.explain) smt::clear_queries(*options_.explain);
     kernels_ = load_kernels(spec_, options_, budget_);
     report_.warnings = kernels_.warnings;
     report_.assumptions = kernels_.assumptions;

@@ -8,9 +8,9 @@
 #include "decide/exact/domain.h"
 #include "decide/ladder.h"
 #include "decide/literals/demand.h"
+#include "decide/literals/survey.h"
 #include "decide/masks/masks.h"
 #include "decide/print/print.h"
-#include "decide/prove/finiteness.h"
 
 namespace kerneq::decide {
 namespace {
@@ -39,34 +39,35 @@ Inputs dense_inputs(const term::Store& store, const term::Cone& cone, std::uint6
 class BatchDecider {
  public:
   BatchDecider(reduce::Batch& batch, const SoFar& so_far, const Options& options, const Budget& budget)
-      : pairs_(batch.pairs),
+      : classes_(batch.pairs.size()),
         so_far_(so_far),
-        bench_(*batch.store, options, budget),
+        bench_(*batch.store, options, budget, so_far.readings),
         ladder_(bench_, so_far.evidence == Evidence::proof ? share(kOptionalSteps) : 0, so_far.open),
-        definedness_(bench_) {
-    literals::AsRead as_read(bench_.store, so_far.readings, budget);
-    for (const CellPair pair : pairs_) read_.push_back(as_read(pair));
-    // Reading a mask as an infinity may add tests, so this comes second.
-    prove::Finiteness finiteness(bench_.store, bench_.ranges, budget);
-    for (std::vector<CellPair>* pairs : {&batch.pairs, &read_}) {
-      for (CellPair& pair : *pairs) pair = {finiteness.settled(pair.reference), finiteness.settled(pair.candidate)};
+        definedness_(bench_),
+        read_(batch.pairs.begin(), batch.pairs.end()) {
+    rewrite(bench_, read_, {Rewrite::finiteness});
+    for (const Goal& goal : read_) pairs_.push_back(goal.pair());
+    if (so_far.readings.size() != 0) {
+      rewrite(bench_, read_, {Rewrite::folded_constants, Rewrite::finite_masks, Rewrite::readings});
     }
   }
 
   BatchResult run() {
-    Agreements agreements = bench_.fingerprint(read_, so_far_.classes);
-    retest_unmasked(agreements, masks::Method::maxima);
-    retest_unmasked(agreements, masks::Method::monomials);
-    for (const Agreement agreement : agreements.of_pairs) {
-      result_.standings.push_back(agreement == Agreement::agree    ? Standing::agrees
-                                  : agreement == Agreement::differ ? Standing::suspected
-                                                                   : Standing::unsettled);
+    std::vector<Tested> tested = Tested::of(bench_, read_, so_far_.classes);
+    retest_unmasked(tested, Rewrite::masked_maxima);
+    retest_unmasked(tested, Rewrite::masked_monomials);
+    for (const Tested& one : tested) {
+      result_.standings.push_back(one.agrees()                           ? Standing::agrees
+                                  : one.agreement() == Agreement::differ ? Standing::suspected
+                                                                         : Standing::unsettled);
     }
     settle_disagreeing();
     if (!ended()) check_definedness();
     for (std::size_t i = 0; i < pairs_.size() && !ended() && !is_open(); ++i) {
-      if (agreements.of_pairs[i] == Agreement::agree &&
-          !ladder_.confirm(agreements.tested[i], agreements.log2_error_bound)) {
+      if (!tested[i].agrees()) continue;
+      if (const std::optional<Agrees> proof = ladder_.confirm(tested[i])) {
+        bench_.tally.rely_on(*proof);
+      } else {
         leave_open(i, "the two sides pass an identity test, but no proof was found and --strict asks for one");
       }
     }
@@ -77,7 +78,7 @@ class BatchDecider {
 
  private:
   [[nodiscard]] std::uint64_t share(std::uint64_t total) const {
-    return total * pairs_.size() / so_far_.classes + total / 256;
+    return total * classes_ / so_far_.classes + total / 256;
   }
   [[nodiscard]] bool ended() const { return so_far_.refuted || result_.refuted || result_.readings; }
   [[nodiscard]] bool is_open() const { return so_far_.open || result_.open; }
@@ -86,44 +87,52 @@ class BatchDecider {
     return term::Cone(bench_.store, std::array{pair.reference, pair.candidate}).size();
   }
 
+  [[nodiscard]] bool may_be_masked(const Goal& goal) const {
+    return masks::may_be_masked(bench_.store, goal.pair()) ||
+           (goal.went_through(Rewrite::finite_masks) &&
+            literals::survey(bench_.store, goal.pair().candidate, bench_.budget).guarded_exponentials +
+                    literals::survey(bench_.store, goal.pair().reference, bench_.budget).guarded_exponentials !=
+                0);
+  }
+
   /// A pair that agrees once its masks are worked out goes on in that form.
-  void retest_unmasked(Agreements& agreements, masks::Method method) {
+  void retest_unmasked(std::vector<Tested>& tested, Rewrite method) {
     std::vector<std::size_t> indices;
-    std::vector<CellPair> pairs;
+    std::vector<Goal> goals;
     for (std::size_t i = 0; i < read_.size(); ++i) {
-      if (agreements.of_pairs[i] == Agreement::agree || !masks::may_be_masked(bench_.store, read_[i])) continue;
+      if (tested[i].agrees() || !may_be_masked(read_[i])) continue;
       indices.push_back(i);
-      pairs.push_back(read_[i]);
+      goals.push_back(read_[i]);
     }
-    if (pairs.empty()) return;
-    std::vector<masks::Unmasked> found = masks::unmask(bench_.store, bench_.ranges, pairs, method, bench_.budget);
-    for (std::size_t i = 0; i < found.size(); ++i) pairs[i] = found[i].pair.value_or(CellPair{term::kZero, term::kOne});
-    const Agreements again = bench_.fingerprint(pairs, so_far_.classes);
-    for (std::size_t i = 0; i < found.size(); ++i) {
-      if (again.of_pairs[i] != Agreement::agree) {
-        if (found[i].pair || found[i].apart) unmasked_[indices[i]] = std::move(found[i]);
-        continue;
-      }
-      agreements.of_pairs[indices[i]] = Agreement::agree;
-      agreements.tested[indices[i]] = again.tested[i];
-      read_[indices[i]] = pairs[i];
+    rewrite(bench_, goals, {method});
+    std::vector<std::size_t> changed;
+    std::vector<Goal> unmasked;
+    for (std::size_t i = 0; i < goals.size(); ++i) {
+      if (goals[i].went_through(method) || goals[i].suspect() != nullptr)
+        unmasked_.insert_or_assign(indices[i], goals[i]);
+      if (!goals[i].went_through(method)) continue;
+      changed.push_back(indices[i]);
+      unmasked.push_back(goals[i]);
     }
-    const bool bounded = agreements.log2_error_bound && again.log2_error_bound;
-    agreements.log2_error_bound =
-        bounded ? std::max(agreements.log2_error_bound, again.log2_error_bound) : std::nullopt;
+    const std::vector<Tested> again = Tested::of(bench_, unmasked, so_far_.classes);
+    for (std::size_t i = 0; i < again.size(); ++i) {
+      if (!again[i].agrees()) continue;
+      tested[changed[i]] = again[i];
+      read_[changed[i]] = unmasked[i];
+    }
   }
 
   /// A witness or the readings that working out the masks suggests, or else what the ladder finds.
   Outcome settle(std::size_t index) {
     const auto found = unmasked_.find(index);
-    if (found != unmasked_.end() && found->second.apart) {
+    if (found != unmasked_.end() && found->second.suspect() != nullptr) {
       const witness::Demand demand = literals::demand_for(bench_.store, pairs_[index], so_far_.readings, bench_.budget);
       const auto confirmed =
-          witness::Separation::confirm(bench_.store, pairs_[index], demand, *found->second.apart, bench_.budget);
+          witness::Separation::confirm(bench_.store, pairs_[index], demand, *found->second.suspect(), bench_.budget);
       if (confirmed) return *confirmed;
     }
-    if (found != unmasked_.end() && found->second.pair && !is_open()) {
-      if (auto more = ladder_.reread(*found->second.pair, so_far_.readings)) return *more;
+    if (found != unmasked_.end() && !found->second.has(read_[index].pair()) && !is_open()) {
+      if (auto more = ladder_.reread(found->second.pair(), so_far_.readings)) return *more;
     }
     return ladder_.settle(pairs_[index], read_[index], so_far_.readings);
   }
@@ -135,7 +144,10 @@ class BatchDecider {
       // Setting up a search costs about as much as a thousand terms.
       if (is_open() && (searched += 1'000 + 16 * terms_in(pairs_[i])) > share(kSearchedTerms)) return;
       Outcome outcome = settle(i);
-      if (std::holds_alternative<Agrees>(outcome)) result_.standings[i] = Standing::agrees;
+      if (const auto* proof = std::get_if<Agrees>(&outcome)) {
+        bench_.tally.rely_on(*proof);
+        result_.standings[i] = Standing::agrees;
+      }
       if (const auto* found = std::get_if<witness::Separation>(&outcome)) refute(i, *found);
       if (const auto* unsettled = std::get_if<Unsettled>(&outcome)) leave_open(i, unsettled->reason);
       if (auto* readings = std::get_if<literals::Readings>(&outcome))
@@ -149,7 +161,7 @@ class BatchDecider {
     for (std::size_t i = first, idle = 0; i < pairs_.size() && idle < kPatience; ++i) {
       if (result_.standings[i] == Standing::agrees) continue;
       const CellPair read = literals::AsRead(bench_.store, readings, bench_.budget)(pairs_[i]);
-      auto more = ladder_.proves_quickly(read) ? std::nullopt : ladder_.reread(pairs_[i], readings);
+      auto more = ladder_.prove_quickly(Goal(read)) ? std::nullopt : ladder_.reread(pairs_[i], readings);
       idle = more ? 0 : idle + 1;
       if (more) readings = std::move(*more);
     }
@@ -159,7 +171,7 @@ class BatchDecider {
   void check_definedness() {
     for (std::size_t i = 0; i < pairs_.size() && !ended(); ++i) {
       if (result_.standings[i] != Standing::agrees) continue;
-      if (const auto found = definedness_.check(pairs_[i], read_[i], so_far_.readings)) refute(i, *found);
+      if (const auto found = definedness_.check(pairs_[i], read_[i].pair(), so_far_.readings)) refute(i, *found);
     }
   }
 
@@ -171,6 +183,7 @@ class BatchDecider {
   void refute(std::size_t index, const witness::Separation& found) {
     const CellPair pair = pairs_[index];
     result_.standings[index] = Standing::differs;
+    ++bench_.tally.steps["a witness, confirmed by exact evaluation"];
     result_.refuted = Refuted{index,
                               found.inputs(),
                               found.reference_value(),
@@ -185,7 +198,8 @@ class BatchDecider {
     std::vector<std::size_t> suspects;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
       Standing& standing = result_.standings[i];
-      if (standing == Standing::agrees && !definedness_.left_over(read_[i]).empty()) standing = Standing::unsettled;
+      if (standing == Standing::agrees && !definedness_.left_over(read_[i].pair()).empty())
+        standing = Standing::unsettled;
       if (standing == Standing::suspected || standing == Standing::unsettled) suspects.push_back(i);
     }
     if (!suspects.empty() && bench_.store.weight() <= share(kConfirmingTerms)) confirm_at_one_point(suspects);
@@ -196,8 +210,8 @@ class BatchDecider {
       const witness::Demand demand = literals::demand_for(bench_.store, pairs_[i], so_far_.readings, bench_.budget);
       if (witness::separate(bench_.store, pairs_[i], demand, bench_.search(20'000, false), bench_.budget)) {
         result_.standings[i] = Standing::differs;
-      } else if (result_.standings[i] == Standing::suspected && ladder_.proves_quickly(read_[i]) &&
-                 definedness_.left_over(read_[i]).empty()) {
+      } else if (result_.standings[i] == Standing::suspected && ladder_.prove_quickly(read_[i]) &&
+                 definedness_.left_over(read_[i].pair()).empty()) {
         result_.standings[i] = Standing::agrees;
       }
     }
@@ -228,13 +242,14 @@ class BatchDecider {
     }
   }
 
-  std::span<const CellPair> pairs_;
+  std::size_t classes_;
   const SoFar& so_far_;
   Workbench bench_;
   Ladder ladder_;
   Definedness definedness_;
-  std::vector<CellPair> read_;
-  std::map<std::size_t, masks::Unmasked> unmasked_;  ///< of the masked pairs that still disagree
+  std::vector<CellPair> pairs_;  ///< as written
+  std::vector<Goal> read_;
+  std::map<std::size_t, Goal> unmasked_;
   BatchResult result_;
 };
 

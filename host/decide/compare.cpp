@@ -1,5 +1,7 @@
 // Walks the classes in waves of batches. A batch sees only what earlier waves found, so the result does not depend on
 // the number of threads.
+#include <cmath>
+
 #include "decide/batch.h"
 #include "decide/decide.h"
 
@@ -89,6 +91,16 @@ class Pass {
   BatchResult total_;
 };
 
+Proof with_readings(Proof proof, const literals::Readings& readings, const Budget& budget) {
+  for (const auto& [literal, number] : readings.values(budget))
+    proof.readings.push_back({literal.format, literal.magnitude, number});
+  const literals::Masking& masking = readings.masking();
+  for (const literals::Literal mask : masking.literals)
+    proof.readings.push_back({mask.format, -mask.magnitude, -std::numeric_limits<Number>::infinity()});
+  if (std::isfinite(masking.size)) proof.input_size = masking.size;
+  return proof;
+}
+
 }  // namespace
 
 std::variant<Proof, Refuted, Open> compare(const reduce::Classes& classes, const Options& options, const Budget& budget,
@@ -102,13 +114,14 @@ std::variant<Proof, Refuted, Open> compare(const reduce::Classes& classes, const
       continue;
     }
     for (std::string& assumption : readings.assumptions()) notes.assumptions.push_back(std::move(assumption));
-    result.tally.write(notes);
+    result.tally.write(notes, {"class of cells", "classes of cells"});
     if (result.refuted) {
       result.refuted->standings = std::move(result.standings);
       return std::move(*result.refuted);
     }
     if (result.open) return std::move(*result.open);
-    return result.tally.proof();
+    if (result.tally.proofs != classes.size()) return Open{0, "a class has no proof, which is a fault of kerneq"};
+    return with_readings(result.tally.proof(), readings, budget);
   }
   return Open{0, "too many different literals need a reading"};
 }

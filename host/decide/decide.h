@@ -35,6 +35,9 @@ struct Proof {
   std::optional<double> log2_error_bound;  ///< as in `Equivalent`
   std::optional<double> difference_bound;
   std::vector<Reading> readings;
+  /// Where a mask needs it: the claim is only for float inputs that, on a side with no declared bound, are at most this
+  /// far beyond 0 and beyond their other bound.
+  std::optional<double> input_size;
 };
 
 /// No answer.

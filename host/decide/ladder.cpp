@@ -1,14 +1,18 @@
 #include "decide/ladder.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "decide/exact/evaluator.h"
 #include "decide/literals/demand.h"
 #include "decide/literals/match.h"
-#include "decide/piecewise.h"
-#include "decide/prove/branches.h"
-#include "decide/prove/values.h"
+#include "decide/prove/negligible.h"
+#include "decide/witness/visibility.h"
 
 namespace kerneq::decide {
 namespace {
+
+using reduce::CellPair;
 
 constexpr std::uint64_t kQuickSteps = 600'000;
 constexpr std::uint64_t kLongSteps = 30'000'000;
@@ -19,145 +23,197 @@ constexpr smt::Limits kOptionalLimits{.steps = 200'000, .terms = 500};
 /// Once so many classes are unsettled the verdict is not `equivalent`, and only a quick witness is worth looking for.
 constexpr unsigned kMaxThorough = 2;
 
-bool is_impossible(const smt::Outcome& outcome) { return std::holds_alternative<smt::Impossible>(outcome); }
+Number relative_difference_at(Workbench& bench, CellPair pair, const Inputs& inputs) {
+  exact::Evaluator evaluator(bench.store, std::array{pair.reference, pair.candidate}, bench.budget);
+  evaluator.assign(inputs);
+  return witness::relative_difference(evaluator, pair);
+}
 
-/// Whether both sides are one integer that depends on no input, as when it comes from comparing irrational constants.
-bool is_one_constant(const term::Store& store, reduce::CellPair pair, const Budget& budget) {
-  if (pair.reference.sort() == term::Sort::real) return false;
-  exact::Evaluator evaluator(store, std::array{pair.reference, pair.candidate}, budget);
-  if (!evaluator.variables().empty()) return false;
-  const exact::Value reference = evaluator.value(pair.reference);
-  return reference.identical(evaluator.value(pair.candidate));
+std::size_t guarded_exponentials(Workbench& bench, CellPair pair) {
+  return literals::survey(bench.store, pair.reference, bench.budget).guarded_exponentials +
+         literals::survey(bench.store, pair.candidate, bench.budget).guarded_exponentials;
+}
+
+/// `literals::match`, with a test that is too dear to make more than `tries` times.
+std::optional<literals::Readings> match_a_few(Workbench& bench, CellPair pair, const literals::Readings& readings,
+                                              unsigned tries, const literals::Agrees& is_worth_a_try,
+                                              const literals::Agrees& agrees) {
+  const auto limited = [&](CellPair read) {
+    if (tries == 0 || !is_worth_a_try(read)) return false;
+    --tries;
+    return agrees(read);
+  };
+  return literals::match(bench.store, pair, readings, limited, bench.budget);
 }
 
 }  // namespace
 
-smt::Limits Ladder::solver_limits() const {
-  // Once a class is unsettled only a witness can change the verdict, and Z3 finds most of those soon or never.
-  if (unsettled_ != 0) return {};
-  return {.steps = bench_.options.strict ? 60'000'000U : 15'000'000U};
-}
-
-bool Ladder::proves_quickly(reduce::CellPair pair) {
-  return bench_.prover.equal(pair.reference, pair.candidate, kQuickSteps);
-}
-
-bool Ladder::proves_by_cases(reduce::CellPair pair) {
-  return prove::equal_by_cases(bench_.store, bench_.prover, pair.reference, pair.candidate, kQuickSteps / 4,
-                               bench_.budget);
-}
-
-bool Ladder::agrees_at_each_value(reduce::CellPair pair) {
-  std::vector<reduce::CellPair> cases;
-  for (const prove::Sides& sides : prove::at_each_value(bench_.store, {pair.reference, pair.candidate}, bench_.budget))
-    cases.push_back({sides[0], sides[1]});
-  if (cases.empty()) return false;
-  const Agreements agreements = bench_.fingerprint(cases, cases.size());
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    if (agreements.of_pairs[i] != Agreement::agree && !proves_quickly(cases[i])) return false;
+std::optional<Agrees> Ladder::take(Step step, const Goal& goal, smt::Outcome* answer) {
+  const bool strict = bench_.options.strict;
+  const auto by = [&](Rung rung, const Means& means) { return Agrees::by(rung, bench_, goal, means); };
+  switch (step) {
+    case Step::quick_proof: return by(Rung::normal_forms, {.steps = kQuickSteps});
+    case Step::long_proof: return by(Rung::normal_forms, {.steps = strict ? kStrictSteps : kLongSteps});
+    case Step::cases: return by(Rung::cases, {.steps = kQuickSteps});
+    case Step::negligible: return by(Rung::negligible, {.steps = kQuickSteps});
+    case Step::each_value: return by(Rung::each_value, {.settle = std::bind_front(&Ladder::settle_all, this)});
+    case Step::quick_solver: return by(Rung::solver, {.limits = kOptionalLimits});
+    case Step::solver: {
+      // Once a class is unsettled only a witness can change the verdict, and Z3 finds most of those soon or never.
+      const smt::Limits thorough{.steps = strict ? 60'000'000U : 15'000'000U};
+      return by(Rung::solver_with_cuts, {.limits = unsettled_ != 0 ? smt::Limits{} : thorough, .answer = answer});
+    }
   }
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    // The bound of this test does not count those of the other classes.
-    if (agreements.of_pairs[i] == Agreement::agree && !confirm(agreements.tested[i], std::nullopt)) return false;
+  return std::nullopt;
+}
+
+std::optional<Agrees> Ladder::take_and_favour(Step step, const Goal& goal, smt::Outcome* answer) {
+  std::optional<Agrees> proof = take(step, goal, answer);
+  if (proof) favourite_ = step == Step::quick_solver ? Step::solver : step;
+  return proof;
+}
+
+std::optional<Agrees> Ladder::confirm(const Tested& tested) {
+  const Goal& goal = tested.goal();
+  if (auto proof = Agrees::by(Rung::same_term, bench_, goal)) return proof;
+  if (bench_.options.strict) {
+    auto proof = take(Step::long_proof, goal);
+    return proof ? proof : take(Step::solver, goal);
   }
-  return true;
-}
-
-bool Ladder::proves_at_length(reduce::CellPair pair) {
-  return bench_.prover.equal(pair.reference, pair.candidate, bench_.options.strict ? kStrictSteps : kLongSteps);
-}
-
-bool Ladder::confirm(reduce::CellPair pair, std::optional<double> log2_error_bound) {
-  if (pair.reference == pair.candidate) return true;
-  if (bench_.options.strict) return proves_at_length(pair) || is_impossible(can_differ(bench_, pair, solver_limits()));
   // After one identity test, no proof can improve the evidence.
   if (bench_.tally.evidence == Evidence::proof && optional_steps_ != 0) {
     const std::uint64_t before = bench_.prover.spent();
-    const bool proved = bench_.prover.equal(pair.reference, pair.candidate, optional_steps_);
+    auto proof = Agrees::by(Rung::normal_forms, bench_, goal, {.steps = optional_steps_});
     optional_steps_ -= std::min(optional_steps_, bench_.prover.spent() - before);
-    if (proved) return true;
-    if (optional_queries_-- != 0 && is_impossible(bench_.solver.can_differ(bench_.store, pair, {}, kOptionalLimits)))
-      return true;
+    if (!proof && optional_queries_-- != 0) proof = take(Step::quick_solver, goal);
+    if (proof) return proof;
+    optional_steps_ = 0;
   }
-  bench_.tally.rely_on_test(log2_error_bound);
-  return true;
+  return Agrees::by(Rung::identity_test, bench_, goal, {.tested = &tested});
 }
 
-std::optional<literals::Readings> Ladder::reread(reduce::CellPair pair, const literals::Readings& readings,
-                                                 const Inputs* apart) {
-  constexpr std::size_t kSmallStore = 2'000;
-  // One evaluation rules out most readings, for a fraction of what a failed proof costs.
-  const auto stays_apart = [&](reduce::CellPair read) -> bool {
-    return apart != nullptr && witness::separated(bench_.store, {&read, 1}, *apart, {}, bench_.budget)[0];
-  };
-  const auto agrees = [&](reduce::CellPair read) {
-    if (stays_apart(read)) return false;
-    return bench_.fingerprint({&read, 1}).of_pairs[0] == Agreement::agree || proves_quickly(read);
-  };
-  if (auto found = literals::match(bench_.store, pair, readings, agrees, bench_.budget)) return found;
-  const auto match_a_few = [&](unsigned tries, const auto& agree) {
-    unsigned made = 0;
-    const auto limited = [&](reduce::CellPair read) { return !stays_apart(read) && made++ < tries && agree(read); };
-    return literals::match(bench_.store, pair, readings, limited, bench_.budget);
-  };
-  // A rounded constant and a piecewise rewrite may come together, as in a hard sigmoid or a stable softplus.
-  if (auto found = match_a_few(3, [&](reduce::CellPair read) { return proves_by_cases(bench_.normalised(read)); }))
-    return found;
-  // So may a rounded constant and a correction at one position, as in the gradient of a cross-entropy.
-  if (auto found = match_a_few(3, [&](reduce::CellPair read) { return agrees_at_each_value(bench_.normalised(read)); }))
-    return found;
-  if (bench_.store.weight() > kSmallStore) return std::nullopt;
-  return match_a_few(6, [&](reduce::CellPair read) {
-    return is_impossible(bench_.solver.can_differ(bench_.store, read, {}, kOptionalLimits));
+std::vector<Agrees> Ladder::settle_all(std::span<const Goal> goals) {
+  const std::vector<Tested> tested = Tested::of(bench_, goals, goals.size());
+  std::vector<std::optional<Agrees>> found(goals.size());
+  // Those that disagree go first, since they are the ones that fail.
+  for (const bool agreeing : {false, true}) {
+    for (std::size_t i = 0; i < goals.size(); ++i) {
+      if (tested[i].agrees() != agreeing) continue;
+      found[i] = agreeing ? confirm(tested[i]) : prove_quickly(goals[i]);
+      if (!found[i]) return {};
+    }
+  }
+  std::vector<Agrees> proofs;
+  for (const std::optional<Agrees>& proof : found) {
+    if (proof) proofs.push_back(*proof);
+  }
+  return proofs;
+}
+
+bool Ladder::agrees_unmasked(const Goal& goal) {
+  return std::ranges::any_of(std::array{Rewrite::masked_maxima, Rewrite::masked_monomials}, [&](Rewrite method) {
+    Goal unmasked = goal;
+    rewrite(bench_, {&unmasked, 1}, {method});
+    return unmasked.went_through(method) && Tested::of(bench_, unmasked).agrees();
   });
 }
 
-Outcome Ladder::settle(reduce::CellPair pair, reduce::CellPair as_read, const literals::Readings& readings) {
-  if (is_one_constant(bench_.store, as_read, bench_.budget)) return Agrees{};
-  const bool thorough = unsettled_ < kMaxThorough;
-  if (thorough && (favourite_ == Rung::long_proof ? proves_at_length(as_read) : proves_quickly(as_read)))
-    return Agrees{};
-  const reduce::CellPair normal = bench_.normalised(as_read);
-  const bool is_new = normal.reference != as_read.reference || normal.candidate != as_read.candidate;
-  if (thorough && is_new && proves_quickly(normal)) return Agrees{};
-  as_read = normal;
-  if (favourite_ == Rung::cases && proves_by_cases(as_read)) return Agrees{};
-  if (favourite_ == Rung::values && agrees_at_each_value(as_read)) return Agrees{};
-  if (favourite_ == Rung::solver && is_impossible(can_differ(bench_, as_read, solver_limits()))) return Agrees{};
-  favourite_ = Rung::none;
-
-  const witness::Demand demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);
-  if (auto found = witness::separate(bench_.store, pair, demand, bench_.search(kQuickWork), bench_.budget)) {
-    // A witness's margin is narrower than a reading's reach near an exact number, and at a jump.
-    auto more = demand.loose.empty() ? std::nullopt : reread(pair, readings, &found->inputs());
-    return more ? Outcome(std::move(*more)) : *found;
+std::optional<literals::Readings> Ladder::reread(CellPair pair, const literals::Readings& readings,
+                                                 const Inputs* apart) {
+  constexpr std::size_t kSmallStore = 2'000;
+  // One evaluation rules out most readings, for a fraction of what a failed proof costs.
+  const auto may_agree = [&](CellPair read) {
+    return apart == nullptr || !witness::separated(bench_.store, {&read, 1}, *apart, {}, bench_.budget)[0];
+  };
+  const auto agrees = [&](CellPair read) {
+    return may_agree(read) && (Tested::of(bench_, Goal(read)).agrees() || prove_quickly(Goal(read)));
+  };
+  if (auto found = literals::match(bench_.store, pair, readings, agrees, bench_.budget)) return found;
+  // A finite mask that data chooses may cover the first tiles of an online softmax.
+  if (literals::survey(bench_.store, pair.reference, bench_.budget).very_negative ||
+      literals::survey(bench_.store, pair.candidate, bench_.budget).very_negative) {
+    const std::size_t written = guarded_exponentials(bench_, pair);
+    const auto is_steered = [&](CellPair read) {
+      return guarded_exponentials(bench_, read) > written && may_agree(read);
+    };
+    const auto unmasked = [&](CellPair read) { return agrees_unmasked(Goal(read)); };
+    if (auto found = match_a_few(bench_, pair, readings, 4, is_steered, unmasked)) return found;
   }
-  Outcome outcome = thorough ? climb_on(pair, as_read, demand, readings) : Unsettled{"earlier cells are unsettled"};
+  // A rounded constant may come with a piecewise rewrite, as in a hard sigmoid or a stable softplus, or with a
+  // correction at one position, as in the gradient of a cross-entropy.
+  for (const Step step : {Step::cases, Step::each_value}) {
+    const auto proves = [&](CellPair read) { return take(step, normalised(bench_, Goal(read))).has_value(); };
+    if (auto found = match_a_few(bench_, pair, readings, 3, may_agree, proves)) return found;
+  }
+  if (bench_.store.weight() > kSmallStore) return std::nullopt;
+  const auto solves = [&](CellPair read) { return take(Step::quick_solver, Goal(read)).has_value(); };
+  return match_a_few(bench_, pair, readings, 6, may_agree, solves);
+}
+
+std::optional<literals::Readings> Ladder::reread_nearly(CellPair pair, const literals::Readings& readings) {
+  const auto is_near = [&](CellPair read) {
+    return take(Step::negligible, normalised(bench_, Goal(read))).has_value();
+  };
+  return match_a_few(
+      bench_, pair, readings, 3, [](CellPair /*read*/) { return true; }, is_near);
+}
+
+std::optional<Agrees> Ladder::before_a_search(const Goal& goal, const Goal& normal) {
+  if (auto proof = Agrees::by(Rung::same_constant, bench_, goal)) return proof;
+  if (unsettled_ < kMaxThorough) {
+    if (auto proof = take(favourite_ == Step::long_proof ? Step::long_proof : Step::quick_proof, goal)) return proof;
+    if (auto proof = normal.has(goal.pair()) ? std::nullopt : prove_quickly(normal)) return proof;
+  }
+  const std::optional<Step> favourite = std::exchange(favourite_, std::nullopt);
+  return favourite && favourite != Step::long_proof ? take_and_favour(*favourite, normal) : std::nullopt;
+}
+
+Outcome Ladder::settle(CellPair pair, const Goal& goal, const literals::Readings& readings) {
+  const Goal normal = normalised(bench_, goal);
+  if (auto proof = before_a_search(goal, normal)) return *proof;
+  const witness::Demand demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);
+  if (auto found = witness::separate(bench_.store, pair, demand, bench_.search(kQuickWork), bench_.budget))
+    return weigh(*found, pair, normal, demand, readings);
+  if (unsettled_ >= kMaxThorough) return Unsettled{"earlier cells are unsettled"};
+  Outcome outcome = climb_on(pair, normal, demand, readings);
   if (std::holds_alternative<Unsettled>(outcome)) ++unsettled_;
   return outcome;
 }
 
-Outcome Ladder::climb_on(reduce::CellPair pair, reduce::CellPair as_read, const witness::Demand& demand,
+Outcome Ladder::weigh(const witness::Separation& found, CellPair pair, const Goal& goal, const witness::Demand& demand,
+                      const literals::Readings& readings) {
+  // A witness's margin is narrower than a reading's reach near an exact number. It counts only if it holds under the
+  // readings too, and those that `reread` gives are ones under which it does not.
+  if (auto more = demand.loose.empty() ? std::nullopt : reread(pair, readings, &found.inputs())) return *more;
+  const Number difference = relative_difference_at(bench_, goal.pair(), found.inputs());
+  if (difference < prove::kHalfUlp) {
+    const std::optional<Agrees> proof = take_and_favour(Step::negligible, goal);
+    if (proof && difference <= proof->grounds().difference_bound) return *proof;
+    if (auto more = proof ? std::nullopt : reread_nearly(pair, readings)) return *more;
+  }
+  return found;
+}
+
+Outcome Ladder::climb_on(CellPair pair, const Goal& goal, const witness::Demand& demand,
                          const literals::Readings& readings) {
-  const auto solved_by = [&](Rung rung) {
-    favourite_ = rung;
-    return Agrees{};
-  };
-  if (proves_by_cases(as_read)) return solved_by(Rung::cases);
-  if (is_impossible(bench_.solver.can_differ(bench_.store, as_read, {}, kOptionalLimits)))
-    return solved_by(Rung::solver);
-  if (agrees_at_each_value(as_read)) return solved_by(Rung::values);
+  for (const Step step : {Step::cases, Step::quick_solver, Step::each_value}) {
+    if (auto proof = take_and_favour(step, goal)) return *proof;
+  }
+  // Readings that another class needs may part what is equal as it is written.
+  if (auto proof = readings.size() == 0 ? std::nullopt : prove_quickly(Goal(pair))) return *proof;
   if (auto more = reread(pair, readings)) return *more;
+  if (auto proof = take_and_favour(Step::negligible, goal)) return *proof;
+  if (auto more = reread_nearly(pair, readings)) return *more;
 
   const witness::Effort effort = bench_.search(kLongWork);
-  const smt::Outcome outcome = can_differ(bench_, as_read, solver_limits());
-  if (is_impossible(outcome)) return solved_by(Rung::solver);
-  if (const auto* possible = std::get_if<smt::Possible>(&outcome)) {
+  smt::Outcome answer;
+  if (auto proof = take_and_favour(Step::solver, goal, &answer)) return *proof;
+  if (const auto* possible = std::get_if<smt::Possible>(&answer)) {
     auto found =
         witness::separate_near(bench_.store, pair, demand, possible->model, bench_.solver, effort, bench_.budget);
     if (found) return *found;
   }
-  if (proves_at_length(as_read)) return solved_by(Rung::long_proof);
+  if (auto proof = take_and_favour(Step::long_proof, goal)) return *proof;
   if (auto found = witness::separate(bench_.store, pair, demand, effort, bench_.budget)) return *found;
 
   if (!demand.loose.empty() &&
@@ -167,7 +223,7 @@ Outcome Ladder::climb_on(reduce::CellPair pair, reduce::CellPair as_read, const 
         "one may approximate a library function that was not recognised"};
   }
   std::string reason = "no proof was found that the two sides agree, and no input on which they differ";
-  if (const auto* gave_up = std::get_if<smt::GaveUp>(&outcome)) reason += " (Z3: " + gave_up->reason + ")";
+  if (const auto* gave_up = std::get_if<smt::GaveUp>(&answer)) reason += " (Z3: " + gave_up->reason + ")";
   return Unsettled{reason};
 }
 

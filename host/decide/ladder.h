@@ -1,17 +1,18 @@
-// The ladder for one pair of terms, from its fingerprints on. Each rung has a count of steps, and none looks at a
-// clock.
+// The order in which rungs and searches are tried on one pair, and how much each may spend. None looks at a clock.
+//
+// A mistake here costs time or a verdict, and never makes one wrong: proofs come from `Agrees::by`, and witnesses from
+// `Separation::confirm`. Once there is a witness no rung is tried, but for one whose bound covers its difference.
 #pragma once
 
 #include <string>
 #include <variant>
 
 #include "decide/literals/readings.h"
+#include "decide/rungs.h"
 #include "decide/workbench.h"
 
 namespace kerneq::decide {
 
-/// Wherever both sides are defined.
-struct Agrees {};
 struct Unsettled {
   std::string reason;
 };
@@ -28,32 +29,37 @@ class Ladder {
   Ladder(Workbench& bench, std::uint64_t optional_steps, bool open = false)
       : bench_(bench), optional_steps_(optional_steps), unsettled_(open ? 1 : 0) {}
 
-  /// For a pair whose fingerprints agree: a proof, or else reliance on that test. False if neither will do.
-  [[nodiscard]] bool confirm(reduce::CellPair pair, std::optional<double> log2_error_bound);
+  /// For a goal whose fingerprints agree: a proof, or else reliance on that test. None if neither will do.
+  [[nodiscard]] std::optional<Agrees> confirm(const Tested& tested);
 
-  /// For a pair whose fingerprints do not agree, `as_read`.
-  [[nodiscard]] Outcome settle(reduce::CellPair pair, reduce::CellPair as_read, const literals::Readings& readings);
+  /// For a pair whose fingerprints do not agree. `goal` is the pair as it is read.
+  [[nodiscard]] Outcome settle(reduce::CellPair pair, const Goal& goal, const literals::Readings& readings);
 
-  [[nodiscard]] bool proves_quickly(reduce::CellPair pair);
+  [[nodiscard]] std::optional<Agrees> prove_quickly(const Goal& goal) { return take(Step::quick_proof, goal); }
   /// More readings, under which the pair agrees. `apart` is null, or an input at which it differs without them.
   [[nodiscard]] std::optional<literals::Readings> reread(reduce::CellPair pair, const literals::Readings& readings,
                                                          const Inputs* apart = nullptr);
 
  private:
-  enum class Rung : std::uint8_t { none, cases, values, long_proof, solver };
+  /// A rung, with what it may spend.
+  enum class Step : std::uint8_t { quick_proof, long_proof, cases, quick_solver, solver, each_value, negligible };
 
-  bool proves_by_cases(reduce::CellPair pair);
-  bool agrees_at_each_value(reduce::CellPair pair);
-  bool proves_at_length(reduce::CellPair pair);
-  Outcome climb_on(reduce::CellPair pair, reduce::CellPair as_read, const witness::Demand& demand,
+  std::optional<Agrees> take(Step step, const Goal& goal, smt::Outcome* answer = nullptr);
+  /// What settles a hard class goes first for the next, since neighbours are alike.
+  std::optional<Agrees> take_and_favour(Step step, const Goal& goal, smt::Outcome* answer = nullptr);
+  std::optional<Agrees> before_a_search(const Goal& goal, const Goal& normal);
+  Outcome weigh(const witness::Separation& found, reduce::CellPair pair, const Goal& goal,
+                const witness::Demand& demand, const literals::Readings& readings);
+  Outcome climb_on(reduce::CellPair pair, const Goal& goal, const witness::Demand& demand,
                    const literals::Readings& readings);
-  [[nodiscard]] smt::Limits solver_limits() const;
+  std::vector<Agrees> settle_all(std::span<const Goal> goals);
+  std::optional<literals::Readings> reread_nearly(reduce::CellPair pair, const literals::Readings& readings);
+  bool agrees_unmasked(const Goal& goal);
 
   Workbench& bench_;
   std::uint64_t optional_steps_;
   unsigned optional_queries_ = 64;
-  /// What settled the last hard class goes first for the next, since neighbours are alike.
-  Rung favourite_ = Rung::none;
+  std::optional<Step> favourite_;
   unsigned unsettled_;
 };
 

@@ -18,6 +18,7 @@ constexpr std::uint64_t kQuickReachWork = 10'000;
 constexpr std::uint64_t kLongReachWork = 5'000'000;
 /// Once so many conditions are open, only a quick search is worth making.
 constexpr unsigned kMaxThoroughReaches = 4;
+constexpr std::array<std::string_view, 2> kConditions{"condition of a fault", "conditions of faults"};
 
 std::vector<TermId> differs_atoms(const term::Store& store, std::span<const TermId> conditions, const Budget& budget) {
   std::vector<TermId> atoms;
@@ -37,22 +38,24 @@ std::vector<TermId> differs_atoms(const term::Store& store, std::span<const Term
 /// The `differs` atoms whose sides are the same function, as two unordered stores may be.
 absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const TermId> conditions) {
   const std::vector<TermId> atoms = differs_atoms(bench.store, conditions, bench.budget);
-  std::vector<reduce::CellPair> pairs;
-  pairs.reserve(atoms.size());
-  for (const TermId atom : atoms) pairs.push_back({bench.store.operands(atom)[0], bench.store.operands(atom)[1]});
-  const Agreements agreements = bench.fingerprint(pairs, pairs.size());
+  std::vector<Goal> goals;
+  goals.reserve(atoms.size());
+  for (const TermId atom : atoms)
+    goals.emplace_back(reduce::CellPair{bench.store.operands(atom)[0], bench.store.operands(atom)[1]});
+  const std::vector<Tested> tested = Tested::of(bench, goals, goals.size());
   Ladder ladder(bench, kOptionalSteps);
   Definedness definedness(bench);
   absl::flat_hash_set<TermId> result;
   const std::uint64_t limit = 2 * kOptionalSteps;
   for (std::size_t i = 0; i < atoms.size(); ++i) {
-    const reduce::CellPair pair = pairs[i];
+    const reduce::CellPair pair = goals[i].pair();
     const reduce::CellPair swapped{pair.candidate, pair.reference};
-    const bool agrees = agreements.of_pairs[i] == Agreement::agree
-                            ? ladder.confirm(agreements.tested[i], agreements.log2_error_bound)
-                            : bench.prover.spent() < limit && ladder.proves_quickly(pair);
-    if (agrees && !definedness.check(pair, pair, {}) && !definedness.check(swapped, swapped, {}))
-      result.insert(atoms[i]);
+    const std::optional<Agrees> proof = tested[i].agrees()             ? ladder.confirm(tested[i])
+                                        : bench.prover.spent() < limit ? ladder.prove_quickly(goals[i])
+                                                                       : std::nullopt;
+    if (!proof || definedness.check(pair, pair, {}) || definedness.check(swapped, swapped, {})) continue;
+    bench.tally.rely_on(*proof);
+    result.insert(atoms[i]);
   }
   return result;
 }
@@ -60,14 +63,18 @@ absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const Te
 /// `simplified` is the same function as `condition`.
 std::variant<Excluded, witness::Satisfaction, Unsettled> settle(Workbench& bench, TermId condition, TermId simplified,
                                                                 bool thorough) {
-  if (!bench.ranges.doubtful(simplified) && bench.prover.equal(simplified, term::kFalse, kQuickReachSteps))
+  const auto excluded_by = [&](const char* how) {
+    ++bench.tally.steps[how];
     return Excluded{};
+  };
+  if (!bench.ranges.doubtful(simplified) && bench.prover.equal(simplified, term::kFalse, kQuickReachSteps))
+    return excluded_by("normal forms");
   if (auto found = witness::satisfy(bench.store, condition, bench.search(kQuickReachWork), bench.budget)) return *found;
   if (!thorough) return Unsettled{"earlier conditions are unsettled"};
 
   const witness::Effort effort = bench.search(kLongReachWork);
   const smt::Outcome outcome = bench.solver.can_hold(bench.store, simplified);
-  if (std::holds_alternative<smt::Impossible>(outcome)) return Excluded{};
+  if (std::holds_alternative<smt::Impossible>(outcome)) return excluded_by("Z3");
   if (const auto* possible = std::get_if<smt::Possible>(&outcome)) {
     if (auto found = witness::satisfy_near(bench.store, condition, possible->model, bench.solver, effort, bench.budget))
       return *found;
@@ -98,13 +105,13 @@ std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const 
     if (!seen.insert(simplified).second) continue;
     const auto outcome = settle(bench, plain[i], simplified, unsettled < kMaxThoroughReaches);
     if (const auto* found = std::get_if<witness::Satisfaction>(&outcome)) {
-      bench.total().write(notes);
+      bench.total().write(notes, kConditions);
       return Reached{i, found->inputs()};
     }
     if (const auto* left = std::get_if<Unsettled>(&outcome); left != nullptr && unsettled++ == 0)
       open = Open{i, left->reason};
   }
-  bench.total().write(notes);
+  bench.total().write(notes, kConditions);
   if (open) return *open;
   return Excluded{bench.tally.evidence};
 }

@@ -1,8 +1,19 @@
 #include "decide/tally.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
+#include "decide/rungs.h"
+
 namespace kerneq::decide {
+
+void Tally::rely_on(const Agrees& proof) {
+  if (proof.grounds().is_tested) rely_on_test(proof.grounds().log2_error_bound);
+  difference_bound = std::max(difference_bound, proof.grounds().difference_bound);
+  ++proofs;
+  ++steps[proof.steps()];
+}
 
 void Tally::rely_on_test(std::optional<double> bound) {
   evidence = Evidence::identity_test;
@@ -18,13 +29,18 @@ void Tally::assume(const std::string& assumption) {
 
 void Tally::add(const Tally& other) {
   if (other.evidence != Evidence::proof) rely_on_test(other.log2_error_bound);
+  difference_bound = std::max(difference_bound, other.difference_bound);
+  proofs += other.proofs;
+  for (const auto& [how, count] : other.steps) steps[how] += count;
   for (const std::string& assumption : other.assumptions) assume(assumption);
   more_assumptions |= other.more_assumptions;
   modular_multiplications += other.modular_multiplications;
   used_cuda |= other.used_cuda;
 }
 
-void Tally::write(Notes& notes) const {
+void Tally::write(Notes& notes, std::array<std::string_view, 2> subject) const {
+  for (const auto& [how, count] : steps)
+    notes.steps.push_back(fmt::format("{} {}: {}", count, subject[count == 1 ? 0 : 1], how));
   notes.assumptions.insert(notes.assumptions.end(), assumptions.begin(), assumptions.end());
   if (more_assumptions)
     notes.assumptions.emplace_back("further divisions, roots or logarithms are defined where they matter");
@@ -33,7 +49,8 @@ void Tally::write(Notes& notes) const {
 }
 
 Proof Tally::proof() const {
-  return {evidence, std::isfinite(log2_error_bound) ? std::optional(log2_error_bound) : std::nullopt};
+  return {evidence, std::isfinite(log2_error_bound) ? std::optional(log2_error_bound) : std::nullopt,
+          difference_bound != 0 ? std::optional(difference_bound) : std::nullopt};
 }
 
 }  // namespace kerneq::decide

@@ -39,11 +39,14 @@ class Listed : public reduce::Classes {
 
 class Decide : public Expressions {
  protected:
-  /// "proof", "test", "refuted" or "open".
+  /// "proof", "test", "near", "refuted" or "open".
   std::string compare(const Row& reference, const Row& candidate, std::size_t batch = 1 << 20) {
     notes = {};
     const auto result = decide::compare(Listed(store, reference, candidate, batch), options, budget, notes);
-    if (const auto* same = std::get_if<Proof>(&result)) return same->evidence == Evidence::proof ? "proof" : "test";
+    if (const auto* same = std::get_if<decide::Proof>(&result)) {
+      proof = *same;
+      return same->difference_bound ? "near" : same->evidence == Evidence::proof ? "proof" : "test";
+    }
     if (const auto* found = std::get_if<decide::Refuted>(&result)) {
       refuted = *found;
       return "refuted";
@@ -66,6 +69,7 @@ class Decide : public Expressions {
 
   Options options;
   decide::Notes notes;
+  decide::Proof proof;
   decide::Refuted refuted;
   std::string reason;
 };
@@ -190,11 +194,35 @@ TEST_F(Decide, ReadsALiteralAsTheNumberThatTheOtherProgramHas) {
   EXPECT_EQ(compare(x / 1.41421356F, x * 0.70710678F), "proof");
   EXPECT_EQ(compare(exp(-x), exp2(x * -1.442695F)), "proof");
   EXPECT_EQ(compare(log(p), call(Op::log2, p) * 0.693147182F), "proof");
-  EXPECT_EQ(compare(call(Op::floor, x / 3), call(Op::floor, x * 0.33333334F)), "proof");
-  EXPECT_EQ(compare(pick(3 * x > 1, y, z), pick(x > 0.33333334F, y, z)), "proof");
   EXPECT_EQ(compare(x + 1e-5, x + 1e-5F), "proof");
   EXPECT_EQ(compare((x + y) * 0.33333334F, x / 3 + y * 0.33333334F), "proof");
   EXPECT_EQ(compare(min(max(x + 3, 0), 6) / 6, min(max(x * 0.16666667F + 0.5F, 0), 1)), "proof");
+}
+
+TEST_F(Decide, NoReadingCrossesAJump) {
+  EXPECT_EQ(compare(call(Op::floor, x / 41), call(Op::floor, x * (1.0F / 41))), "refuted");
+  EXPECT_EQ(compare(call(Op::rint, x / 6), call(Op::rint, x * (1.0F / 6))), "refuted");
+  EXPECT_EQ(compare(pick(x > 0.1F, y, z), pick(x * 10 > 1, y, z)), "refuted");
+  const Expr step = call(Op::floor, x * 0.33333334F);
+  EXPECT_EQ(compare(y / 3 + step, y * 0.33333334F + step), "proof");
+  EXPECT_EQ(compare({y / 3, call(Op::floor, x / 3)}, {y * 0.33333334F, step}), "refuted");
+}
+
+TEST_F(Decide, AReadingCrossesAComparisonThatIsNoJump) {
+  const auto leaky = [](Expr v) { return pick(v > 0, v, 0.25F * v); };
+  const auto huber = [](Expr v) { return pick(abs(v) < 2, v * v / 2, 2 * (abs(v) - 1)); };
+  EXPECT_EQ(compare(leaky(x / 3 + y), leaky(x * 0.33333334F + y)), "proof");
+  EXPECT_EQ(compare(huber(x / 3 + y), huber(x * 0.33333334F + y)), "proof");
+  EXPECT_EQ(compare(pick(x / 3 > 0, x / 3 + 1, z), pick(x * 0.33333334F > 0, x * 0.33333334F + 1, z)), "proof");
+}
+
+TEST_F(Decide, ALiteralIsTheConstantThatTheMachineFoldsIntoIt) {
+  const Expr kept = 1 - Expr(95) / 100;
+  EXPECT_EQ(compare(x / kept, x / 0.050000012F), "proof");
+  EXPECT_THAT(notes.assumptions, ElementsAre(HasSubstr("0.050000012 is read as")));
+  EXPECT_EQ(compare(x * (1 / 0.050000012F), x / kept), "proof");
+  EXPECT_EQ(compare(pick(x > kept, y, z), pick(x > 0.050000012F, y, z)), "proof");
+  EXPECT_EQ(compare(x / kept, x / 0.05000003F), "refuted");
 }
 
 TEST_F(Decide, ReadsFoldedProductsOfLiterals) {
@@ -277,6 +305,40 @@ TEST_F(Decide, ReadsAMaskUnderAnExponentialAsMinusInfinity) {
   EXPECT_EQ(compare(max(x, -1e6F), x), "refuted");
 }
 
+TEST_F(Decide, SaysForWhichInputsAMaskIsProved) {
+  const auto masked = [&](const Row& s, float mask) {
+    return compare(attention({s[1], s[2]}, {at(kY, 1), at(kY, 2)}),
+                   flash_attention({s[0] + mask, s[1], s[2]}, row(kY, 3), 1));
+  };
+  EXPECT_EQ(masked(row(kBounded, 3), -1e4F), "proof");
+  EXPECT_THAT(notes.assumptions, ElementsAre(::testing::EndsWith("-inf")));
+  EXPECT_EQ(masked(row(kX, 3), -1e4F), "proof");
+  EXPECT_THAT(notes.assumptions, ElementsAre(HasSubstr("up to 100 ")));
+  EXPECT_EQ(masked(scores(3, 64), -1e4F), "proof");
+  EXPECT_THAT(notes.assumptions, ElementsAre(HasSubstr("up to 10 ")));
+  EXPECT_EQ(masked(each(row(kBounded, 3), [](Expr s) { return 600 * s; }), -1e4F), "refuted");
+}
+
+TEST_F(Decide, AnOffsetThatHidesAWholeTensorIsNoMask) {
+  EXPECT_EQ(compare(y / (1 + exp(x + -20000)), y / (1 + exp(x + -30000))), "refuted");
+  EXPECT_EQ(compare(y / (1 + exp(x / 64 + -20000)), y), "refuted");
+  EXPECT_EQ(compare(y / (1 + exp(at(kBounded) + -20000)), y), "proof");
+}
+
+TEST_F(Decide, ReadsAMaskFromDataThatMayCoverTheFirstTiles) {
+  const auto under = [&](Expr mask, bool last_is_seen) {
+    Row s = row(kX, 6);
+    for (int j = 0; j < (last_is_seen ? 5 : 6); ++j)
+      s[j] = s[j] + pick(call(Op::less_signed, word(0), at(kWord, j)), 0, mask);
+    return s;
+  };
+  const Row values = row(kY, 6);
+  const Expr infinite = term::kMinusInfinity;
+  EXPECT_EQ(compare(attention(under(infinite, true), values), flash_attention(under(-1e9F, true), values, 2)), "proof");
+  EXPECT_EQ(compare(attention(under(-1e4F, true), values), flash_attention(under(-1e9F, true), values, 2)), "proof");
+  EXPECT_EQ(compare(attention(under(-1e9F, false), values), attention(under(infinite, false), values)), "refuted");
+}
+
 TEST_F(Decide, ALargeRateIsNoMask) {
   EXPECT_EQ(compare(y * exp(x / -10000), y * exp(x / -20000)), "refuted");
   EXPECT_EQ(compare(1 / (1 + exp(x * -10000)), 1 / (1 + exp(x * -20000))), "refuted");
@@ -320,6 +382,59 @@ TEST_F(Decide, SeesTheAbsoluteValuesInALongMaximumOfSelects) {
 TEST_F(Decide, ProvesStableSoftplusByTheSignOfItsArgument) {
   EXPECT_EQ(compare(log(1 + exp(x)), max(x, 0) + log(1 + exp(-abs(x)))), "proof");
   EXPECT_EQ(compare(log(1 + exp(x)), min(x, 0) + log(1 + exp(-abs(x)))), "refuted");
+}
+
+Expr softplus(Expr v) { return log(1 + exp(v)); }
+Expr softplus_past(Expr v, float threshold) { return pick(v > threshold, v, softplus(v)); }
+
+TEST_F(Decide, BoundsTheDifferenceThatAThresholdMakes) {
+  ASSERT_EQ(compare(softplus(x), softplus_past(x, 20)), "near");
+  // The greatest is exp(-20) / 20, just past the threshold.
+  EXPECT_GT(proof.difference_bound, 1.03e-10);
+  EXPECT_LT(proof.difference_bound, 1.1e-10);
+  EXPECT_EQ(compare(softplus_past(x, 20), softplus_past(x, 30)), "near");
+  EXPECT_EQ(compare(softplus(2 * x) / 2, pick(2 * x > 20, x, softplus(2 * x) / 2)), "near");
+  EXPECT_EQ(compare(softplus(x), pick(x < -20, exp(x), softplus_past(x, 20))), "near");
+  EXPECT_EQ(compare(softplus_past(x, 20), max(x, 0) + softplus(-abs(x))), "near");
+  EXPECT_EQ(compare(softplus(x), pick(x > 20, x, log(1 + exp2(x * 1.44269504F)))), "near");
+  EXPECT_EQ(compare(y / (1 + exp(-x)), pick(x > 20, y, y * exp(x) / (exp(x) + 1))), "near");
+  EXPECT_EQ(compare(tanh(x), tanh(min(max(x, -10), 10))), "near");
+  EXPECT_EQ(compare(tanh(x), pick(abs(x) < 0x1p-13F, x, tanh(x))), "near");
+}
+
+TEST_F(Decide, FollowsANegligibleErrorToTheResult) {
+  const Expr u = total(row(kX, 64));
+  const Expr v = tree_total(row(kX, 64));
+  EXPECT_EQ(compare(u * tanh(softplus(u)), v * tanh(softplus_past(v, 20))), "near");
+  const Row past = each(row(kX, 64), [](Expr a) { return softplus_past(a, 20); });
+  EXPECT_EQ(compare(total(each(row(kX, 64), softplus)), tree_total(past)), "near");
+}
+
+TEST_F(Decide, ADifferenceThatIsNotRelativelySmallEverywhereIsReal) {
+  EXPECT_EQ(compare(softplus(x), softplus_past(x, 10)), "refuted");
+  EXPECT_EQ(compare(softplus(x), pick(x < -20, 0, softplus(x))), "refuted");
+  EXPECT_EQ(compare(softplus(x) - y, softplus_past(x, 20) - y), "refuted");
+  EXPECT_EQ(compare(softplus(x), pick(equals(x, 777), 0, softplus_past(x, 20))), "refuted");
+  EXPECT_EQ(compare(x, x + 0x1p-60), "refuted");
+  options.reals_only = true;
+  EXPECT_EQ(compare(softplus(x), softplus_past(x, 20)), "refuted");
+}
+
+TEST_F(Decide, AWitnessShowsEnoughToBeSeenInSinglePrecision) {
+  const Expr all = total(each(row(kX, 16), [](Expr v) { return exp(30 * tanh(v / 30)); }));
+  ASSERT_EQ(compare(log(all), log(all + exp(Expr(-30)))), "refuted");
+  EXPECT_GT(std::stod(refuted.candidate_value) - std::stod(refuted.reference_value), 1e-3);
+  ASSERT_EQ(compare(x * y, x * y + 0x1p-40 * y), "refuted");
+  EXPECT_GE(std::fabs(refuted.inputs.value(tensors[kY], 0)), 0x1p27);
+}
+
+TEST_F(Decide, ListsTheStepsOfItsClasses) {
+  ASSERT_EQ(compare({x, y, x / 3}, {x, y, x * 0.33333334F}, 1), "proof");
+  EXPECT_THAT(notes.steps,
+              ElementsAre("1 class of cells: readings, then normal forms", "2 classes of cells: the same term"));
+  ASSERT_EQ(proof.readings.size(), 1);
+  EXPECT_EQ(proof.readings[0].literal, 0.33333334F);
+  EXPECT_NEAR(static_cast<double>(proof.readings[0].number), 1.0 / 3, 1e-15);
 }
 
 TEST_F(Decide, ReadsTheFoldedLogarithmOfAPowersBase) {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/types.h"
-#include "decide/literals/survey.h"
+#include "decide/literals/match.h"
 #include "decide/prove/substitution.h"
 #include "term/ops.h"
 
@@ -51,11 +52,33 @@ void add_margin(term::Store& store, reduce::CellPair pair, double relative, witn
   demand.also.push_back({pair.reference, store.make(Op::add, pair.candidate, nearly_zero)});
 }
 
+/// The pair with a twin for each loose literal outside its jumps, if one is under a jump. Only the twins are loose
+/// then, since no reading explains a difference that comes through a jump.
+reduce::CellPair with_twins(term::Store& store, reduce::CellPair pair, std::map<TermId, double>& radii,
+                            const Budget& budget) {
+  std::map<TermId, double> of_twins;
+  const auto twin_of = [&](TermId literal) -> std::optional<TermId> {
+    if (!radii.contains(literal)) return std::nullopt;
+    const double value = *store.literal_value(literal);
+    const double next = std::nextafter(value, 0);
+    const TermId twin = store.literal(Type::f64, next);
+    of_twins[twin] = radii.at(literal) + std::fabs(value - next);
+    return twin;
+  };
+  OutsideJumps outside(store, twin_of, budget);
+  const reduce::CellPair twinned{outside.applied(pair.reference), outside.applied(pair.candidate)};
+  const auto keeps_one = [&](TermId side) {
+    return std::ranges::any_of(survey(store, side, budget).literals, [&](TermId x) { return radii.contains(x); });
+  };
+  if (!keeps_one(twinned.reference) && !keeps_one(twinned.candidate)) return pair;
+  radii = std::move(of_twins);
+  return twinned;
+}
+
 }  // namespace
 
 witness::Demand demand_for(term::Store& store, reduce::CellPair pair, const Readings& readings, const Budget& budget) {
   const std::array sides{survey(store, pair.reference, budget), survey(store, pair.candidate, budget)};
-  Readings with_masks = readings;
   std::map<TermId, double> radii;
   double relative = 0;
   for (const std::size_t side : {0U, 1U}) {
@@ -68,15 +91,20 @@ witness::Demand demand_for(term::Store& store, reduce::CellPair pair, const Read
       radii[term] = fitted ? kCoefficientUlps * literal.ulp() : literal.radius();
       if (fitted) relative = std::max(relative, std::ldexp(kResultUlps, 1 - precision(literal.format)));
     }
-    for (const TermId mask : sides[side].possible_masks) with_masks.mask(Literal::of(store, mask));
   }
+
+  Readings widest = with_folds(store, sides, readings, budget);
+  const bool may_mask = sides[0].very_negative || sides[1].very_negative;
+  if (may_mask) widest.mask(Masks::extended(store, pair, readings.masking(), budget));
+  const bool jumps = !radii.empty() && (sides[0].jumps || sides[1].jumps);
+  const reduce::CellPair loose = jumps ? with_twins(store, pair, radii, budget) : pair;
 
   witness::Demand demand;
   for (const auto& [term, radius] : radii) demand.loose.push_back({term, radius});
-  const reduce::CellPair read = AsRead(store, with_masks, budget)(pair);
-  if (read.reference != pair.reference || read.candidate != pair.candidate) demand.also.push_back(read);
-  if (relative != 0 || !sides[0].possible_masks.empty() || !sides[1].possible_masks.empty())
-    add_margin(store, pair, relative, demand, budget);
+  for (const reduce::CellPair other : {AsRead(store, widest, budget)(pair), loose}) {
+    if (other.reference != pair.reference || other.candidate != pair.candidate) demand.also.push_back(other);
+  }
+  if (relative != 0 || may_mask) add_margin(store, loose, relative, demand, budget);
   return demand;
 }
 

@@ -1,70 +1,98 @@
-// Finds where a very negative literal masks the argument of an exponential.
+// Reads very negative literals as -inf, as far as ranges prove that to be what the machine does.
 //
-// It must be added to the argument or selected as it, and whatever scales it on the way must leave it large. Any other
-// use of the same number, as a rate or as a clamp outside the exponential, is just that number. So is any
-// other use of a value that the literal masks, unless that is a maximum, which a log-sum-exp adds back.
+// In `exp((x[1] - 1e9) - max(x[0], x[1] - 1e9))`, with x within 100, the maximum is x[0] and the exponential
+// underflows. Those are the only two steps, and no infinity is ever made: where a whole tile is masked its scores keep
+// their values, as they do on the machine. A mask that the data chooses splits a value into cases, each with its own
+// range.
+//
+// A float input with no declared bound can outweigh any literal, so it is taken to be at most `size` in magnitude. That
+// is allowed only for a mask, which hides some elements of a tensor while others reach an exponential that is kept. The
+// 20000 in `1 / (1 + exp(x - 20000))` hides all of x, so it is an offset, and needs declared bounds.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
+#include <absl/functional/function_ref.h>
 
+#include <array>
+#include <cstdint>
+#include <limits>
 #include <set>
-#include <utility>
-#include <vector>
 
 #include "base/budget.h"
+#include "decide/literals/literal.h"
 #include "decide/prove/ranges.h"
-#include "term/store.h"
+#include "reduce/classes.h"
 
 namespace kerneq::literals {
 
+struct Masking {
+  std::set<Literal> literals;
+  /// The greatest magnitude of a float input on a side where it has no declared bound.
+  double size = std::numeric_limits<double>::infinity();
+};
+
 class Masks {
  public:
-  Masks(const term::Store& store, const Budget& budget) : store_(store), budget_(budget), ranges_(store, budget) {}
+  Masks(term::Store& store, Masking masking, const Budget& budget);
 
-  /// Adds the uses under a root. What earlier roots share with it is not looked at again.
-  void look_under(term::TermId root);
+  /// The root itself if that would take an offset for a mask.
+  [[nodiscard]] term::TermId applied(term::TermId root);
 
-  /// Whether that operand of `user` is such a literal.
-  [[nodiscard]] bool is_use(term::TermId user, term::TermId operand) const { return uses_.contains({user, operand}); }
-  /// Whether that operand is masked on its way to an exponential, but `user` needs it as the number that it is.
-  [[nodiscard]] bool is_other_use(term::TermId user, term::TermId operand) const;
-  [[nodiscard]] const std::set<term::TermId>& all() const { return all_; }
-  /// Without those that only take part in a maximum, which need not be small where they are.
-  [[nodiscard]] const std::set<term::TermId>& direct() const { return direct_; }
+  /// `fixed` with the pair's masks, at the greatest size at which as many exponentials underflow as at any.
+  [[nodiscard]] static Masking extended(term::Store& store, reduce::CellPair pair, const Masking& fixed,
+                                        const Budget& budget);
 
  private:
-  /// How a term reaches the argument of an exponential.
-  struct Way {
-    term::TermId user;
-    term::TermId term;
-    double scale = 1;  ///< the least size of its factor there
-    bool direct = true;
+  /// A bit for each tensor; the last stands for all later ones.
+  using Tensors = std::uint64_t;
+
+  struct Case {
+    term::TermId when = term::kFalse;
+    term::TermId value;
+    Tensors reads = 0;
+  };
+  enum Level : std::uint8_t { kBelow, kAbove, kOrdinary };
+  /// By level. Just one of them holds at each input.
+  using Cases = std::array<Case, 3>;
+
+  struct Node {
+    term::TermId image;
+    Tensors reads = 0;
+    Tensors hidden = 0;        ///< read by an exponential under it that underflows
+    Tensors kept = 0;          ///< read by one that need not
+    bool is_loaded = false;    ///< whether a mask reaches it by arithmetic and choices alone
+    bool is_followed = false;  ///< whether it takes a mask on to an exponential
+    bool is_done = false;
   };
 
-  /// The very negative literals that a term may hold.
-  struct Load {
-    double size;  ///< the least, with its factors
-    bool direct;  ///< whether one takes part in no maximum
-  };
+  void survey(term::TermId term);
+  void follow(term::TermId argument);
+  void rewrite(term::TermId term);
+  [[nodiscard]] term::TermId exponential(term::TermId term, Node& node);
 
-  void weigh(term::TermId term);
-  [[nodiscard]] bool is_followed(term::TermId term) const {
-    return followed_.contains({term, true}) || followed_.contains({term, false});
-  }
-  void follow(term::TermId exponential);
-  void go_down(const Way& way, std::vector<Way>& stack);
+  [[nodiscard]] Cases cases_of(term::TermId term) const;
+  [[nodiscard]] Cases split(term::TermId term);
+  [[nodiscard]] Cases split_sum(term::TermId sum);
+  [[nodiscard]] Cases combined(term::Op op, const Cases& x, const Cases& y);
+  [[nodiscard]] Cases combined(term::Op op, const Case& x, const Case& y, bool is_masked);
+  [[nodiscard]] Cases chosen(term::TermId condition, const Cases& then, const Cases& otherwise);
+  [[nodiscard]] Cases in_each(const Cases& cases, absl::FunctionRef<Cases(const Case&, Level)> make);
+  [[nodiscard]] Cases only(term::TermId value, Tensors reads, bool is_masked);
+  [[nodiscard]] term::TermId joined(const Cases& cases);
+  [[nodiscard]] term::TermId image(term::TermId term) const;
+  [[nodiscard]] Tensors reads(term::TermId term) const;
 
-  const term::Store& store_;
+  term::Store& store_;
+  Masking masking_;
   const Budget& budget_;
   prove::Ranges ranges_;
-  absl::flat_hash_set<term::TermId> searched_;
-  absl::flat_hash_set<std::pair<term::TermId, bool>> followed_;
-  absl::flat_hash_set<std::pair<term::TermId, term::TermId>> uses_;
-  absl::flat_hash_map<term::TermId, Load> loads_;
-  absl::flat_hash_set<std::pair<term::TermId, term::TermId>> shrunk_;  ///< a user, and the load that it makes small
-  std::set<term::TermId> all_;
-  std::set<term::TermId> direct_;
+  Tensors unbounded_ = 0;
+  double underflow_;
+  absl::flat_hash_map<term::TermId, Node> nodes_;
+  absl::flat_hash_map<term::TermId, Cases> cases_;  ///< of the nodes that are followed
+  std::set<Literal> followed_;
+  std::size_t underflows_ = 0;
+  bool met_offset_ = false;
 };
 
 }  // namespace kerneq::literals

@@ -5,7 +5,7 @@
 
 #include "decide/exact/evaluator.h"
 #include "decide/literals/proposals.h"
-#include "decide/literals/survey.h"
+#include "term/cone.h"
 
 namespace kerneq::literals {
 namespace {
@@ -52,10 +52,14 @@ class Matcher {
       : store_(store), pair_(pair), fixed_(fixed), agrees_(agrees), budget_(budget) {
     const reduce::CellPair read = AsRead(store, fixed, budget)(pair);
     const std::array sides{survey(store, read.reference, budget), survey(store, read.candidate, budget)};
-    for (const Survey& side : sides) {
-      for (const TermId mask : side.masks) masks_.emplace(Literal::of(store, mask), term::kMinusInfinity);
+    if (sides[0].very_negative || sides[1].very_negative) {
+      const Masking wider = Masks::extended(store, pair, fixed.masking(), budget);
+      size_ = wider.size;
+      for (const Literal mask : wider.literals) {
+        if (size_ < fixed.masking().size || !fixed.masking().literals.contains(mask))
+          masks_.emplace(mask, term::kMinusInfinity);
+      }
     }
-    std::erase_if(masks_, [&](const auto& mask) { return fixed.is_mask(mask.first); });
     gather_proposals(sides);
   }
 
@@ -132,9 +136,16 @@ class Matcher {
 
   [[nodiscard]] Readings readings(const Choice& choice) const {
     Readings result = fixed_;
+    Masking masking = fixed_.masking();
     for (const auto& [literal, number] : choice) {
-      number == term::kMinusInfinity ? result.mask(literal) : result.read(literal, store_, number);
+      if (number == term::kMinusInfinity) {
+        masking.literals.insert(literal);
+        masking.size = size_;
+      } else {
+        result.read(literal, store_, number);
+      }
     }
+    result.mask(std::move(masking));
     return result;
   }
 
@@ -161,6 +172,7 @@ class Matcher {
   const Agrees& agrees_;
   const Budget& budget_;
   Choice masks_;
+  double size_ = 0;  ///< of the inputs for which `masks_` hold
   std::array<std::vector<Literal>, 2> own_;
   std::vector<Literal> shared_;
   std::map<Literal, std::vector<Proposal>> proposals_;
@@ -169,9 +181,37 @@ class Matcher {
 
 }  // namespace
 
+Readings with_folds(term::Store& store, const std::array<Survey, 2>& sides, Readings fixed, const Budget& budget) {
+  Folding folding(store, budget);
+  for (const std::size_t side : {0U, 1U}) {
+    std::set<Literal> others;
+    for (const TermId literal : sides[1 - side].literals) others.insert(Literal::of(store, literal));
+    if (others.empty() || sides[side].closed.empty()) continue;
+    const term::Cone cone(store, sides[side].closed);
+    for (term::Cone::Position i = 0; i < cone.size(); ++i) {
+      const TermId expression = cone.term(i);
+      const bool is_whole = std::ranges::binary_search(sides[side].closed, expression);
+      for (const TermId folded : folding.literals_for(expression)) {
+        const Literal literal = Literal::of(store, folded);
+        if (folded == term::kZero || (!others.contains(literal) && !is_whole)) continue;
+        const double value = *store.literal_value(folded);
+        const Number error = std::fabs(exact::evaluate(store, expression, {}, budget).approximate() - value);
+        if (error > (others.contains(literal) ? 0 : literal.ulp()))
+          fixed.fold(literal, store, value < 0 ? store.make(Op::negate, expression) : expression);
+      }
+    }
+  }
+  return fixed;
+}
+
 std::optional<Readings> match(term::Store& store, reduce::CellPair pair, const Readings& fixed, const Agrees& agrees,
                               const Budget& budget) {
-  return Matcher(store, pair, fixed, agrees, budget).run();
+  if (auto found = Matcher(store, pair, fixed, agrees, budget).run()) return found;
+  const std::array sides{survey(store, pair.reference, budget), survey(store, pair.candidate, budget)};
+  const Readings folded = with_folds(store, sides, fixed, budget);
+  if (folded.size() == fixed.size()) return std::nullopt;
+  if (agrees(AsRead(store, folded, budget)(pair))) return folded;
+  return Matcher(store, pair, folded, agrees, budget).run();
 }
 
 }  // namespace kerneq::literals

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/types.h"
+#include "decide/exact/evaluator.h"
 #include "decide/print/print.h"
 #include "term/cone.h"
 #include "term/copy.h"
@@ -32,14 +33,31 @@ std::string spelled(Literal literal, double sign = 1) {
 
 }  // namespace
 
-void Readings::read(Literal literal, const term::Store& store, TermId number) {
+Readings::Closed Readings::closed(const term::Store& store, TermId term) {
   auto own = std::make_shared<term::Store>(store.tensors());
-  const TermId copy = copy_closed(store, number, *own);
-  const term::Cone cone(*own, {&copy, 1});
+  const TermId copy = copy_closed(store, term, *own);
+  return {std::move(own), copy};
+}
+
+void Readings::read(Literal literal, const term::Store& store, TermId number) {
+  const term::Cone cone(store, {&number, 1});
   for (term::Cone::Position i = 0; i < cone.size(); ++i) {
-    if (is_finite_literal(*own, cone.term(i))) used_.insert(Literal::of(*own, cone.term(i)));
+    if (is_finite_literal(store, cone.term(i))) used_.insert(Literal::of(store, cone.term(i)));
   }
-  numbers_.emplace(literal, Closed{std::move(own), copy});
+  numbers_.emplace(literal, closed(store, number));
+}
+
+void Readings::fold(Literal literal, const term::Store& store, TermId expression) {
+  folds_.emplace(literal, closed(store, expression));
+}
+
+std::vector<std::pair<Literal, Number>> Readings::values(const Budget& budget) const {
+  std::vector<std::pair<Literal, Number>> result;
+  for (const auto* kind : {&numbers_, &folds_}) {
+    for (const auto& [literal, number] : *kind)
+      result.emplace_back(literal, std::fabs(exact::evaluate(*number.store, number.term, {}, budget).approximate()));
+  }
+  return result;
 }
 
 std::optional<TermId> Readings::number(Literal literal, term::Store& store) const {
@@ -53,8 +71,17 @@ std::vector<std::string> Readings::assumptions() const {
   for (const auto& [literal, number] : numbers_) {
     lines.push_back(fmt::format("{} is read as {}", spelled(literal), print::expression(*number.store, number.term)));
   }
-  for (const Literal literal : masks_) {
-    lines.push_back(fmt::format("{} masks the argument of an exponential, and is read as -inf", spelled(literal, -1)));
+  for (const auto& [literal, number] : folds_) {
+    lines.push_back(fmt::format("{} is read as {}, which the machine rounds to it", spelled(literal),
+                                print::expression(*number.store, number.term)));
+  }
+  const std::string reach =
+      std::isinf(masking_.size)
+          ? ""
+          : fmt::format("; that is proved for inputs of size up to {} where no bound is declared", masking_.size);
+  for (const Literal literal : masking_.literals) {
+    lines.push_back(
+        fmt::format("{} masks the argument of an exponential, and is read as -inf{}", spelled(literal, -1), reach));
   }
   return lines;
 }
@@ -62,60 +89,28 @@ std::vector<std::string> Readings::assumptions() const {
 AsRead::AsRead(term::Store& store, Readings readings, const Budget& budget)
     : store_(store),
       readings_(std::move(readings)),
-      masks_(store, budget),
-      numbers_(store, budget, [this](TermId term) { return as_number(term); }),
-      infinities_(
-          store, budget, [this](TermId term) { return tests_a_mask(term) ? std::optional(term) : std::nullopt; },
-          nullptr,
-          [this](TermId user, TermId operand) {
-            if (masks_.is_other_use(user, operand)) return std::optional(operand);
-            return masks_.is_use(user, operand) && is_mask(operand) ? std::optional<TermId>(term::kMinusInfinity)
-                                                                    : std::nullopt;
-          }) {}
+      folding_(store, budget),
+      folds_(store, budget, [this](TermId term) { return as_folded(term); }),
+      masks_(store, readings_.masking(), budget),
+      numbers_(
+          store, [this](TermId literal) { return as_number(literal); }, budget) {}
 
 reduce::CellPair AsRead::operator()(reduce::CellPair pair) {
-  if (readings_.size() == 0 || pair.reference == pair.candidate) return pair;
-  if (readings_.has_masks()) {
-    masks_.look_under(pair.reference);
-    masks_.look_under(pair.candidate);
+  if (pair.reference == pair.candidate) return pair;
+  const auto read = [&](TermId side) { return with_numbers(with_masks(with_folds(side))); };
+  return {read(pair.reference), read(pair.candidate)};
+}
+
+std::optional<TermId> AsRead::as_folded(TermId term) {
+  for (const TermId literal : folding_.literals_for(term)) {
+    if (readings_.is_folded(Literal::of(store_, literal))) return literal;
   }
-  const reduce::CellPair read{apply(pair.reference), apply(pair.candidate)};
-  if (!readings_.has_masks() || !read.reference.has(TermId::kNonFinite)) return read;
-  const TermId unmasked = numbers_.apply(pair.reference);
-  if (unmasked == read.reference) return read;
-  // Nothing is asked of a candidate where the reference is NaN, so where a mask would make it so, none is read.
-  const TermId spoiled = store_.split(read.reference).nan;
-  return {store_.select(spoiled, unmasked, read.reference),
-          store_.select(spoiled, numbers_.apply(pair.candidate), read.candidate)};
+  return std::nullopt;
 }
 
-TermId AsRead::apply(TermId root) {
-  if (readings_.has_masks()) {
-    // Masks come first: a literal shows the sign of its product with -inf, and a reading does not.
-    const TermId masked = numbers_.apply(infinities_.apply(root));
-    const bool constant = store_.op(masked) == Op::constant;
-    // Where the mask is chosen by data, the other program's own infinities leave the same arms for a fully masked row.
-    const bool only_may_be_nan =
-        !constant && store_.split(masked).minus == term::kFalse && store_.split(masked).plus == term::kFalse;
-    if (!masked.has(TermId::kNonFinite) || only_may_be_nan) return masked;
-  }
-  return numbers_.apply(root);
-}
-
-std::optional<TermId> AsRead::as_number(TermId term) {
-  if (!is_finite_literal(store_, term)) return std::nullopt;
-  const auto number = readings_.number(Literal::of(store_, term), store_);
-  return number && *store_.literal_value(term) < 0 ? store_.make(Op::negate, *number) : number;
-}
-
-bool AsRead::is_mask(TermId term) const {
-  return is_finite_literal(store_, term) && *store_.literal_value(term) < 0 &&
-         readings_.is_mask(Literal::of(store_, term));
-}
-
-bool AsRead::tests_a_mask(TermId term) const {
-  return term.sort() == term::Sort::truth &&
-         std::ranges::any_of(store_.operands(term), [&](TermId x) { return is_mask(x); });
+std::optional<TermId> AsRead::as_number(TermId literal) {
+  const auto number = readings_.number(Literal::of(store_, literal), store_);
+  return number && *store_.literal_value(literal) < 0 ? store_.make(Op::negate, *number) : number;
 }
 
 }  // namespace kerneq::literals

@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "decide/literals/masks.h"
+#include "decide/literals/jumps.h"
 #include "term/walk.h"
 
 namespace kerneq::literals {
-namespace {
 
 using term::Op;
 using term::TermId;
@@ -18,6 +17,15 @@ bool has_variable_operand(const term::Store& store, TermId term) {
   if (store.op(term) != Op::sum) return std::ranges::any_of(store.operands(term), &TermId::is_variable);
   return std::ranges::any_of(store.runs(term),
                              [](const term::Run& run) { return run.left.is_variable() || run.right.is_variable(); });
+}
+
+namespace {
+
+bool is_guarded_exponential(const term::Store& store, TermId term) {
+  if (store.op(term) != Op::select) return false;
+  const term::Operands parts = store.operands(term);
+  const Op other = store.op(parts[parts[1] == term::kZero ? 2 : 1]);
+  return (parts[1] == term::kZero || parts[2] == term::kZero) && (other == Op::exp || other == Op::exp2);
 }
 
 }  // namespace
@@ -41,18 +49,16 @@ Survey survey(const term::Store& store, TermId root, const Budget& budget) {
       found.literals.push_back(term);
     }
     if (op == Op::pow && store.literal_value(store.operands(term)[0]) > 0) found.bases.insert(store.operands(term)[0]);
+    found.guarded_exponentials += is_guarded_exponential(store, term) ? 1 : 0;
+    found.jumps |= may_jump(op);
     found.base_two |= op == Op::exp2 || op == Op::log2;
   };
   term::walk(
       store, root, [&](TermId term) { return is_closed.contains(term); }, finish);
   if (!root.is_variable()) note_closed(root);
   found.closed.assign(largest.begin(), largest.end());
-  if (std::ranges::any_of(found.literals, [&](TermId term) { return *store.literal_value(term) <= kMaskLimit; })) {
-    Masks masks(store, budget);
-    masks.look_under(root);
-    found.masks = masks.direct();
-    found.possible_masks = masks.all();
-  }
+  found.very_negative =
+      std::ranges::any_of(found.literals, [&](TermId term) { return *store.literal_value(term) <= kMaskLimit; });
   return found;
 }
 

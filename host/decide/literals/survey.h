@@ -14,14 +14,18 @@ struct Survey {
   std::vector<term::TermId> literals;
   /// The largest terms without a variable, other than literals: sqrt(2), or 1 / n.
   std::vector<term::TermId> closed;
-  /// See `Masks::direct` and `Masks::all`. Only the first may get a reading, and a witness must not rest on any.
-  std::set<term::TermId> masks;
-  std::set<term::TermId> possible_masks;
   /// The positive literals that are raised to a power.
   std::set<term::TermId> bases;
   /// Whether it has an exponential or a logarithm to base 2.
   bool base_two = false;
+  /// Whether it has a literal that may be a mask, and whether it has an operation that may jump.
+  bool very_negative = false;
+  bool jumps = false;
+  /// The selects between an exponential and 0, which is what a mask from data leaves.
+  std::size_t guarded_exponentials = 0;
 };
+
+[[nodiscard]] bool has_variable_operand(const term::Store& store, term::TermId term);
 
 [[nodiscard]] Survey survey(const term::Store& store, term::TermId root, const Budget& budget);
 

@@ -35,6 +35,10 @@ class Ranges {
  public:
   /// The store may grow.
   Ranges(const term::Store& store, const Budget& budget);
+  /// With other ranges for the elements of the tensors.
+  Ranges(const term::Store& store, const Budget& budget, std::vector<Interval> tensors) : Ranges(store, budget) {
+    tensors_ = std::move(tensors);
+  }
 
   /// Of a real, or of a word's signed value.
   [[nodiscard]] Interval range(term::TermId term);

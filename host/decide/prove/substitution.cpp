@@ -7,6 +7,24 @@ namespace kerneq::prove {
 
 using term::TermId;
 
+TermId with_operands(term::Store& store, TermId term, absl::FunctionRef<TermId(TermId)> image) {
+  if (store.op(term) != term::Op::sum) {
+    term::Operands operands = store.operands(term);
+    for (TermId& operand : operands) operand = image(operand);
+    return store.remake(store, term, operands);
+  }
+  // Making terms may move the store's runs.
+  const std::vector<term::Run> runs(store.runs(term).begin(), store.runs(term).end());
+  term::SumBuilder builder(store);
+  for (const term::Run& run : runs) {
+    for (std::uint32_t i = 0; i < run.count; ++i) {
+      const TermId left = image(run.left_at(i));
+      builder.add(left, image(run.right_at(i)));
+    }
+  }
+  return builder.finish();
+}
+
 TermId Substitution::apply(TermId root) {
   const auto is_done = [&](TermId term) {
     if (images_.contains(term)) return true;
@@ -24,23 +42,12 @@ TermId Substitution::apply(TermId root) {
 
 TermId Substitution::rebuild(TermId term) {
   const auto used = [&](TermId operand) {
-    return replace_use_ ? replace_use_(term, operand).value_or(image(operand)) : image(operand);
+    const auto replacement = replace_use_ ? replace_use_(term, operand) : std::nullopt;
+    return replacement ? *replacement : image(operand);
   };
   bool changed = false;
   term::for_each_node_operand(store_, term, [&](TermId operand) { changed |= used(operand) != operand; });
-  if (!changed) return term;
-  if (store_.op(term) != term::Op::sum) {
-    term::Operands operands = store_.operands(term);
-    for (TermId& operand : operands) operand = used(operand);
-    return store_.remake(store_, term, operands);
-  }
-  // Making terms may move the store's runs.
-  const std::vector<term::Run> runs(store_.runs(term).begin(), store_.runs(term).end());
-  term::SumBuilder builder(store_);
-  for (const term::Run& run : runs) {
-    for (std::uint32_t i = 0; i < run.count; ++i) builder.add(used(run.left_at(i)), used(run.right_at(i)));
-  }
-  return builder.finish();
+  return changed ? with_operands(store_, term, used) : term;
 }
 
 }  // namespace kerneq::prove

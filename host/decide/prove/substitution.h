@@ -2,6 +2,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 
 #include <functional>
 #include <optional>
@@ -10,6 +11,10 @@
 #include "term/store.h"
 
 namespace kerneq::prove {
+
+/// The operation of a node that is no leaf, on the images of its operands, variables included.
+[[nodiscard]] term::TermId with_operands(term::Store& store, term::TermId term,
+                                         absl::FunctionRef<term::TermId(term::TermId)> image);
 
 class Substitution {
  public:

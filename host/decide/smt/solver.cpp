@@ -7,6 +7,7 @@
 #include <future>
 #include <thread>
 
+#include "decide/smt/queries.h"
 #include "decide/smt/translation.h"
 
 namespace kerneq::smt {
@@ -33,6 +34,8 @@ Number read(const z3::expr& numeral, Type type) {
 
 class Solver::Session : public std::enable_shared_from_this<Session> {
  public:
+  explicit Session(std::optional<std::filesystem::path> folder) : folder_(std::move(folder)) {}
+
   /// An interrupt that comes just too late can stay pending, so the context is not used again.
   [[nodiscard]] bool was_interrupted() const { return interrupted_; }
 
@@ -50,6 +53,11 @@ class Solver::Session : public std::enable_shared_from_this<Session> {
         if (!translation.add(root, limits.terms)) return GaveUp{"the terms are too large for the solver"};
       }
       facts.add(pose(translation));
+      if (folder_ && has_room_for_a_query(*folder_)) {
+        z3::solver query(context_, z3::solver::simple());
+        query.add(facts.all());
+        save_query(*folder_, query.to_smt2());
+      }
       for (const TermId variable : translation.variables()) {
         variables_.push_back({variable, store.tensor(variable).type, translation[variable].value});
       }
@@ -154,6 +162,7 @@ class Solver::Session : public std::enable_shared_from_this<Session> {
     return possible;
   }
 
+  std::optional<std::filesystem::path> folder_;
   z3::context context_;
   std::atomic<bool> interrupted_ = false;
 
@@ -164,11 +173,12 @@ class Solver::Session : public std::enable_shared_from_this<Session> {
   std::size_t grids_tried_ = kGrids.size();
 };
 
-Solver::Solver(const Budget& budget) : budget_(budget) {}
+Solver::Solver(const Budget& budget, std::optional<std::filesystem::path> folder)
+    : budget_(budget), folder_(std::move(folder)) {}
 Solver::~Solver() = default;
 
 Solver::Session& Solver::session() {
-  if (!session_ || session_->was_interrupted()) session_ = std::make_shared<Session>();
+  if (!session_ || session_->was_interrupted()) session_ = std::make_shared<Session>(folder_);
   return *session_;
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -38,7 +39,8 @@ struct Limits {
 /// Makes its Z3 context on first use, and keeps it. One for each thread.
 class Solver {
  public:
-  explicit Solver(const Budget& budget);
+  /// With a `folder`, it saves its queries there.
+  explicit Solver(const Budget& budget, std::optional<std::filesystem::path> folder = std::nullopt);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
   ~Solver();
@@ -63,6 +65,7 @@ class Solver {
   Session& session();
 
   const Budget& budget_;
+  std::optional<std::filesystem::path> folder_;
   std::shared_ptr<Session> session_;
 };
 

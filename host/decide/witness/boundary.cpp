@@ -29,7 +29,9 @@ Edge edge_of(Op op) {
     case Op::sqrt:
     case Op::log:
     case Op::log2:
-    case Op::pow: return Edge::first_is_zero;
+    case Op::pow:
+    case Op::exp:
+    case Op::exp2: return Edge::first_is_zero;
     case Op::divide:
     case Op::divide_signed:
     case Op::divide_unsigned:
@@ -93,8 +95,15 @@ std::optional<Point::Variable> pick_variable(const Point& point, Position bounda
 
 std::vector<Position> find_boundaries(const Evaluator& evaluator) {
   std::vector<Position> boundaries;
+  // Behind a large offset an exponential is a step, which a random input never lands on either.
+  constexpr double kLargeOffset = 1000;
+  bool has_offset = false;
   for (Position position = 0; position < evaluator.cone().size(); ++position) {
-    if (edge_at(evaluator, position) != Edge::none) boundaries.push_back(position);
+    const term::TermId term = evaluator.cone().term(position);
+    const double literal = evaluator.store().literal_value(term).value_or(0);
+    has_offset |= std::isfinite(literal) && std::fabs(literal) >= kLargeOffset;
+    const Op op = evaluator.store().op(term);
+    if (op == Op::exp || op == Op::exp2 ? has_offset : edge_of(op) != Edge::none) boundaries.push_back(position);
   }
   return boundaries;
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <limits>
+#include <utility>
 
 #include "decide/witness/boundary.h"
 #include "decide/witness/judge.h"
@@ -11,6 +13,7 @@
 #include "decide/witness/screen.h"
 #include "decide/witness/shrink.h"
 #include "decide/witness/suspects.h"
+#include "decide/witness/visibility.h"
 
 namespace kerneq::witness {
 namespace {
@@ -22,10 +25,17 @@ using term::TermId;
 struct Goal {
   std::vector<TermId> roots;
   std::function<Finding(Evaluator&)> judge;
+  bool is_pair = false;  ///< whether the first two roots are to be separated
 };
 
+/// Of a point: its visibility, and then its finding.
+using Worth = std::pair<int, Finding>;
+constexpr Worth kWorthless{std::numeric_limits<int>::min(), Finding::nothing};
+constexpr Worth kBestWorth{kPlainlyVisible, Finding::finite};
+
 Goal to_separate(reduce::CellPair pair, const Demand& demand) {
-  return {roots_of(pair, demand), [pair, &demand](Evaluator& evaluator) { return judge(evaluator, pair, demand); }};
+  return {roots_of(pair, demand), [pair, &demand](Evaluator& evaluator) { return judge(evaluator, pair, demand); },
+          true};
 }
 
 Goal to_satisfy(TermId condition) {
@@ -55,7 +65,7 @@ class Search {
   }
 
   std::optional<Inputs> near(const smt::Model& first, smt::Solver& solver) {
-    for (std::optional<smt::Model> model = first; model && !around(*model) && best_ == Finding::nothing;) {
+    for (std::optional<smt::Model> model = first; model && !around(*model) && best_ == kWorthless;) {
       model = solver.another_model();
     }
     return result();
@@ -65,14 +75,48 @@ class Search {
   static constexpr std::size_t kPrimeSuspects = 4;
   static constexpr std::size_t kScatterRounds = 8 * Scatter::kKinds;
 
+  Worth worth() {
+    const Finding finding = goal_.judge(evaluator_);
+    if (finding == Finding::nothing) return kWorthless;
+    const bool is_ranked = goal_.is_pair && effort_.shrink;
+    return {is_ranked ? visibility(evaluator_, {goal_.roots[0], goal_.roots[1]}) : kPlainlyVisible, finding};
+  }
+
   bool look() {
     budget_.poll();
-    if (const Finding finding = goal_.judge(evaluator_); finding > best_) {
-      best_ = finding;
+    if (const Worth found = worth(); found > best_) {
+      if (found.second == Finding::finite && !patience_) patience_ = evaluator_.work() + effort_.work;
+      best_ = found;
       best_state_ = point_.state();
       best_precision_ = evaluator_.precision();
     }
-    return best_ == Finding::finite;
+    return best_ == kBestWorth || (patience_ && evaluator_.work() > *patience_);
+  }
+
+  /// Tries to make a faint witness plain: at other scales, as a whole and a variable at a time, and at uniform points.
+  void magnify() {
+    constexpr std::array kScales{4.0, 16.0, 64.0, 0.25, 0x1p-4, 0x1p-8, 0x1p10, 0x1p-16, 0x1p20, 0x1p40};
+    // A few dense points are tried whatever they cost.
+    patience_ = evaluator_.work() + effort_.work + std::uint64_t{32} * evaluator_.cone().size();
+    for (Worth before = kWorthless; std::exchange(before, best_) < best_;) {
+      const Point::State start = best_state_;
+      for (const double scale : kScales) {
+        point_.restore(start);
+        for (Point::Variable variable = 0; variable < point_.size(); ++variable) {
+          if (point_.term(variable).sort() == term::Sort::real) point_.set(variable, scale * start.values[variable]);
+        }
+        if (look()) return;
+      }
+      for (const Number rest : {-100, 100, -10, 10}) {
+        point_.fill(rest);
+        if (look()) return;
+      }
+      point_.restore(best_state_);
+      for (Point::Variable variable = 0; variable < point_.size(); ++variable) {
+        const Number x = point_[variable] == 0 ? 1 : point_[variable];
+        if (vary(variable, {0, 16 * x, -16 * x, x / 16})) return;
+      }
+    }
   }
 
   /// Starts a way of looking, which may spend one part in `parts` of the effort.
@@ -210,7 +254,7 @@ class Search {
   /// For a difference too small to show at the first precision.
   bool sharply() {
     constexpr std::size_t kMostTerms = 20'000;
-    if (best_ != Finding::nothing || evaluator_.cone().size() > kMostTerms) return false;
+    if (best_ != kWorthless || evaluator_.cone().size() > kMostTerms) return false;
     scatter_.draw(2);
     while (evaluator_.sharpen()) {
       if (look()) return true;
@@ -240,14 +284,15 @@ class Search {
   }
 
   std::optional<Inputs> result() {
-    if (best_ == Finding::nothing) return std::nullopt;
+    if (best_ == kWorthless) return std::nullopt;
+    if (best_.second == Finding::finite && best_ != kBestWorth) magnify();
     point_.restore(best_state_);
     evaluator_.set_precision(best_precision_);
     if (effort_.shrink) {
       // A large cone needs a hundred or so evaluations to get from a dense point to a sparse one.
       const std::uint64_t work = 2 * effort_.work + std::uint64_t{100} * evaluator_.cone().size();
       shrink(
-          point_, [&] { return goal_.judge(evaluator_) >= best_; }, work);
+          point_, [&] { return worth() >= best_; }, work);
     }
     return point_.inputs();
   }
@@ -263,7 +308,9 @@ class Search {
   std::vector<Point::Variable> suspects_;
   std::uint64_t end_ = 0;
 
-  Finding best_ = Finding::nothing;
+  Worth best_ = kWorthless;
+  /// The work at which to stop looking for a plainer witness, once there is one.
+  std::optional<std::uint64_t> patience_;
   Point::State best_state_;
   exact::Precision best_precision_ = Evaluator::kFirstPrecision;
 };

@@ -20,14 +20,14 @@ struct Effort {
   std::uint64_t seed = 0;
   /// About the most small multiplications to spend; a few dense points are tried whatever they cost.
   std::uint64_t work = 10'000'000;
-  /// Whether to make the witness as small and plain as it can be. Leave it out where only existence matters.
+  /// Whether to make the witness as visible, small and plain as it can be. Leave it out where only existence matters.
   bool shrink = true;
   Backend backend = Backend::cpu;
   /// Null, or where to add up the evaluator's work.
   Screening* screening = nullptr;
 };
 
-/// Prefers an input at which both sides are finite.
+/// Prefers an input at which both sides are finite, and differ by enough to be seen in f32: see `visibility`.
 [[nodiscard]] std::optional<Separation> separate(const term::Store& store, reduce::CellPair pair, const Demand& demand,
                                                  const Effort& effort, const Budget& budget);
 
