@@ -232,7 +232,9 @@ void validate(const Spec& spec, const BoundOptions& wanted) {
 Bounds bound(const Spec& spec, const BoundOptions& wanted, const Options& options) {
   validate(spec, wanted);
   const Budget budget(options);
-  Bounds bounds{.check = check(spec, options)};
+  Options over_the_reals = options;
+  over_the_reals.reals_only = true;
+  Bounds bounds{.check = check(spec, over_the_reals)};
   if (std::holds_alternative<Unsafe>(bounds.check.verdict)) {
     bounds.outcome = Outcome::unsafe;
     return bounds;

@@ -11,7 +11,9 @@
 #include "check/counted.h"
 #include "check/glance.h"
 #include "check/inputs.h"
+#include "check/instability.h"
 #include "check/kernels.h"
+#include "check/replay.h"
 #include "check/safety.h"
 #include "check/stamped.h"
 #include "decide/smt/queries.h"
@@ -64,6 +66,7 @@ class Check {
     } catch (const std::bad_alloc&) {
       report_.verdict = Unknown{"the machine ran out of memory"};
     }
+    if (candidate_.program) report_.verdict = replayed(std::move(report_.verdict), scene());
     for (const Subject* subject : {&reference_, &candidate_}) {
       if (subject->program) subject->program->add_to(report_);
     }
@@ -118,7 +121,22 @@ class Check {
       proof->log2_error_bound.reset();
     }
     const certify::Claim claim{*proof, pairing, *reference_.program, *candidate_.program};
-    return certify::Certifier::certify(claim, options_, budget_, notes_.steps);
+    Verdict certified = certify::Certifier::certify(claim, options_, budget_, notes_.steps);
+    if (options_.reals_only || !std::holds_alternative<Equivalent>(certified)) return certified;
+    const std::optional<Unstable> unstable = find_instability(scene(), pairing, report_.warnings);
+    return unstable ? *unstable : certified;
+  }
+
+  [[nodiscard]] ReplayScene scene() const {
+    Report so_far;
+    for (const Subject* subject : {&reference_, &candidate_}) subject->program->add_to(so_far);
+    return {spec_,
+            kernels_,
+            *reference_.program,
+            *candidate_.program,
+            options_,
+            budget_,
+            so_far.stats.thread_instructions_run};
   }
 
   void prepare() {

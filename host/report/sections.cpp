@@ -116,7 +116,10 @@ void show_scope(Page& page, const Spec& spec, const Report& report) {
 void show_assumptions(Page& page, const Report& report) {
   if (std::holds_alternative<Unknown>(report.verdict) && report.assumptions.empty()) return;
   page.section("Assumed");
-  page.item("inputs are finite, and float arithmetic is exact");
+  page.item("inputs are finite, unless they are declared otherwise");
+  page.item("small rounding errors in floats do not count; `kerneq bound` measures them");
+  if (std::holds_alternative<Equivalent>(report.verdict))
+    page.item("no float overflows: ordinary inputs are searched for that, unless --reals-only, but not all are tried");
   const std::size_t count = report.assumptions.size();
   for (std::size_t i = 0; i < std::min(count, kMostItemsShown); ++i) page.item(report.assumptions[i]);
   if (count > kMostItemsShown) page.item(fmt::format("... and {} more; --json has them all", count - kMostItemsShown));

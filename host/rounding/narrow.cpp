@@ -1,0 +1,155 @@
+#include "rounding/narrow.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <algorithm>
+
+#include "ptx/instruction.h"
+
+namespace kerneq::rounding {
+namespace {
+
+/// Fewer roundings than this cannot lose a tenth of a sum whose addends have one sign, even in bf16.
+constexpr int kLongChain = 16;
+
+bool is_among(const std::string& opcode, std::initializer_list<std::string_view> opcodes) {
+  return std::ranges::find(opcodes, opcode) != opcodes.end();
+}
+
+bool uses_tensor_cores(const ptx::Instruction& instruction) {
+  return is_among(instruction.opcode, {"mma", "wgmma"}) || ptx::has_modifier(instruction, "mma");
+}
+
+bool adds_in_memory(const ptx::Instruction& instruction) {
+  return is_among(instruction.opcode, {"atom", "red", "cp"}) && ptx::has_modifier(instruction, "add");
+}
+
+/// The 16-bit format that the instruction rounds its result to, if it does. The result's type is named first.
+std::optional<Type> narrow_result(const ptx::Instruction& instruction) {
+  if (!is_among(instruction.opcode, {"add", "sub", "mul", "fma", "ex2", "cvt"}) && !uses_tensor_cores(instruction) &&
+      !adds_in_memory(instruction))
+    return std::nullopt;
+  const auto type = std::ranges::find_if(instruction.modifiers,
+                                         [](const std::string& modifier) { return ptx::type_bits(modifier) != 0; });
+  if (type == instruction.modifiers.end()) return std::nullopt;
+  if (type->starts_with("f16")) return Type::f16;
+  return type->starts_with("bf16") ? std::optional(Type::bf16) : std::nullopt;
+}
+
+/// Counts the roundings to one format that each register has behind it, in no order of instructions. So a value that
+/// goes round a loop gains more with each pass. Memory is followed where a store and a load spell one address alike.
+class Chains {
+ public:
+  Chains(const ptx::Kernel& kernel, Type format)
+      : code_(kernel.code), format_(format), counts_(kernel.registers.size()), last_writes_(kernel.registers.size()) {
+    for (std::int64_t position = 0; position < std::ssize(code_); ++position) {
+      const ptx::Instruction& instruction = code_[position];
+      if (instruction.operands.empty()) continue;
+      const ptx::Operand& first = instruction.operands.front();
+      if (first.kind == Kind::label && first.value <= position) loops_.emplace_back(first.value, position);
+      if (first.kind == Kind::reg) last_writes_[ptx::index(first.reg)] = position;
+    }
+  }
+
+  [[nodiscard]] const ptx::Instruction* end_of_long_one() {
+    while (std::exchange(has_grown_, false)) {
+      for (std::int64_t position = 0; position < std::ssize(code_); ++position) {
+        const bool rounds = narrow_result(code_[position]) == format_;
+        if ((follow(position, rounds) >= kLongChain || adds_in_memory(code_[position])) && rounds)
+          return &code_[position];
+      }
+    }
+    return nullptr;
+  }
+
+ private:
+  using Kind = ptx::Operand::Kind;
+  struct Stored {
+    int count = 0;
+    std::int64_t position = 0;
+  };
+
+  Stored& stored_at(const ptx::Operand& address) {
+    const ptx::Operand& base = address.elements.empty() ? address : address.elements.front();
+    return stored_[{base.reg, base.variable, address.value}];
+  }
+
+  int loaded(const ptx::Operand& address, std::int64_t position) {
+    const Stored& stored = stored_at(address);
+    const bool has_register = !address.elements.empty() && address.elements.front().kind == Kind::reg;
+    const std::int64_t set_at = has_register ? last_writes_[ptx::index(address.elements.front().reg)] : -1;
+    const auto comes_round = [&](const auto& loop) {
+      return set_at < loop.first && loop.first <= position && stored.position <= loop.second;
+    };
+    return stored.position < position || std::ranges::any_of(loops_, comes_round) ? stored.count : 0;
+  }
+
+  template <class Visit>
+  void for_each_count(const ptx::Operand& operand, Visit visit) {
+    if (operand.kind == Kind::address) return;
+    ptx::for_each_part(operand, [&](const ptx::Operand& part) {
+      if (part.kind == Kind::reg) visit(counts_[ptx::index(part.reg)]);
+    });
+  }
+
+  int follow(std::int64_t position, bool rounds) {
+    const ptx::Instruction& instruction = code_[position];
+    const std::vector<ptx::Operand>& operands = instruction.operands;
+    const ptx::FirstOperand first = ptx::first_operand(instruction);
+    const bool stores = instruction.opcode == "st";
+    if (operands.size() < 2 || (first == ptx::FirstOperand::read && !stores)) return 0;
+    int count = instruction.opcode == "ld" ? loaded(operands[1], position) : 0;
+    for (std::size_t i = first == ptx::FirstOperand::updated ? 0 : 1; i < operands.size(); ++i)
+      for_each_count(operands[i], [&](int behind) { count = std::max(count, behind); });
+    if (rounds) ++count;
+    const auto raise = [&](int& behind) {
+      has_grown_ |= count > behind;
+      behind = std::max(behind, count);
+    };
+    for_each_count(operands[0], raise);
+    if (stores) {
+      Stored& stored = stored_at(operands[0]);
+      if (count > stored.count) stored.position = position;
+      raise(stored.count);
+    }
+    return count;
+  }
+
+  const std::vector<ptx::Instruction>& code_;
+  Type format_;
+  std::vector<int> counts_;
+  std::vector<std::int64_t> last_writes_;
+  std::vector<std::pair<std::int64_t, std::int64_t>> loops_;  ///< the first and last position of each
+  absl::flat_hash_map<std::tuple<ptx::RegisterId, ptx::VariableId, std::int64_t>, Stored> stored_;
+  bool has_grown_ = true;
+};
+
+void add_use(NarrowUse& use, const ptx::Kernel& kernel, bool is_last) {
+  for (const Type format : {Type::bf16, Type::f16}) {
+    const auto rounds = [&](const ptx::Instruction& instruction) { return narrow_result(instruction) == format; };
+    if (std::ranges::none_of(kernel.code, rounds)) continue;
+    if (!use.accumulator || precision(format) < precision(use.accumulator->format)) {
+      if (const ptx::Instruction* end = Chains(kernel, format).end_of_long_one())
+        use.accumulator = {format, kernel.locations[end->location]};
+    }
+    if (format != Type::f16) continue;
+    const auto computes = [&](const ptx::Instruction& each) { return each.opcode != "cvt" && rounds(each); };
+    use.rounds_to_f16 = true;
+    use.computes_in_f16 |=
+        !is_last || std::ranges::any_of(kernel.code, computes) || std::ranges::none_of(kernel.code, uses_tensor_cores);
+  }
+}
+
+}  // namespace
+
+NarrowUse narrow_use(std::span<const exec::Linked> launches) {
+  NarrowUse use;
+  absl::flat_hash_set<const ptx::Kernel*> seen;
+  for (const exec::Linked& launch : launches) {
+    if (seen.insert(launch.kernel.get()).second) add_use(use, *launch.kernel, &launch == &launches.back());
+  }
+  return use;
+}
+
+}  // namespace kerneq::rounding

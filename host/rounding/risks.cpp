@@ -1,0 +1,92 @@
+#include "rounding/risks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "decide/prove/ranges.h"
+#include "rounding/formats.h"
+#include "term/walk.h"
+
+namespace kerneq::rounding {
+namespace {
+
+double size_of(const prove::Interval& range) { return std::max(-range.low, range.high); }
+
+/// A little more than the largest value, so that a sum with the lowest float, as a mask or a first maximum, is within
+/// it.
+double limit_of(Type format) { return static_cast<double>(highest(format)) * (1 + 0x1p-12); }
+
+}  // namespace
+
+Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, const NarrowUse& narrow,
+             const Budget& budget)
+    : store_(store) {
+  // Rounding errors in the squares of ordinary values are well below this.
+  constexpr double kCancelled = 0x1p-4;
+  constexpr std::size_t kMostWeight = std::size_t{1} << 20U;
+  const Type format = narrow.computes_in_f16 ? Type::f16 : Type::f32;
+  const double limit = limit_of(format);
+  const double limit_of_powers = limit_of(narrow.rounds_to_f16 ? Type::f16 : Type::f32);
+  const double least = least_normal(format);
+
+  prove::Ranges ranges(store, budget);
+  std::vector<bool> is_seen(store.size());
+  std::vector<bool> is_read(store.tensors().size());
+  const auto note_input = [&](term::TermId term) {
+    if (term.is_variable()) is_read[store.tensor_index(term)] = true;
+  };
+  const auto look_at = [&](term::TermId term) {
+    is_seen[term.index()] = true;
+    const Op op = store.op(term);
+    for (const term::TermId operand : store.operands(term)) note_input(operand);
+    for (const term::Run& run : op == Op::sum ? store.runs(term) : std::span<const term::Run>()) {
+      note_input(run.left);
+      note_input(run.right);
+    }
+    if (term.sort() != term::Sort::real || op == Op::constant || op == Op::select) return;
+    const bool is_power = op == Op::exp || op == Op::exp2 || op == Op::pow;
+    const double size = size_of(ranges.range(term));
+    // What has no bound at all comes of a power or a division, which is watched itself.
+    if (is_power ? size > limit_of_powers : size > limit && (std::isfinite(size) || narrow.computes_in_f16))
+      large_.push_back({term, is_power ? limit_of_powers : limit});
+    const auto obligation = prove::obligation_of(store, term);
+    if (!obligation || obligation->operand.sort() != term::Sort::real) return;
+    const prove::Interval range = ranges.range(obligation->operand);
+    if (!ranges.met(*obligation)) {
+      vanishing_.push_back({obligation->operand, kCancelled});
+    } else if (obligation->need != prove::Need::nonnegative && range.low < least && range.high > -least) {
+      vanishing_.push_back({obligation->operand, least});
+    }
+  };
+  for (const term::TermId root : roots) {
+    note_input(root);
+    term::walk(
+        store, root, [&](term::TermId term) { return static_cast<bool>(is_seen[term.index()]); }, look_at);
+  }
+  for (std::size_t tensor = 0; tensor < is_read.size(); ++tensor) {
+    if (is_read[tensor]) tensors_.push_back(tensor);
+  }
+
+  std::vector<term::TermId> watched;
+  for (const auto* terms : {&large_, &vanishing_}) {
+    for (const Limited& each : *terms) watched.push_back(each.term);
+  }
+  if (!watched.empty() && store.weight() <= kMostWeight) exact_.emplace(dag_.emplace(store, watched));
+}
+
+bool Risks::are_met_by(const ProbeValues& input) {
+  if (!dag_ || !exact_) return of_overflow() || of_vanishing();
+  Point point;
+  point.reserve(dag_->variables().size());
+  for (const Position variable : dag_->variables()) {
+    // A lookup is given a value as if it were an element of its own.
+    const term::TermId term = (*dag_)[variable].term;
+    point.push_back(input({store_.tensor_index(term), term.is_variable() ? term.offset() : variable}));
+  }
+  exact_->run(point);
+  const auto size = [&](const Limited& each) { return std::fabs(exact_->exact(dag_->position(each.term))); };
+  return std::ranges::any_of(large_, [&](const Limited& each) { return size(each) > each.limit; }) ||
+         std::ranges::any_of(vanishing_, [&](const Limited& each) { return size(each) < each.limit; });
+}
+
+}  // namespace kerneq::rounding
