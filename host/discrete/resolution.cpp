@@ -88,7 +88,10 @@ class Resolver {
       if (reading == kHeld && passes_overflow && term.sort() == term::Sort::real && overflows_[in[i]])
         overflows_[position] = overflows_[in[i]];
     }
-    return target_.remake(source_, term, operands);
+    const TermId result = target_.remake(source_, term, operands);
+    if (op != Op::divide || reading == kExact || !roundings_.may_be_zero(operands[1])) return result;
+    // The one zero of a term is +0.
+    return target_.select(zeros_[kHeld].is_minus_zero(in[1]), target_.make(Op::negate, result), result);
   }
 
   TermId of_stamp(Position position, Reading reading) {

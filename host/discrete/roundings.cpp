@@ -44,6 +44,7 @@ bool Roundings::is_held(TermId real, Type format, int& effort) {
     return stamp.accuracy != Accuracy::fusable && is_narrower(stamp.format, format);
   }
   // Scaling up by a power of two loses no bit.
+  if (op == Op::add) return x == y && holds(x);
   if (op == Op::divide) return is_power_of_two(store_.literal_value(y), false) && holds(x);
   return op == Op::multiply && ((is_power_of_two(store_.literal_value(x), true) && holds(y)) ||
                                 (is_power_of_two(store_.literal_value(y), true) && holds(x)));
@@ -94,6 +95,11 @@ TermId Roundings::rounded(TermId real, term::Stamp stamp) {
     parts.finite = store_.make(Op::add, whole, sum->second);
     return store_.join(parts);
   }
+  // match:  -x, rounded to nearest or toward zero
+  // result: -(x, rounded)
+  const bool is_odd = stamp.rounding == Rounding::nearest || stamp.rounding == Rounding::toward_zero;
+  if (is_odd && term::is_determined(stamp) && store_.op(real) == Op::negate)
+    return store_.make(Op::negate, rounded(store_.left(real), stamp));
   return store_.make(Op::round, real, store_.word(64, stamp.bits()));
 }
 

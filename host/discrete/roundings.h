@@ -17,6 +17,7 @@ class Roundings {
   [[nodiscard]] term::TermId overflowed(term::TermId real, term::Stamp stamp);
   /// The encoding of a float, whose sign bit is given.
   [[nodiscard]] term::TermId bits(term::TermId real, term::TermId is_signed, Type format);
+  [[nodiscard]] bool may_be_zero(term::TermId real) { return !ranges_.range(store_.split(real).finite).nonzero(); }
 
  private:
   [[nodiscard]] bool is_held(term::TermId real, Type format, int& effort);

@@ -71,8 +71,13 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
 
 term::Sensitivities survey(const exec::Program& program, const Budget& budget) {
   term::Sensitivities found = 0;
-  for (const auto& made : program.templates()) found |= survey_template(*made, program.inputs(), budget);
-  return found;
+  bool divides = false;
+  for (const auto& made : program.templates()) {
+    found |= survey_template(*made, program.inputs(), budget);
+    divides |= made->store.has_made(Op::divide);
+  }
+  // A zero's sign shows in the quotient by it.
+  return (found & term::kRounding) != 0 && divides ? found | term::kSignOfZero : found;
 }
 
 }  // namespace kerneq::discrete

@@ -88,11 +88,11 @@ void Uses::pass_down(Position position, Reading reading) {
     return;
   }
   const std::span<const Position> in = cone_.operands(position);
-  const bool encodes = store_.op(cone_.term(position)) == Op::to_bits;
+  const Op op = store_.op(cone_.term(position));
   for (std::size_t i = 0; i < in.size(); ++i) {
     Needs& needs = needs_[in[i]];
     needs.value[reading_of_operand(position, i, reading)] = true;
-    needs.sign[kHeld] |= encodes;
+    needs.sign[kHeld] |= op == Op::to_bits || (op == Op::divide && i == 1 && reading == kHeld);
     if (!needs_sign(position, reading)) continue;
     needs.value[reading] = true;
     needs.sign[reading] |= cone_.term(in[i]).sort() == term::Sort::real;

@@ -25,6 +25,7 @@ class Zeros {
 
   /// For a position that has its value, and whose operands have been found. A value that `is_held` may underflow.
   void find(Position position, bool is_held);
+  [[nodiscard]] term::TermId is_minus_zero(Position position) const { return minus_zeros_[position]; }
   /// The condition that the sign bit is set. No NaN has one.
   [[nodiscard]] term::TermId sign(Position position);
 

@@ -92,13 +92,14 @@ Rewritten sign_of_each_choice(Store& store, const Application& a) {
 }
 
 // match:  the top bit of bits(x)
-// result: x < 0. The store notes that -0 would show here.
+// result: (x < 0) ? 1 : 0, and the store notes that -0 would show here. Where -0 is kept, the condition tests the bit.
 Rewritten sign_bit(Store& store, const Application& a) {
   if (store.op(a.x) != Op::to_bits || a.detail + 1 != store.width(a.x)) return std::nullopt;
   store.note(kSignOfZero);
-  const TermId is_negative = store.make(Op::less, store.left(a.x), kZero);
   const TermId set = store.word(1, 1);
-  return store.select(is_negative, set, store.word(1, 0));
+  const TermId is_set = store.arithmetic() == Arithmetic::machine ? store.as_is({Op::word_equal, store.as_is(a), set})
+                                                                  : store.make(Op::less, store.left(a.x), kZero);
+  return store.select(is_set, set, store.word(1, 0));
 }
 
 // match:  the sign extension of a constant, or of a word that is extended already
@@ -213,7 +214,7 @@ std::vector<Rule> packing_rules() {
       {"field-of-fields", {Op::extract}, field_of_fields},
       {"field-of-masked", {Op::extract}, field_of_masked},
       {"sign-of-each-choice", {Op::extract}, sign_of_each_choice},
-      {"sign-bit", {Op::extract}, sign_bit, Rule::Holds::with_one_zero},
+      {"sign-bit", {Op::extract}, sign_bit},
       {"known-extension", {Op::sign_extend}, known_extension},
       {"uniform-mask", bitwise, uniform_mask},
       {"sign-mask", bitwise, sign_mask},

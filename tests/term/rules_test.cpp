@@ -64,12 +64,16 @@ class RuleFuzzer {
   TermId input_bits() { return store_.to_bits(store_.variable(0, random_.below(2)), Type::f32); }
   TermId word(unsigned width) {
     const TermId constant = store_.word(width, edge_bits(width));
-    switch (random_.below(8)) {
+    switch (random_.below(10)) {
       case 0:
       case 1: return constant;
       case 2: return store_.select(condition(), constant, store_.word(width, edge_bits(width)));
       case 3: return store_.extract(input_bits(), 32 - width, width);
       case 4: return width == 32 ? store_.select(condition(), constant, input_bits()) : constant;
+      case 5: return store_.zero_extend(store_.extract(store_.variable(2, 0), 0, width / 2), width);
+      case 6:
+        if (width != 32) return constant;
+        return store_.make(Op::concat, store_.to_bits(store_.variable(1, 0), Type::f16), store_.word(16, 0));
       default: break;
     }
     const auto found = made([&](TermId term) { return term.sort() == Sort::word && store_.width(term) >= width; });

@@ -1,4 +1,4 @@
-#include "generated/oracle.h"
+#include "twins/oracle.h"
 
 #include <algorithm>
 #include <array>

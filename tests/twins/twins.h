@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "generated/oracle.h"
+#include "twins/oracle.h"
 #include "generated/random.h"
 
 namespace kerneq::testing {

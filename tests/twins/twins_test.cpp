@@ -2,7 +2,7 @@
 //
 // An integer result must agree on every input. A float is compared over the reals, so the oracle speaks of it only on
 // inputs at which nothing was rounded.
-#include "generated/twins.h"
+#include "twins/twins.h"
 
 #include <gtest/gtest.h>
 
@@ -38,6 +38,15 @@ Assembly assembled(const oracle::Program& program) {
       program.looks_up ? code.word("ld.global.b32", {code.element("table", values.back())}) : values.back();
   code.add("st.global.b32", {"[%out]", result});
   return code;
+}
+
+std::string expression(const oracle::Program& program, const oracle::Step& step) {
+  if (step.input >= 0) return step.type == 'f' ? fmt::format("x{}", step.input) : fmt::format("n{}", step.input - kFloatInputs);
+  if (step.operation == nullptr)
+    return step.type == 'f' ? fmt::format("{}f", std::bit_cast<float>(step.constant)) : fmt::format("{:#x}", step.constant);
+  std::vector<std::string> operands;
+  for (const int operand : step.operands) operands.push_back(expression(program, program.steps[operand]));
+  return fmt::format("{}({})", step.operation->name, fmt::join(operands, ", "));
 }
 
 class TwinTrial {
@@ -81,6 +90,11 @@ class TwinTrial {
         : std::holds_alternative<Unstable>(verdict) ? finding != Finding::agrees && finding != Finding::same_bits
                                                     : finding != Finding::agrees && finding != Finding::overruns;
     return holds ? "" : "the witness shows nothing at " + spelled(point);
+  }
+
+  [[nodiscard]] std::string description() const {
+    return fmt::format("{}{} against {}", programs_[0].looks_up ? "lookups at " : "",
+                       expression(programs_[0], programs_[0].steps.back()), expression(programs_[1], programs_[1].steps.back()));
   }
 
   Trial trial;
@@ -152,11 +166,12 @@ TEST(GeneratedTwins, NoVerdictContradictsTheMachine) {
   options.timeout = Seeds::setting("KERNEQ_MILLISECONDS", 500) / 1000.0;
   std::map<std::string_view, int> verdicts;
   for (int seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
-    SCOPED_TRACE(fmt::format("KERNEQ_FIRST_SEED={} KERNEQ_PROGRAMS=1", seed));
     TwinTrial twins(seed);
+    SCOPED_TRACE(fmt::format("KERNEQ_FIRST_SEED={} KERNEQ_PROGRAMS=1: {}", seed, twins.description()));
     const Report report = check(twins.trial.spec, options);
     EXPECT_EQ(twins.objection(report.verdict), "") << twins.trial.keep(report);
-    if (seeds.count == 1) std::cout << twins.trial.keep(report);
+    if (const auto* unknown = std::get_if<Unknown>(&report.verdict))
+      std::cout << "seed " << seed << " is unknown: " << twins.description() << ": " << unknown->reason << "\n";
     ++verdicts[verdict_name(report.verdict)];
   }
   for (const auto& [verdict, count] : verdicts) std::cout << count << " " << verdict << "\n";

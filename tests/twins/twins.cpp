@@ -1,4 +1,4 @@
-#include "generated/twins.h"
+#include "twins/twins.h"
 
 #include <algorithm>
 #include <bit>

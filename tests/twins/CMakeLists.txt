@@ -1,0 +1,1 @@
+kerneq_tests(twins kerneq_check)
