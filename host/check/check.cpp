@@ -226,6 +226,7 @@ Checked check_counting(const Spec& spec, Options options) {
     const Spec counted_spec = with_signs(spec, counted);
     Check attempt(counted_spec, options, counted);
     Report report = attempt.run();
+    if (Inputs* inputs = inputs_in(report.verdict)) fold_signs(*inputs, counted_spec);
     Stats::Seconds& own = report.stats.seconds;
     if (options.timeout) options.timeout = std::max(*options.timeout - own.total, 1e-3);
     own = spent = {spent.compile + own.compile, spent.execute + own.execute, spent.decide + own.decide,

@@ -16,6 +16,19 @@ Tensor signs_for(const Tensor& tensor) {
           .strides = tensor.strides};
 }
 
+void fold_signs_of(Inputs& inputs, const Tensor& tensor, const Tensor& signs) {
+  const auto with_sign = [&](Number value, Number sign) { return value == 0 && sign != 0 ? -Number{0} : value; };
+  Inputs::Values folded = inputs.tensors[tensor.name];
+  const Number rest = with_sign(report::unlisted_value(inputs, tensor), report::unlisted_value(inputs, signs));
+  if (rest == 0 && std::signbit(rest)) folded.rest = rest;
+  for (const std::string& name : {tensor.name, signs.name}) {
+    for (const auto& [position, listed] : inputs.tensors[name].elements)
+      folded.elements[position] = with_sign(inputs.value(tensor, position), inputs.value(signs, position));
+  }
+  inputs.tensors.erase(signs.name);
+  inputs.tensors[tensor.name] = std::move(folded);
+}
+
 }  // namespace
 
 void Counted::add(Side side, term::Sensitivities found, const Options& options) {
@@ -38,19 +51,11 @@ Spec with_signs(Spec spec, const Counted& counted) {
   return spec;
 }
 
-void fold_signs(Inputs& inputs, const Tensor& tensor) {
-  const Tensor signs = signs_for(tensor);
-  if (!inputs.tensors.contains(signs.name)) return;
-  const auto with_sign = [&](Number value, Number sign) { return value == 0 && sign != 0 ? -Number{0} : value; };
-  Inputs::Values folded = inputs.tensors[tensor.name];
-  const Number rest = with_sign(report::unlisted_value(inputs, tensor), report::unlisted_value(inputs, signs));
-  if (rest == 0 && std::signbit(rest)) folded.rest = rest;
-  for (const std::string& name : {tensor.name, signs.name}) {
-    for (const auto& [position, listed] : inputs.tensors[name].elements)
-      folded.elements[position] = with_sign(inputs.value(tensor, position), inputs.value(signs, position));
+void fold_signs(Inputs& inputs, const Spec& spec) {
+  for (const Tensor& tensor : spec.tensors) {
+    if (const std::size_t signs = signs_of(spec.tensors, tensor); signs < spec.tensors.size())
+      fold_signs_of(inputs, tensor, spec.tensors[signs]);
   }
-  inputs.tensors.erase(signs.name);
-  inputs.tensors[tensor.name] = std::move(folded);
 }
 
 }  // namespace kerneq

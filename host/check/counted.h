@@ -21,7 +21,7 @@ struct Counted {
 /// The spec, with a tensor of signs for each input that may be -0, if those count.
 [[nodiscard]] Spec with_signs(Spec spec, const Counted& counted);
 
-/// Gives the tensor -0 in place of its signs, if the inputs mention those.
-void fold_signs(Inputs& inputs, const Tensor& tensor);
+/// Gives inputs -0 in place of the tensors of signs that the spec has.
+void fold_signs(Inputs& inputs, const Spec& spec);
 
 }  // namespace kerneq

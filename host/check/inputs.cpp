@@ -34,8 +34,8 @@ void fold_flags(Inputs& inputs, const Tensor& mask) {
 }  // namespace
 
 void restate(Inputs& inputs, const Spec& spec) {
+  fold_signs(inputs, spec);
   for (const Tensor& tensor : spec.tensors) {
-    fold_signs(inputs, tensor);
     if (tensor.may_be_minus_inf) fold_flags(inputs, tensor);
     const auto listed = inputs.tensors.find(tensor.name);
     if (listed == inputs.tensors.end() || tensor.strides.empty()) continue;
@@ -57,11 +57,12 @@ std::optional<Spec> with_flags(const Spec& spec) {
   return flagged;
 }
 
+Inputs* inputs_in(Verdict& verdict) {
+  return const_cast<Inputs*>(witness_inputs(verdict));  // NOLINT(cppcoreguidelines-pro-type-const-cast)
+}
+
 Report as_declared(Report report, const Spec& spec) {
-  if (auto* different = std::get_if<Inequivalent>(&report.verdict)) restate(different->witness.inputs, spec);
-  if (auto* unstable = std::get_if<Unstable>(&report.verdict)) restate(unstable->witness.inputs, spec);
-  if (auto* unsafe = std::get_if<Unsafe>(&report.verdict); unsafe != nullptr && unsafe->inputs)
-    restate(*unsafe->inputs, spec);
+  if (Inputs* inputs = inputs_in(report.verdict)) restate(*inputs, spec);
   return report;
 }
 

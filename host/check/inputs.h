@@ -13,6 +13,9 @@ namespace kerneq {
 /// Gives inputs flat indices, and -inf in place of flags.
 void restate(Inputs& inputs, const Spec& spec);
 
+/// As `witness_inputs`.
+[[nodiscard]] Inputs* inputs_in(Verdict& verdict);
+
 /// The same for the witness of a report, if it has one.
 [[nodiscard]] Report as_declared(Report report, const Spec& spec);
 

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "twins/oracle.h"
 #include "generated/random.h"
+#include "twins/oracle.h"
 
 namespace kerneq::testing {
 

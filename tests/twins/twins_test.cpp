@@ -41,9 +41,11 @@ Assembly assembled(const oracle::Program& program) {
 }
 
 std::string expression(const oracle::Program& program, const oracle::Step& step) {
-  if (step.input >= 0) return step.type == 'f' ? fmt::format("x{}", step.input) : fmt::format("n{}", step.input - kFloatInputs);
+  if (step.input >= 0)
+    return step.type == 'f' ? fmt::format("x{}", step.input) : fmt::format("n{}", step.input - kFloatInputs);
   if (step.operation == nullptr)
-    return step.type == 'f' ? fmt::format("{}f", std::bit_cast<float>(step.constant)) : fmt::format("{:#x}", step.constant);
+    return step.type == 'f' ? fmt::format("{}f", std::bit_cast<float>(step.constant))
+                            : fmt::format("{:#x}", step.constant);
   std::vector<std::string> operands;
   for (const int operand : step.operands) operands.push_back(expression(program, program.steps[operand]));
   return fmt::format("{}({})", step.operation->name, fmt::join(operands, ", "));
@@ -94,7 +96,8 @@ class TwinTrial {
 
   [[nodiscard]] std::string description() const {
     return fmt::format("{}{} against {}", programs_[0].looks_up ? "lookups at " : "",
-                       expression(programs_[0], programs_[0].steps.back()), expression(programs_[1], programs_[1].steps.back()));
+                       expression(programs_[0], programs_[0].steps.back()),
+                       expression(programs_[1], programs_[1].steps.back()));
   }
 
   Trial trial;

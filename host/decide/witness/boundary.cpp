@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "decide/exact/operations.h"
+#include "term/ops.h"
 
 namespace kerneq::witness {
 namespace {
@@ -106,6 +107,18 @@ std::vector<Position> find_boundaries(const Evaluator& evaluator) {
     if (op == Op::exp || op == Op::exp2 ? has_offset : edge_of(op) != Edge::none) boundaries.push_back(position);
   }
   return boundaries;
+}
+
+std::vector<Position> jumps_after_rounding(const Evaluator& evaluator, std::span<const Position> boundaries) {
+  if (!evaluator.store().has_made(Op::round)) return {};
+  std::vector<Position> steps;
+  std::vector<Position> comparisons;
+  for (const Position boundary : boundaries) {
+    const Edge edge = edge_at(evaluator, boundary);
+    if (edge == Edge::at_integer || edge == Edge::at_half) steps.push_back(boundary);
+    if (term::is_comparison(evaluator.store().op(evaluator.cone().term(boundary)))) comparisons.push_back(boundary);
+  }
+  return steps.empty() ? comparisons : steps;
 }
 
 std::optional<Point::Variable> move_to_boundary(Point& point, Position boundary, std::mt19937_64& random) {

@@ -1,6 +1,7 @@
 #include "decide/witness/scatter.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace kerneq::witness {
@@ -24,6 +25,18 @@ void Scatter::draw(std::size_t round) {
     if (value < domain.least() || value > domain.greatest()) value = -value;
     if (value < domain.least() || value > domain.greatest()) value = anywhere(domain);
     point_.set(variable, value);
+  }
+}
+
+void Scatter::draw_precise(std::size_t round) {
+  constexpr std::array kScales{0, 6, 12, 0, 20, -6};
+  point_.set_rest(0);
+  for (Point::Variable variable = 0; variable < point_.size(); ++variable) {
+    const exact::Domain& domain = point_.domain(variable);
+    const Number scale = std::ldexp(Number{1}, random_() % 2 == 0 ? kScales.at(round % kScales.size()) : 0);
+    const Number least = std::max(domain.least(), std::min(-scale, domain.greatest() - 2 * scale));
+    const Number greatest = std::min(domain.greatest(), least + 2 * scale);
+    point_.set(variable, std::lerp(least, greatest, std::ldexp(static_cast<Number>(random_()), -64)));
   }
 }
 

@@ -18,6 +18,8 @@ class Scatter {
 
   /// Gives every variable a new value, of the kind whose turn it is.
   void draw(std::size_t round);
+  /// Values that use all of their bits, at one of several scales.
+  void draw_precise(std::size_t round);
   /// 0, 1 and the constants of the terms.
   [[nodiscard]] const std::vector<Number>& constants() const { return constants_; }
 

@@ -59,8 +59,9 @@ class Search {
 
   std::optional<Inputs> everywhere() {
     [[maybe_unused]] const bool ended_early = uniform() || screened() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
-                                              beyond_constants() || below_constants() || on_boundaries() ||
-                                              scattered(3, kScatterRounds) || one_hot(point_.size()) || sharply();
+                                              beyond_constants() || below_constants() || at_jumps() ||
+                                              on_boundaries() || scattered(3, kScatterRounds) ||
+                                              one_hot(point_.size()) || sharply();
     return result();
   }
 
@@ -247,6 +248,23 @@ class Search {
       start_from(base);
       allow(kBases);
       if (walk(base % 2 == 1)) return true;
+    }
+    return false;
+  }
+
+  /// For two ways of rounding: they part only within an ulp or two of a jump, on values that use all of their bits.
+  bool at_jumps() {
+    const std::vector<term::Cone::Position> jumps = jumps_after_rounding(evaluator_, boundaries_);
+    allow(2);
+    for (std::size_t round = 0; !jumps.empty() && !is_tired(); ++round) {
+      if (round % 8 == 0) scatter_.draw_precise(round / 8);
+      const std::optional<Point::Variable> moved = move_to_boundary(point_, jumps[random_() % jumps.size()], random_);
+      if (look()) return true;
+      if (!moved) return false;
+      const Number x = point_[*moved];
+      const exact::Domain& domain = point_.domain(*moved);
+      if (vary(*moved, {domain.next(x, 1), domain.next(x, -1)})) return true;
+      point_.set(*moved, x * (1 + static_cast<Number>(random_() % 1024) / 2048 - Number{0.25}));
     }
     return false;
   }
