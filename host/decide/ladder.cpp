@@ -159,10 +159,13 @@ std::optional<literals::Readings> Ladder::reread_nearly(CellPair pair, const lit
 }
 
 std::optional<Agrees> Ladder::before_a_search(const Goal& goal, const Goal& normal) {
-  if (auto proof = Agrees::by(Rung::same_constant, bench_, goal)) return proof;
   if (unsettled_ < kMaxThorough) {
     if (auto proof = take(favourite_ == Step::long_proof ? Step::long_proof : Step::quick_proof, goal)) return proof;
     if (auto proof = normal.has(goal.pair()) ? std::nullopt : prove_quickly(normal)) return proof;
+    // Algebra knows little of roundings, or of an integer that comes from comparing irrational constants.
+    const bool is_discrete = bench_.store.has_made(term::Op::round) || goal.pair().reference.sort() == term::Sort::word;
+    if (auto proof = is_discrete && !favourite_ ? Agrees::by(Rung::each_input, bench_, goal) : std::nullopt)
+      return proof;
   }
   const std::optional<Step> favourite = std::exchange(favourite_, std::nullopt);
   return favourite && favourite != Step::long_proof ? take_and_favour(*favourite, normal) : std::nullopt;

@@ -3,6 +3,7 @@
 
 #include "decide/decide.h"
 #include "decide/definedness.h"
+#include "decide/exact/every_input.h"
 #include "decide/ladder.h"
 #include "decide/prove/finiteness.h"
 #include "decide/prove/substitution.h"
@@ -71,6 +72,12 @@ std::variant<Excluded, witness::Satisfaction, Unsettled> settle(Workbench& bench
     return excluded_by("normal forms");
   if (auto found = witness::satisfy(bench.store, condition, bench.search(kQuickReachWork), bench.budget)) return *found;
   if (!thorough) return Unsettled{"earlier conditions are unsettled"};
+  const auto is_false = [&](exact::Evaluator& evaluator) {
+    return evaluator.value(condition).is_known() && !evaluator.value(condition).is_true();
+  };
+  if (bench.store.has_made(term::Op::round) &&
+      exact::holds_on_every_input(bench.store, {&condition, 1}, is_false, bench.budget))
+    return excluded_by("exact evaluation on every input");
 
   const witness::Effort effort = bench.search(kLongReachWork);
   const smt::Outcome outcome = bench.solver.can_hold(bench.store, simplified);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "decide/exact/evaluator.h"
+#include "decide/exact/every_input.h"
 #include "decide/piecewise.h"
 #include "decide/prove/branches.h"
 #include "decide/prove/negligible.h"
@@ -26,15 +26,6 @@ Found proved_by(smt::Outcome answer, const Means& means) {
 
 Found by_same_term(Workbench& /*bench*/, CellPair pair, const Means& /*means*/) {
   return proved_if(pair.reference == pair.candidate);
-}
-
-/// One integer that depends on no input, as when it comes from comparing irrational constants.
-Found by_same_constant(Workbench& bench, CellPair pair, const Means& /*means*/) {
-  if (pair.reference.sort() == term::Sort::real) return std::nullopt;
-  exact::Evaluator evaluator(bench.store, std::array{pair.reference, pair.candidate}, bench.budget);
-  if (!evaluator.variables().empty()) return std::nullopt;
-  const exact::Value reference = evaluator.value(pair.reference);
-  return proved_if(reference.identical(evaluator.value(pair.candidate)));
 }
 
 Found by_identity_test(Workbench& bench, CellPair pair, const Means& means) {
@@ -76,6 +67,16 @@ Found by_each_value(Workbench& bench, CellPair pair, const Means& means) {
   return all;
 }
 
+Found by_each_input(Workbench& bench, CellPair pair, const Means& /*means*/) {
+  const auto are_same = [&](exact::Evaluator& evaluator) {
+    const exact::Value reference = evaluator.value(pair.reference);
+    const bool is_exact = reference.is_known() && reference.kind() != exact::Value::Kind::ball;
+    return is_exact && reference.identical(evaluator.value(pair.candidate));
+  };
+  return proved_if(
+      exact::holds_on_every_input(bench.store, std::array{pair.reference, pair.candidate}, are_same, bench.budget));
+}
+
 Found by_negligible(Workbench& bench, CellPair pair, const Means& means) {
   // A result in double precision would show the difference.
   const auto holds_doubles = [](const Tensor& tensor) { return tensor.type == Type::f64 && tensor.role != Role::in; };
@@ -97,13 +98,13 @@ struct RungRule {
 
 constexpr std::array kRungRules{
     RungRule{Rung::same_term, "the same term", by_same_term},
-    RungRule{Rung::same_constant, "the same constant", by_same_constant},
     RungRule{Rung::identity_test, "an identity test", by_identity_test},
     RungRule{Rung::normal_forms, "normal forms", by_normal_forms},
     RungRule{Rung::cases, "normal forms on each side of a kink", by_cases},
     RungRule{Rung::solver, "Z3", by_solver},
     RungRule{Rung::solver_with_cuts, "Z3 with shared parts cut", by_solver_with_cuts},
     RungRule{Rung::each_value, "each value of an index", by_each_value},
+    RungRule{Rung::each_input, "exact evaluation on every input", by_each_input},
     RungRule{Rung::negligible, "a bound under half an ulp of f32", by_negligible},
 };
 static_assert(std::ranges::is_sorted(kRungRules, std::less_equal{}, &RungRule::rung) &&

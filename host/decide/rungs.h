@@ -16,13 +16,13 @@ namespace kerneq::decide {
 
 enum class Rung : std::uint8_t {
   same_term,
-  same_constant,
   identity_test,
   normal_forms,
   cases,
   solver,
   solver_with_cuts,
   each_value,
+  each_input,
   negligible,
 };
 

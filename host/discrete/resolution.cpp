@@ -5,7 +5,6 @@
 #include "discrete/roundings.h"
 #include "discrete/uses.h"
 #include "discrete/zeros.h"
-#include "term/magic.h"
 #include "term/marks.h"
 #include "term/ops.h"
 
@@ -103,7 +102,7 @@ class Resolver {
       return target_.literal(Type::f64, std::fabs(*machine) == highest(Type::f64) ? *machine * INFINITY : *machine);
     }
     if (uses_.reading_of_operand(position, 0, reading) == kExact) return values_[kExact][operand];
-    if (!rounds_ && !term::has_magic_addend(source_, term)) return values_[kHeld][operand];
+    if (!rounds_ && !rounded_by_magic(source_, term)) return values_[kHeld][operand];
     Stamp stamp = Stamp::of(source_.payload(source_.right(term)));
     if (stamp.accuracy == Accuracy::fusable) stamp.accuracy = Accuracy::rounded;
     if (stamp.accuracy == Accuracy::exact) {

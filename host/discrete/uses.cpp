@@ -18,6 +18,16 @@ std::vector<TermId> terms_of(std::span<const Root> roots) {
 
 }  // namespace
 
+std::optional<Type> rounded_by_magic(const term::Store& store, TermId real) {
+  for (; store.op(real) == Op::stamp || store.op(real) == Op::negate; real = store.left(real)) {
+    const auto bits = store.op(real) == Op::stamp ? store.word_value(store.right(real)) : std::nullopt;
+    const term::Stamp stamp = term::Stamp::of(bits.value_or(0));
+    if (stamp.accuracy == term::Accuracy::exact) continue;
+    return term::has_magic_addend(store, stamp.format, store.left(real)) ? std::optional(stamp.format) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 Uses::Uses(const term::Store& store, std::span<const Root> roots, bool counts_bf16)
     : store_(store), cone_(store, terms_of(roots)), counts_bf16_(counts_bf16), needs_(cone_.size()) {
   for (Position position = 0; position < cone_.size(); ++position) needs_[position].is_integral = is_integral(position);
@@ -53,8 +63,8 @@ bool Uses::decides(Position user, std::size_t operand) const {
   const Op op = store_.op(term);
   if (op == Op::add || op == Op::subtract) {
     const std::span<const Position> in = cone_.operands(user);
-    return term::is_magic(store_, cone_.term(in[1 - operand])) &&
-           term::has_magic_addend(store_, cone_.term(in[operand]));
+    const std::optional<Type> format = rounded_by_magic(store_, cone_.term(in[operand]));
+    return format && term::is_magic(store_, *format, cone_.term(in[1 - operand]));
   }
   if (op == Op::stamp && counts_bf16_) {
     const term::Stamp stamp = term::Stamp::of(store_.word_value(store_.right(term)).value_or(0));

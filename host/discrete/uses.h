@@ -18,6 +18,9 @@ struct Root {
   Reading reading;
 };
 
+/// The format, if the term is a rounded sum with a magic constant in it.
+[[nodiscard]] std::optional<Type> rounded_by_magic(const term::Store& store, term::TermId real);
+
 class Uses {
  public:
   /// Where one program rounds to bf16 with a mask, `counts_bf16` makes every rounding to that format count.

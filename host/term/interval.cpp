@@ -112,7 +112,11 @@ Interval Interval::of(const Tensor& tensor) {
   Interval range = between(lowest(tensor.type), highest(tensor.type));
   const auto least = [&](const Bound& bound, Number value) -> double {
     if (!is_float(tensor.type)) return round_down(bound.exclusive ? std::floor(value) + 1 : std::ceil(value));
-    return is_exact_decimal(bound.value) ? round_down(value) : before(round_down(value));
+    // The type holds nothing between the bound and its next value.
+    const bool is_exact = is_exact_decimal(bound.value);
+    const double edge = is_exact ? round_down(value) : before(round_down(value));
+    const bool is_left_out = is_exact && bound.exclusive && edge == value && tensor.type != Type::f64;
+    return static_cast<double>(round_to(tensor.type, is_left_out ? -before(-edge) : edge, Rounding::up));
   };
   if (tensor.lower) range.low = std::max(range.low, least(*tensor.lower, tensor.lower->value));
   if (tensor.upper) range.high = std::min(range.high, -least(*tensor.upper, -tensor.upper->value));

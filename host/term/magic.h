@@ -1,6 +1,7 @@
 // Adding a magic constant, such as 1.5 * 2^23 in f32, rounds a float to an integer, which taking it away again shows.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
 #include "term/store.h"
@@ -12,20 +13,18 @@ namespace kerneq::term {
   return std::isfinite(value) && value != 0 && std::ilogb(value) == precision(format) - 1;
 }
 
-/// Whether the term is a literal that is magic in its own format.
-[[nodiscard]] inline bool is_magic(const Store& store, TermId real) {
-  const auto value = store.literal_value(real);
-  return value && is_magic(store.format(real), *value);
+/// The same for a term that is a literal, or a constant with its value on the machine.
+[[nodiscard]] inline bool is_magic(const Store& store, Type format, TermId real) {
+  return is_magic(format, store.literal_value(store.op(real) == Op::stamp ? store.right(real) : real).value_or(0));
 }
 
-/// Whether the term, under any stamps, is a sum or a difference with a magic constant in it.
-[[nodiscard]] inline bool has_magic_addend(const Store& store, TermId real) {
-  while (store.op(real) == Op::stamp || store.op(real) == Op::negate) real = store.left(real);
+/// Whether the term is a sum or a difference with a magic constant in it.
+[[nodiscard]] inline bool has_magic_addend(const Store& store, Type format, TermId real) {
   const Op op = store.op(real);
   if (op == Op::add || op == Op::subtract)
-    return is_magic(store, store.left(real)) || is_magic(store, store.right(real));
+    return is_magic(store, format, store.left(real)) || is_magic(store, format, store.right(real));
   return op == Op::sum && std::ranges::any_of(store.runs(real), [&](const Run& run) {
-           return run.right == kOne && is_magic(store, run.left_at(run.count - 1));
+           return run.right == kOne && is_magic(store, format, run.left_at(run.count - 1));
          });
 }
 

@@ -72,7 +72,8 @@ Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value&
   };
   const bool is_sum = op == Op::add || op == Op::subtract;
   if (!is_known(x) || !is_known(y)) {
-    if (is_sum && (x.is_concrete() || y.is_concrete())) note_magic_constant(values, mode.format, x, y);
+    if (is_sum && is_known(x)) note_magic_constant(values, mode.format, x, y);
+    if (is_sum && is_known(y)) note_magic_constant(values, mode.format, y, x);
     return op == Op::add && !keeps_zeros(values) ? add(values, mode.format, x, y)
                                                  : values.of_result(exact(), mode.format);
   }
@@ -167,7 +168,7 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
   const auto each = [mode](Values& values, const Value& a, const Value& b, const Value& c) {
     if ((is_known(c) && is_known(a) && is_known(b)) || keeps_zeros(values))
       return multiply_add_slowly(values, mode, a, b, c);
-    if (c.is_concrete() && c.bits != 0) note_magic_constant(values, mode.format, is_known(a) ? b : a, c);
+    if (is_known(c)) note_magic_constant(values, mode.format, c, is_known(a) ? b : a);
     const TermId left = values.real(a, mode.format);
     return values.accumulate(mode.format, c, left, values.real(b, mode.format));
   };

@@ -32,11 +32,15 @@ bool may_be_rounded(Values& values, TermId real, Type format, int& effort) {
 
 }  // namespace
 
-void note_magic_constant(Values& values, Type format, const Value& x, const Value& y) {
-  const Value& constant = x.is_concrete() ? x : y;
-  if (constant.bits == 0 || !term::is_magic(format, decode(format, constant.bits))) return;
-  if (term::has_magic_addend(values.store(), values.real(x.is_concrete() ? y : x, format)))
-    values.store().note(term::kMagicConstant);
+void note_magic_constant(Values& values, Type format, const Value& constant, const Value& other) {
+  const std::uint64_t bits = values.known_bits(constant).value_or(0);
+  if (bits == 0 || !term::is_magic(format, decode(format, bits))) return;
+  term::Store& store = values.store();
+  const TermId sum = values.real(other, format);
+  // Kernels also put small integers under such a constant, which rounds nothing.
+  if (term::has_magic_addend(store, format, store.op(sum) == Op::negate ? store.left(sum) : sum) &&
+      !term::is_plainly_whole(store, sum))
+    store.note(term::kMagicConstant);
 }
 
 void note_compared(Values& values, TermId x, TermId y, Type format) {

@@ -8,7 +8,7 @@
 namespace kerneq::exec {
 
 /// For a sum of a term and a concrete float, which may take away the magic constant that was added to the term.
-void note_magic_constant(Values& values, Type format, const Value& x, const Value& y);
+void note_magic_constant(Values& values, Type format, const Value& constant, const Value& other);
 
 /// For a comparison, which may be of integers or constants that a format has rounded.
 void note_compared(Values& values, term::TermId x, term::TermId y, Type format);
