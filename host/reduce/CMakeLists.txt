@@ -1,1 +1,1 @@
-kerneq_stage(reduce kerneq_exec PkgConfig::XXHASH)
+kerneq_stage(reduce kerneq_exec)

@@ -45,11 +45,12 @@ Pairing::Pairing(const ProgramShapes& reference, const ProgramShapes& candidate,
       tensors_(reference.program().inputs()),
       merge_(merge),
       budget_(budget) {
+  Names keys;
   for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
     if (!is_compared(tensors_[tensor])) continue;
     for_each_stretch(tensor, [&](const Span& left, const Span& right, const exec::Alignment::Key& key) {
       auto known = stretches_.find(key);
-      if (known == stretches_.end()) known = stretches_.emplace(key, classify(tensor, left, right)).first;
+      if (known == stretches_.end()) known = stretches_.emplace(key, classify(tensor, left, right, keys)).first;
       ++known->second.repeats;
       return true;
     });
@@ -59,7 +60,7 @@ Pairing::Pairing(const ProgramShapes& reference, const ProgramShapes& candidate,
   }
 }
 
-Pairing::Stretch Pairing::classify(std::size_t tensor, const Span& reference, const Span& candidate) {
+Pairing::Stretch Pairing::classify(std::size_t tensor, const Span& reference, const Span& candidate, Names& keys) {
   exec::Alignment alignment(tensors_.size());
   const Shapes* reference_shapes = reference.source != nullptr ? &reference_[*reference.source] : nullptr;
   const Shapes* candidate_shapes = candidate.source != nullptr ? &candidate_[*candidate.source] : nullptr;
@@ -73,7 +74,7 @@ Pairing::Stretch Pairing::classify(std::size_t tensor, const Span& reference, co
       if (shapes != nullptr) shapes->add_cell(alignment, span->cell_index(element), span->instance);
       if (shapes == nullptr) alignment.add_initial(tensors_[tensor], tensor, element);
     }
-    const auto [known, is_new] = class_numbers_.try_emplace(digest_of(alignment.key()), classes_.size());
+    const auto [known, is_new] = class_numbers_.try_emplace(keys.of(alignment.key()), classes_.size());
     if (is_new)
       classes_.push_back({tensor, reference.clipped(element, element + 1), candidate.clipped(element, element + 1)});
     stretch.classes.push_back(known->second);

@@ -47,7 +47,7 @@ class Pairing : public Classes {
 
   template <class Visit>
   void for_each_stretch(std::size_t tensor, Visit visit) const;
-  Stretch classify(std::size_t tensor, const exec::Span& reference, const exec::Span& candidate);
+  Stretch classify(std::size_t tensor, const exec::Span& reference, const exec::Span& candidate, Names& keys);
 
   const ProgramShapes& reference_;
   const ProgramShapes& candidate_;
@@ -55,7 +55,7 @@ class Pairing : public Classes {
   bool merge_;
   const Budget& budget_;
   std::vector<CellClass> classes_;
-  absl::flat_hash_map<Digest, std::uint32_t> class_numbers_;
+  absl::flat_hash_map<Name, std::uint32_t> class_numbers_;
   absl::flat_hash_map<exec::Alignment::Key, Stretch> stretches_;
 };
 

@@ -1,7 +1,5 @@
 #include "reduce/shapes.h"
 
-#include <xxhash.h>
-
 #include "term/walk.h"
 
 namespace kerneq::reduce {
@@ -21,8 +19,8 @@ std::int64_t word(std::uint64_t bits) { return static_cast<std::int64_t>(bits); 
 
 class ShapeFinder {
  public:
-  ShapeFinder(const term::Store& store, const Budget& budget)
-      : store_(store), budget_(budget), nodes_(store.size(), {{}, 0, kUnknown}) {}
+  ShapeFinder(const term::Store& store, Names& names, const Budget& budget)
+      : store_(store), names_(&names), budget_(budget), nodes_(store.size(), {0, 0, kUnknown}) {}
 
   /// The shape of several terms together, with its bases appended to `bases`.
   Shape of(std::initializer_list<TermId> roots, std::vector<TermId>& bases) {
@@ -36,7 +34,10 @@ class ShapeFinder {
     }
     begin(outer_);
     for (const TermId root : roots) add(outer_, root);
-    return finish(outer_, roots, bases);
+    if (!outer_.overflows) return finish(outer_, bases);
+    outer_.words.assign({-1, word(std::bit_cast<std::uintptr_t>(&store_))});
+    for (const TermId root : roots) outer_.words.push_back(word(root.bits()));
+    return {names_.of(outer_.words), 0, kAllStreams};
   }
 
  private:
@@ -63,8 +64,7 @@ class ShapeFinder {
   }
 
   void add(Draft& draft, const Shape& shape) const {
-    draft.words.push_back(word(shape.digest.first));
-    draft.words.push_back(word(shape.digest.second));
+    draft.words.push_back(shape.name);
     draft.overflows |= shape.base_count == kAllStreams;
     for (std::uint32_t i = 0; !draft.overflows && i < shape.base_count; ++i)
       add_base(draft, bases_[shape.first_base + i]);
@@ -77,15 +77,12 @@ class ShapeFinder {
     add_base(draft, term);
   }
 
-  Shape finish(Draft& draft, std::initializer_list<TermId> names, std::vector<TermId>& bases) const {
-    if (draft.overflows) {
-      draft.words.assign({-1, word(std::bit_cast<std::uintptr_t>(&store_))});
-      for (const TermId name : names) draft.words.push_back(word(name.bits()));
-      return {digest_of(draft.words), 0, kAllStreams};
-    }
+  Shape finish(Draft& draft, std::vector<TermId>& bases) {
+    // Its users overflow too, so only a root needs a name.
+    if (draft.overflows) return {0, 0, kAllStreams};
     const auto first = static_cast<std::uint32_t>(bases.size());
     bases.insert(bases.end(), draft.bases.begin(), draft.bases.end());
-    return {digest_of(draft.words), first, static_cast<std::uint32_t>(draft.bases.size())};
+    return {names_.of(draft.words), first, static_cast<std::uint32_t>(draft.bases.size())};
   }
 
   /// One side of a run. Many sums share one, such as the weights of an attention row.
@@ -103,7 +100,7 @@ class ShapeFinder {
     if (is_new) {
       begin(inner_);
       add_each(inner_);
-      known->second = finish(inner_, {}, bases_);
+      known->second = finish(inner_, bases_);
     }
     add(draft, known->second);
   }
@@ -121,10 +118,11 @@ class ShapeFinder {
       add_vector(outer_, run.left, run.left_step, run.count);
       add_vector(outer_, run.right, run.right_step, run.count);
     }
-    return finish(outer_, {node}, bases_);
+    return finish(outer_, bases_);
   }
 
   const term::Store& store_;
+  Names names_;
   const Budget& budget_;
   std::vector<Shape> nodes_;
   std::vector<TermId> bases_;
@@ -135,13 +133,8 @@ class ShapeFinder {
 
 }  // namespace
 
-Digest digest_of(std::span<const std::int64_t> words) {
-  const XXH128_hash_t hash = XXH3_128bits(words.data(), words.size_bytes());
-  return {hash.low64, hash.high64};
-}
-
-Shapes::Shapes(const exec::Template& source, const Budget& budget) : source_(source) {
-  ShapeFinder finder(source.store, budget);
+Shapes::Shapes(const exec::Template& source, Names& names, const Budget& budget) : source_(source) {
+  ShapeFinder finder(source.store, names, budget);
   cells_.reserve(source.cells.size());
   for (const exec::Cell& cell : source.cells) cells_.push_back(finder.of({cell.value, cell.written}, bases_));
   for (const exec::Obligation& obligation : source.obligations)
@@ -173,8 +166,7 @@ void Shapes::add_all_streams(exec::Alignment& alignment, std::optional<exec::Ins
 }
 
 void Shapes::add(exec::Alignment& alignment, const Shape& shape, std::optional<exec::Instance> instance) const {
-  alignment.note(word(shape.digest.first));
-  alignment.note(word(shape.digest.second));
+  alignment.note(shape.name);
   if (shape.base_count == kAllStreams) return add_all_streams(alignment, instance);
   for (const TermId base : std::span(bases_).subspan(shape.first_base, shape.base_count)) {
     alignment.add(source_.store.tensor_index(base.stream()),
@@ -190,8 +182,10 @@ ProgramShapes::ProgramShapes(const exec::Program& program, const Budget& budget)
     needed.push_back(source.get());
     shapes_[source.get()];
   }
-  budget.parallel_for(needed.size(),
-                      [&](std::size_t i) { shapes_.at(needed[i]) = std::make_unique<Shapes>(*needed[i], budget); });
+  Names names;
+  budget.parallel_for(needed.size(), [&](std::size_t i) {
+    shapes_.at(needed[i]) = std::make_unique<Shapes>(*needed[i], names, budget);
+  });
 }
 
 }  // namespace kerneq::reduce

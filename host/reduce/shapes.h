@@ -1,8 +1,8 @@
 // Shape Reduction's first half: names each term by what it is apart from where its variables lie.
 //
-// A term's *bases* are the first variable that it uses of each stream, and its *shape* is a hash of all the rest. Two
+// A term's *bases* are the first variable that it uses of each stream, and its *shape* is a name for all the rest. Two
 // terms of one shape are the same but for moving each stream by the difference of their bases. Shapes are found in one
-// pass from the leaves up, and have 128 bits, since a collision would be a wrong verdict.
+// pass from the leaves up, and can be compared only within one program.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -13,17 +13,15 @@
 
 #include "base/budget.h"
 #include "exec/program.h"
+#include "reduce/names.h"
 
 namespace kerneq::reduce {
-
-using Digest = std::pair<std::uint64_t, std::uint64_t>;
-
-[[nodiscard]] Digest digest_of(std::span<const std::int64_t> words);
 
 /// The shapes of a template's cells and obligations.
 class Shapes {
  public:
-  Shapes(const exec::Template& source, const Budget& budget);
+  /// Other threads may use `names` for other templates meanwhile.
+  Shapes(const exec::Template& source, Names& names, const Budget& budget);
 
   /// Adds what tells the cell of this instance, or of the CTA that was run, from all that is not a renaming of it.
   void add_cell(exec::Alignment& alignment, std::size_t cell, std::optional<exec::Instance> instance) const {
@@ -41,7 +39,7 @@ class Shapes {
   void add_all_streams(exec::Alignment& alignment, std::optional<exec::Instance> instance) const;
 
   struct Shape {
-    Digest digest;
+    Name name = 0;
     std::uint32_t first_base = 0;
     std::uint32_t base_count = 0;
   };

@@ -52,20 +52,20 @@ class Search {
 
  private:
   template <class Describe>
-  Digest digest(Describe describe) {
+  Name key(Describe describe) {
     alignment_.clear();
     describe();
-    return digest_of(alignment_.key());
+    return keys_.of(alignment_.key());
   }
   template <class Describe>
   bool is_new(Describe describe) {
-    return seen_.insert(digest(describe)).second;
+    return seen_.insert(key(describe)).second;
   }
   /// The CTA that was run, if it is a renaming of this instance.
   template <class Streams>
   std::optional<Instance> stand_in(Instance instance, Streams streams) {
-    const Digest own = digest([&] { streams(instance); });
-    return own == digest([&] { streams(std::nullopt); }) ? std::nullopt : std::optional(instance);
+    const Name own = key([&] { streams(instance); });
+    return own == key([&] { streams(std::nullopt); }) ? std::nullopt : std::optional(instance);
   }
 
   void add_span(std::size_t tensor, const exec::Span& span) {
@@ -90,7 +90,8 @@ class Search {
   const ProgramShapes& shapes_;
   const Budget& budget_;
   exec::Alignment alignment_;
-  absl::flat_hash_set<Digest> seen_;
+  Names keys_;
+  absl::flat_hash_set<Name> seen_;
 };
 
 }  // namespace

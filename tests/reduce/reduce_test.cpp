@@ -18,7 +18,8 @@ std::vector<exec::Alignment::Key> keys_of(std::initializer_list<std::array<std::
     source.cells.push_back(
         {source.store.make(Op::multiply, source.store.variable(stream, first), source.store.variable(stream, second))});
   }
-  const Shapes shapes(source, Budget());
+  Names names;
+  const Shapes shapes(source, names, Budget());
   std::vector<exec::Alignment::Key> keys;
   for (std::size_t i = 0; i < source.cells.size(); ++i) {
     exec::Alignment alignment(tensors.size());
@@ -33,6 +34,21 @@ TEST(Shapes, AreTheSameOnlyUnderAOneToOneRenamingWithinATensor) {
   EXPECT_EQ(keys[0], keys[1]);
   EXPECT_NE(keys[0], keys[2]);
   EXPECT_NE(keys[0], keys[3]);
+}
+
+TEST(Names, AreEqualExactlyForEqualSequences) {
+  Names shared;
+  Names first(&shared);
+  Names second(&shared);
+  std::vector<std::int64_t> words(128, 7);
+  const Name whole = first.of(words);
+  EXPECT_EQ(second.of(words), whole);
+
+  const Name half = first.of(std::span(words).first(64));
+  EXPECT_NE(first.of(std::array{half, half}), whole);
+  EXPECT_NE(first.of(std::span(words).first(127)), whole);
+  words.back() = 8;
+  EXPECT_NE(second.of(words), whole);
 }
 
 TEST(Alignment, TellsAlikeHalvesThatAreWiredDifferently) {
