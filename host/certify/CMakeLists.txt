@@ -1,1 +1,1 @@
-kerneq_stage(certify kerneq_reduce kerneq_exec)
+kerneq_stage(certify kerneq_reduce kerneq_exec kerneq_print)

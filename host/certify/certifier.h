@@ -1,4 +1,6 @@
-// The only maker of `Equivalent`.
+// The only maker of `Equivalent`: it tries to refute a claim, by means that share no code with those that made it.
+//
+// It samples, within a budget of work. So it catches faults of the checker, and is no proof: see docs/certifier.md.
 #pragma once
 
 #include <string>

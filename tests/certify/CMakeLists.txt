@@ -1,0 +1,1 @@
+kerneq_tests(certify kerneq_check)
