@@ -24,9 +24,12 @@ class Launches : public ::testing::Test {
   }
 
   /// A program is launches such as "kernel grid block argument...", with ";" between them.
-  const Report& run(std::string_view reference, std::string_view candidate) {
+  [[nodiscard]] Spec spec_of(std::string_view reference, std::string_view candidate) const {
     const std::string text = "[tensors]\n" + tensors_ + tables("reference", reference) + tables("candidate", candidate);
-    return report = check(parse_spec(text, KERNEQ_SOURCE_DIR "/tests/exec/check.toml"), options);
+    return parse_spec(text, KERNEQ_SOURCE_DIR "/tests/exec/check.toml");
+  }
+  const Report& run(std::string_view reference, std::string_view candidate) {
+    return report = check(spec_of(reference, candidate), options);
   }
   /// The verdict, with the kind of fault or the reason.
   std::string verdict(std::string_view reference, std::string_view candidate) {

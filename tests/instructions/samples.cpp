@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "generated/on_machine.h"
 #include "generated/random.h"
 #include "generated/trial.h"
 
@@ -126,7 +127,7 @@ Snippet::Snippet(const std::string& opcode, unsigned width, const Operands& imme
       }) {}
 
 void expect_results(const Snippet& snippet, const std::vector<Domain>& operands, const std::vector<Sample>& samples,
-                    const std::vector<Result>& results) {
+                    const std::vector<Result>& results, Runners runners) {
   std::vector<std::int64_t> expected;
   std::vector<int> defined;
   for (const Result& result : results) {
@@ -160,7 +161,20 @@ void expect_results(const Snippet& snippet, const std::vector<Domain>& operands,
     });
     trial.launch(side, code, samples.size() / 32, 32);
   }
-  expect_equivalent(trial, snippet.name, samples);
+  if (runners == Runners::both) expect_equivalent(trial, snippet.name, samples);
+  const exec::MachineRun run = run_side(trial.spec, Side::candidate, trial_options(), {}, "out");
+  ASSERT_TRUE(run.is_complete) << snippet.name << ": " << run.obstacle;
+  for (std::size_t i = 0; i < samples.size(); ++i) {
+    ASSERT_EQ(run.values[i], results[i] ? std::optional<Number>(expected[i]) : std::nullopt)
+        << fmt::format("the machine's {} on {:#x}", snippet.name, fmt::join(samples[i], ", "));
+  }
+}
+
+void expect_on_machine(const Snippet& snippet, const std::vector<Domain>& operands, const Meaning& meaning) {
+  const std::vector<Sample> samples = draw_samples(operands);
+  std::vector<Result> results(samples.size());
+  std::ranges::transform(samples, results.begin(), meaning);
+  expect_results(snippet, operands, samples, results, Runners::machine);
 }
 
 void expect_meaning(const Snippet& snippet, const std::vector<Domain>& operands, const Meaning& meaning) {

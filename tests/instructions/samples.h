@@ -1,5 +1,5 @@
 // Runs an instruction on samples of operands, against a reference that copies the results that plain C++ gives.
-// `equivalent` is then the assertion.
+// `equivalent` is then the assertion, and the interpreter of machine arithmetic must give the same bits.
 #pragma once
 
 #include <array>
@@ -59,9 +59,14 @@ struct Snippet {
   std::function<Operand(Assembly&, const Operands&)> write;
 };
 
+enum class Runners : std::uint8_t { both, machine };
+
 /// Thread i has sample i, and each CTA is one warp.
 void expect_results(const Snippet& snippet, const std::vector<Domain>& operands, const std::vector<Sample>& samples,
-                    const std::vector<Result>& results);
+                    const std::vector<Result>& results, Runners runners = Runners::both);
+
+/// For what only the interpreter of machine arithmetic knows to the bit.
+void expect_on_machine(const Snippet& snippet, const std::vector<Domain>& operands, const Meaning& meaning);
 
 /// On concrete operands; and, unless one stays concrete, on symbolic ones as well.
 void expect_meaning(const Snippet& snippet, const std::vector<Domain>& operands, const Meaning& meaning);

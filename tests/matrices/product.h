@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <string>
 
+#include "generated/on_machine.h"
 #include "generated/random.h"
 #include "generated/trial.h"
 
@@ -133,6 +134,16 @@ struct Product {
 
 inline void expect_verdict(Trial& trial, const Report& report, std::string_view verdict, std::string_view name) {
   if (verdict_name(report.verdict) != verdict) ADD_FAILURE() << name << "\n" << trial.keep(report);
+  if (verdict != "equivalent") return;
+  // Small integers, whose sums no format rounds.
+  const exec::InputValues inputs = [&](exec::Element element) {
+    const Number small = (element.position * 7 + element.tensor) % 11 % 3;
+    return lowest(trial.spec.tensors[element.tensor].type) < 0 ? small - 1 : small;
+  };
+  const std::string& out = std::ranges::find(trial.spec.tensors, Role::out, &Tensor::role)->name;
+  const exec::MachineRun run = run_side(trial.spec, Side::candidate, trial_options(), inputs, out);
+  EXPECT_TRUE(run.is_complete) << name << ": " << run.obstacle;
+  EXPECT_TRUE(run.values == run_side(trial.spec, Side::reference, trial_options(), inputs, out).values) << name;
 }
 
 }  // namespace kerneq::testing
