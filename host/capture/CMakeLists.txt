@@ -2,8 +2,9 @@ kerneq_stage(capture kerneq_spec kerneq_lower kerneq_exec)
 
 # The stand-in is compiled when a check needs it, against that machine's toolkit, so the library holds its source.
 set(STAND_IN "")
-foreach(file ../base/tensor_map.h ../base/tensor_map_rules.h protocol.h stand_in/trace.cc stand_in/streams.cc
-             stand_in/device.cc stand_in/memory.cc stand_in/launches.cc stand_in/driver.cc stand_in/main.cc)
+foreach(file ../base/devices.h ../base/tensor_map.h ../base/tensor_map_rules.h protocol.h stand_in/trace.cc
+             stand_in/streams.cc stand_in/device.cc stand_in/memory.cc stand_in/launches.cc stand_in/driver.cc
+             stand_in/main.cc)
   file(READ ${file} text)
   string(REGEX REPLACE "\n(#pragma once|#include \"[^\n]*)" "" text "${text}")
   string(APPEND STAND_IN "${text}")

@@ -40,9 +40,8 @@ class Replay {
       case Verb::join_event: return order_.join_event(numbers[0]);
       case Verb::join_device: return order_.join_device();
       case Verb::asked_about_device:
-        return captured_.assumptions.push_back(fmt::format(
-            "the device that the host code asks about is an NVIDIA {}, and registers do not limit occupancy",
-            request.text));
+        return captured_.assumptions.push_back(
+            fmt::format("the device that the host code asks about is an NVIDIA {}", request.text));
       case Verb::returned: return void(++call_);
       case Verb::refused: throw InputError(request.where, request.text);
       default:

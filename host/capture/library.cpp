@@ -98,7 +98,7 @@ Library build_library(std::span<const Launch* const> calls, const Options& optio
     module = ptx::parse(built.text, built.name, budget);
   }
 
-  Library library{std::move(module), std::move(built.library), {}, std::move(built.warnings)};
+  Library library{std::move(module), std::make_shared<const lower::Ptx>(std::move(built))};
   for (const Launch* call : calls) {
     const Location where = call->where_is("function");
     const auto position = wrapped.find(call->function);

@@ -2,19 +2,20 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 
 #include "base/budget.h"
+#include "lower/lower.h"
 #include "ptx/module.h"
 
 namespace kerneq::capture {
 
 struct Library {
   ptx::Module module;
-  std::string binary;
+  std::shared_ptr<const lower::Ptx> ptx;
   std::map<std::string, std::string> symbols;  ///< by `Launch::function`
-  std::string warnings;
 };
 
 /// `calls` name functions, and agree in their source and how it is compiled. Throws `InputError`.

@@ -15,11 +15,11 @@ namespace kerneq::capture {
 /// Each comment gives a record's numbers, and then its text.
 enum class Verb : std::uint8_t {
   // The job.
-  addresses,  ///< the first free tensor's address, the distance between tensors
+  addresses,  ///< the first free tensor's address, the distance between tensors, the bytes of those that exist
   contents,   ///< address; the bytes that a tensor starts with
   library,    ///< ; its path
-  kernel,     ///< its number, static shared bytes, most threads, each parameter's size; its symbol. It is in the last
-              ///< library.
+  kernel,     ///< its number, static shared bytes, most threads, registers or 0, local bytes, constant bytes, each
+              ///< parameter's size; its symbol. It is in the last library.
   call,       ///< library, compute capability, then for each argument whether it is a float, and its bits; the symbol
 
   // The trace. Each of the first four makes the next tensor.
@@ -40,6 +40,7 @@ enum class Verb : std::uint8_t {
   join_event,      ///< event
   join_device,
   asked_about_device,  ///< ; the device's name
+  needs_registers,     ///< library, kernel: the job is to be done again, with that kernel's registers
   refused,             ///< ; why CUDA does not allow the call
   gave_up,             ///< ; what is not modelled
   returned,

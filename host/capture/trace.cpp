@@ -10,11 +10,13 @@
 #include <set>
 
 #include "base/files.h"
+#include "base/strides.h"
 #include "capture/signature.h"
 #include "capture/workspace.h"
 #include "exec/plan.h"
 #include "lower/lower.h"
 #include "lower/nvcc.h"
+#include "lower/ptxas.h"
 #include "ptx/names.h"
 
 namespace kerneq::capture {
@@ -55,13 +57,25 @@ std::uint64_t static_shared_bytes(const ptx::Module& module, const ptx::Function
   return bytes;
 }
 
-std::string describe_kernels(const ptx::Module& module) {
+/// What ptxas made of the kernels that the host code has asked about.
+using Assemblies = std::map<const ptx::Function*, lower::Assembly>;
+
+std::string describe_kernels(const ptx::Module& module, const Assemblies& assemblies) {
+  std::uint64_t constant_bytes = 0;
+  for (const ptx::ModuleVariable& declared : module.variables) {
+    if (declared.variable.space == ptx::Space::constant) constant_bytes += declared.variable.bytes;
+  }
   std::string job;
   for (std::size_t position = 0; position < module.functions.size(); ++position) {
     const ptx::Function& function = module.functions[position];
     if (!function.is_entry) continue;
     const Dim3 most = function.required_block.value_or(function.max_block.value_or(Dim3{1024, 1, 1}));
-    Record kernel{Verb::kernel, {position, static_shared_bytes(module, function), exec::volume(most)}, function.symbol};
+    const lower::Assembly assembly = assemblies.contains(&function) ? assemblies.at(&function) : lower::Assembly{};
+    Record kernel{Verb::kernel,
+                  {position, static_shared_bytes(module, function), exec::volume(most),
+                   static_cast<std::uint64_t>(assembly.registers), static_cast<std::uint64_t>(assembly.local_bytes),
+                   constant_bytes},
+                  function.symbol};
     for (const ptx::Operand& parameter : function.parameters) {
       kernel.numbers.push_back(module.variables[static_cast<std::size_t>(parameter.variable)].variable.bytes);
     }
@@ -72,7 +86,13 @@ std::string describe_kernels(const ptx::Module& module) {
 
 std::string describe_tensors(std::span<const Tensor> tensors) {
   const std::uint64_t next = exec::tensor_address(tensors.size());
-  std::string job = serialized({Verb::addresses, {next, exec::tensor_address(tensors.size() + 1) - next}});
+  std::uint64_t bytes = 0;
+  for (const Tensor& tensor : tensors) {
+    // The other program's allocations are scratch too, and are not on the device at the same time.
+    if (tensor.role != Role::scratch)
+      bytes += static_cast<std::uint64_t>(storage_size(tensor)) * byte_size(tensor.type);
+  }
+  std::string job = serialized({Verb::addresses, {next, exec::tensor_address(tensors.size() + 1) - next, bytes}});
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
     if (tensor.values.empty() || !tensor.strides.empty() || tensor.elements() > kMostElementsForHost) continue;
@@ -124,20 +144,18 @@ void locate(std::span<Request> requests, const Launch& call, const std::string& 
   }
 }
 
-}  // namespace
-
-std::vector<Request> trace(std::span<const Call> calls, std::span<const Tensor> tensors, const Options& options,
-                           const Budget& budget) {
+std::vector<Request> trace_once(std::span<const Call> calls, std::span<const Tensor> tensors,
+                                const Assemblies& assemblies, const Options& options, const Budget& budget) {
   const Workspace workspace(budget);
   std::string job = describe_tensors(tensors);
   std::vector<std::string> libraries;
   for (const Call& call : calls) {
     const auto first = static_cast<std::size_t>(std::ranges::find(calls, call.library, &Call::library) - calls.begin());
     const bool is_new = first == libraries.size();
-    libraries.push_back(is_new ? workspace.add(fmt::format("host{}.so", first), call.library->binary)
+    libraries.push_back(is_new ? workspace.add(fmt::format("host{}.so", first), call.library->ptx->library)
                                : libraries[first]);
     job += serialized({Verb::library, {}, libraries.back()});
-    if (is_new) job += describe_kernels(call.library->module);
+    if (is_new) job += describe_kernels(call.library->module, assemblies);
 
     const std::string& symbol = call.library->symbols.at(call.launch->function);
     Record request{Verb::call, pack_arguments(*call.launch, symbol, tensors), symbol};
@@ -154,6 +172,7 @@ std::vector<Request> trace(std::span<const Call> calls, std::span<const Tensor> 
 
   std::vector<Request> requests;
   for (Record& record : records_in(read_file(answer, kMostTraceBytes))) requests.push_back({std::move(record)});
+  if (!requests.empty() && requests.back().verb == Verb::needs_registers) return requests;
   const auto returns = static_cast<std::size_t>(std::ranges::count(requests, Verb::returned, &Request::verb));
   const bool has_last_word =
       !requests.empty() && (requests.back().verb == Verb::refused || requests.back().verb == Verb::gave_up);
@@ -168,6 +187,28 @@ std::vector<Request> trace(std::span<const Call> calls, std::span<const Tensor> 
     begin = end;
   }
   return requests;
+}
+
+}  // namespace
+
+// Assembling every kernel of a library beforehand could take minutes, and few are ever asked about.
+std::vector<Request> trace(std::span<const Call> calls, std::span<const Tensor> tensors, const Options& options,
+                           const Budget& budget) {
+  for (Assemblies assemblies;;) {
+    std::vector<Request> requests = trace_once(calls, tensors, assemblies, options, budget);
+    if (requests.empty() || requests.back().verb != Verb::needs_registers) return requests;
+    const Call& owner = calls[requests.back().numbers[0]];
+    const ptx::Function& entry = owner.library->module.functions.at(requests.back().numbers[1]);
+    const auto assembly = lower::ask_ptxas(*owner.library->ptx, entry.symbol, owner.launch->arch,
+                                           lower::Depth::assemble, options, budget);
+    const Location where = owner.launch->where_is("function");
+    const std::string name = ptx::function_name(entry.symbol);
+    if (assembly && !assembly->refusal.empty())
+      throw InputError(where, fmt::format("ptxas refuses {}: {}", name, assembly->refusal));
+    if (!assembly || assembly->registers == 0)
+      throw Undecided(fmt::format("{}: the host code asks about {}, which takes ptxas to answer", where.str(), name));
+    assemblies[&entry] = *assembly;
+  }
 }
 
 }  // namespace kerneq::capture

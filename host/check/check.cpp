@@ -9,6 +9,7 @@
 #include "certify/certifier.h"
 #include "check/comparison.h"
 #include "check/counted.h"
+#include "check/environment.h"
 #include "check/glance.h"
 #include "check/inputs.h"
 #include "check/instability.h"
@@ -57,7 +58,7 @@ class Check {
 
   Report run() {
     try {
-      report_.verdict = verdict();
+      report_.verdict = in_any_environment(verdict());
     } catch (const Unsafe& fault) {
       report_.verdict = fault;
       is_cut_short_ = true;
@@ -95,7 +96,10 @@ class Check {
 
   Verdict verdict() {
     prepare();
-    if (spec_.reference.empty()) return examine(candidate_).value_or(Safe{});
+    if (spec_.reference.empty()) {
+      if (const std::optional<Verdict> found = examine(candidate_)) return *found;
+      return safety_.of_coverage(*candidate_.shapes, Side::candidate, nullptr).value_or(Safe{});
+    }
 
     const std::optional<Verdict> of_reference = examine(reference_);
     if (is_unsafe(of_reference)) return *of_reference;
@@ -107,10 +111,11 @@ class Check {
 
     const Stopwatch watch(budget_, report_.stats.seconds.decide);
     const reduce::Pairing pairing = pair_cells();
-    const std::optional<Verdict> reference_gap = safety_.of_coverage(pairing, Side::reference, *candidate_.program);
+    const auto reference_gap = safety_.of_coverage(*reference_.shapes, Side::reference, candidate_.program.get());
     if (is_unsafe(reference_gap)) return *reference_gap;
     if (of_candidate) return *of_candidate;
-    if (const auto gap = safety_.of_coverage(pairing, Side::candidate, *reference_.program)) return *gap;
+    if (const auto gap = safety_.of_coverage(*candidate_.shapes, Side::candidate, reference_.program.get()))
+      return *gap;
     if (reference_gap) return *reference_gap;
 
     auto outcome = compare_programs(pairing, *reference_.program, *candidate_.program, options_, budget_, notes_);
@@ -137,6 +142,18 @@ class Check {
             options_,
             budget_,
             so_far.stats.thread_instructions_run};
+  }
+
+  /// Takes back a pass that rests on what the check file does not fix.
+  Verdict in_any_environment(Verdict verdict) {
+    if (exit_code(verdict) != 0) return verdict;
+    for (const Subject* subject : {&reference_, &candidate_}) {
+      if (!subject->shapes) continue;
+      const auto doubt =
+          environment_doubt(kernels_, subject->side, *subject->program, options_, budget_, notes_.assumptions);
+      if (doubt) return *doubt;
+    }
+    return verdict;
   }
 
   void prepare() {

@@ -148,14 +148,22 @@ std::optional<Location> writer_of(const exec::Program& program, const exec::Span
   return program.location(cell.launch, cell.site);
 }
 
-Unsafe describe_unwritten(const exec::Program& other, Side side, const reduce::CellClass& cells) {
-  const bool is_reference = side == Side::reference;
-  const std::string cell = element_name(other.inputs()[cells.tensor], cells.element());
-  const Location writer = writer_of(other, is_reference ? cells.candidate : cells.reference).value_or(Location{});
-  return {FaultKind::uninitialized, side,
-          fmt::format("it leaves {} unwritten, and the {} writes it at {}", cell,
-                      report::name_of(is_reference ? Side::candidate : Side::reference), writer.str()),
-          cell};
+Unsafe describe_unwritten(const exec::Program& program, Side side, const reduce::CellName& cell,
+                          const exec::Program* other) {
+  const auto writer_in = [&](const exec::Program& one) {
+    return writer_of(one, one.contents(cell.tensor).at(cell.element));
+  };
+  const std::string name = element_name(program.inputs()[cell.tensor], cell.element);
+  const std::string_view advice = "a tensor that keeps some of its cells needs the role inout, or a fill";
+  std::string message = fmt::format("nothing writes {}; {}", name, advice);
+  if (const auto own = writer_in(program)) {
+    message = fmt::format("it leaves {} unwritten on some inputs, and writes it at {} on others; {}", name, own->str(),
+                          advice);
+  } else if (const auto writer = other != nullptr ? writer_in(*other) : std::nullopt) {
+    message = fmt::format("it leaves {} unwritten, and the {} writes it at {}", name,
+                          report::name_of(side == Side::reference ? Side::candidate : Side::reference), writer->str());
+  }
+  return {FaultKind::uninitialized, side, std::move(message), name};
 }
 
 }  // namespace kerneq

@@ -14,8 +14,9 @@ namespace kerneq {
 /// Why the verdict is `unknown`, for a fault of any other kind.
 [[nodiscard]] std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault);
 
-/// `side` leaves a cell unwritten that `other` writes.
-[[nodiscard]] Unsafe describe_unwritten(const exec::Program& other, Side side, const reduce::CellClass& cells);
+/// `program` leaves a cell unwritten, on some inputs or on all. `other` is the other side, if there is one.
+[[nodiscard]] Unsafe describe_unwritten(const exec::Program& program, Side side, const reduce::CellName& cell,
+                                        const exec::Program* other);
 
 /// The line that last wrote the span's first cell, if any did.
 [[nodiscard]] std::optional<Location> writer_of(const exec::Program& program, const exec::Span& span);

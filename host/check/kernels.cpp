@@ -1,10 +1,14 @@
 #include "check/kernels.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "capture/capture.h"
+#include "check/constants.h"
 #include "check/externs.h"
 #include "check/maths_models.h"
 #include "lower/lower.h"
@@ -17,20 +21,8 @@ namespace {
 struct Build {
   const Launch* first = nullptr;
   std::vector<const Launch*> calls;  ///< of host functions
-  capture::Library library;          ///< with no calls, only its module and warnings
+  capture::Library library;          ///< with no calls, only its module and PTX
 };
-
-/// For a kernel whose constants the host writes: constant memory is global memory that kernels only read.
-void make_constants_global(ptx::Kernel& kernel) {
-  for (ptx::Variable& variable : kernel.variables) {
-    if (variable.space == ptx::Space::constant) variable.space = ptx::Space::global;
-  }
-  for (ptx::Instruction& instruction : kernel.code) {
-    if (instruction.opcode == "isspacep")
-      throw Undecided("isspacep is not modelled beside constants that the host writes");
-    std::ranges::replace(instruction.modifiers, std::string("const"), std::string("global"));
-  }
-}
 
 class Loader {
  public:
@@ -46,7 +38,7 @@ class Loader {
     budget.progress({"compile", 0, builds_.size()});
     budget.parallel_for(builds_.size(), [&](std::size_t i) { builds_[i].library = compile(builds_[i]); });
     for (const Build& build : builds_) {
-      if (!build.library.warnings.empty()) kernels.warnings.push_back(build.library.warnings);
+      if (!build.library.ptx->warnings.empty()) kernels.warnings.push_back(build.library.ptx->warnings);
     }
   }
 
@@ -62,9 +54,12 @@ class Loader {
     Schedule schedule;
     const auto add = [&](capture::Step step) {
       exec::Linked linked{step.kernel, step.module, {}, std::move(step.rivals), std::move(step.absent)};
+      std::optional<Resources>& resources = schedule.resources.emplace_back();
       if (!linked.kernel) {
+        const capture::Library& library = builds_[step.module].library;
         linked.variables = captured.variables[step.module];
-        linked.kernel = link(step.launch, step.module, linked.variables);
+        linked.kernel = link(step.launch, step.module);
+        resources.emplace(step.launch, *linked.kernel, library.module, library.ptx);
       }
       schedule.launches.push_back(std::move(step.launch));
       schedule.kernels.push_back(std::move(linked));
@@ -79,6 +74,12 @@ class Loader {
     return schedule;
   }
 
+  [[nodiscard]] std::vector<std::string> sources() const {
+    std::vector<std::string> names;
+    for (const Build& build : builds_) names.push_back(build.first->source);
+    return names;
+  }
+
  private:
   [[nodiscard]] std::size_t module_of(const Launch& launch) const {
     const auto way = [](const Launch& of) { return std::tie(of.source, of.arch, of.defines, of.flags); };
@@ -88,27 +89,20 @@ class Loader {
 
   [[nodiscard]] capture::Library compile(const Build& build) const {
     if (!build.calls.empty()) return capture::build_library(build.calls, options_, budget_);
-    const lower::Ptx ptx = lower::to_ptx(*build.first, options_, budget_);
-    return {.module = ptx::parse(ptx.text, ptx.name, budget_), .warnings = ptx.warnings};
+    const auto ptx = std::make_shared<const lower::Ptx>(lower::to_ptx(*build.first, options_, budget_));
+    return {.module = ptx::parse(ptx->text, ptx->name, budget_), .ptx = ptx};
   }
 
-  std::shared_ptr<const ptx::Kernel> link(const Launch& launch, std::size_t position,
-                                          const std::map<std::string, std::size_t>& named_by_host) {
-    const ptx::Module& module = builds_[position].library.module;
+  std::shared_ptr<const ptx::Kernel> link(const Launch& launch, std::size_t position) {
+    const capture::Library& library = builds_[position].library;
     auto& kernel = linked_[{position, launch.kernel, launch.externs}];
     if (!kernel) {
-      kernel = std::make_shared<ptx::Kernel>(ptx::link(module, launch.kernel, launch.where_is("kernel"), budget_,
-                                                       std::bind_front(&MathsModels::load, &models_)));
-      std::ranges::move(bind_externs(*kernel, module, launch), std::back_inserter(kernels_.assumptions));
+      kernel = std::make_shared<ptx::Kernel>(ptx::link(library.module, launch.kernel, launch.where_is("kernel"),
+                                                       budget_, std::bind_front(&MathsModels::load, &models_)));
+      std::ranges::move(bind_externs(*kernel, library.module, launch), std::back_inserter(kernels_.assumptions));
+      restore_zero_initialisers(*kernel, library.ptx->inputs);
     }
-    if (std::ranges::none_of(kernel->variables, [&](const ptx::Variable& variable) {
-          return variable.space == ptx::Space::constant && named_by_host.contains(variable.symbol);
-        })) {
-      return kernel;
-    }
-    auto changed = std::make_shared<ptx::Kernel>(*kernel);
-    make_constants_global(*changed);
-    return changed;
+    return kernel;
   }
 
   const Options& options_;
@@ -119,6 +113,26 @@ class Loader {
   std::map<std::tuple<std::size_t, std::string, decltype(Launch::externs)>, std::shared_ptr<ptx::Kernel>> linked_;
 };
 
+void consult_ptxas(Kernels& kernels, const Options& options, const Budget& budget) {
+  std::vector<const Resources*> distinct;
+  std::set<decltype(distinct[0]->question())> seen;
+  for (const Schedule* schedule : {&kernels.reference, &kernels.candidate}) {
+    for (const std::optional<Resources>& each : schedule->resources) {
+      if (each && seen.insert(each->question()).second) distinct.push_back(&*each);
+    }
+  }
+  std::vector<char> has_passed(distinct.size());
+  budget.parallel_for(distinct.size(), [&](std::size_t i) {
+    has_passed[i] = static_cast<char>(distinct[i]->passes_ptxas(options, budget));
+  });
+  for (std::size_t i = 0; i < distinct.size(); ++i) {
+    if (has_passed[i] != 0) continue;
+    kernels.assumptions.push_back(
+        fmt::format("{} can be assembled for its block: no ptxas was found that knows its version and target",
+                    distinct[i]->name()));
+  }
+}
+
 }  // namespace
 
 Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget) {
@@ -126,6 +140,8 @@ Kernels load_kernels(const Spec& spec, const Options& options, const Budget& bud
   Loader loader(spec, options, budget, kernels);
   kernels.reference = loader.schedule(spec.reference);
   kernels.candidate = loader.schedule(spec.candidate);
+  consult_ptxas(kernels, options, budget);
+  bind_constants(kernels, loader.sources());
   return kernels;
 }
 

@@ -1,9 +1,11 @@
 // Gets the kernel of every launch, compiling and parsing each distinct source once.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "check/launchable.h"
 #include "exec/program.h"
 
 namespace kerneq {
@@ -12,16 +14,19 @@ namespace kerneq {
 struct Schedule {
   std::vector<Launch> launches;
   std::vector<exec::Linked> kernels;
+  std::vector<std::optional<Resources>> resources;  ///< none for a copy or a memset
 };
 
 struct Kernels {
-  std::vector<Tensor> tensors;  ///< the spec's, and then those that host functions allocate
+  std::vector<Tensor> tensors;  ///< the spec's, those that host functions allocate, and the unfilled constants
   Schedule reference;
   Schedule candidate;
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
+  std::optional<std::string> doubt;  ///< why the check cannot pass
 };
 
+/// Throws `InputError` for a launch that the device would refuse, too.
 [[nodiscard]] Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget);
 
 }  // namespace kerneq

@@ -5,8 +5,10 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "check/coverage.h"
 #include "check/faults.h"
 #include "decide/exact/evaluator.h"
+#include "report/words.h"
 #include "term/marks.h"
 
 namespace kerneq {
@@ -160,36 +162,33 @@ std::optional<Verdict> Safety::of_program(const reduce::ProgramShapes& shapes, S
   return unsettled;
 }
 
-std::optional<Verdict> Safety::of_coverage(const reduce::Pairing& pairing, Side side, const exec::Program& other) {
+std::optional<Verdict> Safety::of_coverage(const reduce::ProgramShapes& shapes, Side side, const exec::Program* other) {
+  const exec::Program& program = shapes.program();
+  const std::vector<Omission> omissions = find_omissions(shapes, budget_);
   std::optional<Verdict> unsettled;
-  for (std::size_t next = 0; next < pairing.size();) {
-    term::Store store(other.inputs());
+  for (std::span rest(omissions); !rest.empty();) {
+    term::Store store(program.inputs());
     reduce::Instantiation instantiation(store);
-    std::vector<std::size_t> classes;
     std::vector<TermId> conditions;
-    for (; next < pairing.size() && classes.size() < kMostSuspectsAtOnce && !instantiation.is_full(); ++next) {
-      const reduce::CellClass& cells = pairing[next];
-      const auto written = [&](const exec::Span& span) {
-        if (span.source == nullptr) return instantiation.cell(cells.tensor, span).written;
-        return instantiation.term(*span.source, span.instance, span.cell(span.begin).written);
-      };
-      const TermId own = written(side == Side::reference ? cells.reference : cells.candidate);
-      if (own == term::kTrue) continue;
-      classes.push_back(next);
-      conditions.push_back(
-          store.both(store.negation(own), written(side == Side::reference ? cells.candidate : cells.reference)));
+    while (conditions.size() < std::min(rest.size(), kMostSuspectsAtOnce) && !instantiation.is_full()) {
+      const exec::Span& span = rest[conditions.size()].span;
+      conditions.push_back(store.negation(
+          span.source == nullptr ? term::kFalse
+                                 : instantiation.term(*span.source, span.instance, span.cell(span.begin).written)));
     }
     const Outcome outcome = reach(store, conditions);
     if (const auto* reached = std::get_if<decide::Reached>(&outcome)) {
-      Unsafe unsafe = describe_unwritten(other, side, pairing[classes[reached->index]]);
+      const auto& [tensor, span] = rest[reached->index];
+      Unsafe unsafe = describe_unwritten(program, side, {tensor, span.begin}, other);
       if (conditions[reached->index] != term::kTrue) unsafe.inputs = reached->inputs;
       return unsafe;
     }
     if (const auto* open = std::get_if<decide::Open>(&outcome); open != nullptr && !unsettled) {
-      const reduce::CellClass& cells = pairing[classes[open->index]];
-      unsettled = Unknown{fmt::format("the programs were not shown to write {} on the same inputs: {}",
-                                      element_name(other.inputs()[cells.tensor], cells.element()), open->reason)};
+      const auto& [tensor, span] = rest[open->index];
+      unsettled = Unknown{fmt::format("the {} was not shown to write {} on every input: {}", report::name_of(side),
+                                      element_name(program.inputs()[tensor], span.begin), open->reason)};
     }
+    rest = rest.subspan(conditions.size());
   }
   return unsettled;
 }

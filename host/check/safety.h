@@ -15,9 +15,10 @@ class Safety {
 
   /// `Unsafe`, `Unknown`, or nothing if the program is safe.
   [[nodiscard]] std::optional<Verdict> of_program(const reduce::ProgramShapes& shapes, Side side);
-  /// The same, for the cells that `side` leaves unwritten while `other` writes them.
-  [[nodiscard]] std::optional<Verdict> of_coverage(const reduce::Pairing& pairing, Side side,
-                                                   const exec::Program& other);
+  /// The same, for the cells of `out` tensors that a finished program leaves unwritten. `other` is the other side, if
+  /// any.
+  [[nodiscard]] std::optional<Verdict> of_coverage(const reduce::ProgramShapes& shapes, Side side,
+                                                   const exec::Program* other);
 
   /// The weakest evidence on which a fault was excluded.
   [[nodiscard]] Evidence evidence() const { return evidence_; }

@@ -48,20 +48,19 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
     for (const ptx::Variable& variable : kernels[i].kernel->variables) {
       if (const auto named = kernels[i].variables.find(variable.symbol); named != kernels[i].variables.end()) {
         globals[i].push_back(named->second);
+        variables_[named->second] = !variable.initial.empty();
         continue;
       }
       std::size_t position = 0;
       if (variable.space == Space::global) {
         position = known.try_emplace({kernels[i].module, variable.symbol}, tensors_.size()).first->second;
         if (position == tensors_.size()) tensors_.push_back(as_tensor(variable));
+        variables_[position] = !variable.initial.empty();
       }
       globals[i].push_back(position);
       if (variable.symbol.starts_with("__local_depot")) {
         assumptions_.insert(fmt::format("no local array of {} overruns into another: its PTX makes them one allocation",
                                         kernels[i].kernel->name));
-      }
-      if ((variable.space == Space::global || variable.space == Space::constant) && variable.initial.empty()) {
-        assumptions_.insert(fmt::format("{} starts as zeros, as it does when its module is loaded", variable.name));
       }
     }
   }
@@ -73,6 +72,26 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
     rivals_.add_launch(kernels[i].rivals);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
+  start_.resize(tensors_.size());
+}
+
+void Program::start_unwritten(std::span<const Range> ranges) {
+  constexpr std::int64_t kBlankCells = 1024;
+  std::map<std::uint32_t, std::vector<Band>> bands;
+  for (const Range& range : ranges) {
+    std::vector<Band>& own = bands[range.tensor];
+    if (own.empty()) {
+      // Its instances lie end to end over the whole variable.
+      Template& blank = blanks_.emplace_back(inputs_);
+      const Tensor& variable = tensors_[range.tensor];
+      blank.cells.assign(kBlankCells, {blank.store.word(bit_size(variable.type), 0), term::kFalse});
+      blank.pieces.push_back({{range.tensor, Column::fixed, 0, kBlankCells}});
+      for (std::int64_t at = 0; at < variable.elements(); at += kBlankCells) blank.instances.append(0, {});
+      blank.store.freeze();
+    }
+    own.push_back({range.begin, range.begin + range.length, &blanks_.back(), blanks_.back().pieces.data()});
+  }
+  for (auto& [tensor, own] : bands) start_[tensor].overwrite(std::move(own));
 }
 
 Code Program::decode(std::uint32_t launch, Overlay overlay, const Options& options) const {
@@ -96,7 +115,8 @@ void Program::run(const Options& options, std::size_t most_conflicts, const Budg
 
 void Program::run_launches(const Options& options, std::size_t most_conflicts, const Budget& budget) {
   state_ = State::finished;
-  contents_.assign(tensors_.size(), {});
+  contents_ = start_;
+  residencies_.clear();
   templates_.clear();
   doubt_.reset();
   stats_ = {};
@@ -156,7 +176,7 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
   stats_.thread_instructions = longest;
   if (left.conflicts_left) state_ = State::conflicts_left;
   if (left.stopped) state_ = State::stopped;
-  if (left.waits) assumptions_.insert(fmt::format("the CTAs of {} that others wait for get to run", plan.kernel->name));
+  residencies_[plain.launch] = std::move(left.residency);
   if (!doubt_) doubt_ = left.doubt;
   contents_ = std::move(left.contents);
   rivals_.note(plain.launch, left.templates, true);

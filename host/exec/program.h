@@ -14,6 +14,7 @@
 #include "exec/grid/contents.h"
 #include "exec/grid/rivals.h"
 #include "exec/plan.h"
+#include "exec/protocol/residency.h"
 #include "exec/survey.h"
 
 namespace kerneq::exec {
@@ -38,6 +39,8 @@ class Program {
   void stamp_operations(term::Arithmetic arithmetic = term::Arithmetic::stamped) { arithmetic_ = arithmetic; }
   /// Has `run` leave out every CTA of a launch but the first. That can show a fault, and nothing else.
   void keep_to_first_cta() { ctas_ = {0}; }
+  /// Has `run` start with these elements of variables uninitialised. They are sorted, and do not overlap.
+  void start_unwritten(std::span<const Range> ranges);
   /// Has `run` call this again and again once a launch has proved slow. It may throw.
   void when_slow(std::function<void()> call) { when_slow_ = std::move(call); }
 
@@ -66,6 +69,11 @@ class Program {
     return plans_[launch].kernel->locations[site.location];
   }
 
+  /// The tensors that are variables of modules, and whether each has an initialiser.
+  [[nodiscard]] const std::map<std::uint32_t, bool>& variables() const { return variables_; }
+  /// By launch, for those that have flags or counters.
+  [[nodiscard]] const std::map<std::uint32_t, Residency>& residencies() const { return residencies_; }
+
   /// Why the program is `unknown`, unless it shows a fault.
   [[nodiscard]] const std::optional<std::string>& doubt() const { return doubt_; }
 
@@ -82,7 +90,11 @@ class Program {
 
   std::span<const Tensor> inputs_;
   std::vector<Tensor> tensors_;
+  std::map<std::uint32_t, bool> variables_;
   std::deque<Plan> plans_;
+  std::map<std::uint32_t, Residency> residencies_;
+  std::vector<Contents> start_;
+  std::deque<Template> blanks_;  ///< the sources of `start_`
   Rivals rivals_;
   std::set<std::uint32_t> launches_with_protocols_;
   State state_ = State::finished;

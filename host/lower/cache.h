@@ -1,12 +1,13 @@
 // Remembers what nvcc made, by the content of all that went into it.
 //
 // An entry's name covers what is known beforehand: the source, the flags, the environment and the compilers. The entry
-// lists the headers that were read, with a digest of their content and of any file that could be found in their place.
+// has the preprocessor's `Lookups`, with a digest of what they gave.
 // The cache only ever saves time: an entry that cannot be read or written, or is damaged, is a miss.
 #pragma once
 
 #include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,10 @@ namespace kerneq::lower {
 
 /// With none chosen, it is KERNEQ_CACHE_DIR, or kerneq under XDG_CACHE_HOME or ~/.cache; empty if none of these is set.
 [[nodiscard]] std::filesystem::path cache_folder(const std::filesystem::path& chosen);
+
+/// What `make` gives, or gave before for this key, which must hold all that it depends on.
+[[nodiscard]] std::string remembered(const std::filesystem::path& folder, std::string_view key,
+                                     const std::function<std::string()>& make);
 
 class CacheEntry {
  public:
@@ -44,7 +49,8 @@ class CacheEntry {
  private:
   Invocation invocation_;
   std::string source_digest_;
-  std::filesystem::path file_;  ///< empty if there is nowhere to keep a cache
+  std::optional<std::string> command_digest_;
+  std::filesystem::path file_;  ///< empty if nothing can be cached
 };
 
 }  // namespace kerneq::lower

@@ -1,7 +1,7 @@
 // Keeps cuda_fp8.h's conversions as `cvt` instructions on every architecture.
 //
 // Before sm_89 the header rounds with integer arithmetic on a double's bits, which means nothing over the reals. Both
-// ways give the same bits, and the PTX is never assembled, so the header is told that the instructions exist.
+// ways give the same bits, so the header is told that the instructions exist, unless `kWithoutPrelude` is defined.
 #pragma once
 
 #include <string_view>
@@ -10,7 +10,7 @@ namespace kerneq::lower {
 
 /// Is found in place of cuda_fp8.h. What that includes comes first, so as to see the true architecture.
 inline constexpr std::string_view kFp8Header = R"(#pragma GCC system_header
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 890
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 890 && !defined(KERNEQ_INLINE_MATHS)
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #pragma push_macro("__CUDA_ARCH__")

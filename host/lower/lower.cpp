@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "lower/cache.h"
-#include "lower/nvcc.h"
+#include "lower/maths.h"
 
 namespace kerneq::lower {
 namespace {
@@ -26,9 +26,11 @@ Compiled compile_once(const Invocation& invocation, std::string_view source, con
   return compiled;
 }
 
-Ptx as_compiled(const Launch& launch, Compiled compiled) {
-  return {std::move(compiled.ptx), launch.source.string() + " (as PTX)", std::move(compiled.warnings),
-          std::move(compiled.binary), std::move(compiled.inputs)};
+Ptx as_compiled(const Invocation& invocation, std::string_view source, const Launch& launch, const Options& options,
+                const Budget& budget) {
+  Compiled compiled = compile_once(invocation, source, launch, options, budget);
+  return {std::move(compiled.ptx),    launch.source.string() + " (as PTX)", std::move(compiled.warnings),
+          std::move(compiled.binary), std::move(compiled.inputs),           invocation};
 }
 
 Ptx as_given(const Launch& launch, std::string text) {
@@ -52,7 +54,7 @@ Ptx to_ptx(const Launch& launch, const Options& options, const Budget& budget) {
   std::string source = read_file(launch.source, kMaxSourceBytes, launch.where_is("source"));
   if (absl::EqualsIgnoreCase(launch.source.extension().string(), ".ptx")) return as_given(launch, std::move(source));
 
-  return as_compiled(launch, compile_once(plan(launch), source, launch, options, budget));
+  return as_compiled(plan(launch), source, launch, options, budget);
 }
 
 Ptx to_library(const Launch& launch, const std::string& epilogue, const Options& options, const Budget& budget) {
@@ -69,7 +71,12 @@ Ptx to_library(const Launch& launch, const std::string& epilogue, const Options&
   invocation.flags.insert(invocation.flags.end(), kWithoutRuntime.begin(), kWithoutRuntime.end());
   invocation.flags.insert(invocation.flags.end(), {"-shared", "-arch=" + arch, "-code=" + arch,
                                                    "-Xcompiler=-fPIC,-g1,-fno-gnu-unique", "-Xlinker=-z,lazy"});
-  return as_compiled(launch, compile_once(invocation, source, launch, options, budget));
+  return as_compiled(invocation, source, launch, options, budget);
+}
+
+std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget) {
+  invocation.flags.push_back("-D" + std::string(kWithoutPrelude));
+  return compile_once(invocation, read_file(invocation.source, kMaxSourceBytes), {}, options, budget).ptx;
 }
 
 std::string to_program(std::string_view source, const Launch& launch, const Options& options, const Budget& budget) {

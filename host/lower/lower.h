@@ -3,21 +3,24 @@
 // In what nvcc makes here, the maths library is calls to `__nv_*` functions that have no body (see maths.h).
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/budget.h"
 #include "kerneq/check.h"
+#include "lower/nvcc.h"
 
 namespace kerneq::lower {
 
 struct Ptx {
   std::string text;
-  std::string name;                 ///< the file name that messages give for a line of `text`
-  std::string warnings;             ///< what the compiler printed
-  std::string library;              ///< the host code, if it was asked for
-  std::vector<std::string> inputs;  ///< the source and each header
+  std::string name;                      ///< the file name that messages give for a line of `text`
+  std::string warnings;                  ///< what the compiler printed
+  std::string library;                   ///< the host code, if it was asked for
+  std::vector<std::string> inputs;       ///< the source and each header
+  std::optional<Invocation> invocation;  ///< that made it; none for a .ptx file
 };
 
 /// Any thread may call this. Throws `InputError`, with all that the compiler printed, and what `Budget::poll` throws.
@@ -26,6 +29,9 @@ struct Ptx {
 /// The same for a .cu file with `epilogue` after it, and its host code as a shared library that links no CUDA runtime.
 [[nodiscard]] Ptx to_library(const Launch& launch, const std::string& epilogue, const Options& options,
                              const Budget& budget);
+
+/// The PTX that the same run of nvcc makes with no prelude, as it would for a GPU.
+[[nodiscard]] std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget);
 
 /// A program of plain C++ that exports its symbols, compiled against the toolkit that would compile `launch`.
 [[nodiscard]] std::string to_program(std::string_view source, const Launch& launch, const Options& options,

@@ -47,13 +47,37 @@ fs::path source_of(const Invocation& invocation, const fs::path& scratch) {
   return generated;
 }
 
-std::pair<std::int64_t, std::int64_t> change_time(const fs::path& file) {
+/// Takes what the preprocessor's `-v` printed out of `output`.
+std::vector<std::string> take_search_path(std::string& output, const fs::path& folder, const fs::path& scratch) {
+  std::vector<std::string> folders;
+  std::string rest;
+  bool is_listing = false;
+  for (const std::string& line : std::vector<std::string>(absl::StrSplit(output, '\n'))) {
+    std::string name;
+    if (line.starts_with("#include ") && line.ends_with("search starts here:")) {
+      is_listing = true;
+    } else if (line == "End of search list.") {
+      is_listing = false;
+    } else if (line.starts_with("ignoring ") && line.ends_with('"')) {
+      name = line.substr(line.find('"') + 1, line.size() - line.find('"') - 2);
+    } else if (is_listing && line.starts_with(' ')) {
+      name = line.substr(1);
+    } else if (!line.starts_with("  as it is a non-system directory") && !line.starts_with("clang -cc1 version")) {
+      rest += line + '\n';
+    }
+    if (!name.empty() && !name.starts_with(scratch.native())) folders.push_back(folder / name);
+  }
+  output = std::move(rest);
+  return folders;
+}
+
+}  // namespace
+
+ChangeTime change_time(const fs::path& file) {
   struct stat status {};
   stat(file.c_str(), &status);
   return {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
-
-}  // namespace
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -129,12 +153,15 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   Command command{
       .arguments = {invocation.nvcc, "-I", headers, "-include", prelude, "-MD", "-MF", rule, "-o", product, source},
       .folder = invocation.folder,
-      .scratch = scratch.path()};
+      .scratch = scratch.path(),
+      .speaks_english = true};
+  command.arguments.emplace_back("-Xcompiler=-Xpreprocessor,-v");
   command.arguments.insert(command.arguments.end(), invocation.flags.begin(), invocation.flags.end());
   if (invocation.product == Product::library) {
     command.arguments.insert(command.arguments.end(), {"--keep", "--keep-dir", scratch.path()});
   }
   Outcome outcome = run(command, budget);
+  std::vector<std::string> search_path = take_search_path(outcome.output, invocation.folder, scratch.path());
   absl::StripTrailingAsciiWhitespace(&outcome.output);
   if (!outcome.succeeded || !exists(has_ptx ? ptx : product) || !exists(rule)) {
     throw InputError(named_at, fmt::format("nvcc could not compile {}:\n{}",
@@ -146,11 +173,10 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
       .ptx = absl::StrReplaceAll(cut_maths_stubs(has_ptx ? read_file(ptx, kMaxSourceBytes, named_at) : ""),
                                  {{prelude.string(), "maths.h"}}),
       .warnings = std::move(outcome.output),
-      .inputs = prerequisites(read_file(rule, kMaxSourceBytes, named_at), invocation.folder, scratch.path())};
+      .inputs = prerequisites(read_file(rule, kMaxSourceBytes, named_at), invocation.folder, scratch.path()),
+      .search_path = std::move(search_path),
+      .started = change_time(prelude)};
   if (product != ptx) compiled.binary = read_file(product, kMaxSourceBytes, named_at);
-  const auto started = change_time(prelude);
-  compiled.inputs_changed =
-      std::ranges::any_of(compiled.inputs, [&](const std::string& file) { return change_time(file) > started; });
   return compiled;
 }
 

@@ -29,12 +29,18 @@ struct Invocation {
   std::string generated;  ///< compiled after `source`, which may then be empty
 };
 
+/// When a file or its name last changed, in seconds and nanoseconds.
+using ChangeTime = std::pair<std::int64_t, std::int64_t>;
+[[nodiscard]] ChangeTime change_time(const std::filesystem::path& file);
+
 struct Compiled {
   std::string ptx;
   std::string warnings;
   std::vector<std::string> inputs;  ///< the source and each header
-  bool inputs_changed = false;      ///< while nvcc ran, so that `ptx` may be of either version
   std::string binary;               ///< the library or the program
+  /// The folders that the preprocessor says it searches, or would if they existed.
+  std::vector<std::string> search_path;
+  ChangeTime started;  ///< a file that has changed since may have been read in either version
 };
 
 /// The first `name` on PATH.

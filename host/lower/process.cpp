@@ -54,8 +54,11 @@ std::vector<char*> c_strings(std::vector<std::string>& strings) {
 pid_t spawn(const Command& command, const fs::path& log) {
   std::vector<std::string> arguments = command.arguments;
   std::vector<std::string> environment{"TMPDIR=" + command.scratch.string()};
+  if (command.speaks_english) environment.emplace_back("LANGUAGE=C");
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with("TMPDIR=")) environment.emplace_back(*variable);
+    const std::string_view setting = *variable;
+    if (!setting.starts_with("TMPDIR=") && !(command.speaks_english && setting.starts_with("LANGUAGE=")))
+      environment.emplace_back(setting);
   }
 
   posix_spawn_file_actions_t actions;

@@ -15,6 +15,7 @@ struct Command {
   std::vector<std::string> arguments;  ///< the first is the program's path; no shell reads them
   std::filesystem::path folder;        ///< where it runs
   std::filesystem::path scratch;       ///< its TMPDIR
+  bool speaks_english = false;         ///< for a program whose messages are read
 };
 
 struct Outcome {

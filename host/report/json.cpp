@@ -1,4 +1,5 @@
 // The report as one JSON object. docs/check-file.md lists its keys.
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -35,7 +36,15 @@ Json to_object(const Spec& spec, const Inputs& inputs) {
     const bool all_listed = tensors.contains(tensor.name) && std::ssize(tensors[tensor.name]) == tensor.elements();
     if (!all_listed && needs_own_default(inputs, tensor, rest)) tensors[tensor.name]["default"] = exact(rest);
   }
-  return {{"default", exact(inputs.rest)}, {"inputs", tensors}};
+  Json json{{"default", exact(inputs.rest)}};
+  for (const auto& [name, values] : inputs.tensors) {
+    if (std::ranges::count(spec.tensors, name, &Tensor::name) > 0) continue;
+    if (values.rest) tensors[name]["default"] = exact(*values.rest);
+    if (tensors.contains(name)) json["constants"][name] = tensors[name];
+    tensors.erase(name);
+  }
+  json["inputs"] = std::move(tensors);
+  return json;
 }
 
 Json to_object(const CellOrigin& origin) {

@@ -89,6 +89,12 @@ void show_inputs(Page& page, const Spec& spec, const Inputs& inputs) {
   for (const Tensor& tensor : spec.tensors) {
     if (tensor.symbolic() && !show_tensor(page, tensor, inputs)) complete = false;
   }
+  // The rest are the __constant__ variables that nothing fills.
+  for (const auto& [name, values] : inputs.tensors) {
+    if (std::ranges::count(spec.tensors, name, &Tensor::name) > 0) continue;
+    show_tensor(page, {.name = name, .type = Type::f64, .shape = {kMaxElements}}, inputs);
+    complete = false;
+  }
   const bool any = page.text().size() != before;
   if (!complete) page.item(fmt::format("every {}input = {}", any ? "other " : "", readable(inputs.rest)));
   if (complete && !any) page.item("there is no symbolic input");

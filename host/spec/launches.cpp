@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/devices.h"
 #include "spec/arguments.h"
 #include "spec/expression.h"
 #include "spec/python.h"
@@ -16,23 +17,6 @@ namespace {
 // The limits are those of the CUDA C++ Programming Guide, "Technical Specifications per Compute Capability".
 constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
 constexpr Dim3 kMaxBlock{1024, 1024, 64};
-constexpr std::uint32_t kMaxThreads = 1024;
-constexpr std::int64_t kMostSharedKiB = 227;
-
-std::int64_t max_shared_kib(int capability) {
-  switch (capability) {
-    case 70:
-    case 72: return 96;
-    case 75: return 64;
-    case 80:
-    case 87: return 163;
-    case 86:
-    case 89:
-    case 120:
-    case 121: return 99;
-    default: return capability < 70 ? 48 : kMostSharedKiB;
-  }
-}
 
 void check_extent(std::int64_t extent, const std::string& key, std::size_t axis, const Location& where) {
   const std::int64_t limit = (key == "grid" ? kMaxGrid : kMaxBlock).at(axis);
@@ -41,10 +25,10 @@ void check_extent(std::int64_t extent, const std::string& key, std::size_t axis,
                                       extent, limit));
 }
 
-void check_shared(std::int64_t bytes, std::int64_t limit_kib, const Location& where) {
-  if (bytes >= 0 && bytes <= limit_kib * 1024) return;
-  throw InputError(
-      where, fmt::format("the launch is impossible: shared is {} bytes, and must be 0 to {}", bytes, limit_kib * 1024));
+void check_shared(std::int64_t bytes, std::int64_t limit, const Location& where) {
+  if (bytes >= 0 && bytes <= limit) return;
+  throw InputError(where,
+                   fmt::format("the launch is impossible: shared is {} bytes, and must be 0 to {}", bytes, limit));
 }
 
 Dim3 read_dimensions(const Value& list, const Shape& shape) {
@@ -67,7 +51,7 @@ void read_configuration(const Value& table, const std::string& owner, const Shap
   launch.block = read_dimensions(table.require("block", owner), shape);
   if (const Value* shared = table.find("shared")) {
     const std::int64_t bytes = shared->as_integer(shape);
-    check_shared(bytes, kMostSharedKiB, shared->where());
+    check_shared(bytes, kMostSharedBytes, shared->where());
     launch.shared = static_cast<std::uint32_t>(bytes);
   }
 }
@@ -172,14 +156,14 @@ void validate_launch(const Launch& launch, const Spec& spec) {
     check_extent(launch.grid.at(axis), "grid", axis, launch.where_is("grid"));
     check_extent(launch.block.at(axis), "block", axis, launch.where_is("block"));
   }
-  if (const std::uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2]; threads > kMaxThreads) {
+  if (const std::uint32_t threads = launch.block[0] * launch.block[1] * launch.block[2]; threads > kMostCtaThreads) {
     throw InputError(launch.where_is("block"),
                      fmt::format("the launch is impossible: a block has {} threads, and at most {} are allowed",
-                                 threads, kMaxThreads));
+                                 threads, kMostCtaThreads));
   }
   // A PTX file can run on any later architecture.
-  const std::int64_t limit = max_shared_kib(capability(launch));
-  check_shared(launch.shared, extension == ".cu" ? limit : kMostSharedKiB, launch.where_is("shared"));
+  const std::int64_t limit = most_shared_bytes(capability(launch));
+  check_shared(launch.shared, extension == ".cu" ? limit : kMostSharedBytes, launch.where_is("shared"));
   for (const Argument& argument : launch.args) validate_argument(argument, spec, launch.where_is("args"));
 }
 

@@ -58,7 +58,7 @@ TEST_F(Protocols, ALockWhoseOrderMattersOrThatStaysHeldIsUnknown) {
 
 TEST_F(Protocols, AFlagOrdersCtasOnlyWithReleaseAndAcquire) {
   EXPECT_EQ(verdict("add_rows 1 64 x out 5", "rows_in_turn 5 64 x out flags 1"), "equivalent");
-  EXPECT_THAT(report.assumptions, ::testing::Contains(HasSubstr("get to run")));
+  EXPECT_THAT(report.assumptions, Not(::testing::Contains(HasSubstr("CTAs"))));
   EXPECT_EQ(verdict("rows_in_turn 5 64 x out flags 0"), "race");
 }
 

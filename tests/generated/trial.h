@@ -11,6 +11,7 @@
 
 #include "generated/assembly.h"
 #include "kerneq/check.h"
+#include "lower/ptxas.h"
 
 namespace kerneq::testing {
 
@@ -119,7 +120,7 @@ class Trial {
   }
 
   std::filesystem::path folder_;
-  std::string ptx_ = ".version 8.3\n.target sm_90\n.address_size 64\n";
+  std::string ptx_ = std::string(lower::kModelMark) + ".version 8.3\n.target sm_90\n.address_size 64\n";
   bool kept_ = false;
 };
 

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "lower/nvcc.h"
 #include "lower/process.h"
+#include "lower/slice.h"
 
 namespace kerneq::lower {
 namespace {
@@ -142,6 +143,66 @@ TEST_F(LowerWithNvcc, TheCacheHitsUntilSomethingThatMattersChanges) {
   expect("3002", 5);
   const Variable flags("NVCC_APPEND_FLAGS", "-DV=4000");
   expect("4002", 6);
+}
+
+TEST_F(LowerWithNvcc, TheCacheFollowsFilesOfOptionsAndHeadersThatAreAbsent) {
+  const Variable nvcc =
+      use_as_nvcc("printf x >> '" + path("runs").string() + "'; exec '" + find_nvcc()->string() + "' \"$@\"");
+  const auto expect = [&](const std::string& value, std::size_t runs) {
+    const Ptx ptx = lower();
+    EXPECT_THAT(ptx.text, HasSubstr(", " + value + ";"));
+    EXPECT_EQ(ptx.warnings, "");
+    EXPECT_EQ(read_file(path("runs"), 100).size(), runs) << value;
+  };
+  write("my kernels/k.cu", R"(#include <../v.h>
+    #if __has_include("maybe.h")
+    #define N 9
+    #endif
+    __global__ void k(int* x) { *x = V + N; })");
+  write("my kernels/outer", "-I../first/in -I../second/in -Xcompiler @inner\n");
+  write("my kernels/inner", "-DN=1\n");
+  write("second/v.h", "#define V 1000\n");
+  create_directory(path("second/in"));
+  launch.flags = {"--options-file", "outer"};
+  expect("1001", 1);
+  expect("1001", 1);
+  const auto written = last_write_time(path("my kernels/inner"));
+  write("my kernels/inner", "-DN=2\n");
+  last_write_time(path("my kernels/inner"), written);
+  expect("1002", 2);
+  write("first/v.h", "#define V 2000\n#if __has_include(<maybe.h>)\n#undef N\n#endif\n");
+  create_directory(path("first/in"));
+  expect("2002", 3);
+  write("second/in/maybe.h", "");
+  expect("2009", 4);
+}
+
+TEST_F(LowerWithNvcc, WhatTheShellExpandsIsNotCached) {
+  write("my kernels/k.cu", "__global__ void k(int* x) { *x = N; }\n");
+  launch.flags = {"-Xcompiler", "-DN=$KERNEQ_TEST_N"};
+  for (const std::string value : {"1001", "1002"}) {
+    const Variable variable("KERNEQ_TEST_N", value);
+    EXPECT_THAT(lower().text, HasSubstr(", " + value + ";"));
+  }
+}
+
+TEST(Slice, KeepsWhatAnEntryOrAVariableReaches) {
+  const std::string ptx = R"(.version 8.0
+    .target sm_80, debug
+    .file 1 "a{.cu"
+    .extern .func called(.param .b32 a);
+    .func pointed() { ret; }
+    .func unused() { ret; }  // {
+    .global .u64 table[1] = {pointed};
+    .visible .entry other() { call unused; }
+    .visible .entry kept() .pragma "nounroll"; { .loc 1 2 3, function_name $L0, inlined_at 1 4 5 { call called; } }
+    .section .debug_str { $L0: .b8 0 })";
+  EXPECT_THAT(entries_in(ptx), testing::ElementsAre("other", "kept"));
+  std::string text = slice(ptx, "kept");
+  std::erase_if(text, [](char c) { return c == ' ' || c == '\n'; });
+  EXPECT_EQ(text,
+            ".version8.0.targetsm_80.extern.funccalled(.param.b32a);.funcpointed(){ret;}.global.u64table[1]={pointed};"
+            ".visible.entrykept().pragma\"nounroll\";{{callcalled;}}");
 }
 
 }  // namespace

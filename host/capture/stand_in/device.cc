@@ -2,68 +2,103 @@
 
 namespace {
 
-struct Profile {
-  int capability;
-  const char* name;
-  int processors;
-  int threads_per_processor;
-  int ctas_per_processor;
-  int shared_kib_per_processor;
-  int l2_mib;
-  std::size_t memory_gib;
-
-  int reserved_shared() const { return capability >= 80 ? 1024 : 0; }
-  int most_shared() const { return 1024 * shared_kib_per_processor - reserved_shared(); }
-};
-
-constexpr Profile kProfiles[] = {
-    {75, "T4", 40, 1024, 16, 64, 4, 16},      {80, "A100", 108, 2048, 32, 164, 40, 80},
-    {86, "A10", 72, 1536, 16, 100, 6, 24},    {89, "L40S", 142, 1536, 24, 100, 96, 48},
-    {90, "H100", 132, 2048, 32, 228, 50, 80},
-};
-constexpr int kDefaultShared = 48 * 1024;
-
 int capability = 0;
+bool device_prefers_cache = false;
 
-const Profile& device() {
+bool is_for_cache(cudaFuncCache preference) {
+  return preference != cudaFuncCachePreferNone && preference != cudaFuncCachePreferShared;
+}
+
+const DeviceProfile& device() {
   static std::set<int> noted;
-  for (const Profile& profile : kProfiles) {
-    if (profile.capability != capability) continue;
-    if (noted.insert(capability).second) {
-      note(Verb::asked_about_device, {}, profile.name + (" with " + std::to_string(profile.processors) + " SMs"));
-    }
-    return profile;
+  const DeviceProfile* profile = profile_of(capability);
+  if (profile == nullptr)
+    give_up("asks about the device, and there is no profile of one for sm_" + std::to_string(capability));
+  if (noted.insert(capability).second) {
+    note(Verb::asked_about_device, {}, profile->name + (" with " + std::to_string(profile->processors) + " SMs"));
   }
-  give_up("asks about the device, and there is no profile of one for sm_" + std::to_string(capability));
+  return *profile;
+}
+
+template <std::size_t N>
+void assign(int (&field)[N], const std::array<int, N>& values) {
+  std::copy(values.begin(), values.end(), field);
+}
+
+void add_texture_limits(cudaDeviceProp& all) {
+  all.textureAlignment = all.surfaceAlignment = 512;
+  all.texturePitchAlignment = 32;
+  all.maxTexture1D = 131072;
+  all.maxTexture1DMipmap = all.maxTextureCubemap = all.maxSurface1D = all.maxSurfaceCubemap = 32768;
+  assign(all.maxTexture2D, {131072, 65536});
+  assign(all.maxTexture2DMipmap, {32768, 32768});
+  assign(all.maxTexture2DLinear, {131072, 65000, 2097120});
+  assign(all.maxTexture2DGather, {32768, 32768});
+  assign(all.maxTexture3D, {16384, 16384, 16384});
+  assign(all.maxTexture3DAlt, {8192, 8192, 32768});
+  assign(all.maxTexture1DLayered, {32768, 2048});
+  assign(all.maxTexture2DLayered, {32768, 32768, 2048});
+  assign(all.maxTextureCubemapLayered, {32768, 2046});
+  assign(all.maxSurface2D, {131072, 65536});
+  assign(all.maxSurface3D, {16384, 16384, 16384});
+  assign(all.maxSurface1DLayered, {32768, 2048});
+  assign(all.maxSurface2DLayered, {32768, 32768, 2048});
+  assign(all.maxSurfaceCubemapLayered, {32768, 2046});
+}
+
+/// Those of a discrete card in a Linux machine on x86-64, with no display and no MPS. A field that is left at 0 is 0
+/// there, such as `integrated`, or only tells one card from another.
+void add_features(cudaDeviceProp& all) {
+  all.concurrentKernels = all.unifiedAddressing = all.managedMemory = all.concurrentManagedAccess = 1;
+  all.canMapHostMemory = all.canUseHostPointerForRegisteredMem = all.ECCEnabled = 1;
+  all.cooperativeLaunch = all.streamPrioritiesSupported = all.computePreemptionSupported = 1;
+  all.globalL1CacheSupported = all.localL1CacheSupported = 1;
+  all.hostRegisterSupported = all.hostRegisterReadOnlySupported = all.ipcEventSupported = 1;
+  all.sparseCudaArraySupported = all.deferredMappingCudaArraySupported = all.timelineSemaphoreInteropSupported = 1;
+  all.memoryPoolsSupported = all.gpuDirectRDMASupported = 1;
+  all.memoryPoolSupportedHandleTypes = cudaMemHandleTypePosixFileDescriptor;
+  all.gpuDirectRDMAFlushWritesOptions = cudaFlushGPUDirectRDMAWritesOptionHost;
+  all.gpuDirectRDMAWritesOrdering = capability >= 80 ? cudaGPUDirectRDMAWritesOrderingOwner : 0;
+  all.clusterLaunch = all.unifiedFunctionPointers = capability >= 90;
+#if CUDART_VERSION >= 13000
+  all.deviceNumaId = -1;
+#else
+  all.deviceOverlap = all.cooperativeMultiDeviceLaunch = 1;
+  all.maxTexture1DLinear = 1 << 28;
+  all.clockRate = 1000 * device().clock_mhz;
+  all.memoryClockRate = 1000 * device().memory_clock_mhz;
+  all.singleToDoublePrecisionPerfRatio = device().single_to_double_ratio;
+#endif
 }
 
 cudaDeviceProp properties() {
-  const Profile& profile = device();
+  const DeviceProfile& profile = device();
   cudaDeviceProp all{};
   std::snprintf(all.name, sizeof all.name, "NVIDIA %s", profile.name);
   all.major = capability / 10;
   all.minor = capability % 10;
   all.multiProcessorCount = profile.processors;
   all.warpSize = 32;
-  all.maxThreadsPerBlock = all.maxThreadsDim[0] = all.maxThreadsDim[1] = 1024;
-  all.maxThreadsDim[2] = 64;
-  all.maxGridSize[0] = 0x7fffffff;
-  all.maxGridSize[1] = all.maxGridSize[2] = 65535;
+  all.maxThreadsPerBlock = kMostCtaThreads;
+  assign(all.maxThreadsDim, {kMostCtaThreads, kMostCtaThreads, 64});
+  assign(all.maxGridSize, {0x7fffffff, 65535, 65535});
   all.maxThreadsPerMultiProcessor = profile.threads_per_processor;
   all.maxBlocksPerMultiProcessor = profile.ctas_per_processor;
-  all.regsPerBlock = all.regsPerMultiprocessor = 65536;
-  all.sharedMemPerBlock = kDefaultShared;
-  all.sharedMemPerBlockOptin = profile.most_shared();
-  all.sharedMemPerMultiprocessor = 1024 * profile.shared_kib_per_processor;
-  all.reservedSharedMemPerBlock = profile.reserved_shared();
-  all.totalGlobalMem = profile.memory_gib << 30;
-  all.totalConstMem = 65536;
+  all.regsPerBlock = all.regsPerMultiprocessor = kProcessorRegisters;
+  all.sharedMemPerBlock = kPlainSharedBytes;
+  all.sharedMemPerBlockOptin = most_shared_bytes(capability);
+  all.sharedMemPerMultiprocessor = profile.shared_bytes_per_processor();
+  all.reservedSharedMemPerBlock = profile.reserved_shared_bytes();
+  all.totalGlobalMem = profile.memory_bytes();
+  all.totalConstMem = kMostConstantBytes;
+  all.memoryBusWidth = profile.memory_bus_bits;
   all.l2CacheSize = profile.l2_mib << 20;
+  all.persistingL2CacheMaxSize = profile.persisting_l2_kib << 10;
+  all.accessPolicyMaxWindowSize = capability >= 80 ? (128 << 20) - 4096 : 0;
   all.memPitch = 0x7fffffff;
-  all.textureAlignment = 512;
-  all.concurrentKernels = all.unifiedAddressing = all.managedMemory = all.canMapHostMemory = 1;
-  all.cooperativeLaunch = all.memoryPoolsSupported = all.streamPrioritiesSupported = 1;
-  all.clusterLaunch = capability >= 90;
+  all.asyncEngineCount = profile.copy_engines;
+  add_texture_limits(all);
+  add_features(all);
   return all;
 }
 
@@ -82,9 +117,12 @@ cudaError_t cudaSetDevice(int ordinal) {
 cudaError_t cudaDriverGetVersion(int* version) { return *version = CUDART_VERSION, cudaSuccess; }
 cudaError_t cudaRuntimeGetVersion(int* version) { return cudaDriverGetVersion(version); }
 CUresult cuDriverGetVersion(int* version) { return *version = CUDA_VERSION, CUDA_SUCCESS; }
-cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache) { return cudaSuccess; }
+cudaError_t cudaDeviceSetCacheConfig(cudaFuncCache preference) {
+  return device_prefers_cache = is_for_cache(preference), cudaSuccess;
+}
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* all, int ordinal) {
+  if (all == nullptr) refuse("cudaGetDeviceProperties is given a null pointer");
   *all = properties();
   return cudaSetDevice(ordinal);
 }
@@ -117,6 +155,15 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ord
       {cudaDevAttrUnifiedAddressing, all.unifiedAddressing},
       {cudaDevAttrCooperativeLaunch, all.cooperativeLaunch},
       {cudaDevAttrMemoryPoolsSupported, all.memoryPoolsSupported},
+      {cudaDevAttrAsyncEngineCount, all.asyncEngineCount},
+      {cudaDevAttrGlobalMemoryBusWidth, all.memoryBusWidth},
+      {cudaDevAttrMaxPitch, all.memPitch},
+      {cudaDevAttrTextureAlignment, all.textureAlignment},
+      {cudaDevAttrManagedMemory, all.managedMemory},
+      {cudaDevAttrConcurrentManagedAccess, all.concurrentManagedAccess},
+      {cudaDevAttrCanMapHostMemory, all.canMapHostMemory},
+      {cudaDevAttrStreamPrioritiesSupported, all.streamPrioritiesSupported},
+      {cudaDevAttrIntegrated, all.integrated},
       {cudaDevAttrClusterLaunch, all.clusterLaunch},
   };
   if (known.count(attribute) == 0) not_modelled("device attribute " + std::to_string(attribute));

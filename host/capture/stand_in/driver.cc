@@ -1,15 +1,28 @@
 // Tensor maps, and the look-up through which libraries reach the driver without linking it.
 
+namespace {
+
+void check_map_storage(const CUtensorMap* encoded) {
+  if (encoded == nullptr || number(encoded) % 64 != 0)
+    refuse("a CUtensorMap must itself lie at a multiple of 64 bytes");
+}
+
+}  // namespace
+
 extern "C" {
 
 CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, cuuint32_t rank, void* address,
                                 const cuuint64_t* extents, const cuuint64_t* strides, const cuuint32_t* box,
                                 const cuuint32_t* steps, CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
-                                CUtensorMapL2promotion, CUtensorMapFloatOOBfill fill) {
-  using kerneq::saturated;
-  using kerneq::TensorMap;
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  check_map_storage(encoded);
+  if (is_on_host(address)) not_modelled("a tensor map of host memory");
   if (type > CU_TENSOR_MAP_DATA_TYPE_TFLOAT32_FTZ) not_modelled("a tensor map of a packed type");
   if (swizzle > CU_TENSOR_MAP_SWIZZLE_128B) not_modelled("a swizzle of atoms other than 16 bytes");
+  if (unsigned(interleave) > CU_TENSOR_MAP_INTERLEAVE_32B || unsigned(promotion) > CU_TENSOR_MAP_L2_PROMOTION_L2_256B ||
+      unsigned(fill) > CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA) {
+    refuse("the driver refuses this tensor map: its interleave, L2 promotion or fill is none of the enumerators");
+  }
   TensorMap map;
   map.address = number(address);
   map.rank = saturated<std::uint8_t>(rank);
@@ -24,13 +37,18 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* encoded, CUtensorMapDataType type, 
     if (axis > 0) map.strides[axis - 1] = strides[axis - 1];
   }
   if (const char* rule = broken_rule(map)) refuse(std::string("the driver refuses this tensor map: ") + rule);
+  if (capability < 90) refuse("tensor maps need sm_90 or later, and arch is sm_" + std::to_string(capability));
   std::memcpy(encoded, &map, sizeof map);
   return CUDA_SUCCESS;
 }
 
 CUresult cuTensorMapReplaceAddress(CUtensorMap* encoded, void* address) {
-  if (number(address) % 16 != 0) refuse("a tensor map's address must be a multiple of 16 bytes");
-  std::memcpy(encoded, &address, sizeof address);
+  check_map_storage(encoded);
+  TensorMap map;
+  std::memcpy(&map, encoded, sizeof map);
+  map.address = number(address);
+  if (const char* rule = broken_rule(map)) refuse(std::string("the driver refuses this tensor map: ") + rule);
+  std::memcpy(encoded, &map, sizeof map);
   return CUDA_SUCCESS;
 }
 

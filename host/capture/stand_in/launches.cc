@@ -7,8 +7,13 @@ struct Kernel {
   std::size_t position;  ///< among the functions of its module
   int static_shared;
   int most_threads;
+  int registers;  ///< 0 until ptxas has been asked
+  std::size_t local_bytes;
+  std::size_t constant_bytes;
   Numbers parameter_bytes;
   int most_dynamic_shared;
+  int carveout = cudaSharedmemCarveoutDefault;
+  bool prefers_cache = false;
 };
 std::map<std::pair<std::size_t, std::string>, Kernel> kernels;  ///< by library and symbol
 std::map<const void*, Kernel*> stubs;
@@ -29,14 +34,23 @@ Kernel& kernel_of(const void* stub) {
   return *stubs[stub];
 }
 
-/// Registers are allotted by the assembler, which is not run, so they are taken to be no limit.
+int registers_of(const Kernel& kernel) {
+  if (kernel.registers != 0) return kernel.registers;
+  note(Verb::needs_registers, {kernel.library, kernel.position});
+  _exit(0);
+}
+
+int most_threads_of(const Kernel& kernel) {
+  return std::min({kernel.most_threads, kMostCtaThreads, threads_with_registers(registers_of(kernel))});
+}
+
 int resident_ctas(const Kernel& kernel, int threads, std::size_t dynamic_shared) {
-  const Profile& profile = device();
-  if (threads < 1 || threads > kernel.most_threads || dynamic_shared > std::size_t(kernel.most_dynamic_shared))
-    return 0;
-  const int shared = (kernel.static_shared + int(dynamic_shared) + profile.reserved_shared() + 127) / 128 * 128;
-  return std::min({profile.ctas_per_processor, profile.threads_per_processor / ((threads + 31) / 32 * 32),
-                   1024 * profile.shared_kib_per_processor / std::max(shared, 1)});
+  if (threads < 1) refuse("occupancy is asked for a block with no threads");
+  if (threads > most_threads_of(kernel) || dynamic_shared > std::size_t(kernel.most_dynamic_shared)) return 0;
+  const bool has_all_shared = kernel.carveout == cudaSharedmemCarveoutDefault || kernel.carveout == 100;
+  if (!has_all_shared || kernel.prefers_cache || device_prefers_cache)
+    not_modelled("the occupancy of a kernel that gives up shared memory for the cache");
+  return device().occupancy(threads, registers_of(kernel), kernel.static_shared + int(dynamic_shared));
 }
 
 void check_attribute(const cudaLaunchAttribute& attribute) {
@@ -44,6 +58,7 @@ void check_attribute(const cudaLaunchAttribute& attribute) {
   switch (attribute.id) {
     case cudaLaunchAttributeClusterDimension:
       if (value.clusterDim.x * value.clusterDim.y * value.clusterDim.z != 1) not_modelled("a cluster of several CTAs");
+      if (capability < 90) not_modelled("a cluster before sm_90");
       break;
     case cudaLaunchAttributeProgrammaticStreamSerialization:
       if (value.programmaticStreamSerializationAllowed != 0) not_modelled("a programmatic dependent launch");
@@ -51,8 +66,14 @@ void check_attribute(const cudaLaunchAttribute& attribute) {
     case cudaLaunchAttributeCooperative:
       if (value.cooperative != 0) not_modelled("a cooperative launch");
       break;
-    case cudaLaunchAttributeIgnore:
     case cudaLaunchAttributeAccessPolicyWindow:
+      if (const cudaAccessPolicyWindow& window = value.accessPolicyWindow;
+          window.num_bytes > std::size_t(properties().accessPolicyMaxWindowSize) || !(window.hitRatio >= 0) ||
+          window.hitRatio > 1 || window.missProp == cudaAccessPropertyPersisting) {
+        refuse("the access policy window is too large, its hit ratio is not 0 to 1, or its misses persist");
+      }
+      break;
+    case cudaLaunchAttributeIgnore:
     case cudaLaunchAttributeClusterSchedulingPolicyPreference:
     case cudaLaunchAttributePriority: break;
     default: not_modelled("launch attribute " + std::to_string(attribute.id));
@@ -115,15 +136,21 @@ cudaError_t __cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** a
   return cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
 }
 
-cudaError_t cudaFuncSetCacheConfig(const void*, cudaFuncCache) { return cudaSuccess; }
+cudaError_t cudaFuncSetCacheConfig(const void* stub, cudaFuncCache preference) {
+  return kernel_of(stub).prefers_cache = is_for_cache(preference), cudaSuccess;
+}
 cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, int value) {
   Kernel& kernel = kernel_of(stub);
   switch (attribute) {
     case cudaFuncAttributeMaxDynamicSharedMemorySize:
-      if (value < 0 || value > device().most_shared() - kernel.static_shared) return last_error = cudaErrorInvalidValue;
+      if (value < 0 || value > most_shared_bytes(device().capability) - kernel.static_shared)
+        return last_error = cudaErrorInvalidValue;
       kernel.most_dynamic_shared = value;
       return cudaSuccess;
     case cudaFuncAttributePreferredSharedMemoryCarveout:
+      if (value < cudaSharedmemCarveoutDefault || value > 100) return last_error = cudaErrorInvalidValue;
+      kernel.carveout = value;
+      return cudaSuccess;
     case cudaFuncAttributeNonPortableClusterSizeAllowed: return cudaSuccess;
     default: not_modelled("function attribute " + std::to_string(attribute));
   }
@@ -132,9 +159,12 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* all, const void* stub) {
   const Kernel& kernel = kernel_of(stub);
   *all = {};
   all->sharedSizeBytes = kernel.static_shared;
-  all->maxThreadsPerBlock = kernel.most_threads;
+  all->maxThreadsPerBlock = most_threads_of(kernel);
   all->maxDynamicSharedSizeBytes = kernel.most_dynamic_shared;
-  all->numRegs = 32;
+  all->numRegs = registers_of(kernel);
+  all->localSizeBytes = kernel.local_bytes;
+  all->constSizeBytes = kernel.constant_bytes;
+  all->preferredShmemCarveout = kernel.carveout;
   all->ptxVersion = all->binaryVersion = device().capability;
   return cudaSuccess;
 }

@@ -27,8 +27,11 @@ void add_kernel(const Record& request) {
   kernel.position = request.numbers[0];
   kernel.static_shared = static_cast<int>(request.numbers[1]);
   kernel.most_threads = static_cast<int>(request.numbers[2]);
-  kernel.parameter_bytes.assign(request.numbers.begin() + 3, request.numbers.end());
-  kernel.most_dynamic_shared = std::max(0, kDefaultShared - kernel.static_shared);
+  kernel.registers = static_cast<int>(request.numbers[3]);
+  kernel.local_bytes = request.numbers[4];
+  kernel.constant_bytes = request.numbers[5];
+  kernel.parameter_bytes.assign(request.numbers.begin() + 6, request.numbers.end());
+  kernel.most_dynamic_shared = std::max(0, kPlainSharedBytes - kernel.static_shared);
 }
 
 void call(const Record& request) {
@@ -83,6 +86,7 @@ int main(int count, char** arguments) {
       case Verb::addresses:
         next_address = numbers[0];
         address_step = numbers[1];
+        bytes_in_use = numbers[2];
         break;
       case Verb::contents: concrete_tensors[numbers[0]] = request.text; break;
       case Verb::library: library_paths.push_back(request.text); break;

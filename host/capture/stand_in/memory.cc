@@ -8,6 +8,10 @@ std::uint64_t next_address = 0;
 std::uint64_t address_step = 0;
 std::map<std::uint64_t, std::string> concrete_tensors;  ///< by address
 std::map<std::uint64_t, std::size_t> page_locked;       ///< sizes, by address
+std::set<std::uint64_t> host_allocations;        ///< the page-locked memory that CUDA made, and did not only register
+std::map<std::uint64_t, std::size_t> managed;    ///< sizes, by address
+std::map<std::uint64_t, std::size_t> allocated;  ///< likewise, for the memory that must fit on the device
+std::uint64_t bytes_in_use = 0;
 
 struct Variable {
   std::size_t library;
@@ -22,9 +26,15 @@ bool is_on_host(const void* pointer) {
   return msync(reinterpret_cast<void*>(number(pointer) / page * page), 1, MS_ASYNC) == 0;
 }
 
-bool is_page_locked(std::uint64_t address) {
-  auto block = page_locked.upper_bound(address);
-  return block != page_locked.begin() && (--block, address - block->first <= block->second);
+bool is_among(const std::map<std::uint64_t, std::size_t>& blocks, std::uint64_t address) {
+  auto block = blocks.upper_bound(address);
+  return block != blocks.begin() && (--block, address - block->first <= block->second);
+}
+bool is_page_locked(std::uint64_t address) { return is_among(page_locked, address); }
+
+void check_pitch(std::size_t pitch, std::size_t width, std::size_t height) {
+  if (width > pitch) refuse("the rows of a copy or a memset are wider than their pitch");
+  if (height > 1 && pitch >> 31 != 0) refuse("the pitch of a copy or a memset is over the device's memPitch");
 }
 
 std::uint64_t new_tensor(Verb verb, Numbers numbers, std::string text) {
@@ -32,10 +42,38 @@ std::uint64_t new_tensor(Verb verb, Numbers numbers, std::string text) {
   return std::exchange(next_address, next_address + address_step);
 }
 
-cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const char* name) {
-  if (numbers[0] >> 38 != 0) refuse(std::string(name) + " of " + std::to_string(numbers[0]) + " bytes is impossible");
-  *pointer = numbers[0] == 0 ? nullptr : reinterpret_cast<void*>(new_tensor(verb, std::move(numbers), name));
+/// Managed memory may be more than the device has.
+cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const std::string& name, bool is_managed = false) {
+  const std::uint64_t bytes = numbers[0];
+  const std::string request = name + " of " + std::to_string(bytes) + " bytes is impossible";
+  if (pointer == nullptr) refuse(name + " is given a null pointer");
+  if (bytes >> 38 != 0) refuse(request);
+  if (const DeviceProfile* profile = profile_of(capability);
+      profile != nullptr && !is_managed && bytes_in_use + bytes >= profile->memory_bytes()) {
+    refuse(request + ": an NVIDIA " + profile->name + " has " + std::to_string(profile->memory_gib) + " GiB, and " +
+           std::to_string(bytes_in_use) + " bytes are in use");
+  }
+  if (bytes == 0) return *pointer = nullptr, cudaSuccess;
+  *pointer = reinterpret_cast<void*>(new_tensor(verb, std::move(numbers), name));
+  (is_managed ? managed : allocated)[number(*pointer)] = bytes;
+  if (!is_managed) bytes_in_use += bytes;
   return cudaSuccess;
+}
+
+cudaError_t release(void* pointer, Verb verb, Numbers numbers) {
+  if (pointer == nullptr) return cudaSuccess;
+  if (verb == Verb::free_on_stream && managed.count(number(pointer)) != 0)
+    not_modelled("cudaFreeAsync of managed memory");
+  bytes_in_use -= std::exchange(allocated[number(pointer)], 0);
+  return note(verb, std::move(numbers));
+}
+
+cudaError_t unlock(void* pointer, bool is_allocation) {
+  if ((host_allocations.erase(number(pointer)) != 0) != is_allocation || page_locked.erase(number(pointer)) == 0) {
+    refuse(is_allocation ? "the pointer is not one that cudaMallocHost or cudaHostAlloc gave"
+                         : "the pointer is not one that was given to cudaHostRegister");
+  }
+  return cudaDeviceSynchronize();
 }
 
 Variable& variable_at(const void* symbol) {
@@ -106,9 +144,14 @@ struct Copy {
 
   cudaError_t run(cudaMemcpyKind kind) const {
     if (width == 0 || height == 0) return cudaSuccess;
-    if (width > to_pitch || width > from_pitch) refuse("a copy's rows are wider than their pitch");
+    check_pitch(std::min(to_pitch, from_pitch), width, 1);
+    check_pitch(std::max(to_pitch, from_pitch), width, height);
+    if (unsigned(kind) > cudaMemcpyDefault) refuse("a copy's kind is none of the enumerators");
     const auto found = static_cast<cudaMemcpyKind>((is_on_host(from) ? 0 : 2) + (is_on_host(to) ? 0 : 1));
-    if (kind != cudaMemcpyDefault && kind != found) refuse("a copy's direction is not that of its pointers");
+    // Managed memory may be at either end of a copy of any kind.
+    const int either = (is_among(managed, number(from)) ? 2 : 0) + (is_among(managed, number(to)) ? 1 : 0);
+    if (kind != cudaMemcpyDefault && (kind | either) != (found | either))
+      refuse("a copy's direction is not that of its pointers");
     switch (found) {
       case cudaMemcpyHostToHost: within_host(); break;
       case cudaMemcpyHostToDevice: to_device(); break;
@@ -136,36 +179,44 @@ cudaError_t cudaGetSymbolSize(std::size_t* bytes, const void* symbol) {
 cudaError_t cudaMalloc(void** pointer, std::size_t bytes) {
   return allocate(pointer, Verb::allocate, {bytes}, "cudaMalloc");
 }
-cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned) {
-  return allocate(pointer, Verb::allocate, {bytes}, "cudaMallocManaged");
+cudaError_t cudaMallocManaged(void** pointer, std::size_t bytes, unsigned flags) {
+  if (flags != cudaMemAttachGlobal && flags != cudaMemAttachHost)
+    refuse("the flags of cudaMallocManaged must be cudaMemAttachGlobal or cudaMemAttachHost");
+  return allocate(pointer, Verb::allocate, {bytes}, "cudaMallocManaged", true);
 }
 cudaError_t cudaMallocPitch(void** pointer, std::size_t* pitch, std::size_t width, std::size_t height) {
   const std::size_t unit = properties().textureAlignment;
+  if (width >> 31 != 0 || height >> 32 != 0) refuse("cudaMallocPitch of so wide or so many rows is impossible");
   *pitch = (width + unit - 1) / unit * unit;
   return allocate(pointer, Verb::allocate, {*pitch * height}, "cudaMallocPitch");
 }
 cudaError_t cudaMallocAsync(void** pointer, std::size_t bytes, cudaStream_t stream) {
   return allocate(pointer, Verb::allocate_on_stream, {bytes, stream_number(stream)}, "cudaMallocAsync");
 }
-cudaError_t cudaFree(void* pointer) { return pointer == nullptr ? cudaSuccess : note(Verb::free, {number(pointer)}); }
+cudaError_t cudaFree(void* pointer) { return release(pointer, Verb::free, {number(pointer)}); }
 cudaError_t cudaFreeAsync(void* pointer, cudaStream_t stream) {
-  return pointer == nullptr ? cudaSuccess : note(Verb::free_on_stream, {number(pointer), stream_number(stream)});
+  return release(pointer, Verb::free_on_stream, {number(pointer), stream_number(stream)});
 }
 
-cudaError_t cudaHostRegister(void* pointer, std::size_t bytes, unsigned) {
+cudaError_t cudaHostRegister(void* pointer, std::size_t bytes, unsigned flags) {
+  if (bytes == 0 || !is_on_host(pointer) || flags > 15)
+    refuse("cudaHostRegister needs some bytes of host memory, and flags that it knows");
+  for (const auto& [start, size] : page_locked) {
+    if (start < number(pointer) + bytes && number(pointer) < start + size) refuse("the memory is page-locked already");
+  }
   return page_locked[number(pointer)] = bytes, cudaSuccess;
 }
-cudaError_t cudaHostUnregister(void* pointer) {
-  if (page_locked.erase(number(pointer)) == 0) refuse("the pointer is not to the start of page-locked memory");
-  return cudaDeviceSynchronize();
-}
+cudaError_t cudaHostUnregister(void* pointer) { return unlock(pointer, false); }
 cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
+  if (flags > 7) refuse("cudaHostAlloc is given flags that it does not know");
+  if (bytes == 0) return *pointer = nullptr, cudaSuccess;
   if (posix_memalign(pointer, 256, bytes) != 0) give_up("ran out of memory");
-  return cudaHostRegister(*pointer, bytes, flags);
+  host_allocations.insert(number(*pointer));
+  return cudaHostRegister(*pointer, bytes, 0);
 }
 cudaError_t cudaMallocHost(void** pointer, std::size_t bytes) { return cudaHostAlloc(pointer, bytes, 0); }
 cudaError_t cudaFreeHost(void* pointer) {
-  if (pointer != nullptr) cudaHostUnregister(pointer);
+  if (pointer != nullptr) unlock(pointer, true);
   std::free(pointer);
   return cudaSuccess;
 }
@@ -173,7 +224,7 @@ cudaError_t cudaFreeHost(void* pointer) {
 cudaError_t cudaMemset2DAsync(void* to, std::size_t pitch, int byte, std::size_t width, std::size_t height,
                               cudaStream_t stream) {
   if (width == 0 || height == 0) return cudaSuccess;
-  if (width > pitch) refuse("a memset's rows are wider than their pitch");
+  check_pitch(pitch, width, height);
   if (is_on_host(to)) not_modelled("cudaMemset on host memory");
   return note(Verb::set, {stream_number(stream), width, height, number(to), pitch, byte & 0xffU});
 }

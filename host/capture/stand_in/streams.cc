@@ -4,6 +4,7 @@ namespace {
 
 std::uint64_t last_handle = kPerThreadStream;
 std::set<std::uint64_t> streams{kLegacyStream, kPerThreadStream};
+std::set<std::uint64_t> non_blocking_streams;
 /// For each event, the last record of it, or 0. Each record has a number of its own.
 std::map<std::uint64_t, std::uint64_t> events;
 /// For each record of an event, its stream and how many loans there were.
@@ -20,9 +21,11 @@ std::uint64_t& last_record(cudaEvent_t event) {
   return events[number(event)];
 }
 
+/// Work in the legacy stream comes after that in every blocking stream.
 void end_loans(std::uint64_t stream, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
-    if (loans[i].stream == stream) loans[i].bytes.clear();
+    const bool is_blocking = non_blocking_streams.count(loans[i].stream) == 0;
+    if (loans[i].stream == stream || (stream == kLegacyStream && is_blocking)) loans[i].bytes.clear();
   }
 }
 
@@ -31,7 +34,9 @@ void end_loans(std::uint64_t stream, std::size_t count) {
 extern "C" {
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
+  if (flags > cudaStreamNonBlocking) refuse("a stream's flags must be cudaStreamDefault or cudaStreamNonBlocking");
   streams.insert(++last_handle);
+  if (flags == cudaStreamNonBlocking) non_blocking_streams.insert(last_handle);
   *stream = reinterpret_cast<cudaStream_t>(last_handle);
   return note(Verb::create_stream, {last_handle, flags & cudaStreamNonBlocking});
 }
@@ -54,7 +59,9 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status)
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  if (flags > 7 || (flags & (cudaEventInterprocess | cudaEventDisableTiming)) == cudaEventInterprocess)
+    refuse("an event's flags are unknown, or have cudaEventInterprocess without cudaEventDisableTiming");
   events[++last_handle] = 0;
   *event = reinterpret_cast<cudaEvent_t>(last_handle);
   return cudaSuccess;
@@ -70,10 +77,12 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   event_records[last_handle] = {stream_number(stream), loans.size()};
   return note(Verb::record_event, {stream_number(stream), last_handle});
 }
-cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned) {
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
+  if (flags != 0) refuse("an event is recorded with flags, outside the capture of a graph");
   return cudaEventRecord(event, stream);
 }
-cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned) {
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
+  if (flags != 0) refuse("an event is waited for with flags, outside the capture of a graph");
   return note(Verb::wait_for_event, {stream_number(stream), last_record(event)});
 }
 

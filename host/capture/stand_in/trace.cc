@@ -20,9 +20,11 @@
 #include <set>
 #include <utility>
 
+#include "base/devices.h"
 #include "base/tensor_map_rules.h"
 #include "capture/protocol.h"
 
+using namespace kerneq;
 using namespace kerneq::capture;
 
 namespace {

@@ -60,6 +60,8 @@ class Contents {
  public:
   /// Whether nothing has been written.
   [[nodiscard]] bool pristine() const { return bands_.empty(); }
+  /// In order.
+  [[nodiscard]] std::span<const Band> bands() const { return bands_; }
 
   /// Reads spans at rising positions without searching for each.
   class Cursor {

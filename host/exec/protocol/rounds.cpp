@@ -39,8 +39,8 @@ class Rounds {
       for (Member& member : std::exchange(ready, {})) members_[member.cta] = std::move(member);
       std::ranges::copy_if(members_, std::back_inserter(ready),
                            [&](const Member& member) { return may_go_on(member); });
-      result_.waits |= !ready.empty();
     }
+    result_.residency = residency_of(members_);
     draw_tickets();
   }
 

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "exec/grid/cover.h"
+#include "exec/protocol/residency.h"
 
 namespace kerneq::exec {
 
@@ -19,7 +20,7 @@ struct Aftermath {
   bool conflicts_left = false;
   /// Unless one of the obligations shows a fault, the verdict is `unknown` for this reason.
   std::optional<std::string> doubt;
-  bool waits = false;  ///< whether any CTA waited for a flag
+  Residency residency;
 };
 
 struct RoundRules {

@@ -17,6 +17,8 @@ from .values import Code, Operand, Value, kind_of
 
 Index = Sequence[Value | int]
 
+_MODEL_MARK = "// a model made by kerneq"
+"""ptxas is not asked about PTX that starts with this line."""
 _FEW_CTAS = 1 << 14
 _MOST_THREADS = 256
 _LONGEST_FORMULA = 100
@@ -255,7 +257,7 @@ class Kernel(Code):
             *self.lines,
             "ret;",
         ]
-        head = [".version 8.0", ".target sm_90", ".address_size 64", f'.file 1 "{file}"', *self.functions]
+        head = [_MODEL_MARK, ".version 8.0", ".target sm_90", ".address_size 64", f'.file 1 "{file}"', *self.functions]
         text = "\n".join([*head, f".visible .entry pytorch({parameters})", "{", *(f"  {row}" for row in body), "}\n"])
         return Step(
             source=text,

@@ -1,0 +1,20 @@
+// Finds the cells of `out` tensors that a program may leave unwritten.
+//
+// The cost follows the bands of a tensor and not its size, unless whether a cell is written depends on the input.
+#pragma once
+
+#include <vector>
+
+#include "reduce/shapes.h"
+
+namespace kerneq {
+
+struct Omission {
+  std::size_t tensor = 0;
+  exec::Span span;  ///< starts at the cell, and has no source if nothing ever writes it
+};
+
+/// One cell of each class that is written on only some inputs, or else the first that is never written.
+[[nodiscard]] std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, const Budget& budget);
+
+}  // namespace kerneq
