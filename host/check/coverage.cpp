@@ -66,16 +66,16 @@ class ConditionalCells {
 
   /// Of what `alignment_` describes, which it then forgets.
   bool is_first_of_class() {
-    const reduce::Digest digest = reduce::digest_of(alignment_.key());
+    const bool is_first = seen_.insert(alignment_.key()).second;
     alignment_.clear();
-    return seen_.insert(digest).second;
+    return is_first;
   }
 
   const reduce::ProgramShapes& shapes_;
   const Budget& budget_;
   exec::Alignment alignment_;
   absl::flat_hash_map<const exec::Piece*, bool> has_any_;
-  absl::flat_hash_set<reduce::Digest> seen_;
+  absl::flat_hash_set<exec::Alignment::Key> seen_;
 };
 
 }  // namespace
