@@ -1,7 +1,7 @@
 #include "check/inputs.h"
 
 #include <algorithm>
-#include <limits>
+#include <vector>
 
 #include "base/masks.h"
 #include "base/strides.h"
@@ -12,20 +12,23 @@ namespace kerneq {
 namespace {
 
 Tensor flags_for(const Tensor& mask) {
+  const std::size_t most = flagged_values(mask).size();
   return {.name = name_of_flags(mask),
-          .type = Type::boolean,
+          .type = most == 1 ? Type::boolean : Type::u8,
           .shape = mask.shape,
+          .upper = most == 1 ? std::nullopt : std::optional(Bound{static_cast<Number>(most)}),
           .where = mask.where,
           .strides = mask.strides};
 }
 
 void fold_flags(Inputs& inputs, const Tensor& mask) {
-  constexpr Number kMasked = -std::numeric_limits<Number>::infinity();
   const Tensor flags = flags_for(mask);
-  const bool is_rest_masked = report::unlisted_value(inputs, flags) != 0;
-  Inputs::Values folded = is_rest_masked ? Inputs::Values{.rest = kMasked} : inputs.tensors[mask.name];
+  const std::vector<Number> flagged = flagged_values(mask);
+  const auto value_for = [&](Number flag) { return flagged.at(static_cast<std::size_t>(flag) - 1); };
+  const Number rest = report::unlisted_value(inputs, flags);
+  Inputs::Values folded = rest != 0 ? Inputs::Values{.rest = value_for(rest)} : inputs.tensors[mask.name];
   for (const auto& [position, flag] : inputs.tensors[flags.name].elements) {
-    if ((flag != 0) != is_rest_masked) folded.elements[position] = flag != 0 ? kMasked : inputs.value(mask, position);
+    if (flag != rest) folded.elements[position] = flag != 0 ? value_for(flag) : inputs.value(mask, position);
   }
   inputs.tensors.erase(flags.name);
   inputs.tensors[mask.name] = std::move(folded);
@@ -36,7 +39,7 @@ void fold_flags(Inputs& inputs, const Tensor& mask) {
 void restate(Inputs& inputs, const Spec& spec) {
   fold_signs(inputs, spec);
   for (const Tensor& tensor : spec.tensors) {
-    if (tensor.may_be_minus_inf) fold_flags(inputs, tensor);
+    if (has_flags(tensor)) fold_flags(inputs, tensor);
     const auto listed = inputs.tensors.find(tensor.name);
     if (listed == inputs.tensors.end() || tensor.strides.empty()) continue;
     const Storage storage(tensor);
@@ -49,10 +52,10 @@ void restate(Inputs& inputs, const Spec& spec) {
 }
 
 std::optional<Spec> with_flags(const Spec& spec) {
-  if (std::ranges::none_of(spec.tensors, &Tensor::may_be_minus_inf)) return std::nullopt;
+  if (std::ranges::none_of(spec.tensors, has_flags)) return std::nullopt;
   Spec flagged = spec;
   for (const Tensor& tensor : spec.tensors) {
-    if (tensor.may_be_minus_inf) flagged.tensors.push_back(flags_for(tensor));
+    if (has_flags(tensor)) flagged.tensors.push_back(flags_for(tensor));
   }
   return flagged;
 }

@@ -1,4 +1,5 @@
-// Between the tensors as the user declared them, and as the stages see them: by position, and with flags for -inf.
+// Between the tensors as the user declared them, and as the stages see them: by position, and with flags for -inf and
+// NaN.
 #pragma once
 
 #include <optional>
@@ -7,10 +8,10 @@
 
 namespace kerneq {
 
-/// The spec with a tensor of flags for each that may hold -inf, if there is any.
+/// The spec with a tensor of flags for each that may hold -inf or NaN, if there is any.
 [[nodiscard]] std::optional<Spec> with_flags(const Spec& spec);
 
-/// Gives inputs flat indices, and -inf in place of flags.
+/// Gives inputs flat indices, and -inf or NaN in place of flags.
 void restate(Inputs& inputs, const Spec& spec);
 
 /// As `witness_inputs`.

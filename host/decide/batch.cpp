@@ -39,12 +39,12 @@ Inputs dense_inputs(const term::Store& store, const term::Cone& cone, std::uint6
 class BatchDecider {
  public:
   BatchDecider(reduce::Batch& batch, const SoFar& so_far, const Options& options, const Budget& budget)
-      : classes_(batch.pairs.size()),
+      : written_(batch.pairs),
         so_far_(so_far),
         bench_(*batch.store, options, budget, so_far.readings),
         ladder_(bench_, so_far.evidence == Evidence::proof ? share(kOptionalSteps) : 0, so_far.open),
-        definedness_(bench_),
-        read_(batch.pairs.begin(), batch.pairs.end()) {
+        definedness_(bench_) {
+    for (const CellPair pair : written_) read_.emplace_back(as_asked(bench_, pair));
     rewrite(bench_, read_, {Rewrite::finiteness});
     for (const Goal& goal : read_) pairs_.push_back(goal.pair());
     if (so_far.readings.size() != 0) {
@@ -78,7 +78,7 @@ class BatchDecider {
 
  private:
   [[nodiscard]] std::uint64_t share(std::uint64_t total) const {
-    return total * classes_ / so_far_.classes + total / 256;
+    return total * written_.size() / so_far_.classes + total / 256;
   }
   [[nodiscard]] bool ended() const { return so_far_.refuted || result_.refuted || result_.readings; }
   [[nodiscard]] bool is_open() const { return so_far_.open || result_.open; }
@@ -169,9 +169,14 @@ class BatchDecider {
   }
 
   void check_definedness() {
+    std::vector<CellPair> pairs;
+    for (const Goal& goal : read_) pairs.push_back(goal.pair());
+    definedness_.prepare(pairs);
     for (std::size_t i = 0; i < pairs_.size() && !ended(); ++i) {
       if (result_.standings[i] != Standing::agrees) continue;
-      if (const auto found = definedness_.check(pairs_[i], read_[i].pair(), so_far_.readings)) refute(i, *found);
+      const Definedness::Finding finding = definedness_.check(pairs_[i], pairs[i], so_far_.readings);
+      if (const auto* found = std::get_if<witness::Separation>(&finding)) refute(i, *found);
+      if (const auto* doubt = std::get_if<Definedness::Doubt>(&finding)) leave_open(i, doubt->reason);
     }
   }
 
@@ -181,7 +186,7 @@ class BatchDecider {
   }
 
   void refute(std::size_t index, const witness::Separation& found) {
-    const CellPair pair = pairs_[index];
+    const CellPair pair = bench_.options.where_defined ? written_[index] : pairs_[index];
     result_.standings[index] = Standing::differs;
     ++bench_.tally.steps["a witness, confirmed by exact evaluation"];
     result_.refuted = Refuted{index,
@@ -198,8 +203,7 @@ class BatchDecider {
     std::vector<std::size_t> suspects;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
       Standing& standing = result_.standings[i];
-      if (standing == Standing::agrees && !definedness_.left_over(read_[i].pair()).empty())
-        standing = Standing::unsettled;
+      if (standing == Standing::agrees && !definedness_.is_plain(read_[i].pair())) standing = Standing::unsettled;
       if (standing == Standing::suspected || standing == Standing::unsettled) suspects.push_back(i);
     }
     if (!suspects.empty() && bench_.store.weight() <= share(kConfirmingTerms)) confirm_at_one_point(suspects);
@@ -211,7 +215,7 @@ class BatchDecider {
       if (witness::separate(bench_.store, pairs_[i], demand, bench_.search(20'000, false), bench_.budget)) {
         result_.standings[i] = Standing::differs;
       } else if (result_.standings[i] == Standing::suspected && ladder_.prove_quickly(read_[i]) &&
-                 definedness_.left_over(read_[i].pair()).empty()) {
+                 definedness_.is_plain(read_[i].pair())) {
         result_.standings[i] = Standing::agrees;
       }
     }
@@ -242,12 +246,12 @@ class BatchDecider {
     }
   }
 
-  std::size_t classes_;
+  std::span<const CellPair> written_;
   const SoFar& so_far_;
   Workbench bench_;
   Ladder ladder_;
   Definedness definedness_;
-  std::vector<CellPair> pairs_;  ///< as written
+  std::vector<CellPair> pairs_;  ///< with no literal read
   std::vector<Goal> read_;
   std::map<std::size_t, Goal> unmasked_;
   BatchResult result_;

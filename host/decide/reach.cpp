@@ -50,11 +50,10 @@ absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const Te
   const std::uint64_t limit = 2 * kOptionalSteps;
   for (std::size_t i = 0; i < atoms.size(); ++i) {
     const reduce::CellPair pair = goals[i].pair();
-    const reduce::CellPair swapped{pair.candidate, pair.reference};
     const std::optional<Agrees> proof = tested[i].agrees()             ? ladder.confirm(tested[i])
                                         : bench.prover.spent() < limit ? ladder.prove_quickly(goals[i])
                                                                        : std::nullopt;
-    if (!proof || definedness.check(pair, pair, {}) || definedness.check(swapped, swapped, {})) continue;
+    if (!proof || !std::holds_alternative<Definedness::Everywhere>(definedness.check(pair, pair, {}))) continue;
     bench.tally.rely_on(*proof);
     result.insert(atoms[i]);
   }

@@ -20,20 +20,11 @@ void Tally::rely_on_test(std::optional<double> bound) {
   log2_error_bound = std::max(log2_error_bound, bound.value_or(std::numeric_limits<double>::infinity()));
 }
 
-void Tally::assume(const std::string& assumption) {
-  constexpr std::size_t kMaxListed = 4;
-  if (std::ranges::find(assumptions, assumption) != assumptions.end()) return;
-  if (assumptions.size() < kMaxListed) return assumptions.push_back(assumption);
-  more_assumptions = true;
-}
-
 void Tally::add(const Tally& other) {
   if (other.evidence != Evidence::proof) rely_on_test(other.log2_error_bound);
   difference_bound = std::max(difference_bound, other.difference_bound);
   proofs += other.proofs;
   for (const auto& [how, count] : other.steps) steps[how] += count;
-  for (const std::string& assumption : other.assumptions) assume(assumption);
-  more_assumptions |= other.more_assumptions;
   modular_multiplications += other.modular_multiplications;
   used_cuda |= other.used_cuda;
 }
@@ -41,9 +32,6 @@ void Tally::add(const Tally& other) {
 void Tally::write(Notes& notes, std::array<std::string_view, 2> subject) const {
   for (const auto& [how, count] : steps)
     notes.steps.push_back(fmt::format("{} {}: {}", count, subject[count == 1 ? 0 : 1], how));
-  notes.assumptions.insert(notes.assumptions.end(), assumptions.begin(), assumptions.end());
-  if (more_assumptions)
-    notes.assumptions.emplace_back("further divisions, roots or logarithms are defined where they matter");
   notes.modular_multiplications += modular_multiplications;
   if (used_cuda) notes.backend = "cuda";
 }

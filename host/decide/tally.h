@@ -25,15 +25,11 @@ struct Tally {
   std::size_t proofs = 0;
   /// How many classes or conditions each series of steps settled.
   std::map<std::string, std::size_t> steps;
-  std::vector<std::string> assumptions;
-  bool more_assumptions = false;
   std::uint64_t modular_multiplications = 0;
   bool used_cuda = false;
 
   void rely_on(const Agrees& proof);
   void rely_on_test(std::optional<double> bound);
-  /// Keeps the first few, since a large check may have one for each class.
-  void assume(const std::string& assumption);
   void add(const Tally& other);
   /// `subject` is what the steps settled, in the singular and the plural.
   void write(Notes& notes, std::array<std::string_view, 2> subject) const;

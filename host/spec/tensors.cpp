@@ -126,6 +126,10 @@ void validate_strides(const Tensor& tensor) {
 }
 
 void validate_mask(const Tensor& tensor) {
+  if (tensor.may_be_nan && !is_float(tensor.type))
+    refuse(tensor, fmt::format("is {}, which cannot hold NaN", type_name(tensor.type)));
+  if (tensor.may_be_nan && (!tensor.symbolic() || tensor.by_value))
+    refuse(tensor, "has may_be_nan, which only a symbolic tensor takes");
   if (!tensor.may_be_minus_inf) return;
   if (!has_infinity(tensor.type)) refuse(tensor, fmt::format("is {}, which cannot hold -inf", type_name(tensor.type)));
   if (!tensor.symbolic() || tensor.by_value) refuse(tensor, "has may_be_minus_inf, which only a symbolic tensor takes");
@@ -163,9 +167,9 @@ void validate_bounds(const Tensor& tensor) {
 Tensor read_tensor(const Value& entry, const Shape& shape) {
   Tensor tensor{.name = entry.key, .where = entry.where()};
   const std::string owner = describe(tensor);
-  entry.allow_keys(
-      {"type", "shape", "role", "fill", "values", "min", "max", "above", "below", "strides", "may_be_minus_inf"},
-      owner);
+  entry.allow_keys({"type", "shape", "role", "fill", "values", "min", "max", "above", "below", "strides",
+                    "may_be_minus_inf", "may_be_nan"},
+                   owner);
   read_type_and_bounds(entry, shape, tensor);
   for (const Value& extent : entry.require("shape", owner).as_array()) tensor.shape.push_back(extent.as_integer(shape));
   tensor.role = read_choice<Role>(entry.require("role", owner), {"in", "out", "inout", "scratch", "consumed"});
@@ -175,10 +179,13 @@ Tensor read_tensor(const Value& entry, const Shape& shape) {
     for (const Value& stride : strides->as_array()) tensor.strides.push_back(stride.as_integer(shape));
     if (tensor.strides.size() != tensor.shape.size()) refuse_strides(tensor);
   }
-  if (const Value* masks = entry.find("may_be_minus_inf")) {
-    if (masks->kind != Value::Kind::boolean) masks->mismatch("true or false");
-    tensor.may_be_minus_inf = masks->number != 0;
-  }
+  const auto is_set = [&](std::string_view key) {
+    const Value* flag = entry.find(key);
+    if (flag != nullptr && flag->kind != Value::Kind::boolean) flag->mismatch("true or false");
+    return flag != nullptr && flag->number != 0;
+  };
+  tensor.may_be_minus_inf = is_set("may_be_minus_inf");
+  tensor.may_be_nan = is_set("may_be_nan");
   const Value* fill = entry.find("fill");
   if (fill != nullptr) tensor.values.push_back(fill->as_number(shape));
   if (const Value* values = entry.find("values")) {

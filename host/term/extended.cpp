@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/budget.h"
+#include "term/glance.h"
 #include "term/ops.h"
 
 namespace kerneq::term {
@@ -81,7 +82,8 @@ TermId divide(Store& store, const Parts& x, const Parts& y) {
   const Truth infinite = (x.infinite() & y.ordinary()) | by_literal_zero;
   const Truth plus = (x.positive() & !y.negative()) | (x.negative() & y.negative());
   const Truth minus = (x.negative() & !y.negative()) | (x.positive() & y.negative());
-  const Truth nan = x.nan | y.nan | (x.infinite() & y.infinite()) | (infinite & (y.exposed().nan | !(plus | minus)));
+  const Truth nan =
+      x.nan | y.nan | (x.infinite() & y.exposed().infinite()) | (infinite & (y.exposed().nan | !(plus | minus)));
   const TermId quotient = y.finite == kZero ? kZero : store.make(Op::divide, x.finite, y.finite);
   return join(nan, infinite & plus, infinite & minus,
               y.infinite().pick(store.make(Op::multiply, x.finite, kZero), quotient));
@@ -92,11 +94,35 @@ TermId extremum(Store& store, Op op, const Parts& x, const Parts& y) {
   const Truth wins = is_max ? x.plus | y.plus : x.minus | y.minus;
   const Truth loses = (!x.ordinary()) & (!y.ordinary()) & !wins;
   const TermId both = store.make(op, x.finite, y.finite);
+  const TermId seed = is_max ? kMinusInfinity : kInfinity;
+  const auto alone = [&](const Parts& own, const Parts& other) {
+    const Truth is_seed = is_max ? other.minus : other.plus;
+    if (is_seed.id == kFalse || !keeps_seed(store, op, own.finite, seed)) return own.finite;
+    const TermId seeded = store.make(op, own.finite, seed);
+    return other.nan.pick(own.finite, seeded);
+  };
+  const TermId first = alone(x, y);
   return join(x.nan & y.nan, is_max ? wins : loses, is_max ? loses : wins,
-              x.ordinary().pick(y.ordinary().pick(both, x.finite), y.finite));
+              x.ordinary().pick(y.ordinary().pick(both, first), alone(y, x)));
+}
+
+/// As in C, 1 to any power is 1, and so is anything to the power 0.
+TermId power(Store& store, const Parts& x, const Parts& y) {
+  if ((x.infinite() | y.infinite()).id != kFalse) throw Undecided("a power of an infinity is not modelled");
+  const Truth is_one =
+      (x.ordinary() & x.holds(Op::equal, x.finite, kOne)) | (y.ordinary() & y.holds(Op::equal, y.finite, kZero));
+  const Truth never{&store, kFalse};
+  return join((x.nan | y.nan) & !is_one, never, never, is_one.pick(kOne, store.make(Op::pow, x.finite, y.finite)));
 }
 
 }  // namespace
+
+bool keeps_seed(const Store& store, Op op, TermId x, TermId y) {
+  if ((op != Op::max || y != kMinusInfinity) && (op != Op::min || y != kInfinity)) return false;
+  const Operands in = store.operands(x);
+  if (x.has(TermId::kNonFinite) || (store.op(x) == op && (in[0] == y || in[1] == y))) return false;
+  return may_be_undefined(store, x);
+}
 
 Extended Store::split(TermId real) const {
   Extended parts;
@@ -156,7 +182,7 @@ TermId extended_unary(Store& store, Op op, TermId x) {
 
 TermId extended_binary(Store& store, Op op, TermId x, TermId y) {
   // Both ends of a butterfly must get the same term.
-  if (op != Op::subtract && op != Op::divide && y < x) std::swap(x, y);
+  if (op != Op::subtract && op != Op::divide && op != Op::pow && y < x) std::swap(x, y);
   switch (op) {
     case Op::add: return add(store, {store, x}, {store, y});
     case Op::subtract: return add(store, {store, x}, {store, store.make(Op::negate, y)});
@@ -164,7 +190,7 @@ TermId extended_binary(Store& store, Op op, TermId x, TermId y) {
     case Op::divide: return divide(store, {store, x}, {store, y});
     case Op::max:
     case Op::min: return extremum(store, op, {store, x}, {store, y});
-    default: throw Undecided("a power of an infinity or of NaN is not modelled");
+    default: return power(store, {store, x}, {store, y});
   }
 }
 

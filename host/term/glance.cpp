@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <vector>
 
 #include "term/ops.h"
 #include "term/range.h"
+#include "term/walk.h"
 
 namespace kerneq::term {
 namespace {
@@ -17,7 +19,29 @@ constexpr int kLevelsLookedAt = 4;
 Interval near_range(const Store& store, TermId term, int level, int& effort) {
   const bool is_far = (--effort < 0 && level >= kLevelsLookedAt) || store.op(term) == Op::sum;
   if (is_far) return term.sort() == Sort::word ? Interval::of_word(store.width(term), true) : Interval{};
-  return range_from(store, term, [&](TermId operand) { return near_range(store, operand, level + 1, effort); });
+  const auto of = [&](TermId operand) { return near_range(store, operand, level + 1, effort); };
+  const Op op = store.op(term);
+  if ((op != Op::max && op != Op::min) || !term.has(TermId::kPartial)) return range_from(store, term, of);
+  // An extremum passes over a NaN, and is then its other operand.
+  const Operands in = store.operands(term);
+  const std::array ranges{of(in[0]), of(in[1])};
+  Interval range = range_from(store, term, [&](TermId operand) { return ranges[operand == in[0] ? 0 : 1]; });
+  for (const std::size_t side : {0U, 1U}) {
+    if (in[side].has(TermId::kPartial)) range = hull(range, ranges[1 - side]);
+  }
+  return range;
+}
+
+bool plainly_stays_in_domain(const Store& store, TermId term) {
+  const Op op = store.op(term);
+  if (!operator_of(op).is_partial) return true;
+  if (op == Op::from_bits) return false;
+  int effort = kNodesLookedAt;
+  const Interval range = near_range(store, store.operands(term)[op == Op::divide ? 1 : 0], 0, effort);
+  if (op == Op::divide) return range.nonzero();
+  if (op == Op::pow) return range.positive();
+  const Interval& domain = function_of(op).domain;
+  return range.low >= domain.low && range.high <= domain.high && (range.nonzero() || !domain.nonzero());
 }
 
 bool is_whole(const Store& store, TermId real, int& effort) {
@@ -78,6 +102,22 @@ bool is_plainly_non_negative(const Store& store, TermId real) {
   int effort = kNodesLookedAt;
   const Extended parts = store.split(real);
   return parts.nan == kFalse && parts.minus == kFalse && near_range(store, parts.finite, 0, effort).nonnegative();
+}
+
+bool may_be_undefined(const Store& store, TermId term) {
+  if (!term.has(TermId::kPartial)) return false;
+  std::vector<TermId> pending{term};
+  for (int effort = kNodesLookedAt; !pending.empty(); --effort) {
+    const TermId node = pending.back();
+    pending.pop_back();
+    // The analysis of rounding follows NaN by itself, and every one of its operations counts as partial.
+    if (store.op(node) == Op::stamp) return false;
+    if (effort == 0 || !plainly_stays_in_domain(store, node)) return true;
+    for_each_node_operand(store, node, [&](TermId operand) {
+      if (operand.has(TermId::kPartial)) pending.push_back(operand);
+    });
+  }
+  return false;
 }
 
 bool is_plainly_whole(const Store& store, TermId real) {

@@ -11,6 +11,8 @@ namespace kerneq::term {
 /// Wherever the term is defined.
 [[nodiscard]] bool is_plainly_non_negative(const Store& store, TermId real);
 [[nodiscard]] bool is_plainly_whole(const Store& store, TermId real);
+/// False only if no partial operation under the term leaves its domain.
+[[nodiscard]] bool may_be_undefined(const Store& store, TermId term);
 
 /// For `less`, `less_equal` and `equal` on variables and literals, if the tensors' bounds settle it.
 [[nodiscard]] std::optional<bool> compare_by_bounds(const Store& store, Op op, TermId x, TermId y);

@@ -22,6 +22,7 @@ Rewritten function_of_non_finite(Store& store, const Application& a) {
 }
 Rewritten arithmetic_on_non_finite(Store& store, const Application& a) {
   if (!has_non_finite(a) && (a.op != Op::divide || a.y != kZero)) return std::nullopt;
+  if (keeps_seed(store, a.op, a.x, a.y) || keeps_seed(store, a.op, a.y, a.x)) return std::nullopt;
   return extended_binary(store, a.op, a.x, a.y);
 }
 Rewritten comparison_of_non_finite(Store& store, const Application& a) {

@@ -115,7 +115,7 @@ def test_minus_inf_is_an_input_only_where_it_is_declared():
     cancel = "ld.global.f32 %r, [%x + 8]; sub.f32 %r, %r, %r; st.global.f32 [%y], %r;"
     assert report(X, ZERO, cancel)["verdict"] == "equivalent"
     witness = report(X + ", strides = [1, 3], may_be_minus_inf = true", ZERO, cancel)["witness"]
-    assert (witness["inputs"], witness["candidate"]) == ({"x": {"4": "-inf"}}, "undefined")
+    assert (witness["inputs"], witness["candidate"]) == ({"x": {"4": "-inf"}}, "nan")
     assert np.load("w.npz")["x"][2, 0] == -np.inf
 
 

@@ -156,7 +156,7 @@ TEST_F(Decide, ARefutationOutranksAnOpenClass) {
 
 TEST_F(Decide, RefutesWhereOnlyTheCandidateIsUndefined) {
   EXPECT_EQ(compare(sqrt(x), x * (1 / sqrt(x))), "refuted");
-  EXPECT_EQ(refuted.candidate_value, "undefined");
+  EXPECT_EQ(refuted.candidate_value, "nan");
   EXPECT_EQ(compare(x, x * (y - 3) / (y - 3)), "refuted");
   EXPECT_EQ(compare(x, exp(log(x))), "refuted");
   EXPECT_EQ(compare(x, x + 0 * sqrt(y)), "refuted");
@@ -164,14 +164,100 @@ TEST_F(Decide, RefutesWhereOnlyTheCandidateIsUndefined) {
   EXPECT_THAT(notes.assumptions, IsEmpty());
 }
 
-TEST_F(Decide, MatchesAnObligationInTheReference) {
+TEST_F(Decide, ComparesInfinitiesAndNaNOnBothSides) {
+  ASSERT_EQ(compare(x * (1 / sqrt(x)), sqrt(x)), "refuted");
+  EXPECT_EQ(refuted.reference_value, "nan");
+  ASSERT_EQ(compare(log(abs(x)), pick(abs(x) > 0, log(abs(x)), 0)), "refuted");
+  EXPECT_EQ(refuted.reference_value, "-inf");
+  EXPECT_EQ(compare(x * y / y, x), "refuted");
+  EXPECT_EQ(compare(log(x) + log(y), log(x * y)), "refuted");
+  EXPECT_EQ(compare(sqrt(x) * sqrt(y), sqrt(x * y)), "refuted");
+  EXPECT_EQ(compare(x / (x + 1), 1 / (1 + 1 / x)), "refuted");
+}
+
+TEST_F(Decide, DoesNotDistributeAFactorThatMayBeInfinite) {
+  EXPECT_EQ(compare((x + z) / y, x / y + z / y), "refuted");
+  EXPECT_EQ(compare((x + z) * log(y), x * log(y) + z * log(y)), "refuted");
+  EXPECT_EQ(compare(x * (log(y) - log(z)), x * log(y) - x * log(z)), "proof");
+}
+
+TEST_F(Decide, ProvesPairsThatFailAlike) {
+  EXPECT_EQ(compare(x / y, x * (1 / y)), "proof");
   EXPECT_EQ(compare((x + z) / (y + z), (x + z) * (2 / (2 * z + 2 * y))), "proof");
+  EXPECT_EQ(compare(x / sqrt(y), x * pow(y, -0.5F)), "proof");
+  EXPECT_EQ(compare(x / (y * z), x / y / z), "proof");
+  EXPECT_EQ(compare(x / (y / z), x * z / y), "proof");
+  EXPECT_EQ(compare(log(x), call(Op::log2, x) * 0.693147182F), "proof");
+  EXPECT_EQ(compare(log(x / p), log(x) - log(p)), "proof");
+  EXPECT_EQ(compare(sqrt(4 * x), 2 * sqrt(x)), "proof");
+  EXPECT_EQ(compare(x / (1 + exp(-(y / z))), x * (1 / (1 + exp(y * (-1 / z))))), "proof");
   EXPECT_THAT(notes.assumptions, IsEmpty());
 }
 
-TEST_F(Decide, ListsAnObligationThatDoesNoHarm) {
-  EXPECT_EQ(compare(x / (x + 1), 1 / (1 + 1 / x)), "proof");
-  EXPECT_THAT(notes.assumptions, Contains(HasSubstr("x[0] is not 0")));
+TEST_F(Decide, ProvesLongSumsOfLogarithmsThatFailAlike) {
+  const auto terms = [&](auto entropy) { return each(row(kX, 512), entropy); };
+  EXPECT_EQ(compare(total(terms([](Expr v) { return v * log(v); })) / 512,
+                    tree_total(terms([](Expr v) { return v / 512 * log(v); }))),
+            "proof");
+  EXPECT_EQ(compare(total(terms([](Expr v) { return pick(v > 0, v * log(v), 0); })),
+                    tree_total(terms([](Expr v) { return pick(v <= 0, 0, log(v) * v); }))),
+            "proof");
+  EXPECT_NE(compare(total(terms([](Expr v) { return v * log(pick(v > 0, v, 1)); })),
+                    tree_total(terms([](Expr v) { return pick(v <= 0, 0, log(v) * v); }))),
+            "refuted");
+}
+
+TEST_F(Decide, ARowOfZerosMakesEveryFormOfANormNaN) {
+  const Row xs = row(kX, 256);
+  const Expr norm = sqrt(total(each(xs, [](Expr v) { return v * v; })));
+  const Expr scale = 1 / sqrt(tree_total(each(xs, [](Expr v) { return v * v; })));
+  EXPECT_EQ(compare(total(each(xs, [&](Expr v) { return v / norm; })), tree_total(xs) * scale), "proof");
+  EXPECT_EQ(compare(y / norm + z / norm, (y + z) * scale), "refuted");
+  const Expr mean = total(xs) / 256;
+  const Expr deviation = sqrt(total(each(xs, [&](Expr v) { return (v - mean) * (v - mean); })));
+  EXPECT_EQ(compare((x - mean) / deviation, x / deviation - mean / deviation), "proof");
+}
+
+TEST_F(Decide, ProvesGuardsAgainstADivisorOfZero) {
+  const Expr top = greatest(each(row(kX, 256), [](Expr v) { return abs(v); }));
+  EXPECT_EQ(compare(x / pick(equals(top, 0), 1, top / 128), x * pick(top > 0, 128 / top, 0)), "proof");
+  EXPECT_EQ(compare(pick(equals(y, 0), 0, (x + z) / y), pick(equals(y, 0), 0, x / y + z / y)), "proof");
+  EXPECT_EQ(compare(pick(y > 0, y / y, 0), pick(y >= 0, y / y, 0)), "refuted");
+}
+
+TEST_F(Decide, ProvesSoftmaxAtATemperatureThatMayBeZero) {
+  const Row divided = each(row(kX, 32), [&](Expr v) { return v / y; });
+  const Row scaled = each(row(kX, 32), [&](Expr v) { return v * (1 / y); });
+  EXPECT_EQ(compare(softmax(divided), softmax(scaled)), "proof");
+  EXPECT_EQ(compare(softmax(divided), online_softmax(scaled)), "proof");
+}
+
+TEST_F(Decide, RaisesNoAlarmOverTheSignOfAZeroThatItDoesNotKnow) {
+  EXPECT_EQ(compare(1 / -x, -(1 / x)), "proof");
+  EXPECT_EQ(compare(1 / (x * y), (1 / x) * (1 / y)), "proof");
+  EXPECT_EQ(compare(tanh(1 / -x), -tanh(1 / x)), "proof");
+  EXPECT_EQ(compare(1 / -(x - y), 1 / (y - x)), "open");
+  EXPECT_THAT(reason, HasSubstr("is 0"));
+  // Both differences are +0.
+  EXPECT_EQ(compare(1 / (x - y), -1 / (y - x)), "refuted");
+}
+
+TEST_F(Decide, AMaximumOfNaNIsItsSeed) {
+  ASSERT_EQ(compare(greatest({log(x), log(y)}), max(log(x), log(y))), "refuted");
+  EXPECT_EQ(refuted.reference_value, "-inf");
+  EXPECT_EQ(compare(greatest({log(x), log(y), log(z)}), greatest({log(z), log(y), log(x)})), "proof");
+  EXPECT_EQ(compare(greatest({log(p), log(q)}), max(log(p), log(q))), "proof");
+}
+
+TEST_F(Decide, WhereDefinedFreesTheCandidateOnlyWhereTheReferenceIsNaN) {
+  options.where_defined = true;
+  EXPECT_EQ(compare(sqrt(x), sqrt(max(x, 0))), "proof");
+  EXPECT_EQ(compare(x * y / y, x), "proof");
+  EXPECT_EQ(compare(pick(x < 0, term::kNaN, y), y), "proof");
+  EXPECT_EQ(compare(x / y, x * (1 / y)), "proof");
+  EXPECT_EQ(compare(x, x * y / y), "refuted");
+  ASSERT_EQ(compare(log(x), pick(x > 0, log(x), 0)), "refuted");
+  EXPECT_EQ(refuted.reference_value, "-inf");
 }
 
 TEST_F(Decide, DoesNotMatchAnObligationWhoseNaNIsAbsorbed) {
@@ -459,7 +545,7 @@ TEST_F(Decide, TakesAWholeShiftOutOfAPowerOfTwoUnderAMaximum) {
 TEST_F(Decide, ProbesADivisorUnderManyNonlinearTerms) {
   const Row s = each(row(kX, 48), [&](Expr v) { return v / y; });
   const Expr mean = flash_attention(s, row(kKeys, 48), 1);
-  EXPECT_EQ(compare(attention(s, row(kKeys, 48)), pick(equals(mean, mean), mean, 0)), "proof");
+  EXPECT_EQ(compare(attention(s, row(kKeys, 48)), pick(equals(mean, mean), mean, 0)), "refuted");
 }
 
 TEST_F(Decide, AnUnrecognisedApproximationIsOpen) {

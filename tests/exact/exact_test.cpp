@@ -33,8 +33,8 @@ TEST_F(Exact, IrrationalValuesAreDecimals) { EXPECT_EQ(value(make(Op::exp, x()),
 
 TEST_F(Exact, PartialOperationsFollowIeee) {
   EXPECT_EQ(value(div(x(), y()), at(-1, 0)), "-inf");
-  EXPECT_EQ(value(div(x(), y()), at(0, 0)), "undefined");
-  EXPECT_EQ(value(mul(x(), div(kOne, make(Op::sqrt, x()))), at(0)), "undefined");
+  EXPECT_EQ(value(div(x(), y()), at(0, 0)), "nan");
+  EXPECT_EQ(value(mul(x(), div(kOne, make(Op::sqrt, x()))), at(0)), "nan");
   EXPECT_EQ(value(div(kOne, add(kOne, div(kOne, x()))), at(0)), "0");
   EXPECT_EQ(value(make(Op::max, make(Op::log, x()), y()), at(-1, 3)), "3");
 }

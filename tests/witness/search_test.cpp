@@ -99,7 +99,7 @@ TEST_F(Search, ATinyDifferenceIsPrintedWithEnoughDigits) {
 TEST_F(Search, OnlyADefinedReferenceRefutes) {
   const TermId root = make(Op::sqrt, of(kLambda));
   const TermId by_reciprocal = mul(of(kLambda), div(kOne, root));
-  EXPECT_EQ(separate(root, by_reciprocal), "0 vs undefined");
+  EXPECT_EQ(separate(root, by_reciprocal), "0 vs nan");
   EXPECT_EQ(separate(by_reciprocal, root), "none");
   EXPECT_EQ(separate(div(kOne, x()), div(x(), mul(x(), x()))), "none");
   EXPECT_EQ(separate(div(x(), add(x(), kOne)), div(kOne, add(kOne, div(kOne, x())))), "none");
@@ -110,7 +110,7 @@ TEST_F(Search, FiniteValuesArePreferred) {
   const auto norm = [&](float eps) { return div(x(), make(Op::sqrt, add(mul(x(), x()), f32(eps)))); };
   const auto found = find(norm(1e-5F), norm(-1e-5F));
   ASSERT_TRUE(found);
-  EXPECT_NE(found->candidate_value(), "undefined");
+  EXPECT_NE(found->candidate_value(), "nan");
 }
 
 TEST_F(Search, RoundingOfLiteralsExplainsOnlySmallDifferences) {

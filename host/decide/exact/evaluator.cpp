@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <numeric>
 
 #include "decide/exact/operations.h"
@@ -16,6 +17,7 @@ using term::Sort;
 using term::TermId;
 
 constexpr std::uint64_t kWorkOfNode = 3;
+constexpr std::size_t kMostTermsToShare = 512;
 
 std::uint64_t work_of(const Value& result, Precision precision) {
   if (result.kind() == Value::Kind::ball) return precision / 8;
@@ -144,6 +146,7 @@ void Evaluator::set_precision(Precision precision) {
   if (precision == precision_) return;
   precision_ = precision;
   known_.clear();
+  balls_.clear();
   std::ranges::fill(stale_, 1);
   first_stale_ = 0;
 }
@@ -169,6 +172,8 @@ void Evaluator::update() {
     stale_[position] = 0;
     if (cone_.operands(position).empty()) continue;
     Value value = compute(position);
+    if (value.kind() == Value::Kind::ball && cone_.size() <= kMostTermsToShare)
+      value = shared(position, std::move(value));
     work_ += cone_.operands(position).size() / 4 + work_of(value, precision_);
     settle(position, std::move(value));
   }
@@ -251,6 +256,26 @@ Value Evaluator::function(Op op, const Value& x) {
   const auto [entry, added] = known_.try_emplace(std::tuple(op, key->num, key->den));
   if (added) entry->second = real_unary(op, x, precision_);
   return entry->second;
+}
+
+/// One ball for one operation on the same operands, so that f(x) - f(y) is exactly 0 where x is y, whatever f is.
+Value Evaluator::shared(Position position, Value ball) {
+  if (store_.op(cone_.term(position)) == Op::element) return ball;
+  if (balls_.size() > 16 * kMostTermsToShare) balls_.clear();
+  std::vector<Value> row;
+  std::size_t hash = 0;
+  for (const Position operand : cone_.operands(position)) {
+    const Value& value = row.emplace_back(values_[operand]);
+    hash = value.kind() == Value::Kind::ball ? absl::HashOf(hash, &value.ball())
+                                             : absl::HashOf(hash, static_cast<double>(value.approximate()));
+  }
+  std::vector<Value>& known = balls_[{store_.signature(cone_.term(position)), hash}];
+  if (known.size() != row.size() + 1 ||
+      !std::equal(row.begin(), row.end(), known.begin(), std::mem_fn(&Value::identical))) {
+    known = std::move(row);
+    known.push_back(std::move(ball));
+  }
+  return known.back();
 }
 
 Value Evaluator::sum(std::span<const Position> factors) const {

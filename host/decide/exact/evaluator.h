@@ -76,6 +76,7 @@ class Evaluator {
   void update();
   [[nodiscard]] Value compute(Position position);
   [[nodiscard]] Value function(term::Op op, const Value& x);
+  [[nodiscard]] Value shared(Position position, Value ball);
   [[nodiscard]] Value sum(std::span<const Position> factors) const;
 
   const term::Store& store_;
@@ -88,6 +89,8 @@ class Evaluator {
   std::vector<std::uint8_t> stale_;
   /// Values of functions at short fractions. Sharing a ball lets exp(x) - exp(y) be exactly 0 where x is y.
   absl::flat_hash_map<std::tuple<term::Op, fmpz, fmpz>, Value> known_;
+  /// By signature and a hash of the operands: those operands, and then the ball that they gave.
+  absl::flat_hash_map<std::pair<std::uint32_t, std::size_t>, std::vector<Value>> balls_;
   absl::flat_hash_map<Position, Value> offers_;  ///< by lookup
   /// By variable: the position that says what it holds, at the present point.
   absl::flat_hash_map<term::TermId, Position> claims_;

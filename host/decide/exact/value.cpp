@@ -62,7 +62,7 @@ std::string Value::str(int digits) const {
       return text.get();
     }
     case Kind::infinity: return sign() == -1 ? "-inf" : "inf";
-    case Kind::nan: return "undefined";
+    case Kind::nan: return "nan";
     case Kind::word: return std::to_string(bits_);
     case Kind::truth: return is_true() ? "true" : "false";
     default: return "unknown";

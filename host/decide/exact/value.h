@@ -64,7 +64,7 @@ class Value {
     return kind_ == other.kind_ && is_known() && bits_ == other.bits_ && ball_ == other.ball_ &&
            rational_ == other.rational_;
   }
-  /// An integer, a fraction, a decimal with that many digits, "inf", "-inf" or "undefined".
+  /// An integer, a fraction, a decimal with that many digits, "inf", "-inf" or "nan".
   [[nodiscard]] std::string str(int digits = 9) const;
 
  private:

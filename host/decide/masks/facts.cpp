@@ -1,5 +1,6 @@
 #include "decide/masks/facts.h"
 
+#include "decide/prove/finiteness.h"
 #include "term/walk.h"
 
 namespace kerneq::masks {
@@ -64,19 +65,23 @@ Fact Facts::of_condition(TermId term) {
   settle(paths.both(x.zero, y.zero), op == Op::less_equal || op == Op::equal);
   settle(paths.both(x.zero, y.positive), op != Op::equal);
   settle(paths.both(x.positive, y.zero), op == Op::differs);
+  if (op != Op::differs) settle(paths.either(x.nan, y.nan), false);
+  if (const auto tested = prove::tested_for_finiteness(store_, term))
+    settle(paths.negation(known(*tested).doubtful), true);
   return {.holds = holds, .on_reals = true};
 }
 
 Fact Facts::sum(const Fact& x, const Fact& y) {
   const Path rises = paths.both(x.positive, paths.either(y.positive, y.zero));
   return {paths.both(x.zero, y.zero), paths.either(rises, paths.both(x.zero, y.positive)),
-          paths.either(x.spoiled, y.spoiled), paths.either(x.doubtful, y.doubtful)};
+          paths.either(x.spoiled, y.spoiled), paths.either(x.doubtful, y.doubtful), paths.either(x.nan, y.nan)};
 }
 
 Fact Facts::product(const Fact& x, const Fact& y) {
   const Path doubtful = paths.either(x.doubtful, y.doubtful);
   return {without(paths.either(x.zero, y.zero), doubtful), paths.both(x.positive, y.positive),
-          paths.either(x.spoiled, y.spoiled), doubtful};
+          paths.either(x.spoiled, y.spoiled), doubtful,
+          paths.either(paths.both(x.zero, y.spoiled), paths.both(x.spoiled, y.zero))};
 }
 
 Fact Facts::of_select(const term::Operands& operands) {
@@ -85,10 +90,10 @@ Fact Facts::of_select(const term::Operands& operands) {
   const Fact y = known(operands[2]);
   if (!is_guard(test)) {
     return {paths.both(x.zero, y.zero), paths.both(x.positive, y.positive), paths.both(x.spoiled, y.spoiled),
-            paths.either(x.doubtful, y.doubtful)};
+            paths.either(x.doubtful, y.doubtful), paths.both(x.nan, y.nan)};
   }
   return {choose(test, x.zero, y.zero), choose(test, x.positive, y.positive), choose(test, x.spoiled, y.spoiled),
-          choose(test, x.doubtful, y.doubtful)};
+          choose(test, x.doubtful, y.doubtful), choose(test, x.nan, y.nan)};
 }
 
 Fact Facts::of_partial(TermId term, const prove::Obligation& obligation) {
@@ -96,11 +101,15 @@ Fact Facts::of_partial(TermId term, const prove::Obligation& obligation) {
   const Fact x = known(operands.front());
   const Fact needed = known(obligation.operand);
   Fact fact{.doubtful = paths.either(x.doubtful, known(operands.back()).doubtful)};
-  if (ranges_.doubtful(term)) fact.doubtful = paths.either(fact.doubtful, paths.negation(needed.positive));
+  const bool is_on_sign = obligation.need == prove::Need::nonzero || obligation.need == prove::Need::nonnegative ||
+                          obligation.need == prove::Need::positive;
+  if (ranges_.doubtful(term))
+    fact.doubtful = is_on_sign ? paths.either(fact.doubtful, paths.negation(needed.positive)) : Path::always;
   if (store_.op(term) != Op::divide) return fact;
   fact.zero = without(x.zero, fact.doubtful);
   fact.positive = paths.both(x.positive, needed.positive);
   fact.spoiled = paths.either(x.spoiled, needed.zero);
+  fact.nan = paths.both(x.zero, needed.zero);
   return fact;
 }
 
@@ -139,10 +148,13 @@ Fact Facts::of_real(TermId term) {
   fact.has_power = op == Op::exp || op == Op::exp2;
   fact.varies =
       operands.empty() || op == Op::sum || std::ranges::any_of(operands, [&](TermId x) { return known(x).varies; });
+  const bool passes_nan = op != Op::select && op != Op::max && op != Op::min && op != Op::pow;
   term::for_each_node_operand(store_, term, [&](TermId operand) {
+    if (passes_nan) fact.nan = paths.either(fact.nan, known(operand).nan);
     fact.guarded |= known(operand).guarded;
     fact.has_power |= known(operand).has_power;
   });
+  fact.spoiled = paths.either(fact.spoiled, fact.nan);
   return fact;
 }
 

@@ -14,17 +14,18 @@ namespace kerneq::masks {
 
 using exec::Path;
 
-/// Each of the first three holds at least where it is said to.
+/// Each of `zero`, `positive`, `spoiled` and `nan` holds at least where it is said to.
 struct Fact {
   Path zero = Path::never;
   Path positive = Path::never;
   Path spoiled = Path::never;   ///< not finite
   Path doubtful = Path::never;  ///< it is finite everywhere else
-  Path holds = Path::never;     ///< of a condition
-  bool on_reals = false;        ///< whether a condition compares reals
-  bool guarded = false;         ///< whether a real has a select in it
-  bool has_power = false;       ///< or an exponential
-  bool varies = true;           ///< false only for a real with no input in it
+  Path nan = Path::never;
+  Path holds = Path::never;  ///< of a condition
+  bool on_reals = false;     ///< whether a condition compares reals
+  bool guarded = false;      ///< whether a real has a select in it
+  bool has_power = false;    ///< or an exponential
+  bool varies = true;        ///< false only for a real with no input in it
 };
 
 /// Thrown when the conditions have no small diagram, or working with them takes too long.

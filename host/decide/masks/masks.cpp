@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/masks.h"
 #include "decide/masks/care.h"
 #include "decide/masks/monomials.h"
 #include "decide/witness/point.h"
@@ -39,7 +40,8 @@ class Unmasking {
     if (method == Method::maxima) {
       const std::vector<TermId> references = simplify_by_care(store_, facts_, ranges_, sides[0], budget_);
       const std::vector<TermId> candidates = simplify_by_care(store_, facts_, ranges_, sides[1], budget_);
-      for (std::size_t i = 0; i < kept.size(); ++i) results[kept[i]].pair = {references[i], candidates[i]};
+      for (std::size_t i = 0; i < kept.size(); ++i)
+        results[kept[i]].pair = within(sides[0][i].care, {references[i], candidates[i]});
     } else {
       for (std::size_t i = 0; i < kept.size(); ++i) results[kept[i]].pair = expanded(sides[0][i], sides[1][i]);
     }
@@ -56,22 +58,34 @@ class Unmasking {
     return CellPair{monomials.expand(reference.term), monomials.expand(candidate.term)};
   }
 
+  /// Outside its care a side may be anything, and so must not fail there in a way of its own.
+  CellPair within(Path care, CellPair pair) {
+    if (!ranges_.doubtful(pair.reference) && !ranges_.doubtful(pair.candidate)) return pair;
+    const TermId condition = paths_.condition(care);
+    return {store_.select(condition, pair.reference, term::kZero),
+            store_.select(condition, pair.candidate, term::kZero)};
+  }
+
   /// Where the finite parts have to agree, and where the sides may differ in whether they are finite.
   std::pair<Path, Path> compare(const term::Extended& reference, const term::Extended& candidate) {
     const auto holds = [&](TermId condition) { return facts_[condition].holds; };
+    const auto written = [&](const term::Extended& side) {
+      return paths_.either(holds(side.nan), paths_.either(holds(side.plus), holds(side.minus)));
+    };
+    const auto nan = [&](const term::Extended& side) {
+      return paths_.either(holds(side.nan), facts_.without(facts_[side.finite].nan, written(side)));
+    };
     const Fact x = facts_[reference.finite];
     const Fact y = facts_[candidate.finite];
-    const Path infinite = paths_.either(holds(reference.plus), holds(reference.minus));
-    const Path defined = facts_.without(paths_.either(infinite, paths_.negation(x.spoiled)), holds(reference.nan));
-    Path apart = paths_.either(holds(candidate.nan), facts_.without(y.spoiled, infinite));
-    for (const auto part : {&term::Extended::plus, &term::Extended::minus}) {
-      const Path own = holds(candidate.*part);
-      apart = paths_.either(apart, facts_.choose(holds(reference.*part), paths_.negation(own), own));
-    }
+    Path same = paths_.both(nan(reference), nan(candidate));
+    for (const auto part : {&term::Extended::plus, &term::Extended::minus})
+      same = paths_.either(same, paths_.both(holds(reference.*part), holds(candidate.*part)));
+    const Path one_spoiled = facts_.choose(x.spoiled, paths_.negation(y.spoiled), y.spoiled);
+    const Path apart = paths_.either(one_spoiled, paths_.either(written(reference), written(candidate)));
     // Each side may guard a division by an empty sum in its own way.
     const Path empty = paths_.either(poles_in(reference.finite), poles_in(candidate.finite));
-    const Path settled = paths_.either(infinite, paths_.both(empty, paths_.both(x.zero, y.zero)));
-    return {facts_.without(defined, settled), paths_.both(defined, apart)};
+    const Path settled = paths_.either(same, paths_.both(empty, paths_.both(x.zero, y.zero)));
+    return {paths_.negation(settled), facts_.without(apart, same)};
   }
 
   /// Where a divisor in the term is 0, whether or not the quotient is selected.
@@ -96,8 +110,10 @@ class Unmasking {
       const term::Operands sides = store_.operands(guard);
       const auto variable = sides[0].is_variable() ? point.find(sides[0]) : std::nullopt;
       const auto value = store_.word_value(sides[1]);
-      if (store_.op(guard) == Op::word_equal && variable && value)
-        point.set(*variable, static_cast<Number>(without == Path::never ? *value : *value == 0 ? 1 : 0));
+      if (store_.op(guard) != Op::word_equal || !variable || !value) continue;
+      const bool holds = without == Path::never;
+      if (holds || point[*variable] == *value)
+        point.set(*variable, static_cast<Number>(holds ? *value : *value == 0 ? 1 : 0));
     }
     return point.inputs();
   }
@@ -115,8 +131,8 @@ class Unmasking {
 
 bool may_be_masked(const term::Store& store, CellPair pair) {
   const auto is_choice = [&](TermId term) { return term.has(TermId::kNonFinite) && store.op(term) == Op::select; };
-  return pair.reference.sort() == term::Sort::real && (is_choice(pair.reference) || is_choice(pair.candidate) ||
-                                                       std::ranges::any_of(store.tensors(), &Tensor::may_be_minus_inf));
+  return pair.reference.sort() == term::Sort::real &&
+         (is_choice(pair.reference) || is_choice(pair.candidate) || std::ranges::any_of(store.tensors(), has_flags));
 }
 
 std::vector<Unmasked> unmask(term::Store& store, prove::Ranges& ranges, std::span<const CellPair> pairs, Method method,

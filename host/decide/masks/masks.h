@@ -15,7 +15,7 @@
 namespace kerneq::masks {
 
 struct Unmasked {
-  /// Finite terms. If they agree, so does the pair, wherever its reference is defined.
+  /// Terms with no infinity or NaN written in them. If they agree at every input, so does the pair.
   std::optional<reduce::CellPair> pair;
   /// Otherwise, perhaps, an input on which just one side is infinite or NaN. It is only a suggestion.
   std::optional<Inputs> apart;

@@ -16,7 +16,10 @@ namespace kerneq::prove {
 /// The f of a condition that is `f == f` or `f - f == 0`.
 [[nodiscard]] std::optional<term::TermId> tested_for_finiteness(const term::Store& store, term::TermId term);
 
-/// Takes out the tests of terms that are defined everywhere, which changes no value at any input.
+/// The f of max(f, -inf) or min(f, inf), which is f unless that is NaN.
+[[nodiscard]] std::optional<term::TermId> seeded(const term::Store& store, term::TermId term);
+
+/// Takes out the tests and the seeds of terms that are defined everywhere, which changes no value at any input.
 class Finiteness {
  public:
   /// For the terms that the store has now.

@@ -58,6 +58,7 @@ std::optional<TermId> without_whole_shift(term::Store& store, TermId exponent) {
 
 TermId as_algebra(term::Store& store, TermId term, const Budget& budget) {
   if (tested_for_finiteness(store, term)) return term::kTrue;
+  if (const auto value = seeded(store, term)) return *value;
   const Op op = store.op(term);
   if (op != Op::sqrt && op != Op::exp2 && op != Op::log2 && op != Op::pow) return term;
   if (const auto fraction = exact_fraction(store, term, budget)) return *fraction;

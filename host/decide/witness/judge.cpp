@@ -58,7 +58,6 @@ Finding compare(Evaluator& evaluator, CellPair pair) {
   if (pair.reference.sort() != term::Sort::real) {
     return reference.identical(candidate) ? Finding::nothing : Finding::finite;
   }
-  if (!reference.is_finite() && !reference.is_written_infinity()) return Finding::nothing;
   if (!exact::compare_reals(Op::differs, reference, candidate, evaluator.precision()).is_true())
     return Finding::nothing;
   return reference.is_finite() && candidate.is_finite() ? Finding::finite : Finding::not_finite;
@@ -112,7 +111,62 @@ class Margin {
   Value explained_ = Value::of(0);
 };
 
+/// Whether a value is above 0, or is a zero that the machine makes +0. Inputs are +0, and so is what cancels.
+bool has_clear_sign_bit(Evaluator& evaluator, Evaluator::Position position, int& effort) {
+  if (!evaluator.value(position).is_zero()) return evaluator.value(position).sign() == 1;
+  const term::TermId term = evaluator.cone().term(position);
+  const std::span<const Evaluator::Position> in = evaluator.cone().operands(position);
+  const Op op = evaluator.store().op(term);
+  if (evaluator.store().is_input(term)) return true;
+  if (--effort < 0) return false;
+  const auto is_clear = [&](Evaluator::Position operand) { return has_clear_sign_bit(evaluator, operand, effort); };
+  const auto is_not_minus_zero = [&](Evaluator::Position x) { return !evaluator.value(x).is_zero() || is_clear(x); };
+  const auto is_clear_product = [&](std::size_t i) {
+    return in[i] == in[i + 1] || (is_clear(in[i]) && is_clear(in[i + 1]));
+  };
+  if (op == Op::abs || op == Op::exp || op == Op::exp2 || op == Op::log || op == Op::log2) return true;
+  if (op == Op::from_signed || op == Op::from_unsigned) return true;
+  if (op == Op::sqrt || op == Op::tanh || op == Op::erf || op == Op::sin || op == Op::pow) return is_clear(in[0]);
+  if (op == Op::multiply || op == Op::divide) return is_clear_product(0);
+  if (op == Op::subtract) return is_not_minus_zero(in[0]);
+  if (op == Op::add) return std::ranges::any_of(in, is_not_minus_zero);
+  if (op == Op::max || op == Op::min) return std::ranges::all_of(in, is_not_minus_zero);
+  if (op == Op::select) return is_clear(in[evaluator.value(in[0]).is_true() ? 1 : 2]);
+  for (std::size_t i = 0; op == Op::sum && i < in.size(); i += 2) {
+    if ((!evaluator.value(in[i]).is_zero() && !evaluator.value(in[i + 1]).is_zero()) || is_clear_product(i))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+bool is_apart_at_either_zero(Evaluator& evaluator, CellPair pair) {
+  constexpr std::size_t kMostZeros = 6;
+  constexpr int kEffort = 256;
+  if (!pair.reference.has(term::TermId::kPartial) && !pair.candidate.has(term::TermId::kPartial)) return true;
+  std::vector<Evaluator::Position> zeros;
+  std::vector<std::pair<Evaluator::Position, std::size_t>> poles;
+  for (Evaluator::Position position = 0; position < evaluator.cone().size(); ++position) {
+    const Op op = evaluator.store().op(evaluator.cone().term(position));
+    if ((op != Op::divide && op != Op::pow) || !evaluator.value(position).is_infinite()) continue;
+    const Evaluator::Position zero = evaluator.cone().operands(position)[op == Op::divide ? 1 : 0];
+    int effort = kEffort;
+    if (!evaluator.value(zero).is_zero() || has_clear_sign_bit(evaluator, zero, effort)) continue;
+    if (std::ranges::find(zeros, zero) == zeros.end()) zeros.push_back(zero);
+    if (zeros.size() > kMostZeros) return false;
+    poles.emplace_back(position, std::ranges::find(zeros, zero) - zeros.begin());
+  }
+  for (unsigned negative = 1; negative < 1U << zeros.size(); ++negative) {
+    Detour detour(evaluator);
+    for (const auto& [pole, zero] : poles) {
+      if ((negative >> zero & 1U) != 0)
+        detour.replace(pole, exact::real_unary(Op::negate, evaluator.value(pole), evaluator.precision()));
+    }
+    if (compare(evaluator, pair) == Finding::nothing) return false;
+  }
+  return true;
+}
 
 std::vector<term::TermId> roots_of(CellPair pair, const Demand& demand) {
   std::vector roots{pair.reference, pair.candidate};
@@ -145,6 +199,9 @@ std::vector<Finding> judge_each(Evaluator& evaluator, std::span<const CellPair> 
 Finding judge(Evaluator& evaluator, CellPair pair, const Demand& demand) {
   const auto is_apart = [&](CellPair sides) { return compare(evaluator, sides) != Finding::nothing; };
   if (!is_apart(pair) || !std::ranges::all_of(demand.also, is_apart)) return Finding::nothing;
+  // This takes a pass over the cone, which a search is spared where it is least likely to matter.
+  if (compare(evaluator, pair) == Finding::not_finite && !is_apart_at_either_zero(evaluator, pair))
+    return Finding::nothing;
   Finding worst = Finding::finite;
   if (!demand.readings.empty()) {
     Detour detour(evaluator);

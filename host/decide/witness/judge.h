@@ -12,7 +12,7 @@ namespace kerneq::witness {
 /// From worst to best.
 enum class Finding : std::uint8_t {
   nothing,
-  not_finite,  ///< separated, with a side that is infinite or undefined
+  not_finite,  ///< separated, with a side that is infinite or NaN
   finite,      ///< separated by finite values, or a condition that holds
 };
 
@@ -22,6 +22,10 @@ enum class Finding : std::uint8_t {
 /// The finding for each pair, by more than the loose literals explain. Leaves the point as it was.
 [[nodiscard]] std::vector<Finding> judge_each(exact::Evaluator& evaluator, std::span<const reduce::CellPair> pairs,
                                               std::span<const LooseLiteral> loose);
+
+/// For a pair that is apart: whether it stays so if a divisor that is 0 is -0 on the machine. Terms do not say that, so
+/// each sign is tried unless the zero is certainly +0. Leaves the point as it was.
+[[nodiscard]] bool is_apart_at_either_zero(exact::Evaluator& evaluator, reduce::CellPair pair);
 
 /// The worst finding for the pair and all that is demanded. Leaves the point as it was.
 [[nodiscard]] Finding judge(exact::Evaluator& evaluator, reduce::CellPair pair, const Demand& demand);

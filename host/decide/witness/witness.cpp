@@ -53,6 +53,7 @@ std::optional<Separation> Separation::confirm(const term::Store& store, reduce::
   while (judge(evaluator, pair, demand) == Finding::nothing) {
     if (!evaluator.sharpen()) return std::nullopt;
   }
+  if (!is_apart_at_either_zero(evaluator, pair)) return std::nullopt;
   Separation found;
   found.inputs_ = inputs;
   found.width_ = pair.reference.sort() == term::Sort::word ? store.width(pair.reference) : 0;
@@ -84,7 +85,10 @@ std::vector<bool> separated(const term::Store& store, std::span<const reduce::Ce
   exact::Evaluator evaluator(store, roots, budget);
   evaluator.assign(inputs);
   std::vector<bool> apart;
-  for (const Finding finding : judge_each(evaluator, pairs, loose)) apart.push_back(finding != Finding::nothing);
+  for (const Finding finding : judge_each(evaluator, pairs, loose)) {
+    apart.push_back(finding == Finding::finite ||
+                    (finding == Finding::not_finite && is_apart_at_either_zero(evaluator, pairs[apart.size()])));
+  }
   return apart;
 }
 

@@ -1,9 +1,8 @@
 // Confirmed inputs: one that separates a pair of terms, and one that makes a condition true.
 //
 // Only `confirm` makes either, by exact evaluation of the uncut terms on an input that the tensors allow.
-// A pair is separated where both sides are finite and differ, where the reference is finite and the candidate is not,
-// or where the reference is a written infinity and the candidate something else. A reference that is undefined, or
-// infinite through a pole, refutes nothing.
+// A pair is separated where its sides are different values. Infinities and NaN are values, and all NaNs are one. A
+// difference that hangs on the sign of a zero, which terms do not keep, separates nothing.
 #pragma once
 
 #include <optional>

@@ -193,7 +193,16 @@ Value Values::combine_floats(const Update& update, const Value& old, const Value
   const TermId right = real(operand, update.type);
   if (update.on_bits && (may_be_nan(left) || may_be_nan(right)))
     throw Undecided("integer atomics take the maximum or minimum of floats, of which one may be NaN");
-  return of_real(store_.make(op, left, right), update.type);
+  TermId result = store_.make(op, left, right);
+  for (const TermId each : {left, right}) {
+    if (!update.on_bits || !term::may_be_undefined(store_, each)) continue;
+    if (update.type == Type::f64)
+      throw Undecided("integer atomics take the maximum or minimum of f64 values, of which one may be NaN");
+    // The NaN that an operation makes is 0x7fffffff: above every number, so a minimum passes over it as `min` does.
+    const TermId value = store_.split(each).finite;
+    if (op == Op::max) result = store_.select(store_.make(Op::equal, each, each), result, value);
+  }
+  return of_real(result, update.type);
 }
 
 /// The bits of floats that are not negative order as the floats do, which is how kernels take an atomic maximum.
@@ -219,7 +228,7 @@ Value Values::combine(const Update& update, const Value& old, const Value& opera
   }
   if (is_float(update.type)) return combine_floats(update, old, operand);
   if (const auto format = orders_as_floats(update, old, operand))
-    return combine_floats({update.op, *format}, old, operand);
+    return combine_floats({.op = update.op, .type = *format, .on_bits = true}, old, operand);
   switch (update.op) {
     case Update::Op::lock: return old;
     case Update::Op::add: return word_operation(Op::word_add, old, operand, width);

@@ -39,9 +39,15 @@ Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
                   absl::FunctionRef<term::StreamId(std::size_t)> stream_of, std::int64_t element) {
   if (tensor.symbolic()) {
     const term::TermId variable = store.variable(stream_of(index), element);
-    if (!tensor.may_be_minus_inf) return {variable};
+    if (!has_flags(tensor)) return {variable};
     const term::TermId flag = store.variable(stream_of(flags_of(store.tensors(), tensor)), element);
-    return {store.select(store.make(term::Op::word_equal, flag, store.word(8, 1)), term::kMinusInfinity, variable)};
+    term::TermId value = variable;
+    std::uint64_t code = 0;
+    for (const Number special : flagged_values(tensor)) {
+      const term::TermId is_flagged = store.make(term::Op::word_equal, flag, store.word(8, ++code));
+      value = store.select(is_flagged, store.literal(tensor.type, static_cast<double>(special)), value);
+    }
+    return {value};
   }
   const bool uninitialized = tensor.values.empty();
   const term::TermId word = store.word(bit_size(tensor.type), uninitialized ? 0 : initial_bits(tensor, element));
@@ -58,7 +64,7 @@ void Alignment::add_initial(const Tensor& tensor, std::size_t index, std::int64_
   note(&tensor);
   if (tensor.symbolic()) add(index, element);
   // Flags are another tensor, which would have to move with this one.
-  if (tensor.values.size() > 1 || tensor.may_be_minus_inf) note(element);
+  if (tensor.values.size() > 1 || has_flags(tensor)) note(element);
 }
 
 }  // namespace kerneq::exec

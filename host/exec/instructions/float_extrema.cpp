@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ptx/instruction.h"
+#include "term/glance.h"
 
 namespace kerneq::exec {
 namespace {
@@ -28,7 +29,9 @@ bool has_sign(Cta& cta, Lane lane, const Value& value, Type format, bool negativ
   const auto shows = std::bind_front(is_known, std::ref(cta), lane);
   const term::TermId sign = cta.values.truth(cta.values.word_operation(Op::less_signed, value, {}, bit_size(format)));
   return shows(sign, negative) || shows(store.make(Op::less, real, term::kZero), negative) ||
-         shows(store.make(Op::less_equal, term::kZero, real), !negative) ||
+         // NaN fails `>= 0`, and its sign bit is clear.
+         (shows(store.make(Op::less_equal, term::kZero, real), !negative) &&
+          !(negative && term::may_be_undefined(store, real))) ||
          (!negative && shows(store.make(Op::less, term::kZero, real), true));
 }
 

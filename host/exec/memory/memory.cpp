@@ -1,5 +1,6 @@
 #include "exec/memory/memory.h"
 
+#include "base/masks.h"
 #include "exec/machine/memory.h"
 
 namespace kerneq::exec {
@@ -193,13 +194,13 @@ void Memory::mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes
 
 bool Memory::is_untouched(AllocationId id) {
   return layout()[id].space == Space::global && !use(id).written && around_.contents[layout()[id].tensor].pristine() &&
-         !around_.tensors[layout()[id].tensor].may_be_minus_inf;
+         !has_flags(around_.tensors[layout()[id].tensor]);
 }
 
 bool Memory::can_look_up(AllocationId id) {
   if (!is_untouched(id)) return false;
   const Tensor& tensor = around_.tensors[layout()[id].tensor];
-  return tensor.symbolic() && tensor.strides.empty() && !tensor.may_be_minus_inf;
+  return tensor.symbolic() && tensor.strides.empty() && !has_flags(tensor);
 }
 
 bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
