@@ -119,6 +119,13 @@ def test_minus_inf_is_an_input_only_where_it_is_declared():
     assert np.load("w.npz")["x"][2, 0] == -np.inf
 
 
+def test_nan_is_an_input_only_where_it_is_declared():
+    cancel = "ld.global.f32 %r, [%x + 8]; sub.f32 %r, %r, %r; st.global.f32 [%y], %r;"
+    witness = report(X + ", strides = [1, 3], may_be_nan = true", ZERO, cancel)["witness"]
+    assert (witness["inputs"], witness["candidate"]) == ({"x": {"4": "nan"}}, "nan")
+    assert np.isnan(np.load("w.npz")["x"][2, 0])
+
+
 def test_an_fp8_input_stays_within_its_range():
     x = 'type = "float8_e4m3fn", shape = [2], role = "in"'
     widen = "ld.global.b16 %h, [%x]; cvt.rn.f16x2.e4m3x2 %r, %h; mov.b32 {%h, %g}, %r; cvt.f32.f16 %r, %h;"
