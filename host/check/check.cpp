@@ -95,6 +95,16 @@ class Check {
   };
 
   Verdict verdict() {
+    Verdict found = verdict_as_laid_out();
+    if (!std::holds_alternative<Equivalent>(found) && !std::holds_alternative<Safe>(found)) return found;
+    for (const Subject* subject : {&reference_, &candidate_}) {
+      if (const auto& doubt = subject->program->placement_doubt()) return Unknown{*doubt};
+    }
+    return found;
+  }
+
+  /// With the shared arrays packed in the order of their declarations.
+  Verdict verdict_as_laid_out() {
     prepare();
     if (spec_.reference.empty()) {
       if (const std::optional<Verdict> found = examine(candidate_)) return *found;

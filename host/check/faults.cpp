@@ -68,9 +68,9 @@ std::string consequence(const exec::Program& program, const reduce::Suspect& sus
 
 std::string message_of(const exec::Program& program, const exec::Fault& fault, const reduce::Suspect& suspect) {
   const Deed deed = fault.first.site.deed;
+  if (!fault.detail.empty() && fault.trouble != Trouble::uninitialized) return fault.detail;
   switch (fault.trouble) {
     case Trouble::race: {
-      if (!fault.detail.empty()) return fault.detail;
       const exec::Actor other = fault.second.value_or(fault.first);
       if (other.launch != fault.first.launch) {
         return fmt::format(

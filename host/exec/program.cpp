@@ -58,10 +58,6 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
         variables_[position] = !variable.initial.empty();
       }
       globals[i].push_back(position);
-      if (variable.symbol.starts_with("__local_depot")) {
-        assumptions_.insert(fmt::format("no local array of {} overruns into another: its PTX makes them one allocation",
-                                        kernels[i].kernel->name));
-      }
     }
   }
   for (std::size_t i = 0; i < kernels.size(); ++i) {
@@ -119,6 +115,7 @@ void Program::run_launches(const Options& options, std::size_t most_conflicts, c
   residencies_.clear();
   templates_.clear();
   doubt_.reset();
+  placement_doubt_.reset();
   stats_ = {};
   for (std::uint32_t launch = 0; launch < plans_.size() && state_ != State::stopped; ++launch) {
     run_launch(launch, options, most_conflicts, budget);
@@ -191,6 +188,7 @@ void Program::tally(std::uint32_t launch, const Cover& cover) {
   stats_.thread_instructions_run += cover.thread_instructions_run();
   for (const Run* run : cover.runs()) {
     stats_.thread_instructions += run->thread_instructions * run->made->instances.size();
+    if (!placement_doubt_) placement_doubt_ = run->placement_doubt;
     for (const AllocationId id : run->underaligned) {
       warnings_.insert(
           fmt::format("{} accesses {} in units wider than its declared alignment of {} bytes; that works only if it "

@@ -76,6 +76,8 @@ class Program {
 
   /// Why the program is `unknown`, unless it shows a fault.
   [[nodiscard]] const std::optional<std::string>& doubt() const { return doubt_; }
+  /// Why it cannot pass, though what it did is one thing that it may do.
+  [[nodiscard]] const std::optional<std::string>& placement_doubt() const { return placement_doubt_; }
 
   /// Adds its counts, warnings and assumptions.
   void add_to(Report& report) const;
@@ -99,6 +101,7 @@ class Program {
   std::set<std::uint32_t> launches_with_protocols_;
   State state_ = State::finished;
   std::optional<std::string> doubt_;
+  std::optional<std::string> placement_doubt_;
   std::unique_ptr<Survey> survey_;
   term::Arithmetic arithmetic_ = term::Arithmetic::exact;
   std::vector<std::uint64_t> ctas_;  ///< none for all

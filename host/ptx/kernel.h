@@ -44,7 +44,10 @@ struct Variable {
     bool generic = false;
   };
   std::vector<Pointer> pointers;
-  std::string symbol;  ///< the PTX name, which identifies a module's variable across its kernels
+  std::string symbol;                 ///< the PTX name, which identifies a module's variable across its kernels
+  std::uint32_t rank = 0;             ///< in the order of the module's declarations
+  std::vector<std::uint64_t> parts;   ///< of a function's frame: where debug information says that objects start
+  std::uint64_t offset_in_frame = 0;  ///< of a local array that was cut out of one
 };
 
 struct Operand {
@@ -103,6 +106,7 @@ struct Kernel {
   std::optional<Dim3> required_block;  ///< .reqntid
   std::optional<Dim3> max_block;       ///< .maxntid
   std::optional<Dim3> cluster;         ///< .reqnctapercluster
+  unsigned target = 0;                 ///< 80 for `.target sm_80`
 
   /// The registers whose values may be read at or after `position`, before they are written again.
   [[nodiscard]] std::vector<RegisterId> live_at(std::uint32_t position) const;

@@ -25,6 +25,7 @@ struct Function {
   std::optional<Dim3> required_block;
   std::optional<Dim3> max_block;
   std::optional<Dim3> cluster;
+  bool needs_cluster = false;  ///< .explicitcluster
 };
 
 struct ModuleVariable {
@@ -39,6 +40,7 @@ struct SourceLine {
 
 struct Module {
   std::string name;
+  unsigned target = 0;  ///< 80 for sm_80
   std::vector<Function> functions;
   std::unordered_map<std::string, std::size_t> function_named;  ///< by symbol or alias
   std::vector<ModuleVariable> variables;

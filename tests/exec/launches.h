@@ -44,6 +44,7 @@ class Launches : public ::testing::Test {
   Options options{.timeout = 120, .cache = KERNEQ_TEST_CACHE};
   Report report;
   std::string source = "kernels.cu";  ///< beside this file
+  std::string keys;                   ///< further lines of TOML for every launch
 
  private:
   [[nodiscard]] std::string tables(std::string_view side, std::string_view program) const {
@@ -55,7 +56,7 @@ class Launches : public ::testing::Test {
                           words[0], words[1], words[2]);
       for (std::size_t i = 3; i < words.size(); ++i)
         text += fmt::format(std::isalpha(words[i][0]) != 0 ? fmt::runtime("'{}', ") : fmt::runtime("{}, "), words[i]);
-      text += "]\n";
+      text += "]\n" + keys + "\n";
     }
     return text;
   }

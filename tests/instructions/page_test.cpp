@@ -45,6 +45,28 @@ These opcodes are not modelled at all: {}. With `--assume-converged-warps`, `act
 Nor are the special registers that depend on the machine or the moment, such as `%smid`, `%warpid` and `%clock`.
 [Asynchronous copies, mbarriers and named barriers](asynchrony.md) must not be under a branch on data.
 
+## What PTX leaves undefined
+
+An instruction that breaks one of these requirements does not pass. An address in another state space is `out-of-bounds`,
+a warp that is split between barriers or matrix instructions is a `deadlock`, and the rest is `unknown`. Kernel parameters
+count as global memory.
+
+| opcodes | with one of | requirement |
+| --- | --- | --- |
+{}
+These are `unknown` too, with the reason:
+
+- Whole warps meet at different `__syncthreads()`. Named barriers with a count of threads allow that, and so does
+  `barrier.sync` without `.aligned`.
+- A thread is not in its own member mask, or a `bar.red` meets another kind of barrier.
+- An integer is divided by zero, and the result is used.
+- The address or the stride of a `wmma` differs in its warp, or a product takes a fragment straight from a load with
+  another layout or shape.
+- An [asynchronous operation](asynchrony.md#what-ptx-leaves-undefined) is misused.
+- A kernel with `.explicitcluster` does not give the size of its cluster.
+
+Up to `sm_75`, all 32 threads must give `ldmatrix` a valid address.
+
 ## The maths library
 
 These functions are modelled on `float` and `double`, with their fast forms: {}.
@@ -53,6 +75,22 @@ These functions are modelled on `float` and `double`, with their fast forms: {}.
 template <class Names>
 std::string in_backticks(const Names& names) {
   return fmt::format("`{}`", fmt::join(names, "` `"));
+}
+
+std::string requirement_table() {
+  constexpr std::array kTeams{"Every thread of the warp that has not exited", "The whole warp", "The whole warpgroup"};
+  std::string rows;
+  for (const auto& [opcodes, modifiers, needs] : requirement_rows()) {
+    std::vector<std::string> rules;
+    if (needs.spaces != Spaces::all()) rules.push_back(fmt::format("The address is in {}.", needs.spaces.name()));
+    if (needs.team) rules.push_back(fmt::format("{} executes it.", kTeams.at(static_cast<std::size_t>(*needs.team))));
+    if (needs.has_uniform_guard) rules.emplace_back("The guard is the same throughout a warp.");
+    if (needs.uniform_operand)
+      rules.push_back(fmt::format("Operand {} is the same throughout a warp.", *needs.uniform_operand + 1));
+    rows += fmt::format("| {} | {} | {} |\n", in_backticks(opcodes), modifiers.empty() ? "" : in_backticks(modifiers),
+                        fmt::join(rules, " "));
+  }
+  return rows;
 }
 
 std::string instruction_page() {
@@ -69,7 +107,7 @@ std::string instruction_page() {
   }
   std::set<std::string_view> functions;
   for (const LibraryFunction& function : library_functions()) functions.insert(function.name);
-  return fmt::format(kPageLayout, rows, in_backticks(missing), in_backticks(functions));
+  return fmt::format(kPageLayout, rows, in_backticks(missing), requirement_table(), in_backticks(functions));
 }
 
 TEST(InstructionPage, SaysWhatTheTableDoes) {

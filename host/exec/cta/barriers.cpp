@@ -46,6 +46,7 @@ void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waite
   state.arrived[strand.thread] = 1;
   ++state.arrivals;
   if (barrier.waits) return state.waiters.push_back(waiter);
+  state.passers.emplace_back(waiter.action, cta_.site(waiter.lane, Deed::wait));
   state.passed_on.learn(strand.clock);
   state.passed_on.learn(strand.thread, ++cta_.now);
   woken_.push_back(waiter);
@@ -99,7 +100,56 @@ void Barriers::release_one_path(State& state) {
   release(state, std::move(waiters));
 }
 
+/// The threads of a warp must meet at one instruction if it is aligned. The PTX ISA says the same of a whole CTA, but
+/// lets the warps of a named barrier be at different ones.
+void Barriers::check_alignment(const State& state, std::span<const Waiter> waiters) {
+  const auto is_with_first = [&](const Waiter& waiter) { return waiter.action == waiters[0].action; };
+  if (state.passers.empty() && std::ranges::all_of(waiters, is_with_first)) return;
+  struct Arrival {
+    std::uint32_t action;
+    Site site;
+    Path path;
+  };
+  std::vector<Arrival> arrivals;
+  for (const auto& [action, site] : state.passers) arrivals.push_back({action, site, Path::always});
+  for (const auto& [lane, action] : waiters) {
+    Site site = cta_.site(lane, Deed::wait);
+    site.location = cta_.plan.code.actions[action].location;
+    arrivals.push_back({action, site, cta_.strands[lane].path});
+  }
+  // One arrival speaks for those of its warp that are at the same instruction on the same path.
+  const auto key = [](const Arrival& x) { return std::tuple(x.site.thread / kWarpSize, x.action, x.path); };
+  std::ranges::stable_sort(arrivals, {}, key);
+  arrivals.erase(std::ranges::unique(arrivals, {}, key).begin(), arrivals.end());
+  for (const bool within_warps : {true, false}) {
+    for (auto one = arrivals.begin(); one != arrivals.end(); ++one) {
+      for (const Arrival& other : std::span(one + 1, arrivals.end())) {
+        const action::Barrier& a = barrier_at(one->action);
+        const action::Barrier& b = barrier_at(other.action);
+        if (one->action == other.action || !(a.is_aligned || b.is_aligned)) continue;
+        const Path both = cta_.paths.both(one->path, other.path);
+        Fault fault{Trouble::deadlock, cta_.actor(one->site), cta_.actor(other.site)};
+        if (within_warps && one->site.thread / kWarpSize == other.site.thread / kWarpSize) {
+          fault.detail =
+              "threads of one warp wait at different barriers, such as __syncthreads(), that all of them "
+              "must reach together";
+          cta_.fail(both, std::move(fault));
+        } else if (!within_warps && !a.threads && !b.threads) {
+          fault.trouble = Trouble::schedule;
+          fault.detail =
+              "warps that meet at different aligned barriers of the whole CTA, such as __syncthreads(), "
+              "which PTX leaves undefined";
+          cta_.note(both, std::move(fault));
+        }
+      }
+    }
+  }
+}
+
 void Barriers::release(State& state, std::vector<Waiter> waiters) {
+  check_alignment(state, waiters);
+  const bool has_passers = !state.passers.empty();
+  state.passers.clear();
   order(state, waiters);
   state.passed_on = {};
   state.arrivals = state.waiters.size();
@@ -107,13 +157,12 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
   for (const Waiter& left : state.waiters) state.arrived[cta_.strands[left.lane].thread] = 1;
   woken_.insert(woken_.end(), waiters.begin(), waiters.end());
 
-  const auto reduction = [&](const Waiter& waiter) -> const auto& {
-    return std::get<action::Barrier>(cta_.plan.code.actions[waiter.action].what).reduce;
-  };
+  const auto reduction = [&](const Waiter& waiter) -> const auto& { return barrier_at(waiter.action).reduce; };
   if (std::ranges::none_of(waiters, [&](const Waiter& waiter) { return static_cast<bool>(reduction(waiter)); })) return;
   std::vector<Lane> lanes;
   for (const Waiter& waiter : waiters) {
-    if (waiter.action != waiters[0].action || cta_.strands[waiter.lane].path != cta_.strands[waiters[0].lane].path) {
+    if (has_passers || waiter.action != waiters[0].action ||
+        cta_.strands[waiter.lane].path != cta_.strands[waiters[0].lane].path) {
       give_up(waiter.lane, "a reducing barrier that threads reach by different ways");
     }
     lanes.push_back(waiter.lane);

@@ -24,7 +24,8 @@ class Barriers {
  private:
   struct State {
     std::vector<Waiter> waiters;
-    std::vector<std::uint8_t> arrived;  ///< by thread
+    std::vector<std::pair<std::uint32_t, Site>> passers;  ///< the arrivals that did not wait, with their actions
+    std::vector<std::uint8_t> arrived;                    ///< by thread
     std::size_t arrivals = 0;
     std::optional<std::uint64_t> threads;
     Clock::Builder passed_on;  ///< by threads that did not wait
@@ -42,7 +43,11 @@ class Barriers {
   void try_release(State& state);
   void release_one_path(State& state);
   void release(State& state, std::vector<Waiter> waiters);
+  void check_alignment(const State& state, std::span<const Waiter> waiters);
   void order(State& state, std::span<const Waiter> waiters);
+  [[nodiscard]] const action::Barrier& barrier_at(std::uint32_t action) const {
+    return std::get<action::Barrier>(cta_.plan.code.actions[action].what);
+  }
   void give_up(Lane lane, std::string why);
 
   Cta& cta_;

@@ -58,6 +58,7 @@ struct Barrier {
   std::optional<Slot> threads;  ///< none for the whole CTA
   bool waits = true;
   std::function<void(Cta&, Lanes)> reduce;  ///< may be empty
+  bool is_aligned = false;
 };
 
 /// Waits for the threads in `members`, which may be at other instructions of the same `kind`.

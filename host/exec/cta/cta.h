@@ -9,6 +9,7 @@
 #include "exec/cta/copies.h"
 #include "exec/cta/mbarriers.h"
 #include "exec/cta/product_registers.h"
+#include "exec/cta/teams.h"
 #include "exec/cta/warpgroups.h"
 #include "exec/memory/addressing.h"
 #include "exec/memory/memory.h"
@@ -45,6 +46,7 @@ struct Cta : Context {
   Mbarriers mbarriers;
   ClusterBarrier cluster_barrier{*this};
   ProductRegisters product_registers{*this};
+  Teams teams{*this};
   std::vector<Warpgroup> warpgroups = std::vector<Warpgroup>(thread_count / kWarpgroupSize);  ///< that are whole
   std::vector<std::uint32_t> lanes_of_thread;                                                 ///< that have not exited
   std::size_t live_threads;

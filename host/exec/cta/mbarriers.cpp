@@ -46,6 +46,7 @@ void Mbarriers::initialize(Lane lane, Key key, std::uint64_t count) {
 
 void Mbarriers::invalidate(Lane lane, Key key) {
   const auto found = states_.find(key);
+  if (found == states_.end() && !numbers_.contains(key)) give_up(lane, "a use of an mbarrier that is not initialised");
   if (found == states_.end()) return;
   const auto is_copy = [&](const Event& event) { return event.agent == found->second.copier; };
   if (std::ranges::any_of(found->second.phase.events, is_copy)) doubt(lane);
@@ -64,15 +65,25 @@ Mbarriers::State& Mbarriers::take_part(Lane lane, Key key) {
   return state;
 }
 
+/// The phase needs what the lane does now, so no arrival that is ordered before that can be the last.
+void Mbarriers::follow(Lane lane, State& state) {
+  const Strand& strand = context_.strands[lane];
+  std::erase_if(state.phase.not_last, [&](const Event& arrival) {
+    return have_happened({&arrival, 1}, strand.clock, strand.thread);
+  });
+}
+
 void Mbarriers::count_arrivals(Lane lane, State& state, std::uint64_t count) {
   if (count > state.pending || count == 0) give_up(lane, "more arrivals at an mbarrier than it expects");
   state.pending -= count;
   complete_if_due(lane, state);
 }
 
-std::uint64_t Mbarriers::arrive(Lane lane, Key key, std::uint64_t count, bool drops_out) {
+std::uint64_t Mbarriers::arrive(Lane lane, Key key, std::uint64_t count, bool drops_out, bool may_complete) {
   State& state = take_part(lane, key);
   const Strand& strand = context_.strands[lane];
+  follow(lane, state);
+  if (!may_complete) state.phase.not_last.push_back(now(strand.thread));
   state.phase.events.push_back(now(strand.thread));
   state.phase.passed_on.learn(strand.clock);
   state.phase.passed_on.learn(strand.thread, ++context_.now);
@@ -91,6 +102,7 @@ void Mbarriers::arrive_after_copies(Lane lane, Key key, bool is_expected) {
   state.phase.passed_on.learn(agents.copier(strand.thread), ++context_.now);
   state.phase.passed_on.learn(agents.of(Aspect::passed, strand.thread), context_.now);
   if (!is_expected) return;
+  follow(lane, state);
   state.phase.passed_on.learn(strand.clock);
   count_arrivals(lane, state, 1);
 }
@@ -106,6 +118,8 @@ void Mbarriers::expect_bytes(Lane lane, Key key, std::uint64_t bytes) {
 void Mbarriers::complete_bytes(Lane lane, Key key, std::uint64_t bytes) {
   State& state = take_part(lane, key);
   state.bytes -= static_cast<std::int64_t>(bytes);
+  if (std::cmp_greater(-state.bytes, kLargestCount)) give_up(lane, "an mbarrier that gets over 2^20 - 1 bytes early");
+  follow(lane, state);
   state.phase.events.push_back(now(state.copier));
   state.phase.passed_on.learn(state.copier, ++context_.now);
   state.phase.passed_on.learn(context_.agents().of(Aspect::passed, context_.strands[lane].thread), context_.now);
@@ -114,6 +128,8 @@ void Mbarriers::complete_bytes(Lane lane, Key key, std::uint64_t bytes) {
 
 void Mbarriers::complete_if_due(Lane lane, State& state) {
   if (state.pending > 0 || state.bytes != 0) return;
+  if (!state.phase.not_last.empty())
+    give_up(lane, "an arrival with .noComplete that may complete its phase, which PTX leaves undefined");
   Phase phase = std::exchange(state.phase, {});
   state.completed = phase.passed_on.build();
   state.last_waiter = {{}, state.completed};
@@ -128,6 +144,13 @@ void Mbarriers::complete_if_due(Lane lane, State& state) {
   state.pending = state.expected;
   ++state.number;
   ++context_.progress;
+}
+
+std::uint64_t Mbarriers::parity_of(Lane lane, Key key, std::uint64_t operand, bool is_parity) {
+  if (is_parity && operand > 1) give_up(lane, "a parity that is neither 0 nor 1, which PTX leaves undefined");
+  if (!is_parity && state_of(lane, key).number - operand > 1)
+    give_up(lane, "a wait for a phase that is neither the current one nor the last, which PTX leaves undefined");
+  return operand % 2;
 }
 
 bool Mbarriers::test(Lane lane, Key key, std::uint64_t parity) {

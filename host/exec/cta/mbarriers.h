@@ -26,8 +26,10 @@ class Mbarriers {
 
   void initialize(Lane lane, Key key, std::uint64_t count);
   void invalidate(Lane lane, Key key);
-  /// Returns the phase that it arrived in.
-  std::uint64_t arrive(Lane lane, Key key, std::uint64_t count, bool drops_out);
+  /// Returns the phase that it arrived in. `may_complete` is false for `.noComplete`.
+  std::uint64_t arrive(Lane lane, Key key, std::uint64_t count, bool drops_out, bool may_complete);
+  /// The parity of the phase that a wait names, by its parity or by what an arrival returned.
+  [[nodiscard]] std::uint64_t parity_of(Lane lane, Key key, std::uint64_t operand, bool is_parity);
   /// The phase waits for the lane's `cp.async` copies so far, as one of its expected arrivals or besides them.
   void arrive_after_copies(Lane lane, Key key, bool is_expected);
 
@@ -51,6 +53,7 @@ class Mbarriers {
   struct Phase {
     std::vector<Event> events;    ///< that it waits for
     std::vector<Event> promises;  ///< that give it more to wait for
+    std::vector<Event> not_last;  ///< arrivals that must not complete it, and that nothing is yet known to follow
     std::optional<Agent> thread;  ///< that took part first
     bool has_several_threads = false;
     Clock::Builder passed_on;
@@ -78,6 +81,7 @@ class Mbarriers {
 
   State& state_of(Lane lane, Key key);
   State& take_part(Lane lane, Key key);
+  void follow(Lane lane, State& state);
   void count_arrivals(Lane lane, State& state, std::uint64_t count);
   void complete_if_due(Lane lane, State& state);
   [[nodiscard]] Event now(Agent agent) const { return {agent, context_.now, shadow_.epoch()}; }

@@ -9,6 +9,35 @@
 namespace kerneq::exec {
 namespace {
 
+/// Of one CTA. Each takes a pass.
+constexpr std::size_t kMostPackings = 256;
+
+/// The same plan, with other skews for the shared arrays that have a period.
+Plan repacked(Plan plan, std::span<const unsigned> periods, const Skews& skews) {
+  for (std::size_t i = 0; i < skews.size(); ++i) {
+    if (periods[i] == 1) continue;
+    const AllocationId id = plan.layout.shared_arrays()[i];
+    const std::uint64_t shift = skews[i] - plan.layout[id].skew;
+    plan.layout.set_skew(id, skews[i]);
+    for (Value& constant : plan.code.constants) {
+      if (constant.tag.allocation == id) constant.bits += shift;
+    }
+  }
+  return plan;
+}
+
+/// Their terms are in one store.
+bool have_same_effects(const Template& a, const Template& b) {
+  const auto of_range = [](const Range& x) { return std::tie(x.tensor, x.column, x.begin, x.length); };
+  const auto of_piece = [&](const Piece& x) {
+    return std::tuple_cat(of_range(x), std::tie(x.update, x.history, x.conditional, x.also_read, x.partial));
+  };
+  const auto of_cell = [](const Cell& x) { return std::tie(x.value, x.written); };
+  return std::ranges::equal(a.reads, b.reads, {}, of_range, of_range) &&
+         std::ranges::equal(a.pieces, b.pieces, {}, of_piece, of_piece) &&
+         std::ranges::equal(a.cells, b.cells, {}, of_cell, of_cell);
+}
+
 /// The passes over one CTA share their terms, so that the second can use what the first found.
 class Passes {
  public:
@@ -22,8 +51,11 @@ class Passes {
         origins_(*run.made, values_, setting.tensors, setting.contents) {}
 
   void run() {
-    Hazards hazards = foreign_hazards();
-    if (pass(hazards, false)) pass(hazards, true);
+    execute(setting_.plan, run_);
+    for (const auto& [id, period] : reliance_) {
+      if (setting_.plan.layout[id].space != Space::shared) run_.underaligned.push_back(id);
+    }
+    if (run_.ending != Ending::halted) try_other_packings();
     run_.fit = origins_.fit();
     check_tickets();
     run_.made->instances = Instances(run_.fit.columns());
@@ -31,6 +63,53 @@ class Passes {
   }
 
  private:
+  void execute(const Plan& plan, Run& into) {
+    path_barriers_.clear();
+    order_is_exact_ = true;
+    Hazards hazards = foreign_hazards();
+    if (pass(plan, into, hazards, false)) pass(plan, into, hazards, true);
+  }
+
+  void doubt_placement(AllocationId id, std::string_view how) {
+    if (run_.placement_doubt) return;
+    run_.placement_doubt = fmt::format(
+        "{} {} where ptxas puts the shared array {}; declare the array with the alignment that it needs, or compute "
+        "with offsets in place of addresses",
+        setting_.plan.kernel->name, how, setting_.plan.layout[id].name);
+  }
+
+  /// A fault in any packing is a fault of the CTA, and it must leave the same in all of them.
+  void try_other_packings() {
+    const Layout& layout = setting_.plan.layout;
+    const std::span arrays = layout.shared_arrays();
+    // Another packing may lead the CTA to rely on more.
+    for (Reliance covered; covered != reliance_;) {
+      covered = reliance_;
+      std::vector<unsigned> periods;
+      Skews own;
+      AllocationId blamed{};
+      for (const AllocationId id : arrays) {
+        const unsigned period = covered.contains(id) ? covered[id] : 1;
+        if (period > kSharedPeriod) doubt_placement(id, "uses high bits of an address, which depend on");
+        if (period > 1) blamed = id;
+        periods.push_back(std::min(period, kSharedPeriod));
+        own.push_back(layout[id].skew % periods.back());
+      }
+      if (blamed == AllocationId{}) return;
+      const auto packings = pack_in_every_order(layout.packed_arrays(), periods);
+      if (!packings || packings->size() > kMostPackings) return doubt_placement(blamed, "may depend on");
+      for (const Skews& skews : *packings) {
+        if (skews == own) continue;
+        Run other{.made = std::make_unique<Template>(setting_.inputs)};
+        execute(repacked(setting_.plan, periods, skews), other);
+        std::ranges::copy(other.made->obligations, std::back_inserter(run_.made->obligations));
+        if (other.ending != run_.ending || !have_same_effects(*other.made, *run_.made))
+          doubt_placement(arrays[std::ranges::mismatch(skews, own).in1 - skews.begin()], "depends on");
+        if (other.ending == Ending::halted) return;
+      }
+    }
+  }
+
   /// A CTA that is not the last to draw must do the same with every other ticket.
   void check_tickets() const {
     const auto draw = setting_.itinerary != nullptr ? setting_.itinerary->draw : std::nullopt;
@@ -102,8 +181,7 @@ class Passes {
   }
 
   /// Returns whether it found hazards, which it adds, so that another pass is needed.
-  bool pass(Hazards& hazards, bool is_last) {
-    const Plan& plan = setting_.plan;
+  bool pass(const Plan& plan, Run& into, Hazards& hazards, bool is_last) {
     Context context{setting_.launch, request_.cta,    values_,
                     paths_,          setting_.faults, static_cast<Agent>(volume(plan.launch.block))};
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
@@ -111,8 +189,8 @@ class Passes {
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
     std::optional<Protocol> protocol;
     if (setting_.itinerary != nullptr) {
-      run_.journal = std::make_shared<Journal>();
-      protocol.emplace(cta, origins_, setting_.tensors, *setting_.itinerary, *run_.journal, lessons_,
+      into.journal = std::make_shared<Journal>();
+      protocol.emplace(cta, origins_, setting_.tensors, *setting_.itinerary, *into.journal, lessons_,
                        [&](bool is_last_leg) { cta.memory.expect(for_leg(hazards, plan.layout, false, is_last_leg)); });
     }
     cta.memory.expect(for_leg(hazards, plan.layout, true, !protocol || protocol->signals.is_last_leg()));
@@ -121,9 +199,9 @@ class Passes {
 
     Scheduler scheduler(cta, setting_.budget, setting_.max_steps);
     try {
-      run_.ending = scheduler.run();
+      into.ending = scheduler.run();
     } catch (const Parked&) {
-      run_.ending = Ending::finished;
+      into.ending = Ending::finished;
     } catch (const LimitReached&) {
       throw;
     } catch (const Undecided& reason) {
@@ -136,11 +214,11 @@ class Passes {
       order_is_exact_ = cta.order_is_exact;
       return true;
     }
-    if (protocol) run_.journal->order_is_exact = cta.order_is_exact && cta.path_barriers.empty();
-    record_footprint(cta, cta.memory, origins_, setting_.tensors, *run_.made);
-    run_.made->obligations = std::move(cta.obligations);
-    run_.thread_instructions = scheduler.thread_instructions();
-    run_.underaligned.assign(cta.addressing.underaligned().begin(), cta.addressing.underaligned().end());
+    if (protocol) into.journal->order_is_exact = cta.order_is_exact && cta.path_barriers.empty();
+    record_footprint(cta, cta.memory, origins_, setting_.tensors, *into.made);
+    into.made->obligations = std::move(cta.obligations);
+    into.thread_instructions = scheduler.thread_instructions();
+    for (const auto& [id, period] : cta.addressing.reliance()) reliance_[id] = std::max(reliance_[id], period);
     return false;
   }
 
@@ -154,6 +232,7 @@ class Passes {
   Origins origins_;
   std::vector<PathBarrier> path_barriers_;
   bool order_is_exact_ = true;
+  Reliance reliance_;
 };
 
 }  // namespace

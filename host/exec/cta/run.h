@@ -53,7 +53,10 @@ struct Run {
   Ending ending = Ending::finished;
   std::uint64_t thread_instructions = 0;
   Habits habits;
+  /// The arrays, other than shared ones, that were accessed more widely than they are declared to be aligned.
   std::vector<AllocationId> underaligned;
+  /// Why `made` may hold only for the way in which the plan's layout packs the shared arrays.
+  std::optional<std::string> placement_doubt;
   std::shared_ptr<Journal> journal;  ///< if there is an itinerary
 };
 

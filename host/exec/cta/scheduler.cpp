@@ -34,6 +34,7 @@ Ending Scheduler::run() {
   try {
     proceed();
     if (cta_.live_lanes > 0) report_stuck();
+    cta_.teams.finish();
   } catch (const Halt&) {
     return ready_.empty() && !spinners_.empty() ? Ending::spinning : Ending::halted;
   }

@@ -38,6 +38,8 @@ class Warpgroup {
 
   std::array<Lane, kWarpgroupSize> lanes{};  ///< of the latest meeting
   Time issued_until = 0;                     ///< the time just after its latest product
+  /// Each thread's limit of registers after its latest `setmaxnreg`, or 0.
+  std::array<std::uint16_t, kWarpgroupSize> register_limits{};
 
  private:
   void compare_clocks(const Context& context) {

@@ -81,10 +81,9 @@ Ordering take_ordering(Decoder& decoder) {
 
   decoder.drop_with_prefix("L1::");
   decoder.drop_with_prefix("L2::");
-  // `volatile` orders nothing.
   const std::string_view order = decoder.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
   const std::string_view scope = decoder.take_any({"cta", "cluster", "gpu", "sys"});
-  return {!order.empty() && order != "weak" && order != "volatile", scope == "cta" || scope == "cluster"};
+  return {!order.empty() && order != "weak", order == "volatile", scope == "cta" || scope == "cluster"};
 }
 
 unsigned take_vector_size(Decoder& decoder) {

@@ -17,7 +17,8 @@ void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<con
 
 /// How an access takes part in the memory model.
 struct Ordering {
-  bool is_strong = false;  ///< atomic
+  bool is_strong = false;    ///< atomic
+  bool is_volatile = false;  ///< and so strong as well
   bool within_cta = false;
 };
 

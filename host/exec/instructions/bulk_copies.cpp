@@ -13,6 +13,15 @@ namespace {
 constexpr unsigned kBulkAlignment = 16;
 constexpr unsigned kTileAlignment = 128;
 
+/// The assembler cannot check this, since the type is in the tensor map.
+bool can_reduce_tile(Update::Op op, Type element) {
+  using enum Type;
+  const auto is_one_of = [&](std::initializer_list<Type> types) { return std::ranges::count(types, element) > 0; };
+  if (op == Update::Op::add) return is_one_of({u32, i32, u64, f32, f16, bf16});
+  if (op == Update::Op::min || op == Update::Op::max) return is_one_of({u32, i32, u64, i64, f16, bf16});
+  return is_one_of({u32, i32, u64, i64});
+}
+
 struct BulkCopy {
   Address shared;
   /// Either a tile, or some bytes at another address.
@@ -42,6 +51,10 @@ struct BulkCopy {
 
   [[nodiscard]] Update update(Cta& cta, Lane lane, Type element) const {
     if (op == Update::Op::plain) return {};
+    if (tile && !can_reduce_tile(op, element)) {
+      give_up_on(cta, lane,
+                 fmt::format("this reduction of a tile of {} elements, which PTX does not have", type_name(element)));
+    }
     if (byte_size(element) < (is_float(element) ? 2 : 4) || (is_float(element) && op >= Update::Op::bit_and))
       give_up_on(cta, lane, fmt::format("this bulk reduction of {} elements", type_name(element)));
     // Wrapping addition and logic are the same for signed and unsigned words.
@@ -89,6 +102,18 @@ void decode_bulk_group(Decoder& d, bool waits) {
   });
 }
 
+void decode_bulk_prefetch(Decoder& d, bool of_tile) {
+  using term::Op;
+  d.take("L2");
+  d.take("global");
+  if (of_tile) return;
+  const Address start = d.address(0, Space::global, kBulkAlignment, Deed::bulk_copy);
+  for (const Slot bytes : {d.emit.word(Op::word_add, start.base, start.offset), d.source(1, kWord)}) {
+    const Slot is_whole = d.emit.word(Op::word_equal, d.emit.word(Op::word_and, bytes, kBulkAlignment - 1), 0);
+    forbid(d.emit, d.emit.complement(is_whole), "a bulk prefetch whose address or size is no multiple of 16 bytes");
+  }
+}
+
 TileOperand tile_operand(Decoder& d, std::size_t position, unsigned rank) {
   const ptx::Operand& brackets = d.operand(position);
   if (brackets.kind != ptx::Operand::Kind::address || brackets.elements.size() != 2 ||
@@ -124,19 +149,17 @@ void decode_bulk_copy(Decoder& d) {
   const std::string_view rank = of_tile ? d.take_any({"1d", "2d", "3d", "4d", "5d"}) : "";
   if (of_tile && rank.empty()) throw NotModelled{};
   if (of_tile) d.take("tile");
-  if (d.take("prefetch")) {
-    d.take("L2");
-    d.take("global");
-    return;
-  }
+  if (d.take("prefetch")) return decode_bulk_prefetch(d, of_tile);
 
   // The target's space is named first.
   const std::string_view to = d.take_any({"global", "shared", "shared::cta", "shared::cluster"});
   const std::string_view from = d.take_any({"global", "shared", "shared::cta"});
   const bool to_global = to == "global";
-  if (from.empty() || (to_global && from == "global") || (of_tile && !to_global && from != "global") ||
+  if (from.empty() || (to_global && from == "global") ||
       !d.take(to_global ? "bulk_group" : "mbarrier::complete_tx::bytes"))
     throw NotModelled{};
+  if (!to_global && from != "global")
+    throw NotModelled{"a bulk copy from shared memory to shared memory, which PTX allows only between different CTAs"};
   const bool multicasts = d.take("multicast::cluster");
   BulkCopy copy;
   copy.is_store = from != "global";
@@ -155,8 +178,7 @@ void decode_bulk_copy(Decoder& d) {
     copy.shared.part_of = kTileAlignment;
     copy.tile = tile_operand(d, far, rank[0] - '0');
   } else {
-    const Space space = to_global || from == "global" ? Space::global : Space::shared;
-    copy.other = d.address(far, space, kBulkAlignment, Deed::bulk_copy);
+    copy.other = d.address(far, Space::global, kBulkAlignment, Deed::bulk_copy);
     copy.bytes = d.source(2, kWord);
   }
   if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, Deed::wait);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "exec/cta/cta.h"
+
 namespace kerneq::exec {
 namespace {
 
@@ -44,10 +46,24 @@ Decoder::Decoder(Emitter& emitter, const ptx::Kernel& kernel, const Launch& laun
       instruction(instruction),
 
       layout_(layout),
+      requirements_(requirements_of(instruction)),
       modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {}
 
 void Decoder::malformed(std::string_view cause) const {
   throw InputError(kernel.locations[instruction.location], fmt::format("{} {}", instruction.spelling(), cause));
+}
+
+void Decoder::check_guard() {
+  if (!requirements_.has_uniform_guard || !instruction.guard) return;
+  require_uniform(emit, slot_of(*instruction.guard), instruction.spelling() + " with a guard that differs in a warp");
+}
+
+void Decoder::check_operands() {
+  if (!requirements_.uniform_operand) return;
+  const Operand& whole = operand(*requirements_.uniform_operand);
+  const Operand& part = whole.elements.empty() ? whole : whole.elements[0];
+  if (part.kind != Operand::Kind::reg) return;
+  require_uniform(emit, slot_of(part), instruction.spelling() + " with an operand that differs in a warp");
 }
 
 bool Decoder::take(std::string_view modifier) { return !take_any({modifier}).empty(); }
@@ -181,12 +197,15 @@ std::uint64_t Decoder::immediate(std::size_t position) const {
 Address Decoder::address(std::size_t position, std::optional<Space> space, unsigned bytes, Deed deed) {
   const Operand& brackets = operand(position);
   if (brackets.kind != Operand::Kind::address) malformed(fmt::format("needs an address as operand {}", position + 1));
-  if (brackets.elements.empty()) return {emit.constant(64, 0), brackets.value, space, bytes, deed};
+  const auto from = [&](Slot base) {
+    return Address{base, brackets.value, space, bytes, deed, 1, requirements_.spaces};
+  };
+  if (brackets.elements.empty()) return from(emit.constant(64, 0));
   if (brackets.elements.size() > 1) throw NotModelled{};
   const Operand& base = brackets.elements[0];
-  if (base.kind == Operand::Kind::reg) return {slot_of(base), brackets.value, space, bytes, deed};
+  if (base.kind == Operand::Kind::reg) return from(slot_of(base));
   if (base.kind == Operand::Kind::variable && !space) space = layout_[layout_.of_variable(base.variable)].space;
-  return {source(base, {Class::bits, 64}), brackets.value, space, bytes, deed};
+  return from(source(base, {Class::bits, 64}));
 }
 
 void Decoder::result(const Operand& operand, Slot value, bool is_signed) {
@@ -227,6 +246,8 @@ void Decoder::elementwise(OperandType type, std::size_t count, const std::functi
 
 void Decoder::finish() {
   if (!modifiers_.empty()) throw NotModelled{};
+  if (const auto team = requirements_.team)
+    emit.add(action::Compute{[team = *team](Cta& cta, Lanes lanes, Slot /*out*/) { cta.teams.note(team, lanes); }});
   if (results_.size() == 1) return emit.move(results_[0].first, results_[0].second);
   for (auto& [to, from] : results_) {
     const auto overwrites = [&from = from](const auto& result) {

@@ -9,9 +9,11 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "exec/instructions/emitter.h"
+#include "exec/instructions/requirements.h"
 #include "exec/memory/addressing.h"
 #include "ptx/kernel.h"
 
@@ -52,6 +54,14 @@ class Decoder {
   const ptx::Kernel& kernel;
   const Launch& launch;
   const ptx::Instruction& instruction;
+  bool is_poll = false;  ///< whether it is one of `find_polls`
+
+  // Requirements. `address` checks the state space, and `finish` the team.
+  /// Each comes before the guard or the body that it is about.
+  void check_guard();
+  void check_operands();
+  /// For an instruction that makes its threads meet, and so can tell whether they all came. Returns whether they must.
+  bool take_team() { return std::exchange(requirements_.team, std::nullopt).has_value(); }
 
   // Modifiers. Each is taken at most once.
   bool take(std::string_view modifier);
@@ -100,6 +110,7 @@ class Decoder {
   Slot literal(const ptx::Operand& operand, OperandType type);
 
   const Layout& layout_;
+  Requirements requirements_;
   std::vector<std::string_view> modifiers_;
   std::vector<std::pair<Slot, Slot>> results_;
 };

@@ -181,6 +181,7 @@ OperandType take_factor_type(Decoder& decoder) {
 void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work) {
   decoder.take("sync");
   decoder.take("aligned");
+  decoder.take_team();
   const auto run = [work = std::move(work)](Cta& cta, const Warp& warp) {
     warp.for_each([&](unsigned /*place*/, Lane lane) {
       if (warp.present == ~0U) return;

@@ -28,10 +28,15 @@ bool is_polled(const Decoder& d) {
 void decode_mbarrier_wait(Decoder& d, const Address& address) {
   d.take("acquire");
   d.expect_operands(3, 4);  // a fourth is a hint of how long to try
-  const Slot phase = d.source(2, {.width = d.take("parity") ? 32U : 64U});
+  const bool is_parity = d.take("parity");
+  const auto parity = [is_parity, phase = d.source(2, {.width = is_parity ? 32U : 64U})](Cta& cta, Lane lane,
+                                                                                         Mbarriers::Key key) {
+    return cta.mbarriers.parity_of(lane, key, number_in(cta, lane, phase, kMbarrierOperand), is_parity);
+  };
   if (is_polled(d)) {
     d.emit.add(action::Wait{[=](Cta& cta, Lane lane) {
-      return cta.mbarriers.test(lane, mbarrier_at(cta, lane, address), number_in(cta, lane, phase, kMbarrierOperand));
+      const Mbarriers::Key key = mbarrier_at(cta, lane, address);
+      return cta.mbarriers.test(lane, key, parity(cta, lane, key));
     }});
     return d.result(d.emit.constant(1, 1));
   }
@@ -41,7 +46,7 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
   const Slot answer = d.emit.temporary(1);
   const auto attempt = [=](Cta& cta, Lane lane) {
     const Mbarriers::Key key = mbarrier_at(cta, lane, address);
-    const auto succeeds = cta.mbarriers.attempt(lane, key, number_in(cta, lane, phase, kMbarrierOperand));
+    const auto succeeds = cta.mbarriers.attempt(lane, key, parity(cta, lane, key));
     if (succeeds) cta.registers.set(answer, lane, {*succeeds ? 1U : 0U});
     return succeeds.has_value();
   };
@@ -51,7 +56,7 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
 
 void decode_mbarrier_arrival(Decoder& d, const Address& address, bool drops_out) {
   d.take("release");
-  d.take("noComplete");
+  const bool may_complete = !d.take("noComplete");
   const bool expects = d.take("expect_tx");
   d.expect_operands(expects ? 3 : 2, 3);
   const Slot amount = d.operand_count() > 2 ? d.source(2, kWord) : d.emit.constant(32, 1);
@@ -60,7 +65,7 @@ void decode_mbarrier_arrival(Decoder& d, const Address& address, bool drops_out)
       const Mbarriers::Key key = mbarrier_at(cta, lane, address);
       const std::uint64_t number = number_in(cta, lane, amount, kMbarrierOperand);
       if (expects) cta.mbarriers.expect_bytes(lane, key, number);
-      cta.registers.set(out, lane, {cta.mbarriers.arrive(lane, key, expects ? 1 : number, drops_out)});
+      cta.registers.set(out, lane, {cta.mbarriers.arrive(lane, key, expects ? 1 : number, drops_out, may_complete)});
     }
   }));
 }

@@ -50,10 +50,11 @@ struct Transfer {
 void decode_load(Decoder& d) {
   const bool is_cached = d.take("nc") || d.instruction.opcode == "ldu";
   const Transfer transfer(d);
+  const bool is_atomic = transfer.ordering.is_volatile ? d.is_poll : transfer.ordering.is_strong;
   const Address address = d.address(1, transfer.space, transfer.bytes(),
-                                    transfer.ordering.is_strong ? Deed::atomic
-                                    : is_cached                 ? Deed::cached_read
-                                                                : Deed::read);
+                                    is_atomic   ? Deed::atomic
+                                    : is_cached ? Deed::cached_read
+                                                : Deed::read);
   const std::span targets = d.elements(0, transfer.count);
   // Registers of the right width are loaded directly.
   const auto fits = [&](const Operand& target) {
@@ -75,8 +76,8 @@ void decode_store(Decoder& d) {
   const Transfer transfer(d);
   const Update update{.op = transfer.ordering.is_strong ? Update::Op::exchange : Update::Op::plain,
                       .within_cta = transfer.ordering.within_cta};
-  const Address address =
-      d.address(0, transfer.space, transfer.bytes(), update.is_atomic() ? Deed::atomic : Deed::write);
+  const bool is_atomic = transfer.ordering.is_strong && !transfer.ordering.is_volatile;
+  const Address address = d.address(0, transfer.space, transfer.bytes(), is_atomic ? Deed::atomic : Deed::write);
   std::vector<Slot> values;
   for (const Operand& value : d.elements(1, transfer.count)) values.push_back(d.source(value, transfer.type));
   d.emit.add(action::Compute{
@@ -99,9 +100,13 @@ void decode_is_in_space(Decoder& d) {
   const auto space = d.take_space();
   if (!space) throw NotModelled{};
   d.elementwise({.width = 64}, 1, [&](auto in) {
-    return d.emit.word(Op::word_equal,
-                       d.emit.word(Op::word_and, in[0], *space == Space::global ? ~low_mask(62) : ~low_mask(48)),
-                       window(*space));
+    const auto is_in = [&](Space which, unsigned bits) {
+      return d.emit.word(Op::word_equal, d.emit.word(Op::word_and, in[0], ~low_mask(bits)), window(which));
+    };
+    if (*space != Space::global) return is_in(*space, 48);
+    // The window of kernel parameters lies within the global one.
+    const Slot is_parameter = is_in(Space::parameter, 48);
+    return d.emit.word(Op::word_or, is_in(Space::global, 62), is_parameter);
   });
 }
 

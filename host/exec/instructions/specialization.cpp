@@ -28,10 +28,20 @@ void decode_elect(Decoder& d) {
 }
 
 void decode_set_registers(Decoder& d) {
-  if (d.take_any({"inc", "dec"}).empty() || !d.take("u32")) throw NotModelled{};
+  const std::string_view change = d.take_any({"inc", "dec"});
+  if (change.empty() || !d.take("u32")) throw NotModelled{};
   d.take("sync");
   d.take("aligned");
   d.emit.assume("there are enough registers for every setmaxnreg");
+  for_each_lane(d.emit, [grows = change == "inc", limit = d.immediate(0)](Cta& cta, Lane lane) {
+    const Agent thread = cta.strands[lane].thread;
+    if (thread / kWarpgroupSize >= cta.warpgroups.size()) return;
+    std::uint16_t& old = cta.warpgroups[thread / kWarpgroupSize].register_limits.at(thread % kWarpgroupSize);
+    if (old != 0 && (grows ? limit < old : limit > old))
+      give_up_on(cta, lane,
+                 "a setmaxnreg that changes the limit the other way than it says, which PTX leaves undefined");
+    old = static_cast<std::uint16_t>(limit);
+  });
 }
 
 /// Launches never overlap here.

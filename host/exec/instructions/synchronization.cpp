@@ -8,7 +8,7 @@ namespace {
 
 using term::Op;
 
-void decode_reducing_barrier(Decoder& d) {
+void decode_reducing_barrier(Decoder& d, bool is_aligned) {
   const std::string_view reduction = d.take_any({"popc", "and", "or"});
   const Op op = reduction == "popc" ? Op::word_add : reduction == "and" ? Op::word_and : Op::word_or;
   const unsigned width = d.take_type().width;
@@ -23,12 +23,14 @@ void decode_reducing_barrier(Decoder& d) {
     cta.registers.fill(outcome, lanes, [&](Lane /*lane*/) { return total; });
   };
   d.emit.add(action::Barrier{d.source(1, kWord),
-                             d.operand_count() == 4 ? std::optional(d.source(2, kWord)) : std::nullopt, true, reduce});
+                             d.operand_count() == 4 ? std::optional(d.source(2, kWord)) : std::nullopt, true, reduce,
+                             is_aligned});
   d.result(outcome);
 }
 
 void decode_barrier(Decoder& d) {
   if (d.take("cluster")) return decode_cluster_barrier(d);
+  const bool is_aligned = d.take_team();
   if (d.take("warp") && d.take("sync")) {
     d.expect_operands(1);
     return d.emit.add(action::Collective{d.source(0, kWord), "bar.warp.sync", true});
@@ -36,10 +38,13 @@ void decode_barrier(Decoder& d) {
   d.take("cta");
   d.take("aligned");
   const std::string_view kind = d.take_any({"sync", "arrive", "red"});
-  if (kind == "red") return decode_reducing_barrier(d);
+  if (kind == "red") return decode_reducing_barrier(d, is_aligned);
   d.expect_operands(kind == "arrive" ? 2 : 1, 2);
-  d.emit.add(action::Barrier{
-      d.source(0, kWord), d.operand_count() == 2 ? std::optional(d.source(1, kWord)) : std::nullopt, kind != "arrive"});
+  d.emit.add(action::Barrier{d.source(0, kWord),
+                             d.operand_count() == 2 ? std::optional(d.source(1, kWord)) : std::nullopt,
+                             kind != "arrive",
+                             {},
+                             is_aligned});
 }
 
 /// A fence orders accesses only through an atomic that is read, and what such an atomic gives is marked.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "exec/instructions/watch.h"
+#include "exec/protocol/polls.h"
 
 namespace kerneq::exec {
 namespace {
@@ -32,6 +33,7 @@ void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, co
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
   if (overlay.before) overlay.before(decoder);
+  decoder.check_guard();
   if (const auto& guard = instruction.guard; guard && instruction.opcode != "bra") {
     if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a guard that is not a predicate");
     decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, position + 1});
@@ -39,6 +41,7 @@ void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, co
   const std::size_t body = code.actions.size();
   try {
     watch.emit(decoder);
+    decoder.check_operands();
     if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
   } catch (const NotModelled& reason) {
     code.actions.resize(body);
@@ -62,11 +65,13 @@ Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout
   Emitter emitter(code, kernel.slots);
   if (overlay.stamps) emitter.start_stamping(*overlay.stamps);
   const Watch watch(kernel);
+  const auto polls = find_polls(kernel);
   std::vector<std::uint32_t> starts;
   for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
     starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
     emitter.begin_instruction(position, kernel.code[position].location);
     Decoder decoder(emitter, kernel, launch, layout, kernel.code[position]);
+    decoder.is_poll = polls.contains(position);
     decode_instruction(decoder, code, position, overlay, watch);
   }
   starts.push_back(static_cast<std::uint32_t>(code.actions.size()));

@@ -1,11 +1,15 @@
 // PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions".
 //
 // An element is read or written by the thread whose register holds it. None of these instructions orders memory.
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <bit>
 
 #include "exec/instructions/access.h"
 #include "exec/instructions/matrix.h"
 #include "exec/instructions/table.h"
+#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -54,8 +58,11 @@ std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, Deed dee
   const Address rows = d.address(position, d.take_space(), kRowBytes, deed);
   std::vector<Slot> starts((count[1] - '0') * parts);
   for (Slot& start : starts) start = d.emit.temporary(rows.base.width);
+  // Up to sm_75 the lanes that give no row need valid addresses too.
+  const bool needs_all = d.kernel.target != 0 && d.kernel.target <= 75;
+  const std::size_t addressed = needs_all ? kWarpSize : 8 * starts.size() / parts;
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
-    for (const Lane& lane : std::span(warp.lanes).first(8 * starts.size() / parts)) probe(cta, Lanes(&lane, 1), rows);
+    for (const Lane& lane : std::span(warp.lanes).first(addressed)) probe(cta, Lanes(&lane, 1), rows);
     for (unsigned i = 0; i < starts.size(); ++i) {
       warp.for_each([&](unsigned place, Lane lane) {
         const unsigned row = parts == 1 ? place / 4 : place % 4 * 2 + i % 2;
@@ -162,10 +169,25 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
   return addresses;
 }
 
+/// Here a fragment is the same whichever way its matrix lay in memory. A GPU's is not, so a product must name the
+/// matrix, the layout and the shape that its operand was loaded with.
+void require_loaded_as(const Decoder& d, std::size_t position, std::string_view matrix, std::string_view layout,
+                       MatrixShape shape) {
+  const std::string size = fmt::format("m{}n{}k{}", shape.m, shape.n, shape.k);
+  const std::span registers = d.elements(position);
+  bool is_loaded = false;
+  for (const ptx::Instruction& load : d.kernel.code) {
+    if (load.opcode != "wmma" || !ptx::has_modifier(load, "load") || load.operands.empty()) continue;
+    if (!std::ranges::equal(load.operands[0].elements, registers, {}, &ptx::Operand::reg, &ptx::Operand::reg)) continue;
+    if (ptx::has_modifier(load, matrix) && ptx::has_modifier(load, layout) && ptx::has_modifier(load, size)) return;
+    is_loaded = true;
+  }
+  if (is_loaded) throw NotModelled{"a wmma.mma whose layout or shape is not that of the wmma.load of its operand"};
+}
+
 void decode_wmma_product(Decoder& d, MatrixShape shape) {
-  // A fragment is the same whichever way its matrix lay in memory.
-  d.take_any({"row", "col"});
-  d.take_any({"row", "col"});
+  require_loaded_as(d, 1, "a", d.take_any({"row", "col"}), shape);
+  require_loaded_as(d, 2, "b", d.take_any({"row", "col"}), shape);
   const OperandType result = take_matrix_type(d);
   const OperandType second = take_factor_type(d);
   const bool has_two_types =

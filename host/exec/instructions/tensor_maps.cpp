@@ -133,7 +133,8 @@ void decode_proxy_fence(Decoder& d) {
   if (d.take("release")) return fence(Aspect::map_released);
   if (!d.take("acquire")) throw NotModelled{};
   d.emit.assume("a fence that acquires a tensor map names the map that is then used");
-  for_each_lane(d.emit, [](Cta& cta, Lane lane) {
+  for_each_lane(d.emit, [map = d.address(0, std::nullopt, 1, Deed::read)](Cta& cta, Lane lane) {
+    static_cast<void>(pointee_of(cta, lane, map));
     cta.memory.shadow().proxies().pass_on(only_strand(cta, lane), Aspect::map_released, Aspect::map_acquired);
   });
 }

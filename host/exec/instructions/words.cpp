@@ -5,6 +5,7 @@
 #include "exec/cta/cta.h"
 #include "exec/instructions/drift_rules.h"
 #include "exec/instructions/emitter.h"
+#include "exec/instructions/placement.h"
 #include "term/bounds.h"
 #include "term/word_values.h"
 
@@ -105,6 +106,9 @@ void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Sl
   const Value a = left[lanes.front()];
   const Value b = right[lanes.front()];
   const AllocationId allocation = origin(op, a, b, x.width);
+  if (op != Op::word_add && op != Op::word_subtract &&
+      (a.tag.allocation != AllocationId{} || b.tag.allocation != AllocationId{}))
+    note_use_of_addresses(cta, lanes, op, left, right, x.width);
   if (!a.is_concrete() || !b.is_concrete()) {
     const Drift drift = carried_drift(cta, lanes, op, left, right, x.width);
     for (const Lane lane : lanes) {
@@ -160,6 +164,8 @@ Slot Emitter::extract(Slot x, unsigned first_bit, unsigned width) {
   if (const auto bits = constant_bits(x)) return constant(width, *bits >> first_bit);
   return compute(width, [x, first_bit](Cta& cta, Lanes lanes, Slot out) {
     const View source = cta.registers[x];
+    if (out.width < 32 && first_bit < 16 && source.tag(lanes.front()).allocation != AllocationId{})
+      note_use_of_low_bits(cta, source[lanes.front()]);
     cta.registers.fill(out, lanes,
                        [&](Lane lane) { return cta.values.extract(source[lane], x.width, first_bit, out.width); });
   });

@@ -1,5 +1,7 @@
 #include "exec/memory/addressing.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace kerneq::exec {
@@ -11,6 +13,17 @@ bool fits(std::int64_t offset, unsigned bytes, std::uint64_t room) {
 
 }  // namespace
 
+std::string Spaces::name() const {
+  std::vector<std::string_view> names;
+  for (const auto& [space, word] : {std::pair{Space::global, "global"},
+                                    {Space::constant, "constant"},
+                                    {Space::shared, "shared"},
+                                    {Space::local, "local"}}) {
+    if (has(space)) names.emplace_back(word);
+  }
+  return fmt::format("{} memory", fmt::join(names, " or "));
+}
+
 bool Addressing::Home::admits(const Address& address, std::int64_t offset) const {
   return fits(offset, address.bytes, bytes) && aligns(address, offset);
 }
@@ -20,22 +33,36 @@ Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits,
   Space space = address.space.value_or(is_known ? layout_[origin].space : space_of(bits));
   // The arguments of a call are in the parameter space too, and are laid out as local memory.
   if (space == Space::parameter && is_known && layout_[origin].space == Space::local) space = Space::local;
-  const std::uint64_t start = address.space ? 0 : window(space);
+  // The window of kernel parameters lies within the global one.
+  const bool is_parameter = space == Space::global && is_known && layout_[origin].space == Space::parameter;
+  if (is_parameter) space = Space::parameter;
+  const std::uint64_t start = address.space && !is_parameter ? 0 : window(space);
   const AllocationId id = is_known ? origin : layout_.nearest(space, bits - start);
-  return {id, start + layout_[id].base, layout_[id].space == space ? layout_[id].bytes : 0, layout_[id].skew};
+  const bool is_reachable = layout_[id].space == space && address.allowed.has(space);
+  return {id, start + layout_[id].base, is_reachable ? layout_[id].bytes : 0, layout_[id].skew};
 }
 
 void Addressing::report(const Address& address, const Target& target, const Home& home) {
   const bool inside = fits(target.offset, address.bytes, home.bytes);
   Fault fault = context_.fault(inside ? Trouble::misaligned : Trouble::out_of_bounds, target.lane, address.deed);
   fault.place = {home.id, target.offset, inside ? address.alignment() : address.bytes};
+  const Allocation& allocation = layout_[home.id];
+  if (home.id != AllocationId{} && !address.allowed.has(allocation.space)) {
+    fault.detail = fmt::format("this instruction may address only {}", address.allowed.name());
+  } else if (allocation.space == Space::shared && allocation.skew != 0 &&
+             (inside ? allocation.alignment < address.alignment() : reliance_.contains(home.id))) {
+    fault.detail = fmt::format(
+        "an access of {} bytes is {} if {} starts {} bytes past a multiple of {}, where ptxas may put it; declare it "
+        "with the alignment that it needs",
+        fault.place.bytes, inside ? "misaligned" : "out of bounds", allocation.name, allocation.skew, kSharedPeriod);
+  }
   context_.fail(target.path, std::move(fault));
 }
 
 /// Keeps offsets from `least` to `most` in bounds and aligned in every instance. Returns the drift that is left.
 Drift Addressing::guard(const Address& address, const Home& home, Drift drift, std::int64_t least, std::int64_t most) {
   const Allocation& allocation = layout_[home.id];
-  if (allocation.alignment < address.bytes) underaligned_.insert(home.id);
+  rely_on_alignment(home.id, address.alignment());
   Drifts& drifts = context_.values.drifts();
   if (allocation.space != Space::global || drift == Drift::none) {
     drifts.pin(drift);

@@ -3,8 +3,10 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -13,6 +15,31 @@
 
 namespace kerneq::exec {
 
+class Spaces {
+ public:
+  constexpr Spaces(std::initializer_list<Space> spaces) {
+    for (const Space space : spaces) bits_ |= 1U << static_cast<unsigned>(space);
+  }
+  [[nodiscard]] static constexpr Spaces all() {
+    return {Space::global, Space::constant, Space::shared, Space::local, Space::parameter};
+  }
+
+  [[nodiscard]] bool has(Space space) const { return (bits_ >> static_cast<unsigned>(space) & 1U) != 0; }
+  [[nodiscard]] Spaces operator&(Spaces other) const {
+    other.bits_ &= bits_;
+    return other;
+  }
+  bool operator==(const Spaces&) const = default;
+  /// "global or shared memory"
+  [[nodiscard]] std::string name() const;
+
+ private:
+  std::uint8_t bits_ = 0;
+};
+
+/// For each array, the size of the blocks within which its place matters, if it need not be aligned to that.
+using Reliance = std::map<AllocationId, unsigned>;
+
 struct Address {
   Slot base;
   std::int64_t offset = 0;
@@ -20,6 +47,7 @@ struct Address {
   unsigned bytes = 0;          ///< of the whole access, which must be aligned to as many
   Deed deed = Deed::read;
   unsigned part_of = 1;  ///< the bytes of a wider access that this one starts
+  Spaces allowed = Spaces::all();
 
   [[nodiscard]] unsigned alignment() const { return std::max(bytes, part_of); }
 };
@@ -39,12 +67,11 @@ class Addressing {
   /// order of the lanes, and last until the next call.
   [[nodiscard]] std::optional<Targets> resolve_together(const Address& address, Lanes lanes);
 
-  /// What an access does depends on where its array lies within blocks of this many bytes.
+  /// What the CTA does depends on where an array lies within blocks of this many bytes.
   void rely_on_alignment(AllocationId id, unsigned bytes) {
-    if (layout_[id].alignment < bytes) underaligned_.insert(id);
+    if (layout_[id].alignment < bytes) reliance_[id] = std::max(reliance_[id], bytes);
   }
-  /// The arrays that were accessed more widely than their declared alignment allows.
-  [[nodiscard]] const absl::flat_hash_set<AllocationId>& underaligned() const { return underaligned_; }
+  [[nodiscard]] const Reliance& reliance() const { return reliance_; }
 
  private:
   /// An allocation, and the address at which this access sees its first byte.
@@ -92,7 +119,7 @@ class Addressing {
   const Registers& registers_;
   std::vector<Target> targets_;
   std::vector<Target> together_;
-  absl::flat_hash_set<AllocationId> underaligned_;
+  Reliance reliance_;
 };
 
 }  // namespace kerneq::exec

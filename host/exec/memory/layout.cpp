@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/budget.h"
 
@@ -10,6 +11,8 @@ namespace kerneq::exec {
 namespace {
 
 constexpr std::uint64_t kFirstAddress = 1024;
+/// That any access needs.
+constexpr unsigned kWidestAlignment = 128;
 constexpr std::uint64_t kMaxSharedBytes = std::uint64_t{227} * 1024;
 constexpr std::uint64_t kSharedGap = std::uint64_t{1} << 18U;
 constexpr std::uint64_t kMaxLocalBytes = std::uint64_t{1} << 30U;
@@ -18,6 +21,7 @@ Allocation describe(const ptx::Variable& variable) {
   return {.name = variable.name,
           .space = variable.space,
           .bytes = variable.bytes,
+          .skew = variable.offset_in_frame % kWidestAlignment,
           .alignment = variable.alignment,
           .initial = variable.initial};
 }
@@ -71,6 +75,7 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
     const AllocationId id = place(std::move(array));
     for (const std::size_t i : dynamic) variables_[i] = id;
   }
+  pack_shared_arrays(kernel, dynamic.empty() ? std::nullopt : std::optional(variables_[dynamic.front()]));
   if (shared_bytes > kMaxSharedBytes) {
     throw InputError(launch.where_is("shared"),
                      fmt::format("{} needs {} bytes of shared memory, and no GPU has more than {}", kernel.name,
@@ -83,18 +88,35 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
 }
 
 AllocationId Layout::place(Allocation allocation) {
-  // The longest pattern of a swizzle has 1024 bytes.
-  const bool may_be_swizzled = allocation.space == Space::shared && allocation.bytes >= 256;
-  const std::uint64_t alignment = std::max(allocation.alignment, may_be_swizzled ? 1024U : 128U);
+  const bool is_shared = allocation.space == Space::shared;
+  const std::uint64_t alignment = std::max(allocation.alignment, is_shared ? kSharedPeriod : kWidestAlignment);
   std::uint64_t& end = ends_.at(static_cast<std::size_t>(allocation.space));
-  allocation.base = (end + alignment - 1) / alignment * alignment;
-  // The gap lets an overrun show even through a pointer that has lost its allocation.
-  end = allocation.base + allocation.bytes + (allocation.space == Space::shared ? kSharedGap : 1);
+  allocation.base = (end + alignment - 1) / alignment * alignment + allocation.skew;
+  // The gap lets an overrun show even through a pointer that has lost its allocation. A matrix descriptor
+  // has only the bits below it, so there must be room for a skew as well.
+  end = allocation.base + allocation.bytes + (is_shared ? kSharedGap + kSharedPeriod : 1);
   if (allocation.bytes > kMaxLocalBytes || end > kMaxLocalBytes) {
     throw Undecided(fmt::format("the array {} takes its state space past 1 GiB", allocation.name));
   }
   allocations_.push_back(std::move(allocation));
   return AllocationId(allocations_.size() - 1);
+}
+
+void Layout::pack_shared_arrays(const ptx::Kernel& kernel, std::optional<AllocationId> dynamic) {
+  std::map<std::pair<std::uint32_t, std::size_t>, AllocationId> declared;
+  for (std::size_t i = 0; i < kernel.variables.size(); ++i) {
+    const ptx::Variable& variable = kernel.variables[i];
+    if (variable.space == Space::shared && !variable.is_extern) declared[{variable.rank, i}] = variables_[i];
+  }
+  for (const auto& [rank, id] : declared) shared_arrays_.push_back(id);
+  if (dynamic) shared_arrays_.push_back(*dynamic);
+  for (const AllocationId id : shared_arrays_)
+    packed_arrays_.push_back({(*this)[id].bytes, (*this)[id].alignment, id == dynamic});
+  const Skews skews = pack_in_order(packed_arrays_);
+  for (std::size_t i = 0; i < skews.size(); ++i) {
+    set_skew(shared_arrays_[i], skews[i]);
+    allocations_[static_cast<std::size_t>(shared_arrays_[i])].alignment = sure_alignment(packed_arrays_, i);
+  }
 }
 
 void Layout::fill_in_pointers(const ptx::Kernel& kernel) {

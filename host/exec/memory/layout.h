@@ -1,7 +1,7 @@
 // The allocations that one launch can reach, and their addresses.
 //
-// Shared and local arrays are placed at generous alignments, because where the assembler puts them is its own affair.
-// An access is misaligned only if it is so within its array.
+// Arrays lie far apart, so that an overrun shows. But the low bits of a shared array's address are those of one way in
+// which the assembler may pack it (`packing.h`), and a CTA that relies on them is run with the other ways too.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@
 #include "base/strides.h"
 #include "base/types.h"
 #include "exec/cta/value.h"
+#include "exec/memory/packing.h"
 #include "ptx/kernel.h"
 
 namespace kerneq::exec {
@@ -25,7 +26,7 @@ struct Allocation {
   std::uint64_t base = 0;  ///< within its space
   std::uint64_t bytes = 0;
   std::uint64_t skew = 0;             ///< of `base`, past an address that is aligned for any access
-  unsigned alignment = 256;           ///< that it was declared with
+  unsigned alignment = 256;           ///< that it has wherever the assembler puts it
   std::size_t tensor = 0;             ///< for global memory
   std::vector<std::uint8_t> initial;  ///< for constant memory: its first bytes; the rest are zero
   std::size_t argument = 0;           ///< for a parameter
@@ -60,6 +61,15 @@ class Layout {
   }
   [[nodiscard]] static AllocationId of_tensor(std::size_t tensor) { return AllocationId(tensor + 1); }
   [[nodiscard]] AllocationId of_variable(ptx::VariableId id) const { return variables_[static_cast<std::size_t>(id)]; }
+  /// In the order of their declarations, with the dynamic one last.
+  [[nodiscard]] std::span<const AllocationId> shared_arrays() const { return shared_arrays_; }
+  /// The same, as they were declared.
+  [[nodiscard]] std::span<const PackedArray> packed_arrays() const { return packed_arrays_; }
+  void set_skew(AllocationId id, std::uint64_t skew) {
+    Allocation& allocation = allocations_[static_cast<std::size_t>(id)];
+    allocation.base += skew - allocation.skew;
+    allocation.skew = skew;
+  }
   /// The address within its space, tagged with the allocation.
   [[nodiscard]] Value pointer(AllocationId id, std::int64_t offset) const {
     return {(*this)[id].base + static_cast<std::uint64_t>(offset), {.allocation = id}};
@@ -69,10 +79,13 @@ class Layout {
 
  private:
   AllocationId place(Allocation allocation);
+  void pack_shared_arrays(const ptx::Kernel& kernel, std::optional<AllocationId> dynamic);
   void fill_in_pointers(const ptx::Kernel& kernel);
 
   std::vector<Allocation> allocations_;
   std::vector<AllocationId> variables_;
+  std::vector<AllocationId> shared_arrays_;
+  std::vector<PackedArray> packed_arrays_;
   std::size_t tensors_;
   std::array<std::uint64_t, 5> ends_{};  ///< by space
 };

@@ -281,7 +281,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   }
 
   const Accessor writer = accessor(targets, target, deed);
-  const bool is_private = allocation.space == Space::local && !update.is_atomic();
+  const bool is_private = allocation.space == Space::local;
   const Value whole = is_private ? value : context_.values.settled(value);
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Place place{targets.allocation, target.offset + skip + done, unit_bytes};

@@ -130,7 +130,7 @@ class Auditor {
     }
   }
 
-  /// The writes to a flag whose values a wait must have read: the last store, and all the additions after it.
+  /// The writes to a flag whose values a wait must have read: the last store, and all the atomics after it.
   std::span<const Event> needed_by(const Journal::Wait& wait, const Member::Element& at,
                                    std::span<const Event> writes) {
     const auto initial = concrete_element(setting_.tensors, snapshots_.front(), at);
@@ -155,7 +155,7 @@ class Auditor {
       ends_early |= could_end(wait, stored, adds ? value + operand - 1 : value);
       value = adds ? value + operand : operand;
       if (!adds) stored = value;
-      if (!adds) first_needed = i;
+      if (!adds && !write.reads_too) first_needed = i;
     }
     if (ends_early) doubt(wait.site, at, "is a flag, and the wait for it could end before the last write to it");
     return writes.subspan(first_needed);

@@ -45,6 +45,7 @@ std::vector<Fence> Fences::serving(const Fence& atomic, bool Semantics::*role) c
     const bool is_placed = role == &Semantics::acquires ? atomic.at.leads_to(fence.at) : fence.at.leads_to(atomic.at);
     if (!is_placed || !(fence.semantics.*role)) continue;
     if (fence.at.thread != atomic.at.thread && !fence.semantics.is_sequential) continue;
+    if (fence.location && fence.location != atomic.location) continue;
     found.push_back(fence);
     found.back().semantics.scope = std::min(fence.semantics.scope, atomic.semantics.scope);
   }

@@ -1,13 +1,17 @@
 // Where an atomic read acquires, and where an atomic write releases (PTX ISA, "Release and Acquire Patterns").
 //
 // A fence must be in the thread of its atomic, unless it is `.sc`: those are totally ordered, so one that a barrier
-// puts after the read, or before the write, serves as well.
+// puts after the read, or before the write, serves as well. An access that acquires or releases serves as a fence for
+// its own thread's atomics on the same location, and for no others.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "exec/cta/clock.h"
+#include "exec/fault.h"
+#include "exec/grid/drift.h"
 #include "ptx/kernel.h"
 
 namespace kerneq::exec {
@@ -42,16 +46,28 @@ struct Semantics {
   bool is_sequential = false;
 };
 
+/// A fence, or an access.
 struct Fence {
+  struct Location {
+    AllocationId allocation{};
+    std::int64_t offset = 0;
+    Drift drift = Drift::none;
+
+    bool operator==(const Location&) const = default;
+  };
+
   Moment at;
   Semantics semantics;
+  std::optional<Location> location;  ///< of an access
 };
 
 class Fences {
  public:
   [[nodiscard]] Moment now(Cta& cta, Agent agent, Agent thread, const Clock& clock);
   [[nodiscard]] Moment now(Cta& cta, std::uint32_t lane);
-  void add(Fence fence) { fences_.push_back(std::move(fence)); }
+  void add(const Fence& fence) {
+    if (fence.semantics.acquires || fence.semantics.releases) fences_.push_back(fence);
+  }
 
   /// The fences that make an atomic read acquire, itself included, each with the scope that both have.
   [[nodiscard]] std::vector<Fence> acquiring(const Fence& read) const;

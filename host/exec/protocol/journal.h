@@ -35,6 +35,7 @@ struct Journal {
     std::optional<Update> update;          ///< none for a read
     std::optional<std::uint64_t> operand;  ///< of an atomic write, if it is a concrete whole element
     bool is_volatile = false;
+    bool reads_too = false;  ///< of an atomic write: whether it observes the write before it
   };
   struct Ticket {
     std::uint64_t step = 1;
@@ -49,6 +50,7 @@ struct Journal {
     Relation relation;
     std::uint64_t other = 0;
     std::optional<Ticket> ticket;
+    Fence::Location location;
     std::vector<Fence> reads;  ///< by which its threads went on
 
     [[nodiscard]] bool is_ended_by(std::uint64_t value) const { return relation.holds(value, other); }

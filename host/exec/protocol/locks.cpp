@@ -57,7 +57,7 @@ std::uint64_t Locks::take(Lane lane, const Address& address, std::uint64_t held,
   if (!targets) refuse(cta_, lane, "a lock that is in neither global nor shared memory");
   cta_.values.drifts().pin(targets->drift);
   const Spot lock = spot_of(*targets);
-  Fence taken{fences_.now(cta_, lane), semantics};
+  Fence taken{fences_.now(cta_, lane), semantics, {{lock.first, lock.second}}};
   const Update update{.op = Update::Op::lock, .within_cta = semantics.scope == Scope::cta};
   cta_.memory.store(*targets, target_, 0, address.bytes, {}, update, Deed::atomic);
   if (cta_.plan.layout[lock.first].space == Space::shared) taken.semantics.scope = Scope::cta;
@@ -109,6 +109,8 @@ bool Locks::load(Lane lane, const Address& address, std::span<const Slot> result
   const auto targets = shared_target(lane, address);
   if (!targets) return false;
   if (const auto own = held_by(lane); own != open_.end() && own->lock == spot_of(*targets) && results.size() == 1) {
+    if (cta_.strands[lane].path == Path::always)
+      fences_.add({fences_.now(cta_, lane), Semantics(cta_.plan.kernel->code[cta_.instruction]), own->taken.location});
     cta_.registers.set(results[0], lane, {own->held});
     return true;
   }

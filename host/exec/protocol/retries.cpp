@@ -18,7 +18,7 @@ bool is_attempt(const ptx::Instruction& instruction) {
   const auto has = [&](std::string_view modifier) { return has_modifier(instruction, modifier); };
   if (instruction.guard || instruction.operands.size() < 2 || instruction.operands[0].kind != ptx::Operand::Kind::reg)
     return false;
-  if (instruction.opcode == "ld") return has("relaxed") || has("acquire");
+  if (instruction.opcode == "ld") return has("relaxed") || has("acquire") || has("volatile");
   return instruction.opcode == "atom" && instruction.operands.size() >= (has("cas") ? 4 : 3);
 }
 

@@ -28,11 +28,14 @@ Moving Signals::cell_at(const Place& place, Drift drift) {
 void Signals::note(const Place& place, Drift drift, const Accessor& accessor, const Value* written,
                    const Update* update) {
   const ptx::Instruction& instruction = cta_.plan.kernel->code[cta_.instruction];
-  Journal::Touch touch{
-      cell_at(place, drift),
-      leg_,
-      {journal_.fences.now(cta_, accessor.agent, accessor.site.thread, *accessor.clock), Semantics(instruction)},
-      accessor.site};
+  Journal::Touch touch{cell_at(place, drift),
+                       leg_,
+                       {journal_.fences.now(cta_, accessor.agent, accessor.site.thread, *accessor.clock),
+                        Semantics(instruction),
+                        {{place.allocation, place.offset, drift}}},
+                       accessor.site};
+  if (accessor.path == Path::always) journal_.fences.add(touch.event);
+  touch.reads_too = instruction.opcode == "atom";
   touch.is_volatile = ptx::has_modifier(instruction, "volatile");
   if (update != nullptr) {
     touch.update = *update;
@@ -74,6 +77,7 @@ void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
     const Type type = tensors_[allocation.tensor].type;
     if (!is_float(type) && byte_size(type) == address.bytes)
       cell = cell_at({targets.allocation, targets.each.front().offset}, targets.drift);
+    wait.location = {targets.allocation, targets.each.front().offset, targets.drift};
   };
   cta_.addressing.resolve(address, Lanes(&lane, 1), note_cell, [](const Targets& /*targets*/) {});
   if (!cell) refuse(cta_, lane, "a flag or a counter that is not one known element of an integer tensor");
@@ -91,7 +95,10 @@ void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
 }
 
 void Signals::go_on(Lane lane, const Semantics& semantics) {
-  journal_.waits[parked_.at(lane)].reads.push_back({journal_.fences.now(cta_, lane), semantics});
+  Journal::Wait& wait = journal_.waits[parked_.at(lane)];
+  wait.reads.push_back({journal_.fences.now(cta_, lane), semantics, wait.location});
+  // The access itself is made by another instruction, whose modifiers say nothing of it.
+  journal_.fences.add(wait.reads.back());
 }
 
 Value Signals::ticket(Lane lane, unsigned width) {

@@ -57,7 +57,7 @@ class Inliner {
     const auto& [variable, is_per_call] = module_.variables[index(id)];
     const auto [entry, is_new] =
         (is_per_call ? frame.variables : statics_).emplace(id, static_cast<VariableId>(kernel_.variables.size()));
-    if (is_new) kernel_.variables.push_back(variable);
+    if (is_new) kernel_.variables.emplace_back(variable).rank = index(id);
     return entry->second;
   }
 

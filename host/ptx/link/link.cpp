@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "ptx/idioms/idioms.h"
 #include "ptx/link/liveness.h"
 #include "ptx/link/passes.h"
@@ -35,6 +37,13 @@ Kernel link(const Module& module, std::string_view name, const Location& asked_a
   kernel.required_block = entry.required_block;
   kernel.max_block = entry.max_block;
   kernel.cluster = entry.cluster;
+  kernel.target = module.target;
+  if (entry.needs_cluster && !entry.cluster) {
+    throw Undecided(fmt::format(
+        "{}: {} has .explicitcluster, so it launches only with the size of a cluster, which is not modelled; give the "
+        "size in __cluster_dims__",
+        asked_at.str(), kernel.name));
+  }
 
   forward_parameters(kernel, budget);
   order_blocks(kernel, budget);
@@ -42,6 +51,7 @@ Kernel link(const Module& module, std::string_view name, const Location& asked_a
   recognise_idioms(kernel, budget);
   remove_dead_code(kernel, budget);
   maths::recognise_library(kernel, load_models, budget);
+  cut_frames(kernel);
   remove_unused_names(kernel);
 
   kernel.liveness = std::make_shared<const Liveness>(kernel, budget);

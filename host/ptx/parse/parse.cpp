@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
 #include <limits>
 
 #include "ptx/instruction.h"
@@ -39,7 +40,9 @@ void parse_tuning(Lexer& lexer, Function& function) {
     } else if (lexer.accept(".blocksareclusters")) {
       // It changes what the launch's grid counts, so the kernel must not pass for one without clusters.
       lexer.give_up(".blocksareclusters is not modelled");
-    } else if (!lexer.accept(".noreturn") && !lexer.accept(".explicitcluster")) {
+    } else if (lexer.accept(".explicitcluster")) {
+      function.needs_cluster = true;
+    } else if (!lexer.accept(".noreturn")) {
       return;
     }
   }
@@ -100,15 +103,50 @@ void parse_definition(Parser& parser) {
   parse_declaration(parser, is_extern);
 }
 
+void parse_target(Parser& parser) {
+  do {
+    const std::string_view name = parser.lexer.expect(Token::Kind::name, "a target such as sm_80").text;
+    if (name == "map_f64_to_f32") parser.lexer.give_up("map_f64_to_f32 is not modelled");
+    if (name.starts_with("sm_")) std::from_chars(name.data() + 3, name.data() + name.size(), parser.module.target);
+  } while (parser.lexer.accept(","));
+}
+
+/// After a frame's name in DWARF: DW_OP_plus_uconst, and then the offset of an object, seven bits to a byte.
+std::optional<std::uint64_t> parse_offset_in_frame(Lexer& lexer) {
+  const auto next_byte = [&] { return lexer.accept(".b8") || lexer.accept(","); };
+  if (!next_byte() || !lexer.accept("35")) return std::nullopt;
+  std::uint64_t offset = 0;
+  for (unsigned shift = 0; shift < 64 && next_byte() && lexer.at(Token::Kind::number); shift += 7) {
+    const std::uint64_t byte = parse_count(lexer, "a byte", 255);
+    offset |= (byte & 127U) << shift;
+    if (byte < 128) return offset;
+  }
+  return std::nullopt;
+}
+
+/// Of debug information, only the places of local variables matter.
+void parse_section(Parser& parser) {
+  Lexer& lexer = parser.lexer;
+  if (!lexer.at("{")) lexer.take();
+  const int line = lexer.peek().line;
+  lexer.expect("{");
+  while (!lexer.accept("}")) {
+    if (lexer.at(Token::Kind::end)) lexer.fail(line, fmt::format("this {} is never closed", quote("{")));
+    const std::string_view name = lexer.take().text;
+    const auto offset = name.starts_with("__local_depot") ? parse_offset_in_frame(lexer) : std::nullopt;
+    if (!offset) continue;
+    for (ModuleVariable& each : parser.module.variables) {
+      if (each.variable.symbol == name) each.variable.parts.push_back(*offset);
+    }
+  }
+}
+
 void parse_top_level(Parser& parser) {
   Lexer& lexer = parser.lexer;
   if (lexer.accept(".version")) {
     lexer.expect(Token::Kind::number, "a version such as 8.0");
   } else if (lexer.accept(".target")) {
-    do {
-      if (lexer.expect(Token::Kind::name, "a target such as sm_80").text == "map_f64_to_f32")
-        lexer.give_up("map_f64_to_f32 is not modelled");
-    } while (lexer.accept(","));
+    parse_target(parser);
   } else if (lexer.accept(".address_size")) {
     if (lexer.accept("32")) lexer.give_up("32-bit addresses are not modelled; compile for a 64-bit target");
     lexer.expect("64");
@@ -117,8 +155,7 @@ void parse_top_level(Parser& parser) {
   } else if (lexer.accept(".loc")) {
     parser.source_map.parse_loc(lexer);
   } else if (lexer.accept(".section")) {
-    if (!lexer.at("{")) lexer.take();
-    lexer.skip_group("{", "}");
+    parse_section(parser);
   } else if (lexer.accept(".pragma")) {
     skip_pragma(lexer);
   } else if (lexer.accept(".alias")) {

@@ -1,0 +1,50 @@
+#include "exec/cta/teams.h"
+
+#include <fmt/core.h>
+
+#include "exec/cta/code.h"
+
+namespace kerneq::exec {
+namespace {
+
+unsigned team_size(Team team) { return team == Team::warpgroup ? kWarpgroupSize : kWarpSize; }
+
+Fault split_team(const Actor& actor, Team team) {
+  return {.first = actor,
+          .detail = fmt::format("an aligned instruction that only part of a {} executes, which PTX leaves undefined",
+                                team == Team::warpgroup ? "warpgroup" : "warp")};
+}
+
+}  // namespace
+
+void Teams::note(Team team, Lanes lanes) {
+  Record& record = records_.at(static_cast<std::size_t>(team));
+  const unsigned size = team_size(team);
+  record.steps.resize((context_.thread_count + size - 1) / size);
+  record.done.resize(record.steps.size() * size);
+  for (const Lane lane : lanes) {
+    const Strand& strand = context_.strands[lane];
+    if (strand.path != Path::always) {
+      context_.fail(Path::always, context_.fault(Trouble::unmodelled, lane, Deed::execute,
+                                                 "an aligned instruction under a branch on data"));
+    }
+    std::vector<Step>& steps = record.steps[strand.thread / size];
+    const std::size_t next = record.done[strand.thread]++;
+    if (next == steps.size()) steps.push_back({context_.instruction, context_.site(lane, Deed::execute)});
+    if (steps[next].instruction != context_.instruction)
+      context_.fail(Path::always, split_team(context_.actor(steps[next].site), team));
+  }
+}
+
+void Teams::finish() {
+  for (const Team team : {Team::warp, Team::warpgroup}) {
+    const Record& record = records_.at(static_cast<std::size_t>(team));
+    for (std::size_t thread = 0; thread < record.done.size(); ++thread) {
+      const std::vector<Step>& steps = record.steps[thread / team_size(team)];
+      if (record.done[thread] < steps.size())
+        return context_.note(Path::always, split_team(context_.actor(steps[record.done[thread]].site), team));
+    }
+  }
+}
+
+}  // namespace kerneq::exec
