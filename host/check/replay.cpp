@@ -152,9 +152,15 @@ class Replay {
       const std::uint64_t others = shows_in_any_order && unsafe.inputs ? exec::volume(grid) : 0;
       constexpr std::uint64_t kMostCtas = 4096;
       for (std::uint64_t cta = 0; cta < std::min(others, kMostCtas); ++cta) ctas.push_back(cta);
-      const exec::MachineRun run = own.run_ctas(inputs, launch, ctas, most_work_ - std::min(work, most_work_));
-      work += run.work;
-      if (unsafe.replay = sign_of_fault(unsafe.kind, run); !unsafe.replay.empty() || !run.is_complete) return false;
+      std::set<exec::Packing> packings = program(unsafe.program).other_packings(launch);
+      packings.emplace();
+      for (const exec::Packing& packing : packings) {
+        own.repack(launch, packing);
+        const exec::MachineRun run = own.run_ctas(inputs, launch, ctas, most_work_ - std::min(work, most_work_));
+        work += run.work;
+        if (unsafe.replay = sign_of_fault(unsafe.kind, run); !unsafe.replay.empty() || !run.is_complete) return false;
+      }
+      own.repack(launch, {});
       has_run = true;
       is_conclusive &= others <= kMostCtas && !program(unsafe.program).has_protocols(launch) &&
                        schedule.kernels[launch].rivals.empty();

@@ -116,6 +116,7 @@ void Program::run_launches(const Options& options, std::size_t most_conflicts, c
   templates_.clear();
   doubt_.reset();
   placement_doubt_.reset();
+  other_packings_.assign(plans_.size(), {});
   stats_ = {};
   for (std::uint32_t launch = 0; launch < plans_.size() && state_ != State::stopped; ++launch) {
     run_launch(launch, options, most_conflicts, budget);
@@ -188,6 +189,7 @@ void Program::tally(std::uint32_t launch, const Cover& cover) {
   stats_.thread_instructions_run += cover.thread_instructions_run();
   for (const Run* run : cover.runs()) {
     stats_.thread_instructions += run->thread_instructions * run->made->instances.size();
+    other_packings_[launch].insert(run->other_packings.begin(), run->other_packings.end());
     if (!placement_doubt_) placement_doubt_ = run->placement_doubt;
     for (const AllocationId id : run->underaligned) {
       warnings_.insert(

@@ -78,6 +78,8 @@ class Program {
   [[nodiscard]] const std::optional<std::string>& doubt() const { return doubt_; }
   /// Why it cannot pass, though what it did is one thing that it may do.
   [[nodiscard]] const std::optional<std::string>& placement_doubt() const { return placement_doubt_; }
+  /// The packings of a launch's shared arrays, besides that of its plan, in which it may have faults.
+  [[nodiscard]] const std::set<Packing>& other_packings(std::uint32_t launch) const { return other_packings_[launch]; }
 
   /// Adds its counts, warnings and assumptions.
   void add_to(Report& report) const;
@@ -102,6 +104,7 @@ class Program {
   State state_ = State::finished;
   std::optional<std::string> doubt_;
   std::optional<std::string> placement_doubt_;
+  std::vector<std::set<Packing>> other_packings_;  ///< by launch
   std::unique_ptr<Survey> survey_;
   term::Arithmetic arithmetic_ = term::Arithmetic::exact;
   std::vector<std::uint64_t> ctas_;  ///< none for all

@@ -12,18 +12,14 @@ namespace {
 /// Of one CTA. Each takes a pass.
 constexpr std::size_t kMostPackings = 256;
 
-/// The same plan, with other skews for the shared arrays that have a period.
-Plan repacked(Plan plan, std::span<const unsigned> periods, const Skews& skews) {
-  for (std::size_t i = 0; i < skews.size(); ++i) {
-    if (periods[i] == 1) continue;
-    const AllocationId id = plan.layout.shared_arrays()[i];
-    const std::uint64_t shift = skews[i] - plan.layout[id].skew;
-    plan.layout.set_skew(id, skews[i]);
-    for (Value& constant : plan.code.constants) {
-      if (constant.tag.allocation == id) constant.bits += shift;
-    }
+Plan repacked(const Plan& plan, const Packing& packing) {
+  Plan other = plan;
+  other.layout.repack(packing);
+  for (Value& constant : other.code.constants) {
+    if (const AllocationId id = constant.tag.allocation; packing.contains(id))
+      constant.bits += other.layout[id].base - plan.layout[id].base;
   }
-  return plan;
+  return other;
 }
 
 /// Their terms are in one store.
@@ -86,25 +82,27 @@ class Passes {
     for (Reliance covered; covered != reliance_;) {
       covered = reliance_;
       std::vector<unsigned> periods;
-      Skews own;
       AllocationId blamed{};
       for (const AllocationId id : arrays) {
         const unsigned period = covered.contains(id) ? covered[id] : 1;
         if (period > kSharedPeriod) doubt_placement(id, "uses high bits of an address, which depend on");
         if (period > 1) blamed = id;
         periods.push_back(std::min(period, kSharedPeriod));
-        own.push_back(layout[id].skew % periods.back());
       }
       if (blamed == AllocationId{}) return;
       const auto packings = pack_in_every_order(layout.packed_arrays(), periods);
       if (!packings || packings->size() > kMostPackings) return doubt_placement(blamed, "may depend on");
       for (const Skews& skews : *packings) {
-        if (skews == own) continue;
+        Packing packing;
+        for (std::size_t i = 0; i < skews.size(); ++i) {
+          if (skews[i] != layout[arrays[i]].skew % periods[i]) packing[arrays[i]] = skews[i];
+        }
+        if (packing.empty() || !run_.other_packings.insert(packing).second) continue;
         Run other{.made = std::make_unique<Template>(setting_.inputs)};
-        execute(repacked(setting_.plan, periods, skews), other);
+        execute(repacked(setting_.plan, packing), other);
         std::ranges::copy(other.made->obligations, std::back_inserter(run_.made->obligations));
         if (other.ending != run_.ending || !have_same_effects(*other.made, *run_.made))
-          doubt_placement(arrays[std::ranges::mismatch(skews, own).in1 - skews.begin()], "depends on");
+          doubt_placement(packing.begin()->first, "depends on");
         if (other.ending == Ending::halted) return;
       }
     }

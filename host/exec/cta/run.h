@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -55,6 +56,7 @@ struct Run {
   Habits habits;
   /// The arrays, other than shared ones, that were accessed more widely than they are declared to be aligned.
   std::vector<AllocationId> underaligned;
+  std::set<Packing> other_packings;  ///< that it was run with too, and whose obligations `made` has
   /// Why `made` may hold only for the way in which the plan's layout packs the shared arrays.
   std::optional<std::string> placement_doubt;
   std::shared_ptr<Journal> journal;  ///< if there is an itinerary

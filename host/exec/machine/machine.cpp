@@ -103,10 +103,15 @@ class Machine::Prepared {
     if (plan) return *plan;
     Overlay overlay{.instead = decode_for_machine};
     if (options.assume_converged_warps) overlay = with_converged_warps(std::move(overlay));
-    const Plan& original = program.plan(launch);
-    Code code = decode_kernel(*original.kernel, original.launch, original.layout, overlay);
-    plan.emplace(original).code = std::move(code);
-    return *plan;
+    Plan own = program.plan(launch);
+    own.layout.repack(launches_[launch].packing);
+    own.code = decode_kernel(*own.kernel, own.launch, own.layout, overlay);
+    return plan.emplace(std::move(own));
+  }
+
+  void repack(std::uint32_t launch, const Packing& packing) {
+    launches_[launch].packing = packing;
+    launches_[launch].plan.reset();
   }
 
   /// In order.
@@ -128,6 +133,7 @@ class Machine::Prepared {
   struct OfLaunch {
     std::vector<const Template*> templates;
     std::vector<Writes> writes;
+    Packing packing;
     std::optional<Plan> plan;
   };
 
@@ -296,6 +302,8 @@ Machine::Machine(const Program& program, const Options& options, const Budget& b
     : prepared_(std::make_unique<Prepared>(program, options, budget)) {}
 
 Machine::~Machine() = default;
+
+void Machine::repack(std::uint32_t launch, const Packing& packing) { prepared_->repack(launch, packing); }
 
 MachineRun Machine::run(const InputValues& inputs, std::span<const Element> wanted, std::uint64_t most_work) {
   const Program& program = prepared_->program;

@@ -52,6 +52,8 @@ class Machine {
   /// Runs these CTAs of one launch, and what they depend on in earlier launches. The program may have stopped there.
   [[nodiscard]] MachineRun run_ctas(const InputValues& inputs, std::uint32_t launch,
                                     std::span<const std::uint64_t> ctas, std::uint64_t most_work);
+  /// Moves shared arrays of the launch from where its plan has them, for the runs that follow.
+  void repack(std::uint32_t launch, const Packing& packing);
 
  private:
   class Prepared;

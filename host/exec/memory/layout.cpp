@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 
 #include "base/budget.h"
 
@@ -114,8 +113,16 @@ void Layout::pack_shared_arrays(const ptx::Kernel& kernel, std::optional<Allocat
     packed_arrays_.push_back({(*this)[id].bytes, (*this)[id].alignment, id == dynamic});
   const Skews skews = pack_in_order(packed_arrays_);
   for (std::size_t i = 0; i < skews.size(); ++i) {
-    set_skew(shared_arrays_[i], skews[i]);
+    repack({{shared_arrays_[i], skews[i]}});
     allocations_[static_cast<std::size_t>(shared_arrays_[i])].alignment = sure_alignment(packed_arrays_, i);
+  }
+}
+
+void Layout::repack(const Packing& packing) {
+  for (const auto& [id, skew] : packing) {
+    Allocation& array = allocations_[static_cast<std::size_t>(id)];
+    array.base += skew - array.skew;
+    array.skew = skew;
   }
 }
 

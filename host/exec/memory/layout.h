@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,6 +50,9 @@ struct Allocation {
          static_cast<std::uint64_t>(address.element) * byte_size(tensor.type);
 }
 
+/// New skews for some shared arrays.
+using Packing = std::map<AllocationId, unsigned>;
+
 class Layout {
  public:
   /// `globals` has, for each global variable of the kernel, its position in `tensors`. Throws `InputError`.
@@ -65,11 +69,7 @@ class Layout {
   [[nodiscard]] std::span<const AllocationId> shared_arrays() const { return shared_arrays_; }
   /// The same, as they were declared.
   [[nodiscard]] std::span<const PackedArray> packed_arrays() const { return packed_arrays_; }
-  void set_skew(AllocationId id, std::uint64_t skew) {
-    Allocation& allocation = allocations_[static_cast<std::size_t>(id)];
-    allocation.base += skew - allocation.skew;
-    allocation.skew = skew;
-  }
+  void repack(const Packing& packing);
   /// The address within its space, tagged with the allocation.
   [[nodiscard]] Value pointer(AllocationId id, std::int64_t offset) const {
     return {(*this)[id].base + static_cast<std::uint64_t>(offset), {.allocation = id}};
