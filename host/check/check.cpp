@@ -95,16 +95,6 @@ class Check {
   };
 
   Verdict verdict() {
-    Verdict found = verdict_as_laid_out();
-    if (!std::holds_alternative<Equivalent>(found) && !std::holds_alternative<Safe>(found)) return found;
-    for (const Subject* subject : {&reference_, &candidate_}) {
-      if (const auto& doubt = subject->program->placement_doubt()) return Unknown{*doubt};
-    }
-    return found;
-  }
-
-  /// With the shared arrays packed in the order of their declarations.
-  Verdict verdict_as_laid_out() {
     prepare();
     if (spec_.reference.empty()) {
       if (const std::optional<Verdict> found = examine(candidate_)) return *found;
@@ -159,6 +149,7 @@ class Check {
     if (exit_code(verdict) != 0) return verdict;
     for (const Subject* subject : {&reference_, &candidate_}) {
       if (!subject->shapes) continue;
+      if (const auto& packed = subject->program->placement_doubt()) return Unknown{*packed};
       const auto doubt =
           environment_doubt(kernels_, subject->side, *subject->program, options_, budget_, notes_.assumptions);
       if (doubt) return *doubt;
