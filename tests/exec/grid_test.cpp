@@ -65,7 +65,7 @@ class SlowGrid : public Launches {
  protected:
   SlowGrid() {
     tensor("x", "in", 1 << 20);
-    tensor("out", "out", 1 << 20);
+    tensor("out", "inout", 1 << 20);
     tensor("hashes", "scratch", 1 << 20, "u32");
   }
 };
@@ -93,7 +93,7 @@ TEST_F(SlowGrid, ASafeFirstCtaExcusesNoOther) {
 TEST_F(Grid, TheLimitsOfTimeAndMemoryGiveUnknown) {
   tensor("x", "in", 1 << 30);
   tensor("out", "out", 1 << 30);
-  ASSERT_EQ(verdict("copy 1 32 x out 32"), "safe");  // compiles it
+  ASSERT_EQ(verdict("copy 1 32 x out 32"), "uninitialized");  // compiles it
   options.templates = false;
   options.max_memory = report.stats.peak_memory_bytes + (32 << 20);
   EXPECT_THAT(verdict("copy 4194304 256 x out 1073741824"), ::testing::HasSubstr("--max-memory"));

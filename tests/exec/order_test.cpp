@@ -9,7 +9,7 @@ class Order : public Launches {
  protected:
   Order() {
     tensor("x", "in", 192);
-    tensor("out", "out", 64);
+    tensor("out", "out", 64, "f32", "fill = 0");
     tensor("count", "out", 1, "i32", "fill = 0");
   }
 };
@@ -97,7 +97,7 @@ TEST_F(Order, AnAtomicCommutesOnlyWithinItsScope) {
 }
 
 TEST_F(Order, UsingWhatAnAtomicReturnsIsUnknownUnlessItIsOrdered) {
-  tensor("tickets", "out", 64, "i32");
+  tensor("tickets", "inout", 64, "i32");
   EXPECT_EQ(verdict("take_ticket 1 1 count tickets"), "safe");
   EXPECT_THAT(verdict("take_ticket 1 32 count tickets"), HasSubstr("order of the atomics"));
   EXPECT_THAT(verdict("take_ticket 32 1 count tickets"), HasSubstr("order of the atomics"));

@@ -12,8 +12,8 @@ class Paths : public Launches {
   Paths() {
     tensor("x", "in", 32);
     tensor("small", "in", 32, "f32", "min = 0, max = 10");
-    tensor("out", "out", 32);
-    tensor("index", "out", 1, "i32");
+    tensor("out", "inout", 32);
+    tensor("index", "inout", 1, "i32");
   }
 };
 
