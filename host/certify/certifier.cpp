@@ -17,7 +17,7 @@ constexpr Work kMachineStart = 20'000;
 constexpr Work kNodeMade = 150;
 constexpr Work kTermListed = 40;
 constexpr Work kTermEvaluated = 25;
-constexpr Work kPointMade = 5'000;
+constexpr Work kInputChosen = 2'000;
 /// Each of the two stages may take this, and a share of what the check has taken.
 constexpr Work kLeastWork = 1'000'000;
 constexpr Work kShare = 25;
@@ -134,6 +134,7 @@ class Examination {
       const Trial trial(setting_, sample, point);
       if (auto verdict = check_terms(trial)) return verdict;
       cells += sample.cells().size();
+      if (point.is_uniform()) turn -= places;
       if (const Work most = visit == 0 ? allowance_ + kFirstRun : left_; can_run && likely_run_ <= most) {
         const Trial::Runs ran = trial.compare_with_machine(sample.cells(), most / kMachineInstruction);
         if (ran.verdict) return ran.verdict;
@@ -177,7 +178,8 @@ class Examination {
     Point point(bounded_.empty() ? programs_[0]->inputs() : bounded_, number, constants, random_);
     const bool is_aimed = number % 3 == 1 && sample.has_boundaries();
     if (is_aimed) sample.aim(point, random_);
-    left_ -= kPointMade + (is_aimed ? 2 : 1) * work_to_evaluate(sample);
+    left_ -= kInputChosen * std::ranges::count_if(programs_[0]->inputs(), &Tensor::symbolic) +
+             (is_aimed ? 2 : 1) * work_to_evaluate(sample);
     return point;
   }
 

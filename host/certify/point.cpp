@@ -48,6 +48,13 @@ Number edge_of(const Tensor& tensor, int sign) {
                   sign < 0 ? Rounding::up : Rounding::down);
 }
 
+/// At most points no element is flagged; at every fourth some are, and at a few all are.
+std::vector<Number> flag_choices(const Tensor& tensor, unsigned number) {
+  const auto last = static_cast<Number>(flagged_values(tensor).size());
+  if (number % 4 == 1) return {0, 0, 0, 0, 1, last};
+  return {number % kStyles == 10 ? 1.0L : 0.0L};
+}
+
 class Chooser {
  public:
   Chooser(const Tensor& tensor, std::span<const Number> constants, std::mt19937_64& random)
@@ -118,22 +125,20 @@ class Chooser {
 
 Point::Point(std::span<const Tensor> tensors, unsigned number, std::span<const Number> constants,
              std::mt19937_64& random)
-    : tensors_(tensors), seed_(random()), choices_(tensors.size()) {
+    : tensors_(tensors), seed_(random()), choices_(tensors.size()), hidden_(tensors.size()) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (!tensors[i].symbolic()) continue;
     const auto style = static_cast<Style>(number < kStyles ? number : random() % kStyles);
     choices_[i] = Chooser(tensors[i], constants, random).choices(style);
   }
-  // No element is flagged, or some are, or all.
-  const std::array<std::vector<Number>, 4> flags{{{0}, {0, 0, 1}, {0}, {1}}};
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const Tensor& tensor = tensors[i];
-    if (tensor.may_be_minus_inf)
-      choices_[flags_of(tensors, tensor)] = flags.at(number < kStyles ? number % 4 : random() % 4);
-    signs_.push_back(signs_of(tensors, tensor));
-    if (signs_[i] == tensors.size()) continue;
-    choices_[signs_[i]] = {0, 1};
-    std::ranges::replace(choices_[i], -0.0L, 0.0L);
+    if (!tensors[i].symbolic() || !is_float(tensors[i].type)) continue;
+    if (has_flags(tensors[i]))
+      choices_[hidden_[i].flags.emplace(flags_of(tensors, tensors[i]))] = flag_choices(tensors[i], number);
+    if (const std::size_t signs = signs_of(tensors, tensors[i]); signs < tensors.size()) {
+      choices_[hidden_[i].signs.emplace(signs)] = {0, 1};
+      std::ranges::replace(choices_[i], -0.0L, 0.0L);
+    }
   }
 }
 
@@ -147,11 +152,15 @@ Number Point::value(exec::Element element) const {
 }
 
 Number Point::contents(exec::Element element) const {
-  const Tensor& tensor = tensors_[element.tensor];
-  if (tensor.may_be_minus_inf && value({flags_of(tensors_, tensor), element.position}) == 1) return -INFINITY;
+  const auto& [flags, signs] = hidden_[element.tensor];
+  if (const Number flag = flags ? value({*flags, element.position}) : 0; flag != 0)
+    return flagged_values(tensors_[element.tensor]).at(static_cast<std::size_t>(flag) - 1);
   const Number number = value(element);
-  const std::size_t signs = signs_[element.tensor];
-  return number == 0 && signs < tensors_.size() && value({signs, element.position}) == 1 ? -0.0L : number;
+  return number == 0 && signs && value({*signs, element.position}) == 1 ? -0.0L : number;
+}
+
+bool Point::is_uniform() const {
+  return std::ranges::all_of(choices_, [](const std::vector<Number>& choices) { return choices.size() <= 1; });
 }
 
 bool Point::set(exec::Element element, Number value) {
@@ -164,9 +173,8 @@ Point Point::only_at(std::span<const exec::Element> elements) const {
   Point point = *this;
   point.listed_.clear();
   for (const auto [tensor, position] : elements) {
-    for (const std::size_t each : {tensor, signs_[tensor]}) {
-      if (each < tensors_.size()) point.listed_[{each, position}] = value({each, position});
-    }
+    for (const std::size_t each : {tensor, hidden_[tensor].signs.value_or(tensor)})
+      point.listed_[{each, position}] = value({each, position});
   }
   for (std::vector<Number>& choices : point.choices_) choices.resize(std::min<std::size_t>(choices.size(), 1));
   return point;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <random>
 #include <span>
 #include <utility>
@@ -24,6 +25,8 @@ class Point {
   [[nodiscard]] Number value(exec::Element element) const;
   /// What the element holds, which its flags may make -0, -inf or NaN.
   [[nodiscard]] Number contents(exec::Element element) const;
+  /// Whether each tensor has one value, so that a wrong index cannot show.
+  [[nodiscard]] bool is_uniform() const;
 
   /// Gives the element the nearest value that its type holds. Returns false if that is out of bounds.
   bool set(exec::Element element, Number value);
@@ -33,10 +36,16 @@ class Point {
   [[nodiscard]] Inputs as_inputs() const;
 
  private:
+  /// The tensors that stand beside one: see base/masks.h.
+  struct Hidden {
+    std::optional<std::size_t> flags;
+    std::optional<std::size_t> signs;
+  };
+
   std::span<const Tensor> tensors_;
   std::uint64_t seed_;
   std::vector<std::vector<Number>> choices_;
-  std::vector<std::size_t> signs_;  ///< see `signs_of`
+  std::vector<Hidden> hidden_;
   std::map<std::pair<std::size_t, std::int64_t>, Number> listed_;
 };
 

@@ -115,6 +115,10 @@ TEST_F(Claims, InfinitiesAndNaNAreInputsOnlyWhereAdmitted) {
   EXPECT_EQ(certify(zero, difference), "equivalent");
   x().may_be_minus_inf = true;
   EXPECT_THAT(certify(zero, difference), StartsWith(kRefused));
+  const char* const floored = "max.f32 %r, %a, 0fFF800000";
+  EXPECT_EQ(certify(kCopy, floored), "equivalent");
+  x().may_be_nan = true;
+  EXPECT_THAT(certify(kCopy, floored), HasSubstr("is nan in the reference and -inf in the candidate"));
 }
 
 TEST_F(Claims, AReadingExplainsOnlyItsOwnRounding) {
