@@ -44,6 +44,23 @@ bool plainly_stays_in_domain(const Store& store, TermId term) {
   return range.low >= domain.low && range.high <= domain.high && (range.nonzero() || !domain.nonzero());
 }
 
+bool is_never_minus_zero(const Store& store, TermId real, int& effort) {
+  if (const auto value = store.literal_value(real)) return *value != 0 || !std::signbit(*value);
+  if (store.is_input(real)) return Interval::of(store.tensor(real)).nonzero();
+  if (--effort < 0) return false;
+  const Op op = store.op(real);
+  if (op == Op::abs || op == Op::exp || op == Op::exp2 || op == Op::from_signed || op == Op::from_unsigned) return true;
+  const auto holds = [&](TermId operand) { return is_never_minus_zero(store, operand, effort); };
+  const auto is_unsigned = [&](TermId operand) { return is_plainly_non_negative(store, operand) && holds(operand); };
+  const TermId x = store.left(real);
+  const TermId y = store.right(real);
+  if (op == Op::stamp || op == Op::sqrt) return is_unsigned(x);
+  if (op == Op::add) return holds(x) || holds(y);
+  if (op == Op::max) return is_unsigned(x) || is_unsigned(y);
+  if (op == Op::select || op == Op::min) return holds(x) && holds(y);
+  return (op == Op::multiply && x == y) || ((op == Op::multiply || op == Op::divide) && is_unsigned(x) && is_unsigned(y));
+}
+
 bool is_whole(const Store& store, TermId real, int& effort) {
   if (--effort < 0) return false;
   if (const auto value = store.literal_value(real)) return *value == std::floor(*value);
@@ -104,14 +121,20 @@ bool is_plainly_non_negative(const Store& store, TermId real) {
   return parts.nan == kFalse && parts.minus == kFalse && near_range(store, parts.finite, 0, effort).nonnegative();
 }
 
+bool is_plainly_unsigned(const Store& store, TermId real) {
+  int effort = kNodesLookedAt;
+  return is_plainly_non_negative(store, real) && is_never_minus_zero(store, store.split(real).finite, effort);
+}
+
 bool may_be_undefined(const Store& store, TermId term) {
-  if (!term.has(TermId::kPartial)) return false;
+  // Every stamp counts as partial. The analysis of rounding follows NaN by itself.
+  if (!term.has(TermId::kPartial) || store.arithmetic() == Arithmetic::stamped) return false;
+  const auto is_made_and_partial = [&](const Operator& row) { return row.is_partial && store.has_made(row.op); };
+  if (store.arithmetic() == Arithmetic::machine && std::ranges::none_of(kOperators, is_made_and_partial)) return false;
   std::vector<TermId> pending{term};
   for (int effort = kNodesLookedAt; !pending.empty(); --effort) {
     const TermId node = pending.back();
     pending.pop_back();
-    // The analysis of rounding follows NaN by itself, and every one of its operations counts as partial.
-    if (store.op(node) == Op::stamp) return false;
     if (effort == 0 || !plainly_stays_in_domain(store, node)) return true;
     for_each_node_operand(store, node, [&](TermId operand) {
       if (operand.has(TermId::kPartial)) pending.push_back(operand);

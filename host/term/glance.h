@@ -10,6 +10,8 @@ namespace kerneq::term {
 
 /// Wherever the term is defined.
 [[nodiscard]] bool is_plainly_non_negative(const Store& store, TermId real);
+/// Likewise, and it is not -0 either.
+[[nodiscard]] bool is_plainly_unsigned(const Store& store, TermId real);
 [[nodiscard]] bool is_plainly_whole(const Store& store, TermId real);
 /// False only if no partial operation under the term leaves its domain.
 [[nodiscard]] bool may_be_undefined(const Store& store, TermId term);

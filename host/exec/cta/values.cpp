@@ -212,9 +212,12 @@ std::optional<Type> Values::orders_as_floats(const Update& update, const Value& 
   const auto x = as_real_too(a, format);
   const auto y = as_real_too(b, format);
   if (!x || !y || *x == term::kNaN || *y == term::kNaN) return std::nullopt;
-  const int known =
-      (term::is_plainly_non_negative(store_, *x) ? 1 : 0) + (term::is_plainly_non_negative(store_, *y) ? 1 : 0);
-  return known >= (is_signed_integer(update.type) ? 1 : 2) ? std::optional(format) : std::nullopt;
+  // -0 is the least signed integer, and the greatest unsigned one that is not a negative float.
+  const bool is_x_clear = term::is_plainly_unsigned(store_, *x);
+  const bool is_y_clear = term::is_plainly_unsigned(store_, *y);
+  const bool are_non_negative = term::is_plainly_non_negative(store_, *x) && term::is_plainly_non_negative(store_, *y);
+  const bool orders = is_signed_integer(update.type) ? is_x_clear || is_y_clear || are_non_negative : is_x_clear && is_y_clear;
+  return orders ? std::optional(format) : std::nullopt;
 }
 
 Value Values::combine(const Update& update, const Value& old, const Value& operand, unsigned width) {

@@ -114,13 +114,10 @@ void decode_atomic(Decoder& d) {
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     if (has_mirror(d.kernel, update)) {
-      const bool compares = std::ranges::any_of(d.kernel.code, compares_floats);
-      const bool by_value = compares && is_compared_as_float(d.kernel, d.elements(first + 1, count).front());
-      if (compares)
-        d.emit.assume(fmt::format("no comparison of floats in {} sends -0 to a signed atomic", d.kernel.name));
-      return d.emit.add(action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) {
-        store_by_sign(cta, lanes, address, operands.front(), update, by_value);
-      }});
+      const auto run = [=](Cta& cta, Lanes lanes, Slot spare) {
+        store_by_sign(cta, lanes, address, operands.front(), update, spare);
+      };
+      return d.emit.add(action::Compute{run, d.emit.temporary(operands.front().width)});
     }
     return d.emit.add(
         action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, operands, update); }});
