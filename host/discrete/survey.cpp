@@ -1,5 +1,6 @@
 #include "discrete/survey.h"
 
+#include "exec/instructions/sensitivity.h"
 #include "reduce/shapes.h"
 #include "term/walk.h"
 
@@ -76,6 +77,12 @@ term::Sensitivities survey(const exec::Program& program, const Budget& budget) {
     found |= survey_template(*made, program.inputs(), budget);
     divides |= made->store.has_made(Op::divide);
   }
+  for (std::size_t i = 0; (found & exec::kSettledComparison) != 0 && i < program.inputs().size(); ++i) {
+    const Tensor& tensor = program.inputs()[i];
+    if (!is_float(tensor.type) && reduce::is_compared(tensor) && !program.contents(i).pristine())
+      found |= term::kRounding;
+  }
+  found &= ~exec::kSettledComparison;
   // A zero's sign shows in the quotient by it.
   return (found & term::kRounding) != 0 && divides ? found | term::kSignOfZero : found;
 }

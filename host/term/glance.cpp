@@ -58,7 +58,8 @@ bool is_never_minus_zero(const Store& store, TermId real, int& effort) {
   if (op == Op::add) return holds(x) || holds(y);
   if (op == Op::max) return is_unsigned(x) || is_unsigned(y);
   if (op == Op::select || op == Op::min) return holds(x) && holds(y);
-  return (op == Op::multiply && x == y) || ((op == Op::multiply || op == Op::divide) && is_unsigned(x) && is_unsigned(y));
+  return (op == Op::multiply && x == y) ||
+         ((op == Op::multiply || op == Op::divide) && is_unsigned(x) && is_unsigned(y));
 }
 
 bool is_whole(const Store& store, TermId real, int& effort) {

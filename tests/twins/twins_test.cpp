@@ -166,7 +166,7 @@ class TwinTrial {
 TEST(GeneratedTwins, NoVerdictContradictsTheMachine) {
   const Seeds seeds;
   Options options = trial_options();
-  options.timeout = Seeds::setting("KERNEQ_MILLISECONDS", 500) / 1000.0;
+  options.timeout = Seeds::setting("KERNEQ_MILLISECONDS", 200) / 1000.0;
   std::map<std::string_view, int> verdicts;
   for (int seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
     TwinTrial twins(seed);

@@ -216,7 +216,8 @@ std::optional<Type> Values::orders_as_floats(const Update& update, const Value& 
   const bool is_x_clear = term::is_plainly_unsigned(store_, *x);
   const bool is_y_clear = term::is_plainly_unsigned(store_, *y);
   const bool are_non_negative = term::is_plainly_non_negative(store_, *x) && term::is_plainly_non_negative(store_, *y);
-  const bool orders = is_signed_integer(update.type) ? is_x_clear || is_y_clear || are_non_negative : is_x_clear && is_y_clear;
+  const bool orders =
+      is_signed_integer(update.type) ? is_x_clear || is_y_clear || are_non_negative : is_x_clear && is_y_clear;
   return orders ? std::optional(format) : std::nullopt;
 }
 

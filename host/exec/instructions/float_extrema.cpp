@@ -50,9 +50,10 @@ Value with_minus_zero(Cta& cta, Lane lane, const Value& value, const Update& upd
   const unsigned width = bit_size(update.type);
   if (update.op == Update::Op::max) return cta.values.select(sign, {encode(update.type, -INFINITY)}, value, width);
   // It replaces any negative number, and any later one replaces it.
-  cta.fail(cta.paths.both(cta.strands[lane].path, cta.paths.where(cta.values.marks().clean(sign))),
-           cta.fault(Trouble::unmodelled, lane, Deed::atomic,
-                     "a signed atomic minimum of -0, whose result depends on the order; choose the atomic by the sign bit"));
+  cta.fail(
+      cta.paths.both(cta.strands[lane].path, cta.paths.where(cta.values.marks().clean(sign))),
+      cta.fault(Trouble::unmodelled, lane, Deed::atomic,
+                "a signed atomic minimum of -0, whose result depends on the order; choose the atomic by the sign bit"));
   return value;
 }
 

@@ -204,7 +204,9 @@ Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
     const auto y = x ? approximately(values, right, format) : std::nullopt;
     if (x && y && (x->second < y->first || y->second < x->first))
       return Value{op != Op::equal && x->second < y->first ? 1U : 0U};
-    return Values::of_truth(values.store().make(op, left, right));
+    const TermId holds = values.store().make(op, left, right);
+    if (holds == term::kTrue || holds == term::kFalse) note_settled(values, op, left, right);
+    return Values::of_truth(holds);
   };
   return compute(1, per_lane(each, x, y));
 }

@@ -51,4 +51,14 @@ void note_compared(Values& values, TermId x, TermId y, Type format) {
     values.store().note(term::kRounding);
 }
 
+void note_settled(Values& values, Op op, TermId x, TermId y) {
+  term::Store& store = values.store();
+  // An input within its bounds may be rounded onto one. Tests for NaN and infinities are too common to count here.
+  const auto may_be_narrowed = [&](TermId real) {
+    return store.is_input(real) && precision(values.narrowest_format()) < precision(store.tensor(real).type);
+  };
+  const bool is_finite_test = (op == Op::equal && x == y) || x.has(TermId::kNonFinite) || y.has(TermId::kNonFinite);
+  store.note(!is_finite_test && (may_be_narrowed(x) || may_be_narrowed(y)) ? term::kRounding : kSettledComparison);
+}
+
 }  // namespace kerneq::exec

@@ -13,4 +13,10 @@ void note_magic_constant(Values& values, Type format, const Value& constant, con
 /// For a comparison, which may be of integers or constants that a format has rounded.
 void note_compared(Values& values, term::TermId x, term::TermId y, Type format);
 
+/// For a comparison of terms that has the same outcome on every input, over the reals.
+void note_settled(Values& values, term::Op op, term::TermId x, term::TermId y);
+
+/// Beside the bits of `term::Sensitivities`: such a comparison was made, which matters if the program writes integers.
+inline constexpr term::Sensitivities kSettledComparison = 128;
+
 }  // namespace kerneq::exec
