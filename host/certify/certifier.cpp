@@ -187,10 +187,13 @@ class Examination {
     if (auto verdict = trial.compare_terms()) return verdict;
     const Sample::Cell* cell = poles_ < kMostPoles && likely_run_ <= left_at_poles_ ? trial.cell_at_a_pole() : nullptr;
     if (cell == nullptr) return std::nullopt;
-    const Trial::Runs ran = trial.compare_with_machine({cell, 1}, left_at_poles_ / kMachineInstruction);
-    left_at_poles_ -= work_of(ran);
     ++poles_;
-    return ran.verdict;
+    for (const auto compare : {&Trial::compare_with_machine, &Trial::compare_at_other_zeros}) {
+      const Trial::Runs ran = (trial.*compare)({cell, 1}, std::max(left_at_poles_, Work{0}) / kMachineInstruction);
+      left_at_poles_ -= work_of(ran);
+      if (ran.verdict) return ran.verdict;
+    }
+    return std::nullopt;
   }
 
   /// Adds the first written cell from `near` on, and those neighbours that the same CTAs write, which cost no more

@@ -159,6 +159,19 @@ Number Point::contents(exec::Element element) const {
   return number == 0 && signs && value({*signs, element.position}) == 1 ? -0.0L : number;
 }
 
+Point Point::with_other_zeros() const {
+  Point other = *this;
+  const auto turn = [&](std::size_t tensor, Number& value) {
+    if (is_float(tensors_[tensor].type) && !hidden_[tensor].signs && value == 0) value = -value;
+    if (std::ranges::any_of(hidden_, [&](const Hidden& each) { return each.signs == tensor; })) value = 1 - value;
+  };
+  for (std::size_t tensor = 0; tensor < choices_.size(); ++tensor) {
+    for (Number& value : other.choices_[tensor]) turn(tensor, value);
+  }
+  for (auto& [element, value] : other.listed_) turn(element.first, value);
+  return other;
+}
+
 bool Point::is_uniform() const {
   return std::ranges::all_of(choices_, [](const std::vector<Number>& choices) { return choices.size() <= 1; });
 }

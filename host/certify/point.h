@@ -30,6 +30,8 @@ class Point {
 
   /// Gives the element the nearest value that its type holds. Returns false if that is out of bounds.
   bool set(exec::Element element, Number value);
+  /// The same point, but each zero of a float has the other sign.
+  [[nodiscard]] Point with_other_zeros() const;
   /// The point that is this one at these elements, and has one value in all the rest of each tensor.
   [[nodiscard]] Point only_at(std::span<const exec::Element> elements) const;
   /// Of a point that `only_at` made.

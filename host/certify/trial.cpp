@@ -156,6 +156,11 @@ Trial::Finding Trial::run(std::span<const Sample::Cell> cells, const Point& poin
   return found;
 }
 
+Trial::Runs Trial::compare_at_other_zeros(std::span<const Sample::Cell> cells, std::uint64_t most_instructions) const {
+  const Point other = point_.with_other_zeros();
+  return Trial(setting_, sample_, other).compare_with_machine(cells, most_instructions);
+}
+
 Trial::Runs Trial::compare_with_machine(std::span<const Sample::Cell> cells, std::uint64_t most_instructions) const {
   Finding found = run(cells, point_, most_instructions);
   if (found.by_sign_of_zero != nullptr) found.runs.verdict = witness_of(found, most_instructions);

@@ -39,6 +39,8 @@ class Trial {
   };
   /// Gives up once the two runs together have taken `most_instructions`.
   [[nodiscard]] Runs compare_with_machine(std::span<const Sample::Cell> cells, std::uint64_t most_instructions) const;
+  /// The same for the point with each zero turned round, which the terms cannot tell from this one.
+  [[nodiscard]] Runs compare_at_other_zeros(std::span<const Sample::Cell> cells, std::uint64_t most_instructions) const;
 
  private:
   struct Finding;

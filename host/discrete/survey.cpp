@@ -77,12 +77,12 @@ term::Sensitivities survey(const exec::Program& program, const Budget& budget) {
     found |= survey_template(*made, program.inputs(), budget);
     divides |= made->store.has_made(Op::divide);
   }
-  for (std::size_t i = 0; (found & exec::kSettledComparison) != 0 && i < program.inputs().size(); ++i) {
+  for (std::size_t i = 0; (found & exec::kSettled) != 0 && i < program.inputs().size(); ++i) {
     const Tensor& tensor = program.inputs()[i];
     if (!is_float(tensor.type) && reduce::is_compared(tensor) && !program.contents(i).pristine())
       found |= term::kRounding;
   }
-  found &= ~exec::kSettledComparison;
+  found &= ~exec::kSettled;
   // A zero's sign shows in the quotient by it.
   return (found & term::kRounding) != 0 && divides ? found | term::kSignOfZero : found;
 }

@@ -74,6 +74,8 @@ Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value&
   if (!is_known(x) || !is_known(y)) {
     if (is_sum && is_known(x)) note_magic_constant(values, mode.format, x, y);
     if (is_sum && is_known(y)) note_magic_constant(values, mode.format, y, x);
+    // x - x is 0 only if both went through the same conversions.
+    if (op == Op::subtract && values.real(x, mode.format) == values.real(y, mode.format)) values.store().note(kSettled);
     return op == Op::add && !keeps_zeros(values) ? add(values, mode.format, x, y)
                                                  : values.of_result(exact(), mode.format);
   }
@@ -229,7 +231,7 @@ Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
       const Number whole = kerneq::round_to_integer(range->first, rounding);
       if (whole == kerneq::round_to_integer(range->second, rounding)) return Value{encode(format, whole)};
     }
-    if (exact != term::kZero) values.store().note(term::kRounding);
+    values.store().note(term::kRounding);
     return values.of_result(to_integer(values.store(), rounding, exact), format);
   };
   return compute(x.width, per_lane(each, x));

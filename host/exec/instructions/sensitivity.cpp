@@ -58,7 +58,7 @@ void note_settled(Values& values, Op op, TermId x, TermId y) {
     return store.is_input(real) && precision(values.narrowest_format()) < precision(store.tensor(real).type);
   };
   const bool is_finite_test = (op == Op::equal && x == y) || x.has(TermId::kNonFinite) || y.has(TermId::kNonFinite);
-  store.note(!is_finite_test && (may_be_narrowed(x) || may_be_narrowed(y)) ? term::kRounding : kSettledComparison);
+  store.note(!is_finite_test && (may_be_narrowed(x) || may_be_narrowed(y)) ? term::kRounding : kSettled);
 }
 
 }  // namespace kerneq::exec

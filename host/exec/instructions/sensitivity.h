@@ -16,7 +16,8 @@ void note_compared(Values& values, term::TermId x, term::TermId y, Type format);
 /// For a comparison of terms that has the same outcome on every input, over the reals.
 void note_settled(Values& values, term::Op op, term::TermId x, term::TermId y);
 
-/// Beside the bits of `term::Sensitivities`: such a comparison was made, which matters if the program writes integers.
-inline constexpr term::Sensitivities kSettledComparison = 128;
+/// Beside the bits of `term::Sensitivities`: a comparison or a difference of terms became a constant, which matters if
+/// the program writes integers.
+inline constexpr term::Sensitivities kSettled = 128;
 
 }  // namespace kerneq::exec
