@@ -33,6 +33,11 @@ bool assumes(const Report& report, const char* words) {
                              [&](const std::string& line) { return absl::StrContains(line, words); });
 }
 
+bool is_exactly_equivalent(const Verdict& verdict) {
+  const auto* equivalent = std::get_if<Equivalent>(&verdict);
+  return equivalent != nullptr && !equivalent->difference_bound;
+}
+
 class Bounder {
  public:
   Bounder(const Spec& spec, const BoundOptions& wanted, const Options& options, const Budget& budget, Bounds& bounds)
@@ -43,8 +48,7 @@ class Bounder {
         programs_(spec, wanted.exact_reference, options, budget),
         has_reference_(!spec.reference.empty()),
         // A finite mask is no infinity to a score that is low enough.
-        are_equal_(std::holds_alternative<Equivalent>(bounds.check.verdict) &&
-                   !assumes(bounds.check, "is read as -inf")),
+        are_equal_(is_exactly_equivalent(bounds.check.verdict) && !assumes(bounds.check, "is read as -inf")),
         reads_literals_(assumes(bounds.check, "is read as")) {}
 
   void run() {

@@ -425,6 +425,20 @@ TEST_F(Decide, ReadsAMaskFromDataThatMayCoverTheFirstTiles) {
   EXPECT_EQ(compare(attention(under(-1e9F, false), values), attention(under(infinite, false), values)), "refuted");
 }
 
+TEST_F(Decide, ReadsAMaskThatAFactorSwitchesOn) {
+  const auto under = [&](auto mask) {
+    Row s = row(kX, 4);
+    for (int j = 1; j < 4; ++j) s[j] = s[j] + mask(Expr(store.extract(at(kWord, j).id, 0, 1)));
+    return attention(s, row(kY, 4));
+  };
+  const auto chosen = [&](Expr keep) {
+    return pick(call(Op::word_equal, keep, store.word(1, 0)), term::kMinusInfinity, 0);
+  };
+  EXPECT_EQ(compare(under(chosen), under([](Expr keep) { return (1 - call(Op::from_unsigned, keep)) * -1e4F; })),
+            "proof");
+  EXPECT_EQ(compare(under(chosen), under([](Expr keep) { return call(Op::from_unsigned, keep) * -1e4F; })), "refuted");
+}
+
 TEST_F(Decide, ALargeRateIsNoMask) {
   EXPECT_EQ(compare(y * exp(x / -10000), y * exp(x / -20000)), "refuted");
   EXPECT_EQ(compare(1 / (1 + exp(x * -10000)), 1 / (1 + exp(x * -20000))), "refuted");
@@ -478,7 +492,7 @@ TEST_F(Decide, BoundsTheDifferenceThatAThresholdMakes) {
   // The greatest is exp(-20) / 20, just past the threshold.
   EXPECT_GT(proof.difference_bound, 1.03e-10);
   EXPECT_LT(proof.difference_bound, 1.1e-10);
-  EXPECT_EQ(compare(softplus_past(x, 20), softplus_past(x, 30)), "near");
+  EXPECT_EQ(compare(softplus_past(x, 15), softplus_past(x, 30)), "near");
   EXPECT_EQ(compare(softplus(2 * x) / 2, pick(2 * x > 20, x, softplus(2 * x) / 2)), "near");
   EXPECT_EQ(compare(softplus(x), pick(x < -20, exp(x), softplus_past(x, 20))), "near");
   EXPECT_EQ(compare(softplus_past(x, 20), max(x, 0) + softplus(-abs(x))), "near");

@@ -42,8 +42,10 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
     const bool is_added = coin();
     const int always_seen = any({-1, 0, 3});
     Row s = row(any({kX, kBounded}), 4);
+    const bool is_factor = !mask.id.has(TermId::kNonFinite) && coin();
     for (int j = 0; j < 4; ++j) {
-      if (j != always_seen) s[j] = is_added ? s[j] + pick(flag(j), 0, mask) : pick(flag(j), s[j], mask);
+      const Expr added = is_factor ? (1 - pick(flag(j), 1, 0)) * mask : pick(flag(j), 0, mask);
+      if (j != always_seen) s[j] = is_added ? s[j] + added : pick(flag(j), s[j], mask);
     }
     return is_online ? flash_attention(s, row(kY, 4), any({1, 2})) : attention(s, row(kY, 4));
   }

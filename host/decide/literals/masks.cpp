@@ -63,6 +63,27 @@ std::optional<Op> as_extremum(const term::Store& store, TermId select) {
   return parts[1] == sides[1] ? Op::max : Op::min;
 }
 
+/// A real that is one of two constants, such as `1 - float(keep)`.
+struct Switch {
+  TermId condition;
+  std::array<TermId, 2> arms;  ///< where it holds, and where it does not
+};
+
+std::optional<Switch> as_switch(term::Store& store, prove::Ranges& ranges, TermId real, int depth = 3) {
+  const Op op = store.op(real);
+  const term::Operands in = store.operands(real);
+  const auto is_literal = [&](TermId x) { return store.op(x) == Op::constant; };
+  if (op == Op::select && is_literal(in[1]) && is_literal(in[2])) return Switch{in[0], {in[1], in[2]}};
+  if ((op == Op::from_signed || op == Op::from_unsigned) && ranges.range(real).is_within({0, 1}))
+    return Switch{store.make(Op::word_equal, in[0], store.word(store.width(in[0]), 0)), {term::kZero, term::kOne}};
+  if ((op != Op::add && op != Op::subtract) || depth == 0 || is_literal(in[0]) == is_literal(in[1]))
+    return std::nullopt;
+  std::optional<Switch> inner = as_switch(store, ranges, in[is_literal(in[0]) ? 1 : 0], depth - 1);
+  if (!inner) return std::nullopt;
+  for (TermId& arm : inner->arms) arm = is_literal(in[0]) ? store.make(op, in[0], arm) : store.make(op, arm, in[1]);
+  return inner;
+}
+
 }  // namespace
 
 Masks::Masks(term::Store& store, Masking masking, const Budget& budget)
@@ -228,6 +249,13 @@ Masks::Cases Masks::combined(Op op, const Cases& x, const Cases& y) {
 // if:     their ranges are apart
 // result: what their order gives
 Masks::Cases Masks::combined(Op op, const Case& x, const Case& y, bool is_masked) {
+  // A mask may be switched on by a factor, as in `(1 - keep) * -10000`.
+  for (const auto& [factor, mask] : {std::pair{&x, &y}, {&y, &x}}) {
+    const auto choice = is_masked && op == Op::multiply ? as_switch(store_, ranges_, factor->value) : std::nullopt;
+    if (!choice) continue;
+    const Cases then = only(store_.make(op, choice->arms[0], mask->value), mask->reads, true);
+    return chosen(choice->condition, then, only(store_.make(op, choice->arms[1], mask->value), mask->reads, true));
+  }
   const bool orders = op == Op::max || op == Op::min || op == Op::less || op == Op::less_equal || op == Op::equal;
   if (is_masked && orders && !TermId(x.value.bits() | y.value.bits()).has(TermId::kNonFinite)) {
     const prove::Interval left = ranges_.range(x.value);

@@ -27,8 +27,8 @@ bool is_long_sum(const term::Store& store, TermId term) {
 
 }  // namespace
 
-bool is_narrow(const Interval& x) {
-  return std::isfinite(x.high - x.low) && x.high - x.low <= 0x1p-23 * magnitude(x).low;
+bool is_narrow(const Interval& x, double width) {
+  return std::isfinite(x.high - x.low) && x.high - x.low <= width * magnitude(x).low;
 }
 
 double Estimates::relative_gap(TermId x, TermId y) {
@@ -147,7 +147,9 @@ Estimates::Estimate Estimates::product(Estimate x, const Estimate& y, int expone
 std::optional<Estimates::Estimate> Estimates::sum(const Estimate& x, const Estimate& y) const {
   if (magnitude(x.factor).high == 0) return y;
   for (const auto& [large, small] : {std::pair{&x, &y}, {&y, &x}}) {
-    if (const Interval factor = kUnit + ratio(*small, *large); is_narrow(factor)) return product(*large, {factor});
+    // A logarithm makes an error smaller, so a sum may keep more of one than the result can.
+    if (const Interval factor = kUnit + ratio(*small, *large); is_narrow(factor, 0x1p-16))
+      return product(*large, {factor});
   }
   return std::nullopt;
 }

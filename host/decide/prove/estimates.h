@@ -18,8 +18,8 @@ namespace kerneq::prove {
 /// The inputs at which each of some reals is in its interval.
 using Region = std::map<term::TermId, Interval>;
 
-/// Whether its members are alike to about the precision of f32, as those of a constant's range are.
-[[nodiscard]] bool is_narrow(const Interval& x);
+/// Whether its members are alike to within that part of them, as those of a constant's range are.
+[[nodiscard]] bool is_narrow(const Interval& x, double width = 0x1p-23);
 
 class Estimates {
  public:
