@@ -99,6 +99,8 @@ class Evaluation {
       if (op != Op::select)
         value.rests_on_zero |=
             std::ranges::any_of(in, [&](Position operand) { return values_[operand].rests_on_zero; });
+      for (auto [fold, end] = arithmetic_.folds.equal_range(term); fold != end; ++fold)
+        value.real = hull(value.real, Interval::of(fold->second));
       if (term.sort() == Sort::real) value.real = arithmetic_.grid.rounded(value.real);
       if (term.sort() == Sort::word && value.bits) *value.bits &= low_mask(store_.width(term));
       values_.push_back(value);

@@ -3,6 +3,7 @@
 // Terms have one zero. Where its sign would count, as in 1 / 0, one sign is taken for all and the result is flagged.
 #pragma once
 
+#include <map>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct Value {
   std::uint32_t sum = 0;              ///< if it is not 0, which of the evaluation's sums the real is
 };
 
+/// Constant expressions, and the literals that the machine may make of them.
+using Folds = std::multimap<term::TermId, double>;
+
 struct Arithmetic {
   Grid grid;
   double zero = +0.0;
@@ -27,6 +31,8 @@ struct Arithmetic {
   std::span<const decide::Proof::Reading> readings;
   /// A reading never crosses a floor or a comparison, so with readings those keep these values.
   std::span<const Value> decisions;
+  /// Lets each expression be anything between itself and its literal.
+  Folds folds;
 };
 
 /// The value of each term of the cone, or of those up to `last`. The store is like that of a `reduce::Batch`.

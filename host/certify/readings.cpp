@@ -16,24 +16,26 @@ bool is_fair(const Reading& reading) {
 
 }  // namespace
 
-std::vector<Reading> fair_readings(std::span<const Reading> claimed, const Sample& sample, const Point& point,
-                                   const Grid& machine) {
+std::vector<Reading> fair_readings(std::span<const Reading> claimed) {
   std::vector<Reading> fair;
   std::ranges::copy_if(claimed, std::back_inserter(fair), is_fair);
-  if (claimed.empty() || sample.expressions().empty()) return fair;
+  return fair;
+}
 
-  // Cancellation, as in `1 - 95 / 100.0f`, takes a folded constant further from its value than any rounding.
+Folds fair_folds(std::span<const Reading> claimed, const Sample& sample, const Point& point, const Grid& machine) {
+  Folds folds;
+  if (claimed.empty() || sample.expressions().empty()) return folds;
   const term::Cone constants(sample.store(), sample.expressions());
-  const std::vector<Value> exact = evaluate(sample.store(), constants, point);
   const std::vector<Value> held = evaluate(sample.store(), constants, point, {machine});
   for (const term::TermId expression : sample.expressions()) {
-    const term::Cone::Position at = constants.position(expression);
+    const Interval& value = held[constants.position(expression)].real;
     for (const Reading& reading : claimed) {
-      if (held[at].real.is_finite() && magnitude(held[at].real).holds(reading.literal))
-        fair.push_back({reading.format, reading.literal, magnitude(exact[at].real).low});
+      for (const double literal : {reading.literal, -reading.literal}) {
+        if (value.is_finite() && value.holds(literal)) folds.emplace(expression, literal);
+      }
     }
   }
-  return fair;
+  return folds;
 }
 
 }  // namespace kerneq::certify

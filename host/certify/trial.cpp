@@ -63,8 +63,10 @@ std::optional<Verdict> Trial::compare_terms() const {
     const Sides<Value> values = sample_.values_of(cell, exact_);
     if (values[0].rests_on_zero || values[1].rests_on_zero || !differ(values)) continue;
     if (as_read.empty()) {
-      const auto readings = fair_readings(setting_.claim.proof.readings, sample_, point_, setting_.grid);
-      as_read = evaluate(sample_.store(), sample_.cone(), point_, {.readings = readings, .decisions = exact_});
+      const auto readings = fair_readings(setting_.claim.proof.readings);
+      const Folds folds = fair_folds(setting_.claim.proof.readings, sample_, point_, setting_.grid);
+      as_read = evaluate(sample_.store(), sample_.cone(), point_,
+                         {.readings = readings, .decisions = exact_, .folds = folds});
     }
     if (!differ(sample_.values_of(cell, as_read))) continue;
     const Tensor& tensor = sample_.store().tensors()[cell.element.tensor];
