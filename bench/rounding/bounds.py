@@ -57,9 +57,8 @@ FAULTS = [
 def check_file(folder: Path, kernel: str, within: Range, fault: int | None = None) -> Path:
     """With no fault, the kernel stands alone; otherwise its right form is the reference."""
     bounds = f'type = "f32", shape = [256], role = "in", min = {within[0]}, max = {within[1]}'
-    start = ", fill = 0" * (kernel == "sum_by_atomics")
     text = f"[tensors]\nx = {{ {bounds} }}\nw = {{ {bounds} }}\n"
-    text += f'y = {{ type = "f32", shape = [32], role = "out"{start} }}\n'
+    text += 'y = { type = "f32", shape = [32], role = "out", fill = 0 }\n'
     for side, number in {"candidate": 0}.items() if fault is None else {"reference": 0, "candidate": fault}.items():
         text += f'[[{side}]]\nsource = "{SOURCE}"\nkernel = "{kernel}"\ngrid = [1]\nblock = [32]\n'
         text += f'args = ["x", "w", "y", {number}]\n'

@@ -21,6 +21,7 @@ std::uint64_t placed_after(std::uint64_t end, const ptx::Variable& variable, std
 
 struct Totals {
   std::uint64_t static_shared = 0;
+  std::uint64_t most_padding = 0;  ///< that another order of the static arrays could add
   std::uint64_t shared = 0;
   std::uint64_t local = 0;
   std::uint64_t largest_local = 0;
@@ -31,8 +32,10 @@ struct Totals {
 Totals totals_of(const Launch& launch, const ptx::Kernel& kernel, const ptx::Module& module) {
   Totals totals;
   for (const ptx::Variable& variable : kernel.variables) {
-    if (variable.space == ptx::Space::shared && !variable.is_extern)
+    if (variable.space == ptx::Space::shared && !variable.is_extern) {
       totals.static_shared = placed_after(totals.static_shared, variable, variable.bytes);
+      totals.most_padding += variable.alignment - 1;
+    }
     if (variable.space != ptx::Space::local) continue;
     totals.local += variable.bytes;
     totals.largest_local = std::max(totals.largest_local, variable.bytes);
@@ -82,7 +85,8 @@ Resources::Resources(const Launch& launch, const ptx::Kernel& kernel, const ptx:
   const int most_shared = is_fixed ? most_shared_bytes(capability_) : kMostSharedBytes;
 
   const Totals totals = totals_of(launch, kernel, module);
-  check_size("static shared memory", totals.static_shared, target.suffix.empty() ? kPlainSharedBytes : most_shared);
+  const std::uint64_t most_static = target.suffix.empty() ? kPlainSharedBytes : most_shared;
+  check_size("static shared memory", totals.static_shared, most_static);
   check_size("static and dynamic shared memory", totals.shared, most_shared);
   check_size("parameters", totals.parameters, kMostParameterBytes);
   check_size("constant memory in its module", totals.constants, kMostConstantBytes);
@@ -97,7 +101,7 @@ Resources::Resources(const Launch& launch, const ptx::Kernel& kernel, const ptx:
   }
   shared_bytes_ = static_cast<int>(totals.shared);
   must_assemble_ = may_lack_registers(kernel, *ptx_, threads_) || totals.parameters > kPlainParameterBytes ||
-                   totals.static_shared > kPlainSharedBytes / 8 * 7;
+                   totals.static_shared + totals.most_padding > most_static;
 }
 
 void Resources::check_size(std::string_view what, std::uint64_t bytes, std::uint64_t limit) const {

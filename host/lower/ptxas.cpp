@@ -136,7 +136,7 @@ Target target_of(const Ptx& ptx, std::string_view arch) {
     if (name.starts_with("sm_") || name.starts_with("compute_")) own = read_target(name);
   }
   Target asked = read_target(arch);
-  return !own.suffix.empty() || own.capability >= asked.capability ? own : asked;
+  return !own.suffix.empty() || own.capability > asked.capability ? own : asked;
 }
 
 std::optional<Assembly> ask_ptxas(const Ptx& ptx, const std::string& entry, std::string_view arch, Depth depth,

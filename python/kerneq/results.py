@@ -11,7 +11,7 @@ def without_copies(
 ) -> tuple[list[Step], dict[Buffer, Buffer]]:
     """The steps that are left, and the result that each source of a dropped copy becomes.
 
-    A cell of a result that neither side writes is no fault, so the first side keeps any copy that could find one.
+    The first side keeps any copy that could find a cell unwritten, so that the report names the line that returns it.
     """
     deliveries = {i: step.copies for i, step in enumerate(steps) if step.copies and step.copies[1] in results}
     uses = Counter(source for source, _ in deliveries.values())

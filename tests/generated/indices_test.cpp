@@ -88,6 +88,11 @@ class IndexTrial {
       reference[random_.below(std::ssize(reference))].indices.nudge_a_constant(random_);
     }
     run_oracles(reference, candidate);
+    // Most movements leave holes, and that fault would hide every other.
+    if (std::ssize(oracles_[1].written["out"]) < sizes_["out"] && !random_.one_in(8)) {
+      out_is_input_ = true;
+      run_oracles(reference, candidate);
+    }
     trial_.tensor("x", Type::f32, Role::in, sizes_["x"]);
     trial_.tensor("between", Type::f32, Role::scratch, sizes_["between"]);
     trial_.tensor("out", Type::f32, out_is_input_ ? Role::inout : Role::out, sizes_["out"]);
@@ -161,6 +166,9 @@ class IndexTrial {
     for (Oracle& side : oracles_) {
       for (const auto& [element, sum] : side.written["out"]) elements.insert(element);
     }
+    std::int64_t hole = 0;
+    while (elements.contains(hole)) ++hole;
+    if (hole < sizes_["out"]) elements.insert(hole);
     for (const std::int64_t element : elements) {
       differing_ += oracles_[0].value("out", element) != oracles_[1].value("out", element) ? 1 : 0;
       for (Oracle& side : oracles_) {

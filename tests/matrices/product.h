@@ -98,6 +98,8 @@ struct Product {
     for (const Matrix* matrix : {&a, &b, &c, &d}) {
       Tensor& tensor =
           trial.tensor(matrix->name, matrix->element.tensor, matrix == &d ? Role::out : Role::in, 4L * Matrix::kPlace);
+      // The product takes only part of its tensor.
+      if (matrix == &d) tensor.values = {0};
       // Sums of hundreds of symbolic bits are beyond the prover.
       if (matrix->element.bits != 1) continue;
       tensor.values.resize(tensor.elements());
