@@ -21,3 +21,16 @@ __global__ void gelu_tanh(const float* x, float* y) {
   const float v = x[threadIdx.x];
   y[threadIdx.x] = 0.5f * v * (1 + tanhf(0.79788456f * (v + 0.044715f * v * v * v)));
 }
+
+__global__ void softmax(const float* x, float* y) {
+  float largest = x[0], total = 0;
+  for (int i = 1; i < 4; ++i) largest = fmaxf(largest, x[i]);
+  for (int i = 0; i < 4; ++i) total += expf(x[i] - largest);
+  y[threadIdx.x] = expf(x[threadIdx.x] - largest) / total;
+}
+
+__global__ void softmax_unshifted(const float* x, float* y) {
+  float total = 0;
+  for (int i = 0; i < 4; ++i) total += expf(x[i]);
+  y[threadIdx.x] = expf(x[threadIdx.x]) / total;
+}

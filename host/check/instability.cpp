@@ -40,36 +40,22 @@ void add_cells(std::vector<Element>& cells, Element first, std::int64_t end, std
     cells.push_back({first.tensor, position});
 }
 
-/// The likeliest first.
-std::vector<Probe> probes_for(const rounding::Risks& risks, const rounding::NarrowUse& narrow, std::uint64_t seed) {
-  using enum Probe::Style;
-  std::vector<Probe> probes;
-  const auto add = [&](Probe::Style style, std::uint64_t end, std::uint64_t first = 0) {
-    for (std::uint64_t i = first; i < end; ++i) {
-      for (const std::size_t tensor : risks.tensors()) probes.push_back({style, tensor, seed + i});
-    }
-  };
-  add(high, 1);
-  add(low, 1);
-  // No sound kernel overflows f32 on a product of a few ordinary values.
-  if (risks.of_overflow() && !narrow.rounds_to_f16 && risks.tensors().size() > 1) probes.push_back({high});
-  add(spikes, 4);
-  add(extremes, 1);
-  if (risks.of_vanishing()) {
-    add(zero, 1);
-    if (narrow.computes_in_f16) add(small, 1);
-    add(alike, 12);
-    add(level, 4);
-  }
-  add(spikes, 12, 4);
-  return probes;
-}
-
 std::string what_broke(const ptx::Instruction& instruction, bool is_nan) {
   constexpr std::string_view kLibrary = "__nv_";
   const std::string name =
       instruction.opcode == "call" ? instruction.operands[1].name.substr(kLibrary.size()) : instruction.spelling();
   return fmt::format("{} gives {} on the machine", name, is_nan ? "NaN" : "an infinity");
+}
+
+/// The first operation of the run that overflowed a narrow format.
+std::optional<rounding::NarrowUse::Accumulator> narrow_overflow(const exec::Program& program, const MachineRun& run) {
+  for (const exec::Breakdown& breakdown : run.losses.breakdowns) {
+    const ptx::Kernel& kernel = *program.plan(breakdown.launch).kernel;
+    const ptx::Instruction& instruction = kernel.code[breakdown.instruction];
+    if (const auto format = rounding::narrow_result(instruction); format && !breakdown.is_nan)
+      return {{*format, kernel.locations[instruction.location]}};
+  }
+  return std::nullopt;
 }
 
 class InstabilitySearch {
@@ -104,15 +90,17 @@ class InstabilitySearch {
         if (auto found = try_accumulator(*own, risks.tensors())) return found;
       }
     }
-    if (!risks.of_overflow() && !risks.of_vanishing()) return std::nullopt;
+
     const std::uint64_t enough = work_ + kLeastSearchWork + scene_.work_done;
     // Sound kernels pay for the screening too, so it gets only a part of the check's own work.
     std::uint64_t screening = 0;
-    for (const Probe& probe : probes_for(risks, narrow_, scene_.options.seed)) {
-      if (work_ > enough || is_too_large_ || screening > kLeastSearchWork / 4 + scene_.work_done / 8) break;
+    for (const Probe& probe : risks.probes(scene_.options.seed)) {
+      if (work_ > enough || is_too_large_ || screening > kLeastSearchWork / 2 + scene_.work_done / 8) break;
       screening += risks.cost();
       if (!risks.are_met_by(ProbeValues(tensors_, probe))) continue;
-      if (auto found = try_for_non_finite(probe)) return found;
+      const MachineRun own = run_side(Side::candidate, ProbeValues(tensors_, probe), watched_);
+      if (auto found = non_finite_result(probe, own)) return found;
+      if (auto found = hidden_overflow(probe, own)) return found;
     }
     return std::nullopt;
   }
@@ -170,8 +158,7 @@ class InstabilitySearch {
     return fails_again;
   }
 
-  std::optional<Unstable> try_for_non_finite(const Probe& probe) {
-    const MachineRun own = run_side(Side::candidate, ProbeValues(tensors_, probe), watched_);
+  std::optional<Unstable> non_finite_result(const Probe& probe, const MachineRun& own) {
     std::vector<Element> spoilt;
     for (std::size_t i = 0; i < watched_.size() && std::ssize(spoilt) < kFewCells; ++i) {
       if (const auto& held = own.values[i]; held && !std::isfinite(*held)) spoilt.push_back(watched_[i]);
@@ -212,28 +199,47 @@ class InstabilitySearch {
     return true;
   }
 
+  /// A cell in which the candidate is off by over a tenth, through no fault of the input or of the reference.
+  std::optional<Witness> large_error(const Probe& probe) {
+    constexpr int kMostCellsTried = 4;
+    const MachineRun own = run_side(Side::candidate, ProbeValues(tensors_, probe), wanted_);
+    const MachineRun other = run_side(Side::reference, ProbeValues(tensors_, probe), wanted_);
+    if (narrow_overflow(scene_.reference, other)) return std::nullopt;
+    int tried = 0;
+    for (std::size_t i = 0; i < wanted_.size() && tried < kMostCellsTried; ++i) {
+      const Number right = other.values[i].value_or(0);
+      if (!is_fine(other.values[i], wanted_[i]) || !is_off(own.values[i], right)) continue;
+      ++tried;
+      if (!is_well_conditioned(probe, wanted_[i], right)) continue;
+      if (auto shown = witness_of(probe, wanted_[i]); shown && is_off(shown->candidate, shown->reference))
+        return std::move(shown->witness);
+    }
+    return std::nullopt;
+  }
+
+  /// A sum of squares that overflows f16 makes a norm's result 0, which is finite.
+  std::optional<Unstable> hidden_overflow(const Probe& probe, const MachineRun& own) {
+    const auto overflow = narrow_overflow(scene_.candidate, own);
+    auto witness = overflow ? large_error(probe) : std::nullopt;
+    if (!overflow || !witness) return std::nullopt;
+    return Unstable{
+        Unstable::Kind::narrow_accumulator, std::move(*witness),
+        fmt::format("a value overflows {}, where the reference works in a wider format", type_name(overflow->format)),
+        overflow->where};
+  }
+
   /// The inputs have one sign, so that the accumulator grows until it no longer sees its addends.
   std::optional<Unstable> try_accumulator(const rounding::NarrowUse::Accumulator& accumulator,
                                           std::span<const std::size_t> read) {
     using enum Probe::Style;
-    constexpr int kMostCellsTried = 4;
     std::vector<Probe> probes{{plain}, {positive, std::nullopt, scene_.options.seed}};
     for (const Probe::Style style : {high, level}) {
       for (const std::size_t tensor : read) probes.push_back({style, tensor, scene_.options.seed});
     }
     for (const Probe& probe : probes) {
       if (is_too_large_ || work_ > kLeastRunWork + 4 * scene_.work_done) break;
-      const MachineRun own = run_side(Side::candidate, ProbeValues(tensors_, probe), wanted_);
-      const MachineRun other = run_side(Side::reference, ProbeValues(tensors_, probe), wanted_);
-      int tried = 0;
-      for (std::size_t i = 0; i < wanted_.size() && tried < kMostCellsTried; ++i) {
-        const Number right = other.values[i].value_or(0);
-        if (!is_fine(other.values[i], wanted_[i]) || !is_off(own.values[i], right)) continue;
-        ++tried;
-        if (!is_well_conditioned(probe, wanted_[i], right)) continue;
-        auto shown = witness_of(probe, wanted_[i]);
-        if (!shown || !is_off(shown->candidate, shown->reference)) continue;
-        return Unstable{Unstable::Kind::narrow_accumulator, std::move(shown->witness),
+      if (auto witness = large_error(probe)) {
+        return Unstable{Unstable::Kind::narrow_accumulator, std::move(*witness),
                         fmt::format("it accumulates in {}, which is narrower than the reference's accumulator",
                                     type_name(accumulator.format)),
                         accumulator.where};

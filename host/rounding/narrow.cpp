@@ -1,15 +1,17 @@
 #include "rounding/narrow.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 
 #include <algorithm>
+#include <array>
 
 #include "ptx/instruction.h"
 
 namespace kerneq::rounding {
 namespace {
 
+/// The narrowest first.
+constexpr std::array kNarrowFormats{Type::e5m2, Type::e4m3, Type::bf16, Type::f16};
 /// Fewer roundings than this cannot lose a tenth of a sum whose addends have one sign, even in bf16.
 constexpr int kLongChain = 16;
 
@@ -23,18 +25,6 @@ bool uses_tensor_cores(const ptx::Instruction& instruction) {
 
 bool adds_in_memory(const ptx::Instruction& instruction) {
   return is_among(instruction.opcode, {"atom", "red", "cp"}) && ptx::has_modifier(instruction, "add");
-}
-
-/// The 16-bit format that the instruction rounds its result to, if it does. The result's type is named first.
-std::optional<Type> narrow_result(const ptx::Instruction& instruction) {
-  if (!is_among(instruction.opcode, {"add", "sub", "mul", "fma", "ex2", "cvt"}) && !uses_tensor_cores(instruction) &&
-      !adds_in_memory(instruction))
-    return std::nullopt;
-  const auto type = std::ranges::find_if(instruction.modifiers,
-                                         [](const std::string& modifier) { return ptx::type_bits(modifier) != 0; });
-  if (type == instruction.modifiers.end()) return std::nullopt;
-  if (type->starts_with("f16")) return Type::f16;
-  return type->starts_with("bf16") ? std::optional(Type::bf16) : std::nullopt;
 }
 
 /// Counts the roundings to one format that each register has behind it, in no order of instructions. So a value that
@@ -125,29 +115,49 @@ class Chains {
   bool has_grown_ = true;
 };
 
-void add_use(NarrowUse& use, const ptx::Kernel& kernel, bool is_last) {
-  for (const Type format : {Type::bf16, Type::f16}) {
-    const auto rounds = [&](const ptx::Instruction& instruction) { return narrow_result(instruction) == format; };
-    if (std::ranges::none_of(kernel.code, rounds)) continue;
-    if (!use.accumulator || precision(format) < precision(use.accumulator->format)) {
-      if (const ptx::Instruction* end = Chains(kernel, format).end_of_long_one())
-        use.accumulator = {format, kernel.locations[end->location]};
-    }
-    if (format != Type::f16) continue;
-    const auto computes = [&](const ptx::Instruction& each) { return each.opcode != "cvt" && rounds(each); };
-    use.rounds_to_f16 = true;
-    use.computes_in_f16 |=
-        !is_last || std::ranges::any_of(kernel.code, computes) || std::ranges::none_of(kernel.code, uses_tensor_cores);
+void add_use(NarrowUse& use, const ptx::Kernel& kernel, int launches, bool is_last) {
+  absl::flat_hash_map<Type, const ptx::Instruction*> last_roundings;
+  bool has_arithmetic = false;
+  for (const ptx::Instruction& instruction : kernel.code) {
+    const std::optional<Type> format = narrow_result(instruction);
+    if (format) last_roundings[*format] = &instruction;
+    has_arithmetic |= format == Type::f16 && instruction.opcode != "cvt";
   }
+  for (const Type format : kNarrowFormats) {
+    if (!last_roundings.contains(format) ||
+        (use.accumulator && precision(use.accumulator->format) <= precision(format)))
+      continue;
+    const ptx::Instruction* end =
+        launches >= kLongChain ? last_roundings[format] : Chains(kernel, format).end_of_long_one();
+    if (end != nullptr) use.accumulator = {format, kernel.locations[end->location]};
+  }
+  if (!last_roundings.contains(Type::f16)) return;
+  use.rounds_to_f16 = true;
+  use.computes_in_f16 |= has_arithmetic || !is_last || std::ranges::none_of(kernel.code, uses_tensor_cores);
 }
 
 }  // namespace
 
+std::optional<Type> narrow_result(const ptx::Instruction& instruction) {
+  if (!is_among(instruction.opcode, {"add", "sub", "mul", "fma", "ex2", "cvt"}) && !uses_tensor_cores(instruction) &&
+      !adds_in_memory(instruction))
+    return std::nullopt;
+  // The result's type is named first.
+  const auto type = std::ranges::find_if(instruction.modifiers,
+                                         [](const std::string& modifier) { return ptx::type_bits(modifier) != 0; });
+  for (const Type format : kNarrowFormats) {
+    if (type != instruction.modifiers.end() && type->starts_with(type_name(format))) return format;
+  }
+  return std::nullopt;
+}
+
 NarrowUse narrow_use(std::span<const exec::Linked> launches) {
+  absl::flat_hash_map<const ptx::Kernel*, int> counts;
+  for (const exec::Linked& launch : launches) ++counts[launch.kernel.get()];
   NarrowUse use;
-  absl::flat_hash_set<const ptx::Kernel*> seen;
   for (const exec::Linked& launch : launches) {
-    if (seen.insert(launch.kernel.get()).second) add_use(use, *launch.kernel, &launch == &launches.back());
+    if (const int count = std::exchange(counts[launch.kernel.get()], 0); count > 0)
+      add_use(use, *launch.kernel, count, &launch == &launches.back());
   }
   return use;
 }

@@ -65,6 +65,11 @@ ProbeValues::ProbeValues(std::span<const Tensor> tensors, const Probe& probe) : 
       case alike:
         rule.usual = rule.admitted(static_cast<double>(farthest * (1 - scattered(probe.seed, i, 0) / 4)));
         break;
+      case step: {
+        const Number part = (static_cast<Number>(probe.seed % Probe::kSteps) + 0.5L) / Probe::kSteps;
+        rule.usual = rule.admitted(static_cast<double>(std::lerp(rule.low, rule.high, part)));
+        break;
+      }
       case zero: rule.usual = rule.admitted(0); break;
       case small: rule.usual = rule.admitted(0x1p-13); break;
       case plain:

@@ -26,10 +26,13 @@ struct Probe {
     spikes,    ///< a few at the upper bound, how few by the seed, and the rest at the lower
     level,     ///< all at one large value whose significand is long
     alike,     ///< within a few ulps of such a value
+    step,      ///< all at one of `kSteps` even steps across the range, which the seed picks
     zero,
     small,     ///< whose squares f16 cannot hold
     positive,  ///< spread over the positive part of the range, up to 1
   };
+
+  static constexpr std::uint64_t kSteps = 64;
 
   Style style = Style::plain;
   std::optional<std::size_t> tensor;  ///< none for all the floats

@@ -18,15 +18,14 @@ double limit_of(Type format) { return static_cast<double>(highest(format)) * (1 
 
 }  // namespace
 
-Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, const NarrowUse& narrow,
-             const Budget& budget)
-    : store_(store) {
+Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, NarrowUse narrow, const Budget& budget)
+    : store_(store), narrow_(std::move(narrow)) {
   // Rounding errors in the squares of ordinary values are well below this.
   constexpr double kCancelled = 0x1p-4;
   constexpr std::size_t kMostWeight = std::size_t{1} << 20U;
-  const Type format = narrow.computes_in_f16 ? Type::f16 : Type::f32;
+  const Type format = narrow_.computes_in_f16 ? Type::f16 : Type::f32;
   const double limit = limit_of(format);
-  const double limit_of_powers = limit_of(narrow.rounds_to_f16 ? Type::f16 : Type::f32);
+  const double limit_of_powers = limit_of(narrow_.rounds_to_f16 ? Type::f16 : Type::f32);
   const double least = least_normal(format);
 
   prove::Ranges ranges(store, budget);
@@ -47,12 +46,13 @@ Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, cons
     const bool is_power = op == Op::exp || op == Op::exp2 || op == Op::pow;
     const double size = size_of(ranges.range(term));
     // What has no bound at all comes of a power or a division, which is watched itself.
-    if (is_power ? size > limit_of_powers : size > limit && (std::isfinite(size) || narrow.computes_in_f16))
+    if (is_power ? size > limit_of_powers : size > limit && (std::isfinite(size) || narrow_.computes_in_f16))
       large_.push_back({term, is_power ? limit_of_powers : limit});
     const auto obligation = prove::obligation_of(store, term);
     if (!obligation || obligation->operand.sort() != term::Sort::real) return;
     const prove::Interval range = ranges.range(obligation->operand);
     if (!ranges.met(*obligation)) {
+      may_cancel_ = true;
       vanishing_.push_back({obligation->operand, kCancelled});
     } else if (obligation->need != prove::Need::nonnegative && range.low < least && range.high > -least) {
       vanishing_.push_back({obligation->operand, least});
@@ -74,8 +74,47 @@ Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, cons
   if (!watched.empty() && store.weight() <= kMostWeight) exact_.emplace(dag_.emplace(store, watched));
 }
 
+std::vector<std::size_t> Risks::tensors_at_risk() const {
+  if (!dag_) return tensors_;
+  std::vector<bool> is_read(store_.tensors().size());
+  for (const Position variable : dag_->variables()) is_read[store_.tensor_index((*dag_)[variable].term)] = true;
+  std::vector<std::size_t> found;
+  for (std::size_t tensor = 0; tensor < is_read.size(); ++tensor) {
+    if (is_read[tensor]) found.push_back(tensor);
+  }
+  return found;
+}
+
+std::vector<Probe> Risks::probes(std::uint64_t seed) const {
+  using enum Probe::Style;
+  // Only a term of a few inputs is likely to fail in the middle of their range and not at its ends.
+  constexpr std::size_t kFewInputs = 8;
+  if (large_.empty() && vanishing_.empty()) return {};
+  const std::vector<std::size_t> tensors = tensors_at_risk();
+  std::vector<Probe> probes;
+  const auto add = [&](Probe::Style style, std::uint64_t count) {
+    for (std::uint64_t i = 0; i < count; ++i, ++seed) {
+      for (const std::size_t tensor : tensors) probes.push_back({style, tensor, seed});
+    }
+  };
+  add(high, 1);
+  add(low, 1);
+  // No sound kernel overflows f32 on a product of a few ordinary values.
+  if (!large_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({high});
+  if (!vanishing_.empty()) add(zero, 1);
+  if (!vanishing_.empty() && narrow_.computes_in_f16) add(small, 1);
+  if (may_cancel_) add(alike, 8);
+  add(spikes, 4);
+  add(extremes, 1);
+  if (may_cancel_) add(level, 8);
+  if (may_cancel_) add(alike, 8);
+  add(spikes, 4);
+  if (dag_ && dag_->variables().size() <= kFewInputs) add(step, Probe::kSteps);
+  return probes;
+}
+
 bool Risks::are_met_by(const ProbeValues& input) {
-  if (!dag_ || !exact_) return of_overflow() || of_vanishing();
+  if (!dag_ || !exact_) return true;
   Point point;
   point.reserve(dag_->variables().size());
   for (const Position variable : dag_->variables()) {

@@ -18,12 +18,12 @@ namespace kerneq::rounding {
 class Risks {
  public:
   /// The tensors of `store` must have ordinary bounds.
-  Risks(const term::Store& store, std::span<const term::TermId> roots, const NarrowUse& narrow, const Budget& budget);
+  Risks(const term::Store& store, std::span<const term::TermId> roots, NarrowUse narrow, const Budget& budget);
 
-  [[nodiscard]] bool of_overflow() const { return !large_.empty(); }
-  [[nodiscard]] bool of_vanishing() const { return !vanishing_.empty(); }
   /// The symbolic tensors that the roots depend on.
   [[nodiscard]] std::span<const std::size_t> tensors() const { return tensors_; }
+  /// The probes that may bring a risk about, the likeliest first. None if there is no risk.
+  [[nodiscard]] std::vector<Probe> probes(std::uint64_t seed) const;
 
   /// Whether one of them comes true, or may, on this input.
   [[nodiscard]] bool are_met_by(const ProbeValues& input);
@@ -36,7 +36,11 @@ class Risks {
     double limit = 0;
   };
 
+  [[nodiscard]] std::vector<std::size_t> tensors_at_risk() const;
+
   const term::Store& store_;
+  NarrowUse narrow_;
+  bool may_cancel_ = false;
   std::vector<Limited> large_;
   std::vector<Limited> vanishing_;
   std::vector<std::size_t> tensors_;

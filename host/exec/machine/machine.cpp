@@ -24,6 +24,7 @@ namespace {
 constexpr unsigned kMostNestedLaunches = 512;
 
 std::optional<FaultKind> kind_on_machine(Trouble trouble) {
+  if (trouble == Trouble::race) return FaultKind::race;
   if (trouble == Trouble::out_of_bounds) return FaultKind::out_of_bounds;
   if (trouble == Trouble::misaligned) return FaultKind::misaligned;
   if (trouble == Trouble::deadlock) return FaultKind::deadlock;
@@ -35,6 +36,8 @@ std::string sentence_for(const Plan& plan, const Fault& fault) {
   const std::string who =
       fmt::format("thread ({}) of CTA ({})", fmt::join(position_in(plan.launch.block, site.thread), ", "),
                   fmt::join(position_in(plan.launch.grid, fault.first.cta), ", "));
+  // The only races that the machine sees are those on the registers and barriers of asynchronous operations.
+  if (fault.trouble == Trouble::race) return fmt::format("{} meets the race", who);
   if (fault.trouble == Trouble::deadlock) return who + " waits for ever";
   if (fault.place.allocation == AllocationId{}) return who + " accesses an address that is in no allocation";
   const Allocation& home = plan.layout[fault.place.allocation];

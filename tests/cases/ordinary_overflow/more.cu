@@ -97,3 +97,24 @@ __global__ void product(const __half* a, const __half* b, float* out, int depth)
 }
 template __global__ void product<float>(const __half*, const __half*, float*, int);
 template __global__ void product<__half>(const __half*, const __half*, float*, int);
+
+template <class Square>
+__global__ void normalise(const __half* x, __half* out) {
+  Square squares = Square(x[threadIdx.x]) * Square(x[threadIdx.x]);
+  for (int step = 16; step > 0; step /= 2) squares += __shfl_xor_sync(~0U, squares, step);
+  out[threadIdx.x] = float(x[threadIdx.x]) * rsqrtf(float(squares) / 32 + 1e-5f);
+}
+template __global__ void normalise<float>(const __half*, __half*);
+template __global__ void normalise<__half>(const __half*, __half*);
+
+ELEMENTWISE(softplus_in_two_forms, x > 95 ? x + log1pf(expf(-x)) : log1pf(expf(x)))
+
+template <bool kOfShares>
+__global__ void log_softmax(const float* x, float* out) {
+  float shift = -INFINITY, total = 0;
+  for (int j = 0; j < 4; ++j) shift = fmaxf(shift, x[j]);
+  for (int j = 0; j < 4; ++j) total += expf(x[j] - shift);
+  out[threadIdx.x] = kOfShares ? logf(expf(x[threadIdx.x] - shift) / total) : x[threadIdx.x] - shift - logf(total);
+}
+template __global__ void log_softmax<false>(const float*, float*);
+template __global__ void log_softmax<true>(const float*, float*);
