@@ -137,17 +137,20 @@ class InstabilitySearch {
     constexpr int kSiblings = 12;
     const bool is_random =
         probe.style == extremes || probe.style == spikes || probe.style == level || probe.style == alike;
-    if (!is_random) {
-      probe.shake = 1;
-      return is_fine(value(Side::reference, probe, cell), cell);
-    }
     const auto fails = [&](Side side) {
       std::vector<Element> cells = side == Side::reference ? wanted_ : watched_;
       std::erase_if(cells, [&](Element each) { return each.tensor != cell.tensor; });
       cells.push_back(cell);
+      const MachineRun run = run_side(side, ProbeValues(tensors_, probe), cells);
       const auto is_spoilt = [](std::optional<Number> each) { return each && !std::isfinite(*each); };
-      return std::ranges::any_of(run_side(side, ProbeValues(tensors_, probe), cells).values, is_spoilt);
+      return !run.losses.breakdowns.empty() && std::ranges::any_of(run.values, is_spoilt);
     };
+    // An input that ruins other cells of the reference is beyond what either side is meant for.
+    if (fails(Side::reference)) return false;
+    if (!is_random) {
+      probe.shake = 1;
+      return !fails(Side::reference);
+    }
     bool fails_again = false;
     const std::uint64_t enough = work_ + 4 * (kLeastRunWork + scene_.work_done);
     for (int i = 0; i < kSiblings && work_ < enough; ++i) {

@@ -26,11 +26,13 @@ MachineDot::Lines MachineDot::lines_of(const Matrix& matrix) const {
 
 Value MachineDot::operator()(const Value& sum, unsigned row, unsigned column) const {
   MachineMemory& machine = *cta_.memory.machine();
-  if (!sum.is_concrete() || a_.is_undefined[row] || b_.is_undefined[column])
+  // A sum that was converted from another format has its bits beside its exact value.
+  const std::optional<std::uint64_t> held = cta_.values.known_bits(sum);
+  if (!held || a_.is_undefined[row] || b_.is_undefined[column])
     return machine.undefined(cta_, bit_size(format_.type()));
   const double* left = &a_.values[row * depth_];
   const double* right = &b_.values[column * depth_];
-  const double start = format_.value(sum.bits);
+  const double start = format_.value(*held);
   double total = start;
   if (format_.type() == Type::f64) {
     for (std::size_t k = 0; k < depth_; ++k) total = std::fma(left[k], right[k], total);
