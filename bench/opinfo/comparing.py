@@ -56,9 +56,9 @@ def _limits(expected: torch.Tensor, tolerance: float) -> tuple[torch.Tensor, tor
     is_nan, values = expected.isnan(), expected.double().nan_to_num(0, torch.inf, -torch.inf)
     finite = values.nan_to_num(0, 0, 0).abs()
     slack = tolerance * (1 + finite + (finite.mean() if tolerance == _NARROW_TOLERANCE else 0))
-    # What overflows a narrow type is finite over the reals.
-    largest = torch.inf if expected.dtype == torch.float64 else torch.finfo(expected.dtype).max * (1 - tolerance)
-    return (values - slack).clamp(max=largest), (values + slack).clamp(min=-largest), is_nan
+    # What overflows on the way to a narrow result is finite over the reals.
+    is_free = values.isinf() & (expected.dtype != torch.float64)
+    return (values - slack).masked_fill(is_free, -torch.inf), (values + slack).masked_fill(is_free, torch.inf), is_nan
 
 
 def _is_close(actual: torch.Tensor, limits: tuple[torch.Tensor, ...]) -> torch.Tensor:
@@ -112,14 +112,15 @@ def _judge_values(call: Call, inputs: list[kerneq.Input], expected: list[torch.T
     tolerance = max((_TOLERANCES.get(dtype, _NARROW_TOLERANCE) for dtype in types), default=0)
     limits = [_limits(each, tolerance) for each in expected]
 
+    layout = [(list(each.shape), each.dtype) for each in expected]
+
     def all_true(*_: torch.Tensor) -> Any:
-        return {i: torch.ones(each.shape, dtype=torch.bool) for i, each in enumerate(expected)}, True
+        return {i: torch.ones(shape, dtype=torch.bool) for i, (shape, _) in enumerate(layout)}, True
 
     def are_close(*tensors: torch.Tensor) -> Any:
         actual = _results(call, list(tensors))
-        layouts = [[(list(each.shape), each.dtype) for each in side] for side in (actual, expected)]
-        if layouts[0] != layouts[1]:
-            raise _OtherLayout(f"it gives {layouts[0]}, and PyTorch {layouts[1]}")
+        if (own := [(list(each.shape), each.dtype) for each in actual]) != layout:
+            raise _OtherLayout(f"it gives {own}, and PyTorch {layout}")
         return dict(enumerate(map(_is_close, actual, limits))), True
 
     try:

@@ -15,6 +15,8 @@ import torch
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .differences import is_comparable
+
 OPERATIONS: dict[str, Any] = {op.full_name: op for op in op_db if "empty" not in op.name and "jiterator" not in op.name}
 """But for those whose results are uninitialised, and those that only a GPU runs."""
 
@@ -106,4 +108,5 @@ def calls(name: str, most: int | None, seed: int, chosen: re.Pattern[str]) -> It
             if kind == "special":
                 spoil = partial(_with_special_values, random.Random(f"{seed}/{name}/{number}"))
                 args = tree_map_only(torch.Tensor, spoil, args)
-            yield Call(f"{name}/{kind}/{number}", function, args, named)
+            if is_comparable(title := f"{name}/{kind}/{number}"):
+                yield Call(title, function, args, named)

@@ -111,6 +111,9 @@ class Functions:
 
     def _run(self, function: Function, recording: Recording) -> None:
         tensors = {given: self._placed(given, buffer) for given, buffer in self.inputs.items()}
+        with unrecorded():
+            # A side may change the shape of its argument in place.
+            copies = {given: each.detach() for given, each in tensors.items() if given.offset}
         leaves = {self.inputs[given].name: each for given, each in tensors.items() if each.requires_grad}
         with unrecorded():
             for buffer, reals in self.parameters.items():
@@ -129,9 +132,8 @@ class Functions:
             if self.backward:
                 self._differentiate(results, leaves | self._found_leaves(recording.found_parameters))
         with torch.no_grad():
-            for given, placed in tensors.items():
-                if given.offset:
-                    unrecorded()(self.inputs[given].stand_in)().copy_(placed)
+            for given, placed in copies.items():
+                unrecorded()(self.inputs[given].stand_in)().copy_(placed)
 
     def _found_leaves(self, found: Mapping[int, torch.Tensor]) -> dict[str, torch.Tensor]:
         """The parameters in closures, which only their identity can pair."""

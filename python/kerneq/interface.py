@@ -60,6 +60,8 @@ class Interface:
         """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, any other concrete."""
         if real.layout != torch.strided or real.is_quantized:
             raise Undecided(f"tensors with the layout {real.layout} are not modelled")
+        if real._is_zerotensor() or real.is_neg():
+            raise Undecided("a tensor whose values are not those in its memory is not modelled; clone it first")
         if _has_own_operations(type(real)):
             raise Undecided(f"a {type(real).__name__} redefines PyTorch's operations, which is not modelled")
         storage = real.untyped_storage()

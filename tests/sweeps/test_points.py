@@ -1,6 +1,7 @@
 """Axes, conditions, budgets, shrinking and rules."""
 
 import itertools
+import json
 import random
 import re
 from pathlib import Path
@@ -243,3 +244,18 @@ def test_a_rule_holds_at_every_failure_and_at_no_pass():
 def test_the_example_fails_from_its_first_partial_tile(out, nvcc):
     found = kerneq.sweep(Path(__file__).parents[2] / "examples/sweep/softmax.toml", ["N=62..67"], out)
     assert found.failures[0].smallest["point"] == {"N": 65}
+
+
+def test_each_point_is_explained_on_request(pair, out, lines, command, tmp_path):
+    assert command("sweep", "--explain", pair, "--over", "N=1,2", "-o", out, cwd=tmp_path).returncode == 0
+    assert all(line["steps"] for line in lines())
+    assert json.loads((out / "sweep.json").read_text())["options"]["explain"] == str(tmp_path / "kerneq-queries")
+
+
+def test_results_are_not_kept_for_another_question(pair, out, lines):
+    digests = []
+    for options in ({}, {"where_defined": False}, {"where_defined": True}, {"reals_only": True}):
+        kerneq.sweep(pair, ["N=1"], out, **options)
+        digests.append(lines()[0]["sources"])
+    assert digests[0] == digests[1]
+    assert len(set(digests)) == 3

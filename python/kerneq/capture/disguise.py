@@ -131,6 +131,8 @@ class Disguise(TorchFunctionMode):
             return args[0].bool().item()
         if func is torch.Tensor.__format__:
             return repr(args[0])
+        if func in (torch.tensor_split, torch.Tensor.tensor_split) and len(args) > 1 and torch.is_tensor(args[1]):
+            return func(args[0], args[1].to("cpu"), *args[2:], **named)
         if func is F.one_hot:
             return one_hot(*args, **named)
         if func is F.scaled_dot_product_attention:

@@ -22,9 +22,9 @@ _SYMBOLIC = "depends on a symbolic input; give that input `values`"
 def answer(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
     """NotImplemented for an operation that is no host read."""
     if op.overloadpacket is aten._assert_async:
-        k = Kernel((), torch.bool)
-        k.demand(k.read(args[0].reshape(())))
-        return recording.emit([k.step()])
+        k = Kernel(args[0].shape, torch.bool)
+        k.demand(k.read(args[0]))
+        return recording.emit([k.step()] if args[0].numel() else [])
     is_item = op is aten._local_scalar_dense.default
     if not is_item and not (op is aten._to_copy.default and str(named.get("device")) == "cpu"):
         return NotImplemented

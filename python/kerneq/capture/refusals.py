@@ -13,6 +13,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from ..errors import Undecided
+from ..lowering.values import computed_in
 from ..program import Buffer, pointer_to
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
@@ -20,7 +21,8 @@ Call = tuple[Sequence[Any], Mapping[str, Any]]
 _SMALL = 1 << 14
 _LARGEST = 1 << 28
 _SIZES = ("size", "output_size", "normalized_shape")
-_ONLY_ON_CUDA = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|UInt\d\d)'|'CPU' backend|(on|for) CPU")
+_LACKS_A_TYPE = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|UInt\d\d)'")
+_ONLY_ON_CUDA = re.compile(r"'CPU' backend|(on|for) CPU")
 
 
 def _tensors(values: Any) -> list[torch.Tensor]:
@@ -64,7 +66,12 @@ def _error_of(function: Callable[..., Any], call: Call, device: str = "cpu") -> 
     try:
         function(*args, **{**named, "device": device} if "device" in named else named)
     except (RuntimeError, IndexError, ValueError, TypeError) as error:
-        return None if _ONLY_ON_CUDA.search(str(error)) else error
+        if not _LACKS_A_TYPE.search(str(error)):
+            return None if _ONLY_ON_CUDA.search(str(error)) else error
+        # A GPU has more kernels for narrow floats, but none where there is none for float32.
+        narrow = [each for each in _tensors(call) if each.dtype != computed_in(each.dtype)]
+        wide = tree_map_only(torch.Tensor, lambda each: each.to(computed_in(each.dtype)), call)
+        return error if narrow and "not implemented for 'Float'" in str(_error_of(function, wide, device)) else None
     return None
 
 
@@ -73,8 +80,8 @@ def _refusal(function: Callable[..., Any], make: Callable[[int], Call]) -> Excep
     return _error_of(function, make(0)) and _error_of(function, make(1))
 
 
-def rehearse(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any], results: Any = None) -> None:
-    """Raises what PyTorch would. A large call is first tried in miniature, which can only clear it."""
+def rehearse(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any], results: Any = None) -> bool:
+    """Raises what PyTorch would. A large call is first tried in miniature; the result says whether it was in full."""
     call = args, named
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), warnings.catch_warnings(action="ignore"):
         operands = _tensors(call)
@@ -84,8 +91,9 @@ def rehearse(function: Callable[..., Any], args: Sequence[Any], named: Mapping[s
             has_one_type = len({each.dtype for each in operands if each.is_floating_point()}) <= 1
             # What even the `meta` device refuses has shapes that no longer fit together, which says nothing.
             if doubt is None or (has_one_type and _error_of(function, _miniature(function, call, 0, "meta"), "meta")):
-                return
+                return False
             if max(sizes) > _LARGEST:
                 raise Undecided(f"PyTorch may refuse this call of {function}: {doubt}")
         if (error := _refusal(function, lambda fill: _twin(call, fill))) is not None:
             raise error
+        return True

@@ -4,7 +4,7 @@ An operation has a *rule*, which makes kernels for it, or a *rewrite* into other
 through PyTorch's own decompositions.
 """
 
-from . import attention, elementwise, indexing, movement, products, reductions, windows
+from . import attention, elementwise, indexing, losses, movement, products, reductions, resizing, windows
 from .registry import LAYOUTS, REWRITES, RULES
 
 __all__ = [
@@ -14,8 +14,10 @@ __all__ = [
     "attention",
     "elementwise",
     "indexing",
+    "losses",
     "movement",
     "products",
     "reductions",
+    "resizing",
     "windows",
 ]

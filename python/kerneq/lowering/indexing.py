@@ -200,20 +200,3 @@ for _rank in (1, 2, 3):
         (f"upsample_nearest{_rank}d", _upsample_backward),
     ):
         rewrite(getattr(aten, f"{_name}_backward"))(partial(_backward, getattr(aten, _name).default))
-
-
-def _to_the_same_size(rank: int, x: torch.Tensor, size: Sequence[int], *settings: Any, **named: Any) -> Any:
-    """PyTorch's decomposition applies a scale, such as 1.1, to an axis that keeps its size. Its kernels may copy it."""
-    scales = [each for each in (*settings, *named.values()) if not isinstance(each, bool)]
-    kept = [old == new for old, new in zip(x.shape[2:], size, strict=True)]
-    if rank == 2 and all(kept):
-        return x
-    if any(is_kept and scale not in (None, 1) for is_kept, scale in zip(kept, scales, strict=False)):
-        raise Undecided("resizing an axis to its own size with a scale other than 1 is not modelled")
-    return NotImplemented
-
-
-for _name in ("nearest1d", "nearest2d", "nearest3d", "linear1d", "bilinear2d", "trilinear3d"):
-    rewrite(getattr(aten, f"upsample_{_name}").default)(partial(_to_the_same_size, int(_name[-2])))
-for _rank in (1, 2, 3):
-    rewrite(getattr(aten, f"_upsample_nearest_exact{_rank}d").default)(partial(_to_the_same_size, _rank))

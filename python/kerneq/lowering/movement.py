@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ..errors import Undecided
 from ..program import Step
 from .kernel import Kernel
 from .registry import aten, cell_rule, rewrite, rule
@@ -36,6 +37,13 @@ def arange(k: Kernel, *limits: float, **_: Any) -> Value:
     start = limits[0] if len(limits) > 1 else 0
     step = limits[2] if len(limits) > 2 else 1
     return k.convert(k.index[0], k.dtype) * step + start
+
+
+@rewrite(aten.linspace.default)
+def linspace(start: float, end: float, steps: int, dtype: torch.dtype | None = None, **_: Any) -> Any:
+    if dtype is not None and not dtype.is_floating_point and (start % 1 or (end - start) % max(steps - 1, 1)):
+        raise Undecided("a linspace of integers with a step that is none depends on the device, and is not modelled")
+    return NotImplemented
 
 
 @cell_rule(aten.clone, aten._to_copy, aten.lift_fresh_copy)

@@ -76,7 +76,9 @@ class _Convolution:
         def factors(point: Index) -> tuple[Value, Value]:
             target, exists = self.window.target(k, place, point[1:], narrow.shape[2:])
             other = group * self.narrow_channels + point[0]
-            return k.load(narrow, [batch, other, *target], when=exists), k.load(weight, [other, within, *point[1:]])
+            # A tap that does not exist adds nothing, even if its weight is infinite.
+            tap = k.load(weight, [other, within, *point[1:]], when=exists)
+            return k.load(narrow, [batch, other, *target], when=exists), tap
 
         return k.sum([self.narrow_channels, *weight.shape[2:]], factors)
 
