@@ -136,7 +136,7 @@ class Disguise(TorchFunctionMode):
         if func is F.one_hot:
             return one_hot(*args, **named)
         if func is F.scaled_dot_product_attention:
-            rehearse(func, args, named)
+            rehearse(func, (args, named), self._recording.shadows)
             return scaled_dot_product_attention(*args, **named)
         return func(*args, **named)
 

@@ -93,15 +93,16 @@ class Dispatch(TorchDispatchMode):
         places = {place_of(tensor) for tensor in _tensors((args, named)) if tensor.dim()}
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
             self._recording.give_up(f"{op} is given tensors on the CPU and on the GPU, which PyTorch refuses")
-        is_accepted = op._schema.is_mutable and rehearse(op, args, named)
+        known = self._recording.shadows
+        is_accepted = op._schema.is_mutable and rehearse(op, (args, named), known)
         try:
             results = self._run(op, args, named)
         except (RuntimeError, IndexError, ValueError, TypeError, AssertionError) as error:
-            if is_accepted or rehearse(op, args, named):
+            if is_accepted or rehearse(op, (args, named), known):
                 self._recording.give_up(f"this call of {op} is not modelled: {str(error).partition(chr(10))[0]}")
             raise
         if not op._schema.is_mutable:
-            rehearse(op, args, named, [each for each in _tensors(results) if each.is_meta])
+            rehearse(op, (args, named), known, [each for each in _tensors(results) if each.is_meta])
         return results
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:

@@ -7,6 +7,7 @@ depends on the data, so that is left to the lowered kernels.
 import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,6 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from ..errors import Undecided
 from ..lowering.values import computed_in
 from ..program import Buffer, pointer_to
+from .shadows import Shadows
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
 
@@ -29,14 +31,18 @@ def _tensors(values: Any) -> list[torch.Tensor]:
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
-def _twin(call: Call, fill: int) -> Call:
+def _twin(call: Call, fill: int, known: Shadows | None = None) -> Call:
     """On the CPU. Views of one buffer still share their memory."""
     memory: dict[Buffer, torch.UntypedStorage] = {}
 
     def view(tensor: torch.Tensor) -> torch.Tensor:
         buffer = pointer_to(tensor).buffer
         if buffer not in memory:
-            memory[buffer] = torch.full([buffer.elements], fill, dtype=buffer.dtype, device="cpu").untyped_storage()
+            flat = None if known is None else known.flat(buffer)
+            flat = (
+                torch.full([buffer.elements], fill, dtype=buffer.dtype, device="cpu") if flat is None else flat.clone()
+            )
+            memory[buffer] = flat.untyped_storage()
         empty = torch.empty(0, dtype=tensor.dtype, device="cpu")
         return empty.set_(memory[buffer], tensor.storage_offset(), tensor.shape, tensor.stride())
 
@@ -80,20 +86,20 @@ def _refusal(function: Callable[..., Any], make: Callable[[int], Call]) -> Excep
     return _error_of(function, make(0)) and _error_of(function, make(1))
 
 
-def rehearse(function: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any], results: Any = None) -> bool:
+def rehearse(function: Callable[..., Any], call: Call, known: Shadows, results: Any = None) -> bool:
     """Raises what PyTorch would. A large call is first tried in miniature; the result says whether it was in full."""
-    call = args, named
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), warnings.catch_warnings(action="ignore"):
         operands = _tensors(call)
         sizes = [max(each.numel(), pointer_to(each).buffer.elements) for each in (*operands, *_tensors(results))]
         if max(sizes, default=0) > _SMALL:
-            doubt = _refusal(function, lambda fill: _miniature(function, call, fill))
+            doubt = _refusal(function, partial(_miniature, function, call))
             has_one_type = len({each.dtype for each in operands if each.is_floating_point()}) <= 1
             # What even the `meta` device refuses has shapes that no longer fit together, which says nothing.
             if doubt is None or (has_one_type and _error_of(function, _miniature(function, call, 0, "meta"), "meta")):
                 return False
             if max(sizes) > _LARGEST:
                 raise Undecided(f"PyTorch may refuse this call of {function}: {doubt}")
-        if (error := _refusal(function, lambda fill: _twin(call, fill))) is not None:
+        # Concrete operands may be right only as they are, such as counts that must add up to a size.
+        if _refusal(function, partial(_twin, call)) and (error := _error_of(function, _twin(call, 1, known))):
             raise error
         return True

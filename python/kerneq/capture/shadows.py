@@ -17,11 +17,11 @@ class Shadows:
         self._contents: dict[Buffer, torch.Tensor | None] = {}
         self._doubtful: set[Buffer] = set()
 
-    def _flat(self, buffer: Buffer) -> torch.Tensor | None:
+    def flat(self, buffer: Buffer) -> torch.Tensor | None:
         if buffer not in self._contents:
             # A buffer that a wrapper has cached is as the earlier call left it.
             is_cached = buffer.shadows not in (None, self)
-            contents = buffer.shadows._flat(buffer) if is_cached else buffer.contents
+            contents = buffer.shadows.flat(buffer) if is_cached else buffer.contents
             self._contents[buffer] = None if contents is None else contents.clone()
             if is_cached and buffer in buffer.shadows._doubtful:
                 self._doubtful.add(buffer)
@@ -31,7 +31,7 @@ class Shadows:
         """A view on the CPU."""
         if tensor.numel() == 0:
             return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
-        flat = self._flat(pointer_to(tensor).buffer)
+        flat = self.flat(pointer_to(tensor).buffer)
         if flat is None:
             return None
         view = torch.empty(0, dtype=tensor.dtype, device="cpu")
@@ -39,7 +39,7 @@ class Shadows:
 
     def can_follow(self, sources: Iterable[Buffer], targets: Iterable[Buffer]) -> bool:
         are_small = all(target.elements <= _MOST_ELEMENTS for target in targets)
-        return are_small and all(self._flat(source) is not None for source in sources)
+        return are_small and all(self.flat(source) is not None for source in sources)
 
     def write(self, tensor: torch.Tensor, value: torch.Tensor | None, sources: Iterable[Buffer]) -> None:
         """`value` is None if it is not known."""
