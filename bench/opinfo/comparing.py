@@ -125,6 +125,9 @@ def _judge_values(call: Call, inputs: list[kerneq.Input], expected: list[torch.T
 
     try:
         report = kerneq.check(all_true, are_close, *inputs, may_overwrite=inputs, **_LIMITS)
+        if "neither proved" in (report.reason or ""):
+            # A sum by atomics has no one value on the machine.
+            report = kerneq.check(all_true, are_close, *inputs, may_overwrite=inputs, reals_only=True, **_LIMITS)
     except Exception as error:
         return Outcome("wrong", f"{type(error).__name__}: {_first_line(error)}")
     if report or report.verdict == "unknown":

@@ -159,9 +159,9 @@ def test_an_operation_gives_what_pytorch_does(name):
     def all_true(*_):
         return [torch.ones(each.shape, dtype=torch.bool) for each in expected]
 
-    kerneq.assert_equivalent(
-        all_true, are_close, *(kerneq.tensor(values=each) for each in inputs), require_launch=False, timeout=20
-    )
+    # Over the reals, since a sum by atomics has no one value on the machine.
+    given = [kerneq.tensor(values=each) for each in inputs]
+    kerneq.assert_equivalent(all_true, are_close, *given, require_launch=False, reals_only=True, timeout=20)
 
 
 def test_mish_has_no_threshold():

@@ -80,7 +80,7 @@ def test_a_constant_keeps_nan_and_the_signs_of_its_zeros():
 
 def test_an_alarm_has_the_values_of_the_machine():
     report = check(lambda x: 3 * x, scale)
-    x = report.witness["x"][tuple(report.data["witness"]["index"])]
+    x = report.witness["x"][tuple(report.data["witness"]["index"])].item()
     assert [float(report.machine[side]) for side in ("reference", "candidate")] == pytest.approx([3 * x, 2 * x])
     assert "Replayed in machine arithmetic</h3>" in report.page()
 
