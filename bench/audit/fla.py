@@ -43,11 +43,12 @@ def _hgrn(x: Tensor, g: Tensor) -> Tensor:
 
 
 def _sequence(reference: Function, candidate: Function, *gates: str) -> Operation:
-    """A gate is one for each "feature" or for each "head"."""
+    """A gate is the logarithm of a decay for each "feature" or for each "head", or the "rate" of the delta rule."""
 
     def inputs(steps: int, columns: int) -> list[Any]:
         shape = 1, steps, 2, columns // 4
-        return [t(shape) for _ in "qkv"] + [t(shape if gate == "feature" else shape[:3]) for gate in gates]
+        kinds = {"feature": t(shape, max=0), "head": t(shape[:3], max=0), "rate": t(shape[:3])}
+        return [t(shape) for _ in "qkv"] + [kinds[gate] for gate in gates]
 
     return with_autograd(reference, lambda *args: candidate(*args)[0], inputs)
 
@@ -58,10 +59,6 @@ def _layer_norm(x: Tensor, w: Tensor, b: Tensor) -> Tensor:
 
 def _rotary(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return x * cos.repeat(1, 2)[:, None] + rotated(x) * sin.repeat(1, 2)[:, None]
-
-
-def _series(count: int) -> Any:
-    return lambda r, c: [t(2, r, c) for _ in range(count)]
 
 
 OPERATIONS: dict[str, Operation] = {
@@ -104,7 +101,7 @@ OPERATIONS: dict[str, Operation] = {
         rotary_embedding,
         lambda r, c: [t(1, r, 2, c // 2 * 2), *(t(r, c // 2, requires_grad=False) for _ in "cs")],
     ),
-    "token_shift": with_autograd(lambda x: F.pad(x, (0, 0, 1, -1)) - x, token_shift, _series(1)),
+    "token_shift": with_autograd(lambda x: F.pad(x, (0, 0, 1, -1)) - x, token_shift, lambda r, c: [t(2, r, c)]),
     "causal_conv1d": with_autograd(
         lambda x, w, b: F.silu(F.conv1d(F.pad(x.mT, (3, 0)), w[:, None], b, groups=len(w)).mT),
         lambda x, w, b: causal_conv1d(x, w, b, activation="silu")[0],
@@ -119,9 +116,11 @@ OPERATIONS: dict[str, Operation] = {
     "fused_recurrent_gla": _sequence(_recurrence, ops.fused_recurrent_gla, "feature"),
     "fused_recurrent_simple_gla": _sequence(_recurrence, ops.fused_recurrent_simple_gla, "head"),
     "fused_recurrent_delta_rule": _sequence(
-        lambda q, k, v, beta: _recurrence(q, k, v, None, beta), ops.fused_recurrent_delta_rule, "head"
+        lambda q, k, v, beta: _recurrence(q, k, v, None, beta), ops.fused_recurrent_delta_rule, "rate"
     ),
-    "fused_recurrent_hgrn": with_autograd(_hgrn, lambda x, g: ops.fused_recurrent_hgrn(x, g)[0], _series(2)),
+    "fused_recurrent_hgrn": with_autograd(
+        _hgrn, lambda x, g: ops.fused_recurrent_hgrn(x, g)[0], lambda r, c: [t(2, r, c), t(2, r, c, max=0)]
+    ),
     "chunk_global_cumsum": forward(lambda x: x.cumsum(1), utils.chunk_global_cumsum, lambda r, c: [t(2, c, r)]),
     "logsumexp": forward(lambda x: x.logsumexp(-1), utils.logsumexp_fwd, matrices(1)),
     "softmax": forward(lambda x: x.softmax(-1), utils.softmax_fwd, matrices(1)),
