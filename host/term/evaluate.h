@@ -47,6 +47,8 @@ template <class Domain>
     case Op::sqrt:
     case Op::sin:
     case Op::cos:
+    case Op::asin:
+    case Op::acos:
     case Op::tanh:
     case Op::erf:
     case Op::floor:

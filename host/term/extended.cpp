@@ -171,7 +171,8 @@ TermId extended_unary(Store& store, Op op, TermId x) {
   for (const auto& [where, limit] :
        {std::pair{parts.minus, function.at_minus_infinity}, {parts.plus, function.at_plus_infinity}}) {
     if (std::isfinite(limit.value)) {
-      finite = where.pick(store.literal(Type::f32, limit.value), finite);
+      const TermId unit = limit.times_pi ? store.make(Op::acos, store.literal(Type::f32, -1)) : kOne;
+      finite = where.pick(store.make(Op::multiply, store.literal(Type::f32, limit.value), unit), finite);
     } else {
       Truth& outcome = std::isnan(limit.value) ? nan : limit.value > 0 ? plus : minus;
       outcome = outcome | where;

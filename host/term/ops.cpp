@@ -12,6 +12,8 @@ namespace {
 
 constexpr double kEndless = std::numeric_limits<double>::infinity();
 constexpr double kNoLimit = std::numeric_limits<double>::quiet_NaN();
+/// The double after `std::numbers::pi`, which is below the true number.
+constexpr double kAbovePi = std::numbers::pi + 0x1p-51;
 constexpr Interval kNotNegative{0, kEndless};
 constexpr Interval kPositive{0, kEndless, true};
 constexpr Interval kUnit{-1, 1};
@@ -35,6 +37,7 @@ void rint_of_ball(Ball& y, const Ball& x, Precision precision) {
 }
 
 constexpr double at_most_one(double /*near*/, double /*far*/) { return 1; }
+double slope_of_arc(double /*near*/, double far) { return 1 / std::sqrt((1 - far) * (1 + far)); }
 
 constexpr Operator function_row(Op op, std::string_view name, Function function) {
   const bool is_partial = function.domain.low != -kEndless || function.domain.high != kEndless;
@@ -115,6 +118,14 @@ constexpr decltype(kOperators) kOperators{{
         .range = kUnit, .parity = Parity::even,
         .at_minus_infinity = {kNoLimit}, .at_plus_infinity = {kNoLimit}, .point = {0, 1},
         .libm = cosl, .arb = by_arb<arb_cos>, .steepest = at_most_one, .ulps = 2}),
+    function_row(Op::asin, "asin", {
+        .domain = kUnit, .range = {-kAbovePi / 2, kAbovePi / 2}, .slope = Slope::rising, .parity = Parity::odd,
+        .at_minus_infinity = {kNoLimit}, .at_plus_infinity = {kNoLimit},
+        .libm = asinl, .arb = by_arb<arb_asin>, .steepest = slope_of_arc, .ulps = 4}),
+    function_row(Op::acos, "acos", {
+        .domain = kUnit, .range = {0, kAbovePi}, .slope = Slope::falling,
+        .at_minus_infinity = {kNoLimit}, .at_plus_infinity = {kNoLimit}, .point = {1, 0},
+        .libm = acosl, .arb = by_arb<arb_acos>, .steepest = slope_of_arc, .ulps = 3}),
     function_row(Op::tanh, "tanh", {
         .range = kUnit, .is_open = true, .slope = Slope::rising, .parity = Parity::odd,
         .at_minus_infinity = {-1}, .at_plus_infinity = {1},

@@ -40,6 +40,7 @@ enum class Parity : std::uint8_t { none, odd, even };
 /// What a function gives at an infinity, which may be an infinity or NaN.
 struct Limit {
   double value = 0;
+  bool times_pi = false;
 };
 
 /// A function of one real. Outside its domain it is NaN, but -inf at a zero that the domain excludes.
@@ -79,9 +80,9 @@ struct Operator {
   /// A function's is its name in C.
   std::string_view name;
   Family family{};
-  std::uint8_t arity = 0;    ///< 0 for a sum, whose operands are its runs
-  std::optional<Sort> sort;  ///< of the result; none if it can be any
-  std::string_view spelling = name;
+  std::uint8_t arity = 0;     ///< 0 for a sum, whose operands are its runs
+  std::optional<Sort> sort;   ///< of the result; none if it can be any
+  std::string_view spelling;  ///< in print
   Binding binding = Binding::call;
   std::uint8_t orders = 0;  ///< those in which a comparison holds
   bool is_partial = false;  ///< whether finite operands can give an infinity or NaN

@@ -24,7 +24,7 @@ class TermId {
   enum Flag : std::uint64_t {
     /// A value that was uninitialised or depends on the order of threads.
     kMarked = std::uint64_t{1} << 60U,
-    /// An operation that is not finite everywhere: a division, a root, a logarithm, a power or `from_bits`.
+    /// An operation that is not finite everywhere: see `Operator::is_partial`.
     kPartial = std::uint64_t{1} << 59U,
     /// An infinity or NaN as the term itself or as an arm of its outer selects. It is nowhere else: see `Extended`.
     kNonFinite = std::uint64_t{1} << 58U,
@@ -111,6 +111,8 @@ enum class Op : std::uint8_t {
   sqrt,
   sin,
   cos,
+  asin,
+  acos,
   tanh,
   erf,
   floor,

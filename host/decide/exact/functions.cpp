@@ -25,7 +25,9 @@ Value negate(const Value& x, Precision precision) {
   return Value(std::move(result));
 }
 
-Value value_of(term::Limit limit) {
+Value value_of(term::Limit limit, Precision precision) {
+  if (limit.times_pi)
+    return real_binary(Op::multiply, Value::of(limit.value), on_ball(Op::acos, integer(-1), precision), precision);
   return std::isinf(limit.value) ? Value::pole(limit.value < 0 ? -1 : 1) : Value::of(limit.value);
 }
 
@@ -131,7 +133,8 @@ Value real_unary(Op op, const Value& x, Precision precision) {
   if (!x.is_finite() && !x.is_infinite()) return x;
   if (op == Op::negate) return negate(x, precision);
   const term::Function& function = term::function_of(op);
-  if (x.is_infinite()) return value_of(x.sign() == 1 ? function.at_plus_infinity : function.at_minus_infinity);
+  if (x.is_infinite())
+    return value_of(x.sign() == 1 ? function.at_plus_infinity : function.at_minus_infinity, precision);
   if (auto value = outside(function.domain, x, precision)) return *std::move(value);
   if (auto value = x.is_rational() ? rational_value(op, x.rational()) : std::nullopt) return Value(*std::move(value));
   if (op == Op::abs && x.sign()) return x.sign() == -1 ? negate(x, precision) : x;

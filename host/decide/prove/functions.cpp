@@ -244,6 +244,10 @@ Form apply(Algebra& algebra, Op op, Form x) {
   if (op == Op::sqrt) return power(algebra, x, half(algebra));
   if (op == Op::tanh) return tanh(algebra, x);
   if (op == Op::floor) return floor(algebra, x);
+  if (op == Op::acos && !canonical(algebra, x).is_constant()) {
+    const Form right_angle = algebra.scale(application(algebra, op, Form::constant(-1)), half(algebra));
+    return subtract(algebra, right_angle, apply(algebra, Op::asin, x));
+  }
   return application(algebra, op, canonical(algebra, x));
 }
 

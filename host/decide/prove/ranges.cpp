@@ -12,13 +12,15 @@ namespace {
 using term::Op;
 using term::TermId;
 
-bool satisfies(const Interval& range, Need need) {
-  switch (need) {
+bool satisfies(const term::Store& store, const Interval& range, const Obligation& obligation) {
+  switch (obligation.need) {
     case Need::nonzero: return range.nonzero();
     case Need::nonnegative: return range.nonnegative();
     case Need::positive: return range.positive();
-    default: return false;
+    case Need::in_domain: return range.is_within(term::function_of(store.op(obligation.operation)).domain);
+    case Need::finite_encoding: break;
   }
+  return false;
 }
 
 }  // namespace
@@ -30,7 +32,11 @@ std::optional<Obligation> obligation_of(const term::Store& store, TermId term) {
   if (!term::operator_of(op).is_partial) return std::nullopt;
   if (op == Op::divide) return on(1, Need::nonzero);
   if (op == Op::from_bits) return on(0, Need::finite_encoding);
-  if (op != Op::pow) return on(0, term::function_of(op).domain.positive() ? Need::positive : Need::nonnegative);
+  if (op != Op::pow) {
+    const Interval& domain = term::function_of(op).domain;
+    if (domain.low != 0 || std::isfinite(domain.high)) return on(0, Need::in_domain);
+    return on(0, domain.excludes_zero ? Need::positive : Need::nonnegative);
+  }
   const auto exponent = store.literal_value(store.operands(term)[1]);
   if (!exponent) return on(0, Need::positive);
   if (*exponent != std::floor(*exponent)) return on(0, *exponent > 0 ? Need::nonnegative : Need::positive);
@@ -45,7 +51,7 @@ Ranges::Ranges(const term::Store& store, const Budget& budget)
 
 Interval Ranges::range(TermId term) { return term.is_variable() ? known(term) : entry(term).range; }
 
-bool Ranges::met(const Obligation& obligation) { return satisfies(range(obligation.operand), obligation.need); }
+bool Ranges::met(const Obligation& obligation) { return satisfies(store_, range(obligation.operand), obligation); }
 
 bool Ranges::doubtful(TermId term) { return term.has(TermId::kPartial) && entry(term).doubtful; }
 
@@ -59,7 +65,7 @@ const Ranges::Entry& Ranges::entry(TermId node) {
       if (const Op op = store_.op(term); op == Op::multiply || op == Op::divide)
         made.range = meet(made.range, dominance_.range(term));
       const auto own = obligation_of(store_, term);
-      made.doubtful = own && !satisfies(known(own->operand), own->need);
+      made.doubtful = own && !satisfies(store_, known(own->operand), *own);
       term::for_each_node_operand(store_, term,
                                   [&](TermId operand) { made.doubtful |= entries_[operand.index()].doubtful; });
     }

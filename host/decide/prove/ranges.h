@@ -19,6 +19,7 @@ enum class Need : std::uint8_t {
   nonzero,
   nonnegative,
   positive,
+  in_domain,        ///< of the operation's `Function`, where that is no matter of sign
   finite_encoding,  ///< a word that encodes neither an infinity nor NaN
 };
 
