@@ -49,6 +49,7 @@ template <class Domain>
     case Op::cos:
     case Op::asin:
     case Op::acos:
+    case Op::atan:
     case Op::tanh:
     case Op::erf:
     case Op::floor:

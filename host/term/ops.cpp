@@ -126,6 +126,11 @@ constexpr decltype(kOperators) kOperators{{
         .domain = kUnit, .range = {0, kAbovePi}, .slope = Slope::falling,
         .at_minus_infinity = {kNoLimit}, .at_plus_infinity = {kNoLimit}, .point = {1, 0},
         .libm = acosl, .arb = by_arb<arb_acos>, .steepest = slope_of_arc, .ulps = 3}),
+    function_row(Op::atan, "atan", {
+        .range = {-kAbovePi / 2, kAbovePi / 2}, .is_open = true, .slope = Slope::rising, .parity = Parity::odd,
+        .at_minus_infinity = {-0.5, true}, .at_plus_infinity = {0.5, true},
+        .libm = atanl, .arb = by_arb<arb_atan>,
+        .steepest = [](double near, double) { return 1 / (1 + std::min(near * near, 1e300)); }, .ulps = 2}),
     function_row(Op::tanh, "tanh", {
         .range = kUnit, .is_open = true, .slope = Slope::rising, .parity = Parity::odd,
         .at_minus_infinity = {-1}, .at_plus_infinity = {1},

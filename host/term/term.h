@@ -113,6 +113,7 @@ enum class Op : std::uint8_t {
   cos,
   asin,
   acos,
+  atan,
   tanh,
   erf,
   floor,
