@@ -36,10 +36,13 @@ constexpr Documented kBrainInstructions[] = {{"ex2", 2}, {"tanh", 0, 8}};
 
 /// The larger of the figures for floats and for doubles. An operator has its figure in its row.
 constexpr Documented kPreciseFunctions[] = {
-    {"exp10", 2}, {"expm1", 1}, {"log10", 2}, {"log1p", 1}, {"tan", 4},
-    {"sinpi", 2}, {"cospi", 2}, {"sinh", 3},  {"cosh", 2},  {"asinh", 3},
-    {"acosh", 4}, {"atanh", 3}, {"pow", 4},   {"erfc", 5},  {"normcdf", 5},
-    {"cbrt", 1},  {"rcbrt", 1}, {"hypot", 3}, {"rsqrt", 2}, {"powi", 0, 0, Accuracy::undocumented},
+    {"exp10", 2},   {"expm1", 1}, {"log10", 2},
+    {"log1p", 1},   {"tan", 4},   {"sinpi", 2},
+    {"cospi", 2},   {"sinh", 3},  {"cosh", 2},
+    {"asinh", 3},   {"acosh", 4}, {"atanh", 3},
+    {"atan2", 3},   {"pow", 4},   {"erfc", 5},
+    {"normcdf", 5}, {"cbrt", 1},  {"rcbrt", 1},
+    {"hypot", 3},   {"rsqrt", 2}, {"powi", 0, 0, Accuracy::undocumented},
 };
 constexpr Documented kFastFunctions[] = {
     {"exp", 2, 0, Accuracy::fast_exp},

@@ -82,6 +82,28 @@ Slot atanh(Emitter& e, FloatMode m, In in) {
   return times(e, m, e.real(Op::log, m, e.real(Op::divide, m, plus(e, m, in[0], 1), below)), 0.5);
 }
 
+/// As C defines it for zeros of both signs, and for infinities.
+Slot atan2(Emitter& e, FloatMode m, In in) {
+  const Slot y = in[0];
+  const Slot x = in[1];
+  const Slot one = e.literal(m.format, 1);
+  const Slot size = e.real(Op::abs, m, x);
+  const auto where_both_are = [&](double value, Slot a, Slot b, Slot then, Slot otherwise) {
+    const auto is_it = [&](Slot each) {
+      return e.compare_reals(Op::equal, m.format, each, e.literal(m.format, value));
+    };
+    const Slot inner = e.select_real(m.format, is_it(b), then, otherwise);
+    return e.select_real(m.format, is_it(a), inner, otherwise);
+  };
+  const Slot height = e.real(Op::abs, m, y);
+  const Slot rise = where_both_are(INFINITY, size, height, copy_sign(e, m.format, one, y), y);
+  const Slot run = where_both_are(0, x, y, one, where_both_are(INFINITY, size, height, one, size));
+  const Slot angle = e.real(Op::atan, m, e.real(Op::divide, m, rise, run));
+  const Slot half_turn = copy_sign(e, m.format, of_constant(e, m, Op::acos, -1), y);
+  const Slot mirrored = e.real(Op::subtract, m, half_turn, angle);
+  return e.select_real(m.format, e.extract(x, x.width - 1, 1), mirrored, angle);
+}
+
 Slot normcdf(Emitter& e, FloatMode m, In in) {
   return times(e, m, plus(e, m, e.real(Op::erf, m, e.real(Op::divide, m, in[0], of_constant(e, m, Op::sqrt, 2))), 1),
                0.5);
@@ -135,6 +157,7 @@ const LibraryFunction kComposed[] = {
     {"asinh", "f", area<1>},
     {"acosh", "f", area<-1>},
     {"atanh", "f", atanh},
+    {"atan2", "ff", atan2},
     {"erfc", "f", erfc},
     {"normcdf", "f", normcdf},
     {"rsqrt", "f", rsqrt},

@@ -17,7 +17,7 @@ namespace {
 
 /// Besides the functions in the table of operators.
 constexpr std::string_view kUnary[] = {"exp10", "expm1", "log10", "log1p", "tan", "sinh", "cosh", "erfc", "normcdf"};
-constexpr std::string_view kBinary[] = {"pow", "fmod"};
+constexpr std::string_view kBinary[] = {"pow", "fmod", "atan2"};
 
 /// A model's name is its function's symbol, a separator and anything.
 constexpr std::string_view kSeparator = "_as_";

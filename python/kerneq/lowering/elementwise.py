@@ -14,7 +14,10 @@ from .values import Value
 
 Scalars = torch.Tensor | float
 
-_LIBRARY = "acosh asinh atanh cos cosh erf erfc exp exp2 expm1 log log10 log1p log2 rsqrt sin sinh sqrt tan tanh hypot"
+_LIBRARY = (
+    "acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp exp2 expm1 hypot log log10 log1p log2 rsqrt sin sinh "
+    "sqrt tan tanh"
+)
 
 
 def _rounded(mode: str, x: Value) -> Value:
