@@ -5,9 +5,77 @@
 #include "rounding/shifts.h"
 #include "rounding/stamps.h"
 #include "term/bounds.h"
-#include "term/round.h"
+#include "term/evaluate.h"
 
 namespace kerneq::rounding {
+
+/// The first and the last operand may be narrower than `known` says.
+struct Analysis::Errors {
+  using In = const Enclosure&;
+  const Analysis& analysis;
+  const Node& node;
+  const Enclosures& known;
+  In first;
+  In last;
+
+  In operator[](std::size_t i) const { return i == 0 ? first : last; }
+  [[nodiscard]] bool has_one_operand_twice() const { return node.operands[0] == node.operands[1]; }
+  [[nodiscard]] Enclosure of_word() const { return analysis.of_word(node, known); }
+
+  static Enclosure leaf() { return {}; }
+  static Enclosure meaningless() { return {}; }
+  static Enclosure element() { return {}; }
+  Enclosure select(In /*condition*/, In /*x*/, In /*y*/) {
+    return node.term.sort() == term::Sort::word ? of_word() : analysis.of_select(node, known);
+  }
+
+  static Enclosure add(In x, In y) { return x + y; }
+  Enclosure subtract(In x, In y) {
+    const bool cancels = has_one_operand_twice() && !x.may_be_nan && std::isfinite(most(x.held));
+    return cancels ? Enclosure::exactly(Interval::of(0)) : x + -y;
+  }
+  /// Of the operands at `i` and after it.
+  Enclosure multiply(In x, In y, std::size_t i = 0) {
+    const auto& in = node.operands;
+    Enclosure result = product(x, y, in[i] == in[i + 1]);
+    // A value that was loaded or computed twice has two stamps.
+    if (analysis.dag_.bare(in[i]) == analysis.dag_.bare(in[i + 1])) {
+      result.exact.low = std::max(result.exact.low, 0.0);
+      result.tighten();
+    }
+    return result;
+  }
+  static Enclosure divide(In x, In y) { return product(x, reciprocal(y)); }
+  static Enclosure negate(In x) { return -x; }
+  Enclosure sum() {
+    const auto addend = [&](std::size_t i) {
+      return multiply(known[node.operands[i]], known[node.operands[i + 1]], i);
+    };
+    Enclosure total = addend(0);
+    for (std::size_t i = 2; i < node.operands.size(); i += 2) total = total + addend(i);
+    return total;
+  }
+  static Enclosure max(In x, In y) { return greater_of(x, y); }
+  static Enclosure min(In x, In y) { return -greater_of(-x, -y); }
+  static Enclosure power(In x, In y) { return power_of(x, y); }
+  static Enclosure function(Op op, In x) { return rounding::function_of(op, x); }
+  static Enclosure round(In x, term::Stamp stamp) { return rounding::round(x, stamp); }
+
+  Enclosure from_integer(In /*x*/, unsigned /*width*/, bool /*is_signed*/) { return of_word(); }
+  static Enclosure from_bits(In /*x*/, Type /*format*/) { return {}; }
+  Enclosure to_integer(In /*x*/, unsigned /*width*/, bool /*is_signed*/) { return of_word(); }
+  Enclosure to_bits(In /*x*/, Type /*format*/) { return of_word(); }
+  Enclosure word(Op /*op*/, In /*x*/, In /*y*/) { return of_word(); }
+
+  static Enclosure negation(In a) { return truth(Op::logical_not, a, a); }
+  static Enclosure both(In a, In b) { return truth(Op::logical_and, a, b); }
+  static Enclosure either(In a, In b) { return truth(Op::logical_or, a, b); }
+  Enclosure compare_reals(Op op, In x, In y) {
+    const bool tests_for_nan = op == Op::equal && has_one_operand_twice() && !x.may_be_nan;
+    return tests_for_nan ? Enclosure::exactly({1, 1}) : truth(op, x, y);
+  }
+  Enclosure compare_words(Op /*op*/, In /*x*/, In /*y*/) { return of_word(); }
+};
 
 Analysis::Analysis(const Dag& dag, bool reads_literals, const Budget& budget)
     : dag_(dag), reads_literals_(reads_literals), budget_(budget) {
@@ -78,13 +146,13 @@ Enclosure Analysis::given(Position position, Position value, const Enclosure& na
   const Node& node = dag_[position];
   if (position == value) return narrow;
   if (position < value || depth == 0 || !node.is_real() || node.operands.empty() || node.has_products() ||
-      node.op == Op::select || node.op == Op::round || node.value || !dag_[node.operands[0]].is_real()) {
+      node.op == Op::select || node.value || !dag_[node.operands[0]].is_real()) {
     return known[position];
   }
   const Enclosure x = given(node.operands.front(), value, narrow, known, depth - 1);
   if (node.op == Op::stamp) return meet(known[position], after(node.stamp, x, kUnbounded));
   const Enclosure y = node.operands.size() == 1 ? x : given(node.operands.back(), value, narrow, known, depth - 1);
-  return meet(known[position], node.op == Op::multiply ? product(x, y) : operation(node.op, x, y));
+  return meet(known[position], term::evaluate(dag_.store(), node.term, Errors{*this, node, known, x, y}));
 }
 
 Enclosure Analysis::of_select(const Node& node, const Enclosures& known) const {
@@ -129,7 +197,6 @@ Enclosure Analysis::of_word(const Node& node, const Enclosures& known) const {
   const bool agrees = std::ranges::all_of(node.operands, [&](Position each) { return known[each].absolute == 0; });
   Interval range;
   if (node.term.sort() == term::Sort::truth) return {{0, 1}, {0, 1}, agrees ? 0.0 : 1.0, 0, agrees ? 0.0 : 1.0, false};
-  if (node.op == Op::from_bits) return {};
   if (node.is_real()) {
     const term::WordRange words =
         term::range_of_word(dag_.store(), dag_[node.operands[0]].term, node.op == Op::from_signed);
@@ -146,29 +213,7 @@ Enclosure Analysis::compute(Position position, const Enclosures& known) const {
   const Node& node = dag_[position];
   const auto& in = node.operands;
   if (node.op == Op::stamp) return of_stamp(node, known);
-  if (node.op == Op::round) return round(known[in[0]], term::stamp_of_round(dag_.store(), node.term));
-  if (node.term.sort() == term::Sort::word || dag_[in.back()].term.sort() == term::Sort::word)
-    return of_word(node, known);
-  if (node.op == Op::select) return of_select(node, known);
-  const Enclosure& x = known[in.front()];
-  if (!node.is_real()) {
-    const bool tests_for_nan = node.op == Op::equal && in[0] == in[1] && !x.may_be_nan;
-    return tests_for_nan ? Enclosure::exactly({1, 1}) : truth(node.op, x, known[in.back()]);
-  }
-  if (node.op == Op::subtract && in[0] == in[1] && !x.may_be_nan && std::isfinite(most(x.held)))
-    return Enclosure::exactly(Interval::of(0));
-  if (node.op != Op::sum && node.op != Op::multiply) return operation(node.op, x, known[in.back()]);
-  Enclosure sum = Enclosure::exactly(Interval::of(0));
-  for (std::size_t i = 0; i < in.size(); i += 2) {
-    Enclosure addend = product(known[in[i]], known[in[i + 1]], in[i] == in[i + 1]);
-    // A value that was loaded or computed twice has two stamps.
-    if (dag_.bare(in[i]) == dag_.bare(in[i + 1])) {
-      addend.exact.low = std::max(addend.exact.low, 0.0);
-      addend.tighten();
-    }
-    sum = i == 0 ? addend : sum + addend;
-  }
-  return sum;
+  return term::evaluate(dag_.store(), node.term, Errors{*this, node, known, known[in.front()], known[in.back()]});
 }
 
 bool Analysis::propagate(Enclosures& known) const {

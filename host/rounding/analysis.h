@@ -26,6 +26,8 @@ class Analysis {
   [[nodiscard]] Enclosures at(const Machine& machine) const;
 
  private:
+  struct Errors;
+
   /// Narrows what is known of each node from its operands. Returns false if no input fits.
   bool propagate(Enclosures& known) const;
   [[nodiscard]] Enclosure compute(Position position, const Enclosures& known) const;

@@ -17,6 +17,46 @@ Enclosure tightened(Enclosure x) {
   return x;
 }
 
+Interval relation(Op op, const Interval& x, const Interval& y) {
+  if (op == Op::logical_not) return {1 - x.high, 1 - x.low};
+  if (op == Op::logical_and) return {std::min(x.low, y.low), std::min(x.high, y.high)};
+  if (op == Op::logical_or) return {std::max(x.low, y.low), std::max(x.high, y.high)};
+  using term::Operator;
+  const int possible = (x.low < y.high ? Operator::kBelow : 0) | (x.high > y.low ? Operator::kAbove : 0) |
+                       (x.low <= y.high && y.low <= x.high ? Operator::kEqual : 0);
+  const int holding = possible & term::operator_of(op).orders;
+  return {holding == possible ? 1.0 : 0.0, holding == 0 ? 0.0 : 1.0};
+}
+
+}  // namespace
+
+Enclosure operator-(const Enclosure& x) { return {-x.exact, -x.held, x.absolute, x.relative, x.rest, x.may_be_nan}; }
+
+Enclosure operator+(const Enclosure& x, const Enclosure& y) {
+  Enclosure sum{x.exact + y.exact, x.held + y.held, x.absolute + y.absolute};
+  if ((x.exact.nonnegative() && y.exact.nonnegative()) || (x.exact.nonpositive() && y.exact.nonpositive())) {
+    sum.relative = std::max(x.relative, y.relative);
+    sum.rest = x.rest + y.rest;
+  }
+  sum.may_be_nan = x.may_be_nan || y.may_be_nan || (std::isinf(x.held.high) && std::isinf(y.held.low)) ||
+                   (std::isinf(x.held.low) && std::isinf(y.held.high));
+  return tightened(sum);
+}
+
+Enclosure product(const Enclosure& x, const Enclosure& y, bool is_square) {
+  const auto range = [&](const Interval& a, const Interval& b) {
+    return is_square ? magnitude(a) * magnitude(a) : a * b;
+  };
+  return tightened(
+      {range(x.exact, y.exact), range(x.held, y.held),
+       times(x.absolute, most(y.exact)) + times(y.absolute, most(x.held)),
+       x.relative + y.relative + x.relative * y.relative,
+       times(x.rest, most(y.exact) * (1 + y.relative)) + times(y.rest, most(x.exact) * (1 + x.relative)) +
+           times(x.rest, y.rest),
+       x.may_be_nan || y.may_be_nan ||
+           (!is_square && ((overflows(x) && least(y.held) == 0) || (overflows(y) && least(x.held) == 0)))});
+}
+
 Enclosure reciprocal(const Enclosure& x) {
   if (least(x.exact) == 0 || least(x.held) == 0) return {.exact = inverse(x.exact)};
   const double ratio = x.ratio();
@@ -66,17 +106,6 @@ Enclosure greater_of(const Enclosure& x, const Enclosure& y) {
   return tightened(result);
 }
 
-Interval relation(Op op, const Interval& x, const Interval& y) {
-  if (op == Op::logical_not) return {1 - x.high, 1 - x.low};
-  if (op == Op::logical_and) return {std::min(x.low, y.low), std::min(x.high, y.high)};
-  if (op == Op::logical_or) return {std::max(x.low, y.low), std::max(x.high, y.high)};
-  using term::Operator;
-  const int possible = (x.low < y.high ? Operator::kBelow : 0) | (x.high > y.low ? Operator::kAbove : 0) |
-                       (x.low <= y.high && y.low <= x.high ? Operator::kEqual : 0);
-  const int holding = possible & term::operator_of(op).orders;
-  return {holding == possible ? 1.0 : 0.0, holding == 0 ? 0.0 : 1.0};
-}
-
 Enclosure power_of(const Enclosure& x, const Enclosure& y) {
   const double exponent = y.exact.low;
   constexpr double kMostFactors = 16;
@@ -86,46 +115,6 @@ Enclosure power_of(const Enclosure& x, const Enclosure& y) {
   Enclosure power = static_cast<int>(exponent) % 2 == 0 ? Enclosure::exactly(Interval::of(1)) : x;
   for (int done = 2; done <= std::fabs(exponent); done += 2) power = product(power, product(x, x, true));
   return exponent < 0 ? reciprocal(power) : power;
-}
-
-}  // namespace
-
-Enclosure operator-(const Enclosure& x) { return {-x.exact, -x.held, x.absolute, x.relative, x.rest, x.may_be_nan}; }
-
-Enclosure operator+(const Enclosure& x, const Enclosure& y) {
-  Enclosure sum{x.exact + y.exact, x.held + y.held, x.absolute + y.absolute};
-  if ((x.exact.nonnegative() && y.exact.nonnegative()) || (x.exact.nonpositive() && y.exact.nonpositive())) {
-    sum.relative = std::max(x.relative, y.relative);
-    sum.rest = x.rest + y.rest;
-  }
-  sum.may_be_nan = x.may_be_nan || y.may_be_nan || (std::isinf(x.held.high) && std::isinf(y.held.low)) ||
-                   (std::isinf(x.held.low) && std::isinf(y.held.high));
-  return tightened(sum);
-}
-
-Enclosure product(const Enclosure& x, const Enclosure& y, bool is_square) {
-  const auto range = [&](const Interval& a, const Interval& b) {
-    return is_square ? magnitude(a) * magnitude(a) : a * b;
-  };
-  return tightened(
-      {range(x.exact, y.exact), range(x.held, y.held),
-       times(x.absolute, most(y.exact)) + times(y.absolute, most(x.held)),
-       x.relative + y.relative + x.relative * y.relative,
-       times(x.rest, most(y.exact) * (1 + y.relative)) + times(y.rest, most(x.exact) * (1 + x.relative)) +
-           times(x.rest, y.rest),
-       x.may_be_nan || y.may_be_nan ||
-           (!is_square && ((overflows(x) && least(y.held) == 0) || (overflows(y) && least(x.held) == 0)))});
-}
-
-Enclosure operation(Op op, const Enclosure& x, const Enclosure& y) {
-  if (term::is_function(op)) return function_of(op, x);
-  if (op == Op::negate) return -x;
-  if (op == Op::add) return x + y;
-  if (op == Op::subtract) return x + -y;
-  if (op == Op::divide) return product(x, reciprocal(y));
-  if (op == Op::max) return greater_of(x, y);
-  if (op == Op::min) return -greater_of(-x, -y);
-  return op == Op::pow ? power_of(x, y) : Enclosure{};
 }
 
 Enclosure round(const Enclosure& x, term::Stamp stamp) {

@@ -5,7 +5,8 @@
 //
 //   fractions and balls   decide/exact/evaluator.cpp       intervals         term/range.cpp
 //   residues              decide/fingerprint/meaning.cpp   normal forms      decide/prove/reader.cpp
-//   machine floats        rounding/machine.cpp
+//   machine floats        rounding/machine.cpp             Z3 formulas       decide/smt/translation.cpp
+//   rounding errors       rounding/analysis.cpp
 //
 // The switch has no default, so a new operator does not compile until it has a meaning in every domain.
 #pragma once

@@ -6,6 +6,7 @@
 #include "decide/prove/expand.h"
 #include "decide/prove/functions.h"
 #include "decide/prove/sums.h"
+#include "term/ops.h"
 
 namespace kerneq::prove {
 namespace {
@@ -83,41 +84,31 @@ Form apply_to_words(Algebra& algebra, const term::Store& store, term::TermId ter
   const Op op = store.op(term);
   const unsigned width = store.width(term);
   const auto width_of = [&](std::size_t operand) { return store.width(store.operands(term)[operand]); };
-  switch (op) {
-    case Op::word_add: return add(algebra, operands[0], operands[1]);
-    case Op::word_subtract: return subtract(algebra, operands[0], operands[1]);
-    case Op::word_multiply: return algebra.multiply(operands[0], operands[1]);
-    case Op::word_and:
-    case Op::word_or:
-    case Op::word_xor: return bitwise(algebra, op, operands, width);
-    case Op::sign_extend: return word_value(algebra, operands[0], width_of(0), true);
-    case Op::concat: {
-      const Form high = algebra.scale(operands[0], two_to_the(algebra, width_of(1)));
-      return add(algebra, high, word_value(algebra, operands[1], width_of(1), false));
-    }
-    case Op::extract: {
-      const unsigned first = store.first_bit(term);
-      if (first == 0) return operands[0];
-      const Form source = reduced(algebra, operands[0], first + width);
-      return opaque_word(algebra, {&source, 1}, function_tag(op, width, first), width, false);
-    }
-    case Op::to_signed:
-    case Op::to_unsigned:
-    case Op::to_bits: {
-      const bool is_signed = op == Op::to_signed;
-      if (op != Op::to_bits && algebra.is_whole(operands[0]) && algebra.range(operands[0]).fits(width, is_signed)) {
-        return operands[0];
-      }
-      const Form real = canonical(algebra, operands[0]);
-      const unsigned format = op == Op::to_bits ? static_cast<unsigned>(store.format(term)) : 0;
-      return opaque_word(algebra, {&real, 1}, function_tag(op, width, format), width, is_signed);
-    }
-    default: {
-      const std::array arguments{reduced(algebra, operands[0], width_of(0)),
-                                 reduced(algebra, operands[1], width_of(1))};
-      return opaque_word(algebra, arguments, function_tag(op, width), width, false);
-    }
+  if (op == Op::word_add) return add(algebra, operands[0], operands[1]);
+  if (op == Op::word_subtract) return subtract(algebra, operands[0], operands[1]);
+  if (op == Op::word_multiply) return algebra.multiply(operands[0], operands[1]);
+  if (op == Op::word_and || op == Op::word_or || op == Op::word_xor) return bitwise(algebra, op, operands, width);
+  if (op == Op::sign_extend) return word_value(algebra, operands[0], width_of(0), true);
+  if (op == Op::concat) {
+    const Form high = algebra.scale(operands[0], two_to_the(algebra, width_of(1)));
+    return add(algebra, high, word_value(algebra, operands[1], width_of(1), false));
   }
+  if (op == Op::extract) {
+    const unsigned first = store.first_bit(term);
+    if (first == 0) return operands[0];
+    const Form source = reduced(algebra, operands[0], first + width);
+    return opaque_word(algebra, {&source, 1}, function_tag(op, width, first), width, false);
+  }
+  if (term::family_of(op) == term::Family::conversion) {
+    const bool is_signed = op == Op::to_signed;
+    if (op != Op::to_bits && algebra.is_whole(operands[0]) && algebra.range(operands[0]).fits(width, is_signed))
+      return operands[0];
+    const Form real = canonical(algebra, operands[0]);
+    const unsigned format = op == Op::to_bits ? static_cast<unsigned>(store.format(term)) : 0;
+    return opaque_word(algebra, {&real, 1}, function_tag(op, width, format), width, is_signed);
+  }
+  const std::array arguments{reduced(algebra, operands[0], width_of(0)), reduced(algebra, operands[1], width_of(1))};
+  return opaque_word(algebra, arguments, function_tag(op, width), width, false);
 }
 
 }  // namespace kerneq::prove

@@ -6,8 +6,7 @@
 #include <cmath>
 #include <iterator>
 
-#include "term/ops.h"
-#include "term/round.h"
+#include "term/evaluate.h"
 #include "term/walk.h"
 
 namespace kerneq::smt {
@@ -23,6 +22,87 @@ z3::expr either(const z3::expr& a, const z3::expr& b) {
 }
 
 }  // namespace
+
+struct Translation::Formulas {
+  Translation& translation;
+  TermId term;
+  Facts& facts = translation.facts_;
+  term::Operands parts = translation.store_.operands(term);
+
+  using In = const Meaning&;
+  In operator[](std::size_t i) const { return translation[parts[i]]; }
+  static z3::expr lost(In x, In y) { return smt::either(x.lost, y.lost); }
+  [[nodiscard]] Meaning sure(const z3::expr& value) const { return translation.sure(value); }
+  /// For an operation that can make something finite of a lost operand.
+  Meaning recovering(In x, In y, const z3::expr& value) { return translation.unless_lost(lost(x, y), sure(value)); }
+
+  Meaning leaf() { return translation.constant(term); }
+  Meaning meaningless() { return translation.free(term); }
+  static Meaning select(In condition, In x, In y) {
+    return {z3::ite(condition.value, x.value, y.value),
+            z3::eq(x.lost, y.lost) ? y.lost : z3::ite(condition.value, x.lost, y.lost)};
+  }
+  Meaning element() { return translation.lookup(term); }
+
+  static Meaning add(In x, In y) { return {x.value + y.value, lost(x, y)}; }
+  static Meaning subtract(In x, In y) { return {x.value - y.value, lost(x, y)}; }
+  Meaning multiply(In x, In y) { return {facts.product(x.value, y.value), lost(x, y)}; }
+  Meaning divide(In x, In y) { return translation.divide(x, y); }
+  static Meaning negate(In x) { return {-x.value, x.lost}; }
+  Meaning sum() { return translation.sum(term); }
+  Meaning max(In x, In y) { return recovering(x, y, translation.extremum(term, x, y)); }
+  Meaning min(In x, In y) { return recovering(x, y, translation.extremum(term, x, y)); }
+  Meaning power(In x, In y) {
+    return translation.unless_lost(lost(x, y), translation.power(x, y, translation.store_.literal_value(parts[1])));
+  }
+  Meaning function(Op op, In x) {
+    if (op == Op::abs) return {z3::ite(x.value < 0, -x.value, x.value), x.lost};
+    const term::Operator& row = term::operator_of(op);
+    const z3::expr outside = row.is_partial ? !facts.is_in_domain(op, x.value) : facts.context().bool_val(false);
+    const z3::expr value = facts.function(op, x.value);
+    if (std::isfinite(row.function.at_minus_infinity.value) || std::isfinite(row.function.at_plus_infinity.value))
+      return translation.unless_lost(x.lost, {value, outside});
+    return {value, smt::either(x.lost, outside)};
+  }
+  Meaning round(In x, term::Stamp stamp) {
+    auto& ranges = translation.ranges_;
+    if (!ranges) ranges.emplace(translation.store_, translation.budget_);
+    return {facts.round(x.value, stamp, ranges->doubtful(term) ? prove::Interval{} : ranges->range(term)), x.lost};
+  }
+
+  Meaning from_integer(In x, unsigned width, bool is_signed) {
+    const Integer integer = translation.as_integer(parts[0]);
+    return sure(is_signed || integer.least >= 0 ? integer.value : translation.weigh_bits(x.value, width, false));
+  }
+  z3::expr recoded(In x, Type format) {
+    return facts.opaque(translation.store_.op(term), static_cast<unsigned>(format), {x.value},
+                        translation.sort_of(term));
+  }
+  Meaning from_bits(In x, Type format) {
+    // The bits that are all set in an encoding that is not finite.
+    const z3::expr exponent = x.value.extract(bit_size(format) - 2, has_infinity(format) ? precision(format) - 1 : 0);
+    return {recoded(x, format), ~exponent == 0};
+  }
+  Meaning to_integer(In x, unsigned /*width*/, bool /*is_signed*/) {
+    return recovering(x, x, translation.to_integer(term, x.value));
+  }
+  Meaning to_bits(In x, Type format) { return recovering(x, x, recoded(x, format)); }
+  Meaning word(Op /*op*/, In x, In y) { return sure(translation.on_words(term, x.value, y.value)); }
+
+  Meaning negation(In a) { return sure(!a.value); }
+  Meaning both(In a, In b) { return sure(a.value && b.value); }
+  Meaning either(In a, In b) { return sure(a.value || b.value); }
+  Meaning compare_reals(Op op, In x, In y) {
+    const term::Operator& relation = term::operator_of(op);
+    if (relation.holds(-1) != relation.holds(1))
+      return recovering(x, y, relation.holds(0) ? x.value <= y.value : x.value < y.value);
+    return recovering(x, y, relation.holds(0) ? x.value == y.value : x.value != y.value);
+  }
+  Meaning compare_words(Op op, In x, In y) {
+    const z3::expr of_bits = translation.on_words(term, x.value, y.value);
+    return sure(translation.votes_.compare(op, parts[0], parts[1]).value_or(of_bits));
+  }
+};
 
 Translation::Translation(Facts& facts, const term::Store& store, std::span<const TermId> cuts, Cuts kind,
                          const Budget& budget)
@@ -105,25 +185,11 @@ Meaning Translation::constant(TermId term) {
 }
 
 Meaning Translation::translate(TermId term) {
-  const Op op = store_.op(term);
-  if (op == Op::constant) return constant(term);
-  if (op == Op::sum) return sum(term);
-  if (op == Op::element) return lookup(term);
-  if (op == Op::mark || op == Op::rounded) return free(term);
-  const term::Operands operands = store_.operands(term);
-  const Meaning& x = (*this)[operands.front()];
-  const Meaning& y = (*this)[operands.back()];
-  switch (op) {
-    case Op::select: {
-      const Meaning& then = (*this)[operands[1]];
-      return {z3::ite(x.value, then.value, y.value),
-              z3::eq(then.lost, y.lost) ? y.lost : z3::ite(x.value, then.lost, y.lost)};
-    }
-    case Op::logical_not: return sure(!x.value);
-    case Op::logical_and: return sure(x.value && y.value);
-    case Op::logical_or: return sure(x.value || y.value);
-    default: return operands.front().sort() == Sort::word ? on_words(term, x.value, y.value) : on_reals(term, x, y);
+  // Variables are declared in the order of the operands, whatever order the compiler gives to arguments.
+  if (store_.op(term) != Op::element) {
+    for (const TermId operand : store_.operands(term)) static_cast<void>((*this)[operand]);
   }
+  return term::evaluate(store_, term, Formulas{*this, term});
 }
 
 Meaning Translation::unless_lost(const z3::expr& lost, const Meaning& meaning) {
@@ -145,46 +211,6 @@ Meaning Translation::sum(TermId term) {
     }
   }
   return {products.empty() ? facts_.number(0) : z3::sum(products), lost};
-}
-
-Meaning Translation::on_reals(TermId term, const Meaning& x, const Meaning& y) {
-  const z3::expr lost = either(x.lost, y.lost);
-  const auto recovering = [&](const z3::expr& value) { return unless_lost(lost, sure(value)); };
-  const Op op = store_.op(term);
-  if (term::is_function(op) && op != Op::abs) {
-    const term::Function& function = term::function_of(op);
-    const z3::expr outside =
-        term::operator_of(op).is_partial ? !facts_.is_in_domain(op, x.value) : facts_.context().bool_val(false);
-    const z3::expr value = facts_.function(op, x.value);
-    if (std::isfinite(function.at_minus_infinity.value) || std::isfinite(function.at_plus_infinity.value))
-      return unless_lost(lost, {value, outside});
-    return {value, either(lost, outside)};
-  }
-  switch (op) {
-    case Op::add: return {x.value + y.value, lost};
-    case Op::subtract: return {x.value - y.value, lost};
-    case Op::multiply: return {facts_.product(x.value, y.value), lost};
-    case Op::divide: return divide(x, y);
-    case Op::negate: return {-x.value, lost};
-    case Op::abs: return {z3::ite(x.value < 0, -x.value, x.value), lost};
-    case Op::max:
-    case Op::min: return recovering(extremum(term, x, y));
-    case Op::round: {
-      if (!ranges_) ranges_.emplace(store_, budget_);
-      const prove::Interval range = ranges_->doubtful(term) ? prove::Interval{} : ranges_->range(term);
-      return {facts_.round(x.value, term::stamp_of_round(store_, term), range), lost};
-    }
-    case Op::pow: return unless_lost(lost, power(x, y, store_.literal_value(store_.operands(term).back())));
-    case Op::to_signed:
-    case Op::to_unsigned: return recovering(to_integer(term, x.value));
-    case Op::to_bits:
-      return recovering(facts_.opaque(op, static_cast<unsigned>(store_.format(term)), {x.value}, sort_of(term)));
-    case Op::less: return recovering(x.value < y.value);
-    case Op::less_equal: return recovering(x.value <= y.value);
-    case Op::equal: return recovering(x.value == y.value);
-    case Op::differs: return recovering(x.value != y.value);
-    default: return free(term);
-  }
 }
 
 Meaning Translation::divide(const Meaning& x, const Meaning& y) {

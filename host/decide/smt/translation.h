@@ -47,6 +47,7 @@ class Translation {
   };
 
   // translation.cpp
+  struct Formulas;
   [[nodiscard]] bool is_cut(term::TermId term) const { return cuts_.contains(term); }
   [[nodiscard]] Meaning sure(const z3::expr& value) const { return {value, facts_.context().bool_val(false)}; }
   [[nodiscard]] z3::sort sort_of(term::TermId term) const;
@@ -57,13 +58,12 @@ class Translation {
   void place(term::TermId input, const z3::expr& value, const z3::expr& element);
   [[nodiscard]] Meaning unless_lost(const z3::expr& lost, const Meaning& meaning);
   [[nodiscard]] Meaning sum(term::TermId term);
-  [[nodiscard]] Meaning on_reals(term::TermId term, const Meaning& x, const Meaning& y);
   [[nodiscard]] Meaning divide(const Meaning& x, const Meaning& y);
   [[nodiscard]] Meaning power(const Meaning& x, const Meaning& y, std::optional<double> exponent);
   [[nodiscard]] z3::expr extremum(term::TermId term, const Meaning& x, const Meaning& y);
 
   // words.cpp
-  [[nodiscard]] Meaning on_words(term::TermId term, const z3::expr& x, const z3::expr& y);
+  [[nodiscard]] z3::expr on_words(term::TermId term, const z3::expr& x, const z3::expr& y);
   [[nodiscard]] z3::expr to_integer(term::TermId term, const z3::expr& x);
   [[nodiscard]] Integer as_integer(term::TermId word);
   [[nodiscard]] Integer known_integer(term::TermId word);

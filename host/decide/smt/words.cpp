@@ -17,6 +17,30 @@ namespace {
 using term::Op;
 using term::TermId;
 
+struct OnBitVectors {
+  Op op;
+  Z3_ast (*make)(Z3_context, Z3_ast, Z3_ast);
+};
+constexpr OnBitVectors kInSmtLib[] = {
+    {Op::word_add, Z3_mk_bvadd},
+    {Op::word_subtract, Z3_mk_bvsub},
+    {Op::word_multiply, Z3_mk_bvmul},
+    {Op::word_and, Z3_mk_bvand},
+    {Op::word_or, Z3_mk_bvor},
+    {Op::word_xor, Z3_mk_bvxor},
+    {Op::shift_left, Z3_mk_bvshl},
+    {Op::shift_right_unsigned, Z3_mk_bvlshr},
+    {Op::shift_right_signed, Z3_mk_bvashr},
+    {Op::divide_unsigned, Z3_mk_bvudiv},
+    {Op::divide_signed, Z3_mk_bvsdiv},
+    {Op::remainder_unsigned, Z3_mk_bvurem},
+    {Op::remainder_signed, Z3_mk_bvsrem},
+    {Op::concat, Z3_mk_concat},
+    {Op::word_equal, Z3_mk_eq},
+    {Op::less_unsigned, Z3_mk_bvult},
+    {Op::less_signed, Z3_mk_bvslt},
+};
+
 Number power_of_two(unsigned exponent) { return std::ldexp(Number{1}, static_cast<int>(exponent)); }
 
 bool is_arithmetic(Op op) {
@@ -25,45 +49,15 @@ bool is_arithmetic(Op op) {
 
 }  // namespace
 
-Meaning Translation::on_words(TermId term, const z3::expr& x, const z3::expr& y) {
-  const TermId operand = store_.operands(term).front();
-  const unsigned width = store_.width(operand);
-  const auto comparison = [&](const z3::expr& of_bits) {
-    return sure(votes_.compare(store_.op(term), operand, store_.operands(term).back()).value_or(of_bits));
-  };
-  switch (const Op op = store_.op(term)) {
-    case Op::word_add: return sure(x + y);
-    case Op::word_subtract: return sure(x - y);
-    case Op::word_multiply: return sure(x * y);
-    case Op::word_and: return sure(x & y);
-    case Op::word_or: return sure(x | y);
-    case Op::word_xor: return sure(x ^ y);
-    case Op::shift_left: return sure(z3::shl(x, y));
-    case Op::shift_right_unsigned: return sure(z3::lshr(x, y));
-    case Op::shift_right_signed: return sure(z3::ashr(x, y));
-    case Op::divide_unsigned: return sure(z3::udiv(x, y));
-    case Op::divide_signed: return sure(x / y);
-    case Op::remainder_unsigned: return sure(z3::urem(x, y));
-    case Op::remainder_signed: return sure(z3::srem(x, y));
-    case Op::concat: return sure(z3::concat(x, y));
-    case Op::extract: return sure(x.extract(store_.first_bit(term) + store_.width(term) - 1, store_.first_bit(term)));
-    case Op::sign_extend: return sure(z3::sext(x, store_.width(term) - width));
-    case Op::word_equal: return comparison(x == y);
-    case Op::less_unsigned: return comparison(z3::ult(x, y));
-    case Op::less_signed: return comparison(x < y);
-    case Op::from_signed: return sure(as_integer(operand).value);
-    case Op::from_unsigned: {
-      const Integer integer = as_integer(operand);
-      return sure(integer.least >= 0 ? integer.value : weigh_bits(x, width, false));
-    }
-    case Op::from_bits: {
-      const Type format = store_.format(term);
-      // The bits that are all set in an encoding that is not finite.
-      const z3::expr exponent = x.extract(bit_size(format) - 2, has_infinity(format) ? precision(format) - 1 : 0);
-      return {facts_.opaque(op, static_cast<unsigned>(format), {x}, sort_of(term)), ~exponent == 0};
-    }
-    default: return free(term);
-  }
+z3::expr Translation::on_words(TermId term, const z3::expr& x, const z3::expr& y) {
+  const Op op = store_.op(term);
+  if (op == Op::extract) return x.extract(store_.first_bit(term) + store_.width(term) - 1, store_.first_bit(term));
+  if (op == Op::sign_extend) return z3::sext(x, store_.width(term) - x.get_sort().bv_size());
+  const auto* found = std::ranges::find(kInSmtLib, op, &OnBitVectors::op);
+  if (found == std::end(kInSmtLib)) return facts_.fresh(sort_of(term));
+  Z3_ast result = found->make(x.ctx(), x, y);
+  x.check_error();
+  return {x.ctx(), result};
 }
 
 z3::expr Translation::to_integer(TermId term, const z3::expr& x) {
@@ -101,16 +95,13 @@ Translation::Integer Translation::integer_from_operands(TermId word) {
     const Number limit = power_of_two(store_.width(word) - 1);
     return least >= -limit && greatest < limit ? Integer{value, least, greatest} : integer_from_bits(word);
   };
-  switch (store_.op(word)) {
-    case Op::word_add: return within(x.value + y.value, x.least + y.least, x.greatest + y.greatest);
-    case Op::word_subtract: return within(x.value - y.value, x.least - y.greatest, x.greatest - y.least);
-    case Op::word_multiply: {
-      const auto [least, greatest] = std::ranges::minmax(
-          std::array{x.least * y.least, x.least * y.greatest, x.greatest * y.least, x.greatest * y.greatest});
-      return within(facts_.product(x.value, y.value), least, greatest);
-    }
-    default: return x;
-  }
+  const Op op = store_.op(word);
+  if (op == Op::word_add) return within(x.value + y.value, x.least + y.least, x.greatest + y.greatest);
+  if (op == Op::word_subtract) return within(x.value - y.value, x.least - y.greatest, x.greatest - y.least);
+  if (op != Op::word_multiply) return op == Op::sign_extend ? x : integer_from_bits(word);
+  const auto [least, greatest] = std::ranges::minmax(
+      std::array{x.least * y.least, x.least * y.greatest, x.greatest * y.least, x.greatest * y.greatest});
+  return within(facts_.product(x.value, y.value), least, greatest);
 }
 
 Translation::Integer Translation::integer_from_bits(TermId word) {
