@@ -6,6 +6,7 @@
 
 #include "decide/masks/facts.h"
 #include "decide/twins.h"
+#include "term/ops.h"
 
 namespace kerneq::decide {
 namespace {
@@ -177,14 +178,17 @@ class Numbering {
     if (op == Op::log2)
       return times({store_.make(Op::divide, kOne, ln2()), {}}, as_product(store_.make(Op::log, in[0])));
     if (op == Op::exp2) return as_product(store_.make(Op::exp, times(ln2(), in[0])));
+    if (const term::Parity parity = term::function_of(op).parity;
+        parity != term::Parity::none && store_.op(in[0]) == Op::negate) {
+      const TermId sign = parity == term::Parity::odd ? store_.make(Op::negate, kOne) : kOne;
+      return times({sign, {}}, as_product(store_.make(op, store_.operands(in[0])[0])));
+    }
     std::vector<Key> parts;
     if (op == Op::max || op == Op::min) {
       parts = members(term);
     } else {
       for (const TermId operand : in) parts.push_back(key(operand));
-      constexpr std::array kSymmetric{Op::equal,         Op::differs,  Op::logical_and, Op::logical_or, Op::word_add,
-                                      Op::word_multiply, Op::word_and, Op::word_or,     Op::word_xor,   Op::word_equal};
-      if (std::ranges::find(kSymmetric, op) != kSymmetric.end()) std::ranges::sort(parts);
+      if (term::operator_of(op).commutes) std::ranges::sort(parts);
     }
     parts.push_back(store_.signature(term));
     return {kOne, {number(Kind::operation, std::move(parts))}};

@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "term/ops.h"
+
 namespace kerneq::term {
 namespace {
 
@@ -63,7 +65,7 @@ class RangeFinder {
       assume(in[0], holds);
       return assume(in[1], holds);
     }
-    if (op < Op::word_equal || !(store_.word_value(in[0]) || store_.word_value(in[1]))) return;
+    if (family_of(op) != Family::word_comparison || !(store_.word_value(in[0]) || store_.word_value(in[1]))) return;
     const bool is_first = store_.word_value(in[1]).has_value();
     const TermId word = in[is_first ? 0 : 1];
     const bool is_signed = op != Op::less_unsigned;
@@ -176,7 +178,7 @@ class RangeFinder {
     if (sign_extend(divisor, store_.width(dividend)) <= 0) return std::nullopt;
     const WordRange x = of(dividend, op == Op::divide_signed || op == Op::remainder_signed);
     const __int128_t by = divisor;
-    if (op <= Op::divide_signed) return WordRange{x.low / by, x.high / by};
+    if (op == Op::divide_signed || op == Op::divide_unsigned) return WordRange{x.low / by, x.high / by};
     return WordRange{std::clamp<__int128_t>(x.low, 1 - by, 0), std::clamp<__int128_t>(x.high, 0, by - 1)};
   }
 

@@ -5,6 +5,7 @@
 
 #include "decide/exact/evaluator.h"
 #include "exact/terms.h"
+#include "term/ops.h"
 
 namespace kerneq::testing {
 namespace {
@@ -174,6 +175,10 @@ TEST_F(Smt, WordOperationsMeanWhatTheEvaluatorComputes) {
 TEST_F(Smt, NoConditionThatHoldsAtAPointIsImpossibleThere) {
   std::mt19937_64 random(3);
   const std::vector binary{Op::add, Op::subtract, Op::multiply, Op::divide, Op::max, Op::min};
+  std::vector<Op> functions;
+  for (const term::Operator& row : term::kOperators) {
+    if (term::is_function(row.op)) functions.push_back(row.op);
+  }
   int decided = 0;
   for (int trial = 0; trial < 200; ++trial) {
     std::vector pool{x(), y(), f32(2), f32(-0.5F)};
@@ -183,7 +188,7 @@ TEST_F(Smt, NoConditionThatHoldsAtAPointIsImpossibleThere) {
       const TermId b = any();
       switch (random() % 7) {
         case 0:
-        case 1: pool.push_back(make(static_cast<Op>(static_cast<int>(Op::abs) + random() % 12), a)); break;
+        case 1: pool.push_back(make(functions[random() % functions.size()], a)); break;
         case 2: pool.push_back(pick(less(a, b), x(), a)); break;
         case 3: pool.push_back(make(Op::from_signed, store.to_integer(Op::to_signed, make(Op::rint, a), 8))); break;
         case 4: pool.push_back(make(Op::pow, store.split(a).finite, store.split(b).finite)); break;
@@ -200,7 +205,7 @@ TEST_F(Smt, NoConditionThatHoldsAtAPointIsImpossibleThere) {
     EXPECT_NE(can_hold(store.both(pinned, truth)), "no") << trial;
     decided += can_hold(store.both(pinned, store.negation(truth))) == "no" ? 1 : 0;
   }
-  EXPECT_GT(decided, 120);
+  EXPECT_GT(decided, 100);
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numbers>
 
 #include "decide/exact/evaluator.h"
 #include "decide/literals/proposals.h"
@@ -83,6 +84,8 @@ class Matcher {
     for (const std::size_t side : {1U, 0U}) {
       std::vector<Constant> all = constants[1 - side];
       all.insert(all.end(), constants[side].begin(), constants[side].end());
+      if (sides[0].angles || sides[1].angles)
+        all.push_back({store_.make(Op::acos, store_.literal(Type::f32, -1)), std::numbers::pi_v<Number>});
       own_[side] = inexact_literals(store_, sides[side], sides[1 - side]);
       for (const Literal literal : inexact[side]) {
         budget_.poll();

@@ -52,6 +52,7 @@ Survey survey(const term::Store& store, TermId root, const Budget& budget) {
     found.guarded_exponentials += is_guarded_exponential(store, term) ? 1 : 0;
     found.jumps |= may_jump(op);
     found.base_two |= op == Op::exp2 || op == Op::log2;
+    found.angles |= op == Op::asin || op == Op::acos || op == Op::atan;
   };
   term::walk(
       store, root, [&](TermId term) { return is_closed.contains(term); }, finish);

@@ -18,6 +18,8 @@ struct Survey {
   std::set<term::TermId> bases;
   /// Whether it has an exponential or a logarithm to base 2.
   bool base_two = false;
+  /// Whether it has an inverse trigonometric function, beside which a literal may be a multiple of pi.
+  bool angles = false;
   /// Whether it has a literal that may be a mask, and whether it has an operation that may jump.
   bool very_negative = false;
   bool jumps = false;

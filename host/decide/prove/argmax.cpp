@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "term/ops.h"
 #include "term/walk.h"
 
 namespace kerneq::prove {
@@ -70,7 +71,7 @@ class Supposition {
     const Op op = store_.op(condition);
     const term::Operands in = store_.operands(condition);
     if (depth == 0 || in.empty()) return std::nullopt;
-    if (op >= Op::less) return compares(op, in[0], in[1]);
+    if (term::is_comparison(op)) return compares(op, in[0], in[1]);
     const std::optional<bool> first = holds(in[0], depth - 1);
     if (op == Op::logical_not) return first ? std::optional(!*first) : std::nullopt;
     if (op == Op::select && first) return holds(in[*first ? 1 : 2], depth - 1);

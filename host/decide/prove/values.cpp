@@ -10,6 +10,7 @@
 #include "term/cases.h"
 #include "term/cone.h"
 #include "term/linear.h"
+#include "term/ops.h"
 
 namespace kerneq::prove {
 namespace {
@@ -30,7 +31,9 @@ std::optional<TermId> steering_variable(const term::Store& store, const term::Co
     if (term.sort() == term::Sort::real || store.op(term) == Op::element) continue;
     if (term.is_variable()) firsts[i] = term;
     for (const term::Cone::Position operand : cone.operands(i)) firsts[i] = firsts[i] ? firsts[i] : firsts[operand];
-    if (const std::optional<TermId> first = firsts[i]; first && store.op(term) >= Op::word_equal) ++tests[*first];
+    if (const std::optional<TermId> first = firsts[i];
+        first && term::family_of(store.op(term)) == term::Family::word_comparison)
+      ++tests[*first];
   }
   std::erase_if(tests, [&](const auto& entry) { return term::few_values(store, entry.first).empty(); });
   return most_tested(tests);

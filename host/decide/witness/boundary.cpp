@@ -1,5 +1,6 @@
 #include "decide/witness/boundary.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -13,37 +14,27 @@ using exact::Evaluator;
 using term::Op;
 using Position = term::Cone::Position;
 
-enum class Edge : std::uint8_t { none, operands_meet, first_is_zero, last_is_zero, at_integer, at_half, saturates };
+enum class Edge : std::uint8_t {
+  none,
+  operands_meet,
+  first_is_zero,
+  last_is_zero,
+  domain_ends,
+  at_integer,
+  at_half,
+  saturates
+};
 
 Edge edge_of(Op op) {
-  switch (op) {
-    case Op::less:
-    case Op::less_equal:
-    case Op::equal:
-    case Op::differs:
-    case Op::max:
-    case Op::min:
-    case Op::word_equal:
-    case Op::less_unsigned:
-    case Op::less_signed: return Edge::operands_meet;
-    case Op::abs:
-    case Op::sqrt:
-    case Op::log:
-    case Op::log2:
-    case Op::pow:
-    case Op::exp:
-    case Op::exp2: return Edge::first_is_zero;
-    case Op::divide:
-    case Op::divide_signed:
-    case Op::divide_unsigned:
-    case Op::remainder_signed:
-    case Op::remainder_unsigned: return Edge::last_is_zero;
-    case Op::floor: return Edge::at_integer;
-    case Op::rint: return Edge::at_half;
-    case Op::to_signed:
-    case Op::to_unsigned: return Edge::saturates;
-    default: return Edge::none;
-  }
+  const auto is_among = [op](std::initializer_list<Op> ops) { return std::ranges::count(ops, op) != 0; };
+  if (term::is_comparison(op) || is_among({Op::max, Op::min})) return Edge::operands_meet;
+  if (term::is_function(op) && term::operator_of(op).is_partial) return Edge::domain_ends;
+  if (is_among({Op::abs, Op::pow, Op::exp, Op::exp2})) return Edge::first_is_zero;
+  if (is_among({Op::divide, Op::divide_signed, Op::divide_unsigned, Op::remainder_signed, Op::remainder_unsigned}))
+    return Edge::last_is_zero;
+  if (op == Op::floor) return Edge::at_integer;
+  if (op == Op::rint) return Edge::at_half;
+  return is_among({Op::to_signed, Op::to_unsigned}) ? Edge::saturates : Edge::none;
 }
 
 Edge edge_at(const Evaluator& evaluator, Position position) {
@@ -67,6 +58,10 @@ Number distance(Evaluator& evaluator, Position boundary) {
     case Edge::saturates: {
       const term::TermId word = evaluator.cone().term(boundary);
       return x - low_mask(evaluator.store().width(word) - (evaluator.store().op(word) == Op::to_signed ? 1 : 0));
+    }
+    case Edge::domain_ends: {
+      const term::Interval& domain = term::function_of(evaluator.store().op(evaluator.cone().term(boundary))).domain;
+      return std::min(x - domain.low, domain.high - x);
     }
     case Edge::at_integer: return x - std::rint(x);
     case Edge::at_half: return x - std::floor(x) - Number{0.5};

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "decide/exact/operations.h"
+#include "term/ops.h"
 
 namespace kerneq::witness {
 namespace {
@@ -126,7 +127,8 @@ bool has_clear_sign_bit(Evaluator& evaluator, Evaluator::Position position, int&
   };
   if (op == Op::abs || op == Op::exp || op == Op::exp2 || op == Op::log || op == Op::log2) return true;
   if (op == Op::from_signed || op == Op::from_unsigned) return true;
-  if (op == Op::sqrt || op == Op::tanh || op == Op::erf || op == Op::sin || op == Op::pow) return is_clear(in[0]);
+  if (op == Op::sqrt || op == Op::pow || (term::function_of(op).parity == term::Parity::odd && op != Op::rint))
+    return is_clear(in[0]);
   if (op == Op::multiply || op == Op::divide) return is_clear_product(0);
   if (op == Op::subtract) return is_not_minus_zero(in[0]);
   if (op == Op::add) return std::ranges::any_of(in, is_not_minus_zero);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "term/cases.h"
+#include "term/ops.h"
 #include "term/walk.h"
 #include "term/word_values.h"
 
@@ -55,7 +56,7 @@ Lengths::Column Lengths::compute(const Table& table, TermId term, std::size_t co
     const auto found = table.find(operand);
     columns.push_back(found == table.end() || found->second.empty() ? nullptr : &found->second);
   }
-  const bool is_logic = term.sort() == term::Sort::truth && op < Op::less;
+  const bool is_logic = term.sort() == term::Sort::truth && !term::is_comparison(op);
   const auto missing = static_cast<std::size_t>(std::ranges::count(columns, nullptr));
   if (op == Op::element || missing == in.size() || (missing != 0 && !is_logic)) return {};
 

@@ -71,10 +71,13 @@ Drift DriftRules::low_bits(const Drifting& x, unsigned count) {
 }
 
 std::optional<Drift> DriftRules::divided(Op op, const Drifting& x, const Drifting& y) {
-  const auto amount = op >= Op::shift_right_unsigned && op <= Op::remainder_signed ? constant(y) : std::nullopt;
+  const bool shifts = op == Op::shift_right_unsigned || op == Op::shift_right_signed;
+  const bool divides = op == Op::divide_unsigned || op == Op::divide_signed;
+  const auto amount =
+      shifts || divides || op == Op::remainder_unsigned || op == Op::remainder_signed ? constant(y) : std::nullopt;
   if (!amount) return std::nullopt;
   const bool is_signed = op == Op::shift_right_signed || op == Op::divide_signed || op == Op::remainder_signed;
-  if (op <= Op::shift_right_signed) {
+  if (shifts) {
     if (*amount == width_ - 1) {  // the sign
       const std::uint64_t zero = 0;
       const Tag plain;
@@ -91,7 +94,7 @@ std::optional<Drift> DriftRules::divided(Op op, const Drifting& x, const Driftin
   forbid_wrap(x, is_signed);
   drifts_.confine(x.drift, -least, kUnbounded);  // signed division rounds down only from here up
   const Drift result = quotient(x, is_signed, static_cast<std::int64_t>(divisor));
-  return op <= Op::divide_signed ? result : drifts_.combine(x.drift, -static_cast<std::int64_t>(divisor), result);
+  return divides ? result : drifts_.combine(x.drift, -static_cast<std::int64_t>(divisor), result);
 }
 
 /// The drift of x & mask, if the mask is a few runs of ones.

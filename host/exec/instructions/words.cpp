@@ -7,6 +7,7 @@
 #include "exec/instructions/emitter.h"
 #include "exec/instructions/placement.h"
 #include "term/bounds.h"
+#include "term/ops.h"
 #include "term/word_values.h"
 
 namespace kerneq::exec {
@@ -30,7 +31,7 @@ AllocationId origin(Op op, const Value& x, const Value& y, unsigned width) {
     case Op::word_xor: return reaches_top ? kAnyAllocation : a == kNone ? b : a;
     case Op::word_and: return !reaches_top ? kNone : a == kNone ? b : a;
     case Op::word_subtract: return b == kNone ? a : kAnyAllocation;
-    default: return op >= Op::word_equal ? kNone : kAnyAllocation;
+    default: return term::is_comparison(op) ? kNone : kAnyAllocation;
   }
 }
 
@@ -150,10 +151,12 @@ void extend_alike(Cta& cta, Lanes lanes, Slot out, Slot x, bool is_signed) {
 }  // namespace
 
 Slot Emitter::word(Op op, Slot x, Slot y) {
-  const unsigned width = op >= Op::word_equal ? 1 : x.width;
+  const unsigned width = term::is_comparison(op) ? 1 : x.width;
   if (const auto a = constant_bits(x), b = constant_bits(y); a && b)
     return constant(width, term::word_result(op, x.width, *a, *b));
-  if (constant_bits(y) == 0U && op >= Op::shift_left && op <= Op::shift_right_signed) return x;
+  if (constant_bits(y) == 0U &&
+      (op == Op::shift_left || op == Op::shift_right_unsigned || op == Op::shift_right_signed))
+    return x;
   return compute(width, [op, x, y, loop = concrete_loop(op)](Cta& cta, Lanes lanes, Slot out) {
     cta.registers.for_each_alike(lanes, x, y, [&](Lanes alike) { compute_alike(cta, alike, out, op, loop, x, y); });
   });
