@@ -46,7 +46,7 @@ struct MachineValues {
 struct Witness {
   std::string tensor;
   std::vector<std::int64_t> index;
-  std::string reference;  ///< an integer, a fraction, a decimal, "inf", "-inf" or "undefined" for NaN
+  std::string reference;  ///< an integer, a fraction, a decimal, "inf", "-inf" or "nan"
   std::string candidate;
   Inputs inputs;
   std::optional<MachineValues> machine;  ///< none if the replay could not be run

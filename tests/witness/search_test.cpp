@@ -96,13 +96,14 @@ TEST_F(Search, ATinyDifferenceIsPrintedWithEnoughDigits) {
   EXPECT_NE(found->reference_value(), found->candidate_value());
 }
 
-TEST_F(Search, OnlyADefinedReferenceRefutes) {
+TEST_F(Search, InfinitiesAndNaNRefuteOnEitherSide) {
   const TermId root = make(Op::sqrt, of(kLambda));
   const TermId by_reciprocal = mul(of(kLambda), div(kOne, root));
   EXPECT_EQ(separate(root, by_reciprocal), "0 vs nan");
-  EXPECT_EQ(separate(by_reciprocal, root), "none");
-  EXPECT_EQ(separate(div(kOne, x()), div(x(), mul(x(), x()))), "none");
-  EXPECT_EQ(separate(div(x(), add(x(), kOne)), div(kOne, add(kOne, div(kOne, x())))), "none");
+  EXPECT_EQ(separate(by_reciprocal, root), "nan vs 0");
+  EXPECT_EQ(separate(div(kOne, x()), div(x(), mul(x(), x()))), "inf vs nan");
+  EXPECT_EQ(separate(div(x(), add(x(), kOne)), div(kOne, add(kOne, div(kOne, x())))), "x0=-1 -inf vs inf");
+  EXPECT_EQ(separate(div(kOne, make(Op::negate, x())), make(Op::negate, div(kOne, x()))), "none");
   EXPECT_EQ(separate(pick(less(x(), kOne), term::kMinusInfinity, x()), x()), "-inf vs 0");
 }
 

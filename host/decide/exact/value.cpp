@@ -29,7 +29,7 @@ Value::Value(Ball value) {
 
 Value Value::of(Number value) {
   if (std::isnan(value)) return nan();
-  if (std::isinf(value)) return {Kind::infinity, kWritten | (value < 0 ? kNegative : 0)};
+  if (std::isinf(value)) return pole(value < 0 ? -1 : 1);
   return Value(Rational::of(value));
 }
 

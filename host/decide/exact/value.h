@@ -25,9 +25,9 @@ class Value {
   explicit Value(Rational value) : rational_(std::move(value)), kind_(Kind::rational) {}
   /// Rational if the ball is one short number, and unknown if it is unbounded.
   explicit Value(Ball value);
-  /// Any `Number`. An infinity made here is a written one.
+  /// Any `Number`.
   [[nodiscard]] static Value of(Number value);
-  /// An infinity that an operation outside its domain gave.
+  /// The infinity with that sign.
   [[nodiscard]] static Value pole(int sign) { return {Kind::infinity, sign < 0 ? kNegative : 0}; }
   [[nodiscard]] static Value nan() { return {Kind::nan, 0}; }
   [[nodiscard]] static Value word(std::uint64_t bits) { return {Kind::word, bits}; }
@@ -42,8 +42,6 @@ class Value {
   [[nodiscard]] bool is_zero() const { return is_rational() && rational_.is_zero(); }
   [[nodiscard]] bool is_nan() const { return kind_ == Kind::nan; }
   [[nodiscard]] bool is_infinite() const { return kind_ == Kind::infinity; }
-  /// Whether this is an infinity that the program spells out, as opposed to a pole.
-  [[nodiscard]] bool is_written_infinity() const { return is_infinite() && (bits_ & kWritten) != 0; }
   [[nodiscard]] bool is_true() const { return kind_ == Kind::truth && bits_ != 0; }
   [[nodiscard]] bool is_false() const { return kind_ == Kind::truth && bits_ == 0; }
 
@@ -69,7 +67,6 @@ class Value {
 
  private:
   static constexpr std::uint64_t kNegative = 1;
-  static constexpr std::uint64_t kWritten = 2;
 
   Value(Kind kind, std::uint64_t bits) : bits_(bits), kind_(kind) {}
 
