@@ -175,7 +175,7 @@ __global__ void extremum_in_turn(const float* x, float* out, int count, int leas
 // With `strict`, a zero takes the way of negative numbers, and wins against everything.
 __global__ void extremum_by_sign(const float* x, float* out, int least, int strict) {
   const float value = x[global_index()];
-  if (strict ? value > 0 : value >= 0) {
+  if (strict ? value > 0 : !signbit(value)) {
     least ? atomicMin((int*)out, __float_as_int(value)) : atomicMax((int*)out, __float_as_int(value));
   } else {
     least ? atomicMax((unsigned*)out, __float_as_uint(value)) : atomicMin((unsigned*)out, __float_as_uint(value));
