@@ -31,7 +31,7 @@ void Sample::add(exec::Element element, bool even_if_same) {
 void Sample::close() {
   std::vector<TermId> roots;
   for (const Cell& cell : cells_) roots.insert(roots.end(), cell.terms.begin(), cell.terms.end());
-  cone_.emplace(store_, roots);
+  cone_ = std::make_unique<term::Cone>(store_, roots);
   std::vector<bool> varies(cone_->size());
   for (term::Cone::Position at = 0; at < cone_->size(); ++at) {
     const TermId term = cone_->term(at);

@@ -1,7 +1,7 @@
 // A few cells, with what each program leaves in them, as the executor gave it and before any rule of the prover.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <random>
 #include <vector>
 
@@ -50,7 +50,7 @@ class Sample {
   term::Store store_;
   reduce::Instantiation instantiation_;
   std::vector<Cell> cells_;
-  std::optional<term::Cone> cone_;
+  std::unique_ptr<term::Cone> cone_;
   std::vector<term::Cone::Position> boundaries_;
   std::vector<term::TermId> expressions_;
 };
