@@ -61,7 +61,8 @@ std::uint64_t on_words(Op op, std::uint64_t x, std::uint64_t y, unsigned width) 
     case Op::concat: return x << width | y;
     case Op::word_equal: return x == y ? 1 : 0;
     case Op::less_unsigned: return x < y ? 1 : 0;
-    default: return a < b ? 1 : 0;
+    case Op::less_signed: return a < b ? 1 : 0;
+    default: throw Undecided("the certifier does not know an operator on words");
   }
 }
 

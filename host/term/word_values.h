@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <stdexcept>
 
 #include "base/types.h"
 #include "term/term.h"
@@ -36,7 +37,8 @@ namespace kerneq::term {
       return signed_y == -1 ? 0 : static_cast<std::uint64_t>(signed_x % signed_y) & all;
     case Op::word_equal: return x == y ? 1 : 0;
     case Op::less_unsigned: return x < y ? 1 : 0;
-    default: return signed_x < signed_y ? 1 : 0;
+    case Op::less_signed: return signed_x < signed_y ? 1 : 0;
+    default: throw std::logic_error("an operator on words has no value");
   }
 }
 
