@@ -31,11 +31,9 @@ void fold_signs_of(Inputs& inputs, const Tensor& tensor, const Tensor& signs) {
 
 }  // namespace
 
-void Counted::add(Side side, term::Sensitivities found, const Options& options) {
-  if (options.reals_only) found &= term::kMagicConstant | term::kSignOfZero;
+void Counted::add(Side side, term::Sensitivities found) {
   if (found == 0) return;
   sensitivities |= found;
-  if (!options.reals_only) sensitivities |= term::kRounding;
   sides.at(static_cast<std::size_t>(side)) = true;
   // The other side may do with a conversion what this one does with a mask.
   if ((found & term::kBf16Mask) != 0) sides = {true, true};

@@ -14,7 +14,7 @@ struct Counted {
 
   [[nodiscard]] bool has(Side side) const { return sides.at(static_cast<std::size_t>(side)); }
   /// Takes in what a survey of one side found.
-  void add(Side side, term::Sensitivities found, const Options& options);
+  void add(Side side, term::Sensitivities found);
   bool operator==(const Counted&) const = default;
 };
 

@@ -70,7 +70,7 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
 
 }  // namespace
 
-term::Sensitivities survey(const exec::Program& program, const Budget& budget) {
+term::Sensitivities survey(const exec::Program& program, const Options& options, const Budget& budget) {
   term::Sensitivities found = 0;
   bool divides = false;
   for (const auto& made : program.templates()) {
@@ -82,9 +82,11 @@ term::Sensitivities survey(const exec::Program& program, const Budget& budget) {
     if (!is_float(tensor.type) && reduce::is_compared(tensor) && !program.contents(i).pristine())
       found |= term::kRounding;
   }
+  if (options.reals_only) return found & (term::kMagicConstant | term::kSignOfZero);
   found &= ~exec::kSettled;
+  if (found != 0) found |= term::kRounding;
   // A zero's sign shows in the quotient by it.
-  return (found & term::kRounding) != 0 && divides ? found | term::kSignOfZero : found;
+  return found != 0 && divides ? found | term::kSignOfZero : found;
 }
 
 }  // namespace kerneq::discrete

@@ -8,7 +8,7 @@
 namespace kerneq::discrete {
 
 /// What the executor noted, and what shows in the terms: a float's bits that are looked at, and a comparison of floats
-/// that leads to an integer, an address or a fault.
-[[nodiscard]] term::Sensitivities survey(const exec::Program& program, const Budget& budget);
+/// that leads to an integer, an address or a fault. With `reals_only`, only magic constants and signs.
+[[nodiscard]] term::Sensitivities survey(const exec::Program& program, const Options& options, const Budget& budget);
 
 }  // namespace kerneq::discrete
