@@ -196,7 +196,7 @@ class Check {
       const Stopwatch watch(budget_, report_.stats.seconds.execute);
       if (counted_.has(subject.side)) subject.program->stamp_operations(term::Arithmetic::machine);
       subject.program->run(options_, most_conflicts, budget_);
-      wanted_.add(subject.side, discrete::survey(*subject.program, options_, budget_));
+      wanted_.add(subject.side, discrete::survey(*subject.program, spec_.reference.empty(), options_, budget_));
       if (wanted_ != counted_) return Unknown{"rounding has yet to be counted"};
       if (counted_.has(subject.side)) discrete::resolve(*subject.program, counted_.sensitivities, budget_);
     }

@@ -116,8 +116,10 @@ class Replay {
     constexpr Number kUlpsInDoubt = 16;
     constexpr Number kSmallPart = 0x1p-4L;
     constexpr Number kSmallDifference = 0x1p-20L;
-    // An integer is what the machine makes it.
-    if (!is_float(type) && !scene_.options.reals_only) return false;
+    // An integer is what the machine makes it. And where roundings count on one side, the other's may do the same.
+    const auto counts = [&](Side side) { return program(side).plan(0).code.arithmetic == term::Arithmetic::machine; };
+    if (!scene_.options.reals_only && (!is_float(type) || counts(Side::reference) != counts(Side::candidate)))
+      return false;
     if (!losses.breakdowns.empty() || (scene_.options.reals_only && losses.coarsest_ulp > 0)) return true;
     if (!std::isfinite(reference) || !std::isfinite(candidate)) return false;
     const Number size = std::max(std::fabs(reference), std::fabs(candidate));

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "discrete/roundings.h"
+#include "discrete/survey.h"
 #include "discrete/uses.h"
 #include "discrete/zeros.h"
 #include "term/marks.h"
@@ -169,10 +170,14 @@ void resolve_template(exec::Template& made, exec::Program& program, term::Sensit
     uses.push_back({term, reading});
   };
   for (exec::Obligation& obligation : made.obligations) add_root(obligation.term, kHeld);
-  for (exec::Cell& cell : made.cells) {
-    const Reading reading = cell.value.sort() == term::Sort::real ? kExact : kHeld;
-    add_root(cell.value, reading);
-    add_root(cell.written, reading);
+  std::vector<bool> must_write(made.cells.size());
+  for (const exec::Piece& piece : made.pieces)
+    std::fill_n(must_write.begin() + static_cast<std::ptrdiff_t>(piece.first_cell), piece.length,
+                must_be_written(program.tensors()[piece.tensor]));
+  for (std::size_t i = 0; i < made.cells.size(); ++i) {
+    const Reading reading = made.cells[i].value.sort() == term::Sort::real ? kExact : kHeld;
+    add_root(made.cells[i].value, reading);
+    add_root(made.cells[i].written, must_write[i] ? kHeld : reading);
   }
 
   const Uses needs(source, uses, (sensitivities & term::kBf16Mask) != 0);

@@ -50,17 +50,18 @@ bool Roundings::is_held(TermId real, Type format, int& effort) {
                                 (is_power_of_two(store_.literal_value(y), true) && holds(x)));
 }
 
-bool Roundings::stays_magic(TermId real, Type format) {
-  const term::Interval range = ranges_.range(real);
-  return range.low >= std::ldexp(1, precision(format) - 1) && range.high <= std::ldexp(1, precision(format));
-}
-
-std::optional<std::pair<TermId, TermId>> Roundings::magic_sum(TermId real, Type format) {
-  if (store_.op(real) != Op::add || !stays_magic(real, format)) return std::nullopt;
+std::optional<Roundings::MagicSum> Roundings::magic_sum(TermId real, Type format) {
+  const Op op = store_.op(real);
+  if (op != Op::add && op != Op::subtract) return std::nullopt;
   const term::Operands in = store_.operands(real);
-  for (const auto& [x, constant] : {std::pair{in[0], in[1]}, {in[1], in[0]}}) {
-    const double value = store_.literal_value(constant).value_or(0);
-    if (value > 0 && term::is_magic(format, value) && std::fmod(value, 2) == 0) return std::pair(x, constant);
+  for (const auto& [x, other] : {std::pair{in[0], in[1]}, {in[1], in[0]}}) {
+    const double constant = store_.literal_value(other).value_or(0) * (op == Op::add ? 1 : -1);
+    if (!term::is_magic(format, constant) || (op == Op::subtract && other != in[1])) continue;
+    const double least = std::ldexp(1, std::ilogb(constant));
+    const double grid = std::ldexp(least, 1 - precision(format));
+    const term::Interval range = constant > 0 ? ranges_.range(real) : -ranges_.range(real);
+    if (range.low >= least && range.high <= 2 * least && std::fmod(constant, 2 * grid) == 0)
+      return MagicSum{x, constant, grid};
   }
   return std::nullopt;
 }
@@ -86,13 +87,18 @@ TermId Roundings::rounded(TermId real, term::Stamp stamp) {
   }
   // match:  x + 1.5 * 2^23, rounded to an f32
   // if:     the sum stays where floats are 1 apart
-  // result: rint(x) + 1.5 * 2^23
+  // result: rint(x) + 1.5 * 2^23; other magic constants likewise
   if (const auto sum = stamp.accuracy == Accuracy::rounded ? magic_sum(x, stamp.format) : std::nullopt) {
     const auto negated = [&](TermId term) { return store_.make(Op::negate, term); };
-    const TermId whole = stamp.rounding == Rounding::up
-                             ? negated(store_.make(Op::floor, negated(sum->first)))
-                             : store_.make(stamp.rounding == Rounding::nearest ? Op::rint : Op::floor, sum->first);
-    parts.finite = store_.make(Op::add, whole, sum->second);
+    const auto times = [&](TermId term, double factor) {
+      return store_.make(Op::multiply, term, store_.literal(Type::f64, factor));
+    };
+    const TermId steps = times(sum->x, 1 / sum->grid);
+    const bool goes_up =
+        stamp.rounding == Rounding::up || (stamp.rounding == Rounding::toward_zero && sum->constant < 0);
+    const TermId whole = goes_up ? negated(store_.make(Op::floor, negated(steps)))
+                                 : store_.make(stamp.rounding == Rounding::nearest ? Op::rint : Op::floor, steps);
+    parts.finite = store_.make(Op::add, times(whole, sum->grid), store_.literal(Type::f64, sum->constant));
     return store_.join(parts);
   }
   // match:  -x, rounded to nearest or toward zero
@@ -123,10 +129,10 @@ TermId Roundings::bits(TermId real, TermId is_signed, Type format) {
   // match:  the bits of n + 1.5 * 2^23
   // if:     n is an integer, and the sum stays where floats are 1 apart
   // result: n + the bits of the constant
-  if (const auto sum = magic_sum(real, format);
-      sum && term::is_plainly_whole(store_, sum->first) && !real.has(TermId::kFlags)) {
-    const TermId whole = store_.to_integer(Op::to_signed, sum->first, width);
-    return store_.make(Op::word_add, whole, store_.to_bits(sum->second, format));
+  if (const auto sum = magic_sum(real, format); sum && sum->grid == 1 && sum->constant > 0 &&
+                                                term::is_plainly_whole(store_, sum->x) && !real.has(TermId::kFlags)) {
+    const TermId whole = store_.to_integer(Op::to_signed, sum->x, width);
+    return store_.make(Op::word_add, whole, store_.word(width, encode(format, sum->constant)));
   }
   const TermId set = store_.word(1, 1);
   const TermId sign = store_.select(is_signed, set, store_.word(1, 0));

@@ -21,9 +21,14 @@ class Roundings {
 
  private:
   [[nodiscard]] bool is_held(term::TermId real, Type format, int& effort);
-  [[nodiscard]] bool stays_magic(term::TermId real, Type format);
-  /// (x, c), for a sum of x and an even magic constant c.
-  [[nodiscard]] std::optional<std::pair<term::TermId, term::TermId>> magic_sum(term::TermId real, Type format);
+  /// A sum of x and a magic constant that stays where floats are `grid` apart. The constant is an even multiple of
+  /// that.
+  struct MagicSum {
+    term::TermId x;
+    double constant = 0;
+    double grid = 1;
+  };
+  [[nodiscard]] std::optional<MagicSum> magic_sum(term::TermId real, Type format);
 
   term::Store& store_;
   prove::Ranges ranges_;

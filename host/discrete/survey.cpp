@@ -62,7 +62,7 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
     const bool is_integer = !is_float(inputs[piece.tensor].type);
     for (const exec::Cell& cell : std::span(made.cells).subspan(piece.first_cell, piece.length)) {
       if (is_integer || cell.value.sort() == term::Sort::real) look_under(cell.value, is_integer);
-      look_under(cell.written, is_integer);
+      look_under(cell.written, is_integer || must_be_written(inputs[piece.tensor]));
     }
   }
   return store.noted() | surveyor.found;
@@ -70,7 +70,9 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
 
 }  // namespace
 
-term::Sensitivities survey(const exec::Program& program, const Options& options, const Budget& budget) {
+term::Sensitivities survey(const exec::Program& program, bool is_alone, const Options& options, const Budget& budget) {
+  // A second run of a large program costs too much for a risk that is so slight.
+  constexpr std::uint64_t kMostInstructions = 1U << 24U;
   term::Sensitivities found = 0;
   bool divides = false;
   for (const auto& made : program.templates()) {
@@ -81,6 +83,11 @@ term::Sensitivities survey(const exec::Program& program, const Options& options,
     const Tensor& tensor = program.inputs()[i];
     if (!is_float(tensor.type) && reduce::is_compared(tensor) && !program.contents(i).pristine())
       found |= term::kRounding;
+  }
+  if (is_alone && (found & exec::kSettled) != 0) {
+    Report report;
+    program.add_to(report);
+    if (report.stats.thread_instructions_run <= kMostInstructions) found |= term::kRounding;
   }
   if (options.reals_only) return found & (term::kMagicConstant | term::kSignOfZero);
   found &= ~exec::kSettled;

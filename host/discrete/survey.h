@@ -7,8 +7,17 @@
 
 namespace kerneq::discrete {
 
+/// Whether a cell that is left unwritten is a fault.
+[[nodiscard]] inline bool must_be_written(const Tensor& tensor) {
+  return tensor.role == Role::out && tensor.values.empty();
+}
+
 /// What the executor noted, and what shows in the terms: a float's bits that are looked at, and a comparison of floats
 /// that leads to an integer, an address or a fault. With `reals_only`, only magic constants and signs.
-[[nodiscard]] term::Sensitivities survey(const exec::Program& program, const Options& options, const Budget& budget);
+///
+/// A comparison that the reals settle leaves no trace. It counts if the program writes integers, or if it `is_alone`,
+/// with no reference, and is small.
+[[nodiscard]] term::Sensitivities survey(const exec::Program& program, bool is_alone, const Options& options,
+                                         const Budget& budget);
 
 }  // namespace kerneq::discrete

@@ -53,7 +53,7 @@ bool Uses::is_integral(Position position) const {
   const auto holds = [&](std::size_t operand) { return needs_[in[operand]].is_integral; };
   if (op == Op::stamp) return store_.right(term).sort() == term::Sort::real || holds(0);
   if (op == Op::negate || op == Op::abs) return holds(0);
-  if (op == Op::max || op == Op::min) return holds(0) && holds(1);
+  if (term::family_of(op) == term::Family::arithmetic) return in.size() == 2 && holds(0) && holds(1);
   if (op == Op::select) return holds(1) && holds(2);
   return op == Op::constant || op == Op::from_signed || op == Op::from_unsigned;
 }

@@ -37,7 +37,7 @@ class Uses {
   struct Needs {
     std::array<bool, 2> value{};
     std::array<bool, 2> sign{};
-    bool is_integral = false;  ///< an integer from data or a constant, through conversions and selects
+    bool is_integral = false;  ///< made of integers from data and of constants alone
     bool is_decisive = false;  ///< the operand of something discrete, or under one
   };
 

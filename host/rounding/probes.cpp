@@ -63,7 +63,8 @@ ProbeValues::ProbeValues(std::span<const Tensor> tensors, const Probe& probe) : 
       case spikes: rule.usual = rule.low; break;
       case level:
       case alike:
-        rule.usual = rule.admitted(static_cast<double>(farthest * (1 - scattered(probe.seed, i, 0) / 4)));
+        rule.usual =
+            rule.admitted(static_cast<double>(farthest * (1 - scattered(probe.seed, probe.tensor.value_or(0), 0) / 4)));
         break;
       case step: {
         const Number part = (static_cast<Number>(probe.seed % Probe::kSteps) + 0.5L) / Probe::kSteps;

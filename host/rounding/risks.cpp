@@ -51,7 +51,9 @@ Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, Narr
     const auto obligation = prove::obligation_of(store, term);
     if (!obligation || obligation->operand.sort() != term::Sort::real) return;
     const prove::Interval range = ranges.range(obligation->operand);
-    if (!ranges.met(*obligation)) {
+    // 1 - sigmoid(x) is positive, and 0 on the machine.
+    const bool is_small_difference = store.op(obligation->operand) == Op::subtract && magnitude(range).low < kCancelled;
+    if (!ranges.met(*obligation) || is_small_difference) {
       may_cancel_ = true;
       vanishing_.push_back({obligation->operand, kCancelled});
     } else if (obligation->need != prove::Need::nonnegative && range.low < least && range.high > -least) {
@@ -101,11 +103,14 @@ std::vector<Probe> Risks::probes(std::uint64_t seed) const {
   add(low, 1);
   // No sound kernel overflows f32 on a product of a few ordinary values.
   if (!large_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({high});
+  if (!vanishing_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({low});
   if (!vanishing_.empty()) add(zero, 1);
   if (!vanishing_.empty() && narrow_.computes_in_f16) add(small, 1);
   if (may_cancel_) add(alike, 8);
   add(spikes, 4);
-  add(extremes, 1);
+  add(extremes, dag_ && dag_->variables().size() <= kFewInputs ? 8 : 1);
+  for (std::uint64_t i = 0; may_cancel_ && !narrow_.rounds_to_f16 && tensors.size() > 1 && i < 8; ++i)
+    probes.push_back({alike, std::nullopt, seed++});
   if (may_cancel_) add(level, 8);
   if (may_cancel_) add(alike, 8);
   add(spikes, 4);

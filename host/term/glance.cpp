@@ -122,6 +122,19 @@ bool is_plainly_non_negative(const Store& store, TermId real) {
   return parts.nan == kFalse && parts.minus == kFalse && near_range(store, parts.finite, 0, effort).nonnegative();
 }
 
+bool turns_on_reals(const Store& store, TermId word) {
+  std::vector<TermId> pending{word};
+  for (int effort = 4 * kNodesLookedAt; !pending.empty() && effort > 0; --effort) {
+    const TermId term = pending.back();
+    pending.pop_back();
+    if (family_of(store.op(term)) == Family::real_comparison) return true;
+    const Operands in = store.operands(term);
+    // A select's condition comes first.
+    std::copy_if(in.rbegin(), in.rend(), std::back_inserter(pending), [](TermId x) { return x.sort() != Sort::real; });
+  }
+  return false;
+}
+
 bool is_plainly_unsigned(const Store& store, TermId real) {
   int effort = kNodesLookedAt;
   return is_plainly_non_negative(store, real) && is_never_minus_zero(store, store.split(real).finite, effort);

@@ -62,7 +62,8 @@ class Unpacker {
     if (format == Type::f16 && store_.word_value(store_.right(word)) == 0U &&
         store_.op(store_.left(word)) == Op::to_bits)
       return real(store_.left(word), Type::e5m2);
-    if (format != Type::f32 || store_.word_value(store_.extract(word, 0, 16)) != 0U) return std::nullopt;
+    if (format != Type::f32) return std::nullopt;
+    if (store_.word_value(store_.extract(word, 0, 16)) != 0U) return as_tf32(word);
     const TermId upper = store_.extract(word, 16, 16);
     const auto found = real(upper, Type::bf16);
     if (found && store_.op(upper) == Op::extract && halving_of(store_, store_.left(upper)).bits == store_.left(upper))
@@ -73,6 +74,24 @@ class Unpacker {
   std::optional<TermId> halved(TermId half) {
     if (store_.first_bit(half) != 16 || store_.width(store_.left(half)) != 32) return std::nullopt;
     const auto [bits, stamp] = halving_of(store_, store_.left(half));
+    return rounded(bits, stamp);
+  }
+
+  /// `(u + 0x1000) & 0xffffe000` is `cvt.rna.tf32` by hand.
+  std::optional<TermId> as_tf32(TermId word) {
+    constexpr unsigned kDropped = 13;
+    const TermId kept = store_.left(word);
+    if (store_.word_value(store_.right(word)) != 0U || store_.width(store_.right(word)) != kDropped ||
+        store_.op(kept) != Op::extract || store_.first_bit(kept) != kDropped)
+      return std::nullopt;
+    const TermId sum = store_.left(kept);
+    if (store_.op(sum) != Op::word_add || store_.width(sum) != 32 ||
+        store_.word_value(store_.right(sum)) != 1U << (kDropped - 1))
+      return std::nullopt;
+    return rounded(store_.left(sum), {Accuracy::tf32});
+  }
+
+  std::optional<TermId> rounded(TermId bits, Stamp stamp) {
     const auto whole = real(bits, Type::f32);
     if (!whole || store_.arithmetic() == Arithmetic::exact) return whole;
     return store_.make(Op::stamp, *whole, store_.word(64, stamp.bits()));

@@ -54,6 +54,27 @@ bool carries_a_mask(Op op) {
   return std::ranges::find(kCarriers, op) != kCarriers.end();
 }
 
+bool is_linear_in(const term::Store& store, TermId user, TermId operand) {
+  constexpr std::array kLinear{Op::add, Op::subtract, Op::negate, Op::multiply, Op::sum, Op::select};
+  return store.op(user) == Op::divide ? store.left(user) == operand : std::ranges::count(kLinear, store.op(user)) != 0;
+}
+
+/// Whether two inputs are multiplied, as in a dot product.
+bool multiplies_inputs(const term::Store& store, const term::Cone& cone) {
+  std::vector<bool> varies(cone.size());  // with a float input, and not through an exponential
+  for (term::Cone::Position i = 0; i < cone.size(); ++i) {
+    const Op op = store.op(cone.term(i));
+    const auto in = cone.operands(i);
+    for (std::size_t k = 0; (op == Op::multiply || op == Op::sum) && k < in.size(); k += 2) {
+      if (varies[in[k]] && varies[in[k + 1]]) return true;
+    }
+    varies[i] =
+        cone.term(i).sort() == term::Sort::real && !is_exponential(op) &&
+        (store.is_input(cone.term(i)) || std::ranges::any_of(in, [&](auto operand) { return varies[operand]; }));
+  }
+  return false;
+}
+
 /// The `max` or `min` that a select is, if it chooses between the two sides of its comparison.
 std::optional<Op> as_extremum(const term::Store& store, TermId select) {
   const term::Operands parts = store.operands(select);
@@ -106,7 +127,7 @@ Masking Masks::extended(term::Store& store, reduce::CellPair pair, const Masking
   Masking best = fixed;
   std::size_t most = 0;
   for (const double size : kSizes) {
-    if (size > fixed.size) continue;
+    if (size > fixed.size || (size < std::min(kSizes[1], fixed.size) && !multiplies_inputs(store, cone))) continue;
     Masks masks(store, {tried.literals, size}, budget);
     for (const TermId side : {pair.reference, pair.candidate}) static_cast<void>(masks.applied(side));
     if (masks.followed_.empty()) break;
@@ -125,7 +146,7 @@ TermId Masks::applied(TermId root) {
   term::walk(
       store_, root, [&](TermId term) { return nodes_.at(term).is_done; }, [&](TermId term) { rewrite(term); });
   const Node& node = nodes_.at(root);
-  const bool is_offset = (node.hidden & unbounded_ & ~node.kept) != 0;
+  const bool is_offset = (node.hidden & unbounded_ & ~node.masked) != 0;
   met_offset_ |= is_offset;
   return is_offset ? root : node.image;
 }
@@ -169,10 +190,15 @@ void Masks::rewrite(TermId term) {
   term::for_each_node_operand(store_, term, [&](TermId operand) {
     const Node& below = nodes_.at(operand);
     node.hidden |= below.hidden;
-    node.kept |= below.kept;
+    node.masked |= below.masked;
+    if (is_linear_in(store_, term, operand)) {
+      node.hidden_addends |= below.hidden_addends;
+      node.kept_addends |= below.kept_addends;
+    }
     changed |= below.image != operand;
   });
   const Op op = store_.op(term);
+  if (op == Op::add || op == Op::sum) node.masked |= node.hidden_addends & node.kept_addends;
   if (node.is_followed) cases_[term] = split(term);
   if (is_exponential(op)) {
     node.image = exponential(term, node);
@@ -190,7 +216,8 @@ void Masks::rewrite(TermId term) {
 // result: 0
 TermId Masks::exponential(TermId term, Node& node) {
   return joined(in_each(cases_of(store_.operands(term)[0]), [&](const Case& argument, Level level) {
-    (level == kBelow ? node.hidden : node.kept) |= argument.reads;
+    (level == kBelow ? node.hidden_addends : node.kept_addends) |= argument.reads;
+    node.hidden |= node.hidden_addends;
     if (level != kBelow) return only(store_.make(store_.op(term), argument.value), 0, false);
     ++underflows_;
     // A score that is NaN stays so under any mask.

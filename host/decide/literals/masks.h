@@ -6,7 +6,7 @@
 // range.
 //
 // A float input with no declared bound can outweigh any literal, so it is taken to be at most `size` in magnitude. That
-// is allowed only for a mask, which hides some elements of a tensor while others reach an exponential that is kept. The
+// is allowed only for a mask, which hides some elements of a tensor in a sum of exponentials that keeps others. The
 // 20000 in `1 / (1 + exp(x - 20000))` hides all of x, so it is an offset, and needs declared bounds.
 #pragma once
 
@@ -58,8 +58,11 @@ class Masks {
   struct Node {
     term::TermId image;
     Tensors reads = 0;
-    Tensors hidden = 0;        ///< read by an exponential under it that underflows
-    Tensors kept = 0;          ///< read by one that need not
+    Tensors hidden = 0;  ///< read by an exponential under it that underflows
+    /// Read by an exponential that underflows, and by one that need not, in which the term is linear.
+    Tensors hidden_addends = 0;
+    Tensors kept_addends = 0;
+    Tensors masked = 0;        ///< read by both kinds in one sum under it
     bool is_loaded = false;    ///< whether a mask reaches it by arithmetic and choices alone
     bool is_followed = false;  ///< whether it takes a mask on to an exponential
     bool is_done = false;

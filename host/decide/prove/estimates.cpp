@@ -122,18 +122,34 @@ std::optional<Estimates::Estimate> Estimates::of_logarithm(TermId argument) {
   return is_narrow(factor) ? std::optional(product(inner.estimate, {factor})) : std::nullopt;
 }
 
+std::optional<bool> Estimates::is_below(TermId x, TermId y) {
+  const Interval left = entry(x).range;
+  const Interval right = entry(y).range;
+  return left.high < right.low || right.high < left.low ? std::optional(left.high < right.low) : std::nullopt;
+}
+
+std::optional<bool> Estimates::holds(TermId condition, int depth) {
+  const Op op = store_.op(condition);
+  const term::Operands in = store_.operands(condition);
+  if (op == Op::less || op == Op::less_equal || op == Op::equal) {
+    const std::optional<bool> rises = is_below(in[0], in[1]);
+    return rises ? std::optional(*rises && op != Op::equal) : std::nullopt;
+  }
+  if (depth == 0 || (op != Op::logical_and && op != Op::logical_or)) return std::nullopt;
+  const std::optional<bool> first = holds(in[0], depth - 1);
+  const std::optional<bool> second = holds(in[1], depth - 1);
+  const bool settling = op == Op::logical_or;
+  if (first == settling || second == settling) return settling;
+  return first && second ? first : std::nullopt;
+}
+
 std::optional<TermId> Estimates::taken(TermId choice) {
   const term::Operands in = store_.operands(choice);
   const Op op = store_.op(choice);
-  const Op test = op == Op::select ? store_.op(in[0]) : Op::less;
-  if (test != Op::less && test != Op::less_equal && test != Op::equal) return std::nullopt;
-  const term::Operands sides = op == Op::select ? store_.operands(in[0]) : in;
-  const Interval left = entry(sides[0]).range;
-  const Interval right = entry(sides[1]).range;
-  const bool rises = left.high < right.low;
-  if (!rises && !(right.high < left.low)) return std::nullopt;
-  if (op == Op::select) return in[rises && test != Op::equal ? 1 : 2];
-  return in[rises == (op == Op::max) ? 1 : 0];
+  const std::optional<bool> outcome = op == Op::select ? holds(in[0], 3) : is_below(in[0], in[1]);
+  if (!outcome) return std::nullopt;
+  if (op == Op::select) return in[*outcome ? 1 : 2];
+  return in[*outcome == (op == Op::max) ? 1 : 0];
 }
 
 Estimates::Estimate Estimates::product(Estimate x, const Estimate& y, int exponent) {

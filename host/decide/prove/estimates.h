@@ -45,6 +45,9 @@ class Estimates {
   [[nodiscard]] std::optional<Estimate> of_logarithm(term::TermId argument);
   /// The operand that a select or an extremum takes throughout the region.
   [[nodiscard]] std::optional<term::TermId> taken(term::TermId choice);
+  /// None unless their ranges lie apart.
+  [[nodiscard]] std::optional<bool> is_below(term::TermId x, term::TermId y);
+  [[nodiscard]] std::optional<bool> holds(term::TermId condition, int depth);
 
   [[nodiscard]] static Estimate product(Estimate x, const Estimate& y, int exponent = 1);
   [[nodiscard]] std::optional<Estimate> sum(const Estimate& x, const Estimate& y) const;

@@ -72,8 +72,8 @@ Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value&
   };
   const bool is_sum = op == Op::add || op == Op::subtract;
   if (!is_known(x) || !is_known(y)) {
-    if (is_sum && is_known(x)) note_magic_constant(values, mode.format, x, y);
-    if (is_sum && is_known(y)) note_magic_constant(values, mode.format, y, x);
+    if (is_sum) note_magic_constant(values, mode.format, x, y);
+    if (is_sum) note_magic_constant(values, mode.format, y, x);
     // x - x is 0 only if both went through the same conversions.
     if (op == Op::subtract && values.real(x, mode.format) == values.real(y, mode.format)) values.store().note(kSettled);
     return op == Op::add && !keeps_zeros(values) ? add(values, mode.format, x, y)

@@ -1,7 +1,12 @@
 #include "exec/instructions/sensitivity.h"
 
+#include <algorithm>
+#include <array>
+#include <cmath>
+
 #include "term/bounds.h"
 #include "term/glance.h"
+#include "term/range.h"
 
 namespace kerneq::exec {
 namespace {
@@ -9,33 +14,61 @@ namespace {
 using term::Op;
 using term::TermId;
 
-/// Whether the term is an integer from data or a choice among constants, which the format may not hold.
-bool may_be_rounded(Values& values, TermId real, Type format, int& effort) {
+/// A term that is made of integers from data and of constants alone.
+struct Integral {
+  term::Interval range;
+  bool is_whole = true;
+  bool may_be_rounded = false;  ///< whether the format may fail to hold it, or a part of it
+};
+
+std::optional<Integral> as_integral(Values& values, TermId real, Type format, int& effort) {
+  constexpr std::array kLinks{Op::negate, Op::abs, Op::max,      Op::min,      Op::select,
+                              Op::add,    Op::sum, Op::subtract, Op::multiply, Op::divide};
   const term::Store& store = values.store();
   const Op op = store.op(real);
+  if (const auto value = store.literal_value(real)) {
+    if (!std::isfinite(*value)) return std::nullopt;
+    return Integral{term::Interval::of(*value), *value == std::floor(*value), round_to(format, *value) != *value};
+  }
+  Integral whole;
   if (op == Op::from_signed || op == Op::from_unsigned) {
     const term::WordRange range = term::range_of_word(store, store.left(real), op == Op::from_signed);
-    return std::max(-range.low, range.high) > __int128_t{1} << precision(format);
+    whole.range = term::Interval::between(static_cast<Number>(range.low), static_cast<Number>(range.high));
+  } else {
+    if (--effort < 0 || std::ranges::count(kLinks, op) == 0) return std::nullopt;
+    std::vector<TermId> parts;
+    for (const TermId operand : store.operands(real)) parts.push_back(operand);
+    for (const term::Run& run : op == Op::sum ? store.runs(real) : std::span<const term::Run>()) {
+      if (run.left.is_variable() || run.right.is_variable() || (effort -= static_cast<int>(run.count)) < 0)
+        return std::nullopt;
+      for (std::uint32_t i = 0; i < run.count; ++i) parts.insert(parts.end(), {run.left_at(i), run.right_at(i)});
+    }
+    absl::flat_hash_map<TermId, term::Interval> ranges;
+    for (const TermId part : parts) {
+      if (part.sort() != term::Sort::real) continue;
+      const std::optional<Integral> below = as_integral(values, part, format, effort);
+      if (!below) return std::nullopt;
+      ranges[part] = below->range;
+      whole.is_whole &= below->is_whole && op != Op::divide;
+      whole.may_be_rounded |= below->may_be_rounded || (op == Op::select && values.has_rounded_arms());
+    }
+    whole.range = term::range_from(store, real, [&](TermId part) { return ranges[part]; });
+    if (op == Op::select || op == Op::max || op == Op::min || op == Op::negate || op == Op::abs) return whole;
   }
-  if (op == Op::negate || op == Op::abs) return may_be_rounded(values, store.left(real), format, effort);
-  if ((op != Op::select && op != Op::max && op != Op::min) || --effort < 0) return false;
-  if (op == Op::select && values.has_rounded_arms() &&
-      (store.constant_arms(real) != 0 ||
-       (term::range_of_constant(store, store.left(real), 0) && term::range_of_constant(store, store.right(real), 0))))
-    return true;
-  return std::ranges::any_of(std::array{store.left(real), store.right(real)}, [&](TermId arm) {
-    const auto value = store.constant_arms(real) != 0 ? store.literal_value(arm) : std::nullopt;
-    return value ? std::isfinite(*value) && round_to(format, *value) != *value
-                 : may_be_rounded(values, arm, format, effort);
-  });
+  whole.may_be_rounded |= !whole.is_whole || magnitude(whole.range).high > std::ldexp(1, precision(format));
+  return whole;
 }
 
 }  // namespace
 
 void note_magic_constant(Values& values, Type format, const Value& constant, const Value& other) {
-  const std::uint64_t bits = values.known_bits(constant).value_or(0);
-  if (bits == 0 || !term::is_magic(format, decode(format, bits))) return;
   term::Store& store = values.store();
+  if (constant.tag.kind == Kind::real) {
+    if (constant.term().is_variable() || !term::is_magic(store, format, constant.term())) return;
+  } else {
+    const std::uint64_t bits = values.known_bits(constant).value_or(0);
+    if (bits == 0 || !term::is_magic(format, decode(format, bits))) return;
+  }
   const TermId sum = values.real(other, format);
   // Kernels also put small integers under such a constant, which rounds nothing.
   if (term::has_magic_addend(store, format, store.op(sum) == Op::negate ? store.left(sum) : sum) &&
@@ -45,10 +78,13 @@ void note_magic_constant(Values& values, Type format, const Value& constant, con
 
 void note_compared(Values& values, TermId x, TermId y, Type format) {
   const Type narrowest = precision(values.narrowest_format()) < precision(format) ? values.narrowest_format() : format;
-  int effort = 8;
+  const auto may_be_rounded = [&](TermId real) {
+    int effort = 16;
+    if (real.is_variable() || values.store().op(real) == Op::constant) return false;
+    return as_integral(values, real, narrowest, effort).value_or(Integral{}).may_be_rounded;
+  };
   // A test for NaN compares a value with itself.
-  if (x != y && (may_be_rounded(values, x, narrowest, effort) || may_be_rounded(values, y, narrowest, effort)))
-    values.store().note(term::kRounding);
+  if (x != y && (may_be_rounded(x) || may_be_rounded(y))) values.store().note(term::kRounding);
 }
 
 void note_settled(Values& values, Op op, TermId x, TermId y) {

@@ -7,7 +7,7 @@
 
 namespace kerneq::exec {
 
-/// For a sum of a term and a concrete float, which may take away the magic constant that was added to the term.
+/// For a sum or a difference, in which `constant` may take away the magic constant that was added to `other`.
 void note_magic_constant(Values& values, Type format, const Value& constant, const Value& other);
 
 /// For a comparison, which may be of integers or constants that a format has rounded.
