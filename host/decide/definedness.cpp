@@ -13,6 +13,7 @@
 #include "decide/print/print.h"
 #include "decide/prove/finiteness.h"
 #include "decide/prove/identities.h"
+#include "decide/prove/values.h"
 #include "decide/twins.h"
 #include "term/walk.h"
 
@@ -139,6 +140,14 @@ Definedness::Finding Definedness::check(CellPair pair, CellPair as_read, const l
   work_left_ += kWorkOnCasesForAPair;
   if (doubts_ == 0 && agrees_where_undefined(as_read, term::kTrue, 0)) {
     ++bench_.tally.steps["where undefined, each operand that may be 0 or negative"];
+    return Everywhere{};
+  }
+
+  const auto cases = prove::at_each_value(bench_.store, {as_read.reference, as_read.candidate}, bench_.budget);
+  if (!cases.empty() && std::ranges::all_of(cases, [&](prove::Sides sides) {
+        return is_plain({sides[0], sides[1]});
+      })) {
+    ++bench_.tally.steps["where undefined, each value of an index"];
     return Everywhere{};
   }
 

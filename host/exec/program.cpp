@@ -65,6 +65,7 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
     for (const std::size_t tensor : kernels[i].absent) tensors_[tensor].shape = {0};
     const Plan& plan = plans_.emplace_back(launches[i], kernels[i].kernel, tensors_, globals[i]);
     for (const std::size_t tensor : kernels[i].absent) tensors_[tensor].shape = inputs[tensor].shape;
+    other_packings_.emplace_back();
     rivals_.add_launch(kernels[i].rivals);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }

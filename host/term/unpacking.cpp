@@ -1,5 +1,6 @@
 #include "term/unpacking.h"
 
+#include "term/glance.h"
 #include "term/stamp.h"
 
 namespace kerneq::term {
@@ -93,8 +94,13 @@ class Unpacker {
 
   std::optional<TermId> rounded(TermId bits, Stamp stamp) {
     const auto whole = real(bits, Type::f32);
-    if (!whole || store_.arithmetic() == Arithmetic::exact) return whole;
-    return store_.make(Op::stamp, *whole, store_.word(64, stamp.bits()));
+    if (!whole) return std::nullopt;
+    const bool is_exact = store_.arithmetic() == Arithmetic::exact;
+    const TermId value = is_exact ? *whole : store_.make(Op::stamp, *whole, store_.word(64, stamp.bits()));
+    const bool may_be_nan = store_.split(*whole).nan != kFalse || may_be_undefined(store_, *whole);
+    if (!may_be_nan || stamp.rounding == Rounding::toward_zero) return value;
+    // What is added to the NaN 0x7fffffff carries into its sign, and leaves -0.
+    return store_.select(store_.make(Op::equal, *whole, *whole), value, store_.literal(Type::f32, -0.0));
   }
 
   Store& store_;

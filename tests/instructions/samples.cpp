@@ -87,7 +87,7 @@ bool expect_symbolic_meaning(const Snippet& snippet, const std::vector<Domain>& 
                               {as_widened(snippet.width, *result), expected, reference.test("eq.u32", corner, which)});
   }
   trial.tensor("cells", Type::i64, Role::scratch, 1);
-  trial.tensor("out", Type::i64, Role::out, 1);
+  trial.tensor("out", Type::i64, Role::out, 1).values = {0};
   reference.add("st.global.b64", {"[%out]", expected});
   candidate.add("st.global.b64", {"[%out]", widened(candidate, snippet.width, snippet.write(candidate, in))});
   trial.launch(Side::reference, reference, 1, 1);
@@ -139,7 +139,7 @@ void expect_results(const Snippet& snippet, const std::vector<Domain>& operands,
   trial.table("expected", Type::i64, expected);
   trial.table("defined", Type::i64, defined);
   trial.tensor("cells", Type::i64, Role::scratch, std::ssize(samples));
-  trial.tensor("out", Type::i64, Role::out, std::ssize(samples));
+  trial.tensor("out", Type::i64, Role::out, std::ssize(samples)).values = {0};
   for (std::size_t k = 0; k < operands.size(); ++k) {
     std::vector<std::int64_t> values(samples.size());
     std::ranges::transform(samples, values.begin(), [&](const Sample& sample) { return sample[k]; });

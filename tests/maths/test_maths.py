@@ -75,8 +75,11 @@ def test_flags_do_not_hide_a_function(folder, flags):
     ptx = inlined(folder, flags)
     # The fast powf is exp2(y * log2(x)), which is another function where x is negative.
     kernels = [name for name in entries(ptx) if "--use_fast_math" not in flags or not re.fullmatch("pow.*_f32", name)]
+    # Both sets of flags flush subnormals, which changes the floor of a negative one.
+    kernels.remove("one_instruction_f32")
     report = compare(folder, kernels, ptx)
     assert report["verdict"] == "equivalent", report
+    assert compare(folder, ["one_instruction_f32"], ptx)["verdict"] == "inequivalent"
 
 
 def altered(ptx, kernel, pattern, replace):

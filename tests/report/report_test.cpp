@@ -35,7 +35,7 @@ Report example_difference() {
 }
 
 TEST(Exact, EveryNumberIsAFractionInLowestTerms) {
-  EXPECT_EQ(report::exact(-0.0), "0");
+  EXPECT_EQ(report::exact(-0.0), "-0");
   EXPECT_EQ(report::exact(-0.375), "-3/8");
   EXPECT_EQ(report::exact(0.1F), "13421773/134217728");
   EXPECT_EQ(report::exact(18446744073709551615.0L), "18446744073709551615");

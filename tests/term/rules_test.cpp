@@ -122,10 +122,12 @@ class RuleFuzzer {
     const exact::Value after = value_of(result);
     if (!before.is_known() || !after.is_known()) return;
     // Terms have one zero and one NaN, whose bits are not those of every zero and NaN.
-    if (application.op == Op::to_bits && (value_of(application.x).is_zero() || value_of(application.x).is_nan()))
-      return;
-    if (rule.name == "sign-mask" && (before.bits() << 33U == 0 || !value_of(store_.left(application.x)).is_finite()))
-      return;
+    const Cone cone(store_, std::array{store_.as_is(application), result});
+    for (Cone::Position i = 0; i < cone.size(); ++i) {
+      if (store_.op(cone.term(i)) != Op::to_bits) continue;
+      const exact::Value encoded = value_of(store_.left(cone.term(i)));
+      if (encoded.is_zero() || encoded.is_nan()) return;
+    }
     EXPECT_EQ(before.str(12), after.str(12)) << rule.name << " on " << operator_of(application.op).name;
   }
 

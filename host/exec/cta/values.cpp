@@ -54,6 +54,8 @@ TermId Values::truth(const Value& value) {
 
 TermId Values::element(const Value& value, Type type) {
   if (!is_float(type)) return word(value, bit_size(type));
+  if (value.is_concrete() && value.bits == std::uint64_t{1} << (bit_size(type) - 1))  // a later launch may see its sign
+    return store_.rounded(real(value, type), store_.word(bit_size(type), value.bits));
   return value.tag.kind == Kind::rounded && value.tag.format == type ? value.term() : real(value, type);
 }
 
