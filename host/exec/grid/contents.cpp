@@ -51,8 +51,9 @@ Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
   }
   const bool uninitialized = tensor.values.empty();
   const term::TermId word = store.word(bit_size(tensor.type), uninitialized ? 0 : initial_bits(tensor, element));
-  return {is_float(tensor.type) ? store.from_bits(word, tensor.type) : word,
-          uninitialized ? term::kFalse : term::kTrue};
+  term::TermId value = is_float(tensor.type) ? store.from_bits(word, tensor.type) : word;
+  if (value == term::kZero && store.payload(word) != 0) value = store.rounded(value, word);  // keeps the sign of -0
+  return {value, term::truth(!uninitialized)};
 }
 
 void Alignment::clear() {
