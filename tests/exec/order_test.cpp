@@ -83,7 +83,8 @@ TEST_F(Order, OnlyTheSignBitSortsAComputedZero) {
   EXPECT_EQ(verdict(reference, "greatest_product_by_bits 2 2 x factor best"), "equivalent");
   EXPECT_EQ(verdict(reference, "greatest_product_by_value 2 2 x factor best"), "inequivalent");
   tensor("zeros", "in", 4, "f32", "fill = 0");
-  EXPECT_EQ(verdict("greatest_product 1 1 x zeros best 4", "greatest_product_by_value 2 2 x zeros best"), "inequivalent");
+  EXPECT_EQ(verdict("greatest_product 1 1 x zeros best 4", "greatest_product_by_value 2 2 x zeros best"),
+            "inequivalent");
 }
 
 TEST_F(Order, AtomicsOnDifferentBitsAreNoRace) {
