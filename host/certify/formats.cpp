@@ -49,7 +49,7 @@ void Formats::add(const exec::Program& program) {
   }
   std::erase_if(constants, [](Number constant) { return !std::isfinite(constant); });
   std::ranges::sort(constants);
-  constants.erase(std::ranges::unique(constants).begin(), constants.end());
+  constants.erase(std::unique(constants.begin(), constants.end()), constants.end());
 }
 
 }  // namespace kerneq::certify

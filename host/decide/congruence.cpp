@@ -73,9 +73,9 @@ class Numbering {
     return keys_.emplace(term, made).first->second;
   }
 
-  Key key(Sum sum) {
+  Key key(const Sum& sum) {
     std::vector<Key> parts;
-    for (auto& [guard, product] : sum.addends) {
+    for (const auto& [guard, product] : sum.addends) {
       std::ranges::sort(product.factors);
       product.factors.insert(product.factors.end(), {finite_key(guard), finite_key(product.coefficient)});
       parts.push_back(number(Kind::product, std::move(product.factors)));
@@ -90,7 +90,7 @@ class Numbering {
     if (const auto known = products_.find(real); known != products_.end()) return known->second;
     Sum sum = as_sum(real, kOne);
     const bool is_single = sum.finite == kZero && sum.addends.size() == 1 && sum.addends[0].guard == kTrue;
-    Product made = is_single ? std::move(sum.addends[0].product) : Product{kOne, {key(std::move(sum))}};
+    Product made = is_single ? std::move(sum.addends[0].product) : Product{kOne, {key(sum)}};
     return products_.emplace(real, std::move(made)).first->second;
   }
 
@@ -214,7 +214,7 @@ class Numbering {
     }
     if (finite) keys.push_back(finite_key(*finite));
     std::ranges::sort(keys);
-    keys.erase(std::ranges::unique(keys).begin(), keys.end());
+    keys.erase(std::unique(keys.begin(), keys.end()), keys.end());
     return keys;
   }
 

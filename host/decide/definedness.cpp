@@ -243,7 +243,7 @@ std::optional<std::vector<Definedness::Case>> Definedness::cases_of(CellPair pai
 /// Puts together the operands that are twins, or that have one sign.
 void Definedness::group(Failure failure, std::vector<TermId> operands, std::vector<Case>& cases) {
   std::ranges::sort(operands);
-  operands.erase(std::ranges::unique(operands).begin(), operands.end());
+  operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
   if (operands.size() == 1) return cases.push_back({failure, std::move(operands)});
   work_left_ -= term::Cone(bench_.store, operands).size();
   Twins twins(bench_, operands);

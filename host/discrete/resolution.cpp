@@ -164,6 +164,7 @@ void resolve_template(exec::Template& made, exec::Program& program, term::Sensit
     }
   }
   std::vector<Root> uses;
+  uses.reserve(placed.size() + made.obligations.size() + 2 * made.cells.size());
   for (auto& [cause, fault] : placed) uses.push_back({fault.offset.value_or(TermId()), kHeld});
   const auto add_root = [&](TermId& term, Reading reading) {
     roots.emplace_back(&term, reading);

@@ -120,7 +120,9 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
   // One arrival speaks for those of its warp that are at the same instruction on the same path.
   const auto key = [](const Arrival& x) { return std::tuple(x.site.thread / kWarpSize, x.action, x.path); };
   std::ranges::stable_sort(arrivals, {}, key);
-  arrivals.erase(std::ranges::unique(arrivals, {}, key).begin(), arrivals.end());
+  arrivals.erase(std::unique(arrivals.begin(), arrivals.end(),
+                             [&](const Arrival& a, const Arrival& b) { return key(a) == key(b); }),
+                 arrivals.end());
   for (const bool within_warps : {true, false}) {
     for (auto one = arrivals.begin(); one != arrivals.end(); ++one) {
       for (const Arrival& other : std::span(one + 1, arrivals.end())) {
