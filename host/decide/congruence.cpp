@@ -75,7 +75,7 @@ class Numbering {
 
   Key key(const Sum& sum) {
     std::vector<Key> parts;
-    for (const auto& [guard, product] : sum.addends) {
+    for (auto [guard, product] : sum.addends) {
       std::ranges::sort(product.factors);
       product.factors.insert(product.factors.end(), {finite_key(guard), finite_key(product.coefficient)});
       parts.push_back(number(Kind::product, std::move(product.factors)));
