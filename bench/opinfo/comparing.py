@@ -108,8 +108,10 @@ def compare(call: Call) -> Outcome:
 
 
 def _judge_values(call: Call, inputs: list[kerneq.Input], expected: list[torch.Tensor]) -> Outcome:
-    types = [each.dtype for each in (*inputs, *expected) if each.dtype.is_floating_point]
-    tolerance = max((_TOLERANCES.get(dtype, _NARROW_TOLERANCE) for dtype in types), default=0)
+    types = [each.dtype for each in inputs] + [each.dtype for each in expected]
+    tolerance = max(
+        (_TOLERANCES.get(dtype, _NARROW_TOLERANCE) for dtype in types if dtype.is_floating_point), default=0
+    )
     limits = [_limits(each, tolerance) for each in expected]
 
     layout = [(list(each.shape), each.dtype) for each in expected]

@@ -141,7 +141,7 @@ def bytes_of(real: torch.Tensor) -> torch.Tensor:
 def is_same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
     """For two views of one storage."""
     layouts = [[(n, step) for n, step in zip(each.shape, each.stride(), strict=True) if n > 1] for each in (a, b)]
-    return layouts[0] == layouts[1] and a.storage_offset() == b.storage_offset() and a.itemsize == b.itemsize
+    return layouts[0] == layouts[1] and (a.storage_offset(), a.itemsize) == (b.storage_offset(), b.itemsize)
 
 
 def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:

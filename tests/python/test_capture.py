@@ -331,7 +331,9 @@ def test_a_row_that_is_scaled_by_its_largest_magnitude_fits_a_byte():
         return (x / (x.abs().amax(1, keepdim=True).clamp(min=1e-5) / 127)).round().clamp(-128, 127).to(torch.int8)
 
     rows = kerneq.tensor(2, 64)
-    assert verdict(reference, quantise, rows, timeout=60, reals_only=True) == "equivalent"
+    assert verdict(reference, quantise, rows, reals_only=True, timeout=60) == "equivalent"
+    # PyTorch multiplies by the reciprocal of 127 where the kernel divides, which can move a value across a tie.
+    assert verdict(reference, quantise, rows, timeout=60) != "equivalent"
     assert verdict(reference, lambda x: quantise(x, 128.0), rows, timeout=60) == "inequivalent"
 
 

@@ -192,3 +192,19 @@ def test_an_operation_that_is_missing_is_unknown_by_name(function, words):
     report = kerneq.check(function, torch.relu, kerneq.tensor(4), require_launch=False)
     assert report.verdict == "unknown"
     assert words in report.reason
+
+
+@pytest.mark.parametrize(("scale", "verdict"), [(1, "equivalent"), (-1, "inequivalent")])
+def test_an_exponential_moves_through_a_maximum_only_where_it_rises(scale, verdict):
+    sides = lambda x: (scale * x).exp().amax(), lambda x: (scale * x.amax()).exp()
+    assert kerneq.check(*sides, kerneq.tensor(8, min=-9, max=9), require_launch=False).verdict == verdict
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [(1, "equivalent"), (2, "inequivalent")])
+def test_a_cap_inside_a_softmax_may_be_a_quotient_of_exponentials(weight, verdict):
+    def by_exponentials(x):
+        up, down = (x / 30).exp(), (-x / 30).exp()
+        return (30 * (up - down) / (weight * up + down)).softmax(0)
+
+    sides = lambda x: (30 * (x / 30).tanh()).softmax(0), by_exponentials
+    assert kerneq.check(*sides, kerneq.tensor(8), require_launch=False).verdict == verdict

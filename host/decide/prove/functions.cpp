@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <map>
 
 #include "decide/exact/operations.h"
@@ -88,6 +89,27 @@ Factors nonnegative_parts(Algebra& algebra, Form x, bool strictly) {
   return parts;
 }
 
+/// Appends the summand, but u / (u + c) as 1 - c / (u + c), so that each way to write tanh gives the same exponentials.
+void append_as_proper_fraction(Algebra& algebra, Form summand, std::vector<Form>& summands) {
+  const auto factors = algebra.factors(summand.monomial);
+  for (const Factor divisor : factors) {
+    const Atom& atom = algebra[divisor.atom];
+    if (atom.kind != Kind::polynomial || !divisor.exponent.is(-1) || atom.operands.size() != 2) continue;
+    const auto [constant, leading] = std::minmax(atom.operands[0], atom.operands[1]);
+    const auto shared = algebra.factors(leading.monomial);
+    Factors others;
+    std::ranges::copy_if(factors, std::back_inserter(others),
+                         [&](Factor f) { return f != divisor && std::ranges::find(shared, f) == shared.end(); });
+    if (!constant.is_constant() || others.size() + shared.size() + 1 != factors.size()) continue;
+    const Form whole = algebra.multiply(algebra.product(std::move(others), summand.coefficient),
+                                        algebra.raise(Form::constant(leading.coefficient), -1));
+    summands.push_back(whole);
+    summands.push_back(algebra.multiply(whole, algebra.product({divisor}, algebra.negate(constant).coefficient)));
+    return;
+  }
+  summands.push_back(summand);
+}
+
 /// For a polynomial with no boolean factors.
 Form exp_of_plain(Algebra& algebra, const Polynomial& polynomial) {
   constexpr double kMaxPower = 256;
@@ -150,7 +172,7 @@ Form exp(Algebra& algebra, Form x) {
   std::map<MonomialId, std::vector<Form>> by_guard;
   for (const Form summand : expand(algebra, x, Depth::sums)) {
     if (!algebra.any(summand, &Atom::boolean)) {
-      by_guard[MonomialId::one].push_back(summand);
+      append_as_proper_fraction(algebra, summand, by_guard[MonomialId::one]);
       continue;
     }
     Factors guards;

@@ -108,6 +108,19 @@ Form common_scale(Algebra& algebra, const Members& members) {
   return algebra.product(Factors(common->begin(), common->end()), largest);
 }
 
+bool is_exponential(Algebra& algebra, Form x) {
+  return x.coefficient.is(1) && std::ranges::all_of(algebra.factors(x.monomial), [&](Factor factor) {
+           return algebra[factor.atom].kind == Kind::exponential;
+         });
+}
+
+/// max(exp(a), exp(b)) is exp(max(a, b)), which cancels the shift of a softmax.
+Form of_exponentials(Algebra& algebra, std::span<const Form> set) {
+  Form greatest = log(algebra, set.front());
+  for (const Form member : set.subspan(1)) greatest = maximum(algebra, greatest, log(algebra, member));
+  return exp(algebra, canonical(algebra, greatest));
+}
+
 /// Of two or more members that differ.
 Form of_set(Algebra& algebra, Members members) {
   const Form scale = common_scale(algebra, members);
@@ -119,6 +132,8 @@ Form of_set(Algebra& algebra, Members members) {
   }
   std::ranges::sort(set);
   if (set.size() == 2 && set[0] == algebra.negate(set[1])) return algebra.multiply(scale, absolute(algebra, set[0]));
+  if (std::ranges::all_of(set, [&](Form x) { return is_exponential(algebra, x); }))
+    return algebra.multiply(scale, of_exponentials(algebra, set));
   return algebra.multiply(scale, algebra.form(algebra.intern(Kind::maximum, set)));
 }
 

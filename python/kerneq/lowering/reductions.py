@@ -122,7 +122,7 @@ def var(*args: Any, **kwargs: Any) -> torch.Tensor:
 
 @rewrite(aten.logsumexp.default)
 @widened
-def logsumexp(x: torch.Tensor, dim: Dims, keepdim: bool = False) -> torch.Tensor:
+def logsumexp(x: torch.Tensor, dim: Dims, keepdim: bool = False) -> Any:
     axes = _axes(x, dim)
     if x.numel() == 0:
         return x.exp().sum(axes, keepdim).log()
