@@ -116,12 +116,13 @@ class Replay {
     constexpr Number kUlpsInDoubt = 16;
     constexpr Number kSmallPart = 0x1p-4L;
     constexpr Number kSmallDifference = 0x1p-20L;
+    // An infinity of a term may have the wrong sign, since terms have one zero.
+    if (!std::isfinite(reference) || !std::isfinite(candidate)) return false;
     // An integer is what the machine makes it. And where roundings count on one side, the other's may do the same.
     const auto counts = [&](Side side) { return program(side).plan(0).code.arithmetic == term::Arithmetic::machine; };
     if (!scene_.options.reals_only && (!is_float(type) || counts(Side::reference) != counts(Side::candidate)))
       return false;
     if (!losses.breakdowns.empty() || (scene_.options.reals_only && losses.coarsest_ulp > 0)) return true;
-    if (!std::isfinite(reference) || !std::isfinite(candidate)) return false;
     const Number size = std::max(std::fabs(reference), std::fabs(candidate));
     const Number by_output = is_float(type) ? std::max(kSmallPart * size, kSmallDifference) : 0;
     return std::fabs(reference - candidate) <= std::max(by_output, kUlpsInDoubt * losses.coarsest_ulp);
