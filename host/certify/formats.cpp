@@ -16,6 +16,10 @@ void narrow(Grid& grid, Type type) {
 }
 
 void narrow(Grid& grid, const ptx::Instruction& instruction) {
+  // The terms of sinpi and cospi have a rounded pi, and the functions do not.
+  constexpr int kBitsOfHalfTurns = 22;
+  if (instruction.opcode == "call" && instruction.operands[1].name.find("pi") != std::string::npos)
+    grid.precision = std::min(grid.precision, kBitsOfHalfTurns);
   if (instruction.modifiers.empty()) return;
   // The last type of a conversion is that of its source, which it does not round to.
   const std::span modifiers(instruction.modifiers);

@@ -89,6 +89,7 @@ class Resolver {
         overflows_[position] = overflows_[in[i]];
     }
     const TermId result = target_.remake(source_, term, operands);
+    if (op == Op::select && reading == kExact) return roundings_.without_minus_zero(result);
     if (op != Op::divide || reading == kExact || !roundings_.may_be_zero(operands[1])) return result;
     // The one zero of a term is +0.
     return target_.select(zeros_[kHeld].is_minus_zero(in[1]), target_.make(Op::negate, result), result);

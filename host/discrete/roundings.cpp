@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "decide/prove/substitution.h"
 #include "term/glance.h"
 #include "term/magic.h"
 #include "term/round.h"
@@ -122,6 +123,36 @@ TermId Roundings::overflowed(TermId real, term::Stamp stamp) {
   if (range.low < -most)
     real = store_.select(store_.both(is_ordinary, store_.make(Op::less, finite, literal(-most))), beyond(-1), real);
   return real;
+}
+
+// match:  (p || (x == 0 && q)) ? y : z, as in copysign(f(x), x) for an input x
+// if:     y and z are 0 where x is
+// result: p ? y : z
+TermId Roundings::without_minus_zero(TermId choice) {
+  if (store_.op(choice) != Op::select || choice.sort() != term::Sort::real || choice.has(TermId::kNonFinite))
+    return choice;
+  const term::Operands in = store_.operands(choice);
+  if (store_.op(in[0]) != Op::logical_or) return choice;
+  const term::Operands either = store_.operands(in[0]);
+  for (const auto& [rest, at_zero] : {std::pair{either[0], either[1]}, {either[1], either[0]}}) {
+    if (store_.op(at_zero) != Op::logical_and) continue;
+    for (const TermId test : store_.operands(at_zero)) {
+      if (store_.op(test) != Op::equal || store_.left(test) != term::kZero || !store_.right(test).is_variable())
+        continue;
+      prove::Substitution zeroed(store_, budget_, nullptr, [&, x = store_.right(test)](TermId node) {
+        term::Operands operands = store_.operands(node);
+        if (store_.op(node) == Op::element || std::ranges::count(operands, x) == 0) return node;
+        std::ranges::replace(operands, x, term::kZero);
+        return store_.remake(store_, node, operands);
+      });
+      const auto vanishes = [&](TermId arm) {
+        const TermId there = zeroed.apply(arm);
+        return !there.has(TermId::kNonFinite) && !ranges_.doubtful(there) && ranges_.range(there).is_within({0, 0});
+      };
+      if (vanishes(in[1]) && vanishes(in[2])) return store_.select(rest, in[1], in[2]);
+    }
+  }
+  return choice;
 }
 
 TermId Roundings::bits(TermId real, TermId is_signed, Type format) {

@@ -9,7 +9,7 @@ namespace kerneq::discrete {
 
 class Roundings {
  public:
-  Roundings(term::Store& store, const Budget& budget) : store_(store), ranges_(store, budget) {}
+  Roundings(term::Store& store, const Budget& budget) : store_(store), budget_(budget), ranges_(store, budget) {}
 
   /// The result of an operation with that stamp, if its format had no greatest exponent.
   [[nodiscard]] term::TermId rounded(term::TermId real, term::Stamp stamp);
@@ -17,6 +17,8 @@ class Roundings {
   [[nodiscard]] term::TermId overflowed(term::TermId real, term::Stamp stamp);
   /// The encoding of a float, whose sign bit is given.
   [[nodiscard]] term::TermId bits(term::TermId real, term::TermId is_signed, Type format);
+  /// The select, without a test for -0 that cannot change its value.
+  [[nodiscard]] term::TermId without_minus_zero(term::TermId choice);
   [[nodiscard]] bool may_be_zero(term::TermId real) { return !ranges_.range(store_.split(real).finite).nonzero(); }
 
  private:
@@ -31,6 +33,7 @@ class Roundings {
   [[nodiscard]] std::optional<MagicSum> magic_sum(term::TermId real, Type format);
 
   term::Store& store_;
+  const Budget& budget_;
   prove::Ranges ranges_;
 };
 

@@ -187,7 +187,7 @@ ELEMENTWISE(half_turns) {
 ELEMENTWISE(rounding) {
   switch (form) {
     case 0: return ceilf(x) + fmodf(y, 3) + copysignf(2, x);
-    case 1: return -floorf(-x) + y - 3 * truncf(y / 3) + (x < 0 ? -2 : 2);
+    case 1: return -floorf(-x) + y - 3 * truncf(y / 3) + (signbit(x) ? -2 : 2);
     case 2: return __half2float(hceil(__float2half(x))) + fmod(double{y}, 3.0) + copysign(2.0, double{x});
     default: return -floorf(-x) + y - 3 * floorf(y / 3) + (x < 0 ? -2 : 2);
   }

@@ -18,9 +18,9 @@ PLAIN = ["-arch=sm_80"]
 pytestmark = pytest.mark.skipif(NVCC is None, reason="needs nvcc")
 
 
-def check(folder, text, **environment):
+def check(folder, text, *options, **environment):
     (folder / "check.toml").write_text(text)
-    command = [KERNEQ, "check", folder / "check.toml", "--json", "--threads", "1", "--timeout", "100"]
+    command = [KERNEQ, "check", folder / "check.toml", "--json", "--threads", "1", "--timeout", "100", *options]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
@@ -158,5 +158,6 @@ def test_right_forms_pass_and_planted_faults_are_refuted(folder, kernel, form):
     for side, way in (("reference", 0), ("candidate", form)):
         launch = {"source": str(HERE / "identities.cu"), "kernel": kernel, "flags": [f"-DCOLUMNS={COLUMNS}"]}
         text += table(f"[[{side}]]", **launch, grid=[4], block=[64], args=["x", "y", "out", way])
-    report = check(folder, text)
+    # These are identities over the reals, and several of them overflow on the machine.
+    report = check(folder, text, "--reals-only")
     assert report["verdict"] == ("equivalent" if form > 0 else "inequivalent"), report

@@ -117,7 +117,8 @@ def var_mean(
 
 @rewrite(aten.var.correction)
 def var(*args: Any, **kwargs: Any) -> torch.Tensor:
-    return var_mean(*args, **kwargs)[0]
+    variance: torch.Tensor = var_mean(*args, **kwargs)[0]
+    return variance
 
 
 @rewrite(aten.logsumexp.default)
