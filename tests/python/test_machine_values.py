@@ -75,6 +75,7 @@ def test_a_constant_keeps_nan_and_the_signs_of_its_zeros():
         return x.abs().copysign(torch.tensor([0.0, -0.0, 0.0, -0.0], device=x.device))
 
     assert check(torch.abs, signs).verdict == "inequivalent"
+    assert check(lambda x: x.abs() * torch.tensor([1.0, -1, 1, -1]), signs)
     assert check(torch.clone, lambda x: x.where(torch.tensor([math.nan] * 4).isnan(), 0))
 
 
