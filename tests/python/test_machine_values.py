@@ -120,3 +120,12 @@ def test_a_sweep_groups_and_shrinks_what_is_unstable(tmp_path):
     assert 'type="unstable"' in (tmp_path / "junit.xml").read_text()
     assert kerneq.sweep(point, {"N": [3]}, tmp_path, workers=1, reals_only=True)
     assert json.loads((tmp_path / "sweep.json").read_text())["options"]["reals_only"]
+
+
+@pytest.mark.parametrize("backward", [False, True])
+def test_attention_in_half_keeps_its_scores_in_float32(backward):
+    def by_hand(q, k, v):
+        return ((q.float() @ k.float().mT / 2).softmax(-1) @ v.float()).half()
+
+    heads = [kerneq.tensor(1, 2, 2, 4, dtype=torch.half, min=-200, max=200) for _ in "qkv"]
+    assert check(by_hand, F.scaled_dot_product_attention, *heads, backward=backward)

@@ -42,6 +42,15 @@ def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch
     return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
+def _wide_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    """In float32 at least. Widened copies would cost more to check than the product, but only they have a gradient."""
+    dtype = computed_in(a.dtype)
+    if dtype == a.dtype or a.requires_grad or b.requires_grad or a.shape[:-2] != b.shape[:-2]:
+        return a.to(dtype) @ b.to(dtype)
+    left, right = (each.reshape(math.prod(a.shape[:-2]), *each.shape[-2:]) for each in (a, b))
+    return torch.bmm(left, right, dtype).view(*a.shape[:-1], b.shape[-1])
+
+
 def scaled_dot_product_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -53,18 +62,19 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
 ) -> torch.Tensor:
     """Stands for `torch.nn.functional`'s, above autograd, which therefore differentiates it."""
-    has_heads_inside, dtype = _has_heads_inside(query, enable_gqa), query.dtype
-    query, key, value = (each.to(computed_in(dtype)) for each in (query, key, value))
+    has_heads_inside = _has_heads_inside(query, enable_gqa)
     if enable_gqa:
         key, value = (each.repeat_interleave(query.shape[-3] // each.shape[-3], -3) for each in (key, value))
-    scores = query @ key.transpose(-2, -1) * (1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale)
+    scores = _wide_product(query, key.transpose(-2, -1)) * (
+        1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
+    )
     if is_causal:
         rows, columns = (torch.arange(extent, device=query.device) for extent in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None], -math.inf)
     if attn_mask is not None:
         scores = scores.masked_fill(~attn_mask, -math.inf) if attn_mask.dtype == torch.bool else scores + attn_mask
     weights = aten._safe_softmax(scores, -1).to(value.dtype)
-    out = (torch.dropout(weights, dropout_p, train=True) @ value).to(dtype)
+    out = torch.dropout(weights, dropout_p, train=True) @ value
     return out.transpose(1, 2).contiguous().transpose(1, 2) if has_heads_inside else out
 
 
