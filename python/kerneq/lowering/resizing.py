@@ -49,6 +49,14 @@ def linear(k: Kernel, x: torch.Tensor, size: Sequence[int], align_corners: bool,
     return blend(k.index[:2])
 
 
+@rewrite(aten.grid_sampler_2d.default)
+def sample_grid(x: torch.Tensor, grid: torch.Tensor, *_: Any) -> Any:
+    """The decomposition gives what lies outside a weight of 0, which hides it only if it is finite."""
+    for each in (x, grid):
+        aten._assert_async(~(each.isinf() | each.isnan()))
+    return NotImplemented
+
+
 for _rank, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
     cell_rule(getattr(aten, f"upsample_{_linear}{_rank}d").default)(linear)
     for _name in (f"upsample_{_linear}", "upsample_nearest", "_upsample_nearest_exact"):
