@@ -60,3 +60,31 @@ __global__ void count_from_shared(const float* in, int* out) {
   __syncthreads();
   atomicAdd(&out[(int)(shifted[threadIdx.x ^ 1] * 100.0f) - 300], 1);
 }
+
+CELL(flag_if_no_difference, int, float, (float)x - (float)y == 0.0f ? 1.5f : 0.0f)
+CELL(sixteenths, float, float, rintf(x * 16.0f) / 16.0f)
+CELL(sixteenths_by_magic, float, float, __fsub_rn(__fadd_rn(x, 786432.0f), 786432.0f))
+CELL(nearest_by_signed_magic, float, float, __fsub_rn(__fadd_rn(x, copysignf(8388608.0f, x)), copysignf(8388608.0f, x)))
+CELL(tf32_by_bits, float, float, __uint_as_float((__float_as_uint(x) + 0x1000) & 0xffffe000u))
+
+__global__ void tf32(const float* in, float* out) {
+  unsigned bits;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(in[threadIdx.x]));
+  out[threadIdx.x] = __uint_as_float(bits);
+}
+
+// No half is above -inf if both values overflow.
+__global__ void at_argmax_of_halves(const float* in, float* out) {
+  int best = -1;
+  float top = -INFINITY;
+  for (int j = 0; j < 2; ++j) {
+    const float value = __half2float(__float2half(in[j]));
+    if (value > top) top = value, best = j;
+  }
+  out[threadIdx.x] = in[best];
+}
+
+__global__ void write_if_finite(const float* in, float* out) {
+  const float value = expf(in[threadIdx.x]);
+  if (value < INFINITY) out[threadIdx.x] = value;
+}
