@@ -21,7 +21,7 @@ set_target_properties(kerneq_library PROPERTIES
 set_target_properties(kerneq kerneq_library PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/kerneq)
-write_basic_package_version_file(kerneqConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(kerneqConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(TARGETS kerneq)
 install(TARGETS kerneq_library EXPORT kerneq)
 install(EXPORT kerneq NAMESPACE kerneq:: FILE kerneqConfig.cmake DESTINATION ${package_dir})
