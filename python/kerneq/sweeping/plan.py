@@ -13,9 +13,15 @@ from .journal import FORMAT
 from .space import Point, Space
 from .targets import FileTarget, Target, target_named
 
-_CHANGE_VERDICTS = ("strict", "assume_converged_warps", "configurations", "blame", "max_steps")
-_CHANGE_THE_QUESTION = ("where_defined", "reals_only")
-"""These enter a digest only when they are set, so that a plan which lacks them keeps its results."""
+_CHANGE_VERDICTS = (
+    "strict",
+    "assume_converged_warps",
+    "configurations",
+    "blame",
+    "max_steps",
+    "where_defined",
+    "reals_only",
+)
 
 
 @dataclass
@@ -66,7 +72,6 @@ class Subject:
             for axis in self.space.axes:
                 self.target.accept(axis)
         settings = [_native.version, [plan.options.get(name) or None for name in _CHANGE_VERDICTS]]
-        settings += [name for name in _CHANGE_THE_QUESTION if plan.options.get(name)]
         self.sources = self.target.sources(settings)
         self.digest = self.sources.digest
 
