@@ -17,8 +17,9 @@ from kerneq.functions import unrecorded
 from kerneq.lowering.kernel import Kernel
 from kerneq.lowering.registry import cells
 from kerneq.lowering.values import Value
+from kerneq.program import tensors_in
 
-from .samples import Call, tensors_in
+from .samples import Call
 
 _TOLERANCES = {torch.float64: 1e-6, torch.float32: 1e-3}
 _NARROW_TOLERANCE = 0.05

@@ -13,7 +13,9 @@ from unittest.mock import patch
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_map_only
+
+from kerneq.program import tensors_in
 
 from .differences import is_comparable
 
@@ -33,10 +35,6 @@ class Call:
     function: Callable[..., Any]
     args: tuple[Any, ...]
     named: dict[str, Any]
-
-
-def tensors_in(values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 def _drawn(make: Callable[[], Iterable[Any]]) -> Iterator[tuple[int, tuple[Any, ...], dict[str, Any]]]:

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "base/strides.h"
+#include "discrete/survey.h"
 
 namespace kerneq {
 namespace {
@@ -85,7 +86,7 @@ std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, const 
   ConditionalCells conditional(shapes, budget);
   for (std::size_t i = 0; i < program.inputs().size(); ++i) {
     const Tensor& tensor = program.inputs()[i];
-    if (tensor.role != Role::out || !tensor.values.empty()) continue;
+    if (!discrete::must_be_written(tensor)) continue;
     if (const auto element = first_never_written(tensor, program.contents(i))) return {{i, {*element, *element + 1}}};
     for (const exec::Band& band : program.contents(i).bands()) conditional.add(i, band);
   }

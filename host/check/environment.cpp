@@ -109,7 +109,7 @@ std::optional<Unknown> leftover_doubt(const Kernels& kernels, Side side, const e
   }
   if (leftovers.ranges.empty()) return std::nullopt;
 
-  const Schedule& schedule = side == Side::reference ? kernels.reference : kernels.candidate;
+  const Schedule& schedule = kernels.of(side);
   exec::Program later(kernels.tensors, schedule.launches, schedule.kernels);
   later.start_unwritten(leftovers.ranges);
   std::string culprit;
@@ -142,7 +142,7 @@ std::optional<Unknown> environment_doubt(const Kernels& kernels, Side side, cons
                                          const Options& options, const Budget& budget,
                                          std::vector<std::string>& assumptions) {
   if (kernels.doubt) return Unknown{*kernels.doubt};
-  const Schedule& schedule = side == Side::reference ? kernels.reference : kernels.candidate;
+  const Schedule& schedule = kernels.of(side);
   if (auto doubt = residency_doubt(schedule, program, options, budget, assumptions)) return doubt;
   return leftover_doubt(kernels, side, program, options, budget, assumptions);
 }

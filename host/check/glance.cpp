@@ -24,7 +24,7 @@ bool has_last_word(const Schedule& schedule) {
 
 std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, const Options& options,
                                          const Budget& budget, Report& report) {
-  const Schedule& schedule = side == Side::reference ? kernels.reference : kernels.candidate;
+  const Schedule& schedule = kernels.of(side);
   if (!has_last_word(schedule)) return std::nullopt;
   exec::Program program(kernels.tensors, schedule.launches, schedule.kernels);
   program.keep_to_first_cta();

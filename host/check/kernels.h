@@ -24,6 +24,8 @@ struct Kernels {
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
   std::optional<std::string> doubt;  ///< why the check cannot pass
+
+  [[nodiscard]] const Schedule& of(Side side) const { return side == Side::reference ? reference : candidate; }
 };
 
 /// Throws `InputError` for a launch that the device would refuse, too.

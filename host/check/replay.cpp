@@ -141,7 +141,7 @@ class Replay {
   bool of_accesses(Unsafe& unsafe, const exec::InputValues& inputs) const {
     const bool shows_in_any_order = unsafe.kind != FaultKind::race && unsafe.kind != FaultKind::uninitialized;
     const Access& access = unsafe.accesses.front();
-    const Schedule& schedule = unsafe.program == Side::reference ? scene_.kernels.reference : scene_.kernels.candidate;
+    const Schedule& schedule = scene_.kernels.of(unsafe.program);
     exec::Machine own = machine(unsafe.program);
     std::uint64_t work = 0;
     bool has_run = false;

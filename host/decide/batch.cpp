@@ -89,10 +89,7 @@ class BatchDecider {
 
   [[nodiscard]] bool may_be_masked(const Goal& goal) const {
     return masks::may_be_masked(bench_.store, goal.pair()) ||
-           (goal.went_through(Rewrite::finite_masks) &&
-            literals::survey(bench_.store, goal.pair().candidate, bench_.budget).guarded_exponentials +
-                    literals::survey(bench_.store, goal.pair().reference, bench_.budget).guarded_exponentials !=
-                0);
+           (goal.went_through(Rewrite::finite_masks) && guarded_exponentials(bench_, goal.pair()) != 0);
   }
 
   /// A pair that agrees once its masks are worked out goes on in that form.

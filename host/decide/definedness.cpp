@@ -228,7 +228,7 @@ std::optional<std::vector<Definedness::Case>> Definedness::cases_of(CellPair pai
   }
   std::map<std::pair<std::size_t, Failure>, std::vector<TermId>> failing;
   for (const auto& [operation, operand, need] : open) {
-    if (need != Need::nonzero && need != Need::nonnegative && need != Need::positive) return std::nullopt;
+    if (!is_on_sign(need)) return std::nullopt;
     if (need != Need::nonzero && !bench_.ranges.range(operand).nonnegative())
       failing[{depth_of(operand), Failure::negative}].push_back(operand);
     if (need == Need::nonnegative) continue;

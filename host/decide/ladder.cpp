@@ -29,11 +29,6 @@ Number relative_difference_at(Workbench& bench, CellPair pair, const Inputs& inp
   return witness::relative_difference(evaluator, pair);
 }
 
-std::size_t guarded_exponentials(Workbench& bench, CellPair pair) {
-  return literals::survey(bench.store, pair.reference, bench.budget).guarded_exponentials +
-         literals::survey(bench.store, pair.candidate, bench.budget).guarded_exponentials;
-}
-
 /// `literals::match`, with a test that is too dear to make more than `tries` times.
 std::optional<literals::Readings> match_a_few(Workbench& bench, CellPair pair, const literals::Readings& readings,
                                               unsigned tries, const literals::Agrees& is_worth_a_try,
@@ -47,6 +42,11 @@ std::optional<literals::Readings> match_a_few(Workbench& bench, CellPair pair, c
 }
 
 }  // namespace
+
+std::size_t guarded_exponentials(const Workbench& bench, CellPair pair) {
+  return literals::survey(bench.store, pair.reference, bench.budget).guarded_exponentials +
+         literals::survey(bench.store, pair.candidate, bench.budget).guarded_exponentials;
+}
 
 std::optional<Agrees> Ladder::take(Step step, const Goal& goal, smt::Outcome* answer) {
   const bool strict = bench_.options.strict;

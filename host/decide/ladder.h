@@ -22,6 +22,9 @@ using Outcome = std::variant<Agrees, witness::Separation, literals::Readings, Un
 /// The prover's steps for a whole check, where an identity test would do.
 inline constexpr std::uint64_t kOptionalSteps = 5'000'000;
 
+/// Of both sides: see `literals::Survey`.
+[[nodiscard]] std::size_t guarded_exponentials(const Workbench& bench, reduce::CellPair pair);
+
 class Ladder {
  public:
   /// `optional_steps` is this ladder's part of `kOptionalSteps`. `open` says that an earlier one left a class

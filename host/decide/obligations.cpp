@@ -32,10 +32,6 @@ class KnownSigns {
   absl::flat_hash_set<std::tuple<std::uint64_t, bool, Need>> known_;
 };
 
-bool is_on_sign(const Obligation& obligation) {
-  return obligation.need == Need::nonzero || obligation.need == Need::nonnegative || obligation.need == Need::positive;
-}
-
 std::vector<TermId> operands_of(std::span<const Obligation> facts, std::span<const Obligation> open) {
   std::vector<TermId> operands;
   for (const std::span<const Obligation> list : {facts, open}) {
@@ -85,7 +81,7 @@ std::vector<Obligation> Obligations::open_in(reduce::CellPair pair) {
   }
   std::vector<Obligation> fresh;
   for (const Obligation& obligation : open) {
-    if (is_on_sign(obligation) && tried_.insert(obligation.operation).second) fresh.push_back(obligation);
+    if (is_on_sign(obligation.need) && tried_.insert(obligation.operation).second) fresh.push_back(obligation);
   }
   if (const std::vector<Obligation> facts = fresh.empty() ? fresh : facts_in(pair); !facts.empty()) {
     discharge_by_signs(facts, fresh, false);
@@ -106,7 +102,8 @@ std::vector<Obligation> Obligations::facts_in(reduce::CellPair pair) {
           bench_.budget.poll();
           seen.insert(node);
           const auto fact = prove::obligation_of(bench_.store, node);
-          if (fact && is_on_sign(*fact) && !bench_.ranges.doubtful(node) && !bench_.store.literal_value(fact->operand))
+          if (fact && is_on_sign(fact->need) && !bench_.ranges.doubtful(node) &&
+              !bench_.store.literal_value(fact->operand))
             facts.push_back(*fact);
         });
   }

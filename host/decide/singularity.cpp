@@ -5,6 +5,7 @@
 
 #include "decide/masks/facts.h"
 #include "decide/prove/finiteness.h"
+#include "term/ops.h"
 #include "term/sum.h"
 #include "term/walk.h"
 
@@ -17,7 +18,10 @@ using term::TermId;
 
 constexpr TermId kSomeNegative = term::kMinusInfinity;
 
-bool is_comparison_of_reals(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
+/// Whether a real in this range cannot have the value of a claim.
+bool excludes(const Interval& range, TermId value) {
+  return value == term::kZero ? range.nonzero() : range.nonnegative();
+}
 
 /// Of a comparison whose second operand, less its first, is within `gap`.
 std::optional<TermId> outcome(Op comparison, const Interval& gap) {
@@ -88,10 +92,7 @@ void Singularity::follow(Claim claim, std::vector<Claim>& pending) {
     return;
   }
   if (op == Op::select) {
-    const auto is_out = [&](TermId arm) {
-      const Interval range = bench_.ranges.range(arm);
-      return claim.value == term::kZero ? range.nonzero() : range.nonnegative();
-    };
+    const auto is_out = [&](TermId arm) { return excludes(bench_.ranges.range(arm), claim.value); };
     if (is_out(in[1])) pending.insert(pending.end(), {{in[0], term::kFalse}, {in[2], claim.value}});
     if (is_out(in[2])) pending.insert(pending.end(), {{in[0], term::kTrue}, {in[1], claim.value}});
     return;
@@ -141,11 +142,8 @@ void Singularity::follow_negative(TermId real, std::vector<Claim>& pending) {
 
 /// Works the term out from its operands, and not from what is supposed of it.
 bool Singularity::contradicts(Claim claim) {
-  const auto excludes = [&](const Interval& range) {
-    return claim.value == term::kZero ? range.nonzero() : range.nonnegative();
-  };
   const bool is_real = claim.term.sort() == term::Sort::real;
-  if (is_real && excludes(bench_.ranges.range(claim.term))) return true;
+  if (is_real && excludes(bench_.ranges.range(claim.term), claim.value)) return true;
   if (claim.term.is_variable()) return false;
   std::vector<TermId> operands;
   term::for_each_node_operand(store_, claim.term, [&](TermId operand) { operands.push_back(operand); });
@@ -153,7 +151,7 @@ bool Singularity::contradicts(Claim claim) {
   const TermId value = by_ranges(remade(claim.term));
   if (!is_real) return value == store_.negation(claim.value);
   const std::optional<Interval> range = finite_range(value);
-  return range && excludes(*range);
+  return range && excludes(*range, claim.value);
 }
 
 TermId Singularity::image(TermId term) const {
@@ -202,7 +200,7 @@ std::optional<TermId> Singularity::on_negative(TermId term) {
   if (op == Op::sqrt || op == Op::log || op == Op::log2) return term::kNaN;
   if (const auto exponent = op == Op::pow ? store_.literal_value(in[1]) : std::nullopt)
     return *exponent != std::floor(*exponent) && negative_.contains(in[0]) ? std::optional(term::kNaN) : std::nullopt;
-  if (!is_comparison_of_reals(op)) return std::nullopt;
+  if (!term::orders_reals(op)) return std::nullopt;
   const bool is_first = negative_.contains(in[0]);
   const std::optional<Interval> other = finite_range(image(in[is_first ? 1 : 0]));
   return other && other->nonnegative() ? outcome(op, Interval::of(is_first ? 1 : -1)) : std::nullopt;
@@ -248,7 +246,7 @@ TermId Singularity::settled(TermId condition) {
         TermId made = term;
         if (const auto tested = prove::tested_for_finiteness(store_, term); tested && finite_range(*tested)) {
           made = term::kTrue;
-        } else if (is_comparison_of_reals(op)) {
+        } else if (term::orders_reals(op)) {
           const auto x = finite_range(in[0]);
           const auto y = finite_range(in[1]);
           if (x && y) made = outcome(op, *y + -*x).value_or(term);

@@ -73,8 +73,7 @@ TermId Roundings::rounded(TermId real, term::Stamp stamp) {
   term::Extended parts = store_.split(real);
   const TermId x = parts.finite;
   if (stamp.accuracy == Accuracy::exact && !stamp.flushes) return real;
-  const bool is_ieee = term::is_determined(stamp) || stamp.accuracy == Accuracy::fusable;
-  if (int effort = kEffort; is_ieee && is_held(x, stamp.format, effort)) {
+  if (int effort = kEffort; term::is_ieee(stamp) && is_held(x, stamp.format, effort)) {
     // An operation that flushes has flushed its operands, and an exact result of those is no smaller than one of them.
     const bool may_flush = stamp.accuracy == Accuracy::exact && !term::is_plainly_whole(store_, x) &&
                            magnitude(ranges_.range(x)).low < std::ldexp(1, term::least_exponent(stamp.format));

@@ -2,6 +2,7 @@
 
 #include "exec/instructions/sensitivity.h"
 #include "reduce/shapes.h"
+#include "term/ops.h"
 #include "term/walk.h"
 
 namespace kerneq::discrete {
@@ -9,8 +10,6 @@ namespace {
 
 using term::Op;
 using term::TermId;
-
-bool orders_reals(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
 
 class Surveyor {
  public:
@@ -38,7 +37,7 @@ class Surveyor {
     bool below = false;
     term::for_each_node_operand(store_, term, [&](TermId operand) { below |= compares(operand); });
     // Whether two stores differ is a question over the reals.
-    holds_[term.index()] = (below && op != Op::differs) || orders_reals(op) ? kComparison : kNoComparison;
+    holds_[term.index()] = (below && op != Op::differs) || term::orders_reals(op) ? kComparison : kNoComparison;
   }
 
   const term::Store& store_;

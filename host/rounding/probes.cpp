@@ -32,7 +32,7 @@ std::vector<Tensor> with_ordinary_bounds(std::span<const Tensor> tensors) {
     if (!tensor.upper) tensor.upper = Bound{high};
   }
   for (const Tensor& tensor : tensors) {
-    if (tensor.may_be_minus_inf || tensor.may_be_nan) {
+    if (has_flags(tensor)) {
       if (const std::size_t flags = flags_of(tensors, tensor); flags < bounded.size()) bounded[flags].upper = Bound{0};
     }
   }

@@ -4,6 +4,7 @@
 
 #include "rounding/arithmetic.h"
 #include "rounding/formats.h"
+#include "term/round.h"
 
 namespace kerneq::rounding {
 namespace {
@@ -55,7 +56,7 @@ Enclosure after(term::Stamp stamp, const Enclosure& x, double argument) {
   // A directed rounding may stop at the largest number, however far beyond it the value is.
   if (ulps != 0 && stamp.rounding != Rounding::nearest && most(x.held) > highest(format)) return {.exact = x.exact};
   const int bits = precision(stamp.accuracy == Accuracy::tf32 ? Type::f16 : format);
-  const bool is_ieee = stamp.accuracy <= Accuracy::fusable;
+  const bool is_ieee = term::is_ieee(stamp);
   const double relative = std::ldexp(ulps, 1 - bits);
   const bool may_be_tiny = least(x.held) * (1 - relative) < least_normal(format) && most(x.held) > 0;
   const double flushed = may_be_tiny && stamp.flushes ? least_normal(format) : 0;

@@ -40,8 +40,7 @@ bool plainly_stays_in_domain(const Store& store, TermId term) {
   const Interval range = near_range(store, store.operands(term)[op == Op::divide ? 1 : 0], 0, effort);
   if (op == Op::divide) return range.nonzero();
   if (op == Op::pow) return range.positive();
-  const Interval& domain = function_of(op).domain;
-  return range.low >= domain.low && range.high <= domain.high && (range.nonzero() || !domain.nonzero());
+  return range.is_within(function_of(op).domain);
 }
 
 bool is_never_minus_zero(const Store& store, TermId real, int& effort) {

@@ -100,6 +100,8 @@ extern const std::array<Operator, static_cast<std::size_t>(Op::stamp) + 1> kOper
 [[nodiscard]] inline Family family_of(Op op) { return operator_of(op).family; }
 [[nodiscard]] inline bool is_function(Op op) { return family_of(op) == Family::function; }
 [[nodiscard]] inline bool is_comparison(Op op) { return operator_of(op).orders != 0; }
+/// A comparison that a kernel can make of floats, which `differs` is not.
+[[nodiscard]] constexpr bool orders_reals(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal; }
 [[nodiscard]] inline const Function& function_of(Op op) { return operator_of(op).function; }
 
 }  // namespace kerneq::term

@@ -20,6 +20,11 @@ namespace kerneq::term {
   return stamp.accuracy == Accuracy::rounded || stamp.accuracy == Accuracy::exact;
 }
 
+/// The same, or it would if the assembler did not fuse the operation.
+[[nodiscard]] constexpr bool is_ieee(Stamp stamp) {
+  return is_determined(stamp) || stamp.accuracy == Accuracy::fusable;
+}
+
 /// The exponent of the least normal number.
 [[nodiscard]] int least_exponent(Type format);
 

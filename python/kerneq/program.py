@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .errors import Line, Undecided
 
@@ -126,6 +127,10 @@ class Buffer:
 def buffer_of(tensor: torch.Tensor) -> Buffer | None:
     """None unless the tensor is a stand-in, or a view of one."""
     return getattr(tensor.untyped_storage(), "kerneq_buffer", None)
+
+
+def tensors_in(values: Any) -> list[torch.Tensor]:
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 def place_of(tensor: torch.Tensor) -> Place:

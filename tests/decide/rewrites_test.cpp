@@ -3,13 +3,13 @@
 #include "decide/rewrites.h"
 
 #include <cmath>
-#include <random>
 
 #include "decide/exact/domain.h"
 #include "decide/exact/evaluator.h"
 #include "decide/exact/operations.h"
 #include "decide/print/print.h"
 #include "decide/workbench.h"
+#include "generated/random.h"
 #include "prove/expressions.h"
 
 namespace kerneq::testing {
@@ -26,9 +26,9 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
 
   template <class T>
   T any(std::initializer_list<T> choices) {
-    return choices.begin()[random() % choices.size()];
+    return random.among(choices);
   }
-  bool coin() { return random() % 2 == 0; }
+  bool coin() { return random.one_in(2); }
   Expr input() { return any<Expr>({x, y, z, p, at(kX, 1), at(kBounded)}); }
   Expr value() {
     const Expr a = input();
@@ -195,7 +195,7 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
     return false;
   }
 
-  std::mt19937_64 random{11};
+  Random random{11};
 };
 
 TEST_P(EachRewrite, KeepsWhatItSaysAtEdgeValues) {

@@ -7,6 +7,7 @@
 #include "decide/exact/evaluator.h"
 #include "decide/exact/operations.h"
 #include "exact/terms.h"
+#include "term/rules.h"
 
 namespace kerneq::testing {
 namespace {
@@ -22,14 +23,6 @@ std::vector<double> arguments() {
   for (int i = 0; i < 300; ++i)
     all.push_back(std::ldexp(static_cast<std::int32_t>(random()), static_cast<int>(random() % 27) - 51));
   std::ranges::sort(all);
-  return all;
-}
-
-std::vector<Op> functions() {
-  std::vector<Op> all;
-  for (const term::Operator& row : term::kOperators) {
-    if (row.family == term::Family::function) all.push_back(row.op);
-  }
   return all;
 }
 
@@ -139,7 +132,7 @@ TEST_P(Row, TheImageOfAnIntervalHoldsItsValues) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Table, Row, ::testing::ValuesIn(functions()),
+INSTANTIATE_TEST_SUITE_P(Table, Row, ::testing::ValuesIn(term::ops_of(term::Family::function)),
                          [](const auto& row) { return std::string(term::operator_of(row.param).name); });
 
 TEST(Intervals, AQuotientIsRoundedOutwardAndNoFurther) {

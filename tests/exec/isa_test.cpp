@@ -19,7 +19,6 @@ class Isa : public Launches {
   }
 
   std::string against_copy(std::string_view candidate) { return verdict("copy 1 128 x out", candidate); }
-  [[nodiscard]] const std::string& fault_message() const { return std::get<Unsafe>(report.verdict).message; }
 };
 
 TEST_F(Isa, AWarpMustMeetAtOneBarrierIfThatIsAligned) {

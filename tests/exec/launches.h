@@ -40,6 +40,7 @@ class Launches : public ::testing::Test {
     return std::string(verdict_name(found));
   }
   std::string verdict(std::string_view candidate) { return verdict("", candidate); }
+  [[nodiscard]] const std::string& fault_message() const { return std::get<Unsafe>(report.verdict).message; }
 
   Options options{.timeout = 120, .cache = KERNEQ_TEST_CACHE};
   Report report;

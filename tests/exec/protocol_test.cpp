@@ -17,7 +17,6 @@ class Protocols : public Launches {
     tensor("zero", "scratch", 1, "f32", "fill = 0");
     tensor("flags", "scratch", 8, "i32", "fill = 0");
   }
-  [[nodiscard]] const std::string& message() const { return std::get<Unsafe>(report.verdict).message; }
 };
 
 TEST_F(Protocols, ACasLoopThatAddsOrTakesAMaximumIsThatAtomic) {
@@ -105,9 +104,9 @@ TEST_F(Protocols, AResultThatDependsOnWhichCtaIsLastIsUnknown) {
 
 TEST_F(Protocols, CodeThatCountsOnAConvergedWarpRacesUnlessThatIsAssumed) {
   ASSERT_EQ(verdict("serial_sum<float> 1 1 x out 32", "warp_sum 1 32 x out 16"), "race");
-  EXPECT_THAT(message(), HasSubstr("a converged warp is all that it lacks"));
+  EXPECT_THAT(fault_message(), HasSubstr("a converged warp is all that it lacks"));
   ASSERT_EQ(verdict("warp_sum 1 64 x out 32"), "race");
-  EXPECT_THAT(message(), Not(HasSubstr("converged")));
+  EXPECT_THAT(fault_message(), Not(HasSubstr("converged")));
 
   options.assume_converged_warps = true;
   EXPECT_EQ(verdict("serial_sum<float> 1 1 x out 32", "warp_sum 1 32 x out 16"), "equivalent");

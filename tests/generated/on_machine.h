@@ -15,14 +15,14 @@ inline exec::MachineRun run_side(const Spec& spec, Side side, const Options& opt
                                  std::uint64_t most_work = 1U << 30U) {
   const Budget budget(options);
   const Kernels kernels = load_kernels(spec, options, budget);
-  const Schedule& schedule = side == Side::reference ? kernels.reference : kernels.candidate;
+  const Schedule& schedule = kernels.of(side);
   exec::Program program(kernels.tensors, schedule.launches, schedule.kernels);
   program.run(options, ~std::size_t{0}, budget);
   const std::size_t index = std::ranges::find(spec.tensors, tensor, &Tensor::name) - spec.tensors.begin();
   std::vector<exec::Element> wanted;
   for (std::int64_t i = 0; i < (positions.empty() ? spec.tensors.at(index).elements() : std::ssize(positions)); ++i)
     wanted.push_back({index, positions.empty() ? i : positions[i]});
-  return exec::run_on_machine(program, inputs, wanted, most_work, options, budget);
+  return exec::Machine(program, options, budget).run(inputs, wanted, most_work);
 }
 
 }  // namespace kerneq::testing

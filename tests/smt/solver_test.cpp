@@ -6,6 +6,7 @@
 #include "decide/exact/evaluator.h"
 #include "exact/terms.h"
 #include "term/ops.h"
+#include "term/rules.h"
 
 namespace kerneq::testing {
 namespace {
@@ -175,10 +176,7 @@ TEST_F(Smt, WordOperationsMeanWhatTheEvaluatorComputes) {
 TEST_F(Smt, NoConditionThatHoldsAtAPointIsImpossibleThere) {
   std::mt19937_64 random(3);
   const std::vector binary{Op::add, Op::subtract, Op::multiply, Op::divide, Op::max, Op::min};
-  std::vector<Op> functions;
-  for (const term::Operator& row : term::kOperators) {
-    if (term::is_function(row.op)) functions.push_back(row.op);
-  }
+  const std::vector<Op> functions = term::ops_of(term::Family::function);
   int decided = 0;
   for (int trial = 0; trial < 200; ++trial) {
     std::vector pool{x(), y(), f32(2), f32(-0.5F)};

@@ -1,4 +1,5 @@
 #include "decide/exact/domain.h"
+#include "term/interval.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +15,7 @@ Domain::Domain(const Tensor& tensor) : type_(tensor.type), least_(lowest(type_))
 Number Domain::inside(const Bound& bound, int direction) const {
   const Number held = round_to(type_, bound.value, direction > 0 ? Rounding::up : Rounding::down);
   if (direction * held < direction * bound.value) return direction * std::numeric_limits<Number>::infinity();
-  if (held == bound.value && (bound.exclusive || !is_exact_decimal(bound.value))) return step(held, direction);
+  if (held == bound.value && (bound.exclusive || !term::is_exact_decimal(bound.value))) return step(held, direction);
   return held + 0;
 }
 

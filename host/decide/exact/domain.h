@@ -3,11 +3,8 @@
 
 #include "base/types.h"
 #include "kerneq/spec.h"
-#include "term/interval.h"
 
 namespace kerneq::exact {
-
-using term::is_exact_decimal;
 
 class Domain {
  public:

@@ -1,6 +1,7 @@
 #include "decide/exact/every_input.h"
 
 #include "decide/exact/domain.h"
+#include "term/interval.h"
 
 namespace kerneq::exact {
 
@@ -15,7 +16,9 @@ bool holds_on_every_input(const term::Store& store, std::span<const term::TermId
     const Tensor& tensor = store.tensor(evaluator.cone().term(variable));
     const Domain& domain = domains.emplace_back(tensor);
     // A domain leaves out a bound that is not exactly the decimal which it is written as.
-    const auto is_inexact = [](const std::optional<Bound>& bound) { return bound && !is_exact_decimal(bound->value); };
+    const auto is_inexact = [](const std::optional<Bound>& bound) {
+      return bound && !term::is_exact_decimal(bound->value);
+    };
     evaluations *= is_float(tensor.type) ? std::exp2(bit_size(tensor.type)) : domain.greatest() - domain.least() + 1;
     if (evaluations > kMostEvaluations || is_inexact(tensor.lower) || is_inexact(tensor.upper)) return false;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "decide/prove/finiteness.h"
+#include "term/ops.h"
 #include "term/walk.h"
 
 namespace kerneq::literals {
@@ -17,7 +18,7 @@ bool is_step(Op op) {
   return op == Op::floor || op == Op::rint || op == Op::round || op == Op::to_signed || op == Op::to_unsigned;
 }
 
-bool compares_reals(Op op) { return op == Op::less || op == Op::less_equal || op == Op::equal || op == Op::differs; }
+bool compares_reals(Op op) { return term::family_of(op) == term::Family::real_comparison; }
 
 /// The term with `value` for `part` in the nodes nearest to it: the same function wherever those two are equal.
 class NearTheTop {

@@ -6,6 +6,7 @@
 #include "base/types.h"
 #include "decide/prove/substitution.h"
 #include "term/cone.h"
+#include "term/ops.h"
 #include "term/sum.h"
 #include "term/walk.h"
 
@@ -283,7 +284,7 @@ Masks::Cases Masks::combined(Op op, const Case& x, const Case& y, bool is_masked
     const Cases then = only(store_.make(op, choice->arms[0], mask->value), mask->reads, true);
     return chosen(choice->condition, then, only(store_.make(op, choice->arms[1], mask->value), mask->reads, true));
   }
-  const bool orders = op == Op::max || op == Op::min || op == Op::less || op == Op::less_equal || op == Op::equal;
+  const bool orders = op == Op::max || op == Op::min || term::orders_reals(op);
   if (is_masked && orders && !TermId(x.value.bits() | y.value.bits()).has(TermId::kNonFinite)) {
     const prove::Interval left = ranges_.range(x.value);
     const prove::Interval right = ranges_.range(y.value);

@@ -101,10 +101,9 @@ Fact Facts::of_partial(TermId term, const prove::Obligation& obligation) {
   const Fact x = known(operands.front());
   const Fact needed = known(obligation.operand);
   Fact fact{.doubtful = paths.either(x.doubtful, known(operands.back()).doubtful)};
-  const bool is_on_sign = obligation.need == prove::Need::nonzero || obligation.need == prove::Need::nonnegative ||
-                          obligation.need == prove::Need::positive;
   if (ranges_.doubtful(term))
-    fact.doubtful = is_on_sign ? paths.either(fact.doubtful, paths.negation(needed.positive)) : Path::always;
+    fact.doubtful =
+        is_on_sign(obligation.need) ? paths.either(fact.doubtful, paths.negation(needed.positive)) : Path::always;
   if (store_.op(term) != Op::divide) return fact;
   fact.zero = without(x.zero, fact.doubtful);
   fact.positive = paths.both(x.positive, needed.positive);

@@ -30,9 +30,8 @@ constexpr std::size_t kMostItems = 16;
 /// "f32" for the usual rounding, and otherwise a name such as "f16_down" or "f32_approx".
 std::string rounding_name(term::Stamp stamp) {
   constexpr std::array kDirections{"", "_down", "_up", "_toward_zero"};
-  const bool is_ieee = term::is_determined(stamp) || stamp.accuracy == term::Accuracy::fusable;
   return fmt::format("{}{}{}{}", type_name(stamp.format),
-                     is_ieee ? kDirections.at(static_cast<std::size_t>(stamp.rounding)) : "_approx",
+                     term::is_ieee(stamp) ? kDirections.at(static_cast<std::size_t>(stamp.rounding)) : "_approx",
                      stamp.flushes ? "_ftz" : "", stamp.accuracy == term::Accuracy::fusable ? "_unless_fused" : "");
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "term/ops.h"
 #include "term/range.h"
 
 namespace kerneq::prove {
@@ -131,7 +132,7 @@ std::optional<bool> Estimates::is_below(TermId x, TermId y) {
 std::optional<bool> Estimates::holds(TermId condition, int depth) {
   const Op op = store_.op(condition);
   const term::Operands in = store_.operands(condition);
-  if (op == Op::less || op == Op::less_equal || op == Op::equal) {
+  if (term::orders_reals(op)) {
     const std::optional<bool> rises = is_below(in[0], in[1]);
     return rises ? std::optional(*rises && op != Op::equal) : std::nullopt;
   }

@@ -23,6 +23,10 @@ enum class Need : std::uint8_t {
   finite_encoding,  ///< a word that encodes neither an infinity nor NaN
 };
 
+[[nodiscard]] constexpr bool is_on_sign(Need need) {
+  return need == Need::nonzero || need == Need::nonnegative || need == Need::positive;
+}
+
 struct Obligation {
   term::TermId operation;
   term::TermId operand;

@@ -39,7 +39,7 @@ z3::expr Facts::element(const Tensor& tensor) {
       return;
     }
     // The double nearest to an inexact decimal may lie inside it, so it is not excluded.
-    const bool strict = bound->exclusive && exact::is_exact_decimal(bound->value);
+    const bool strict = bound->exclusive && term::is_exact_decimal(bound->value);
     const z3::expr inside = direction * (real - number(bound->value));
     add(strict ? inside > 0 : inside >= 0);
   };
@@ -104,7 +104,7 @@ z3::expr Facts::round(const z3::expr& x, term::Stamp stamp, const prove::Interva
   const z3::expr reach = number(error->relative) * z3::ite(x < 0, -x, x) + number(error->absolute);
   add(x - reach <= y && y <= x + reach);
   if (error->keeps_sign) add(z3::implies(x > 0, y >= 0) && z3::implies(x < 0, y <= 0));
-  if (term::is_determined(stamp) || stamp.accuracy == term::Accuracy::fusable) add(z3::implies(x == 0, y == 0));
+  if (term::is_ieee(stamp)) add(z3::implies(x == 0, y == 0));
   return y;
 }
 

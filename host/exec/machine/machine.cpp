@@ -332,9 +332,4 @@ MachineRun Machine::run_ctas(const InputValues& inputs, std::uint32_t launch, st
   return trial.attempt([&](MachineRun& /*run*/) { trial.run_ctas(launch, ctas); });
 }
 
-MachineRun run_on_machine(const Program& program, const InputValues& inputs, std::span<const Element> wanted,
-                          std::uint64_t most_work, const Options& options, const Budget& budget) {
-  return Machine(program, options, budget).run(inputs, wanted, most_work);
-}
-
 }  // namespace kerneq::exec

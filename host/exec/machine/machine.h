@@ -47,7 +47,8 @@ class Machine {
   Machine(const Program& program, const Options& options, const Budget& budget);
   ~Machine();
 
-  /// As `run_on_machine`.
+  /// Runs only the CTAs that the wanted elements depend on, which it learns from the program. It gives up after
+  /// `most_work` thread-instructions.
   [[nodiscard]] MachineRun run(const InputValues& inputs, std::span<const Element> wanted, std::uint64_t most_work);
   /// Runs these CTAs of one launch, and what they depend on in earlier launches. The program may have stopped there.
   [[nodiscard]] MachineRun run_ctas(const InputValues& inputs, std::uint32_t launch,
@@ -61,11 +62,5 @@ class Machine {
 
   std::unique_ptr<Prepared> prepared_;
 };
-
-/// Runs only the CTAs that the wanted elements depend on, which it learns from `program`: that must have been run.
-/// It gives up after `most_work` thread-instructions.
-[[nodiscard]] MachineRun run_on_machine(const Program& program, const InputValues& inputs,
-                                        std::span<const Element> wanted, std::uint64_t most_work,
-                                        const Options& options, const Budget& budget);
 
 }  // namespace kerneq::exec

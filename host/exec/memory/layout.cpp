@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/budget.h"
+#include "base/devices.h"
 
 namespace kerneq::exec {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 constexpr std::uint64_t kFirstAddress = 1024;
 /// That any access needs.
 constexpr unsigned kWidestAlignment = 128;
-constexpr std::uint64_t kMaxSharedBytes = std::uint64_t{227} * 1024;
 constexpr std::uint64_t kSharedGap = std::uint64_t{1} << 18U;
 constexpr std::uint64_t kMaxLocalBytes = std::uint64_t{1} << 30U;
 
@@ -75,10 +75,10 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
     for (const std::size_t i : dynamic) variables_[i] = id;
   }
   pack_shared_arrays(kernel, dynamic.empty() ? std::nullopt : std::optional(variables_[dynamic.front()]));
-  if (shared_bytes > kMaxSharedBytes) {
+  if (shared_bytes > kMostSharedBytes) {
     throw InputError(launch.where_is("shared"),
                      fmt::format("{} needs {} bytes of shared memory, and no GPU has more than {}", kernel.name,
-                                 shared_bytes, kMaxSharedBytes));
+                                 shared_bytes, kMostSharedBytes));
   }
   for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
     allocations_[static_cast<std::size_t>(of_variable(kernel.parameters[i]))].argument = i;

@@ -16,7 +16,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..lowering.attention import scaled_dot_product_attention
 from ..lowering.indexing import one_hot
-from ..program import Place, place_of, pointer_to
+from ..program import Place, place_of, pointer_to, tensors_in
 from .cuda import GPU
 from .mirrors import is_borrowed
 from .recording import Recording
@@ -66,7 +66,7 @@ def _place_for(func: Callable[..., Any], args: Sequence[Any], named: Mapping[str
         return _MOVES.get(func, Place.HOST)
     if device is not None:
         return Place.CPU if str(device).startswith("cpu") else Place.DEVICE
-    places = {place_of(leaf) for leaf in tree_leaves((args, named)) if isinstance(leaf, torch.Tensor)}
+    places = {place_of(tensor) for tensor in tensors_in((args, named))}
     if not places:
         return Place.UNNAMED if func in _device._device_constructors() and not _device.CURRENT_DEVICE else Place.DEVICE
     return Place.CPU if Place.CPU in places and Place.DEVICE not in places else min(places)

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from ..interface import mark_uninitialised
 from ..lowering import LAYOUTS, REWRITES, RULES
 from ..lowering.registry import aten, cells
-from ..program import Place, Step, is_address, is_same_view, overlap, place_of, pointer_to
+from ..program import Place, Step, is_address, is_same_view, overlap, place_of, pointer_to, tensors_in
 from . import host_reads
 from .disguise import Disguise
 from .recording import Recording
@@ -30,10 +30,6 @@ _ACROSS_DEVICES = (aten.copy_, aten.index, aten.index_put, aten.index_put_, aten
 _IN_TYPE_OF_OUT = (aten.sum, aten.nansum, aten.prod, aten.mean, aten.cumsum, aten.cumprod)
 _PRODUCTS = (aten.mm, aten.bmm, aten.mv)
 _MOST_DEPTH = 32
-
-
-def _tensors(values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 def _is_whole(tensor: torch.Tensor) -> bool:
@@ -74,7 +70,7 @@ class Dispatch(TorchDispatchMode):
         named = dict(kwargs or {})
         with torch._C.DisableTorchFunction(), self._recording.noting_doubts():
             # Only C++ and the host's own reads get here with nothing on the device.
-            if _is_cpu(named) and not any(tensor.is_meta for tensor in _tensors((args, named))):
+            if _is_cpu(named) and not any(tensor.is_meta for tensor in tensors_in((args, named))):
                 result = func(*args, **named)
                 if func is aten.empty.memory_format:
                     mark_uninitialised(result)
@@ -90,7 +86,7 @@ class Dispatch(TorchDispatchMode):
         """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
         if op.namespace != "aten" or _is_view(op) or _is_random(op) or op.overloadpacket in _NOT_REHEARSED:
             return self._run(op, args, named)
-        places = {place_of(tensor) for tensor in _tensors((args, named)) if tensor.dim()}
+        places = {place_of(tensor) for tensor in tensors_in((args, named)) if tensor.dim()}
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
             self._recording.give_up(f"{op} is given tensors on the CPU and on the GPU, which PyTorch refuses")
         known = self._recording.shadows
@@ -102,7 +98,7 @@ class Dispatch(TorchDispatchMode):
                 self._recording.give_up(f"this call of {op} is not modelled: {str(error).partition(chr(10))[0]}")
             raise
         if not op._schema.is_mutable:
-            rehearse(op, (args, named), known, [each for each in _tensors(results) if each.is_meta])
+            rehearse(op, (args, named), known, [each for each in tensors_in(results) if each.is_meta])
         return results
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
@@ -142,7 +138,7 @@ class Dispatch(TorchDispatchMode):
 
     def _unshared(self, result: Any, args: Arguments) -> Any:
         """A result that is an argument, as a sum over no axes can be, must not change with it."""
-        given = {pointer_to(tensor).buffer for tensor in _tensors(args)}
+        given = {pointer_to(tensor).buffer for tensor in tensors_in(args)}
 
         def own(tensor: torch.Tensor) -> Any:
             return self._within(torch.clone, [tensor], {}) if pointer_to(tensor).buffer in given else tensor
@@ -162,11 +158,11 @@ class Dispatch(TorchDispatchMode):
         self._recording.emit(steps)
         if not steps:
             return
-        shadows, outs = self._recording.shadows, _tensors(results)
+        shadows, outs = self._recording.shadows, tensors_in(results)
         targets = {pointer_to(out).buffer for out in outs}
         sources = {buffer for step in steps for buffer in (*step.buffers(), *step.inlined)} - targets
         values = host_reads.follow(shadows, op, args, named) if shadows.can_follow(sources, targets) else None
-        for out, value in zip_longest(outs, _tensors(values)):
+        for out, value in zip_longest(outs, tensors_in(values)):
             shadows.write(out, value, sources)
 
     def _copy(self, target: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
@@ -202,17 +198,17 @@ class Dispatch(TorchDispatchMode):
             return NotImplemented
         outs = [argument.name for argument in op._schema.arguments if argument.is_out]
         if len(self._open) == 1:
-            self._demand_no_overlap(op, _tensors([named[out] for out in outs] or args[0]), _tensors(args))
+            self._demand_no_overlap(op, tensors_in([named[out] for out in outs] or args[0]), tensors_in(args))
         if op is aten.copy_.default:
             return self._copy(args[0], args[1])
         name = op.overloadpacket.__name__
         if outs and all(isinstance(named[out], torch.Tensor) for out in outs):
             inputs = {key: value for key, value in named.items() if key not in outs}
-            if not _tensors(args):
+            if not tensors_in(args):
                 inputs |= {"dtype": named[outs[0]].dtype, "device": "meta"}
             elif op.overloadpacket in _IN_TYPE_OF_OUT and inputs.get("dtype") is None:
                 inputs["dtype"] = named[outs[0]].dtype
-            results = _tensors(self._within(op.overloadpacket, args, inputs))
+            results = tensors_in(self._within(op.overloadpacket, args, inputs))
             done = [self._copy(self._resize(named[o], r.shape), r) for o, r in zip(outs, results, strict=True)]
             return done[0] if len(done) == 1 else tuple(done)
         if name.endswith("_") and hasattr(aten, name[:-1]) and isinstance(args[0], torch.Tensor):

@@ -8,6 +8,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ..lowering.kernel import Kernel
 from ..lowering.registry import aten
+from ..program import tensors_in
 from .recording import Recording
 from .shadows import Shadows
 
@@ -54,7 +55,7 @@ def evaluate(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[
 
     `blame` has the operations that are being decomposed, outermost first.
     """
-    tensors = [leaf for leaf in tree_leaves((args, named)) if isinstance(leaf, torch.Tensor)]
+    tensors = tensors_in((args, named))
     is_exact = op.namespace == "aten" and not op._schema.is_mutable
     if is_exact and all(recording.read(tensor) is not None for tensor in tensors):
         results = follow(recording.shadows, op, args, named)

@@ -11,11 +11,11 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+from torch.utils._pytree import tree_map, tree_map_only
 
 from ..errors import Undecided
 from ..lowering.values import computed_in
-from ..program import Buffer, pointer_to
+from ..program import Buffer, pointer_to, tensors_in
 from .shadows import Shadows
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
@@ -25,10 +25,6 @@ _LARGEST = 1 << 28
 _SIZES = ("size", "output_size", "normalized_shape")
 _LACKS_A_TYPE = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|UInt\d\d)'")
 _ONLY_ON_CUDA = re.compile(r"'CPU' backend|(on|for) CPU")
-
-
-def _tensors(values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 def _twin(call: Call, fill: int, known: Shadows | None = None) -> Call:
@@ -75,7 +71,7 @@ def _error_of(function: Callable[..., Any], call: Call, device: str = "cpu") -> 
         if not _LACKS_A_TYPE.search(str(error)):
             return None if _ONLY_ON_CUDA.search(str(error)) else error
         # A GPU has more kernels for narrow floats, but none where there is none for float32.
-        narrow = [each for each in _tensors(call) if each.dtype != computed_in(each.dtype)]
+        narrow = [each for each in tensors_in(call) if each.dtype != computed_in(each.dtype)]
         wide = tree_map_only(torch.Tensor, lambda each: each.to(computed_in(each.dtype)), call)
         return error if narrow and "not implemented for 'Float'" in str(_error_of(function, wide, device)) else None
     return None
@@ -89,8 +85,8 @@ def _refusal(function: Callable[..., Any], make: Callable[[int], Call]) -> Excep
 def rehearse(function: Callable[..., Any], call: Call, known: Shadows, results: Any = None) -> bool:
     """Raises what PyTorch would. A large call is first tried in miniature; the result says whether it was in full."""
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), warnings.catch_warnings(action="ignore"):
-        operands = _tensors(call)
-        sizes = [max(each.numel(), pointer_to(each).buffer.elements) for each in (*operands, *_tensors(results))]
+        operands = tensors_in(call)
+        sizes = [max(each.numel(), pointer_to(each).buffer.elements) for each in (*operands, *tensors_in(results))]
         if max(sizes, default=0) > _SMALL:
             doubt = _refusal(function, partial(_miniature, function, call))
             has_one_type = len({each.dtype for each in operands if each.is_floating_point()}) <= 1
