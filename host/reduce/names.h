@@ -4,13 +4,10 @@
 // nothing outside its table, and its order differs from run to run.
 #pragma once
 
-#include <absl/container/flat_hash_set.h>
-
 #include <cstdint>
-#include <memory_resource>
-#include <mutex>
+#include <memory>
 #include <span>
-#include <string_view>
+#include <vector>
 
 namespace kerneq::reduce {
 
@@ -19,23 +16,21 @@ using Name = std::int64_t;
 
 class Names {
  public:
-  Names() = default;
-  /// One thread's view of a table that several share. It gives that table's names, and locks it only for new ones.
-  explicit Names(Names* shared) : shared_(shared) {}
+  Names();
+  /// One thread's view of a table that several share. It gives that table's names, and takes no lock for recent ones.
+  explicit Names(Names* shared);
+  ~Names();
 
   [[nodiscard]] Name of(std::span<const std::int64_t> words);
 
  private:
-  using Table = absl::flat_hash_set<std::string_view>;
+  struct Key;
+  struct Table;
 
-  std::string_view kept(Table Names::*table, std::string_view bytes);
-  Name of(Table Names::*table, std::span<const std::int64_t> words);
+  Name of(std::span<const std::int64_t> words, std::uint8_t depth);
 
-  Names* shared_ = nullptr;
-  std::mutex mutex_;
-  std::pmr::monotonic_buffer_resource arena_;
-  Table short_;
-  Table long_;  ///< each by the names of its parts
+  std::shared_ptr<Table> table_;
+  std::vector<Key> recent_;  ///< by hash
 };
 
 }  // namespace kerneq::reduce

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "reduce/pattern.h"
 #include "reduce/shapes.h"
 
@@ -49,6 +51,16 @@ TEST(Names, AreEqualExactlyForEqualSequences) {
   EXPECT_NE(first.of(std::span(words).first(127)), whole);
   words.back() = 8;
   EXPECT_NE(second.of(words), whole);
+}
+
+TEST(Names, OutlastAViewsMemoryOfThem) {
+  Names shared;
+  Names view(&shared);
+  std::set<Name> seen{view.of({})};
+  constexpr std::int64_t kCount = 200'000;  // enough for equal hashes
+  for (std::int64_t i = 0; i < kCount; ++i) seen.insert(view.of(std::array{i, i * i}));
+  for (std::int64_t i = 0; i < kCount; ++i) seen.insert(shared.of(std::array{i, i * i}));
+  EXPECT_EQ(seen.size(), kCount + 1);
 }
 
 TEST(Alignment, TellsAlikeHalvesThatAreWiredDifferently) {
