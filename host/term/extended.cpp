@@ -15,9 +15,15 @@ struct Truth {
   Store* store;
   TermId id;
 
-  Truth operator!() const { return {store, store->negation(id)}; }
-  Truth operator&(Truth other) const { return {store, store->both(id, other.id)}; }
-  Truth operator|(Truth other) const { return {store, store->either(id, other.id)}; }
+  /// Most are, and asking the store about each would cost more than the rest of an operation.
+  [[nodiscard]] bool is_known() const { return id == kTrue || id == kFalse; }
+  Truth operator!() const { return {store, is_known() ? truth(id == kFalse) : store->negation(id)}; }
+  Truth operator&(Truth other) const {
+    return is_known() ? (id == kTrue ? other : *this) : Truth{store, store->both(id, other.id)};
+  }
+  Truth operator|(Truth other) const {
+    return is_known() ? (id == kFalse ? other : *this) : Truth{store, store->either(id, other.id)};
+  }
   [[nodiscard]] TermId pick(TermId then, TermId otherwise) const { return store->select(id, then, otherwise); }
 };
 
