@@ -47,16 +47,15 @@ class Shifts {
   [[nodiscard]] Scaled scaled(Scaled x) const {
     for (x.node = dag_.bare(x.node);; x.node = dag_.bare(x.node)) {
       const Node& node = dag_[x.node];
-      const auto left = node.op == Op::multiply ? literal(node.operands[0]) : std::nullopt;
-      const auto right = node.op == Op::multiply ? literal(node.operands[1]) : std::nullopt;
       if (node.op == Op::negate) {
         x = {node.operands[0], -x.factor};
-      } else if ((left || right) && std::fma(x.factor, left.value_or(right.value_or(1)),
-                                             -x.factor * left.value_or(right.value_or(1))) == 0) {
-        x = {node.operands[left ? 1 : 0], x.factor * left.value_or(right.value_or(1))};
-      } else {
-        return x;
+        continue;
       }
+      if (node.op != Op::multiply) return x;
+      const bool is_left = literal(node.operands[0]).has_value();
+      const auto factor = literal(node.operands[is_left ? 0 : 1]);
+      if (!factor || std::fma(x.factor, *factor, -x.factor * *factor) != 0) return x;
+      x = {node.operands[is_left ? 1 : 0], x.factor * *factor};
     }
   }
 

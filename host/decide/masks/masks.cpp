@@ -108,9 +108,10 @@ class Unmasking {
       const Path without = facts_.without(path, paths_.where(guard));
       if (without != Path::never) path = without;
       const term::Operands sides = store_.operands(guard);
-      const auto variable = sides[0].is_variable() ? point.find(sides[0]) : std::nullopt;
+      if (store_.op(guard) != Op::word_equal || !sides[0].is_variable()) continue;
+      const auto variable = point.find(sides[0]);
       const auto value = store_.word_value(sides[1]);
-      if (store_.op(guard) != Op::word_equal || !variable || !value) continue;
+      if (!variable || !value) continue;
       const bool holds = without == Path::never;
       if (holds || point[*variable] == *value)
         point.set(*variable, static_cast<Number>(holds ? *value : *value == 0 ? 1 : 0));
