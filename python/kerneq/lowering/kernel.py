@@ -58,6 +58,8 @@ class Kernel(Code):
         self._inlined: dict[Buffer, Formula] = {}
         self._reads_memory = False
         self.index = self._locate_thread()
+        self._place = {position for position in self.index if isinstance(position, Value)}
+        self._entry, self.lines = self.lines, []
 
     def _locate_thread(self) -> list[Value | int]:
         index: list[Value | int] = [0] * len(self.domain)
@@ -90,13 +92,21 @@ class Kernel(Code):
         pointer = Pointer(pointer.buffer, pointer.offset - odd_bytes)
         if pointer not in self._pointers:
             self._pointers[pointer] = Value(self, self.register("s64"), torch.int64)
+        varying = []
+        # What depends on the thread alone is computed on entry, and not in each round of a loop.
+        body, self.lines = self.lines, self._entry
         address = self._pointers[pointer] + odd_bytes
         for position, stride in zip(index, tensor.stride(), strict=True):
             step = stride * tensor.element_size()
             if isinstance(position, int):
                 address += position * step
-            elif step:
+            elif step and position in self._place:
                 address = address.plus_product(position, step)
+            elif step:
+                varying.append((position, self.integer(step)))
+        self.lines = body
+        for position, scale in varying:
+            address = address.plus_product(position, scale)
         return f"[{address.register}]"
 
     def load(self, tensor: torch.Tensor, index: Index, when: Value | None = None, otherwise: Operand = 0) -> Value:
@@ -129,7 +139,8 @@ class Kernel(Code):
         """For a kernel that has stored `value` in each cell of `out`, if that is short and reads no memory."""
         buffer = pointer_to(out).buffer
         is_whole = (buffer.dtype, buffer.shape, buffer.strides) == (out.dtype, out.shape, out.stride())
-        is_short = len(self.lines) <= _LONGEST_FORMULA and self._labels == 0 and out.dtype not in _QUARTERS
+        length = len(self._entry) + len(self.lines)
+        is_short = length <= _LONGEST_FORMULA and self._labels == 0 and out.dtype not in _QUARTERS
         return Formula(value, self._inlined) if is_whole and is_short and not self._reads_memory else None
 
     def _loaded(self, tensor: torch.Tensor, index: Index, when: Value | None) -> Value:
@@ -254,6 +265,7 @@ class Kernel(Code):
             *(f".reg .{kind} %{kind}_<{count}>;" for kind, count in self.registers.items()),
             f".loc 1 {line.number} 0",
             *(f"ld.param.u64 {base.register}, [pointer{i}];" for i, base in enumerate(self._pointers.values())),
+            *self._entry,
             *self.lines,
             "ret;",
         ]
