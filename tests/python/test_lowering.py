@@ -1,6 +1,7 @@
 """Each operation is lowered on concrete float64 inputs, and kerneq must find it within 1e-9 of PyTorch's own result."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
@@ -127,6 +128,13 @@ OTHERS = {
     "tests": (lambda x: (x.isnan(), x.masked_fill(x > 0, -math.inf).isinf(), torch.isclose(x, x.round(), atol=0.3)), X),
     "out": (lambda x: torch.mul(x, 2, out=torch.empty(0, dtype=x.dtype)), X),
     "a long reduction": (lambda x: (x.sum(), x.amax(1)), (1, 17000)),
+    # With no gradient to keep, attention has another lowering.
+    "attention alone": DIFFERENTIABLE["attention"],
+    "attention with an empty row": (
+        lambda q, k: F.scaled_dot_product_attention(q, k, k, torch.ones(4, 4).tril(-1) > 0),
+        HEADS,
+        HEADS,
+    ),
 }
 
 
@@ -163,6 +171,15 @@ def test_an_operation_gives_what_pytorch_does(name):
     # Over the reals, since a sum by atomics has no one value on the machine.
     given = [kerneq.tensor(values=each) for each in inputs]
     kerneq.assert_equivalent(all_true, are_close, *given, require_launch=False, reals_only=True, timeout=20)
+
+
+def test_causal_attention_has_one_class_and_few_runs_for_each_row():
+    rows, causal = 48, partial(F.scaled_dot_product_attention, is_causal=True)
+    heads = [kerneq.tensor(1, 2, rows, 4, dtype=torch.half) for _ in "qkv"]
+    report = kerneq.check(causal, causal, *heads, require_launch=False)
+    assert report.verdict == "equivalent"
+    assert report.stats["classes"] <= rows
+    assert report.stats["ctas_run"] < 2 * 4 * rows
 
 
 def test_mish_has_no_threshold():

@@ -4,11 +4,19 @@ The shift by a row's maximum changes nothing over the reals. It keeps them finit
 """
 
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 
-from .registry import aten, rewrite, widened
-from .values import computed_in
+from ..program import Step
+from .kernel import Kernel
+from .registry import aten, rewrite, rule, widened
+from .values import Value, computed_in
+
+_LIBRARY: Any = torch.library.Library("kerneq", "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY.define("attention_weights(Tensor scores, ScalarType dtype) -> Tensor")
+_attention_weights: Any = torch.ops.kerneq.attention_weights.default
 
 
 def _top(x: torch.Tensor, dim: int) -> torch.Tensor:
@@ -42,6 +50,39 @@ def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch
     return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
+def _weights_in_steps(scores: torch.Tensor, dtype: torch.dtype) -> Any:
+    return aten._safe_softmax(scores, -1).to(dtype)
+
+
+_LIBRARY.impl(_attention_weights, _weights_in_steps, "CompositeExplicitAutograd")
+
+
+@rule(_attention_weights)
+def _weights_by_rows(out: torch.Tensor, scores: torch.Tensor, _: torch.dtype) -> Iterator[Step]:
+    """The same arithmetic in one kernel, with a thread for each row.
+
+    Under a mask few rows are alike, and each step would copy the terms of every one of them again. Other softmaxes
+    keep their steps: these cells share no template, which is cheap only for a reader of whole rows.
+    """
+    if out.numel() == 0:
+        return
+    *rows, length = scores.shape
+    k = Kernel([*rows, 1], computed_in(scores.dtype))
+
+    def score(column: Value | int) -> Value:
+        return k.load(scores, [*k.index[:-1], column]).to(k.dtype)
+
+    def weight(column: Value | int) -> Value:
+        return (score(column) - top).call("exp")
+
+    top = k.fold([length], score(0), lambda top, at: top.maximum(score(*at)))
+    total = k.fold([length], k.read(0), lambda total, at: total + weight(*at))
+    is_empty = top.compare("eq", -math.inf)
+    with k.loop(length) as column:
+        k.store(out, [*k.index[:-1], column], is_empty.select(0, weight(column) / total))
+    yield k.step(fills=out)
+
+
 def _wide_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
     """In float32 at least. Widened copies would cost more to check than the product, but only they have a gradient."""
     dtype = computed_in(a.dtype)
@@ -73,7 +114,8 @@ def scaled_dot_product_attention(
         scores = scores.masked_fill(columns > rows[:, None], -math.inf)
     if attn_mask is not None:
         scores = scores.masked_fill(~attn_mask, -math.inf) if attn_mask.dtype == torch.bool else scores + attn_mask
-    weights = aten._safe_softmax(scores, -1).to(value.dtype)
+    has_gradient = scores.requires_grad or value.requires_grad
+    weights = (_weights_in_steps if has_gradient else _attention_weights)(scores, value.dtype)
     out = torch.dropout(weights, dropout_p, train=True) @ value
     return out.transpose(1, 2).contiguous().transpose(1, 2) if has_heads_inside else out
 
