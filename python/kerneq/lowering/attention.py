@@ -14,7 +14,7 @@ from .kernel import Kernel
 from .registry import aten, rewrite, rule, widened
 from .values import Value, computed_in
 
-_LIBRARY: Any = torch.library.Library("kerneq", "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY = torch.library.Library("kerneq", "FRAGMENT")
 _LIBRARY.define("attention_weights(Tensor scores, ScalarType dtype) -> Tensor")
 _attention_weights: Any = torch.ops.kerneq.attention_weights.default
 
