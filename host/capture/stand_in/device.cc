@@ -62,6 +62,7 @@ void add_features(cudaDeviceProp& all) {
   all.clusterLaunch = all.unifiedFunctionPointers = capability >= 90;
 #if CUDART_VERSION >= 13000
   all.deviceNumaId = -1;
+  if (capability >= 90) all.memoryPoolSupportedHandleTypes |= cudaMemHandleTypeFabric;
 #else
   all.deviceOverlap = all.cooperativeMultiDeviceLaunch = 1;
   all.maxTexture1DLinear = 1 << 28;
@@ -94,7 +95,7 @@ cudaDeviceProp properties() {
   all.memoryBusWidth = profile.memory_bus_bits;
   all.l2CacheSize = profile.l2_mib << 20;
   all.persistingL2CacheMaxSize = profile.persisting_l2_kib << 10;
-  all.accessPolicyMaxWindowSize = capability >= 80 ? (128 << 20) - 4096 : 0;
+  all.accessPolicyMaxWindowSize = capability >= 90 ? 128 << 20 : capability >= 80 ? (128 << 20) - 4096 : 0;
   all.memPitch = 0x7fffffff;
   all.asyncEngineCount = profile.copy_engines;
   add_texture_limits(all);
@@ -165,6 +166,13 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int ord
       {cudaDevAttrStreamPrioritiesSupported, all.streamPrioritiesSupported},
       {cudaDevAttrIntegrated, all.integrated},
       {cudaDevAttrClusterLaunch, all.clusterLaunch},
+      {cudaDevAttrMaxPersistingL2CacheSize, all.persistingL2CacheMaxSize},
+      {cudaDevAttrMaxAccessPolicyWindowSize, all.accessPolicyMaxWindowSize},
+      {cudaDevAttrPageableMemoryAccess, all.pageableMemoryAccess},
+      {cudaDevAttrComputeMode, cudaComputeModeDefault},
+      {cudaDevAttrClockRate, 1000 * device().clock_mhz},
+      {cudaDevAttrMemoryClockRate, 1000 * device().memory_clock_mhz},
+      {cudaDevAttrSingleToDoublePrecisionPerfRatio, device().single_to_double_ratio},
   };
   if (known.count(attribute) == 0) not_modelled("device attribute " + std::to_string(attribute));
   *value = static_cast<int>(known.at(attribute));

@@ -39,3 +39,17 @@ void by_occupancy(const float* x, float* y) {
   cudaFuncGetAttributes(&attributes, many_registers);
   if (ctas == 2 && attributes.numRegs > 96 && attributes.maxThreadsPerBlock == 512) copy<<<1, 32>>>(x, y);
 }
+
+// The figures are a real H100's.
+void on_h100(const float* x, float* y) {
+  const auto has = [](cudaDeviceAttr attribute, int expected) {
+    int value = -1;
+    cudaDeviceGetAttribute(&value, attribute, 0);
+    return value == expected;
+  };
+  if (has(cudaDevAttrMaxAccessPolicyWindowSize, 134217728) && has(cudaDevAttrMaxPersistingL2CacheSize, 32768000) &&
+      has(cudaDevAttrMaxSharedMemoryPerMultiprocessor, 233472) && has(cudaDevAttrL2CacheSize, 52428800) &&
+      has(cudaDevAttrClockRate, 1980000) && has(cudaDevAttrMemoryClockRate, 2619000)) {
+    copy<<<1, 32>>>(x, y);
+  }
+}
