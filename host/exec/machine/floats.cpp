@@ -200,6 +200,17 @@ void decode_machine_comparison(Decoder& d) {
   d.result(from.count == 2 ? d.emit.concat(answer(of_element(1)), low) : low);
 }
 
+void decode_flushing_select(Decoder& d) {
+  const OperandType type = d.take_type();
+  const OperandType tested = d.take_type();
+  const auto holds = [port = Port{FloatFormat(tested.format), true}](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
+                                                                     std::uint64_t /*z*/) {
+    return std::uint64_t{port.read(x) >= 0};
+  };
+  const Slot choice = emit_bits(d.emit, 1, std::array{d.source(3, tested)}, holds);
+  d.result(d.emit.select(choice, d.source(1, type), d.source(2, type)));
+}
+
 std::optional<Rounding> take_rounding_to_integer(Decoder& d) {
   if (d.take("rni")) return Rounding::nearest;
   if (d.take("rzi")) return Rounding::toward_zero;
@@ -329,7 +340,7 @@ bool decode_for_machine(Decoder& d) {
   } else if (opcode == "mad" || machine_function(opcode) != nullptr) {
     decode_arithmetic(d, opcode == "mad" ? std::string_view("fma") : opcode);
   } else if (opcode == "slct" && d.take("ftz")) {
-    throw NotModelled{};
+    decode_flushing_select(d);
   } else {
     return false;
   }
