@@ -102,7 +102,6 @@ Column results_of_gpu(const std::filesystem::path& source, std::vector<Column> c
     for (const Bits bits : column) key = (key + bits) * 0x100000001b3 + (key >> 32U);
   }
   const std::string file = results_folder() == nullptr ? "" : fmt::format("{}/{:016x}", results_folder(), key);
-  if (std::getenv("PTXDUMP")) std::ofstream(std::getenv("PTXDUMP"), std::ios::app) << ptx;  // TEMP
   Column results(kRows);
   if (gpu_capability() == 0) {
     if (!std::ifstream(file).read(reinterpret_cast<char*>(results.data()), kRows * sizeof(Bits))) results.clear();

@@ -62,7 +62,8 @@ Column run_on_gpu(const std::string& ptx, const std::vector<Column>& columns, un
     arguments.push_back(&addresses[i]);
   }
   const auto ctas = static_cast<unsigned>(result.size() / cta_threads);
-  call("cuLaunchKernel", kernel, ctas, 1U, 1U, cta_threads, 1U, 1U, 0U, nullptr, arguments.data(), nullptr);
+  void* const none = nullptr;
+  call("cuLaunchKernel", kernel, ctas, 1U, 1U, cta_threads, 1U, 1U, 0U, none, arguments.data(), none);
   call("cuMemcpyDtoH_v2", result.data(), addresses.back(), bytes);
   for (const std::uint64_t address : addresses) call("cuMemFree_v2", address);
   call("cuModuleUnload", module);

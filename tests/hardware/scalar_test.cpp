@@ -174,6 +174,15 @@ TEST_F(Hardware, Atomics) {
   compare_atomics("{atom,red}.{global,shared}.{add.u32,add.u64,inc.u32,dec.u32,and.b32,or.b64,xor.b32}");
   compare_atomics("atom.{global,shared}.{min,max}.{s32,u32,s64,u64}");
   compare_atomics("atom.{global,shared}.{exch.b32,exch.b64,cas.b16,cas.b32,cas.b64}");
+  for (const std::string& opcode : spellings("red.global.{add,min,max}.noftz.v2.{f16,bf16}")) {
+    const auto update = [&](Assembly& code, const Operands& in) {
+      const Operand cell = code.element("cells", code.global_thread(), 8);
+      code.add("st.volatile.global.v2.b16", {cell, vector_of({in[0], in[2]})});
+      code.add(opcode, {cell, vector_of({in[1], in[0]})});
+      return code.word("ld.volatile.global.b32", {cell});
+    };
+    expect_same_bits(run_on_both({opcode, 32, update}, std::vector(3, domain_of(modifier(opcode)))));
+  }
 }
 
 void expect_approximations(const std::string& pattern, Type type) {

@@ -45,6 +45,8 @@ TEST(MachineInstructions, FtzFlushesOperandsAndResultsAndKeepsTheirSigns) {
   expect_single("div.rn.ftz", 2, [](float a, float b, float) { return flushed(flushed(a) / flushed(b)); });
   expect_on_machine({"setp.gt.ftz.f32", 1}, {small_singles(), small_singles()},
                     [](const Sample& in) { return flushed(single(in[0])) > flushed(single(in[1])) ? 1 : 0; });
+  expect_on_machine({"slct.ftz.b32.f32", 32}, {integers(32), integers(32), small_singles()},
+                    [](const Sample& in) { return in[flushed(single(in[2])) >= 0 ? 0 : 1]; });
 }
 
 TEST(MachineInstructions, SaturationMakesNaNZero) {
