@@ -171,8 +171,6 @@ Outcome run_on_both(const Snippet& snippet, const std::vector<Domain>& operands)
   } catch (const std::exception& error) {
     ADD_FAILURE() << snippet.name << ": " << error.what();
   }
-  static int count = 0;
-  ::testing::Test::RecordProperty("forms_so_far", ++count);
   return outcome;
 }
 
