@@ -60,6 +60,7 @@ ProbeValues::ProbeValues(std::span<const Tensor> tensors, const Probe& probe) : 
       case high: rule.usual = rule.high; break;
       case low:
       case extremes:
+      case chosen:
       case spikes: rule.usual = rule.low; break;
       case level:
       case alike:
@@ -71,8 +72,7 @@ ProbeValues::ProbeValues(std::span<const Tensor> tensors, const Probe& probe) : 
         rule.usual = rule.admitted(static_cast<double>(std::lerp(rule.low, rule.high, part)));
         break;
       }
-      case zero: rule.usual = rule.admitted(0); break;
-      case small: rule.usual = rule.admitted(0x1p-13); break;
+      case fixed: rule.usual = rule.admitted(probe.value); break;
       case plain:
       case positive: break;
     }
@@ -91,6 +91,8 @@ Number ProbeValues::operator()(exec::Element element) const {
   if (rule.style == extremes || rule.style == spikes) {
     if (draw(probe_.seed) < (rule.style == spikes ? kSharesOfSpikes[probe_.seed % kSharesOfSpikes.size()] : 0.5))
       value = rule.high;
+  } else if (rule.style == chosen) {
+    if (std::ranges::binary_search(probe_.positions, element.position)) value = rule.high;
   } else if (rule.style == alike && rule.format) {
     value = rule.admitted(usual + kUlpsApart * (draw(probe_.seed) - 0.5) * rule.format->ulp(usual));
   } else if (rule.style == positive) {

@@ -24,11 +24,11 @@ struct Probe {
     low,       ///< all at the lower
     extremes,  ///< each at either
     spikes,    ///< a few at the upper bound, how few by the seed, and the rest at the lower
+    chosen,    ///< those at `Probe::positions` at the upper bound, and the rest at the lower
+    fixed,     ///< all at `Probe::value`
     level,     ///< all at one large value whose significand is long
     alike,     ///< within a few ulps of such a value
     step,      ///< all at one of `kSteps` even steps across the range, which the seed picks
-    zero,
-    small,     ///< whose squares f16 cannot hold
     positive,  ///< spread over the positive part of the range, up to 1
   };
 
@@ -39,6 +39,8 @@ struct Probe {
   std::uint64_t seed = 0;             ///< probes that differ only in this are much alike
   /// Unless it is 0, each float is then moved by up to 2^-7 of itself, in a way that this picks.
   std::uint64_t shake = 0;
+  std::vector<std::int64_t> positions;  ///< sorted
+  double value = 0;
 };
 
 class ProbeValues {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "decide/prove/ranges.h"
 #include "rounding/formats.h"
@@ -9,6 +10,8 @@
 
 namespace kerneq::rounding {
 namespace {
+
+bool is_power(Op op) { return op == Op::exp || op == Op::exp2 || op == Op::pow; }
 
 double size_of(const prove::Interval& range) { return std::max(-range.low, range.high); }
 
@@ -43,11 +46,10 @@ Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, Narr
       note_input(run.right);
     }
     if (term.sort() != term::Sort::real || op == Op::constant || op == Op::select) return;
-    const bool is_power = op == Op::exp || op == Op::exp2 || op == Op::pow;
     const double size = size_of(ranges.range(term));
     // What has no bound at all comes of a power or a division, which is watched itself.
-    if (is_power ? size > limit_of_powers : size > limit && (std::isfinite(size) || narrow_.computes_in_f16))
-      large_.push_back({term, is_power ? limit_of_powers : limit});
+    if (is_power(op) ? size > limit_of_powers : size > limit && (std::isfinite(size) || narrow_.computes_in_f16))
+      large_.push_back({term, is_power(op) ? limit_of_powers : limit});
     const auto obligation = prove::obligation_of(store, term);
     if (!obligation || obligation->operand.sort() != term::Sort::real) return;
     const prove::Interval range = ranges.range(obligation->operand);
@@ -87,6 +89,30 @@ std::vector<std::size_t> Risks::tensors_at_risk() const {
   return found;
 }
 
+// A maximum that leaves out one score of a thousand fails only where that score alone is large, which no random spike
+// finds. So this raises just the elements that reach a term at risk, and no comparison but through a power.
+std::vector<Probe> Risks::probes_past_maxima() const {
+  if (!dag_) return {};
+  std::vector<bool> is_compared(dag_->size());
+  for (Position position = dag_->size(); position-- > 0;) {
+    const Node& node = (*dag_)[position];
+    const bool compares = node.op == Op::max || node.op == Op::min || node.term.sort() == term::Sort::truth;
+    if (is_power(node.op) || !(compares || is_compared[position])) continue;
+    for (const Position operand : node.operands) is_compared[operand] = true;
+  }
+  std::map<std::size_t, std::vector<std::int64_t>> left_out;
+  for (const Position variable : dag_->variables()) {
+    const term::TermId term = (*dag_)[variable].term;
+    if (term.is_variable() && !is_compared[variable]) left_out[store_.tensor_index(term)].push_back(term.offset());
+  }
+  std::vector<Probe> probes;
+  for (auto& [tensor, positions] : left_out) {
+    std::ranges::sort(positions);
+    probes.push_back({.style = Probe::Style::chosen, .tensor = tensor, .positions = std::move(positions)});
+  }
+  return probes;
+}
+
 std::vector<Probe> Risks::probes(std::uint64_t seed) const {
   using enum Probe::Style;
   // Only a term of a few inputs is likely to fail in the middle of their range and not at its ends.
@@ -99,13 +125,20 @@ std::vector<Probe> Risks::probes(std::uint64_t seed) const {
       for (const std::size_t tensor : tensors) probes.push_back({style, tensor, seed});
     }
   };
+  const auto add_fixed = [&](std::size_t tensor, double value) {
+    probes.push_back({.style = fixed, .tensor = tensor, .value = value});
+  };
   add(high, 1);
   add(low, 1);
   // No sound kernel overflows f32 on a product of a few ordinary values.
   if (!large_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({high});
   if (!vanishing_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({low});
-  if (!vanishing_.empty()) add(zero, 1);
-  if (!vanishing_.empty() && narrow_.computes_in_f16) add(small, 1);
+  for (const std::size_t tensor : tensors) {
+    constexpr double kRootOfTooSmallForF16 = 0x1p-13;
+    if (!vanishing_.empty()) add_fixed(tensor, 0);
+    if (!vanishing_.empty() && narrow_.computes_in_f16) add_fixed(tensor, kRootOfTooSmallForF16);
+  }
+  std::ranges::move(probes_past_maxima(), std::back_inserter(probes));
   if (may_cancel_) add(alike, 8);
   add(spikes, 4);
   add(extremes, dag_ && dag_->variables().size() <= kFewInputs ? 8 : 1);
@@ -115,6 +148,15 @@ std::vector<Probe> Risks::probes(std::uint64_t seed) const {
   if (may_cancel_) add(alike, 8);
   add(spikes, 4);
   if (dag_ && dag_->variables().size() <= kFewInputs) add(step, Probe::kSteps);
+  // At the ends of a wide range the reference may fail too, so sizes on the way there are tried as well.
+  for (const std::size_t tensor : tensors) {
+    const Tensor& bounded = store_.tensors()[tensor];
+    for (const double size : {0x1p7, 0x1p9, 0x1p13, 0x1p17, 0x1p24, 0x1p33, 0x1p48, 0x1p65, 0x1p100}) {
+      for (const double value : {size, -size}) {
+        if (admitted(bounded, value) == value) add_fixed(tensor, value);
+      }
+    }
+  }
   return probes;
 }
 

@@ -37,6 +37,7 @@ class Risks {
   };
 
   [[nodiscard]] std::vector<std::size_t> tensors_at_risk() const;
+  [[nodiscard]] std::vector<Probe> probes_past_maxima() const;
 
   const term::Store& store_;
   NarrowUse narrow_;

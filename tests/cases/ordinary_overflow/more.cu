@@ -118,3 +118,9 @@ __global__ void log_softmax(const float* x, float* out) {
 }
 template __global__ void log_softmax<false>(const float*, float*);
 template __global__ void log_softmax<true>(const float*, float*);
+
+__global__ void saturation(const float* x, float* out) { *out = *x * *x / (1 + *x * *x); }
+__global__ void saturation_in_half(const float* x, float* out) {
+  const float square = __half(*x) * __half(*x);
+  *out = square / (1 + square);
+}
