@@ -6,6 +6,7 @@ Exits with 1 if a verdict is wrong or a program fails. A missed limit is reporte
 import argparse
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from . import ROOT
@@ -44,8 +45,8 @@ def parse_arguments() -> argparse.Namespace:
         args.filter = re.compile(args.filter)
     except re.error as error:
         parser.error(f"--filter is no regular expression: {error}")
-    if args.record and (args.quick or args.filter.pattern):
-        parser.error("--record needs a whole run at full size; --from merges a filtered run into an earlier one")
+    if args.record and (args.quick or args.filter.pattern not in ("", "cuda/")):
+        parser.error("--record needs a whole run at full size, or one of cuda/; --from merges other filtered runs")
     if not args.saved and not (args.build / "kerneq").is_file():
         parser.error(f"there is no kerneq in {args.build}")
     return args
@@ -110,7 +111,11 @@ def record(results: Results) -> None:
     if results.quick:
         raise ValueError("a quick run cannot be recorded")
     page = ROOT / "docs/performance.md"
-    page.write_text(with_figures(page.read_text(), tables(results)))
+    on_cpu = replace(results, rows=[row for row in results.rows if not row.name.startswith("cuda")])
+    on_gpu = replace(results, rows=[row for row in results.rows if row.name.startswith("cuda/")], growth={})
+    for section, part in (("measured", on_cpu), ("measured on a GPU", on_gpu)):
+        if part.rows:
+            page.write_text(with_figures(page.read_text(), tables(part), section))
     print(f"Wrote {page}", file=sys.stderr)
     write_plot(results, ROOT / "docs/throughput.svg")
 

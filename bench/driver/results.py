@@ -4,6 +4,8 @@ import json
 import os
 import platform
 import re
+import shutil
+import subprocess
 from dataclasses import asdict, dataclass, field, fields
 from enum import StrEnum
 from pathlib import Path
@@ -90,15 +92,19 @@ class Machine:
     processor: str
     cores: int
     threads: int
+    gpu: str = ""
 
     @staticmethod
     def this_one(threads: int) -> "Machine":
         model = re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
         cores = len(os.sched_getaffinity(0))
-        return Machine(model[1] if model else platform.machine(), cores, threads or cores)
+        query = ["nvidia-smi", "--id=0", "--query-gpu=name", "--format=csv,noheader"]
+        asked = subprocess.run(query, capture_output=True, text=True, check=False) if shutil.which(query[0]) else None
+        gpu = asked.stdout.strip() if asked and asked.returncode == 0 else ""
+        return Machine(model[1] if model else platform.machine(), cores, threads or cores, gpu)
 
     def __str__(self) -> str:
-        return f"{self.processor}, {self.cores} cores; checks use {self.threads}"
+        return f"{self.gpu and self.gpu + ' and '}{self.processor}, {self.cores} cores; checks use {self.threads}"
 
 
 @dataclass

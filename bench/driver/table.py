@@ -4,7 +4,6 @@ import re
 
 from .results import Peer, Results, Row, Sample
 
-BEGIN, END = "<!-- measured: begin -->", "<!-- measured: end -->"
 PREFIXES = [(1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")]
 FRACTIONS_OF_A_SECOND = [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]
 TIMES = "\N{MULTIPLICATION SIGN}"
@@ -78,10 +77,11 @@ def tables(results: Results) -> str:
     return "\n\n".join(parts)
 
 
-def with_figures(page: str, figures: str) -> str:
-    """The page, with what lies between its two markers replaced."""
-    before, begin, rest = page.partition(BEGIN)
-    _, end, after = rest.partition(END)
+def with_figures(page: str, figures: str, section: str = "measured") -> str:
+    """The page, with what lies between the section's two markers replaced."""
+    opening, closing = f"<!-- {section}: begin -->", f"<!-- {section}: end -->"
+    before, begin, rest = page.partition(opening)
+    _, end, after = rest.partition(closing)
     if not begin or not end:
-        raise ValueError(f"the page needs {BEGIN} and then {END}")
-    return f"{before}{BEGIN}\n\n{figures}\n\n{END}{after}"
+        raise ValueError(f"the page needs {opening} and then {closing}")
+    return f"{before}{opening}\n\n{figures}\n\n{closing}{after}"

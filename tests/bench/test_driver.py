@@ -13,7 +13,7 @@ from driver.gpu import ShareOfPeak
 from driver.programs import Case, OutOfTime, Programs
 from driver.results import Machine, NoFigure, Peer, Results, Row, Sample, Status
 from driver.suite import HUGE_LAUNCHES, WholeCheck, fill_row
-from driver.table import BEGIN, END, quantity, row_cells, tables, with_figures
+from driver.table import quantity, row_cells, tables, with_figures
 
 BUILD = Path(os.environ.get("KERNEQ_BUILD", ROOT / "build"))
 
@@ -77,6 +77,7 @@ def test_a_later_run_replaces_rows_of_the_same_machine_only(results):
 
 
 def test_recording_replaces_only_what_is_between_the_markers(results):
+    BEGIN, END = "<!-- measured: begin -->", "<!-- measured: end -->"
     page = with_figures(f"before\n{BEGIN}\nstale\n{END}\nafter\n", tables(results))
     assert page.startswith(f"before\n{BEGIN}") and page.endswith(f"{END}\nafter\n")
     assert "stale" not in page and "A processor, 8 cores" in page
