@@ -98,12 +98,17 @@ class Check {
     prepare();
     if (spec_.reference.empty()) {
       if (const std::optional<Verdict> found = examine(candidate_)) return *found;
-      return safety_.of_coverage(*candidate_.shapes, Side::candidate, nullptr).value_or(Safe{});
+      if (const auto gap = safety_.of_coverage(*candidate_.shapes, Side::candidate, nullptr)) return *gap;
+      look_for_hidden();
+      return Safe{};
     }
 
     const std::optional<Verdict> of_reference = examine(reference_);
     if (is_unsafe(of_reference)) return *of_reference;
     const std::optional<Verdict> of_candidate = examine(candidate_);
+    // What counts on one side must be found on the other before they are compared.
+    if (!of_reference && !of_candidate && counted_.sensitivities != 0) look_for_hidden();
+    if (wanted_ != counted_) return Unknown{"rounding has yet to be counted"};
     // A fault of the candidate stands even if the reference is not understood.
     if (of_reference) return is_unsafe(of_candidate) ? *of_candidate : *of_reference;
     if (of_candidate && (!is_unsafe(of_candidate) || candidate_.program->state() != exec::Program::State::finished))
@@ -127,7 +132,8 @@ class Check {
     }
     const certify::Claim claim{*proof, pairing, *reference_.program, *candidate_.program};
     Verdict certified = certify::Certifier::certify(claim, options_, budget_, notes_.steps);
-    if (options_.reals_only || !std::holds_alternative<Equivalent>(certified)) return certified;
+    if (counted_.sensitivities == 0 && !std::holds_alternative<Inequivalent>(certified)) look_for_hidden();
+    if (wanted_ != counted_ || options_.reals_only || !std::holds_alternative<Equivalent>(certified)) return certified;
     const std::optional<Unstable> unstable = find_instability(scene(), pairing, report_.warnings);
     return unstable ? *unstable : certified;
   }
@@ -207,6 +213,21 @@ class Check {
       return Unknown{"a launch stopped before its end"};
     if (const auto& doubt = subject.program->doubt(); !found && doubt) return Unknown{*doubt};
     return found;
+  }
+
+  /// Surveys each side that was run over the reals once more, where a run with its roundings kept may show more.
+  void look_for_hidden() {
+    for (const Subject* subject : {&reference_, &candidate_}) {
+      if (options_.reals_only || !subject->shapes || counted_.has(subject->side)) continue;
+      const discrete::Hidden hidden = discrete::hidden_from_survey(*subject->program, budget_);
+      if (hidden == discrete::Hidden::signed_pole) wanted_.add(subject->side, term::kRounding | term::kSignOfZero);
+      if (hidden != discrete::Hidden::something) continue;
+      const Schedule& schedule = kernels_.of(subject->side);
+      exec::Program again(kernels_.tensors, schedule.launches, schedule.kernels);
+      again.stamp_operations(term::Arithmetic::machine);
+      again.run(options_, std::numeric_limits<std::size_t>::max(), budget_);
+      wanted_.add(subject->side, discrete::survey(again, spec_.reference.empty(), options_, budget_));
+    }
   }
 
   reduce::Pairing pair_cells() {

@@ -122,7 +122,9 @@ class Replay {
     const auto counts = [&](Side side) { return program(side).plan(0).code.arithmetic == term::Arithmetic::machine; };
     if (!scene_.options.reals_only && (!is_float(type) || counts(Side::reference) != counts(Side::candidate)))
       return false;
-    if (!losses.breakdowns.empty() || (scene_.options.reals_only && losses.coarsest_ulp > 0)) return true;
+    // Terms that hold roundings have their overflows and poles too.
+    if (!losses.breakdowns.empty()) return scene_.options.reals_only || !counts(Side::candidate);
+    if (scene_.options.reals_only && losses.coarsest_ulp > 0) return true;
     const Number size = std::max(std::fabs(reference), std::fabs(candidate));
     const Number by_output = is_float(type) ? std::max(kSmallPart * size, kSmallDifference) : 0;
     return std::fabs(reference - candidate) <= std::max(by_output, kUlpsInDoubt * losses.coarsest_ulp);

@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "discrete/poles.h"
 #include "discrete/roundings.h"
 #include "discrete/survey.h"
 #include "discrete/uses.h"
@@ -90,9 +91,40 @@ class Resolver {
     }
     const TermId result = target_.remake(source_, term, operands);
     if (op == Op::select && reading == kExact) return roundings_.without_minus_zero(result);
-    if (op != Op::divide || reading == kExact || !roundings_.may_be_zero(operands[1])) return result;
-    // The one zero of a term is +0.
-    return target_.select(zeros_[kHeld].is_minus_zero(in[1]), target_.make(Op::negate, result), result);
+    if (!uses_.has_signed_pole(position, reading) || !roundings_.may_be_zero(operands[op == Op::divide ? 1 : 0]))
+      return result;
+    if (op == Op::divide) return quotient(operands[0], operands[1], in[1], reading);
+    const TermId is_odd = zeros_[reading].is_odd(in[1]);
+    return negated_where(target_.both(is_odd, zeros_[reading].is_minus_zero(in[0])), result, reading);
+  }
+
+  TermId negated_where(TermId condition, TermId real, Reading reading) {
+    if (reading == kHeld) return target_.select(condition, target_.make(Op::negate, real), real);
+    // A finite factor goes through sums and products, at infinities too.
+    return target_.make(Op::multiply, target_.select(condition, target_.literal(Type::f32, -1), term::kOne), real);
+  }
+
+  /// The one zero of a term is +0, so the sign of the divisor's is put in. `value` is the image of `divisor`.
+  TermId quotient(TermId dividend, TermId value, Position divisor, Reading reading, int depth = 16) {
+    Zeros& zeros = zeros_[reading];
+    if (!roundings_.may_be_zero(value)) return target_.make(Op::divide, dividend, value);
+    const Op op = depth > 0 && value == values_[reading][divisor] ? source_.op(cone_.term(divisor)) : Op::variable;
+    const std::span<const Position> in = cone_.operands(divisor);
+    const auto over = [&](TermId real, Position factor) {
+      return quotient(real, values_[reading][factor], factor, reading, depth - 1);
+    };
+    // Factor by factor, so that x / (a * b) and x / a / b get the same signs.
+    if (op == Op::stamp && value == values_[reading][in[0]] &&
+        zeros.is_minus_zero(divisor) == zeros.is_minus_zero(in[0]))
+      return over(dividend, in[0]);
+    if (op == Op::negate) return target_.make(Op::negate, over(dividend, in[0]));
+    if (op == Op::multiply && reading == kExact) return over(over(dividend, in[0]), in[1]);
+    if (op == Op::divide && reading == kExact)
+      return target_.make(Op::multiply, over(dividend, in[0]), values_[reading][in[1]]);
+    if (!has_factors(target_, target_.split(value).finite))
+      return negated_where(zeros.is_minus_zero(divisor), target_.make(Op::divide, dividend, value), reading);
+    const TermId by_size = target_.make(Op::divide, dividend, target_.make(Op::abs, value));
+    return negated_where(zeros.sign(divisor), by_size, reading);
   }
 
   TermId of_stamp(Position position, Reading reading) {
@@ -182,7 +214,7 @@ void resolve_template(exec::Template& made, exec::Program& program, term::Sensit
     add_root(made.cells[i].written, must_write[i] ? kHeld : reading);
   }
 
-  const Uses needs(source, uses, (sensitivities & term::kBf16Mask) != 0);
+  const Uses needs(source, uses, sensitivities);
   Resolver resolver(source, made, needs, (sensitivities & term::kRounding) != 0, budget);
   for (Position position = 0; position < needs.cone().size(); ++position) {
     budget.poll();

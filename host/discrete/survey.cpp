@@ -1,5 +1,7 @@
 #include "discrete/survey.h"
 
+#include "decide/prove/ranges.h"
+#include "discrete/poles.h"
 #include "exec/instructions/sensitivity.h"
 #include "reduce/shapes.h"
 #include "term/ops.h"
@@ -45,11 +47,42 @@ class Surveyor {
   std::vector<Holds> holds_;
 };
 
+bool has_compared(const term::Store& store) {
+  return store.has_made(Op::less) || store.has_made(Op::less_equal) || store.has_made(Op::equal);
+}
+
+bool writes_integers(const exec::Program& program) {
+  for (std::size_t i = 0; i < program.inputs().size(); ++i) {
+    const Tensor& tensor = program.inputs()[i];
+    if (!is_float(tensor.type) && reduce::is_compared(tensor) && !program.contents(i).pristine()) return true;
+  }
+  return false;
+}
+
+std::uint64_t instructions_run(const exec::Program& program) {
+  Report report;
+  program.add_to(report);
+  return report.stats.thread_instructions_run;
+}
+
+/// Also those that no cell's term has: an infinity over a divisor keeps only a test of its sign.
+std::vector<TermId> divisors_in(const term::Store& store) {
+  std::vector<TermId> divisors;
+  for (std::uint32_t i = 0; (store.has_made(Op::divide) || store.has_made(Op::pow)) && i < store.size(); ++i) {
+    if (const auto divisor = divisor_of(store, TermId::node(term::Sort::real, i))) divisors.push_back(*divisor);
+  }
+  return divisors;
+}
+
+bool may_divide_by_minus_zero(const term::Store& store) {
+  Signs signs(store);
+  return std::ranges::any_of(divisors_in(store), [&](TermId divisor) { return signs.of(divisor) == Sign::any; });
+}
+
 term::Sensitivities survey_template(const exec::Template& made, std::span<const Tensor> inputs, const Budget& budget) {
   const term::Store& store = made.store;
-  const bool compares = store.has_made(Op::less) || store.has_made(Op::less_equal) || store.has_made(Op::equal);
   const bool encodes = store.has_made(Op::to_bits);
-  if (!compares && !encodes) return store.noted();
+  if (!has_compared(store) && !encodes) return store.noted();
   Surveyor surveyor(store, budget);
   const auto look_under = [&](TermId root, bool is_discrete) {
     if (is_discrete || encodes || store.has_made(Op::element)) surveyor.look_under(root, is_discrete);
@@ -76,23 +109,42 @@ term::Sensitivities survey(const exec::Program& program, bool is_alone, const Op
   bool divides = false;
   for (const auto& made : program.templates()) {
     found |= survey_template(*made, program.inputs(), budget);
-    divides |= made->store.has_made(Op::divide);
+    divides |= made->store.has_made(Op::divide) || made->store.has_made(Op::pow);
+    if (!options.reals_only && made->store.arithmetic() == term::Arithmetic::machine &&
+        may_divide_by_minus_zero(made->store))
+      found |= term::kSignOfZero;
   }
-  for (std::size_t i = 0; (found & exec::kSettled) != 0 && i < program.inputs().size(); ++i) {
-    const Tensor& tensor = program.inputs()[i];
-    if (!is_float(tensor.type) && reduce::is_compared(tensor) && !program.contents(i).pristine())
-      found |= term::kRounding;
-  }
-  if (is_alone && (found & exec::kSettled) != 0) {
-    Report report;
-    program.add_to(report);
-    if (report.stats.thread_instructions_run <= kMostInstructions) found |= term::kRounding;
-  }
+  if ((found & exec::kSettled) != 0 &&
+      (writes_integers(program) || (is_alone && instructions_run(program) <= kMostInstructions)))
+    found |= term::kRounding;
   if (options.reals_only) return found & (term::kMagicConstant | term::kSignOfZero);
   found &= ~exec::kSettled;
   if (found != 0) found |= term::kRounding;
   // A zero's sign shows in the quotient by it.
   return found != 0 && divides ? found | term::kSignOfZero : found;
+}
+
+Hidden hidden_from_survey(const exec::Program& program, const Budget& budget) {
+  constexpr std::uint64_t kFewInstructions = 1U << 18U;
+  const bool is_small = instructions_run(program) <= kFewInstructions;
+  const bool has_integers = writes_integers(program);
+  Hidden hidden = Hidden::nothing;
+  for (const auto& made : program.templates()) {
+    const term::Store& store = made->store;
+    // Comparisons may also have cancelled each other.
+    if ((is_small || has_integers) && (has_compared(store) || (store.noted() & exec::kSettled) != 0))
+      hidden = Hidden::something;
+    Signs signs(store);
+    prove::Ranges ranges(store, budget);
+    for (const TermId divisor : divisors_in(store)) {
+      const bool is_signed = signs.of(divisor) == Sign::any;
+      // Over the reals, even -(0 - |x|) seems to have no sign.
+      if ((!is_signed && !is_small) || ranges.range(divisor).nonzero()) continue;
+      if (is_signed && has_factors(store, divisor)) return Hidden::signed_pole;
+      hidden = Hidden::something;
+    }
+  }
+  return hidden;
 }
 
 }  // namespace kerneq::discrete

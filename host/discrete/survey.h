@@ -16,8 +16,16 @@ namespace kerneq::discrete {
 /// that leads to an integer, an address or a fault. With `reals_only`, only magic constants and signs.
 ///
 /// A comparison that the reals settle leaves no trace. It counts if the program writes integers, or if it `is_alone`,
-/// with no reference, and is small.
+/// with no reference, and is small. After a run in `Arithmetic::machine`, so does a divisor that may be -0.
 [[nodiscard]] term::Sensitivities survey(const exec::Program& program, bool is_alone, const Options& options,
                                          const Budget& budget);
+
+/// What may be hidden from the survey of a run over the reals, which drops conversions and the signs of zeros.
+enum class Hidden : std::uint8_t {
+  nothing,
+  something,    ///< which the survey of a run in `Arithmetic::machine` would show
+  signed_pole,  ///< a divisor whose zero has no one sign in the prover
+};
+[[nodiscard]] Hidden hidden_from_survey(const exec::Program& program, const Budget& budget);
 
 }  // namespace kerneq::discrete

@@ -1,5 +1,6 @@
 #include "discrete/uses.h"
 
+#include "discrete/poles.h"
 #include "term/magic.h"
 #include "term/ops.h"
 #include "term/stamp.h"
@@ -28,9 +29,18 @@ std::optional<Type> rounded_by_magic(const term::Store& store, TermId real) {
   return std::nullopt;
 }
 
-Uses::Uses(const term::Store& store, std::span<const Root> roots, bool counts_bf16)
-    : store_(store), cone_(store, terms_of(roots)), counts_bf16_(counts_bf16), needs_(cone_.size()) {
-  for (Position position = 0; position < cone_.size(); ++position) needs_[position].is_integral = is_integral(position);
+Uses::Uses(const term::Store& store, std::span<const Root> roots, term::Sensitivities sensitivities)
+    : store_(store),
+      cone_(store, terms_of(roots)),
+      counts_bf16_((sensitivities & term::kBf16Mask) != 0),
+      needs_(cone_.size()) {
+  const bool counts_poles = (sensitivities & term::kSignOfZero) != 0 && (sensitivities & term::kRounding) != 0;
+  Signs signs(store);
+  for (Position position = 0; position < cone_.size(); ++position) {
+    needs_[position].is_integral = is_integral(position);
+    const std::optional<TermId> divisor = counts_poles ? divisor_of(store, cone_.term(position)) : std::nullopt;
+    needs_[position].has_signed_pole = divisor && signs.of(*divisor) != Sign::clear;
+  }
   for (Position position = cone_.size(); position-- > 0;) {
     const std::span<const Position> in = cone_.operands(position);
     // A sign bit is like a comparison: it is taken over the reals unless it leads to something discrete.
@@ -85,6 +95,10 @@ Reading Uses::reading_of_operand(Position user, std::size_t operand, Reading of_
   return is_compared && (needs.is_integral || needs.is_decisive) ? kHeld : kExact;
 }
 
+bool Uses::has_signed_pole(Position position, Reading reading) const {
+  return reading == kHeld ? divisor_of(store_, cone_.term(position)).has_value() : needs_[position].has_signed_pole;
+}
+
 std::optional<Position> Uses::sign_tested_by(Position position) const {
   const TermId term = cone_.term(position);
   if (store_.op(term) != Op::extract || store_.op(store_.left(term)) != Op::to_bits) return std::nullopt;
@@ -102,7 +116,8 @@ void Uses::pass_down(Position position, Reading reading) {
   for (std::size_t i = 0; i < in.size(); ++i) {
     Needs& needs = needs_[in[i]];
     needs.value[reading_of_operand(position, i, reading)] = true;
-    needs.sign[kHeld] |= op == Op::to_bits || (op == Op::divide && i == 1 && reading == kHeld);
+    needs.sign[kHeld] |= op == Op::to_bits;
+    needs.sign[reading] |= i == (op == Op::divide ? 1 : 0) && has_signed_pole(position, reading);
     if (!needs_sign(position, reading)) continue;
     needs.value[reading] = true;
     needs.sign[reading] |= cone_.term(in[i]).sort() == term::Sort::real;

@@ -23,13 +23,15 @@ struct Root {
 
 class Uses {
  public:
-  /// Where one program rounds to bf16 with a mask, `counts_bf16` makes every rounding to that format count.
-  Uses(const term::Store& store, std::span<const Root> roots, bool counts_bf16);
+  /// Where one program rounds to bf16 with a mask, every rounding to that format counts.
+  Uses(const term::Store& store, std::span<const Root> roots, term::Sensitivities sensitivities);
 
   [[nodiscard]] const term::Cone& cone() const { return cone_; }
   [[nodiscard]] bool needs_value(Position position, Reading reading) const { return needs_[position].value[reading]; }
   [[nodiscard]] bool needs_sign(Position position, Reading reading) const { return needs_[position].sign[reading]; }
   [[nodiscard]] Reading reading_of_operand(Position user, std::size_t operand, Reading of_user) const;
+  /// Whether the term divides by something whose zero may be -0, and that counts.
+  [[nodiscard]] bool has_signed_pole(Position position, Reading reading) const;
   /// The float whose sign bit the term is, if it is one.
   [[nodiscard]] std::optional<Position> sign_tested_by(Position position) const;
 
@@ -37,8 +39,9 @@ class Uses {
   struct Needs {
     std::array<bool, 2> value{};
     std::array<bool, 2> sign{};
-    bool is_integral = false;  ///< made of integers from data and of constants alone
-    bool is_decisive = false;  ///< the operand of something discrete, or under one
+    bool is_integral = false;      ///< made of integers from data and of constants alone
+    bool is_decisive = false;      ///< the operand of something discrete, or under one
+    bool has_signed_pole = false;  ///< over the reals
   };
 
   [[nodiscard]] bool decides(Position user, std::size_t operand) const;

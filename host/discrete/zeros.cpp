@@ -18,6 +18,14 @@ TermId Zeros::sign(Position position) {
   return store_.either(store_.make(Op::less, values_[position], term::kZero), minus_zeros_[position]);
 }
 
+TermId Zeros::is_odd(Position position) {
+  if (const auto value = store_.literal_value(values_[position]))
+    return term::truth(std::fabs(std::fmod(*value, 2)) == 1);
+  const TermId half = store_.make(Op::multiply, values_[position], store_.literal(Type::f64, 0.5));
+  const TermId rest = store_.make(Op::subtract, half, store_.make(Op::floor, half));
+  return store_.make(Op::equal, rest, store_.literal(Type::f64, 0.5));
+}
+
 TermId Zeros::flag_of(Position input) {
   const TermId term = cone_.term(input);
   const TermId variable = term.is_variable() ? term : source_.left(term);
@@ -87,9 +95,8 @@ TermId Zeros::sign_at_zero(Position position) {
     return store_.negation(store_.either(first, is_plus_zero(in[1])));
   }
   if (op == Op::pow) {
-    const TermId half = store_.make(Op::multiply, values_[in[1]], store_.literal(Type::f64, 0.5));
-    const TermId rest = store_.make(Op::subtract, half, store_.make(Op::floor, half));
-    return store_.both(store_.make(Op::equal, rest, store_.literal(Type::f64, 0.5)), sign(in[0]));
+    const TermId keeps_sign = is_odd(in[1]);
+    return store_.both(keeps_sign, sign(in[0]));
   }
   if (op == Op::from_bits) {
     const unsigned width = source_.width(cone_.term(in[0]));

@@ -28,6 +28,8 @@ class Zeros {
   [[nodiscard]] term::TermId is_minus_zero(Position position) const { return minus_zeros_[position]; }
   /// The condition that the sign bit is set. No NaN has one.
   [[nodiscard]] term::TermId sign(Position position);
+  /// The condition that the value is an odd integer.
+  [[nodiscard]] term::TermId is_odd(Position position);
 
  private:
   [[nodiscard]] term::TermId is_zero(Position position);

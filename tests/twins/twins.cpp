@@ -94,6 +94,26 @@ class TwinMaker {
     const bool looks_up = random_.one_in(10);
     if (looks_up && made_.back().type == 'f') add_text('i', "int x");
     if (looks_up && random_.one_in(2)) add_text('i', "imin imax m i:0 i:7");
+    return finished(looks_up);
+  }
+
+  std::array<oracle::Program, 2> make_divisors() {
+    for (int steps = random_.below(3); steps > 0; --steps) add_operation(0, 'f');
+    do add_twin();
+    while (made_.back().type != 'f');
+    if (random_.one_in(2)) add_operation('f', 'f');
+    const auto text = random_.among<std::string_view>({"div f:1 x", "div y x", "div f:-inf x", "max div y x f:3"});
+    add_texts('f', {text, text}, {made_.back(), made_[0]});
+    return finished(false);
+  }
+
+  std::array<oracle::Program, 2> make_from(char type, std::array<std::string_view, 2> texts) {
+    add_texts(type, texts, {made_[0], made_[1], made_[kFloatInputs], made_[kFloatInputs + 1]});
+    return finished(false);
+  }
+
+ private:
+  std::array<oracle::Program, 2> finished(bool looks_up) {
     for (const std::size_t side : {0U, 1U}) {
       oracle::Program& program = programs_.at(side);
       const oracle::Step last = program.steps[made_.back().steps.at(side)];
@@ -103,7 +123,6 @@ class TwinMaker {
     return programs_;
   }
 
- private:
   /// A value of both programs.
   struct Made {
     char type;
@@ -199,6 +218,12 @@ class TwinMaker {
 }  // namespace
 
 std::array<oracle::Program, 2> random_twins(Random& random) { return TwinMaker(random).make(); }
+std::array<oracle::Program, 2> random_divisors(Random& random) { return TwinMaker(random).make_divisors(); }
+
+std::array<oracle::Program, 2> written_twins(char type, std::array<std::string_view, 2> texts) {
+  Random unused(0);
+  return TwinMaker(unused).make_from(type, texts);
+}
 
 float edge_float(Random& random) {
   const float size = random.among({0.0F, 0.0F, 1.0F, 0.5F, 2.0F, 2.5F, 3.0F, 8.0F, 0.75F, 128.0F, 2049.0F, 65520.0F,

@@ -14,6 +14,10 @@ inline constexpr int kFloatInputs = 2;
 inline constexpr int kIntegerInputs = 2;
 
 [[nodiscard]] std::array<oracle::Program, 2> random_twins(Random& random);
+/// The same, for two floats that are then divided by, so that the signs of their zeros show.
+[[nodiscard]] std::array<oracle::Program, 2> random_divisors(Random& random);
+/// Two expressions of that type in prefix form, of the floats `x` and `y` and the integers `m` and `n`.
+[[nodiscard]] std::array<oracle::Program, 2> written_twins(char type, std::array<std::string_view, 2> texts);
 
 /// Values at which programs of this kind go wrong.
 [[nodiscard]] float edge_float(Random& random);

@@ -6,6 +6,7 @@
 
 #include <gtest/gtest.h>
 
+#include <functional>
 #include <iostream>
 #include <map>
 
@@ -53,7 +54,9 @@ std::string expression(const oracle::Program& program, const oracle::Step& step)
 
 class TwinTrial {
  public:
-  explicit TwinTrial(int seed) : random_(seed), programs_(random_twins(random_)) {
+  using Maker = std::function<std::array<oracle::Program, 2>(Random&)>;
+
+  TwinTrial(int seed, const Maker& make) : random_(seed), programs_(make(random_)) {
     Tensor& floats = trial.tensor("x", Type::f32, Role::in, kFloatInputs);
     if (const Number size = random_.among({0, 0, 1, 7, 100, 1 << 22}); size != 0) {
       floats.lower = Bound{random_.one_in(3) ? 0 : -size};
@@ -163,13 +166,13 @@ class TwinTrial {
   std::array<oracle::Program, 2> programs_;
 };
 
-TEST(GeneratedTwins, NoVerdictContradictsTheMachine) {
-  const Seeds seeds;
+/// Returns how often each verdict was given.
+std::map<std::string_view, int> check_generated(const Seeds& seeds, const TwinTrial::Maker& make) {
   Options options = trial_options();
   options.timeout = Seeds::setting("KERNEQ_MILLISECONDS", 200) / 1000.0;
   std::map<std::string_view, int> verdicts;
   for (int seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
-    TwinTrial twins(seed);
+    TwinTrial twins(seed, make);
     SCOPED_TRACE(fmt::format("KERNEQ_FIRST_SEED={} KERNEQ_PROGRAMS=1: {}", seed, twins.description()));
     const Report report = check(twins.trial.spec, options);
     EXPECT_EQ(twins.objection(report.verdict), "") << twins.trial.keep(report);
@@ -178,9 +181,83 @@ TEST(GeneratedTwins, NoVerdictContradictsTheMachine) {
     ++verdicts[verdict_name(report.verdict)];
   }
   for (const auto& [verdict, count] : verdicts) std::cout << count << " " << verdict << "\n";
+  return verdicts;
+}
+
+TEST(GeneratedTwins, NoVerdictContradictsTheMachine) {
+  const Seeds seeds;
+  auto verdicts = check_generated(seeds, random_twins);
   if (!seeds.are_many()) return;
   EXPECT_GE(verdicts["equivalent"], seeds.count / 4);
   EXPECT_GE(verdicts["inequivalent"], seeds.count / 10);
+}
+
+TEST(GeneratedDivisors, NoVerdictContradictsTheMachine) {
+  const Seeds seeds;
+  auto verdicts = check_generated(seeds, random_divisors);
+  if (!seeds.are_many()) return;
+  EXPECT_GE(verdicts["equivalent"], seeds.count / 4);
+}
+
+/// For inputs with no bounds. `is_flagged` admits -inf and NaN.
+void expect_verdict(std::string_view verdict, char type, std::array<std::string_view, 2> texts,
+                    bool is_flagged = false) {
+  TwinTrial twins(0, [&](Random& /*random*/) { return written_twins(type, texts); });
+  for (Tensor& tensor : twins.trial.spec.tensors) tensor.lower = tensor.upper = std::nullopt;
+  Tensor& floats = twins.trial.spec.tensors.front();
+  floats.may_be_minus_inf = floats.may_be_nan = is_flagged;
+  SCOPED_TRACE(twins.description());
+  const Report report = check(twins.trial.spec, trial_options());
+  EXPECT_EQ(verdict_name(report.verdict), verdict) << twins.trial.keep(report);
+  EXPECT_EQ(twins.objection(report.verdict), "");
+}
+
+// The labels are model-written, and the oracle tests each. Where the sides differ, they do so only at n = 12345,
+// which the certifier's points are not aimed at.
+TEST(WrittenTwins, APoleHasTheSignOfItsZero) {
+  const auto at_one_input = [](std::string_view first, std::string_view second) {
+    const auto guarded = [](std::string_view text) { return fmt::format("pick ieq imul n i:7 i:86415 {} f:0", text); };
+    expect_verdict("inequivalent", 'f', {guarded(first), guarded(second)});
+  };
+  at_one_input("div f:1 x", "div f:1 add x f:0");
+  at_one_input("div f:1 sub f:0 x", "neg div f:1 add x f:0");
+  at_one_input("div f:1 sub x y", "neg div f:1 sub y x");
+  at_one_input("div f:1 abs x", "div f:1 neg sub f:0 abs x");
+  at_one_input("div f:1 mul x x", "div f:1 mul x add x f:0");
+  at_one_input("div f:1 mul x f:0", "div f:1 sub x x");
+  at_one_input("div f:-inf x", "div f:-inf add x f:0");
+  at_one_input("div f:1 div x f:inf", "div f:1 div x f:-inf");
+  at_one_input("div f:1 max x y", "div f:1 pick lt x y y x");
+}
+
+TEST(WrittenTwins, PolesOfOneSignPass) {
+  for (const bool is_flagged : {false, true}) {
+    expect_verdict("equivalent", 'f', {"div x y", "mul x div f:1 y"}, is_flagged);
+    expect_verdict("equivalent", 'f', {"div f:1 neg x", "neg div f:1 x"}, is_flagged);
+  }
+  expect_verdict("equivalent", 'f', {"div f:1 mul x y", "div div f:1 y x"});
+  expect_verdict("equivalent", 'f', {"div f:1 add x y", "div f:1 add y x"});
+  expect_verdict("equivalent", 'f', {"div f:1 sub f:0 x", "div f:1 add neg x f:0"});
+  expect_verdict("equivalent", 'f', {"div f:1 add x x", "div f:0.5 x"});
+}
+
+TEST(WrittenTwins, TestsThatTheRealsSettleStillDecideIntegers) {
+  for (const bool is_flagged : {false, true}) {
+    for (const auto& [first, second] : {std::pair{"finite x", "finite half x"},
+                                        {"finite x", "finite add x x"},
+                                        {"ltu x x", "ltu half x x"},
+                                        {"eq x x", "eq brain x x"},
+                                        {"finite x", "lt add mul half x f:0 f:1.5 f:2"},
+                                        {"ilt m m", "ilt ipick lt half x y i:1 i:0 ipick lt x y i:1 i:0"}}) {
+      expect_verdict("inequivalent", 'i',
+                     {fmt::format("ipick {} i:1 i:0", first), fmt::format("ipick {} i:1 i:0", second)}, is_flagged);
+    }
+  }
+}
+
+TEST(WrittenTwins, AnUnderflowCountsInAnInfinityThatBecomesAnInteger) {
+  expect_verdict("equivalent", 'f', {"float unsigned mul mul x f:0.25 f:inf", "float unsigned div div x f:4 f:0"});
+  expect_verdict("inequivalent", 'f', {"float int div mul x f:0.25 f:0", "float int div x f:0"});
 }
 
 }  // namespace

@@ -61,6 +61,18 @@ Value add(Values& values, Type format, Value x, Value y) {
   return values.accumulate(format, x, values.real(y, format), term::kOne);
 }
 
+/// The store's rules for infinities take every zero as +0: a divisor, and a quotient by -inf.
+TermId signed_quotient(term::Store& store, TermId x, TermId y) {
+  TermId quotient = store.make(Op::divide, x, y);
+  if (const TermId is_minus = store.split(y).minus; is_minus != term::kFalse)
+    quotient = store.select(is_minus, store.make(Op::negate, quotient), quotient);
+  const term::Extended parts = store.split(x);
+  const TermId is_infinite = store.either(parts.plus, parts.minus);
+  if (is_infinite == term::kFalse || store.literal_value(y)) return quotient;
+  const TermId inverse = store.make(Op::divide, term::kOne, y);
+  return store.select(is_infinite, store.make(Op::multiply, x, inverse), quotient);
+}
+
 Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value& y) {
   const auto exact = [&] {
     const TermId left = values.real(x, mode.format);
@@ -68,6 +80,7 @@ Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value&
     // The one zero of a term is +0.
     if (op == Op::divide && y.is_concrete() && y.bits == std::uint64_t{1} << (bit_size(mode.format) - 1))
       return values.store().make(Op::negate, values.store().make(op, left, term::kZero));
+    if (op == Op::divide && keeps_zeros(values)) return signed_quotient(values.store(), left, right);
     return values.store().make(op, left, right);
   };
   const bool is_sum = op == Op::add || op == Op::subtract;
@@ -76,6 +89,8 @@ Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value&
     if (is_sum) note_magic_constant(values, mode.format, y, x);
     // x - x is 0 only if both went through the same conversions.
     if (op == Op::subtract && values.real(x, mode.format) == values.real(y, mode.format)) values.store().note(kSettled);
+    // 0 * x is 0 only if x has not overflowed.
+    if (op == Op::multiply && (x == Value{} || y == Value{})) values.store().note(kSettled);
     return op == Op::add && !keeps_zeros(values) ? add(values, mode.format, x, y)
                                                  : values.of_result(exact(), mode.format);
   }
@@ -207,7 +222,8 @@ Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
     if (x && y && (x->second < y->first || y->second < x->first))
       return Value{op != Op::equal && x->second < y->first ? 1U : 0U};
     const TermId holds = values.store().make(op, left, right);
-    if (holds == term::kTrue || holds == term::kFalse) note_settled(values, op, left, right);
+    if (holds == term::kTrue || holds == term::kFalse || left.has(TermId::kNonFinite) || right.has(TermId::kNonFinite))
+      note_settled(values, op, left, right);
     return Values::of_truth(holds);
   };
   return compute(1, per_lane(each, x, y));
@@ -289,7 +305,12 @@ Slot Emitter::real_to_integer(Type to, Type from, Slot x) {
     term::Store& store = values.store();
     const TermId real = values.real(a, from);
     const Op op = is_signed_integer(to) ? Op::to_signed : Op::to_unsigned;
-    const Value whole = values.of_word(store.to_integer(op, real, bit_size(to)));
+    TermId word = store.to_integer(op, real, bit_size(to));
+    // The tests for infinities and NaN have left the conversion, under which their operands are as the machine holds
+    // them.
+    if (keeps_zeros(values) && real.has(TermId::kNonFinite) && !store.word_value(word))
+      word = store.as_is({Op::to_signed, store.as_is({Op::from_signed, word}), {}, {}, bit_size(to)});
+    const Value whole = values.of_word(word);
     return for_nan.bits == 0 ? whole : values.select(store.make(Op::equal, real, real), whole, for_nan, bit_size(to));
   };
   return compute(bit_size(to), per_lane(each, x));

@@ -13,11 +13,12 @@ void note_magic_constant(Values& values, Type format, const Value& constant, con
 /// For a comparison, which may be of integers or constants that a format has rounded.
 void note_compared(Values& values, term::TermId x, term::TermId y, Type format);
 
-/// For a comparison of terms that has the same outcome on every input, over the reals.
+/// For a comparison of terms that has the same outcome on every input, over the reals, or that has an infinity or NaN
+/// in it, since it may then be so wherever they are finite.
 void note_settled(Values& values, term::Op op, term::TermId x, term::TermId y);
 
-/// Beside the bits of `term::Sensitivities`: a comparison or a difference of terms became a constant, which matters if
-/// the program writes integers.
+/// Beside the bits of `term::Sensitivities`: a comparison, a difference or a product became a constant, which matters
+/// if the program writes integers.
 inline constexpr term::Sensitivities kSettled = 128;
 
 }  // namespace kerneq::exec
