@@ -183,7 +183,7 @@ class Resolver {
 };
 
 void resolve_template(exec::Template& made, exec::Program& program, term::Sensitivities sensitivities,
-                      const Budget& budget) {
+                      ComparedStamps& compared, const Budget& budget) {
   const term::Store source = std::exchange(made.store, term::Store(program.inputs()));
   for (const auto& [stream, column] : made.streams)
     static_cast<void>(made.store.add_stream(source.tensor_index(stream)));
@@ -214,7 +214,7 @@ void resolve_template(exec::Template& made, exec::Program& program, term::Sensit
     add_root(made.cells[i].written, must_write[i] ? kHeld : reading);
   }
 
-  const Uses needs(source, uses, sensitivities);
+  const Uses needs(source, uses, sensitivities, compared);
   Resolver resolver(source, made, needs, (sensitivities & term::kRounding) != 0, budget);
   for (Position position = 0; position < needs.cone().size(); ++position) {
     budget.poll();
@@ -235,7 +235,8 @@ void resolve_template(exec::Template& made, exec::Program& program, term::Sensit
 }  // namespace
 
 void resolve(exec::Program& program, term::Sensitivities sensitivities, const Budget& budget) {
-  for (const auto& made : program.templates()) resolve_template(*made, program, sensitivities, budget);
+  ComparedStamps compared;
+  for (const auto& made : program.templates()) resolve_template(*made, program, sensitivities, compared, budget);
 }
 
 }  // namespace kerneq::discrete

@@ -1,6 +1,7 @@
 #include "discrete/uses.h"
 
 #include "discrete/poles.h"
+#include "exec/instructions/sensitivity.h"
 #include "term/magic.h"
 #include "term/ops.h"
 #include "term/stamp.h"
@@ -29,7 +30,8 @@ std::optional<Type> rounded_by_magic(const term::Store& store, TermId real) {
   return std::nullopt;
 }
 
-Uses::Uses(const term::Store& store, std::span<const Root> roots, term::Sensitivities sensitivities)
+Uses::Uses(const term::Store& store, std::span<const Root> roots, term::Sensitivities sensitivities,
+           ComparedStamps& compared)
     : store_(store),
       cone_(store, terms_of(roots)),
       counts_bf16_((sensitivities & term::kBf16Mask) != 0),
@@ -41,6 +43,7 @@ Uses::Uses(const term::Store& store, std::span<const Root> roots, term::Sensitiv
     const std::optional<TermId> divisor = counts_poles ? divisor_of(store, cone_.term(position)) : std::nullopt;
     needs_[position].has_signed_pole = divisor && signs.of(*divisor) != Sign::clear;
   }
+  mark_noted_words(compared);
   for (Position position = cone_.size(); position-- > 0;) {
     const std::span<const Position> in = cone_.operands(position);
     // A sign bit is like a comparison: it is taken over the reals unless it leads to something discrete.
@@ -53,6 +56,23 @@ Uses::Uses(const term::Store& store, std::span<const Root> roots, term::Sensitiv
     for (const Reading reading : {kExact, kHeld}) {
       if (needs_value(position, reading)) pass_down(position, reading);
     }
+  }
+}
+
+void Uses::mark_noted_words(ComparedStamps& compared) {
+  const auto stamp_of = [&](TermId term) {
+    return store_.op(term) == Op::stamp ? store_.word_value(store_.right(term)) : std::nullopt;
+  };
+  const term::Cone noted(store_, exec::discrete_words(store_));
+  for (Position position = 0; position < noted.size(); ++position) {
+    if (!term::orders_reals(store_.op(noted.term(position)))) continue;
+    for (const TermId operand : store_.operands(noted.term(position))) {
+      if (cone_.contains(operand)) needs_[cone_.position(operand)].is_decisive = true;
+      if (const auto stamp = stamp_of(operand)) compared.insert(*stamp);
+    }
+  }
+  for (Position position = 0; !compared.empty() && position < cone_.size(); ++position) {
+    if (const auto stamp = stamp_of(cone_.term(position))) needs_[position].is_decisive |= compared.contains(*stamp);
   }
 }
 

@@ -1,6 +1,8 @@
 // Says in which readings each stamped term is used. This is where "rounding decides something discrete" is defined.
 #pragma once
 
+#include <absl/container/flat_hash_set.h>
+
 #include <optional>
 #include <vector>
 
@@ -18,13 +20,18 @@ struct Root {
   Reading reading;
 };
 
+/// The operations that are compared on the way to an address or an integer, in the templates seen so far, by their
+/// stamps. A later launch has copies of their terms, and no note of that.
+using ComparedStamps = absl::flat_hash_set<std::uint64_t>;
+
 /// The format, if the term is a rounded sum with a magic constant in it.
 [[nodiscard]] std::optional<Type> rounded_by_magic(const term::Store& store, term::TermId real);
 
 class Uses {
  public:
   /// Where one program rounds to bf16 with a mask, every rounding to that format counts.
-  Uses(const term::Store& store, std::span<const Root> roots, term::Sensitivities sensitivities);
+  Uses(const term::Store& store, std::span<const Root> roots, term::Sensitivities sensitivities,
+       ComparedStamps& compared);
 
   [[nodiscard]] const term::Cone& cone() const { return cone_; }
   [[nodiscard]] bool needs_value(Position position, Reading reading) const { return needs_[position].value[reading]; }
@@ -44,6 +51,7 @@ class Uses {
     bool has_signed_pole = false;  ///< over the reals
   };
 
+  void mark_noted_words(ComparedStamps& compared);
   [[nodiscard]] bool decides(Position user, std::size_t operand) const;
   [[nodiscard]] bool is_integral(Position position) const;
   void pass_down(Position position, Reading reading);

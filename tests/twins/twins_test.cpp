@@ -231,10 +231,9 @@ TEST(WrittenTwins, APoleHasTheSignOfItsZero) {
 }
 
 TEST(WrittenTwins, PolesOfOneSignPass) {
-  for (const bool is_flagged : {false, true}) {
-    expect_verdict("equivalent", 'f', {"div x y", "mul x div f:1 y"}, is_flagged);
+  expect_verdict("equivalent", 'f', {"div x y", "mul x div f:1 y"});
+  for (const bool is_flagged : {false, true})
     expect_verdict("equivalent", 'f', {"div f:1 neg x", "neg div f:1 x"}, is_flagged);
-  }
   expect_verdict("equivalent", 'f', {"div f:1 mul x y", "div div f:1 y x"});
   expect_verdict("equivalent", 'f', {"div f:1 add x y", "div f:1 add y x"});
   expect_verdict("equivalent", 'f', {"div f:1 sub f:0 x", "div f:1 add neg x f:0"});

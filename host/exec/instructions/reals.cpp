@@ -185,6 +185,7 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
   const auto each = [mode](Values& values, const Value& a, const Value& b, const Value& c) {
     if ((is_known(c) && is_known(a) && is_known(b)) || keeps_zeros(values))
       return multiply_add_slowly(values, mode, a, b, c);
+    if (a == Value{} || b == Value{}) values.store().note(kSettled);
     if (is_known(c)) note_magic_constant(values, mode.format, c, is_known(a) ? b : a);
     const TermId left = values.real(a, mode.format);
     return values.accumulate(mode.format, c, left, values.real(b, mode.format));
@@ -305,11 +306,9 @@ Slot Emitter::real_to_integer(Type to, Type from, Slot x) {
     term::Store& store = values.store();
     const TermId real = values.real(a, from);
     const Op op = is_signed_integer(to) ? Op::to_signed : Op::to_unsigned;
-    TermId word = store.to_integer(op, real, bit_size(to));
-    // The tests for infinities and NaN have left the conversion, under which their operands are as the machine holds
-    // them.
-    if (keeps_zeros(values) && real.has(TermId::kNonFinite) && !store.word_value(word))
-      word = store.as_is({Op::to_signed, store.as_is({Op::from_signed, word}), {}, {}, bit_size(to)});
+    const TermId word = store.to_integer(op, real, bit_size(to));
+    // The tests for infinities and NaN come out of the conversion.
+    if (real.has(TermId::kNonFinite)) note_discrete(store, word);
     const Value whole = values.of_word(word);
     return for_nan.bits == 0 ? whole : values.select(store.make(Op::equal, real, real), whole, for_nan, bit_size(to));
   };

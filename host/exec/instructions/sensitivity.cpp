@@ -97,4 +97,21 @@ void note_settled(Values& values, Op op, TermId x, TermId y) {
   store.note(!is_finite_test && (may_be_narrowed(x) || may_be_narrowed(y)) ? term::kRounding : kSettled);
 }
 
+// The note is a node that the simplifier never leaves: the word, converted to a real and back.
+void note_discrete(term::Store& store, TermId word) {
+  store.note(term::kRounding);
+  if (store.arithmetic() == term::Arithmetic::machine)
+    static_cast<void>(store.as_is({Op::to_signed, store.as_is({Op::from_signed, word}), {}, {}, store.width(word)}));
+}
+
+std::vector<TermId> discrete_words(const term::Store& store) {
+  std::vector<TermId> words;
+  for (std::uint32_t i = 0; store.has_made(Op::to_signed) && i < store.size(); ++i) {
+    const TermId node = TermId::node(term::Sort::word, i);
+    if (store.op(node) != Op::to_signed || store.op(store.left(node)) != Op::from_signed) continue;
+    if (const TermId word = store.left(store.left(node)); store.width(word) == store.width(node)) words.push_back(word);
+  }
+  return words;
+}
+
 }  // namespace kerneq::exec

@@ -17,6 +17,12 @@ void note_compared(Values& values, term::TermId x, term::TermId y, Type format);
 /// in it, since it may then be so wherever they are finite.
 void note_settled(Values& values, term::Op op, term::TermId x, term::TermId y);
 
+/// For an address or an integer that may reach a cell only as the conditions of selects. The comparisons under it are
+/// still the machine's.
+void note_discrete(term::Store& store, term::TermId word);
+/// Those words, from a store of `Arithmetic::machine`.
+[[nodiscard]] std::vector<term::TermId> discrete_words(const term::Store& store);
+
 /// Beside the bits of `term::Sensitivities`: a comparison, a difference or a product became a constant, which matters
 /// if the program writes integers.
 inline constexpr term::Sensitivities kSettled = 128;
