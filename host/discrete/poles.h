@@ -4,12 +4,17 @@
 #include <optional>
 #include <vector>
 
-#include "term/store.h"
+#include "decide/prove/ranges.h"
 
 namespace kerneq::discrete {
 
 /// The divisor of a quotient, or the base of a power that may be negative and odd.
 [[nodiscard]] std::optional<term::TermId> divisor_of(const term::Store& store, term::TermId term);
+
+/// A range holds only where all is defined, and 1 / (1 / x) is 0 elsewhere.
+[[nodiscard]] inline bool may_vanish(prove::Ranges& ranges, term::TermId real) {
+  return !ranges.range(real).nonzero() || ranges.doubtful(real);
+}
 
 /// Whether the real is a product, a quotient or a negation. The prover divides by its factors one at a time, so that
 /// its zero is not always +0.

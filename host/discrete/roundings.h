@@ -3,6 +3,7 @@
 #pragma once
 
 #include "decide/prove/ranges.h"
+#include "discrete/poles.h"
 #include "term/stamp.h"
 
 namespace kerneq::discrete {
@@ -19,7 +20,7 @@ class Roundings {
   [[nodiscard]] term::TermId bits(term::TermId real, term::TermId is_signed, Type format);
   /// The select, without a test for -0 that cannot change its value.
   [[nodiscard]] term::TermId without_minus_zero(term::TermId choice);
-  [[nodiscard]] bool may_be_zero(term::TermId real) { return !ranges_.range(store_.split(real).finite).nonzero(); }
+  [[nodiscard]] bool may_be_zero(term::TermId real) { return may_vanish(ranges_, store_.split(real).finite); }
 
  private:
   [[nodiscard]] bool is_held(term::TermId real, Type format, int& effort);

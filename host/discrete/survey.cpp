@@ -139,7 +139,7 @@ Hidden hidden_from_survey(const exec::Program& program, const Budget& budget) {
     for (const TermId divisor : divisors_in(store)) {
       const bool is_signed = signs.of(divisor) == Sign::any;
       // Over the reals, even -(0 - |x|) seems to have no sign.
-      if ((!is_signed && !is_small) || ranges.range(divisor).nonzero()) continue;
+      if ((!is_signed && !is_small) || !may_vanish(ranges, divisor)) continue;
       if (is_signed && has_factors(store, divisor)) return Hidden::signed_pole;
       hidden = Hidden::something;
     }

@@ -227,6 +227,7 @@ TEST(WrittenTwins, APoleHasTheSignOfItsZero) {
   at_one_input("div f:1 mul x f:0", "div f:1 sub x x");
   at_one_input("div f:-inf x", "div f:-inf add x f:0");
   at_one_input("div f:1 div x f:inf", "div f:1 div x f:-inf");
+  at_one_input("div f:1 div f:1 div f:-1 abs x", "div f:1 add div f:1 div f:-1 abs x f:0");
   at_one_input("div f:1 max x y", "div f:1 pick lt x y y x");
 }
 
