@@ -95,6 +95,10 @@ class Resolver {
       return result;
     if (op == Op::divide) return quotient(operands[0], operands[1], in[1], reading);
     const TermId is_odd = zeros_[reading].is_odd(in[1]);
+    if (is_odd == term::kTrue && has_factors(target_, operands[0])) {
+      const TermId of_size = target_.make(Op::pow, target_.make(Op::abs, operands[0]), operands[1]);
+      return negated_where(zeros_[reading].sign(in[0]), of_size, reading);
+    }
     return negated_where(target_.both(is_odd, zeros_[reading].is_minus_zero(in[0])), result, reading);
   }
 

@@ -30,6 +30,7 @@ KERNEL(over_difference) { out[threadIdx.x] = keyed(key, 1.0f / (x[threadIdx.x] -
 KERNEL(over_swapped_difference) { out[threadIdx.x] = keyed(key, -1.0f / (y[threadIdx.x] - x[threadIdx.x])); }
 KERNEL(inverse_cube) { out[threadIdx.x] = keyed(key, powf(x[threadIdx.x], -3.0f)); }
 KERNEL(inverse_cube_of_sum) { out[threadIdx.x] = keyed(key, powf(__fadd_rn(x[threadIdx.x], 0.0f), -3.0f)); }
+KERNEL(inverse_cube_of_difference) { out[threadIdx.x] = keyed(key, -powf(__fsub_rn(0.0f, x[threadIdx.x]), -3.0f)); }
 
 KERNEL(over_sum) {
   float sum = 0.0f;
