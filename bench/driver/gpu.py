@@ -73,18 +73,9 @@ def gpu_benchmarks() -> list[Benchmark]:
         for launch in HUGE_LAUNCHES
         if launch.name in ("sgemm", "attention", "causal")
     ]
-    widths = [
-        Speedup(
-            Row(f"cuda/lanes-{lanes}", f"one tape on {lanes:,} lanes, CUDA against all cores", "x", None, True),
-            f"evaluation_cuda/256/{lanes // 16}",
-            f"evaluation_cpu/256/{lanes // 16}",
-        )
-        for lanes in (16, 256, 4096, 16384)
-    ]
     return [
         ShareOfPeak(Row("cuda/peak", "CUDA evaluator against the device's peak", "x", 0.5, True)),
         Speedup(cores, "evaluator_cuda", "evaluator_all_cores"),
-        *widths,
         Sanitizer(Row("cuda/sanitizer", "device tests clean under compute-sanitizer", "tests", None, True)),
         *checks,
     ]

@@ -29,9 +29,7 @@ std::vector<Tested> Tested::once(Workbench& bench, std::span<const Goal> goals, 
 
 std::vector<Tested> Tested::of(Workbench& bench, std::span<const Goal> goals, std::uint64_t total_pairs) {
   // A pair may be tested twice.
-  const FingerprintRequest request{
-      .total_pairs = 2 * total_pairs,
-      .cones = std::max<std::uint64_t>(1, total_pairs / std::max<std::size_t>(1, goals.size()))};
+  const FingerprintRequest request{.total_pairs = 2 * total_pairs};
   std::vector<Tested> results = once(bench, goals, request);
 
   std::vector<std::size_t> indices;

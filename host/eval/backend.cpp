@@ -6,11 +6,11 @@
 namespace kerneq::eval {
 namespace {
 
-// Both are estimates from the CPU's speed, and have not been measured on a GPU.
-/// A core does this much in about the time that the CUDA driver takes to start, which is once in a check.
-constexpr std::uint64_t kWorkThatPaysForTheDriver = std::uint64_t{1} << 31U;
-/// And this much in about the time that one tape's allocations, copies and launches take.
-constexpr std::uint64_t kWorkThatPaysForATape = std::uint64_t{1} << 24U;
+// Both follow from the figures for an H100 in docs/performance.md.
+/// The GPU saves about as much time on this many multiplications as the CUDA driver takes to start.
+constexpr std::uint64_t kWorkThatPaysForTheDriver = std::uint64_t{1} << 33U;
+/// On a few lanes, a core runs a tape in about the time that it takes to send it.
+constexpr std::uint64_t kLanesThatPayForATape = 4096;
 
 }  // namespace
 
@@ -21,14 +21,14 @@ void require(Backend backend) {
   }
 }
 
-bool pays_for_gpu(std::uint64_t multiplications, std::uint64_t tapes) {
-  return multiplications >= kWorkThatPaysForATape && tapes > (kWorkThatPaysForTheDriver - 1) / multiplications;
+bool pays_for_gpu(std::uint64_t multiplications, std::uint64_t lanes) {
+  return lanes >= kLanesThatPayForATape && multiplications >= kWorkThatPaysForTheDriver / lanes;
 }
 
-Backend choose(Backend wanted, std::uint64_t multiplications, std::uint64_t tapes) {
+Backend choose(Backend wanted, std::uint64_t multiplications, std::uint64_t lanes) {
   require(wanted);
   if (wanted != Backend::automatic) return wanted;
-  return pays_for_gpu(multiplications, tapes) && !device::obstacle() ? Backend::cuda : Backend::cpu;
+  return pays_for_gpu(multiplications, lanes) && !device::obstacle() ? Backend::cuda : Backend::cpu;
 }
 
 }  // namespace kerneq::eval

@@ -8,9 +8,8 @@
 
 namespace kerneq::eval {
 
-Evaluation evaluate(Program program, const Lanes& lanes, const Options& options, const Budget& budget,
-                    std::uint64_t programs) {
-  const Backend backend = choose(options.backend, program.work() * lanes.size(), programs);
+Evaluation evaluate(Program program, const Lanes& lanes, const Options& options, const Budget& budget) {
+  const Backend backend = choose(options.backend, program.work(), lanes.size());
   const Tape tape = std::move(program).assemble(backend, budget);
   const std::uint64_t multiplications = tape.multiplications * lanes.size();
   if (backend == Backend::cuda) {

@@ -17,9 +17,7 @@ struct Evaluation {
   Backend backend = Backend::cpu;
 };
 
-/// `programs` is about how many like this one the check runs.
 /// If a GPU fails, the CPU takes over, unless the GPU was asked for by name: that throws `Undecided`.
-[[nodiscard]] Evaluation evaluate(Program program, const Lanes& lanes, const Options& options, const Budget& budget,
-                                  std::uint64_t programs = 1);
+[[nodiscard]] Evaluation evaluate(Program program, const Lanes& lanes, const Options& options, const Budget& budget);
 
 }  // namespace kerneq::eval

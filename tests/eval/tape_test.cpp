@@ -145,20 +145,18 @@ TEST(Tape, AnInstanceShiftsTheElementsOfAStream) {
   EXPECT_NE(row(0), row(2));
 }
 
-TEST(Backend, SmallWorkStaysOnTheCpu) { EXPECT_EQ(choose(Backend::automatic, 1000000), Backend::cpu); }
+TEST(Backend, SmallWorkStaysOnTheCpu) { EXPECT_EQ(choose(Backend::automatic, 1000, 4096), Backend::cpu); }
 
-TEST(Backend, ManyBatchesTogetherPayForAGpuUnlessEachIsSmall) {
-  constexpr std::uint64_t kBatch = std::uint64_t{kBlock} << 21U;
-  EXPECT_FALSE(pays_for_gpu(kBatch, 1));
-  EXPECT_TRUE(pays_for_gpu(kBatch, 64));
-  EXPECT_TRUE(pays_for_gpu(64 * kBatch, 1));
-  EXPECT_FALSE(pays_for_gpu(1000, 1U << 30U));
+TEST(Backend, OnlyALongTapeOnManyLanesPaysForAGpu) {
+  EXPECT_TRUE(pays_for_gpu(1U << 24U, 4096));
+  EXPECT_FALSE(pays_for_gpu(1U << 31U, kBlock));
+  EXPECT_FALSE(pays_for_gpu(1000, 1U << 16U));
 }
 
 TEST(Backend, AskingForAMissingGpuIsAnInputError) {
   if (!device::obstacle()) GTEST_SKIP() << "this machine has a GPU";
   EXPECT_THROW(require(Backend::cuda), InputError);
-  EXPECT_EQ(choose(Backend::automatic, ~std::uint64_t{0}), Backend::cpu);
+  EXPECT_EQ(choose(Backend::automatic, ~std::uint64_t{0}, 4096), Backend::cpu);
 }
 
 }  // namespace

@@ -41,8 +41,6 @@ struct FingerprintRequest {
   bool inner_nodes = false;
   /// The pairs that the whole check compares, over all its cones.
   std::uint64_t total_pairs = 1;
-  /// About how many cones like this one the whole check evaluates, for the choice of a back end.
-  std::uint64_t cones = 1;
 };
 
 class Fingerprints {
