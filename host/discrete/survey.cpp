@@ -131,9 +131,10 @@ Hidden hidden_from_survey(const exec::Program& program, const Budget& budget) {
   Hidden hidden = Hidden::nothing;
   for (const auto& made : program.templates()) {
     const term::Store& store = made->store;
-    // Comparisons may also have cancelled each other.
+    // Comparisons may also have cancelled each other, and so may the bits of floats.
     if ((is_small || has_integers) && (has_compared(store) || (store.noted() & exec::kSettled) != 0))
       hidden = Hidden::something;
+    if (has_integers && store.has_made(Op::to_bits)) hidden = Hidden::something;
     Signs signs(store);
     prove::Ranges ranges(store, budget);
     for (const TermId divisor : divisors_in(store)) {

@@ -247,6 +247,7 @@ TEST(WrittenTwins, TestsThatTheRealsSettleStillDecideIntegers) {
                                         {"finite x", "finite add x x"},
                                         {"ltu x x", "ltu half x x"},
                                         {"eq x x", "eq brain x x"},
+                                        {"ieq m m", "ieq bits add x f:0 bits x"},
                                         {"finite x", "lt add mul half x f:0 f:1.5 f:2"},
                                         {"ilt m m", "ilt ipick lt half x y i:1 i:0 ipick lt x y i:1 i:0"}}) {
       expect_verdict("inequivalent", 'i',
