@@ -9,6 +9,7 @@
 #include "base/elements.h"
 #include "base/strides.h"
 #include "check/inputs.h"
+#include "exec/instructions/sensitivity.h"
 #include "report/words.h"
 
 namespace kerneq {
@@ -85,6 +86,13 @@ class Replay {
     }
     witness.machine = {machine_text(held[0], tensor.type), machine_text(held[1], tensor.type)};
     const bool are_same = held[0] == held[1] || (std::isnan(held[0]) && std::isnan(held[1]));
+    if (!are_same && is_noise_of_a_choice(std::fabs(held[0] - held[1]), tensor.type, losses)) {
+      return fmt::format(
+          "rounding can make the sides read different addresses for {}, but on the input that was found they are only "
+          "{} "
+          "and {}, which rounding alone explains; --reals-only compares them apart from that",
+          element_name(witness.tensor, witness.index), witness.machine->reference, witness.machine->candidate);
+    }
     if (!are_same || may_be_hidden(number_in(witness.reference), number_in(witness.candidate), tensor.type, losses))
       return std::nullopt;
     return fmt::format(
@@ -105,16 +113,27 @@ class Replay {
 
  private:
   static constexpr std::uint64_t kLeastWork = 1U << 24U;
+  static constexpr Number kUlpsInDoubt = 16;
+  static constexpr Number kSmallPart = 0x1p-4L;
 
   [[nodiscard]] const exec::Program& program(Side side) const {
     return side == Side::reference ? scene_.reference : scene_.candidate;
   }
   [[nodiscard]] exec::Machine machine(Side side) const { return {program(side), scene_.options, scene_.budget}; }
 
+  /// `s * (s > 0 ? a[i] : b[i])` reads another address where rounding turns the sign of s, and does not jump there.
+  [[nodiscard]] bool is_noise_of_a_choice(Number difference, Type type, const exec::Losses& losses) const {
+    const auto is_steered = [&](Side side) {
+      return std::ranges::any_of(program(side).templates(),
+                                 [](const auto& made) { return (made->store.noted() & exec::kSteered) != 0; });
+    };
+    return !scene_.options.reals_only && is_float(type) &&
+           difference <= std::min<Number>(kUlpsInDoubt * losses.coarsest_ulp, kSmallPart) &&
+           (is_steered(Side::reference) || is_steered(Side::candidate));
+  }
+
   /// Whether rounding, an overflow or an underflow may be why the machine shows no difference.
   [[nodiscard]] bool may_be_hidden(Number reference, Number candidate, Type type, const exec::Losses& losses) const {
-    constexpr Number kUlpsInDoubt = 16;
-    constexpr Number kSmallPart = 0x1p-4L;
     constexpr Number kSmallDifference = 0x1p-20L;
     // An infinity of a term may have the wrong sign, since terms have one zero.
     if (!std::isfinite(reference) || !std::isfinite(candidate)) return false;

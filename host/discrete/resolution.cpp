@@ -7,6 +7,7 @@
 #include "discrete/survey.h"
 #include "discrete/uses.h"
 #include "discrete/zeros.h"
+#include "exec/instructions/sensitivity.h"
 #include "term/marks.h"
 #include "term/ops.h"
 
@@ -73,7 +74,7 @@ class Resolver {
     const std::span<const Position> in = cone_.operands(position);
     if (const auto real = uses_.sign_tested_by(position)) {
       const TermId set = target_.word(1, 1);
-      return target_.select(zeros_[reading].sign(*real), set, target_.word(1, 0));
+      return target_.select(zeros_[uses_.reading_of_sign(*real, reading)].sign(*real), set, target_.word(1, 0));
     }
     if (op == Op::to_bits) return roundings_.bits(in_range(in[0]), zeros_[kHeld].sign(in[0]), source_.format(term));
 
@@ -233,6 +234,7 @@ void resolve_template(exec::Template& made, exec::Program& program, term::Sensit
     resolver.replace(position, made.store.mark(term.sort(), source.width(term), program.faults().add(moved)));
   }
   for (const auto& [term, reading] : roots) *term = resolver(*term, reading);
+  made.store.note(source.noted() & exec::kSteered);
   made.store.freeze();
 }
 

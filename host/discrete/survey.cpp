@@ -36,6 +36,8 @@ class Surveyor {
     const Op op = store_.op(term);
     if (op == Op::to_bits) found |= term::kSignOfZero;
     if (op == Op::element && compares(store_.right(term))) found |= term::kRounding;
+    // A race, or a read of what nothing wrote, is a mark under the condition on which it happens.
+    if (op == Op::select && term.has(TermId::kMarked) && compares(store_.operands(term)[0])) found |= term::kRounding;
     bool below = false;
     term::for_each_node_operand(store_, term, [&](TermId operand) { below |= compares(operand); });
     // Whether two stores differ is a question over the reals.
@@ -85,7 +87,8 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
   if (!has_compared(store) && !encodes) return store.noted();
   Surveyor surveyor(store, budget);
   const auto look_under = [&](TermId root, bool is_discrete) {
-    if (is_discrete || encodes || store.has_made(Op::element)) surveyor.look_under(root, is_discrete);
+    if (is_discrete || encodes || store.has_made(Op::element) || root.has(TermId::kMarked))
+      surveyor.look_under(root, is_discrete);
   };
   for (const exec::Obligation& obligation : made.obligations) look_under(obligation.term, true);
   for (const exec::Piece& piece : made.pieces) {
@@ -118,7 +121,7 @@ term::Sensitivities survey(const exec::Program& program, bool is_alone, const Op
       (writes_integers(program) || (is_alone && instructions_run(program) <= kMostInstructions)))
     found |= term::kRounding;
   if (options.reals_only) return found & (term::kMagicConstant | term::kSignOfZero);
-  found &= ~exec::kSettled;
+  found &= ~(exec::kSettled | exec::kSteered);
   if (found != 0) found |= term::kRounding;
   // A zero's sign shows in the quotient by it.
   return found != 0 && divides ? found | term::kSignOfZero : found;

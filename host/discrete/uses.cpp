@@ -65,8 +65,11 @@ void Uses::mark_noted_words(ComparedStamps& compared) {
   };
   const term::Cone noted(store_, exec::discrete_words(store_));
   for (Position position = 0; position < noted.size(); ++position) {
-    if (!term::orders_reals(store_.op(noted.term(position)))) continue;
-    for (const TermId operand : store_.operands(noted.term(position))) {
+    const TermId term = noted.term(position);
+    if (store_.op(term) == Op::to_bits && cone_.contains(store_.left(term)))
+      needs_[cone_.position(store_.left(term))].has_decisive_sign = true;
+    if (!term::orders_reals(store_.op(term))) continue;
+    for (const TermId operand : store_.operands(term)) {
       if (cone_.contains(operand)) needs_[cone_.position(operand)].is_decisive = true;
       if (const auto stamp = stamp_of(operand)) compared.insert(*stamp);
     }
@@ -100,6 +103,7 @@ bool Uses::decides(Position user, std::size_t operand) const {
     const term::Stamp stamp = term::Stamp::of(store_.word_value(store_.right(term)).value_or(0));
     return stamp.format == Type::bf16 && stamp.accuracy != term::Accuracy::exact;
   }
+  if (op == Op::select) return operand == 0 && term.has(TermId::kMarked);
   if (term::is_function(op)) return term::function_of(op).slope == term::Slope::steps;
   return op == Op::to_signed || op == Op::to_unsigned || op == Op::to_bits || op == Op::element;
 }
@@ -128,7 +132,8 @@ std::optional<Position> Uses::sign_tested_by(Position position) const {
 
 void Uses::pass_down(Position position, Reading reading) {
   if (const auto real = sign_tested_by(position)) {
-    needs_[*real].value[reading] = needs_[*real].sign[reading] = true;
+    const Reading of_sign = reading_of_sign(*real, reading);
+    needs_[*real].value[of_sign] = needs_[*real].sign[of_sign] = true;
     return;
   }
   const std::span<const Position> in = cone_.operands(position);

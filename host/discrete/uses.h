@@ -37,6 +37,9 @@ class Uses {
   [[nodiscard]] bool needs_value(Position position, Reading reading) const { return needs_[position].value[reading]; }
   [[nodiscard]] bool needs_sign(Position position, Reading reading) const { return needs_[position].sign[reading]; }
   [[nodiscard]] Reading reading_of_operand(Position user, std::size_t operand, Reading of_user) const;
+  [[nodiscard]] Reading reading_of_sign(Position real, Reading of_user) const {
+    return needs_[real].has_decisive_sign ? kHeld : of_user;
+  }
   /// Whether the term divides by something whose zero may be -0, and that counts.
   [[nodiscard]] bool has_signed_pole(Position position, Reading reading) const;
   /// The float whose sign bit the term is, if it is one.
@@ -46,9 +49,10 @@ class Uses {
   struct Needs {
     std::array<bool, 2> value{};
     std::array<bool, 2> sign{};
-    bool is_integral = false;      ///< made of integers from data and of constants alone
-    bool is_decisive = false;      ///< the operand of something discrete, or under one
-    bool has_signed_pole = false;  ///< over the reals
+    bool is_integral = false;        ///< made of integers from data and of constants alone
+    bool is_decisive = false;        ///< the operand of something discrete, or under one
+    bool has_decisive_sign = false;  ///< its sign bit leads to an address
+    bool has_signed_pole = false;    ///< over the reals
   };
 
   void mark_noted_words(ComparedStamps& compared);

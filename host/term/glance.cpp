@@ -126,12 +126,13 @@ bool turns_on_reals(const Store& store, TermId word) {
   for (int effort = 4 * kNodesLookedAt; !pending.empty() && effort > 0; --effort) {
     const TermId term = pending.back();
     pending.pop_back();
-    if (family_of(store.op(term)) == Family::real_comparison) return true;
+    if (family_of(store.op(term)) == Family::real_comparison || store.op(term) == Op::to_bits) return true;
     const Operands in = store.operands(term);
     // A select's condition comes first.
     std::copy_if(in.rbegin(), in.rend(), std::back_inserter(pending), [](TermId x) { return x.sort() != Sort::real; });
   }
-  return false;
+  constexpr std::array kLooksAtReals{Op::less, Op::less_equal, Op::equal, Op::to_bits};
+  return !pending.empty() && std::ranges::any_of(kLooksAtReals, [&](Op op) { return store.has_made(op); });
 }
 
 bool is_plainly_unsigned(const Store& store, TermId real) {

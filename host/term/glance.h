@@ -13,7 +13,7 @@ namespace kerneq::term {
 /// Likewise, and it is not -0 either.
 [[nodiscard]] bool is_plainly_unsigned(const Store& store, TermId real);
 [[nodiscard]] bool is_plainly_whole(const Store& store, TermId real);
-/// Whether a comparison of reals is seen to choose the word.
+/// False only if no comparison of reals, and no look at the bits of one, chooses the word.
 [[nodiscard]] bool turns_on_reals(const Store& store, TermId word);
 /// False only if no partial operation under the term leaves its domain.
 [[nodiscard]] bool may_be_undefined(const Store& store, TermId term);

@@ -19,6 +19,11 @@ using term::TermId;
 
 bool is_known(const Value& value) { return value.tag.kind == Kind::concrete || value.tag.kind == Kind::rounded; }
 
+/// Of either sign.
+bool is_zero(const Value& value, Type format) {
+  return value.is_concrete() && (value.bits & ~(std::uint64_t{1} << (bit_size(format) - 1))) == 0;
+}
+
 Number machine_value(Values& values, const Value& value, Type format) {
   return decode(format, values.known_bits(value).value_or(0));
 }
@@ -90,7 +95,7 @@ Value binary(Values& values, Op op, FloatMode mode, const Value& x, const Value&
     // x - x is 0 only if both went through the same conversions.
     if (op == Op::subtract && values.real(x, mode.format) == values.real(y, mode.format)) values.store().note(kSettled);
     // 0 * x is 0 only if x has not overflowed.
-    if (op == Op::multiply && (x == Value{} || y == Value{})) values.store().note(kSettled);
+    if (op == Op::multiply && (is_zero(x, mode.format) || is_zero(y, mode.format))) values.store().note(kSettled);
     return op == Op::add && !keeps_zeros(values) ? add(values, mode.format, x, y)
                                                  : values.of_result(exact(), mode.format);
   }
@@ -185,7 +190,7 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
   const auto each = [mode](Values& values, const Value& a, const Value& b, const Value& c) {
     if ((is_known(c) && is_known(a) && is_known(b)) || keeps_zeros(values))
       return multiply_add_slowly(values, mode, a, b, c);
-    if (a == Value{} || b == Value{}) values.store().note(kSettled);
+    if (is_zero(a, mode.format) || is_zero(b, mode.format)) values.store().note(kSettled);
     if (is_known(c)) note_magic_constant(values, mode.format, c, is_known(a) ? b : a);
     const TermId left = values.real(a, mode.format);
     return values.accumulate(mode.format, c, left, values.real(b, mode.format));

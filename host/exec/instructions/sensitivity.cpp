@@ -104,6 +104,12 @@ void note_discrete(term::Store& store, TermId word) {
     static_cast<void>(store.as_is({Op::to_signed, store.as_is({Op::from_signed, word}), {}, {}, store.width(word)}));
 }
 
+void note_address(term::Store& store, TermId word) {
+  if (!term::turns_on_reals(store, word)) return;
+  store.note(kSteered);
+  note_discrete(store, word);
+}
+
 std::vector<TermId> discrete_words(const term::Store& store) {
   std::vector<TermId> words;
   for (std::uint32_t i = 0; store.has_made(Op::to_signed) && i < store.size(); ++i) {

@@ -1,5 +1,6 @@
 // PTX ISA, "shfl.sync", "vote.sync", "match.sync" and "redux.sync". None of them orders memory.
 #include "exec/cta/cta.h"
+#include "exec/instructions/sensitivity.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -66,6 +67,7 @@ void decode_shuffle(Decoder& d) {
       };
       const Value b = cta.registers[selector][lane];
       const auto known = cta.values.known_bits(b);
+      if (!known) note_address(cta.values.store(), cta.values.word(b.with(Drift::none), 32));
       auto [value, valid] = receive(known.value_or(0));
       for (std::uint64_t other = 1; !known && other < kWarpSize; ++other) {
         const term::TermId chosen =

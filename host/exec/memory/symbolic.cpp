@@ -10,7 +10,6 @@
 #include "exec/instructions/sensitivity.h"
 #include "exec/memory/addressing.h"
 #include "term/cases.h"
-#include "term/glance.h"
 
 namespace kerneq::exec {
 namespace {
@@ -35,7 +34,7 @@ void Addressing::resolve_symbolic(const Address& address, std::span<const std::p
     const unsigned width = address.base.width;
     const TermId word = context_.values.word(base.with(Drift::none), width);
     const TermId sum = store.make(Op::word_add, word, store.word(width, address.offset));
-    if (sum != pending_sum && term::turns_on_reals(store, sum)) note_discrete(store, sum);
+    if (sum != pending_sum) note_address(store, sum);
     const bool repeats = pending && sum == pending_sum && base.tag.allocation == pending->home.id &&
                          base.tag.drift == pending->drift && context_.strands[lane].path == pending->path;
     std::optional<Lookup> next = repeats ? pending : as_lookup(address, lane, sum, base);

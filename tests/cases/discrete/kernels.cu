@@ -88,3 +88,24 @@ __global__ void write_if_finite(const float* in, float* out) {
   const float value = expf(in[threadIdx.x]);
   if (value < INFINITY) out[threadIdx.x] = value;
 }
+
+__device__ float as_half(float x) { return __half2float(__float2half(x)); }
+CELL(from_lane_by_order, float, float, __shfl_sync(3, in[2 + threadIdx.x], x > y))
+CELL(from_lane_by_order_of_halves, float, float, __shfl_sync(3, in[2 + threadIdx.x], as_half(x) > as_half(y)))
+CELL(from_absent_lane_at_one, float, float, __shfl_sync(3, y, as_half(x) < 1 ? 0 : 9))
+CELL(looked_up_by_sign, float, float, in[2 + (__float_as_uint(x - y) >> 31)])
+CELL(looked_up_by_sign_of_halves, float, float, in[2 + (__float_as_uint(as_half(x) - as_half(y)) >> 31)])
+CELL(looked_up_by_minus_zero_times, float, float, in[(int)(x * y * -0.0f + 5) - 5])
+
+__global__ void races_at_two(const float* in, float* out) {
+  out[threadIdx.x] = in[threadIdx.x];
+  if (in[threadIdx.x] + 1 >= 2) out[threadIdx.x ^ 1] = 7;
+}
+__global__ void reads_unwritten_at_two(const float* in, float* out) {
+  __shared__ volatile float unwritten[2];
+  out[threadIdx.x] = in[threadIdx.x] + 1 < 2 ? in[threadIdx.x] : unwritten[threadIdx.x];
+}
+
+__device__ float with_slope(const float* in, float sum) { return sum * in[sum > 0 ? 3 : 4]; }
+CELL(slope_of_left_sum, float, float, with_slope(in, x + y + in[2]))
+CELL(slope_of_right_sum, float, float, with_slope(in, x + (y + in[2])))
