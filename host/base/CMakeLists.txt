@@ -1,1 +1,1 @@
-kerneq_stage(base fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector Threads::Threads)
+kerneq_stage(base fmt::fmt absl::flat_hash_map absl::flat_hash_set absl::inlined_vector absl::strings Threads::Threads)

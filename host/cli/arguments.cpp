@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 #include <cmath>
 
+#include "base/sizes.h"
 #include "base/suggest.h"
 #include "cli/python.h"
 
@@ -38,19 +39,10 @@ double parse_seconds(const std::string& text) {
   return seconds;
 }
 
-/// CLI11's own parser of sizes takes no fractions, such as 1.5G.
 std::uint64_t parse_bytes(const std::string& text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  const std::size_t split = std::min(lower.find_first_of("bkmgt"), lower.size());
-  const std::string unit = lower.substr(split);
-  const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit.front());
-  const bool known_unit = unit.size() <= 1 || (power != 0 && (unit.substr(1) == "b" || unit.substr(1) == "ib"));
-  double number = 0;
-  const bool is_number = absl::SimpleAtod(lower.substr(0, split), &number);
-  const double bytes = std::ldexp(number, 10 * static_cast<int>(power));
-  if (!known_unit || !is_number || !(bytes >= 1 && bytes < 0x1p63))
-    refuse("--max-memory", text, "a size, such as 512M or 4G");
-  return static_cast<std::uint64_t>(bytes);
+  const std::optional<std::uint64_t> bytes = parse_size(text);
+  if (!bytes) refuse("--max-memory", text, "a size, such as 512M or 4G");
+  return *bytes;
 }
 
 Backend parse_backend(const std::string& text) {
