@@ -1,4 +1,4 @@
-"""The commands and the Python in the README and docs/ are run, in order, in a folder that has the examples."""
+"""The commands and the Python of each page are run, in order, in a folder that has the examples of its release."""
 
 import os
 import re
@@ -10,9 +10,11 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from released import RELEASED
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUALS = {root: [root / "README.md", *sorted((root / "docs").glob("*.md"))] for root in (ROOT, RELEASED)}
+PAGES = {page: root for root, pages in MANUALS.items() for page in pages}
 PROGRAM = Path(os.environ["KERNEQ"])
 
 # These install, build or measure for many minutes, so only their options are put to them.
@@ -21,6 +23,10 @@ ASKED_FOR_HELP = ("scripts/bench", "bench/python", "bench/libraries")
 ONLY_FOUND = ("scripts/", "cmake --preset", "KERNEQ_PROGRAMS=", "build-sanitize/")
 
 pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
+
+
+def name_of(page):
+    return page.name if PAGES[page] == ROOT else f"0.1.0/{page.name}"
 
 
 def blocks(page, *languages):
@@ -35,8 +41,10 @@ def commands(page):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+def folder(page, tmp_path, monkeypatch):
+    shutil.copytree(PAGES[page] / "examples", tmp_path / "examples")
+    for name in [name for name in sys.modules if name.partition(".")[0] == "examples"]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
@@ -75,7 +83,7 @@ def ask_for_help(command):
     assert all(word in told for word in ["usage", *words] if word.startswith(("--", "usage")))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if list(commands(page))], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if list(commands(page))], ids=name_of)
 def test_the_commands_of_a_page_work(page, folder, cluster):
     for command, shown in commands(page):
         if command.startswith(("kerneq ", "build/kerneq ")):
@@ -87,7 +95,7 @@ def test_the_commands_of_a_page_work(page, folder, cluster):
             assert all((ROOT / path).exists() for path in re.findall(r"(?<!\S)(?:scripts|tests)/\S+", command))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
 def test_the_python_of_a_page_works(page, folder):
     import kerneq
 
@@ -99,7 +107,7 @@ def test_the_python_of_a_page_works(page, folder):
 
 
 def test_every_link_leads_somewhere():
-    for page in PAGES:
+    for page in MANUALS[ROOT]:
         prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
         for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
             file = page.parent / target if target else page

@@ -1,1 +1,1 @@
-kerneq_stage(masks kerneq_prove kerneq_witness kerneq_exec)
+kerneq_stage(masks kerneq_prove kerneq_witness)

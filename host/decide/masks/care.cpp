@@ -156,7 +156,7 @@ class Cares {
 
   term::Store& store_;
   Facts& facts_;
-  exec::Paths& paths_;
+  term::Paths& paths_;
   prove::Ranges& ranges_;
   const Budget& budget_;
   absl::flat_hash_map<TermId, Node> nodes_;  ///< those with a select in them

@@ -8,11 +8,11 @@
 #include <vector>
 
 #include "decide/prove/ranges.h"
-#include "exec/cta/paths.h"
+#include "term/paths.h"
 
 namespace kerneq::masks {
 
-using exec::Path;
+using term::Path;
 
 /// Each of `zero`, `positive`, `spoiled` and `nan` holds at least where it is said to.
 struct Fact {
@@ -70,7 +70,7 @@ class Facts {
     int& depth_;
   };
 
-  exec::Paths paths;
+  term::Paths paths;
 
  private:
   [[nodiscard]] Fact known(term::TermId term) const { return term.is_variable() ? Fact{} : facts_.at(term); }

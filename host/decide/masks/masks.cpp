@@ -123,7 +123,7 @@ class Unmasking {
   prove::Ranges& ranges_;
   const Budget& budget_;
   Facts facts_;
-  exec::Paths& paths_;
+  term::Paths& paths_;
   absl::flat_hash_map<TermId, Path> poles_;
   std::map<Path, Monomials> monomials_;  ///< by care
 };

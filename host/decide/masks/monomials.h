@@ -57,7 +57,7 @@ class Monomials {
 
   term::Store& store_;
   Facts& facts_;
-  exec::Paths& paths_;
+  term::Paths& paths_;
   Exponents exponents_;
   Path care_;
   std::map<term::TermId, Form> forms_;

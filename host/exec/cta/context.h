@@ -8,12 +8,15 @@
 
 #include "exec/cta/agents.h"
 #include "exec/cta/clock.h"
-#include "exec/cta/paths.h"
 #include "exec/cta/registers.h"
 #include "exec/cta/values.h"
 #include "exec/fault.h"
+#include "term/paths.h"
 
 namespace kerneq::exec {
+
+using term::Path;
+using term::Paths;
 
 /// Who a lane is.
 struct Strand {

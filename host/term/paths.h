@@ -11,25 +11,25 @@
 
 #include "term/bounds.h"
 
-namespace kerneq::exec {
+namespace kerneq::term {
 
 enum class Path : std::uint32_t { never, always };
 
 class Paths {
  public:
-  explicit Paths(term::Store& store);
+  explicit Paths(Store& store);
 
   /// The path on which an unmarked condition holds.
-  [[nodiscard]] Path where(term::TermId condition);
+  [[nodiscard]] Path where(TermId condition);
   [[nodiscard]] Path both(Path a, Path b) { return choose(a, b, Path::never); }
   [[nodiscard]] Path either(Path a, Path b) { return choose(a, Path::always, b); }
   [[nodiscard]] Path negation(Path path) { return choose(path, Path::never, Path::always); }
   /// A simple path that agrees with `path` wherever `known` holds.
   [[nodiscard]] Path given(Path path, Path known);
 
-  [[nodiscard]] term::TermId condition(Path path) { return path == Path::always ? term::kTrue : build_condition(path); }
+  [[nodiscard]] TermId condition(Path path) { return path == Path::always ? kTrue : build_condition(path); }
   /// What holds of words all along the path. The reference lasts until the next call.
-  [[nodiscard]] const term::Premises& premises(Path path);
+  [[nodiscard]] const Premises& premises(Path path);
   /// The most branches that the path depends on at once.
   [[nodiscard]] std::uint32_t depth(Path path) const { return node(path).depth; }
 
@@ -39,23 +39,23 @@ class Paths {
     Path then{};
     Path otherwise{};
     std::uint32_t depth = 0;
-    term::TermId condition;
+    TermId condition;
   };
 
   [[nodiscard]] const Node& node(Path path) const { return nodes_[static_cast<std::size_t>(path)]; }
   [[nodiscard]] Path arm(Path path, std::uint32_t level, bool taken) const;
   Path make(std::uint32_t level, Path then, Path otherwise);
   Path choose(Path test, Path then, Path otherwise);
-  term::TermId build_condition(Path path);
+  TermId build_condition(Path path);
 
-  term::Store& store_;
+  Store& store_;
   std::vector<Node> nodes_;
-  std::vector<term::TermId> branches_;  ///< by level
-  absl::flat_hash_map<term::TermId, std::uint32_t> levels_;
+  std::vector<TermId> branches_;  ///< by level
+  absl::flat_hash_map<TermId, std::uint32_t> levels_;
   absl::flat_hash_map<std::tuple<std::uint32_t, Path, Path>, Path> unique_;
   absl::flat_hash_map<std::tuple<Path, Path, Path>, Path> chosen_;
   absl::flat_hash_map<std::pair<Path, Path>, Path> simplified_;
-  absl::flat_hash_map<Path, term::Premises> premises_;
+  absl::flat_hash_map<Path, Premises> premises_;
 };
 
-}  // namespace kerneq::exec
+}  // namespace kerneq::term

@@ -1,18 +1,16 @@
-#include "exec/cta/paths.h"
+#include "term/paths.h"
 
 #include <algorithm>
 
 #include "base/budget.h"
 
-namespace kerneq::exec {
+namespace kerneq::term {
 
-Paths::Paths(term::Store& store)
-    : store_(store), nodes_{{.condition = term::kFalse}, {.condition = term::kTrue}}, branches_(1) {}
+Paths::Paths(Store& store) : store_(store), nodes_{{.condition = kFalse}, {.condition = kTrue}}, branches_(1) {}
 
-Path Paths::where(term::TermId condition) {
-  if (condition == term::kTrue || condition == term::kFalse)
-    return condition == term::kTrue ? Path::always : Path::never;
-  if (store_.op(condition) == term::Op::logical_not) return negation(where(store_.operands(condition)[0]));
+Path Paths::where(TermId condition) {
+  if (condition == kTrue || condition == kFalse) return condition == kTrue ? Path::always : Path::never;
+  if (store_.op(condition) == Op::logical_not) return negation(where(store_.operands(condition)[0]));
   const auto [known, is_new] = levels_.try_emplace(condition, branches_.size());
   if (is_new) branches_.push_back(condition);
   return make(known->second, Path::always, Path::never);
@@ -27,7 +25,7 @@ Path Paths::make(std::uint32_t level, Path then, Path otherwise) {
   constexpr std::size_t kMaxNodes = std::size_t{1} << 25U;
   if (then == otherwise) return then;
   const auto [known, is_new] = unique_.try_emplace({level, then, otherwise}, Path(nodes_.size()));
-  if (is_new) nodes_.push_back({level, then, otherwise, 1 + std::max(depth(then), depth(otherwise)), term::kZero});
+  if (is_new) nodes_.push_back({level, then, otherwise, 1 + std::max(depth(then), depth(otherwise)), kZero});
   if (nodes_.size() > kMaxNodes) throw Undecided("one CTA has too many paths through its branches on data");
   return known->second;
 }
@@ -64,25 +62,25 @@ Path Paths::given(Path path, Path known) {
   return result;
 }
 
-const term::Premises& Paths::premises(Path path) {
+const Premises& Paths::premises(Path path) {
   constexpr int kLatestBranches = 128;
   const auto [known, is_new] = premises_.try_emplace(path);
   for (int i = 0; is_new && i < kLatestBranches && path != Path::always && path != Path::never; ++i) {
     const Node& top = node(path);
     if (top.then != Path::never && top.otherwise != Path::never) break;
-    term::assume(store_, branches_[top.level], top.otherwise == Path::never, known->second);
+    assume(store_, branches_[top.level], top.otherwise == Path::never, known->second);
     path = top.otherwise == Path::never ? top.then : top.otherwise;
   }
   return known->second;
 }
 
-term::TermId Paths::build_condition(Path path) {
+TermId Paths::build_condition(Path path) {
   const Node top = node(path);
-  if (top.condition.sort() == term::Sort::truth) return top.condition;
-  const term::TermId then = build_condition(top.then);
-  const term::TermId result = store_.select(branches_[top.level], then, build_condition(top.otherwise));
+  if (top.condition.sort() == Sort::truth) return top.condition;
+  const TermId then = build_condition(top.then);
+  const TermId result = store_.select(branches_[top.level], then, build_condition(top.otherwise));
   nodes_[static_cast<std::size_t>(path)].condition = result;
   return result;
 }
 
-}  // namespace kerneq::exec
+}  // namespace kerneq::term
