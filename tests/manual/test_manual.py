@@ -1,5 +1,6 @@
-"""The commands and the Python of each page are run, in order, in a folder that has the examples of its release."""
+"""The files, the commands and the Python of each page are taken in order, in a folder that has the examples of its release."""
 
+import importlib
 import os
 import re
 import shlex
@@ -20,7 +21,7 @@ PROGRAM = Path(os.environ["KERNEQ"])
 # These install, build or measure for many minutes, so only their options are put to them.
 ASKED_FOR_HELP = ("scripts/bench", "bench/python", "bench/libraries")
 # These are what runs this test, or they make another build.
-ONLY_FOUND = ("scripts/", "cmake --preset", "KERNEQ_PROGRAMS=", "build-sanitize/")
+ONLY_FOUND = ("scripts/", "pip install ", "cmake --preset", "KERNEQ_PROGRAMS=", "build-sanitize/")
 
 pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
 
@@ -29,15 +30,18 @@ def name_of(page):
     return page.name if PAGES[page] == ROOT else f"0.1.0/{page.name}"
 
 
-def blocks(page, *languages):
-    return re.findall(rf"^```(?:{'|'.join(languages)})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-
-
-def commands(page):
-    """Each with the lines that it is shown to print."""
-    for block in blocks(page, "sh", "console"):
+def steps(page):
+    """Each is a kind and its arguments. A block that opens with a file's name, as a comment, is that file."""
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
         rows = block.splitlines()
-        yield from [(rows[0][2:], rows[1:])] if block.startswith("$ ") else ((row, []) for row in rows)
+        if named := re.fullmatch(r"# (\w+\.(?:py|toml|cu))", rows[0]):
+            yield "file", named[1], block
+        elif language == "python":
+            yield "python", block, None
+        elif language in ("sh", "console") and block.startswith("$ "):
+            yield "command", rows[0][2:], rows[1:]
+        elif language in ("sh", "console"):
+            yield from (("command", row, []) for row in rows)
 
 
 @pytest.fixture
@@ -52,7 +56,7 @@ def folder(page, tmp_path, monkeypatch):
 
 @pytest.fixture
 def cluster(page, tmp_path, monkeypatch):
-    if not any("--slurm" in command for command, _ in commands(page)):
+    if not any(kind == "command" and "--slurm" in text for kind, text, _ in steps(page)):
         yield
         return
     if shutil.which("sbatch") is None:
@@ -83,25 +87,31 @@ def ask_for_help(command):
     assert all(word in told for word in ["usage", *words] if word.startswith(("--", "usage")))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if list(commands(page))], ids=name_of)
-def test_the_commands_of_a_page_work(page, folder, cluster):
-    for command, shown in commands(page):
-        if command.startswith(("kerneq ", "build/kerneq ")):
-            run_kerneq(command, shown)
-        elif command.startswith(ASKED_FOR_HELP):
-            ask_for_help(command)
-        else:
-            assert command.startswith(ONLY_FOUND), f"nothing runs {command}"
-            assert all((ROOT / path).exists() for path in re.findall(r"(?<!\S)(?:scripts|tests)/\S+", command))
+def run_command(command, shown):
+    if command.startswith(("kerneq ", "build/kerneq ")):
+        run_kerneq(command, shown)
+    elif command.startswith("sed "):
+        subprocess.run(shlex.split(command), check=True)
+    elif command.startswith(ASKED_FOR_HELP):
+        ask_for_help(command)
+    else:
+        assert command.startswith(ONLY_FOUND), f"nothing runs {command}"
+        assert all((ROOT / path).exists() for path in re.findall(r"(?<!\S)(?:scripts|tests)/\S+", command))
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=name_of)
-def test_the_python_of_a_page_works(page, folder):
+@pytest.mark.parametrize("page", [page for page in PAGES if list(steps(page))], ids=name_of)
+def test_the_examples_of_a_page_work(page, folder, cluster):
     import kerneq
 
     scope = {"kerneq": kerneq}
-    for block in blocks(page, "python"):
-        exec(compile(block, f"<{page.name}>", "exec"), scope)
+    for kind, text, more in steps(page):
+        if kind == "file":
+            Path(text).write_text(more)
+        elif kind == "python":
+            importlib.invalidate_caches()
+            exec(compile(text, f"<{page.name}>", "exec"), scope)
+        else:
+            run_command(text, more)
     for name in [name for name in scope if name.startswith("test_")]:
         scope[name]()
 
