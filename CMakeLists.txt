@@ -15,7 +15,7 @@ include(cmake/Stages.cmake)
 include(cmake/Dependencies.cmake)
 
 add_subdirectory(device)
-foreach(stage base spec lower term ptx eval exec capture reduce decide discrete rounding certify report check cli)
+foreach(stage base spec lower term ptx eval exec capture reduce decide discrete rounding certify check report cli)
   add_subdirectory(host/${stage})
 endforeach()
 include(cmake/Package.cmake)

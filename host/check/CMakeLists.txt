@@ -1,1 +1,1 @@
-kerneq_stage(check kerneq_spec kerneq_capture kerneq_reduce kerneq_decide kerneq_discrete kerneq_rounding kerneq_certify kerneq_report)
+kerneq_stage(check kerneq_spec kerneq_capture kerneq_reduce kerneq_decide kerneq_discrete kerneq_rounding kerneq_certify)

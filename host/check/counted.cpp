@@ -1,7 +1,7 @@
 #include "check/counted.h"
 
 #include "base/masks.h"
-#include "report/words.h"
+#include "base/words.h"
 #include "term/interval.h"
 
 namespace kerneq {
@@ -19,7 +19,7 @@ Tensor signs_for(const Tensor& tensor) {
 void fold_signs_of(Inputs& inputs, const Tensor& tensor, const Tensor& signs) {
   const auto with_sign = [&](Number value, Number sign) { return value == 0 && sign != 0 ? -Number{0} : value; };
   Inputs::Values folded = inputs.tensors[tensor.name];
-  const Number rest = with_sign(report::unlisted_value(inputs, tensor), report::unlisted_value(inputs, signs));
+  const Number rest = with_sign(words::unlisted_value(inputs, tensor), words::unlisted_value(inputs, signs));
   if (rest == 0 && std::signbit(rest)) folded.rest = rest;
   for (const std::string& name : {tensor.name, signs.name}) {
     for (const auto& [position, listed] : inputs.tensors[name].elements)

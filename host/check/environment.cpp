@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/words.h"
 #include "check/safety.h"
-#include "report/words.h"
 
 namespace kerneq {
 namespace {
@@ -133,7 +133,7 @@ std::optional<Unknown> leftover_doubt(const Kernels& kernels, Side side, const e
   return Unknown{fmt::format(
       "{}: the {} depends on how a variable starts ({}), which the check file does not fix: it is left changed for the "
       "next call, or nothing gives it a value. Set it at the start, or reset it at the end",
-      schedule.launches.front().where.str(), report::name_of(side), culprit)};
+      schedule.launches.front().where.str(), words::name_of(side), culprit)};
 }
 
 }  // namespace

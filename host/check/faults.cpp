@@ -4,7 +4,7 @@
 
 #include "base/elements.h"
 #include "base/strides.h"
-#include "report/words.h"
+#include "base/words.h"
 
 namespace kerneq {
 namespace {
@@ -135,11 +135,11 @@ Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault
 std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault) {
   const std::string where = program.location(fault.first.launch, fault.first.site).str();
   if (fault.trouble != Trouble::order)
-    return fmt::format("{}: the {} has what kerneq does not model: {}", where, report::name_of(side), fault.detail);
+    return fmt::format("{}: the {} has what kerneq does not model: {}", where, words::name_of(side), fault.detail);
   return fmt::format(
       "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "
       "matter",
-      where, report::name_of(side), fault.place.bytes > 0 ? memory_of(program, fault) : "its cell");
+      where, words::name_of(side), fault.place.bytes > 0 ? memory_of(program, fault) : "its cell");
 }
 
 std::optional<Location> writer_of(const exec::Program& program, const exec::Span& span) {
@@ -161,7 +161,7 @@ Unsafe describe_unwritten(const exec::Program& program, Side side, const reduce:
                           advice);
   } else if (const auto writer = other != nullptr ? writer_in(*other) : std::nullopt) {
     message = fmt::format("it leaves {} unwritten, and the {} writes it at {}", name,
-                          report::name_of(side == Side::reference ? Side::candidate : Side::reference), writer->str());
+                          words::name_of(side == Side::reference ? Side::candidate : Side::reference), writer->str());
   }
   return {FaultKind::uninitialized, side, std::move(message), name};
 }

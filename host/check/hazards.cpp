@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/elements.h"
-#include "report/words.h"
+#include "base/words.h"
 #include "rounding/origins.h"
 #include "rounding/search.h"
 #include "rounding/tolerance.h"

@@ -5,8 +5,8 @@
 
 #include "base/masks.h"
 #include "base/strides.h"
+#include "base/words.h"
 #include "check/counted.h"
-#include "report/words.h"
 
 namespace kerneq {
 namespace {
@@ -25,7 +25,7 @@ void fold_flags(Inputs& inputs, const Tensor& mask) {
   const Tensor flags = flags_for(mask);
   const std::vector<Number> flagged = flagged_values(mask);
   const auto value_for = [&](Number flag) { return flagged.at(static_cast<std::size_t>(flag) - 1); };
-  const Number rest = report::unlisted_value(inputs, flags);
+  const Number rest = words::unlisted_value(inputs, flags);
   Inputs::Values folded = rest != 0 ? Inputs::Values{.rest = value_for(rest)} : inputs.tensors[mask.name];
   for (const auto& [position, flag] : inputs.tensors[flags.name].elements) {
     if (flag != rest) folded.elements[position] = flag != 0 ? value_for(flag) : inputs.value(mask, position);

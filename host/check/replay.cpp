@@ -8,9 +8,9 @@
 
 #include "base/elements.h"
 #include "base/strides.h"
+#include "base/words.h"
 #include "check/inputs.h"
 #include "exec/instructions/sensitivity.h"
-#include "report/words.h"
 
 namespace kerneq {
 namespace {
@@ -22,7 +22,7 @@ exec::InputValues values_of(Inputs inputs, const ReplayScene& scene) {
   restate(inputs, scene.spec);
   std::vector<Inputs::Values> tensors;
   for (const Tensor& tensor : scene.kernels.tensors) {
-    const Number rest = tensor.symbolic() ? report::unlisted_value(inputs, tensor) : 0;
+    const Number rest = tensor.symbolic() ? words::unlisted_value(inputs, tensor) : 0;
     Inputs::Values& own = tensors.emplace_back(Inputs::Values{rest});
     for (const auto& [flat, value] : inputs.tensors[tensor.name].elements)
       own.elements[position_of(tensor, flat)] = value;
@@ -108,7 +108,7 @@ class Replay {
     const bool is_refuted = unsafe.accesses.empty() ? of_unwritten_cell(unsafe, inputs) : of_accesses(unsafe, inputs);
     if (!is_refuted) return std::nullopt;
     return fmt::format("the {} seems to have a fault ({}: {}), but running its PTX does not reach it{}",
-                       report::name_of(unsafe.program), report::name_of(unsafe.kind), unsafe.message, kPleaseReport);
+                       words::name_of(unsafe.program), words::name_of(unsafe.kind), unsafe.message, kPleaseReport);
   }
 
  private:
@@ -214,7 +214,7 @@ class Replay {
 }  // namespace
 
 std::string machine_text(Number value, Type type) {
-  if (!is_float(type) || !std::isfinite(value)) return report::exact(value);
+  if (!is_float(type) || !std::isfinite(value)) return words::exact(value);
   return type == Type::f64 ? fmt::format("{}", static_cast<double>(value))
                            : fmt::format("{}", static_cast<float>(value));
 }

@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "base/elements.h"
+#include "base/words.h"
 #include "check/coverage.h"
 #include "check/faults.h"
 #include "decide/exact/evaluator.h"
-#include "report/words.h"
 #include "term/marks.h"
 
 namespace kerneq {
@@ -185,7 +185,7 @@ std::optional<Verdict> Safety::of_coverage(const reduce::ProgramShapes& shapes, 
     }
     if (const auto* open = std::get_if<decide::Open>(&outcome); open != nullptr && !unsettled) {
       const auto& [tensor, span] = rest[open->index];
-      unsettled = Unknown{fmt::format("the {} was not shown to write {} on every input: {}", report::name_of(side),
+      unsettled = Unknown{fmt::format("the {} was not shown to write {} on every input: {}", words::name_of(side),
                                       element_name(program.inputs()[tensor], span.begin), open->reason)};
     }
     rest = rest.subspan(conditions.size());

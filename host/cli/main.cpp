@@ -2,17 +2,17 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/words.h"
 #include "cli/arguments.h"
 #include "cli/python.h"
 #include "cli/terminal.h"
 #include "cli/watchdog.h"
-#include "report/words.h"
 #include "spec/python.h"
 
 namespace kerneq::cli {
 namespace {
 
-void tell(const std::string& message) { std::fputs((report::printable(message) + "\n").c_str(), stderr); }
+void tell(const std::string& message) { std::fputs((words::printable(message) + "\n").c_str(), stderr); }
 
 class Command {
  public:

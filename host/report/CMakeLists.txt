@@ -1,2 +1,2 @@
-kerneq_stage(report kerneq_base absl::strings nlohmann_json::nlohmann_json ZLIB::ZLIB ${GMP_LIBRARY})
+kerneq_stage(report kerneq_base absl::strings nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_definitions(kerneq_report PRIVATE ZLIB_CONST)

@@ -1,12 +1,11 @@
 // The report of `kerneq bound`, for a person.
 #include <fmt/core.h>
 
-#include <array>
 #include <cmath>
 
 #include "base/elements.h"
+#include "base/words.h"
 #include "report/sections.h"
-#include "report/words.h"
 
 namespace kerneq {
 namespace {
@@ -34,8 +33,8 @@ std::string summary_of(const Bounds& bounds) {
 }
 
 void show_error(Page& page, Side side, const ErrorBound& bound) {
-  page.row(report::name_of(side), fmt::format("absolute {}, relative {}; the largest found is {:.3g}",
-                                              at_most(bound.absolute), at_most(bound.relative), bound.found));
+  page.row(words::name_of(side), fmt::format("absolute {}, relative {}; the largest found is {:.3g}",
+                                             at_most(bound.absolute), at_most(bound.relative), bound.found));
   if (!bound.reason.empty()) page.row("", bound.reason);
   for (const auto& [where, share] : bound.lines) {
     page.row("", fmt::format("{:.0f}% from", 100 * share));
@@ -53,27 +52,11 @@ void show_output(Page& page, const OutputBounds& output) {
 
 }  // namespace
 
-std::string_view report::name_of(Bounds::Outcome outcome) {
-  return std::array{"bounded", "within", "exceeded", "unsafe", "unknown"}.at(static_cast<std::size_t>(outcome));
-}
-
-std::string_view report::name_of(Hazard::Kind kind) {
-  return std::array{"overflow", "nan", "narrow-accumulator", "less-accurate"}.at(static_cast<std::size_t>(kind));
-}
-
-int exit_code(const Bounds& bounds) { return std::array{0, 0, 1, 1, 3}.at(static_cast<std::size_t>(bounds.outcome)); }
-
-const Inputs* witness_inputs(const Bounds& bounds) {
-  if (bounds.excess) return &bounds.excess->inputs;
-  if (bounds.outcome == Outcome::unsafe) return witness_inputs(bounds.check.verdict);
-  return bounds.hazards.empty() ? nullptr : &bounds.hazards.front().inputs;
-}
-
 std::string to_text(const Spec& spec, const Bounds& bounds, bool colour) {
   if (bounds.outcome == Outcome::unsafe) return to_text(spec, bounds.check, colour);
   Page page(spec.file.parent_path(), colour);
   const bool is_good = exit_code(bounds) == 0 && bounds.hazards.empty();
-  page.headline(report::name_of(bounds.outcome),
+  page.headline(words::name_of(bounds.outcome),
                 bounds.excess ? report::Tone::bad
                 : is_good     ? report::Tone::good
                               : report::Tone::doubtful,
@@ -83,7 +66,7 @@ std::string to_text(const Spec& spec, const Bounds& bounds, bool colour) {
     show_inputs(page, spec, bounds.excess->inputs);
   }
   for (const Hazard& hazard : bounds.hazards) {
-    page.section(fmt::format("Hazard in the {}: {}", report::name_of(hazard.program), report::name_of(hazard.kind)));
+    page.section(fmt::format("Hazard in the {}: {}", words::name_of(hazard.program), words::name_of(hazard.kind)));
     page.item(hazard.message);
     page.source_line(hazard.where);
     show_inputs(page, spec, hazard.inputs);

@@ -3,15 +3,15 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "report/words.h"
+#include "base/words.h"
 
 namespace kerneq {
 namespace {
 
 // An ordered object would take quadratic time for a witness of many elements.
 using Json = nlohmann::json;
-using report::exact;
-using report::name_of;
+using words::exact;
+using words::name_of;
 
 Json to_object(const Location& where) { return {{"file", where.file}, {"line", where.line}}; }
 
@@ -32,7 +32,7 @@ Json to_object(const Spec& spec, const Inputs& inputs) {
   }
   for (const Tensor& tensor : spec.tensors) {
     if (!tensor.symbolic()) continue;
-    const Number rest = report::unlisted_value(inputs, tensor);
+    const Number rest = words::unlisted_value(inputs, tensor);
     const bool all_listed = tensors.contains(tensor.name) && std::ssize(tensors[tensor.name]) == tensor.elements();
     if (!all_listed && needs_own_default(inputs, tensor, rest)) tensors[tensor.name]["default"] = exact(rest);
   }

@@ -5,7 +5,7 @@
 
 #include "base/strides.h"
 #include "base/types.h"
-#include "report/words.h"
+#include "base/words.h"
 #include "report/zip.h"
 
 namespace kerneq {
@@ -40,7 +40,7 @@ void write_elements(report::ZipWriter& zip, const Tensor& tensor, const Inputs& 
   const std::size_t width = byte_size(type);
   const auto bytes = [&](Number value) { return report::little_endian(encode(type, value), width); };
   const std::int64_t elements = tensor.elements();
-  const std::string rest = bytes(report::unlisted_value(inputs, tensor));
+  const std::string rest = bytes(words::unlisted_value(inputs, tensor));
   std::string background;
   for (std::int64_t i = 0; i < std::min(elements, kChunkElements); ++i) background += rest;
 

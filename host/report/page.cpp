@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "report/words.h"
+#include "base/words.h"
 
 namespace kerneq::report {
 namespace {
@@ -20,9 +20,10 @@ constexpr std::size_t kLongestRow = 8 * (kWidth - kIndent);
 constexpr std::uint64_t kLargestSource = std::uint64_t{1} << 26;
 
 std::string shortened(std::string_view text, std::size_t length) {
-  if (text.size() <= length) return printable(text);
+  if (text.size() <= length) return words::printable(text);
   const std::size_t tail = length / 4;
-  return printable(text.substr(0, length - tail - 5)) + " ... " + printable(text.substr(text.size() - tail));
+  return words::printable(text.substr(0, length - tail - 5)) + " ... " +
+         words::printable(text.substr(text.size() - tail));
 }
 
 std::string line_of(const std::filesystem::path& file, int number) try {
@@ -44,7 +45,7 @@ std::string short_path(const std::filesystem::path& file) {
 }
 
 std::string Page::styled(std::string_view style, std::string_view text) const {
-  return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", style, printable(text)) : printable(text);
+  return colour_ ? fmt::format("\x1b[{}m{}\x1b[0m", style, words::printable(text)) : words::printable(text);
 }
 
 void Page::wrap(std::string_view text, std::size_t column, std::size_t indent) {
@@ -71,7 +72,7 @@ void Page::headline(std::string_view verdict, Tone tone, std::string_view summar
 void Page::section(std::string_view title) { text_ += '\n' + styled("1", title) + '\n'; }
 
 void Page::row(std::string_view label, std::string_view text) {
-  const std::string margin = fmt::format("  {:{}} ", printable(label), kIndent - 3);
+  const std::string margin = fmt::format("  {:{}} ", words::printable(label), kIndent - 3);
   text_ += margin;
   wrap(text, margin.size(), kIndent);
 }
@@ -82,7 +83,7 @@ void Page::item(std::string_view text) {
 }
 
 void Page::verbatim(std::string_view text) {
-  const std::vector<std::string> lines = absl::StrSplit(printable(text), '\n');
+  const std::vector<std::string> lines = absl::StrSplit(words::printable(text), '\n');
   constexpr std::size_t kMostLines = 10;
   for (std::size_t i = 0; i < std::min(lines.size(), kMostLines); ++i)
     text_ += lines[i].empty() ? "\n" : "  " + lines[i] + '\n';

@@ -8,7 +8,7 @@
 
 #include "base/elements.h"
 #include "base/strides.h"
-#include "report/words.h"
+#include "base/words.h"
 
 namespace kerneq::report {
 
@@ -24,7 +24,7 @@ std::string counted(std::uint64_t count, std::string_view noun) {
 
 /// Exact where that is short enough to read.
 std::string readable(Number value) {
-  const std::string fraction = report::exact(value);
+  const std::string fraction = words::exact(value);
   const bool is_short = fraction.size() <= 21 && fraction.find('/') > fraction.size() - 7;
   return is_short || fraction.size() <= 9 ? fraction : fmt::format("{}", static_cast<double>(value));
 }
@@ -54,7 +54,7 @@ bool show_tensor(Page& page, const Tensor& tensor, const Inputs& inputs) {
                           grouped(listed - kMostElementsShown), tensor.name));
   }
   if (static_cast<std::int64_t>(listed) == tensor.elements()) return true;
-  const Number rest = report::unlisted_value(inputs, tensor);
+  const Number rest = words::unlisted_value(inputs, tensor);
   if (rest == inputs.rest) return false;
   const std::string_view which = listed == 0 ? "all of " : "the rest of ";
   page.item(fmt::format("{}{} = {}", tensor.shape.empty() ? "" : which, tensor.name, readable(rest)));
@@ -65,7 +65,7 @@ void show_launches(Page& page, Side side, const std::vector<Launch>& launches) {
   for (std::size_t i = 0; i < std::min(launches.size(), kMostItemsShown); ++i) {
     const Launch& launch = launches[i];
     page.row(
-        i == 0 ? name_of(side) : "",
+        i == 0 ? words::name_of(side) : "",
         fmt::format("{}<<<{}, {}{}>>> of {}", launch.kernel, coordinates(launch.grid, 1), coordinates(launch.block, 1),
                     launch.shared != 0 ? fmt::format(", {}", launch.shared) : "", launch.source.filename().string()));
   }

@@ -6,17 +6,17 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "base/words.h"
 #include "report/sections.h"
-#include "report/words.h"
 
 namespace kerneq {
 namespace {
 
 using report::coordinates;
 using report::grouped;
-using report::name_of;
 using report::Page;
 using report::Tone;
+using words::name_of;
 
 void show_origin(Page& page, Side side, const CellOrigin& origin) {
   page.row(name_of(side), origin.expression + (origin.written_at ? "" : " (it does not write this cell)"));

@@ -1,1 +1,1 @@
-kerneq_tests(certify kerneq_check)
+kerneq_tests(certify kerneq_check kerneq_report)

@@ -1,1 +1,1 @@
-kerneq_tests(device_ptx kerneq_check kerneq_eval)
+kerneq_tests(device_ptx kerneq_check kerneq_report kerneq_eval)

@@ -1,1 +1,1 @@
-kerneq_tests(generated kerneq_check Flint::Flint)
+kerneq_tests(generated kerneq_check kerneq_report Flint::Flint)

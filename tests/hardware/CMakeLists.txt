@@ -1,2 +1,2 @@
-kerneq_tests(hardware kerneq_check ${CMAKE_DL_LIBS})
+kerneq_tests(hardware kerneq_check kerneq_report ${CMAKE_DL_LIBS})
 target_sources(hardware_tests PRIVATE ../instructions/floats.cpp ../instructions/samples.cpp)

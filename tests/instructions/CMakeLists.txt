@@ -1,1 +1,1 @@
-kerneq_tests(instructions kerneq_check)
+kerneq_tests(instructions kerneq_check kerneq_report)

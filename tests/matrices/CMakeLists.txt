@@ -1,1 +1,1 @@
-kerneq_tests(matrices kerneq_check)
+kerneq_tests(matrices kerneq_check kerneq_report)

@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "report/words.h"
+#include "base/words.h"
 
 namespace kerneq {
 namespace {
@@ -35,12 +35,12 @@ Report example_difference() {
 }
 
 TEST(Exact, EveryNumberIsAFractionInLowestTerms) {
-  EXPECT_EQ(report::exact(-0.0), "-0");
-  EXPECT_EQ(report::exact(-0.375), "-3/8");
-  EXPECT_EQ(report::exact(0.1F), "13421773/134217728");
-  EXPECT_EQ(report::exact(18446744073709551615.0L), "18446744073709551615");
-  EXPECT_EQ(report::exact(0x1p100), "1267650600228229401496703205376");
-  EXPECT_EQ(report::exact(0x1p-1074).size(), 2 + 324);
+  EXPECT_EQ(words::exact(-0.0), "-0");
+  EXPECT_EQ(words::exact(-0.375), "-3/8");
+  EXPECT_EQ(words::exact(0.1F), "13421773/134217728");
+  EXPECT_EQ(words::exact(18446744073709551615.0L), "18446744073709551615");
+  EXPECT_EQ(words::exact(0x1p100), "1267650600228229401496703205376");
+  EXPECT_EQ(words::exact(0x1p-1074).size(), 2 + 324);
 }
 
 TEST(Inputs, TheDefaultIsClampedToAValueThatTheTypeHolds) {

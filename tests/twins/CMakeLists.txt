@@ -1,1 +1,1 @@
-kerneq_tests(twins kerneq_check)
+kerneq_tests(twins kerneq_check kerneq_report)

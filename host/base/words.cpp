@@ -1,4 +1,4 @@
-#include "report/words.h"
+#include "base/words.h"
 
 #include <gmp.h>
 
@@ -8,7 +8,7 @@
 #include <cmath>
 
 namespace kerneq {
-namespace report {
+namespace words {
 namespace {
 
 /// The decimal digits of `value * 2^shift`.
@@ -60,6 +60,14 @@ std::string_view name_of(Unstable::Kind kind) {
   return kind == Unstable::Kind::not_finite ? "not-finite" : "narrow-accumulator";
 }
 
+std::string_view name_of(Bounds::Outcome outcome) {
+  return std::array{"bounded", "within", "exceeded", "unsafe", "unknown"}.at(static_cast<std::size_t>(outcome));
+}
+
+std::string_view name_of(Hazard::Kind kind) {
+  return std::array{"overflow", "nan", "narrow-accumulator", "less-accurate"}.at(static_cast<std::size_t>(kind));
+}
+
 Number unlisted_value(const Inputs& inputs, const Tensor& tensor) {
   constexpr std::int64_t kNeverListed = -1;
   return inputs.value(tensor, tensor.values.empty() ? kNeverListed : 0);
@@ -79,7 +87,7 @@ std::string printable(std::string_view text) {
   return result;
 }
 
-}  // namespace report
+}  // namespace words
 
 std::string_view verdict_name(const Verdict& verdict) {
   constexpr std::array kNames{"equivalent", "safe", "inequivalent", "unstable", "unsafe", "unknown"};
@@ -97,6 +105,14 @@ const Inputs* witness_inputs(const Verdict& verdict) {
   if (const auto* unstable = std::get_if<Unstable>(&verdict)) return &unstable->witness.inputs;
   const auto* unsafe = std::get_if<Unsafe>(&verdict);
   return unsafe != nullptr && unsafe->inputs ? &*unsafe->inputs : nullptr;
+}
+
+int exit_code(const Bounds& bounds) { return std::array{0, 0, 1, 1, 3}.at(static_cast<std::size_t>(bounds.outcome)); }
+
+const Inputs* witness_inputs(const Bounds& bounds) {
+  if (bounds.excess) return &bounds.excess->inputs;
+  if (bounds.outcome == Bounds::Outcome::unsafe) return witness_inputs(bounds.check.verdict);
+  return bounds.hazards.empty() ? nullptr : &bounds.hazards.front().inputs;
 }
 
 }  // namespace kerneq

@@ -1,4 +1,4 @@
-// How values and names are spelt, in the text report and in JSON alike.
+// How values and names are spelt, in messages and in reports of every format.
 #pragma once
 
 #include <string>
@@ -6,7 +6,7 @@
 
 #include "kerneq/bound.h"
 
-namespace kerneq::report {
+namespace kerneq::words {
 
 /// An integer or a fraction in lowest terms, with no rounding; or "-0", "inf", "-inf" or "nan".
 [[nodiscard]] std::string exact(Number value);
@@ -24,4 +24,4 @@ namespace kerneq::report {
 /// `text` with nothing that a terminal would obey: control characters but line breaks, and bad UTF-8, become "?".
 [[nodiscard]] std::string printable(std::string_view text);
 
-}  // namespace kerneq::report
+}  // namespace kerneq::words
