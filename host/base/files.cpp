@@ -44,7 +44,6 @@ AtomicFile::~AtomicFile() {
 
 void AtomicFile::write(std::string_view bytes) {
   if (std::fwrite(bytes.data(), 1, bytes.size(), stream_) != bytes.size()) fail();
-  size_ += bytes.size();
 }
 
 void AtomicFile::commit() {

@@ -25,15 +25,15 @@ class AtomicFile {
 
   void write(std::string_view bytes);
   void commit();
-  [[nodiscard]] std::uint64_t size() const { return size_; }
-
- private:
+  /// For a library that does the writing itself, in place of `write`. It must close the draft before `commit`.
+  [[nodiscard]] const std::string& draft() const { return draft_; }
+  /// Throws the error that `errno` stands for.
   [[noreturn]] void fail() const;
 
+ private:
   std::filesystem::path file_;
   std::string draft_;
   std::FILE* stream_ = nullptr;
-  std::uint64_t size_ = 0;
 };
 
 }  // namespace kerneq
