@@ -1,7 +1,8 @@
-// The command line. CLI11 is used in arguments.cpp alone.
+// The one command line of kerneq. `subcommands.cpp` declares all of it, also what the Python package carries out.
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <variant>
 
 #include "kerneq/bound.h"
@@ -11,17 +12,24 @@ namespace kerneq::cli {
 inline constexpr int kExitBadInput = 2;
 
 struct Request {
+  /// The subcommand and all that was given, as a JSON object. Its strings are percent-encoded, since a path need not be
+  /// UTF-8.
+  std::string for_python;
+  bool runs_in_python = false;  ///< true of every subcommand but `check` and `bound`
+
+  // What this program needs for those two.
+  bool needs_python = false;       ///< for one of the options
+  bool needs_python_side = false;  ///< the same
   std::filesystem::path file;
   Shape overrides;
   Options options;
-  bool json = false;
   std::optional<BoundOptions> bound;  ///< for `kerneq bound`
-  bool needs_python = false;
-  bool needs_python_side = false;
+  bool json = false;
   std::filesystem::path witness_file;
+  std::filesystem::path sarif_file;
 };
 
-/// What to check; or the exit code, once help, the version or a usage error has been printed.
+/// What to do; or the exit code, once help, the version or a usage error has been printed.
 [[nodiscard]] std::variant<Request, int> parse_arguments(int argc, const char* const* argv);
 
 }  // namespace kerneq::cli

@@ -5,8 +5,9 @@
 #include "base/words.h"
 #include "cli/arguments.h"
 #include "cli/python.h"
-#include "cli/terminal.h"
 #include "cli/watchdog.h"
+#include "report/sarif.h"
+#include "report/terminal.h"
 #include "spec/python.h"
 
 namespace kerneq::cli {
@@ -16,7 +17,7 @@ void tell(const std::string& message) { std::fputs((words::printable(message) + 
 
 class Command {
  public:
-  Command(Request request, char** arguments) : request_(std::move(request)), arguments_(arguments) {}
+  explicit Command(Request request) : request_(std::move(request)) {}
 
   int run() {
     Options options = request_.options;
@@ -27,9 +28,7 @@ class Command {
                        .abandon = [&](const std::exception_ptr& error) { std::_Exit(fail(error, watchdog)); }});
     try {
       spec_ = watchdog.run([&] { return load_spec(request_.file, request_.overrides); });
-      if (request_.needs_python || spec::first_in_python(spec_) != nullptr) hand_to_python(arguments_);
-      if (request_.needs_python_side)
-        throw InputError({request_.file.string()}, "--save and the options for autotuners need a side in Python");
+      hand_over_if_needed();
       if (const auto& wanted = request_.bound)
         return finish(watchdog.run([&] { return bound(spec_, *wanted, options); }), options);
       return finish(watchdog.run([&] { return check(spec_, options); }), options);
@@ -39,6 +38,15 @@ class Command {
   }
 
  private:
+  void hand_over_if_needed() {
+    const bool has_python_side = spec::first_in_python(spec_) != nullptr;
+    if (request_.needs_python_side && !has_python_side)
+      throw InputError({request_.file.string()}, "--save and the options for autotuners need a side in Python");
+    if (!has_python_side && !request_.needs_python) return;
+    progress_.clear();
+    hand_to_python(request_);
+  }
+
   static const Verdict& outcome_of(const Report& report) { return report.verdict; }
   static const Bounds& outcome_of(const Bounds& bounds) { return bounds; }
 
@@ -53,10 +61,23 @@ class Command {
   template <class Result>
   int print(const Result& report) {
     progress_.clear();
-    const std::string text = request_.json ? to_json(spec_, report) : to_text(spec_, report, wants_colour());
-    if (std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) return exit_code(outcome_of(report));
-    std::perror("kerneq: cannot write the report");
-    return kExitBadInput;
+    const std::string text = request_.json ? to_json(spec_, report) : to_text(spec_, report, report::wants_colour());
+    if (std::fputs(text.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+      std::perror("kerneq: cannot write the report");
+      return kExitBadInput;
+    }
+    if (!request_.sarif_file.empty() && !save_sarif(to_json(spec_, report))) return kExitBadInput;
+    return exit_code(outcome_of(report));
+  }
+
+  /// Throws nothing, since a check that ended in an exception is reported too.
+  [[nodiscard]] bool save_sarif(const std::string& json) const try {
+    const Location origin{request_.file, spec_.candidate.empty() ? 0 : spec_.candidate.front().where.line};
+    report::save_sarif(report::to_sarif({{json}}, origin), request_.sarif_file);
+    return true;
+  } catch (const std::exception& error) {
+    tell(error.what());
+    return false;
   }
 
   void save_witness(const Inputs* inputs, const Options& options) const {
@@ -92,18 +113,17 @@ class Command {
   }
 
   Request request_;
-  char** arguments_;
   Spec spec_;
-  ProgressLine progress_;
+  report::ProgressLine progress_;
 };
 
 }  // namespace
 }  // namespace kerneq::cli
 
 int main(int argc, char** argv) {
-  if (argc > 1 && kerneq::cli::runs_in_python(argv[1])) kerneq::cli::hand_to_python(argv);
   const auto parsed = kerneq::cli::parse_arguments(argc, argv);
-  if (const auto* request = std::get_if<kerneq::cli::Request>(&parsed))
-    return kerneq::cli::Command(*request, argv).run();
-  return std::get<int>(parsed);
+  const auto* request = std::get_if<kerneq::cli::Request>(&parsed);
+  if (request == nullptr) return std::get<int>(parsed);
+  if (request->runs_in_python) kerneq::cli::hand_to_python(*request);
+  return kerneq::cli::Command(*request).run();
 }

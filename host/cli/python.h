@@ -1,25 +1,11 @@
-// The commands and the check files that the Python package takes over.
+// Hands a request over to the Python package, which has no command line of its own.
 #pragma once
 
-#include <array>
-#include <string_view>
+#include "cli/arguments.h"
 
 namespace kerneq::cli {
 
-struct PythonCommand {
-  const char* name;
-  const char* summary;
-};
-
-inline constexpr std::array kPythonCommands{
-    PythonCommand{"sweep", "Check many shapes, here or on a Slurm cluster"},
-    PythonCommand{"init", "Draft a check file from the kernels of a source"},
-    PythonCommand{"kernelbench", "Check a KernelBench solution against its problem"},
-};
-
-[[nodiscard]] bool runs_in_python(std::string_view command);
-
-/// Becomes `python -m kerneq` with the same arguments, or ends with a message if that cannot be.
-[[noreturn]] void hand_to_python(char** arguments);
+/// Becomes the Python that carries the request out, or ends with a message if that cannot be.
+[[noreturn]] void hand_to_python(const Request& request);
 
 }  // namespace kerneq::cli

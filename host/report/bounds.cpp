@@ -3,7 +3,6 @@
 
 #include <cmath>
 
-#include "base/elements.h"
 #include "base/words.h"
 #include "report/sections.h"
 
@@ -21,10 +20,7 @@ std::string at_most(double bound) {
 }
 
 std::string summary_of(const Bounds& bounds) {
-  if (const auto& excess = bounds.excess) {
-    return fmt::format("on the machine, {} is {} in the reference and {} in the candidate",
-                       element_name(excess->tensor, excess->index), excess->reference, excess->candidate);
-  }
+  if (bounds.excess) return "on the machine, " + report::both_values(*bounds.excess);
   const std::string hazards =
       bounds.hazards.empty() ? "" : ", with " + report::counted(bounds.hazards.size(), "hazard");
   if (bounds.outcome == Outcome::within)

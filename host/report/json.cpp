@@ -1,4 +1,4 @@
-// The report as one JSON object. docs/check-file.md lists its keys.
+// The report as one JSON object. docs/command.md lists its keys.
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>

@@ -19,6 +19,8 @@ constexpr std::size_t kIndent = 14;
 constexpr std::size_t kLongestRow = 8 * (kWidth - kIndent);
 constexpr std::uint64_t kLargestSource = std::uint64_t{1} << 26;
 
+}  // namespace
+
 std::string shortened(std::string_view text, std::size_t length) {
   if (text.size() <= length) return words::printable(text);
   const std::size_t tail = length / 4;
@@ -35,8 +37,6 @@ std::string line_of(const std::filesystem::path& file, int number) try {
 } catch (const InputError&) {
   return "";
 }
-
-}  // namespace
 
 std::string short_path(const std::filesystem::path& file) {
   std::error_code error;

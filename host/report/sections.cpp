@@ -35,6 +35,16 @@ std::string coordinates(const Dim3& point, std::uint32_t usual) {
   return point[1] != usual ? fmt::format("({}, {})", point[0], point[1]) : std::to_string(point[0]);
 }
 
+std::string both_values(const Witness& witness) {
+  return fmt::format("{} is {} in the reference and {} in the candidate", element_name(witness.tensor, witness.index),
+                     witness.reference, witness.candidate);
+}
+
+std::string by_whom(const Access& access) {
+  return fmt::format("by thread {} of CTA {}, in {}", coordinates(access.thread, 0), coordinates(access.cta, 0),
+                     access.kernel);
+}
+
 namespace {
 
 constexpr std::size_t kMostElementsShown = 12;

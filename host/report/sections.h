@@ -11,6 +11,10 @@ namespace kerneq::report {
 [[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
 [[nodiscard]] std::string readable(Number value);
 [[nodiscard]] std::string coordinates(const Dim3& point, std::uint32_t usual);
+/// "out[1, 0] is 2 in the reference and 3 in the candidate"
+[[nodiscard]] std::string both_values(const Witness& witness);
+/// "by thread 3 of CTA (0, 2), in softmax"
+[[nodiscard]] std::string by_whom(const Access& access);
 
 void show_inputs(Page& page, const Spec& spec, const Inputs& inputs);
 void show_scope(Page& page, const Spec& spec, const Report& report);

@@ -12,7 +12,7 @@
 namespace kerneq {
 namespace {
 
-using report::coordinates;
+using report::both_values;
 using report::grouped;
 using report::Page;
 using report::Tone;
@@ -57,9 +57,7 @@ void show(Page& page, const Spec& /*spec*/, const Safe& /*verdict*/) {
 void show(Page& page, const Spec& spec, const Inequivalent& verdict) {
   const Witness& witness = verdict.witness;
   const std::string cell = element_name(witness.tensor, witness.index);
-  page.headline(
-      "inequivalent", Tone::bad,
-      fmt::format("{} is {} in the reference and {} in the candidate", cell, witness.reference, witness.candidate));
+  page.headline("inequivalent", Tone::bad, both_values(witness));
   page.section("On this input");
   show_inputs(page, spec, witness.inputs);
   if (witness.machine) {
@@ -84,10 +82,7 @@ void show(Page& page, const Spec& spec, const Inequivalent& verdict) {
 
 void show(Page& page, const Spec& spec, const Unstable& verdict) {
   const Witness& witness = verdict.witness;
-  page.headline("unstable", Tone::bad,
-                fmt::format("the sides agree over the reals, but on the machine {} is {} in the reference and {} in "
-                            "the candidate",
-                            element_name(witness.tensor, witness.index), witness.reference, witness.candidate));
+  page.headline("unstable", Tone::bad, "the sides agree over the reals, but on the machine " + both_values(witness));
   page.section("On this input");
   show_inputs(page, spec, witness.inputs);
   page.section("Why");
@@ -101,8 +96,7 @@ void show(Page& page, const Spec& spec, const Unsafe& verdict) {
   if (!verdict.memory.empty() || !verdict.accesses.empty()) page.section("Where");
   if (!verdict.memory.empty()) page.row("memory", verdict.memory);
   for (const Access& access : verdict.accesses) {
-    page.row(access.action, fmt::format("by thread {} of CTA {}, in {}", coordinates(access.thread, 0),
-                                        coordinates(access.cta, 0), access.kernel));
+    page.row(access.action, report::by_whom(access));
     page.source_line(access.where);
   }
   if (verdict.inputs) {

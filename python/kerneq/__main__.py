@@ -1,6 +1,8 @@
+import os
 import sys
 
-from .commands import run
+from .commands import main
 
 if __name__ == "__main__":
-    sys.exit(run(sys.argv[1:]))
+    os.environ["KERNEQ_PYTHON"] = sys.executable
+    main()

@@ -1,7 +1,7 @@
 """The C++ library. `include/kerneq` says what each of these means."""
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import type_check_only
 
@@ -32,6 +32,7 @@ class Launch:
     """A pair is a position in `Spec.tensors` and an element of that tensor."""
 
 class Spec:
+    file: Path
     shape: dict[str, int]
     tensors: list[Tensor]
     reference: list[Launch]
@@ -92,6 +93,14 @@ class Report(Result):
 
 class Bounds(Result): ...
 
+class ProgressLine:
+    """If standard error is a terminal, shows the seconds that have passed and a status, until it is closed."""
+
+    def show(self, status: str, /) -> None: ...
+    def close(self) -> None: ...
+
+def sarif(reports: Sequence[tuple[str, str]], origin: Path, line: int, /) -> str: ...
+def save_sarif(log: str, file: Path, /) -> None: ...
 def load_spec(file: Path, overrides: Mapping[str, int], /) -> Spec: ...
 def parse_spec(text: str, file: Path, overrides: Mapping[str, int], /) -> Spec: ...
 def check(spec: Spec, options: Options, on_progress: Callable[[str, int, int], object], /) -> Report: ...

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
-from .errors import InputError, Line
+from .errors import InputError, Line, user_line
+from .findings import places
+from .sarif import sarif
 
 if TYPE_CHECKING:
     import torch
@@ -48,6 +50,7 @@ class Report:
         self._check_file: CheckFile | None = None
         self._replay: Callable[[Report], str] | None = None
         self._shapes: Mapping[str, Sequence[int]] = {}
+        self._caller = user_line()
 
     def _render(self, reword: Callable[[str], str]) -> None:
         self.data = _reworded(json.loads(self._native.json(self._spec)), reword)
@@ -166,6 +169,12 @@ class Report:
 
         return check_page(title, self.data, self.text)
 
+    def sarif(self) -> str:
+        """The findings as a SARIF log. One with no line of its own is at the check file's candidate, or at the call."""
+        file = self._spec.file
+        origin = Line(str(file), self._spec.candidate[0].line) if file.is_file() else self._caller
+        return sarif([(self.data, "")], origin)
+
     def __bool__(self) -> bool:
         return self.exit_code == 0
 
@@ -184,13 +193,6 @@ class Report:
             f"{html.escape(headline.removeprefix(self.verdict))}</summary>"
             f"<pre>{html.escape(rest.strip())}</pre></details>"
         )
-
-
-def places(result: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The lines of source that a failure is about, the candidate's first."""
-    stores = [result.get("cell", {}).get(side, {}).get("written_at") for side in ("candidate", "reference")]
-    found = (*stores, result.get("where"), *result.get("accesses", ()))
-    return [place for place in found if place and place.get("file")]
 
 
 def weakest(passes: Iterable[Report]) -> Report:

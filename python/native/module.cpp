@@ -11,6 +11,7 @@
 
 #include "base/types.h"
 #include "kerneq/bound.h"
+#include "output.h"
 #include "run.h"
 #include "variants.h"
 
@@ -149,6 +150,7 @@ void bind_spec(nb::module_& module) {
       .def_prop_ro("args", &arguments_of);
   nb::class_<Spec>(module, "Spec")
       .def(nb::init<>())
+      .def_ro("file", &Spec::file)
       .def_ro("shape", &Spec::shape)
       .def_ro("tensors", &Spec::tensors)
       .def_rw("reference", &Spec::reference, nb::rv_policy::copy)
@@ -201,4 +203,5 @@ NB_MODULE(_native, module) {
   kerneq::python::bind_spec(module);
   kerneq::python::bind_options(module);
   kerneq::python::bind_results(module);
+  kerneq::python::bind_output(module);
 }

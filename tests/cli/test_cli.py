@@ -1,9 +1,8 @@
 """The kerneq command, run as a user runs it. KERNEQ names the program."""
 
-import contextlib
 import json
 import os
-import pty
+import resource
 import shutil
 import signal
 import subprocess
@@ -26,34 +25,11 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
     monkeypatch.setenv("KERNEQ_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setenv("TERM", "xterm")
     monkeypatch.delenv("NO_COLOR", raising=False)
-
-
-@pytest.fixture
-def slow_nvcc(tmp_path, monkeypatch):
-    """A compiler that never ends, and has a child. It writes the child's id to the file that is returned."""
-    nvcc = tmp_path / "nvcc"
-    nvcc.write_text('#!/bin/sh\ntouch "$TMPDIR/litter"\nsleep 600 &\necho $! > next && mv next pid\nwait\n')
-    nvcc.chmod(0o755)
-    monkeypatch.setenv("KERNEQ_NVCC", str(nvcc))
-    return tmp_path / "pid"
 
 
 def check(*arguments):
     return subprocess.run([KERNEQ, "check", *arguments], capture_output=True, text=True, timeout=120, check=False)
-
-
-def check_on_a_terminal(*arguments):
-    ours, theirs = pty.openpty()
-    output = b""
-    with subprocess.Popen([KERNEQ, "check", *arguments], stdout=theirs, stderr=theirs):
-        os.close(theirs)
-        with contextlib.suppress(OSError):
-            while chunk := os.read(ours, 4096):
-                output += chunk
-    os.close(ours)
-    return output.decode()
 
 
 def edit(name, old, new):
@@ -104,16 +80,12 @@ def test_bad_input_exits_with_2_and_its_cause(arguments, cause):
     assert cause in done.stderr
 
 
-def test_colour_is_for_terminals_only(monkeypatch):
+def test_colour_is_for_terminals_only(on_a_terminal, monkeypatch):
     done = check("wrong-ptx.toml")
     assert "\x1b" not in done.stdout + done.stderr
-    assert "\x1b[1;31minequivalent" in check_on_a_terminal("wrong-ptx.toml")
+    assert "\x1b[1;31minequivalent" in on_a_terminal("check", "wrong-ptx.toml")
     monkeypatch.setenv("NO_COLOR", "1")
-    assert "\x1b[1" not in check_on_a_terminal("wrong-ptx.toml")
-
-
-def test_a_slow_check_shows_progress_on_a_terminal(slow_nvcc):
-    assert "\x1b[K" in check_on_a_terminal("wrong.toml", "--timeout", "1.5")
+    assert "\x1b[1" not in on_a_terminal("check", "wrong-ptx.toml")
 
 
 def test_a_timeout_gives_unknown(slow_nvcc):
@@ -167,3 +139,27 @@ def test_a_witness_that_cannot_be_saved_is_an_error():
     done = check("wrong-ptx.toml", "--save-witness", "missing/w.npz")
     assert done.returncode == 2
     assert "cannot write missing/w.npz" in done.stderr
+
+
+@pytest.mark.parametrize("room", [10, 3000])
+def test_a_witness_that_does_not_fit_leaves_the_old_file(kerneq, room):
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    edit("wrong-ptx.toml", "[tensors]", '[tensors]\nlarge = { type = "f32", shape = [1000000], role = "in" }')
+    check("wrong-ptx.toml")  # fills the cache
+    Path("w.npz").write_text("old")
+    done = kerneq("check", "wrong-ptx.toml", "--save-witness", "w.npz", preexec_fn=limit)
+    assert done.returncode == 2
+    assert "cannot write w.npz: File too large" in done.stderr
+    assert [file.read_text() for file in Path().glob("w.npz*")] == ["old"]
+
+
+def test_writing_a_huge_witness_can_be_interrupted():
+    edit("wrong-ptx.toml", "[tensors]", '[tensors]\nhuge = { type = "f32", shape = [100000000000], role = "in" }')
+    with subprocess.Popen([KERNEQ, "check", "wrong-ptx.toml", "--save-witness", "w.npz"]) as process:
+        while not list(Path().glob("w.npz*")) and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(signal.SIGINT)
+    assert (process.returncode, list(Path().glob("w.npz*"))) == (-signal.SIGINT, [])

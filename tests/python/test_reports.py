@@ -46,6 +46,16 @@ def test_a_failure_has_its_witness_as_tensors_and_its_line_of_python(failure):
     assert "tl.store" in (EXAMPLES / "kernels.py").read_text().splitlines()[failure.line.number - 1]
 
 
+def test_sarif_has_the_line_of_the_kernel_or_else_of_the_call(failure):
+    def place(report):
+        [result] = json.loads(report.sarif())["runs"][0]["results"]
+        found = result["locations"][0]["physicalLocation"]
+        return found["artifactLocation"]["uri"].rpartition("/")[2], found["region"]["startLine"]
+
+    assert place(failure) == ("kernels.py", failure.line.number)
+    assert place(kerneq.check(torch.sum, kernels.relu, kerneq.tensor(4)))[0] == "test_reports.py"
+
+
 def test_an_assertion_starts_with_the_verdict_also_for_unknown():
     with pytest.raises(AssertionError, match=r"^unknown") as raised:
         kerneq.assert_equivalent(torch.lgamma, kernels.relu, kerneq.tensor(4))

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ..report import places
+from ..findings import places
 from ..sweeping.tables import headline
 from .markup import Html, tag
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..report import places
+from ..findings import places
 from .space import Point
 
 Line = Mapping[str, Any]

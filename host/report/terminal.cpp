@@ -1,12 +1,13 @@
-#include "cli/terminal.h"
+#include "report/terminal.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
 
-namespace kerneq::cli {
+namespace kerneq::report {
 namespace {
 
 constexpr double kQuietSeconds = 0.25;
@@ -16,6 +17,13 @@ bool is_terminal(int descriptor) {
   return isatty(descriptor) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
+/// A line that wrapped could not be redrawn.
+std::string fitted(const std::string& line) {
+  winsize size{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  return size.ws_col == 0 ? line : line.substr(0, size.ws_col - 1);
+}
+
 }  // namespace
 
 bool wants_colour() {
@@ -23,7 +31,7 @@ bool wants_colour() {
   return is_terminal(STDOUT_FILENO) && (refusal == nullptr || *refusal == '\0');
 }
 
-ProgressLine::ProgressLine() : enabled_(is_terminal(STDOUT_FILENO) && is_terminal(STDERR_FILENO)) {}
+ProgressLine::ProgressLine() : enabled_(is_terminal(STDERR_FILENO)) {}
 
 void ProgressLine::update(const Progress& progress) {
   if (!enabled_) return;
@@ -35,7 +43,7 @@ void ProgressLine::update(const Progress& progress) {
 void ProgressLine::draw(double seconds) {
   if (!enabled_ || seconds < kQuietSeconds) return;
   const std::scoped_lock lock(mutex_);
-  const std::string line = fmt::format("\r{:.1f} s  {}\x1b[K", seconds, status_);
+  const std::string line = "\r" + fitted(fmt::format("{:.1f} s  {}", seconds, status_)) + "\x1b[K";
   if (line != shown_) std::fputs(line.c_str(), stderr);
   shown_ = line;
 }
@@ -45,4 +53,4 @@ void ProgressLine::clear() {
   shown_.clear();
 }
 
-}  // namespace kerneq::cli
+}  // namespace kerneq::report

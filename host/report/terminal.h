@@ -6,16 +6,17 @@
 
 #include "kerneq/check.h"
 
-namespace kerneq::cli {
+namespace kerneq::report {
 
 /// Whether standard output is a terminal that shows colour, and NO_COLOR is not set.
 [[nodiscard]] bool wants_colour();
 
-/// One line on standard error, redrawn in place. It stays away if output is piped, and during a quick check.
+/// One line on standard error, redrawn in place. It stays away if that is no terminal, and during a quick check.
 class ProgressLine {
  public:
   ProgressLine();
 
+  [[nodiscard]] bool enabled() const { return enabled_; }
   /// Any thread may call this.
   void update(const Progress& progress);
   void draw(double seconds);
@@ -28,4 +29,4 @@ class ProgressLine {
   std::string shown_;
 };
 
-}  // namespace kerneq::cli
+}  // namespace kerneq::report
