@@ -1,6 +1,6 @@
 #include "check/maths_models.h"
 
-#include "lower/own_source.h"
+#include "lower/lower.h"
 #include "ptx/maths/library.h"
 
 namespace kerneq {

@@ -14,11 +14,9 @@
 #include <string_view>
 
 #include "lower/nvcc.h"
+#include "lower/store.h"
 
 namespace kerneq::lower {
-
-/// With none chosen, it is KERNEQ_CACHE_DIR, or kerneq under XDG_CACHE_HOME or ~/.cache; empty if none of these is set.
-[[nodiscard]] std::filesystem::path cache_folder(const std::filesystem::path& chosen);
 
 /// What `make` gives, or gave before for this key, which must hold all that it depends on.
 [[nodiscard]] std::string remembered(const std::filesystem::path& folder, std::string_view key,
@@ -26,7 +24,7 @@ namespace kerneq::lower {
 
 class CacheEntry {
  public:
-  /// `folder` is as for `cache_folder`.
+  /// `folder` is as for `Store`.
   CacheEntry(const std::filesystem::path& folder, Invocation invocation, std::string_view source);
 
   [[nodiscard]] std::optional<Compiled> load() const;
@@ -47,10 +45,11 @@ class CacheEntry {
   };
 
  private:
+  Store store_;
   Invocation invocation_;
   std::string source_digest_;
   std::optional<std::string> command_digest_;
-  std::filesystem::path file_;  ///< empty if nothing can be cached
+  std::string name_;  ///< empty if nothing can be cached
 };
 
 }  // namespace kerneq::lower

@@ -16,6 +16,7 @@
 #include <set>
 
 #include "base/files.h"
+#include "lower/flags.h"
 
 namespace kerneq::lower {
 namespace {
@@ -56,10 +57,8 @@ void add_words(const std::string& text, std::vector<std::string>& words) {
   for (std::string& part : split("\r\n,=\"'")) {
     if (absl::StrContains(part, ' ')) words.push_back(std::move(part));
   }
+  if (text.starts_with('/') && words.back() != text) words.push_back(text);
 }
-
-/// Whether the word after this one is a file of more options.
-bool introduces_options(const std::string& word) { return word == "--options-file" || word == "-optf"; }
 
 std::string_view after_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(" \t"), text.size()));
@@ -129,13 +128,13 @@ std::string identity(const fs::path& program) {
 
 std::vector<std::string> option_words(const Invocation& invocation) {
   std::vector<std::string> words;
-  for (const std::string& flag : invocation.flags) add_words(flag, words);
+  for (const std::string& flag : all_flags(invocation.flags, invocation.folder)) add_words(flag, words);
   for (const char* variable : kVariables) add_words(environment(variable), words);
-  // nvcc takes a list of files, so any later word may be one.
+  // The other tools take files of options too. Some take a list, so any later word may be one.
   bool may_be_options = false;
   Names seen;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    may_be_options |= introduces_options(words[i]) || words[i].starts_with('@');
+    may_be_options |= words[i] == "--options-file" || words[i] == "-optf" || words[i].starts_with('@');
     const fs::path file = path_in(invocation, words[i]);
     if (!may_be_options || !is_file(file) || !seen.insert(file).second) continue;
     const std::string text = read_file(file, kMaxSourceBytes);
@@ -146,11 +145,12 @@ std::vector<std::string> option_words(const Invocation& invocation) {
 
 std::optional<std::string> digest_of_command(const Invocation& invocation) {
   std::string text = digest(invocation.source.string()) + digest(invocation.folder.string());
-  for (const std::string& flag : invocation.flags) text += digest(flag);
+  for (const std::string& flag : all_flags(invocation.flags, invocation.folder)) text += digest(flag);
   for (const char* variable : kVariables) text += digest(environment(variable));
   const fs::path root = weakly_canonical(invocation.nvcc).parent_path().parent_path();
   text += identity(invocation.nvcc) + identity(root / "nvvm/bin/cicc") + identity(root / "bin/nvcc.profile");
   for (const char* compiler : kCompilers) text += identity(find_on_path(compiler).value_or(""));
+  text += identity(zig_for(invocation).value_or(""));
 
   const std::vector<std::string> words = option_words(invocation);
   const bool links = invocation.product == Product::library;
@@ -158,8 +158,6 @@ std::optional<std::string> digest_of_command(const Invocation& invocation) {
     return word.starts_with("-L") || word == "--library-path";
   });
   for (const std::string& word : words) {
-    // nvcc pastes its options into commands of the shell.
-    if (word.find_first_of("$`") != std::string::npos || word.starts_with('~')) return std::nullopt;
     if (has_hidden_input(word) || absl::StrContains(word, "__has_include")) return std::nullopt;
     const fs::path path = path_in(invocation, word);
     // nvcc lists the headers of only one source.
@@ -182,6 +180,9 @@ std::optional<std::string> digest_of_command(const Invocation& invocation) {
 std::optional<Lookups> lookups_of(const Invocation& invocation, const Compiled& compiled) {
   if (compiled.search_path.empty()) return std::nullopt;
   const std::string toolkit = weakly_canonical(invocation.nvcc).parent_path().parent_path() / "";
+  const std::optional<fs::path> zig = zig_for(invocation);
+  std::vector<std::string> systems{"/usr/include/", "/usr/lib/", toolkit + "include/", toolkit + "targets/"};
+  if (zig) systems.push_back(weakly_canonical(*zig).parent_path() / "");
   Names folders(compiled.search_path.begin(), compiled.search_path.end());
   folders.insert(invocation.folder);
   Names names;
@@ -192,10 +193,8 @@ std::optional<Lookups> lookups_of(const Invocation& invocation, const Compiled& 
     const bool is_plain = add_named_headers(text, names) && !has_hidden_input(text);
     // What the system's headers ask through macros is about each other.
     const std::string place = fs::weakly_canonical(file);
-    if (!is_plain && !place.starts_with("/usr/include/") && !place.starts_with("/usr/lib/") &&
-        !place.starts_with(toolkit + "include/") && !place.starts_with(toolkit + "targets/")) {
-      return std::nullopt;
-    }
+    const auto holds_it = [&](const std::string& system) { return place.starts_with(system); };
+    if (!is_plain && std::ranges::none_of(systems, holds_it)) return std::nullopt;
   }
   // A flag or a macro may have named a file.
   for (const std::string& file : compiled.inputs) {

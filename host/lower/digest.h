@@ -25,7 +25,7 @@ namespace kerneq::lower {
 [[nodiscard]] std::vector<std::string> option_words(const Invocation& invocation);
 
 /// Covers the flags, the environment, the files that they name, and which builds of the compilers would run. None if
-/// they reach further, as through the shell or the linker's search.
+/// they reach further, as through the linker's search.
 [[nodiscard]] std::optional<std::string> digest_of_command(const Invocation& invocation);
 
 /// All that the preprocessor can have seen.

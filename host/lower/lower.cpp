@@ -79,6 +79,17 @@ std::string plain_ptx(Invocation invocation, const Options& options, const Budge
   return compile_once(invocation, read_file(invocation.source, kMaxSourceBytes), {}, options, budget).ptx;
 }
 
+Ptx compile_own_source(std::string_view source, std::vector<std::string> flags, const Options& options,
+                       const Budget& budget) {
+  flags.push_back("-D" + std::string(kWithoutPrelude));
+  const Launch launch{.source = "/generated-by-kerneq.cu", .flags = std::move(flags)};
+  Invocation invocation = plan(launch);
+  invocation.source.clear();
+  invocation.folder = invocation.nvcc.parent_path();
+  invocation.generated = source;
+  return as_compiled(invocation, {}, launch, options, budget);
+}
+
 std::string to_program(std::string_view source, const Launch& launch, const Options& options, const Budget& budget) {
   const std::filesystem::path nvcc = plan(launch).nvcc;
   Invocation invocation{.nvcc = nvcc,

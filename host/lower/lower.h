@@ -33,6 +33,10 @@ struct Ptx {
 /// The PTX that the same run of nvcc makes with no prelude, as it would for a GPU.
 [[nodiscard]] std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget);
 
+/// Like `to_ptx` for source that kerneq wrote itself, but with the maths library inlined as plain nvcc would have it.
+[[nodiscard]] Ptx compile_own_source(std::string_view source, std::vector<std::string> flags, const Options& options,
+                                     const Budget& budget);
+
 /// A program of plain C++ that exports its symbols, compiled against the toolkit that would compile `launch`.
 [[nodiscard]] std::string to_program(std::string_view source, const Launch& launch, const Options& options,
                                      const Budget& budget);

@@ -5,50 +5,52 @@
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/files.h"
+#include "lower/aliases.h"
+#include "lower/flags.h"
 #include "lower/fp8.h"
 #include "lower/maths.h"
 #include "lower/process.h"
+#include "lower/zig.h"
 
 namespace kerneq::lower {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_program(const fs::path& file) {
-  std::error_code error;
-  return is_regular_file(file, error) && access(file.c_str(), X_OK) == 0;
+/// The user's own paths for those that nvcc has named, without any that are kerneq's.
+std::vector<std::string> real_paths(const std::vector<std::string>& names, const Aliases& aliases,
+                                    const fs::path& scratch) {
+  std::vector<std::string> paths;
+  for (const std::string& name : names) {
+    const std::string real = aliases.restored(name);
+    if (!real.starts_with(scratch.native())) paths.push_back(aliases.folder() / real);
+  }
+  return paths;
 }
 
 /// nvcc writes a make rule with one prerequisite to a line.
-std::vector<std::string> prerequisites(const std::string& rule, const fs::path& folder, const fs::path& scratch) {
+std::vector<std::string> prerequisites(const std::string& rule) {
   std::vector<std::string> files;
   const std::string list = rule.substr(std::min(rule.find(" : "), rule.size() - 3) + 3);
-  for (const auto line : absl::StrSplit(list, " \\\n")) {
-    const fs::path file = folder / absl::StrReplaceAll(absl::StripAsciiWhitespace(line), {{"\\ ", " "}});
-    if (file.parent_path() != scratch && file.parent_path().parent_path() != scratch) files.push_back(file);
-  }
+  for (const auto line : absl::StrSplit(list, " \\\n"))
+    files.push_back(absl::StrReplaceAll(absl::StripAsciiWhitespace(line), {{"\\ ", " "}}));
   return files;
 }
 
 /// The file to give to nvcc.
-fs::path source_of(const Invocation& invocation, const fs::path& scratch) {
-  if (invocation.generated.empty()) return invocation.source;
+fs::path source_of(const Invocation& invocation, const fs::path& scratch, Aliases& aliases) {
+  if (invocation.generated.empty()) return aliases.of_source(invocation.source);
   fs::path generated = scratch / "generated-by-kerneq.cu";
-  AtomicFile file(generated);
-  if (!invocation.source.empty()) file.write(fmt::format("#include \"{}\"\n", invocation.source.string()));
-  file.write(invocation.generated);
-  file.commit();
+  write_file(generated, (invocation.source.empty() ? "" : aliases.include(invocation.source)) + invocation.generated);
   return generated;
 }
 
 /// Takes what the preprocessor's `-v` printed out of `output`.
-std::vector<std::string> take_search_path(std::string& output, const fs::path& folder, const fs::path& scratch) {
+std::vector<std::string> take_search_path(std::string& output) {
   std::vector<std::string> folders;
   std::string rest;
   bool is_listing = false;
@@ -65,10 +67,23 @@ std::vector<std::string> take_search_path(std::string& output, const fs::path& f
     } else if (!line.starts_with("  as it is a non-system directory") && !line.starts_with("clang -cc1 version")) {
       rest += line + '\n';
     }
-    if (!name.empty() && !name.starts_with(scratch.native())) folders.push_back(folder / name);
+    if (!name.empty()) folders.push_back(name);
   }
   output = std::move(rest);
   return folders;
+}
+
+/// What the compilers from wheels need to be told.
+std::vector<std::string> flags_for_wheels(const Invocation& invocation, const fs::path& scratch, Aliases& aliases) {
+  std::vector<std::string> flags;
+  if (is_from_wheel(invocation.nvcc)) flags.emplace_back("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK");
+  const std::optional<fs::path> zig = zig_for(invocation);
+  if (!zig) return flags;
+  if (invocation.product != Product::ptx)
+    throw InputError(aliases.named_at(),
+                     "running host code needs g++, and there is none on PATH; install g++ and binutils");
+  flags.insert(flags.end(), {"-ccbin", write_zig_driver(aliases.of_path(*zig), scratch)});
+  return flags;
 }
 
 }  // namespace
@@ -79,48 +94,18 @@ ChangeTime change_time(const fs::path& file) {
   return {status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
 }
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
-std::optional<fs::path> find_on_path(const std::string& name) {
-  const std::string folders = environment("PATH");
-  for (const auto folder : absl::StrSplit(folders, ':', absl::SkipEmpty())) {
-    if (const fs::path file = fs::path(std::string(folder)) / name; is_program(file)) return fs::absolute(file);
-  }
-  return std::nullopt;
-}
-
-std::optional<fs::path> find_nvcc() {
-  if (const std::string chosen = environment("KERNEQ_NVCC"); !chosen.empty()) {
-    return is_program(chosen) ? fs::absolute(chosen) : find_on_path(chosen);
-  }
-  if (auto found = find_on_path("nvcc")) return found;
-  for (const std::string& root : {environment("CUDA_HOME"), environment("CUDA_PATH"), std::string("/usr/local/cuda")}) {
-    if (!root.empty() && is_program(root + "/bin/nvcc")) return fs::absolute(root + "/bin/nvcc");
-  }
-  return std::nullopt;
-}
-
 Invocation plan(const Launch& launch) {
   const std::optional<fs::path> nvcc = find_nvcc();
   if (!nvcc) {
     const std::string chosen = environment("KERNEQ_NVCC");
     throw InputError(
         launch.where_is("source"),
-        fmt::format("{} needs nvcc, and {}; install the CUDA Toolkit, set KERNEQ_NVCC to its nvcc, or give "
-                    "a .ptx file",
+        fmt::format("{} needs nvcc, and {}; run pip install 'kerneq[cuda]', install the CUDA Toolkit, set "
+                    "KERNEQ_NVCC to its nvcc, or give a .ptx file",
                     launch.source.filename().string(),
                     chosen.empty() ? "there is none on PATH" : "KERNEQ_NVCC=" + chosen + " is no program"));
   }
   const fs::path source = fs::absolute(launch.source);
-  // nvcc pastes the path into shell commands of its own.
-  if (source.string().find_first_of("$`\"\\\n") != std::string::npos) {
-    throw InputError(
-        launch.where_is("source"),
-        fmt::format("nvcc cannot take the path {}: it has one of $ ` \" \\ or a line break", source.string()));
-  }
   fs::path folder = fs::absolute(launch.where.file.empty() ? source : fs::path(launch.where.file)).parent_path();
   if (std::error_code error; !is_directory(folder, error)) folder = source.parent_path();
 
@@ -133,35 +118,40 @@ Invocation plan(const Launch& launch) {
   return invocation;
 }
 
+std::optional<fs::path> zig_for(const Invocation& invocation) {
+  if (find_on_path("g++") || chooses_host_compiler(all_flags(invocation.flags, invocation.folder))) return std::nullopt;
+  return find_zig(invocation.nvcc);
+}
+
 Compiled compile(const Invocation& invocation, const Location& named_at, const Budget& budget) {
   const ScratchFolder scratch;
+  Aliases aliases(scratch.path(), invocation.folder, named_at);
   const fs::path prelude = scratch.path() / "maths.h";
   const fs::path rule = scratch.path() / "inputs.d";
-  const fs::path source = source_of(invocation, scratch.path());
+  const fs::path source = source_of(invocation, scratch.path(), aliases);
   const fs::path ptx = scratch.path() / source.filename().replace_extension("ptx");
   const fs::path product = invocation.product == Product::ptx ? ptx : scratch.path() / "product";
   const bool has_ptx = invocation.product != Product::program;
-  AtomicFile header(prelude);
-  header.write(maths_prelude());
-  header.commit();
   const fs::path headers = scratch.path() / "include";
-  create_directory(headers);
-  AtomicFile fp8(headers / "cuda_fp8.h");
-  fp8.write(kFp8Header);
-  fp8.commit();
+  write_file(prelude, maths_prelude());
+  write_file(headers / "cuda_fp8.h", kFp8Header);
 
-  Command command{
-      .arguments = {invocation.nvcc, "-I", headers, "-include", prelude, "-MD", "-MF", rule, "-o", product, source},
-      .folder = invocation.folder,
-      .scratch = scratch.path(),
-      .speaks_english = true};
-  command.arguments.emplace_back("-Xcompiler=-Xpreprocessor,-v");
-  command.arguments.insert(command.arguments.end(), invocation.flags.begin(), invocation.flags.end());
+  Command command{.arguments = {aliases.of_path(invocation.nvcc), "-I", headers, "-include", prelude, "-MD", "-MF",
+                                rule, "-o", product, source, "-Xcompiler=-Xpreprocessor,-v"},
+                  .folder = invocation.folder,
+                  .scratch = scratch.path(),
+                  .variables = inert_variables(aliases)};
+  command.variables["LANGUAGE"] = "C";  // The preprocessor's list of folders is read.
+  for (const auto& flags : {inert_flags(all_flags(invocation.flags, invocation.folder, named_at), aliases),
+                            flags_for_wheels(invocation, scratch.path(), aliases)}) {
+    command.arguments.insert(command.arguments.end(), flags.begin(), flags.end());
+  }
   if (invocation.product == Product::library) {
     command.arguments.insert(command.arguments.end(), {"--keep", "--keep-dir", scratch.path()});
   }
   Outcome outcome = run(command, budget);
-  std::vector<std::string> search_path = take_search_path(outcome.output, invocation.folder, scratch.path());
+  const std::vector<std::string> search_path = take_search_path(outcome.output);
+  outcome.output = aliases.restored(outcome.output);
   absl::StripTrailingAsciiWhitespace(&outcome.output);
   if (!outcome.succeeded || !exists(has_ptx ? ptx : product) || !exists(rule)) {
     throw InputError(named_at, fmt::format("nvcc could not compile {}:\n{}",
@@ -170,11 +160,12 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   }
 
   Compiled compiled{
-      .ptx = absl::StrReplaceAll(cut_maths_stubs(has_ptx ? read_file(ptx, kMaxSourceBytes, named_at) : ""),
-                                 {{prelude.string(), "maths.h"}}),
+      .ptx = absl::StrReplaceAll(
+          aliases.restored_in_ptx(cut_maths_stubs(has_ptx ? read_file(ptx, kMaxSourceBytes, named_at) : "")),
+          {{prelude.string(), "maths.h"}}),
       .warnings = std::move(outcome.output),
-      .inputs = prerequisites(read_file(rule, kMaxSourceBytes, named_at), invocation.folder, scratch.path()),
-      .search_path = std::move(search_path),
+      .inputs = real_paths(prerequisites(read_file(rule, kMaxSourceBytes, named_at)), aliases, scratch.path()),
+      .search_path = real_paths(search_path, aliases, scratch.path()),
       .started = change_time(prelude)};
   if (product != ptx) compiled.binary = read_file(product, kMaxSourceBytes, named_at);
   return compiled;

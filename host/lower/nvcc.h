@@ -1,4 +1,4 @@
-// Finds the CUDA compiler, and has it make PTX.
+// Has nvcc make PTX, and host code if that is wanted.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "lower/toolkit.h"
 
 namespace kerneq::lower {
 
@@ -43,17 +44,11 @@ struct Compiled {
   ChangeTime started;  ///< a file that has changed since may have been read in either version
 };
 
-/// The first `name` on PATH.
-[[nodiscard]] std::optional<std::filesystem::path> find_on_path(const std::string& name);
-
-/// KERNEQ_NVCC if it is set; otherwise the first on PATH, in CUDA_HOME, in CUDA_PATH or in /usr/local/cuda.
-[[nodiscard]] std::optional<std::filesystem::path> find_nvcc();
-
-/// The variable's value, or "" if it is not set.
-[[nodiscard]] std::string environment(const char* name);
-
 /// Runs nothing. Throws `InputError` if there is no nvcc.
 [[nodiscard]] Invocation plan(const Launch& launch);
+
+/// The Zig that stands in for g++, if there is none and the user has named no other host compiler.
+[[nodiscard]] std::optional<std::filesystem::path> zig_for(const Invocation& invocation);
 
 [[nodiscard]] Compiled compile(const Invocation& invocation, const Location& named_at, const Budget& budget);
 

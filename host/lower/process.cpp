@@ -1,133 +1,133 @@
 #include "lower/process.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include <cctype>
+#include <algorithm>
 #include <csignal>
-#include <cstdlib>
 #include <fstream>
+#include <random>
 
 #include "base/files.h"
+#include "base/plain_paths.h"
 
 namespace kerneq::lower {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto kPause = std::chrono::milliseconds(4);
-constexpr unsigned kPausesPerMemoryCheck = 12;
 constexpr std::uint64_t kMaxOutputBytes = std::uint64_t{1} << 30;
 
-struct Census {
-  int living = 0;
-  std::uint64_t resident_bytes = 0;
-};
+/// Runs "$3"... in the folder "$1" with its output in "$2", and answers with its status. Once the socket is closed it
+/// kills its children until there are none, since it adopts the children of each. Waiting for `(:)` reaps them.
+constexpr std::string_view kRunAndEnd = R"(exec 3<&0
+{ (cd -P "$1" && shift 2 && exec "$@") </dev/null >>"$2" 2>&1 3<&-; echo $? >&3; } &
+read -r _
+rounds=0
+while read -r children </proc/$$/task/$$/children; [ -n "$children" ] && [ $((rounds += 1)) -lt 10000 ]; do
+  kill -KILL $children
+  (:)
+done
+kill -KILL 0
+)";
 
-Census take_census(pid_t group) {
-  Census census;
-  std::error_code error;
-  for (fs::directory_iterator entry("/proc", error), end; !error && entry != end; entry.increment(error)) {
-    const std::string name = entry->path().filename();
-    if (std::isdigit(static_cast<unsigned char>(name.front())) == 0 || getpgid(std::stoi(name)) != group) continue;
-    // A process that has ended, reaped or not, has no pages.
-    std::uint64_t mapped = 0;
-    std::uint64_t resident = 0;
-    std::ifstream(entry->path() / "statm") >> mapped >> resident;
-    census.living += mapped != 0 ? 1 : 0;
-    census.resident_bytes += resident * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-  }
-  return census;
-}
+/// A program that has yet to be killed may write to the folder during the first try.
+constexpr std::string_view kRemove = R"(read -r _
+[ ! -e "$1" ] || command -p rm -rf "$1" || { command -p sleep 1; command -p rm -rf "$1"; }
+)";
 
-std::vector<char*> c_strings(std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& string : strings) pointers.push_back(string.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-pid_t spawn(const Command& command, const fs::path& log) {
-  std::vector<std::string> arguments = command.arguments;
-  std::vector<std::string> environment{"TMPDIR=" + command.scratch.string()};
-  if (command.speaks_english) environment.emplace_back("LANGUAGE=C");
-  for (char** variable = environ; *variable != nullptr; ++variable) {
-    const std::string_view setting = *variable;
-    if (!setting.starts_with("TMPDIR=") && !(command.speaks_english && setting.starts_with("LANGUAGE=")))
-      environment.emplace_back(setting);
-  }
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
-
-  pid_t child = 0;
-  const int error = posix_spawn(&child, arguments.front().c_str(), &actions, &attributes, c_strings(arguments).data(),
-                                c_strings(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return child;
-  throw InputError({}, fmt::format("cannot run {}: {}", arguments.front(), std::generic_category().message(error)));
-}
-
-/// The leader is reaped last, so that the group's number cannot pass to another process while it is in use here.
-class ProcessGroup {
- public:
-  explicit ProcessGroup(pid_t leader) : leader_(leader) {}
-  ProcessGroup(const ProcessGroup&) = delete;
-  ProcessGroup& operator=(const ProcessGroup&) = delete;
-  ~ProcessGroup() {
-    constexpr int kMostPauses = 250;
-    kill(-leader_, SIGKILL);
-    for (int i = 0; i < kMostPauses && take_census(leader_).living > 0; ++i) std::this_thread::sleep_for(kPause);
-    while (waitpid(leader_, nullptr, 0) < 0 && errno == EINTR) {
+std::vector<pid_t> descendants_of(pid_t root) {
+  std::vector<pid_t> family{root};
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    std::error_code error;
+    for (fs::directory_iterator thread(fmt::format("/proc/{}/task", family[i]), error), end; !error && thread != end;
+         thread.increment(error)) {
+      std::ifstream children(thread->path() / "children");
+      for (pid_t child = 0; children >> child;) family.push_back(child);
     }
   }
+  return {family.begin() + 1, family.end()};
+}
 
-  /// Waits for the leader, and says whether it succeeded.
-  [[nodiscard]] bool wait(const Budget& budget) const {
-    for (unsigned pauses = 1;; ++pauses) {
-      siginfo_t ended{};
-      // A host that ignores SIGCHLD hides the status; the caller then goes by what the program left.
-      if (waitid(P_PID, leader_, &ended, WEXITED | WNOHANG | WNOWAIT) < 0 && errno == ECHILD) return true;
-      if (ended.si_pid != 0) return ended.si_code == CLD_EXITED && ended.si_status == 0;
-      if (pauses % kPausesPerMemoryCheck == 0) budget.reserve(take_census(leader_).resident_bytes);
-      budget.poll();
-      std::this_thread::sleep_for(kPause);
+/// Of the programs that all threads are running.
+std::atomic<std::uint64_t> bytes_of_all_programs = 0;
+
+class Program {
+ public:
+  Program(const std::vector<std::string>& arguments, const Variables& variables)
+      : guardian_(kRunAndEnd, arguments, variables) {}
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+  ~Program() {
+    // The guardian takes a generation at a time, which is too slow for a program that is filling the memory.
+    for (const pid_t process : descendants_of(guardian_.process())) kill(process, SIGKILL);
+    bytes_of_all_programs -= bytes_;
+  }
+
+  /// Says whether it succeeded. The less memory is left, the more often this looks.
+  [[nodiscard]] bool wait(const Budget& budget) {
+    constexpr std::uint64_t kMostBytesPerMillisecond = std::uint64_t{32} << 20U;
+    constexpr std::uint64_t kLongestPause = 20;
+    for (;;) {
+      const std::uint64_t used = measure();
+      budget.reserve(used);
+      const std::uint64_t room = std::max(budget.bytes_left(), used) - used;
+      const std::chrono::milliseconds pause(
+          std::clamp<std::uint64_t>(room / kMostBytesPerMillisecond, 2, kLongestPause));
+      if (const std::optional<std::string> status = guardian_.listen(pause)) return status == "0\n";
     }
   }
 
  private:
-  pid_t leader_;
+  /// Gives the new `bytes_of_all_programs`.
+  std::uint64_t measure() {
+    std::uint64_t bytes = 0;
+    for (const pid_t process : descendants_of(guardian_.process())) {
+      std::uint64_t mapped = 0;
+      std::uint64_t resident = 0;
+      std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped >> resident;
+      bytes += resident * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+    }
+    return bytes_of_all_programs += bytes - std::exchange(bytes_, bytes);
+  }
+
+  Guardian guardian_;
+  std::uint64_t bytes_ = 0;
 };
+
+std::string last_error() { return std::generic_category().message(errno); }
 
 }  // namespace
 
 Outcome run(const Command& command, const Budget& budget) {
+  const std::string& program = command.arguments.front();
+  if (access(program.c_str(), X_OK) != 0) throw InputError({}, fmt::format("cannot run {}: {}", program, last_error()));
   const fs::path log = command.scratch / "output.log";
-  const bool succeeded = ProcessGroup(spawn(command, log)).wait(budget);
+  std::vector<std::string> arguments{absolute(command.folder), absolute(log)};
+  arguments.insert(arguments.end(), command.arguments.begin(), command.arguments.end());
+  Variables variables = command.variables;
+  variables["TMPDIR"] = command.scratch;
+  const bool succeeded = Program(arguments, variables).wait(budget);
+
+  // What a program says or leaves when it cannot write must not be taken for its answer.
+  std::error_code error;
+  if (const fs::space_info room = space(command.scratch, error); room.available == 0 && room.capacity != 0) {
+    throw InputError({}, fmt::format("the disk of {} is full; free some of it, or set TMPDIR to another",
+                                     command.scratch.parent_path().string()));
+  }
+  if (const std::uint64_t bytes = file_size(log, error); !error) budget.reserve(bytes);
   return {succeeded, read_file(log, kMaxOutputBytes)};
 }
 
-ScratchFolder::ScratchFolder() {
-  std::error_code error;
-  const fs::path parent = fs::temp_directory_path(error);
-  std::string name = fs::absolute(error ? "/tmp" : parent) / "kerneq-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) {
-    const std::string why = std::generic_category().message(errno);
-    throw InputError({}, fmt::format("cannot make the folder {}: {}; set TMPDIR to a writable one", name, why));
-  }
-  path_ = name;
+// The guardian comes first, so that the folder is never without one.
+ScratchFolder::ScratchFolder()
+    : path_(scratch_root() / fmt::format("kerneq-{:08x}{:08x}", std::random_device()(), std::random_device()())),
+      guardian_(kRemove, {path_}) {
+  if (mkdir(path_.c_str(), S_IRWXU) == 0) return;
+  throw InputError({}, fmt::format("cannot make the folder {}: {}; set TMPDIR to a writable one whose path has only "
+                                   "letters, digits and _-./+",
+                                   path_.string(), last_error()));
 }
 
 ScratchFolder::~ScratchFolder() {

@@ -1,6 +1,6 @@
 // Runs another program within a check's budget.
 //
-// The program leads a process group of its own, so that what it starts ends with it.
+// The program is the child of a `Guardian`, so all that it starts, in whatever group or session, ends with it.
 #pragma once
 
 #include <filesystem>
@@ -8,14 +8,15 @@
 #include <vector>
 
 #include "base/budget.h"
+#include "lower/guardian.h"
 
 namespace kerneq::lower {
 
 struct Command {
-  std::vector<std::string> arguments;  ///< the first is the program's path; no shell reads them
+  std::vector<std::string> arguments;  ///< the first is the program's path; each reaches it as it is
   std::filesystem::path folder;        ///< where it runs
   std::filesystem::path scratch;       ///< its TMPDIR
-  bool speaks_english = false;         ///< for a program whose messages are read
+  Variables variables;
 };
 
 struct Outcome {
@@ -23,10 +24,10 @@ struct Outcome {
   std::string output;  ///< standard output and standard error, as they came
 };
 
-/// Counts the group's memory against the budget. However this returns or throws, the group has ended.
+/// Counts the memory of the program and its descendants against the budget. However this ends, they have ended too.
 [[nodiscard]] Outcome run(const Command& command, const Budget& budget);
 
-/// A new, private folder that is removed with all that it holds.
+/// A new, private folder with a plain path. It is removed with all that it holds, even if this process is killed.
 class ScratchFolder {
  public:
   ScratchFolder();
@@ -38,6 +39,7 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_;
+  Guardian guardian_;
 };
 
 }  // namespace kerneq::lower

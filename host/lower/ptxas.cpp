@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/files.h"
+#include "lower/aliases.h"
 #include "lower/cache.h"
 #include "lower/digest.h"
 #include "lower/process.h"
@@ -21,14 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kSliceFile = "kernel.ptx";
-
-std::optional<fs::path> find_ptxas() {
-  if (const auto nvcc = find_nvcc()) {
-    std::error_code error;
-    if (fs::path beside = canonical(*nvcc, error).parent_path() / "ptxas"; !error && exists(beside)) return beside;
-  }
-  return find_on_path("ptxas");
-}
 
 /// What follows the first `mark`, or nothing.
 std::string_view text_after(std::string_view text, std::string_view mark) {
@@ -54,9 +46,7 @@ std::string run_ptxas(const fs::path& ptxas, const std::string& text, const std:
                       const Options& options, const Budget& budget) {
   return remembered(options.cache, identity(ptxas) + absl::StrJoin(flags, " ") + '\n' + text, [&] {
     const ScratchFolder scratch;
-    AtomicFile file(scratch.path() / kSliceFile);
-    file.write(text);
-    file.commit();
+    write_file(scratch.path() / kSliceFile, text);
     Command command{{ptxas, kSliceFile}, scratch.path(), scratch.path()};
     command.arguments.insert(command.arguments.end(), flags.begin(), flags.end());
     const Outcome outcome = run(command, budget);

@@ -11,6 +11,7 @@
 
 #include "base/types.h"
 #include "kerneq/bound.h"
+#include "lower/cache.h"
 #include "run.h"
 #include "variants.h"
 
@@ -190,6 +191,14 @@ void bind_options(nb::module_& module) {
       });
 }
 
+nb::bytes remembered(const std::filesystem::path& cache, std::string_view key, const nb::callable& make) {
+  const std::string kept = lower::remembered(cache, key, [&] {
+    const auto made = nb::cast<nb::bytes>(make());
+    return std::string(made.c_str(), made.size());
+  });
+  return nb::bytes(kept.data(), kept.size());
+}
+
 }  // namespace
 }  // namespace kerneq::python
 
@@ -198,6 +207,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("version") = KERNEQ_VERSION;
   const nanobind::exception<kerneq::InputError> input_error(module, "InputError", PyExc_ValueError);
+  module.def("remembered", kerneq::python::remembered);
   kerneq::python::bind_spec(module);
   kerneq::python::bind_options(module);
   kerneq::python::bind_results(module);

@@ -1,69 +1,8 @@
-#include "lower/lower.h"
-
-#include <gmock/gmock.h>
-
-#include <cstdlib>
-#include <fstream>
-
-#include "base/files.h"
-#include "lower/nvcc.h"
-#include "lower/process.h"
+#include "lower/fixture.h"
 #include "lower/slice.h"
 
 namespace kerneq::lower {
 namespace {
-
-namespace fs = std::filesystem;
-using testing::HasSubstr;
-using testing::Not;
-using testing::ThrowsMessage;
-
-/// Sets an environment variable while it lives.
-class Variable {
- public:
-  Variable(const char* name, const std::string& value) : name_(name), before_(environment(name)) {
-    setenv(name, value.c_str(), 1);
-  }
-  ~Variable() { before_.empty() ? unsetenv(name_) : setenv(name_, before_.c_str(), 1); }
-
- private:
-  const char* name_;
-  std::string before_;
-};
-
-class Lower : public testing::Test {
- protected:
-  Lower() {
-    launch.source = path("my kernels/k.cu");
-    options.cache = path("cache");
-  }
-
-  [[nodiscard]] fs::path path(const std::string& name) const { return folder.path() / name; }
-
-  void write(const std::string& name, const std::string& text) const {
-    create_directories(path(name).parent_path());
-    std::ofstream(path(name)) << text;
-  }
-
-  [[nodiscard]] Variable use_as_nvcc(const std::string& script) const {
-    write("bin/nvcc", "#!/bin/sh\n" + script);
-    permissions(path("bin/nvcc"), fs::perms::owner_all);
-    return {"KERNEQ_NVCC", path("bin/nvcc")};
-  }
-
-  Ptx lower() { return to_ptx(launch, options, Budget(options)); }
-
-  ScratchFolder folder;
-  Launch launch;
-  Options options;
-};
-
-class LowerWithNvcc : public Lower {
- protected:
-  void SetUp() override {
-    if (!find_nvcc()) GTEST_SKIP() << "there is no nvcc";
-  }
-};
 
 TEST_F(Lower, PtxIsTakenAsGiven) {
   write("k.ptx", "\xEF\xBB\xBF.version 8.0\n");
@@ -120,8 +59,7 @@ TEST_F(LowerWithNvcc, TheMathsLibraryStaysAsCallsEvenWithNoCache) {
 }
 
 TEST_F(LowerWithNvcc, TheCacheHitsUntilSomethingThatMattersChanges) {
-  const Variable nvcc =
-      use_as_nvcc("printf x >> '" + path("runs").string() + "'; exec '" + find_nvcc()->string() + "' \"$@\"");
+  const Variable nvcc = count_runs();
   const auto expect = [&](const std::string& value, std::size_t runs) {
     EXPECT_THAT(lower().text, HasSubstr(", " + value + ";"));
     EXPECT_EQ(read_file(path("runs"), 100).size(), runs) << value;
@@ -139,15 +77,15 @@ TEST_F(LowerWithNvcc, TheCacheHitsUntilSomethingThatMattersChanges) {
   expect("3001", 3);
   launch.defines = {{"N", 2}};
   expect("3002", 4);
-  for (const auto& entry : fs::directory_iterator(options.cache)) resize_file(entry, entry.file_size() - 9);
+  for (const auto& entry : fs::directory_iterator(path("cache/kerneq-entries")))
+    resize_file(entry, entry.file_size() - 1);
   expect("3002", 5);
   const Variable flags("NVCC_APPEND_FLAGS", "-DV=4000");
   expect("4002", 6);
 }
 
 TEST_F(LowerWithNvcc, TheCacheFollowsFilesOfOptionsAndHeadersThatAreAbsent) {
-  const Variable nvcc =
-      use_as_nvcc("printf x >> '" + path("runs").string() + "'; exec '" + find_nvcc()->string() + "' \"$@\"");
+  const Variable nvcc = count_runs();
   const auto expect = [&](const std::string& value, std::size_t runs) {
     const Ptx ptx = lower();
     EXPECT_THAT(ptx.text, HasSubstr(", " + value + ";"));
@@ -175,15 +113,6 @@ TEST_F(LowerWithNvcc, TheCacheFollowsFilesOfOptionsAndHeadersThatAreAbsent) {
   expect("2002", 3);
   write("second/in/maybe.h", "");
   expect("2009", 4);
-}
-
-TEST_F(LowerWithNvcc, WhatTheShellExpandsIsNotCached) {
-  write("my kernels/k.cu", "__global__ void k(int* x) { *x = N; }\n");
-  launch.flags = {"-Xcompiler", "-DN=$KERNEQ_TEST_N"};
-  for (const std::string value : {"1001", "1002"}) {
-    const Variable variable("KERNEQ_TEST_N", value);
-    EXPECT_THAT(lower().text, HasSubstr(", " + value + ";"));
-  }
 }
 
 TEST(Slice, KeepsWhatAnEntryOrAVariableReaches) {

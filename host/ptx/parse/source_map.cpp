@@ -9,22 +9,30 @@ namespace kerneq::ptx {
 namespace {
 
 bool is_library(std::string_view path) {
-  static constexpr std::string_view marks[] = {
-      "/usr/include/",     "/usr/lib/gcc/",     "/usr/local/cuda",          "-linux/include/", "/bin/../include/",
-      "/cuda/include/",    "/include/c++/",     "/include/cccl/",           "/include/crt/",   "-packages/nvidia/",
-      "/triton/language/", "-packages/triton/", "/torch/_inductor/runtime/"};
+  static constexpr std::string_view marks[] = {"/usr/include/",      "/usr/lib/gcc/",
+                                               "/usr/local/cuda",    "-linux/include/",
+                                               "/bin/../include/",   "/cuda/include/",
+                                               "/include/c++/",      "/include/cccl/",
+                                               "/include/crt/",      "-packages/nvidia/",
+                                               "-packages/ziglang/", "/triton/language/",
+                                               "-packages/triton/",  "/torch/_inductor/runtime/"};
   return std::ranges::any_of(marks, [&](std::string_view mark) { return path.find(mark) != std::string_view::npos; });
 }
 
 std::string parse_string(Lexer& lexer) {
   const std::string_view text = lexer.expect(Token::Kind::string, "a file name in quotes").text;
   const auto is_octal = [&](std::size_t at) { return text[at] >= '0' && text[at] <= '7'; };
+  constexpr std::string_view kLetters = "bfnrt";
   std::string result;
   for (std::size_t at = 1; at + 1 < text.size();) {
-    if (text[at] == '\\' && is_octal(++at)) {
+    const bool is_escape = text[at] == '\\';
+    if (is_escape && is_octal(++at)) {
       unsigned byte = 0;
       for (const std::size_t end = at + 3; at < end && is_octal(at); ++at) byte = 8 * byte + (text[at] - '0');
       result += static_cast<char>(byte);
+    } else if (const std::size_t letter = kLetters.find(text[at]); is_escape && letter != std::string_view::npos) {
+      result += "\b\f\n\r\t"[letter];
+      ++at;
     } else {
       result += text[at++];
     }
