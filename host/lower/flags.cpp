@@ -100,17 +100,20 @@ Words paths_in(const std::string& value, const fs::path& folder) {
 
 /// `A=1,B` is nvcc's list of two macros, but `T=pair<int,int>` is one.
 Words macros_in(const std::string& value) {
-  const auto starts_with_name = [](const std::string& macro) {
-    const std::string name = macro.substr(0, macro.find('='));
+  const auto is_definition = [](const std::string& piece) {
+    const std::string name = piece.substr(0, piece.find('='));
     const auto is_of_name = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
-    return !name.empty() && !absl::ascii_isdigit(name[0]) && std::ranges::all_of(name, is_of_name);
+    return !name.empty() && !absl::ascii_isdigit(name[0]) && std::ranges::all_of(name, is_of_name) &&
+           std::ranges::count(piece, '"') % 2 == 0 && !piece.ends_with('\\');
   };
-  const Words list = absl::StrSplit(value, ',');
-  const bool has_escapes = value.find("\\,") != std::string::npos;
-  if (!has_escapes && std::ranges::all_of(list, starts_with_name) && value.find('"') == std::string::npos) return list;
-  // In `S=\"a\"` the quotes are escaped for nvcc, and in `S="a\"b"` for the compiler.
-  const bool has_escaped_quotes = value.find("\\\"") + 1 == value.find('"');
-  return {absl::StrReplaceAll(value, {{"\\,", ","}, {"\\\"", has_escaped_quotes ? "\"" : "\\\""}})};
+  Words macros = absl::StrSplit(value, ',');
+  if (!std::ranges::all_of(macros, is_definition)) macros = {value};
+  for (std::string& macro : macros) {
+    // In `S=\"a\"` the quotes are escaped for nvcc, and in `S="a\"b"` for the compiler.
+    const bool has_escaped_quotes = macro.find("\\\"") + 1 == macro.find('"');
+    absl::StrReplaceAll({{"\\,", ","}, {"\\\"", has_escaped_quotes ? "\"" : "\\\""}}, &macro);
+  }
+  return macros;
 }
 
 /// At worst, a shell splits such text or strips its quotes, as the flag's author expects.

@@ -76,7 +76,7 @@ TEST_F(OddNames, MacrosKeepTheirText) {
                   R"(-Xcompiler="-DHOST=\"`touch ran`\"")",
                   R"(-DESCAPED=\"a\,b\")",
                   "-DSUM=sum<600,400>",
-                  "-DA=200,B=30",
+                  R"(-DA=200,B=30,UNUSED="x")",
                   "-optf=options"};
   EXPECT_THAT(lower().text, HasSubstr(", 1234;"));
 }
