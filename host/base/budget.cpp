@@ -1,36 +1,26 @@
 #include "base/budget.h"
 
-#include <fmt/core.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <condition_variable>
-#include <fstream>
 #include <limits>
 #include <vector>
+
+#include "base/apart.h"
+#include "base/residence.h"
 
 namespace kerneq {
 namespace {
 
 constexpr auto kWatchInterval = std::chrono::milliseconds(4);
 
-std::uint64_t page_bytes() { return static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE)); }
-
-std::uint64_t resident_bytes() {
-  std::uint64_t mapped = 0;
-  std::uint64_t resident = 0;
-  std::ifstream("/proc/self/statm") >> mapped >> resident;
-  return resident * page_bytes();
-}
-
-/// Leaves room for the rest of the machine, or of the container.
-std::uint64_t default_max_bytes() {
-  std::uint64_t bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * page_bytes();
-  if (std::uint64_t container = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> container) {
-    bytes = std::min(bytes, container);
-  }
-  return bytes / 4 * 3;
+/// The memory limit counts from here: from where the process was forked, or else from now.
+std::uint64_t most_data_bytes(const Options& options) {
+  const std::uint64_t before = apart() ? apart()->inherited_bytes : residence_of(getpid()).data;
+  const std::uint64_t limit = std::min(memory_limit(options), std::numeric_limits<std::uint64_t>::max() - before);
+  return limit > kCodeBytes ? before + limit - kCodeBytes : 0;
 }
 
 unsigned usable_cores() {
@@ -44,7 +34,7 @@ unsigned usable_cores() {
 Budget::Budget(const Options& options)
     : options_(options),
       threads_(options.threads != 0 ? options.threads : usable_cores()),
-      max_bytes_(options.max_memory ? *options.max_memory : default_max_bytes()) {
+      max_bytes_(most_data_bytes(options)) {
   look();
   watcher_ = std::jthread([this](const std::stop_token& token) {
     std::mutex mutex;
@@ -55,21 +45,19 @@ Budget::Budget(const Options& options)
 }
 
 void Budget::look() const {
-  const std::uint64_t bytes = resident_bytes();
-  if (bytes > peak_) peak_ = bytes;
+  const Residence now = residence_of(getpid());
+  if (now.all > peak_) peak_ = now.all;
   if (options_.cancel != nullptr && *options_.cancel) state_ = State::cancelled;
   if (spent()) return;
   if (seconds_left() <= 0) state_ = State::timed_out;
-  if (bytes > max_bytes_) state_ = State::out_of_memory;
+  if (now.data > max_bytes_) state_ = State::out_of_memory;
 }
 
 void Budget::stop() const {
   if (state_ == State::cancelled) throw Cancelled();
-  if (state_ == State::timed_out) {
-    throw LimitReached(
-        fmt::format("the time limit of {:g} s was reached; raise --timeout", options_.timeout.value_or(0)));
-  }
-  throw LimitReached(fmt::format("the memory limit of {} MiB was reached; raise --max-memory", max_bytes_ >> 20U));
+  if (state_ == State::out_of_memory) throw LimitReached(memory_limit_reached(memory_limit(options_)));
+  const double own = options_.timeout.value_or(0);
+  throw LimitReached(time_limit_reached(apart() ? apart()->timeout.value_or(own) : own));
 }
 
 void Budget::reserve(std::uint64_t bytes) const {
@@ -86,9 +74,9 @@ double Budget::seconds_left() const {
   return options_.timeout ? *options_.timeout - seconds_used() : std::numeric_limits<double>::infinity();
 }
 
-std::uint64_t Budget::bytes_left() const { return max_bytes_ - std::min(max_bytes_, resident_bytes()); }
+std::uint64_t Budget::bytes_left() const { return max_bytes_ - std::min(max_bytes_, residence_of(getpid()).data); }
 
-std::uint64_t Budget::peak_bytes() const { return std::max(peak_.load(), resident_bytes()); }
+std::uint64_t Budget::peak_bytes() const { return std::max(peak_.load(), residence_of(getpid()).all); }
 
 void Budget::progress(const Progress& progress) const {
   if (!options_.on_progress) return;

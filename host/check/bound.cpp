@@ -11,6 +11,7 @@
 #include "base/elements.h"
 #include "check/hazards.h"
 #include "check/inputs.h"
+#include "check/limited.h"
 #include "rounding/origins.h"
 #include "rounding/tolerance.h"
 
@@ -231,9 +232,7 @@ void validate(const Spec& spec, const BoundOptions& wanted) {
   }
 }
 
-}  // namespace
-
-Bounds bound(const Spec& spec, const BoundOptions& wanted, const Options& options) {
+Bounds bound_here(const Spec& spec, const BoundOptions& wanted, const Options& options) {
   validate(spec, wanted);
   const Budget budget(options);
   Options over_the_reals = options;
@@ -261,6 +260,12 @@ Bounds bound(const Spec& spec, const BoundOptions& wanted, const Options& option
   bounds.check.stats.seconds.total = budget.seconds_used();
   bounds.check.stats.peak_memory_bytes = std::max(bounds.check.stats.peak_memory_bytes, budget.peak_bytes());
   return bounds;
+}
+
+}  // namespace
+
+Bounds bound(const Spec& spec, const BoundOptions& wanted, const Options& options) {
+  return bound_apart([&](const Options& own) { return bound_here(spec, wanted, own); }, options);
 }
 
 }  // namespace kerneq

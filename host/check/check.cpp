@@ -14,6 +14,7 @@
 #include "check/inputs.h"
 #include "check/instability.h"
 #include "check/kernels.h"
+#include "check/limited.h"
 #include "check/replay.h"
 #include "check/safety.h"
 #include "check/stamped.h"
@@ -311,9 +312,7 @@ void add_blame(const Spec& spec, Options options, Report& report) {
   report.stats.seconds.total += budget.seconds_used();
 }
 
-}  // namespace
-
-Report check(const Spec& spec, const Options& options) {
+Report check_here(const Spec& spec, const Options& options) {
   validate(spec);
   if (const Launch* launch = spec::first_in_python(spec)) {
     throw InputError(launch->where, "a side in Python needs the Python package: call kerneq.check_file there");
@@ -325,6 +324,12 @@ Report check(const Spec& spec, const Options& options) {
   if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, options, report);
   if (options.blame) add_blame(inner, options, report);
   return as_declared(std::move(report), spec);
+}
+
+}  // namespace
+
+Report check(const Spec& spec, const Options& options) {
+  return check_apart([&](const Options& own) { return check_here(spec, own); }, options);
 }
 
 }  // namespace kerneq

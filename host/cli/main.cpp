@@ -1,11 +1,14 @@
 // The kerneq command: reads the arguments, calls the library, and turns what comes back into output and an exit code.
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/budget.h"
+#include "base/signals.h"
+#include "check/limited.h"
 #include "cli/arguments.h"
 #include "cli/python.h"
 #include "cli/terminal.h"
-#include "cli/watchdog.h"
 #include "report/words.h"
 #include "spec/python.h"
 
@@ -20,25 +23,33 @@ class Command {
 
   int run() {
     Options options = request_.options;
-    options.cancel = catch_interrupts();
-    options.on_progress = [this](const Progress& progress) { progress_.update(progress); };
-    Watchdog watchdog(options,
-                      {.tick = [this](double seconds) { progress_.draw(seconds); },
-                       .abandon = [&](const std::exception_ptr& error) { std::_Exit(fail(error, watchdog)); }});
+    std::signal(SIGINT, SIG_DFL);  // a shell has its background jobs ignore it
+    const DeferredSignals deferred;
+    options.cancel = &DeferredSignals::flag();
+    options.on_progress = [this](const Progress& progress) {
+      progress_.update(progress);
+      progress_.draw(seconds());
+    };
     try {
-      spec_ = watchdog.run([&] { return load_spec(request_.file, request_.overrides); });
+      spec_ = load_spec_apart(request_.file, request_.overrides, options);
       if (request_.needs_python || spec::first_in_python(spec_) != nullptr) hand_to_python(arguments_);
       if (request_.needs_python_side)
         throw InputError({request_.file.string()}, "--save and the options for autotuners need a side in Python");
-      if (const auto& wanted = request_.bound)
-        return finish(watchdog.run([&] { return bound(spec_, *wanted, options); }), options);
-      return finish(watchdog.run([&] { return check(spec_, options); }), options);
+      const Forking after_loading{.seconds_used = seconds()};
+      const auto checking = [&](const Options& own) { return check(spec_, own); };
+      const auto bounding = [&](const Options& own) { return bound(spec_, *request_.bound, own); };
+      if (request_.bound) return finish(bound_apart(bounding, options, after_loading), options);
+      return finish(check_apart(checking, options, after_loading), options);
     } catch (...) {
-      return fail(std::current_exception(), watchdog);
+      return fail(std::current_exception());
     }
   }
 
  private:
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
+
   static const Verdict& outcome_of(const Report& report) { return report.verdict; }
   static const Bounds& outcome_of(const Bounds& bounds) { return bounds; }
 
@@ -67,11 +78,10 @@ class Command {
     }
   }
 
-  int fail(const std::exception_ptr& failure, const Watchdog& watchdog) {
+  int fail(const std::exception_ptr& failure) {
     progress_.clear();
     Report report;
-    report.stats.seconds.total = watchdog.budget().seconds_used();
-    report.stats.peak_memory_bytes = watchdog.budget().peak_bytes();
+    report.stats.seconds.total = seconds();
     try {
       std::rethrow_exception(failure);
     } catch (const InputError& error) {
@@ -79,7 +89,7 @@ class Command {
       return kExitBadInput;
     } catch (const Cancelled&) {
       tell("kerneq: interrupted");
-      die_of_interrupt();
+      return kExitBadInput;  // the signal ends the process first
     } catch (const Undecided& error) {
       report.verdict = Unknown{error.what()};
     } catch (const std::bad_alloc&) {
@@ -95,6 +105,7 @@ class Command {
   char** arguments_;
   Spec spec_;
   ProgressLine progress_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace

@@ -18,12 +18,12 @@ from .api import (
 from .errors import InputError, Line, require_torch
 from .options import Options
 from .report import Report
-from .sweeping.api import Slurm, sweep
-from .sweeping.outcome import Sweep
 
 if TYPE_CHECKING:
     from .inputs import Input, tensor
     from .kernels import Kernel
+    from .sweeping.api import Slurm, sweep
+    from .sweeping.outcome import Sweep
 
 __version__ = _native.version
 __all__ = [
@@ -49,10 +49,16 @@ __all__ = [
 ]
 
 _NEED_TORCH = {"Input": ".inputs", "tensor": ".inputs", "Kernel": ".kernels"}
+_SLOW_TO_IMPORT = {"Slurm": ".sweeping.api", "sweep": ".sweeping.api", "Sweep": ".sweeping.outcome", **_NEED_TORCH}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _NEED_TORCH:
+    if name not in _SLOW_TO_IMPORT:
         raise AttributeError(f"module 'kerneq' has no attribute '{name}'")
-    require_torch()
-    return getattr(importlib.import_module(_NEED_TORCH[name], __name__), name)
+    if name in _NEED_TORCH:
+        require_torch()
+    return getattr(importlib.import_module(_SLOW_TO_IMPORT[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,5 +1,6 @@
 """The functions that tests call."""
 
+import copy
 import functools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from . import _native
 from .across import compare_variants, cuda_variants, triton_variants
 from .errors import InputError, Undecided, require_torch, user_line
+from .holding import held
 from .options import Options, Session, bound_options
 from .report import Report, unchecked
 
@@ -81,7 +83,7 @@ def check_across(
         variant = settings, chosen_device(arch) if arch else own
         return _run(function, function, args, backward, may_overwrite, device, True, session, variant)
 
-    return compare_variants(triton_variants(compare, f"sm_{own.capability}"), str(user_line()))
+    return held(session, lambda: compare_variants(triton_variants(compare, f"sm_{own.capability}"), str(user_line())))
 
 
 def _run(
@@ -103,11 +105,15 @@ def _run(
     for side, function in sides.items():
         if not callable(function):
             raise TypeError(f"the {side} must be a function or a module, and not {function!r}; see also check_file")
-    functions = Functions(sides, args, backward, user_line())
     marks: Collection[Any] = may_overwrite if isinstance(may_overwrite, list | tuple | set) else [may_overwrite]
-    report = check_functions(functions, marks, device, require_launch, session, variant)
-    report._replay = functools.partial(replay_test, functions)
-    return report
+
+    def work() -> Report:
+        functions = Functions(sides, args, backward, user_line())
+        report = check_functions(functions, marks, device, require_launch, session, variant)
+        report._replay = functools.partial(replay_test, functions)
+        return report
+
+    return held(session, work)
 
 
 def check_functions(
@@ -182,16 +188,27 @@ def check_file(
 
     With `across`, the candidate is compared with itself as other compiler settings build it.
     """
-    session, load = Session(options), functools.partial(_native.load_spec, Path(file), dict(shape or {}))
-    spec = load()
-    if not across:
-        return run_file(Path(file), spec, session)
+    return _load_and_run(Path(file), shape or {}, Session(options), _run_across if across else run_file)
+
+
+def _load_and_run(
+    file: Path, shape: Mapping[str, int], session: Session, run: Callable[[Path, _native.Spec, Session], Report]
+) -> Report:
+    try:
+        return run(file, session.load(file, shape), session)
+    except Undecided as reason:
+        return unchecked("unknown", str(reason))
+    finally:
+        session.show("")
+
+
+def _run_across(file: Path, spec: _native.Spec, session: Session) -> Report:
     if not has_python(spec.candidate):
-        return compare_variants(cuda_variants(load, session), str(file))
+        return compare_variants(cuda_variants(lambda: copy.copy(spec), session), str(file))
     require_torch()
     from .python_sides import variants_of_python
 
-    return compare_variants(variants_of_python(Path(file), spec, session), str(file))
+    return held(session, lambda: compare_variants(variants_of_python(file, spec, session), str(file)))
 
 
 def bound_file(
@@ -206,7 +223,7 @@ def bound_file(
 ) -> Report:
     """As `bound`, for a check file."""
     session = Session(options, bound_options(atol, rtol, inputs, exact_reference))
-    return run_file(Path(file), _native.load_spec(Path(file), dict(shape or {})), session)
+    return _load_and_run(Path(file), shape or {}, session, run_file)
 
 
 def has_python(launches: Iterable[_native.Launch]) -> bool:
@@ -219,7 +236,7 @@ def run_file(file: Path, spec: _native.Spec, session: Session, arch: str | None 
         require_torch()
         from .python_sides import check_with_python
 
-        return check_with_python(file, spec, session, arch=arch)
+        return held(session, lambda: check_with_python(file, spec, session, arch=arch))
     try:
         return Report(session.check(spec), spec)
     except Undecided as reason:

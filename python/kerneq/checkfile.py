@@ -123,6 +123,10 @@ class CheckFile:
         except OSError as error:
             raise InputError(f"{file}: cannot be written: {error.strerror}") from None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Buffers are needed only to make the text, and cannot be pickled."""
+        return {name: value for name, value in vars(self).items() if name not in ("_names", "_scratch")}
+
     def in_users_terms(self, message: str, file: Path) -> str:
         """With the lines of Python in place of the lines of this file, which was read under that name."""
 

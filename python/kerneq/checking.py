@@ -19,6 +19,7 @@ from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
 from .checkfile import CheckFile
 from .errors import InputError, Line, Undecided
 from .interface import Interface, Mismatch
+from .limits import temporary_folder
 from .lowering.kernel import Kernel
 from .options import TUNING_BUDGET, Session
 from .program import Buffer, Step, steps_for
@@ -69,6 +70,7 @@ class Checker:
     def _capture(self, side: str) -> list[Step]:
         start = self._session.seconds()
         self._session.seconds_left()
+        self._session.show("capture")
         token = TUNING.set(self._tunings[side])
         try:
             settings, device = (side == "candidate" and self._problem.variant) or ({}, self._problem.device)
@@ -80,7 +82,6 @@ class Checker:
 
     def _all_configurations(self) -> Report:
         named = list(self._interface.declared.values())
-        self._session.show("capture")
         programs = {side: self._capture(side) for side in self._problem.bodies}
         self._interface.settle_found(list(programs.values()), named)
         self._demand_substance(programs)
@@ -276,11 +277,11 @@ class Checker:
     def _run(self, file: CheckFile) -> Report:
         count = self._configurations
         label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: " * (count["total"] > 1)
-        with tempfile.TemporaryDirectory(prefix="kerneq-") as folder:
-            file.write_sources(Path(folder))
+        with temporary_folder() as folder:
+            file.write_sources(folder)
             name = (self._problem.folder or Path.cwd()) / "(captured)"
             try:
-                spec = _native.parse_spec(file.text(folder), name, {})
+                spec = _native.parse_spec(file.text(str(folder)), name, {})
                 native = self._session.check(spec, label)
             except InputError as error:
                 raise InputError(file.in_users_terms(str(error), name)) from None

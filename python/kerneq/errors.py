@@ -7,7 +7,7 @@ import sysconfig
 from dataclasses import dataclass
 from types import FrameType, TracebackType
 
-from ._native import InputError
+from ._native import InputError, Undecided
 
 __all__ = ["InputError", "Line", "Undecided", "line_of_error", "require_torch", "user_line"]
 
@@ -19,10 +19,6 @@ class Line:
 
     def __str__(self) -> str:
         return f"{self.file}:{self.number}"
-
-
-class Undecided(Exception):
-    """Ends a check with the verdict `unknown`; the message is the reason."""
 
 
 def require_torch() -> None:

@@ -4,15 +4,16 @@ import difflib
 import math
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Any, Literal, NoReturn, TypedDict
 
 from . import _native
 from .errors import InputError, Undecided
+from .limits import Limits
 
 
 class Options(TypedDict, total=False):
@@ -22,7 +23,8 @@ class Options(TypedDict, total=False):
     threads: int
     timeout: float | None
     """In seconds, for everything: capture, compilation and all configurations."""
-    max_memory: int | None
+    max_memory: int | str | None
+    """In bytes, or such as "3G"; for what the check adds to the interpreter, with all that it starts."""
     max_steps: int
     strict: bool
     where_defined: bool
@@ -42,7 +44,7 @@ class Options(TypedDict, total=False):
     """Gets a line whenever there is news. By default, that goes to a terminal or a notebook."""
 
 
-_OURS = ("timeout", "explain", "configurations", "tuning_budget", "progress")
+_OURS = ("configurations", "tuning_budget", "progress")
 TUNING_BUDGET = 600.0
 QUERIES = "kerneq-queries"
 _QUIET_SECONDS = 2.0
@@ -72,11 +74,11 @@ def bound_options(
     atol: float | None, rtol: float | None, inputs: int | None, exact_reference: bool
 ) -> _native.BoundOptions:
     wanted = _native.BoundOptions()
-    if inputs is not None and not (isinstance(inputs, int) and inputs > 0):
-        raise InputError(f"inputs must be a positive integer, and not {inputs!r}")
-    wanted.inputs, wanted.exact_reference = inputs or wanted.inputs, exact_reference
+    if inputs is not None:
+        wanted.inputs = _count("inputs", inputs)
+    wanted.exact_reference = _flag("exact_reference", exact_reference)
     if atol is not None or rtol is not None:
-        wanted.tolerate(atol or 0.0, rtol or 0.0)
+        wanted.tolerate(_tolerance("atol", atol), _tolerance("rtol", rtol))
     return wanted
 
 
@@ -90,37 +92,39 @@ class Session:
         for name in options.keys() - Options.__annotations__.keys():
             guesses = difflib.get_close_matches(name, Options.__annotations__, 1)
             raise TypeError(f'there is no option "{name}"' + "".join(f'; did you mean "{g}"?' for g in guesses))
-        for name in ("timeout", "configurations", "tuning_budget"):
-            value = options.get(name)
-            if value is not None and not (isinstance(value, int | float) and value > 0):
-                raise InputError(f"{name} must be a positive number, and not {value!r}")
         self.options = options
         self._native = _native_options(options)
         self._native.survey = list(survey)
         self.bound = bound
+        self.limits = Limits(self._native, self._show)
         self._queries = folder_for_queries(options)
         self._checks = 0
-        self._start = time.monotonic()
-        self._shown = ""
+        self._news = self._drawn = ""
 
     def seconds(self) -> float:
-        return time.monotonic() - self._start
+        return self.limits.seconds()
 
     def seconds_left(self) -> float:
         """Raises `Undecided` once there are none."""
-        timeout = self.options.get("timeout") or math.inf
+        timeout = self._native.timeout or math.inf
         left = timeout - self.seconds()
         if left <= 0:
-            raise Undecided(f"the time limit of {timeout:g} s was reached")
+            raise Undecided(_native.time_limit_reached(timeout))
         return left
+
+    def has_limits(self) -> bool:
+        return self._native.timeout is not None or self._native.max_memory is not None
 
     def cache(self) -> Path:
         shared = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         return Path(self.options.get("cache") or os.environ.get("KERNEQ_CACHE_DIR") or shared / "kerneq").absolute()
 
+    def load(self, file: Path, shape: Mapping[str, int]) -> _native.Spec:
+        extents = {name: _integer(-(2**63), 2**63 - 1)(f"shape[{name!r}]", value) for name, value in shape.items()}
+        return _native.load_spec_apart(file, extents, self._native, lambda *_: self.show("load"))
+
     def check(self, spec: _native.Spec, label: str = "") -> "_native.Result":
-        left = self.seconds_left()
-        self._native.timeout = None if math.isinf(left) else left
+        self.seconds_left()
         self._checks += 1
         if self._queries is not None:
             # Each check numbers its queries from the start.
@@ -130,28 +134,102 @@ class Session:
             self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))
 
         if self.bound is not None:
-            return _native.bound(spec, self.bound, self._native, on_progress)
-        return _native.check(spec, self._native, on_progress)
+            return _native.bound(spec, self.bound, self._native, self.seconds(), on_progress)
+        return _native.check(spec, self._native, self.seconds(), on_progress)
 
     def show(self, news: str) -> None:
         """Replaces the progress line; an empty one clears it."""
-        if news == self._shown:
-            return
+        self.limits.show(news)
+
+    def _show(self, news: str) -> None:
         if "progress" in self.options:
-            if news and (tell := self.options["progress"]):
+            if news and news != self._news and (tell := self.options["progress"]):
                 tell(news)
-        elif self.seconds() > _QUIET_SECONDS and (sys.stderr.isatty() or "ipykernel" in sys.modules):
-            print("\r" + news[:79].ljust(min(len(self._shown), 79)), end="\r", file=sys.stderr, flush=True)
-        self._shown = news
+        elif self.seconds() > _QUIET_SECONDS and _is_watched():
+            line = news and f"{self.seconds():.0f} s  {news}"[:79]
+            if line != self._drawn:
+                print("\r" + line.ljust(len(self._drawn)), end="\r", file=sys.stderr, flush=True)
+            self._drawn = line
+        self._news = news
+
+
+def _is_watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def _refuse(name: str, value: object, wanted: str) -> NoReturn:
+    raise InputError(f"{name} must be {wanted}, and not {value!r}")
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+
+
+def _integer(least: int, most: int) -> Callable[[str, Any], int]:
+    def read(name: str, value: Any) -> int:
+        if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+            _refuse(name, value, f"an integer from {least} to {most}")
+        return int(value)
+
+    return read
+
+
+_count = _integer(1, 2**30)
+
+
+def _seconds(name: str, value: Any) -> float:
+    return float(value) if _is_finite(value) and value > 0 else _refuse(name, value, "a positive number of seconds")
+
+
+def _tolerance(name: str, value: Any) -> float:
+    if value is not None and not (_is_finite(value) and value >= 0):
+        _refuse(name, value, "a number that is not negative")
+    return float(value or 0)
+
+
+def _size(name: str, value: Any) -> int:
+    size = _native.parse_size(str(value)) if isinstance(value, str) or _is_finite(value) else None
+    return size or _refuse(name, value, 'a size, such as "512M" or "4G"')
+
+
+def _flag(name: str, value: Any) -> bool:
+    return bool(value) if value in (True, False) else _refuse(name, value, "True or False")
+
+
+def _backend(name: str, value: Any) -> _native.Backend:
+    return _native.Backend[value] if value in ("auto", "cpu", "cuda") else _refuse(name, value, "auto, cpu or cuda")
+
+
+def _path(name: str, value: Any) -> Path:
+    return Path(value) if isinstance(value, str | os.PathLike) and value != "" else _refuse(name, value, "a path")
+
+
+def _function(name: str, value: Any) -> Any:
+    return value if callable(value) else _refuse(name, value, "a function")
+
+
+_READERS: Mapping[str, Callable[[str, Any], Any]] = {
+    "backend": _backend,
+    "threads": _integer(0, 1024),
+    "timeout": _seconds,
+    "max_memory": _size,
+    "max_steps": _integer(1, 2**64 - 1),
+    "seed": _integer(0, 2**64 - 1),
+    "cache": _path,
+    "configurations": _count,
+    "tuning_budget": _seconds,
+    "progress": _function,
+}
+"""With the ranges of the command line. The others are flags."""
+_MAY_BE_NONE = ("timeout", "max_memory", "configurations", "tuning_budget", "progress")
 
 
 def _native_options(options: Options) -> _native.Options:
     native = _native.Options()
     for name, value in options.items():
-        if name in _OURS:
+        if name == "explain" or (value is None and name in _MAY_BE_NONE):
             continue
-        try:
-            setattr(native, name, _native.Backend[str(value)] if name == "backend" else value)
-        except (TypeError, KeyError):
-            raise InputError(f"{value!r} is no value for the option {name}") from None
+        read = _READERS.get(name, _flag)(name, value)
+        if name not in _OURS:
+            setattr(native, name, read)
     return native

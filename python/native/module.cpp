@@ -9,7 +9,9 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "base/sizes.h"
 #include "base/types.h"
+#include "check/parcel.h"
 #include "kerneq/bound.h"
 #include "run.h"
 #include "variants.h"
@@ -69,25 +71,24 @@ nb::object witness_of(const Inputs* inputs, const Spec& spec) {
 }
 
 Report undecided(std::string reason) { return {.verdict = Unknown{std::move(reason)}}; }
-Bounds unbounded(const std::string& reason) { return {.reason = reason, .check = undecided(reason)}; }
 
-template <class Work, class Failed>
-auto run(Work work, Failed failed, const Options& options, const nb::callable& on_progress) {
-  const nb::gil_scoped_release released;
-  const auto result = std::make_shared<decltype(work(options))>();
-  const auto attend = [&](const Progress& progress) {
-    const nb::gil_scoped_acquire acquired;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
-    on_progress(progress.stage, progress.done, progress.total);
+/// So that it can come back from a forked process.
+template <class Data>
+nb::class_<Data> bind_picklable(nb::module_& module, const char* name) {
+  const auto state_of = [](const Data& data) {
+    const std::string bytes = pack(data);
+    return nb::bytes(bytes.data(), bytes.size());
   };
-  const auto reason = run_attended([result, work](const Options& own) { *result = work(own); }, options, attend);
-  return reason ? failed(*reason) : std::move(*result);
+  const auto restore = [](Data& data, const nb::bytes& state) {
+    new (&data) Data(unpack<Data>({state.c_str(), state.size()}));
+  };
+  return nb::class_<Data>(module, name).def("__getstate__", state_of).def("__setstate__", restore);
 }
 
 /// `inputs_of` gives the result's witness, or null.
 template <class Result, class InputsOf>
 nb::class_<Result> bind_result(nb::module_& module, const char* name, InputsOf inputs_of) {
-  return nb::class_<Result>(module, name)
+  return bind_picklable<Result>(module, name)
       .def("json", [](const Result& result, const Spec& spec) { return to_python(to_json(spec, result)); })
       .def("text", [](const Result& result, const Spec& spec) { return to_python(to_text(spec, result)); })
       .def("witness", [=](const Result& result, const Spec& spec) { return witness_of(inputs_of(result), spec); })
@@ -117,14 +118,6 @@ void bind_results(nb::module_& module) {
       .def_prop_rw(
           "warnings", [](const Bounds& bounds) { return bounds.check.warnings; },
           [](Bounds& bounds, std::vector<std::string> lines) { bounds.check.warnings = std::move(lines); });
-  module.def("check", [](const Spec& spec, const Options& options, const nb::callable& on_progress) {
-    return run([spec](const Options& own) { return check(spec, own); }, undecided, options, on_progress);
-  });
-  module.def("bound",
-             [](const Spec& spec, const BoundOptions& wanted, const Options& options, const nb::callable& on_progress) {
-               return run([spec, wanted](const Options& own) { return bound(spec, wanted, own); }, unbounded, options,
-                          on_progress);
-             });
 }
 
 void bind_spec(nb::module_& module) {
@@ -147,7 +140,7 @@ void bind_spec(nb::module_& module) {
       .def_ro("block", &Launch::block)
       .def_prop_ro("line", [](const Launch& launch) { return launch.where.line; })
       .def_prop_ro("args", &arguments_of);
-  nb::class_<Spec>(module, "Spec")
+  bind_picklable<Spec>(module, "Spec")
       .def(nb::init<>())
       .def_ro("shape", &Spec::shape)
       .def_ro("tensors", &Spec::tensors)
@@ -160,6 +153,7 @@ void bind_spec(nb::module_& module) {
 }
 
 void bind_options(nb::module_& module) {
+  module.def("parse_size", &parse_size);
   nb::enum_<Backend>(module, "Backend")
       .value("auto", Backend::automatic)
       .value("cpu", Backend::cpu)
@@ -201,4 +195,5 @@ NB_MODULE(_native, module) {
   kerneq::python::bind_spec(module);
   kerneq::python::bind_options(module);
   kerneq::python::bind_results(module);
+  kerneq::python::bind_running(module);
 }

@@ -1,79 +1,111 @@
 #include "run.h"
 
-#include <fmt/core.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 
-#include <chrono>
-#include <future>
-#include <memory>
-#include <mutex>
-#include <thread>
+#include "base/budget.h"
+#include "base/signals.h"
+#include "check/limited.h"
 
 namespace kerneq::python {
 namespace {
 
-constexpr auto kTick = std::chrono::milliseconds(20);
-constexpr auto kGrace = std::chrono::seconds(2);
+namespace nb = nanobind;
 
-/// What both threads use, and so what lives until both are done with it.
-struct Shared {
-  std::atomic<bool> cancel = false;
-  std::mutex mutex;
-  std::string stage;
-  std::uint64_t done = 0;
-  std::uint64_t total = 0;
-};
-
-std::future<void> start(std::function<void(const Options&)> work, Options options,
-                        const std::shared_ptr<Shared>& shared) {
-  options.cancel = &shared->cancel;
-  options.on_progress = [shared](const Progress& progress) {
-    const std::scoped_lock lock(shared->mutex);
-    shared->stage = progress.stage;
-    shared->done = progress.done;
-    shared->total = progress.total;
+/// Calls `run` without the GIL, on options whose progress goes to Python.
+template <class Run>
+auto attended(Options options, const nb::callable& on_progress, Run run) {
+  options.on_progress = [&](const Progress& progress) {
+    const nb::gil_scoped_acquire acquired;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    on_progress(progress.stage, progress.done, progress.total);
   };
-  std::packaged_task<void()> task([work = std::move(work), options] { work(options); });
-  std::future<void> result = task.get_future();
-  std::thread(std::move(task)).detach();
-  return result;
+  const nb::gil_scoped_release released;
+  return run(options);
 }
 
-std::optional<std::string> collect(std::future<void>& result) {
+/// A fault of kerneq's own is a reason for `unknown`.
+template <class Work>
+auto excused(Work work) {
+  return [work](const Options& options) {
+    try {
+      return work(options);
+    } catch (const InputError&) {
+      throw;
+    } catch (const nb::python_error&) {
+      throw;
+    } catch (const std::exception& error) {
+      throw Undecided(std::string("an error inside kerneq: ") + error.what());
+    }
+  };
+}
+
+/// As `os.fork`, which would warn of other threads.
+pid_t fork_interpreter() {
+  const nb::gil_scoped_acquire acquired;
+  PyOS_BeforeFork();
+  const pid_t child = fork();
+  const int error = errno;
+  child == 0 ? PyOS_AfterFork_Child() : PyOS_AfterFork_Parent();
+  errno = error;
+  return child;
+}
+
+nb::bytes run_python(const nb::callable& work, const Options& options, double seconds,
+                     const nb::callable& on_progress) {
+  const Work in_child = [&](const Options& own) {
+    const nb::gil_scoped_acquire acquired;
+    const auto tell = nb::cpp_function([&](std::string_view stage) { own.on_progress({stage}); });
+    const auto result = nb::cast<nb::bytes>(work(tell));
+    return std::string(result.c_str(), result.size());
+  };
+  const std::string result = attended(options, on_progress, [&](const Options& given) {
+    return run_apart(in_child, given, {seconds, fork_interpreter});
+  });
+  return nb::bytes(result.data(), result.size());
+}
+
+void translate_cancelled(const std::exception_ptr& thrown, void* /*unused*/) {
   try {
-    result.get();
-    return std::nullopt;
-  } catch (const InputError&) {
-    throw;
-  } catch (const std::exception& error) {
-    return std::string("an error inside kerneq: ") + error.what();
+    std::rethrow_exception(thrown);
+  } catch (const Cancelled&) {
+    PyErr_SetNone(PyExc_KeyboardInterrupt);
   }
 }
+
+struct Deferral {
+  std::optional<DeferredSignals> signals;
+};
 
 }  // namespace
 
-std::optional<std::string> run_attended(std::function<void(const Options&)> work, const Options& options,
-                                        const std::function<void(const Progress&)>& attend) {
-  const auto began = std::chrono::steady_clock::now();
-  const auto shared = std::make_shared<Shared>();
-  std::future<void> result = start(std::move(work), options, shared);
-  while (result.wait_for(kTick) != std::future_status::ready) {
-    std::unique_lock lock(shared->mutex);
-    const std::string stage = shared->stage;
-    const Progress progress{stage, shared->done, shared->total};
-    lock.unlock();
-    try {
-      attend(progress);
-    } catch (...) {
-      shared->cancel = true;
-      result.wait_for(kGrace);
-      throw;
-    }
-    const std::chrono::duration<double> used = std::chrono::steady_clock::now() - began;
-    if (options.timeout && (used - kGrace).count() > *options.timeout) {
-      return fmt::format("the time limit of {:g} s was reached", *options.timeout);
-    }
-  }
-  return collect(result);
+void bind_running(nb::module_& module) {
+  const nb::exception<Undecided> undecided(module, "Undecided");
+  nb::register_exception_translator(translate_cancelled);
+  nb::class_<Deferral>(module, "DeferredSignals")
+      .def(nb::init<>())
+      .def("__enter__", [](Deferral& deferral) { deferral.signals.emplace(); })
+      .def("__exit__", [](Deferral& deferral, const nb::args&) { deferral.signals.reset(); });
+  module.def("has_started_cuda", &has_started_cuda);
+  module.def("temporary_folder", [] { return std::filesystem::temp_directory_path(); });
+  module.def("time_limit_reached", &time_limit_reached);
+  module.def("run_apart", &run_python);
+  module.def("load_spec_apart", [](const std::filesystem::path& file, const Shape& overrides, const Options& options,
+                                   const nb::callable& on_progress) {
+    return attended(options, on_progress,
+                    [&](const Options& given) { return load_spec_apart(file, overrides, given); });
+  });
+  module.def("check", [](const Spec& spec, const Options& options, double seconds, const nb::callable& on_progress) {
+    const auto work = excused([&](const Options& own) { return check(spec, own); });
+    return attended(options, on_progress, [&](const Options& given) { return check_apart(work, given, {seconds}); });
+  });
+  module.def("bound", [](const Spec& spec, const BoundOptions& wanted, const Options& options, double seconds,
+                         const nb::callable& on_progress) {
+    const auto work = excused([&](const Options& own) { return bound(spec, wanted, own); });
+    return attended(options, on_progress, [&](const Options& given) { return bound_apart(work, given, {seconds}); });
+  });
 }
 
 }  // namespace kerneq::python

@@ -2,6 +2,3 @@ add_test(NAME Cli COMMAND Python3::Interpreter -m pytest -q -rs ${CMAKE_CURRENT_
 set_tests_properties(Cli PROPERTIES
   ENVIRONMENT "KERNEQ=${PROJECT_BINARY_DIR}/kerneq;KERNEQ_CACHE_DIR=${PROJECT_BINARY_DIR}/ptx-cache"
   SKIP_REGULAR_EXPRESSION "No module named pytest")
-
-kerneq_tests(cli kerneq_base)
-target_sources(cli_tests PRIVATE ${PROJECT_SOURCE_DIR}/host/cli/watchdog.cpp)

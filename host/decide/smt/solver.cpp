@@ -87,8 +87,8 @@ class Solver::Session : public std::enable_shared_from_this<Session> {
   static GaveUp failure(const z3::exception& error) { return {std::string("the solver failed: ") + error.msg()}; }
 
   /// Solves on a thread of its own, and interrupts that when the budget is spent or the steps take too long. Some of
-  /// Z3's procedures heed neither steps nor interrupts: the thread is then left to end by itself, and keeps the session
-  /// alive until it does. So the caller must hold none of Z3's objects.
+  /// Z3's procedures heed neither steps nor interrupts: the thread is then left, and keeps the session alive, until it
+  /// ends or the check's process does. So the caller must hold none of Z3's objects.
   Outcome supervise(std::optional<Grid> grid, std::uint32_t steps, const Budget& budget) {
     constexpr double kSlowestStepsPerSecond = 200'000;
     constexpr std::chrono::milliseconds kTick(10);

@@ -24,6 +24,8 @@ TESTED = {"torch": ("2.14",), "triton": ("3.6", "3.7", "3.8")}
 
 _LOCK = threading.RLock()
 """The patches are of the whole process."""
+# So that a fork never inherits the patches of another thread.
+os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
 _SEEN: list[Device] = []
 
 

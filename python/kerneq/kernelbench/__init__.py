@@ -13,6 +13,7 @@ from ..api import check_functions
 from ..capture.machine import chosen_device, seeing
 from ..errors import InputError, Line, Undecided
 from ..functions import Functions
+from ..holding import held
 from ..inline import load_inline
 from ..loading import assigned, load_module, parse
 from ..options import Options, Session
@@ -38,8 +39,14 @@ def check_solution(
 
     `overrides` replace globals in both files. `shrink` is a number of elements to halve the other sizes towards.
     """
-    session, profile, problem, solution = Session(options), chosen_device(device), Path(problem), Path(solution)
-    changes = dict(overrides or {})
+    session = Session(options)
+    return held(session, lambda: _check(Path(problem), Path(solution), dict(overrides or {}), shrink, device, session))
+
+
+def _check(
+    problem: Path, solution: Path, changes: dict[str, Any], shrink: int | None, device: str | None, session: Session
+) -> Report:
+    profile = chosen_device(device)
     known = {name for statement in parse(problem).body for name in assigned(statement)}
     for name in changes.keys() - known:
         raise InputError(f"{problem}: it sets no global {name}, but {', '.join(sorted(known)) or 'none at all'}")

@@ -1,0 +1,1 @@
+"""How well the limits hold in each stage, and what they cost."""

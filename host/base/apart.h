@@ -1,0 +1,46 @@
+// Holds any work to a check's limits, by running it in a forked process that can be killed.
+//
+// A thread cannot be stopped inside Z3, FLINT, LLVM or the user's own code, but a process can, and its memory then goes
+// back. Work should still poll its `Budget`: it gets a little longer than its limits, to end with a fuller report.
+// Only the bytes that it returns, and the files that it writes outside TMPDIR, outlast it.
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "kerneq/check.h"
+
+namespace kerneq {
+
+/// Gets the options again, with an `on_progress` that reaches the caller's.
+using Work = std::function<std::string(const Options&)>;
+
+struct Forking {
+  double seconds_used = 0;               ///< of the timeout, before this work
+  std::function<pid_t()> fork = ::fork;  ///< an interpreter has its own way
+};
+
+/// Gives what `work` returns. However it ends, all that it started has ended too, and its TMPDIR is removed.
+///
+/// Throws `LimitReached`, `Cancelled`, `Undecided` if the process crashes, and what `work` or `on_progress` throws. The
+/// latter is called on the calling thread, and again every few milliseconds. Work that is apart already is just called.
+[[nodiscard]] std::string run_apart(const Work& work, const Options& options, const Forking& forking = {});
+
+/// What a process that is apart knows of the whole of its work, which may be several checks.
+struct Apart {
+  std::uint64_t inherited_bytes = 0;
+  std::optional<double> timeout;
+};
+
+/// None in any other process.
+[[nodiscard]] const std::optional<Apart>& apart();
+
+/// The reasons for `unknown`.
+[[nodiscard]] std::string time_limit_reached(double seconds);
+[[nodiscard]] std::string memory_limit_reached(std::uint64_t bytes);
+
+}  // namespace kerneq

@@ -1,0 +1,33 @@
+// The processes that a child has started, at any depth and in whatever group or session.
+//
+// They are found by their parents in /proc, so the child must adopt the orphans among them (PR_SET_CHILD_SUBREAPER).
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <set>
+
+namespace kerneq {
+
+class Descendants {
+ public:
+  /// Make it before the child, so that the processes which exist by then need never be looked at.
+  Descendants();
+
+  /// What they hold in memory, without the child itself.
+  [[nodiscard]] std::uint64_t bytes(pid_t child);
+
+  /// Kills them all and the child, and waits until they are gone. The calling process is spared.
+  void end(pid_t child);
+
+ private:
+  void look(pid_t child);
+
+  std::set<pid_t> strangers_;
+  /// With the data that each had when it was first seen, which a copy of its parent has not added.
+  std::map<pid_t, std::uint64_t> members_;
+};
+
+}  // namespace kerneq

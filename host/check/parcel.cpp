@@ -1,0 +1,139 @@
+#include "check/parcel.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <tuple>
+
+#include "kerneq/bound.h"
+
+namespace kerneq {
+namespace parcel {
+namespace {
+
+template <class T>
+concept Flat = std::is_trivially_copyable_v<T>;
+
+// A structured binding names every member, so a struct that gains one stops compiling here.
+#define KERNEQ_MEMBERS(Struct, ...)                       \
+  template <class T>                                      \
+  requires std::is_same_v<std::remove_const_t<T>, Struct> \
+  auto members(T& whole) {                                \
+    auto& [__VA_ARGS__] = whole;                          \
+    return std::tie(__VA_ARGS__);                         \
+  }
+KERNEQ_MEMBERS(Location, file, line)
+KERNEQ_MEMBERS(Tensor, name, type, shape, role, by_value, values, lower, upper, where, strides, minus_inf, offset, nan)
+KERNEQ_MEMBERS(argument::Struct, fields)
+KERNEQ_MEMBERS(Launch, source, kernel, arch, defines, flags, grid, block, shared, args, where, lines, function, externs)
+KERNEQ_MEMBERS(Spec, file, shape, tensors, reference, candidate)
+KERNEQ_MEMBERS(Inputs::Values, rest, elements)
+KERNEQ_MEMBERS(Inputs, rest, tensors)
+KERNEQ_MEMBERS(MachineValues, reference, candidate)
+KERNEQ_MEMBERS(Witness, tensor, index, reference, candidate, inputs, machine)
+KERNEQ_MEMBERS(CellOrigin, expression, written_at)
+KERNEQ_MEMBERS(DifferingCells, tensor, count, total, pattern, picture)
+KERNEQ_MEMBERS(Suspect, where, launch, kernel, operation)
+KERNEQ_MEMBERS(Access, action, thread, cta, kernel, where)
+KERNEQ_MEMBERS(Inequivalent, witness, reference, candidate, difference, cells, count_is_exact, blame)
+KERNEQ_MEMBERS(Unstable, kind, witness, message, where)
+KERNEQ_MEMBERS(Unsafe, kind, program, message, memory, accesses, inputs, within_warp, replay)
+KERNEQ_MEMBERS(Unknown, reason)
+KERNEQ_MEMBERS(Stats, backend, cells, classes, ctas, ctas_run, instructions, run, multiplications, peak, seconds)
+KERNEQ_MEMBERS(Sizes, blocks, vectors, tiles, limits, guards)
+KERNEQ_MEMBERS(Report, verdict, assumptions, warnings, stats, steps, sizes)
+KERNEQ_MEMBERS(Contribution, where, share)
+KERNEQ_MEMBERS(ErrorBound, absolute, relative, found, lines, reason)
+KERNEQ_MEMBERS(OutputBounds, tensor, reference, candidate, tolerance)
+KERNEQ_MEMBERS(Hazard, kind, program, where, message, inputs)
+KERNEQ_MEMBERS(Bounds, outcome, reason, excess, outputs, hazards, check)
+#undef KERNEQ_MEMBERS
+
+template <class T, template <class...> class Family>
+constexpr bool kIsA = false;
+template <template <class...> class Family, class... Parameters>
+constexpr bool kIsA<Family<Parameters...>, Family> = true;
+
+template <class T>
+void put(std::string& bytes, const T& value) {
+  if constexpr (kIsA<T, std::pair>) {
+    put(bytes, value.first);
+    put(bytes, value.second);
+  } else if constexpr (Flat<T>) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
+    put(bytes, value.native());
+  } else if constexpr (kIsA<T, std::optional>) {
+    put(bytes, value.has_value());
+    if (value) put(bytes, *value);
+  } else if constexpr (kIsA<T, std::variant>) {
+    put(bytes, value.index());
+    std::visit([&](const auto& held) { put(bytes, held); }, value);
+  } else if constexpr (std::ranges::range<T>) {
+    put(bytes, value.size());
+    for (const auto& element : value) put(bytes, element);
+  } else {
+    std::apply([&](const auto&... member) { (put(bytes, member), ...); }, members(value));
+  }
+}
+
+template <class T>
+T take(std::string_view& bytes);
+
+template <class Variant, std::size_t kIndex = 0>
+Variant take_alternative(std::string_view& bytes, std::size_t index) {
+  if constexpr (kIndex + 1 < std::variant_size_v<Variant>) {
+    if (index != kIndex) return take_alternative<Variant, kIndex + 1>(bytes, index);
+  }
+  return take<std::variant_alternative_t<kIndex, Variant>>(bytes);
+}
+
+template <class T>
+T take(std::string_view& bytes) {
+  if constexpr (kIsA<T, std::pair>) {
+    return T{take<std::remove_const_t<typename T::first_type>>(bytes), take<typename T::second_type>(bytes)};
+  } else if constexpr (Flat<T>) {
+    std::array<char, sizeof(T)> own{};
+    bytes = bytes.substr(bytes.copy(own.data(), own.size()));
+    return std::bit_cast<T>(own);
+  } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
+    return take<std::string>(bytes);
+  } else if constexpr (kIsA<T, std::optional>) {
+    return take<bool>(bytes) ? T(take<typename T::value_type>(bytes)) : std::nullopt;
+  } else if constexpr (kIsA<T, std::variant>) {
+    return take_alternative<T>(bytes, take<std::size_t>(bytes));
+  } else if constexpr (std::ranges::range<T>) {
+    T range;
+    for (auto left = take<std::size_t>(bytes); left > 0; --left)
+      range.insert(range.end(), take<typename T::value_type>(bytes));
+    return range;
+  } else {
+    T whole;
+    std::apply([&]<class... Member>(Member&... member) { ((member = take<Member>(bytes)), ...); }, members(whole));
+    return whole;
+  }
+}
+
+}  // namespace
+}  // namespace parcel
+
+template <class Data>
+std::string pack(const Data& data) {
+  std::string bytes;
+  parcel::put(bytes, data);
+  return bytes;
+}
+
+template <class Data>
+Data unpack(std::string_view bytes) {
+  return parcel::take<Data>(bytes);
+}
+
+template std::string pack(const Spec&);
+template std::string pack(const Report&);
+template std::string pack(const Bounds&);
+template Spec unpack(std::string_view);
+template Report unpack(std::string_view);
+template Bounds unpack(std::string_view);
+
+}  // namespace kerneq

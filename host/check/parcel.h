@@ -1,0 +1,17 @@
+// Plain data as bytes, to carry it from a forked process to its parent.
+//
+// The bytes are those of this very build, so they must never be stored, or read from anyone else.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace kerneq {
+
+/// For `Spec`, `Report` and `Bounds`.
+template <class Data>
+[[nodiscard]] std::string pack(const Data& data);
+template <class Data>
+[[nodiscard]] Data unpack(std::string_view bytes);
+
+}  // namespace kerneq

@@ -1,0 +1,52 @@
+"""Runs a check whose sides are in Python: apart if it has limits, and else in the caller's own process.
+
+Only a process can be stopped in the middle of `time.sleep`, a NumPy call or a large allocation. The price is that what
+the sides do to Python's objects is lost with that process.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from . import _native
+from .errors import Undecided
+from .limits import is_apart
+from .options import Session
+from .outcomes import Outcome
+from .report import Report, unchecked
+
+
+def held(session: Session, work: Callable[[], Report]) -> Report:
+    try:
+        with session.limits.in_force():
+            # A fork could not read the real tensors of a GPU.
+            if is_apart() or not session.has_limits() or _native.has_started_cuda():
+                return work()
+            return _apart(session, work)
+    except Undecided as reason:
+        report = unchecked("unknown", str(reason))
+        report.data["stats"]["seconds"]["total"] = session.seconds()
+        return report
+    finally:
+        session.show("")
+
+
+def _apart(session: Session, work: Callable[[], Report]) -> Report:
+    from . import warming
+
+    warming.warm_up(session)
+    before = set(sys.modules)
+    report, imported = session.limits.run_apart(lambda: (_detached(work()), warming.imported_since(before)), "capture")
+    warming.follow(imported, session)
+    return report
+
+
+def _detached(report: Report) -> Report:
+    """The sides stay behind, so the test that replays them is written now."""
+    can_replay = report._replay is not None and report.exit_code == 1
+    report._replay = partial(_written, Outcome.of(report.replay_test)) if can_replay else None
+    return report
+
+
+def _written(test: Outcome[str], _: Report) -> str:
+    return test.again()

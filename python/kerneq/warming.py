@@ -1,0 +1,81 @@
+"""Does in the caller's process what every fork of it would otherwise do again.
+
+PyTorch and Triton take seconds over their first operation and their first launch, and libraries over their imports.
+None of that can be interrupted here, so it comes in steps, between which the clock is read.
+"""
+
+import importlib
+import importlib.util
+import inspect
+import sys
+from collections import Counter
+from collections.abc import Callable, Set
+from contextlib import suppress
+from functools import partial
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+
+import torch
+
+from .capture.machine import chosen_device, recording_launches, seeing
+from .capture.paths import record
+from .errors import user_line
+from .functions import Functions
+from .inputs import tensor
+from .options import Session
+
+Module = tuple[str, str]
+"""Its name and its file."""
+
+
+def _trace(function: Callable[[torch.Tensor], object], cache: Path) -> None:
+    functions = Functions({"candidate": function}, [tensor(1)], False, user_line())
+    functions.declare(())
+    with recording_launches(chosen_device(), cache):
+        record(functions.bodies()["candidate"], functions.interface)
+
+
+def _launch(cache: Path) -> None:
+    if "triton" in sys.modules:
+        from .warming_kernel import launch
+
+        _trace(launch, cache)
+
+
+_STEPS: list[Callable[[Path], object]] = [
+    lambda _: importlib.import_module("sympy"),
+    partial(_trace, torch.clone),
+    partial(_trace, torch.relu),
+    _launch,
+]
+_done = 0
+_times_imported: Counter[Module] = Counter()
+
+
+def warm_up(session: Session) -> None:
+    """Raises `Undecided` if the time runs out. The next check then goes on from there."""
+    global _done
+    for position, step in list(enumerate(_STEPS))[_done:]:
+        session.seconds_left()
+        session.show("prepare")
+        step(session.cache())
+        _done = position + 1
+    session.seconds_left()
+
+
+def imported_since(names: Set[str]) -> set[Module]:
+    specs = (inspect.getattr_static(sys.modules[name], "__spec__", None) for name in sys.modules.keys() - names)
+    return {(spec.name, spec.origin) for spec in specs if isinstance(spec, ModuleSpec) and spec.origin and spec.has_location}
+
+
+def follow(modules: Set[Module], session: Session) -> None:
+    """Imports what two forks have now imported. A process that makes only one check is spared that."""
+    _times_imported.update(modules)
+    for name, file in sorted(module for module in modules if _times_imported[module] > 1):
+        # It only saves time, so whatever fails here is left to the forks.
+        with suppress(Exception), seeing(chosen_device()):
+            session.seconds_left()
+            package = name.rpartition(".")[0]
+            found = importlib.util.find_spec(name) if not package or package in sys.modules else None
+            if found is not None and found.origin == file:
+                importlib.import_module(name)
