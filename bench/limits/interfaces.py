@@ -16,9 +16,11 @@ PROGRAM = os.environ.get("KERNEQ") or str(Path(__file__).parents[2] / "build" / 
 _NO_END = str(2**60)
 _IN_PYTHON = f"""import json, kerneq, sys
 limit = {{"timeout": float(sys.argv[2])}} if sys.argv[1] == "--timeout" else {{"max_memory": sys.argv[2]}}
-print(json.dumps(kerneq.check_file("check.toml", max_steps={_NO_END}, **limit).data))
+report = kerneq.check_file("check.toml", max_steps={_NO_END}, **limit)
+print(json.dumps(report.data))
+sys.exit(report.exit_code)
 """
-_SWEEP = ["sweep", "check.toml", "--over", "N=1", "--out", "swept", "--workers", "1"]
+_SWEEP = ["sweep", "check.toml", "--over", "N=1", "--output", "swept", "--workers", "1"]
 
 INTERFACES: Mapping[str, Sequence[str]] = {
     "command": [PROGRAM, "check", "check.toml", "--json", "--max-steps", _NO_END],

@@ -2,7 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -11,9 +12,12 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
+#include <sstream>
 #include <thread>
 
 #include "base/budget.h"
+#include "base/channel.h"
 #include "base/descendants.h"
 #include "base/residence.h"
 #include "base/signals.h"
@@ -23,82 +27,12 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr int kTickMilliseconds = 4;
+constexpr const char* kServe = "--serve-parent";
 constexpr auto kNewsInterval = std::chrono::milliseconds(20);
 constexpr double kGraceSeconds = 0.5;
 constexpr std::uint64_t kGraceShareOfMemory = 16;
 
 std::optional<Apart> this_process;
-
-/// What the child writes to its parent: any number of `progress`, and then one of the others.
-struct Message {
-  enum class Kind : std::uint8_t { progress, result, input_error, undecided, out_of_memory, other_error };
-  struct Head {
-    Kind kind;
-    std::uint64_t done;
-    std::uint64_t total;
-    std::uint64_t size;
-  };
-  Kind kind = Kind::progress;
-  std::string text;
-  std::uint64_t done = 0;
-  std::uint64_t total = 0;
-};
-
-[[noreturn]] void cannot_start() {
-  throw Undecided("a process for the check cannot be started: " + std::generic_category().message(errno));
-}
-
-/// Other forks may have copies of its ends, so that the end of the file means nothing.
-class Channel {
- public:
-  Channel() {
-    if (pipe2(ends_.data(), O_CLOEXEC) != 0) cannot_start();
-  }
-  Channel(const Channel&) = delete;
-  Channel& operator=(const Channel&) = delete;
-  ~Channel() {
-    for (const int end : ends_) close(end);
-  }
-
-  void send(const Message& message) const {
-    const Message::Head head{message.kind, message.done, message.total, message.text.size()};
-    write_all({reinterpret_cast<const char*>(&head), sizeof head});
-    write_all(message.text);
-  }
-
-  /// Waits for at most a tick, and says whether anything came.
-  bool listen() {
-    pollfd readable{.fd = ends_[0], .events = POLLIN};
-    if (poll(&readable, 1, kTickMilliseconds) <= 0) return false;
-    std::array<char, 1U << 16U> block;
-    const ssize_t count = read(ends_[0], block.data(), block.size());
-    if (count > 0) received_.append(block.data(), static_cast<std::size_t>(count));
-    return count > 0;
-  }
-
-  std::optional<Message> next() {
-    Message::Head head{};
-    if (received_.size() < sizeof head) return std::nullopt;
-    std::memcpy(&head, received_.data(), sizeof head);
-    if (received_.size() < sizeof head + head.size) return std::nullopt;
-    Message message{head.kind, received_.substr(sizeof head, head.size), head.done, head.total};
-    received_.erase(0, sizeof head + head.size);
-    return message;
-  }
-
- private:
-  void write_all(std::string_view bytes) const {
-    while (!bytes.empty()) {
-      const ssize_t count = write(ends_[1], bytes.data(), bytes.size());
-      if (count < 0 && errno != EINTR) std::_Exit(EXIT_FAILURE);
-      if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
-    }
-  }
-
-  std::array<int, 2> ends_{};
-  std::string received_;
-};
 
 /// Empty if it cannot be made. Much work needs none, and the rest will say what is wrong with TMPDIR.
 std::string new_folder() {
@@ -142,58 +76,87 @@ std::string result_of(Message outcome) {
   return std::move(outcome.text);
 }
 
+void clear_up(Descendants& descendants, pid_t child, const std::string& folder) {
+  if (child > 0) descendants.end(child);
+  std::error_code ignored;
+  if (!folder.empty()) std::filesystem::remove_all(folder, ignored);
+}
+
+/// What a child is given by its parent.
+struct Parent {
+  pid_t process;
+  int channel;
+  std::string folder;
+};
+
+/// For a parent that is killed outright, or exits while another of its threads is waiting for this child.
+void clear_up_after(const Parent& parent) {
+  while (getppid() == parent.process) std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  const pid_t child = getpid();
+  const pid_t cleaner = fork();
+  if (cleaner > 0) return;
+  if (Descendants descendants; cleaner == 0) clear_up(descendants, child, parent.folder);
+  std::_Exit(EXIT_FAILURE);
+}
+
+/// Nothing may return or be thrown into a fork's copy of the caller.
+[[noreturn]] void serve(const Parent& parent, const Work& work, const Options& options, double seconds_used) noexcept {
+  this_process = Apart{residence_of(getpid()).data, options.timeout};
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // A signal for the whole group is the parent's to act on. Unlike SIG_IGN, this does not pass to a compiler.
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) std::signal(number, [](int) {});
+  if (!parent.folder.empty()) setenv("TMPDIR", parent.folder.c_str(), 1);
+  std::thread(clear_up_after, parent).detach();
+
+  Options own = telling(options, [&](const Progress& progress) {
+    send_message(parent.channel, {Message::Kind::progress, std::string(progress.stage), progress.done, progress.total});
+  });
+  own.cancel = nullptr;
+  if (own.timeout) *own.timeout -= seconds_used;
+  send_message(parent.channel, outcome_of(work, own));
+  // What the work has left running can be found only while this process lives.
+  for (;;) pause();
+}
+
+/// The program reads the request from its standard input, and its standard output is the channel.
+pid_t spawn(const Start& how, const Parent& parent) {
+  const int request = memfd_create("request", MFD_CLOEXEC);
+  if (request < 0) return -1;
+  write_all(request, how.request);
+  lseek(request, 0, SEEK_SET);
+  std::array<std::string, 4> words{how.program, kServe, std::to_string(parent.process), parent.folder};
+  const std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), words[3].data(), nullptr};
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, parent.channel, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, request, STDIN_FILENO);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(request);
+  errno = error;
+  return error == 0 ? child : -1;
+}
+
 class Child {
  public:
-  Child(const Options& options, const Forking& forking) : options_(options), forking_(forking) {}
+  Child(const Options& options, const Start& how) : options_(options), how_(how) {}
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
-  ~Child() { clear_up(); }
+  ~Child() { clear_up(descendants_, process_, folder_); }
 
   std::string run(const Work& work) {
-    const pid_t parent = getpid();
-    inherited_bytes_ = residence_of(parent).data;
-    process_ = forking_.fork();
-    if (process_ < 0) cannot_start();
-    if (process_ == 0) serve(work, parent);
+    const Parent parent{getpid(), channel_.far_end(), folder_};
+    descendants_.rule_out_existing();
+    if (how_.program.empty()) inherited_bytes_ = residence_of(parent.process).data;
+    process_ = how_.program.empty() ? how_.fork() : spawn(how_, parent);
+    if (process_ < 0)
+      throw Undecided("no process can be started for the check: " + std::generic_category().message(errno));
+    if (process_ == 0) serve(parent, work, options_, how_.seconds_used);
     return result_of(wait());
   }
 
  private:
-  void clear_up() {
-    if (process_ > 0) descendants_.end(process_);
-    std::error_code ignored;
-    if (!folder_.empty()) std::filesystem::remove_all(folder_, ignored);
-  }
-
-  /// Nothing may return or be thrown into this process's copy of the caller.
-  [[noreturn]] void serve(const Work& work, pid_t parent) noexcept {
-    process_ = getpid();
-    this_process = Apart{residence_of(process_).data, options_.timeout};
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    // A signal for the whole group is the parent's to act on. Unlike SIG_IGN, this does not pass to a compiler.
-    for (const int number : kEndingSignals) std::signal(number, [](int) {});
-    if (!folder_.empty()) setenv("TMPDIR", folder_.c_str(), 1);
-    std::thread([this, parent] { clear_up_after(parent); }).detach();
-
-    Options own = telling(options_, [this](const Progress& progress) {
-      channel_.send({Message::Kind::progress, std::string(progress.stage), progress.done, progress.total});
-    });
-    own.cancel = nullptr;
-    if (own.timeout) *own.timeout -= forking_.seconds_used;
-    channel_.send(outcome_of(work, own));
-    // What the work has left running can be found only while this process lives.
-    for (;;) pause();
-  }
-
-  /// For a parent that is killed outright, or exits while another of its threads is waiting here.
-  void clear_up_after(pid_t parent) {
-    while (getppid() == parent) std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    const pid_t cleaner = ::fork();
-    if (cleaner > 0) return;
-    if (cleaner == 0) clear_up();
-    std::_Exit(EXIT_FAILURE);
-  }
-
   Message wait() {
     Message news{.text = "prepare"};
     for (auto due = Clock::now() + kNewsInterval;;) {
@@ -220,7 +183,7 @@ class Child {
 
   void enforce_limits() const {
     if (DeferredSignals::flag() || (options_.cancel != nullptr && *options_.cancel)) throw Cancelled();
-    const double seconds = forking_.seconds_used + std::chrono::duration<double>(Clock::now() - start_).count();
+    const double seconds = how_.seconds_used + std::chrono::duration<double>(Clock::now() - start_).count();
     if (options_.timeout && seconds > *options_.timeout + kGraceSeconds)
       throw LimitReached(time_limit_reached(*options_.timeout));
     const std::uint64_t added = std::max(residence_of(process_).data, inherited_bytes_) - inherited_bytes_;
@@ -239,7 +202,7 @@ class Child {
   }
 
   const Options& options_;
-  const Forking& forking_;
+  const Start& how_;
   Clock::time_point start_ = Clock::now();
   std::uint64_t max_bytes_ = memory_limit(options_);
   Channel channel_;
@@ -252,14 +215,27 @@ class Child {
 
 }  // namespace
 
-std::string run_apart(const Work& work, const Options& options, const Forking& forking) {
+std::string run_apart(const Work& work, const Options& options, const Start& how) {
   if (this_process) {
     Options own = telling(options, options.on_progress);
-    if (own.timeout) *own.timeout -= forking.seconds_used;
+    if (own.timeout) *own.timeout -= how.seconds_used;
     return work(own);
   }
   const DeferredSignals deferred;
-  return Child(options, forking).run(work);
+  return Child(options, how).run(work);
+}
+
+std::optional<std::string> request_of(int argc, char** argv) {
+  if (argc != 4 || std::string_view(argv[1]) != kServe) return std::nullopt;
+  std::ostringstream request;
+  request << std::ifstream("/proc/self/fd/0", std::ios::binary).rdbuf();
+  return std::move(request).str();
+}
+
+void serve_request(char** argv, const Work& work, const Options& options, double seconds_used) {
+  const Parent parent{std::stoi(argv[2]), fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), argv[3]};
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  serve(parent, work, options, seconds_used);
 }
 
 const std::optional<Apart>& apart() { return this_process; }

@@ -56,7 +56,7 @@ void reap(pid_t process) {
 
 }  // namespace
 
-Descendants::Descendants() : strangers_(all_processes()) {}
+void Descendants::rule_out_existing() { strangers_ = all_processes(); }
 
 void Descendants::look(pid_t child) {
   const std::set<pid_t> present = all_processes();

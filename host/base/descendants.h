@@ -13,8 +13,8 @@ namespace kerneq {
 
 class Descendants {
  public:
-  /// Make it before the child, so that the processes which exist by then need never be looked at.
-  Descendants();
+  /// Call it before the child is made, and the processes that exist by then need never be looked at.
+  void rule_out_existing();
 
   /// What they hold in memory, without the child itself.
   [[nodiscard]] std::uint64_t bytes(pid_t child);

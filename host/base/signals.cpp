@@ -25,7 +25,7 @@ void defer(int number) {
 }
 
 void replace_handlers(sighandler_t from, sighandler_t to) {
-  for (const int number : kEndingSignals) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
     struct sigaction now {};
     if (sigaction(number, nullptr, &now) == 0 && now.sa_handler == from) std::signal(number, to);
   }

@@ -3,13 +3,10 @@
 // A signal that the program handles or ignores is left to it.
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <csignal>
 
 namespace kerneq {
-
-inline constexpr std::array kEndingSignals{SIGINT, SIGTERM, SIGHUP};
 
 /// When the last one in the process is destroyed, a signal that has come meanwhile takes its course.
 class DeferredSignals {

@@ -12,6 +12,7 @@
 #include "check/hazards.h"
 #include "check/inputs.h"
 #include "check/limited.h"
+#include "check/parcel.h"
 #include "rounding/origins.h"
 #include "rounding/tolerance.h"
 
@@ -265,7 +266,7 @@ Bounds bound_here(const Spec& spec, const BoundOptions& wanted, const Options& o
 }  // namespace
 
 Bounds bound(const Spec& spec, const BoundOptions& wanted, const Options& options) {
-  return bound_apart([&](const Options& own) { return bound_here(spec, wanted, own); }, options);
+  return bound_apart([&](const Options& own) { return pack(bound_here(spec, wanted, own)); }, options);
 }
 
 }  // namespace kerneq

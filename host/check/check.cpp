@@ -15,6 +15,7 @@
 #include "check/instability.h"
 #include "check/kernels.h"
 #include "check/limited.h"
+#include "check/parcel.h"
 #include "check/replay.h"
 #include "check/safety.h"
 #include "check/stamped.h"
@@ -329,7 +330,7 @@ Report check_here(const Spec& spec, const Options& options) {
 }  // namespace
 
 Report check(const Spec& spec, const Options& options) {
-  return check_apart([&](const Options& own) { return check_here(spec, own); }, options);
+  return check_apart([&](const Options& own) { return pack(check_here(spec, own)); }, options);
 }
 
 }  // namespace kerneq

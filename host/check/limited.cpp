@@ -12,15 +12,14 @@ namespace {
 
 /// `without_verdict` makes a result from the report of a check that was ended.
 template <class Result, class WithoutVerdict>
-Result result_apart(const std::function<Result(const Options&)>& work, Options options, const Forking& forking,
-                    WithoutVerdict without_verdict) {
-  if (!apart() && has_started_cuda()) {
-    if (options.backend == Backend::cuda) return work(options);
+Result result_apart(const Work& work, Options options, const Start& how, WithoutVerdict without_verdict) {
+  if (!apart() && how.program.empty() && has_started_cuda()) {
+    if (options.backend == Backend::cuda) return unpack<Result>(work(options));
     options.backend = Backend::cpu;
   }
   const auto start = std::chrono::steady_clock::now();
   try {
-    return unpack<Result>(run_apart([&](const Options& own) { return pack(work(own)); }, options, forking));
+    return unpack<Result>(run_apart(work, options, how));
   } catch (const Undecided& reason) {
     Report report{.verdict = Unknown{reason.what()}};
     report.stats.seconds.total = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -30,12 +29,12 @@ Result result_apart(const std::function<Result(const Options&)>& work, Options o
 
 }  // namespace
 
-Report check_apart(const std::function<Report(const Options&)>& work, const Options& options, const Forking& forking) {
-  return result_apart(work, options, forking, std::identity());
+Report check_apart(const Work& work, const Options& options, const Start& how) {
+  return result_apart<Report>(work, options, how, std::identity());
 }
 
-Bounds bound_apart(const std::function<Bounds(const Options&)>& work, const Options& options, const Forking& forking) {
-  return result_apart(work, options, forking, [](const Report& report) {
+Bounds bound_apart(const Work& work, const Options& options, const Start& how) {
+  return result_apart<Bounds>(work, options, how, [](const Report& report) {
     return Bounds{.reason = std::get<Unknown>(report.verdict).reason, .check = report};
   });
 }

@@ -1,18 +1,14 @@
 // Runs each entry point of the library apart from its caller, so that its limits hold in every stage.
 #pragma once
 
-#include <functional>
-
 #include "base/apart.h"
 #include "kerneq/bound.h"
 
 namespace kerneq {
 
-/// A limit or a crash gives `unknown`.
-[[nodiscard]] Report check_apart(const std::function<Report(const Options&)>& work, const Options& options,
-                                 const Forking& forking = {});
-[[nodiscard]] Bounds bound_apart(const std::function<Bounds(const Options&)>& work, const Options& options,
-                                 const Forking& forking = {});
+/// `work` gives its result packed. A limit or a crash gives `unknown`.
+[[nodiscard]] Report check_apart(const Work& work, const Options& options, const Start& how = {});
+[[nodiscard]] Bounds bound_apart(const Work& work, const Options& options, const Start& how = {});
 
 /// As `load_spec`, but throws `Undecided` at a limit.
 [[nodiscard]] Spec load_spec_apart(const std::filesystem::path& file, const Shape& overrides, const Options& options);

@@ -5,7 +5,7 @@
 #include <bit>
 #include <tuple>
 
-#include "kerneq/bound.h"
+#include "check/job.h"
 
 namespace kerneq {
 namespace parcel {
@@ -47,6 +47,9 @@ KERNEQ_MEMBERS(ErrorBound, absolute, relative, found, lines, reason)
 KERNEQ_MEMBERS(OutputBounds, tensor, reference, candidate, tolerance)
 KERNEQ_MEMBERS(Hazard, kind, program, where, message, inputs)
 KERNEQ_MEMBERS(Bounds, outcome, reason, excess, outputs, hazards, check)
+KERNEQ_MEMBERS(Options, backend, threads, timeout, max_memory, max_steps, strict, seed, cache, converged, where_defined,
+               reals_only, explain, blame, survey, templates, classes, simd, on_progress, cancel)
+KERNEQ_MEMBERS(Job, spec, bound, options, seconds_used)
 #undef KERNEQ_MEMBERS
 
 template <class T, template <class...> class Family>
@@ -54,9 +57,15 @@ constexpr bool kIsA = false;
 template <template <class...> class Family, class... Parameters>
 constexpr bool kIsA<Family<Parameters...>, Family> = true;
 
+/// Means nothing in another process, and arrives empty.
+template <class T>
+constexpr bool kIsLocal = std::is_pointer_v<T> || kIsA<T, std::function>;
+
 template <class T>
 void put(std::string& bytes, const T& value) {
-  if constexpr (kIsA<T, std::pair>) {
+  if constexpr (kIsLocal<T>) {
+    return;
+  } else if constexpr (kIsA<T, std::pair>) {
     put(bytes, value.first);
     put(bytes, value.second);
   } else if constexpr (Flat<T>) {
@@ -90,7 +99,9 @@ Variant take_alternative(std::string_view& bytes, std::size_t index) {
 
 template <class T>
 T take(std::string_view& bytes) {
-  if constexpr (kIsA<T, std::pair>) {
+  if constexpr (kIsLocal<T>) {
+    return nullptr;
+  } else if constexpr (kIsA<T, std::pair>) {
     return T{take<std::remove_const_t<typename T::first_type>>(bytes), take<typename T::second_type>(bytes)};
   } else if constexpr (Flat<T>) {
     std::array<char, sizeof(T)> own{};
@@ -129,9 +140,11 @@ Data unpack(std::string_view bytes) {
   return parcel::take<Data>(bytes);
 }
 
+template std::string pack(const Job&);
 template std::string pack(const Spec&);
 template std::string pack(const Report&);
 template std::string pack(const Bounds&);
+template Job unpack(std::string_view);
 template Spec unpack(std::string_view);
 template Report unpack(std::string_view);
 template Bounds unpack(std::string_view);

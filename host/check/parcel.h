@@ -1,4 +1,4 @@
-// Plain data as bytes, to carry it from a forked process to its parent.
+// Plain data as bytes, to carry it between a process and its child.
 //
 // The bytes are those of this very build, so they must never be stored, or read from anyone else.
 #pragma once
@@ -8,7 +8,7 @@
 
 namespace kerneq {
 
-/// For `Spec`, `Report` and `Bounds`.
+/// For `Job`, `Spec`, `Report` and `Bounds`.
 template <class Data>
 [[nodiscard]] std::string pack(const Data& data);
 template <class Data>

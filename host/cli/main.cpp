@@ -5,6 +5,7 @@
 
 #include "base/budget.h"
 #include "base/signals.h"
+#include "check/job.h"
 #include "check/limited.h"
 #include "cli/arguments.h"
 #include "cli/python.h"
@@ -35,11 +36,8 @@ class Command {
       if (request_.needs_python || spec::first_in_python(spec_) != nullptr) hand_to_python(arguments_);
       if (request_.needs_python_side)
         throw InputError({request_.file.string()}, "--save and the options for autotuners need a side in Python");
-      const Forking after_loading{.seconds_used = seconds()};
-      const auto checking = [&](const Options& own) { return check(spec_, own); };
-      const auto bounding = [&](const Options& own) { return bound(spec_, *request_.bound, own); };
-      if (request_.bound) return finish(bound_apart(bounding, options, after_loading), options);
-      return finish(check_apart(checking, options, after_loading), options);
+      const Job job{spec_, request_.bound, options, seconds()};
+      return job.bound ? finish(bound_by({}, job), options) : finish(check_by({}, job), options);
     } catch (...) {
       return fail(std::current_exception());
     }
@@ -112,6 +110,7 @@ class Command {
 }  // namespace kerneq::cli
 
 int main(int argc, char** argv) {
+  kerneq::do_any_job(argc, argv);
   if (argc > 1 && kerneq::cli::runs_in_python(argv[1])) kerneq::cli::hand_to_python(argv);
   const auto parsed = kerneq::cli::parse_arguments(argc, argv);
   if (const auto* request = std::get_if<kerneq::cli::Request>(&parsed))

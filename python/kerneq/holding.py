@@ -35,7 +35,7 @@ def _apart(session: Session, work: Callable[[], Report]) -> Report:
     from . import warming
 
     warming.warm_up(session)
-    before = set(sys.modules)
+    before = len(sys.modules)
     report, imported = session.limits.run_apart(lambda: (_detached(work()), warming.imported_since(before)), "capture")
     warming.follow(imported, session)
     return report

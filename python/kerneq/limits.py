@@ -3,6 +3,7 @@
 No exception is thrown into the user's code, so none can be caught there, and no patch is left half undone.
 """
 
+import gc
 import os
 import pickle
 import sys
@@ -99,6 +100,8 @@ def temporary_folder() -> Iterator[Path]:
 def _settle_in(tell: Callable[[str], None]) -> None:
     global _tell_parent
     _tell_parent = tell
+    # To collect what was inherited would copy all of its pages, and could remove the parent's temporary files.
+    gc.freeze()
     with suppress(RuntimeError):
         tempfile.tempdir = os.environ["TMPDIR"] = str(_native.temporary_folder())
     if torch := sys.modules.get("torch"):

@@ -48,6 +48,7 @@ _OURS = ("configurations", "tuning_budget", "progress")
 TUNING_BUDGET = 600.0
 QUERIES = "kerneq-queries"
 _QUIET_SECONDS = 2.0
+_PROGRAM = Path(__file__).absolute().parent / "bin" / "kerneq"
 
 
 _DEFAULTS: ContextVar[tuple[Options, Sequence[int]] | None] = ContextVar("defaults", default=None)
@@ -121,6 +122,8 @@ class Session:
 
     def load(self, file: Path, shape: Mapping[str, int]) -> _native.Spec:
         extents = {name: _integer(-(2**63), 2**63 - 1)(f"shape[{name!r}]", value) for name, value in shape.items()}
+        if not self.has_limits():
+            return _native.load_spec(file, extents)
         return _native.load_spec_apart(file, extents, self._native, lambda *_: self.show("load"))
 
     def check(self, spec: _native.Spec, label: str = "") -> "_native.Result":
@@ -134,8 +137,8 @@ class Session:
             self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))
 
         if self.bound is not None:
-            return _native.bound(spec, self.bound, self._native, self.seconds(), on_progress)
-        return _native.check(spec, self._native, self.seconds(), on_progress)
+            return _native.bound(_PROGRAM, spec, self.bound, self._native, self.seconds(), on_progress)
+        return _native.check(_PROGRAM, spec, self._native, self.seconds(), on_progress)
 
     def show(self, news: str) -> None:
         """Replaces the progress line; an empty one clears it."""

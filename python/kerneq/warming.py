@@ -13,6 +13,7 @@ from collections.abc import Callable, Set
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import ModuleSpec
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -58,21 +59,26 @@ def warm_up(session: Session) -> None:
     for position, step in list(enumerate(_STEPS))[_done:]:
         session.seconds_left()
         session.show("prepare")
-        step(session.cache())
+        # It only saves time, and the check will meet any error that concerns it.
+        with suppress(Exception):
+            step(session.cache())
         _done = position + 1
     session.seconds_left()
 
 
-def imported_since(names: Set[str]) -> set[Module]:
-    specs = (inspect.getattr_static(sys.modules[name], "__spec__", None) for name in sys.modules.keys() - names)
-    return {(spec.name, spec.origin) for spec in specs if isinstance(spec, ModuleSpec) and spec.origin and spec.has_location}
+def imported_since(count: int) -> set[Module]:
+    """Since there were that many. The others are not touched, since a fork would have to copy their pages."""
+    names = list(islice(reversed(sys.modules), max(len(sys.modules) - count, 0)))
+    specs = (inspect.getattr_static(sys.modules[name], "__spec__", None) for name in names)
+    return {
+        (spec.name, spec.origin) for spec in specs if isinstance(spec, ModuleSpec) and spec.origin and spec.has_location
+    }
 
 
 def follow(modules: Set[Module], session: Session) -> None:
     """Imports what two forks have now imported. A process that makes only one check is spared that."""
     _times_imported.update(modules)
     for name, file in sorted(module for module in modules if _times_imported[module] > 1):
-        # It only saves time, so whatever fails here is left to the forks.
         with suppress(Exception), seeing(chosen_device()):
             session.seconds_left()
             package = name.rpartition(".")[0]

@@ -7,6 +7,7 @@
 
 #include "base/budget.h"
 #include "base/signals.h"
+#include "check/job.h"
 #include "check/limited.h"
 
 namespace kerneq::python {
@@ -24,22 +25,6 @@ auto attended(Options options, const nb::callable& on_progress, Run run) {
   };
   const nb::gil_scoped_release released;
   return run(options);
-}
-
-/// A fault of kerneq's own is a reason for `unknown`.
-template <class Work>
-auto excused(Work work) {
-  return [work](const Options& options) {
-    try {
-      return work(options);
-    } catch (const InputError&) {
-      throw;
-    } catch (const nb::python_error&) {
-      throw;
-    } catch (const std::exception& error) {
-      throw Undecided(std::string("an error inside kerneq: ") + error.what());
-    }
-  };
 }
 
 /// As `os.fork`, which would warn of other threads.
@@ -97,14 +82,17 @@ void bind_running(nb::module_& module) {
     return attended(options, on_progress,
                     [&](const Options& given) { return load_spec_apart(file, overrides, given); });
   });
-  module.def("check", [](const Spec& spec, const Options& options, double seconds, const nb::callable& on_progress) {
-    const auto work = excused([&](const Options& own) { return check(spec, own); });
-    return attended(options, on_progress, [&](const Options& given) { return check_apart(work, given, {seconds}); });
-  });
-  module.def("bound", [](const Spec& spec, const BoundOptions& wanted, const Options& options, double seconds,
+  module.def("check", [](const std::filesystem::path& program, const Spec& spec, const Options& options, double seconds,
                          const nb::callable& on_progress) {
-    const auto work = excused([&](const Options& own) { return bound(spec, wanted, own); });
-    return attended(options, on_progress, [&](const Options& given) { return bound_apart(work, given, {seconds}); });
+    return attended(options, on_progress, [&](const Options& given) {
+      return check_by(program, {spec, std::nullopt, given, seconds});
+    });
+  });
+  module.def("bound", [](const std::filesystem::path& program, const Spec& spec, const BoundOptions& wanted,
+                         const Options& options, double seconds, const nb::callable& on_progress) {
+    return attended(options, on_progress, [&](const Options& given) {
+      return bound_by(program, {spec, wanted, given, seconds});
+    });
   });
 }
 
