@@ -28,11 +28,14 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr const char* kServe = "--serve-parent";
+constexpr int kPleaseStop = SIGUSR2;
 constexpr auto kNewsInterval = std::chrono::milliseconds(20);
 constexpr double kGraceSeconds = 0.5;
+constexpr auto kGraceAfterCancelling = std::chrono::seconds(1);
 constexpr std::uint64_t kGraceShareOfMemory = 16;
 
 std::optional<Apart> this_process;
+std::atomic<bool> is_asked_to_stop = false;
 
 /// Empty if it cannot be made. Much work needs none, and the rest will say what is wrong with TMPDIR.
 std::string new_folder() {
@@ -42,8 +45,10 @@ std::string new_folder() {
   return mkdtemp(name.data()) != nullptr ? name : "";
 }
 
-/// The same options, but news of one stage is passed on only so often.
-Options telling(Options options, std::function<void(const Progress&)> tell) {
+/// The options for work that is apart. News of one stage is passed to `tell` only so often.
+Options options_apart(Options options, double seconds_used, std::function<void(const Progress&)> tell) {
+  options.cancel = &is_asked_to_stop;
+  if (options.timeout) *options.timeout -= seconds_used;
   options.on_progress = [tell = std::move(tell), stage = std::string(),
                          due = Clock::time_point()](const Progress& progress) mutable {
     if (!tell || (progress.stage == stage && Clock::now() < due)) return;
@@ -105,14 +110,13 @@ void clear_up_after(const Parent& parent) {
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   // A signal for the whole group is the parent's to act on. Unlike SIG_IGN, this does not pass to a compiler.
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) std::signal(number, [](int) {});
+  std::signal(kPleaseStop, [](int) { is_asked_to_stop = true; });
   if (!parent.folder.empty()) setenv("TMPDIR", parent.folder.c_str(), 1);
   std::thread(clear_up_after, parent).detach();
 
-  Options own = telling(options, [&](const Progress& progress) {
+  const Options own = options_apart(options, seconds_used, [&](const Progress& progress) {
     send_message(parent.channel, {Message::Kind::progress, std::string(progress.stage), progress.done, progress.total});
   });
-  own.cancel = nullptr;
-  if (own.timeout) *own.timeout -= seconds_used;
   send_message(parent.channel, outcome_of(work, own));
   // What the work has left running can be found only while this process lives.
   for (;;) pause();
@@ -153,10 +157,32 @@ class Child {
     if (process_ < 0)
       throw Undecided("no process can be started for the check: " + std::generic_category().message(errno));
     if (process_ == 0) serve(parent, work, options_, how_.seconds_used);
-    return result_of(wait());
+    return result_of(outcome());
   }
 
  private:
+  Message outcome() {
+    try {
+      return wait();
+    } catch (const Undecided&) {
+      throw;
+    } catch (...) {
+      let_it_stop();
+      throw;
+    }
+  }
+
+  /// Work that polls then removes what it has begun outside its folder, such as an entry of the cache.
+  void let_it_stop() {
+    kill(process_, kPleaseStop);
+    for (const auto end = Clock::now() + kGraceAfterCancelling; Clock::now() < end && !how_it_ended();) {
+      channel_.listen();
+      while (const std::optional<Message> message = channel_.next()) {
+        if (message->kind != Message::Kind::progress) return;
+      }
+    }
+  }
+
   Message wait() {
     Message news{.text = "prepare"};
     for (auto due = Clock::now() + kNewsInterval;;) {
@@ -216,11 +242,7 @@ class Child {
 }  // namespace
 
 std::string run_apart(const Work& work, const Options& options, const Start& how) {
-  if (this_process) {
-    Options own = telling(options, options.on_progress);
-    if (own.timeout) *own.timeout -= how.seconds_used;
-    return work(own);
-  }
+  if (this_process) return work(options_apart(options, how.seconds_used, options.on_progress));
   const DeferredSignals deferred;
   return Child(options, how).run(work);
 }

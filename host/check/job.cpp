@@ -13,6 +13,8 @@ Work work_of(const Job& job) {
       return job.bound ? pack(bound(job.spec, *job.bound, options)) : pack(check(job.spec, options));
     } catch (const InputError&) {
       throw;
+    } catch (const Cancelled&) {
+      throw;
     } catch (const std::exception& error) {
       throw Undecided(std::string("an error inside kerneq: ") + error.what());
     }
