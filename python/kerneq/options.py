@@ -165,7 +165,8 @@ def _refuse(name: str, value: object, wanted: str) -> NoReturn:
 
 
 def _is_finite(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) <= sys.float_info.max
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return is_number and bool(abs(value) <= sys.float_info.max)
 
 
 def _integer(least: int, most: int) -> Callable[[str, Any], int]:
@@ -232,7 +233,7 @@ def _native_options(options: Options) -> _native.Options:
     for name, value in options.items():
         if name == "explain" or (value is None and name in _MAY_BE_NONE):
             continue
-        read = _READERS.get(name, _flag)(name, value)
+        read = _READERS[name](name, value) if name in _READERS else _flag(name, value)
         if name not in _OURS:
             setattr(native, name, read)
     return native

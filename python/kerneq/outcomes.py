@@ -52,7 +52,7 @@ class _Raised:
         error: BaseException = _unpickled(self._whole, None)
         if error is None or error.args != _unpickled(self._args, ()):
             error = self._rebuilt()
-        error.__cause__ = self._cause and self._cause.restored()
+        error.__cause__ = None if self._cause is None else self._cause.restored()
         return error.with_traceback(self._traceback and Traceback.from_dict(self._traceback).as_traceback())
 
     def _rebuilt(self) -> BaseException:

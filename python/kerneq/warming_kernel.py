@@ -6,7 +6,7 @@ import triton
 import triton.language as tl
 
 
-@triton.jit  # type: ignore[untyped-decorator]
+@triton.jit
 def _clear(cell):  # type: ignore[no-untyped-def]
     tl.store(cell, 0.0)
 
