@@ -76,7 +76,9 @@ def run(
         with suppress(psutil.TimeoutExpired, subprocess.TimeoutExpired):
             process.wait(0.01)
     seconds = time.monotonic() - start
-    left = [str(each) for each in (*processes_of(folder), *(folder / "tmp").iterdir())]
+    # PyTorch keeps a folder there for good.
+    files = [each for each in (folder / "tmp").iterdir() if not each.name.startswith("torchinductor_")]
+    left = [str(each) for each in (*processes_of(folder), *files)]
     report = (folder / "output").read_text()
     if interface != "sweep" and report:
         data = json.loads(report)
