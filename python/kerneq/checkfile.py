@@ -1,29 +1,21 @@
 """Writes captured programs as a check file, with the PTX that it needs."""
 
+import bisect
 import hashlib
-import json
+import itertools
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from .errors import InputError, Line, Undecided
 from .interface import Interface, fresh_name
 from .program import Argument, Buffer, Pointer, Step, Struct, TensorMap, row_major, type_name
 
-
-def _key(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else _toml(name)
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{_key(key)} = {_toml(entry)}" for key, entry in value.items()) + " }"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    if isinstance(value, float):
-        return repr(float(value))
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+_Part = tuple[str, Line | None]
+"""One table as TOML, and the line of Python that it comes from."""
 
 
 def _contents(buffer: Buffer, is_flat: bool) -> dict[str, Any]:
@@ -44,26 +36,17 @@ class CheckFile:
         """`aliases` has the scratch buffers that are results under another name."""
         self.sources: dict[str, str] = {}
         """PTX, by the name of its file."""
-        self._lines: list[tuple[str, Line | None]] = []
         self._names = {buffer: name for name, buffer in interface.declared.items() if buffer.elements}
         self._names |= {source: self._names[result] for source, result in aliases.items()}
         self._reserved = [name for table in interface.preamble.values() for name in table]
         self._scratch: list[Buffer] = []
-        launches = [(side, step, self._launch(step)) for side, steps in programs.items() for step in steps]
-
-        for title, table in interface.preamble.items():
-            self._table(f"[{title}]", table, None)
-        self._lines.append(("[tensors]", None))
+        self._launches = [(side, self._launch(step), step.line) for side, steps in programs.items() for step in steps]
+        self._declarations: list[_Part] = [(tomli_w.dumps(interface.preamble), None)]
         for buffer in (*interface.declared.values(), *self._scratch):
             if buffer.elements:
-                self._lines.append((f"{self._names[buffer]} = {_toml(self._tensor(buffer))}", buffer.line))
-        self._lines.append(("", None))
-        for side, step, table in launches:
-            self._table(f"[[{side}]]", table, step.line)
-
-    def _table(self, title: str, entries: Mapping[str, Any], origin: Line | None) -> None:
-        rows = [title, *(f"{_key(key)} = {_toml(value)}" for key, value in entries.items()), ""]
-        self._lines += [(row, origin) for row in rows]
+                table = {"tensors": {self._names[buffer]: self._tensor(buffer)}}
+                self._declarations.append((tomli_w.dumps(table), buffer.line))
+        self._written: dict[str, list[_Part]] = {}
 
     def _tensor(self, buffer: Buffer) -> dict[str, Any]:
         if buffer.declaration is not None:
@@ -105,10 +88,20 @@ class CheckFile:
         table = {"source": source, "kernel": step.kernel, "grid": step.grid, "block": step.block, "args": args}
         return {key: value for key, value in (table | dict(step.settings)).items() if value}
 
+    def _parts(self, folder: str) -> list[_Part]:
+        def written(side: str, table: dict[str, Any]) -> str:
+            moved = {"source": str(Path(folder, table["source"]))} if table["source"] in self.sources else {}
+            # Asked for an array of tables, the library may write it inline, as a key of the table before it.
+            return tomli_w.dumps({side: table | moved}).replace(f"[{side}]", f"[[{side}]]", 1)
+
+        if folder not in self._written:
+            launches = [(written(side, table), line) for side, table, line in self._launches]
+            self._written[folder] = [*self._declarations, *launches]
+        return self._written[folder]
+
     def text(self, folder: str = "") -> str:
         """With its PTX in that folder."""
-        renamed = {f"source = {_toml(name)}": f"source = {_toml(str(Path(folder, name)))}" for name in self.sources}
-        return "\n".join(renamed.get(row, row) for row, _ in self._lines)
+        return "\n".join(text for text, _ in self._parts(folder))
 
     def write_sources(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -131,6 +124,8 @@ class CheckFile:
         """With the lines of Python in place of the lines of this file, which was read under that name."""
 
         def origin(found: re.Match[str]) -> str:
-            return str(self._lines[int(found[1]) - 1][1] or found[0])
+            parts = self._parts("")
+            ends = list(itertools.accumulate(text.count("\n") + 1 for text, _ in parts))
+            return str(parts[bisect.bisect_left(ends, int(found[1]))][1] or found[0])
 
         return re.sub(re.escape(str(file)) + r":(\d+)", origin, message)

@@ -1,10 +1,13 @@
 """Drafts a check file from the signatures of the kernels in a source."""
 
-import json
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import InlineTable
 
 from .errors import InputError
 
@@ -32,6 +35,7 @@ _ATTRIBUTE = re.compile(
 _KERNEL = re.compile(
     r"(?:template\s*<([^{};]*?)>\s*)?[\w\s]*?__global__[\w\s]*?(\w+)\s*\(((?:[^()]|\([^()]*\))*)\)\s*\{"
 )
+_PREFACE = "A draft from the signatures alone: correct the shapes, the roles, the grids and the blocks."
 _QUALIFIERS = {"const", "volatile", "__restrict__", "__restrict", "__grid_constant__", "std", "struct", "signed"}
 
 
@@ -146,28 +150,34 @@ def _sides(source: Path, found: list[Signature], reference: str | None, candidat
     return {"reference": first, "candidate": second}
 
 
+def _inline(**entries: object) -> InlineTable:
+    table = tomlkit.inline_table()
+    table.update(entries)
+    return table
+
+
 class _Draft:
     def __init__(self) -> None:
-        self.tables: dict[str, dict[str, str]] = {"shape": {}, "tensors": {}, "scalars": {}}
+        self.tables: dict[str, dict[str, Any]] = {"shape": {}, "tensors": {}, "scalars": {}}
 
-    def argument(self, parameter: Parameter) -> str:
+    def argument(self, parameter: Parameter) -> str | InlineTable:
         name = parameter.name + "_" * (parameter.name in ("null", "min", "max", "cdiv", "SIZE"))
+        entry: InlineTable | int
         if parameter.is_pointer:
-            role, guess = "in" if parameter.is_const else "out", "" if parameter.type else "  # the type is a guess"
-            table, entry = (
-                "tensors",
-                f'{{ type = "{parameter.type or "f32"}", shape = ["SIZE"], role = "{role}" }}{guess}',
-            )
+            role = "in" if parameter.is_const else "out"
+            table, entry = "tensors", _inline(type=parameter.type or "f32", shape=["SIZE"], role=role)
+            if parameter.type is None:
+                entry.comment("the type is a guess")
         elif parameter.type is None:
-            return "{ struct = [{ i32 = 0 }] }"
+            return _inline(struct=[{"i32": 0}])
         elif parameter.type[0] in "iu" or parameter.type == "bool":
-            table, entry = "shape", "0" if parameter.type == "bool" else "100"
+            table, entry = "shape", 0 if parameter.type == "bool" else 100
         else:
-            table, entry = "scalars", f'{{ type = "{parameter.type}" }}'
+            table, entry = "scalars", _inline(type=parameter.type)
         while any(name in entries for other, entries in self.tables.items() if other != table):
             name += "_"
         self.tables[table].setdefault(name, entry)
-        return json.dumps(name)
+        return name
 
 
 def draft(source: Path, folder: Path, reference: str | None = None, candidate: str | None = None) -> str:
@@ -183,7 +193,7 @@ def draft(source: Path, folder: Path, reference: str | None = None, candidate: s
         raise InputError(f"{source}: no kernel is defined in it, other than through a macro or a header")
     sides = _sides(source, found, reference, candidate)
     first = next(iter(sides.values())).parameters
-    file, launches = _Draft(), []
+    file, launches = _Draft(), {}
     path = os.path.relpath(source.parent.resolve() / source.name, folder.resolve())
     for side, signature in sides.items():
         parameters = signature.parameters
@@ -192,18 +202,13 @@ def draft(source: Path, folder: Path, reference: str | None = None, candidate: s
             p.name for p in parameters
         } != {p.name for p in first}:
             parameters = first
-        launches += [
-            f"[[{side}]]",
-            f"source = {json.dumps(path, ensure_ascii=False)}",
-            f"kernel = {json.dumps(signature.name)}",
-            'grid = ["cdiv(SIZE, 256)"]',
-            "block = [256]",
-            f"args = [{', '.join(map(file.argument, parameters))}]",
-            "",
-        ]
-    counts = [name for name, value in file.tables["shape"].items() if value != "0"]
-    file.tables["shape"].setdefault("SIZE", json.dumps(" * ".join(counts[:2])) if counts else "256")
-    rows = ["# A draft from the signatures alone: correct the shapes, the roles, the grids and the blocks.", ""]
-    for title, entries in file.tables.items():
-        rows += [f"[{title}]", *(f"{name} = {entry}" for name, entry in entries.items()), ""] if entries else []
-    return "\n".join([*rows, *launches])
+        args = tomlkit.array()
+        args.extend(map(file.argument, parameters))
+        launch = {"source": path, "kernel": signature.name, "grid": ["cdiv(SIZE, 256)"], "block": [256], "args": args}
+        launches[side] = [launch]
+    counts = [name for name, value in file.tables["shape"].items() if value]
+    file.tables["shape"].setdefault("SIZE", " * ".join(counts[:2]) or 256)
+    document = tomlkit.document()
+    document.add(tomlkit.comment(_PREFACE))
+    document.update({title: entries for title, entries in file.tables.items() if entries} | launches)
+    return tomlkit.dumps(document)
