@@ -6,8 +6,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(kerneq_native NB_STATIC NB_SUPPRESS_WARNINGS native/module.cpp native/run.cpp native/variants.cpp)
-kerneq_compile_together(kerneq_native native/module.cpp native/run.cpp native/variants.cpp)
+file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(kerneq_native NB_STATIC NB_SUPPRESS_WARNINGS ${sources})
+kerneq_compile_together(kerneq_native ${sources})
 target_link_libraries(kerneq_native PRIVATE kerneq_check kerneq_spec kerneq_report)
 # The program makes the checks, and reads them in the layout of this build.
 add_dependencies(kerneq_native kerneq)

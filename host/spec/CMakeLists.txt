@@ -1,1 +1,1 @@
-kerneq_stage(spec kerneq_base absl::strings tomlplusplus::tomlplusplus)
+kerneq_stage(spec kerneq_base absl::strings tomlplusplus::tomlplusplus ${GMP_LIBRARY})

@@ -46,7 +46,7 @@ Single read_named_argument(const Value& value, const Spec& spec) {
   if (!rest.empty() && rest.front() != '+' && rest.front() != '-') {
     value.fail(fmt::format("{} is no address; write \"{} + n\" for that of element n", in_quotes(text), name));
   }
-  return argument::Address{position, evaluate("0 " + rest, spec.shape, value.where())};
+  return argument::Address{position, evaluate_offset(rest, spec.shape, value.where())};
 }
 
 Single read_single(const Value& value, const Spec& spec) {

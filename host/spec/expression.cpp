@@ -5,141 +5,156 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/suggest.h"
+#include "spec/expression_syntax.h"
 
 namespace kerneq::spec {
 namespace {
 
+class DivisionByZero : public BadExpression {
+ public:
+  DivisionByZero() : BadExpression("it divides by zero") {}
+};
+
 class Evaluator {
  public:
-  Evaluator(std::string_view text, const Shape& shape, const Location& where)
-      : text_(text), rest_(text), shape_(shape), where_(where) {}
+  using Kind = Syntax::Kind;
+  using Join = Syntax::Join;
 
-  std::int64_t whole() {
-    const std::int64_t value = sum();
-    skip_spaces();
-    if (!rest_.empty()) expected("an operator");
-    return value;
+  explicit Evaluator(const LookUp& look_up) : look_up_(look_up) {}
+
+  [[nodiscard]] std::int64_t integer(const Syntax& node) const {
+    const mpz_class result = number(value(node));
+    if (!result.fits_slong_p()) throw BadExpression("it does not fit in 64 bits");
+    return result.get_si();
+  }
+
+  [[nodiscard]] bool holds(const Syntax& node) const {
+    const auto operand_holds = [&](const Syntax& operand) { return holds(operand); };
+    if (node.kind == Kind::any) return std::ranges::any_of(node.operands, operand_holds);
+    if (node.kind == Kind::all) return std::ranges::all_of(node.operands, operand_holds);
+    if (node.kind == Kind::negation) return !holds(node.operands.front());
+    if (node.kind == Kind::comparison) return chain_holds(node);
+    const Operand result = value(node);
+    const auto* word = std::get_if<std::string>(&result);
+    return word != nullptr ? !word->empty() : number(result) != 0;
   }
 
  private:
-  /// Holds any sum or product of two 64-bit values.
-  using Wide = __int128_t;
-
-  std::int64_t sum() {
-    std::int64_t value = product();
-    while (const char op = take_any("+-"))
-      value = narrow(op == '+' ? Wide{value} + product() : Wide{value} - product());
-    return value;
-  }
-
-  std::int64_t product() {
-    std::int64_t value = factor();
-    while (const char op = take_any("*/%")) {
-      const Wide other = factor();
-      if (op == '*') value = narrow(value * other);
-      if (op == '/') value = narrow(floor_divide(value, other));
-      if (op == '%') value = narrow(value - floor_divide(value, other) * other);
+  [[nodiscard]] Operand value(const Syntax& node) const {
+    if (node.kind == Kind::constant) return node.leaf;
+    if (node.kind == Kind::name) {
+      return std::visit([](const auto& meaning) { return Operand(meaning); },
+                        look_up_(std::get<std::string>(node.leaf)));
     }
-    return value;
-  }
-
-  std::int64_t factor() {
-    if (++depth_ > kMaxNesting) fail(fmt::format("it is nested more than {} deep", kMaxNesting));
-    std::int64_t value = 0;
-    if (const char sign = take_any("+-")) {
-      value = sign == '+' ? factor() : narrow(-Wide{factor()});
-    } else if (take_any("(") != 0) {
-      value = sum();
-      if (take_any(")") == 0) expected("\")\"");
-    } else {
-      value = leading_name(rest_).empty() ? number() : named();
+    if (node.kind <= Kind::comparison) return mpz_class(holds(node) ? 1 : 0);
+    Operand result = value(node.operands.front());
+    for (std::size_t i = 0; i < node.joins.size(); ++i) {
+      result = joined(node.joins[i], result, value(node.operands[i + 1]));
     }
-    --depth_;
-    return value;
+    return result;
   }
 
-  std::int64_t number() {
-    if (rest_.empty() || !absl::ascii_isdigit(rest_.front())) expected("a number, a name or \"(\"");
-    const bool hexadecimal = rest_.starts_with("0x") || rest_.starts_with("0X");
-    if (hexadecimal) rest_.remove_prefix(2);
-    std::uint64_t value = 0;
-    const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), value, hexadecimal ? 16 : 10);
-    if (error == std::errc::invalid_argument) expected("a hexadecimal digit");
-    if (error != std::errc()) fail("it does not fit in 64 bits");
-    rest_.remove_prefix(end - rest_.data());
-    if (rest_.starts_with('.') || rest_.starts_with('e')) fail("it must be an integer; write a float without quotes");
-    return narrow(value);
-  }
-
-  std::int64_t named() {
-    const std::string name(leading_name(rest_));
-    rest_.remove_prefix(name.size());
-    if (take_any("(") != 0) return call(name);
-    const auto found = shape_.find(name);
-    if (found == shape_.end()) fail(in_quotes(name) + " is not in [shape]" + did_you_mean(name, names_of(shape_)));
-    return found->second;
-  }
-
-  std::int64_t call(const std::string& name) {
-    if (name != "cdiv" && name != "min" && name != "max") {
-      fail(in_quotes(name) + " is not cdiv, min or max" + did_you_mean(name, {"cdiv", "min", "max"}));
+  [[nodiscard]] bool chain_holds(const Syntax& node) const {
+    Operand left = value(node.operands.front());
+    for (std::size_t i = 0; i < node.joins.size(); ++i) {
+      const Syntax& next = node.operands[i + 1];
+      if (next.kind == Kind::list) {
+        const bool is_among =
+            std::ranges::any_of(next.operands, [&](const Syntax& each) { return value(each) == left; });
+        return is_among == (node.joins[i] == Join::among);
+      }
+      Operand right = value(next);
+      if (!compares(node.joins[i], left, right)) return false;
+      left = std::move(right);
     }
-    std::vector<std::int64_t> values{sum()};
-    while (take_any(",") != 0) values.push_back(sum());
-    if (take_any(")") == 0) expected("\",\" or \")\"");
-    if (name == "cdiv") {
-      if (values.size() != 2) fail("cdiv takes two arguments");
-      return narrow(-floor_divide(-Wide{values[0]}, values[1]));
+    return true;
+  }
+
+  static bool compares(Join join, const Operand& a, const Operand& b) {
+    switch (join) {
+      case Join::equal: return a == b;
+      case Join::unequal: return a != b;
+      case Join::less: return precedes(a, b);
+      case Join::at_most: return !precedes(b, a);
+      case Join::greater: return precedes(b, a);
+      default: return !precedes(a, b);
     }
-    if (values.size() < 2) fail(name + " takes two arguments or more");
-    return name == "min" ? std::ranges::min(values) : std::ranges::max(values);
   }
 
-  [[nodiscard]] Wide floor_divide(Wide a, Wide b) const {
-    if (b == 0) fail("it divides by zero");
-    return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+  /// Words are in the order of their letters.
+  static bool precedes(const Operand& a, const Operand& b) {
+    return a.index() == b.index() ? a < b : number(a) < number(b);
   }
 
-  [[nodiscard]] std::int64_t narrow(Wide value) const {
-    if (value != static_cast<std::int64_t>(value)) fail("it does not fit in 64 bits");
-    return static_cast<std::int64_t>(value);
+  static Operand joined(Join join, const Operand& a, const Operand& b) {
+    switch (join) {
+      case Join::bit_and: return mpz_class(number(a) & number(b));
+      case Join::add: return mpz_class(number(a) + number(b));
+      case Join::subtract: return mpz_class(number(a) - number(b));
+      case Join::multiply: return mpz_class(number(a) * number(b));
+      case Join::divide: return divided(mpz_fdiv_q, a, b);
+      case Join::remainder: return divided(mpz_fdiv_r, a, b);
+      case Join::cdiv: return divided(mpz_cdiv_q, a, b);
+      case Join::min: return precedes(b, a) ? b : a;
+      default: return precedes(a, b) ? b : a;
+    }
   }
 
-  void skip_spaces() {
-    while (!rest_.empty() && absl::ascii_isspace(rest_.front())) rest_.remove_prefix(1);
+  static mpz_class divided(void (*divide)(mpz_ptr, mpz_srcptr, mpz_srcptr), const Operand& a, const Operand& b) {
+    const mpz_class& dividend = number(a);
+    if (number(b) == 0) throw DivisionByZero();
+    mpz_class result;
+    divide(result.get_mpz_t(), dividend.get_mpz_t(), number(b).get_mpz_t());
+    return result;
   }
 
-  /// Takes the next character if it is one of `choices`; otherwise returns 0.
-  char take_any(std::string_view choices) {
-    skip_spaces();
-    if (rest_.empty() || choices.find(rest_.front()) == std::string_view::npos) return 0;
-    const char taken = rest_.front();
-    rest_.remove_prefix(1);
-    return taken;
+  static const mpz_class& number(const Operand& operand) {
+    if (const auto* word = std::get_if<std::string>(&operand)) {
+      throw BadExpression(in_quotes(*word) + " is a word, where a number is needed");
+    }
+    return std::get<mpz_class>(operand);
   }
 
-  [[noreturn]] void expected(std::string_view what) const {
-    fail(fmt::format("expected {} at {}", what, rest_.empty() ? "the end" : in_quotes(rest_)));
-  }
-
-  [[noreturn]] void fail(const std::string& cause) const {
-    throw InputError(where_, fmt::format("cannot evaluate {}: {}", in_quotes(text_), cause));
-  }
-
-  std::string_view text_;
-  std::string_view rest_;
-  const Shape& shape_;
-  const Location& where_;
-  int depth_ = 0;
+  const LookUp& look_up_;
 };
+
+std::int64_t evaluate_in_shape(std::string_view text, Syntax::Kind loosest, const Shape& shape, const Location& where) {
+  const std::vector<std::string> names = names_of(shape);
+  const LookUp look_up = [&](const std::string& name) {
+    const auto found = shape.find(name);
+    if (found == shape.end()) throw BadExpression(in_quotes(name) + " is not in [shape]" + did_you_mean(name, names));
+    return found->second;
+  };
+  try {
+    return Evaluator(look_up).integer(parse_expression(text, names, loosest));
+  } catch (const BadExpression& error) {
+    throw InputError(where, fmt::format("cannot evaluate {}: {}", in_quotes(text), error.what()));
+  }
+}
 
 }  // namespace
 
+Expression::Expression(std::string_view text, const std::vector<std::string>& names)
+    : syntax_(std::make_shared<Syntax>(parse_expression(text, names, Syntax::Kind::any))) {}
+
+std::int64_t Expression::integer(const LookUp& look_up) const { return Evaluator(look_up).integer(*syntax_); }
+
+bool Expression::holds(const LookUp& look_up) const {
+  try {
+    return Evaluator(look_up).holds(*syntax_);
+  } catch (const DivisionByZero&) {
+    return false;
+  }
+}
+
 std::int64_t evaluate(std::string_view expression, const Shape& shape, const Location& where) {
-  return Evaluator(expression, shape, where).whole();
+  return evaluate_in_shape(expression, Syntax::Kind::any, shape, where);
+}
+
+std::int64_t evaluate_offset(std::string_view terms, const Shape& shape, const Location& where) {
+  return evaluate_in_shape(fmt::format("0 {}", terms), Syntax::Kind::sum, shape, where);
 }
 
 std::string_view leading_name(std::string_view text) {

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeAlias, type_check_only
+from typing import Any, TypeAlias, type_check_only
 
 version: str
 
@@ -69,6 +69,15 @@ class BoundOptions:
     inputs: int
     exact_reference: bool
     def tolerate(self, atol: float, rtol: float, /) -> None: ...
+
+class Expression:
+    """A name is looked up in `values`, and then by `other`. Whatever is wrong with it raises `BadExpression`."""
+
+    def __init__(self, text: str, names: list[str], /) -> None: ...
+    def integer(self, values: dict[str, Any], other: Callable[[dict[str, Any], str], int | str], /) -> int: ...
+    def holds(self, values: dict[str, Any], other: Callable[[dict[str, Any], str], int | str], /) -> bool: ...
+
+class BadExpression(ValueError): ...
 
 class Sizes:
     blocks: set[int]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from . import _native
 from .errors import InputError, Line
+from .findings import places
 
 if TYPE_CHECKING:
     import torch
@@ -184,13 +185,6 @@ class Report:
             f"{html.escape(headline.removeprefix(self.verdict))}</summary>"
             f"<pre>{html.escape(rest.strip())}</pre></details>"
         )
-
-
-def places(result: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    """The lines of source that a failure is about, the candidate's first."""
-    stores = [result.get("cell", {}).get(side, {}).get("written_at") for side in ("candidate", "reference")]
-    found = (*stores, result.get("where"), *result.get("accesses", ()))
-    return [place for place in found if place and place.get("file")]
 
 
 def weakest(passes: Iterable[Report]) -> Report:

@@ -12,6 +12,7 @@
 #include "base/sizes.h"
 #include "base/types.h"
 #include "check/parcel.h"
+#include "expressions.h"
 #include "kerneq/bound.h"
 #include "run.h"
 #include "variants.h"
@@ -192,6 +193,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("version") = KERNEQ_VERSION;
   const nanobind::exception<kerneq::InputError> input_error(module, "InputError", PyExc_ValueError);
+  kerneq::python::bind_expressions(module);
   kerneq::python::bind_spec(module);
   kerneq::python::bind_options(module);
   kerneq::python::bind_results(module);

@@ -1,11 +1,11 @@
-"""The map of verdicts, and the plots of throughput, in SVG."""
+"""Lays out the map of verdicts and the plots of throughput, in pixels. `templates/plots.html` draws them."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from ..sweeping.space import Value, key_of
-from .markup import Html, tag
+from ..headlines import key_of
 
 Result = Mapping[str, Any]
 
@@ -28,11 +28,28 @@ _MOST_MAPS = 24
 _MOST_DOTS = 1500
 
 
-def _label(text: object, x: float, y: float, anchor: str = "start") -> Html:
-    return tag("text", text, x=x, y=y, text_anchor=anchor)
+class Label(NamedTuple):
+    text: str
+    x: float
+    y: float
+    anchor: str = "start"
 
 
-def _map(results: Sequence[Result], across: str, down: str | None, values: Mapping[str, list[Value]]) -> Html:
+@dataclass
+class Drawing:
+    caption: str
+    width: float
+    height: float
+    labels: list[Label]
+    marks: list[tuple[float, float, Result]]
+    square: tuple[float, float] = (0, 0)
+    """The width and the height of a map's marks."""
+    lines: Sequence[tuple[float, float, float, float]] = ()
+
+
+def _map(
+    caption: str, results: Sequence[Result], across: str, down: str | None, values: Mapping[str, list[object]]
+) -> Drawing:
     """One axis alone is wrapped into rows. Where points share a square, it shows the gravest."""
     ranks = {name: {value: rank for rank, value in enumerate(own)} for name, own in values.items()}
     count = len(values[across])
@@ -49,29 +66,19 @@ def _map(results: Sequence[Result], across: str, down: str | None, values: Mappi
     longest = {name: max(len(f"{name}={value}") for value in own) for name, own in values.items()}
     left, pitch = 12 + _LETTER * longest[down or across], 24 + _LETTER * longest[across]
     width, height = min(24.0, 832 / columns), max(5.0, min(24.0, 832 / columns, 640 / rows))
-    parts = [
-        tag(
-            "rect",
-            tag("title", f"{key_of(each['point'])}: {each['verdict']}"),
-            x=left + column * width,
-            y=18 + row * height,
-            width=width * 0.92,
-            height=height * 0.92,
-            fill=COLOURS[each["verdict"]],
-            class_=each["verdict"],
-        )
-        for (column, row), each in squares.items()
-    ]
+    marks = [(left + column * width, 18 + row * height, each) for (column, row), each in squares.items()]
+    labels = []
     for row in range(0, rows, math.ceil(14 / height)):
         line = -(-row * lines // rows)
         name, value = (across, values[across][line * _WRAP]) if down is None else (down, values[down][line])
-        parts.append(_label(f"{name}={value}", left - 6, 18 + row * height + min(height, 12), "end"))
+        labels.append(Label(f"{name}={value}", left - 6, 18 + row * height + min(height, 12), "end"))
     for column in range(0, columns, math.ceil(pitch / width)) if down is not None or rows == 1 else ():
-        parts.append(_label(f"{across}={values[across][-(-column * count // columns)]}", left + column * width, 12))
-    return tag("svg", parts, width=left + columns * width + pitch, height=24 + rows * height, role="img")
+        labels.append(Label(f"{across}={values[across][-(-column * count // columns)]}", left + column * width, 12))
+    square = width * 0.92, height * 0.92
+    return Drawing(caption, left + columns * width + pitch, 24 + rows * height, labels, marks, square)
 
 
-def verdict_maps(results: Sequence[Result]) -> list[Html]:
+def verdict_maps(results: Sequence[Result]) -> list[Drawing]:
     """Over the two axes with the most values, with a map for each setting of the others."""
     values = {name: sorted({each["point"][name] for each in results}) for name in results[0]["point"]}
     across, *rest = sorted(values, key=lambda name: -len(values[name]))
@@ -82,13 +89,10 @@ def verdict_maps(results: Sequence[Result]) -> list[Html]:
         facets.setdefault(key_of({name: result["point"][name] for name in rest}), []).append(result)
     if len(facets) > _MOST_MAPS:
         facets = {f"the gravest verdict over {', '.join(rest)}": list(results)}
-    return [
-        tag("figure", tag("figcaption", name), _map(own, across, down, values), class_="map")
-        for name, own in facets.items()
-    ]
+    return [_map(name, own, across, down, values) for name, own in facets.items()]
 
 
-def _scatter(dots: Sequence[tuple[float, float, Result]], x_title: str, y_title: str) -> Html:
+def _scatter(dots: Sequence[tuple[float, float, Result]], x_title: str, y_title: str) -> Drawing:
     """Both scales are logarithmic."""
     left, top, width, height = 56, 8, 380, 220
 
@@ -98,26 +102,21 @@ def _scatter(dots: Sequence[tuple[float, float, Result]], x_title: str, y_title:
         return range(low, high + 1), lambda number: (math.log10(number) - low) / (high - low) * length
 
     (x_powers, x_of), (y_powers, y_of) = scale([dot[0] for dot in dots], width), scale([dot[1] for dot in dots], height)
-    parts = []
+    lines: list[tuple[float, float, float, float]] = []
+    labels = [Label(x_title, left + width / 2, top + height + 30, "middle")]
     for power in x_powers:
         x = left + x_of(10.0**power)
-        parts += [
-            tag("line", x1=x, x2=x, y1=top, y2=top + height),
-            _label(f"{10.0**power:g}", x, top + height + 14, "middle"),
-        ]
+        lines.append((x, top, x, top + height))
+        labels.append(Label(f"{10.0**power:g}", x, top + height + 14, "middle"))
     for power in y_powers:
         y = top + height - y_of(10.0**power)
-        parts += [tag("line", x1=left, x2=left + width, y1=y, y2=y), _label(f"{10.0**power:g}", left - 6, y + 4, "end")]
-    for x, y, each in dots:
-        place = {"cx": left + x_of(x), "cy": top + height - y_of(y)}
-        parts.append(tag("circle", tag("title", key_of(each["point"])), r=2, fill=COLOURS[each["verdict"]], **place))
-    parts.append(_label(x_title, left + width / 2, top + height + 30, "middle"))
-    wide, high = left + width + 24, top + height + 36
-    drawing = tag("svg", parts, width=wide, height=high, viewBox=f"0 0 {wide} {high}", role="img")
-    return tag("figure", tag("figcaption", y_title), drawing, class_="plot")
+        lines.append((left, y, left + width, y))
+        labels.append(Label(f"{10.0**power:g}", left - 6, y + 4, "end"))
+    marks = [(left + x_of(x), top + height - y_of(y), each) for x, y, each in dots]
+    return Drawing(y_title, left + width + 24, top + height + 36, labels, marks, lines=lines)
 
 
-def throughput(results: Sequence[Result]) -> list[Html]:
+def throughput(results: Sequence[Result]) -> list[Drawing]:
     def seconds(result: Result) -> float:
         times = result["stats"]["seconds"]
         return float(max(times["total"] - times["compile"] - times.get("capture", 0), 1e-6))
@@ -127,7 +126,7 @@ def throughput(results: Sequence[Result]) -> list[Html]:
         (each["stats"]["thread_instructions"], seconds(each), each) for each in timed[:: len(timed) // _MOST_DOTS + 1]
     ]
     if not dots:
-        return [tag("p", "No point ran a kernel.")]
+        return []
     rates = [(work, work / time, each) for work, time, each in dots]
     work = "thread-instructions in the launch"
     return [_scatter(dots, work, "seconds, without compiling"), _scatter(rates, work, "thread-instructions a second")]

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..report import places
+from ..findings import places
+from ..headlines import FAILURES
 from .space import Point
 
 Line = Mapping[str, Any]
-FAILURES = ("inequivalent", "unstable", "unsafe")
 
 
 def cause_of(result: Line) -> str | None:

@@ -1,13 +1,13 @@
 """What a sweep has found."""
 
-import html
 import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from .causes import FAILURES, Group, Line
-from .space import key_of
+from .. import pages
+from ..headlines import FAILURES, key_of
+from .causes import Group, Line
 
 _MOST_ROWS = 20
 
@@ -62,12 +62,13 @@ class Sweep:
             rows += ["", f"unknown: {count:,} points, such as {key_of(result['point'])}", f"  {result['reason']}"]
         return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", "\n".join(rows))
 
-    def _repr_html_(self) -> str:
-        from ..pages import sweep_page
+    def page(self) -> str:
+        """What `report.html` holds."""
+        failures = [(group, describe(group)) for group in self.failures]
+        return pages.render("sweep", sweep=self, title=self.title, failures=failures)
 
-        return (
-            f'<iframe style="width: 100%; height: 40em; border: 0" srcdoc="{html.escape(sweep_page(self))}"></iframe>'
-        )
+    def _repr_html_(self) -> str:
+        return pages.render("frame", page=self.page())
 
 
 def describe(group: Group) -> list[str]:

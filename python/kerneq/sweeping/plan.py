@@ -66,7 +66,7 @@ class Subject:
     def __init__(self, plan: Plan, target: Target | None = None) -> None:
         self.plan = plan
         self.target = target or target_named(plan.target, plan.shape, Path(plan.directory))
-        self.space = Space(plan.over, plan.where, self._shape_at)
+        self.space = Space(plan.over, plan.where, self.target.shape_at)
         self.options: Options = plan.options  # type: ignore[assignment]
         if isinstance(self.target, FileTarget):
             for axis in self.space.axes:
@@ -81,10 +81,6 @@ class Subject:
             return self.target.spec_at(point)
         except InputError:
             return None
-
-    def _shape_at(self, point: Point) -> dict[str, int]:
-        spec = self.spec_at(point) or self.spec_at({})
-        return {} if spec is None else spec.shape
 
     def points(self) -> list[Point]:
         return self.space.points() if self.plan.budget is None else self.plan.chosen or []

@@ -1,41 +1,56 @@
-"""Finds a simple condition that holds at the points which fail, and at none of those which pass."""
+"""Finds a simple condition that holds at the points which fail, and at none of those which pass.
+
+Each test is evaluated from its own text, so a rule means the same when it is given to `--where`.
+"""
 
 import itertools
-import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .space import Point, Value
+from .._native import Expression
+from .space import Point
 
 _MOST_PAIRED = 400
+_OPPOSITES = {"==": "!=", "!=": "==", ">=": "<", "<=": ">", ">": "<=", "in": "not in"}
+
+
+def _word(_: Point, name: str) -> str:
+    return name
 
 
 @dataclass(frozen=True)
 class _Test:
-    text: str
-    opposite: str
+    subject: str
+    relation: str
+    other: object
     cost: float
-    holds: Callable[[Point], bool]
+
+    @property
+    def text(self) -> str:
+        return f"{self.subject} {self.relation} {self.other}"
+
+    @property
+    def opposite(self) -> str:
+        return f"{self.subject} {_OPPOSITES[self.relation]} {self.other}"
+
+    def outcomes(self, points: Sequence[Point]) -> Iterator[bool]:
+        # An axis may have the words True and False.
+        return map(Expression(self.text, ["True", "False"]).holds, points, itertools.repeat(_word))
 
 
-def _without(subject: str, value: Callable[[Point], int], absent: int, cost: float) -> _Test:
-    return _Test(f"{subject} != {absent}", f"{subject} == {absent}", cost, lambda point: value(point) != absent)
+def _values(subject: str, points: Sequence[Point]) -> set[int]:
+    return set(map(Expression(subject, []).integer, points, itertools.repeat(_word)))
 
 
-def _order(subject: str, value: Callable[[Point], int], seen: set[int], cost: float) -> Iterator[_Test]:
+def _order(subject: str, seen: set[int], cost: float) -> Iterator[_Test]:
     """The tightest tests of order that all the seen values pass."""
     low, high = min(seen), max(seen)
     if low == high:
-        yield _Test(
-            f"{subject} == {low}",
-            f"{subject} != {low}",
-            cost + (-0.2 if "%" in subject else 0.1),
-            lambda point: value(point) == low,
-        )
+        yield _Test(subject, "==", low, cost + (-0.2 if "%" in subject else 0.1))
     if 0 not in seen:
-        yield _without(subject, value, 0, cost - 0.5)
-    yield _Test(f"{subject} >= {low}", f"{subject} < {low}", cost, lambda point: value(point) >= low)
-    yield _Test(f"{subject} <= {high}", f"{subject} > {high}", cost, lambda point: value(point) <= high)
+        yield _Test(subject, "!=", 0, cost - 0.5)
+    yield _Test(subject, ">=", low, cost)
+    yield _Test(subject, "<=", high, cost)
 
 
 def _necessary(points: Sequence[Point], others: Sequence[Point], sizes: Sequence[int]) -> Iterator[_Test]:
@@ -44,41 +59,29 @@ def _necessary(points: Sequence[Point], others: Sequence[Point], sizes: Sequence
     moduli = {**dict.fromkeys(range(2, 33), 3.0), **{1 << bits: 2.2 for bits in range(1, 17)}}
     moduli |= {size: 2.0 for size in sizes if size > 1}
     for name in points[0]:
-        values: set[Value] = {point[name] for point in points}
         if name not in numeric:
-            listed = ", ".join(sorted(map(str, values)))
-            texts = (
-                (f"{name} == {listed}", f"{name} != {listed}")
-                if len(values) == 1
-                else (f"{name} in ({listed})", f"{name} not in ({listed})")
-            )
-            yield _Test(*texts, len(values), lambda point, name=name, values=values: point[name] in values)  # type: ignore[misc]
+            words = sorted({str(point[name]) for point in points})
+            relation, other = ("==", words[0]) if len(words) == 1 else ("in", f"({', '.join(words)})")
+            yield _Test(name, relation, other, len(words))
             continue
-        numbers = set(map(int, values))
-        yield from _order(name, operator.itemgetter(name), numbers, 1)
+        yield from _order(name, _values(name, points), 1)
         for modulus, cost in moduli.items():
-            remainders = {number % modulus for number in numbers}
-            yield from _order(f"{name} % {modulus}", _remainder(name, modulus), remainders, cost + modulus * 1e-6)
-            for absent in {int(point[name]) % modulus for point in others} - remainders if modulus <= 32 else ():
-                yield _without(f"{name} % {modulus}", _remainder(name, modulus), absent, cost + 1 + modulus * 1e-6)
+            remainders = _values(subject := f"{name} % {modulus}", points)
+            yield from _order(subject, remainders, cost + modulus * 1e-6)
+            for absent in _values(subject, others) - remainders if modulus <= 32 else ():
+                yield _Test(subject, "!=", absent, cost + 1 + modulus * 1e-6)
     for a, b in itertools.permutations(numeric, 2):
         if all(point[b] for point in itertools.chain(points, others)):
-            yield from _order(f"{a} % {b}", _remainder(a, b), set(map(_remainder(a, b), points)), 1.9)
-        for text, opposite, relation in ((">", "<=", operator.gt), (">=", "<", operator.ge), ("!=", "==", operator.ne)):
-            test = _Test(f"{a} {text} {b}", f"{a} {opposite} {b}", 1.5, lambda p, a=a, b=b, r=relation: r(p[a], p[b]))  # type: ignore[misc]
-            if all(map(test.holds, points)):
-                yield test
-
-
-def _remainder(name: str, modulus: int | str) -> Callable[[Point], int]:
-    return lambda point: int(point[name]) % (modulus if isinstance(modulus, int) else int(point[modulus]))
+            yield from _order(f"{a} % {b}", _values(f"{a} % {b}", points), 1.9)
+        tests = (_Test(a, relation, b, 1.5) for relation in (">", ">=", "!="))
+        yield from (test for test in tests if all(test.outcomes(points)))
 
 
 def _conjunctions(inside: Sequence[Point], outside: Sequence[Point], sizes: Sequence[int]) -> Iterator[list[_Test]]:
     everything = (1 << len(outside)) - 1
     by_reach: dict[int, _Test] = {}
     for test in sorted(_necessary(inside, outside, sizes), key=lambda test: test.cost):
-        excluded = int("".join("0" if test.holds(point) else "1" for point in outside), 2)
+        excluded = int("".join("0" if holds else "1" for holds in test.outcomes(outside)), 2)
         by_reach.setdefault(excluded, test)
     by_reach.pop(0, None)
     if everything in by_reach:

@@ -12,7 +12,6 @@ from typing import Any
 from ..errors import InputError
 from ..files import DiskFull, locked, write_whole
 from ..options import Session
-from ..pages import sweep_page
 from .causes import Group, Line, cause_of, grouped, size_of
 from .choosing import Chooser
 from .journal import Appender, Journal
@@ -32,7 +31,7 @@ _MOST_SHRUNK = 12
 _MOST_FRUITLESS_ROUNDS = 3
 _POLL_SECONDS = (0.2, 15.0)
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
-_REPORTS = {"results.csv": as_csv, "junit.xml": as_junit, "report.html": sweep_page}
+_REPORTS = {"results.csv": as_csv, "junit.xml": as_junit, "report.html": Sweep.page}
 
 
 class Bar:

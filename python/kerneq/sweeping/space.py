@@ -1,28 +1,25 @@
 """The points of a sweep: the values of each axis, and the conditions on them."""
 
-import ast
 import heapq
 import itertools
 import math
-import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NoReturn
 
+from .._native import BadExpression, Expression
 from ..errors import InputError
+from ..headlines import key_of as key_of
 
 Value = int | str
 Point = dict[str, Value]
 
 _LARGEST = 1 << 38
+_LARGEST_BOUND = 10**18
 _MOST_POINTS = 5_000_000
 _MOST_SCANNED = 500_000
 _TYPE_OR_ARCH = re.compile(r"(?:b?f|[iu])(?:8|16|32|64)|e4m3|e5m2|bool|sm_\w+", re.IGNORECASE)
-
-
-def key_of(point: Mapping[str, Value]) -> str:
-    return ", ".join(f"{name}={value}" for name, value in sorted(point.items()))
 
 
 @dataclass(frozen=True)
@@ -59,10 +56,43 @@ class Axis:
         return f"{self.name}={','.join(self.words or map(part, self.ranges))}"
 
 
+def _listed(text: str) -> list[str]:
+    """Split at the commas that are outside parentheses."""
+    parts: list[str] = []
+    for piece in text.split(","):
+        is_inside = parts and parts[-1].count("(") > parts[-1].count(")")
+        parts.append(f"{parts.pop()},{piece}" if is_inside else piece)
+    return [part.strip() for part in parts]
+
+
+def _printable(text: str) -> str:
+    """A command line need not be UTF-8."""
+    return text.encode(errors="replace").decode()
+
+
+def _no_name(_: Point, name: str) -> NoReturn:
+    raise BadExpression(f"{name} has no value here")
+
+
+def _bound(text: str) -> int:
+    if abs(number := Expression(text, []).integer({}, _no_name)) >= _LARGEST_BOUND:
+        raise BadExpression("it has more than 18 digits")
+    return number
+
+
+def _range(text: str) -> range:
+    first, dots, rest = text.partition("..")
+    last, colon, step = rest.partition(":")
+    if (stride := _bound(step) if colon else 1) < 1:
+        raise BadExpression("the step must be positive")
+    end = _bound(last) if last.strip() else _LARGEST if dots else _bound(first)
+    return range(_bound(first), end + 1, stride)
+
+
 def parse_axis(text: str) -> Axis:
-    """Such as "N=1..4096", "N=32..512:32,1000", "N=1.." or "arch=sm_80,sm_90"."""
+    """Such as "N=1..4*1024", "N=32..512:32,1000", "N=1.." or "arch=sm_80,sm_90"."""
     name, _, values = (part.strip() for part in text.partition("="))
-    parts = [part.strip() for part in values.split(",")]
+    parts = _listed(_printable(values))
     if not re.fullmatch(r"[A-Za-z_]\w*(\.\w+)?", name, re.ASCII) or not all(parts):
         raise InputError(f'--over "{text}" is not NAME=VALUES, such as N=1..4096 or BLOCK=64,128')
     if all(re.fullmatch(r"[A-Za-z]\w*", part, re.ASCII) for part in parts):
@@ -71,11 +101,11 @@ def parse_axis(text: str) -> Axis:
         return Axis(name, words=tuple(dict.fromkeys(words)))
     ranges = []
     for part in parts:
-        found = re.fullmatch(r"(-?\d{1,18})(\.\.(-?\d{1,18})?(?::([1-9]\d{0,17}))?)?", part, re.ASCII)
-        if found is None:
-            raise InputError(f'--over "{text}": "{part}" is not an integer, FIRST..LAST or FIRST..LAST:STEP')
-        last = int(found[3] or (_LARGEST if found[2] else found[1]))
-        ranges.append(range(int(found[1]), last + 1, int(found[4] or 1)))
+        try:
+            ranges.append(_range(part))
+        except BadExpression as error:
+            cause = f'"{part}" is not an integer, FIRST..LAST or FIRST..LAST:STEP: {error}'
+            raise InputError(f'--over "{text}": {cause}') from None
         if not ranges[-1]:
             raise InputError(f'--over "{text}": the range {part} is empty')
     return Axis(name, tuple(ranges))
@@ -89,92 +119,45 @@ def axis_text(name: str, values: Iterable[Value] | Value) -> str:
     return f"{name}={','.join(str(int(each) if isinstance(each, bool) else each) for each in listed)}"
 
 
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.floordiv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.BitAnd: operator.and_,
-    ast.USub: operator.neg,
-    ast.Not: operator.not_,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-}
-_FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "cdiv": lambda a, b: -(-a // b)}
-
-
-class Condition:
-    """An integer expression as in a check file, with comparisons and logic. It is interpreted, and never run."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        python = re.sub(r"!(?!=)", " not ", text.replace("&&", " and ").replace("||", " or "))
+class _Condition:
+    def __init__(self, text: str, names: list[str], other: Callable[[Point, str], Value]) -> None:
+        self._text, self._other = _printable(text), other
         try:
-            self._tree = ast.parse(python.strip(), mode="eval").body
-        except (SyntaxError, ValueError, RecursionError):
-            raise InputError(f'--where "{text}" is no condition, such as "N % 4 == 0"') from None
+            self._expression = Expression(self._text, names)
+        except BadExpression as error:
+            raise InputError(f'--where "{self._text}" is no condition, such as "N % 4 == 0": {error}') from None
 
-    def holds(self, look_up: Callable[[str], Value]) -> bool:
-        """One that divides by zero does not."""
+    def holds(self, point: Point) -> bool:
         try:
-            return bool(self._value(self._tree, look_up))
-        except ZeroDivisionError:
-            return False
-        except KeyError as error:
-            raise InputError(f'--where "{self._text}": {error.args[0]} is not swept, and not in [shape]') from None
-        except (TypeError, RecursionError) as error:
+            return self._expression.holds(point, self._other)
+        except BadExpression as error:
             raise InputError(f'--where "{self._text}": {error}') from None
-
-    def _value(self, node: ast.expr, look_up: Callable[[str], Value]) -> Any:
-        def of(inner: ast.expr) -> Any:
-            return self._value(inner, look_up)
-
-        match node:
-            case ast.Constant(value=int() | str()):
-                return node.value
-            case ast.Name() | ast.Attribute():
-                return look_up(ast.unparse(node))
-            case ast.BoolOp():
-                return (all if isinstance(node.op, ast.And) else any)(map(of, node.values))
-            case ast.BinOp() if type(node.op) in _OPERATORS:
-                return _OPERATORS[type(node.op)](operator.index(of(node.left)), operator.index(of(node.right)))
-            case ast.UnaryOp() if type(node.op) in _OPERATORS:
-                return _OPERATORS[type(node.op)](of(node.operand))
-            case ast.Compare() if all(type(each) in _OPERATORS for each in node.ops):
-                pairs = itertools.pairwise(map(of, [node.left, *node.comparators]))
-                return all(_OPERATORS[type(each)](*pair) for each, pair in zip(node.ops, pairs, strict=True))
-            case ast.Call(func=ast.Name(id=name), keywords=[]) if name in _FUNCTIONS:
-                return _FUNCTIONS[name](*map(of, node.args))
-        raise TypeError(f"{ast.unparse(node)} is not allowed in a condition")
 
 
 class Space:
     def __init__(self, over: Sequence[str], where: Sequence[str], shape_at: Callable[[Point], Mapping[str, int]]):
         """`shape_at` gives the other names that a condition may use."""
         self.axes = [parse_axis(text) for text in over]
-        self._conditions = [Condition(text) for text in where]
         self._shape_at = shape_at
+        self._words = {word for axis in self.axes for word in axis.words}
         names = [axis.name for axis in self.axes]
+        self._conditions = [_Condition(text, [*names, *self._words], self._unswept) for text in where]
         if not names:
             raise InputError("a sweep needs something to go over, such as --over N=1..4096")
         for name in names:
             if names.count(name) > 1:
                 raise InputError(f"--over names {name} twice; list all its values in one")
 
-    def admits(self, point: Point) -> bool:
-        def look_up(name: str) -> Value:
-            if name in point:
-                return point[name]
-            return name if any(name in axis.words for axis in self.axes) else self._shape_at(point)[name]
+    def _unswept(self, point: Point, name: str) -> Value:
+        if name in self._words:
+            return name
+        if (value := self._shape_at(point).get(name)) is None:
+            raise BadExpression(f"{name} is not swept, and not in [shape]")
+        return value
 
+    def admits(self, point: Point) -> bool:
         is_inside = all(point[axis.name] in axis for axis in self.axes)
-        return is_inside and all(condition.holds(look_up) for condition in self._conditions)
+        return is_inside and all(condition.holds(point) for condition in self._conditions)
 
     @property
     def count(self) -> int:
@@ -195,7 +178,10 @@ class Space:
 
     def _admitted(self, values: Sequence[Iterable[Value]]) -> Iterator[Point]:
         names = [axis.name for axis in self.axes]
-        return filter(self.admits, (dict(zip(names, each, strict=True)) for each in itertools.product(*values)))
+        points: Iterator[Point] = (dict(zip(names, each, strict=True)) for each in itertools.product(*values))
+        for condition in self._conditions:
+            points = filter(condition.holds, points)
+        return points
 
     def near(self, point: Point, axis: Axis, wish: int) -> Point | None:
         """The point with the admitted value of that axis which is nearest to the wish, or else a rounder one."""

@@ -5,20 +5,9 @@ import io
 import re
 from xml.etree import ElementTree
 
-from .causes import FAILURES, Line, cause_of
+from ..headlines import FAILURES, headline, key_of
+from .causes import cause_of
 from .outcome import Sweep
-from .space import key_of
-
-
-def headline(result: Line) -> str:
-    cell = result.get("witness", {})
-    if cell.keys() >= {"tensor", "index", "reference", "candidate"}:
-        name = f"{cell['tensor']}[{', '.join(map(str, cell['index']))}]"
-        values = f"{name} is {cell['reference']} in the reference and {cell['candidate']} in the candidate"
-        return f"on the machine {values}: {result['message']}" if result["verdict"] == "unstable" else values
-    if bound := result.get("difference_bound"):
-        return f"the sides differ by at most {bound:.2g} of the reference, which is under half an ulp of f32"
-    return str(result.get("message") or result.get("reason") or "")
 
 
 def _as_text(value: object) -> object:

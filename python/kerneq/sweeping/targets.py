@@ -2,7 +2,9 @@
 
 import inspect
 import json
+import operator
 import os
+import tomllib
 from collections.abc import Callable, Mapping
 from contextlib import chdir, nullcontext, suppress
 from pathlib import Path
@@ -42,6 +44,9 @@ class Target(Protocol):
     def spec_at(self, point: Point) -> _native.Spec | None:
         """None if that is not known without running. Raises `InputError` where the point is impossible."""
 
+    def shape_at(self, point: Point) -> Mapping[str, int]:
+        """For conditions, which may ask at millions of points."""
+
     def sources(self, settings: object) -> Sources: ...
 
 
@@ -58,6 +63,14 @@ class FileTarget:
         self.name = str(file.absolute())
         self._file, self._shape = file.absolute(), dict(shape)
         self._usual = _native.load_spec(file, self._shape)
+        entries = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("shape", {})
+        self._derived = {
+            name: _native.Expression(entry, list(entries))
+            for name, entry in entries.items()
+            if isinstance(entry, str) and name not in self._shape
+        }
+        """The entries of [shape] that may follow from swept ones, in the file's order."""
+        self._usual_shape = self._usual.shape
         self._launches = [*self._usual.reference, *self._usual.candidate]
         self._has_python = has_python(self._launches)
         self._first_types: dict[str, str] = {}
@@ -131,11 +144,22 @@ class FileTarget:
                     f"{SPELLINGS[first][0]} as a template argument, or use a macro of two or more letters"
                 )
 
-    def _shape_at(self, point: Point) -> dict[str, int]:
-        return self._shape | {name: int(value) for name, value in point.items() if name in self._usual.shape}
+    def _swept_shape(self, point: Point) -> dict[str, int]:
+        return {name: int(value) for name, value in point.items() if name in self._usual_shape}
+
+    def shape_at(self, point: Point) -> Mapping[str, int]:
+        """The file's own where an entry has no value, so that the point goes on to say why."""
+        shape = self._usual_shape | self._swept_shape(point)
+        try:
+            for name, expression in self._derived.items():
+                if name not in point:
+                    shape[name] = expression.integer(shape, operator.getitem)
+        except _native.BadExpression:
+            return self._usual_shape
+        return shape
 
     def spec_at(self, point: Point) -> _native.Spec:
-        spec = _native.load_spec(self._file, self._shape_at(point))
+        spec = _native.load_spec(self._file, self._shape | self._swept_shape(point))
         others = {name: value for name, value in point.items() if name not in self._usual.shape}
         if others and not self._has_python:
             sides = spec.reference, spec.candidate
@@ -230,6 +254,9 @@ class FunctionTarget:
 
     def spec_at(self, point: Point) -> None:
         return None
+
+    def shape_at(self, point: Point) -> Mapping[str, int]:
+        return {}
 
     def run(self, point: Point, options: Options, survey: bool = False) -> Result:
         with chdir(self._directory), defaults(options, _watched(point, survey)):
