@@ -12,13 +12,16 @@ from ..report import Report
 from .outcome import Sweep
 from .plan import Plan
 from .running import Progress, Runner
+from .slurm import clusters_of
 from .space import Value, axis_text
 from .targets import FunctionTarget, target_named
 
 
 class Slurm(TypedDict, total=False):
-    """All but the last two are for each task, as `sbatch` takes them."""
+    """As `sbatch` takes them. Those from `time` to `gpus` are for each task."""
 
+    clusters: str
+    """Their names, with commas between them, or "all"."""
     partition: str
     time: str
     mem: str
@@ -28,6 +31,18 @@ class Slurm(TypedDict, total=False):
     """To divide the points among."""
     sbatch: Sequence[str]
     """Further arguments."""
+
+
+def _settled(slurm: Slurm) -> dict[str, Any]:
+    """With the clusters that the environment names, since the sweep may be resumed in another."""
+    for name in slurm.keys() - Slurm.__annotations__.keys():
+        raise TypeError(f'slurm takes {", ".join(Slurm.__annotations__)}, and not "{name}"')
+    further = slurm.get("sbatch", ())
+    if isinstance(further, str) or not all(isinstance(each, str) for each in further):
+        raise InputError(f'sbatch must be a list of arguments, such as ["--account=lab"], and not {further!r}')
+    if not isinstance(slurm.get("clusters") or "", str):
+        raise InputError(f"clusters must be names with commas between them, and not {slurm['clusters']!r}")
+    return {**slurm, "clusters": clusters} if (clusters := clusters_of(slurm)) else dict(slurm)
 
 
 def sweep(
@@ -56,8 +71,7 @@ def sweep(
     for name, number in (("budget", budget), ("workers", workers), ("tasks", (slurm or {}).get("tasks"))):
         if number is not None and not (isinstance(number, int) and number > 0):
             raise InputError(f"{name} must be a positive integer, and not {number!r}")
-    for name in (slurm or {}).keys() - Slurm.__annotations__.keys():
-        raise TypeError(f'slurm takes {", ".join(Slurm.__annotations__)}, and not "{name}"')
+    cluster = None if slurm is None else _settled(slurm)
     here = Path.cwd()
     found = FunctionTarget(target, here) if callable(target) else target_named(os.fspath(target), shape or {}, here)
     if isinstance(found, FunctionTarget):
@@ -78,9 +92,7 @@ def sweep(
         else list(over)
     )
     conditions = [where] if isinstance(where, str) else list(where)
-    plan = Plan(
-        found.name, axes, conditions, dict(shape or {}), budget, workers, kept, None if slurm is None else dict(slurm)
-    )
+    plan = Plan(found.name, axes, conditions, dict(shape or {}), budget, workers, kept, cluster)
     plan.directory = str(here)
     with suppress(InputError):
         earlier = Plan.load(Path(out))

@@ -1,44 +1,32 @@
-"""Worker processes. One that dies takes only its own point with it."""
+"""Worker processes, and their shares of the machine. One that dies takes only its own point with it.
+
+A worker never gets stuck itself: it runs each point apart (see `limits`), and is free to end it at a limit or a signal.
+"""
 
 import ctypes
-import glob
 import multiprocessing
 import os
 import re
 import signal
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
+from .. import _native
 from ..errors import InputError, Undecided, line_of_error
 from ..options import Options, folder_for_queries
 from ..report import unchecked
+from . import resources
 from .space import Point, key_of
 from .targets import Result, Target
 
 _PR_SET_PDEATHSIG = 1
-_BLOATED_BYTES = 2 << 30
-
-
-def gpus() -> list[str]:
-    """Found without starting CUDA, which would not survive a fork."""
-    if "CUDA_VISIBLE_DEVICES" in os.environ:
-        return [name for name in os.environ["CUDA_VISIBLE_DEVICES"].split(",") if name not in ("", "-1", "NoDevFiles")]
-    return [str(number) for number in range(len(glob.glob("/dev/nvidia[0-9]*")))]
-
-
-def _memory() -> int:
-    if megabytes := int(os.environ.get("SLURM_MEM_PER_NODE") or 0):
-        return megabytes << 20
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for file in glob.glob("/sys/fs/cgroup/memory.max") + glob.glob("/sys/fs/cgroup/memory/memory.limit_in_bytes"):
-        with open(file) as stream:
-            limits += [int(text) for text in stream.read().split() if text.isdigit()]
-    return min(limits)
+_CRASH = "the check crashed"
+_ENDING_SECONDS = 3
 
 
 def _unknown(reason: object) -> Result:
@@ -63,10 +51,12 @@ def _answer(target: Target, point: Point, options: Options, survey: bool) -> Res
 
 
 def _serve(pipe: Connection, target: Target, options: Options, gpu: str | None, parent: int) -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # As an interrupt, it lets the check end its compiler.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # However the sweep ends, and even if its whole group is killed, this gets a SIGTERM and can clear up.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+    os.setpgid(0, 0)
     os.dup2(2, 1)
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
@@ -83,26 +73,42 @@ class _Worker:
 
     def stop(self) -> None:
         self.process.terminate()
-        self.process.join(3)
+        self.process.join(_ENDING_SECONDS)
         self.process.kill()
         self.process.join()
         self.pipe.close()
 
 
+def _usual_count(options: Options, gpus: list[str]) -> int:
+    """Only the CUDA back end needs a GPU for each worker. The others seldom use one, and can share it."""
+    count = len(gpus) if options.get("backend") == "cuda" and gpus else resources.cores()
+    if limit := _native.parse_size(str(options.get("max_memory") or "")):
+        count = min(count, resources.memory() // limit)
+    return max(count, 1)
+
+
 class Pool:
     def __init__(self, target: Target, options: Options, workers: int | None) -> None:
-        """By default there is a worker for each GPU, or else for each core."""
-        cores = len(os.sched_getaffinity(0))
-        self._gpus = [] if options.get("backend") == "cpu" else gpus()
-        count = workers or len(self._gpus) or cores
-        shares: Any = {"threads": max(cores // count, 1), "max_memory": _memory() * 3 // 4 // count, "progress": None}
-        self._target, self._options = target, shares | options
+        gpus = resources.gpus()
+        count = workers or _usual_count(options, gpus)
+        # A job that was granted no GPU may still see those of other jobs.
+        none = "" if resources.is_in_a_job() and options.get("backend") != "cuda" else None
+        self._gpus: Sequence[str | None] = gpus or [none]
+        self._options: Options = options | {
+            "threads": options.get("threads") or max(resources.cores() // count, 1),
+            "max_memory": options.get("max_memory") or resources.memory() * 3 // 4 // count,
+            "progress": None,
+        }
+        self._target = target
         self._workers: list[_Worker | None] = [None] * count
 
     def __enter__(self) -> "Pool":
         return self
 
     def __exit__(self, *_: object) -> None:
+        # They all clear up at once.
+        for worker in filter(None, self._workers):
+            worker.process.terminate()
         for slot in range(len(self._workers)):
             self._retire(slot)
 
@@ -117,7 +123,7 @@ class Pool:
     def _worker(self, slot: int) -> _Worker:
         if (worker := self._workers[slot]) is None:
             ours, theirs = multiprocessing.Pipe()
-            gpu = self._gpus[slot % len(self._gpus)] if self._gpus else None
+            gpu = self._gpus[slot % len(self._gpus)]
             arguments = theirs, self._target, self._options, gpu, os.getpid()
             process = multiprocessing.get_context("fork").Process(target=_serve, args=arguments)
             process.start()
@@ -155,13 +161,7 @@ class Pool:
         try:
             result: Result = worker.pipe.recv()
         except (EOFError, OSError):
-            worker.process.join(3)
+            self._retire(slot)
             code = worker.process.exitcode or 0
-            self._retire(slot)
-            cause = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-            memory = "; it may have run out of memory" * (code == -signal.SIGKILL)
-            return _unknown(f"the check crashed ({cause}){memory}"), True
-        # Work that ignored its limit goes on in the worker, and memory that was freed may not go back.
-        if "limit" in result.get("reason", "") or result["stats"]["peak_memory_bytes"] > _BLOATED_BYTES:
-            self._retire(slot)
-        return result, False
+            result = _unknown(f"{_CRASH} ({signal.strsignal(-code) if code < 0 else f'exit code {code}'})")
+        return result, result.get("reason", "").startswith(_CRASH)

@@ -17,10 +17,12 @@ from .choosing import Chooser
 from .journal import Appender, Journal
 from .outcome import Sweep
 from .plan import Plan, Subject
-from .pool import Pool, gpus
+from .pool import Pool
 from .rules import rule
 from .shrinking import Shrinker
-from .slurm import Cluster
+from .signals import unwinding
+from .slurm import Cluster, Task
+from .slurm_commands import PATIENCE_SECONDS, Refusal
 from .space import Point, key_of
 from .tables import as_csv, as_junit
 from .targets import Result, Target
@@ -30,6 +32,7 @@ Progress = Callable[[int, int], object]
 _MOST_SHRUNK = 12
 _MOST_FRUITLESS_ROUNDS = 3
 _POLL_SECONDS = (0.2, 15.0)
+_WAITING_PATIENCE_SECONDS = 60.0
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 _REPORTS = {"results.csv": as_csv, "junit.xml": as_junit, "report.html": Sweep.page}
 
@@ -61,7 +64,7 @@ class Runner:
         cache = Session(self._subject.options).cache()
         self._journal = Journal(folder, "results", self._subject.digest, cache)
         self._trials = Journal(folder, "shrinking", self._subject.digest, cache)
-        self._cluster = Cluster(folder)
+        self._cluster = Cluster(folder, plan.slurm or {})
         self._progress = progress or Bar()
 
     def _pool(self) -> Pool:
@@ -79,20 +82,22 @@ class Runner:
                 raise InputError(f"{self._plan.target}: a source changed during the sweep; run it again")
             yield point, result
 
+    @unwinding()
     def run(self, wait: bool = True, retry_unknown: bool = False) -> Sweep:
         with locked(self._folder / ".running", f"{self._folder}: another sweep is running in this folder"):
             is_on_cluster = self._plan.slurm is not None or (self._folder / "slurm").is_dir()
             if self._plan.slurm is None and is_on_cluster and shutil.which("squeue") and self._cluster.tasks():
                 raise InputError(f"{self._folder}: it has tasks on Slurm; wait, or run kerneq sweep cancel first")
             points = self._settle_points()
-            self._gather(retry_unknown)
+            patience = _WAITING_PATIENCE_SECONDS if wait else PATIENCE_SECONDS
+            tasks = self._gather(patience, retry_unknown)
             self._trials.tidy(retry_unknown=retry_unknown)
             # Reports of an earlier run must not stand for this one if it is stopped.
             for name in _REPORTS if self._missing(points) else ():
                 (self._folder / name).unlink(missing_ok=True)
             if self._plan.slurm is None:
                 self._run_here(points)
-            elif not self._run_on_cluster(points, wait):
+            elif not self._run_on_cluster(points, tasks, wait, patience):
                 return self.status()
             return self._finish(points)
 
@@ -108,16 +113,14 @@ class Runner:
         plan.save(self._folder)
         return points
 
-    def _gather(self, retry_unknown: bool = False) -> None:
-        """A part is listed before the tasks are, so one whose task is gone is finished."""
+    def _gather(self, patience: float, retry_unknown: bool = False) -> list[Task]:
+        """Returns the tasks that have not ended. A part is listed before they are, so one with no task is finished."""
         parts = sorted(self._journal.parts.glob("*.jsonl"))
-        live = (
-            {f"{task.batch}-{task.number}" for task in self._cluster.tasks()}
-            if parts and self._plan.slurm is not None
-            else ()
-        )
+        tasks = [] if self._plan.slurm is None else self._cluster.tasks(patience)
+        live = {f"{task.batch}-{task.number}" for task in tasks}
         self._journal.tidy([part for part in parts if part.stem.rpartition("-")[0] not in live], retry_unknown)
         self._journal.read()
+        return tasks
 
     def _run_here(self, points: Sequence[Point]) -> None:
         missing = self._missing(points)
@@ -126,14 +129,12 @@ class Runner:
                 self._journal.add(point, result)
                 self._progress(done, len(points))
 
-    def _run_on_cluster(self, points: Sequence[Point], wait: bool) -> bool:
+    def _run_on_cluster(self, points: Sequence[Point], tasks: list[Task], wait: bool, patience: float) -> bool:
         """Returns whether every point is done. While it waits, it submits again what pre-empted tasks have left."""
         fruitless, before, pause = 0, -1, _POLL_SECONDS[0]
         cancelled = self._folder / "slurm" / "cancelled"
         cancelled.unlink(missing_ok=True)
         while not cancelled.exists():
-            tasks = self._cluster.tasks()
-            self._gather()
             missing = self._missing(points)
             self._progress(len(points) - len(missing), len(points))
             if not missing and not tasks:
@@ -143,7 +144,7 @@ class Runner:
                 fruitless = fruitless + 1 if len(missing) == before else 0
                 if fruitless == _MOST_FRUITLESS_ROUNDS:
                     raise InputError(f"Slurm's tasks end without results; their logs are in {self._folder / 'slurm'}")
-                self._cluster.submit(left, self._subject.digest, self._plan.slurm or {})
+                self._cluster.submit(left, self._subject.digest, tasks, patience)
                 before = len(missing)
                 # `cancel` may have come while this was submitting.
                 if cancelled.exists():
@@ -151,8 +152,22 @@ class Runner:
             if not wait:
                 break
             time.sleep(pause := min(pause * 1.1, _POLL_SECONDS[1]))
+            tasks = self._poll(points, cancelled)
         return False
 
+    def _poll(self, points: Sequence[Point], cancelled: Path) -> list[Task]:
+        """A queue that cannot be seen is not empty. It is waited for, unless there is nothing left to wait for."""
+        while True:
+            try:
+                return self._gather(PATIENCE_SECONDS)
+            except Refusal:
+                self._journal.read()
+                self._progress(len(points) - len(missing := self._missing(points)), len(points))
+                if not missing or cancelled.exists():
+                    return []
+                time.sleep(_POLL_SECONDS[1])
+
+    @unwinding()
     def run_task(self, batch: str, number: int) -> None:
         """A task that is requeued starts again here, and skips what it has done."""
         share = self._cluster.batch(batch)
@@ -161,16 +176,15 @@ class Runner:
         self._journal.read()
         part = self._journal.parts / f"{batch}-{number}-{os.urandom(6).hex()}.jsonl"
         appender = Appender(part)
-        workers = self._plan.workers or len(gpus()) or int(os.environ.get("SLURM_CPUS_ON_NODE", 1))
-        threads = max(int(os.environ.get("SLURM_CPUS_ON_NODE", 1)) // workers, 1)
         # Nodes share the compilations through the one folder that they are known to share.
-        options: Any = {"cache": self._folder.resolve() / "cache", "threads": threads} | self._plan.options
-        with Pool(self._subject.target, options, workers) as pool:
+        options: Any = {"cache": self._folder.resolve() / "cache"} | self._plan.options
+        with Pool(self._subject.target, options, self._plan.workers) as pool:
             for point, result in self._checked(pool, self._missing(share["points"][number])):
                 appender.append([self._journal.stamped(point, result)])
         # The folder may have gone on to other sources or options, whose results this task must not supersede.
         self._journal.tidy([part], is_current=lambda: Plan.load(self._folder).digest == self._subject.digest)
 
+    @unwinding()
     def status(self) -> Sweep:
         """Runs nothing, and changes nothing."""
         jobs = len(self._cluster.tasks()) if self._plan.slurm is not None else 0
@@ -232,9 +246,10 @@ def write_reports(sweep: Sweep) -> None:
         write_whole(sweep.folder / name, render(sweep))
 
 
+@unwinding()
 def cancel(folder: Path) -> int:
     """Needs no source to be as it was. It also tells a sweep that is waiting not to submit again."""
-    if Plan.load(folder).slurm is None:
+    if (settings := Plan.load(folder).slurm) is None:
         raise InputError(f"{folder}: this sweep is not on Slurm; Ctrl-C stops one that runs here")
     write_whole(folder / "slurm" / "cancelled", "")
-    return Cluster(folder).cancel()
+    return Cluster(folder, settings).cancel()

@@ -1,6 +1,7 @@
 """Runs the points of a sweep as Slurm job arrays.
 
-Jobs are found again by their names, so a sweep that is killed right after submitting loses track of none.
+Jobs are found again by their names, so a sweep that is killed right after submitting loses track of none. The clusters
+to look on are written down before that, since the environment that chose them may be gone.
 """
 
 import hashlib
@@ -8,39 +9,60 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..files import write_whole
 from .journal import FORMAT
+from .slurm_commands import PATIENCE_SECONDS, Commands, Refusal, Silence
 from .space import Point
 
 _PASSED_ON = {"partition": "--partition", "time": "--time", "mem": "--mem", "cpus": "--cpus-per-task"}
 _USUAL_TASKS = 100
 _LEAST_POINTS = 25
+_USUAL_ARRAY = 1001
 _ENDING_SECONDS = 60
+_ARRIVING_SECONDS = 15.0
+_MOST_ATTEMPTS = 3
+_ENDED = {
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "REVOKED",
+    "TIMEOUT",
+}
+"""A job in any other state, such as SUSPENDED or REQUEUE_HOLD, may still run."""
+_CLUSTERS_OPTION = re.compile(r"(?:^|\0)(?:--clusters?[=\0]|-[HhkOQsvW]*M\0?)([^\0]*)")
 
 
-def _slurm(*command: str) -> str:
-    # These would change what the commands list, or what they cancel.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
-    except FileNotFoundError:
-        raise InputError(f"this needs Slurm, and there is no {command[0]} on PATH") from None
-    if done.returncode != 0:
-        raise InputError(f"{command[0]} failed: {done.stderr.strip()}")
-    return done.stdout
+def clusters_of(settings: Mapping[str, Any]) -> str:
+    """As sbatch would choose them: by its last argument that does, and else by the environment."""
+    named = _CLUSTERS_OPTION.findall("\0".join(settings.get("sbatch", ())))
+    choices = *named[-1:], settings.get("clusters"), os.environ.get("SBATCH_CLUSTERS"), os.environ.get("SLURM_CLUSTERS")
+    return next(filter(None, choices), "").strip()
+
+
+def _log_pattern(folder: Path, array: str) -> str:
+    """Slurm expands % in the whole path of a log, and nothing at all in one with a backslash (sbatch(1))."""
+    if "\\" in str(folder):
+        return f"{folder}/{array}.log".replace("\\", "\\\\")
+    return str(folder).replace("%", "%%") + "/%A_%a.log"
 
 
 @dataclass(frozen=True)
 class Task:
+    cluster: str = field(compare=False)
+    """The same cluster may be asked by its name and as this machine's own."""
     job: str
     batch: str
     number: int
@@ -48,16 +70,39 @@ class Task:
 
 
 class Cluster:
-    def __init__(self, folder: Path) -> None:
-        self._root = folder.resolve()
+    """Or several, among which Slurm chooses for each array."""
+
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self._root, self._settings = folder.resolve(), settings
         self._folder = self._root / "slurm"
         self._prefix = f"kerneq-{hashlib.sha256(bytes(self._root)).hexdigest()[:12]}-"
+        self._chosen = clusters_of(settings)
+        self._commands = Commands()
+        self._answering: set[str] = set()
+        """The clusters that squeue has named."""
 
-    def tasks(self) -> list[Task]:
-        """Those that are queued or running."""
-        listing = _slurm("squeue", "--me", "--all", "--array", "-h", "-o", "%F %K %j")
-        ours = re.findall(rf"^(\d+) (\d+) {self._prefix}(\w+)-(\d+)$", listing, re.MULTILINE)
-        return [Task(job, batch, int(first) + int(index)) for job, index, batch, first in ours]
+    def _used(self) -> list[str]:
+        """The clusters that may have tasks of this folder, or may get some."""
+        file = self._folder / "clusters"
+        earlier = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
+        return sorted({*earlier, *self._chosen.split(",")})
+
+    def _listing(self, patience: float) -> dict[Task, str]:
+        """With their states. Those that have just ended are there too."""
+        found = {}
+        for asked in self._used():
+            cluster, arguments = asked, ["--me", "--all", "--array", "--states=all", "-o", "%F %K %j %T"]
+            for row in self._commands.insist("squeue", asked, *arguments, patience=patience).splitlines():
+                if row.startswith("CLUSTER: "):
+                    self._answering.add(cluster := row.removeprefix("CLUSTER: ").strip())
+                elif ours := re.fullmatch(rf"(\d+) (\d+) {self._prefix}(\w+)-(\d+) ?(\w*)", row.strip()):
+                    job, index, batch, first, state = ours.groups()
+                    found[Task(cluster, job, batch, int(first) + int(index))] = state
+        return found
+
+    def tasks(self, patience: float = PATIENCE_SECONDS) -> list[Task]:
+        """Those that have not ended. Raises `Refusal` if squeue goes on failing for that many seconds."""
+        return [task for task, state in self._listing(patience).items() if state not in _ENDED]
 
     def batch(self, name: str) -> dict[str, Any]:
         """Has the digest of the `sources`, and the `points` of each task."""
@@ -74,15 +119,21 @@ class Cluster:
     def cancel(self) -> int:
         """Waits for the tasks to end, since `resume` leaves their points to them until then."""
         tasks = self.tasks()
-        if tasks:
-            _slurm("scancel", "--quiet", *{task.job for task in tasks})
+        # Each cluster numbers its jobs by itself, and scancel takes only one.
+        for cluster in {task.cluster for task in tasks}:
+            jobs = {task.job for task in tasks if task.cluster == cluster}
+            self._commands.insist("scancel", cluster, "--quiet", *jobs)
         deadline = time.monotonic() + _ENDING_SECONDS
         while set(tasks) & set(self.tasks()) and time.monotonic() < deadline:
             time.sleep(0.5)
         return len(tasks)
 
-    def submit(self, points: Sequence[Point], digest: str, settings: Mapping[str, Any]) -> None:
-        count = min(settings.get("tasks") or min(_USUAL_TASKS, -(-len(points) // _LEAST_POINTS)), len(points))
+    def submit(self, points: Sequence[Point], digest: str, beside: Sequence[Task], patience: float) -> None:
+        """`beside` has the folder's tasks that have not ended."""
+        most = self._largest_array(patience)
+        clusters = {*self._chosen.split(","), *(task.cluster for task in beside)}
+        write_whole(self._folder / "clusters", "".join(f"{cluster}\n" for cluster in sorted(clusters)))
+        count = min(self._settings.get("tasks") or min(_USUAL_TASKS, -(-len(points) // _LEAST_POINTS)), len(points))
         name = f"{time.time_ns():x}"
         # Each task gets some of every size.
         shares = [points[number::count] for number in range(count)]
@@ -93,17 +144,47 @@ class Cluster:
             f"#!/bin/sh\nexport PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}}\n"
             f'exec {shlex.quote(sys.executable)} -P -m kerneq sweep task .. "$1" $(($2 + SLURM_ARRAY_TASK_ID))\n',
         )
-        flags = [f"{flag}={settings[key]}" for key, flag in _PASSED_ON.items() if settings.get(key)]
-        flags += [f"--gres=gpu:{settings['gpus']}"] if settings.get("gpus") else []
-        flags += ["--requeue", "--open-mode=append", "--output=%A_%a.log", *settings.get("sbatch", ())]
-        most = self._largest_array()
         for first in range(0, count, most):
-            own = [f"--array=0-{min(most, count - first) - 1}", f"--job-name={self._prefix}{name}-{first}"]
-            _slurm("sbatch", *flags, *own, f"--chdir={self._folder}", str(self._folder / "task.sh"), name, str(first))
+            self._submit_array(name, first, min(most, count - first), patience)
 
-    def _largest_array(self) -> int:
-        limits = re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", _slurm("scontrol", "show", "config"))
-        most = min(map(int, limits), default=1001)
+    def _arguments(self, batch: str, first: int, count: int) -> list[str]:
+        """Of two that disagree, sbatch takes the later."""
+        settings = self._settings
+        usual = [f"{flag}={settings[key]}" for key, flag in _PASSED_ON.items() if settings.get(key) not in (None, "")]
+        usual += [f"--gres=gpu:{settings['gpus']}"] if settings.get("gpus") else []
+        usual += [] if "SBATCH_NO_REQUEUE" in os.environ else ["--requeue"]
+        usual += ["--open-mode=append", f"--output={_log_pattern(self._folder, f'{batch}-{first}')}"]
+        own = [f"--array=0-{count - 1}", f"--job-name={self._prefix}{batch}-{first}", f"--chdir={self._folder}"]
+        return [*usual, *settings.get("sbatch", ()), *own, str(self._folder / "task.sh"), batch, str(first)]
+
+    def _submit_array(self, batch: str, first: int, count: int, patience: float) -> None:
+        """An sbatch that gets no answer may have submitted all the same, so the queue is asked before it runs again."""
+        for attempt in range(1, _MOST_ATTEMPTS + 1):
+            try:
+                self._commands.run("sbatch", self._chosen, *self._arguments(batch, first, count))
+                return
+            except Refusal as error:
+                is_silent = isinstance(error, Silence)
+                if self._arrives(batch, range(first, first + count), _ARRIVING_SECONDS * is_silent, patience):
+                    return
+                if not is_silent or attempt == _MOST_ATTEMPTS:
+                    raise
+
+    def _arrives(self, batch: str, numbers: range, seconds: float, patience: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not any(task.batch == batch and task.number in numbers for task in self._listing(patience)):
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(seconds / 5)
+        return True
+
+    def _largest_array(self, patience: float) -> int:
+        """That each of the clusters takes. scontrol asks one at a time."""
+        named = self._chosen.split(",")
+        clusters = self._answering if "all" in named else named
+        configs = (self._commands.insist("scontrol", each, "show", "config", patience=patience) for each in clusters)
+        limits = re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", "\n".join(configs))
+        most = min(map(int, limits), default=_USUAL_ARRAY)
         if most == 0:
             raise InputError("this cluster has job arrays switched off (MaxArraySize is 0)")
         return most

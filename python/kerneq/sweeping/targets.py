@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..loading import load_module
 from ..options import Options, Session, defaults
 from ..report import Report, sizes_of
+from .calling import held_call
 from .launches import (
     SPELLINGS,
     define,
@@ -259,6 +260,10 @@ class FunctionTarget:
         return {}
 
     def run(self, point: Point, options: Options, survey: bool = False) -> Result:
+        """The limits are of the whole call, whatever the function does beside its checks."""
+        return held_call(options, lambda: self._call(point, options, survey))
+
+    def _call(self, point: Point, options: Options, survey: bool) -> Result:
         with chdir(self._directory), defaults(options, _watched(point, survey)):
             try:
                 report = self._function(**point)
