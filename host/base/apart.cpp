@@ -104,9 +104,16 @@ void clear_up_after(const Parent& parent) {
   std::_Exit(EXIT_FAILURE);
 }
 
+Clock::time_point deadline_of(const Options& options, double seconds_used) {
+  constexpr double kNever = 1e9;
+  const std::chrono::duration<double> left(std::min(options.timeout.value_or(kNever) - seconds_used, kNever));
+  return Clock::now() + std::chrono::duration_cast<Clock::duration>(left);
+}
+
 /// Nothing may return or be thrown into a fork's copy of the caller.
 [[noreturn]] void serve(const Parent& parent, const Work& work, const Options& options, double seconds_used) noexcept {
-  this_process = Apart{residence_of(getpid()).data, options.timeout};
+  this_process =
+      Apart{residence_of(getpid()).data, options.timeout, deadline_of(options, seconds_used), memory_limit(options)};
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   // A signal for the whole group is the parent's to act on. Unlike SIG_IGN, this does not pass to a compiler.
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) std::signal(number, [](int) {});
@@ -242,7 +249,7 @@ class Child {
 }  // namespace
 
 std::string run_apart(const Work& work, const Options& options, const Start& how) {
-  if (this_process) return work(options_apart(options, how.seconds_used, options.on_progress));
+  if (is_held(options, how.seconds_used)) return work(options_apart(options, how.seconds_used, options.on_progress));
   const DeferredSignals deferred;
   return Child(options, how).run(work);
 }
@@ -258,6 +265,12 @@ void serve_request(char** argv, const Work& work, const Options& options, double
   const Parent parent{std::stoi(argv[2]), fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), argv[3]};
   dup2(STDERR_FILENO, STDOUT_FILENO);
   serve(parent, work, options, seconds_used);
+}
+
+bool is_held(const Options& options, double seconds_used) {
+  if (!this_process || (options.max_memory && *options.max_memory < this_process->max_bytes)) return false;
+  // The same deadline, worked out in two processes, differs a little.
+  return !options.timeout || deadline_of(options, seconds_used - kGraceSeconds) >= this_process->deadline;
 }
 
 const std::optional<Apart>& apart() { return this_process; }

@@ -7,6 +7,7 @@
 
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
@@ -31,7 +32,7 @@ struct Start {
 /// Gives what `work` returns. However it ends, all that it started has ended too, and its TMPDIR is removed.
 ///
 /// Throws `LimitReached`, `Cancelled`, `Undecided` if the process crashes, and what `work` or `on_progress` throws. The
-/// latter is called on the calling thread, and again every few milliseconds. Work that is apart already is just called.
+/// latter is called on the calling thread, and again every few milliseconds. Work that `is_held` is just called.
 [[nodiscard]] std::string run_apart(const Work& work, const Options& options, const Start& how = {});
 
 /// For such a program, with the arguments of its `main`. The request is none if it was started in any other way.
@@ -42,10 +43,15 @@ struct Start {
 struct Apart {
   std::uint64_t inherited_bytes = 0;
   std::optional<double> timeout;
+  std::chrono::steady_clock::time_point deadline;
+  std::uint64_t max_bytes = 0;
 };
 
 /// None in any other process.
 [[nodiscard]] const std::optional<Apart>& apart();
+
+/// Whether this process is apart already, under limits as tight as these. A swept function's check may have tighter.
+[[nodiscard]] bool is_held(const Options& options, double seconds_used);
 
 /// The reasons for `unknown`.
 [[nodiscard]] std::string time_limit_reached(double seconds);

@@ -10,7 +10,6 @@ from functools import partial
 
 from . import _native
 from .errors import Undecided
-from .limits import is_apart
 from .options import Session
 from .outcomes import Outcome
 from .report import Report, unchecked
@@ -20,7 +19,7 @@ def held(session: Session, work: Callable[[], Report]) -> Report:
     try:
         with session.limits.in_force():
             # A fork could not read the real tensors of a GPU.
-            if is_apart() or not session.has_limits() or _native.has_started_cuda():
+            if session.limits.is_held() or not session.has_limits() or _native.has_started_cuda():
                 return work()
             return _apart(session, work)
     except Undecided as reason:

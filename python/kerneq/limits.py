@@ -35,6 +35,10 @@ class Limits:
     def seconds(self) -> float:
         return time.monotonic() - self._start
 
+    def is_held(self) -> bool:
+        """Whether this process is apart already, under limits as tight as these."""
+        return _native.is_held(self.options, self.seconds())
+
     def show(self, news: str) -> None:
         """Shows progress in the process that made the call."""
         (_tell_parent or self._show)(news)

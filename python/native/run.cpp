@@ -76,6 +76,7 @@ void bind_running(nb::module_& module) {
   module.def("has_started_cuda", &has_started_cuda);
   module.def("temporary_folder", [] { return std::filesystem::temp_directory_path(); });
   module.def("time_limit_reached", &time_limit_reached);
+  module.def("is_held", &is_held);
   module.def("run_apart", &run_python);
   module.def("load_spec_apart", [](const std::filesystem::path& file, const Shape& overrides, const Options& options,
                                    const nb::callable& on_progress) {
