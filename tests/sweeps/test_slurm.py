@@ -24,6 +24,14 @@ def check(M):
             time.sleep(0.05)
     return kerneq.check_file("copy.toml")
 """
+TELLING = """
+import os
+import kerneq
+from kerneq.options import Session
+
+def check(M):
+    raise kerneq.InputError(f"{Session({}).options['max_memory']} {os.environ['CUDA_VISIBLE_DEVICES']!r}")
+"""
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -99,3 +107,16 @@ def test_a_late_task_does_not_supersede_the_results_of_newer_options(gated, out,
     Path("gate").touch()
     until(lambda: not slurm("squeue", "-h"))
     assert [line["point"] for line in lines()] == [{"M": 1}]
+
+
+@pytest.mark.parametrize("name", ["100%j $(touch ran) `touch ran`", "back\\slash %A"])
+def test_a_folders_name_stays_text_and_a_task_keeps_to_its_grant(pair, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path("telling.py").write_text(TELLING)
+    # As in a job that has more memory and a GPU.
+    for variable, value in {"SLURM_JOB_ID": "1", "SLURM_MEM_PER_NODE": "9", "CUDA_VISIBLE_DEVICES": "3"}.items():
+        monkeypatch.setenv(variable, value)
+    found = kerneq.sweep("telling.py:check", ["M=1"], name, slurm={"sbatch": ["--mem-per-cpu=400"]})
+    assert found.results[0]["reason"] == f"{300 << 20} ''"
+    assert len(list(Path(name).glob("slurm/*.log"))) == 1
+    assert not list(tmp_path.rglob("ran"))

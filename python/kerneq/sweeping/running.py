@@ -22,7 +22,7 @@ from .rules import rule
 from .shrinking import Shrinker
 from .signals import unwinding
 from .slurm import Cluster, Task
-from .slurm_commands import PATIENCE_SECONDS, Refusal
+from .slurm_commands import Refusal
 from .space import Point, key_of
 from .tables import as_csv, as_junit
 from .targets import Result, Target
@@ -32,7 +32,6 @@ Progress = Callable[[int, int], object]
 _MOST_SHRUNK = 12
 _MOST_FRUITLESS_ROUNDS = 3
 _POLL_SECONDS = (0.2, 15.0)
-_WAITING_PATIENCE_SECONDS = 60.0
 _NO_ROOM = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
 _REPORTS = {"results.csv": as_csv, "junit.xml": as_junit, "report.html": Sweep.page}
 
@@ -89,15 +88,14 @@ class Runner:
             if self._plan.slurm is None and is_on_cluster and shutil.which("squeue") and self._cluster.tasks():
                 raise InputError(f"{self._folder}: it has tasks on Slurm; wait, or run kerneq sweep cancel first")
             points = self._settle_points()
-            patience = _WAITING_PATIENCE_SECONDS if wait else PATIENCE_SECONDS
-            tasks = self._gather(patience, retry_unknown)
+            tasks = self._gather(wait, retry_unknown)
             self._trials.tidy(retry_unknown=retry_unknown)
             # Reports of an earlier run must not stand for this one if it is stopped.
             for name in _REPORTS if self._missing(points) else ():
                 (self._folder / name).unlink(missing_ok=True)
             if self._plan.slurm is None:
                 self._run_here(points)
-            elif not self._run_on_cluster(points, tasks, wait, patience):
+            elif not self._run_on_cluster(points, tasks, wait):
                 return self.status()
             return self._finish(points)
 
@@ -113,10 +111,10 @@ class Runner:
         plan.save(self._folder)
         return points
 
-    def _gather(self, patience: float, retry_unknown: bool = False) -> list[Task]:
+    def _gather(self, waits: bool, retry_unknown: bool = False) -> list[Task]:
         """Returns the tasks that have not ended. A part is listed before they are, so one with no task is finished."""
         parts = sorted(self._journal.parts.glob("*.jsonl"))
-        tasks = [] if self._plan.slurm is None else self._cluster.tasks(patience)
+        tasks = [] if self._plan.slurm is None else self._cluster.tasks(waits)
         live = {f"{task.batch}-{task.number}" for task in tasks}
         self._journal.tidy([part for part in parts if part.stem.rpartition("-")[0] not in live], retry_unknown)
         self._journal.read()
@@ -129,7 +127,7 @@ class Runner:
                 self._journal.add(point, result)
                 self._progress(done, len(points))
 
-    def _run_on_cluster(self, points: Sequence[Point], tasks: list[Task], wait: bool, patience: float) -> bool:
+    def _run_on_cluster(self, points: Sequence[Point], tasks: list[Task], wait: bool) -> bool:
         """Returns whether every point is done. While it waits, it submits again what pre-empted tasks have left."""
         fruitless, before, pause = 0, -1, _POLL_SECONDS[0]
         cancelled = self._folder / "slurm" / "cancelled"
@@ -144,7 +142,7 @@ class Runner:
                 fruitless = fruitless + 1 if len(missing) == before else 0
                 if fruitless == _MOST_FRUITLESS_ROUNDS:
                     raise InputError(f"Slurm's tasks end without results; their logs are in {self._folder / 'slurm'}")
-                self._cluster.submit(left, self._subject.digest, tasks, patience)
+                self._cluster.submit(left, self._subject.digest, tasks, wait)
                 before = len(missing)
                 # `cancel` may have come while this was submitting.
                 if cancelled.exists():
@@ -159,7 +157,7 @@ class Runner:
         """A queue that cannot be seen is not empty. It is waited for, unless there is nothing left to wait for."""
         while True:
             try:
-                return self._gather(PATIENCE_SECONDS)
+                return self._gather(waits=False)
             except Refusal:
                 self._journal.read()
                 self._progress(len(points) - len(missing := self._missing(points)), len(points))

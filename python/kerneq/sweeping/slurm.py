@@ -19,7 +19,7 @@ from typing import Any
 from ..errors import InputError
 from ..files import write_whole
 from .journal import FORMAT
-from .slurm_commands import PATIENCE_SECONDS, Commands, Refusal, Silence
+from .slurm_commands import Commands, Refusal, Silence
 from .space import Point
 
 _PASSED_ON = {"partition": "--partition", "time": "--time", "mem": "--mem", "cpus": "--cpus-per-task"}
@@ -87,12 +87,12 @@ class Cluster:
         earlier = file.read_text(encoding="utf-8").splitlines() if file.exists() else []
         return sorted({*earlier, *self._chosen.split(",")})
 
-    def _listing(self, patience: float) -> dict[Task, str]:
+    def _listing(self, waits: bool) -> dict[Task, str]:
         """With their states. Those that have just ended are there too."""
         found = {}
         for asked in self._used():
             cluster, arguments = asked, ["--me", "--all", "--array", "--states=all", "-o", "%F %K %j %T"]
-            for row in self._commands.insist("squeue", asked, *arguments, patience=patience).splitlines():
+            for row in self._commands.insist("squeue", asked, *arguments, waits=waits).splitlines():
                 if row.startswith("CLUSTER: "):
                     self._answering.add(cluster := row.removeprefix("CLUSTER: ").strip())
                 elif ours := re.fullmatch(rf"(\d+) (\d+) {self._prefix}(\w+)-(\d+) ?(\w*)", row.strip()):
@@ -100,9 +100,9 @@ class Cluster:
                     found[Task(cluster, job, batch, int(first) + int(index))] = state
         return found
 
-    def tasks(self, patience: float = PATIENCE_SECONDS) -> list[Task]:
-        """Those that have not ended. Raises `Refusal` if squeue goes on failing for that many seconds."""
-        return [task for task, state in self._listing(patience).items() if state not in _ENDED]
+    def tasks(self, waits: bool = False) -> list[Task]:
+        """Those that have not ended. Raises `Refusal` if squeue goes on failing."""
+        return [task for task, state in self._listing(waits).items() if state not in _ENDED]
 
     def batch(self, name: str) -> dict[str, Any]:
         """Has the digest of the `sources`, and the `points` of each task."""
@@ -128,9 +128,9 @@ class Cluster:
             time.sleep(0.5)
         return len(tasks)
 
-    def submit(self, points: Sequence[Point], digest: str, beside: Sequence[Task], patience: float) -> None:
+    def submit(self, points: Sequence[Point], digest: str, beside: Sequence[Task], waits: bool) -> None:
         """`beside` has the folder's tasks that have not ended."""
-        most = self._largest_array(patience)
+        most = self._largest_array(waits)
         clusters = {*self._chosen.split(","), *(task.cluster for task in beside)}
         write_whole(self._folder / "clusters", "".join(f"{cluster}\n" for cluster in sorted(clusters)))
         count = min(self._settings.get("tasks") or min(_USUAL_TASKS, -(-len(points) // _LEAST_POINTS)), len(points))
@@ -141,11 +141,11 @@ class Cluster:
         package = shlex.quote(str(Path(__file__).parents[2]))
         write_whole(
             self._folder / "task.sh",
-            f"#!/bin/sh\nexport PYTHONPATH={package}${{PYTHONPATH:+:$PYTHONPATH}}\n"
+            f'#!/bin/sh\nexport PYTHONPATH={package}"${{PYTHONPATH:+:$PYTHONPATH}}"\n'
             f'exec {shlex.quote(sys.executable)} -P -m kerneq sweep task .. "$1" $(($2 + SLURM_ARRAY_TASK_ID))\n',
         )
         for first in range(0, count, most):
-            self._submit_array(name, first, min(most, count - first), patience)
+            self._submit_array(name, first, min(most, count - first), waits)
 
     def _arguments(self, batch: str, first: int, count: int) -> list[str]:
         """Of two that disagree, sbatch takes the later."""
@@ -157,7 +157,7 @@ class Cluster:
         own = [f"--array=0-{count - 1}", f"--job-name={self._prefix}{batch}-{first}", f"--chdir={self._folder}"]
         return [*usual, *settings.get("sbatch", ()), *own, str(self._folder / "task.sh"), batch, str(first)]
 
-    def _submit_array(self, batch: str, first: int, count: int, patience: float) -> None:
+    def _submit_array(self, batch: str, first: int, count: int, waits: bool) -> None:
         """An sbatch that gets no answer may have submitted all the same, so the queue is asked before it runs again."""
         for attempt in range(1, _MOST_ATTEMPTS + 1):
             try:
@@ -165,24 +165,24 @@ class Cluster:
                 return
             except Refusal as error:
                 is_silent = isinstance(error, Silence)
-                if self._arrives(batch, range(first, first + count), _ARRIVING_SECONDS * is_silent, patience):
+                if self._arrives(batch, range(first, first + count), _ARRIVING_SECONDS * is_silent, waits):
                     return
                 if not is_silent or attempt == _MOST_ATTEMPTS:
                     raise
 
-    def _arrives(self, batch: str, numbers: range, seconds: float, patience: float) -> bool:
+    def _arrives(self, batch: str, numbers: range, seconds: float, waits: bool) -> bool:
         deadline = time.monotonic() + seconds
-        while not any(task.batch == batch and task.number in numbers for task in self._listing(patience)):
+        while not any(task.batch == batch and task.number in numbers for task in self._listing(waits)):
             if time.monotonic() >= deadline:
                 return False
             time.sleep(seconds / 5)
         return True
 
-    def _largest_array(self, patience: float) -> int:
+    def _largest_array(self, waits: bool) -> int:
         """That each of the clusters takes. scontrol asks one at a time."""
         named = self._chosen.split(",")
         clusters = self._answering if "all" in named else named
-        configs = (self._commands.insist("scontrol", each, "show", "config", patience=patience) for each in clusters)
+        configs = (self._commands.insist("scontrol", each, "show", "config", waits=waits) for each in clusters)
         limits = re.findall(r"(?:MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", "\n".join(configs))
         most = min(map(int, limits), default=_USUAL_ARRAY)
         if most == 0:

@@ -11,18 +11,16 @@ from contextlib import suppress
 from ..errors import InputError
 from .resources import is_in_a_job
 
-PATIENCE_SECONDS = 10.0
-"""For how long a command that fails is tried again, where someone may be waiting at a terminal."""
-
+_PATIENCE_SECONDS = 10.0
+_PATIENCE_IN_A_WAIT_SECONDS = 60.0
 _FIRST_TIMEOUT_SECONDS = 20.0
 _LONGEST_TIMEOUT_SECONDS = 600.0
-_LONGEST_PAUSE_SECONDS = 30.0
 # These would change what the commands list or cancel, or on which cluster, or keep sbatch from returning.
 _OVERRIDES = re.compile(r"SQUEUE_|SCANCEL_|SCONTROL_|(SLURM|SBATCH)_CLUSTERS$|SBATCH_WAIT$")
 # A job inherits those of the job that submits it, wherever Slurm has no value of its own to put there.
 _GRANTS = re.compile(r"SLURM_(MEM_PER_|CPUS_|GPUS|JOB_CPUS_|JOB_GPUS|STEP_)|CUDA_VISIBLE_DEVICES$")
 _OUT_OF_TOUCH = re.compile(
-    r"timed out|unable to contact|temporarily|try again|zero bytes|connection|communication|standby|can't be reached",
+    r"timed out|unable to contact|temporarily|try again|zero bytes|connection|communication|standby",
     re.IGNORECASE,
 )
 
@@ -33,6 +31,10 @@ class Refusal(InputError):
 
 class Silence(Refusal):
     """The controller did not answer, and may have done what it was asked all the same."""
+
+
+class _Timeout(Silence):
+    """The command was still running."""
 
 
 class Commands:
@@ -60,7 +62,7 @@ class Commands:
             except subprocess.TimeoutExpired as expired:
                 # A command that is only slow will be given long enough in the end.
                 self._timeout = min(2 * self._timeout, _LONGEST_TIMEOUT_SECONDS)
-                raise Silence(f"{program} did not answer in {expired.timeout:g} s") from None
+                raise _Timeout(f"{program} did not answer in {expired.timeout:g} s") from None
             finally:
                 # Sites wrap these commands in scripts.
                 if process.returncode is None:
@@ -71,19 +73,20 @@ class Commands:
             raise (Silence if _OUT_OF_TOUCH.search(complaint) else Refusal)(f"{program} failed: {complaint.strip()}")
         return output
 
-    def insist(self, program: str, cluster: str, *arguments: str, patience: float = PATIENCE_SECONDS) -> str:
-        """For a command that it does no harm to repeat. The patience counts from its first failure."""
+    def insist(self, program: str, cluster: str, *arguments: str, waits: bool = False) -> str:
+        """For a command that it does no harm to repeat. A sweep that `waits` never gives up on one that is only slow."""
+        patience = _PATIENCE_IN_A_WAIT_SECONDS if waits else _PATIENCE_SECONDS
         deadline, pause = None, 0.125
         while True:
             try:
                 return self.run(program, cluster, *arguments)
             except Refusal as error:
-                if deadline is None:
+                if deadline is None or (waits and isinstance(error, _Timeout)):
                     deadline = time.monotonic() + patience
                     print(f"kerneq: {error}; trying again", file=sys.stderr)
                 if time.monotonic() >= deadline:
                     raise
-                time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS, patience / 4))
+                time.sleep(pause := min(2 * pause, patience / 8))
 
 
 def _environment() -> dict[str, str]:
