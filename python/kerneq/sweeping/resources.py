@@ -1,4 +1,4 @@
-"""The cores, memory and GPUs that this process may use: the least that the machine, its cgroups and its Slurm job allow.
+"""The cores, memory and GPUs that a sweep may use: the least that the machine, its cgroups and its Slurm job allow.
 
 Slurm need not enforce what it has granted, so a job may see cores and GPUs that are another job's.
 """

@@ -74,7 +74,7 @@ class Commands:
         return output
 
     def insist(self, program: str, cluster: str, *arguments: str, waits: bool = False) -> str:
-        """For a command that it does no harm to repeat. A sweep that `waits` never gives up on one that is only slow."""
+        """For a command that it does no harm to repeat. A sweep that `waits` never gives up on a slow one."""
         patience = _PATIENCE_IN_A_WAIT_SECONDS if waits else _PATIENCE_SECONDS
         deadline, pause = None, 0.125
         while True:
