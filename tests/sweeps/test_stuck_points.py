@@ -89,7 +89,7 @@ def test_a_functions_own_tighter_limit_holds(stuck, out):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_signal_ends_every_process_and_records_nothing(stuck, out, send, number):
     with subprocess.Popen(killing.command(stuck, "--over", "how=in_native_code", "-o", out), process_group=0) as sweep:
-        until(Path("processes").exists)
+        until(lambda: Path("processes").exists() or sweep.poll() is not None)
         send(sweep.pid, number)
     assert sweep.returncode == -number
     if number == signal.SIGKILL:

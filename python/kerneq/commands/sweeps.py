@@ -111,6 +111,7 @@ def add_commands(commands: Any) -> None:
     add_check_options(start)
     add = start.add_argument_group("on a cluster; the first five after --slurm are for each task").add_argument
     add("--slurm", action="store_true", help="submit job arrays")
+    add("--clusters", metavar="NAMES")
     add("--partition", metavar="NAME")
     add("--time", metavar="LIMIT")
     add("--mem", "--memory", metavar="SIZE")

@@ -24,7 +24,7 @@ def held_call(options: Options, work: Callable[[], Result]) -> Result:
     from .. import warming
 
     warming.warm_up(unhurried := Session(options | {"timeout": None}))
-    before = set(sys.modules)
+    before = len(sys.modules)
     result, imported = Session(options).limits.run_apart(lambda: (work(), warming.imported_since(before)), "capture")
     warming.follow(imported, unhurried)
     return result
