@@ -22,7 +22,8 @@ Work work_of(const Job& job) {
 }
 
 Start start_of(const std::filesystem::path& program, const Job& job) {
-  return {.seconds_used = job.seconds_used, .program = program, .request = program.empty() || apart() ? "" : pack(job)};
+  const bool is_sent = !program.empty() && !is_held(job.options, job.seconds_used);
+  return {.seconds_used = job.seconds_used, .program = program, .request = is_sent ? pack(job) : ""};
 }
 
 }  // namespace
