@@ -121,3 +121,9 @@ def test_a_function_is_resumed_in_the_directory_where_it_began(pair, out, comman
     assert command("sweep", "mine.py:check", "--over", "M=1", "-o", out, cwd=pair.parent).returncode == 0
     (out / "results.jsonl").unlink()
     assert command("sweep", "resume", ".", cwd=out).returncode == 0
+
+
+def test_status_says_why_stored_results_do_not_count(pair, out, command):
+    kerneq.sweep(pair, ["N=1..2"], out)
+    pair.write_text(pair.read_text() + "\n")
+    assert "2 stored results are of other sources" in command("sweep", "status", out).stdout

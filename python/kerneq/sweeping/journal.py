@@ -78,6 +78,8 @@ class Journal:
         self._spare = cache / "rescued" / f"{hashlib.sha256(bytes(self.file.resolve())).hexdigest()[:24]}.jsonl"
         self._appender = Appender(self.file)
         self.results: dict[str, Line] = {}
+        self.outdated: set[str] = set()
+        """The points for which `read` found a result of other sources."""
 
     def stamped(self, point: Point, result: Line) -> Line:
         return {"format": FORMAT, "point": point, **result, "sources": self._digest}
@@ -85,8 +87,12 @@ class Journal:
     def read(self) -> None:
         """Changes nothing, so it may run beside writers. The parts come first, since they move into the file."""
         files = [*sorted(self.parts.glob("*.jsonl")), self._spare, self.file]
-        lines = (line for file in files for _, line in _parsed(file) if line and line.get("sources") == self._digest)
-        self.results = {key_of(line["point"]): line for line in lines}
+        self.results, self.outdated = {}, set()
+        for line in (line for file in files for _, line in _parsed(file) if line):
+            if line.get("sources") == self._digest:
+                self.results[key_of(line["point"])] = line
+            else:
+                self.outdated.add(key_of(line["point"]))
 
     def tidy(
         self, parts: Iterable[Path] = (), retry_unknown: bool = False, is_current: Callable[[], bool] = lambda: True

@@ -24,6 +24,8 @@ class Sweep:
     failures: list[Group]
     jobs: int = 0
     """The Slurm tasks that are queued or running."""
+    outdated: int = 0
+    """The points whose only result is of other sources, other options or another version of kerneq."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -54,6 +56,9 @@ class Sweep:
         rows = [f"{len(self.results):,} of {self.total:,} points of {self.title}", ""]
         counts = self.counts | ({"missing": self.missing} if self.missing else {})
         rows += [f"  {verdict:14}{count:>9,}" for verdict, count in counts.items()]
+        if self.outdated:
+            cause = "other sources, other options or another version of kerneq"
+            rows += ["", f"{self.outdated:,} stored results are of {cause}, so kerneq sweep resume checks them again"]
         if self.jobs:
             rows += ["", f"{self.jobs:,} Slurm tasks are queued or running; see: kerneq sweep status {self.folder}"]
         for group in self.failures[:_MOST_ROWS]:

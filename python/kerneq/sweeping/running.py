@@ -189,7 +189,7 @@ class Runner:
         self._journal.read()
         self._trials.read()
         sweep = self._outcome(self._subject.points())
-        sweep.jobs = jobs
+        sweep.jobs, sweep.outdated = jobs, len(self._journal.outdated - self._journal.results.keys())
         self._shrink(sweep.failures, None)
         return sweep
 
