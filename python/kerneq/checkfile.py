@@ -41,7 +41,7 @@ class CheckFile:
         self._reserved = [name for table in interface.preamble.values() for name in table]
         self._scratch: list[Buffer] = []
         self._launches = [(side, self._launch(step), step.line) for side, steps in programs.items() for step in steps]
-        self._declarations: list[_Part] = [(tomli_w.dumps(interface.preamble), None)]
+        self._declarations: list[_Part] = [(tomli_w.dumps(interface.preamble), None)] if interface.preamble else []
         for buffer in (*interface.declared.values(), *self._scratch):
             if buffer.elements:
                 table = {"tensors": {self._names[buffer]: self._tensor(buffer)}}
