@@ -1,11 +1,15 @@
 // The kerneq command: reads the arguments, calls the library, and turns what comes back into output and an exit code.
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/budget.h"
+#include "base/signals.h"
 #include "base/words.h"
+#include "check/job.h"
+#include "check/limited.h"
 #include "cli/arguments.h"
 #include "cli/python.h"
-#include "cli/watchdog.h"
 #include "report/sarif.h"
 #include "report/terminal.h"
 #include "spec/python.h"
@@ -21,19 +25,20 @@ class Command {
 
   int run() {
     Options options = request_.options;
-    options.cancel = catch_interrupts();
-    options.on_progress = [this](const Progress& progress) { progress_.update(progress); };
-    Watchdog watchdog(options,
-                      {.tick = [this](double seconds) { progress_.draw(seconds); },
-                       .abandon = [&](const std::exception_ptr& error) { std::_Exit(fail(error, watchdog)); }});
+    std::signal(SIGINT, SIG_DFL);  // a shell has its background jobs ignore it
+    const DeferredSignals deferred;
+    options.cancel = &DeferredSignals::flag();
+    options.on_progress = [this](const Progress& progress) {
+      progress_.update(progress);
+      progress_.draw(seconds());
+    };
     try {
-      spec_ = watchdog.run([&] { return load_spec(request_.file, request_.overrides); });
+      spec_ = load_spec_apart(request_.file, request_.overrides, options);
       hand_over_if_needed();
-      if (const auto& wanted = request_.bound)
-        return finish(watchdog.run([&] { return bound(spec_, *wanted, options); }), options);
-      return finish(watchdog.run([&] { return check(spec_, options); }), options);
+      const Job job{spec_, request_.bound, options, seconds()};
+      return job.bound ? finish(bound_by({}, job), options) : finish(check_by({}, job), options);
     } catch (...) {
-      return fail(std::current_exception(), watchdog);
+      return fail(std::current_exception());
     }
   }
 
@@ -45,6 +50,10 @@ class Command {
     if (!has_python_side && !request_.needs_python) return;
     progress_.clear();
     hand_to_python(request_);
+  }
+
+  [[nodiscard]] double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
   }
 
   static const Verdict& outcome_of(const Report& report) { return report.verdict; }
@@ -88,11 +97,10 @@ class Command {
     }
   }
 
-  int fail(const std::exception_ptr& failure, const Watchdog& watchdog) {
+  int fail(const std::exception_ptr& failure) {
     progress_.clear();
     Report report;
-    report.stats.seconds.total = watchdog.budget().seconds_used();
-    report.stats.peak_memory_bytes = watchdog.budget().peak_bytes();
+    report.stats.seconds.total = seconds();
     try {
       std::rethrow_exception(failure);
     } catch (const InputError& error) {
@@ -100,7 +108,7 @@ class Command {
       return kExitBadInput;
     } catch (const Cancelled&) {
       tell("kerneq: interrupted");
-      die_of_interrupt();
+      return kExitBadInput;  // the signal ends the process first
     } catch (const Undecided& error) {
       report.verdict = Unknown{error.what()};
     } catch (const std::bad_alloc&) {
@@ -115,12 +123,14 @@ class Command {
   Request request_;
   Spec spec_;
   report::ProgressLine progress_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 }  // namespace
 }  // namespace kerneq::cli
 
 int main(int argc, char** argv) {
+  kerneq::do_any_job(argc, argv);
   const auto parsed = kerneq::cli::parse_arguments(argc, argv);
   const auto* request = std::get_if<kerneq::cli::Request>(&parsed);
   if (request == nullptr) return std::get<int>(parsed);

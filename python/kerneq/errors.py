@@ -5,9 +5,10 @@ import os
 import sys
 import sysconfig
 from dataclasses import dataclass
+from functools import cache
 from types import FrameType, TracebackType
 
-from ._native import InputError
+from ._native import InputError, Undecided
 
 __all__ = ["InputError", "Line", "Undecided", "line_of_error", "require_torch", "user_line"]
 
@@ -21,13 +22,14 @@ class Line:
         return f"{self.file}:{self.number}"
 
 
-class Undecided(Exception):
-    """Ends a check with the verdict `unknown`; the message is the reason."""
-
-
 def require_torch() -> None:
     if importlib.util.find_spec("torch") is None:
         raise InputError('this needs PyTorch: pip install "kerneq[torch]", or "kerneq[triton]" for Triton as well')
+
+
+@cache
+def _standard_library() -> str:
+    return sysconfig.get_path("stdlib") + os.sep
 
 
 def _is_users(frame: FrameType) -> bool:
@@ -35,7 +37,7 @@ def _is_users(frame: FrameType) -> bool:
     if module.partition(".")[0] in ("kerneq", "torch", "triton", "einops") or module.endswith(".libentry"):
         return False
     file = frame.f_code.co_filename
-    in_standard_library = file.startswith(sysconfig.get_path("stdlib") + os.sep) and "-packages" not in file
+    in_standard_library = file.startswith(_standard_library()) and "-packages" not in file
     return not in_standard_library and not file.startswith("<frozen")
 
 

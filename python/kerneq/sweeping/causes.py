@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..findings import places
+from ..headlines import FAILURES
 from .space import Point
 
 Line = Mapping[str, Any]
-FAILURES = ("inequivalent", "unstable", "unsafe")
 
 
 def cause_of(result: Line) -> str | None:
