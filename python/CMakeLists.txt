@@ -8,6 +8,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(kerneq_native NB_STATIC NB_SUPPRESS_WARNINGS native/module.cpp native/run.cpp native/variants.cpp)
 kerneq_compile_together(kerneq_native native/module.cpp native/run.cpp native/variants.cpp)
+target_sources(kerneq_native PRIVATE native/extension.cpp)
 target_link_libraries(kerneq_native PRIVATE kerneq_check kerneq_spec kerneq_report)
 # The program makes the checks, and reads them in the layout of this build.
 add_dependencies(kerneq_native kerneq)

@@ -46,6 +46,7 @@ inline constexpr int kMostParameterBytes = 32764;
 struct DeviceProfile {
   int capability;
   const char* name;
+  const char* product;  ///< as the driver gives it
   int processors;
   int threads_per_processor;
   int ctas_per_processor;
@@ -76,11 +77,11 @@ struct DeviceProfile {
 };
 
 inline constexpr std::array<DeviceProfile, 5> kDeviceProfiles{{
-    {75, "T4", 40, 1024, 16, 4, 0, 16, 256, 3, 1590, 5001, 32},
-    {80, "A100", 108, 2048, 32, 40, 25600, 80, 5120, 3, 1410, 1593, 2},
-    {86, "A10", 72, 1536, 16, 6, 4224, 24, 384, 2, 1695, 6251, 64},
-    {89, "L40S", 142, 1536, 24, 96, 67584, 48, 384, 2, 2520, 9001, 64},
-    {90, "H100", 132, 2048, 32, 50, 32000, 80, 5120, 3, 1980, 2619, 2},
+    {75, "T4", "Tesla T4", 40, 1024, 16, 4, 0, 16, 256, 3, 1590, 5001, 32},
+    {80, "A100", "NVIDIA A100-SXM4-80GB", 108, 2048, 32, 40, 25600, 80, 5120, 3, 1410, 1593, 2},
+    {86, "A10", "NVIDIA A10", 72, 1536, 16, 6, 4224, 24, 384, 2, 1695, 6251, 64},
+    {89, "L40S", "NVIDIA L40S", 142, 1536, 24, 96, 67584, 48, 384, 2, 2520, 9001, 64},
+    {90, "H100", "NVIDIA H100 80GB HBM3", 132, 2048, 32, 50, 32000, 80, 5120, 3, 1980, 2619, 2},
 }};
 
 /// Null if there is none.

@@ -20,6 +20,7 @@ class Replay {
       : calls_(calls), tensors_(tensors), budget_(budget), allocations_(tensors) {}
 
   void take(const Request& request) {
+    if (order_.take(request)) return;
     const std::vector<std::uint64_t>& numbers = request.numbers;
     switch (request.verb) {
       case Verb::allocate: return allocations_.allocate(request, std::nullopt);
@@ -33,12 +34,6 @@ class Replay {
       case Verb::set:
       case Verb::copy:
       case Verb::confirm: return add_transfer(request);
-      case Verb::create_stream: return order_.create(numbers[0], numbers[1] != 0);
-      case Verb::record_event: return order_.record(numbers[0], numbers[1]);
-      case Verb::wait_for_event: return order_.wait(numbers[0], numbers[1]);
-      case Verb::join_stream: return order_.join_stream(numbers[0]);
-      case Verb::join_event: return order_.join_event(numbers[0]);
-      case Verb::join_device: return order_.join_device();
       case Verb::asked_about_device:
         return captured_.assumptions.push_back(
             fmt::format("the device that the host code asks about is an NVIDIA {}", request.text));
@@ -117,12 +112,6 @@ class Replay {
     launch.kernel = entry_of(request).symbol;
     std::copy_n(&numbers[3], 3, launch.grid.begin());
     std::copy_n(&numbers[6], 3, launch.block.begin());
-    if (numbers[9] > numbers[10]) {
-      throw InputError(request.where,
-                       fmt::format("the launch is impossible: it asks for {} bytes of dynamic shared memory, and the "
-                                   "kernel may have {}; cudaFuncSetAttribute raises that, up to the device's limit",
-                                   numbers[9], numbers[10]));
-    }
     launch.shared = static_cast<std::uint32_t>(numbers[9]);
     spec::validate_launch(launch, {});
     return launch;

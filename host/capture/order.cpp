@@ -11,8 +11,27 @@ void merge(StreamClock& clock, const StreamClock& other) {
 
 }  // namespace
 
-void Order::create(std::uint64_t stream, bool non_blocking) {
-  if (non_blocking) non_blocking_.insert(stream);
+bool Order::take(const Record& record) {
+  const std::vector<std::uint64_t>& numbers = record.numbers;
+  switch (record.verb) {
+    case Verb::create_stream:
+      if (numbers[1] != 0) non_blocking_.insert(numbers[0]);
+      break;
+    case Verb::record_event: events_[numbers[1]] = enqueue(numbers[0]).clock; break;
+    case Verb::wait_for_event:
+      enqueue(numbers[0]);
+      merge(streams_[numbers[0]], events_[numbers[1]]);
+      break;
+    case Verb::join_stream:
+      // A blocking stream depends on the legacy stream only through the work that it has been given.
+      if (numbers[0] == kLegacyStream) enqueue(kLegacyStream);
+      merge(host_, streams_[numbers[0]]);
+      break;
+    case Verb::join_event: merge(host_, events_[numbers[0]]); break;
+    case Verb::join_device: join_device(); break;
+    default: return false;
+  }
+  return true;
 }
 
 // Work in the legacy stream waits for that in every blocking stream, and theirs for it.
@@ -30,21 +49,13 @@ Work Order::enqueue(std::uint64_t stream) {
   return {stream, clock};
 }
 
-void Order::wait(std::uint64_t stream, std::uint64_t event) {
-  enqueue(stream);
-  merge(streams_[stream], events_[event]);
-}
-
-// A blocking stream depends on the legacy stream only through the work that it has been given.
-void Order::join_stream(std::uint64_t stream) {
-  if (stream == kLegacyStream) enqueue(stream);
-  merge(host_, streams_[stream]);
-}
-
-void Order::join_event(std::uint64_t event) { merge(host_, events_[event]); }
-
 void Order::join_device() {
   for (const auto& [stream, done] : streams_) merge(host_, done);
+}
+
+bool Order::is_awaited(const Work& work) const {
+  const auto legacy = streams_.find(kLegacyStream);
+  return work.is_done_by(host_) || (legacy != streams_.end() && work.is_done_by(legacy->second));
 }
 
 }  // namespace kerneq::capture

@@ -25,16 +25,15 @@ struct Work {
 
 class Order {
  public:
-  void create(std::uint64_t stream, bool non_blocking);
+  /// Returns false, and does nothing, unless the record is about a stream, an event or the host's waiting.
+  bool take(const Record& record);
   Work enqueue(std::uint64_t stream);
-  void record(std::uint64_t stream, std::uint64_t event) { events_[event] = enqueue(stream).clock; }
-  void wait(std::uint64_t stream, std::uint64_t event);
-
-  // The host waits.
-  void join_stream(std::uint64_t stream);
-  void join_event(std::uint64_t event);
+  /// The host waits.
   void join_device();
+
   [[nodiscard]] const StreamClock& host() const { return host_; }
+  /// Whether the host or the legacy stream has waited for it.
+  [[nodiscard]] bool is_awaited(const Work& work) const;
 
  private:
   StreamClock host_;

@@ -1,7 +1,7 @@
 // What kerneq and its stand-in for the CUDA runtime tell each other: a job, and the trace of what the host code asked
 // for.
 //
-// Both are files of records. A device pointer has the value that the executor will give it, so nothing is translated.
+// Both are made of records. A device pointer has the value that kerneq knows it by, so nothing is translated.
 // The stand-in is compiled with this header too, so it uses nothing but the standard library.
 #pragma once
 
@@ -17,6 +17,7 @@ enum class Verb : std::uint8_t {
   // The job.
   addresses,  ///< the first free tensor's address, the distance between tensors, the bytes of those that exist
   contents,   ///< address; the bytes that a tensor starts with
+  managed,    ///< address and bytes of a tensor that may be at either end of a copy
   library,    ///< ; its path
   kernel,     ///< its number, static shared bytes, most threads, registers or 0, local bytes, constant bytes, each
               ///< parameter's size; its symbol. It is in the last library.
@@ -29,18 +30,19 @@ enum class Verb : std::uint8_t {
   variable,            ///< bytes, library; its symbol
   free,                ///< address
   free_on_stream,      ///< address, stream
-  launch,          ///< stream, library, kernel, grid, block, shared bytes, the most that it may have; its parameters
-  set,             ///< stream, width, height, target and its pitch, byte
-  copy,            ///< stream, width, height, target and its pitch, source and its pitch
-  confirm,         ///< as for `copy`: the host has gone on as if the two were equal
-  create_stream,   ///< stream, whether it is non-blocking
-  record_event,    ///< stream, event
-  wait_for_event,  ///< stream, event
-  join_stream,     ///< stream
-  join_event,      ///< event
+  launch,              ///< stream, library, kernel, grid, block, shared bytes; its parameters
+  set,                 ///< stream, width, height, target and its pitch, byte
+  copy,                ///< stream, width, height, target and its pitch, source and its pitch
+  confirm,             ///< as for `copy`: the host has gone on as if the two were equal
+  create_stream,       ///< stream, whether it is non-blocking
+  record_event,        ///< stream, event
+  wait_for_event,      ///< stream, event
+  join_stream,         ///< stream
+  join_event,          ///< event
   join_device,
   asked_about_device,  ///< ; the device's name
-  needs_registers,     ///< library, kernel: the job is to be done again, with that kernel's registers
+  needs_registers,     ///< library, kernel: the host code cannot go on without that kernel's registers
+  needs_tensor,        ///< address, whether its contents are wanted: only an extension is told of tensors this late
   refused,             ///< ; why CUDA does not allow the call
   gave_up,             ///< ; what is not modelled
   returned,

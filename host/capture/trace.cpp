@@ -7,82 +7,23 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <set>
 
 #include "base/files.h"
 #include "base/strides.h"
+#include "capture/resources.h"
 #include "capture/signature.h"
+#include "capture/stand_in.h"
 #include "capture/workspace.h"
 #include "exec/plan.h"
 #include "lower/lower.h"
 #include "lower/nvcc.h"
-#include "lower/ptxas.h"
 #include "ptx/names.h"
 
 namespace kerneq::capture {
 namespace {
 
-constexpr std::string_view kStandIn =
-#include "stand_in.inc"
-    ;
-
 constexpr std::uint64_t kMostTraceBytes = std::uint64_t{1} << 30;
 constexpr std::int64_t kMostElementsForHost = 1 << 20;
-
-/// Of the arrays that a kernel, or anything that it calls, names.
-std::uint64_t static_shared_bytes(const ptx::Module& module, const ptx::Function& entry) {
-  std::set<ptx::VariableId> named;
-  std::set<const ptx::Function*> seen{&entry};
-  const auto visit = [&](const auto& self, const ptx::Operand& operand) -> void {
-    if (operand.kind == ptx::Operand::Kind::variable) named.insert(operand.variable);
-    for (const ptx::Operand& element : operand.elements) self(self, element);
-    if (operand.kind != ptx::Operand::Kind::function) return;
-    if (const auto callee = module.function_named.find(operand.name); callee != module.function_named.end()) {
-      seen.insert(&module.functions[callee->second]);
-    }
-  };
-  for (std::size_t known = 0; known != seen.size();) {
-    known = seen.size();
-    for (const ptx::Function* function : seen) {
-      for (const ptx::Instruction& instruction : function->code) {
-        for (const ptx::Operand& operand : instruction.operands) visit(visit, operand);
-      }
-    }
-  }
-  std::uint64_t bytes = 0;
-  for (const ptx::VariableId id : named) {
-    const ptx::Variable& variable = module.variables[static_cast<std::size_t>(id)].variable;
-    if (variable.space == ptx::Space::shared && !variable.is_extern) bytes += variable.bytes;
-  }
-  return bytes;
-}
-
-/// What ptxas made of the kernels that the host code has asked about.
-using Assemblies = std::map<const ptx::Function*, lower::Assembly>;
-
-std::string describe_kernels(const ptx::Module& module, const Assemblies& assemblies) {
-  std::uint64_t constant_bytes = 0;
-  for (const ptx::ModuleVariable& declared : module.variables) {
-    if (declared.variable.space == ptx::Space::constant) constant_bytes += declared.variable.bytes;
-  }
-  std::string job;
-  for (std::size_t position = 0; position < module.functions.size(); ++position) {
-    const ptx::Function& function = module.functions[position];
-    if (!function.is_entry) continue;
-    const Dim3 most = function.required_block.value_or(function.max_block.value_or(Dim3{1024, 1, 1}));
-    const lower::Assembly assembly = assemblies.contains(&function) ? assemblies.at(&function) : lower::Assembly{};
-    Record kernel{Verb::kernel,
-                  {position, static_shared_bytes(module, function), exec::volume(most),
-                   static_cast<std::uint64_t>(assembly.registers), static_cast<std::uint64_t>(assembly.local_bytes),
-                   constant_bytes},
-                  function.symbol};
-    for (const ptx::Operand& parameter : function.parameters) {
-      kernel.numbers.push_back(module.variables[static_cast<std::size_t>(parameter.variable)].variable.bytes);
-    }
-    job += serialized(kernel);
-  }
-  return job;
-}
 
 std::string describe_tensors(std::span<const Tensor> tensors) {
   const std::uint64_t next = exec::tensor_address(tensors.size());
@@ -165,10 +106,10 @@ std::vector<Request> trace_once(std::span<const Call> calls, std::span<const Ten
 
   const Launch& first = *calls.front().launch;
   const std::string answer = workspace.add("trace", "");
-  const lower::Outcome outcome =
-      workspace.run({workspace.add("stand-in", lower::to_program(kStandIn, first, options, budget)),
-                     workspace.add("job", job), answer},
-                    lower::plan(first).folder);
+  const lower::Outcome outcome = workspace.run(
+      {workspace.add("stand-in", lower::to_program(stand_in_source(Host::program), first, options, budget)),
+       workspace.add("job", job), answer},
+      lower::plan(first).folder);
 
   std::vector<Request> requests;
   for (Record& record : records_in(read_file(answer, kMostTraceBytes))) requests.push_back({std::move(record)});
@@ -199,15 +140,8 @@ std::vector<Request> trace(std::span<const Call> calls, std::span<const Tensor> 
     if (requests.empty() || requests.back().verb != Verb::needs_registers) return requests;
     const Call& owner = calls[requests.back().numbers[0]];
     const ptx::Function& entry = owner.library->module.functions.at(requests.back().numbers[1]);
-    const auto assembly = lower::ask_ptxas(*owner.library->ptx, entry.symbol, owner.launch->arch,
-                                           lower::Depth::assemble, options, budget);
-    const Location where = owner.launch->where_is("function");
-    const std::string name = ptx::function_name(entry.symbol);
-    if (assembly && !assembly->refusal.empty())
-      throw InputError(where, fmt::format("ptxas refuses {}: {}", name, assembly->refusal));
-    if (!assembly || assembly->registers == 0)
-      throw Undecided(fmt::format("{}: the host code asks about {}, which takes ptxas to answer", where.str(), name));
-    assemblies[&entry] = *assembly;
+    assemblies[&entry] =
+        assemble(*owner.library->ptx, entry, owner.launch->arch, owner.launch->where_is("function"), options, budget);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "exec/memory/layout.h"
+#include "lower/ptxas.h"
 
 namespace kerneq::capture {
 namespace {
@@ -88,23 +89,22 @@ argument::Struct as_argument(std::string_view bytes, std::span<const Tensor> ten
   return members;
 }
 
-Step transfer(const Request& request, std::span<const Tensor> tensors, const Budget& budget) {
+Transfer transfer_kernel(const Record& request, unsigned element_bytes, const Location& where) {
   const std::vector<std::uint64_t>& numbers = request.numbers;
   const bool is_set = request.verb == Verb::set;
   const std::uint64_t width = numbers[1];
   const std::uint64_t rows = numbers[2];
   const std::array words{numbers[3], numbers[4], is_set ? numbers[5] * 0x0101010101010101U : numbers[5],
                          is_set ? 0 : numbers[6]};
-  const auto target = tensor_at(words[0], tensors);
   const std::uint64_t multiples = width | words[0] | words[1] | (is_set ? 0 : words[2] | words[3]);
-  const unsigned bytes = 1U << std::countr_zero(multiples | (target ? byte_size(tensors[*target].type) : 1));
+  const unsigned bytes = 1U << std::countr_zero(multiples | element_bytes);
 
   const auto divided = [](std::uint64_t a, std::uint64_t b) { return (a - 1) / b + 1; };
   const std::uint64_t ctas = divided(width / bytes, kThreadsPerTransfer);
   const std::uint64_t rows_per_layer = std::min<std::uint64_t>(rows, 65535);
   const char* name = is_set ? "cudaMemset" : "cudaMemcpy";
   if (ctas >> 31U != 0 || rows >> 31U != 0) {
-    throw InputError(request.where, fmt::format("{} of {} rows of {} bytes is impossible", name, rows, width));
+    throw InputError(where, fmt::format("{} of {} rows of {} bytes is impossible", name, rows, width));
   }
 
   using fmt::arg;
@@ -112,15 +112,22 @@ Step transfer(const Request& request, std::span<const Tensor> tensors, const Bud
       fmt::runtime(kTransfer), arg("name", name), arg("bytes", bytes), arg("register_bits", std::max(8 * bytes, 16U)),
       arg("threads", kThreadsPerTransfer), arg("columns", width / bytes), arg("rows", rows),
       arg("rows_per_layer", rows_per_layer), arg("body", body_of(request.verb, 8 * bytes)));
+  return {.ptx = std::string(lower::kModelMark) + text,
+          .kernel = name,
+          .grid = {static_cast<std::uint32_t>(ctas), static_cast<std::uint32_t>(rows_per_layer),
+                   static_cast<std::uint32_t>(divided(rows, rows_per_layer))},
+          .block = {static_cast<std::uint32_t>(std::min(width / bytes, kThreadsPerTransfer)), 1, 1},
+          .words = words};
+}
+
+Step transfer(const Request& request, std::span<const Tensor> tensors, const Budget& budget) {
+  const auto target = tensor_at(request.numbers[3], tensors);
+  const auto [text, name, grid, block, words] =
+      transfer_kernel(request, target ? byte_size(tensors[*target].type) : 1, request.where);
   auto kernel = std::make_shared<ptx::Kernel>(ptx::link(ptx::parse(text, name, budget), name, request.where, budget));
   std::ranges::fill(kernel->locations, request.where);
 
-  Step step{{.kernel = name,
-             .grid = {static_cast<std::uint32_t>(ctas), static_cast<std::uint32_t>(rows_per_layer),
-                      static_cast<std::uint32_t>(divided(rows, rows_per_layer))},
-             .block = {static_cast<std::uint32_t>(std::min(width / bytes, kThreadsPerTransfer)), 1, 1},
-             .where = request.where},
-            std::move(kernel)};
+  Step step{{.kernel = name, .grid = grid, .block = block, .where = request.where}, std::move(kernel)};
   for (const std::uint64_t word : words) step.launch.args.emplace_back(argument::Struct{{word_at(0, word, tensors)}});
   return step;
 }

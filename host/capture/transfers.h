@@ -21,7 +21,18 @@ namespace kerneq::capture {
 /// A parameter's bytes, in which each address in a tensor keeps that tensor.
 [[nodiscard]] argument::Struct as_argument(std::string_view bytes, std::span<const Tensor> tensors);
 
+struct Transfer {
+  std::string ptx;
+  std::string kernel;
+  Dim3 grid;
+  Dim3 block;
+  std::array<std::uint64_t, 4> words;  ///< its arguments
+};
+
 /// For a request to `set`, `copy` or `confirm`. It moves whole elements of the target where it can.
+[[nodiscard]] Transfer transfer_kernel(const Record& request, unsigned element_bytes, const Location& where);
+
+/// The same, ready to run.
 [[nodiscard]] Step transfer(const Request& request, std::span<const Tensor> tensors, const Budget& budget);
 
 }  // namespace kerneq::capture

@@ -24,7 +24,7 @@ lower::Outcome Workspace::run(std::vector<std::string> arguments, const std::fil
 std::string Workspace::ask(const std::string& tool, std::vector<std::string> arguments) const {
   const auto program = lower::find_on_path(tool);
   if (!program)
-    throw InputError({}, fmt::format("a host function needs {}, and there is none on PATH; install binutils", tool));
+    throw InputError({}, fmt::format("host code needs {}, and there is none on PATH; install g++ and binutils", tool));
   arguments.insert(arguments.begin(), *program);
   lower::Outcome outcome = run(std::move(arguments), folder_.path());
   if (!outcome.succeeded) throw InputError({}, fmt::format("{} failed:\n{}", tool, outcome.output));

@@ -16,8 +16,10 @@ class Workspace {
   /// Writes a file that may be executed, and gives its path.
   [[nodiscard]] std::string add(const std::string& name, std::string_view bytes) const;
   [[nodiscard]] lower::Outcome run(std::vector<std::string> arguments, const std::filesystem::path& folder) const;
-  /// What one of the binary utilities prints. Throws `InputError` if it is missing or fails.
+  /// What g++ or one of the binary utilities prints. Throws `InputError` if it is missing or fails.
   [[nodiscard]] std::string ask(const std::string& tool, std::vector<std::string> arguments) const;
+
+  [[nodiscard]] const std::filesystem::path& folder() const { return folder_.path(); }
 
  private:
   const Budget& budget_;

@@ -183,6 +183,7 @@ std::optional<Lookups> lookups_of(const Invocation& invocation, const Compiled& 
   const std::optional<fs::path> zig = zig_for(invocation);
   std::vector<std::string> systems{"/usr/include/", "/usr/lib/", toolkit + "include/", toolkit + "targets/"};
   if (zig) systems.push_back(weakly_canonical(*zig).parent_path() / "");
+  if (!invocation.framework.empty()) systems.push_back(weakly_canonical(invocation.framework) / "");
   Names folders(compiled.search_path.begin(), compiled.search_path.end());
   folders.insert(invocation.folder);
   Names names;

@@ -14,18 +14,6 @@ namespace {
 
 constexpr std::array kWithoutRuntime{"-cudart=none", "-cudadevrt=none", "--no-device-link"};
 
-Compiled compile_once(const Invocation& invocation, std::string_view source, const Launch& launch,
-                      const Options& options, const Budget& budget) {
-  const CacheEntry entry(options.cache, invocation, source);
-  if (std::optional<Compiled> known = entry.load()) return std::move(*known);
-  // Another process may be compiling the same, as in a sweep.
-  const CacheEntry::Claim claim(entry, budget);
-  if (std::optional<Compiled> known = entry.load()) return std::move(*known);
-  Compiled compiled = compile(invocation, launch.where_is("source"), budget);
-  entry.store(compiled);
-  return compiled;
-}
-
 Ptx as_compiled(const Invocation& invocation, std::string_view source, const Launch& launch, const Options& options,
                 const Budget& budget) {
   Compiled compiled = compile_once(invocation, source, launch, options, budget);
@@ -44,6 +32,18 @@ Ptx as_given(const Launch& launch, std::string text) {
 }
 
 }  // namespace
+
+Compiled compile_once(const Invocation& invocation, std::string_view source, const Launch& launch,
+                      const Options& options, const Budget& budget) {
+  const CacheEntry entry(options.cache, invocation, source);
+  if (std::optional<Compiled> known = entry.load()) return std::move(*known);
+  // Another process may be compiling the same, as in a sweep.
+  const CacheEntry::Claim claim(entry, budget);
+  if (std::optional<Compiled> known = entry.load()) return std::move(*known);
+  Compiled compiled = compile(invocation, launch.where_is("source"), budget);
+  entry.store(compiled);
+  return compiled;
+}
 
 Ptx to_ptx(const Launch& launch, const Options& options, const Budget& budget) {
   budget.poll();

@@ -23,6 +23,10 @@ struct Ptx {
   std::optional<Invocation> invocation;  ///< that made it; none for a .ptx file
 };
 
+/// `compile`, unless the cache has its result. `source` is the text of `invocation.source`.
+[[nodiscard]] Compiled compile_once(const Invocation& invocation, std::string_view source, const Launch& launch,
+                                    const Options& options, const Budget& budget);
+
 /// Any thread may call this. Throws `InputError`, with all that the compiler printed, and what `Budget::poll` throws.
 [[nodiscard]] Ptx to_ptx(const Launch& launch, const Options& options, const Budget& budget);
 

@@ -28,6 +28,8 @@ struct Invocation {
   std::vector<std::string> flags;
   Product product = Product::ptx;
   std::string generated;  ///< compiled after `source`, which may then be empty
+  /// An installed package, whose headers the cache trusts as it does the system's.
+  std::filesystem::path framework;
 };
 
 /// When a file or its name last changed, in seconds and nanoseconds.

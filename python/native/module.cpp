@@ -12,6 +12,7 @@
 #include "base/sizes.h"
 #include "base/types.h"
 #include "check/parcel.h"
+#include "extension.h"
 #include "kerneq/bound.h"
 #include "lower/cache.h"
 #include "run.h"
@@ -206,4 +207,5 @@ NB_MODULE(_native, module) {
   kerneq::python::bind_options(module);
   kerneq::python::bind_results(module);
   kerneq::python::bind_running(module);
+  kerneq::python::bind_extensions(module);
 }

@@ -75,7 +75,7 @@ void add_features(cudaDeviceProp& all) {
 cudaDeviceProp properties() {
   const DeviceProfile& profile = device();
   cudaDeviceProp all{};
-  std::snprintf(all.name, sizeof all.name, "NVIDIA %s", profile.name);
+  std::snprintf(all.name, sizeof all.name, "%s", profile.product);
   all.major = capability / 10;
   all.minor = capability % 10;
   all.multiProcessorCount = profile.processors;

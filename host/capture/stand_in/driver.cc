@@ -54,7 +54,7 @@ CUresult cuTensorMapReplaceAddress(CUtensorMap* encoded, void* address) {
 
 cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, unsigned long long,
                                     cudaDriverEntryPointQueryResult* status) {
-  *function = dlsym(RTLD_DEFAULT, name);
+  *function = own_function(name);
   if (*function == nullptr) not_modelled(name);
   if (status != nullptr) *status = cudaDriverEntryPointSuccess;
   return cudaSuccess;

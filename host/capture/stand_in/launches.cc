@@ -37,7 +37,8 @@ Kernel& kernel_of(const void* stub) {
 int registers_of(const Kernel& kernel) {
   if (kernel.registers != 0) return kernel.registers;
   note(Verb::needs_registers, {kernel.library, kernel.position});
-  _exit(0);
+  if (kernel.registers == 0) abandon();
+  return kernel.registers;
 }
 
 int most_threads_of(const Kernel& kernel) {
@@ -112,6 +113,17 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* sha
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments, std::size_t shared,
                              cudaStream_t stream) {
   const Kernel& kernel = kernel_of(stub);
+  Numbers site = chevron_site.empty() ? frames() : std::exchange(chevron_site, {});
+  if (shared > std::size_t(kernel.most_dynamic_shared)) {
+    deliver({Verb::refused,
+             {},
+             "the launch is impossible: it asks for " + std::to_string(shared) +
+                 " bytes of dynamic shared memory, and the kernel may have " +
+                 std::to_string(kernel.most_dynamic_shared) +
+                 "; cudaFuncSetAttribute raises that, up to the device's limit",
+             site});
+    abandon();
+  }
   std::string bytes;
   for (const std::uint64_t size : kernel.parameter_bytes) {
     const char* argument = static_cast<const char*>(*arguments++);
@@ -123,8 +135,8 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   }
   return note(Verb::launch,
               {stream_number(stream), kernel.library, kernel.position, grid.x, grid.y, grid.z, block.x, block.y,
-               block.z, shared, std::uint64_t(kernel.most_dynamic_shared)},
-              bytes, chevron_site.empty() ? frames() : std::exchange(chevron_site, {}));
+               block.z, shared},
+              bytes, std::move(site));
 }
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* stub, void** arguments) {
   std::for_each_n(launch->attrs, launch->numAttrs, check_attribute);

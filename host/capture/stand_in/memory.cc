@@ -62,10 +62,12 @@ cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const std::stri
 
 cudaError_t release(void* pointer, Verb verb, Numbers numbers) {
   if (pointer == nullptr) return cudaSuccess;
-  if (verb == Verb::free_on_stream && managed.count(number(pointer)) != 0)
-    not_modelled("cudaFreeAsync of managed memory");
-  bytes_in_use -= std::exchange(allocated[number(pointer)], 0);
-  return note(verb, std::move(numbers));
+  return without_throwing([&] {
+    if (verb == Verb::free_on_stream && managed.count(number(pointer)) != 0)
+      not_modelled("cudaFreeAsync of managed memory");
+    bytes_in_use -= std::exchange(allocated[number(pointer)], 0);
+    return note(verb, std::move(numbers));
+  });
 }
 
 cudaError_t unlock(void* pointer, bool is_allocation) {
@@ -148,6 +150,8 @@ struct Copy {
     check_pitch(std::max(to_pitch, from_pitch), width, height);
     if (unsigned(kind) > cudaMemcpyDefault) refuse("a copy's kind is none of the enumerators");
     const auto found = static_cast<cudaMemcpyKind>((is_on_host(from) ? 0 : 2) + (is_on_host(to) ? 0 : 1));
+    if ((found & 2) != 0) deliver({Verb::needs_tensor, {number(from), found == cudaMemcpyDeviceToHost}});
+    if ((found & 1) != 0) deliver({Verb::needs_tensor, {number(to), false}});
     // Managed memory may be at either end of a copy of any kind.
     const int either = (is_among(managed, number(from)) ? 2 : 0) + (is_among(managed, number(to)) ? 1 : 0);
     if (kind != cudaMemcpyDefault && (kind | either) != (found | either))
@@ -206,7 +210,9 @@ cudaError_t cudaHostRegister(void* pointer, std::size_t bytes, unsigned flags) {
   }
   return page_locked[number(pointer)] = bytes, cudaSuccess;
 }
-cudaError_t cudaHostUnregister(void* pointer) { return unlock(pointer, false); }
+cudaError_t cudaHostUnregister(void* pointer) {
+  return without_throwing([&] { return unlock(pointer, false); });
+}
 cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
   if (flags > 7) refuse("cudaHostAlloc is given flags that it does not know");
   if (bytes == 0) return *pointer = nullptr, cudaSuccess;
@@ -216,9 +222,8 @@ cudaError_t cudaHostAlloc(void** pointer, std::size_t bytes, unsigned flags) {
 }
 cudaError_t cudaMallocHost(void** pointer, std::size_t bytes) { return cudaHostAlloc(pointer, bytes, 0); }
 cudaError_t cudaFreeHost(void* pointer) {
-  if (pointer != nullptr) unlock(pointer, true);
-  std::free(pointer);
-  return cudaSuccess;
+  if (pointer == nullptr) return cudaSuccess;
+  return without_throwing([&] { return unlock(pointer, true), std::free(pointer), cudaSuccess; });
 }
 
 cudaError_t cudaMemset2DAsync(void* to, std::size_t pitch, int byte, std::size_t width, std::size_t height,

@@ -50,9 +50,10 @@ cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return cudaSuccess;
 }
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  if (stream_number(stream) <= kPerThreadStream) return last_error = cudaErrorInvalidResourceHandle;
-  streams.erase(number(stream));
-  return cudaSuccess;
+  return without_throwing([&] {
+    if (stream_number(stream) <= kPerThreadStream) return last_error = cudaErrorInvalidResourceHandle;
+    return streams.erase(number(stream)), cudaSuccess;
+  });
 }
 cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
   *status = cudaStreamCaptureStatusNone;
@@ -68,9 +69,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
 }
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return cudaEventCreateWithFlags(event, 0); }
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  last_record(event);
-  events.erase(number(event));
-  return cudaSuccess;
+  return without_throwing([&] { return last_record(event), events.erase(number(event)), cudaSuccess; });
 }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   last_record(event) = ++last_handle;

@@ -1,8 +1,8 @@
-// The stand-in for the CUDA runtime and driver: a program that loads the user's host code, calls it, and writes down
-// what it asks for.
+// The stand-in for the CUDA runtime and driver, which turns what the user's host code asks for into records.
 //
-// The files of this folder are joined, in the order of CMakeLists.txt, and compiled against the user's toolkit. A
-// function that they do not define is found missing by the dynamic linker when it is first called.
+// The files of this folder are joined, in the order of CMakeLists.txt, and compiled against the user's toolkit. The
+// last is one of two hosts: program.cc for the functions of a check file, or extension.cc for `load_inline`. A function
+// of CUDA that is not modelled is left undefined, so that it is found missing by its name.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
@@ -13,9 +13,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <exception>
 #include <map>
 #include <set>
 #include <utility>
@@ -33,33 +35,36 @@ using Numbers = std::vector<std::uint64_t>;
 
 constexpr std::size_t kMostRecords = 1 << 16;
 
-std::FILE* trace = nullptr;
-const pthread_t first_thread = pthread_self();
 std::size_t library = 0;  ///< whose function is being called
 std::vector<std::string> library_paths;
 cudaError_t last_error = cudaSuccess;
+std::size_t requests = 0;
 
 std::uint64_t number(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
 
-Numbers frames() {
-  void* returns[48];
-  Numbers offsets;
-  for (int i = 0, count = backtrace(returns, 48); i < count; ++i) {
-    if (Dl_info found; dladdr(returns[i], &found) != 0 && found.dli_fname == library_paths[library]) {
-      offsets.push_back(number(returns[i]) - 1 - number(found.dli_fbase));
-    }
-  }
-  return offsets;
-}
+// The host defines these.
+/// Where the user's code is, for `Record::frames`.
+Numbers frames();
+/// Hands a record to kerneq, which may answer by adding to the job.
+void deliver(const Record& record);
+/// Leaves the user's code, by ending the process or by throwing `Abandoned`.
+[[noreturn]] void abandon();
+/// The stand-in's own function of that name, or null.
+void* own_function(const char* name);
 
-void write_record(const Record& record) {
-  const std::string bytes = serialized(record);
-  if (std::fwrite(bytes.data(), 1, bytes.size(), trace) != bytes.size() || std::fflush(trace) != 0) _exit(1);
+struct Abandoned : std::exception {};
+
+/// For the calls that destructors make, where an exception would end the process. kerneq has the reason already.
+template <class Call>
+cudaError_t without_throwing(Call call) try {
+  return call();
+} catch (const Abandoned&) {
+  return cudaErrorUnknown;
 }
 
 [[noreturn]] void end_with(Verb verb, const std::string& why) {
-  write_record({verb, {}, why, frames()});
-  _exit(0);
+  deliver({verb, {}, why, frames()});
+  abandon();
 }
 [[noreturn]] void refuse(const std::string& why) { end_with(Verb::refused, why); }
 [[noreturn]] void give_up(const std::string& why) { end_with(Verb::gave_up, why); }
@@ -74,15 +79,13 @@ struct Loan {
 std::vector<Loan> loans;
 
 cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers site = frames()) {
-  static std::size_t count = 0;
-  if (pthread_equal(pthread_self(), first_thread) == 0) not_modelled("CUDA from several threads");
-  if (++count > kMostRecords) give_up("makes more than " + std::to_string(kMostRecords) + " requests of CUDA");
+  if (++requests > kMostRecords) give_up("makes more than " + std::to_string(kMostRecords) + " requests of CUDA");
   for (const Loan& loan : loans) {
     if (std::memcmp(loan.from, loan.bytes.data(), loan.bytes.size()) != 0) {
       give_up("changes page-locked memory that an asynchronous copy may still be reading");
     }
   }
-  write_record({verb, std::move(numbers), std::move(text), std::move(site)});
+  deliver({verb, std::move(numbers), std::move(text), std::move(site)});
   return cudaSuccess;
 }
 

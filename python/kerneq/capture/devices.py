@@ -3,6 +3,7 @@
 import uuid
 from dataclasses import dataclass
 
+from .. import _native
 from ..errors import InputError
 
 
@@ -16,11 +17,12 @@ class Device:
     multi_processor_count: int
     shared_memory_per_block_optin: int
     L2_cache_size: int
-    total_memory: int = 80 << 30
-    shared_memory_per_block: int = 48 << 10
-    max_threads_per_block: int = 1024
-    max_threads_per_multi_processor: int = 2048
-    regs_per_multiprocessor: int = 65536
+    total_memory: int
+    shared_memory_per_block: int
+    shared_memory_per_multiprocessor: int
+    max_threads_per_block: int
+    max_threads_per_multi_processor: int
+    regs_per_multiprocessor: int
     warp_size: int = 32
     is_integrated: int = 0
     is_multi_gpu_board: int = 0
@@ -31,15 +33,8 @@ class Device:
     def capability(self) -> int:
         return 10 * self.major + self.minor
 
-    @property
-    def shared_memory_per_multiprocessor(self) -> int:
-        return self.shared_memory_per_block_optin + 1024
 
-
-DEVICES = {
-    "A100": Device("NVIDIA A100-SXM4-80GB", 8, 0, 108, 163 << 10, 40 << 20),
-    "H100": Device("NVIDIA H100 80GB HBM3", 9, 0, 132, 227 << 10, 50 << 20),
-}
+DEVICES = {"A100": Device(**_native.device_properties(80)), "H100": Device(**_native.device_properties(90))}
 DEFAULT_DEVICE = "A100"
 
 

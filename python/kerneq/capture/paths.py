@@ -48,6 +48,8 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         if "Creating a new Tensor subclass" in str(error):
             reason = "a subclass of Tensor cannot be made while a side is recorded; make it outside"
             raise Undecided(f"{line_of_error(error)}: {reason}") from None
+        if isinstance(error, InputError) and str(error) == recording.doubt:
+            raise
         is_ours = isinstance(error, Undecided | InputError | Unlaunchable)
         if recording.doubt is None and (recording.guard is None or is_ours):
             raise

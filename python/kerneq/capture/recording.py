@@ -194,6 +194,10 @@ class Recording:
 _ACTIVE: ContextVar[Recording | None] = ContextVar("recording", default=None)
 
 
+def current() -> Recording | None:
+    return _ACTIVE.get()
+
+
 def active() -> Recording:
     recording = _ACTIVE.get()
     if recording is None:

@@ -1,20 +1,23 @@
-// What the sources of a `load_inline` start with. PyTorch's own headers for CUDA would ask a real device.
-#pragma once
-
+// What the sources of a `load_inline` start with: PyTorch's classes for CUDA, whose own code would ask a real device.
+//
+// They are written with calls of the runtime, which the stand-in answers. One that is only declared gives `unknown`.
 #include <cuda.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
-#include <torch/types.h>
+
+struct cublasContext;
 
 namespace c10::cuda {
 
+/// The default stream.
 struct CUDAStream {
-  operator cudaStream_t() const { return nullptr; }
+  operator cudaStream_t() const { return stream(); }
   cudaStream_t stream() const { return nullptr; }
-  void synchronize() const {}
+  void synchronize() const { cudaStreamSynchronize(stream()); }
 };
 
+/// There is one device.
 struct CUDAGuard {
   template <class... Arguments>
   explicit CUDAGuard(const Arguments&...) {}
@@ -25,11 +28,19 @@ inline CUDAStream getCurrentCUDAStream(int = 0) { return {}; }
 inline CUDAStream getDefaultCUDAStream(int = 0) { return {}; }
 inline int current_device() { return 0; }
 
-inline cudaDeviceProp* getCurrentDeviceProperties() {
+inline cudaDeviceProp* getDeviceProperties(int ordinal) {
   static cudaDeviceProp properties;
-  cudaGetDeviceProperties(&properties, 0);
+  cudaGetDeviceProperties(&properties, ordinal < 0 ? current_device() : ordinal);
   return &properties;
 }
+inline cudaDeviceProp* getCurrentDeviceProperties() { return getDeviceProperties(current_device()); }
+
+struct CUDAStreamGuard {
+  explicit CUDAStreamGuard(CUDAStream stream);
+};
+CUDAStream getStreamFromPool(int priority = 0, int device = -1);
+void setCurrentCUDAStream(CUDAStream stream);
+cublasContext* getCurrentCUDABlasHandle();
 
 }  // namespace c10::cuda
 

@@ -1,6 +1,35 @@
-// Does the job in the file of the first argument, and writes the trace to that of the second.
+// The stand-in as a program, which loads the user's host code and calls it. It does the job in the file of its first
+// argument, and writes the trace to that of the second.
+//
+// Nothing answers it while it runs: the job describes every tensor, and is done again if it lacks a kernel's registers.
 
 namespace {
+
+std::FILE* trace = nullptr;
+const pthread_t first_thread = pthread_self();
+
+Numbers frames() {
+  void* returns[48];
+  Numbers offsets;
+  for (int i = 0, count = backtrace(returns, 48); i < count; ++i) {
+    if (Dl_info found; dladdr(returns[i], &found) != 0 && found.dli_fname == library_paths[library]) {
+      offsets.push_back(number(returns[i]) - 1 - number(found.dli_fbase));
+    }
+  }
+  return offsets;
+}
+
+void deliver(const Record& record) {
+  if (record.verb == Verb::needs_tensor) return;
+  if (record.verb != Verb::gave_up && pthread_equal(pthread_self(), first_thread) == 0)
+    not_modelled("CUDA from several threads");
+  const std::string bytes = serialized(record);
+  if (std::fwrite(bytes.data(), 1, bytes.size(), trace) != bytes.size() || std::fflush(trace) != 0) _exit(1);
+}
+
+void abandon() { _exit(0); }
+
+void* own_function(const char* name) { return dlsym(RTLD_DEFAULT, name); }
 
 /// Linux on x86-64 and on AArch64 gives registers to floats and to other arguments independently, and the caller clears
 /// the stack, so one type of call suits every function of scalars.
@@ -19,19 +48,6 @@ int give_up_on_real_library(dl_phdr_info* loaded, std::size_t, void*) {
     if (name.rfind(prefix, 0) == 0) not_modelled(name);
   }
   return 0;
-}
-
-void add_kernel(const Record& request) {
-  Kernel& kernel = kernels[{library_paths.size() - 1, request.text}];
-  kernel.library = library_paths.size() - 1;
-  kernel.position = request.numbers[0];
-  kernel.static_shared = static_cast<int>(request.numbers[1]);
-  kernel.most_threads = static_cast<int>(request.numbers[2]);
-  kernel.registers = static_cast<int>(request.numbers[3]);
-  kernel.local_bytes = request.numbers[4];
-  kernel.constant_bytes = request.numbers[5];
-  kernel.parameter_bytes.assign(request.numbers.begin() + 6, request.numbers.end());
-  kernel.most_dynamic_shared = std::max(0, kPlainSharedBytes - kernel.static_shared);
 }
 
 void call(const Record& request) {
@@ -81,18 +97,7 @@ int main(int count, char** arguments) {
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(signal, &action, nullptr);
 
   for (const Record& request : records_in(contents_of(arguments[1]))) {
-    const Numbers& numbers = request.numbers;
-    switch (request.verb) {
-      case Verb::addresses:
-        next_address = numbers[0];
-        address_step = numbers[1];
-        bytes_in_use = numbers[2];
-        break;
-      case Verb::contents: concrete_tensors[numbers[0]] = request.text; break;
-      case Verb::library: library_paths.push_back(request.text); break;
-      case Verb::kernel: add_kernel(request); break;
-      default: call(request);
-    }
+    request.verb == Verb::call ? call(request) : learn(request);
   }
   _exit(0);
 }
