@@ -13,6 +13,7 @@
 #include "base/types.h"
 #include "check/parcel.h"
 #include "expressions.h"
+#include "extension.h"
 #include "kerneq/bound.h"
 #include "lower/cache.h"
 #include "output.h"
@@ -211,4 +212,5 @@ NB_MODULE(_native, module) {
   kerneq::python::bind_results(module);
   kerneq::python::bind_running(module);
   kerneq::python::bind_output(module);
+  kerneq::python::bind_extensions(module);
 }
