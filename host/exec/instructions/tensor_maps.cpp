@@ -71,11 +71,10 @@ void decode_replace(Decoder& d) {
     if (axis > 0 && axis >= field.count) throw NotModelled{};
     Slot value = d.source(d.operand_count() - 1, type);
     if (field.name == "elemtype") value = d.emit.constant(32, element_of_code(d.immediate(1)));
-    if (field.name == "rank") {
-      value = d.emit.word(term::Op::word_add, value, 1);
-      // A kernel may make a map out of zeros, and must then give it a rank.
+    if (field.name == "rank") value = d.emit.word(term::Op::word_add, value, 1);
+    // A kernel may make a map out of zeros. It may then leave out the fields that are 0, but never a step.
+    if (field.name == "element_stride")
       replace_field(d.emit, map, offsetof(TensorMap, seal), d.emit.constant(64, TensorMap::kSeal));
-    }
     const unsigned width = 8 * field.bytes;
     if (width < value.width) {
       const Slot too_large = d.emit.word(term::Op::less_unsigned, d.emit.constant(value.width, low_mask(width)), value);

@@ -33,7 +33,8 @@ MapInMemory read_map(Cta& cta, Lane lane, const Address& address) {
   cta.memory.load({.allocation = where.allocation, .each = targets, .delegate = &delegate}, 0, 8, Deed::read, values);
   for (std::size_t i = 0; i < words.size(); ++i) words[i] = cta.concrete(lane, values[i], 64, "a tensor map");
 
-  const auto map = std::bit_cast<TensorMap>(words);
+  auto map = std::bit_cast<TensorMap>(words);
+  if (map.rank == 0) map.rank = 1;  // PTX counts ranks from 0, so a map made of zeros has one axis.
   if (map.seal != TensorMap::kSeal) give_up_on(cta, lane, "a tensor map whose bytes kerneq did not encode");
   if (map.address % kChunkBytes != 0) give_up_on(cta, lane, "a tensor map whose address is no multiple of 16 bytes");
   AllocationId tensor = values[0].tag.allocation;
