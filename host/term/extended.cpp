@@ -33,8 +33,8 @@ class Parts {
 
   [[nodiscard]] Truth infinite() const { return plus | minus; }
   [[nodiscard]] Truth ordinary() const { return !(nan | infinite()); }
-  [[nodiscard]] Truth positive() const { return plus | (ordinary() & holds(Op::less, kZero, finite)); }
-  [[nodiscard]] Truth negative() const { return minus | (ordinary() & holds(Op::less, finite, kZero)); }
+  [[nodiscard]] Truth positive() const { return plus | (ordinary() & holds(Op::less, kZero, with_its_sign())); }
+  [[nodiscard]] Truth negative() const { return minus | (ordinary() & holds(Op::less, with_its_sign(), kZero)); }
   [[nodiscard]] Truth holds(Op op, TermId x, TermId y) const { return {nan.store, nan.store->make(op, x, y)}; }
 
   /// Counts in the infinities and NaN that a partial or marked finite part may hide.
@@ -54,6 +54,16 @@ class Parts {
   TermId finite;
 
  private:
+  /// A term with the sign of the finite part. Compilers multiply by 1 / c in place of dividing by a literal c.
+  [[nodiscard]] TermId with_its_sign() const {
+    const Store& store = *nan.store;
+    if (store.op(finite) != Op::divide) return finite;
+    const TermId divisor = store.right(finite);
+    const bool is_reciprocal =
+        store.literal_value(store.left(finite)) == 1 && store.literal_value(divisor).value_or(0) != 0;
+    return is_reciprocal ? divisor : finite;
+  }
+
   Parts(Store& store, const Extended& parts)
       : nan{&store, parts.nan}, plus{&store, parts.plus}, minus{&store, parts.minus}, finite(parts.finite) {}
 };

@@ -48,6 +48,15 @@ TEST_F(Terms, InfinityLessInfinityIsNotZero) {
             store.select(positive, kZero, store.make(Op::exp, x(1))));
 }
 
+TEST_F(Terms, InfinityTimesTheReciprocalOfALiteralIsAnInfinity) {
+  const auto over = [&](double divisor) {
+    const TermId reciprocal = store.make(Op::divide, store.literal(Type::f32, 1), store.literal(Type::f32, divisor));
+    return store.make(Op::multiply, reciprocal, kMinusInfinity);
+  };
+  EXPECT_EQ(over(30), kMinusInfinity);
+  EXPECT_EQ(over(-30), kInfinity);
+}
+
 TEST_F(Terms, PackedHalvesComeOutAsTheyWentIn) {
   const TermId low = store.variable(1, 0);
   const TermId high = store.variable(1, 1);
