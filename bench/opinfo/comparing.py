@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 import kerneq
 from kerneq.capture.recording import active
-from kerneq.functions import unrecorded
+from kerneq.internals import unrecorded
 from kerneq.lowering.kernel import Kernel
 from kerneq.lowering.registry import cells
 from kerneq.lowering.values import Value

@@ -5,6 +5,7 @@ import os
 import sys
 import sysconfig
 from dataclasses import dataclass
+from functools import cache
 from types import FrameType, TracebackType
 
 from ._native import InputError
@@ -30,12 +31,17 @@ def require_torch() -> None:
         raise InputError('this needs PyTorch: pip install "kerneq[torch]", or "kerneq[triton]" for Triton as well')
 
 
+@cache
+def _standard_library() -> str:
+    return sysconfig.get_path("stdlib") + os.sep
+
+
 def _is_users(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
     if module.partition(".")[0] in ("kerneq", "torch", "triton", "einops") or module.endswith(".libentry"):
         return False
     file = frame.f_code.co_filename
-    in_standard_library = file.startswith(sysconfig.get_path("stdlib") + os.sep) and "-packages" not in file
+    in_standard_library = file.startswith(_standard_library()) and "-packages" not in file
     return not in_standard_library and not file.startswith("<frozen")
 
 

@@ -2,18 +2,17 @@
 
 import inspect
 import itertools
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .capture.recording import Recording
 from .errors import InputError, Line, Undecided
 from .inputs import Input, tensor
 from .interface import Interface, Mismatch, fresh_name
+from .internals import gradients, leaf_of, storage_identity, tree_leaves, tree_map_only, unrecorded
 from .parameters import declare_parameters, lent, module_of
 from .program import Buffer, is_same_view, overlap, pointer_to
 
@@ -40,15 +39,8 @@ def flattened(result: Any, name: str = "out") -> dict[str, Any]:
     return {key: leaf for part, value in parts for key, leaf in flattened(value, part).items()}
 
 
-@contextmanager
-def unrecorded() -> Iterator[None]:
-    """For our own work on stand-ins, while a side is being recorded."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-        yield
-
-
 def _share_storage(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a.layout == b.layout == torch.strided and a.untyped_storage()._cdata == b.untyped_storage()._cdata
+    return a.layout == b.layout == torch.strided and storage_identity(a) == storage_identity(b)
 
 
 class Functions:
@@ -194,11 +186,8 @@ class Functions:
                     f"{self.line}: a parameter in a closure goes to a saved `Function.apply`, where its gradient "
                     "cannot be followed; pass it as an argument, or pass both sides as modules"
                 )
-        # `torch.autograd.grad` would leave the function mode off while it runs the user's `backward`.
-        gradients = torch.autograd.graph._engine_run_backward(
-            tuple(roots[name] for name in names), incoming, False, False, tuple(leaves.values()), True, False
-        )
-        for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True):
+        found = gradients([roots[name] for name in names], incoming, list(leaves.values()))
+        for (name, leaf), gradient in zip(leaves.items(), found, strict=True):
             self._store(f"grad_{name}", torch.zeros_like(leaf) if gradient is None else gradient)
 
 
@@ -208,5 +197,5 @@ def _reaches_a_real_parameter(roots: Iterable[torch.Tensor]) -> bool:
         if (node := pending.pop()) is not None and node not in seen:
             seen.add(node)
             pending += [following for following, _ in node.next_functions]
-    leaves = (getattr(node, "variable", None) for node in seen)
+    leaves = map(leaf_of, seen)
     return any(isinstance(leaf, torch.nn.Parameter) and not leaf.is_meta for leaf in leaves)

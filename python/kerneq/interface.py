@@ -9,6 +9,7 @@ import torch
 
 from .errors import Line, Undecided, user_line
 from .inputs import Input
+from .internals import is_lazy_zero, storage_identity
 from .program import Buffer, Place, Step, bytes_of, flat_copy, row_major, type_name
 
 
@@ -60,13 +61,13 @@ class Interface:
         """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, any other concrete."""
         if real.layout != torch.strided or real.is_quantized:
             raise Undecided(f"tensors with the layout {real.layout} are not modelled")
-        if real._is_zerotensor() or real.is_neg():
+        if is_lazy_zero(real) or real.is_neg():
             raise Undecided("a tensor whose values are not those in its memory is not modelled; clone it first")
         if _has_own_operations(type(real)):
             raise Undecided(f"a {type(real).__name__} redefines PyTorch's operations, which is not modelled")
-        storage = real.untyped_storage()
-        if storage._cdata not in self._found:
-            count = storage.nbytes() // real.element_size()
+        key = storage_identity(real)
+        if key not in self._found:
+            count = real.untyped_storage().nbytes() // real.element_size()
             shape = tuple(real.shape) if real.is_contiguous() and real.numel() == count else (count,)
             buffer = Buffer(real.dtype, shape, row_major(shape), user_line(), name="constant")
             if isinstance(real, torch.nn.Parameter):
@@ -76,11 +77,11 @@ class Interface:
             if real.is_cpu and buffer.declaration is None:
                 buffer.place = Place.HOST
             self.bind(real, buffer)
-        return self._found[storage._cdata][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
+        return self._found[key][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
 
     def bind(self, real: torch.Tensor, buffer: Buffer) -> None:
         """Whatever shares the tensor's storage is in this buffer."""
-        self._found[real.untyped_storage()._cdata] = real, buffer
+        self._found[storage_identity(real)] = real, buffer
 
     def settle_found(self, programs: Sequence[Sequence[Step]], named: Iterable[Buffer]) -> None:
         """Where each side has found tensors that the other lacks, they may be copies, so their values must count."""

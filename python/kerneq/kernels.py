@@ -11,7 +11,7 @@ from .capture.arguments import pointer, scalar
 from .capture.machine import chosen_device
 from .capture.recording import active
 from .errors import user_line
-from .functions import unrecorded
+from .internals import unrecorded
 from .program import Argument, Step
 
 Extents = int | Sequence[int]

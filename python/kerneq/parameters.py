@@ -8,6 +8,7 @@ import torch
 
 from .errors import Line, Undecided
 from .interface import Interface
+from .internals import replace_tensors, uncompiled_name
 from .program import Buffer
 
 Named = dict[str, torch.Tensor]
@@ -28,8 +29,7 @@ def module_of(side: Any) -> torch.nn.Module | None:
 
 
 def _named(tensors: Iterable[tuple[str, torch.Tensor]]) -> Named:
-    """`torch.compile` wraps a module in another, which adds to the names."""
-    return {name.replace("_orig_mod.", ""): each for name, each in tensors}
+    return {uncompiled_name(name): each for name, each in tensors}
 
 
 def _symbolic(module: torch.nn.Module | None, other: torch.nn.Module | None) -> Named:
@@ -93,10 +93,8 @@ def lent(side: Any, stand_in: Callable[[torch.Tensor], torch.Tensor]) -> Iterato
     root = module_of(side)
     saved = [(module, dict(vars(module))) for module in ([] if root is None else root.modules())]
     try:
-        for module, state in saved:
-            vars(module)["_modules"] = dict(state["_modules"])
-            for table in ("_parameters", "_buffers"):
-                vars(module)[table] = {k: v if v is None else stand_in(v) for k, v in state[table].items()}
+        for module, _ in saved:
+            replace_tensors(module, stand_in)
         yield
     finally:
         for module, state in saved:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
-from torch.utils._pytree import tree_leaves
 
 from .errors import Line, Undecided
+from .internals import meta_storage, tree_leaves
 
 TYPES = {
     torch.float64: "f64",
@@ -116,7 +116,7 @@ class Buffer:
         return self.view(self.dtype, self.shape, self.strides, 0)
 
     def view(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int) -> torch.Tensor:
-        storage = torch._C._construct_storage_from_data_pointer(self.address, torch.device("meta"), self.size)
+        storage = meta_storage(self.address, self.size)
         storage.kerneq_buffer = self  # type: ignore[attr-defined]
         # Given a size, `set_` would try to resize the storage.
         return (

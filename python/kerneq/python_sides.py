@@ -15,8 +15,9 @@ from .capture.machine import chosen_device, seeing
 from .capture.recording import Recording
 from .checking import Checker, Problem
 from .errors import InputError, Line
-from .functions import flattened, unrecorded
+from .functions import flattened
 from .interface import Interface, Mismatch
+from .internals import unrecorded
 from .loading import load_module
 from .options import Session
 from .program import DTYPES, Buffer, Pointer, Step, pointer_to, row_major

@@ -312,7 +312,8 @@ def test_the_gradients_of_parameters_in_closures_are_compared():
 
 def test_no_patch_outlives_a_check_even_if_a_side_raises():
     owners = [torch.cuda, triton.runtime.driver, triton.JITFunction, triton.runtime.Autotuner, triton.knobs.cache]
-    owners += [torch.accelerator, torch.autograd.Function]
+    owners += [torch.accelerator, torch.autograd.Function, torch.version, triton.knobs.compilation]
+    owners += [triton.compiler.CompiledKernel, triton.compiler.compiler]
     before = [dict(vars(owner)) for owner in owners]
     kerneq.check(double, scale, X)
     with pytest.raises(ZeroDivisionError):

@@ -7,10 +7,12 @@ from unittest.mock import patch
 
 import torch
 
+from ..internals import private_cuda
 from .devices import Device
 from .recording import give_up
 
 GPU = torch.device("cuda", 0)
+_CUDA_RELEASE = "13.0"
 
 
 def _answer(value: Any) -> Callable[..., Any]:
@@ -67,8 +69,6 @@ def torch_sees(device: Device) -> Iterator[None]:
         "is_current_stream_capturing": False,
         "device_count": 1,
         "current_device": 0,
-        "_exchange_device": 0,
-        "_maybe_exchange_device": 0,
         "current_stream": _DEFAULT_STREAM,
         "default_stream": _DEFAULT_STREAM,
         "get_device_capability": (device.major, device.minor),
@@ -81,7 +81,8 @@ def torch_sees(device: Device) -> Iterator[None]:
     }
     replacements: dict[str, Any] = {
         **{name: _answer(value) for name, value in answers.items()},
-        **dict.fromkeys(("device", "device_of", "_DeviceGuard"), _Guard),
+        **dict.fromkeys(("device", "device_of"), _Guard),
+        **private_cuda(_Guard),
         "Stream": _Stream,
         "Event": _Event,
         "stream": lambda stream: stream or _DEFAULT_STREAM,
@@ -99,4 +100,6 @@ def torch_sees(device: Device) -> Iterator[None]:
         patches.enter_context(patch.multiple(torch.cuda, **replacements))
         patches.enter_context(patch.multiple(torch.accelerator, **accelerator))
         patches.enter_context(patch.multiple(torch.cuda.nvtx, range_push=_answer(0), range_pop=_answer(0)))
+        # A build for the CPU has no release of CUDA, which a wrapper may take for a sign that there is no GPU.
+        patches.enter_context(patch.object(torch.version, "cuda", torch.version.cuda or _CUDA_RELEASE))
         yield

@@ -11,9 +11,16 @@ from typing import Any
 import torch
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
-from torch.utils import _device
-from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ..internals import (
+    CONSTRUCTORS,
+    cudnn_rnn_flatten_weight,
+    default_device,
+    dense_mask,
+    tree_leaves,
+    tree_map_only,
+    without_dispatch_modes,
+)
 from ..lowering.attention import scaled_dot_product_attention
 from ..lowering.indexing import one_hot
 from ..program import Place, place_of, pointer_to, tensors_in
@@ -29,12 +36,18 @@ _CLAIMS = {
     torch.Tensor.get_device: 0,
     torch.Tensor.is_pinned: False,
     torch.Tensor.record_stream: None,
-    torch._cudnn_rnn_flatten_weight: None,
+    cudnn_rnn_flatten_weight: None,
 }
 _CLAIMS_ON_CPU = {
     getattr(torch.Tensor, name).__get__: value
     for name, value in {"device": torch.device("cpu"), "is_cuda": False, "is_cpu": True}.items()
 } | {torch.Tensor.get_device: -1}
+_ABOUT_LAYOUT = {
+    *(getattr(torch.Tensor, name).__get__ for name in ("shape", "dtype", "ndim", "requires_grad")),
+    *(getattr(torch.Tensor, name) for name in ("size", "stride", "dim", "numel", "element_size", "data_ptr")),
+    *(getattr(torch.Tensor, name) for name in ("is_contiguous", "is_floating_point", "storage_offset")),
+}
+"""Most calls are of these, which a stand-in answers as it is."""
 _MOVES = {torch.Tensor.cuda: Place.DEVICE, torch.Tensor.cpu: Place.CPU, torch.Tensor.pin_memory: Place.HOST}
 _CONVERSIONS = (*_MOVES, torch.Tensor.to, torch.Tensor.type_as, torch.Tensor.type, torch.as_tensor, torch.asarray)
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
@@ -68,7 +81,7 @@ def _place_for(func: Callable[..., Any], args: Sequence[Any], named: Mapping[str
         return Place.CPU if str(device).startswith("cpu") else Place.DEVICE
     places = {place_of(tensor) for tensor in tensors_in((args, named))}
     if not places:
-        return Place.UNNAMED if func in _device._device_constructors() and not _device.CURRENT_DEVICE else Place.DEVICE
+        return Place.UNNAMED if func in CONSTRUCTORS and not default_device() else Place.DEVICE
     return Place.CPU if Place.CPU in places and Place.DEVICE not in places else min(places)
 
 
@@ -93,14 +106,16 @@ class Disguise(TorchFunctionMode):
     ) -> Any:
         if func in _CLAIMS:
             return _CLAIMS_ON_CPU[func] if func in _CLAIMS_ON_CPU and place_of(args[0]) == Place.CPU else _CLAIMS[func]
+        self._recording.uses_autocast |= torch.is_autocast_enabled("cuda")
+        if func in _ABOUT_LAYOUT and len(args) == 1 and not kwargs and args[0].is_meta:
+            return func(args[0])
         with self._recording.noting_doubts():
             if func is F.scaled_dot_product_attention:
-                args, kwargs = tree_map_only(_is_bias, lambda bias: bias._materialize("meta"), (args, kwargs))
-            with torch._C._DisableTorchDispatch():
+                args, kwargs = tree_map_only(_is_bias, dense_mask, (args, kwargs))
+            with without_dispatch_modes():
                 args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, dict(kwargs or {})))
-            self._recording.uses_autocast |= torch.is_autocast_enabled("cuda")
             place = _place_for(func, args, named)
-            if named.get("device") is not None or func in _device._device_constructors():
+            if named.get("device") is not None or func in CONSTRUCTORS:
                 named["device"] = "meta"
             named.pop("pin_memory", None)
             with self._recording.allocating_on(place):
@@ -146,7 +161,7 @@ class Disguise(TorchFunctionMode):
             func, args, named = torch.tensor, args[1:], {"dtype": args[0].dtype} | named
         if any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(args)):
             args = tree_map_only(torch.Tensor, lambda element: element.detach().to("cpu"), args)
-        with torch._C._DisableTorchDispatch():
+        with without_dispatch_modes():
             values = func(*args, **named | {"device": "cpu"})
             stand_in = self._recording.constant(values)
             if is_borrowed(values) and place_of(stand_in) != Place.DEVICE:

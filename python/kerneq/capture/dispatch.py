@@ -6,11 +6,23 @@ from itertools import product, zip_longest
 from typing import Any
 
 import torch
-from torch._decomp import decomposition_table
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from ..interface import mark_uninitialised
+from ..internals import (
+    DispatchMode,
+    aten_of,
+    composite_of,
+    decomposition_table,
+    function_of_custom,
+    is_mutating,
+    outs_of,
+    private_aten,
+    tree_leaves,
+    tree_map,
+    tree_map_only,
+    with_function_modes,
+    without_function_modes,
+)
 from ..lowering import LAYOUTS, REWRITES, RULES
 from ..lowering.registry import aten, cells
 from ..program import Place, Step, is_address, is_same_view, overlap, place_of, pointer_to, tensors_in
@@ -23,10 +35,9 @@ Operation = Any
 Arguments = Sequence[Any]
 Named = Mapping[str, Any]
 
-_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-_ALSO_VIEWS = (aten._unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes, aten.is_same_size)
+_ALSO_VIEWS = (private_aten.unsafe_view, aten.unsafe_split, aten.unsafe_split_with_sizes, aten.is_same_size)
 _NOT_REHEARSED = (aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten.new_empty_strided)
-_ACROSS_DEVICES = (aten.copy_, aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_)
+_ACROSS_DEVICES = (aten.copy_, aten.index, aten.index_put, aten.index_put_, private_aten.index_put_impl_)
 _IN_TYPE_OF_OUT = (aten.sum, aten.nansum, aten.prod, aten.mean, aten.cumsum, aten.cumprod)
 _PRODUCTS = (aten.mm, aten.bmm, aten.mv)
 _MOST_DEPTH = 32
@@ -44,7 +55,7 @@ def _frozen(values: Any) -> Any:
 
 def _is_random(op: Operation) -> bool:
     """A composite one, such as `dropout`, may draw nothing, which its parts will show."""
-    return torch.Tag.nondeterministic_seeded in op.tags and not op.has_kernel_for_dispatch_key(_COMPOSITE)
+    return torch.Tag.nondeterministic_seeded in op.tags and composite_of(op) is None
 
 
 def _is_view(op: Operation) -> bool:
@@ -55,20 +66,15 @@ def _is_cpu(named: Named) -> bool:
     return named.get("device") is None or torch.device(named["device"]).type == "cpu"
 
 
-class Dispatch(TorchDispatchMode):
+class Dispatch(DispatchMode):
     def __init__(self, recording: Recording) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._recording = recording
         self._open: list[Operation] = []
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        """Saves importing the compiler."""
-        return False
-
     def __torch_dispatch__(self, func: Operation, types: Any, args: Arguments = (), kwargs: Named | None = None) -> Any:
         named = dict(kwargs or {})
-        with torch._C.DisableTorchFunction(), self._recording.noting_doubts():
+        with without_function_modes(), self._recording.noting_doubts():
             # Only C++ and the host's own reads get here with nothing on the device.
             if _is_cpu(named) and not any(tensor.is_meta for tensor in tensors_in((args, named))):
                 result = func(*args, **named)
@@ -90,14 +96,14 @@ class Dispatch(TorchDispatchMode):
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
             self._recording.give_up(f"{op} is given tensors on the CPU and on the GPU, which PyTorch refuses")
         known = self._recording.shadows
-        is_accepted = op._schema.is_mutable and rehearse(op, (args, named), known)
+        is_accepted = is_mutating(op) and rehearse(op, (args, named), known)
         try:
             results = self._run(op, args, named)
         except (RuntimeError, IndexError, ValueError, TypeError, AssertionError) as error:
             if is_accepted or rehearse(op, (args, named), known):
                 self._recording.give_up(f"this call of {op} is not modelled: {str(error).partition(chr(10))[0]}")
             raise
-        if not op._schema.is_mutable:
+        if not is_mutating(op):
             rehearse(op, (args, named), known, [each for each in tensors_in(results) if each.is_meta])
         return results
 
@@ -178,8 +184,8 @@ class Dispatch(TorchDispatchMode):
         return target
 
     def _as_view(self, op: Operation, args: Arguments, named: Named) -> Any:
-        if op.has_kernel_for_dispatch_key(_COMPOSITE):
-            return self._within(op.decompose, args, named)
+        if (parts := composite_of(op)) is not None:
+            return self._within(parts, args, named)
         if op is aten.resize_.default:
             return self._resize(args[0], args[1])
         return op(*args, **named) if _is_view(op) and op.namespace in ("aten", "prims") else NotImplemented
@@ -194,9 +200,9 @@ class Dispatch(TorchDispatchMode):
 
     def _in_place(self, op: Operation, args: Arguments, named: Named) -> Any:
         """As the operation that makes a new tensor, and a copy."""
-        if op.namespace != "aten" or not op._schema.is_mutable:
+        if op.namespace != "aten" or not is_mutating(op):
             return NotImplemented
-        outs = [argument.name for argument in op._schema.arguments if argument.is_out]
+        outs = outs_of(op)
         if len(self._open) == 1:
             self._demand_no_overlap(op, tensors_in([named[out] for out in outs] or args[0]), tensors_in(args))
         if op is aten.copy_.default:
@@ -226,20 +232,18 @@ class Dispatch(TorchDispatchMode):
     def _decomposed(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op.namespace == "prims":
             # A primitive is run by the ATen operation that may have just been decomposed into it.
-            if op in self._open[:-1] or not hasattr(op, "impl_aten"):
+            if op in self._open[:-1] or (function := aten_of(op)) is None:
                 return NotImplemented
-            return self._within(op.impl_aten, args, named)
+            return self._within(function, args, named)
         if op in decomposition_table:
             result = self._within(decomposition_table[op], args, named)
-            return result if result is NotImplemented or op._schema.is_mutable else self._unshared(result, args)
+            return result if result is NotImplemented or is_mutating(op) else self._unshared(result, args)
         return NotImplemented if op.namespace == "aten" else self._custom(op, args, named)
 
     def _custom(self, op: Operation, args: Arguments, named: Named) -> Any:
         """Runs the function of a `custom_op` or `triton_op`, where the `meta` device would run its fake."""
-        definition = torch._library.custom_ops.OPDEFS.get(op._schema.name)
-        functions = {} if definition is None else definition._backend_fns
-        function = functions.get("cuda") or functions.get(None)
+        function = function_of_custom(op)
         if function is None:
             return NotImplemented
-        with torch._C._EnableTorchFunction(), Disguise(self._recording), Dispatch(self._recording):
+        with with_function_modes(), Disguise(self._recording), Dispatch(self._recording):
             return function(*args, **named)

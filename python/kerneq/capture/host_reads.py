@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ..internals import is_mutating, private_aten, tree_leaves, tree_map_only
 from ..lowering.kernel import Kernel
 from ..lowering.registry import aten
 from ..program import tensors_in
@@ -22,12 +22,12 @@ _SYMBOLIC = "depends on a symbolic input; give that input `values`"
 
 def answer(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
     """NotImplemented for an operation that is no host read."""
-    if op.overloadpacket is aten._assert_async:
+    if op.overloadpacket is private_aten.assert_async:
         k = Kernel(args[0].shape, torch.bool)
         k.demand(k.read(args[0]))
         return recording.emit([k.step()] if args[0].numel() else [])
-    is_item = op is aten._local_scalar_dense.default
-    if not is_item and not (op is aten._to_copy.default and str(named.get("device")) == "cpu"):
+    is_item = op is private_aten.local_scalar_dense.default
+    if not is_item and not (op is private_aten.to_copy.default and str(named.get("device")) == "cpu"):
         return NotImplemented
     if (values := recording.read(args[0])) is not None:
         return op(values, **named)
@@ -56,7 +56,7 @@ def evaluate(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[
     `blame` has the operations that are being decomposed, outermost first.
     """
     tensors = tensors_in((args, named))
-    is_exact = op.namespace == "aten" and not op._schema.is_mutable
+    is_exact = op.namespace == "aten" and not is_mutating(op)
     if is_exact and all(recording.read(tensor) is not None for tensor in tensors):
         results = follow(recording.shadows, op, args, named)
         leaves = tree_leaves(results)

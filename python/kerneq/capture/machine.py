@@ -1,43 +1,27 @@
 """Puts the stand-ins for a GPU in place, and takes them away again."""
 
-import importlib.util
 import os
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import torch
 
-from .. import _native
-from ..errors import InputError
+from .._native import version
+from ..internals import has_triton, is_compiler_imported, triton_sees, triton_tells
 from .cuda import torch_sees
 from .devices import DEFAULT_DEVICE, Device, device_named
-from .recording import adopted
-
-TESTED = {"torch": ("2.14",), "triton": ("3.6", "3.7", "3.8")}
-"""The releases whose private parts are known to be as `disguise`, `dispatch` and `triton_hooks` expect."""
+from .recording import adopted, give_up
+from .triton_launches import TritonRecorder
 
 _LOCK = threading.RLock()
 """The patches are of the whole process."""
+# So that a fork never inherits the patches of another thread.
+os.register_at_fork(before=_LOCK.acquire, after_in_parent=_LOCK.release, after_in_child=_LOCK.release)
 _SEEN: list[Device] = []
-
-
-@cache
-def _has(package: str) -> bool:
-    if importlib.util.find_spec(package) is None:
-        return False
-    version: str = importlib.import_module(package).__version__
-    if ".".join(version.split(".")[:2]) not in TESTED[package] and not os.environ.get("KERNEQ_ANY_VERSION"):
-        raise InputError(
-            f"kerneq uses private parts of {package}, and is tested with {', '.join(TESTED[package])} but not with "
-            f"{version}; install one of those, or set KERNEQ_ANY_VERSION=1 to try this one"
-        )
-    return True
 
 
 def chosen_device(name: str | None = None) -> Device:
@@ -49,12 +33,9 @@ def chosen_device(name: str | None = None) -> Device:
 def seeing(device: Device) -> Iterator[None]:
     """PyTorch and Triton answer questions about the GPU from a profile."""
     with _LOCK, ExitStack() as patches:
-        _has("torch")
         patches.enter_context(torch_sees(device))
-        if _has("triton"):
-            from .triton_hooks import triton_sees
-
-            patches.enter_context(triton_sees(device))
+        if has_triton():
+            patches.enter_context(triton_sees(device, give_up))
         _SEEN.append(device)
         patches.callback(_SEEN.pop)
         yield
@@ -70,7 +51,7 @@ def _uncompiled() -> Iterator[None]:
             patches.enter_context(torch.compiler.set_stance("force_eager"))
             return real_compile(*args, **kwargs)
 
-        if "torch._dynamo" in sys.modules:
+        if is_compiler_imported():
             patches.enter_context(torch.compiler.set_stance("force_eager"))
         else:
             patches.enter_context(patch.object(torch, "compile", compile_eagerly))
@@ -90,8 +71,6 @@ def _apply_to_stand_ins(function: type, *args: Any, **kwargs: Any) -> Any:
 def recording_launches(device: Device, cache: Path) -> Iterator[None]:
     with seeing(device), _uncompiled(), ExitStack() as patches:
         patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(_apply_to_stand_ins)))
-        if _has("triton"):
-            from .triton_hooks import triton_records
-
-            patches.enter_context(triton_records(cache / f"triton-{_native.version}"))
+        if has_triton():
+            patches.enter_context(triton_tells(TritonRecorder(cache / f"triton-{version}"), give_up))
         yield

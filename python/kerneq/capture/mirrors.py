@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import torch
 
 from ..errors import Undecided
+from ..internals import unrecorded
 from ..program import Buffer, bytes_of
 
 
@@ -23,7 +24,7 @@ class Mirrors:
 
     def add(self, buffer: Buffer, real: torch.Tensor, taken_as: torch.Tensor | None = None) -> None:
         """`taken_as` is what the real tensor's storage held when the buffer was made, if that is not now."""
-        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        with unrecorded():
             self._shared[buffer].append(
                 (bytes_of(real), bytes_of(real).clone() if taken_as is None else bytes_of(taken_as))
             )
@@ -31,7 +32,7 @@ class Mirrors:
     def check(self, read: Iterable[Buffer], written: Iterable[Buffer] = ()) -> None:
         if not self._shared:
             return
-        with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        with unrecorded():
             pairs = [pair for buffer in read for pair in self._shared.get(buffer, ())]
             if any(buffer in self._shared for buffer in written) or not all(torch.equal(*pair) for pair in pairs):
                 raise Undecided("a change to memory that a tensor shares with NumPy is not modelled; copy it first")

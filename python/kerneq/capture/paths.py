@@ -6,6 +6,7 @@ import torch
 
 from ..errors import InputError, Undecided, line_of_error
 from ..interface import Interface, Mismatch
+from ..internals import PYTORCH
 from ..lowering.kernel import Kernel
 from ..program import Step
 from .disguise import Disguise
@@ -20,6 +21,7 @@ _MOST_PATHS = 32
 
 def record(body: Body, interface: Interface) -> list[Step]:
     """The steps of all paths, one path after the other. No input runs the steps of two."""
+    interface.warnings += PYTORCH.warnings()
     steps: list[Step] = []
     errors: list[Exception] = []
     pending: list[Fork | None] = [None]

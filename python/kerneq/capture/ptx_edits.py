@@ -30,6 +30,17 @@ def with_true_lines(ptx: str) -> str:
     return blocks.sub(lambda block: re.sub(r"(?m)^\s*\.loc\s.*\n", "", block[0]), ptx)
 
 
+def loads_without_other(ir: str) -> set[tuple[int, int]]:
+    """The lines and columns of the masked loads in Triton's IR that have no `other`."""
+    places = dict(re.findall(r"^(#loc\d*) = loc\((.*)\)$", ir, re.MULTILINE))
+    found: set[tuple[int, int]] = set()
+    for place in re.findall(r"tt\.load %[\w#.]+, %[\w#.]+ .*loc\((#loc\d*)\)", ir):
+        while inner := re.search(r"#loc\d*", places[place]):
+            place = inner[0]
+        found.update((int(line), int(column)) for line, column in re.findall(r":(\d+):(\d+)$", places[place]))
+    return found
+
+
 _DEFAULTS = re.compile(r"(?<=// begin inline asm\n)(?:\s*mov\.u\d+ %\w+, 0x0;\n)+(?=\s*@%p\d+ ld\.global)")
 _UNSET = r"{ .reg .b\2 %unset; \1, %unset; }"
 

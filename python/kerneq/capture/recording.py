@@ -4,12 +4,14 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from types import CodeType
 from typing import Any, NoReturn
 
 import torch
 
 from ..errors import Undecided, user_line
 from ..interface import Interface
+from ..internals import unrecorded
 from ..lowering.kernel import Kernel
 from ..lowering.registry import cells
 from ..program import Buffer, Place, Pointer, Step, flat_copy, pointer_to, steps_for
@@ -41,8 +43,8 @@ class Recording:
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
         self.uses_autocast = False
         self.mirrors = Mirrors()
-        self.tuners: dict[Any, set[Hashable]] = {}
-        """The keys that each autotuner has seen."""
+        self.tuners: dict[CodeType, dict[Any, set[Hashable]]] = {}
+        """For each kernel, the keys that each of its autotuners has seen."""
         self._place = Place.DEVICE
         self.found_parameters: dict[int, torch.Tensor] = {}
         """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
@@ -204,7 +206,7 @@ def active() -> Recording:
 def adopted(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself, if no check is recording."""
     recording = _ACTIVE.get()
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+    with unrecorded():
         return tensor if recording is None else recording.adopt(tensor)
 
 

@@ -11,9 +11,9 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map, tree_map_only
 
 from ..errors import Undecided
+from ..internals import OpOverload, parameters_of, tree_map, tree_map_only, unrecorded
 from ..lowering.values import computed_in
 from ..program import Buffer, pointer_to, tensors_in
 from .shadows import Shadows
@@ -55,10 +55,8 @@ def _miniature(function: Any, call: Call, fill: int, device: str = "cpu") -> Cal
         return torch.full(stored, fill, dtype=tensor.dtype, device=device).expand(shape)
 
     args, named = tree_map_only(torch.Tensor, shrunk, (list(call[0]), call[1]))
-    for position, parameter in enumerate(
-        function._schema.arguments[: len(args)] if hasattr(function, "_schema") else ()
-    ):
-        if parameter.name in _SIZES:
+    for position, name in enumerate(parameters_of(function)[: len(args)] if isinstance(function, OpOverload) else ()):
+        if name in _SIZES:
             args[position] = tree_map(lambda extent: extent and min(extent, 2), args[position])
     return args, named
 
@@ -84,7 +82,7 @@ def _refusal(function: Callable[..., Any], make: Callable[[int], Call]) -> Excep
 
 def rehearse(function: Callable[..., Any], call: Call, known: Shadows, results: Any = None) -> bool:
     """Raises what PyTorch would. A large call is first tried in miniature; the result says whether it was in full."""
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), warnings.catch_warnings(action="ignore"):
+    with unrecorded(), warnings.catch_warnings(action="ignore"):
         operands = tensors_in(call)
         sizes = [max(each.numel(), pointer_to(each).buffer.elements) for each in (*operands, *tensors_in(results))]
         if max(sizes, default=0) > _SMALL:

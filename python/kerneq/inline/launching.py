@@ -9,12 +9,11 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from ..capture.devices import Device
 from ..capture.recording import active, give_up
 from ..errors import InputError, user_line
-from ..functions import unrecorded
+from ..internals import tree_map_only, unrecorded
 from ..program import Argument, Pointer, Step, Struct, pointer_at
 from .building import Built
 

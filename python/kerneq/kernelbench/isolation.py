@@ -10,9 +10,9 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
-from torch.utils import _device
 
 from ..errors import Undecided
+from ..internals import default_device
 
 _CLASSES = [torch.Tensor, *(each for each in vars(torch.nn).values() if isinstance(each, type))]
 _OWNERS: list[Any] = [torch, torch.linalg, torch.special, torch.nn, torch.nn.functional, *_CLASSES]
@@ -44,7 +44,7 @@ def isolated() -> Iterator[None]:
     with ExitStack() as undo:
         undo.callback(torch.set_grad_enabled, torch.is_grad_enabled())
         undo.callback(torch.set_default_dtype, torch.get_default_dtype())
-        undo.callback(set_device, _device.CURRENT_DEVICE)
+        undo.callback(set_device, default_device())
         undo.enter_context(patch.object(torch, "set_default_device", partial(_set_on_cpu, set_device)))
         before = [dict(vars(owner)) for owner in _OWNERS]
         try:

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from ..errors import InputError, Undecided
 from ..inputs import tensor
 from ..interface import mark_uninitialised
+from ..internals import changes_of, tree_flatten, tree_leaves, tree_unflatten
 from ..loading import load_module
 
 _SAME_VALUES = {getattr(torch.Tensor, name) for name in ("to", "int", "long", "view", "reshape", "contiguous", "clone")}
@@ -48,13 +48,15 @@ class _OnDevice(TorchFunctionMode):
             mark_uninitialised(result)
         elif func is torch.randint:
             limits = [value for value in (*args, named.get("low"), named.get("high")) if isinstance(value, int)]
-            self._ranges.append((result, result._version, (limits[0] if len(limits) > 1 else 0, limits[-1] - 1)))
+            self._ranges.append((result, changes_of(result), (limits[0] if len(limits) > 1 else 0, limits[-1] - 1)))
         elif func in _SAME_VALUES and (known := self.range_of(args[0])) and not result.is_floating_point():
-            self._ranges.append((result, result._version, known))
+            self._ranges.append((result, changes_of(result), known))
         return result
 
     def range_of(self, example: torch.Tensor) -> tuple[int, int] | None:
-        found = (limits for drawn, version, limits in self._ranges if drawn is example and version == example._version)
+        found = (
+            limits for drawn, version, limits in self._ranges if drawn is example and version == changes_of(example)
+        )
         return next(found, None)
 
 

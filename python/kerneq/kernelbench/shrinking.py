@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves
 
+from ..internals import tree_leaves
 from ..loading import assigned, parse
 from .problem import Problem
 

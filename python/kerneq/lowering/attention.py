@@ -9,9 +9,10 @@ from typing import Any
 
 import torch
 
+from ..internals import private_aten
 from ..program import Step
 from .kernel import Kernel
-from .registry import aten, rewrite, rule, widened
+from .registry import rewrite, rule, widened
 from .values import Value, computed_in
 
 _LIBRARY = torch.library.Library("kerneq", "FRAGMENT")
@@ -28,13 +29,13 @@ def _normalised(shifted: torch.Tensor, dim: int) -> torch.Tensor:
     return weights / weights.sum(dim, keepdim=True)
 
 
-@rewrite(aten._softmax.default)
+@rewrite(private_aten.softmax.default)
 @widened
 def softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch.Tensor:
     return _normalised(x - _top(x, dim), dim)
 
 
-@rewrite(aten._safe_softmax.default)
+@rewrite(private_aten.safe_softmax.default)
 def safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) -> torch.Tensor:
     """A row with nothing but -inf gives zeros."""
     x = x.to(dtype or x.dtype)
@@ -43,7 +44,7 @@ def safe_softmax(x: torch.Tensor, dim: int, dtype: torch.dtype | None = None) ->
     return _normalised(x - top, dim).masked_fill(top == -math.inf, 0)
 
 
-@rewrite(aten._log_softmax.default)
+@rewrite(private_aten.log_softmax.default)
 @widened
 def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch.Tensor:
     shifted = x - _top(x, dim)
@@ -51,7 +52,7 @@ def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch
 
 
 def _weights_in_steps(scores: torch.Tensor, dtype: torch.dtype) -> Any:
-    return aten._safe_softmax(scores, -1).to(dtype)
+    return private_aten.safe_softmax(scores, -1).to(dtype)
 
 
 _LIBRARY.impl(_attention_weights, _weights_in_steps, "CompositeExplicitAutograd")

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ..internals import without_dispatch_modes
 from .kernel import Kernel
 from .registry import aten, cell_rule, rewrite, widened
 from .values import Value
@@ -108,7 +109,7 @@ def _in_result_type(function: Callable[..., Value], k: Kernel, *operands: Scalar
 def _comparison(relation: str, k: Kernel, a: Scalars, b: Scalars) -> Value:
     common = torch.result_type(a, b)
     if common.is_floating_point and common.itemsize == 2 and not isinstance(b, torch.Tensor):
-        with torch._C._DisableTorchDispatch():
+        with without_dispatch_modes():
             b = torch.tensor(_single(b), dtype=common, device="cpu").item()
     return k.read(a, common).compare(relation, k.read(b, common))
 

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ..errors import Undecided
+from ..internals import private_aten
 from ..program import Step
 from .kernel import Index, Kernel, replaced
 from .registry import aten, cell_rule, cells, rewrite, rule
@@ -62,7 +63,7 @@ def index_by_masks(x: torch.Tensor, subscripts: Subscripts) -> Any:
     return aten.index(x, _without_masks(subscripts)) if any(map(_is_mask, subscripts)) else NotImplemented
 
 
-@cell_rule(aten.index.Tensor, aten._unsafe_index)
+@cell_rule(aten.index.Tensor, private_aten.unsafe_index)
 def index(k: Kernel, x: torch.Tensor, subscripts: Subscripts) -> Value:
     return k.load(x, _Advanced(x, subscripts).source(k))
 
@@ -78,7 +79,7 @@ def put_by_masks(x: torch.Tensor, subscripts: Subscripts, values: torch.Tensor, 
     return aten.index_put(x, _without_masks(subscripts), values, accumulate)
 
 
-@rule(aten.index_put.default, aten._unsafe_index_put)
+@rule(aten.index_put.default, private_aten.unsafe_index_put)
 def index_put(
     out: torch.Tensor, x: torch.Tensor, subscripts: Subscripts, values: torch.Tensor, accumulate: bool = False
 ) -> Iterator[Step]:
@@ -91,7 +92,7 @@ def index_put(
         yield k.step()
 
 
-@rewrite(aten._index_put_impl)
+@rewrite(private_aten.index_put_impl)
 def index_put_impl(x: torch.Tensor, subscripts: Subscripts, values: torch.Tensor, *flags: bool) -> Any:
     return aten.index_put(x, subscripts, values, *flags[:1])
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from ..internals import private_aten
 from .registry import aten, rewrite, widened
 
 
@@ -15,7 +16,7 @@ def _reduced(losses: torch.Tensor, reduction: int) -> torch.Tensor:
 def binary_cross_entropy(x: torch.Tensor, target: torch.Tensor, *_: Any, **__: Any) -> Any:
     """Adds the kernel's assertions to the decomposition."""
     for probabilities in (x, target):
-        aten._assert_async((probabilities >= 0) & (probabilities <= 1))
+        private_aten.assert_async((probabilities >= 0) & (probabilities <= 1))
     return NotImplemented
 
 
@@ -42,7 +43,7 @@ def multi_margin_loss(
 def multilabel_margin_loss(x: torch.Tensor, target: torch.Tensor, reduction: int) -> Any:
     """A row of `target` lists classes, up to its first -1."""
     rows, classes = torch.atleast_2d(x), torch.atleast_2d(target)
-    aten._assert_async((classes >= -1) & (classes < rows.shape[1]))
+    private_aten.assert_async((classes >= -1) & (classes < rows.shape[1]))
     is_listed = (classes < 0).cumsum(1) == 0
     is_target = ((classes[..., None] == torch.arange(rows.shape[1], device=x.device)) & is_listed[..., None]).any(1)
     excess = 1 - rows.gather(1, classes.where(is_listed, 0))[..., None] + rows[:, None]

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ..errors import Undecided
+from ..internals import private_aten
 from ..program import Step
 from .kernel import Kernel
 from .registry import aten, cell_rule, rewrite, rule
@@ -17,7 +18,7 @@ def empty(*_: Any, **__: Any) -> Iterator[Step]:
     return iter(())
 
 
-@cell_rule(aten.zeros, aten.zeros_like, aten.new_zeros, aten.zero, aten._efficientzerotensor)
+@cell_rule(aten.zeros, aten.zeros_like, aten.new_zeros, aten.zero, private_aten.efficientzerotensor)
 def zeros(*_: Any, **__: Any) -> Operand:
     return 0
 
@@ -46,7 +47,7 @@ def linspace(start: float, end: float, steps: int, dtype: torch.dtype | None = N
     return NotImplemented
 
 
-@cell_rule(aten.clone, aten._to_copy, aten.lift_fresh_copy)
+@cell_rule(aten.clone, private_aten.to_copy, aten.lift_fresh_copy)
 def clone(k: Kernel, x: torch.Tensor, **_: Any) -> Value:
     return k.element(x)
 

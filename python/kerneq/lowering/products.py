@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import torch
-from torch._prims_common import suggest_memory_format
 
+from ..internals import private_aten, suggest_memory_format
 from ..program import Step
 from .kernel import Index, Kernel
 from .registry import LAYOUTS, aten, cell_rule, cells, rewrite, rule, widened
@@ -13,7 +13,7 @@ from .values import Value
 from .windows import Window
 
 
-@cell_rule(aten.mm, aten.bmm, aten._int_mm)
+@cell_rule(aten.mm, aten.bmm, private_aten.int_mm)
 def matmul(k: Kernel, a: torch.Tensor, b: torch.Tensor, out_dtype: torch.dtype | None = None) -> Value:
     *batch, row, column = k.index
     return k.sum([a.shape[-1]], lambda r: (k.load(a, [*batch, row, *r]), k.load(b, [*batch, *r, column])))

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..internals import private_aten
 from ..program import Step, row_major
 from .kernel import Index, Kernel, replaced
 from .registry import aten, cell_rule, cells, rewrite, rule, widened
@@ -179,7 +180,7 @@ def _scan(combine: Combine, neutral: float, out: torch.Tensor, x: torch.Tensor, 
 
 rule(aten.cumsum)(partial(_scan, Value.__add__, 0))
 rule(aten.cumprod)(partial(_scan, Value.__mul__, 1))
-rule(aten.logcumsumexp, aten._logcumsumexp)(partial(_scan, _add_logarithms, -math.inf))
+rule(aten.logcumsumexp, private_aten.logcumsumexp)(partial(_scan, _add_logarithms, -math.inf))
 
 
 def _running_best(relation: str, outs: Sequence[torch.Tensor], x: torch.Tensor, dim: int) -> Iterator[Step]:

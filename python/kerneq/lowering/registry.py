@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
-from torch.utils._pytree import tree_map_only
 
+from ..internals import OpOverload, is_mutating, tree_map_only
 from ..program import Step
 from .kernel import Kernel
 from .values import Operand, computed_in
@@ -26,12 +26,12 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def _enter(table: dict[Any, Any], operations: Iterable[Any], entry: Any) -> None:
     for operation in operations:
-        if isinstance(operation, torch._ops.OpOverload):
+        if isinstance(operation, OpOverload):
             table[operation] = entry
             continue
         for name in operation.overloads():
             overload = getattr(operation, name)
-            if not overload._schema.is_mutable:
+            if not is_mutating(overload):
                 table[overload] = entry
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ..errors import Undecided
+from ..internals import private_aten
 from .kernel import Index, Kernel
 from .registry import aten, cell_rule, rewrite
 from .values import Value, computed_in
@@ -53,11 +54,15 @@ def linear(k: Kernel, x: torch.Tensor, size: Sequence[int], align_corners: bool,
 def sample_grid(x: torch.Tensor, grid: torch.Tensor, *_: Any) -> Any:
     """The decomposition gives what lies outside a weight of 0, which hides it only if it is finite."""
     for each in (x, grid):
-        aten._assert_async(~(each.isinf() | each.isnan()))
+        private_aten.assert_async(~(each.isinf() | each.isnan()))
     return NotImplemented
 
 
 for _rank, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
     cell_rule(getattr(aten, f"upsample_{_linear}{_rank}d").default)(linear)
-    for _name in (f"upsample_{_linear}", "upsample_nearest", "_upsample_nearest_exact"):
-        rewrite(getattr(aten, f"{_name}{_rank}d").default)(partial(_to_the_same_size, _rank))
+    for _operation in (
+        getattr(aten, f"upsample_{_linear}{_rank}d"),
+        getattr(aten, f"upsample_nearest{_rank}d"),
+        getattr(private_aten, f"upsample_nearest_exact{_rank}d"),
+    ):
+        rewrite(_operation.default)(partial(_to_the_same_size, _rank))

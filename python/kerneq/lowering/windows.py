@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..internals import private_aten
 from ..program import Step, row_major
 from .kernel import Index, Kernel, both
 from .registry import aten, cell_rule, cells, rule
@@ -190,6 +191,6 @@ for _rank in (2, 3):
     cell_rule(getattr(aten, f"max_pool{_rank}d_with_indices_backward"))(partial(max_pool_backward, _rank))
     cell_rule(getattr(aten, f"avg_pool{_rank}d"))(partial(avg_pool, _rank))
     cell_rule(getattr(aten, f"avg_pool{_rank}d_backward"))(partial(avg_pool_backward, _rank))
-    cell_rule(getattr(aten, f"_adaptive_avg_pool{_rank}d"))(adaptive_avg_pool)
-    rule(getattr(aten, f"_adaptive_avg_pool{_rank}d_backward"))(partial(adaptive_avg_pool_backward, _rank))
+    cell_rule(getattr(private_aten, f"adaptive_avg_pool{_rank}d"))(adaptive_avg_pool)
+    rule(getattr(private_aten, f"adaptive_avg_pool{_rank}d_backward"))(partial(adaptive_avg_pool_backward, _rank))
     rule(getattr(aten, f"adaptive_max_pool{_rank}d"))(adaptive_max_pool)
