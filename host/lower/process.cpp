@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,23 +60,30 @@ pid_t spawn(const Command& command, const fs::path& log) {
       environment.emplace_back(setting);
   }
 
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+  const std::vector<char*> words = c_strings(arguments);
+  const std::vector<char*> variables = c_strings(environment);
+  const auto redirect = [](int stream, const char* file, int flags) {
+    const int opened = open(file, flags, 0600);
+    return opened == stream || (dup2(opened, stream) == stream && close(opened) == 0);
+  };
 
-  pid_t child = 0;
-  const int error = posix_spawn(&child, arguments.front().c_str(), &actions, &attributes, c_strings(arguments).data(),
-                                c_strings(environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error == 0) return child;
-  throw InputError({}, fmt::format("cannot run {}: {}", arguments.front(), std::generic_category().message(error)));
+  // posix_spawn can change the folder only from glibc 2.29 on. The child shares `error` until it runs the program.
+  volatile int error = 0;
+  // NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+  const pid_t child = vfork();
+  if (child == 0) {
+    if (setpgid(0, 0) == 0 && redirect(STDIN_FILENO, "/dev/null", O_RDONLY) &&
+        redirect(STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND) &&
+        dup2(STDOUT_FILENO, STDERR_FILENO) >= 0 && chdir(command.folder.c_str()) == 0)
+      execve(words.front(), words.data(), variables.data());
+    error = errno;
+    _exit(EXIT_FAILURE);
+  }
+  // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
+  if (child > 0 && error == 0) return child;
+  const std::string why = std::generic_category().message(child < 0 ? errno : error);
+  if (child > 0) waitpid(child, nullptr, 0);
+  throw InputError({}, fmt::format("cannot run {}: {}", arguments.front(), why));
 }
 
 /// The leader is reaped last, so that the group's number cannot pass to another process while it is in use here.
