@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kerneq VERSION 0.2.0 LANGUAGES CXX)
+project(kerneq VERSION 0.2.0 LANGUAGES NONE)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -11,8 +11,8 @@ option(KERNEQ_PYTHON "Build the Python package" OFF)
 option(KERNEQ_UNITY "Compile the files of a folder together" ON)
 option(KERNEQ_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
-include(cmake/Stages.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Stages.cmake)
 
 add_subdirectory(device)
 foreach(stage base spec lower term ptx eval exec capture reduce decide discrete rounding certify report check cli)

@@ -1,0 +1,20 @@
+# Flint::Flint is FLINT with Arb and GMP. FLINT 3 includes Arb; beside FLINT 2 it is a library of its own.
+
+find_path(FLINT_INCLUDE_DIR flint/flint.h)
+find_library(FLINT_LIBRARY flint)
+find_library(GMP_LIBRARY gmp)
+set(flint_libraries FLINT_LIBRARY GMP_LIBRARY)
+if(NOT EXISTS ${FLINT_INCLUDE_DIR}/flint/arb.h)
+  find_library(ARB_LIBRARY NAMES flint-arb arb)
+  list(PREPEND flint_libraries ARB_LIBRARY)
+endif()
+
+include(FindPackageHandleStandardArgs)
+find_package_handle_standard_args(Flint REQUIRED_VARS FLINT_INCLUDE_DIR ${flint_libraries})
+if(Flint_FOUND)
+  add_library(Flint::Flint INTERFACE IMPORTED)
+  target_include_directories(Flint::Flint INTERFACE ${FLINT_INCLUDE_DIR})
+  foreach(library ${flint_libraries})
+    target_link_libraries(Flint::Flint INTERFACE ${${library}})
+  endforeach()
+endif()
