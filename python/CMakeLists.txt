@@ -1,12 +1,16 @@
 # The extension module, and what a wheel holds beside the Python sources.
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
-set(Python_EXECUTABLE ${Python_EXECUTABLE} PARENT_SCOPE)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(kerneq_native NB_STATIC NB_SUPPRESS_WARNINGS native/module.cpp native/run.cpp native/variants.cpp)
+# A wheel leaves nanobind's runtime to the package nanobind-backend, so that one module serves every Python.
+if(SKBUILD)
+  set(runtime BACKEND_MODULE nanobind_backend)
+else()
+  set(runtime NB_STATIC)
+endif()
+nanobind_add_module(kerneq_native ${runtime} NB_SUPPRESS_WARNINGS native/module.cpp native/run.cpp native/variants.cpp)
 kerneq_compile_together(kerneq_native native/module.cpp native/run.cpp native/variants.cpp)
 target_link_libraries(kerneq_native PRIVATE kerneq_check kerneq_spec kerneq_report)
 target_compile_definitions(kerneq_native PRIVATE KERNEQ_VERSION="${PROJECT_VERSION}")

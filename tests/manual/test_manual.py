@@ -16,9 +16,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PROGRAM = Path(os.environ["KERNEQ"])
 
 # These install, build or measure for many minutes, so only their options are put to them.
-ASKED_FOR_HELP = ("scripts/bench", "bench/python", "bench/libraries")
+ASKED_FOR_HELP = ("scripts/bench", "bench/python", "bench/libraries", "bench/clean-install")
 # These are what runs this test, or they make another build.
-ONLY_FOUND = ("scripts/", "cmake --preset", "KERNEQ_PROGRAMS=", "build-sanitize/")
+ONLY_FOUND = ("scripts/", "cmake --preset", "KERNEQ_PROGRAMS=", "build-sanitize/", "pip install ", "tar ")
 
 pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="there is no nvcc")
 

@@ -4,3 +4,5 @@ if(NOT KERNEQ_SANITIZE)
            COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DWORK=${CMAKE_CURRENT_BINARY_DIR}/work
                    -DCOMPILER=${CMAKE_CXX_COMPILER} -P ${CMAKE_CURRENT_SOURCE_DIR}/install_and_use.cmake)
 endif()
+
+kerneq_python_tests(Package.Packaging)
