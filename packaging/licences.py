@@ -63,7 +63,9 @@ def pip_packages() -> Iterator[Package]:
             name=found.name,
             version=found.version,
             registry="PyPI",
-            terms=(found.metadata.get_all("License-Expression") or found.metadata.get_all("License") or [""])[0],
+            terms=(
+                found.metadata.get_all("License-Expression") or found.metadata.get_all("License") or ["see its folder"]
+            )[0],
             files=frozenset(record.parent / file for file in found.files or ()),
             licences=list(record.rglob("LICEN[CS]E*")),
         )
@@ -81,7 +83,8 @@ def files_used(build: Path) -> set[Path]:
 
 def main(build: Path, folder: Path) -> None:
     used = files_used(build)
-    packages = [package for package in (*conda_packages(), *pip_packages()) if package.files & used]
+    installed = [*conda_packages(), *pip_packages()]
+    packages = [package for package in installed if package.files & used]
     rows = []
     for package in sorted(packages, key=lambda package: package.name):
         if not package.licences and NO_NOTICE not in package.terms:
@@ -90,6 +93,9 @@ def main(build: Path, folder: Path) -> None:
             (folder / package.name).mkdir(exist_ok=True)
             shutil.copyfile(licence, folder / package.name / licence.name)
         rows.append(f"{package.name} {package.version}, from {package.registry}: {package.terms}\n")
+    # Version 3 of the LGPL only adds to the GPL, whose text must therefore go with it. Python brings Readline's copy.
+    gpl = next(package.licences[0] for package in installed if package.name == "readline")
+    shutil.copyfile(gpl, folder / "GPL-3.0")
     (folder / "NOTICE").write_text(INTRODUCTION + "".join(rows))
 
 
