@@ -19,6 +19,7 @@
 #include "base/budget.h"
 #include "base/channel.h"
 #include "base/descendants.h"
+#include "base/plain_paths.h"
 #include "base/residence.h"
 #include "base/signals.h"
 
@@ -39,9 +40,7 @@ std::atomic<bool> is_asked_to_stop = false;
 
 /// Empty if it cannot be made. Much work needs none, and the rest will say what is wrong with TMPDIR.
 std::string new_folder() {
-  std::error_code error;
-  const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
-  std::string name = std::filesystem::absolute(error ? "/tmp" : parent, error) / "kerneq-XXXXXX";
+  std::string name = scratch_root() / "kerneq-XXXXXX";
   return mkdtemp(name.data()) != nullptr ? name : "";
 }
 
