@@ -4,13 +4,16 @@ import importlib.util
 import os
 import sys
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from types import FrameType, TracebackType
 
 from ._native import InputError, Undecided
 
-__all__ = ["InputError", "Line", "Undecided", "line_of_error", "require_torch", "user_line"]
+__all__ = ["InputError", "Line", "Undecided", "line_of_error", "placed_at", "require_torch", "user_line"]
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,23 @@ def _is_users(frame: FrameType) -> bool:
     return not in_standard_library and not file.startswith("<frozen")
 
 
+_PLACE: ContextVar[Line | None] = ContextVar("place", default=None)
+
+
+@contextmanager
+def placed_at(line: Line) -> Iterator[None]:
+    """For what kerneq does on behalf of a line that is not on the stack, such as one of a check file."""
+    token = _PLACE.set(line)
+    try:
+        yield
+    finally:
+        _PLACE.reset(token)
+
+
 def user_line() -> Line:
     """The innermost line on the stack that is outside kerneq, PyTorch and Triton."""
+    if (placed := _PLACE.get()) is not None:
+        return placed
     frame = sys._getframe(1)
     while frame.f_back is not None and not _is_users(frame):
         frame = frame.f_back

@@ -14,7 +14,7 @@ from .capture.devices import Device, device_named
 from .capture.machine import chosen_device, seeing
 from .capture.recording import Recording
 from .checking import Checker, Problem
-from .errors import InputError, Line
+from .errors import InputError, Line, placed_at
 from .functions import flattened
 from .interface import Interface, Mismatch
 from .internals import unrecorded
@@ -119,7 +119,8 @@ class _Sides:
             raise InputError(f"{self._line(launch)}: {gives}, which {name} cannot hold") from None
         finally:
             del self.interface.results[name]
-        unrecorded()(self._buffers[name].stand_in)().copy_(value)
+        with placed_at(self._line(launch)):
+            unrecorded()(self._buffers[name].stand_in)().copy_(value)
 
     def _argument(self, value: Any, launch: _native.Launch, recording: Recording) -> Any:
         if not isinstance(value, tuple):

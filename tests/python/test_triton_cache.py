@@ -1,7 +1,6 @@
 """Triton's compiler runs apart, and only for a kernel that the cache lacks. No state of the cache fails a check."""
 
-import errno
-import zipfile
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,7 +8,7 @@ import triton
 import triton.language as tl
 
 import kerneq
-from kerneq.capture import triton_cache
+from kerneq.capture import triton_launches
 from kerneq.errors import Undecided
 
 X = kerneq.tensor(32)
@@ -39,16 +38,16 @@ def check(cache, candidate=wrapper):
 
 @pytest.fixture
 def compilations(monkeypatch):
-    calls, run_apart = [], triton_cache.run_apart
-    monkeypatch.setattr(triton_cache, "run_apart", lambda work: calls.append(work) or run_apart(work))
+    calls, run_apart = [], triton_launches.run_apart
+    monkeypatch.setattr(triton_launches, "run_apart", lambda work: calls.append(work) or run_apart(work))
     return calls
 
 
 def test_a_kernel_is_compiled_once_and_again_if_its_entry_is_damaged(tmp_path, compilations):
     assert check(tmp_path) and check(tmp_path)
     assert len(compilations) == 1
-    (entry,) = tmp_path.glob("triton-*/*")
-    entry.write_bytes(entry.read_bytes()[:-100])
+    for entry in filter(Path.is_file, tmp_path.rglob("*")):
+        entry.write_bytes(entry.read_bytes()[:-100])
     assert check(tmp_path) and check(tmp_path)
     assert len(compilations) == 2
 
@@ -56,15 +55,6 @@ def test_a_kernel_is_compiled_once_and_again_if_its_entry_is_damaged(tmp_path, c
 def test_a_cache_that_cannot_be_made_is_left_out(tmp_path):
     (tmp_path / "file").touch()
     assert check(tmp_path / "file" / "cache")
-
-
-def test_a_full_disk_leaves_nothing_in_the_cache(tmp_path, monkeypatch):
-    def write(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
-    monkeypatch.setattr(zipfile.ZipFile, "writestr", write)
-    assert check(tmp_path)
-    assert list(tmp_path.glob("triton-*/*")) == []
 
 
 def test_paths_stay_text_and_tritons_own_cache_stays_empty(tmp_path, monkeypatch):
@@ -94,5 +84,5 @@ def test_a_limit_that_stops_the_compiler_is_not_hidden_by_a_fallback(tmp_path, m
         except Exception:
             return 3 * x
 
-    monkeypatch.setattr(triton_cache, "run_apart", stopped)
+    monkeypatch.setattr(triton_launches, "run_apart", stopped)
     assert check(tmp_path, with_a_fallback).reason.endswith("the time limit was reached")

@@ -10,7 +10,6 @@ from unittest.mock import patch
 
 import torch
 
-from .._native import version
 from ..internals import has_triton, is_compiler_imported, triton_sees, triton_tells
 from .cuda import torch_sees
 from .devices import DEFAULT_DEVICE, Device, device_named
@@ -72,5 +71,5 @@ def recording_launches(device: Device, cache: Path) -> Iterator[None]:
     with seeing(device), _uncompiled(), ExitStack() as patches:
         patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(_apply_to_stand_ins)))
         if has_triton():
-            patches.enter_context(triton_tells(TritonRecorder(cache / f"triton-{version}"), give_up))
+            patches.enter_context(triton_tells(TritonRecorder(cache), give_up))
         yield

@@ -1,13 +1,15 @@
 """Records Triton's launches, and follows its launcher and its autotuner."""
 
+import marshal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
+from .. import _native
 from ..errors import Undecided, user_line
 from ..internals import (
     TRITON,
@@ -19,8 +21,9 @@ from ..internals import (
     times_a_lone_configuration,
     unrecorded,
 )
+from ..limits import run_apart
 from ..program import Argument, Step, Struct, TensorMap, pointer_to
-from . import triton_cache, tuning
+from . import tuning
 from .arguments import pointer, scalar
 from .ptx_edits import loads_without_other, waits_first, with_true_lines, without_defaults
 from .recording import active, give_up
@@ -33,8 +36,12 @@ class TritonRecorder:
     cache: Path
 
     def compiled(self, key: str, compile: Callable[[], Files]) -> Files:
+        """Compiles under the check's limits, unless the cache has the kernel."""
         try:
-            return triton_cache.compiled(self.cache, key, compile)
+            kept = _native.remembered(
+                self.cache, f"triton {_native.version} {key}", lambda: marshal.dumps(run_apart(compile))
+            )
+            return cast(Files, marshal.loads(kept))
         except Undecided as reason:
             give_up(str(reason))
 

@@ -10,13 +10,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_map_only
 
 from .. import _native
 from ..capture.devices import Device
 from ..capture.recording import active, current
 from ..errors import InputError, Undecided, user_line
-from ..functions import unrecorded
+from ..internals import tree_map_only, unrecorded
 from .building import MODULE_NAME, Built
 from .requests import Requests
 

@@ -26,6 +26,8 @@ class Sweep:
     """The Slurm tasks that are queued or running."""
     outdated: int = 0
     """The points whose only result is of other sources, other options or another version of kerneq."""
+    other_release: str | None = None
+    """The version of kerneq that gave the results, unless it is this one. Its passes do not count as passes."""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -39,7 +41,7 @@ class Sweep:
     def exit_code(self) -> int:
         if any(verdict in FAILURES for verdict in self.counts):
             return 1
-        return 3 if self.missing or "unknown" in self.counts else 0
+        return 3 if self.missing or self.other_release or "unknown" in self.counts else 0
 
     def __bool__(self) -> bool:
         return self.exit_code == 0
@@ -59,6 +61,8 @@ class Sweep:
         if self.outdated:
             cause = "other sources, other options or another version of kerneq"
             rows += ["", f"{self.outdated:,} stored results are of {cause}, so kerneq sweep resume checks them again"]
+        if self.other_release:
+            rows += ["", f"These results are of kerneq {self.other_release}, so kerneq sweep resume checks them again"]
         if self.jobs:
             rows += ["", f"{self.jobs:,} Slurm tasks are queued or running; see: kerneq sweep status {self.folder}"]
         for group in self.failures[:_MOST_ROWS]:

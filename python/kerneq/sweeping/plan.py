@@ -42,6 +42,8 @@ class Plan:
     """Of the sources when those were chosen, and of those that the folder's results are now to be of."""
     directory: str = "."
     """Where a function runs."""
+    release: str = _native.version
+    """Of kerneq, when it last ran the sweep. The first release did not record that."""
 
     def save(self, folder: Path) -> None:
         write_whole(folder / "sweep.json", json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n")
@@ -53,7 +55,7 @@ class Plan:
             fields = json.loads(file.read_text(encoding="utf-8"))
             if fields.pop("format") > FORMAT:
                 raise InputError(f"{file}: it is from a later kerneq than this one")
-            return cls(**fields)
+            return cls(**{"release": "0.1.0"} | fields)
         except OSError as error:
             raise InputError(f"{folder} holds no sweep: {file.name}: {error.strerror}") from None
         except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, AttributeError) as error:

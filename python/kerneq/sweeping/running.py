@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from .. import _native
 from ..errors import InputError
 from ..files import DiskFull, locked, write_whole
 from ..options import Session
@@ -60,11 +61,14 @@ class Runner:
     ) -> None:
         self._folder, self._plan = folder, plan
         self._subject = Subject(plan, target)
-        cache = Session(self._subject.options).cache()
-        self._journal = Journal(folder, "results", self._subject.digest, cache)
-        self._trials = Journal(folder, "shrinking", self._subject.digest, cache)
+        self._open_journals(self._subject.digest)
         self._cluster = Cluster(folder, plan.slurm or {})
         self._progress = progress or Bar()
+
+    def _open_journals(self, digest: str) -> None:
+        cache = Session(self._subject.options).cache()
+        self._journal = Journal(self._folder, "results", digest, cache)
+        self._trials = Journal(self._folder, "shrinking", digest, cache)
 
     def _pool(self) -> Pool:
         return Pool(self._subject.target, self._subject.options, self._plan.workers)
@@ -105,7 +109,8 @@ class Runner:
             with self._pool() as pool:
                 chooser = Chooser(self._subject, pool)
                 plan.chosen, plan.sizes = chooser.choose(plan.budget), chooser.sizes
-        plan.digest = self._subject.digest
+        plan.digest, plan.release = self._subject.digest, _native.version
+        self._open_journals(plan.digest)
         if not (points := self._subject.points()):
             raise InputError(f"no point meets --where {' and '.join(plan.where)}")
         plan.save(self._folder)
@@ -184,12 +189,16 @@ class Runner:
 
     @unwinding()
     def status(self) -> Sweep:
-        """Runs nothing, and changes nothing."""
+        """Runs nothing, and changes nothing. What another release stored is shown as it is, though `run` repeats it."""
+        other_release = self._plan.release if self._plan.release != _native.version else None
+        if other_release:
+            self._open_journals(self._plan.digest)
         jobs = len(self._cluster.tasks()) if self._plan.slurm is not None else 0
         self._journal.read()
         self._trials.read()
         sweep = self._outcome(self._subject.points())
         sweep.jobs, sweep.outdated = jobs, len(self._journal.outdated - self._journal.results.keys())
+        sweep.other_release = other_release
         self._shrink(sweep.failures, None)
         return sweep
 
