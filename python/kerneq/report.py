@@ -1,6 +1,5 @@
 """The outcome of a check, as an object."""
 
-import html
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -185,14 +184,11 @@ class Report:
         return f"<kerneq.Report {self.text.partition(chr(10))[0]}>"
 
     def _repr_html_(self) -> str:
+        from .pages import render
+
         headline, _, rest = self.text.partition("\n")
-        colour = _COLOURS[self.exit_code]
-        return (
-            f'<details{"" if self else " open"} style="border-left: 4px solid {colour}; padding-left: 0.8em">'
-            f'<summary><strong style="color: {colour}">{self.verdict}</strong>'
-            f"{html.escape(headline.removeprefix(self.verdict))}</summary>"
-            f"<pre>{html.escape(rest.strip())}</pre></details>"
-        )
+        parts = {"summary": headline.removeprefix(self.verdict), "details": rest.strip()}
+        return render("notebook", verdict=self.verdict, colour=_COLOURS[self.exit_code], is_open=not self, **parts)
 
 
 def weakest(passes: Iterable[Report]) -> Report:

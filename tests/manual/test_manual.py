@@ -1,4 +1,4 @@
-"""The files, the commands and the Python of each page are taken in order, in a folder that has the examples of its release."""
+"""The files, commands and Python of each page are taken in order, beside the examples of its release."""
 
 import importlib
 import os
