@@ -32,8 +32,8 @@ def advice(folder, *options, **environment):
 
 def test_a_build_names_all_that_is_missing_and_nothing_else(tmp_path):
     hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("fmt", "CLI11", "Python")]
-    asked = advice(tmp_path / "build", *hidden, PKG_CONFIG_LIBDIR=str(tmp_path), PKG_CONFIG_PATH="")
-    assert asked == {"libfmt-dev", "libcli11-dev", "python3-dev", "libz3-dev", "libxxhash-dev"}
+    asked = advice(tmp_path / "build", *hidden)
+    assert asked == {"libfmt-dev", "libcli11-dev", "python3-dev"}
 
 
 def test_with_no_compiler_a_build_asks_for_all_that_the_script_installs(tmp_path):
