@@ -74,7 +74,7 @@ void Store::write(const std::string& name, std::string_view body) const try {
   entry.write(body);
   entry.commit();
   std::ofstream tally(folder_ / kTally, std::ios::app);
-  tally << std::string(blocks_for(entry.size()), '\0') << std::flush;
+  tally << std::string(blocks_for(kDigestLength + body.size()), '\0') << std::flush;
   if (!tally || size_or_zero(folder_ / kTally) >= limit_ / kBlockBytes) trim();
 } catch (const std::runtime_error&) {
   return;  // The next check does the work again.
