@@ -1,6 +1,7 @@
 """Runs the checks of one operation, in a worker process."""
 
 import importlib
+import multiprocessing
 import os
 import traceback
 import warnings
@@ -48,8 +49,13 @@ def names(library: str) -> list[str]:
 def run(name: str, options: Mapping[str, Any]) -> Result:
     library, operation, which, shape = name.split("/")
     check: Pass = operations(library)[operation][which]
-    compiling: list[float] = []
-    triton.knobs.compilation.listener = lambda *, times, **_: compiling.append(times.total / 1e6)
+    # Shared, since a check with a timeout runs in a fork.
+    compiling = multiprocessing.RawValue("d")
+
+    def count(*, times: Any, **_: Any) -> None:
+        compiling.value += times.total / 1e6
+
+    triton.knobs.compilation.listener = count
     inputs = check.inputs(*SHAPES.get(shape, (0, 0)))
     try:
         report = kerneq.check(check.reference, check.candidate, *inputs, progress=None, **check.options, **options)
@@ -57,7 +63,7 @@ def run(name: str, options: Mapping[str, Any]) -> Result:
         return Result(
             name, "error", f"{type(error).__name__}: {error}".partition("\n")[0], 0, [], traceback.format_exc()
         )
-    seconds = report.stats["seconds"]["total"] - sum(compiling)
+    seconds = report.stats["seconds"]["total"] - compiling.value
     replay = report.replay_test() if report.exit_code == 1 else ""
     return Result(
         name, report.verdict, report.text.partition("\n")[0], seconds, report.assumptions, report.text, replay
