@@ -1,11 +1,14 @@
 #include "check/parcel.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <tuple>
 
 #include "check/job.h"
+#include "kerneq/error.h"
 
 namespace kerneq {
 namespace parcel {
@@ -86,6 +89,13 @@ void put(std::string& bytes, const T& value) {
   }
 }
 
+/// An upgrade under a running interpreter pairs its module with another build's program.
+std::string stamp() { return fmt::format("kerneq {} {} {}", KERNEQ_VERSION, sizeof(Job), sizeof(Bounds)); }
+
+void require_fit(bool fits) {
+  if (!fits) throw InputError({}, "this data is of another build of kerneq; if you have just upgraded, restart");
+}
+
 template <class T>
 T take(std::string_view& bytes);
 
@@ -94,6 +104,7 @@ Variant take_alternative(std::string_view& bytes, std::size_t index) {
   if constexpr (kIndex + 1 < std::variant_size_v<Variant>) {
     if (index != kIndex) return take_alternative<Variant, kIndex + 1>(bytes, index);
   }
+  require_fit(index == kIndex);
   return take<std::variant_alternative_t<kIndex, Variant>>(bytes);
 }
 
@@ -105,6 +116,7 @@ T take(std::string_view& bytes) {
     return T{take<std::remove_const_t<typename T::first_type>>(bytes), take<typename T::second_type>(bytes)};
   } else if constexpr (Flat<T>) {
     std::array<char, sizeof(T)> own{};
+    require_fit(bytes.size() >= own.size());
     bytes = bytes.substr(bytes.copy(own.data(), own.size()));
     return std::bit_cast<T>(own);
   } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
@@ -130,14 +142,18 @@ T take(std::string_view& bytes) {
 
 template <class Data>
 std::string pack(const Data& data) {
-  std::string bytes;
+  std::string bytes = parcel::stamp();
   parcel::put(bytes, data);
   return bytes;
 }
 
 template <class Data>
 Data unpack(std::string_view bytes) {
-  return parcel::take<Data>(bytes);
+  parcel::require_fit(bytes.starts_with(parcel::stamp()));
+  bytes.remove_prefix(parcel::stamp().size());
+  Data data = parcel::take<Data>(bytes);
+  parcel::require_fit(bytes.empty());
+  return data;
 }
 
 template std::string pack(const Job&);

@@ -1,6 +1,6 @@
 // Plain data as bytes, to carry it between a process and its child.
 //
-// The bytes are those of this very build, so they must never be stored, or read from anyone else.
+// The bytes are those of this very build, so they must never be stored. `unpack` throws `InputError` for others.
 #pragma once
 
 #include <string>

@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// Change this when the layout of an entry, or what is done to nvcc's output, changes.
-constexpr std::string_view kFormat = "kerneq 3";
+constexpr std::string_view kFormat = "kerneq 4";
 
 }  // namespace
 

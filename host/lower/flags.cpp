@@ -38,6 +38,7 @@ constexpr std::array kOptions{
     Option{"-include", "--pre-include", Takes::headers},
     Option{"-ccbin", "--compiler-bindir", Takes::host_compiler},
     Option{"-D", "--define-macro", Takes::macros},
+    Option{"-U", "--undefine-macro", Takes::macros},
     Option{"-Xcompiler", "--compiler-options", Takes::host_options},
     Option{"-optf", "--options-file", Takes::option_files},
     Option{"-Xlinker", "--linker-options", Takes::tool_options},
@@ -101,7 +102,8 @@ Words paths_in(const std::string& value, const fs::path& folder) {
 /// `A=1,B` is nvcc's list of two macros, but `T=pair<int,int>` is one.
 Words macros_in(const std::string& value) {
   const auto is_definition = [](const std::string& piece) {
-    const std::string name = piece.substr(0, piece.find('='));
+    std::string name = piece.substr(0, piece.find('='));
+    if (name.ends_with(')')) name = name.substr(0, name.find('('));
     const auto is_of_name = [](char c) { return absl::ascii_isalnum(c) || c == '_'; };
     return !name.empty() && !absl::ascii_isdigit(name[0]) && std::ranges::all_of(name, is_of_name) &&
            std::ranges::count(piece, '"') % 2 == 0 && !piece.ends_with('\\');
@@ -123,7 +125,7 @@ void require_inert(const std::string& text, std::string_view what, const Aliases
   if (is_inert(text)) return;
   throw InputError(aliases.named_at(),
                    fmt::format("{} has {}, which nvcc would give to a shell; only the value of -I, -isystem, -include, "
-                               "-L, -ccbin, -D or -Xcompiler may be such text",
+                               "-L, -ccbin, -D, -U or -Xcompiler may be such text",
                                what, text));
 }
 
@@ -190,14 +192,14 @@ Words inert_flags(const Words& flags, Aliases& aliases) {
           add(is_plain(path) ? path : aliases.of_source(path));
         break;
       case Takes::macros:
-        for (const std::string& macro : macros_in(value)) macros.push_back("-D" + macro);
+        for (const std::string& macro : macros_in(value)) macros.push_back(std::string(option->name) + macro);
         break;
       case Takes::host_options: add(is_inert(value) ? value : aliases.of_arguments(split_quoted(value, ", "))); break;
       case Takes::option_files:
       case Takes::tool_options: require_inert(value, option->name, aliases); add(value);
     }
   }
-  // They stay together, since the last definition of a macro wins.
+  // They stay together, since the last -D or -U of a macro wins.
   if (!std::ranges::all_of(macros, [](const std::string& macro) { return is_plain(macro, "="); }))
     macros = {"-Xcompiler", aliases.of_arguments(macros)};
   inert.insert(inert.end(), macros.begin(), macros.end());

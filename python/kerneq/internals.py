@@ -741,6 +741,8 @@ def triton_tells(listener: Listener, give_up: Fail) -> Iterator[None]:
 
         if knobs.runtime.interpret:
             raise InputError("kerneq compiles Triton kernels, so TRITON_INTERPRET must not be set")
+        if knobs.compilation.override:
+            raise InputError("kerneq checks a Triton kernel's source, so TRITON_KERNEL_OVERRIDE must not be set")
     with ExitStack() as undo:
         hooks = _Hooks(listener, give_up, undo)
         hooks.stop_at_ptx()

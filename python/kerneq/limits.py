@@ -6,6 +6,7 @@ No exception is thrown into the user's code, so none can be caught there, and no
 import gc
 import os
 import pickle
+import random
 import sys
 import tempfile
 import time
@@ -60,12 +61,14 @@ class Limits:
     def run_apart(self, work: Callable[[], Result], stage: str) -> Result:
         def in_child(tell: Callable[[str], None]) -> bytes:
             _settle_in(tell)
+            random.setstate(drawn)  # Python seeds a fork anew.
             tell(stage)
             outcome = Outcome.of(work)
             _flush()
             return pickle.dumps(outcome)
 
         _flush()
+        drawn = random.getstate()
         try:
             state = _native.run_apart(in_child, self.options, self.seconds(), lambda news, *_: self.show(news))
         except Undecided as reason:

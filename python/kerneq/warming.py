@@ -8,6 +8,7 @@ import importlib
 import importlib.util
 import inspect
 import sys
+import sysconfig
 from collections import Counter
 from collections.abc import Callable, Set
 from contextlib import suppress
@@ -75,9 +76,17 @@ def imported_since(count: int) -> set[Module]:
     }
 
 
+def _is_harmless(name: str, file: str) -> bool:
+    is_standard = Path(file).is_relative_to(sysconfig.get_path("stdlib")) and "-packages" not in file
+    return is_standard or name.partition(".")[0] in ("kerneq", "mpmath", "numpy", "sympy", "torch", "triton")
+
+
 def follow(modules: Set[Module], session: Session) -> None:
-    """Imports what two forks have now imported. A process that makes only one check is spared that."""
-    _times_imported.update(modules)
+    """Imports what two forks have now imported. A process that makes only one check is spared that.
+
+    A module of the user's may change PyTorch, or never finish, so it stays in the fork.
+    """
+    _times_imported.update(module for module in modules if _is_harmless(*module))
     for name, file in sorted(module for module in modules if _times_imported[module] > 1):
         with suppress(Exception), seeing(chosen_device()):
             session.seconds_left()

@@ -1,6 +1,7 @@
 """Limits on sides in Python, from the process that goes on afterwards."""
 
 import os
+import random
 import subprocess
 import sys
 import tempfile
@@ -122,3 +123,23 @@ def test_a_side_cannot_turn_a_compiler_that_was_ended_into_a_verdict():
             return relu(-x)
 
     assert "crashed" in check(forgiving, timeout=None).reason
+
+
+def test_what_a_side_imports_never_runs_in_the_caller(tmp_path, monkeypatch):
+    (tmp_path / "meddler.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    for _ in range(3):
+        check(lambda x: __import__("meddler") and relu(x))
+    assert "meddler" not in sys.modules
+
+
+def test_a_fork_draws_what_the_caller_would():
+    random.seed(1)
+    assert run_apart(random.random) == random.random()
+
+
+def test_a_report_that_is_cut_short_is_no_pass():
+    whole = check(relu)._native
+    for state in (b"", whole.__getstate__()[:-1], whole.__getstate__() + b"x"):
+        with pytest.raises(kerneq.InputError, match="another build"):
+            type(whole).__new__(type(whole)).__setstate__(state)

@@ -81,12 +81,21 @@ TEST_F(OddNames, MacrosKeepTheirText) {
   EXPECT_THAT(lower().text, HasSubstr(", 1234;"));
 }
 
+TEST_F(OddNames, TheLastWordOnAMacroWins) {
+  write("my kernels/k.cu",
+        "#if defined(GONE) || !defined(KEPT) || !defined(CALLED)\n#error\n#endif\n__global__ void k() {}");
+  for (const char* kept : {"-DKEPT", "-DKEPT=(1)", "-DKEPT=1,CALLED(x)=x"}) {
+    launch.flags = {"-DGONE", "-DCALLED", "-UGONE,KEPT", kept};
+    if (std::string_view(kept).ends_with('x')) launch.flags[1] = "-UCALLED";
+    EXPECT_NO_THROW(lower()) << kept;
+  }
+}
+
 TEST_F(OddNames, WhatCannotBePassedOnIsRefused) {
   write("my kernels/k.cu", "");
   write("my kernels/more.a", "");
   const auto is_refused = ThrowsMessage<InputError>(HasSubstr("to a shell"));
-  for (const char* flag :
-       {"-Xptxas=-v;touch ran", "-std=$(touch ran)", "-Xcicc=`touch ran`", "-U$(touch ran)", "more.a"}) {
+  for (const char* flag : {"-Xptxas=-v;touch ran", "-std=$(touch ran)", "-Xcicc=`touch ran`", "more.a"}) {
     launch.flags = {flag};
     EXPECT_THAT([&] { lower(); }, is_refused) << flag;
   }

@@ -61,7 +61,9 @@ def test_the_bounds_of_a_range_are_expressions():
     assert list(parse_axis("N=min(2, (9)),0x10..4*8:cdiv(15, 2),-007")) == [-7, 2, 16, 24, 32]
 
 
-@pytest.mark.parametrize("text", ["N=1..4:0", "N=1..M", "N=1/0", "N=..4", "N=1:2", "N=0x7fffffffffffffff", "N=1\udcff"])
+@pytest.mark.parametrize(
+    "text", ["N=1..4:0", "N=1..M", "N=1/0", "N=..4", "N=1:2", "N=1-8", "N=0x7fffffffffffffff", "N=1\udcff"]
+)
 def test_a_bad_range_is_refused(text):
     with pytest.raises(kerneq.InputError, match="is not an integer"):
         parse_axis(text)

@@ -108,7 +108,8 @@ def _for_preprocessor(flags: Sequence[str]) -> list[str]:
             kept += [flag, next(rest, "")]
         elif flag.startswith(("-D", "-U", "-I")):
             kept.append(flag)
-    return kept
+    # nvcc would take a comma for that of a list.
+    return [word.replace(",", "\\,") for word in kept]
 
 
 def _planned(sources: Sources, device: Device) -> _native.ExtensionSources:

@@ -81,6 +81,8 @@ def _bound(text: str) -> int:
 
 
 def _range(text: str) -> range:
+    if dashed := re.fullmatch(r"(\d+)\s*-\s*(\d+)", text):
+        raise BadExpression(f"write {dashed[1]}..{dashed[2]} for a range, or ({text}) for a difference")
     first, dots, rest = text.partition("..")
     last, colon, step = rest.partition(":")
     if (stride := _bound(step) if colon else 1) < 1:
