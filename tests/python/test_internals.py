@@ -2,6 +2,7 @@
 
 import ast
 import importlib.util
+import os
 import re
 import subprocess
 import sys
@@ -190,10 +191,11 @@ def test_a_change_in_autograd_is_unknown(monkeypatch):
     assert report.verdict == "unknown" and "_engine_run_backward" in report.reason
 
 
-def test_the_command_gives_that_message_and_no_traceback():
+def test_the_command_gives_that_message_and_no_traceback(tmp_path, monkeypatch):
     folder = PACKAGE.parents[1] / "examples" / "kernelbench"
-    program = "import runpy, torch; del torch._C._EnableTorchFunction; runpy.run_module('kerneq', run_name='__main__')"
-    words = [sys.executable, "-c", program, "kernelbench", folder / "problem.py", folder / "triton_solution.py"]
+    (tmp_path / "sitecustomize.py").write_text("import torch; del torch._C._EnableTorchFunction")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    words = [os.environ["KERNEQ"], "kernelbench", folder / "problem.py", folder / "triton_solution.py"]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
     assert done.returncode not in (0, 1)
     assert "_EnableTorchFunction" in done.stderr and "Traceback" not in done.stderr
