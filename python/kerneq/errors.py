@@ -13,7 +13,16 @@ from types import FrameType, TracebackType
 
 from ._native import InputError, Undecided
 
-__all__ = ["InputError", "Line", "Undecided", "line_of_error", "placed_at", "require_torch", "user_line"]
+__all__ = [
+    "InputError",
+    "Line",
+    "Undecided",
+    "is_in_standard_library",
+    "line_of_error",
+    "placed_at",
+    "require_torch",
+    "user_line",
+]
 
 
 @dataclass(frozen=True)
@@ -35,13 +44,16 @@ def _standard_library() -> str:
     return sysconfig.get_path("stdlib") + os.sep
 
 
+def is_in_standard_library(file: str) -> bool:
+    return file.startswith(_standard_library()) and "-packages" not in file
+
+
 def _is_users(frame: FrameType) -> bool:
     module = str(frame.f_globals.get("__name__"))
     if module.partition(".")[0] in ("kerneq", "torch", "triton", "einops") or module.endswith(".libentry"):
         return False
     file = frame.f_code.co_filename
-    in_standard_library = file.startswith(_standard_library()) and "-packages" not in file
-    return not in_standard_library and not file.startswith("<frozen")
+    return not is_in_standard_library(file) and not file.startswith("<frozen")
 
 
 _PLACE: ContextVar[Line | None] = ContextVar("place", default=None)

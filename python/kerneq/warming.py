@@ -8,7 +8,6 @@ import importlib
 import importlib.util
 import inspect
 import sys
-import sysconfig
 from collections import Counter
 from collections.abc import Callable, Set
 from contextlib import suppress
@@ -21,7 +20,7 @@ import torch
 
 from .capture.machine import chosen_device, recording_launches, seeing
 from .capture.paths import record
-from .errors import user_line
+from .errors import is_in_standard_library, user_line
 from .functions import Functions
 from .inputs import tensor
 from .options import Session
@@ -77,8 +76,8 @@ def imported_since(count: int) -> set[Module]:
 
 
 def _is_harmless(name: str, file: str) -> bool:
-    is_standard = Path(file).is_relative_to(sysconfig.get_path("stdlib")) and "-packages" not in file
-    return is_standard or name.partition(".")[0] in ("kerneq", "mpmath", "numpy", "sympy", "torch", "triton")
+    package = name.partition(".")[0]
+    return is_in_standard_library(file) or package in ("kerneq", "mpmath", "numpy", "sympy", "torch", "triton")
 
 
 def follow(modules: Set[Module], session: Session) -> None:
