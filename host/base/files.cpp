@@ -55,4 +55,12 @@ void AtomicFile::fail() const {
   throw InputError({}, fmt::format("cannot write {}: {}", file_.string(), why));
 }
 
+void write_file(const std::filesystem::path& file, std::string_view text) {
+  std::error_code told_by_the_file;
+  create_directories(file.parent_path(), told_by_the_file);
+  AtomicFile draft(file);
+  draft.write(text);
+  draft.commit();
+}
+
 }  // namespace kerneq

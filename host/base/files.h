@@ -15,6 +15,9 @@ namespace kerneq {
 [[nodiscard]] std::string read_file(const std::filesystem::path& file, std::uint64_t max_bytes,
                                     const Location& named_at = {});
 
+/// Writes the file whole, and makes the folders that it lies in. Throws `InputError` if it cannot.
+void write_file(const std::filesystem::path& file, std::string_view text);
+
 /// A file that gets its name at `commit`, and otherwise leaves nothing behind. Every failure is an `InputError`.
 class AtomicFile {
  public:

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "base/budget.h"
+#include "base/files.h"
 #include "base/signals.h"
 #include "base/words.h"
 #include "check/job.h"
@@ -82,7 +83,7 @@ class Command {
   /// Throws nothing, since a check that ended in an exception is reported too.
   [[nodiscard]] bool save_sarif(const std::string& json) const try {
     const Location origin{request_.file, spec_.candidate.empty() ? 0 : spec_.candidate.front().where.line};
-    report::save_sarif(report::to_sarif({{json}}, origin), request_.sarif_file);
+    write_file(request_.sarif_file, report::to_sarif({{json}}, origin));
     return true;
   } catch (const std::exception& error) {
     tell(error.what());

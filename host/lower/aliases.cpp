@@ -73,12 +73,4 @@ std::string Aliases::restored_in_ptx(std::string_view ptx) const {
   return absl::StrReplaceAll({ptx.data(), ptx.size()}, literals);
 }
 
-void write_file(const fs::path& file, std::string_view text) {
-  std::error_code told_by_the_file;
-  create_directories(file.parent_path(), told_by_the_file);
-  AtomicFile draft(file);
-  draft.write(text);
-  draft.commit();
-}
-
 }  // namespace kerneq::lower

@@ -52,7 +52,4 @@ class Aliases {
   std::vector<std::pair<std::string, std::string>> real_paths_;
 };
 
-/// Makes the file, and the folders that it lies in.
-void write_file(const std::filesystem::path& file, std::string_view text);
-
 }  // namespace kerneq::lower

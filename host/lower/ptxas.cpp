@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/files.h"
 #include "lower/aliases.h"
 #include "lower/cache.h"
 #include "lower/digest.h"

@@ -34,6 +34,8 @@ constexpr std::string_view kZigMathHeader = R"(#if defined(__CUDACC__) && !defin
 #undef _LIBCPP_PREFERRED_OVERLOAD
 #define isfinite __libcpp_isfinite
 #include <__math/traits.h>
+
+#include "base/files.h"
 #undef isfinite
 _LIBCPP_BEGIN_NAMESPACE_STD
 namespace __math {

@@ -136,12 +136,4 @@ std::string to_sarif(const std::vector<Reported>& reports, const Location& origi
   return log.text();
 }
 
-void save_sarif(const std::string& log, const path& file) {
-  std::error_code reported_below;
-  create_directories(file.parent_path(), reported_below);
-  AtomicFile whole(file);
-  whole.write(log);
-  whole.commit();
-}
-
 }  // namespace kerneq::report

@@ -18,7 +18,4 @@ struct Reported {
 /// has no line of its own that a pull request could show, and sources with relative names are looked for beside it.
 [[nodiscard]] std::string to_sarif(const std::vector<Reported>& reports, const Location& origin);
 
-/// Writes the log whole, and makes its folder if there is none. Throws `InputError` if it cannot.
-void save_sarif(const std::string& log, const std::filesystem::path& file);
-
 }  // namespace kerneq::report

@@ -9,6 +9,7 @@
 #include <chrono>
 #include <future>
 
+#include "base/files.h"
 #include "report/sarif.h"
 #include "report/terminal.h"
 
@@ -67,7 +68,7 @@ void bind_output(nanobind::module_& module) {
       .def("show", &LiveProgressLine::show)
       .def("close", &LiveProgressLine::close);
   module.def("sarif", &sarif_of);
-  module.def("save_sarif", &report::save_sarif);
+  module.def("save_sarif", [](const std::string& log, const std::filesystem::path& file) { write_file(file, log); });
 }
 
 }  // namespace kerneq::python
