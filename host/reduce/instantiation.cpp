@@ -8,8 +8,9 @@ term::TermId Instantiation::term(const exec::Template& source, std::optional<exe
     return store_.variable(source.store.tensor_index(stream),
                            instance ? source.instances.shift(*instance, source.column(stream)) : 0);
   };
+  const auto turns = [&source, instance](term::LoopId loop) { return source.turns(loop, instance); };
   const exec::Instance name = instance.value_or(exec::Instance{~0U, ~0U});
-  return copiers_.try_emplace({&source, name.series, name.index}, source.store, store_, origin)
+  return copiers_.try_emplace({&source, name.series, name.index}, source.store, store_, origin, turns)
       .first->second.copy(term);
 }
 

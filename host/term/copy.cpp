@@ -1,39 +1,98 @@
 #include "term/copy.h"
 
+#include "term/loops.h"
 #include "term/sum.h"
 #include "term/walk.h"
 
 namespace kerneq::term {
 
-TermId Copier::copy(TermId term) {
-  const auto is_done = [&](TermId node) { return copies_.contains(node.index()); };
+Copier::Frame Copier::home(TermId node, Frame frame) const {
+  while (frame != 0 && (source_.scope(node) >> source_.depth(frames_[frame - 1].loop) & 1U) == 0)
+    frame = frames_[frame - 1].outer;
+  return frame;
+}
+
+TermId Copier::copy(TermId term, Frame frame) {
+  const auto is_done = [&](TermId node) {
+    const Frame own = home(node, frame);
+    if (copies_.contains(key(node, own))) return true;
+    if (source_.op(node) != Op::loop || keep_.loop) return false;
+    const TermId result = unroll(node, own);
+    copies_.emplace(key(node, own), result);
+    return true;
+  };
   walk(source_, term, is_done, [&](TermId node) {
-    Operands operands = source_.operands(node);
-    for (TermId& operand : operands) operand = copied(operand);
-    const TermId result = source_.op(node) == Op::sum ? copy_sum(node) : target_.remake(source_, node, operands);
-    copies_.emplace(node.index(), result);
+    const TermId result = copy_node(node, frame);
+    copies_.emplace(key(node, home(node, frame)), result);
   });
-  return copied(term);
+  return copied(term, frame);
 }
 
-TermId Copier::copied(TermId term) {
-  if (!term.is_variable()) return copies_.find(term.index())->second;
+TermId Copier::copy_node(TermId node, Frame frame) {
+  if (source_.op(node) == Op::sum) return copy_sum(node, frame);
+  if (source_.op(node) == Op::carried) {
+    const auto slot = static_cast<std::uint32_t>(source_.payload(node));
+    return target_.carried(kept(loop_of(source_, node)), slot, node.has(TermId::kPartial));
+  }
+  Operands operands = source_.operands(node);
+  for (TermId& operand : operands) operand = copied(operand, frame);
+  return target_.remake(source_, node, operands);
+}
+
+LoopId Copier::kept(LoopId loop) {
+  const auto [known, is_new] = kept_.try_emplace(loop);
+  if (is_new) known->second = keep_.loop(loop);
+  return known->second;
+}
+
+TermId Copier::unroll(TermId loop, Frame outer) {
+  const LoopId id = loop_of(source_, loop);
+  const std::int64_t turns = turns_(id);
+  const auto [known, is_new] = first_turns_.try_emplace({outer, id}, frames_.size() + 1);
+  const Frame first = known->second;
+  for (std::int64_t turn = 0; is_new && turn <= turns; ++turn) frames_.push_back({outer, id, turn});
+
+  const std::vector<Recurrence> recurrences = recurrences_of(source_, loop);
+  for (Frame frame = first; frame <= first + turns; ++frame) {
+    for (const auto& [carried, initial, next] : recurrences) {
+      if (copies_.contains(key(carried, frame))) continue;
+      const TermId value = frame == first ? copy(initial, outer) : copy(next, frame - 1);
+      copies_.emplace(key(carried, frame), value);
+    }
+  }
+  return copies_.at(key(recurrences.front().carried, first + turns));
+}
+
+TermId Copier::copied(TermId term, Frame frame) {
+  if (!term.is_variable()) return copies_.find(key(term, home(term, frame)))->second;
+  const std::span<const Step> steps = source_.steps(term.stream());
   auto known = origins_.find(term.stream());
-  if (known == origins_.end()) known = origins_.emplace(term.stream(), origin_(term.stream())).first;
-  return known->second.advanced(term.offset());
+  if (known == origins_.end()) {
+    TermId origin = origin_(source_.root(term.stream()));
+    for (const Step& step : keep_.loop ? steps : std::span<const Step>())
+      origin = target_.variable(target_.stepped(origin.stream(), {kept(step.loop), step.elements}), origin.offset());
+    known = origins_.emplace(term.stream(), origin).first;
+  }
+  std::int64_t offset = term.offset();
+  for (const Step& step : steps) {
+    Frame own = frame;
+    while (own != 0 && frames_[own - 1].loop != step.loop) own = frames_[own - 1].outer;
+    if (own != 0) offset += step.elements * frames_[own - 1].number;
+  }
+  return known->second.advanced(offset);
 }
 
-TermId Copier::copy_sum(TermId sum) {
+TermId Copier::copy_sum(TermId sum, Frame frame) {
   SumBuilder builder(target_);
   for (const Run& run : source_.runs(sum)) {
     if (run.count > 2 && run.left.is_variable() &&
         (run.right.is_variable() || (run.right == kOne && run.right_step == 0))) {
-      builder.add(Run{copied(run.left), copied(run.right), run.left_step, run.right_step, run.count});
+      builder.add(Run{copied(run.left, frame), copied(run.right, frame), run.left_step, run.right_step, run.count});
       continue;
     }
     for (std::uint32_t i = 0; i < run.count; ++i) {
-      const TermId left = copied(run.left_at(i));
-      builder.add(left, copied(run.right_at(i)));
+      const TermId left = copied(run.left_at(i), frame);
+      builder.add(left, copied(run.right_at(i), frame));
     }
   }
   return builder.finish();

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <functional>
+#include <vector>
 
 #include "term/store.h"
 
@@ -11,23 +12,51 @@ namespace kerneq::term {
 
 class Copier {
  public:
-  /// Gives the variable of the target that stands for offset 0 of a stream of the source.
+  /// Gives the variable of the target that stands for offset 0 of a stream of the source, which has no steps.
   using Origin = std::function<TermId(StreamId)>;
+  /// Gives the number of turns for which a loop is to be unrolled. The source must be frozen.
+  using Unroll = std::function<std::int64_t(LoopId)>;
+  /// Gives the loop of the target that stands for one of the source. It is asked once about each.
+  struct Keep {
+    std::function<LoopId(LoopId)> loop;
+  };
 
-  Copier(const Store& source, Store& target, Origin origin)
-      : source_(source), target_(target), origin_(std::move(origin)) {}
+  Copier(const Store& source, Store& target, Origin origin, Unroll turns = nullptr)
+      : source_(source), target_(target), origin_(std::move(origin)), turns_(std::move(turns)) {}
+  Copier(const Store& source, Store& target, Origin origin, Keep keep)
+      : source_(source), target_(target), origin_(std::move(origin)), keep_(std::move(keep)) {}
 
-  [[nodiscard]] TermId copy(TermId term);
+  [[nodiscard]] TermId copy(TermId term) { return copy(term, 0); }
 
  private:
-  TermId copied(TermId term);
-  TermId copy_sum(TermId sum);
+  /// One turn of a loop that is being unrolled. Frame 0 is outside all loops.
+  using Frame = std::uint32_t;
+  struct Turn {
+    Frame outer = 0;
+    LoopId loop{};
+    std::int64_t number = 0;
+  };
+
+  static std::uint64_t key(TermId node, Frame frame) { return std::uint64_t{frame} << 32U | node.index(); }
+  /// The outermost frame, from this one out, in which the node is the same.
+  [[nodiscard]] Frame home(TermId node, Frame frame) const;
+  TermId copy(TermId term, Frame frame);
+  TermId copied(TermId term, Frame frame);
+  TermId copy_node(TermId node, Frame frame);
+  TermId copy_sum(TermId sum, Frame frame);
+  TermId unroll(TermId loop, Frame outer);
+  LoopId kept(LoopId loop);
 
   const Store& source_;
   Store& target_;
   Origin origin_;
+  Unroll turns_;
+  Keep keep_;
   absl::flat_hash_map<StreamId, TermId> origins_;
-  absl::flat_hash_map<std::uint32_t, TermId> copies_;
+  absl::flat_hash_map<std::uint64_t, TermId> copies_;
+  absl::flat_hash_map<LoopId, LoopId> kept_;
+  std::vector<Turn> frames_;                                          ///< from frame 1 on
+  absl::flat_hash_map<std::pair<Frame, LoopId>, Frame> first_turns_;  ///< by the frame around the loop
 };
 
 }  // namespace kerneq::term

@@ -27,6 +27,9 @@ template <class Domain>
     case Op::variable:
     case Op::constant: return domain.leaf();
     case Op::mark:
+    case Op::carried:
+    case Op::pair:
+    case Op::loop:
     case Op::rounded: return domain.meaningless();
     case Op::select: return domain.select(domain[0], domain[1], domain[2]);
     case Op::element: return domain.element();

@@ -71,6 +71,9 @@ constexpr decltype(kOperators) kOperators{{
     {Op::mark, "mark", Family::structure, 0, {}, "uninitialized"},
     {Op::select, "select", Family::structure, 3, {}, " ? ", Binding::choice},
     plain_row(Op::element, "element", Family::structure, 2),
+    plain_row(Op::carried, "carried", Family::structure, 0, Sort::real),
+    plain_row(Op::pair, "pair", Family::structure, 2, Sort::real),
+    plain_row(Op::loop, "loop", Family::structure, 1, Sort::real),
 
     commuting({Op::add, "add", Family::arithmetic, 2, Sort::real, " + ", Binding::sum}),
     {Op::subtract, "subtract", Family::arithmetic, 2, Sort::real, " - ", Binding::sum},

@@ -172,7 +172,10 @@ TermId Store::remake(const Store& source, TermId model, std::span<const TermId> 
   const Node node = source.nodes_[model];
   switch (node.op) {
     case Op::constant:
+    case Op::carried:
     case Op::mark: return TermId::node(model.sort(), nodes_.intern(node), model.bits() & TermId::kFlags);
+    case Op::pair:
+    case Op::loop: return as_is({node.op, operands.front(), node.op == Op::pair ? operands.back() : TermId()});
     case Op::select: return select(operands[0], operands[1], operands[2]);
     case Op::element: return element(operands[0], operands[1]);
     case Op::rounded: return rounded(operands[0], operands[1]);

@@ -3,6 +3,7 @@
 // Making a term simplifies it, by the rules of rules.h. A store is not thread-safe, except for reading.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
 
 #include <bitset>
@@ -57,6 +58,16 @@ inline constexpr Sensitivities kBf16Mask = 2;       ///< a mask rounded an f32 t
 inline constexpr Sensitivities kMagicConstant = 4;  ///< see magic.h
 inline constexpr Sensitivities kSignOfZero = 8;     ///< a float's bits were looked at
 
+/// How far a stream moves in each turn of a loop.
+struct Step {
+  LoopId loop{};
+  std::int64_t elements = 0;
+};
+
+/// The loops in whose turns a term varies, with a bit for each depth.
+using Scope = std::uint8_t;
+inline constexpr unsigned kDeepestLoop = 7;
+
 class Store {
  public:
   /// `tensors` must outlive the store.
@@ -79,6 +90,25 @@ class Store {
   [[nodiscard]] TermId word(unsigned width, std::uint64_t value);
   /// `width` is for words. `cause` is the caller's to interpret.
   [[nodiscard]] TermId mark(Sort sort, unsigned width, std::uint64_t cause);
+
+  // Loops: see loops.h.
+  /// `depth` counts the loops whose bodies it is in.
+  [[nodiscard]] LoopId add_loop(unsigned depth);
+  [[nodiscard]] std::size_t loop_count() const { return depths_.size(); }
+  [[nodiscard]] unsigned depth(LoopId loop) const { return depths_[static_cast<std::size_t>(loop)]; }
+  [[nodiscard]] TermId carried(LoopId loop, std::uint32_t slot, bool is_partial);
+  /// The stream that starts where this one does, and moves by one more step.
+  [[nodiscard]] StreamId stepped(StreamId stream, Step step);
+  [[nodiscard]] std::span<const Step> steps(StreamId stream) const {
+    const auto index = static_cast<std::size_t>(stream);
+    return index < steppings_.size() ? std::span<const Step>(steppings_[index].steps) : std::span<const Step>();
+  }
+  /// The same stream without its steps.
+  [[nodiscard]] StreamId root(StreamId stream) const {
+    return steps(stream).empty() ? stream : steppings_[static_cast<std::size_t>(stream)].root;
+  }
+  /// Only once the store is frozen.
+  [[nodiscard]] Scope scope(TermId term) const;
 
   // Operations.
   [[nodiscard]] TermId make(const Application& application);
@@ -157,7 +187,7 @@ class Store {
   /// The number of nodes, plus the products in sums: a measure of the work to evaluate everything.
   [[nodiscard]] std::size_t weight() const { return nodes_.weight(); }
   /// Frees the hash table. Terms can still be read, and no more can be made.
-  void freeze() { nodes_.freeze(); }
+  void freeze();
 
  private:
   TermId intern(Op op, Sort sort, TermId left, TermId right = {}, unsigned width = 0, unsigned detail = 0);
@@ -167,6 +197,14 @@ class Store {
 
   std::span<const Tensor> tensors_;
   std::vector<std::uint32_t> stream_tensors_;
+  struct Stepping {
+    StreamId root{};
+    std::vector<Step> steps;
+  };
+  std::vector<Stepping> steppings_;  ///< by stream
+  absl::flat_hash_map<std::tuple<StreamId, LoopId, std::int64_t>, StreamId> stepped_streams_;
+  std::vector<std::uint8_t> depths_;  ///< by loop
+  std::vector<Scope> scopes_;         ///< by node, if there are loops
   Nodes nodes_;
   Arithmetic arithmetic_;
   Sensitivities noted_ = 0;

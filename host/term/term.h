@@ -18,6 +18,9 @@ enum class Sort : std::uint8_t {
 /// A window on one tensor. Stream i, for i below the number of tensors, is tensor i from its first element.
 enum class StreamId : std::uint32_t {};
 
+/// See loops.h.
+enum class LoopId : std::uint32_t {};
+
 class TermId {
  public:
   /// What a term's cone contains.
@@ -93,6 +96,10 @@ enum class Op : std::uint8_t {
   /// part. It may be the same element as any other of its tensor. A tensor goes on for ever both ways, within its
   /// bounds
   element,
+  // See loops.h.
+  carried,  ///< a real as a turn of a loop finds it
+  pair,     ///< (real, real): a link in the list of a loop's recurrences, with no value of its own
+  loop,     ///< (list): a real after a loop's last turn
 
   // Reals. A partial operation outside its domain gives what IEEE 754 gives, taking every zero as +0.
   add,

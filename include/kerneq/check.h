@@ -49,7 +49,11 @@ struct Options {
   // Shortcuts. Switching one off costs time and never changes a verdict.
   bool templates = true;
   bool classes = true;
+  bool loops = true;  ///< summarise the turns of a loop that repeat each other
+  bool tapes = true;  ///< evaluate a template's instances on one tape
   bool simd = true;
+  /// Take each shortcut wherever it applies, even where it costs more than it saves, so that small checks test it.
+  bool eager = false;
 
   /// Called from any of the check's threads, one call at a time.
   std::function<void(const Progress&)> on_progress;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -98,6 +99,10 @@ using Argument = std::variant<argument::Address, argument::Scalar, argument::Nul
 
 using Dim3 = std::array<std::uint32_t, 3>;
 
+namespace ptx {
+struct Module;
+}
+
 struct Launch {
   std::filesystem::path source;  ///< a .cu or .ptx file
   std::string kernel;
@@ -114,6 +119,8 @@ struct Launch {
   std::string function;
   /// What each function that has no body stands for, by its name in C's maths library, such as "expf".
   std::map<std::string, std::string> externs;
+  /// In place of reading `source`: code that was made in memory, as the Python package makes PyTorch's operations.
+  std::shared_ptr<const ptx::Module> module;
 
   /// Where `key` was given, or else where the launch was.
   [[nodiscard]] Location where_is(const std::string& key) const {

@@ -4,7 +4,9 @@
 // in one of the template's *columns*.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -144,17 +146,33 @@ struct Template {
   explicit Template(std::span<const Tensor> tensors, term::Arithmetic arithmetic = term::Arithmetic::exact)
       : store(tensors, arithmetic) {}
 
-  /// A stream of `store` on `tensor` that moves with `column`. No term of a template uses any other kind.
+  /// A stream of `store` on `tensor` that moves with `column`. Every stream in a template's terms has such a root.
   [[nodiscard]] term::StreamId add_stream(std::size_t tensor, Column column) {
     streams.emplace_back(store.add_stream(tensor), column);
     return streams.back().first;
   }
   [[nodiscard]] Column column(term::StreamId stream) const {
-    return streams[static_cast<std::size_t>(stream) - store.tensors().size()].second;
+    return std::ranges::lower_bound(streams, store.root(stream), {}, &std::pair<term::StreamId, Column>::first)->second;
+  }
+
+  /// How many turns a loop takes in the CTA that was run, and the column of what an instance adds to that.
+  struct Turns {
+    std::int64_t count = 1;
+    Column column{};
+  };
+  [[nodiscard]] term::LoopId add_loop(unsigned depth, Turns turns) {
+    loops.push_back(turns);
+    return store.add_loop(depth);
+  }
+  /// With no instance, in the CTA that was run.
+  [[nodiscard]] std::int64_t turns(term::LoopId loop, std::optional<Instance> instance) const {
+    const Turns& own = loops[static_cast<std::size_t>(loop)];
+    return own.count + (instance ? instances.shift(*instance, own.column) : 0);
   }
 
   term::Store store;
   std::vector<std::pair<term::StreamId, Column>> streams;
+  std::vector<Turns> loops;  ///< by `term::LoopId`
   std::vector<Cell> cells;
   std::vector<Piece> pieces;
   /// What it reads, outside its pieces, of tensors that the launch may write.
