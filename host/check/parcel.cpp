@@ -28,7 +28,8 @@ concept Flat = std::is_trivially_copyable_v<T>;
 KERNEQ_MEMBERS(Location, file, line)
 KERNEQ_MEMBERS(Tensor, name, type, shape, role, by_value, values, lower, upper, where, strides, minus_inf, offset, nan)
 KERNEQ_MEMBERS(argument::Struct, fields)
-KERNEQ_MEMBERS(Launch, source, kernel, arch, defines, flags, grid, block, shared, args, where, lines, function, externs)
+KERNEQ_MEMBERS(Launch, source, kernel, arch, defines, flags, grid, block, shared, args, where, lines, function, externs,
+               module)
 KERNEQ_MEMBERS(Spec, file, shape, tensors, reference, candidate)
 KERNEQ_MEMBERS(Inputs::Values, rest, elements)
 KERNEQ_MEMBERS(Inputs, rest, tensors)
@@ -51,7 +52,7 @@ KERNEQ_MEMBERS(OutputBounds, tensor, reference, candidate, tolerance)
 KERNEQ_MEMBERS(Hazard, kind, program, where, message, inputs)
 KERNEQ_MEMBERS(Bounds, outcome, reason, excess, outputs, hazards, check)
 KERNEQ_MEMBERS(Options, backend, threads, timeout, max_memory, max_steps, strict, seed, cache, converged, where_defined,
-               reals_only, explain, blame, survey, templates, classes, simd, on_progress, cancel)
+               reals_only, explain, blame, survey, templates, classes, loops, tapes, simd, eager, on_progress, cancel)
 KERNEQ_MEMBERS(Job, spec, bound, options, seconds_used)
 #undef KERNEQ_MEMBERS
 
@@ -62,7 +63,7 @@ constexpr bool kIsA<Family<Parameters...>, Family> = true;
 
 /// Means nothing in another process, and arrives empty.
 template <class T>
-constexpr bool kIsLocal = std::is_pointer_v<T> || kIsA<T, std::function>;
+constexpr bool kIsLocal = std::is_pointer_v<T> || kIsA<T, std::function> || kIsA<T, std::shared_ptr>;
 
 template <class T>
 void put(std::string& bytes, const T& value) {
