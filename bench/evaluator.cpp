@@ -10,6 +10,7 @@
 #include "eval/cpu.h"
 #include "eval/primes.h"
 #include "eval/program.h"
+#include "eval/work.h"
 #ifdef KERNEQ_DEVICE_PEAKS
 #include "peaks.h"
 #endif
@@ -26,7 +27,7 @@ Tape sgemm_tape(Backend target, const Budget& budget) {
   const auto variable = [&](std::uint32_t matrix, std::uint32_t row, std::uint32_t column) {
     const std::uint32_t element = row * kSide + column;
     std::optional<Value>& known = variables[matrix * kSide * kSide + element];
-    if (!known) known = program.variable(Domain::values, matrix, element);
+    if (!known) known = program.variable(Domain::values, program.stream(matrix), element);
     return static_cast<std::uint32_t>(*known);
   };
   std::vector<std::uint32_t> factors;
@@ -44,9 +45,10 @@ void run_path(benchmark::State& state, const Path& path) {
   const Budget budget({.threads = 1});
   const Tape tape = sgemm_tape(Backend::cpu, budget);
   const Lanes lanes = draw_lanes(0, kBlock);
-  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(run_on_cpu(tape, lanes, path, budget));
+  for ([[maybe_unused]] const auto iteration : state)
+    benchmark::DoNotOptimize(run_on_cpu(tape, lanes, {}, path, budget));
   state.SetLabel(std::string(path.name));
-  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size()));
+  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(work_of(tape, {}).multiplications * kBlock));
 }
 
 void evaluator_scalar(benchmark::State& state) { run_path(state, available_paths().front()); }
@@ -76,30 +78,29 @@ BENCHMARK(evaluator_bare_loop);
 
 #ifdef KERNEQ_DEVICE_PEAKS
 /// Each instance is a product of other matrices.
-Lanes lanes_of_instances(std::size_t instances) {
-  Lanes lanes = draw_lanes(0, kBlock);
-  lanes.instances = instances;
-  lanes.arguments_per_instance = 1;
-  for (std::size_t i = 0; i < instances; ++i) lanes.arguments.push_back(static_cast<std::int64_t>(i) * kSide * kSide);
-  return lanes;
-}
+Instances shifted_instances(std::size_t count) { return {count}; }
 
 /// What the GPU competes with.
 void evaluator_all_cores(benchmark::State& state) {
   const Budget budget;
   const Tape tape = sgemm_tape(Backend::cpu, budget);
-  const Lanes lanes = lanes_of_instances(std::size_t{4} * budget.threads());
+  const Lanes lanes = draw_lanes(0, kBlock);
+  const Instances instances = shifted_instances(std::size_t{4} * budget.threads());
   const Path& path = available_paths().back();
-  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(run_on_cpu(tape, lanes, path, budget));
-  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size()));
+  for ([[maybe_unused]] const auto iteration : state)
+    benchmark::DoNotOptimize(run_on_cpu(tape, lanes, instances, path, budget));
+  state.SetItemsProcessed(state.iterations() *
+                          static_cast<std::int64_t>(work_of(tape, instances).multiplications * kBlock));
 }
 
 /// Includes the upload, the grouping by level and the copies back. Bytes are those of the slots that sums read.
 void evaluator_cuda(benchmark::State& state) {
   const Tape tape = sgemm_tape(Backend::cuda, Budget());
-  const Lanes lanes = lanes_of_instances(256);
-  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(device::run(tape, lanes));
-  const std::int64_t products = state.iterations() * static_cast<std::int64_t>(tape.multiplications * lanes.size());
+  const Lanes lanes = draw_lanes(0, kBlock);
+  const Instances instances = shifted_instances(256);
+  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(device::run(tape, lanes, instances));
+  const std::int64_t products =
+      state.iterations() * static_cast<std::int64_t>(work_of(tape, instances).multiplications * kBlock);
   state.SetItemsProcessed(products);
   state.SetBytesProcessed(products * 2 * std::int64_t{sizeof(std::uint32_t)});
 }

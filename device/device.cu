@@ -23,24 +23,29 @@ struct Resident {
   Resident(const eval::Tape& tape, const eval::Lanes& lanes)
       : instructions(upload(tape.instructions)),
         factors(upload(tape.factors)),
+        streams(upload(tape.streams)),
+        dots(upload(tape.dots)),
         parameters(upload(lanes.parameters)),
         powers(upload(lanes.powers)) {}
 
   DeviceArray<eval::Instruction> instructions;
   DeviceArray<std::uint32_t> factors;
+  DeviceArray<eval::Stream> streams;
+  DeviceArray<eval::Dot> dots;
   DeviceArray<std::uint32_t> parameters;
   DeviceArray<std::uint32_t> powers;
 };
 
 class Batch {
  public:
-  Batch(const eval::Tape& tape, const eval::Lanes& lanes, std::size_t capacity)
+  Batch(const eval::Tape& tape, const eval::Lanes& lanes, const eval::Instances& instances, std::size_t capacity)
       : tape_(tape),
         lanes_(lanes),
+        instances_(instances),
         slots_(allocate<std::uint32_t>(capacity * lanes.primes * tape.slots)),
-        arguments_(allocate<std::int64_t>(capacity * lanes.arguments_per_instance)),
+        arguments_(allocate<std::int64_t>(capacity * instances.width)),
         outputs_(allocate<std::uint32_t>(capacity * outputs_per_instance())),
-        staged_arguments_(allocate_pinned<std::int64_t>(capacity * lanes.arguments_per_instance)),
+        staged_arguments_(allocate_pinned<std::int64_t>(capacity * instances.width)),
         staged_outputs_(allocate_pinned<std::uint32_t>(capacity * outputs_per_instance())) {}
 
   /// Queues `count` instances from `first` on. What was queued before must have been collected.
@@ -70,9 +75,9 @@ class Batch {
   [[nodiscard]] std::size_t outputs_per_instance() const { return std::size_t{tape_.outputs} * lanes_.primes; }
 
   void send_arguments() {
-    const std::size_t count = count_ * lanes_.arguments_per_instance;
+    const std::size_t count = count_ * instances_.width;
     if (count == 0) return;
-    std::copy_n(lanes_.arguments.data() + first_ * lanes_.arguments_per_instance, count, staged_arguments_.get());
+    std::copy_n(instances_.arguments.data() + first_ * instances_.width, count, staged_arguments_.get());
     check(cudaMemcpyAsync(arguments_.get(), staged_arguments_.get(), count * sizeof(std::int64_t),
                           cudaMemcpyHostToDevice, stream_.get()));
   }
@@ -89,12 +94,15 @@ class Batch {
             step.per_thread,
             static_cast<std::uint32_t>(count_ * lanes_.primes),
             lanes_.primes,
-            lanes_.arguments_per_instance,
-            tape_.outputs};
+            instances_.width,
+            tape_.outputs,
+            resident.streams.get(),
+            resident.dots.get()};
   }
 
   const eval::Tape& tape_;
   const eval::Lanes& lanes_;
+  const eval::Instances& instances_;
   std::size_t first_ = 0;
   std::size_t count_ = 0;
   DeviceArray<std::uint32_t> slots_;
@@ -105,16 +113,17 @@ class Batch {
   Stream stream_ = make_stream();  ///< last, so that it is finished before the memory goes
 };
 
-std::size_t instances_per_batch(const eval::Tape& tape, const eval::Lanes& lanes, const Limits& limits) {
+std::size_t instances_per_batch(const eval::Tape& tape, const eval::Lanes& lanes, const eval::Instances& instances,
+                                const Limits& limits) {
   std::size_t free = 0;
   std::size_t total = 0;
   check(cudaMemGetInfo(&free, &total));
   const std::size_t copied =
-      sizeof(std::uint32_t) * lanes.primes * tape.outputs + sizeof(std::int64_t) * lanes.arguments_per_instance;
+      sizeof(std::uint32_t) * lanes.primes * tape.outputs + sizeof(std::int64_t) * instances.width;
   const std::size_t held = copied + sizeof(std::uint32_t) * lanes.primes * tape.slots;
-  const std::size_t fitting = free / 10 * 9 / std::min(kBatchesInFlight, lanes.instances) / held;
+  const std::size_t fitting = free / 10 * 9 / std::min(kBatchesInFlight, instances.count) / held;
   if (fitting == 0) throw Failure("one instance of the tape does not fit the device's memory");
-  return std::max<std::size_t>(1, std::min({fitting, lanes.instances, limits.instances_per_batch,
+  return std::max<std::size_t>(1, std::min({fitting, instances.count, limits.instances_per_batch,
                                             kMaxLanesPerBatch / lanes.primes, kMaxPinnedBytesPerBatch / copied}));
 }
 
@@ -133,14 +142,16 @@ std::optional<std::string> obstacle() {
   return found;
 }
 
-std::vector<std::uint32_t> run(const eval::Tape& tape, const eval::Lanes& lanes, const Limits& limits) {
-  if (tape.outputs == 0 || lanes.size() == 0) return {};
+std::vector<std::uint32_t> run(const eval::Tape& tape, const eval::Lanes& lanes, const eval::Instances& instances,
+                               const Limits& limits) {
+  if (tape.outputs == 0 || instances.count == 0) return {};
+  if (tape.has_loops()) throw Failure("the tape has loops");
   // Batches are sized by the memory that is free, which two calls at once would both count on.
   static std::mutex turn;
   const std::scoped_lock lock(turn);
 
   Resident resident(tape, lanes);
-  const std::size_t capacity = instances_per_batch(tape, lanes, limits);
+  const std::size_t capacity = instances_per_batch(tape, lanes, instances, limits);
   std::vector<Step> steps;
   if (capacity * lanes.primes >= kLanesThatFillADevice) {
     append_in_order(steps, 0, static_cast<std::uint32_t>(tape.instructions.size()));
@@ -148,14 +159,14 @@ std::vector<std::uint32_t> run(const eval::Tape& tape, const eval::Lanes& lanes,
     steps = plan(group_by_level(tape, resident.instructions));
   }
 
-  std::vector<std::uint32_t> outputs(lanes.size() * tape.outputs);
+  std::vector<std::uint32_t> outputs(instances.count * lanes.primes * tape.outputs);
   std::vector<Batch> batches;
   batches.reserve(kBatchesInFlight);
-  for (std::size_t first = 0, index = 0; first < lanes.instances; first += capacity, ++index) {
-    if (index < kBatchesInFlight) batches.emplace_back(tape, lanes, capacity);
+  for (std::size_t first = 0, index = 0; first < instances.count; first += capacity, ++index) {
+    if (index < kBatchesInFlight) batches.emplace_back(tape, lanes, instances, capacity);
     Batch& batch = batches[index % kBatchesInFlight];
     batch.collect(outputs);
-    batch.start(resident, steps, first, std::min(capacity, lanes.instances - first), limits);
+    batch.start(resident, steps, first, std::min(capacity, instances.count - first), limits);
   }
   for (Batch& batch : batches) batch.collect(outputs);
   return outputs;

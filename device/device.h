@@ -30,6 +30,6 @@ struct Limits {
 
 /// Returns the outputs in Montgomery form: by instance, then output, then prime. Calls take turns on the device.
 [[nodiscard]] std::vector<std::uint32_t> run(const eval::Tape& tape, const eval::Lanes& lanes,
-                                             const Limits& limits = {});
+                                             const eval::Instances& instances, const Limits& limits = {});
 
 }  // namespace kerneq::device

@@ -26,6 +26,8 @@ struct Launch {
   std::uint32_t primes;
   std::uint32_t argument_count;
   std::uint32_t output_count;
+  const eval::Stream* streams;
+  const eval::Dot* dots;
 };
 
 /// All that a thread does. Tests also call it on the host.
@@ -37,14 +39,23 @@ KERNEQ_SHARED void run_thread(const Launch& launch, std::uint64_t thread) {
   const std::size_t instance = lane / launch.primes;
   const std::size_t prime = lane % launch.primes;
   const eval::Frame frame{launch.factors,
+                          launch.streams,
+                          launch.dots,
                           launch.parameters + prime,
                           launch.powers + prime * eval::kPowersPerPrime,
+                          nullptr,
+                          nullptr,
                           launch.arguments + instance * launch.argument_count,
                           launch.slots + lane,
                           launch.outputs + instance * launch.output_count * launch.primes + prime,
+                          launch.lanes,
                           launch.primes,
-                          launch.argument_count};
-  eval::Interpreter<eval::OneLane>(frame, launch.lanes).run(launch.instructions + first, launch.instructions + last);
+                          0,
+                          launch.argument_count,
+                          launch.output_count};
+  eval::Cursor cursor;
+  const eval::Interpreter<eval::OneLane> interpreter(frame, cursor);
+  for (std::uint64_t i = first; i != last; ++i) interpreter.execute(launch.instructions[i]);
 }
 
 /// Queues `threads` threads of the kernel `kerneq_run_tape`, whose parameters are the members of `Launch` in order.

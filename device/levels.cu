@@ -12,7 +12,7 @@
 namespace kerneq::device {
 namespace {
 
-constexpr unsigned kOpcodeBits = 4;
+constexpr unsigned kOpcodeBits = 5;
 static_assert(static_cast<unsigned>(eval::Opcode::output) < 1U << kOpcodeBits);
 
 struct LevelOfKey {

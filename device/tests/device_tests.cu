@@ -25,14 +25,16 @@ bool is_prime(std::uint32_t number) {
   return true;
 }
 
-eval::Lanes random_lanes(std::size_t instances, std::mt19937& random) {
+struct Grid : eval::Lanes, eval::Instances {
+  [[nodiscard]] std::size_t size() const { return count * primes; }
+};
+
+Grid random_lanes(std::size_t instances, std::mt19937& random) {
   std::vector<std::uint32_t> primes;
   for (std::uint32_t p = (1U << eval::kModulusBits) - 1; primes.size() < eval::kBlock; p -= 2) {
     if (is_prime(p) && is_prime(p / 2)) primes.push_back(p);
   }
-  eval::Lanes lanes(primes, random);
-  lanes.instances = instances;
-  lanes.arguments_per_instance = kArguments;
+  Grid lanes{{primes, random}, {instances, kArguments}};
   lanes.arguments.resize(instances * kArguments);
   for (std::int64_t& argument : lanes.arguments) argument = static_cast<std::int64_t>(random() % 200) - 100;
   return lanes;
@@ -43,6 +45,7 @@ eval::Tape random_tape(std::uint32_t slots, std::uint32_t length, std::mt19937& 
   const auto below = [&](std::uint32_t bound) { return static_cast<std::uint32_t>(random() % bound); };
   eval::Tape tape;
   tape.slots = slots;
+  for (std::uint32_t i = 0; i < 99; ++i) tape.streams.push_back({i, i < kArguments ? i : eval::kAbsent});
   for (std::uint32_t i = 0; i < slots; ++i) tape.instructions.push_back({Opcode::variable, {}, i, i, 0, below(6)});
   for (std::uint32_t i = 0; i < length; ++i) {
     eval::Instruction next{static_cast<Opcode>(below(static_cast<std::uint32_t>(Opcode::output) + 1)),
@@ -51,6 +54,7 @@ eval::Tape random_tape(std::uint32_t slots, std::uint32_t length, std::mt19937& 
                            below(slots),
                            below(slots),
                            below(99)};
+    if (next.opcode == Opcode::dot || next.opcode == Opcode::guard) continue;
     if (next.opcode == Opcode::argument) next.a = below(kArguments - 1);
     if (next.opcode == Opcode::output) next.c = tape.outputs++;
     if (next.opcode == Opcode::sum) {
@@ -64,7 +68,7 @@ eval::Tape random_tape(std::uint32_t slots, std::uint32_t length, std::mt19937& 
 }
 
 /// Runs each step's threads last to first, with a CTA's worth to spare.
-std::vector<std::uint32_t> emulate(const eval::Tape& tape, const eval::Lanes& lanes, const std::vector<Step>& steps) {
+std::vector<std::uint32_t> emulate(const eval::Tape& tape, const Grid& lanes, const std::vector<Step>& steps) {
   const auto width = static_cast<std::uint32_t>(lanes.size());
   std::vector<std::uint32_t> slots(lanes.size() * tape.slots);
   std::vector<std::uint32_t> outputs(lanes.size() * tape.outputs);
@@ -81,18 +85,20 @@ std::vector<std::uint32_t> emulate(const eval::Tape& tape, const eval::Lanes& la
                         width,
                         lanes.primes,
                         kArguments,
-                        tape.outputs};
+                        tape.outputs,
+                        tape.streams.data(),
+                        tape.dots.data()};
     for (std::uint64_t thread = step.threads(width) + kThreadsPerCta; thread-- > 0;) run_thread(launch, thread);
   }
   return outputs;
 }
 
-std::vector<std::uint32_t> in_order(const eval::Tape& tape, const eval::Lanes& lanes) {
+std::vector<std::uint32_t> in_order(const eval::Tape& tape, const Grid& lanes) {
   const auto count = static_cast<std::uint32_t>(tape.instructions.size());
   return emulate(tape, lanes, {{0, count, count}});
 }
 
-std::vector<std::uint32_t> by_levels(const eval::Tape& tape, const eval::Lanes& lanes) {
+std::vector<std::uint32_t> by_levels(const eval::Tape& tape, const Grid& lanes) {
   const std::vector<std::uint32_t> levels = eval::dependency_levels(tape);
   std::vector<std::size_t> order(levels.size());
   std::iota(order.begin(), order.end(), 0);
@@ -109,7 +115,7 @@ std::vector<std::uint32_t> by_levels(const eval::Tape& tape, const eval::Lanes& 
 template <class Run>
 bool agrees(std::size_t instances, std::uint32_t length, const Run& run_tape) {
   std::mt19937 random(1);
-  const eval::Lanes lanes = random_lanes(instances, random);
+  const Grid lanes = random_lanes(instances, random);
   for (const std::uint32_t slots : {3U, 40U, 500U}) {
     const eval::Tape tape = random_tape(slots, length, random);
     if (run_tape(tape, lanes) != in_order(tape, lanes)) {
@@ -126,8 +132,8 @@ int run_test(const std::string& name) {
     std::printf("skipped: %s\n", reason->c_str());
     return kSkipped;
   }
-  const auto whole = [](const eval::Tape& tape, const eval::Lanes& lanes) { return run(tape, lanes); };
-  const auto in_batches = [](const eval::Tape& tape, const eval::Lanes& lanes) { return run(tape, lanes, {[] {}, 3}); };
+  const auto whole = [](const eval::Tape& tape, const Grid& lanes) { return run(tape, lanes, lanes); };
+  const auto in_batches = [](const eval::Tape& tape, const Grid& lanes) { return run(tape, lanes, lanes, {[] {}, 3}); };
   if (name == "GpuAgreesWithTheHostByLevels") return agrees(1, 6000, whole) ? 0 : 1;
   if (name == "GpuAgreesWithTheHostInRaggedBatches") return agrees(11, 2000, in_batches) ? 0 : 1;
   if (name == "GpuAgreesWithTheHostOnManyLanes")

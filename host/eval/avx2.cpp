@@ -6,9 +6,7 @@
 
 namespace kerneq::eval {
 
-void run_avx2(const Frame& frame, const Instruction* first, const Instruction* last) {
-  Interpreter<Avx2>(frame, kBlock).run(first, last);
-}
+constexpr Path kAvx2Path = path_of<Avx2>("avx2");
 
 }  // namespace kerneq::eval
 

@@ -6,9 +6,7 @@
 
 namespace kerneq::eval {
 
-void run_avx512(const Frame& frame, const Instruction* first, const Instruction* last) {
-  Interpreter<Avx512>(frame, kBlock).run(first, last);
-}
+constexpr Path kAvx512Path = path_of<Avx512>("avx512");
 
 }  // namespace kerneq::eval
 

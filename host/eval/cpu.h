@@ -1,28 +1,27 @@
-// The CPU back end. Each thread takes a block of lanes through the whole tape, so its slots stay in that core's cache.
+// The CPU back end. A thread takes a block of lanes of a few instances through the whole tape, so their slots stay in
+// that core's cache.
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "base/budget.h"
-#include "kerneq/tape.h"
+#include "eval/path.h"
+#include "kerneq/evaluator.h"
 
 namespace kerneq::eval {
-
-/// The interpreter, compiled for one instruction set.
-struct Path {
-  std::string_view name;
-  std::uint32_t width;  ///< lanes at a time, and the distance between slots
-  void (*run)(const Frame& frame, const Instruction* first, const Instruction* last);
-};
 
 /// Those that this processor can run, from the portable one up to the fastest.
 [[nodiscard]] std::span<const Path> available_paths();
 
-/// Returns the outputs in Montgomery form: by instance, then output, then prime.
-[[nodiscard]] std::vector<std::uint32_t> run_on_cpu(const Tape& tape, const Lanes& lanes, const Path& path,
-                                                    const Budget& budget);
+/// `lanes` and `budget` must outlive it.
+[[nodiscard]] std::unique_ptr<Evaluator> open_cpu(const Lanes& lanes, const Buffers& buffers, const Path& path,
+                                                  const Budget& budget);
+
+/// All the rows of one tape, with no buffers.
+[[nodiscard]] std::vector<std::uint32_t> run_on_cpu(const Tape& tape, const Lanes& lanes, const Instances& instances,
+                                                    const Path& path, const Budget& budget);
 
 }  // namespace kerneq::eval

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/budget.h"
 #include "eval/program.h"
 #include "kerneq/check.h"
-#include "kerneq/lanes.h"
+#include "kerneq/evaluator.h"
 
 namespace kerneq::eval {
 
@@ -18,6 +19,11 @@ struct Evaluation {
 };
 
 /// If a GPU fails, the CPU takes over, unless the GPU was asked for by name: that throws `Undecided`.
-[[nodiscard]] Evaluation evaluate(Program program, const Lanes& lanes, const Options& options, const Budget& budget);
+[[nodiscard]] Evaluation evaluate(Program program, const Lanes& lanes, const Instances& instances,
+                                  const Options& options, const Budget& budget);
+
+/// An evaluator on `backend`, which `choose` gave. `lanes` and `budget` must outlive it.
+[[nodiscard]] std::unique_ptr<Evaluator> open(Backend backend, const Lanes& lanes, const Buffers& buffers,
+                                              const Options& options, const Budget& budget);
 
 }  // namespace kerneq::eval

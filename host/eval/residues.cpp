@@ -60,21 +60,21 @@ class RationalCompiler {
   absl::flat_hash_set<Value> seen_divisors_;
 };
 
-void place_points(Lanes& lanes, const Points& points, std::span<const TermId> variables, const Budget& budget) {
-  lanes.instances = points.count;
-  lanes.arguments_per_instance = static_cast<std::uint32_t>(2 * variables.size());
-  budget.reserve(points.count * lanes.arguments_per_instance * sizeof(std::int64_t));
-  lanes.arguments.reserve(points.count * lanes.arguments_per_instance);
+Instances place_points(const Points& points, std::span<const TermId> variables, const Budget& budget) {
+  Instances instances{points.count, static_cast<std::uint32_t>(2 * variables.size())};
+  budget.reserve(points.count * instances.width * sizeof(std::int64_t));
+  instances.arguments.reserve(points.count * instances.width);
   for (std::size_t point = 0; point < points.count; ++point) {
     budget.poll();
     for (const TermId variable : variables) {
       const Number value = points.value(point, variable);
       if (!std::isfinite(value)) throw std::invalid_argument("residues need finite points");
       const auto [magnitude, scale] = Dyadic::of(value);
-      lanes.arguments.push_back(static_cast<std::int64_t>(magnitude));
-      lanes.arguments.push_back(scale);
+      instances.arguments.push_back(static_cast<std::int64_t>(magnitude));
+      instances.arguments.push_back(scale);
     }
   }
+  return instances;
 }
 
 }  // namespace
@@ -102,14 +102,14 @@ Residues residues(const term::Store& store, const Cone& cone, std::span<const Te
                   std::size_t primes, const Options& options, const Budget& budget) {
   if (!is_rational(store, cone)) throw std::invalid_argument("residues need rational terms");
   RationalCompiler compiled(store, cone, roots, budget);
-  Lanes lanes = draw_lanes(options.seed, primes);
-  place_points(lanes, points, compiled.variables, budget);
-  const Evaluation evaluation = evaluate(std::move(compiled.program), lanes, options, budget);
+  const Lanes lanes = draw_lanes(options.seed, primes);
+  const Instances instances = place_points(points, compiled.variables, budget);
+  const Evaluation evaluation = evaluate(std::move(compiled.program), lanes, instances, options, budget);
 
   Residues result{
       .roots = roots.size(), .modular_multiplications = evaluation.multiplications, .backend = evaluation.backend};
   for (std::uint32_t i = 0; i < lanes.primes; ++i) result.primes.push_back(lanes.prime(i));
-  result.values.reserve(lanes.size() * roots.size());
+  result.values.reserve(points.count * lanes.primes * roots.size());
   auto output = evaluation.outputs.begin();
   for (std::size_t point = 0; point < points.count; ++point) {
     budget.poll();

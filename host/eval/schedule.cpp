@@ -1,13 +1,23 @@
 #include "eval/schedule.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <limits>
+#include <functional>
+#include <span>
 #include <utility>
+
+#include "base/reversed.h"
 
 namespace kerneq::eval {
 namespace {
+
+/// Nothing moves past these.
+bool is_barrier(const Instruction& instruction) {
+  return instruction.opcode == Opcode::carry || instruction.opcode >= Opcode::loop;
+}
 
 /// Holds inversions back, with all that depends on them, until there are enough or too much is waiting.
 class InversionBatcher {
@@ -17,6 +27,7 @@ class InversionBatcher {
   }
 
   void take(const Instruction& instruction) {
+    if (is_barrier(instruction)) flush();
     const bool waits = depends_on_held(instruction);
     if (instruction.opcode == Opcode::invert) {
       if (waits) flush();
@@ -49,7 +60,7 @@ class InversionBatcher {
   }
 
   void hold(const Instruction& instruction, std::vector<Instruction>& list) {
-    is_held_[instruction.result] = 1;
+    if (has_result(instruction)) is_held_[instruction.result] = 1;
     list.push_back(instruction);
   }
 
@@ -125,7 +136,75 @@ class SlotPool {
   std::deque<std::uint32_t> free_;
 };
 
+/// Going backwards, a value is first seen at its last use, and last seen where it is computed.
+class SlotAllocator {
+ public:
+  SlotAllocator(Tape& tape, std::size_t idle) : tape_(tape), slots_(tape.slots, kAbsent), pool_(idle) {}
+
+  /// What a loop finds when it starts is needed again in the next turn, so its last use is the loop's end.
+  void keep_through(std::span<const Instruction> body) {
+    absl::flat_hash_set<std::uint32_t> own;
+    for (const Instruction& instruction : body) {
+      for_each_operand(instruction, tape_.factors.data(), [&](std::uint32_t value) {
+        if (!own.contains(value)) slot_of(value);
+      });
+      if (has_result(instruction) && instruction.opcode != Opcode::carry) own.insert(instruction.result);
+    }
+  }
+
+  void rename(Instruction& instruction) {
+    if (has_result(instruction)) {
+      instruction.result = slot_of(instruction.result);
+      if (instruction.opcode != Opcode::carry) pool_.give_back(instruction.result);
+    }
+    for_each_operand(instruction, tape_.factors.data(), [&](std::uint32_t& operand) { operand = slot_of(operand); });
+  }
+
+  [[nodiscard]] std::uint32_t size() const { return pool_.size(); }
+
+ private:
+  std::uint32_t slot_of(std::uint32_t value) {
+    if (slots_[value] == kAbsent) slots_[value] = pool_.take();
+    return slots_[value];
+  }
+
+  Tape& tape_;
+  std::vector<std::uint32_t> slots_;
+  SlotPool pool_;
+};
+
+/// Tells each `repeat` how long its body is.
+void measure_bodies(Tape& tape) {
+  std::array<std::uint32_t, kDepths> starts{};
+  for (std::uint32_t i = 0; i < tape.instructions.size(); ++i) {
+    Instruction& instruction = tape.instructions[i];
+    if (instruction.opcode == Opcode::loop) starts.at(instruction.c) = i + 1;
+    if (instruction.opcode == Opcode::repeat) instruction.b = i - starts.at(instruction.c);
+  }
+}
+
 }  // namespace
+
+// A use of a carried value in a body comes before the `carry`, which a pass backwards has then gone by.
+void drop_unused(Tape& tape, const Budget& budget) {
+  std::vector<std::uint8_t> is_used(tape.slots);
+  std::vector<std::uint32_t> passed_over;
+  const auto stays = [&](const Instruction& instruction) {
+    return !has_result(instruction) || is_used[instruction.result] != 0;
+  };
+  do {
+    passed_over.clear();
+    for (const Instruction& instruction : reversed(tape.instructions)) {
+      budget.poll();
+      if (stays(instruction)) {
+        for_each_operand(instruction, tape.factors.data(), [&](std::uint32_t value) { is_used[value] = 1; });
+      } else if (instruction.opcode == Opcode::carry) {
+        passed_over.push_back(instruction.result);
+      }
+    }
+  } while (std::ranges::any_of(passed_over, [&](std::uint32_t value) { return is_used[value] != 0; }));
+  std::erase_if(tape.instructions, std::not_fn(stays));
+}
 
 void batch_inversions(Tape& tape, const Budget& budget) {
   InversionBatcher batcher(tape);
@@ -165,7 +244,7 @@ void group_sums(Tape& tape, const Budget& budget) {
       outputs.push_back(instruction);
       continue;
     }
-    if (waits || sums.size() == kMaxHeld) flush();
+    if (waits || is_barrier(instruction) || sums.size() == kMaxHeld) flush();
     const bool is_long = instruction.opcode == Opcode::sum && instruction.b >= kLongSum;
     if (is_long) is_held[instruction.result] = 1;
     (is_long ? sums : ordered).push_back(instruction);
@@ -175,29 +254,17 @@ void group_sums(Tape& tape, const Budget& budget) {
   if (moved) lay_out_factors(tape);
 }
 
-// Going backwards, a value is first seen at its last use, and last seen where it is computed.
 void reuse_slots(Tape& tape, std::size_t idle, const Budget& budget) {
-  constexpr std::uint32_t kUnused = std::numeric_limits<std::uint32_t>::max();
-  std::vector<std::uint32_t> slots(tape.slots, kUnused);
-  SlotPool pool(idle);
-  auto kept = tape.instructions.end();
-  for (auto next = tape.instructions.rbegin(); next != tape.instructions.rend(); ++next) {
+  measure_bodies(tape);
+  SlotAllocator allocator(tape, idle);
+  for (std::size_t i = tape.instructions.size(); i-- > 0;) {
     budget.poll();
-    Instruction instruction = *next;
-    if (instruction.opcode != Opcode::output) {
-      instruction.result = slots[instruction.result];
-      if (instruction.result == kUnused) continue;
-      pool.give_back(instruction.result);
-    }
-    for_each_operand(instruction, tape.factors.data(), [&](std::uint32_t& operand) {
-      std::uint32_t& slot = slots[operand];
-      if (slot == kUnused) slot = pool.take();
-      operand = slot;
-    });
-    *--kept = instruction;
+    Instruction& instruction = tape.instructions[i];
+    if (instruction.opcode == Opcode::repeat)
+      allocator.keep_through(std::span(tape.instructions).subspan(i - instruction.b, instruction.b));
+    allocator.rename(instruction);
   }
-  tape.instructions.erase(tape.instructions.begin(), kept);
-  tape.slots = pool.size();
+  tape.slots = allocator.size();
 }
 
 }  // namespace kerneq::eval

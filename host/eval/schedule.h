@@ -1,4 +1,4 @@
-// The passes that turn a program into a tape. Each takes a tape in which each slot is written once.
+// The passes that turn a program into a tape. Each takes a tape in which each slot is written once, but for a `carry`.
 #pragma once
 
 #include "base/budget.h"
@@ -6,13 +6,16 @@
 
 namespace kerneq::eval {
 
+/// Drops what no output depends on.
+void drop_unused(Tape& tape, const Budget& budget);
+
 /// Lets neighbouring inversions share one (Montgomery's trick), and makes the inverse of zero one.
 void batch_inversions(Tape& tape, const Budget& budget);
 
 /// Puts long sums that share their right factors next to each other, so that the CPU finds those in its nearest cache.
 void group_sums(Tape& tape, const Budget& budget);
 
-/// Drops what no output depends on, and reuses a slot once it is dead and `idle` others have died after it.
+/// Reuses a slot once it is dead and `idle` others have died after it. This comes last.
 void reuse_slots(Tape& tape, std::size_t idle, const Budget& budget);
 
 }  // namespace kerneq::eval

@@ -1,11 +1,11 @@
-// The interpreter for a block of lanes on x86-64. Ask the processor before calling either.
+// The interpreter for a block of lanes on x86-64. Ask the processor before using either.
 #pragma once
 
-#include "kerneq/tape.h"
+#include "eval/path.h"
 
 namespace kerneq::eval {
 
-void run_avx2(const Frame& frame, const Instruction* first, const Instruction* last);
-void run_avx512(const Frame& frame, const Instruction* first, const Instruction* last);
+extern const Path kAvx2Path;
+extern const Path kAvx512Path;
 
 }  // namespace kerneq::eval

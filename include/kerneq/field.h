@@ -9,8 +9,11 @@
 
 #ifdef __CUDACC__
 #define KERNEQ_SHARED __host__ __device__ __forceinline__
+#define KERNEQ_INLINED
 #else
 #define KERNEQ_SHARED [[gnu::always_inline]] inline
+/// For a lambda in shared code.
+#define KERNEQ_INLINED __attribute__((always_inline))
 #endif
 
 namespace kerneq::eval {
@@ -61,7 +64,10 @@ class Field {
   [[nodiscard]] KERNEQ_SHARED Word to_integer(Word a) const { return multiply(a, Lane::splat(1)); }
 
   /// `a`, or one in place of zero.
-  [[nodiscard]] KERNEQ_SHARED Word nonzero(Word a) const { return pick(Lane::min(a, Lane::splat(1)), a, one()); }
+  [[nodiscard]] KERNEQ_SHARED Word nonzero(Word a) const { return unless_zero(a, a, one()); }
+  [[nodiscard]] KERNEQ_SHARED static Word unless_zero(Word test, Word usually, Word if_zero) {
+    return pick(Lane::min(test, Lane::splat(1)), usually, if_zero);
+  }
 
   /// By Fermat's little theorem, so the modulus must be prime.
   [[nodiscard]] KERNEQ_SHARED Word invert(Word a) const {
@@ -112,10 +118,11 @@ class Field {
   }
 
   /// A pseudo-random element for each triple of words. The salts make it another function in each lane and field.
-  [[nodiscard]] KERNEQ_SHARED Word hash(Word a, Word b, Word c) const {
-    const Word first = mix(get(kSalt) ^ a) + get(kSecondSalt);
-    const Word second = mix(first ^ b) + get(kSalt);
-    return multiply(mix(second ^ c), one());
+  [[nodiscard]] KERNEQ_SHARED Word hash(Word a, Word b, Word c) const { return hash_under(keyed(a), b, c); }
+  /// The two halves of `hash`, of which the first may serve many.
+  [[nodiscard]] KERNEQ_SHARED Word keyed(Word a) const { return mix(get(kSalt) ^ a) + get(kSecondSalt); }
+  [[nodiscard]] KERNEQ_SHARED Word hash_under(Word key, Word b, Word c) const {
+    return multiply(mix((mix(key ^ b) + get(kSalt)) ^ c), one());
   }
 
  private:

@@ -20,11 +20,6 @@ struct Lanes {
   std::vector<std::uint32_t> parameters;  ///< by domain, then `Parameter`, then prime
   std::vector<std::uint32_t> powers;      ///< `kPowersPerPrime` for each prime
 
-  /// Instances share primes and points, and differ in their arguments: see `Opcode::variable` and `Opcode::argument`.
-  std::size_t instances = 1;
-  std::uint32_t arguments_per_instance = 0;
-  std::vector<std::int64_t> arguments;
-
   /// `random` gives words, from which the points and the generators are taken.
   template <class Random>
   Lanes(const std::vector<std::uint32_t>& safe_primes, Random& random)
@@ -40,7 +35,6 @@ struct Lanes {
     }
   }
 
-  [[nodiscard]] std::size_t size() const { return instances * primes; }
   [[nodiscard]] std::uint32_t prime(std::uint32_t index) const { return parameters[index]; }
   [[nodiscard]] Field<OneLane> field(std::uint32_t index, Domain domain = Domain::values) const {
     return {&parameters[static_cast<std::size_t>(domain) * kParameters * primes + index], primes};
@@ -69,6 +63,51 @@ struct Lanes {
       for (int digit = 0; digit < 256; ++digit, power = values.multiply(power, base)) *entry++ = power;
       base = power;
     }
+  }
+};
+
+/// Instances share primes and points, and differ in their arguments.
+struct Instances {
+  std::size_t count = 1;
+  std::uint32_t width = 0;  ///< the arguments of one
+  std::vector<std::int64_t> arguments;
+};
+
+/// Keeps variables apart from hashes, whose keys have 31 bits.
+inline constexpr std::uint32_t kVariableKey = 1U << 31U;
+
+/// A variable at the lane's random point. It depends on the element alone, so the outputs of different tapes compare.
+template <class Lane>
+KERNEQ_SHARED typename Lane::Word random_residue(const Field<Lane>& field, std::uint32_t tensor, std::int64_t element) {
+  const auto bits = static_cast<std::uint64_t>(element);
+  return field.hash(Lane::splat(tensor | kVariableKey), Lane::splat(static_cast<std::uint32_t>(bits)),
+                    Lane::splat(static_cast<std::uint32_t>(bits >> 32U)));
+}
+
+/// Consecutive elements of a tensor whose residues in one domain are in memory, from `row` on.
+struct Window {
+  std::int64_t first = 0;
+  std::int64_t count = 0;
+  std::int64_t row = 0;
+  bool is_given = false;  ///< whether they are of a chosen point, and not `random_residue`s
+
+  [[nodiscard]] KERNEQ_SHARED bool holds(std::int64_t element) const {
+    return element >= first && element - first < count;
+  }
+};
+
+KERNEQ_SHARED std::uint32_t window_index(std::uint32_t tensor, Domain domain) {
+  return 2 * tensor + static_cast<std::uint32_t>(domain);
+}
+
+/// The variables that are read from memory. Any other is hashed each time that it is used.
+struct Buffers {
+  std::vector<Window> windows;  ///< by `window_index`, with their rows end to end
+  /// The point, by row and then prime, in Montgomery form. If it is empty, the back end fills in `random_residue`s.
+  std::vector<std::uint32_t> given;
+
+  [[nodiscard]] std::size_t rows() const {
+    return windows.empty() ? 0 : static_cast<std::size_t>(windows.back().row + windows.back().count);
   }
 };
 

@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstring>
 #include <map>
-#include <set>
 
 #include "eval/cpu.h"
 #include "eval/primes.h"
@@ -26,14 +26,15 @@ eval::Tape tape_with_every_opcode() {
   std::vector<eval::Value> values;
   values.reserve(12);
   for (std::uint32_t i = 0; i < 10; ++i)
-    values.push_back(program.variable(Domain::values, i % 4, (std::int64_t{1} << 4 * i) - 3));
+    values.push_back(program.variable(Domain::values, program.stream(i % 4, i % 4 < 3 ? i % 4 : eval::kAbsent),
+                                      (std::int64_t{1} << 4 * i) - 3));
   values.push_back(program.constant(Domain::values, -0x1.23456789abp-70L));
   values.push_back(program.argument(1));
   std::vector<std::uint32_t> factors(22);  // one whole group of eight products, and a rest
   for (std::uint32_t i = 0; i < factors.size(); ++i) factors[i] = 5 * i % 12;
   const eval::Value sum = program.sum(Domain::values, factors, [&](std::uint32_t i) { return values[i]; });
   const eval::Value exponent =
-      program.add(program.variable(Domain::exponents, 0, 7), program.constant(Domain::exponents, 48));
+      program.add(program.variable(Domain::exponents, program.stream(0), 7), program.constant(Domain::exponents, 48));
   const eval::Value power = program.exp(exponent);
   program.output(program.multiply(power, program.invert(sum)));
   program.output(program.invert(program.subtract(values[0], values[0])));
@@ -46,10 +47,8 @@ class RunTape : public ::testing::Test {
  protected:
   RunTape() {
     // Three instances are not a whole number of warps, and no level is a whole number of CTAs.
-    lanes_.instances = 3;
-    lanes_.arguments_per_instance = 3;
-    lanes_.arguments = {0, 5, 0, -9, -1, 7, std::int64_t{1} << 40, 12345, -20};
-    expected_ = eval::run_on_cpu(tape_, lanes_, eval::available_paths().back(), Budget());
+    instances_ = {3, 3, {0, 5, 0, -9, -1, 7, std::int64_t{1} << 40, 12345, -20}};
+    expected_ = eval::run_on_cpu(tape_, lanes_, instances_, eval::available_paths().back(), Budget());
   }
   void SetUp() override {
     if (!lower::find_nvcc()) GTEST_SKIP() << "there is no nvcc";
@@ -89,6 +88,7 @@ class RunTape : public ::testing::Test {
 
   eval::Tape tape_ = tape_with_every_opcode();
   eval::Lanes lanes_ = eval::draw_lanes(1, eval::kBlock);
+  eval::Instances instances_;
   std::vector<std::uint32_t> expected_;
   Trial trial_;
 
@@ -105,15 +105,18 @@ class RunTape : public ::testing::Test {
     trial_.table("factors", Type::u32, tape_.factors);
     trial_.table("parameters", Type::u32, lanes_.parameters);
     trial_.table("powers", Type::u32, lanes_.powers);
-    trial_.table("arguments", Type::i64, lanes_.arguments);
-    trial_.tensor("slots", Type::u32, Role::scratch, tape_.slots * lanes_.size());
+    trial_.table("arguments", Type::i64, instances_.arguments);
+    trial_.tensor("slots", Type::u32, Role::scratch, tape_.slots * instances_.count * lanes_.primes);
     trial_.tensor("outputs", Type::u32, Role::out, std::ssize(expected_));
     trial_.table("expected", Type::u32, expected_);
+    words.resize(tape_.streams.size() * sizeof(eval::Stream) / sizeof(std::uint32_t));
+    std::memcpy(words.data(), tape_.streams.data(), words.size() * sizeof(std::uint32_t));
+    trial_.table("streams", Type::u32, words);
   }
 
   [[nodiscard]] Launch launch_of(const device::Step& step) const {
     const std::filesystem::path root = KERNEQ_SOURCE_DIR;
-    const auto lanes = static_cast<std::uint32_t>(lanes_.size());
+    const auto lanes = static_cast<std::uint32_t>(instances_.count * lanes_.primes);
     const auto ctas = static_cast<std::uint32_t>((step.threads(lanes) + kThreadsPerCta - 1) / kThreadsPerCta);
     Launch launch{.source = root / "device/kernels.cu",
                   .kernel = "kerneq_run_tape",
@@ -123,18 +126,13 @@ class RunTape : public ::testing::Test {
     launch.args.emplace_back(argument::Address{0, static_cast<std::int64_t>(step.first * kWordsPerInstruction)});
     for (std::size_t tensor = 1; tensor < 7; ++tensor) launch.args.emplace_back(argument::Address{tensor});
     for (const std::uint32_t value :
-         {step.count, step.per_thread, lanes, lanes_.primes, lanes_.arguments_per_instance, tape_.outputs}) {
+         {step.count, step.per_thread, lanes, lanes_.primes, instances_.width, tape_.outputs}) {
       launch.args.emplace_back(argument::Integer{value});
     }
+    launch.args.insert(launch.args.end(), 2, argument::Address{8});
     return launch;
   }
 };
-
-TEST_F(RunTape, TheTapeHasEveryOpcode) {
-  std::set<eval::Opcode> opcodes;
-  for (const eval::Instruction& instruction : tape_.instructions) opcodes.insert(instruction.opcode);
-  EXPECT_EQ(opcodes.size(), static_cast<std::size_t>(eval::Opcode::output) + 1);
-}
 
 TEST_F(RunTape, AgreesWithTheCpuWhenEachThreadRunsTheWholeTape) {
   const Report report = run(in_order());

@@ -81,15 +81,13 @@ double chance_to_meet(const Size& size) {
 
 class Sizes {
  public:
-  explicit Sizes(const eval::Program& program) : factors_(program.factors()) {
-    sizes_.reserve(program.instructions().size());
-  }
+  explicit Sizes(const eval::Program& program) : factors_(program.draft().factors), sizes_(program.draft().slots) {}
 
   /// Returns false if no bound can follow.
   bool append(const Instruction& instruction) {
     Size size = size_of(instruction);
     size.hashes = std::min(size.hashes, hashes_);
-    sizes_.push_back(size);
+    if (has_result(instruction)) sizes_[instruction.result] = size;
     return !size.is_vast();
   }
 
@@ -156,7 +154,7 @@ class Sizes {
 
 LanePlan plan_lanes(const eval::Program& program, std::span<const eval::Value> roots, std::uint64_t pairs, bool merged,
                     const Budget& budget) {
-  const std::span<const Instruction> instructions = program.instructions();
+  const std::span<const Instruction> instructions = program.draft().instructions;
   if (std::ranges::find(instructions, Opcode::exp, &Instruction::opcode) != instructions.end()) return {};
   Sizes sizes(program);
   for (const Instruction& instruction : instructions) {

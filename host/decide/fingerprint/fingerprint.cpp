@@ -98,7 +98,7 @@ Fingerprints::Fingerprints(const term::Store& store, const Cone& cone, std::span
     Compiled compiled = compile(store, cone, roots, request.inner_nodes, extrema, budget);
     const LanePlan plan = plan_lanes(compiled.program, compiled.roots, request.total_pairs, round > 1, budget);
     eval::Evaluation evaluation =
-        eval::evaluate(std::move(compiled.program), eval::draw_lanes(options.seed, plan.lanes), options, budget);
+        eval::evaluate(std::move(compiled.program), eval::draw_lanes(options.seed, plan.lanes), {}, options, budget);
     modular_multiplications_ += evaluation.multiplications;
     backend_ = evaluation.backend;
     log2_error_bound_ = plan.log2_error_bound;

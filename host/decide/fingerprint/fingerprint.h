@@ -13,6 +13,7 @@
 
 #include "base/budget.h"
 #include "kerneq/check.h"
+#include "kerneq/evaluator.h"
 #include "term/cone.h"
 #include "term/store.h"
 
@@ -30,11 +31,7 @@ struct Digest {
   }
 };
 
-enum class Agreement : std::uint8_t {
-  agree,
-  differ,
-  too_few_lanes,  ///< one of the terms divides by something that is zero at most points
-};
+using eval::Agreement;
 
 struct FingerprintRequest {
   /// Whether every term of the cone gets a digest, and not the roots alone. The error bound covers only roots.

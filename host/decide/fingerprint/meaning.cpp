@@ -54,7 +54,7 @@ class Compiler {
   Value operator[](std::size_t i) const { return operand(i); }
   Value leaf() {
     if (!term_.is_variable()) return constant();
-    return program_.variable(domain_, static_cast<std::uint32_t>(term_.stream()), term_.offset());
+    return program_.variable(domain_, program_.stream(static_cast<std::uint32_t>(term_.stream())), term_.offset());
   }
   static Value meaningless() { throw Undecided("a value with no meaning over the reals reached the identity test"); }
   Value select(Value condition, Value x, Value y) { return add(y, multiply(condition, subtract(x, y))); }
