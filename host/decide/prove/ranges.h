@@ -1,7 +1,10 @@
 // The range of each term under the tensors' bounds, and which partial operations that shows to be defined.
 //
 // A range holds where everything under the term is defined. Only a term that is not doubtful is so everywhere.
+// In a loop's body both hold in every turn, however many there are.
 #pragma once
+
+#include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
 #include <optional>
@@ -10,6 +13,7 @@
 #include "base/budget.h"
 #include "decide/prove/dominance.h"
 #include "decide/prove/interval.h"
+#include "term/loops.h"
 #include "term/store.h"
 
 namespace kerneq::prove {
@@ -60,6 +64,12 @@ class Ranges {
   };
 
   const Entry& entry(term::TermId node);
+  void note_new_nodes();
+  /// Appends what it finds out about to `found`, if the store has loops. What is carried gets its initial range.
+  void explore(term::TermId root, std::vector<term::TermId>& found);
+  void find_invariants(std::vector<term::TermId> found);
+  [[nodiscard]] Entry from_operands(term::TermId node);
+  [[nodiscard]] Entry from_recurrences(term::TermId carried, bool with_later_turns) const;
   [[nodiscard]] Interval known(term::TermId term) const;
 
   const term::Store& store_;
@@ -67,6 +77,8 @@ class Ranges {
   Dominance dominance_;
   std::vector<Interval> tensors_;
   std::vector<Entry> entries_;
+  /// By what they carry. A rewrite of a loop gives that a second one.
+  absl::flat_hash_map<term::TermId, std::vector<term::Recurrence>> recurrences_;
 };
 
 }  // namespace kerneq::prove
