@@ -82,8 +82,9 @@ class CheckFile:
         if isinstance(step.source, Path):
             source = str(step.source)
         else:
-            source = f"{step.kernel[:60]}-{hashlib.sha256(step.source.encode()).hexdigest()[:12]}.ptx"
-            self.sources[source] = step.source
+            ptx = step.source if isinstance(step.source, str) else step.source.text()
+            source = f"{step.kernel[:60]}-{hashlib.sha256(ptx.encode()).hexdigest()[:12]}.ptx"
+            self.sources[source] = ptx
         args = [self._argument(argument) for argument in step.args]
         table = {"source": source, "kernel": step.kernel, "grid": step.grid, "block": step.block, "args": args}
         return {key: value for key, value in (table | dict(step.settings)).items() if value}

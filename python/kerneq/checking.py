@@ -20,6 +20,8 @@ from .checkfile import CheckFile
 from .errors import InputError, Line, Undecided
 from .interface import Interface, Mismatch
 from .limits import temporary_folder
+from .lowering.assembly import assembled
+from .lowering.fusion import fused
 from .lowering.kernel import Kernel
 from .options import TUNING_BUDGET, Session
 from .program import Buffer, Step, steps_for
@@ -248,8 +250,8 @@ class Checker:
         aliases: dict[Buffer, Buffer] = {}
         for number, (side, steps) in enumerate(programs.items()):
             live = steps_for(self._compared(), steps)
-            needed[side], own = without_copies(live, self._interface.results.values(), is_second=number > 0)
-            needed[side] = needed[side] or [_idle(self._problem.line)]
+            live, own = without_copies(live, self._interface.results.values(), is_second=number > 0)
+            needed[side] = fused(live, [*self._compared(), *own]) or [_idle(self._problem.line)]
             aliases |= own
         file = CheckFile(self._interface, needed, aliases)
         if file.text() in self._passed:
@@ -305,7 +307,7 @@ def _without_files(text: str) -> str:
 
 def _idle(line: Line) -> Step:
     """A side with no launch at all would be taken for a missing one."""
-    return Kernel((), torch.bool).step(line=line)
+    return assembled(Kernel((), torch.bool).step(line=line), ())
 
 
 def _name_configuration(report: Report, descriptions: Sequence[str]) -> None:

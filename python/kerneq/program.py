@@ -12,6 +12,7 @@ import torch
 
 from .errors import Line, Undecided
 from .internals import meta_storage, tree_leaves
+from .listing import Listing
 
 TYPES = {
     torch.float64: "f64",
@@ -90,8 +91,6 @@ class Buffer:
     """The steps of the recording that allocated it, for a wrapper that keeps it for a later call."""
     shadows: Any = field(default=None, repr=False)
     """The `Shadows` of that recording."""
-    formula: Any = field(default=None, repr=False)
-    """While it holds a function of the index alone: the `Formula` for that."""
     place: Place = Place.DEVICE
     address: int = field(init=False)
 
@@ -207,7 +206,7 @@ Argument = Pointer | TensorMap | Struct | int | float | str | None
 class Step:
     """One launch."""
 
-    source: str | Path
+    source: str | Listing | Path
     """PTX, or the path of a file."""
     kernel: str
     grid: tuple[int, ...]
@@ -218,14 +217,12 @@ class Step:
     """Further keys of a launch in a check file."""
     writes: frozenset[Buffer] | None = None
     """Known for the kernels that stand for PyTorch's operations, and None for the user's."""
+    reads: frozenset[Buffer] | None = None
+    """None if it may read any of its buffers."""
     fills: bool = False
-    """Whether it writes every element of those buffers."""
+    """Whether it writes every element of the buffers that it writes."""
     copies: tuple[Buffer, Buffer] | None = None
     """A source and a target, if all that it does is to copy the one to the other, byte for byte."""
-    formula: Any = field(default=None, compare=False)
-    """Of the buffer that it fills."""
-    inlined: frozenset[Buffer] = frozenset()
-    """The buffers that it reads through their formulas."""
     strict_source: str | None = None
     """The PTX with no value for what a masked load without `other` leaves out, if it has such a load."""
 
@@ -257,7 +254,8 @@ def steps_for(wanted: Iterable[Buffer], steps: Sequence[Step], *, and_checks: bo
     kept = []
     for step in reversed(steps):
         if (and_checks and not step.writes) or not live.isdisjoint(step.changes()):
-            live.update(step.buffers())
+            live.difference_update(step.changes() if step.fills else ())
+            live.update(step.buffers() if step.reads is None else step.reads)
             kept.append(step)
     return kept[::-1]
 

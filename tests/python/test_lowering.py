@@ -128,8 +128,6 @@ OTHERS = {
     "tests": (lambda x: (x.isnan(), x.masked_fill(x > 0, -math.inf).isinf(), torch.isclose(x, x.round(), atol=0.3)), X),
     "out": (lambda x: torch.mul(x, 2, out=torch.empty(0, dtype=x.dtype)), X),
     "a long reduction": (lambda x: (x.sum(), x.amax(1)), (1, 17000)),
-    # With no gradient to keep, attention has another lowering.
-    "attention alone": DIFFERENTIABLE["attention"],
     "attention with an empty row": (
         lambda q, k: F.scaled_dot_product_attention(q, k, k, torch.ones(4, 4).tril(-1) > 0),
         HEADS,

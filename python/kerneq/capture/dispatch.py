@@ -48,11 +48,6 @@ def _is_whole(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and tensor.dtype == buffer.dtype and tensor.numel() == buffer.elements
 
 
-def _frozen(values: Any) -> Any:
-    """A formula reads its operands later, when `t_` or `unsqueeze_` may have changed the user's own views."""
-    return tree_map_only(torch.Tensor, aten.alias.default, values)
-
-
 def _is_random(op: Operation) -> bool:
     """A composite one, such as `dropout`, may draw nothing, which its parts will show."""
     return torch.Tag.nondeterministic_seeded in op.tags and composite_of(op) is None
@@ -157,7 +152,7 @@ class Dispatch(DispatchMode):
         models = op(*args, **named)
         models = LAYOUTS[op](models, *args) if op in LAYOUTS else models
         results = tree_map_only(torch.Tensor, self._recording.allocate, models)
-        self._emit(list(RULES[op](results, *_frozen(args), **_frozen(named))), results, op, args, named)
+        self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
         return results
 
     def _emit(self, steps: list[Step], results: Any, op: Operation, args: Arguments, named: Named) -> None:
@@ -166,7 +161,7 @@ class Dispatch(DispatchMode):
             return
         shadows, outs = self._recording.shadows, tensors_in(results)
         targets = {pointer_to(out).buffer for out in outs}
-        sources = {buffer for step in steps for buffer in (*step.buffers(), *step.inlined)} - targets
+        sources = {buffer for step in steps for buffer in step.buffers()} - targets
         values = host_reads.follow(shadows, op, args, named) if shadows.can_follow(sources, targets) else None
         for out, value in zip_longest(outs, tensors_in(values)):
             shadows.write(out, value, sources)
@@ -175,11 +170,11 @@ class Dispatch(DispatchMode):
         aten.copy_(target, source)
         if pointer_to(source).buffer is pointer_to(target).buffer:
             source = self._within(torch.clone, [source], {})
-        source = _frozen(source[(0,) * max(source.dim() - target.dim(), 0)])
+        source = source[(0,) * max(source.dim() - target.dim(), 0)]
         steps = list(cells(target, lambda k: k.element(source)))
         if source.dtype == target.dtype and source.shape == target.shape and _is_whole(source) and _is_whole(target):
             pair = pointer_to(source).buffer, pointer_to(target).buffer
-            steps = [step if step.inlined else replace(step, copies=pair) for step in steps]
+            steps = [replace(step, copies=pair) for step in steps]
         self._emit(steps, target, aten.clone, [source], {})
         return target
 

@@ -63,6 +63,6 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         raise Undecided(f"{launches[0].line}: the types that autocast would give this launch are not modelled")
     if raised is not None:
         k = Kernel((), torch.bool)
-        k.emit("trap")
+        k.demand(False)
         recording.emit([k.step(line=None if isinstance(raised, Mismatch) else line_of_error(raised))])
     return raised

@@ -12,7 +12,7 @@ import torch
 from ..errors import Undecided, user_line
 from ..interface import Interface
 from ..internals import unrecorded
-from ..lowering.kernel import Kernel
+from ..lowering.kernel import Kernel, Operation
 from ..lowering.registry import cells
 from ..program import Buffer, Place, Pointer, Step, flat_copy, pointer_to, steps_for
 from .mirrors import Mirrors, is_borrowed
@@ -84,7 +84,7 @@ class Recording:
                 self._refuse_to_differ()
         else:
             buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps, place=self._place)
-        buffer.formula, buffer.shadows = None, self.shadows
+        buffer.shadows = self.shadows
         self._allocations.append(buffer)
         self._known.add(buffer)
         return buffer.stand_in()
@@ -119,9 +119,7 @@ class Recording:
     def emit(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self._recall(step.buffers())
-            self.mirrors.check((*step.buffers(), *step.inlined), step.writes or ())
-            for buffer in step.changes():
-                buffer.formula = step.formula if buffer.history is not None else None
+            self.mirrors.check(step.buffers(), step.writes or ())
             if step.is_users:
                 self.shadows.expose(step.buffers())
                 self._demand_reach(step)
@@ -146,6 +144,8 @@ class Recording:
                 self._known.update([buffer], *(step.buffers() for step in history))
 
     def _under_guard(self, step: Step, guard: Buffer) -> Step:
+        if isinstance(step, Operation):
+            return step.under(guard)
         source = guarded(step.source, step.kernel) if isinstance(step.source, str) else None
         if source is None:
             self.give_up("an explicit launch that depends on a host read of symbolic data is not modelled")
@@ -159,7 +159,7 @@ class Recording:
         values = self.shadows.of(tensor)
         if values is not None and values.numel() > 0 and self.shadows.is_doubtful(tensor):
             k = Kernel(tensor.shape, tensor.dtype)
-            k.emit("trap", when=k.read(tensor).compare("ne", k.read(self.constant(values))))
+            k.demand(~k.read(tensor).compare("ne", k.read(self.constant(values))))
             self.emit([k.step()])
         return None if values is None else values.clone()
 

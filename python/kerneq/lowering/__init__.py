@@ -1,7 +1,8 @@
-"""PyTorch's operations as naive kernels, so that they become the same terms as any other launch.
+"""PyTorch's operations as terms of a cell's index, and those as launches that are checked like any other.
 
-An operation has a *rule*, which makes kernels for it, or a *rewrite* into other operations. What has neither goes
-through PyTorch's own decompositions.
+An operation has a *rule*, which writes it with a `Kernel`, or a *rewrite* into other operations. What has neither goes
+through PyTorch's own decompositions. Once a side is recorded, `fusion` joins its operations, and `assembly` makes
+launches of them.
 """
 
 from . import attention, elementwise, indexing, losses, movement, products, reductions, resizing, windows

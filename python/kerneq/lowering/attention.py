@@ -4,20 +4,12 @@ The shift by a row's maximum changes nothing over the reals. It keeps them finit
 """
 
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import torch
 
 from ..internals import private_aten
-from ..program import Step
-from .kernel import Kernel
-from .registry import rewrite, rule, widened
-from .values import Value, computed_in
-
-_LIBRARY = torch.library.Library("kerneq", "FRAGMENT")
-_LIBRARY.define("attention_weights(Tensor scores, ScalarType dtype) -> Tensor")
-_attention_weights: Any = torch.ops.kerneq.attention_weights.default
+from .registry import rewrite, widened
+from .values import computed_in
 
 
 def _top(x: torch.Tensor, dim: int) -> torch.Tensor:
@@ -51,48 +43,6 @@ def log_softmax(x: torch.Tensor, dim: int, half_to_float: bool = False) -> torch
     return shifted - shifted.exp().sum(dim, keepdim=True).log()
 
 
-def _weights_in_steps(scores: torch.Tensor, dtype: torch.dtype) -> Any:
-    return private_aten.safe_softmax(scores, -1).to(dtype)
-
-
-_LIBRARY.impl(_attention_weights, _weights_in_steps, "CompositeExplicitAutograd")
-
-
-@rule(_attention_weights)
-def _weights_by_rows(out: torch.Tensor, scores: torch.Tensor, _: torch.dtype) -> Iterator[Step]:
-    """The same arithmetic in one kernel, with a thread for each row.
-
-    Under a mask few rows are alike, and each step would copy the terms of every one of them again. Other softmaxes
-    keep their steps: these cells share no template, which is cheap only for a reader of whole rows.
-    """
-    if out.numel() == 0:
-        return
-    *rows, length = scores.shape
-    k = Kernel([*rows, 1], computed_in(scores.dtype))
-
-    def score(column: Value | int) -> Value:
-        return k.load(scores, [*k.index[:-1], column]).to(k.dtype)
-
-    def weight(column: Value | int) -> Value:
-        return (score(column) - top).call("exp")
-
-    top = k.fold([length], score(0), lambda top, at: top.maximum(score(*at)))
-    total = k.fold([length], k.read(0), lambda total, at: total + weight(*at))
-    is_empty = top.compare("eq", -math.inf)
-    with k.loop(length) as column:
-        k.store(out, [*k.index[:-1], column], is_empty.select(0, weight(column) / total))
-    yield k.step(fills=out)
-
-
-def _wide_product(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-    """In float32 at least. Widened copies would cost more to check than the product, but only they have a gradient."""
-    dtype = computed_in(a.dtype)
-    if dtype == a.dtype or a.requires_grad or b.requires_grad or a.shape[:-2] != b.shape[:-2]:
-        return a.to(dtype) @ b.to(dtype)
-    left, right = (each.reshape(math.prod(a.shape[:-2]), *each.shape[-2:]) for each in (a, b))
-    return torch.bmm(left, right, dtype).view(*a.shape[:-1], b.shape[-1])
-
-
 def scaled_dot_product_attention(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -107,16 +57,15 @@ def scaled_dot_product_attention(
     has_heads_inside = _has_heads_inside(query, enable_gqa)
     if enable_gqa:
         key, value = (each.repeat_interleave(query.shape[-3] // each.shape[-3], -3) for each in (key, value))
-    scores = _wide_product(query, key.transpose(-2, -1)) * (
-        1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
-    )
+    wide = computed_in(query.dtype)
+    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
+    scores = (query.to(wide) @ key.to(wide).transpose(-2, -1)) * scale
     if is_causal:
         rows, columns = (torch.arange(extent, device=query.device) for extent in scores.shape[-2:])
         scores = scores.masked_fill(columns > rows[:, None], -math.inf)
     if attn_mask is not None:
         scores = scores.masked_fill(~attn_mask, -math.inf) if attn_mask.dtype == torch.bool else scores + attn_mask
-    has_gradient = scores.requires_grad or value.requires_grad
-    weights = (_weights_in_steps if has_gradient else _attention_weights)(scores, value.dtype)
+    weights = private_aten.safe_softmax(scores, -1).to(value.dtype)
     out = torch.dropout(weights, dropout_p, train=True) @ value
     return out.transpose(1, 2).contiguous().transpose(1, 2) if has_heads_inside else out
 

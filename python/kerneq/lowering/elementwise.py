@@ -11,7 +11,7 @@ import torch
 from ..internals import without_dispatch_modes
 from .kernel import Kernel
 from .registry import aten, cell_rule, rewrite, widened
-from .values import Value
+from .values import Value, define
 
 Scalars = torch.Tensor | float
 
@@ -62,7 +62,7 @@ def _divide(k: Kernel, a: Scalars, b: Scalars) -> Value:
 def _shift(opcode: str, a: Value, b: Value) -> Value:
     width = 8 * a.dtype.itemsize
     count = b.within(width).select(b, width).to(torch.int32)
-    return a.code.define(a.dtype, f"shl.b{a.kind[1:]}" if opcode == "shl" else f"shr.{a.kind}", a, count)
+    return define(a.dtype, f"shl.b{a.kind[1:]}" if opcode == "shl" else f"shr.{a.kind}", a, count)
 
 
 _IN_RESULT_TYPE: dict[str, Callable[..., Value]] = {

@@ -1,173 +1,75 @@
-"""Writes a kernel that has one thread for each point of a domain.
+"""What a rule writes an operation with: a kernel that has one thread for each point of a domain.
 
-Its shape is chosen for the checker and not for a GPU. A CTA lies within one row, so that all of them do the same and
-share a template, and it is small, since one of them is really run.
+Nothing here is ordered. A load or a fold is only a term, and a kernel is the set of its stores and assertions.
 """
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 
 from ..errors import Line, Undecided, user_line
+from ..listing import KERNEL
 from ..program import Buffer, Pointer, Step, pointer_to, type_name
-from .values import Code, Operand, Value, kind_of
+from . import indices
+from .formats import HALVES, cast, packed, register_kind, unpacked
+from .terms import TRUE, Fold, Op, Term, make, variable, walk
+from .values import Operand, Value, convert, integer
 
 Index = Sequence[Value | int]
 
-_MODEL_MARK = "// a model made by kerneq"
-"""ptxas is not asked about PTX that starts with this line."""
-_FEW_CTAS = 1 << 14
-_MOST_THREADS = 256
-_LONGEST_FORMULA = 100
-_HALVES = {torch.float16: "f16", torch.bfloat16: "bf16"}
-_QUARTERS = {torch.float8_e4m3fn: "e4m3x2", torch.float8_e5m2: "e5m2x2"}
-_E5M2_OVERFLOW = 61440
-
-
-def _memory_kind(dtype: torch.dtype) -> str:
-    bits = 8 * dtype.itemsize
-    if dtype.is_floating_point:
-        return f"f{bits}" if bits >= 32 else f"b{bits}"
-    return f"s{bits}" if dtype.is_signed else f"u{bits}"
-
 
 @dataclass(frozen=True)
-class Formula:
-    """The contents of a buffer as a function of the index, which a reader computes in place of loading it.
+class Operation(Step):
+    """A step that is still terms. It gets its source and its grid once `fusion` has seen the whole program."""
 
-    A mask that is loaded is other data in every CTA. One that is computed leaves most of them with one template.
-    """
+    axes: tuple[Term, ...] = ()
+    effects: tuple[Term, ...] = ()
+    guard: Buffer | None = None
+    """It does nothing unless this byte is set."""
+    size: int = 0
+    """In terms."""
+    has_loops: bool = False
 
-    value: Callable[["Kernel"], Operand]
-    operands: Mapping[Buffer, "Formula"]
-    """As they were when it was written."""
+    def doing(self, effects: Iterable[Term]) -> "Operation":
+        effects = tuple(effects)
+        terms = walk(effects)
+        reads = [term.detail[0] for term in terms if term.op is Op.LOAD] + ([self.guard] if self.guard else [])
+        writes = [term.detail[0] for term in terms if term.op in (Op.STORE, Op.ADD_TO)]
+        return replace(
+            self,
+            args=tuple(map(Pointer, dict.fromkeys(reads + writes))),
+            reads=frozenset(reads),
+            writes=frozenset(writes),
+            effects=effects,
+            size=len(terms),
+            has_loops=any(term.op is Op.FOLD for term in terms),
+        )
+
+    def under(self, guard: Buffer) -> "Operation":
+        return replace(self, guard=guard, fills=False, copies=None).doing(self.effects)
 
 
-class Kernel(Code):
+class Kernel:
     def __init__(self, domain: Sequence[int], dtype: torch.dtype) -> None:
         """`dtype` is that of the result, and the one that `read` converts to by default."""
-        super().__init__()
         self.dtype = dtype
-        self.domain = tuple(domain)
-        self._pointers: dict[Pointer, Value] = {}
-        self._written: set[Buffer] = set()
-        self._labels = 0
-        self._inlined: dict[Buffer, Formula] = {}
-        self._reads_memory = False
-        self.index = self._locate_thread()
-        self._place = {position for position in self.index if isinstance(position, Value)}
-        self._entry, self.lines = self.lines, []
+        self.index: Index = [Value(variable(axis, extent), torch.int64) for axis, extent in enumerate(domain)]
+        self._effects: list[Term] = []
+        self._names = itertools.count(len(domain))
 
-    def _locate_thread(self) -> list[Value | int]:
-        index: list[Value | int] = [0] * len(self.domain)
-        axes = [axis for axis, extent in enumerate(self.domain) if extent > 1]
-        self._threads = self._ctas = 1
-        if not axes:
-            return index
-        row, points = self.domain[axes[-1]], math.prod(self.domain)
-        self._threads = min(row, _MOST_THREADS, 1 << (points // _FEW_CTAS).bit_length())
-        extents = [self.domain[axis] for axis in axes[:-1]] + [-(-row // self._threads)]
-        self._ctas = math.prod(extents)
-        if self._ctas >= 1 << 31:
-            raise Undecided(f"a tensor of shape {list(self.domain)} is too large")
-        rest = self.define(torch.int32, "mov.u32", "%ctaid.x")
-        for axis, extent in zip(axes[:0:-1], extents[:0:-1], strict=True):
-            index[axis], rest = (rest % extent).to(torch.int64), rest / extent
-        index[axes[0]] = rest.to(torch.int64)
-        column = self.define(torch.int32, "mov.u32", "%tid.x").to(torch.int64) + index[axes[-1]] * self._threads
-        index[axes[-1]] = column
-        if row % self._threads:
-            self.emit("ret", when=column >= row)
-        return index
-
-    def integer(self, value: Value | int) -> Value:
-        return self.convert(value, torch.int64)
-
-    def _address(self, tensor: torch.Tensor, index: Index) -> str:
-        pointer = pointer_to(tensor)
-        odd_bytes = pointer.offset % pointer.buffer.dtype.itemsize
-        pointer = Pointer(pointer.buffer, pointer.offset - odd_bytes)
-        if pointer not in self._pointers:
-            self._pointers[pointer] = Value(self, self.register("s64"), torch.int64)
-        varying = []
-        # What depends on the thread alone is computed on entry, and not in each round of a loop.
-        body, self.lines = self.lines, self._entry
-        address = self._pointers[pointer] + odd_bytes
-        for position, stride in zip(index, tensor.stride(), strict=True):
-            step = stride * tensor.element_size()
-            if isinstance(position, int):
-                address += position * step
-            elif step and position in self._place:
-                address = address.plus_product(position, step)
-            elif step:
-                varying.append((position, self.integer(step)))
-        self.lines = body
-        for position, scale in varying:
-            address = address.plus_product(position, scale)
-        return f"[{address.register}]"
+    def _place(self, tensor: torch.Tensor, index: Index, when: Value | None) -> tuple[Term, Term]:
+        """The element of the buffer, and the condition. The index must be within the tensor if that holds."""
+        type_name(tensor.dtype)
+        axes = zip(index, tensor.shape, tensor.stride(), strict=True)
+        steps = [(indices.bounded(integer(position).term, extent), stride) for position, extent, stride in axes]
+        return indices.linear(steps, int(tensor.storage_offset())), TRUE if when is None else when.term
 
     def load(self, tensor: torch.Tensor, index: Index, when: Value | None = None, otherwise: Operand = 0) -> Value:
-        value = self._computed(tensor, index)
-        value = self._loaded(tensor, index, when) if value is None else value
-        return value if when is None else when.select(value, otherwise)
-
-    def _computed(self, tensor: torch.Tensor, index: Index) -> Value | None:
-        pointer = pointer_to(tensor)
-        buffer = pointer.buffer
-        formula = self._inlined.get(buffer, buffer.formula)
-        if formula is None or pointer.offset or tensor.dtype != buffer.dtype:
-            return None
-        inner: list[Value | int] = [0] * len(buffer.shape)
-        axes = {stride: axis for axis, stride in enumerate(buffer.strides) if buffer.shape[axis] > 1}
-        for position, extent, stride in zip(index, tensor.shape, tensor.stride(), strict=True):
-            if extent > 1 and stride > 0:
-                axis = axes.pop(stride, None)
-                if axis is None or extent > buffer.shape[axis]:
-                    return None
-                inner[axis] = position
-        self._inlined[buffer] = formula
-        own = self.index, self.domain, self.dtype, self._inlined
-        self.index, self.domain, self.dtype, self._inlined = inner, buffer.shape, buffer.dtype, dict(formula.operands)
-        value = self.rounded(self.convert(formula.value(self), buffer.dtype).wrapped())
-        self.index, self.domain, self.dtype, self._inlined = own
-        return value
-
-    def formula(self, out: torch.Tensor, value: Callable[["Kernel"], Operand]) -> Formula | None:
-        """For a kernel that has stored `value` in each cell of `out`, if that is short and reads no memory."""
-        buffer = pointer_to(out).buffer
-        is_whole = (buffer.dtype, buffer.shape, buffer.strides) == (out.dtype, out.shape, out.stride())
-        length = len(self._entry) + len(self.lines)
-        is_short = length <= _LONGEST_FORMULA and self._labels == 0 and out.dtype not in _QUARTERS
-        return Formula(value, self._inlined) if is_whole and is_short and not self._reads_memory else None
-
-    def _loaded(self, tensor: torch.Tensor, index: Index, when: Value | None) -> Value:
-        dtype, address = tensor.dtype, self._address(tensor, index)
-        type_name(dtype)
-        self._reads_memory = True
-        is_narrow_float = dtype in _HALVES or dtype in _QUARTERS
-        held = torch.int32 if dtype == torch.bool else dtype
-        raw = self.register("b16" if is_narrow_float else kind_of(held))
-        self.emit(f"ld.global.{_memory_kind(dtype)}", raw, address, when=when)
-        return self._widened(raw, dtype) if is_narrow_float else Value(self, raw, held).to(dtype)
-
-    def _widened(self, raw: Value | str, dtype: torch.dtype) -> Value:
-        if dtype in _QUARTERS:
-            pair, low, high = self.register("b32"), self.register("b16"), self.register("b16")
-            self.emit(f"cvt.rn.f16x2.{_QUARTERS[dtype]}", pair, raw)
-            self.emit("mov.b32", f"{{{low}, {high}}}", pair)
-            raw = low
-        return self.define(dtype, f"cvt.f32.{_HALVES.get(dtype, 'f16')}", raw)
-
-    def rounded(self, value: Value) -> Value:
-        """To its own type, if that is narrower than the register which it is computed in."""
-        is_narrow = value.dtype in _HALVES or value.dtype in _QUARTERS
-        return self._widened(self._narrowed(value, value.dtype), value.dtype) if is_narrow else value
-
-    def cast(self, value: Value, dtype: torch.dtype) -> Value:
-        return value if value.dtype == dtype else self.rounded(value.to(dtype))
+        dtype = tensor.dtype
+        raw = make(Op.LOAD, register_kind(dtype), self._place(tensor, index, when), (pointer_to(tensor).buffer, dtype))
+        return unpacked(raw, dtype) if when is None else when.select(unpacked(raw, dtype), otherwise)
 
     def read(self, operand: torch.Tensor | float, dtype: torch.dtype | None = None) -> Value:
         """This thread's element of an operand that is broadcast over the domain.
@@ -175,113 +77,77 @@ class Kernel(Code):
         As in PyTorch's kernels, a tensor is rounded to a narrow type, and a number is not.
         """
         if not isinstance(operand, torch.Tensor):
-            return self.convert(operand, dtype or self.dtype)
-        return self.cast(self.element(operand), dtype or self.dtype)
+            return convert(operand, dtype or self.dtype)
+        return cast(self.element(operand), dtype or self.dtype)
 
     def element(self, tensor: torch.Tensor) -> Value:
         """The same, in the tensor's own type."""
-        return self.load(tensor.expand(self.domain), self.index)
+        own = [0] * tensor.dim() + list(self.index)
+        return self.load(tensor, [0 if extent == 1 else own[i - tensor.dim()] for i, extent in enumerate(tensor.shape)])
 
-    def _narrowed(self, value: Operand, dtype: torch.dtype) -> Value | str:
-        typed = self.convert(value, dtype)
-        if dtype not in _HALVES and dtype not in _QUARTERS:
-            return typed.to(torch.int32) if dtype == torch.bool else typed
-        raw = self.register("b16")
-        if dtype in _HALVES:
-            self.emit(f"cvt.rn.{_HALVES[dtype]}.f32", raw, typed)
-        else:
-            self.emit(f"cvt.rn.satfinite.{_QUARTERS[dtype]}.f32", raw, typed.like(0), typed)
-        if dtype == torch.float8_e5m2:
-            # The instruction always saturates, and PyTorch's cast to this type does not.
-            for overflows, infinity in ((typed >= _E5M2_OVERFLOW, "0x7c"), (typed <= -_E5M2_OVERFLOW, "0xfc")):
-                self.emit("selp.b16", raw, infinity, raw, overflows)
-        return raw
+    def _write(self, op: Op, tensor: torch.Tensor, index: Index, value: Operand, when: Value | None) -> None:
+        operands = *self._place(tensor, index, when), packed(value, tensor.dtype)
+        self._effects.append(make(op, "", operands, (pointer_to(tensor).buffer, tensor.dtype)))
 
-    def store(self, tensor: torch.Tensor, index: Index, value: Operand, when: Value | None = None) -> None:
-        self._written.add(pointer_to(tensor).buffer)
-        stored = self._narrowed(value, tensor.dtype)
-        self.emit(f"st.global.{_memory_kind(tensor.dtype)}", self._address(tensor, index), stored, when=when)
+    def store(self, tensor: torch.Tensor, index: Index, value: Operand) -> None:
+        self._write(Op.STORE, tensor, index, value, None)
 
     def add_to(self, tensor: torch.Tensor, index: Index, value: Operand, when: Value | None = None) -> None:
         """Atomically."""
-        dtype = tensor.dtype
-        if dtype.itemsize < 4 and dtype not in _HALVES:
-            raise Undecided(f"accumulating into a tensor of {dtype} is not modelled")
-        self._written.add(pointer_to(tensor).buffer)
-        kind = f"noftz.{_HALVES[dtype]}" if dtype in _HALVES else _memory_kind(dtype).replace("s", "u")
-        self.emit(f"red.global.add.{kind}", self._address(tensor, index), self._narrowed(value, dtype), when=when)
+        if tensor.dtype.itemsize < 4 and tensor.dtype not in HALVES:
+            raise Undecided(f"accumulating into a tensor of {tensor.dtype} is not modelled")
+        self._write(Op.ADD_TO, tensor, index, value, when)
 
     def subscript(self, tensor: torch.Tensor, axis: int, position: Value) -> Value:
         """A position that comes from data. One outside the axis is a fault, even if it is within the tensor."""
-        position = position.to(torch.int64)
+        position, buffer = integer(position), pointer_to(tensor).buffer
         outside = ~position.within(tensor.shape[axis])
-        buffer = pointer_to(tensor).buffer
-        self._loaded(buffer.view(buffer.dtype, [1], [1], 0), [-1], outside)
+        self._effects.append(make(Op.OUT_OF_RANGE, "", (outside.term,), (buffer, buffer.dtype)))
         return position
 
-    def demand(self, condition: Value) -> None:
+    def demand(self, condition: Value | bool) -> None:
         """As an assertion in PyTorch's kernel does."""
-        self.emit("trap", when=~condition)
+        self._effects.append(make(Op.TRAP, "", ((~convert(condition, torch.bool)).term,)))
 
-    def variable(self, initial: Operand, dtype: torch.dtype) -> Value:
-        """A register of its own, which `assign` may change."""
-        return self.convert(initial, dtype).apply("mov")
-
-    def assign(self, variable: Value, value: Operand) -> None:
-        self.emit(f"mov.{variable.kind}", variable, variable.like(value))
-
-    @contextmanager
-    def loop(self, extent: int) -> Iterator[Value | int]:
-        """Runs the body once for each value below `extent`, which must be positive."""
-        if extent == 1:
-            yield 0
-            return
-        self._labels += 1
-        label, counter = f"loop{self._labels}", self.variable(0, torch.int64)
-        self.lines.append(f"{label}:")
-        yield counter
-        self.emit("add.s64", counter, counter, "1")
-        self.emit("bra", label, when=counter < extent)
-
-    def fold(self, extents: Sequence[int], initial: Value, step: Callable[[Value, Index], Operand]) -> Value:
-        """Passes a value through `step` for each point of a box, in row-major order."""
+    def carry(
+        self,
+        extents: Sequence[int],
+        initial: Sequence[Value],
+        step: Callable[[Sequence[Value], Index], Sequence[Value]],
+    ) -> Sequence[Value]:
+        """Passes values through `step` for each point of a box, in row-major order. It may store as it goes."""
         if 0 in extents:
             return initial
-        state = self.variable(initial, initial.dtype)
-        with ExitStack() as loops:
-            self.assign(state, step(state, [loops.enter_context(self.loop(extent)) for extent in extents]))
-        return state
+        point = [Value(variable(next(self._names), extent), torch.int64) for extent in extents]
+        counters = indices.variables_in(position.term for position in point)
+        if not counters:
+            return [old.like(new) for old, new in zip(initial, step(initial, point), strict=True)]
+        state = [Value(make(Op.VARIABLE, each.kind, (), next(self._names)), each.dtype) for each in initial]
+        outer, self._effects = self._effects, []
+        following = [old.like(new) for old, new in zip(state, step(state, point), strict=True)]
+        carried, first, later = ([each.term for each in values] for values in (state, initial, following))
+        fold = Fold(counters, carried, first, later, self._effects).term()
+        self._effects = [*outer, fold] if self._effects else outer
+        return [Value(make(Op.RESULT, each.kind, (fold,), i), each.dtype) for i, each in enumerate(state)]
+
+    def fold(self, extents: Sequence[int], initial: Value, step: Callable[[Value, Index], Value]) -> Value:
+        """The same for one value, in any order. The longest axis goes innermost, where a loop is cheapest to check."""
+        order = sorted(range(len(extents)), key=extents.__getitem__)
+
+        def in_order(state: Sequence[Value], point: Index) -> list[Value]:
+            return [step(state[0], [point[order.index(axis)] for axis in range(len(order))])]
+
+        return self.carry(sorted(extents), [initial], in_order)[0]
 
     def sum(self, extents: Sequence[int], factors: Callable[[Index], tuple[Operand, Operand]]) -> Value:
         """Of a product for each point of a box."""
         return self.fold(extents, self.read(0), lambda total, point: total.plus_product(*factors(point)))
 
-    def step(self, fills: torch.Tensor | None = None, line: Line | None = None) -> Step:
+    def step(self, fills: torch.Tensor | None = None, line: Line | None = None) -> Operation:
         """`fills` is a tensor of which every cell was stored."""
-        line = line or user_line()
-        file = line.file.replace("\\", "\\\\").replace('"', '\\"').replace("\n", " ")
-        parameters = ", ".join(f".param .u64 pointer{position}" for position in range(len(self._pointers)))
-        body = [
-            *(f".reg .{kind} %{kind}_<{count}>;" for kind, count in self.registers.items()),
-            f".loc 1 {line.number} 0",
-            *(f"ld.param.u64 {base.register}, [pointer{i}];" for i, base in enumerate(self._pointers.values())),
-            *self._entry,
-            *self.lines,
-            "ret;",
-        ]
-        head = [_MODEL_MARK, ".version 8.0", ".target sm_90", ".address_size 64", f'.file 1 "{file}"', *self.functions]
-        text = "\n".join([*head, f".visible .entry pytorch({parameters})", "{", *(f"  {row}" for row in body), "}\n"])
-        return Step(
-            source=text,
-            kernel="pytorch",
-            grid=(self._ctas,),
-            block=(self._threads,),
-            args=tuple(self._pointers),
-            line=line,
-            writes=frozenset(self._written),
-            inlined=frozenset(self._inlined),
-            fills=fills is not None and fills.numel() * fills.element_size() == pointer_to(fills).buffer.size,
-        )
+        is_filled = fills is not None and fills.numel() * fills.element_size() == pointer_to(fills).buffer.size
+        axes = indices.variables_in(integer(position).term for position in self.index)
+        return Operation("", KERNEL, (), (), (), line or user_line(), fills=is_filled, axes=axes).doing(self._effects)
 
 
 def both(first: Value | None, second: Value | None) -> Value | None:

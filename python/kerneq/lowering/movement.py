@@ -10,7 +10,7 @@ from ..internals import private_aten
 from ..program import Step
 from .kernel import Kernel
 from .registry import aten, cell_rule, rewrite, rule
-from .values import Operand, Value
+from .values import Operand, Value, convert, integer
 
 
 @rule(aten.empty, aten.empty_like, aten.empty_strided, aten.empty_permuted, aten.new_empty, aten.new_empty_strided)
@@ -37,7 +37,7 @@ def full(k: Kernel, *args: Any, **_: Any) -> Value:
 def arange(k: Kernel, *limits: float, **_: Any) -> Value:
     start = limits[0] if len(limits) > 1 else 0
     step = limits[2] if len(limits) > 2 else 1
-    return k.convert(k.index[0], k.dtype) * step + start
+    return convert(k.index[0], k.dtype) * step + start
 
 
 @rewrite(aten.linspace.default)
@@ -65,12 +65,12 @@ def flip(k: Kernel, x: torch.Tensor, dims: Sequence[int]) -> Value:
 
 @cell_rule(aten.tril)
 def tril(k: Kernel, x: torch.Tensor, diagonal: int = 0) -> Value:
-    return k.load(x, k.index, when=k.integer(k.index[-1]) <= k.index[-2] + diagonal)
+    return (integer(k.index[-1]) <= k.index[-2] + diagonal).select(k.element(x), 0)
 
 
 @cell_rule(aten.triu)
 def triu(k: Kernel, x: torch.Tensor, diagonal: int = 0) -> Value:
-    return k.load(x, k.index, when=k.integer(k.index[-1]) >= k.index[-2] + diagonal)
+    return (integer(k.index[-1]) >= k.index[-2] + diagonal).select(k.element(x), 0)
 
 
 @rewrite(aten.cat.default)

@@ -9,7 +9,7 @@ from ..internals import private_aten, suggest_memory_format
 from ..program import Step
 from .kernel import Index, Kernel
 from .registry import LAYOUTS, aten, cell_rule, cells, rewrite, rule, widened
-from .values import Value
+from .values import Value, integer
 from .windows import Window
 
 
@@ -53,17 +53,17 @@ class _Convolution:
         self.narrow_channels, self.wide_channels = weight.shape[0] // groups, weight.shape[1]
         self.groups = groups
 
-    def _split(self, k: Kernel, channel: Value | int, per_group: int) -> tuple[Value | int, Value | int]:
+    def _split(self, channel: Value | int, per_group: int) -> tuple[Value | int, Value | int]:
         if self.groups == 1:
             return 0, channel
-        return k.integer(channel) / per_group, k.integer(channel) % per_group
+        return integer(channel) / per_group, integer(channel) % per_group
 
     def narrow_cell(self, k: Kernel, wide: torch.Tensor, weight: torch.Tensor) -> Value:
         batch, channel, *place = k.index
-        group, _ = self._split(k, channel, self.narrow_channels)
+        group, _ = self._split(channel, self.narrow_channels)
 
         def factors(point: Index) -> tuple[Value, Value]:
-            source, inside = self.window.source(k, place, point[1:], wide.shape[2:])
+            source, inside = self.window.source(place, point[1:], wide.shape[2:])
             value = k.load(wide, [batch, group * self.wide_channels + point[0], *source], when=inside)
             return value, k.load(weight, [channel, *point])
 
@@ -71,10 +71,10 @@ class _Convolution:
 
     def wide_cell(self, k: Kernel, narrow: torch.Tensor, weight: torch.Tensor) -> Value:
         batch, channel, *place = k.index
-        group, within = self._split(k, channel, self.wide_channels)
+        group, within = self._split(channel, self.wide_channels)
 
         def factors(point: Index) -> tuple[Value, Value]:
-            target, exists = self.window.target(k, place, point[1:], narrow.shape[2:])
+            target, exists = self.window.target(place, point[1:], narrow.shape[2:])
             other = group * self.narrow_channels + point[0]
             # A tap that does not exist adds nothing, even if its weight is infinite.
             tap = k.load(weight, [other, within, *point[1:]], when=exists)
@@ -84,10 +84,10 @@ class _Convolution:
 
     def weight_cell(self, k: Kernel, wide: torch.Tensor, narrow: torch.Tensor) -> Value:
         channel, within, *offset = k.index
-        group, _ = self._split(k, channel, self.narrow_channels)
+        group, _ = self._split(channel, self.narrow_channels)
 
         def factors(point: Index) -> tuple[Value, Value]:
-            source, inside = self.window.source(k, point[1:], offset, wide.shape[2:])
+            source, inside = self.window.source(point[1:], offset, wide.shape[2:])
             value = k.load(wide, [point[0], group * self.wide_channels + within, *source], when=inside)
             return value, k.load(narrow, [point[0], channel, *point[1:]])
 

@@ -9,9 +9,10 @@ import torch
 
 from ..internals import private_aten
 from ..program import Step, row_major
+from .formats import cast
 from .kernel import Index, Kernel, replaced
-from .registry import aten, cell_rule, cells, rewrite, rule, widened
-from .values import Value, computed_in
+from .registry import aten, cell_rule, rewrite, rule, widened
+from .values import Value, computed_in, convert, integer
 
 Dims = int | Sequence[int] | None
 Combine = Callable[[Value, Value], Value]
@@ -59,7 +60,7 @@ def _reduce(operation: Any, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdi
     initial = group.first() if neutral is None else k.read(neutral)
     is_cast = k.dtype.is_floating_point
     return k.fold(
-        group.extents, initial, lambda v, r: combine(v, k.cast(group.at(r), k.dtype) if is_cast else group.at(r))
+        group.extents, initial, lambda v, r: combine(v, cast(group.at(r), k.dtype) if is_cast else group.at(r))
     )
 
 
@@ -145,16 +146,14 @@ cell_rule(aten.logaddexp.default)(lambda k, a, b: _add_logarithms(k.read(a), k.r
 
 def _first_best(relation: str, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdim: bool = False) -> Value:
     group = _Group(k, x, dim)
-    best = k.variable(group.first(), x.dtype)
 
-    def step(place: Value, point: Index) -> Value:
-        value = group.at(point)
+    def step(state: Sequence[Value], point: Index) -> tuple[Value, Value]:
+        (best, place), value = state, group.at(point)
         is_better = value.beats(relation, best)
-        k.assign(best, is_better.select(value, best))
         flat = sum(position * stride for position, stride in zip(point, row_major(group.extents), strict=True))
-        return is_better.select(flat, place)
+        return is_better.select(value, best), is_better.select(flat, place)
 
-    return k.fold(group.extents, k.integer(0), step)
+    return k.carry(group.extents, [group.first(), integer(0)], step)[1]
 
 
 cell_rule(aten.argmax)(partial(_first_best, "gt"))
@@ -165,17 +164,36 @@ rewrite(aten.max.dim)(lambda x, dim, keepdim=False: (x.amax(dim, keepdim), x.arg
 rewrite(aten.min.dim)(lambda x, dim, keepdim=False: (x.amin(dim, keepdim), x.argmin(dim, keepdim)))
 
 
-def _scan(combine: Combine, neutral: float, out: torch.Tensor, x: torch.Tensor, dim: int, **_: Any) -> Iterator[Step]:
-    if x.dim() == 0 or x.numel() == 0:
-        yield from cells(out, lambda k: k.read(x))
+def _along(
+    out: torch.Tensor,
+    x: torch.Tensor,
+    dim: int,
+    initial: Callable[[Value], Sequence[Value]],
+    step: Callable[[Sequence[Value], Value, Value | int], Sequence[Value]],
+    which: int = 0,
+) -> Iterator[Step]:
+    """A thread for each line of `x` along an axis, which stores one of the values that it carries at each position.
+
+    `initial` gets the line's first element. `step` gets the values, an element and its position.
+    """
+    if x.numel() == 0:
         return
+    out, x = torch.atleast_1d(out, x)
     k = Kernel([1 if axis == dim % x.dim() else extent for axis, extent in enumerate(x.shape)], out.dtype)
-    state = k.variable(neutral, out.dtype)
-    with k.loop(x.shape[dim]) as position:
-        index = replaced(k.index, dim, position)
-        k.assign(state, combine(state, k.cast(k.load(x, index), out.dtype)))
-        k.store(out, index, state)
+
+    def turn(state: Sequence[Value], point: Index) -> Sequence[Value]:
+        index = replaced(k.index, dim, *point)
+        state = step(state, k.load(x, index), *point)
+        k.store(out, index, state[which])
+        return state
+
+    k.carry([x.shape[dim]], initial(k.load(x, k.index)), turn)
     yield k.step(fills=out)
+
+
+def _scan(combine: Combine, neutral: float, out: torch.Tensor, x: torch.Tensor, dim: int, **_: Any) -> Iterator[Step]:
+    start = [convert(neutral, out.dtype)]
+    return _along(out, x, dim, lambda _: start, lambda state, value, _: [combine(state[0], cast(value, out.dtype))])
 
 
 rule(aten.cumsum)(partial(_scan, Value.__add__, 0))
@@ -185,19 +203,14 @@ rule(aten.logcumsumexp, private_aten.logcumsumexp)(partial(_scan, _add_logarithm
 
 def _running_best(relation: str, outs: Sequence[torch.Tensor], x: torch.Tensor, dim: int) -> Iterator[Step]:
     """Of equal elements, the last is taken."""
+
+    def step(state: Sequence[Value], value: Value, position: Value | int) -> tuple[Value, Value]:
+        best, place = state
+        extreme = best.maximum(value) if relation == "ge" else best.minimum(value)
+        return extreme, value.beats(relation, best).select(position, place)
+
     for which, out in enumerate(outs):
-        if x.dim() == 0 or x.numel() == 0:
-            yield from cells(out, lambda k, which=which: 0 if which else k.read(x))  # type: ignore[misc]
-            continue
-        k = Kernel([1 if axis == dim % x.dim() else extent for axis, extent in enumerate(x.shape)], x.dtype)
-        best, place = k.variable(k.load(x, k.index), x.dtype), k.variable(0, torch.int64)
-        with k.loop(x.shape[dim]) as position:
-            index = replaced(k.index, dim, position)
-            value = k.load(x, index)
-            k.assign(place, value.beats(relation, best).select(position, place))
-            k.assign(best, best.maximum(value) if relation == "ge" else best.minimum(value))
-            k.store(out, index, place if which else best)
-        yield k.step(fills=out)
+        yield from _along(out, x, dim, lambda first: [first, integer(0)], step, which)
 
 
 rule(aten.cummax)(partial(_running_best, "ge"))

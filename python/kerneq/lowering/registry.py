@@ -1,7 +1,6 @@
 """The tables of rules and rewrites. Both take an operation's arguments as its schema names them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import torch
@@ -68,7 +67,7 @@ def cells(out: torch.Tensor, value: Callable[[Kernel], Operand]) -> Iterator[Ste
     if out.numel() > 0:
         kernel = Kernel(out.shape, out.dtype)
         kernel.store(out, kernel.index, value(kernel))
-        yield replace(kernel.step(fills=out), formula=kernel.formula(out, value))
+        yield kernel.step(fills=out)
 
 
 def cell_rule(*operations: Any) -> Callable[[F], F]:

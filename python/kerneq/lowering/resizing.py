@@ -10,7 +10,7 @@ from ..errors import Undecided
 from ..internals import private_aten
 from .kernel import Index, Kernel
 from .registry import aten, cell_rule, rewrite
-from .values import Value, computed_in
+from .values import Value, computed_in, convert
 
 
 def _to_the_same_size(rank: int, x: torch.Tensor, size: Sequence[int], *settings: Any, **named: Any) -> Any:
@@ -31,7 +31,7 @@ def linear(k: Kernel, x: torch.Tensor, size: Sequence[int], align_corners: bool,
     dtype = computed_in(x.dtype)
 
     def position(axis: int) -> Value:
-        old, new, own = x.shape[2 + axis], size[axis], k.convert(k.index[2 + axis], dtype)
+        old, new, own = x.shape[2 + axis], size[axis], convert(k.index[2 + axis], dtype)
         if align_corners:
             return own * (own.like(old - 1) / (new - 1) if new > 1 else 0)
         scale = scales[axis] if axis < len(scales) else None

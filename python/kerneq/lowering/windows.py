@@ -11,7 +11,7 @@ from ..internals import private_aten
 from ..program import Step, row_major
 from .kernel import Index, Kernel, both
 from .registry import aten, cell_rule, cells, rule
-from .values import Operand, Value
+from .values import Operand, Value, convert, integer
 
 
 def _for_each_axis(setting: Sequence[int], rank: int) -> list[int]:
@@ -28,32 +28,32 @@ class Window:
         self.padding = _for_each_axis(padding or [0], self.rank)
         self.dilation = _for_each_axis(dilation or [1], self.rank)
 
-    def source(self, k: Kernel, place: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
+    def source(self, place: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
         """The element at an offset in the window of a place, and whether that is inside the tensor."""
         index, inside = [], None
         for axis, extent in enumerate(extents):
-            position = k.integer(place[axis] * self.stride[axis] + offset[axis] * self.dilation[axis])
+            position = integer(place[axis] * self.stride[axis] + offset[axis] * self.dilation[axis])
             index.append(position + -self.padding[axis])
             inside = both(inside, index[-1].within(extent))
         return index, inside
 
-    def target(self, k: Kernel, element: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
+    def target(self, element: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
         """The place whose window has an element at an offset, and whether there is one."""
         index, exists = [], None
         for axis, extent in enumerate(extents):
-            start = k.integer(element[axis]) + self.padding[axis] - offset[axis] * self.dilation[axis]
+            start = integer(element[axis]) + self.padding[axis] - offset[axis] * self.dilation[axis]
             index.append(start / self.stride[axis])
             exists = both(exists, (start >= 0) & (index[-1] < extent))
             if self.stride[axis] > 1:
                 exists = both(exists, (start % self.stride[axis]).compare("eq", 0))
         return index, exists
 
-    def count(self, k: Kernel, place: Index, extents: Sequence[int], with_padding: bool) -> Value:
+    def count(self, place: Index, extents: Sequence[int], with_padding: bool) -> Value:
         """The number of elements in the window of a place."""
-        count = k.integer(1)
+        count = integer(1)
         for axis, extent in enumerate(extents):
             margin = self.padding[axis] if with_padding else 0
-            start = k.integer(place[axis] * self.stride[axis]) - self.padding[axis]
+            start = integer(place[axis] * self.stride[axis]) - self.padding[axis]
             count *= (start + self.size[axis]).minimum(extent + margin) - start.maximum(-margin)
         return count
 
@@ -66,22 +66,22 @@ class _AdaptiveWindow(Window):
         super().__init__([extent // count + (2 if extent % count else 0) for extent, count in pairs])
         self.places, self.extents = places, extents
 
-    def _range(self, k: Kernel, axis: int, place: Value | int) -> tuple[Value, Value]:
+    def _range(self, axis: int, place: Value | int) -> tuple[Value, Value]:
         count, extent = self.places[axis], self.extents[axis]
-        scaled = k.integer(place * extent)
+        scaled = integer(place * extent)
         return scaled / count, (scaled + (extent + count - 1)) / count
 
-    def source(self, k: Kernel, place: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
+    def source(self, place: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
         index, inside = [], None
         for axis in range(self.rank):
-            start, end = self._range(k, axis, place[axis])
+            start, end = self._range(axis, place[axis])
             index.append(start + offset[axis])
             inside = both(inside, index[-1] < end)
         return index, inside
 
-    def count(self, k: Kernel, place: Index, extents: Sequence[int], with_padding: bool) -> Value:
-        ranges = [self._range(k, axis, place[axis]) for axis in range(self.rank)]
-        return math.prod((end - start for start, end in ranges), start=k.integer(1))
+    def count(self, place: Index, extents: Sequence[int], with_padding: bool) -> Value:
+        ranges = [self._range(axis, place[axis]) for axis in range(self.rank)]
+        return math.prod((end - start for start, end in ranges), start=integer(1))
 
 
 def _flat(index: Index, extents: Sequence[int]) -> Operand:
@@ -93,20 +93,17 @@ def _max_pool(window: Window, outs: Sequence[torch.Tensor], x: torch.Tensor) -> 
     least = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
 
     def element(k: Kernel, offset: Index) -> tuple[Value, Index, Value | None]:
-        source, inside = window.source(k, k.index[-window.rank :], offset, extents)
+        source, inside = window.source(k.index[-window.rank :], offset, extents)
         return k.load(x, [*k.index[: -window.rank], *source], when=inside, otherwise=least), source, inside
 
     def place(k: Kernel) -> Value:
-        best = k.variable(least, x.dtype)
-
-        def step(found: Value, offset: Index) -> Value:
-            value, source, inside = element(k, offset)
+        def step(state: Sequence[Value], offset: Index) -> tuple[Value, Value]:
+            (best, found), (value, source, inside) = state, element(k, offset)
             assert inside is not None
             is_better = inside & ((value > best) | value.is_nan() | (found < 0))
-            k.assign(best, best.maximum(value))
-            return is_better.select(_flat(source, extents), found)
+            return best.maximum(value), is_better.select(_flat(source, extents), found)
 
-        return k.fold(window.size, k.integer(-1), step)
+        return k.carry(window.size, [convert(least, x.dtype), integer(-1)], step)[1]
 
     yield from cells(outs[0], lambda k: k.fold(window.size, k.read(least), lambda v, r: v.maximum(element(k, r)[0])))
     yield from cells(outs[1], place)
@@ -116,17 +113,17 @@ def _average(window: Window, k: Kernel, x: torch.Tensor, with_padding: bool, div
     outer, place, extents = k.index[: -window.rank], k.index[-window.rank :], x.shape[-window.rank :]
 
     def factors(offset: Index) -> tuple[Value, int]:
-        source, inside = window.source(k, place, offset, extents)
+        source, inside = window.source(place, offset, extents)
         return k.load(x, [*outer, *source], when=inside), 1
 
-    return k.sum(window.size, factors) / (divisor or window.count(k, place, extents, with_padding))
+    return k.sum(window.size, factors) / (divisor or window.count(place, extents, with_padding))
 
 
 def _gathered(window: Window, k: Kernel, grad: torch.Tensor, share: Callable[[Index, Value | None], Value]) -> Value:
     """The sum of what this thread's element gets from each place whose window has it."""
 
     def factors(offset: Index) -> tuple[Value, int]:
-        target, exists = window.target(k, k.index[-window.rank :], offset, grad.shape[-window.rank :])
+        target, exists = window.target(k.index[-window.rank :], offset, grad.shape[-window.rank :])
         return share([*k.index[: -window.rank], *target], exists), 1
 
     return k.sum(window.size, factors)
@@ -161,7 +158,7 @@ def avg_pool_backward(rank: int, k: Kernel, grad: torch.Tensor, x: torch.Tensor,
     window = _window(rank, size, stride, padding)
 
     def share(index: Index, exists: Value | None) -> Value:
-        count = window.count(k, index[-rank:], x.shape[-rank:], with_padding).maximum(1)
+        count = window.count(index[-rank:], x.shape[-rank:], with_padding).maximum(1)
         return k.load(grad, index, when=exists) / (divisor or count)
 
     return _gathered(window, k, grad, share)
@@ -177,8 +174,8 @@ def adaptive_avg_pool_backward(rank: int, out: torch.Tensor, grad: torch.Tensor,
     yield from cells(out, lambda _: 0)
     k = Kernel([*grad.shape, *window.size], out.dtype)
     outer, place, offset = k.index[: -2 * rank], k.index[-2 * rank : -rank], k.index[-rank:]
-    source, inside = window.source(k, place, offset, extents)
-    k.add_to(out, [*outer, *source], k.load(grad, [*outer, *place]) / window.count(k, place, extents, False), inside)
+    source, inside = window.source(place, offset, extents)
+    k.add_to(out, [*outer, *source], k.load(grad, [*outer, *place]) / window.count(place, extents, False), inside)
     yield k.step()
 
 
