@@ -6,8 +6,8 @@ target_compile_definitions(kerneq_bench PRIVATE KERNEQ_SOURCE_DIR="${PROJECT_SOU
 target_link_libraries(kerneq_bench PRIVATE kerneq_check kerneq_spec kerneq_eval benchmark::benchmark_main)
 
 if(TARGET kerneq_device_peaks)
-  target_link_libraries(kerneq_bench PRIVATE kerneq_device_peaks)
-  target_compile_definitions(kerneq_bench PRIVATE KERNEQ_DEVICE_PEAKS)
+  target_sources(kerneq_bench PRIVATE gpu/evaluator.cpp $<TARGET_OBJECTS:kerneq_device_peaks>)
+  target_include_directories(kerneq_bench PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(bare_loop_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)

@@ -1,19 +1,15 @@
 // The evaluator on the tape of a 256^3 matrix product, against what the hardware does with no tape at all.
-// Items are modular multiply-adds. CPU figures are for one core, in CPU time, unless a name says otherwise.
+// Items are modular multiply-adds. The figures are for one core, in CPU time.
 #include <benchmark/benchmark.h>
 
 #include <optional>
 #include <vector>
 
 #include "bare_loop.h"
-#include "device.h"
 #include "eval/cpu.h"
 #include "eval/primes.h"
 #include "eval/program.h"
 #include "eval/work.h"
-#ifdef KERNEQ_DEVICE_PEAKS
-#include "peaks.h"
-#endif
 
 namespace kerneq::eval {
 namespace {
@@ -21,7 +17,7 @@ namespace {
 constexpr std::uint32_t kSide = 256;
 
 /// Variables come at their first use, as they do in a cone.
-Tape sgemm_tape(Backend target, const Budget& budget) {
+Tape sgemm_tape(const Budget& budget) {
   Program program;
   std::vector<std::optional<Value>> variables(std::size_t{2} * kSide * kSide);
   const auto variable = [&](std::uint32_t matrix, std::uint32_t row, std::uint32_t column) {
@@ -38,12 +34,12 @@ Tape sgemm_tape(Backend target, const Budget& budget) {
     }
     program.output(program.sum(Domain::values, factors, [](std::uint32_t factor) { return Value{factor}; }));
   }
-  return std::move(program).assemble(target, budget);
+  return std::move(program).assemble(budget);
 }
 
 void run_path(benchmark::State& state, const Path& path) {
   const Budget budget({.threads = 1});
-  const Tape tape = sgemm_tape(Backend::cpu, budget);
+  const Tape tape = sgemm_tape(budget);
   const Lanes lanes = draw_lanes(0, kBlock);
   for ([[maybe_unused]] const auto iteration : state)
     benchmark::DoNotOptimize(run_on_cpu(tape, lanes, {}, path, budget));
@@ -75,63 +71,6 @@ void evaluator_bare_loop(benchmark::State& state) {
 BENCHMARK(evaluator_scalar)->Unit(benchmark::kMillisecond);
 BENCHMARK(evaluator_simd)->Unit(benchmark::kMillisecond);
 BENCHMARK(evaluator_bare_loop);
-
-#ifdef KERNEQ_DEVICE_PEAKS
-/// Each instance is a product of other matrices.
-Instances shifted_instances(std::size_t count) { return {count}; }
-
-/// What the GPU competes with.
-void evaluator_all_cores(benchmark::State& state) {
-  const Budget budget;
-  const Tape tape = sgemm_tape(Backend::cpu, budget);
-  const Lanes lanes = draw_lanes(0, kBlock);
-  const Instances instances = shifted_instances(std::size_t{4} * budget.threads());
-  const Path& path = available_paths().back();
-  for ([[maybe_unused]] const auto iteration : state)
-    benchmark::DoNotOptimize(run_on_cpu(tape, lanes, instances, path, budget));
-  state.SetItemsProcessed(state.iterations() *
-                          static_cast<std::int64_t>(work_of(tape, instances).multiplications * kBlock));
-}
-
-/// Includes the upload, the grouping by level and the copies back. Bytes are those of the slots that sums read.
-void evaluator_cuda(benchmark::State& state) {
-  const Tape tape = sgemm_tape(Backend::cuda, Budget());
-  const Lanes lanes = draw_lanes(0, kBlock);
-  const Instances instances = shifted_instances(256);
-  for ([[maybe_unused]] const auto iteration : state) benchmark::DoNotOptimize(device::run(tape, lanes, instances));
-  const std::int64_t products =
-      state.iterations() * static_cast<std::int64_t>(work_of(tape, instances).multiplications * kBlock);
-  state.SetItemsProcessed(products);
-  state.SetBytesProcessed(products * 2 * std::int64_t{sizeof(std::uint32_t)});
-}
-
-void evaluator_cuda_bare_kernel(benchmark::State& state) {
-  const Lanes lanes = draw_lanes(0, kBlock);
-  std::uint64_t products = 0;
-  for ([[maybe_unused]] const auto iteration : state) products += device::multiply_at_peak(lanes);
-  state.SetItemsProcessed(static_cast<std::int64_t>(products));
-}
-
-void evaluator_cuda_bandwidth(benchmark::State& state) {
-  std::uint64_t bytes = 0;
-  for ([[maybe_unused]] const auto iteration : state) bytes += device::copy_at_peak();
-  state.SetBytesProcessed(static_cast<std::int64_t>(bytes));
-}
-
-template <void (*kMeasure)(benchmark::State&)>
-void on_gpu(benchmark::State& state) {
-  if (const auto obstacle = device::obstacle()) {
-    state.SkipWithError(("skipped: " + *obstacle).c_str());
-  } else {
-    kMeasure(state);
-  }
-}
-
-BENCHMARK(evaluator_all_cores)->UseRealTime();
-BENCHMARK(on_gpu<evaluator_cuda>)->Name("evaluator_cuda")->UseRealTime();
-BENCHMARK(on_gpu<evaluator_cuda_bare_kernel>)->Name("evaluator_cuda_bare_kernel")->UseRealTime();
-BENCHMARK(on_gpu<evaluator_cuda_bandwidth>)->Name("evaluator_cuda_bandwidth")->UseRealTime();
-#endif
 
 }  // namespace
 }  // namespace kerneq::eval

@@ -1,34 +1,40 @@
-#include "kernels.cuh"
+// The kernels. Their names are plain, so that a check can launch them.
+#include "cuda_gpu.cuh"
 
-extern "C" __global__ void kerneq_run_tape(const kerneq::eval::Instruction* __restrict__ instructions,
-                                           const std::uint32_t* __restrict__ factors,
-                                           const std::uint32_t* __restrict__ parameters,
-                                           const std::uint32_t* __restrict__ powers,
-                                           const std::int64_t* __restrict__ arguments, std::uint32_t* slots,
-                                           std::uint32_t* outputs, std::uint32_t count, std::uint32_t per_thread,
-                                           std::uint32_t lanes, std::uint32_t primes, std::uint32_t argument_count,
-                                           std::uint32_t output_count, const kerneq::eval::Stream* __restrict__ streams,
-                                           const kerneq::eval::Dot* __restrict__ dots) {
-  kerneq::device::run_thread({instructions, factors, parameters, powers, arguments, slots, outputs, count, per_thread,
-                              lanes, primes, argument_count, output_count, streams, dots},
-                             std::uint64_t{blockIdx.x} * blockDim.x + threadIdx.x);
+/// A CTA is one warp. The size of the grid, and not the supply of registers, decides how many share a cache.
+extern "C" __global__ void __launch_bounds__(kerneq::device::kWarp)
+    kerneq_advance(const kerneq::device::Advance advance) {
+  for (std::uint32_t task = blockIdx.x; task < advance.task_count; task += gridDim.x) advance(task, threadIdx.x);
+}
+
+extern "C" __global__ void kerneq_fill(const kerneq::device::Fill fill) {
+  fill(std::uint64_t{blockIdx.x} * blockDim.x + threadIdx.x);
 }
 
 namespace kerneq::device {
+namespace {
 
-cudaError_t enqueue(const Launch& launch, std::uint64_t threads, cudaStream_t stream) {
-  const std::uint64_t ctas = (threads + kThreadsPerCta - 1) / kThreadsPerCta;
-  if (ctas > INT32_MAX) return cudaErrorInvalidConfiguration;
-  kerneq_run_tape<<<static_cast<unsigned>(ctas), kThreadsPerCta, 0, stream>>>(
-      launch.instructions, launch.factors, launch.parameters, launch.powers, launch.arguments, launch.slots,
-      launch.outputs, launch.count, launch.per_thread, launch.lanes, launch.primes, launch.argument_count,
-      launch.output_count, launch.streams, launch.dots);
-  return cudaGetLastError();
+void await_launch(const char* doing) {
+  check(cudaGetLastError(), doing);
+  check(cudaStreamSynchronize(nullptr), doing);
 }
 
-cudaError_t probe_kernel() {
+}  // namespace
+
+void CudaGpu::load_kernels() {
   cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, kerneq_run_tape);
+  check(cudaFuncGetAttributes(&attributes, kerneq_advance), "loading the kernels");
+}
+
+void CudaGpu::fill(const Fill& fill) {
+  constexpr unsigned kThreads = 256;
+  kerneq_fill<<<static_cast<unsigned>((fill.words + kThreads - 1) / kThreads), kThreads>>>(fill);
+  await_launch("filling a buffer");
+}
+
+void CudaGpu::advance(const Advance& advance, std::uint32_t warps) {
+  kerneq_advance<<<warps, kWarp>>>(advance);
+  await_launch("running a tape");
 }
 
 }  // namespace kerneq::device

@@ -1,5 +1,5 @@
+#include "cuda_gpu.cuh"
 #include "peaks.h"
-#include "resources.cuh"
 
 namespace kerneq::device {
 namespace {
@@ -25,23 +25,12 @@ __global__ void multiply_add(const std::uint32_t* parameters, std::uint32_t prim
 }  // namespace
 
 std::uint64_t multiply_at_peak(const eval::Lanes& lanes) {
-  const auto parameters = upload(lanes.parameters);
-  const auto sums = allocate<std::uint32_t>(kThreads);
-  multiply_add<<<kThreads / 256, 256>>>(parameters.get(), lanes.primes, kProducts, sums.get());
-  check(cudaGetLastError());
-  check(cudaDeviceSynchronize());
+  const Array parameters(find_gpu(), lanes.parameters);
+  const Array<std::uint32_t> sums(find_gpu(), kThreads);
+  multiply_add<<<kThreads / 256, 256>>>(parameters.data(), lanes.primes, kProducts, sums.data());
+  check(cudaGetLastError(), "multiplying");
+  check(cudaDeviceSynchronize(), "multiplying");
   return std::uint64_t{kThreads} * kProducts;
-}
-
-std::uint64_t copy_at_peak() {
-  constexpr std::size_t kBytes = std::size_t{1} << 29U;
-  constexpr std::size_t kCopies = 256;
-  const auto memory = allocate<char>(2 * kBytes);
-  for (std::size_t i = 0; i < kCopies; ++i) {
-    check(cudaMemcpyAsync(memory.get() + kBytes, memory.get(), kBytes, cudaMemcpyDeviceToDevice));
-  }
-  check(cudaDeviceSynchronize());
-  return 2 * kBytes * kCopies;
 }
 
 }  // namespace kerneq::device

@@ -4,6 +4,7 @@ set(prefix $ENV{KERNEQ_TOOLCHAIN})
 set(CMAKE_CXX_COMPILER ${prefix}/bin/x86_64-conda-linux-gnu-g++)
 set(CMAKE_CUDA_COMPILER ${prefix}/bin/nvcc)
 set(CMAKE_CUDA_HOST_COMPILER ${CMAKE_CXX_COMPILER})
+set(CMAKE_CUDA_ARCHITECTURES all-major CACHE STRING "CUDA architectures" FORCE)
 
 set(CMAKE_PREFIX_PATH ${prefix})
 set(CMAKE_FIND_ROOT_PATH ${prefix})

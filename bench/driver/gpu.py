@@ -1,26 +1,11 @@
 """The benchmarks that need a GPU."""
 
-import json
 import shutil
 from dataclasses import dataclass
 
-from . import ROOT
-from .programs import Programs, spawn
+from .programs import Case, Programs, spawn
 from .results import NoFigure, Row, Status
-from .suite import HUGE_LAUNCHES, Benchmark, Speedup, WholeCheck
-
-
-@dataclass
-class ShareOfPeak:
-    """The limit that binds is the one that the evaluator is nearer to."""
-
-    row: Row
-
-    def measure(self, programs: Programs) -> float:
-        arithmetic = programs.rate("evaluator_cuda") / programs.rate("evaluator_cuda_bare_kernel")
-        moved, bandwidth = (programs.rate(f"evaluator_cuda{name}", "bytes_per_second") for name in ("", "_bandwidth"))
-        self.row.note = f"{arithmetic:.2f} of a bare multiply kernel, {moved / bandwidth:.2f} of the memory bandwidth"
-        return max(arithmetic, moved / bandwidth)
+from .suite import FEW_HEADS, HUGE_LAUNCHES, Benchmark, Speedup, WholeCheck
 
 
 @dataclass
@@ -42,41 +27,36 @@ class CudaCheck:
 
 @dataclass
 class Sanitizer:
-    """Builds device/ by itself, so that the build under test need not have tests, and counts the clean ones."""
+    """Counts the tests that compare the GPU with the CPU, if all are clean."""
 
     row: Row
 
     def measure(self, programs: Programs) -> float:
         sanitizer = shutil.which("compute-sanitizer")
-        if sanitizer is None:
-            raise NoFigure(Status.SKIPPED, "there is no compute-sanitizer on PATH")
-        folder = str(programs.build / "device-alone")
-        self.succeed(["cmake", "-S", str(ROOT / "device"), "-B", folder])
-        self.succeed(["cmake", "--build", folder])
-        listed = json.loads(self.succeed(["ctest", "--test-dir", folder, "--show-only=json-v1", "-R", "Gpu"]))["tests"]
-        for test in listed:
-            self.succeed([sanitizer, "--error-exitcode", "1", *test["command"]])
-        return len(listed)
-
-    @staticmethod
-    def succeed(command: list[str]) -> str:
-        done = spawn([*command])
+        tests = programs.build / "tests/device_ptx/device_ptx_tests"
+        if sanitizer is None or not tests.exists():
+            raise NoFigure(Status.SKIPPED, "this needs compute-sanitizer on PATH, and a build with the tests")
+        done = spawn([sanitizer, "--error-exitcode", "1", "--leak-check", "full", tests, "--gtest_filter=*/cuda"])
         if done.code != 0:
-            raise NoFigure(Status.FAILED, f"`{' '.join(command)}` gave exit code {done.code}")
-        return done.output
+            raise NoFigure(Status.FAILED, f"compute-sanitizer gave exit code {done.code}")
+        return done.output.count("[       OK ]")
 
 
 def gpu_benchmarks() -> list[Benchmark]:
+    peak = Row("cuda/peak", "CUDA evaluator against a bare multiply kernel", "x", 0.5, True)
     cores = Row("cuda/cores", "CUDA evaluator against all cores", "x", more_is_better=True)
+    long = Row("cuda/causal-32768", "causal attention 1x32768x64, CUDA against CPU", "x", 10, True)
+    case = Case("attention/huge_causal", {"HEADS": 1, "N": 32768})
     checks = [
         CudaCheck(Row(f"cuda/{launch.name}", f"{launch.work}, CUDA against CPU", "x", None, True), launch.right())
         for launch in HUGE_LAUNCHES
         if launch.name in ("sgemm", "attention", "causal")
     ]
     return [
-        ShareOfPeak(Row("cuda/peak", "CUDA evaluator against the device's peak", "x", 0.5, True)),
+        Speedup(peak, "evaluator_cuda", "evaluator_cuda_bare_kernel"),
         Speedup(cores, "evaluator_cuda", "evaluator_all_cores"),
         Sanitizer(Row("cuda/sanitizer", "device tests clean under compute-sanitizer", "tests", None, True)),
+        CudaCheck(long, WholeCheck(Row(long.name, long.work, "s", 90), case, FEW_HEADS)),
         *checks,
     ]
 

@@ -248,7 +248,8 @@ class Child {
 }  // namespace
 
 std::string run_apart(const Work& work, const Options& options, const Start& how) {
-  if (is_held(options, how.seconds_used)) return work(options_apart(options, how.seconds_used, options.on_progress));
+  if (how.request.empty() && is_held(options, how.seconds_used))
+    return work(options_apart(options, how.seconds_used, options.on_progress));
   const DeferredSignals deferred;
   return Child(options, how).run(work);
 }

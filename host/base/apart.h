@@ -32,7 +32,8 @@ struct Start {
 /// Gives what `work` returns. However it ends, all that it started has ended too, and its TMPDIR is removed.
 ///
 /// Throws `LimitReached`, `Cancelled`, `Undecided` if the process crashes, and what `work` or `on_progress` throws. The
-/// latter is called on the calling thread, and again every few milliseconds. Work that `is_held` is just called.
+/// latter is called on the calling thread, and again every few milliseconds. Work that `is_held` is just called,
+/// unless it comes with a request.
 [[nodiscard]] std::string run_apart(const Work& work, const Options& options, const Start& how = {});
 
 /// For such a program, with the arguments of its `main`. The request is none if it was started in any other way.

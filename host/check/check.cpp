@@ -319,11 +319,13 @@ Report check_here(const Spec& spec, const Options& options) {
     throw InputError(launch->where, "a side in Python needs the Python package: call kerneq.check_file there");
   }
   eval::require(options.backend);
+  const eval::GpuRecord gpu;
   const std::optional<Spec> flagged = with_flags(spec);
   const Spec& inner = flagged ? *flagged : spec;
   auto [report, is_cut_short] = check_counting(inner, options);
   if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, options, report);
   if (options.blame) add_blame(inner, options, report);
+  gpu.add_to(report);
   return as_declared(std::move(report), spec);
 }
 

@@ -22,7 +22,9 @@ Work work_of(const Job& job) {
 }
 
 Start start_of(const std::filesystem::path& program, const Job& job) {
-  const bool is_sent = !program.empty() && !is_held(job.options, job.seconds_used);
+  // A process that is held may be a fork of one that had started CUDA. The program can always start its own.
+  const bool needs_own_driver = job.options.backend != Backend::cpu && has_loaded_cuda();
+  const bool is_sent = !program.empty() && (needs_own_driver || !is_held(job.options, job.seconds_used));
   return {.seconds_used = job.seconds_used, .program = program, .request = is_sent ? pack(job) : ""};
 }
 

@@ -13,6 +13,8 @@ namespace kerneq {
 /// As `load_spec`, but throws `Undecided` at a limit.
 [[nodiscard]] Spec load_spec_apart(const std::filesystem::path& file, const Shape& overrides, const Options& options);
 
+/// Whether CUDA's driver is in this process. Nothing of it is called, so this is safe in any fork.
+[[nodiscard]] bool has_loaded_cuda();
 /// Whether this process has started CUDA's driver, which a fork of it then cannot use.
 [[nodiscard]] bool has_started_cuda();
 

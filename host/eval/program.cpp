@@ -9,12 +9,6 @@
 #include "eval/schedule.h"
 
 namespace kerneq::eval {
-namespace {
-
-/// A GPU runs many instructions at once, which a slot that is reused at the first chance would prevent.
-constexpr std::size_t kIdleSlotsOnDevice = std::size_t{1} << 16U;
-
-}  // namespace
 
 Dyadic Dyadic::of(Number number) {
   if (number == 0) return {};
@@ -111,11 +105,11 @@ std::vector<Value> Program::close_loop(std::vector<Carry> carries) {
 
 void Program::too_large() { throw Undecided("the terms are too large to evaluate"); }
 
-Tape Program::assemble(Backend target, const Budget& budget) && {
+Tape Program::assemble(const Budget& budget) && {
   drop_unused(tape_, budget);
   if (!inverses_.empty()) batch_inversions(tape_, budget);
-  if (target != Backend::cuda) group_sums(tape_, budget);
-  reuse_slots(tape_, target == Backend::cuda ? kIdleSlotsOnDevice : 0, budget);
+  group_sums(tape_, budget);
+  reuse_slots(tape_, budget);
   return std::move(tape_);
 }
 

@@ -99,8 +99,7 @@ class Program {
   /// As it was written, with a slot for each value. It cannot be run.
   [[nodiscard]] const Tape& draft() const { return tape_; }
 
-  /// The tape runs on either back end, and is laid out to suit `target`.
-  [[nodiscard]] Tape assemble(Backend target, const Budget& budget) &&;
+  [[nodiscard]] Tape assemble(const Budget& budget) &&;
 
  private:
   /// Leaves room for the instructions that batch inversion adds.

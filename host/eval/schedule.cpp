@@ -119,10 +119,8 @@ void lay_out_factors(Tape& tape) {
 
 class SlotPool {
  public:
-  explicit SlotPool(std::size_t idle) : idle_(idle) {}
-
   std::uint32_t take() {
-    if (free_.size() <= idle_) return size_++;
+    if (free_.empty()) return size_++;
     const std::uint32_t slot = free_.front();
     free_.pop_front();
     return slot;
@@ -131,7 +129,6 @@ class SlotPool {
   [[nodiscard]] std::uint32_t size() const { return size_; }
 
  private:
-  std::size_t idle_;
   std::uint32_t size_ = 0;
   std::deque<std::uint32_t> free_;
 };
@@ -139,7 +136,7 @@ class SlotPool {
 /// Going backwards, a value is first seen at its last use, and last seen where it is computed.
 class SlotAllocator {
  public:
-  SlotAllocator(Tape& tape, std::size_t idle) : tape_(tape), slots_(tape.slots, kAbsent), pool_(idle) {}
+  explicit SlotAllocator(Tape& tape) : tape_(tape), slots_(tape.slots, kAbsent) {}
 
   /// What a loop finds when it starts is needed again in the next turn, so its last use is the loop's end.
   void keep_through(std::span<const Instruction> body) {
@@ -254,9 +251,9 @@ void group_sums(Tape& tape, const Budget& budget) {
   if (moved) lay_out_factors(tape);
 }
 
-void reuse_slots(Tape& tape, std::size_t idle, const Budget& budget) {
+void reuse_slots(Tape& tape, const Budget& budget) {
   measure_bodies(tape);
-  SlotAllocator allocator(tape, idle);
+  SlotAllocator allocator(tape);
   for (std::size_t i = tape.instructions.size(); i-- > 0;) {
     budget.poll();
     Instruction& instruction = tape.instructions[i];

@@ -15,7 +15,7 @@ void batch_inversions(Tape& tape, const Budget& budget);
 /// Puts long sums that share their right factors next to each other, so that the CPU finds those in its nearest cache.
 void group_sums(Tape& tape, const Budget& budget);
 
-/// Reuses a slot once it is dead and `idle` others have died after it. This comes last.
-void reuse_slots(Tape& tape, std::size_t idle, const Budget& budget);
+/// Reuses a slot once it is dead. This comes last.
+void reuse_slots(Tape& tape, const Budget& budget);
 
 }  // namespace kerneq::eval

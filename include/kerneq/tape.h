@@ -12,8 +12,6 @@
 //     total = carry u
 //   repeat
 //   output total
-//
-// Slots are reused, so the order of instructions matters even where no value flows: `dependency_levels` knows which.
 #pragma once
 
 #include <algorithm>
@@ -95,11 +93,6 @@ struct Tape {
   std::vector<Dot> dots;
   std::uint32_t slots = 0;
   std::uint32_t outputs = 0;
-
-  [[nodiscard]] bool has_loops() const {
-    return std::any_of(instructions.begin(), instructions.end(),
-                       [](const Instruction& instruction) { return instruction.opcode == Opcode::loop; });
-  }
 };
 
 constexpr bool has_result(const Instruction& instruction) { return instruction.opcode < Opcode::output; }
@@ -114,30 +107,6 @@ void for_each_operand(AnyInstruction& instruction, Factor* factors, const Visit&
     visit(instruction.a);
     if (instruction.opcode <= Opcode::hash) visit(instruction.b);
   }
-}
-
-/// A level for each instruction, from 1 up. If levels run in order, the instructions of one may run all at once.
-/// A `loop` or a `repeat` has a level to itself, so a body is a range of levels.
-inline std::vector<std::uint32_t> dependency_levels(const Tape& tape) {
-  std::vector<std::uint32_t> written(tape.slots);
-  std::vector<std::uint32_t> touched(tape.slots);
-  std::vector<std::uint32_t> levels;
-  levels.reserve(tape.instructions.size());
-  std::uint32_t barrier = 0;
-  std::uint32_t highest = 0;
-  for (const Instruction& instruction : tape.instructions) {
-    const bool writes = has_result(instruction);
-    std::uint32_t level = std::max(barrier, writes ? touched[instruction.result] : 0) + 1;
-    for_each_operand(instruction, tape.factors.data(),
-                     [&](std::uint32_t slot) { level = std::max(level, written[slot] + 1); });
-    for_each_operand(instruction, tape.factors.data(),
-                     [&](std::uint32_t slot) { touched[slot] = std::max(touched[slot], level); });
-    if (writes) written[instruction.result] = touched[instruction.result] = level;
-    if (instruction.opcode >= Opcode::loop) barrier = level = highest + 1;
-    highest = std::max(highest, level);
-    levels.push_back(level);
-  }
-  return levels;
 }
 
 /// Where some neighbouring lanes keep their data. Pointers are to the first of those lanes, in the first instance.
@@ -387,8 +356,8 @@ class Interpreter {
     const Word distance = values.dyadic(static_cast<std::uint64_t>(start < 0 ? -start : start), 0);
     const Word index = slot(instruction.a, member);
     const Word element = values.to_integer(start < 0 ? values.subtract(index, distance) : values.add(index, distance));
-    std::uint32_t elements[Lane::kWidth];
-    std::uint32_t residues[Lane::kWidth];
+    alignas(Word) std::uint32_t elements[Lane::kWidth];
+    alignas(Word) std::uint32_t residues[Lane::kWidth];
     Lane::store(elements, element);
     Lane::store(residues, field.hash(Lane::splat(stream.tensor | kVariableKey), element, Lane::splat(kVariableKey)));
     const std::uint32_t window = window_index(stream.tensor, instruction.domain);

@@ -1,7 +1,11 @@
 """Through the command, a Python of its own and a sweep. bench/limits has every stage, and measures the overshoot."""
 
+import os
 import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -46,3 +50,20 @@ def test_a_signal_ends_every_child_and_removes_its_folder(tmp_path, interface, n
     while processes_of(tmp_path) or any((tmp_path / "tmp").iterdir()):
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+OLD_DRIVER = Path(os.environ["KERNEQ"]).parent / "tests/device_ptx/old_driver"
+SWEEP_AFTER_CUDA = """
+import ctypes, sys, kerneq
+driver = ctypes.CDLL("libcuda.so.1")
+kerneq.sweep(lambda N: kerneq.check_file(sys.argv[1], backend="cuda"), {"N": [1]}, "out")
+"""
+
+
+@pytest.mark.skipif(not OLD_DRIVER.exists(), reason="this build has no CUDA back end")
+def test_a_sweep_does_not_use_the_cuda_driver_of_its_parent(tmp_path):
+    """The driver claims CUDA 10.2 in the process that loaded it, and 9.0 in a fork."""
+    file = Path(__file__).parents[2] / "examples/rotary/right-ptx.toml"
+    environment = os.environ | {"LD_LIBRARY_PATH": f"{OLD_DRIVER}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+    subprocess.run([sys.executable, "-c", SWEEP_AFTER_CUDA, file], cwd=tmp_path, env=environment, check=True)
+    assert "the NVIDIA driver supports CUDA 10.2" in (tmp_path / "out/results.jsonl").read_text()

@@ -56,7 +56,7 @@ def test_the_wheel_declares_what_a_checkout_installs():
 
 
 @pytest.mark.skipif(
-    not all((BUILD / program).exists() for program in ("bench/kerneq_bench", "device/device_tests")),
+    not all((BUILD / program).exists() for program in ("bench/kerneq_bench", "device/CMakeFiles/kerneq_cuda.dir")),
     reason="this build has no benchmark or no CUDA back end",
 )
 def test_the_packed_programs_need_only_the_c_library(tmp_path):
@@ -70,5 +70,6 @@ def test_the_packed_programs_need_only_the_c_library(tmp_path):
     loaded = subprocess.run(["ldd", *pack.glob("bin/*")], capture_output=True, text=True, check=True).stdout
     outside = {name for name, path in re.findall(r"(\w+)\.so\S* => (.*)", loaded) if not path.startswith(str(pack))}
     assert outside <= {"libc", "libm", "libdl", "librt", "libpthread"}
-    assert "GpuAgreesWithTheHostByLevels" in (pack / "device-tests.txt").read_text().split()
+    causal = ["bin/kerneq", "check", "causal/check.toml", "--set=N=64", "--set=HEADS=1"]
+    assert subprocess.run(causal, cwd=pack).returncode == 0
     assert subprocess.run(["bin/kerneq", "check", "examples/rotary/wrong-ptx.toml"], cwd=pack).returncode == 1
