@@ -18,16 +18,14 @@ void narrow(Grid& grid, Type type) {
 void narrow(Grid& grid, const ptx::Instruction& instruction) {
   // The terms of sinpi and cospi have a rounded pi, and the functions do not.
   constexpr int kBitsOfHalfTurns = 22;
-  if (instruction.opcode == "call" && instruction.operands[1].name.find("pi") != std::string::npos)
+  if (instruction.opcode == ptx::Opcode::call && instruction.operands[1].name.find("pi") != std::string::npos)
     grid.precision = std::min(grid.precision, kBitsOfHalfTurns);
-  if (instruction.modifiers.empty()) return;
   // The last type of a conversion is that of its source, which it does not round to.
-  const std::span modifiers(instruction.modifiers);
-  for (const std::string& modifier : modifiers.first(modifiers.size() - (instruction.opcode == "cvt" ? 1 : 0))) {
-    if (modifier == "tf32") grid.precision = std::min(grid.precision, precision(Type::f16));
-    for (const Type type : {Type::f16, Type::bf16, Type::e4m3, Type::e5m2}) {
-      if (modifier.starts_with(type_name(type))) narrow(grid, type);
-    }
+  std::span types(instruction.types);
+  if (instruction.opcode == ptx::Opcode::cvt && !types.empty()) types = types.first(types.size() - 1);
+  for (const ptx::OperandType type : types) {
+    if (type.is_tf32) grid.precision = std::min(grid.precision, precision(Type::f16));
+    if (type.is_float()) narrow(grid, type.format);
   }
 }
 
@@ -44,7 +42,8 @@ void Formats::add(const exec::Program& program) {
         using Kind = ptx::Operand::Kind;
         if (operand.kind == Kind::float32 || operand.kind == Kind::float64)
           constants.push_back(decode(operand.kind == Kind::float32 ? Type::f32 : Type::f64, operand.value));
-        if (operand.kind == Kind::integer && instruction.opcode == "setp") constants.push_back(operand.value);
+        if (operand.kind == Kind::integer && instruction.opcode == ptx::Opcode::setp)
+          constants.push_back(operand.value);
       }
     }
   }

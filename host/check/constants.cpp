@@ -36,7 +36,7 @@ void find_declarations(std::string_view text, const ptx::Variable& variable, std
 }
 
 /// Adds the types of the loads whose addresses may come from the variable. nvcc declares an array as bytes.
-void add_load_types(const ptx::Kernel& kernel, ptx::VariableId variable, std::set<std::string>& types) {
+void add_load_types(const ptx::Kernel& kernel, ptx::VariableId variable, std::set<ptx::OperandType>& types) {
   std::set<ptx::RegisterId> pointers;
   const auto may_point = [&](const ptx::Operand& operand) {
     bool found = false;
@@ -51,8 +51,8 @@ void add_load_types(const ptx::Kernel& kernel, ptx::VariableId variable, std::se
     for (const ptx::Instruction& instruction : kernel.code) {
       const std::span operands(instruction.operands);
       if (operands.empty() || std::ranges::none_of(operands.subspan(1), may_point)) continue;
-      if (instruction.opcode == "ld") {
-        types.insert(instruction.modifiers.empty() ? "" : instruction.modifiers.back());
+      if (instruction.opcode == ptx::Opcode::ld) {
+        types.insert(instruction.type());
       } else if (operands[0].kind == ptx::Operand::Kind::reg) {
         pointers.insert(operands[0].reg);
       }
@@ -61,12 +61,12 @@ void add_load_types(const ptx::Kernel& kernel, ptx::VariableId variable, std::se
 }
 
 /// A float is finite, so bytes that are ever read as something else must be words, which hold any bits.
-Type type_for(const std::set<std::string>& loads, std::uint64_t bytes) {
+Type type_for(const std::set<ptx::OperandType>& loads, std::uint64_t bytes) {
   unsigned size = 8;
-  for (const std::string& load : loads) size = std::clamp(ptx::type_bits(load) / 8, 1U, size);
+  for (const ptx::OperandType load : loads) size = std::clamp(load.total_width() / 8, 1U, size);
   while (bytes % size != 0) size /= 2;
-  if (loads == std::set<std::string>{"f32"} && size == 4) return Type::f32;
-  if (loads == std::set<std::string>{"f64"} && size == 8) return Type::f64;
+  if (loads == std::set{ptx::float_type(Type::f32)} && size == 4) return Type::f32;
+  if (loads == std::set{ptx::float_type(Type::f64)} && size == 8) return Type::f64;
   return capture::unsigned_type(size);
 }
 
@@ -76,9 +76,9 @@ std::shared_ptr<const ptx::Kernel> with_global_constants(const ptx::Kernel& orig
     if (variable.space == ptx::Space::constant) variable.space = ptx::Space::global;
   }
   for (ptx::Instruction& instruction : kernel->code) {
-    if (instruction.opcode == "isspacep")
+    if (instruction.opcode == ptx::Opcode::isspacep)
       throw Undecided("isspacep is not modelled beside constants that the host writes");
-    std::ranges::replace(instruction.modifiers, std::string("const"), std::string("global"));
+    std::ranges::replace(instruction.modifiers, ptx::Modifier::const_, ptx::Modifier::global);
   }
   return kernel;
 }
@@ -111,7 +111,7 @@ class Constants {
     std::uint64_t bytes = 0;
     std::size_t tensor = 0;
     std::map<std::size_t, std::string> symbols;  ///< by module
-    std::set<std::string> loads;
+    std::set<ptx::OperandType> loads;
   };
 
   /// Modules share a constant of one name and size. A difference that shows so is real, but a pass may not be.

@@ -70,7 +70,7 @@ std::vector<std::string> bind_externs(ptx::Kernel& kernel, const ptx::Module& mo
     assumptions.push_back(fmt::format("{}, which has no body, is {}", name, meaning));
   }
   for (ptx::Instruction& instruction : kernel.code) {
-    if (instruction.opcode != "call") continue;
+    if (instruction.opcode != ptx::Opcode::call) continue;
     std::string& callee = instruction.operands.at(1).name;
     if (const auto found = library_symbols.find(callee); found != library_symbols.end()) callee = found->second;
   }

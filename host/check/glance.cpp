@@ -16,8 +16,9 @@ bool has_last_word(const Schedule& schedule) {
   if (schedule.kernels.size() != 1) return false;
   const ptx::Kernel& kernel = *schedule.kernels.front().kernel;
   const auto hears_of_others = [](const ptx::Instruction& instruction) {
-    return instruction.opcode == "atom" ? !instruction.result_is_dead
-                                        : ptx::has_modifier(instruction, "acquire") && instruction.opcode == "ld";
+    return instruction.opcode == ptx::Opcode::atom
+               ? !instruction.result_is_dead
+               : instruction.has(ptx::Modifier::acquire) && instruction.opcode == ptx::Opcode::ld;
   };
   return std::ranges::none_of(kernel.code, hears_of_others) && !exec::find_protocols(kernel);
 }

@@ -42,8 +42,9 @@ void add_cells(std::vector<Element>& cells, Element first, std::int64_t end, std
 
 std::string what_broke(const ptx::Instruction& instruction, bool is_nan) {
   constexpr std::string_view kLibrary = "__nv_";
-  const std::string name =
-      instruction.opcode == "call" ? instruction.operands[1].name.substr(kLibrary.size()) : instruction.spelling();
+  const std::string name = instruction.opcode == ptx::Opcode::call
+                               ? instruction.operands[1].name.substr(kLibrary.size())
+                               : instruction.spelling;
   return fmt::format("{} gives {} on the machine", name, is_nan ? "NaN" : "an infinity");
 }
 

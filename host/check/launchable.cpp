@@ -59,7 +59,8 @@ Totals totals_of(const Launch& launch, const ptx::Kernel& kernel, const ptx::Mod
 /// A kernel that is told its block is given few enough registers, unless it cannot do with so few or is told otherwise.
 bool may_lack_registers(const ptx::Kernel& kernel, const lower::Ptx& ptx, int threads) {
   const bool is_limited = ptx.text.find(".maxnreg") != std::string::npos;
-  const bool needs_many = std::ranges::any_of(kernel.code, [](const auto& each) { return each.opcode == "wgmma"; });
+  const bool needs_many =
+      std::ranges::any_of(kernel.code, [](const auto& each) { return each.opcode == ptx::Opcode::wgmma; });
   const Dim3 largest = kernel.required_block.value_or(kernel.max_block.value_or(Dim3{}));
   const auto is_large = [](std::uint64_t count) {
     return count > static_cast<std::uint64_t>(threads_with_registers(kMostThreadRegisters));

@@ -29,19 +29,17 @@ using Mismatch = std::function<InputError(std::string_view given)>;
 
 /// Binds one value to a parameter, or to a field of one.
 struct Binder {
-  std::string_view wanted;  ///< a type of PTX
+  OperandType wanted;
   unsigned bytes;
   std::span<const Tensor> tensors;
   Mismatch mismatch;
 
   [[nodiscard]] unsigned width() const { return 8 * bytes; }
   /// `.b` types, and the byte arrays that hold a half, say nothing of what they hold.
-  [[nodiscard]] bool is_untyped() const { return wanted.starts_with('b') && wanted != "bf16" && wanted != "bool"; }
+  [[nodiscard]] bool is_untyped() const { return wanted.kind == OperandType::Class::bits; }
   [[nodiscard]] std::optional<Type> float_type() const {
-    for (const Type type : {Type::f64, Type::f32, Type::f16, Type::bf16}) {
-      if (wanted == type_name(type)) return type;
-    }
-    return std::nullopt;
+    return wanted == ptx::float_type(wanted.format) && !is_fp8(wanted.format) ? std::optional(wanted.format)
+                                                                              : std::nullopt;
   }
 
   [[nodiscard]] Part pointer(const Value& value, std::string_view given) const {
@@ -110,7 +108,8 @@ Parameter bind_struct(const argument::Struct& members, std::uint64_t bytes, std:
     if (field.offset < end) throw in_field("inside another field");
     if (std::uint64_t{field.offset} + byte_size(field.type) > bytes) throw in_field("past its end");
     pad_to(field.offset);
-    const Binder binder{type_name(field.type), byte_size(field.type), tensors, in_field};
+    const Binder binder{is_float(field.type) ? float_type(field.type) : kWord, byte_size(field.type), tensors,
+                        in_field};
     parameter.parts.push_back(binder.bind(field.value, end));
     end += binder.bytes;
   }
@@ -128,7 +127,8 @@ std::vector<Parameter> bind(const Launch& launch, const ptx::Kernel& kernel, std
   for (std::size_t i = 0; i < launch.args.size(); ++i) {
     const ptx::Variable& parameter = kernel.variables[static_cast<std::size_t>(kernel.parameters[i])];
     const auto mismatch = [&](std::string_view given) {
-      const std::string wanted = parameter.is_array ? fmt::format("{} bytes", parameter.bytes) : parameter.type;
+      const std::string wanted =
+          parameter.is_array ? fmt::format("{} bytes", parameter.bytes) : name_of(parameter.type);
       return InputError(where,
                         fmt::format("argument {} of {} is {}, and was given {}", i + 1, kernel.name, wanted, given));
     };

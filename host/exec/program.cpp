@@ -14,7 +14,7 @@ namespace {
 
 /// nvcc declares most arrays as bytes, so their alignment is all that hints at their elements.
 Type element_type(const ptx::Variable& variable) {
-  if (variable.type.ends_with("64") || (variable.alignment == 8 && variable.bytes % 8 == 0)) return Type::u64;
+  if (variable.type.width == 64 || (variable.alignment == 8 && variable.bytes % 8 == 0)) return Type::u64;
   if (variable.alignment >= 4 && variable.bytes % 4 == 0) return Type::u32;
   return variable.alignment >= 2 && variable.bytes % 2 == 0 ? Type::u16 : Type::u8;
 }

@@ -1,24 +1,14 @@
 #include "exec/survey.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "exec/cta/cta.h"
-#include "exec/instructions/decoder.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
 
 constexpr std::int64_t kLargestTile = std::int64_t{1} << 20;
 constexpr std::size_t kMostGuards = 64;
-
-/// The width of an instruction on integers, or 0.
-unsigned integer_width(const ptx::Instruction& instruction) {
-  const std::string_view type = instruction.modifiers.empty() ? std::string_view() : instruction.modifiers.back();
-  if (type.size() != 3 || type.front() == 'f') return 0;
-  return type.ends_with("32") ? 32 : type.ends_with("64") ? 64 : 0;
-}
 
 }  // namespace
 
@@ -30,28 +20,25 @@ void Survey::look_at(const ptx::Kernel& kernel, const Launch& launch) {
 }
 
 void Survey::look_at(const ptx::Instruction& instruction) {
-  const std::string& opcode = instruction.opcode;
-  if (opcode == "ld" || opcode == "st") {
-    for (const int count : {2, 4, 8}) {
-      if (ptx::has_modifier(instruction, "v" + std::to_string(count))) sizes_.vectors.insert(count);
-    }
-  }
-  if (opcode == "shfl") sizes_.tiles.insert(32);
-  const unsigned width = integer_width(instruction);
-  if (width == 0 || instruction.operands.size() < 3 || instruction.operands[2].kind != ptx::Operand::Kind::integer)
+  const Opcode opcode = instruction.opcode;
+  if (instruction.is_any({Opcode::ld, Opcode::st}) && instruction.vector_size() > 1)
+    sizes_.vectors.insert(instruction.vector_size());
+  if (opcode == Opcode::shfl) sizes_.tiles.insert(32);
+  const unsigned width = instruction.type().integer_width();
+  if (width < 32 || instruction.operands.size() < 3 || instruction.operands[2].kind != ptx::Operand::Kind::integer)
     return;
   const std::int64_t number = sign_extend(static_cast<std::uint64_t>(instruction.operands[2].value), width);
   std::int64_t tile = 0;
-  if (opcode == "shl" || opcode == "shr") {
+  if (opcode == Opcode::shl || opcode == Opcode::shr) {
     tile = std::int64_t{1} << (number & 31);
-  } else if (opcode == "and") {
+  } else if (opcode == Opcode::and_) {
     const auto mask = static_cast<std::uint64_t>(number);
     tile = static_cast<std::int64_t>((mask & 1U) != 0 ? mask + 1 : mask & -mask);
-  } else if (opcode == "div" || opcode == "rem" || opcode == "mul" || opcode == "mad" || opcode == "min") {
+  } else if (instruction.is_any({Opcode::div, Opcode::rem, Opcode::mul, Opcode::mad, Opcode::min})) {
     tile = number;
-  } else if (opcode == "add" && width == 32 && instruction.operands[0].reg == instruction.operands[1].reg) {
+  } else if (opcode == Opcode::add && width == 32 && instruction.operands[0].reg == instruction.operands[1].reg) {
     tile = std::abs(number);
-  } else if (opcode == "setp" && number > 2) {
+  } else if (opcode == Opcode::setp && number > 2) {
     sizes_.limits.insert(number);
   }
   if (tile > 1 && tile <= kLargestTile) sizes_.tiles.insert(tile);
@@ -66,9 +53,8 @@ void Survey::compared(std::int64_t watched, std::int64_t limit) {
 Overlay Survey::watching(Overlay overlay) {
   overlay.before = [this, inner = std::move(overlay.before)](Decoder& d) {
     if (inner) inner(d);
-    const unsigned width = integer_width(d.instruction);
-    if ((d.instruction.opcode != "setp" && d.instruction.opcode != "min") || width == 0 || d.operand_count() < 3)
-      return;
+    const unsigned width = d.instruction.type().integer_width();
+    if (!d.instruction.is_any({Opcode::setp, Opcode::min}) || width < 32 || d.operand_count() < 3) return;
     const OperandType type{.width = width};
     const std::array slots{d.source(1, type), d.source(2, type)};
     // A loop's counter meets every value, so only an instruction's first time in the first CTA that runs it counts.

@@ -1,38 +1,26 @@
 #include "ptx/instruction.h"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 
 namespace kerneq::ptx {
 namespace {
 
-using Words = std::unordered_set<std::string_view>;
+/// In the order of `Special`.
+constexpr std::string_view kSpecialNames[] = {
+    "%tid",           "%ntid",           "%ctaid",           "%nctaid",           "%clusterid", "%nclusterid",
+    "%cluster_ctaid", "%cluster_nctaid", "%cluster_ctarank", "%cluster_nctarank", "%laneid",    "%dynamic_smem_size"};
 
-bool is_arithmetic(std::string_view opcode) {
-  static const Words opcodes = {"abs",  "add",      "and",      "bfe",  "bfi",   "bfind", "bmsk",  "brev", "clz",
-                                "cnot", "copysign", "cos",      "cvt",  "cvta",  "div",   "dp2a",  "dp4a", "ex2",
-                                "fma",  "fns",      "isspacep", "lg2",  "lop3",  "mad",   "mad24", "max",  "min",
-                                "mov",  "mul",      "mul24",    "neg",  "not",   "or",    "popc",  "prmt", "rcp",
-                                "rem",  "rsqrt",    "sad",      "selp", "set",   "setp",  "shf",   "shl",  "shr",
-                                "sin",  "slct",     "sqrt",     "sub",  "szext", "tanh",  "testp", "xor"};
-  return opcodes.contains(opcode);
-}
-
-bool has_result_and_effect(std::string_view opcode) {
-  static const Words opcodes = {"activemask", "addc",       "alloca",   "atom",     "call",      "createpolicy",
-                                "elect",      "getctarank", "ld",       "ldmatrix", "ldu",       "madc",
-                                "mapa",       "match",      "mbarrier", "mma",      "movmatrix", "redux",
-                                "shfl",       "stacksave",  "subc",     "vote",     "wmma"};
-  return opcodes.contains(opcode);
-}
+// By the groups of the list of opcodes.
+bool is_arithmetic(Opcode opcode) { return opcode <= Opcode::xor_; }
+bool has_result(Opcode opcode) { return opcode <= Opcode::wmma; }
 
 }  // namespace
 
-std::string Instruction::spelling() const {
-  std::string text = opcode;
-  for (const std::string& modifier : modifiers) text.append(".").append(modifier);
-  return text;
+std::optional<Space> Instruction::space() const {
+  for (const Modifier modifier : modifiers) {
+    if (const auto named = space_of(modifier)) return named;
+  }
+  return std::nullopt;
 }
 
 Operand register_operand(RegisterId id) { return {.kind = Operand::Kind::reg, .reg = id}; }
@@ -44,20 +32,57 @@ Operand label_operand(std::size_t position) {
   return {.kind = Operand::Kind::label, .value = static_cast<std::int64_t>(position)};
 }
 
+Operand special_operand(std::string_view name) {
+  constexpr std::string_view kLaneMask = "%lanemask_";
+  const auto made = [&](Special special, std::size_t value) {
+    return Operand{.kind = Operand::Kind::special,
+                   .special = special,
+                   .value = static_cast<std::int64_t>(value),
+                   .name = std::string(name)};
+  };
+  if (name.starts_with(kLaneMask)) {
+    using enum Modifier;
+    const Modifier relation = modifier_named(name.substr(kLaneMask.size()));
+    return made(relation >= lt && relation <= ge && relation != ne ? Special::lanemask : Special::unknown,
+                outcomes_of(relation));
+  }
+  const std::string_view stem = name.substr(0, name.find('.'));
+  const auto* const found = std::ranges::find(kSpecialNames, stem);
+  if (found == std::end(kSpecialNames)) return made(Special::unknown, 0);
+  const auto special = static_cast<Special>(found - kSpecialNames);
+  if (special > Special::cluster_nctaid) return made(stem == name ? special : Special::unknown, 0);
+  const std::size_t axis = std::string_view("xyz").find(name.back());
+  return name.size() == stem.size() + 2 && axis < 3 ? made(special, axis) : made(Special::unknown, 0);
+}
+
 Operand compound_operand(Operand::Kind kind, std::vector<Operand> elements) {
   return {.kind = kind, .elements = std::move(elements)};
 }
 
 Instruction make_instruction(std::string_view spelling, std::vector<Operand> operands, std::uint32_t location) {
   std::size_t dot = spelling.find('.');
-  Instruction instruction{
-      .opcode = std::string(spelling.substr(0, dot)), .operands = std::move(operands), .location = location};
+  Instruction instruction{.opcode = opcode_named(spelling.substr(0, dot)),
+                          .spelling = std::string(spelling.substr(0, dot)),
+                          .operands = std::move(operands),
+                          .location = location};
   while (dot != std::string_view::npos) {
     spelling.remove_prefix(dot + 1);
     dot = spelling.find('.');
-    instruction.modifiers.emplace_back(spelling.substr(0, dot));
+    add_word(instruction, spelling.substr(0, dot));
   }
   return instruction;
+}
+
+void add_word(Instruction& instruction, std::string_view word) {
+  instruction.spelling.append(".").append(word);
+  if (const auto type = type_named(word)) {
+    instruction.types.push_back(*type);
+  } else if (const auto shape = shape_named(word)) {
+    instruction.shape = *shape;
+    instruction.modifiers.push_back(Modifier::shape);
+  } else {
+    instruction.modifiers.push_back(modifier_named(word));
+  }
 }
 
 Operand add_register(Kernel& kernel, std::string name, unsigned bits) {
@@ -65,35 +90,49 @@ Operand add_register(Kernel& kernel, std::string name, unsigned bits) {
   return register_operand(static_cast<RegisterId>(kernel.registers.size() - 1));
 }
 
-bool has_modifier(const Instruction& instruction, std::string_view modifier) {
-  return std::ranges::find(instruction.modifiers, modifier) != instruction.modifiers.end();
+Modifiers modifiers_over_reals(const Instruction& instruction) {
+  Modifiers kept;
+  for (const Modifier modifier : instruction.modifiers) {
+    if (modifier != Modifier::rn && modifier != Modifier::ftz) kept.push_back(modifier);
+  }
+  return kept;
 }
 
-unsigned type_bits(std::string_view type) {
-  static const std::unordered_map<std::string_view, unsigned> widths = {
-      {"pred", 1}, {"b8", 8},    {"u8", 8},     {"s8", 8},      {"b16", 16},    {"u16", 16},
-      {"s16", 16}, {"f16", 16},  {"bf16", 16},  {"b32", 32},    {"u32", 32},    {"s32", 32},
-      {"f32", 32}, {"tf32", 32}, {"f16x2", 32}, {"bf16x2", 32}, {"b64", 64},    {"u64", 64},
-      {"s64", 64}, {"f64", 64},  {"f32x2", 64}, {"b128", 128},  {"e4m3x2", 16}, {"e5m2x2", 16}};
-  const auto found = widths.find(type);
-  return found == widths.end() ? 0 : found->second;
+std::optional<std::uint32_t> branch_target(const Instruction& instruction) {
+  const std::vector<Operand>& operands = instruction.operands;
+  if (instruction.opcode != Opcode::bra || operands.size() != 1 || operands[0].kind != Operand::Kind::label)
+    return std::nullopt;
+  return static_cast<std::uint32_t>(operands[0].value);
+}
+
+Semantics::Semantics(const Instruction& instruction) {
+  using enum Modifier;
+  if (instruction.has_any({cta, cluster})) scope = Scope::cta;
+  is_volatile = instruction.has(volatile_);
+  is_strong = instruction.has_any({volatile_, relaxed, acquire, release, acq_rel});
+  is_sequential = instruction.opcode == Opcode::membar || instruction.has(sc);
+  const bool does_both = is_sequential || instruction.has(acq_rel) ||
+                         (instruction.opcode == Opcode::fence && !instruction.has_any({acquire, release}));
+  acquires = does_both || instruction.has(acquire);
+  releases = does_both || instruction.has(release);
+}
+
+bool is_memory_fence(const Instruction& instruction) {
+  return instruction.is_any({Opcode::fence, Opcode::membar}) &&
+         !instruction.has_any({Modifier::proxy, Modifier::mbarrier_init});
 }
 
 FirstOperand first_operand(const Instruction& instruction) {
+  using enum Opcode;
   if (instruction.operands.empty() || instruction.operands[0].kind == Operand::Kind::address) return FirstOperand::read;
-  const std::string_view opcode = instruction.opcode;
-  if (is_arithmetic(opcode) || has_result_and_effect(opcode)) return FirstOperand::written;
-  if (opcode == "bar" || opcode == "barrier") {
-    return has_modifier(instruction, "red") ? FirstOperand::written : FirstOperand::read;
-  }
-  if (opcode == "bra" || opcode == "brx" || opcode == "nanosleep" || opcode == "stackrestore")
-    return FirstOperand::read;
-  return FirstOperand::updated;
+  if (has_result(instruction.opcode)) return FirstOperand::written;
+  if (instruction.is_any({bar, barrier}))
+    return instruction.has(Modifier::red) ? FirstOperand::written : FirstOperand::read;
+  return instruction.is_any({bra, brx, nanosleep, stackrestore}) ? FirstOperand::read : FirstOperand::updated;
 }
 
 bool is_pure(const Instruction& instruction) {
-  if (instruction.operands.empty() || !is_arithmetic(instruction.opcode) || has_modifier(instruction, "cc"))
-    return false;
+  if (instruction.operands.empty() || !is_arithmetic(instruction.opcode) || instruction.has(Modifier::cc)) return false;
   const Operand::Kind result = instruction.operands[0].kind;
   return result == Operand::Kind::reg || result == Operand::Kind::vector || result == Operand::Kind::pair;
 }

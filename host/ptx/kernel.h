@@ -1,9 +1,13 @@
 // One kernel, ready to execute: a flat array of instructions with every call inlined and every name resolved.
 //
-// Instructions keep their spelling. What an opcode means, and whether it is modelled, is the executor's business.
+// Instructions are typed with the words of isa.h. Whether one is modelled is the executor's business.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +15,7 @@
 
 #include "kerneq/error.h"
 #include "kerneq/spec.h"
+#include "ptx/isa.h"
 
 namespace kerneq::ptx {
 
@@ -24,15 +29,13 @@ struct Register {
   std::uint32_t slot = 0;
 };
 
-enum class Space : std::uint8_t { global, constant, shared, local, parameter };
-
 /// Memory with a name. The `.param` variables that carry a call's arguments and results are `local`.
 struct Variable {
   std::string name;  ///< as the user wrote it: demangled, without its function
   Space space = Space::global;
   std::uint64_t bytes = 0;
   unsigned alignment = 1;
-  std::string type;  ///< of an element, such as "b8" or "f32"
+  OperandType type = bit_type(8);  ///< of an element
   bool is_array = false;
   bool is_extern = false;             ///< for shared memory: the dynamic array
   std::vector<std::uint8_t> initial;  ///< the first bytes of a global or constant variable; the rest are zero
@@ -56,7 +59,7 @@ struct Operand {
     integer,   ///< `value`
     float32,   ///< `value` holds the bits of a 0f literal
     float64,   ///< `value` holds the bits of a 0d or a decimal literal
-    special,   ///< `name`, such as "%tid.x"
+    special,   ///< `special`, named `name`; `value` is its axis, or the `Outcomes` of a mask of lanes
     variable,  ///< the address of `variable`, plus `value`
     address,   ///< [elements[0] + value]; `elements` is empty if it is absolute, and longer for a tensor or a texture
     vector,    ///< {elements}
@@ -68,6 +71,7 @@ struct Operand {
   };
   Kind kind = Kind::sink;
   bool negated = false;
+  Special special = Special::unknown;
   RegisterId reg{};
   VariableId variable{};
   std::int64_t value = 0;
@@ -75,19 +79,47 @@ struct Operand {
   std::vector<Operand> elements;
 };
 
+using Modifiers = absl::InlinedVector<Modifier, 8>;
+using OperandTypes = absl::InlinedVector<OperandType, 2>;
+
+/// `cvt.rn.f16.f32` has the opcode `cvt`, the modifier `rn`, and the types f16 and f32. `make_instruction` makes one.
+///
 /// A `call` that remains is to a function with no body, or is indirect, or recurses too deeply. Its operands are
 /// always (results), function, (arguments); these are registers or literals wherever they are scalars.
 struct Instruction {
-  std::string opcode;                  ///< "ld"
-  std::vector<std::string> modifiers;  ///< "global", "L1::no_allocate", "v4", "f32"
+  Opcode opcode = Opcode::unknown;
+  Modifiers modifiers;   ///< in the order of the text
+  OperandTypes types;    ///< likewise, so a result's comes before its source's
+  MatrixShape shape;     ///< if it has `Modifier::shape`
+  std::string spelling;  ///< for messages, and to tell unknown words apart
   std::optional<Operand> guard;
   std::vector<Operand> operands;
   std::uint32_t location = 0;   ///< a position in `Kernel::locations`
   bool result_is_dead = false;  ///< no register that it writes is read afterwards
   bool never_exits = false;     ///< no path leads from here to an `exit` or a `trap`
+  /// Only while the maths library is put back: one of its calls, or one of its own loads, local stores and back edges,
+  /// which neither fault nor go on for ever. Such a store has one more operand, the array that it writes.
+  bool is_harmless = false;
 
-  /// "ld.global.v4.f32"
-  [[nodiscard]] std::string spelling() const;
+  [[nodiscard]] bool is_any(std::initializer_list<Opcode> opcodes) const {
+    return std::ranges::find(opcodes, opcode) != opcodes.end();
+  }
+  [[nodiscard]] bool has(Modifier modifier) const { return std::ranges::find(modifiers, modifier) != modifiers.end(); }
+  [[nodiscard]] bool has_any(std::initializer_list<Modifier> wanted) const {
+    return std::ranges::find_first_of(modifiers, wanted) != modifiers.end();
+  }
+  /// Whether it has these modifiers in this order, one type, and no other word.
+  [[nodiscard]] bool has_just(std::initializer_list<Modifier> wanted) const {
+    return types.size() == 1 && std::ranges::equal(modifiers, wanted);
+  }
+  /// The last type, which is that of the sources. It has no width if there is none.
+  [[nodiscard]] OperandType type() const { return types.empty() ? bit_type(0) : types.back(); }
+  /// The first state space that it names.
+  [[nodiscard]] std::optional<Space> space() const;
+  /// The number of elements that `.v2`, `.v4` or `.v8` gives, or 1.
+  [[nodiscard]] unsigned vector_size() const {
+    return has(Modifier::v2) ? 2 : has(Modifier::v4) ? 4 : has(Modifier::v8) ? 8 : 1;
+  }
 };
 
 class Liveness;

@@ -10,21 +10,19 @@
 namespace kerneq::rounding {
 namespace {
 
+using ptx::Modifier, ptx::Opcode;
+
 /// The narrowest first.
 constexpr std::array kNarrowFormats{Type::e5m2, Type::e4m3, Type::bf16, Type::f16};
 /// Fewer roundings than this cannot lose a tenth of a sum whose addends have one sign, even in bf16.
 constexpr int kLongChain = 16;
 
-bool is_among(const std::string& opcode, std::initializer_list<std::string_view> opcodes) {
-  return std::ranges::find(opcodes, opcode) != opcodes.end();
-}
-
 bool uses_tensor_cores(const ptx::Instruction& instruction) {
-  return is_among(instruction.opcode, {"mma", "wgmma"}) || ptx::has_modifier(instruction, "mma");
+  return instruction.is_any({Opcode::mma, Opcode::wgmma}) || instruction.has(Modifier::mma);
 }
 
 bool adds_in_memory(const ptx::Instruction& instruction) {
-  return is_among(instruction.opcode, {"atom", "red", "cp"}) && ptx::has_modifier(instruction, "add");
+  return instruction.is_any({Opcode::atom, Opcode::red, Opcode::cp}) && instruction.has(Modifier::add);
 }
 
 /// Counts the roundings to one format that each register has behind it, in no order of instructions. So a value that
@@ -78,18 +76,16 @@ class Chains {
   template <class Visit>
   void for_each_count(const ptx::Operand& operand, Visit visit) {
     if (operand.kind == Kind::address) return;
-    ptx::for_each_part(operand, [&](const ptx::Operand& part) {
-      if (part.kind == Kind::reg) visit(counts_[ptx::index(part.reg)]);
-    });
+    ptx::for_each_register(operand, [&](ptx::RegisterId id) { visit(counts_[ptx::index(id)]); });
   }
 
   int follow(std::int64_t position, bool rounds) {
     const ptx::Instruction& instruction = code_[position];
     const std::vector<ptx::Operand>& operands = instruction.operands;
     const ptx::FirstOperand first = ptx::first_operand(instruction);
-    const bool stores = instruction.opcode == "st";
+    const bool stores = instruction.opcode == Opcode::st;
     if (operands.size() < 2 || (first == ptx::FirstOperand::read && !stores)) return 0;
-    int count = instruction.opcode == "ld" ? loaded(operands[1], position) : 0;
+    int count = instruction.opcode == Opcode::ld ? loaded(operands[1], position) : 0;
     for (std::size_t i = first == ptx::FirstOperand::updated ? 0 : 1; i < operands.size(); ++i)
       for_each_count(operands[i], [&](int behind) { count = std::max(count, behind); });
     if (rounds) ++count;
@@ -121,7 +117,7 @@ void add_use(NarrowUse& use, const ptx::Kernel& kernel, int launches, bool is_la
   for (const ptx::Instruction& instruction : kernel.code) {
     const std::optional<Type> format = narrow_result(instruction);
     if (format) last_roundings[*format] = &instruction;
-    has_arithmetic |= format == Type::f16 && instruction.opcode != "cvt";
+    has_arithmetic |= format == Type::f16 && instruction.opcode != Opcode::cvt;
   }
   for (const Type format : kNarrowFormats) {
     if (!last_roundings.contains(format) ||
@@ -139,16 +135,12 @@ void add_use(NarrowUse& use, const ptx::Kernel& kernel, int launches, bool is_la
 }  // namespace
 
 std::optional<Type> narrow_result(const ptx::Instruction& instruction) {
-  if (!is_among(instruction.opcode, {"add", "sub", "mul", "fma", "ex2", "cvt"}) && !uses_tensor_cores(instruction) &&
-      !adds_in_memory(instruction))
+  if (!instruction.is_any({Opcode::add, Opcode::sub, Opcode::mul, Opcode::fma, Opcode::ex2, Opcode::cvt}) &&
+      !uses_tensor_cores(instruction) && !adds_in_memory(instruction))
     return std::nullopt;
   // The result's type is named first.
-  const auto type = std::ranges::find_if(instruction.modifiers,
-                                         [](const std::string& modifier) { return ptx::type_bits(modifier) != 0; });
-  for (const Type format : kNarrowFormats) {
-    if (type != instruction.modifiers.end() && type->starts_with(type_name(format))) return format;
-  }
-  return std::nullopt;
+  const ptx::OperandType type = instruction.types.empty() ? ptx::kWord : instruction.types.front();
+  return type.is_float() && type.width <= 16 ? std::optional(type.format) : std::nullopt;
 }
 
 NarrowUse narrow_use(std::span<const exec::Linked> launches) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -77,6 +78,13 @@ std::string in_backticks(const Names& names) {
   return fmt::format("`{}`", fmt::join(names, "` `"));
 }
 
+template <class Word>
+std::vector<std::string_view> names_of(const std::vector<Word>& words) {
+  std::vector<std::string_view> names(words.size());
+  std::ranges::transform(words, names.begin(), [](Word word) { return name_of(word); });
+  return names;
+}
+
 std::string requirement_table() {
   constexpr std::array kTeams{"Every thread of the warp that has not exited", "The whole warp", "The whole warpgroup"};
   std::string rows;
@@ -87,8 +95,8 @@ std::string requirement_table() {
     if (needs.has_uniform_guard) rules.emplace_back("The guard is the same throughout a warp.");
     if (needs.uniform_operand)
       rules.push_back(fmt::format("Operand {} is the same throughout a warp.", *needs.uniform_operand + 1));
-    rows += fmt::format("| {} | {} | {} |\n", in_backticks(opcodes), modifiers.empty() ? "" : in_backticks(modifiers),
-                        fmt::join(rules, " "));
+    rows += fmt::format("| {} | {} | {} |\n", in_backticks(names_of(opcodes)),
+                        modifiers.empty() ? "" : in_backticks(names_of(modifiers)), fmt::join(rules, " "));
   }
   return rows;
 }
@@ -99,9 +107,9 @@ std::string instruction_page() {
   std::string rows;
   for (const Family& family : families()) {
     std::set<std::string_view> names;
-    for (const Opcode& opcode : family.opcodes) {
-      names.insert(opcode.name);
-      missing.erase(std::string(opcode.name));
+    for (const auto& [opcode, decode] : family.decoders) {
+      names.insert(name_of(opcode));
+      missing.erase(std::string(name_of(opcode)));
     }
     rows += fmt::format("| {} | {} | {} |\n", family.title, in_backticks(names), family.left_out);
   }

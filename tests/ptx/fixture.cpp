@@ -45,16 +45,16 @@ std::string show(const Kernel& kernel, const Operand& operand) {
 
 /// Sources are extended to 128 bits as their type says.
 __int128_t compute(const Instruction& instruction, __int128_t a, __int128_t b, unsigned bits) {
-  const std::string& opcode = instruction.opcode;
-  if (opcode == "mov" || opcode == "cvt") return a;
-  if (opcode == "add") return a + b;
-  if (opcode == "sub") return a - b;
-  if (opcode == "and") return a & b;
-  if (opcode == "div") return a / b;
-  if (opcode == "shr") return a >> b;
-  if (opcode == "setp" && instruction.modifiers[0] == "lt") return a < b ? 1 : 0;
-  if (opcode != "mul") throw std::logic_error("cannot run " + instruction.spelling());
-  return static_cast<__int128_t>(static_cast<__uint128_t>(a) * b >> (instruction.modifiers[0] == "hi" ? bits : 0));
+  const Opcode opcode = instruction.opcode;
+  if (opcode == Opcode::mov || opcode == Opcode::cvt) return a;
+  if (opcode == Opcode::add) return a + b;
+  if (opcode == Opcode::sub) return a - b;
+  if (opcode == Opcode::and_) return a & b;
+  if (opcode == Opcode::div) return a / b;
+  if (opcode == Opcode::shr) return a >> b;
+  if (opcode == Opcode::setp && instruction.has(Modifier::lt)) return a < b ? 1 : 0;
+  if (opcode != Opcode::mul) throw std::logic_error("cannot run " + instruction.spelling);
+  return static_cast<__int128_t>(static_cast<__uint128_t>(a) * b >> (instruction.has(Modifier::hi) ? bits : 0));
 }
 
 std::vector<std::uint64_t> run(const std::vector<Instruction>& code, const std::vector<Register>& registers,
@@ -66,23 +66,22 @@ std::vector<std::uint64_t> run(const std::vector<Instruction>& code, const std::
     const Instruction& instruction = code.at(position++);
     const std::vector<Operand>& operands = instruction.operands;
     if (instruction.guard && (slot(*instruction.guard) != 0) == instruction.guard->negated) continue;
-    if (instruction.opcode == "ret" || instruction.opcode == "exit") break;
-    if (instruction.opcode == "bra") {
+    if (instruction.opcode == Opcode::ret || instruction.opcode == Opcode::exit) break;
+    if (instruction.opcode == Opcode::bra) {
       position = operands[0].value;
       continue;
     }
-    const unsigned bits = type_bits(instruction.modifiers.back());
+    const unsigned bits = instruction.type().total_width();
     const auto source = [&](std::size_t at) -> __int128_t {
       if (at >= operands.size()) return 0;
       const std::uint64_t raw = operands[at].kind == Kind::reg ? slot(operands[at]) : operands[at].value;
-      return instruction.modifiers.back()[0] == 's' ? __int128_t{sign_extend(raw, bits)}
-                                                    : __int128_t{raw & low_mask(bits)};
+      return instruction.type().is_signed() ? __int128_t{sign_extend(raw, bits)} : __int128_t{raw & low_mask(bits)};
     };
-    if (instruction.opcode == "st") {
+    if (instruction.opcode == Opcode::st) {
       stored.push_back(source(1));
     } else {
       const std::uint64_t result =
-          instruction.opcode == "ld" ? input : compute(instruction, source(1), source(2), bits);
+          instruction.opcode == Opcode::ld ? input : compute(instruction, source(1), source(2), bits);
       slot(operands[0]) = result & low_mask(registers[index(operands[0].reg)].bits);
     }
   }
@@ -122,7 +121,7 @@ std::string read_file(const std::string& path) {
 std::vector<std::string> listing(const Kernel& kernel) {
   std::vector<std::string> lines;
   for (const Instruction& instruction : kernel.code) {
-    lines.push_back((instruction.guard ? "@" + show(kernel, *instruction.guard) + " " : "") + instruction.spelling() +
+    lines.push_back((instruction.guard ? "@" + show(kernel, *instruction.guard) + " " : "") + instruction.spelling +
                     (instruction.operands.empty() ? "" : " ") + show(kernel, instruction.operands));
   }
   return lines;

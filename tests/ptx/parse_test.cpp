@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "fixture.h"
+#include "ptx/instruction.h"
 
 namespace kerneq::ptx {
 namespace {
@@ -16,6 +17,45 @@ Variable variable(const Kernel& kernel, const std::string& name) {
     if (candidate.name == name) return candidate;
   }
   throw std::out_of_range(name);
+}
+
+TEST(Words, EachHasOneNameThatGivesItBack) {
+  for (unsigned i = 0; Opcode(i) != Opcode::unknown; ++i) EXPECT_EQ(opcode_named(name_of(Opcode(i))), Opcode(i));
+  for (unsigned i = 0; Modifier(i) != Modifier::shape; ++i) {
+    const Instruction made = make_instruction("ld." + std::string(name_of(Modifier(i))), {}, 0);
+    EXPECT_THAT(made.modifiers, ElementsAre(Modifier(i))) << made.spelling;
+  }
+}
+
+TEST(Words, AreSortedIntoModifiersTypesAndAShape) {
+  using enum Modifier;
+  const Instruction product = make_instruction("mma.sync.m16n8k8.row.col.f32.tf32.s4.f16x2", {}, 0);
+  EXPECT_EQ(product.opcode, Opcode::mma);
+  EXPECT_THAT(product.modifiers, ElementsAre(Modifier::sync, shape, row, col));
+  EXPECT_THAT(product.types, ElementsAre(float_type(Type::f32), kTf32, integer_type(true, 4),
+                                         OperandType{OperandType::Class::floating, 16, 2, Type::f16}));
+  EXPECT_EQ(product.shape, (MatrixShape{16, 8, 8}));
+
+  const Instruction access = make_instruction("ld.shared::cta.L2::128B.L2::cache_hint.v4.b32", {}, 0);
+  EXPECT_THAT(access.modifiers, ElementsAre(shared_cta, L2_policy, L2_cache_hint, v4));
+  EXPECT_EQ(access.space(), Space::shared);
+  EXPECT_EQ(access.vector_size(), 4U);
+}
+
+TEST(Words, ThatAreUnknownAreKeptAndSpelt) {
+  const Kernel kernel = link_text(entry("frob.e2m1x2.m8n.m8n8k.b32 %r0;"), "k");
+  EXPECT_EQ(kernel.code[0].opcode, Opcode::unknown);
+  EXPECT_THAT(kernel.code[0].modifiers, ElementsAre(Modifier::unknown, Modifier::unknown, Modifier::unknown));
+  EXPECT_EQ(kernel.code[0].spelling, "frob.e2m1x2.m8n.m8n8k.b32");
+}
+
+TEST(Words, NameSpecialRegistersWithTheirAxes) {
+  EXPECT_EQ(special_operand("%nctaid.z").special, Special::nctaid);
+  EXPECT_EQ(special_operand("%nctaid.z").value, 2);
+  EXPECT_EQ(special_operand("%dynamic_smem_size").special, Special::dynamic_smem_size);
+  EXPECT_EQ(special_operand("%lanemask_ge").value, kGreater | kEqual);
+  for (const char* name : {"%tid", "%tid.w", "%laneid.x", "%lanemask_ne", "%clock"})
+    EXPECT_EQ(special_operand(name).special, Special::unknown) << name;
 }
 
 TEST(Parse, ReadsEveryKindOfOperand) {

@@ -11,7 +11,7 @@ namespace kerneq::ptx {
 /// The first promise that is broken, or "".
 inline std::string broken_promise(const Kernel& kernel) {
   const Instruction& last = kernel.code.back();
-  if (last.guard || !std::set<std::string>{"exit", "trap", "bra", "brx"}.contains(last.opcode))
+  if (last.guard || !last.is_any({Opcode::exit, Opcode::trap, Opcode::bra, Opcode::brx}))
     return "control runs off the end";
   std::string broken;
   const auto require = [&](bool holds, const char* otherwise) {
@@ -21,7 +21,7 @@ inline std::string broken_promise(const Kernel& kernel) {
   for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
     const Instruction& instruction = kernel.code[position];
     require(instruction.location < kernel.locations.size(), "a location is out of range");
-    require(instruction.opcode != "ret", "a ret remains");
+    require(instruction.opcode != Opcode::ret, "a ret remains");
     for_each_operand(instruction, Operand::Kind::label, [&](const Operand& label) {
       require(label.value >= 0 && label.value < std::ssize(kernel.code), "a label is out of range");
     });

@@ -4,15 +4,11 @@
 
 namespace kerneq::exec {
 
-void Barriers::give_up(Lane lane, std::string why) {
-  cta_.fail(Path::always, cta_.fault(Trouble::unmodelled, lane, Deed::wait, std::move(why)));
-}
-
 void Barriers::arrive(const action::Barrier& barrier, std::uint32_t action, Lanes lanes) {
   const View ids = cta_.registers[barrier.id];
   for (const Lane lane : lanes) {
     const std::uint64_t id = cta_.concrete(lane, ids[lane], barrier.id.width, "the number of a barrier");
-    if (id >= states_.size()) give_up(lane, "a barrier whose number is not 0 to 15");
+    if (id >= states_.size()) cta_.give_up(lane, "a barrier whose number is not 0 to 15");
     arrive(states_[id], barrier, {lane, action});
   }
   look_again();
@@ -23,26 +19,23 @@ void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waite
   std::optional<std::uint64_t> threads;
   if (const auto slot = barrier.threads) {
     threads = cta_.concrete(waiter.lane, cta_.registers[*slot][waiter.lane], slot->width, "the size of a barrier");
-    if (*threads == 0 || *threads % kWarpSize != 0) give_up(waiter.lane, "a barrier whose size is no multiple of 32");
+    if (*threads == 0 || *threads % kWarpSize != 0)
+      cta_.give_up(waiter.lane, "a barrier whose size is no multiple of 32");
     if (barrier.waits && *threads == cta_.threads() && state.arrivals > 0 && !state.threads) threads.reset();
     if (strand.path != cta_.strands[state.waiters.empty() ? waiter.lane : state.waiters[0].lane].path ||
-        (cta_.live_lanes != cta_.live_threads && threads != cta_.threads())) {
-      give_up(waiter.lane, "a named barrier under a branch on data");
-    }
+        (cta_.live_lanes != cta_.live_threads && threads != cta_.threads()))
+      cta_.give_up(waiter.lane, "a named barrier under a branch on data");
     // If an arrival could have come before the last completion, which threads meet depends on their order.
     if (const auto& last = state.last;
-        last && last->epoch == cta_.memory.shadow().epoch() && !strand.clock.covers(last->waiter, last->time - 1)) {
-      give_up(waiter.lane, "an arrival at a named barrier that nothing orders after its previous use");
-    }
+        last && last->epoch == cta_.memory.shadow().epoch() && !strand.clock.covers(last->waiter, last->time - 1))
+      cta_.give_up(waiter.lane, "an arrival at a named barrier that nothing orders after its previous use");
   }
   if (state.arrivals == 0) state.threads = threads;
-  if (state.threads.value_or(cta_.threads()) != threads.value_or(cta_.threads())) {
-    give_up(waiter.lane, "threads that disagree on the size of a barrier");
-  }
+  if (state.threads.value_or(cta_.threads()) != threads.value_or(cta_.threads()))
+    cta_.give_up(waiter.lane, "threads that disagree on the size of a barrier");
   state.arrived.resize(cta_.threads());
-  if (state.arrived[strand.thread] != 0 && cta_.lanes_of_thread[strand.thread] == 1 && strand.path == Path::always) {
-    give_up(waiter.lane, "a thread that arrives twice at a barrier before it completes");
-  }
+  if (state.arrived[strand.thread] != 0 && cta_.lanes_of_thread[strand.thread] == 1 && strand.path == Path::always)
+    cta_.give_up(waiter.lane, "a thread that arrives twice at a barrier before it completes");
   state.arrived[strand.thread] = 1;
   ++state.arrivals;
   if (barrier.waits) return state.waiters.push_back(waiter);
@@ -70,9 +63,8 @@ bool Barriers::is_complete(const State& state) {
     everyone &= all;
   }
   if (!state.threads) return everyone;
-  if (arrived > *state.threads || (arrived == *state.threads && straggles)) {
-    give_up(0, "more threads arrive at a named barrier than it waits for");
-  }
+  if (arrived > *state.threads || (arrived == *state.threads && straggles))
+    cta_.give_up(0, "more threads arrive at a named barrier than it waits for");
   return arrived == *state.threads || (state.waiters.size() == cta_.live_lanes && arrived + gone >= *state.threads);
 }
 
@@ -164,9 +156,8 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
   std::vector<Lane> lanes;
   for (const Waiter& waiter : waiters) {
     if (has_passers || waiter.action != waiters[0].action ||
-        cta_.strands[waiter.lane].path != cta_.strands[waiters[0].lane].path) {
-      give_up(waiter.lane, "a reducing barrier that threads reach by different ways");
-    }
+        cta_.strands[waiter.lane].path != cta_.strands[waiters[0].lane].path)
+      cta_.give_up(waiter.lane, "a reducing barrier that threads reach by different ways");
     lanes.push_back(waiter.lane);
   }
   std::ranges::sort(lanes);

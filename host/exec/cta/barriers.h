@@ -48,7 +48,6 @@ class Barriers {
   [[nodiscard]] const action::Barrier& barrier_at(std::uint32_t action) const {
     return std::get<action::Barrier>(cta_.plan.code.actions[action].what);
   }
-  void give_up(Lane lane, std::string why);
 
   Cta& cta_;
   std::vector<Waiter>& woken_;

@@ -49,8 +49,7 @@ class ClusterBarrier {
   void require(Lane lane, Stage stage) {
     stages_.resize(context_.thread_count);
     if (stages_[context_.strands[lane].thread] == stage) return;
-    context_.fail(Path::always, context_.fault(Trouble::unmodelled, lane, Deed::wait,
-                                               "arrivals and waits at a cluster's barrier that do not take turns"));
+    context_.give_up(lane, "arrivals and waits at a cluster's barrier that do not take turns");
   }
 
   Context& context_;

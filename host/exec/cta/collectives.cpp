@@ -13,10 +13,8 @@ void Collectives::arrive(const action::Collective& collective, std::uint32_t act
     const Strand& strand = cta_.strands[lane];
     const unsigned place = strand.thread % kWarpSize;
     const auto members = static_cast<std::uint32_t>(cta_.concrete(lane, masks[lane], kWarpSize, "a member mask"));
-    if ((members >> place & 1U) == 0) {
-      cta_.fail(Path::always, cta_.fault(Trouble::unmodelled, lane, Deed::wait,
-                                         "a thread that is not in its own member mask, which PTX leaves undefined"));
-    }
+    if ((members >> place & 1U) == 0)
+      cta_.give_up(lane, "a thread that is not in its own member mask, which PTX leaves undefined");
     auto latest_first = reversed(meetings_);
     const auto found = std::ranges::find_if(latest_first, [&](const Meeting& meeting) {
       return meeting.first_thread == strand.thread - place && meeting.members == members &&

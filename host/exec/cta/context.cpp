@@ -34,6 +34,16 @@ void Context::fail(Path path, Fault fault) {
   if (path == Path::always) throw Halt{};
 }
 
+void Context::give_up(Lane lane, std::string what) {
+  note(Path::always, fault(Trouble::unmodelled, lane, Deed::execute, std::move(what)));
+  throw Halt{};
+}
+
+Strand& Context::only_strand(Lane lane, std::string_view what) {
+  if (strands[lane].path != Path::always) give_up(lane, fmt::format("{} under a branch on data", what));
+  return strands[lane];
+}
+
 Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width) {
   if (value.is_concrete()) return value;
   const TermId term = width == 1 ? values.truth(value) : values.word(value, width);
@@ -54,9 +64,8 @@ Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width
 
 std::uint64_t Context::concrete(Lane lane, const Value& value, unsigned width, std::string_view what) {
   const auto bits = values.known_bits(relied_on(lane, Deed::branch, value, width));
-  if (!bits)
-    fail(Path::always, fault(Trouble::unmodelled, lane, Deed::execute, fmt::format("{} depends on the input", what)));
-  return bits.value_or(0);
+  if (!bits) give_up(lane, fmt::format("{} depends on the input", what));
+  return *bits;
 }
 
 }  // namespace kerneq::exec

@@ -74,6 +74,10 @@ struct Context {
   void note(Path path, Fault fault);
   /// The same, and throws `Halt` if that is every input.
   void fail(Path path, Fault fault);
+  /// Ends the CTA with `unknown`, since `what` is not modelled.
+  [[noreturn]] void give_up(Lane lane, std::string what);
+  /// Gives up under a branch on data, since the state of `what` is kept for each thread, not for each of its paths.
+  Strand& only_strand(Lane lane, std::string_view what = "an asynchronous operation");
   /// A lane steers by `value`, so no mark may reach it. Returns it without its marks.
   [[nodiscard]] Value relied_on(Lane lane, Deed use, const Value& value, unsigned width);
   /// The same, for an operand that has to be concrete. `what` names it if it is not.

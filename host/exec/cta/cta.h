@@ -36,6 +36,10 @@ struct Cta : Context {
 
   [[nodiscard]] std::size_t threads() const { return lanes_of_thread.size(); }
   [[nodiscard]] bool has_exited(Agent thread) const { return thread >= threads() || lanes_of_thread[thread] == 0; }
+  /// An operand that has to be concrete. `what` names it if it is not.
+  [[nodiscard]] std::uint64_t number_in(Lane lane, Slot slot, std::string_view what) {
+    return concrete(lane, registers[slot][lane], slot.width, what);
+  }
 
   const Plan& plan;
   std::array<Value, 3> id;  ///< %ctaid

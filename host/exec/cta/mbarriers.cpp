@@ -11,10 +11,6 @@ constexpr std::uint64_t kLargestCount = (1U << 20U) - 1;
 
 }  // namespace
 
-void Mbarriers::give_up(Lane lane, std::string why) {
-  context_.fail(Path::always, context_.fault(Trouble::unmodelled, lane, Deed::wait, std::move(why)));
-}
-
 void Mbarriers::doubt(Lane lane) {
   context_.note(Path::always, context_.fault(Trouble::schedule, lane, Deed::wait,
                                              "a use of an mbarrier that nothing ties to one of its phases"));
@@ -31,14 +27,14 @@ bool Mbarriers::have_happened(std::span<const Event> events, const Clock& clock,
 
 Mbarriers::State& Mbarriers::state_of(Lane lane, Key key) {
   const auto found = states_.find(key);
-  if (found == states_.end()) give_up(lane, "a use of an mbarrier that is not initialised");
+  if (found == states_.end()) context_.give_up(lane, "a use of an mbarrier that is not initialised");
   return found->second;
 }
 
 void Mbarriers::initialize(Lane lane, Key key, std::uint64_t count) {
-  if (count == 0 || count > kLargestCount) give_up(lane, "an mbarrier whose count is not 1 to 2^20 - 1");
+  if (count == 0 || count > kLargestCount) context_.give_up(lane, "an mbarrier whose count is not 1 to 2^20 - 1");
   const auto [state, is_new] = states_.try_emplace(key);
-  if (!is_new) give_up(lane, "an mbarrier that is initialised twice");
+  if (!is_new) context_.give_up(lane, "an mbarrier that is initialised twice");
   state->second.copier = context_.agents().mbarrier(numbers_.try_emplace(key, numbers_.size()).first->second);
   state->second.expected = state->second.pending = count;
   state->second.earlier[0] = {now(context_.strands[lane].thread)};
@@ -46,7 +42,8 @@ void Mbarriers::initialize(Lane lane, Key key, std::uint64_t count) {
 
 void Mbarriers::invalidate(Lane lane, Key key) {
   const auto found = states_.find(key);
-  if (found == states_.end() && !numbers_.contains(key)) give_up(lane, "a use of an mbarrier that is not initialised");
+  if (found == states_.end() && !numbers_.contains(key))
+    context_.give_up(lane, "a use of an mbarrier that is not initialised");
   if (found == states_.end()) return;
   const auto is_copy = [&](const Event& event) { return event.agent == found->second.copier; };
   if (std::ranges::any_of(found->second.phase.events, is_copy)) doubt(lane);
@@ -74,7 +71,7 @@ void Mbarriers::follow(Lane lane, State& state) {
 }
 
 void Mbarriers::count_arrivals(Lane lane, State& state, std::uint64_t count) {
-  if (count > state.pending || count == 0) give_up(lane, "more arrivals at an mbarrier than it expects");
+  if (count > state.pending || count == 0) context_.give_up(lane, "more arrivals at an mbarrier than it expects");
   state.pending -= count;
   complete_if_due(lane, state);
 }
@@ -110,7 +107,8 @@ void Mbarriers::arrive_after_copies(Lane lane, Key key, bool is_expected) {
 void Mbarriers::expect_bytes(Lane lane, Key key, std::uint64_t bytes) {
   State& state = take_part(lane, key);
   state.bytes += static_cast<std::int64_t>(bytes);
-  if (std::cmp_greater(state.bytes, kLargestCount)) give_up(lane, "an mbarrier that expects over 2^20 - 1 bytes");
+  if (std::cmp_greater(state.bytes, kLargestCount))
+    context_.give_up(lane, "an mbarrier that expects over 2^20 - 1 bytes");
   state.phase.promises.push_back(now(context_.strands[lane].thread));
   complete_if_due(lane, state);
 }
@@ -118,7 +116,8 @@ void Mbarriers::expect_bytes(Lane lane, Key key, std::uint64_t bytes) {
 void Mbarriers::complete_bytes(Lane lane, Key key, std::uint64_t bytes) {
   State& state = take_part(lane, key);
   state.bytes -= static_cast<std::int64_t>(bytes);
-  if (std::cmp_greater(-state.bytes, kLargestCount)) give_up(lane, "an mbarrier that gets over 2^20 - 1 bytes early");
+  if (std::cmp_greater(-state.bytes, kLargestCount))
+    context_.give_up(lane, "an mbarrier that gets over 2^20 - 1 bytes early");
   follow(lane, state);
   state.phase.events.push_back(now(state.copier));
   state.phase.passed_on.learn(state.copier, ++context_.now);
@@ -129,7 +128,7 @@ void Mbarriers::complete_bytes(Lane lane, Key key, std::uint64_t bytes) {
 void Mbarriers::complete_if_due(Lane lane, State& state) {
   if (state.pending > 0 || state.bytes != 0) return;
   if (!state.phase.not_last.empty())
-    give_up(lane, "an arrival with .noComplete that may complete its phase, which PTX leaves undefined");
+    context_.give_up(lane, "an arrival with .noComplete that may complete its phase, which PTX leaves undefined");
   Phase phase = std::exchange(state.phase, {});
   state.completed = phase.passed_on.build();
   state.last_waiter = {{}, state.completed};
@@ -147,9 +146,10 @@ void Mbarriers::complete_if_due(Lane lane, State& state) {
 }
 
 std::uint64_t Mbarriers::parity_of(Lane lane, Key key, std::uint64_t operand, bool is_parity) {
-  if (is_parity && operand > 1) give_up(lane, "a parity that is neither 0 nor 1, which PTX leaves undefined");
+  if (is_parity && operand > 1) context_.give_up(lane, "a parity that is neither 0 nor 1, which PTX leaves undefined");
   if (!is_parity && state_of(lane, key).number - operand > 1)
-    give_up(lane, "a wait for a phase that is neither the current one nor the last, which PTX leaves undefined");
+    context_.give_up(lane,
+                     "a wait for a phase that is neither the current one nor the last, which PTX leaves undefined");
   return operand % 2;
 }
 

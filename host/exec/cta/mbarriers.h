@@ -88,7 +88,6 @@ class Mbarriers {
   [[nodiscard]] bool have_happened(std::span<const Event> events, const Clock& clock,
                                    std::optional<Agent> thread) const;
   void doubt(Lane lane);
-  void give_up(Lane lane, std::string why);
 
   Context& context_;
   const Shadow& shadow_;

@@ -23,11 +23,7 @@ void Teams::note(Team team, Lanes lanes) {
   record.steps.resize((context_.thread_count + size - 1) / size);
   record.done.resize(record.steps.size() * size);
   for (const Lane lane : lanes) {
-    const Strand& strand = context_.strands[lane];
-    if (strand.path != Path::always) {
-      context_.fail(Path::always, context_.fault(Trouble::unmodelled, lane, Deed::execute,
-                                                 "an aligned instruction under a branch on data"));
-    }
+    const Strand& strand = context_.only_strand(lane, "an aligned instruction");
     std::vector<Step>& steps = record.steps[strand.thread / size];
     const std::size_t next = record.done[strand.thread]++;
     if (next == steps.size()) steps.push_back({context_.instruction, context_.site(lane, Deed::execute)});

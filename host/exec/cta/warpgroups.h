@@ -17,10 +17,8 @@ class Warpgroup {
 
   /// Returns whether the lane was the last to come. All are then free to go.
   [[nodiscard]] bool arrive(Context& context, Lane lane) {
-    if (waiting_.any() && instruction_ != context.instruction) {
-      context.fail(Path::always, context.fault(Trouble::unmodelled, lane, Deed::wait,
-                                               "threads of one warpgroup at different wgmma instructions"));
-    }
+    if (waiting_.any() && instruction_ != context.instruction)
+      context.give_up(lane, "threads of one warpgroup at different wgmma instructions");
     instruction_ = context.instruction;
     const unsigned place = context.strands[lane].thread % kWarpgroupSize;
     lanes[place] = lane;

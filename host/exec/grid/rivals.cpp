@@ -29,10 +29,9 @@ void for_each_clash(const Writes& own, const Writes& other, const Budget& budget
 
 bool has_device_fence(const ptx::Kernel& kernel) {
   return std::ranges::any_of(kernel.code, [](const ptx::Instruction& instruction) {
-    const auto has = [&](std::string_view modifier) { return std::ranges::count(instruction.modifiers, modifier) > 0; };
-    const bool is_fence = instruction.opcode == "fence" || instruction.opcode == "membar";
-    if (has("gpu") || has("sys") || has("gl")) return is_fence || has("acquire") || has("release") || has("acq_rel");
-    return false;
+    using enum ptx::Modifier;
+    return instruction.has_any({gpu, sys, gl}) && (instruction.is_any({ptx::Opcode::fence, ptx::Opcode::membar}) ||
+                                                   instruction.has_any({acquire, release, acq_rel}));
   });
 }
 

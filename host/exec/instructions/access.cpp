@@ -76,19 +76,38 @@ void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<con
   cta.addressing.resolve(address, lanes, visit, visit);
 }
 
-Ordering take_ordering(Decoder& decoder) {
-  decoder.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
-
-  decoder.drop_with_prefix("L1::");
-  decoder.drop_with_prefix("L2::");
-  const std::string_view order = decoder.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
-  const std::string_view scope = decoder.take_any({"cta", "cluster", "gpu", "sys"});
-  return {!order.empty() && order != "weak", order == "volatile", scope == "cta" || scope == "cluster"};
+Slot emit_load(Emitter& emit, const Address& address) {
+  return emit.compute(8 * address.bytes,
+                      [address](Cta& cta, Lanes lanes, Slot out) { load(cta, lanes, address, std::span(&out, 1)); });
 }
 
-unsigned take_vector_size(Decoder& decoder) {
-  const std::string_view size = decoder.take_any({"v2", "v4", "v8"});
-  return size.empty() ? 1 : size[1] - '0';
+void emit_store(Emitter& emit, const Address& address, std::vector<Slot> values, const Update& update) {
+  emit.add(action::Compute{[address, values = std::move(values), update](Cta& cta, Lanes lanes, Slot /*out*/) {
+    store(cta, lanes, address, values, update);
+  }});
+}
+
+ptx::Semantics take_ordering(Decoder& d) {
+  using enum Modifier;
+  d.take_any({ca, cg, cs, lu, cv, wb, wt});
+  d.drop({L1_policy, L2_policy, L2_cache_hint});
+  d.take_any({weak, volatile_, relaxed, acquire, release, acq_rel});
+  d.take_scope();
+  return ptx::Semantics(d.instruction);
+}
+
+Update::Op take_reduction(Decoder& d) {
+  using enum Modifier;
+  using Op = Update::Op;
+  const auto op = d.take_from<Op>(
+      {{add, Op::add}, {min, Op::min}, {max, Op::max}, {and_, Op::bit_and}, {or_, Op::bit_or}, {xor_, Op::bit_xor}});
+  if (!op) throw NotModelled{};
+  return *op;
+}
+
+Update reduction_of(Update::Op op, Type element) {
+  const bool sign_matters = is_float(element) || op == Update::Op::min || op == Update::Op::max;
+  return {op, sign_matters ? element : bit_type(bit_size(element)).element()};
 }
 
 }  // namespace kerneq::exec

@@ -15,16 +15,15 @@ void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> 
 void load_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results);
 void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update);
 
-/// How an access takes part in the memory model.
-struct Ordering {
-  bool is_strong = false;    ///< atomic
-  bool is_volatile = false;  ///< and so strong as well
-  bool within_cta = false;
-};
+/// Each emits an access. A load gives one value of all the address's bytes.
+[[nodiscard]] Slot emit_load(Emitter& emit, const Address& address);
+void emit_store(Emitter& emit, const Address& address, std::vector<Slot> values, const Update& update = {});
 
 /// Takes the modifiers for the order and the scope, and the hints for caches, which change nothing.
-[[nodiscard]] Ordering take_ordering(Decoder& decoder);
-/// The number of elements that `.v2`, `.v4` or `.v8` gives, or 1.
-[[nodiscard]] unsigned take_vector_size(Decoder& decoder);
+ptx::Semantics take_ordering(Decoder& d);
+/// `.add`, `.min`, `.max`, `.and`, `.or` or `.xor`.
+[[nodiscard]] Update::Op take_reduction(Decoder& d);
+/// A reduction of such elements. Wrapping addition and logic are the same for signed and unsigned words.
+[[nodiscard]] Update reduction_of(Update::Op op, Type element);
 
 }  // namespace kerneq::exec

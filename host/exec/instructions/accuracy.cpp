@@ -2,40 +2,39 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "term/ops.h"
 
 namespace kerneq::exec {
 namespace {
 
+using ptx::Opcode;
 using term::Accuracy;
 using term::Stamp;
 
 /// A relative error of 2^-k is at most 2^(24 - k) ulps of an f32.
+template <class Name>
 struct Documented {
-  std::string_view name;
+  Name name;
   std::uint16_t ulps = 0;
   std::uint8_t floor = 0;
   Accuracy accuracy = Accuracy::approximate;
 };
 
-constexpr Documented kSingleInstructions[] = {
-    {"div", 2},
-    {"rcp", 1},
-    {"sqrt", 2},
-    {"rsqrt", 3},
-    {"ex2", 2},
-    {"lg2", 4, 22},
-    {"tanh", 1 << 13},
-    {"sin", 0, 0, Accuracy::fast_sine},
-    {"cos", 0, 0, Accuracy::fast_sine},
-};
-constexpr Documented kHalfInstructions[] = {{"ex2", 3}, {"tanh", 0, 10}};
-constexpr Documented kBrainInstructions[] = {{"ex2", 2}, {"tanh", 0, 8}};
+constexpr Documented<Opcode> kSingleInstructions[] = {{Opcode::div, 2},
+                                                      {Opcode::rcp, 1},
+                                                      {Opcode::sqrt, 2},
+                                                      {Opcode::rsqrt, 3},
+                                                      {Opcode::ex2, 2},
+                                                      {Opcode::lg2, 4, 22},
+                                                      {Opcode::tanh, 1 << 13},
+                                                      {Opcode::sin, 0, 0, Accuracy::fast_sine},
+                                                      {Opcode::cos, 0, 0, Accuracy::fast_sine}};
+constexpr Documented<Opcode> kHalfInstructions[] = {{Opcode::ex2, 3}, {Opcode::tanh, 0, 10}};
+constexpr Documented<Opcode> kBrainInstructions[] = {{Opcode::ex2, 2}, {Opcode::tanh, 0, 8}};
 
 /// The larger of the figures for floats and for doubles. An operator has its figure in its row.
-constexpr Documented kPreciseFunctions[] = {
+constexpr Documented<std::string_view> kPreciseFunctions[] = {
     {"exp10", 2},   {"expm1", 1}, {"log10", 2},
     {"log1p", 1},   {"tan", 4},   {"sinpi", 2},
     {"cospi", 2},   {"sinh", 3},  {"cosh", 2},
@@ -44,7 +43,7 @@ constexpr Documented kPreciseFunctions[] = {
     {"normcdf", 5}, {"cbrt", 1},  {"rcbrt", 1},
     {"hypot", 3},   {"rsqrt", 2}, {"powi", 0, 0, Accuracy::undocumented},
 };
-constexpr Documented kFastFunctions[] = {
+constexpr Documented<std::string_view> kFastFunctions[] = {
     {"exp", 2, 0, Accuracy::fast_exp},
     {"exp10", 2, 0, Accuracy::fast_exp},
     {"log", 3, 21},
@@ -56,8 +55,8 @@ constexpr Documented kFastFunctions[] = {
     {"cos", 0, 0, Accuracy::fast_sine},
 };
 
-Stamp looked_up(std::span<const Documented> table, std::string_view name, Stamp otherwise) {
-  if (const auto found = std::ranges::find(table, name, &Documented::name); found != table.end()) {
+Stamp looked_up(const auto& table, auto name, Stamp otherwise) {
+  if (const auto* found = std::ranges::find(table, name, &Documented<decltype(name)>::name); found != std::end(table)) {
     otherwise.accuracy = found->accuracy;
     otherwise.ulps = found->ulps;
     otherwise.floor = found->floor;
@@ -67,11 +66,12 @@ Stamp looked_up(std::span<const Documented> table, std::string_view name, Stamp 
 
 }  // namespace
 
-Stamp stamp_of_instruction(std::string_view opcode, FloatMode mode) {
+Stamp stamp_of_instruction(Opcode opcode, FloatMode mode) {
   Stamp stamp{Accuracy::rounded, mode.format, mode.rounding, mode.flushes};
-  if (opcode == "neg" || opcode == "abs" || opcode == "min" || opcode == "max" || opcode == "copysign") {
+  if (opcode == Opcode::neg || opcode == Opcode::abs || opcode == Opcode::min || opcode == Opcode::max ||
+      opcode == Opcode::copysign) {
     stamp.accuracy = Accuracy::exact;
-  } else if (opcode == "mul" && !mode.names_rounding) {
+  } else if (opcode == Opcode::mul && !mode.names_rounding) {
     stamp.accuracy = Accuracy::fusable;
   }
   if (!mode.approximate) return stamp;
@@ -88,7 +88,7 @@ Stamp stamp_of_function(std::string_view name, bool is_fast, Type format) {
   if (is_fast) return looked_up(kFastFunctions, name, plain);
   const auto* row = std::ranges::find(term::kOperators, name, &term::Operator::name);
   if (row == term::kOperators.end() || row->function.ulps == 0) return looked_up(kPreciseFunctions, name, plain);
-  return looked_up(std::array{Documented{name, row->function.ulps}}, name, plain);
+  return looked_up(std::array{Documented<std::string_view>{name, row->function.ulps}}, name, plain);
 }
 
 }  // namespace kerneq::exec

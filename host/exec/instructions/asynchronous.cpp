@@ -44,13 +44,11 @@ struct AsyncCopy {
   void operator()(Cta& cta, Lanes lanes, Slot /*out*/) const {
     std::map<std::uint64_t, std::vector<Lane>> by_size;
     for (const Lane lane : lanes) {
-      cta.copies.start(cta.agents().copier(only_strand(cta, lane).thread));
-      by_size[cta.concrete(lane, cta.registers[source_bytes][lane], 32, "the size of a copy")].push_back(lane);
+      cta.copies.start(cta.agents().copier(cta.only_strand(lane).thread));
+      by_size[cta.number_in(lane, source_bytes, "the size of a copy")].push_back(lane);
     }
     for (const auto& [bytes, alike] : by_size) {
-      if (bytes > source.bytes)
-        cta.fail(Path::always, cta.fault(Trouble::unmodelled, alike[0], Deed::execute,
-                                         "a copy whose source is larger than its target"));
+      if (bytes > source.bytes) cta.give_up(alike[0], "a copy whose source is larger than its target");
       read(cta, alike, static_cast<unsigned>(bytes));
     }
     store(cta, lanes, target, words, {});
@@ -58,8 +56,8 @@ struct AsyncCopy {
 };
 
 void decode_arrival_of_copies(Decoder& d) {
-  if (!d.take("arrive") || !d.take("b64")) throw NotModelled{};
-  const bool is_expected = d.take("noinc");
+  d.require(Modifier::arrive, bit_type(64));
+  const bool is_expected = d.take(Modifier::noinc);
   const Address address = d.address(0, d.take_space(), 8, Deed::wait);
   for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
     cta.mbarriers.arrive_after_copies(lane, mbarrier_at(cta, lane, address), is_expected);
@@ -67,26 +65,27 @@ void decode_arrival_of_copies(Decoder& d) {
 }
 
 bool uses_asynchronous_proxy(const ptx::Instruction& instruction) {
-  return instruction.opcode == "wgmma" || ptx::has_modifier(instruction, "bulk");
+  return instruction.opcode == Opcode::wgmma || instruction.has(Modifier::bulk);
 }
 
 void decode_async_copy(Decoder& d) {
   Emitter& emit = d.emit;
-  if (!d.take("async")) throw NotModelled{};
-  if (d.take("bulk")) return decode_bulk_copy(d);
-  if (d.take("mbarrier")) return decode_arrival_of_copies(d);
-  if (const std::string_view kind = d.take_any({"commit_group", "wait_group", "wait_all"}); !kind.empty()) {
-    const std::uint64_t pending = kind == "wait_group" ? d.immediate(0) : 0;
-    return for_each_lane(
-        emit, [commits = kind != "wait_group", waits = kind != "commit_group", pending](Cta& cta, Lane lane) {
-          Strand& strand = only_strand(cta, lane);
-          if (commits) cta.copies.commit(Copies::Queue::copies, strand.thread, ++cta.now);
-          if (waits) cta.copies.wait(Copies::Queue::copies, strand, pending, cta.agents().copier(strand.thread));
-        });
+  d.require(Modifier::async);
+  if (d.take(Modifier::bulk)) return decode_bulk_copy(d);
+  if (d.take(Modifier::mbarrier)) return decode_arrival_of_copies(d);
+  if (const auto kind = d.take_any({Modifier::commit_group, Modifier::wait_group, Modifier::wait_all})) {
+    const std::uint64_t pending = kind == Modifier::wait_group ? d.immediate(0) : 0;
+    return for_each_lane(emit, [commits = kind != Modifier::wait_group, waits = kind != Modifier::commit_group,
+                                pending](Cta& cta, Lane lane) {
+      Strand& strand = cta.only_strand(lane);
+      if (commits) cta.copies.commit(Copies::Queue::copies, strand.thread, ++cta.now);
+      if (waits) cta.copies.wait(Copies::Queue::copies, strand, pending, cta.agents().copier(strand.thread));
+    });
   }
-  const std::size_t policies = d.take("L2::cache_hint") ? 1 : 0;
-  d.drop_with_prefix("L2::");
-  if (d.take_any({"ca", "cg"}).empty() || !d.take("global") || d.take_space() != Space::shared) throw NotModelled{};
+  const std::size_t policies = d.take(Modifier::L2_cache_hint) ? 1 : 0;
+  d.drop({Modifier::L2_policy});
+  if (!d.take_any({Modifier::ca, Modifier::cg}) || !d.take(Modifier::global) || d.take_space() != Space::shared)
+    throw NotModelled{};
   d.expect_operands(3 + policies, 4 + policies);
   const auto bytes = static_cast<unsigned>(d.immediate(2));
   if (bytes != 4 && bytes != 8 && bytes != 16) d.malformed("copies 4, 8 or 16 bytes");
@@ -109,10 +108,11 @@ void decode_async_copy(Decoder& d) {
 }  // namespace
 
 Family asynchronous_family() {
-  return {"Asynchronous copies and mbarriers",
-          {{"cp", decode_async_copy}, {"mbarrier", decode_mbarrier}, {"tensormap", decode_tensor_map}},
-          "The im2col, gather and scatter modes; interleaved maps; a step along the contiguous axis; swizzled rows "
-          "shorter than the swizzle; coordinates from data; `.inc` and `.dec` reductions; relaxed arrivals and waits."};
+  return {
+      "Asynchronous copies and mbarriers",
+      {{Opcode::cp, decode_async_copy}, {Opcode::mbarrier, decode_mbarrier}, {Opcode::tensormap, decode_tensor_map}},
+      "The im2col, gather and scatter modes; interleaved maps; a step along the contiguous axis; swizzled rows "
+      "shorter than the swizzle; coordinates from data; `.inc` and `.dec` reductions; relaxed arrivals and waits."};
 }
 
 }  // namespace kerneq::exec

@@ -3,28 +3,12 @@
 
 #include <cstdint>
 #include <span>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "exec/cta/cta.h"
 #include "exec/instructions/decoder.h"
 
 namespace kerneq::exec {
-
-template <class Each>
-void for_each_lane(Emitter& emit, Each each) {
-  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
-    for (const Lane lane : lanes) each(cta, lane);
-  }});
-}
-
-/// The verdict is `unknown`. Throws `Halt`.
-void give_up_on(Cta& cta, Lane lane, std::string what);
-/// What is pending is kept for each thread, not for each of its paths: gives up under a branch on data.
-Strand& only_strand(Cta& cta, Lane lane);
-/// An operand that has to be concrete.
-[[nodiscard]] std::uint64_t number_in(Cta& cta, Lane lane, Slot slot, std::string_view what);
 
 /// Where a concrete address points. `drift` is in bytes.
 struct Pointee {
@@ -56,13 +40,6 @@ struct AsyncAccess {
 [[nodiscard]] constexpr std::uint64_t swizzled(std::uint64_t address, unsigned span) {
   return address ^ (address >> 3U & (span - 16));
 }
-
-/// The N and K of a modifier such as `m64n128k16`, or zeros.
-struct WideShape {
-  unsigned n = 0;
-  unsigned k = 0;
-};
-[[nodiscard]] WideShape parse_wide_shape(std::string_view modifier);
 
 // Each goes on from the modifiers that chose it.
 void decode_bulk_copy(Decoder& d);

@@ -34,29 +34,16 @@ Delegate delegate_of(const AsyncAccess& access, const Pointee& start) {
 
 }  // namespace
 
-void give_up_on(Cta& cta, Lane lane, std::string what) {
-  cta.fail(Path::always, cta.fault(Trouble::unmodelled, lane, Deed::execute, std::move(what)));
-}
-
-Strand& only_strand(Cta& cta, Lane lane) {
-  if (cta.strands[lane].path != Path::always) give_up_on(cta, lane, "an asynchronous operation under a branch on data");
-  return cta.strands[lane];
-}
-
-std::uint64_t number_in(Cta& cta, Lane lane, Slot slot, std::string_view what) {
-  return cta.concrete(lane, cta.registers[slot][lane], slot.width, what);
-}
-
 Pointee pointee_of(Cta& cta, Lane lane, const Address& address) {
-  only_strand(cta, lane);
+  cta.only_strand(lane);
   if (!cta.registers[address.base][lane].is_concrete())
-    static_cast<void>(number_in(cta, lane, address.base, "the address of an asynchronous operation"));
+    static_cast<void>(cta.number_in(lane, address.base, "the address of an asynchronous operation"));
   Pointee pointee;
   const auto note = [&](const Targets& targets) {
     pointee = {targets.allocation, targets.each.front().offset, targets.drift};
   };
   cta.addressing.resolve(address, Lanes(&lane, 1), note, note);
-  if (pointee.allocation == AllocationId{}) give_up_on(cta, lane, "an asynchronous operation on no known memory");
+  if (pointee.allocation == AllocationId{}) cta.give_up(lane, "an asynchronous operation on no known memory");
   return pointee;
 }
 

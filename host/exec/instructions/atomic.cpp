@@ -2,10 +2,6 @@
 //
 // An atomic whose result is unused only leaves its operand, which commutes with others of its kind. One that needs
 // the old value reads it, and that value is marked if another atomic could have come first.
-#include <fmt/core.h>
-
-#include <algorithm>
-
 #include "exec/instructions/access.h"
 #include "exec/instructions/float_extrema.h"
 #include "exec/instructions/table.h"
@@ -37,26 +33,18 @@ Value decrement(Values& values, const Value& old, const Value& limit, const Valu
 }
 
 struct Operation {
-  std::string_view name;
   Update::Op op;
   Rule rule = operand_itself;
 };
 
 Operation take_operation(Decoder& d) {
-  using enum Update::Op;
-  for (const Operation& operation : std::initializer_list<Operation>{{"add", add},
-                                                                     {"min", min},
-                                                                     {"max", max},
-                                                                     {"and", bit_and},
-                                                                     {"or", bit_or},
-                                                                     {"xor", bit_xor},
-                                                                     {"exch", exchange},
-                                                                     {"cas", other, compare_and_swap},
-                                                                     {"inc", other, increment},
-                                                                     {"dec", other, decrement}}) {
-    if (d.take(operation.name)) return operation;
-  }
-  throw NotModelled{};
+  using enum Modifier;
+  constexpr auto kOther = Update::Op::other;
+  const auto replaces = d.take_from<Operation>({{exch, {Update::Op::exchange}},
+                                                {cas, {kOther, compare_and_swap}},
+                                                {inc, {kOther, increment}},
+                                                {dec, {kOther, decrement}}});
+  return replaces ? *replaces : Operation{take_reduction(d)};
 }
 
 struct ReadModifyWrite {
@@ -86,22 +74,21 @@ struct ReadModifyWrite {
 
 template <bool has_result>
 void decode_atomic(Decoder& d) {
-  const Ordering ordering = take_ordering(d);
+  const ptx::Semantics ordering = take_ordering(d);
   const auto space = d.take_space();
   Operation operation = take_operation(d);
-  d.take("noftz");
-  const unsigned count = take_vector_size(d);
+  d.take(Modifier::noftz);
+  const unsigned count = d.take_vector_size();
   const OperandType type = d.take_type();
   const std::size_t first = has_result ? 1 : 0;
   const bool never_resets =
-      operation.name == "inc" && d.emit.constant_bits(d.source(first + 1, type)) == low_mask(type.width);
-  if (never_resets) operation = {"add", Update::Op::add};
+      operation.rule == increment && d.emit.constant_bits(d.source(first + 1, type)) == low_mask(type.width);
+  if (never_resets) operation = {Update::Op::add};
   if (type.width < 16 || (operation.op == Update::Op::other && count > 1)) throw NotModelled{};
 
-  // Wrapping addition and logic are the same for signed and unsigned words.
-  const bool sign_matters = type.is_float() || operation.op == Update::Op::min || operation.op == Update::Op::max;
-  Update update{.op = operation.op, .within_cta = ordering.within_cta};
-  if (update.commutes()) update.type = sign_matters ? type.element() : OperandType{.width = type.width}.element();
+  Update update{operation.op};
+  if (update.commutes()) update = reduction_of(operation.op, type.element());
+  update.within_cta = ordering.within_cta();
   const Address address = d.address(first, space, count * type.total_width() / 8, Deed::atomic);
   std::vector<Slot> operands;
   for (const ptx::Operand& operand : d.elements(first + 1, count))
@@ -119,10 +106,9 @@ void decode_atomic(Decoder& d) {
       };
       return d.emit.add(action::Compute{run, d.emit.temporary(operands.front().width)});
     }
-    return d.emit.add(
-        action::Compute{[=](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, operands, update); }});
+    return emit_store(d.emit, address, operands, update);
   }
-  ReadModifyWrite run{address, operands, operation.name == "cas" ? d.source(first + 2, type) : operands[0],
+  ReadModifyWrite run{address, operands, operation.rule == compare_and_swap ? d.source(first + 2, type) : operands[0],
                       {},      update,   operation.rule};
   for (unsigned i = 0; i < count; ++i) run.results.push_back(d.emit.temporary(type.total_width()));
   static_cast<void>(d.emit.compute(type.total_width(), run));
@@ -134,7 +120,7 @@ void decode_atomic(Decoder& d) {
 
 Family atomic_family() {
   return {"Atomics",
-          {{"atom", decode_atomic<true>}, {"red", decode_atomic<false>}},
+          {{Opcode::atom, decode_atomic<true>}, {Opcode::red, decode_atomic<false>}},
           "Atomics on 128 bits, `red.async`, and any use of the old value that is not one of the "
           "[protocols](between-ctas.md)."};
 }

@@ -72,38 +72,36 @@ void decode_shift(Decoder& d) {
 }
 
 /// A count of 0 to 32, as `.clamp` or `.wrap` makes it.
-Slot limited(Emitter& emit, bool clamps, Slot count) {
-  return clamps ? extremum(emit, false, false, count, emit.constant(32, 32)) : emit.word(Op::word_and, count, 31);
+Slot limited(Decoder& d, Slot count) {
+  d.take_any({Modifier::clamp, Modifier::wrap});
+  return d.instruction.has(Modifier::clamp) ? extremum(d.emit, false, false, count, d.emit.constant(32, 32))
+                                            : d.emit.word(Op::word_and, count, 31);
 }
 
 void decode_funnel_shift(Decoder& d) {
-  const bool left = d.take_any({"l", "r"}) == "l";
-  const bool clamps = d.take_any({"clamp", "wrap"}) == "clamp";
-  d.take("b32");
+  const bool left = d.take_any({Modifier::l, Modifier::r}) == Modifier::l;
+  d.take(bit_type(32));
   d.elementwise(kWord, 3, [&](auto in) {
     const Slot pair = d.emit.concat(in[1], in[0]);
-    const Slot moved =
-        shifted(d.emit, left ? Op::shift_left : Op::shift_right_unsigned, pair, limited(d.emit, clamps, in[2]));
+    const Slot moved = shifted(d.emit, left ? Op::shift_left : Op::shift_right_unsigned, pair, limited(d, in[2]));
     return d.emit.extract(moved, left ? 32 : 0, 32);
   });
 }
 
 /// A mode of `prmt` is four sets of selectors, of which the low bits of the operand pick one.
 std::optional<std::uint64_t> take_permute_mode(Decoder& d) {
-  for (const auto& [name, selectors] : {std::pair{"f4e", 0x6543'5432'4321'3210U},
-                                        {"b4e", 0x0123'7012'6701'5670U},
-                                        {"rc8", 0x3333'2222'1111'0000U},
-                                        {"ecl", 0x3333'3222'3211'3210U},
-                                        {"ecr", 0x3210'2210'1110'0000U},
-                                        {"rc16", 0x3232'1010'3232'1010U}}) {
-    if (d.take(name)) return selectors;
-  }
-  return std::nullopt;
+  using enum Modifier;
+  return d.take_from<std::uint64_t>({{f4e, 0x6543'5432'4321'3210U},
+                                     {b4e, 0x0123'7012'6701'5670U},
+                                     {rc8, 0x3333'2222'1111'0000U},
+                                     {ecl, 0x3333'3222'3211'3210U},
+                                     {ecr, 0x3210'2210'1110'0000U},
+                                     {rc16, 0x3232'1010'3232'1010U}});
 }
 
 void decode_permute(Decoder& d) {
   const auto mode = take_permute_mode(d);
-  d.take("b32");
+  d.take(bit_type(32));
   d.elementwise(kWord, 3, [&](auto in) {
     Emitter& emit = d.emit;
     const Slot pair = emit.concat(in[1], in[0]);
@@ -156,17 +154,15 @@ void decode_insert_field(Decoder& d) {
 }
 
 void decode_extend_field(Decoder& d) {
-  const bool clamps = d.take_any({"clamp", "wrap"}) == "clamp";
   const bool is_signed = d.take_type().is_signed();
-  d.elementwise(kWord, 2, [&](auto in) { return low_field(d.emit, is_signed, in[0], limited(d.emit, clamps, in[1])); });
+  d.elementwise(kWord, 2, [&](auto in) { return low_field(d.emit, is_signed, in[0], limited(d, in[1])); });
 }
 
 void decode_mask(Decoder& d) {
-  const bool clamps = d.take_any({"clamp", "wrap"}) == "clamp";
-  d.take("b32");
+  d.take(bit_type(32));
   d.elementwise(kWord, 2, [&](auto in) {
-    const Slot field = ones(d.emit, 32, limited(d.emit, clamps, in[1]));
-    return shifted(d.emit, Op::shift_left, field, limited(d.emit, clamps, in[0]));
+    const Slot field = ones(d.emit, 32, limited(d, in[1]));
+    return shifted(d.emit, Op::shift_left, field, limited(d, in[0]));
   });
 }
 
@@ -193,7 +189,7 @@ void decode_leading_zeros(Decoder& d) {
 }
 
 void decode_find_bit(Decoder& d) {
-  const bool from_top = d.take("shiftamt");
+  const bool from_top = d.take(Modifier::shiftamt);
   const OperandType type = d.take_type();
   d.elementwise(type, 1, [&](auto in) {
     const Slot x = type.is_signed()
@@ -214,26 +210,27 @@ void decode_reverse(Decoder& d) {
 }  // namespace
 
 Family bit_family() {
-  constexpr auto kOthers = Opcode::Types::others;
   return {"Logic, shifts and fields of bits",
-          {{"and", decode_logic<Op::word_and>, kOthers},
-           {"or", decode_logic<Op::word_or>, kOthers},
-           {"xor", decode_logic<Op::word_xor>, kOthers},
-           {"not", decode_not, kOthers},
-           {"cnot", decode_is_zero, kOthers},
-           {"lop3", decode_three_way_logic, kOthers},
-           {"shl", decode_shift<true>, kOthers},
-           {"shr", decode_shift<false>, kOthers},
-           {"shf", decode_funnel_shift, kOthers},
-           {"prmt", decode_permute, kOthers},
-           {"bfe", decode_extract_field, kOthers},
-           {"bfi", decode_insert_field, kOthers},
-           {"szext", decode_extend_field, kOthers},
-           {"bmsk", decode_mask, kOthers},
-           {"popc", decode_population, kOthers},
-           {"clz", decode_leading_zeros, kOthers},
-           {"bfind", decode_find_bit, kOthers},
-           {"brev", decode_reverse, kOthers}}};
+          {{Opcode::and_, decode_logic<Op::word_and>},
+           {Opcode::or_, decode_logic<Op::word_or>},
+           {Opcode::xor_, decode_logic<Op::word_xor>},
+           {Opcode::not_, decode_not},
+           {Opcode::cnot, decode_is_zero},
+           {Opcode::lop3, decode_three_way_logic},
+           {Opcode::shl, decode_shift<true>},
+           {Opcode::shr, decode_shift<false>},
+           {Opcode::shf, decode_funnel_shift},
+           {Opcode::prmt, decode_permute},
+           {Opcode::bfe, decode_extract_field},
+           {Opcode::bfi, decode_insert_field},
+           {Opcode::szext, decode_extend_field},
+           {Opcode::bmsk, decode_mask},
+           {Opcode::popc, decode_population},
+           {Opcode::clz, decode_leading_zeros},
+           {Opcode::bfind, decode_find_bit},
+           {Opcode::brev, decode_reverse}},
+          {},
+          Family::Types::others};
 }
 
 }  // namespace kerneq::exec

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "exec/instructions/access.h"
 #include "exec/instructions/asynchronous.h"
 #include "exec/instructions/tiles.h"
 
@@ -37,8 +38,8 @@ struct BulkCopy {
   [[nodiscard]] Tile find_ends(Cta& cta, Lane lane) const {
     const Pointee near = pointee_of(cta, lane, shared);
     if (tile) return find_tile(cta, lane, *tile, near, is_store);
-    const std::uint64_t size = number_in(cta, lane, bytes, "the size of a copy");
-    if (size % kBulkAlignment != 0) give_up_on(cta, lane, "a bulk copy whose size is no multiple of 16 bytes");
+    const std::uint64_t size = cta.number_in(lane, bytes, "the size of a copy");
+    if (size % kBulkAlignment != 0) cta.give_up(lane, "a bulk copy whose size is no multiple of 16 bytes");
     Tile ends{pointee_of(cta, lane, other), near};
     ends.type = type.value_or(cta.memory.element_type(ends.global.allocation));
     // One element past the end is enough to show an overrun.
@@ -51,21 +52,18 @@ struct BulkCopy {
 
   [[nodiscard]] Update update(Cta& cta, Lane lane, Type element) const {
     if (op == Update::Op::plain) return {};
-    if (tile && !can_reduce_tile(op, element)) {
-      give_up_on(cta, lane,
-                 fmt::format("this reduction of a tile of {} elements, which PTX does not have", type_name(element)));
-    }
+    if (tile && !can_reduce_tile(op, element))
+      cta.give_up(lane,
+                  fmt::format("this reduction of a tile of {} elements, which PTX does not have", type_name(element)));
     if (byte_size(element) < (is_float(element) ? 2 : 4) || (is_float(element) && op >= Update::Op::bit_and))
-      give_up_on(cta, lane, fmt::format("this bulk reduction of {} elements", type_name(element)));
-    // Wrapping addition and logic are the same for signed and unsigned words.
-    const bool sign_matters = is_float(element) || op == Update::Op::min || op == Update::Op::max;
-    return {.op = op, .type = sign_matters ? element : OperandType{.width = bit_size(element)}.element()};
+      cta.give_up(lane, fmt::format("this bulk reduction of {} elements", type_name(element)));
+    return reduction_of(op, element);
   }
 
   void operator()(Cta& cta, Lane lane) const {
-    const Strand& strand = only_strand(cta, lane);
-    if (receivers && number_in(cta, lane, *receivers, "the mask of a multicast") != 1)
-      give_up_on(cta, lane, "a multicast to other CTAs");
+    const Strand& strand = cta.only_strand(lane);
+    if (receivers && cta.number_in(lane, *receivers, "the mask of a multicast") != 1)
+      cta.give_up(lane, "a multicast to other CTAs");
     const Tile ends = find_ends(cta, lane);
     const unsigned size = byte_size(ends.type);
     const auto key = mbarrier ? std::optional(mbarrier_at(cta, lane, *mbarrier)) : std::nullopt;
@@ -90,10 +88,10 @@ void decode_bulk_group(Decoder& d, bool waits) {
   constexpr auto kQueue = Copies::Queue::bulk_copies;
   if (!waits) {
     return for_each_lane(
-        d.emit, [](Cta& cta, Lane lane) { cta.copies.commit(kQueue, only_strand(cta, lane).thread, ++cta.now); });
+        d.emit, [](Cta& cta, Lane lane) { cta.copies.commit(kQueue, cta.only_strand(lane).thread, ++cta.now); });
   }
-  for_each_lane(d.emit, [pending = d.immediate(0), only_reads = d.take("read")](Cta& cta, Lane lane) {
-    Strand& strand = only_strand(cta, lane);
+  for_each_lane(d.emit, [pending = d.immediate(0), only_reads = d.take(Modifier::read)](Cta& cta, Lane lane) {
+    Strand& strand = cta.only_strand(lane);
     for (const Aspect aspect : {Aspect::bulk_reader, Aspect::bulk_writer}) {
       const Agent agent = cta.agents().of(aspect, strand.thread);
       if (cta.copies.is_in_flight(agent, strand.clock)) cta.copies.wait(kQueue, strand, pending, agent);
@@ -104,8 +102,8 @@ void decode_bulk_group(Decoder& d, bool waits) {
 
 void decode_bulk_prefetch(Decoder& d, bool of_tile) {
   using term::Op;
-  d.take("L2");
-  d.take("global");
+  d.take(Modifier::L2);
+  d.take(Modifier::global);
   if (of_tile) return;
   const Address start = d.address(0, Space::global, kBulkAlignment, Deed::bulk_copy);
   for (const Slot bytes : {d.emit.word(Op::word_add, start.base, start.offset), d.source(1, kWord)}) {
@@ -130,43 +128,34 @@ TileOperand tile_operand(Decoder& d, std::size_t position, unsigned rank) {
   return operand;
 }
 
-Update::Op take_bulk_reduction(Decoder& d) {
-  using enum Update::Op;
-  for (const auto& [name, op] :
-       {std::pair{"add", add}, {"min", min}, {"max", max}, {"and", bit_and}, {"or", bit_or}, {"xor", bit_xor}}) {
-    if (d.take(name)) return op;
-  }
-  throw NotModelled{};
-}
-
 }  // namespace
 
 void decode_bulk_copy(Decoder& d) {
-  if (const std::string_view kind = d.take_any({"commit_group", "wait_group"}); !kind.empty())
-    return decode_bulk_group(d, kind == "wait_group");
-  const std::size_t policies = d.take("L2::cache_hint") ? 1 : 0;
-  const bool of_tile = d.take("tensor");
-  const std::string_view rank = of_tile ? d.take_any({"1d", "2d", "3d", "4d", "5d"}) : "";
-  if (of_tile && rank.empty()) throw NotModelled{};
-  if (of_tile) d.take("tile");
-  if (d.take("prefetch")) return decode_bulk_prefetch(d, of_tile);
+  if (const auto kind = d.take_any({Modifier::commit_group, Modifier::wait_group}))
+    return decode_bulk_group(d, kind == Modifier::wait_group);
+  const std::size_t policies = d.take(Modifier::L2_cache_hint) ? 1 : 0;
+  const bool of_tile = d.take(Modifier::tensor);
+  const Modifier rank =
+      of_tile ? d.require_any({Modifier::rank1, Modifier::rank2, Modifier::rank3, Modifier::rank4, Modifier::rank5})
+              : Modifier::rank1;
+  if (of_tile) d.take(Modifier::tile);
+  if (d.take(Modifier::prefetch)) return decode_bulk_prefetch(d, of_tile);
 
   // The target's space is named first.
-  const std::string_view to = d.take_any({"global", "shared", "shared::cta", "shared::cluster"});
-  const std::string_view from = d.take_any({"global", "shared", "shared::cta"});
-  const bool to_global = to == "global";
-  if (from.empty() || (to_global && from == "global") ||
-      !d.take(to_global ? "bulk_group" : "mbarrier::complete_tx::bytes"))
+  const auto to = d.take_any({Modifier::global, Modifier::shared, Modifier::shared_cta, Modifier::shared_cluster});
+  const Modifier from = d.require_any({Modifier::global, Modifier::shared, Modifier::shared_cta});
+  const bool to_global = to == Modifier::global;
+  if ((to_global && from == Modifier::global) || !d.take(to_global ? Modifier::bulk_group : Modifier::complete_bytes))
     throw NotModelled{};
-  if (!to_global && from != "global")
+  if (!to_global && from != Modifier::global)
     throw NotModelled{"a bulk copy from shared memory to shared memory, which PTX allows only between different CTAs"};
-  const bool multicasts = d.take("multicast::cluster");
+  const bool multicasts = d.take(Modifier::multicast);
   BulkCopy copy;
-  copy.is_store = from != "global";
-  if (d.take("reduce")) {
+  copy.is_store = from != Modifier::global;
+  if (d.take(Modifier::reduce)) {
     if (!copy.is_store) throw NotModelled{};
-    copy.op = take_bulk_reduction(d);
-    d.take("noftz");
+    copy.op = take_reduction(d);
+    d.take(Modifier::noftz);
     if (!of_tile) copy.type = d.take_type().element();
   }
   std::size_t next = of_tile ? 2 : 3;
@@ -176,7 +165,7 @@ void decode_bulk_copy(Decoder& d) {
   copy.shared = d.address(1 - far, Space::shared, kBulkAlignment, Deed::bulk_copy);
   if (of_tile) {
     copy.shared.part_of = kTileAlignment;
-    copy.tile = tile_operand(d, far, rank[0] - '0');
+    copy.tile = tile_operand(d, far, 1 + static_cast<unsigned>(rank) - static_cast<unsigned>(Modifier::rank1));
   } else {
     copy.other = d.address(far, Space::global, kBulkAlignment, Deed::bulk_copy);
     copy.bytes = d.source(2, kWord);

@@ -6,77 +6,72 @@
 namespace kerneq::exec {
 namespace {
 
+using ptx::kEqual, ptx::kGreater, ptx::kLess, ptx::kUnordered;
 using term::Op;
 
-std::string_view take_relation(Decoder& d) {
-  const std::string_view relation = d.take_any({"eq", "ne", "lt", "le", "gt", "ge", "lo", "ls", "hi", "hs", "equ",
-                                                "neu", "ltu", "leu", "gtu", "geu", "num", "nan"});
-  if (relation.empty()) throw NotModelled{};
-  return relation;
+Slot compare_over_reals(Emitter& emit, Outcomes outcomes, FloatMode mode, Slot x, Slot y) {
+  if (mode.flushes) {
+    for (Slot* operand : {&x, &y}) *operand = emit.stamped({.format = mode.format, .flushes = true}, *operand);
+  }
+  const auto holds = [&](Op op, Slot a, Slot b) { return emit.compare_reals(op, mode.format, a, b); };
+  const auto either_is_nan = [&] {
+    return emit.word(Op::word_or, is_nan(emit, mode.format, x), is_nan(emit, mode.format, y));
+  };
+  switch (outcomes) {
+    case kEqual: return holds(Op::equal, x, y);
+    case kLess: return holds(Op::less, x, y);
+    case kLess | kEqual: return holds(Op::less_equal, x, y);
+    case kGreater: return holds(Op::less, y, x);
+    case kGreater | kEqual: return holds(Op::less_equal, y, x);
+    case kUnordered: return either_is_nan();
+    case kUnordered | kEqual: return emit.word(Op::word_or, holds(Op::equal, x, y), either_is_nan());
+    default:
+      return emit.complement(
+          compare_over_reals(emit, outcomes ^ (kLess | kEqual | kGreater | kUnordered), {mode.format}, x, y));
+  }
 }
 
-Slot compare_floats(Emitter& emit, std::string_view relation, Type format, Slot x, Slot y) {
-  const auto holds = [&](Op op, Slot a, Slot b) { return emit.compare_reals(op, format, a, b); };
-  const auto either_is_nan = [&] { return emit.word(Op::word_or, is_nan(emit, format, x), is_nan(emit, format, y)); };
-  if (relation == "eq") return holds(Op::equal, x, y);
-  if (relation == "lt") return holds(Op::less, x, y);
-  if (relation == "le") return holds(Op::less_equal, x, y);
-  if (relation == "gt") return holds(Op::less, y, x);
-  if (relation == "ge") return holds(Op::less_equal, y, x);
-  if (relation == "nan") return either_is_nan();
-  if (relation == "equ") return emit.word(Op::word_or, holds(Op::equal, x, y), either_is_nan());
-  for (const auto& [name, opposite] : {std::pair{"ne", "equ"},
-                                       {"neu", "eq"},
-                                       {"ltu", "ge"},
-                                       {"leu", "gt"},
-                                       {"gtu", "le"},
-                                       {"geu", "lt"},
-                                       {"num", "nan"}}) {
-    if (relation == name) return emit.complement(compare_floats(emit, opposite, format, x, y));
-  }
-  throw NotModelled{};
+Slot compare_integers(Emitter& emit, Outcomes outcomes, bool is_signed, Slot x, Slot y) {
+  if (outcomes == kEqual) return emit.word(Op::word_equal, x, y);
+  if (outcomes == kLess) return is_less(emit, is_signed, x, y);
+  if (outcomes == kGreater) return is_less(emit, is_signed, y, x);
+  return emit.complement(compare_integers(emit, outcomes ^ (kLess | kEqual | kGreater), is_signed, x, y));
 }
 
-Slot compare_integers(Emitter& emit, std::string_view relation, bool is_signed, Slot x, Slot y) {
-  if (relation == "eq") return emit.word(Op::word_equal, x, y);
-  if (relation == "lt" || relation == "lo") return is_less(emit, is_signed && relation == "lt", x, y);
-  if (relation == "gt" || relation == "hi") return is_less(emit, is_signed && relation == "gt", y, x);
-  for (const auto& [name, opposite] : {std::pair{"ne", "eq"}, {"ge", "lt"}, {"le", "gt"}, {"hs", "lo"}, {"ls", "hi"}}) {
-    if (relation == name) return emit.complement(compare_integers(emit, opposite, is_signed, x, y));
-  }
-  throw NotModelled{};
+Modifier take_relation(Decoder& d, OperandType type) {
+  using enum Modifier;
+  if (type.is_float()) return d.require_any({eq, ne, lt, le, gt, ge, equ, neu, ltu, leu, gtu, geu, num, Modifier::nan});
+  return d.require_any({eq, ne, lt, le, gt, ge, lo, ls, hi, hs});
 }
 
 /// What `setp` and `set` share: a relation on operands 1 and 2, which may be joined with a predicate.
 class Comparison {
  public:
-  Comparison(Decoder& d, OperandType type)
-      : d_(d), type_(type), relation_(take_relation(d)), connective_(d.take_any({"and", "or", "xor"})) {
-    flushes_ = d.take("ftz");
-    d.expect_operands(connective_.empty() ? 3 : 4);
+  Comparison(Decoder& d, OperandType type, CompareFloats compare)
+      : d_(d), type_(type), compare_(compare), relation_(take_relation(d, type)) {
+    using enum Modifier;
+    connective_ = d.take_from<Op>({{and_, Op::word_and}, {or_, Op::word_or}, {xor_, Op::word_xor}});
+    flushes_ = d.take(ftz);
+    d.expect_operands(connective_ ? 4 : 3);
   }
 
   [[nodiscard]] Slot of_element(unsigned element) const {
-    const auto operand = [&](std::size_t i) {
-      const Slot slot = d_.emit.extract(d_.source(i, type_), element * type_.width, type_.width);
-      return flushes_ && type_.is_float() ? d_.emit.stamped({.format = type_.format, .flushes = true}, slot) : slot;
-    };
-    const Slot x = operand(1);
-    const Slot y = operand(2);
-    return type_.is_float() ? compare_floats(d_.emit, relation_, type_.format, x, y)
-                            : compare_integers(d_.emit, relation_, type_.is_signed(), x, y);
+    const Slot x = d_.emit.extract(d_.source(1, type_), element * type_.width, type_.width);
+    const Slot y = d_.emit.extract(d_.source(2, type_), element * type_.width, type_.width);
+    const Outcomes outcomes = ptx::outcomes_of(relation_);
+    if (type_.is_float()) return compare_(d_.emit, outcomes, {.format = type_.format, .flushes = flushes_}, x, y);
+    return compare_integers(d_.emit, outcomes, type_.is_signed() && !ptx::compares_unsigned(relation_), x, y);
   }
   [[nodiscard]] Slot joined(Slot truth) const {
-    if (connective_.empty()) return truth;
-    const Op op = connective_ == "and" ? Op::word_and : connective_ == "or" ? Op::word_or : Op::word_xor;
-    return d_.emit.word(op, truth, d_.source(3, kPredicate));
+    return connective_ ? d_.emit.word(*connective_, truth, d_.source(3, kPredicate)) : truth;
   }
 
  private:
   Decoder& d_;
   OperandType type_;
-  std::string_view relation_;
-  std::string_view connective_;
+  CompareFloats compare_;
+  Modifier relation_;
+  std::optional<Op> connective_;
   bool flushes_ = false;
 };
 
@@ -88,9 +83,9 @@ bool rounds_to_fp8(const Decoder& d, OperandType type) {
                              [&](double threshold) { return d.immediate(2) - encode(Type::f64, threshold) + 1 <= 2; });
 }
 
-void decode_set_predicate(Decoder& d) {
+void decode_set_predicate(Decoder& d, CompareFloats compare) {
   const OperandType type = d.take_type();
-  const Comparison comparison(d, type);
+  const Comparison comparison(d, type, compare);
   if (rounds_to_fp8(d, type)) throw NotModelled{"a conversion to fp8 in software"};
   const Slot first = comparison.of_element(0);
   d.result_pair(comparison.joined(first), [&] {
@@ -98,10 +93,10 @@ void decode_set_predicate(Decoder& d) {
   });
 }
 
-void decode_set(Decoder& d) {
+void decode_set(Decoder& d, CompareFloats compare) {
   const OperandType to = d.take_type();
   const OperandType from = d.take_type();
-  const Comparison comparison(d, from);
+  const Comparison comparison(d, from, compare);
   const auto answer = [&](unsigned element) {
     const Slot truth = comparison.joined(comparison.of_element(element));
     if (!to.is_float()) return d.emit.resize(truth, to.total_width() / from.count, true);
@@ -127,25 +122,29 @@ void decode_select(Decoder& d) {
   choose(d, type, d.source(3, kPredicate));
 }
 
-void decode_select_by_sign(Decoder& d) {
-  const bool flushes = d.take("ftz");
+void decode_select_by_sign(Decoder& d, CompareFloats compare) {
+  const bool flushes = d.take(Modifier::ftz);
   const OperandType type = d.take_type();
   const OperandType tested = d.take_type();
   d.expect_operands(4);
-  Slot x = d.source(3, tested);
-  if (flushes && tested.is_float()) x = d.emit.stamped({.format = tested.format, .flushes = true}, x);
+  const Slot x = d.source(3, tested);
   const Slot zero = d.emit.constant(x.width, 0);
   choose(d, type,
-         tested.is_float() ? compare_floats(d.emit, "ge", tested.format, x, zero)
-                           : compare_integers(d.emit, "ge", true, x, zero));
+         tested.is_float() ? compare(d.emit, kGreater | kEqual, {.format = tested.format, .flushes = flushes}, x, zero)
+                           : compare_integers(d.emit, kGreater | kEqual, true, x, zero));
 }
 
 }  // namespace
 
+void decode_comparison(Decoder& d, CompareFloats compare) {
+  if (d.instruction.opcode == Opcode::slct) return decode_select_by_sign(d, compare);
+  return d.instruction.opcode == Opcode::set ? decode_set(d, compare) : decode_set_predicate(d, compare);
+}
+
 Family comparison_family() {
-  return {
-      "Comparison and selection",
-      {{"setp", decode_set_predicate}, {"set", decode_set}, {"selp", decode_select}, {"slct", decode_select_by_sign}}};
+  const auto decode = [](Decoder& d) { decode_comparison(d, compare_over_reals); };
+  return {"Comparison and selection",
+          {{Opcode::setp, decode}, {Opcode::set, decode}, {Opcode::slct, decode}, {Opcode::selp, decode_select}}};
 }
 
 }  // namespace kerneq::exec

@@ -8,19 +8,11 @@
 namespace kerneq::exec {
 namespace {
 
-std::optional<Rounding> take_integer_rounding(Decoder& d) {
-  if (d.take("rni")) return Rounding::nearest;
-  if (d.take("rzi")) return Rounding::toward_zero;
-  if (d.take("rmi")) return Rounding::down;
-  if (d.take("rpi")) return Rounding::up;
-  return std::nullopt;
-}
-
 void convert_to_integer(Decoder& d, OperandType to, OperandType from) {
-  const bool saturates = d.take("sat");
-  const auto rounding = from.is_float() ? take_integer_rounding(d) : std::nullopt;
+  const bool saturates = d.take(Modifier::sat);
+  const auto rounding = from.is_float() ? d.take_integer_rounding() : std::nullopt;
   if (to.count > 1 || from.count > 1 || from.is_float() != rounding.has_value()) throw NotModelled{};
-  const bool flushes = d.take("ftz");
+  const bool flushes = d.take(Modifier::ftz);
   d.expect_operands(2);
   Slot x = d.source(1, from);
   if (rounding) {
@@ -35,11 +27,11 @@ void convert_to_integer(Decoder& d, OperandType to, OperandType from) {
 
 /// `largest` is the largest finite value of the result's type.
 void convert_to_float(Decoder& d, OperandType to, OperandType from, double largest, bool is_tf32 = false) {
-  const auto to_integer = take_integer_rounding(d);
+  const auto to_integer = d.take_integer_rounding();
   const FloatMode mode = d.take_float_mode(to.format);
-  const bool saturates = d.take("sat");
-  const bool relu = d.take("relu");
-  const double limit = d.take("satfinite") ? largest : INFINITY;
+  const bool saturates = d.take(Modifier::sat);
+  const bool relu = d.take(Modifier::relu);
+  const double limit = d.take(Modifier::satfinite) ? largest : INFINITY;
   const bool has_fp8 = is_fp8(to.format) || (from.is_float() && is_fp8(from.format));
   if (from.count > 1 && !(has_fp8 && to.count == 2)) throw NotModelled{};
   if (is_fp8(to.format) && (!from.is_float() || !std::isfinite(limit) || saturates)) throw NotModelled{};
@@ -71,13 +63,13 @@ void convert_to_float(Decoder& d, OperandType to, OperandType from, double large
 }
 
 void decode_convert(Decoder& d) {
-  if (d.take("tf32")) {  // an f32 with a shorter significand
-    d.take("rna");
+  if (d.take(ptx::kTf32)) {  // an f32 with a shorter significand
+    d.take(Modifier::rna);
     return convert_to_float(d, float_type(Type::f32), d.take_type(), 0x1.ffcp127, true);
   }
   const OperandType to = d.take_type();
   const OperandType from = d.take_type();
-  if (to.kind == OperandType::Class::predicate || from.kind == OperandType::Class::predicate) throw NotModelled{};
+  if (to == kPredicate || from == kPredicate) throw NotModelled{};
   if (!to.is_float()) return convert_to_integer(d, to, from);
   convert_to_float(d, to, from, static_cast<double>(highest(to.format)));
 }
@@ -86,7 +78,7 @@ void decode_convert(Decoder& d) {
 
 Family conversion_family() {
   return {"Conversion",
-          {{"cvt", decode_convert}},
+          {{Opcode::cvt, decode_convert}},
           "`.pack`, stochastic rounding, and the 4-bit, 6-bit and `ue8m0` floats."};
 }
 

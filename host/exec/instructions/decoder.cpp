@@ -7,36 +7,8 @@
 #include "exec/cta/cta.h"
 
 namespace kerneq::exec {
-namespace {
 
-using Class = OperandType::Class;
 using ptx::Operand;
-
-std::optional<OperandType> parse_type(std::string_view name) {
-  if (name == "pred") return kPredicate;
-  const unsigned count = name.ends_with("x2") ? 2 : 1;
-  if (count == 2) name.remove_suffix(2);
-  for (const Type format : {Type::f64, Type::f32, Type::f16, Type::bf16, Type::e4m3, Type::e5m2}) {
-    if (name == type_name(format) && count * bit_size(format) <= 64)
-      return OperandType{Class::floating, bit_size(format), count, format};
-  }
-  for (const auto& [letter, kind] :
-       {std::pair{'b', Class::bits}, {'u', Class::unsigned_integer}, {'s', Class::signed_integer}}) {
-    for (const unsigned width : {8U, 16U, 32U, 64U}) {
-      if (name.starts_with(letter) && name.substr(1) == std::to_string(width) && (count == 1 || width == 16))
-        return OperandType{kind, width, count};
-    }
-  }
-  return std::nullopt;
-}
-
-}  // namespace
-
-Type OperandType::element() const {
-  if (is_float()) return format;
-  const Type widest = is_signed() ? Type::i64 : Type::u64;
-  return static_cast<Type>(static_cast<int>(widest) + std::countr_zero(64 / std::max(width, 8U)));
-}
 
 Decoder::Decoder(Emitter& emitter, const ptx::Kernel& kernel, const Launch& launch, const Layout& layout,
                  const ptx::Instruction& instruction)
@@ -44,18 +16,18 @@ Decoder::Decoder(Emitter& emitter, const ptx::Kernel& kernel, const Launch& laun
       kernel(kernel),
       launch(launch),
       instruction(instruction),
-
       layout_(layout),
       requirements_(requirements_of(instruction)),
-      modifiers_(instruction.modifiers.begin(), instruction.modifiers.end()) {}
+      modifiers_(instruction.modifiers),
+      types_(instruction.types) {}
 
 void Decoder::malformed(std::string_view cause) const {
-  throw InputError(kernel.locations[instruction.location], fmt::format("{} {}", instruction.spelling(), cause));
+  throw InputError(kernel.locations[instruction.location], fmt::format("{} {}", instruction.spelling, cause));
 }
 
 void Decoder::check_guard() {
   if (!requirements_.has_uniform_guard || !instruction.guard) return;
-  require_uniform(emit, slot_of(*instruction.guard), instruction.spelling() + " with a guard that differs in a warp");
+  require_uniform(emit, slot_of(*instruction.guard), instruction.spelling + " with a guard that differs in a warp");
 }
 
 void Decoder::check_operands() {
@@ -63,62 +35,68 @@ void Decoder::check_operands() {
   const Operand& whole = operand(*requirements_.uniform_operand);
   const Operand& part = whole.elements.empty() ? whole : whole.elements[0];
   if (part.kind != Operand::Kind::reg) return;
-  require_uniform(emit, slot_of(part), instruction.spelling() + " with an operand that differs in a warp");
+  require_uniform(emit, slot_of(part), instruction.spelling + " with an operand that differs in a warp");
 }
 
-bool Decoder::take(std::string_view modifier) { return !take_any({modifier}).empty(); }
+bool Decoder::take(OperandType type) {
+  auto* const found = std::ranges::find(types_, type);
+  if (found == types_.end()) return false;
+  types_.erase(found);
+  return true;
+}
 
-std::string_view Decoder::take_any(std::initializer_list<std::string_view> modifiers) {
-  const auto found = std::ranges::find_first_of(modifiers_, modifiers);
-  if (found == modifiers_.end()) return {};
-  const std::string_view taken = *found;
+std::optional<Modifier> Decoder::take_any(std::initializer_list<Modifier> modifiers) {
+  auto* const found = std::ranges::find_first_of(modifiers_, modifiers);
+  if (found == modifiers_.end()) return std::nullopt;
+  const Modifier taken = *found;
   modifiers_.erase(found);
   return taken;
 }
 
-void Decoder::drop_with_prefix(std::string_view prefix) {
-  std::erase_if(modifiers_, [&](std::string_view modifier) { return modifier.starts_with(prefix); });
-}
-
-bool Decoder::has_float_type() const {
-  return std::ranges::any_of(modifiers_,
-                             [](std::string_view name) { return parse_type(name).value_or(kWord).is_float(); });
-}
-
-OperandType Decoder::take_type() {
-  for (const std::string_view modifier : modifiers_) {
-    if (const auto type = parse_type(modifier)) {
-      take(modifier);
-      return *type;
-    }
-  }
+Modifier Decoder::require_any(std::initializer_list<Modifier> modifiers) {
+  if (const auto taken = take_any(modifiers)) return *taken;
   throw NotModelled{};
 }
 
+void Decoder::drop(std::initializer_list<Modifier> modifiers) {
+  while (take_any(modifiers)) continue;
+}
+
+OperandType Decoder::take_any_type() {
+  if (types_.empty()) throw NotModelled{};
+  const OperandType type = types_.front();
+  types_.erase(types_.begin());
+  return type;
+}
+
+OperandType Decoder::take_type() {
+  const OperandType type = take_any_type();
+  if (type != kPredicate && (type.is_tf32 || type.width < 8 || type.width > 64)) throw NotModelled{};
+  return type;
+}
+
+std::optional<Rounding> Decoder::take_integer_rounding() {
+  const auto taken = take_any({Modifier::rni, Modifier::rzi, Modifier::rmi, Modifier::rpi});
+  return taken ? ptx::rounding_of(*taken) : std::nullopt;
+}
+
 std::optional<Space> Decoder::take_space() {
-  if (take("global")) return Space::global;
-  // In a cluster of one CTA, the cluster's shared memory is the CTA's.
-  if (!take_any({"shared", "shared::cta", "shared::cluster"}).empty()) return Space::shared;
-  if (take("local")) return Space::local;
-  if (take("const")) return Space::constant;
-  if (!take_any({"param", "param::entry", "param::func"}).empty()) return Space::parameter;
+  for (const Modifier modifier : modifiers_) {
+    if (ptx::space_of(modifier) && take(modifier)) return ptx::space_of(modifier);
+  }
   return std::nullopt;
 }
 
 FloatMode Decoder::take_float_mode(Type format) {
-  const bool flushes = take("ftz");
-  const std::string_view rounding = take_any({"rn", "rz", "rm", "rp", "approx", "full"});
-  return {format,
-          rounding == "rz"   ? Rounding::toward_zero
-          : rounding == "rm" ? Rounding::down
-          : rounding == "rp" ? Rounding::up
-                             : Rounding::nearest,
-          rounding == "approx" || rounding == "full", flushes, !rounding.empty()};
+  using enum Modifier;
+  const auto taken = take_any({rn, rz, rm, rp, approx, full});
+  const auto rounding = ptx::rounding_of(taken.value_or(rn));
+  return {format, rounding.value_or(Rounding::nearest), !rounding, take(ftz), taken.has_value()};
 }
 
 void Decoder::expect_operands(std::size_t least, std::size_t most) const {
   if (operand_count() >= least && operand_count() <= most) return;
-  if (!modifiers_.empty()) throw NotModelled{};
+  if (!modifiers_.empty() || !types_.empty()) throw NotModelled{};
   malformed(fmt::format("takes {} operands, not {}", operand_count() < least ? least : most, operand_count()));
 }
 
@@ -151,7 +129,7 @@ Slot Decoder::literal(const Operand& operand, OperandType type) {
   if (operand.kind == Operand::Kind::integer) {
     if (type.is_float() && type.width >= 32 && type.count == 1)
       return emit.literal(type.format, static_cast<double>(operand.value));
-    return emit.constant(type.total_width(), type.kind == Class::predicate ? std::min<std::uint64_t>(bits, 1) : bits);
+    return emit.constant(type.total_width(), type == kPredicate ? std::min<std::uint64_t>(bits, 1) : bits);
   }
   const Type written = operand.kind == Operand::Kind::float32 ? Type::f32 : Type::f64;
   if (type.total_width() == bit_size(written)) return emit.constant(type.total_width(), bits);
@@ -174,7 +152,7 @@ Slot Decoder::source(const Operand& operand, OperandType type) {
     case Operand::Kind::integer:
     case Operand::Kind::float32:
     case Operand::Kind::float64: return literal(operand, type);
-    case Operand::Kind::special: return emit.resize(special_register(*this, operand.name), width);
+    case Operand::Kind::special: return emit.resize(special_register(*this, operand), width);
     case Operand::Kind::variable: {
       Value pointer = layout_.pointer(layout_.of_variable(operand.variable), operand.value);
       pointer.bits &= low_mask(width);
@@ -205,7 +183,7 @@ Address Decoder::address(std::size_t position, std::optional<Space> space, unsig
   const Operand& base = brackets.elements[0];
   if (base.kind == Operand::Kind::reg) return from(slot_of(base));
   if (base.kind == Operand::Kind::variable && !space) space = layout_[layout_.of_variable(base.variable)].space;
-  return from(source(base, {Class::bits, 64}));
+  return from(source(base, bit_type(64)));
 }
 
 void Decoder::result(const Operand& operand, Slot value, bool is_signed) {
@@ -245,7 +223,7 @@ void Decoder::elementwise(OperandType type, std::size_t count, const std::functi
 }
 
 void Decoder::finish() {
-  if (!modifiers_.empty()) throw NotModelled{};
+  if (!modifiers_.empty() || !types_.empty()) throw NotModelled{};
   if (const auto team = requirements_.team)
     emit.add(action::Compute{[team = *team](Cta& cta, Lanes lanes, Slot /*out*/) { cta.teams.note(team, lanes); }});
   if (results_.size() == 1) return emit.move(results_[0].first, results_[0].second);

@@ -1,7 +1,7 @@
 // Reads the modifiers and operands of one instruction.
 //
-// A family takes the modifiers that it understands. One that is left over makes the instruction unmodelled: it is
-// never ignored.
+// A family takes the modifiers and types that it understands. One that is left over makes the instruction unmodelled:
+// it is never ignored.
 #pragma once
 
 #include <algorithm>
@@ -15,30 +15,12 @@
 #include "exec/instructions/emitter.h"
 #include "exec/instructions/requirements.h"
 #include "exec/memory/addressing.h"
-#include "ptx/kernel.h"
+#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 
-/// A type as an instruction names it.
-struct OperandType {
-  enum class Class : std::uint8_t { bits, unsigned_integer, signed_integer, floating, predicate };
-  Class kind = Class::bits;
-  unsigned width = 32;  ///< of one element
-  unsigned count = 1;   ///< of elements that are packed in the operand
-  Type format = Type::f32;
-
-  [[nodiscard]] bool is_float() const { return kind == Class::floating; }
-  [[nodiscard]] bool is_signed() const { return kind == Class::signed_integer; }
-  [[nodiscard]] unsigned total_width() const { return width * count; }
-  /// The type of one element, as a tensor would have it.
-  [[nodiscard]] Type element() const;
-};
-
-inline constexpr OperandType kPredicate{OperandType::Class::predicate, 1};
-inline constexpr OperandType kWord{OperandType::Class::unsigned_integer, 32};
-[[nodiscard]] constexpr OperandType float_type(Type format) {
-  return {OperandType::Class::floating, bit_size(format), 1, format};
-}
+using ptx::bit_type, ptx::float_type, ptx::kPredicate, ptx::kWord;
+using ptx::MatrixShape, ptx::Modifier, ptx::Opcode, ptx::OperandType, ptx::Outcomes;
 
 /// Thrown for an instruction whose meaning is not modelled.
 struct NotModelled {
@@ -56,6 +38,9 @@ class Decoder {
   const ptx::Instruction& instruction;
   bool is_poll = false;  ///< whether it is one of `find_polls`
 
+  [[nodiscard]] std::uint32_t position() const { return static_cast<std::uint32_t>(&instruction - kernel.code.data()); }
+  [[nodiscard]] bool has_float_type() const { return std::ranges::any_of(instruction.types, &OperandType::is_float); }
+
   // Requirements. `address` checks the state space, and `finish` the team.
   /// Each comes before the guard or the body that it is about.
   void check_guard();
@@ -63,15 +48,35 @@ class Decoder {
   /// For an instruction that makes its threads meet, and so can tell whether they all came. Returns whether they must.
   bool take_team() { return std::exchange(requirements_.team, std::nullopt).has_value(); }
 
-  // Modifiers. Each is taken at most once.
-  bool take(std::string_view modifier);
-  /// The first of the instruction's modifiers that is one of these, or "".
-  std::string_view take_any(std::initializer_list<std::string_view> modifiers);
-  void rename(std::string_view modifier, std::string_view as) { std::ranges::replace(modifiers_, modifier, as); }
-  void drop_with_prefix(std::string_view prefix);
-  [[nodiscard]] bool has_float_type() const;
-  /// The first type that is left.
+  // Modifiers and types. Each is taken at most once, and what `require` does not find makes the instruction unmodelled.
+  bool take(Modifier modifier) { return take_any({modifier}).has_value(); }
+  bool take(OperandType type);
+  /// The first of the instruction's modifiers that is one of these.
+  std::optional<Modifier> take_any(std::initializer_list<Modifier> modifiers);
+  void require(auto... words) {
+    if (!(take(words) && ...)) throw NotModelled{};
+  }
+  Modifier require_any(std::initializer_list<Modifier> modifiers);
+  /// What goes with the first of these modifiers that the instruction has.
+  template <class Meaning>
+  std::optional<Meaning> take_from(std::initializer_list<std::pair<Modifier, Meaning>> meanings) {
+    for (const auto& [modifier, meaning] : meanings) {
+      if (take(modifier)) return meaning;
+    }
+    return std::nullopt;
+  }
+  /// Takes all that are among these, which change nothing.
+  void drop(std::initializer_list<Modifier> modifiers);
+  /// The first type that is left, whatever it is.
+  OperandType take_any_type();
+  /// The same, if it is a predicate, or a number of 8 to 64 bits other than tf32.
   OperandType take_type();
+  unsigned take_vector_size() {
+    return take_any({Modifier::v2, Modifier::v4, Modifier::v8}) ? instruction.vector_size() : 1;
+  }
+  void take_scope() { take_any({Modifier::cta, Modifier::cluster, Modifier::gpu, Modifier::sys}); }
+  /// `.rni` and its kin.
+  std::optional<Rounding> take_integer_rounding();
   std::optional<Space> take_space();
   /// With the rounding, `.approx`, `.full` and `.ftz`.
   FloatMode take_float_mode(Type format);
@@ -111,7 +116,8 @@ class Decoder {
 
   const Layout& layout_;
   Requirements requirements_;
-  std::vector<std::string_view> modifiers_;
+  ptx::Modifiers modifiers_;  ///< that are left
+  ptx::OperandTypes types_;
   std::vector<std::pair<Slot, Slot>> results_;
 };
 
@@ -119,6 +125,6 @@ class Decoder {
 [[nodiscard]] Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread);
 
 /// The value of `%tid.x` and its kin.
-[[nodiscard]] Slot special_register(Decoder& decoder, std::string_view name);
+[[nodiscard]] Slot special_register(Decoder& d, const ptx::Operand& special);
 
 }  // namespace kerneq::exec

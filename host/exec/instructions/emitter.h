@@ -9,7 +9,6 @@
 #include <string>
 
 #include "exec/cta/code.h"
-
 #include "term/stamp.h"
 
 namespace kerneq::exec {
@@ -91,5 +90,13 @@ class Emitter {
   std::uint32_t launch_ = 0;
   absl::flat_hash_map<std::pair<std::uint64_t, AllocationId>, std::uint32_t> constants_;
 };
+
+/// Emits `each(cta, lane)`, for the lanes in order.
+template <class Each>
+void for_each_lane(Emitter& emit, Each each) {
+  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
+    for (const Lane lane : lanes) each(cta, lane);
+  }});
+}
 
 }  // namespace kerneq::exec

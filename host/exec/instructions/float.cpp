@@ -1,10 +1,9 @@
 // PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
 #include "exec/instructions/float.h"
 
-#include "exec/instructions/accuracy.h"
-
 #include <cmath>
 
+#include "exec/instructions/accuracy.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -37,8 +36,8 @@ namespace {
 void arithmetic(Decoder& d, std::size_t count, const std::function<Slot(FloatMode, std::span<const Slot>)>& each) {
   const OperandType type = d.take_type();
   const FloatMode mode = d.take_float_mode(type.format);
-  const bool saturates = d.take("sat");
-  const bool relu = d.take("relu");
+  const bool saturates = d.take(Modifier::sat);
+  const bool relu = d.take(Modifier::relu);
   d.elementwise(type, count, [&](std::span<const Slot> in) {
     std::vector<Slot> operands(in.begin(), in.end());
     if (mode.flushes) {
@@ -74,9 +73,9 @@ void decode_reciprocal(Decoder& d) {
 
 template <Op op>
 void decode_extremum(Decoder& d) {
-  const bool keeps_nan = d.take("NaN");
-  const bool xors_signs = d.take("xorsign");
-  const bool of_magnitudes = d.take("abs");
+  const bool keeps_nan = d.take(Modifier::NaN);
+  const bool xors_signs = d.take(Modifier::xorsign);
+  const bool of_magnitudes = d.take(Modifier::abs);
   arithmetic(d, d.operand_count() == 4 ? 3 : 2, [&](FloatMode mode, std::span<const Slot> in) {
     Emitter& emit = d.emit;
     const auto operand = [&](Slot x) { return of_magnitudes ? emit.real(Op::abs, mode, x) : x; };
@@ -98,14 +97,13 @@ void decode_copy_sign(Decoder& d) {
 }
 
 void decode_test(Decoder& d) {
-  const std::string_view test = d.take_any({"finite", "infinite", "number", "notanumber"});
-  if (test.empty()) throw NotModelled{};
+  const Modifier test = d.require_any({Modifier::finite, Modifier::infinite, Modifier::number, Modifier::notanumber});
   const OperandType type = d.take_type();
   d.elementwise(type, 1, [&](auto in) {
     Emitter& emit = d.emit;
-    if (test == "number") return emit.compare_reals(Op::equal, type.format, in[0], in[0]);
-    if (test == "notanumber") return is_nan(emit, type.format, in[0]);
-    return emit.compare_reals(test == "finite" ? Op::less : Op::equal, type.format,
+    if (test == Modifier::number) return emit.compare_reals(Op::equal, type.format, in[0], in[0]);
+    if (test == Modifier::notanumber) return is_nan(emit, type.format, in[0]);
+    return emit.compare_reals(test == Modifier::finite ? Op::less : Op::equal, type.format,
                               emit.real(Op::abs, {type.format}, in[0]), emit.literal(type.format, INFINITY));
   });
 }
@@ -113,18 +111,19 @@ void decode_test(Decoder& d) {
 }  // namespace
 
 Family float_family() {
-  constexpr auto kFloats = Opcode::Types::floats;
   return {"Float arithmetic",
-          {{"add", decode_binary<Op::add>, kFloats},      {"sub", decode_binary<Op::subtract>, kFloats},
-           {"mul", decode_binary<Op::multiply>, kFloats}, {"div", decode_binary<Op::divide>, kFloats},
-           {"fma", decode_multiply_add, kFloats},         {"mad", decode_multiply_add, kFloats},
-           {"neg", decode_unary<Op::negate>, kFloats},    {"abs", decode_unary<Op::abs>, kFloats},
-           {"min", decode_extremum<Op::min>, kFloats},    {"max", decode_extremum<Op::max>, kFloats},
-           {"rcp", decode_reciprocal<false>, kFloats},    {"rsqrt", decode_reciprocal<true>, kFloats},
-           {"sqrt", decode_unary<Op::sqrt>, kFloats},     {"ex2", decode_unary<Op::exp2>, kFloats},
-           {"lg2", decode_unary<Op::log2>, kFloats},      {"sin", decode_unary<Op::sin>, kFloats},
-           {"cos", decode_unary<Op::cos>, kFloats},       {"tanh", decode_unary<Op::tanh>, kFloats},
-           {"copysign", decode_copy_sign, kFloats},       {"testp", decode_test, kFloats}}};
+          {{Opcode::add, decode_binary<Op::add>},      {Opcode::sub, decode_binary<Op::subtract>},
+           {Opcode::mul, decode_binary<Op::multiply>}, {Opcode::div, decode_binary<Op::divide>},
+           {Opcode::fma, decode_multiply_add},         {Opcode::mad, decode_multiply_add},
+           {Opcode::neg, decode_unary<Op::negate>},    {Opcode::abs, decode_unary<Op::abs>},
+           {Opcode::min, decode_extremum<Op::min>},    {Opcode::max, decode_extremum<Op::max>},
+           {Opcode::rcp, decode_reciprocal<false>},    {Opcode::rsqrt, decode_reciprocal<true>},
+           {Opcode::sqrt, decode_unary<Op::sqrt>},     {Opcode::ex2, decode_unary<Op::exp2>},
+           {Opcode::lg2, decode_unary<Op::log2>},      {Opcode::sin, decode_unary<Op::sin>},
+           {Opcode::cos, decode_unary<Op::cos>},       {Opcode::tanh, decode_unary<Op::tanh>},
+           {Opcode::copysign, decode_copy_sign},       {Opcode::testp, decode_test}},
+          {},
+          Family::Types::floats};
 }
 
 }  // namespace kerneq::exec

@@ -1,7 +1,7 @@
 // Float operations that several families are built on.
 #pragma once
 
-#include "exec/instructions/emitter.h"
+#include "exec/instructions/decoder.h"
 
 namespace kerneq::exec {
 
@@ -11,5 +11,10 @@ namespace kerneq::exec {
 /// `x` within [low, high]. NaN stays NaN.
 [[nodiscard]] Slot clamp(Emitter& emit, Type format, Slot x, double low, double high);
 [[nodiscard]] Slot copy_sign(Emitter& emit, Type format, Slot magnitude, Slot sign);
+
+/// Whether one of `outcomes` is how two floats compare. Only the format and the flushing of the mode count.
+using CompareFloats = Slot (*)(Emitter&, Outcomes outcomes, FloatMode, Slot x, Slot y);
+/// Decodes a `setp`, a `set` or a `slct`.
+void decode_comparison(Decoder& d, CompareFloats compare);
 
 }  // namespace kerneq::exec

@@ -1,12 +1,9 @@
 #include "exec/instructions/float_extrema.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cmath>
 #include <functional>
 
-#include "ptx/instruction.h"
 #include "term/glance.h"
 
 namespace kerneq::exec {
@@ -61,14 +58,16 @@ Value with_minus_zero(Cta& cta, Lane lane, const Value& value, const Update& upd
 
 bool has_mirror(const ptx::Kernel& kernel, const Update& update) {
   if (!update.is_extremum() || is_float(update.type)) return false;
-  const std::string type = fmt::format("{}{}", is_signed_integer(update.type) ? 'u' : 's', bit_size(update.type));
+  const OperandType type = ptx::integer_type(!is_signed_integer(update.type), bit_size(update.type));
   return std::ranges::any_of(kernel.code, [&](const ptx::Instruction& other) {
-    return (other.opcode == "atom" || other.opcode == "red") && ptx::has_modifier(other, type) &&
-           ptx::has_modifier(other, update.op == Update::Op::max ? "min" : "max");
+    return other.is_any({Opcode::atom, Opcode::red}) && other.type() == type &&
+           other.has(update.op == Update::Op::max ? Modifier::min : Modifier::max);
   });
 }
 
 void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, Slot spare) {
+  // On the machine they are what they say.
+  if (cta.memory.machine() != nullptr) return store(cta, lanes, address, std::span(&operand, 1), update);
   const bool serves_negatives = !is_signed_integer(update.type);
   const Update of_floats{.op = (update.op == Update::Op::max) != serves_negatives ? Update::Op::max : Update::Op::min,
                          .type = operand.width == 64 ? Type::f64 : Type::f32,

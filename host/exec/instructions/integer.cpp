@@ -16,8 +16,7 @@ Slot extremum(Emitter& emit, bool is_max, bool is_signed, Slot x, Slot y) {
 }
 
 Slot saturate(Emitter& emit, Slot x, bool is_signed, Type to) {
-  const Type from =
-      OperandType{is_signed ? OperandType::Class::signed_integer : OperandType::Class::bits, x.width}.element();
+  const Type from = ptx::integer_type(is_signed, x.width).element();
   if (lowest(to) > lowest(from))
     x = extremum(emit, true, is_signed, x, emit.constant(x.width, encode(from, lowest(to))));
   if (highest(to) < highest(from))
@@ -57,31 +56,32 @@ Slot high_product_64(Emitter& emit, bool is_signed, Slot x, Slot y) {
 
 /// The product of operands 1 and 2, as `.lo`, `.hi` or `.wide` asks.
 Slot product(Decoder& d, OperandType type) {
-  const std::string_view part = d.take_any({"lo", "hi", "wide"});
-  if (part.empty() || type.count > 1) throw NotModelled{};
+  const Modifier part = d.require_any({Modifier::lo, Modifier::hi, Modifier::wide});
+  if (type.count > 1) throw NotModelled{};
   const Slot x = d.source(1, type);
   const Slot y = d.source(2, type);
-  if (d.instruction.opcode.ends_with("24")) {
+  if (d.instruction.is_any({Opcode::mul24, Opcode::mad24})) {
     const auto narrowed = [&](Slot whole) { return d.emit.resize(d.emit.extract(whole, 0, 24), 64, type.is_signed()); };
-    return d.emit.extract(d.emit.word(Op::word_multiply, narrowed(x), narrowed(y)), part == "hi" ? 16 : 0, 32);
+    return d.emit.extract(d.emit.word(Op::word_multiply, narrowed(x), narrowed(y)), part == Modifier::hi ? 16 : 0, 32);
   }
-  if (part == "lo") return d.emit.word(Op::word_multiply, x, y);
-  if (part == "hi" && type.width == 64) return high_product_64(d.emit, type.is_signed(), x, y);
+  if (part == Modifier::lo) return d.emit.word(Op::word_multiply, x, y);
+  if (part == Modifier::hi && type.width == 64) return high_product_64(d.emit, type.is_signed(), x, y);
   const Slot whole = wide(d.emit, Op::word_multiply, type.is_signed(), x, y);
-  return part == "wide" ? whole : upper_half(d.emit, whole);
+  return part == Modifier::wide ? whole : upper_half(d.emit, whole);
 }
 
 /// x + y or x - y, with `.sat`, and with the carry flag in and out.
 Slot add_or_subtract(Decoder& d, Op op, bool carries_in, Slot x, Slot y) {
   Emitter& emit = d.emit;
-  if (x.width == 32 && !carries_in && d.take("sat")) return saturate(emit, wide(emit, op, true, x, y), true, Type::i32);
+  if (x.width == 32 && !carries_in && d.take(Modifier::sat))
+    return saturate(emit, wide(emit, op, true, x, y), true, Type::i32);
   const auto overflows = [&](Slot before, Slot operand, Slot after) {
     return op == Op::word_add ? is_less(emit, false, after, before) : is_less(emit, false, before, operand);
   };
   const Slot partial = emit.word(op, x, y);
   const Slot carry_in = carries_in ? emit.resize(emit.carry(), x.width) : Slot{};
   const Slot total = carries_in ? emit.word(op, partial, carry_in) : partial;
-  if (d.take("cc")) {
+  if (d.take(Modifier::cc)) {
     const Slot first = overflows(x, y, partial);
     emit.copy(emit.carry(), carries_in ? emit.word(Op::word_or, first, overflows(partial, carry_in, total)) : first);
   }
@@ -122,7 +122,7 @@ void decode_divide(Decoder& d) {
 template <bool is_max>
 void decode_extremum(Decoder& d) {
   const OperandType type = d.take_type();
-  const bool relu = d.take("relu");
+  const bool relu = d.take(Modifier::relu);
   d.elementwise(type, 2, [&](auto in) {
     const Slot value = extremum(d.emit, is_max, type.is_signed(), in[0], in[1]);
     return relu ? extremum(d.emit, true, true, value, d.emit.constant(type.width, 0)) : value;
@@ -156,7 +156,7 @@ template <unsigned ways>
 void decode_dot_product(Decoder& d) {
   const bool left_signed = d.take_type().is_signed();
   const bool right_signed = d.take_type().is_signed();
-  const unsigned first_byte = ways == 2 && d.take_any({"lo", "hi"}) == "hi" ? 2 : 0;
+  const unsigned first_byte = ways == 2 && d.take_any({Modifier::lo, Modifier::hi}) == Modifier::hi ? 2 : 0;
   d.elementwise(kWord, 3, [&](auto in) {
     Slot sum = in[2];
     for (unsigned i = 0; i < ways; ++i) {
@@ -171,27 +171,27 @@ void decode_dot_product(Decoder& d) {
 }  // namespace
 
 Family integer_family() {
-  constexpr auto kOthers = Opcode::Types::others;
   return {"Integer arithmetic",
-          {{"add", decode_add<Op::word_add, false>, kOthers},
-           {"addc", decode_add<Op::word_add, true>, kOthers},
-           {"sub", decode_add<Op::word_subtract, false>, kOthers},
-           {"subc", decode_add<Op::word_subtract, true>, kOthers},
-           {"mul", decode_multiply, kOthers},
-           {"mul24", decode_multiply, kOthers},
-           {"mad", decode_multiply_add<false>, kOthers},
-           {"mad24", decode_multiply_add<false>, kOthers},
-           {"madc", decode_multiply_add<true>, kOthers},
-           {"div", decode_divide<Op::divide_unsigned, Op::divide_signed>, kOthers},
-           {"rem", decode_divide<Op::remainder_unsigned, Op::remainder_signed>, kOthers},
-           {"min", decode_extremum<false>, kOthers},
-           {"max", decode_extremum<true>, kOthers},
-           {"neg", decode_negate, kOthers},
-           {"abs", decode_abs, kOthers},
-           {"sad", decode_sum_of_differences, kOthers},
-           {"dp2a", decode_dot_product<2>, kOthers},
-           {"dp4a", decode_dot_product<4>, kOthers}},
-          "Packed pairs in `mul` and `mad`."};
+          {{Opcode::add, decode_add<Op::word_add, false>},
+           {Opcode::addc, decode_add<Op::word_add, true>},
+           {Opcode::sub, decode_add<Op::word_subtract, false>},
+           {Opcode::subc, decode_add<Op::word_subtract, true>},
+           {Opcode::mul, decode_multiply},
+           {Opcode::mul24, decode_multiply},
+           {Opcode::mad, decode_multiply_add<false>},
+           {Opcode::mad24, decode_multiply_add<false>},
+           {Opcode::madc, decode_multiply_add<true>},
+           {Opcode::div, decode_divide<Op::divide_unsigned, Op::divide_signed>},
+           {Opcode::rem, decode_divide<Op::remainder_unsigned, Op::remainder_signed>},
+           {Opcode::min, decode_extremum<false>},
+           {Opcode::max, decode_extremum<true>},
+           {Opcode::neg, decode_negate},
+           {Opcode::abs, decode_abs},
+           {Opcode::sad, decode_sum_of_differences},
+           {Opcode::dp2a, decode_dot_product<2>},
+           {Opcode::dp4a, decode_dot_product<4>}},
+          "Packed pairs in `mul` and `mad`.",
+          Family::Types::others};
 }
 
 }  // namespace kerneq::exec

@@ -20,6 +20,11 @@ Slot function(Emitter& e, FloatMode m, In in) {
   return e.real(op, m, in[0]);
 }
 
+template <Op op>
+Slot of_both(Emitter& e, FloatMode m, In in) {
+  return e.real(op, m, in[0], in[1]);
+}
+
 Slot plus(Emitter& e, FloatMode m, Slot x, double addend) { return e.real(Op::add, m, x, e.literal(m.format, addend)); }
 Slot times(Emitter& e, FloatMode m, Slot x, double factor) {
   return e.real(Op::multiply, m, x, e.literal(m.format, factor));
@@ -42,7 +47,6 @@ Slot erfc(Emitter& e, FloatMode m, In in) {
   return e.real(Op::subtract, m, e.literal(m.format, 1), e.real(Op::erf, m, in[0]));
 }
 Slot rsqrt(Emitter& e, FloatMode m, In in) { return reciprocal(e, m, e.real(Op::sqrt, m, in[0])); }
-Slot pow(Emitter& e, FloatMode m, In in) { return e.real(Op::pow, m, in[0], in[1]); }
 /// `__powf`, which `--use_fast_math` makes of `powf`. It is NaN for a negative base, whatever the exponent.
 Slot fast_pow(Emitter& e, FloatMode m, In in) {
   return e.real(Op::exp2, m, e.real(Op::multiply, m, in[1], e.real(Op::log2, m, in[0])));
@@ -138,11 +142,6 @@ Slot remainder(Emitter& e, FloatMode m, In in) {
   return e.real(Op::subtract, m, in[0], e.real(Op::multiply, m, whole, divisor));
 }
 
-template <Op op>
-Slot extremum(Emitter& e, FloatMode m, In in) {
-  return e.real(op, m, in[0], in[1]);
-}
-
 /// Those that are not operators themselves.
 const LibraryFunction kComposed[] = {
     {"exp10", "f", exp10},
@@ -164,7 +163,7 @@ const LibraryFunction kComposed[] = {
     {"cbrt", "f", cbrt},
     {"rcbrt", "f", rcbrt},
     {"hypot", "ff", hypot},
-    {"pow", "ff", pow},
+    {"pow", "ff", of_both<Op::pow>},
     {"powi", "fi", powi},
     {"ldexp", "fi", ldexp},
     {"scalbn", "fi", ldexp},
@@ -178,21 +177,16 @@ const LibraryFunction kComposed[] = {
     {"remainder", "ff", remainder<Rounding::nearest>},
     {"copysign", "ff", copysign},
     {"fabs", "f", function<Op::abs>},
-    {"fmax", "ff", extremum<Op::max>},
-    {"fmin", "ff", extremum<Op::min>},
+    {"fmax", "ff", of_both<Op::max>},
+    {"fmin", "ff", of_both<Op::min>},
 };
-
-template <Op op>
-Slot arithmetic(Emitter& e, FloatMode m, In in) {
-  return e.real(op, m, in[0], in[1]);
-}
 
 /// What Triton calls where it wants no fused or approximate operation: `__nv_fdiv_rn` and its like.
 const std::array<LibraryFunction, 6> kRounded{{
-    {"div", "ff", arithmetic<Op::divide>},
-    {"add", "ff", arithmetic<Op::add>},
-    {"sub", "ff", arithmetic<Op::subtract>},
-    {"mul", "ff", arithmetic<Op::multiply>},
+    {"div", "ff", of_both<Op::divide>},
+    {"add", "ff", of_both<Op::add>},
+    {"sub", "ff", of_both<Op::subtract>},
+    {"mul", "ff", of_both<Op::multiply>},
     {"sqrt", "f", function<Op::sqrt>},
     {"rsqrt", "f", rsqrt},
 }};
@@ -232,6 +226,19 @@ LibraryCall find_library_function(std::string_view symbol) {
     if (name.ends_with('f')) return {named(name.substr(0, name.size() - 1)), Type::f32};
   }
   return {};
+}
+
+std::optional<std::vector<Slot>> call_sources(Decoder& d, std::string_view arguments, Type format) {
+  const std::vector<ptx::Operand>& results = d.operand(0).elements;
+  const std::vector<ptx::Operand>& given = d.operand(2).elements;
+  const auto in_memory = [](const ptx::Operand& operand) { return operand.kind == ptx::Operand::Kind::variable; };
+  if (results.size() != 1 || given.size() != arguments.size() || in_memory(results[0]) ||
+      std::ranges::any_of(given, in_memory))
+    return std::nullopt;
+  std::vector<Slot> sources;
+  for (std::size_t i = 0; i < given.size(); ++i)
+    sources.push_back(d.source(given[i], arguments[i] == 'f' ? float_type(format) : kWord));
+  return sources;
 }
 
 }  // namespace kerneq::exec

@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "exec/instructions/emitter.h"
+#include "exec/instructions/decoder.h"
 
 namespace kerneq::exec {
 
@@ -25,5 +25,9 @@ struct LibraryCall {
 
 /// For a symbol such as `__nv_expf`, `__nv_fast_expf` or `__nv_exp`.
 [[nodiscard]] LibraryCall find_library_function(std::string_view symbol);
+
+/// The arguments of a `call` of a function with one result, whose `arguments` are as in `LibraryFunction`. None if the
+/// call has other operands.
+[[nodiscard]] std::optional<std::vector<Slot>> call_sources(Decoder& d, std::string_view arguments, Type format);
 
 }  // namespace kerneq::exec

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "exec/cta/cta.h"
 #include "exec/cta/factors.h"
 #include "exec/machine/dot.h"
@@ -100,10 +102,10 @@ std::pair<unsigned, unsigned> position_among_four(const Fragment& fragment, unsi
 }
 
 IntegerDot take_integer_dot(Decoder& decoder, OperandType factor) {
-  if (factor.width > 1) return {.saturates = decoder.take("satfinite")};
-  const std::string_view product = decoder.take_any({"and", "xor"});
-  if (product.empty() || !decoder.take("popc")) throw NotModelled{};
-  return {product == "and" ? term::Op::word_and : term::Op::word_xor};
+  if (factor.width > 1) return {.saturates = decoder.take(Modifier::satfinite)};
+  const Modifier product = decoder.require_any({Modifier::and_, Modifier::xor_});
+  decoder.require(Modifier::popc);
+  return {product == Modifier::and_ ? term::Op::word_and : term::Op::word_xor};
 }
 
 }  // namespace
@@ -158,36 +160,27 @@ void Fragment::pack(Decoder& decoder, std::span<const Slot> elements, std::span<
 }
 
 MatrixShape take_matrix_shape(Decoder& decoder) {
+  decoder.require(Modifier::shape);
+  const MatrixShape shape = decoder.instruction.shape;
   for (const auto& [m, n] : {std::pair{8U, 8U}, {16U, 8U}, {16U, 16U}, {32U, 8U}, {8U, 32U}}) {
-    for (unsigned k = 4; k <= 256; k *= 2) {
-      if (decoder.take(fmt::format("m{}n{}k{}", m, n, k))) return {m, n, k};
-    }
+    if (shape.m == m && shape.n == n && shape.k >= 4 && shape.k <= 256 && std::has_single_bit(shape.k)) return shape;
   }
   throw NotModelled{};
 }
 
 OperandType take_matrix_type(Decoder& decoder) {
-  decoder.rename("tf32", "f32");
-  return decoder.take_type();
-}
-
-OperandType take_factor_type(Decoder& decoder) {
-  const std::string_view narrow = decoder.take_any({"s4", "u4", "b1"});
-  if (narrow.empty()) return take_matrix_type(decoder);
-  return {narrow == "s4" ? OperandType::Class::signed_integer : OperandType::Class::unsigned_integer,
-          narrow == "b1" ? 1U : 4U};
+  const OperandType type = decoder.take_any_type();
+  if (type == kPredicate || type.width > 64) throw NotModelled{};
+  return type.is_tf32 ? float_type(Type::f32) : type;
 }
 
 void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work) {
-  decoder.take("sync");
-  decoder.take("aligned");
+  decoder.take(Modifier::sync);
+  decoder.take(Modifier::aligned);
   decoder.take_team();
   const auto run = [work = std::move(work)](Cta& cta, const Warp& warp) {
-    warp.for_each([&](unsigned /*place*/, Lane lane) {
-      if (warp.present == ~0U) return;
-      cta.fail(Path::always,
-               cta.fault(Trouble::unmodelled, lane, Deed::wait, "a matrix instruction in a warp that is not whole"));
-    });
+    if (warp.present != ~0U)
+      cta.give_up(warp.lanes[std::countr_zero(warp.present)], "a matrix instruction in a warp that is not whole");
     work(cta, warp);
   };
   // Only threads at this very instruction may meet.
@@ -201,7 +194,7 @@ void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<Ope
   using enum Fragment::Layout;
   Emitter& emit = decoder.emit;
   const OperandType result = types[0];
-  if (result.width == 64) decoder.take_any({"rn", "rz", "rm", "rp"});
+  if (result.width == 64) decoder.take_any({Modifier::rn, Modifier::rz, Modifier::rm, Modifier::rp});
   const IntegerDot dot = result.is_float() ? IntegerDot{} : take_integer_dot(decoder, types[1]);
   decoder.expect_operands(4);
   const auto fragment = [&](Fragment::Operand operand, std::size_t position, Fragment::Layout layout) {

@@ -16,12 +16,6 @@
 
 namespace kerneq::exec {
 
-struct MatrixShape {
-  unsigned m = 0;
-  unsigned n = 0;
-  unsigned k = 0;
-};
-
 struct Fragment {
   enum class Operand : std::uint8_t { a, b, accumulator };
 
@@ -51,11 +45,8 @@ struct Fragment {
 
 /// A modifier such as `.m16n8k16`.
 [[nodiscard]] MatrixShape take_matrix_shape(Decoder& decoder);
-/// The next type, with `.tf32` as f32.
+/// The next type, with `.tf32` as f32. Only A and B can have one of less than a byte.
 [[nodiscard]] OperandType take_matrix_type(Decoder& decoder);
-
-/// The same, or first a type of less than a byte, which only A and B can have.
-[[nodiscard]] OperandType take_factor_type(Decoder& decoder);
 
 /// Takes `.sync.aligned`, and runs `work` once all 32 threads of a warp are at this instruction.
 void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work);

@@ -9,7 +9,7 @@ using ptx::Operand;
 using term::Op;
 
 void decode_move(Decoder& d) {
-  const unsigned count = take_vector_size(d);
+  const unsigned count = d.take_vector_size();
   const OperandType type = d.take_type();
   d.expect_operands(2);
   const auto fields = [&](std::size_t position) { return std::max<std::size_t>(1, d.elements(position).size()); };
@@ -35,20 +35,20 @@ void decode_move(Decoder& d) {
 
 struct Transfer {
   explicit Transfer(Decoder& d)
-      : ordering(take_ordering(d)), space(d.take_space()), count(take_vector_size(d)), type(d.take_type()) {
+      : ordering(take_ordering(d)), space(d.take_space()), count(d.take_vector_size()), type(d.take_type()) {
     if (type.width < 8) throw NotModelled{};
     d.expect_operands(2, 3);  // a third is a cache policy
   }
   [[nodiscard]] unsigned bytes() const { return count * type.total_width() / 8; }
 
-  Ordering ordering;
+  ptx::Semantics ordering;
   std::optional<Space> space;
   unsigned count;
   OperandType type;
 };
 
 void decode_load(Decoder& d) {
-  const bool is_cached = d.take("nc") || d.instruction.opcode == "ldu";
+  const bool is_cached = d.take(Modifier::nc) || d.instruction.opcode == Opcode::ldu;
   const Transfer transfer(d);
   const bool is_atomic = transfer.ordering.is_volatile ? d.is_poll : transfer.ordering.is_strong;
   const Address address = d.address(1, transfer.space, transfer.bytes(),
@@ -75,17 +75,16 @@ void decode_load(Decoder& d) {
 void decode_store(Decoder& d) {
   const Transfer transfer(d);
   const Update update{.op = transfer.ordering.is_strong ? Update::Op::exchange : Update::Op::plain,
-                      .within_cta = transfer.ordering.within_cta};
+                      .within_cta = transfer.ordering.within_cta()};
   const bool is_atomic = transfer.ordering.is_strong && !transfer.ordering.is_volatile;
   const Address address = d.address(0, transfer.space, transfer.bytes(), is_atomic ? Deed::atomic : Deed::write);
   std::vector<Slot> values;
   for (const Operand& value : d.elements(1, transfer.count)) values.push_back(d.source(value, transfer.type));
-  d.emit.add(action::Compute{
-      [address, values, update](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, values, update); }});
+  emit_store(d.emit, address, values, update);
 }
 
 void decode_convert_address(Decoder& d) {
-  const bool from_generic = d.take("to");
+  const bool from_generic = d.take(Modifier::to);
   const auto space = d.take_space();
   const OperandType type = d.take_type();
   if (!space || type.width != 64) throw NotModelled{};
@@ -112,15 +111,15 @@ void decode_is_in_space(Decoder& d) {
 
 void decode_prefetch(Decoder& d) {
   d.take_space();
-  d.take_any({"L1", "L2", "tensormap"});
-  d.drop_with_prefix("L2::");
+  d.take_any({Modifier::L1, Modifier::L2, Modifier::tensormap});
+  d.drop({Modifier::L2_policy, Modifier::L2_cache_hint});
 }
 
 /// A policy only ever reaches a cache hint.
 void decode_create_policy(Decoder& d) {
-  d.take_any({"fractional", "range", "cvt"});
+  d.take_any({Modifier::fractional, Modifier::range, Modifier::cvt});
   d.take_space();
-  d.drop_with_prefix("L2");
+  d.drop({Modifier::L2, Modifier::L2_policy});
   d.result(d.emit.constant(d.take_type().width, 0));
 }
 
@@ -128,15 +127,15 @@ void decode_create_policy(Decoder& d) {
 
 Family movement_family() {
   return {"Moves, loads and stores",
-          {{"mov", decode_move},
-           {"ld", decode_load},
-           {"ldu", decode_load},
-           {"st", decode_store},
-           {"cvta", decode_convert_address},
-           {"isspacep", decode_is_in_space},
-           {"prefetch", decode_prefetch},
-           {"prefetchu", decode_prefetch},
-           {"createpolicy", decode_create_policy}},
+          {{Opcode::mov, decode_move},
+           {Opcode::ld, decode_load},
+           {Opcode::ldu, decode_load},
+           {Opcode::st, decode_store},
+           {Opcode::cvta, decode_convert_address},
+           {Opcode::isspacep, decode_is_in_space},
+           {Opcode::prefetch, decode_prefetch},
+           {Opcode::prefetchu, decode_prefetch},
+           {Opcode::createpolicy, decode_create_policy}},
           "Registers of 128 bits, `st.async` and `st.bulk`, the address of a function."};
 }
 

@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "exec/cta/cta.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
+
+using ptx::Modifier;
+using ptx::Opcode;
 
 std::string left_undefined(std::string_view what) { return fmt::format("{}, which PTX leaves undefined", what); }
 
@@ -25,30 +27,34 @@ std::span<const RequirementRow> requirement_rows() {
   constexpr Spaces kShared{Space::shared};
   constexpr Spaces kGlobalOrShared{Space::global, Space::parameter, Space::shared};
   static const std::vector<RequirementRow> kRows{
-      {{"ld", "st"}, {"relaxed", "acquire", "release"}, {.spaces = kGlobalOrShared}},
-      {{"ld", "st"}, {"nc", "v8", "L2::cache_hint"}, {.spaces = kGlobal}},
-      {{"ldu"}, {}, {.spaces = kGlobal, .uniform_operand = 1}},
-      {{"atom", "red"}, {}, {.spaces = kGlobalOrShared}},
-      {{"atom", "red"}, {"v2", "v4", "v8", "L2::cache_hint"}, {.spaces = kGlobal}},
-      {{"bra", "call"}, {"uni"}, {.has_uniform_guard = true}},
-      {{"brx"}, {"uni"}, {.has_uniform_guard = true, .uniform_operand = 0}},
-      {{"bar"}, {}, {.team = Team::live_warp}},
-      {{"barrier"}, {"aligned"}, {.team = Team::live_warp}},
-      {{"mma", "movmatrix"}, {}, {.team = Team::warp}},
-      {{"ldmatrix", "stmatrix"}, {}, {.spaces = kShared, .team = Team::warp}},
-      {{"wmma"}, {}, {.spaces = kGlobalOrShared, .team = Team::warp}},
-      {{"wgmma", "setmaxnreg"}, {}, {.team = Team::warpgroup}},
-      {{"mbarrier"}, {}, {.spaces = kShared}},
-      {{"cp"}, {"mbarrier"}, {.spaces = kShared}},
-      {{"tensormap"}, {"replace"}, {.spaces = kGlobalOrShared}},
-      {{"tensormap"}, {"cp_fenceproxy"}, {.team = Team::warp}},
-      {{"fence"}, {"tensormap::generic"}, {.spaces = kGlobal}},
+      {{Opcode::ld, Opcode::st},
+       {Modifier::relaxed, Modifier::acquire, Modifier::release},
+       {.spaces = kGlobalOrShared}},
+      {{Opcode::ld, Opcode::st}, {Modifier::nc, Modifier::v8, Modifier::L2_cache_hint}, {.spaces = kGlobal}},
+      {{Opcode::ldu}, {}, {.spaces = kGlobal, .uniform_operand = 1}},
+      {{Opcode::atom, Opcode::red}, {}, {.spaces = kGlobalOrShared}},
+      {{Opcode::atom, Opcode::red},
+       {Modifier::v2, Modifier::v4, Modifier::v8, Modifier::L2_cache_hint},
+       {.spaces = kGlobal}},
+      {{Opcode::bra, Opcode::call}, {Modifier::uni}, {.has_uniform_guard = true}},
+      {{Opcode::brx}, {Modifier::uni}, {.has_uniform_guard = true, .uniform_operand = 0}},
+      {{Opcode::bar}, {}, {.team = Team::live_warp}},
+      {{Opcode::barrier}, {Modifier::aligned}, {.team = Team::live_warp}},
+      {{Opcode::mma, Opcode::movmatrix}, {}, {.team = Team::warp}},
+      {{Opcode::ldmatrix, Opcode::stmatrix}, {}, {.spaces = kShared, .team = Team::warp}},
+      {{Opcode::wmma}, {}, {.spaces = kGlobalOrShared, .team = Team::warp}},
+      {{Opcode::wgmma, Opcode::setmaxnreg}, {}, {.team = Team::warpgroup}},
+      {{Opcode::mbarrier}, {}, {.spaces = kShared}},
+      {{Opcode::cp}, {Modifier::mbarrier}, {.spaces = kShared}},
+      {{Opcode::tensormap}, {Modifier::replace}, {.spaces = kGlobalOrShared}},
+      {{Opcode::tensormap}, {Modifier::cp_fenceproxy}, {.team = Team::warp}},
+      {{Opcode::fence}, {Modifier::tensormap_generic}, {.spaces = kGlobal}},
   };
   return kRows;
 }
 
 Requirements requirements_of(const ptx::Instruction& instruction) {
-  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
+  const auto has = [&](Modifier modifier) { return instruction.has(modifier); };
   Requirements all;
   for (const auto& [opcodes, modifiers, needs] : requirement_rows()) {
     if (std::ranges::find(opcodes, instruction.opcode) == opcodes.end()) continue;
@@ -63,12 +69,10 @@ Requirements requirements_of(const ptx::Instruction& instruction) {
 
 void forbid(Emitter& emit, Slot condition, std::string_view what) {
   if (emit.constant_bits(condition) == 0U) return;
-  emit.add(action::Compute{[condition, what = left_undefined(what)](Cta& cta, Lanes lanes, Slot /*out*/) {
-    for (const Lane lane : lanes) {
-      const Value holds = cta.relied_on(lane, Deed::branch, cta.registers[condition][lane], 1);
-      fail_where(cta, lane, cta.strands[lane].path, cta.values.truth(holds), what);
-    }
-  }});
+  for_each_lane(emit, [condition, what = left_undefined(what)](Cta& cta, Lane lane) {
+    const Value holds = cta.relied_on(lane, Deed::branch, cta.registers[condition][lane], 1);
+    fail_where(cta, lane, cta.strands[lane].path, cta.values.truth(holds), what);
+  });
 }
 
 void require_uniform(Emitter& emit, Slot value, std::string_view what) {

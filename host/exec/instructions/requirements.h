@@ -24,8 +24,8 @@ struct Requirements {
 
 /// A row applies to an instruction that has one of its opcodes and, if it lists any modifiers, one of those.
 struct RequirementRow {
-  std::vector<std::string_view> opcodes;
-  std::vector<std::string_view> modifiers;
+  std::vector<ptx::Opcode> opcodes;
+  std::vector<ptx::Modifier> modifiers;
   Requirements needs;
 };
 

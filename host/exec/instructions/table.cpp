@@ -1,7 +1,5 @@
 #include "exec/instructions/table.h"
 
-#include <fmt/core.h>
-
 #include "exec/instructions/watch.h"
 #include "exec/protocol/polls.h"
 
@@ -9,44 +7,36 @@ namespace kerneq::exec {
 namespace {
 
 void decode_body(Decoder& decoder) {
-  static const auto kOpcodes = [] {
-    absl::flat_hash_map<std::string_view, std::vector<Opcode>> by_name;
-    for (const Family& family : families()) {
-      for (const Opcode& opcode : family.opcodes) by_name[opcode.name].push_back(opcode);
+  const auto types = decoder.has_float_type() ? Family::Types::floats : Family::Types::others;
+  for (const Family& family : families()) {
+    if (family.types != Family::Types::any && family.types != types) continue;
+    for (const auto& [opcode, decode] : family.decoders) {
+      if (opcode == decoder.instruction.opcode) return decode(decoder);
     }
-    return by_name;
-  }();
-  const auto named = kOpcodes.find(decoder.instruction.opcode);
-  if (named == kOpcodes.end()) throw NotModelled{};
-  for (const Opcode& opcode : named->second) {
-    if (opcode.types != Opcode::Types::any && (opcode.types == Opcode::Types::floats) != decoder.has_float_type())
-      continue;
-    opcode.decode(decoder);
-    return decoder.finish();
   }
   throw NotModelled{};
 }
 
 /// Until all are decoded, the target of a branch is an instruction.
-void decode_instruction(Decoder& decoder, Code& code, std::uint32_t position, const Overlay& overlay,
-                        const Watch& watch) {
+void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, const Watch& watch) {
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
   if (overlay.before) overlay.before(decoder);
   decoder.check_guard();
-  if (const auto& guard = instruction.guard; guard && instruction.opcode != "bra") {
+  if (const auto& guard = instruction.guard; guard && instruction.opcode != Opcode::bra) {
     if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a guard that is not a predicate");
-    decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, position + 1});
+    decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, decoder.position() + 1});
   }
   const std::size_t body = code.actions.size();
   try {
     watch.emit(decoder);
     decoder.check_operands();
-    if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
+    if (overlay.instead && overlay.instead(decoder)) return;
+    decode_body(decoder);
+    decoder.finish();
   } catch (const NotModelled& reason) {
     code.actions.resize(body);
-    decoder.emit.add(
-        action::Unmodelled{reason.what.empty() ? "the instruction " + instruction.spelling() : reason.what});
+    decoder.emit.add(action::Unmodelled{reason.what.empty() ? "the instruction " + instruction.spelling : reason.what});
   }
 }
 
@@ -72,7 +62,7 @@ Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout
     emitter.begin_instruction(position, kernel.code[position].location);
     Decoder decoder(emitter, kernel, launch, layout, kernel.code[position]);
     decoder.is_poll = polls.contains(position);
-    decode_instruction(decoder, code, position, overlay, watch);
+    decode_instruction(decoder, code, overlay, watch);
   }
   starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
   emitter.add(action::Exit{});

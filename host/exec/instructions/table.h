@@ -9,20 +9,15 @@
 
 namespace kerneq::exec {
 
-struct Opcode {
+struct Family {
   /// Some opcodes, such as `add`, are in one family for floats and in another for the other types.
   enum class Types : std::uint8_t { any, floats, others };
 
-  std::string_view name;
-  void (*decode)(Decoder&);
-  Types types = Types::any;
-};
-
-struct Family {
   std::string_view title;
-  std::vector<Opcode> opcodes;
+  std::vector<std::pair<Opcode, void (*)(Decoder&)>> decoders;
   /// The forms of these opcodes that give `unknown`, in Markdown, for docs/instructions.md.
   std::string_view left_out = {};
+  Types types = Types::any;
 };
 
 [[nodiscard]] Family integer_family();

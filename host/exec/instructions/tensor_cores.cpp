@@ -1,15 +1,12 @@
 // PTX ISA, "Warp Level Matrix Multiply-Accumulate Instructions".
 //
 // An element is read or written by the thread whose register holds it. None of these instructions orders memory.
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "exec/instructions/access.h"
 #include "exec/instructions/matrix.h"
 #include "exec/instructions/table.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -18,16 +15,15 @@ using term::Op;
 
 void decode_mma(Decoder& d) {
   const MatrixShape shape = take_matrix_shape(d);
-  const std::array orders{d.take_any({"row", "col"}), d.take_any({"row", "col"})};
-  const std::array types{take_matrix_type(d), take_factor_type(d), take_factor_type(d), take_matrix_type(d)};
-  if (shape.m == 8 && shape.n == 8 && shape.k == 4 && types[1].width == 16 && types[2].width == 16 &&
-      !orders[1].empty()) {
-    const auto layout = [](std::string_view order) {
-      return order == "row" ? Fragment::Layout::four_by_rows : Fragment::Layout::four_by_columns;
+  const std::array orders{d.take_any({Modifier::row, Modifier::col}), d.take_any({Modifier::row, Modifier::col})};
+  const std::array types{take_matrix_type(d), take_matrix_type(d), take_matrix_type(d), take_matrix_type(d)};
+  if (shape == MatrixShape{8, 8, 4} && types[1].width == 16 && types[2].width == 16 && orders[1]) {
+    const auto layout = [](std::optional<Modifier> order) {
+      return order == Modifier::row ? Fragment::Layout::four_by_rows : Fragment::Layout::four_by_columns;
     };
     return multiply_matrices(d, shape, types, {layout(orders[0]), layout(orders[1])});
   }
-  if (orders[0] != "row" || orders[1] != "col") throw NotModelled{};
+  if (orders[0] != Modifier::row || orders[1] != Modifier::col) throw NotModelled{};
   multiply_matrices(d, shape, types);
 }
 
@@ -37,26 +33,21 @@ void probe(Cta& cta, Lanes lanes, const Address& address) {
   cta.addressing.resolve(address, lanes, nothing, nothing);
 }
 
-Slot load_one(Emitter& emit, const Address& address) {
-  return emit.compute(8 * address.bytes,
-                      [address](Cta& cta, Lanes lanes, Slot out) { load(cta, lanes, address, std::span(&out, 1)); });
-}
-
-void store_one(Emitter& emit, const Address& address, Slot value) {
-  emit.add(action::Compute{
-      [address, value](Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, std::span(&value, 1), {}); }});
+void require_8_by_8_halves(Decoder& d) {
+  d.require(Modifier::shape, bit_type(16));
+  if (d.instruction.shape != MatrixShape{8, 8}) throw NotModelled{};
 }
 
 /// Where each lane's parts of the 8 x 8 matrices of an `ldmatrix` or `stmatrix` are: a word each, or, transposed, two
 /// halves. Lane 8 * m + r gives the address of row r of matrix m.
 std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, Deed deed) {
   constexpr unsigned kRowBytes = 16;
-  const std::string_view count = d.take_any({"x1", "x2", "x4"});
-  const unsigned parts = d.take("trans") ? 2 : 1;
-  if (count.empty() || !d.take("m8n8") || !d.take("b16")) throw NotModelled{};
+  const Modifier count = d.require_any({Modifier::x1, Modifier::x2, Modifier::x4});
+  const unsigned parts = d.take(Modifier::trans) ? 2 : 1;
+  require_8_by_8_halves(d);
   d.expect_operands(2);
   const Address rows = d.address(position, d.take_space(), kRowBytes, deed);
-  std::vector<Slot> starts((count[1] - '0') * parts);
+  std::vector<Slot> starts((count == Modifier::x1 ? 1 : count == Modifier::x2 ? 2 : 4) * parts);
   for (Slot& start : starts) start = d.emit.temporary(rows.base.width);
   // Up to sm_75 the lanes that give no row need valid addresses too.
   const bool needs_all = d.kernel.target != 0 && d.kernel.target <= 75;
@@ -84,8 +75,8 @@ void decode_load_matrix(Decoder& d) {
   const std::vector<Address> addresses = matrix_addresses(d, 1, Deed::read);
   auto next = addresses.begin();
   for (const ptx::Operand& result : d.elements(0, addresses.size() * next->bytes / 4)) {
-    const Slot low = load_one(d.emit, *next++);
-    d.result(result, low.width == 32 ? low : d.emit.concat(load_one(d.emit, *next++), low));
+    const Slot low = emit_load(d.emit, *next++);
+    d.result(result, low.width == 32 ? low : d.emit.concat(emit_load(d.emit, *next++), low));
   }
 }
 
@@ -96,12 +87,13 @@ void decode_store_matrix(Decoder& d) {
   for (const ptx::Operand& source : d.elements(1, addresses.size() * width / 32)) {
     const Slot whole = d.source(source, {});
     for (unsigned first = 0; first < 32; first += width)
-      store_one(d.emit, *next++, d.emit.extract(whole, first, width));
+      emit_store(d.emit, *next++, {d.emit.extract(whole, first, width)});
   }
 }
 
 void decode_move_matrix(Decoder& d) {
-  if (!d.take("m8n8") || !d.take("trans") || !d.take("b16")) throw NotModelled{};
+  require_8_by_8_halves(d);
+  d.require(Modifier::trans);
   d.expect_operands(2);
   const Slot whole = d.source(1, {});
   const std::array halves{d.emit.extract(whole, 0, 16), d.emit.extract(whole, 16, 16)};
@@ -122,7 +114,7 @@ void decode_move_matrix(Decoder& d) {
 std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, std::size_t position, Deed deed) {
   constexpr unsigned kLineAlignment = 16;
   Emitter& emit = d.emit;
-  const bool by_rows = d.take_any({"row", "col"}) == "row";
+  const bool by_rows = d.take_any({Modifier::row, Modifier::col}) == Modifier::row;
   d.expect_operands(2, 3);
   const unsigned together = fragment.type.width < 8 ? fragment.per_lane : 1;
   if (together > 1 && by_rows != (fragment.operand == Fragment::Operand::a)) throw NotModelled{};
@@ -137,15 +129,10 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
       const View view = cta.registers[operand];
       const auto is_alike = [&](Lane lane) { return view[lane] == view[warp.lanes[0]]; };
       if (std::ranges::all_of(warp.lanes, is_alike) &&
-          cta.concrete(warp.lanes[0], cta.registers[stride][warp.lanes[0]], 32, "a stride") %
-                  (together * kLineAlignment / bytes) ==
-              0)
+          cta.number_in(warp.lanes[0], stride, "a stride") % (together * kLineAlignment / bytes) == 0)
         continue;
-      cta.fail(
-          Path::always,
-          cta.fault(
-              Trouble::unmodelled, warp.lanes[0], deed,
-              "a matrix whose address or stride differs within a warp, or whose stride is no multiple of 16 bytes"));
+      cta.give_up(warp.lanes[0],
+                  "a matrix whose address or stride differs within a warp, or whose stride is no multiple of 16 bytes");
     }
   });
   const unsigned width = start.base.width;
@@ -171,49 +158,51 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
 
 /// Here a fragment is the same whichever way its matrix lay in memory. A GPU's is not, so a product must name the
 /// matrix, the layout and the shape that its operand was loaded with.
-void require_loaded_as(const Decoder& d, std::size_t position, std::string_view matrix, std::string_view layout,
+void require_loaded_as(const Decoder& d, std::size_t position, Modifier matrix, std::optional<Modifier> layout,
                        MatrixShape shape) {
-  const std::string size = fmt::format("m{}n{}k{}", shape.m, shape.n, shape.k);
   const std::span registers = d.elements(position);
   bool is_loaded = false;
   for (const ptx::Instruction& load : d.kernel.code) {
-    if (load.opcode != "wmma" || !ptx::has_modifier(load, "load") || load.operands.empty()) continue;
+    if (load.opcode != Opcode::wmma || !load.has(Modifier::load) || load.operands.empty()) continue;
     if (!std::ranges::equal(load.operands[0].elements, registers, {}, &ptx::Operand::reg, &ptx::Operand::reg)) continue;
-    if (ptx::has_modifier(load, matrix) && ptx::has_modifier(load, layout) && ptx::has_modifier(load, size)) return;
+    if (load.has(matrix) && layout && load.has(*layout) && load.shape == shape) return;
     is_loaded = true;
   }
   if (is_loaded) throw NotModelled{"a wmma.mma whose layout or shape is not that of the wmma.load of its operand"};
 }
 
 void decode_wmma_product(Decoder& d, MatrixShape shape) {
-  require_loaded_as(d, 1, "a", d.take_any({"row", "col"}), shape);
-  require_loaded_as(d, 2, "b", d.take_any({"row", "col"}), shape);
+  require_loaded_as(d, 1, Modifier::matrix_a, d.take_any({Modifier::row, Modifier::col}), shape);
+  require_loaded_as(d, 2, Modifier::matrix_b, d.take_any({Modifier::row, Modifier::col}), shape);
   const OperandType result = take_matrix_type(d);
-  const OperandType second = take_factor_type(d);
+  const OperandType second = take_matrix_type(d);
   const bool has_two_types =
       second.is_float() && (second.format == Type::f16 || (second.format == Type::f32 && shape.k == 16));
   if (has_two_types) return multiply_matrices(d, shape, {result, float_type(Type::f16), float_type(Type::f16), second});
-  multiply_matrices(d, shape, {result, second, take_factor_type(d), take_matrix_type(d)});
+  multiply_matrices(d, shape, {result, second, take_matrix_type(d), take_matrix_type(d)});
 }
 
 void decode_wmma(Decoder& d) {
   using enum Fragment::Operand;
   const MatrixShape shape = take_matrix_shape(d);
-  const std::string_view operation = d.take_any({"load", "store", "mma"});
+  const auto operation = d.take_any({Modifier::load, Modifier::store, Modifier::mma});
   d.emit.assume("no kernel depends on which thread holds which element of a wmma fragment");
-  if (operation == "mma") return decode_wmma_product(d, shape);
-  const std::string_view name = d.take_any({"a", "b", "c", "d"});
-  const Fragment fragment(name == "a" ? a : name == "b" ? b : accumulator, shape, take_factor_type(d));
-  if (operation == "store") {
-    if (name != "d") throw NotModelled{};
+  if (operation == Modifier::mma) return decode_wmma_product(d, shape);
+  const auto name = d.take_any({Modifier::matrix_a, Modifier::matrix_b, Modifier::matrix_c, Modifier::matrix_d});
+  const Fragment fragment(name == Modifier::matrix_a   ? a
+                          : name == Modifier::matrix_b ? b
+                                                       : accumulator,
+                          shape, take_matrix_type(d));
+  if (operation == Modifier::store) {
+    if (name != Modifier::matrix_d) throw NotModelled{};
     const std::vector<Address> addresses = fragment_addresses(d, fragment, 0, Deed::write);
     const std::vector<Slot> elements = fragment.unpack(d, d.elements(1));
-    for (std::size_t i = 0; i < elements.size(); ++i) store_one(d.emit, addresses[i], elements[i]);
+    for (std::size_t i = 0; i < elements.size(); ++i) emit_store(d.emit, addresses[i], {elements[i]});
     return;
   }
   std::vector<Slot> elements;
   for (const Address& address : fragment_addresses(d, fragment, 1, Deed::read))
-    elements.push_back(load_one(d.emit, address));
+    elements.push_back(emit_load(d.emit, address));
   fragment.pack(d, elements, d.elements(0));
 }
 
@@ -221,11 +210,11 @@ void decode_wmma(Decoder& d) {
 
 Family tensor_core_family() {
   return {"Tensor cores",
-          {{"mma", decode_mma},
-           {"wmma", decode_wmma},
-           {"ldmatrix", decode_load_matrix},
-           {"stmatrix", decode_store_matrix},
-           {"movmatrix", decode_move_matrix}},
+          {{Opcode::mma, decode_mma},
+           {Opcode::wmma, decode_wmma},
+           {Opcode::ldmatrix, decode_load_matrix},
+           {Opcode::stmatrix, decode_store_matrix},
+           {Opcode::movmatrix, decode_move_matrix}},
           "Sparse and block-scaled `mma`; shapes of `ldmatrix` and `stmatrix` other than `m8n8`."};
 }
 

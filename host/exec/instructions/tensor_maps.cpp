@@ -24,16 +24,12 @@ Address part_of_map(Address map, std::size_t offset, unsigned bytes, Deed deed) 
 /// A narrow field is written with the rest of its word, so that its array need not be shadowed byte by byte.
 void replace_field(Emitter& emit, const Address& map, std::size_t offset, Slot value) {
   if (value.width < 32) {
-    const Address word = part_of_map(map, offset / 4 * 4, 4, Deed::read);
-    const Slot old =
-        emit.compute(32, [word](Cta& cta, Lanes lanes, Slot out) { load(cta, lanes, word, std::span(&out, 1)); });
+    const Slot old = emit_load(emit, part_of_map(map, offset / 4 * 4, 4, Deed::read));
     const unsigned below = offset % 4 * 8;
     if (below > 0) value = emit.concat(value, emit.extract(old, 0, below));
     if (value.width < 32) value = emit.concat(emit.extract(old, value.width, 32 - value.width), value);
   }
-  emit.add(action::Compute{
-      [address = part_of_map(map, offset / 4 * 4, value.width / 8, Deed::write), value](
-          Cta& cta, Lanes lanes, Slot /*out*/) { store(cta, lanes, address, std::span(&value, 1), {}); }});
+  emit_store(emit, part_of_map(map, offset / 4 * 4, value.width / 8, Deed::write), {value});
 }
 
 /// The instruction numbers the types in another order than the driver.
@@ -46,34 +42,34 @@ std::uint64_t element_of_code(std::uint64_t code) {
 
 void decode_replace(Decoder& d) {
   struct Field {
-    std::string_view name;
+    Modifier name;
     std::size_t offset;
     unsigned bytes;
     unsigned count = 0;  ///< if there is one for each axis
   };
   constexpr unsigned kAxes = TensorMap::kMostAxes;
-  if (!d.take("tile") || !d.take("b1024")) throw NotModelled{};
+  d.require(Modifier::tile, Modifier::b1024);
   const Address map = d.address(0, d.take_space(), kMapBytes, Deed::write);
   const OperandType type = d.take_type();
-  for (const Field& field :
-       {Field{"global_address", offsetof(TensorMap, address), 8}, Field{"rank", offsetof(TensorMap, rank), 1},
-        Field{"box_dim", offsetof(TensorMap, box), 2, kAxes},
-        Field{"global_dim", offsetof(TensorMap, extents), 8, kAxes},
-        Field{"global_stride", offsetof(TensorMap, strides), 8, kAxes - 1},
-        Field{"element_stride", offsetof(TensorMap, steps), 1, kAxes},
-        Field{"elemtype", offsetof(TensorMap, element), 1},
-        Field{"interleave_layout", offsetof(TensorMap, interleave), 1},
-        Field{"swizzle_mode", offsetof(TensorMap, swizzle), 1},
-        Field{"fill_mode", offsetof(TensorMap, fills_with_nan), 1}}) {
+  for (const Field& field : {Field{Modifier::global_address, offsetof(TensorMap, address), 8},
+                             Field{Modifier::rank, offsetof(TensorMap, rank), 1},
+                             Field{Modifier::box_dim, offsetof(TensorMap, box), 2, kAxes},
+                             Field{Modifier::global_dim, offsetof(TensorMap, extents), 8, kAxes},
+                             Field{Modifier::global_stride, offsetof(TensorMap, strides), 8, kAxes - 1},
+                             Field{Modifier::element_stride, offsetof(TensorMap, steps), 1, kAxes},
+                             Field{Modifier::elemtype, offsetof(TensorMap, element), 1},
+                             Field{Modifier::interleave_layout, offsetof(TensorMap, interleave), 1},
+                             Field{Modifier::swizzle_mode, offsetof(TensorMap, swizzle), 1},
+                             Field{Modifier::fill_mode, offsetof(TensorMap, fills_with_nan), 1}}) {
     if (!d.take(field.name)) continue;
     d.expect_operands(field.count > 0 ? 3 : 2);
     const std::uint64_t axis = field.count > 0 ? d.immediate(1) : 0;
     if (axis > 0 && axis >= field.count) throw NotModelled{};
     Slot value = d.source(d.operand_count() - 1, type);
-    if (field.name == "elemtype") value = d.emit.constant(32, element_of_code(d.immediate(1)));
-    if (field.name == "rank") value = d.emit.word(term::Op::word_add, value, 1);
+    if (field.name == Modifier::elemtype) value = d.emit.constant(32, element_of_code(d.immediate(1)));
+    if (field.name == Modifier::rank) value = d.emit.word(term::Op::word_add, value, 1);
     // A kernel may make a map out of zeros. It may then leave out the fields that are 0, but never a step.
-    if (field.name == "element_stride")
+    if (field.name == Modifier::element_stride)
       replace_field(d.emit, map, offsetof(TensorMap, seal), d.emit.constant(64, TensorMap::kSeal));
     const unsigned width = 8 * field.bytes;
     if (width < value.width) {
@@ -86,11 +82,10 @@ void decode_replace(Decoder& d) {
 }
 
 void decode_copy_and_release(Decoder& d) {
-  if (!d.take("global") || d.take_space() != Space::shared || !d.take("tensormap::generic") || !d.take("release"))
-    throw NotModelled{};
-  d.take_any({"cta", "cluster", "gpu", "sys"});
-  d.take("sync");
-  d.take("aligned");
+  d.require(Modifier::global, Modifier::tensormap_generic, Modifier::release);
+  if (d.take_space() != Space::shared) throw NotModelled{};
+  d.take_scope();
+  d.drop({Modifier::sync, Modifier::aligned});
   d.expect_operands(3);
   if (d.immediate(2) != kMapBytes) d.malformed("copies 128 bytes");
   const Address to = d.address(0, Space::global, kMapBytes, Deed::write);
@@ -102,7 +97,7 @@ void decode_copy_and_release(Decoder& d) {
     const Lanes first(&warp.lanes[std::countr_zero(warp.present)], 1);
     load(cta, first, from, words);
     store(cta, first, to, words, {});
-    cta.memory.shadow().proxies().fence(only_strand(cta, first[0]), Aspect::map_released);
+    cta.memory.shadow().proxies().fence(cta.only_strand(first[0]), Aspect::map_released);
   };
   d.emit.add(action::Collective{d.emit.constant(32, ~0U), fmt::format("{}", static_cast<const void*>(&d.instruction)),
                                 true, copy});
@@ -111,30 +106,30 @@ void decode_copy_and_release(Decoder& d) {
 }  // namespace
 
 void decode_tensor_map(Decoder& d) {
-  if (d.take("replace")) return decode_replace(d);
-  if (!d.take("cp_fenceproxy")) throw NotModelled{};
+  if (d.take(Modifier::replace)) return decode_replace(d);
+  d.require(Modifier::cp_fenceproxy);
   decode_copy_and_release(d);
 }
 
 void decode_proxy_fence(Decoder& d) {
   const auto fence = [&](Aspect to) {
     for_each_lane(d.emit,
-                  [to](Cta& cta, Lane lane) { cta.memory.shadow().proxies().fence(only_strand(cta, lane), to); });
+                  [to](Cta& cta, Lane lane) { cta.memory.shadow().proxies().fence(cta.only_strand(lane), to); });
   };
-  if (d.take("async")) {
+  if (d.take(Modifier::async)) {
     const auto space = d.take_space();
     if (space != Space::global) fence(Aspect::shared_fenced);
     if (space != Space::shared) fence(Aspect::global_fenced);
     return;
   }
-  if (!d.take("tensormap::generic")) throw NotModelled{};
-  d.take_any({"cta", "cluster", "gpu", "sys"});
-  if (d.take("release")) return fence(Aspect::map_released);
-  if (!d.take("acquire")) throw NotModelled{};
+  d.require(Modifier::tensormap_generic);
+  d.take_scope();
+  if (d.take(Modifier::release)) return fence(Aspect::map_released);
+  d.require(Modifier::acquire);
   d.emit.assume("a fence that acquires a tensor map names the map that is then used");
   for_each_lane(d.emit, [map = d.address(0, std::nullopt, 1, Deed::read)](Cta& cta, Lane lane) {
     static_cast<void>(pointee_of(cta, lane, map));
-    cta.memory.shadow().proxies().pass_on(only_strand(cta, lane), Aspect::map_released, Aspect::map_acquired);
+    cta.memory.shadow().proxies().pass_on(cta.only_strand(lane), Aspect::map_released, Aspect::map_acquired);
   });
 }
 

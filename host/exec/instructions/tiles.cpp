@@ -22,11 +22,11 @@ MapInMemory read_map(Cta& cta, Lane lane, const Address& address) {
   const Pointee where = pointee_of(cta, lane, address);
   const Space space = cta.plan.layout[where.allocation].space;
   if (space == Space::shared || space == Space::local)
-    give_up_on(cta, lane, "a tensor map that is not in a __grid_constant__ parameter, constant or global memory");
+    cta.give_up(lane, "a tensor map that is not in a __grid_constant__ parameter, constant or global memory");
   for (std::size_t i = 0; i < words.size(); ++i)
     targets[i] = {lane, Path::always, where.offset + static_cast<std::int64_t>(8 * i)};
   if (std::cmp_greater(where.offset + sizeof(TensorMap), cta.plan.layout[where.allocation].bytes))
-    give_up_on(cta, lane, "a tensor map of fewer than 128 bytes");
+    cta.give_up(lane, "a tensor map of fewer than 128 bytes");
   cta.values.drifts().pin(where.drift);
   std::array<Value, words.size()> values;
   const Delegate delegate{cta.strands[lane].thread, &cta.strands[lane].clock, Aspect::map_acquired};
@@ -35,13 +35,12 @@ MapInMemory read_map(Cta& cta, Lane lane, const Address& address) {
 
   auto map = std::bit_cast<TensorMap>(words);
   if (map.rank == 0) map.rank = 1;  // PTX counts ranks from 0, so a map made of zeros has one axis.
-  if (map.seal != TensorMap::kSeal) give_up_on(cta, lane, "a tensor map whose bytes kerneq did not encode");
-  if (map.address % kChunkBytes != 0) give_up_on(cta, lane, "a tensor map whose address is no multiple of 16 bytes");
+  if (map.seal != TensorMap::kSeal) cta.give_up(lane, "a tensor map whose bytes kerneq did not encode");
+  if (map.address % kChunkBytes != 0) cta.give_up(lane, "a tensor map whose address is no multiple of 16 bytes");
   AllocationId tensor = values[0].tag.allocation;
   if (tensor == AllocationId{} || tensor == kAnyAllocation)
     tensor = cta.plan.layout.nearest(Space::global, map.address);
-  if (cta.plan.layout[tensor].space != Space::global)
-    give_up_on(cta, lane, "a tensor map of memory that is not global");
+  if (cta.plan.layout[tensor].space != Space::global) cta.give_up(lane, "a tensor map of memory that is not global");
   return {map, {tensor, static_cast<std::int64_t>(map.address - cta.plan.layout[tensor].base)}};
 }
 
@@ -114,7 +113,7 @@ void list_elements(Cta& cta, Lane lane, std::span<const TileAxis> axes, unsigned
       is_inside &= position >= 0 && position < axis.extent;
       offset += __int128_t{position} * axis.stride;
     }
-    if (is_inside && offset >> 60U != 0) give_up_on(cta, lane, "a tile that is past the end of all memory");
+    if (is_inside && offset >> 60U != 0) cta.give_up(lane, "a tile that is past the end of all memory");
     for (std::int64_t i = 0; i < inner.count; ++i) {
       const auto place =
           static_cast<std::int64_t>(swizzled(start + (row * inner.count + i) * inner.stride, span) - start);
@@ -133,7 +132,7 @@ void list_elements(Cta& cta, Lane lane, std::span<const TileAxis> axes, unsigned
 Tile find_tile(Cta& cta, Lane lane, const TileOperand& operand, const Pointee& shared, bool is_store) {
   const auto [map, tensor] = read_map(cta, lane, operand.map);
   if (const std::string_view flaw = flaw_of(map, operand.coordinates.size()); !flaw.empty())
-    give_up_on(cta, lane, std::string(flaw));
+    cta.give_up(lane, std::string(flaw));
   Tile tile{tensor, shared, element_type(map)};
   if (map.fills_with_nan != 0) tile.fill = {low_mask(bit_size(tile.type) - 1)};
 
@@ -146,7 +145,7 @@ Tile find_tile(Cta& cta, Lane lane, const TileOperand& operand, const Pointee& s
         TileAxis{sign_extend(coordinate.bits, 32), map.steps[i], (map.box[i] + map.steps[i] - 1) / map.steps[i],
                  static_cast<std::int64_t>(map.extents[i]),
                  static_cast<std::int64_t>(i == 0 ? byte_size(tile.type) : map.strides[i - 1]), coordinate.tag.drift});
-    if (is_store && axis.first < 0) give_up_on(cta, lane, "a store of a tile at a negative coordinate");
+    if (is_store && axis.first < 0) cta.give_up(lane, "a store of a tile at a negative coordinate");
     axis.guard(drifts);
     // No product of a drift and a stride may wrap.
     const std::int64_t reach = (std::int64_t{1} << 60U) / std::max<std::int64_t>(axis.stride, 1);

@@ -1,5 +1,5 @@
 // PTX ISA, "shfl.sync", "vote.sync", "match.sync" and "redux.sync". None of them orders memory.
-#include "exec/cta/cta.h"
+#include "exec/instructions/access.h"
 #include "exec/instructions/sensitivity.h"
 #include "exec/instructions/table.h"
 
@@ -17,36 +17,30 @@ Slot offer(Decoder& d, unsigned number, Slot value) {
 
 /// The member mask is the last operand.
 void meet(Decoder& d, std::size_t operands, std::function<void(Cta&, const Warp&)> run) {
-  if (!d.take("sync")) throw NotModelled{};
+  d.require(Modifier::sync);
   d.expect_operands(operands);
-  d.emit.add(action::Collective{d.source(operands - 1, kWord), d.instruction.spelling(), false, std::move(run)});
+  d.emit.add(action::Collective{d.source(operands - 1, kWord), d.instruction.spelling, false, std::move(run)});
 }
 
 void set_all(Cta& cta, const Warp& warp, Slot slot, const Value& value) {
   warp.for_each([&](unsigned /*place*/, Lane lane) { cta.registers.set(slot, lane, value); });
 }
 
-enum class Shuffle : std::uint8_t { up, down, butterfly, index };
-
 /// The lane to read, or none if that would be out of range.
-std::optional<unsigned> shuffle_source(Shuffle mode, int place, std::uint64_t b, std::uint64_t c) {
+std::optional<unsigned> shuffle_source(Modifier mode, int place, std::uint64_t b, std::uint64_t c) {
   const auto distance = static_cast<int>(b & 31U);
   const auto segment = static_cast<int>(c >> 8U & 31U);
   const int limit = (place & segment) | (static_cast<int>(c & 31U) & ~segment);
-  const int source = mode == Shuffle::up          ? place - distance
-                     : mode == Shuffle::down      ? place + distance
-                     : mode == Shuffle::butterfly ? place ^ distance
-                                                  : (place & segment) | (distance & ~segment);
-  return (mode == Shuffle::up ? source >= limit : source <= limit) ? std::optional(source) : std::nullopt;
+  const int source = mode == Modifier::up     ? place - distance
+                     : mode == Modifier::down ? place + distance
+                     : mode == Modifier::bfly ? place ^ distance
+                                              : (place & segment) | (distance & ~segment);
+  return (mode == Modifier::up ? source >= limit : source <= limit) ? std::optional(source) : std::nullopt;
 }
 
 void decode_shuffle(Decoder& d) {
-  const std::string_view name = d.take_any({"up", "down", "bfly", "idx"});
-  if (name.empty() || !d.take("b32")) throw NotModelled{};
-  const Shuffle mode = name == "up"     ? Shuffle::up
-                       : name == "down" ? Shuffle::down
-                       : name == "bfly" ? Shuffle::butterfly
-                                        : Shuffle::index;
+  const Modifier mode = d.require_any({Modifier::up, Modifier::down, Modifier::bfly, Modifier::idx});
+  d.require(bit_type(32));
   const Slot offered = offer(d, 0, d.source(1, {}));
   const Slot selector = offer(d, 1, d.source(2, kWord));
   const Slot range = offer(d, 2, d.source(3, kWord));
@@ -54,7 +48,7 @@ void decode_shuffle(Decoder& d) {
   const Slot in_range = d.emit.exchange(4, 1);
   meet(d, 5, [=](Cta& cta, const Warp& warp) {
     warp.for_each([&](unsigned place, Lane lane) {
-      const std::uint64_t limits = cta.concrete(lane, cta.registers[range][lane], 32, "the width of a shuffle");
+      const std::uint64_t limits = cta.number_in(lane, range, "the width of a shuffle");
       const auto receive = [&](std::uint64_t b) {
         const auto source = shuffle_source(mode, static_cast<int>(place), b, limits);
         const unsigned from = source.value_or(place);
@@ -101,9 +95,9 @@ Value fold(const Warp& warp, const View& values, Combine combine) {
 }
 
 void decode_vote(Decoder& d) {
-  const std::string_view mode = d.take_any({"all", "any", "uni", "ballot"});
+  const Modifier mode = d.require_any({Modifier::all, Modifier::any, Modifier::uni, Modifier::ballot});
   const unsigned width = d.take_type().width;
-  if (mode.empty() || width != (mode == "ballot" ? 32 : 1)) throw NotModelled{};
+  if (width != (mode == Modifier::ballot ? 32 : 1)) throw NotModelled{};
   const Slot vote = offer(d, 0, d.source(1, kPredicate));
   const Slot outcome = d.emit.exchange(1, width);
   meet(d, 3, [=](Cta& cta, const Warp& warp) {
@@ -115,13 +109,16 @@ void decode_vote(Decoder& d) {
     const Value all = fold(warp, votes, logic(Op::word_and));
     const Value any = fold(warp, votes, logic(Op::word_or));
     const Value none = logic(Op::word_xor)(any, {1});
-    set_all(cta, warp, outcome, mode == "all" ? all : mode == "any" ? any : logic(Op::word_or)(all, none));
+    set_all(cta, warp, outcome,
+            mode == Modifier::all   ? all
+            : mode == Modifier::any ? any
+                                    : logic(Op::word_or)(all, none));
   });
   d.result(outcome);
 }
 
 void decode_match(Decoder& d) {
-  const bool of_all = d.take_any({"any", "all"}) == "all";
+  const bool of_all = d.take_any({Modifier::any, Modifier::all}) == Modifier::all;
   const Slot offered = offer(d, 0, d.source(1, d.take_type()));
   const Slot mask = d.emit.exchange(1, 32);
   const Slot all_match = d.emit.exchange(2, 1);
@@ -140,15 +137,9 @@ void decode_match(Decoder& d) {
 }
 
 void decode_reduce(Decoder& d) {
-  using enum Update::Op;
-  Update update;
-  for (const auto& [name, op] :
-       {std::pair{"add", add}, {"min", min}, {"max", max}, {"and", bit_and}, {"or", bit_or}, {"xor", bit_xor}}) {
-    if (!update.commutes() && d.take(name)) update.op = op;
-  }
   const OperandType type = d.take_type();
-  if (!update.commutes() || type.width != 32) throw NotModelled{};
-  update.type = type.element();
+  const Update update{take_reduction(d), type.element()};
+  if (type.width != 32) throw NotModelled{};
   const Slot offered = offer(d, 0, d.source(1, type));
   const Slot outcome = d.emit.exchange(1, 32);
   meet(d, 3, [=](Cta& cta, const Warp& warp) {
@@ -162,7 +153,10 @@ void decode_reduce(Decoder& d) {
 
 Family warp_family() {
   return {"Warp-level operations",
-          {{"shfl", decode_shuffle}, {"vote", decode_vote}, {"match", decode_match}, {"redux", decode_reduce}}};
+          {{Opcode::shfl, decode_shuffle},
+           {Opcode::vote, decode_vote},
+           {Opcode::match, decode_match},
+           {Opcode::redux, decode_reduce}}};
 }
 
 }  // namespace kerneq::exec

@@ -1,27 +1,21 @@
 #include "exec/instructions/watch.h"
 
-#include <algorithm>
-
-#include "exec/instructions/asynchronous.h"
-#include "ptx/instruction.h"
+#include "exec/cta/cta.h"
 
 namespace kerneq::exec {
 namespace {
 
 std::vector<ptx::RegisterId> registers_in(std::span<const ptx::Operand> operands) {
   std::vector<ptx::RegisterId> found;
-  for (const ptx::Operand& operand : operands) {
-    ptx::for_each_part(operand, [&](const ptx::Operand& part) {
-      if (part.kind == ptx::Operand::Kind::reg) found.push_back(part.reg);
-    });
-  }
+  for (const ptx::Operand& operand : operands)
+    ptx::for_each_register(operand, [&](ptx::RegisterId id) { found.push_back(id); });
   return found;
 }
 
 /// The accumulators of a `wgmma.mma_async`, and then A if that is in registers.
 std::span<const ptx::Operand> matrices_of(const ptx::Instruction& instruction) {
   const std::span operands(instruction.operands);
-  if (instruction.opcode != "wgmma" || !ptx::has_modifier(instruction, "mma_async") || operands.size() < 2) return {};
+  if (instruction.opcode != Opcode::wgmma || !instruction.has(Modifier::mma_async) || operands.size() < 2) return {};
   return operands.first(operands[1].kind == ptx::Operand::Kind::vector ? 2 : 1);
 }
 
@@ -38,13 +32,13 @@ void doubt_unfinished_reads(Cta& cta, Lane lane) {
 Watch::Watch(const ptx::Kernel& kernel) {
   std::vector<ptx::RegisterId> pending;
   for (const ptx::Instruction& instruction : kernel.code) {
-    has_bulk_groups_ |= ptx::has_modifier(instruction, "bulk_group");
+    has_bulk_groups_ |= instruction.has(Modifier::bulk_group);
     for (const ptx::RegisterId id : registers_in(matrices_of(instruction))) pending.push_back(id);
   }
   if (pending.empty()) return;
   absl::flat_hash_map<ptx::RegisterId, std::vector<ptx::RegisterId>> linked;
   for (const ptx::Instruction& instruction : kernel.code) {
-    if (instruction.opcode != "mov") continue;
+    if (instruction.opcode != Opcode::mov) continue;
     const std::vector<ptx::RegisterId> named = registers_in(instruction.operands);
     for (const ptx::RegisterId id : named) linked[id].insert(linked[id].end(), named.begin(), named.end());
   }
@@ -66,19 +60,16 @@ std::vector<std::uint32_t> Watch::watched_in(std::span<const ptx::Operand> opera
 
 void Watch::emit_for_wgmma(Decoder& d) const {
   if (const std::span matrices = matrices_of(d.instruction); !matrices.empty()) {
-    const auto is_shape = [](const std::string& modifier) { return modifier.starts_with("m64n"); };
-    const auto shape = std::ranges::find_if(d.instruction.modifiers, is_shape);
-    if (shape == d.instruction.modifiers.end()) return;
-    const WideShape size = parse_wide_shape(*shape);
+    const MatrixShape size = d.instruction.shape;
     for_each_lane(d.emit, [sums = watched_in(matrices.first(1)), a = watched_in(matrices.subspan(1)),
                            number = size.n << 16U | size.k](Cta& cta, Lane lane) {
       cta.product_registers.multiply(lane, sums, a, number);
     });
-  } else if (ptx::has_modifier(d.instruction, "fence")) {
+  } else if (d.instruction.has(Modifier::fence)) {
     for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.product_registers.fence(lane); });
-  } else if (ptx::has_modifier(d.instruction, "commit_group")) {
+  } else if (d.instruction.has(Modifier::commit_group)) {
     for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.product_registers.commit(lane); });
-  } else if (ptx::has_modifier(d.instruction, "wait_group")) {
+  } else if (d.instruction.has(Modifier::wait_group)) {
     for_each_lane(d.emit,
                   [pending = d.immediate(0)](Cta& cta, Lane lane) { cta.product_registers.wait(lane, pending); });
   }
@@ -86,16 +77,16 @@ void Watch::emit_for_wgmma(Decoder& d) const {
 
 void Watch::emit(Decoder& d) const {
   const ptx::Instruction& instruction = d.instruction;
-  if (has_bulk_groups_ && instruction.opcode == "exit") return for_each_lane(d.emit, doubt_unfinished_reads);
+  if (has_bulk_groups_ && instruction.opcode == Opcode::exit) return for_each_lane(d.emit, doubt_unfinished_reads);
   if (numbers_.empty()) return;
-  if (instruction.opcode == "wgmma") return emit_for_wgmma(d);
+  if (instruction.opcode == Opcode::wgmma) return emit_for_wgmma(d);
 
   const std::span operands(instruction.operands);
   const ptx::FirstOperand first = ptx::first_operand(instruction);
   const auto written = watched_in(operands.first(first == ptx::FirstOperand::read ? 0 : 1));
   const auto read = watched_in(operands.subspan(first == ptx::FirstOperand::written ? 1 : 0));
   if (written.empty() && read.empty()) return;
-  const auto use = instruction.opcode == "mov" ? &ProductRegisters::copy : &ProductRegisters::access;
+  const auto use = instruction.opcode == Opcode::mov ? &ProductRegisters::copy : &ProductRegisters::access;
   for_each_lane(d.emit, [=](Cta& cta, Lane lane) { (cta.product_registers.*use)(lane, written, read); });
 }
 

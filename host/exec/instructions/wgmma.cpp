@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <optional>
 
 #include "exec/cta/factors.h"
@@ -58,10 +57,10 @@ struct WideProduct {
 
   static std::uint64_t common_number(Cta& cta, const Warpgroup& group, Slot slot) {
     const View view = cta.registers[slot];
-    const std::uint64_t first = number_in(cta, group.lanes[0], slot, "an operand of a wgmma");
+    const std::uint64_t first = cta.number_in(group.lanes[0], slot, "an operand of a wgmma");
     for (const Lane lane : group.lanes) {
-      if (view[lane] != view[group.lanes[0]] && number_in(cta, lane, slot, "an operand of a wgmma") != first)
-        give_up_on(cta, lane, "a wgmma whose descriptors or scale differ within its warpgroup");
+      if (view[lane] != view[group.lanes[0]] && cta.number_in(lane, slot, "an operand of a wgmma") != first)
+        cta.give_up(lane, "a wgmma whose descriptors or scale differ within its warpgroup");
     }
     return first;
   }
@@ -133,9 +132,8 @@ struct WideProduct {
   }
 
   void operator()(Cta& cta, Lane lane) const {
-    const Agent thread = only_strand(cta, lane).thread;
-    if (thread / kWarpgroupSize >= cta.warpgroups.size())
-      give_up_on(cta, lane, "a wgmma in a warpgroup that is not whole");
+    const Agent thread = cta.only_strand(lane).thread;
+    if (thread / kWarpgroupSize >= cta.warpgroups.size()) cta.give_up(lane, "a wgmma in a warpgroup that is not whole");
     Warpgroup& group = cta.warpgroups[thread / kWarpgroupSize];
     if (!group.arrive(cta, lane)) return;
     const Agent agent = cta.agents().multiplier(thread);
@@ -151,10 +149,10 @@ struct WideProduct {
   }
 };
 
-bool is_wide_product(OperandType sum, OperandType a, OperandType b, WideShape shape) {
+bool is_wide_product(OperandType sum, OperandType a, OperandType b, MatrixShape shape) {
   constexpr unsigned kLineBits = 256;
-  if (shape.n == 0 || shape.n > 256 || shape.n % 8 != 0 || a.width != b.width || a.width > 32 ||
-      shape.k * a.width != kLineBits || a.count != 1 || b.count != 1)
+  if (shape.m != kProductRows || shape.n > 256 || shape.n % 8 != 0 || a.width != b.width || a.width < 8 ||
+      a.width > 32 || shape.k != kLineBits / a.width || a.count != 1 || b.count != 1)
     return false;
   if (!sum.is_float()) return sum.width == 32 && a.width == 8 && !a.is_float() && !b.is_float();
   return a.is_float() && b.is_float() && (sum.format == Type::f32 || sum.format == Type::f16) &&
@@ -179,13 +177,11 @@ void read_immediates(Decoder& d, WideOperand& a, WideOperand& b) {
 }
 
 void decode_wide_product(Decoder& d) {
-  WideShape shape;
-  for (const std::string& modifier : d.instruction.modifiers) {
-    if (modifier.starts_with("m64n") && d.take(modifier)) shape = parse_wide_shape(modifier);
-  }
+  d.require(Modifier::shape);
+  const MatrixShape shape = d.instruction.shape;
   const std::array types{take_matrix_type(d), take_matrix_type(d), take_matrix_type(d)};
-  if (d.take("sp") || !is_wide_product(types[0], types[1], types[2], shape)) throw NotModelled{};
-  const IntegerDot dot{.saturates = !types[0].is_float() && d.take("satfinite")};
+  if (d.take(Modifier::sp) || !is_wide_product(types[0], types[1], types[2], shape)) throw NotModelled{};
+  const IntegerDot dot{.saturates = !types[0].is_float() && d.take(Modifier::satfinite)};
   const MatrixShape of_warp{kRowsOfWarp, shape.n, shape.k};
   const bool has_predicate = d.operand(3).kind == ptx::Operand::Kind::reg;
   WideProduct product{.a = {types[1], {kRowsOfWarp, shape.k, types[1].width / 8}},
@@ -218,36 +214,28 @@ void decode_wide_product(Decoder& d) {
 
 void decode_wgmma(Decoder& d) {
   constexpr auto kQueue = Copies::Queue::products;
-  d.take("sync");
-  d.take("aligned");
-  const std::string_view operation = d.take_any({"mma_async", "fence", "commit_group", "wait_group"});
-  if (operation.empty()) throw NotModelled{};
-  if (operation == "mma_async") return decode_wide_product(d);
-  const std::uint64_t pending = operation == "wait_group" ? d.immediate(0) : 0;
+  d.drop({Modifier::sync, Modifier::aligned});
+  const Modifier operation =
+      d.require_any({Modifier::mma_async, Modifier::fence, Modifier::commit_group, Modifier::wait_group});
+  if (operation == Modifier::mma_async) return decode_wide_product(d);
+  const std::uint64_t pending = operation == Modifier::wait_group ? d.immediate(0) : 0;
   for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-    Strand& strand = only_strand(cta, lane);
+    Strand& strand = cta.only_strand(lane);
     const Agent group = strand.thread / kWarpgroupSize;
     if (group >= cta.warpgroups.size()) return;
-    if (operation == "commit_group") cta.copies.commit(kQueue, strand.thread, cta.warpgroups[group].issued_until);
-    if (operation == "wait_group") cta.copies.wait(kQueue, strand, pending, cta.agents().multiplier(strand.thread));
+    if (operation == Modifier::commit_group)
+      cta.copies.commit(kQueue, strand.thread, cta.warpgroups[group].issued_until);
+    if (operation == Modifier::wait_group)
+      cta.copies.wait(kQueue, strand, pending, cta.agents().multiplier(strand.thread));
   });
 }
 
 }  // namespace
 
-WideShape parse_wide_shape(std::string_view modifier) {
-  constexpr std::string_view kStart = "m64n";
-  if (!modifier.starts_with(kStart)) return {};
-  WideShape shape;
-  const char* end = modifier.data() + modifier.size();
-  const char* next = std::from_chars(modifier.data() + kStart.size(), end, shape.n).ptr;
-  const bool is_whole = next != end && *next == 'k' && std::from_chars(next + 1, end, shape.k).ptr == end;
-  return is_whole && shape.k <= 256 ? shape : WideShape{};
-}
-
 Family warpgroup_family() {
-  return {
-      "Warpgroup products", {{"wgmma", decode_wgmma}}, "Sparse and single-bit forms, a descriptor with a base offset."};
+  return {"Warpgroup products",
+          {{Opcode::wgmma, decode_wgmma}},
+          "Sparse and single-bit forms, a descriptor with a base offset."};
 }
 
 }  // namespace kerneq::exec

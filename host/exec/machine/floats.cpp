@@ -3,10 +3,10 @@
 #include <array>
 #include <cfenv>
 
-#include "exec/instructions/access.h"
+#include "exec/instructions/float.h"
+#include "exec/instructions/library.h"
 #include "exec/machine/functions.h"
 #include "exec/machine/memory.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -109,35 +109,41 @@ Slot emit_single(Emitter& emit, const Port& port, std::span<const Slot> in, Oper
   });
 }
 
-Slot emit_arithmetic(Emitter& emit, std::string_view name, const Port& port, std::span<const Slot> in) {
-  const Type format = port.format.type();
-  if (format == Type::f32 && port.rounding == Rounding::nearest && !port.saturates && !port.relu) {
-    if (name == "add") return emit_single(emit, port, in, [](float x, float y, float /*z*/) { return x + y; });
-    if (name == "mul") return emit_single(emit, port, in, [](float x, float y, float /*z*/) { return x * y; });
-    if (name == "fma") return emit_single(emit, port, in, [](float x, float y, float z) { return std::fma(x, y, z); });
+Slot emit_arithmetic(Emitter& emit, Opcode opcode, const MachineFunction& function, const Port& port,
+                     std::span<const Slot> in) {
+  if (port.format.type() == Type::f32 && port.rounding == Rounding::nearest && !port.saturates && !port.relu) {
+    if (opcode == Opcode::add) return emit_single(emit, port, in, [](float x, float y, float /*z*/) { return x + y; });
+    if (opcode == Opcode::mul) return emit_single(emit, port, in, [](float x, float y, float /*z*/) { return x * y; });
+    if (opcode == Opcode::fma)
+      return emit_single(emit, port, in, [](float x, float y, float z) { return std::fma(x, y, z); });
   }
-  if (name == "fma" && format != Type::f64 && port.rounding == Rounding::nearest) name = "narrow_fma";
-  return emit_function(emit, *machine_function(name), port, in);
+  return emit_function(emit, function, port, in);
 }
 
 Port take_port(Decoder& d, Type format) {
   const FloatMode mode = d.take_float_mode(format);
-  return {FloatFormat(format), mode.flushes, mode.rounding, d.take("sat"), d.take("relu")};
+  return {FloatFormat(format), mode.flushes, mode.rounding, d.take(Modifier::sat), d.take(Modifier::relu)};
 }
 
-void decode_arithmetic(Decoder& d, std::string_view name) {
+/// Returns false if the opcode is not that of a function.
+bool decode_arithmetic(Decoder& d, Opcode opcode) {
+  const MachineFunction* function = opcode != Opcode::unknown ? machine_function(ptx::name_of(opcode)) : nullptr;
+  if (function == nullptr) return false;
   const OperandType type = d.take_type();
-  if (name == "div" && d.take("approx")) name = "fast_div";
+  if (opcode == Opcode::div && d.take(Modifier::approx)) function = machine_function("fast_div");
   const Port port = take_port(d, type.format);
-  d.elementwise(type, machine_function(name)->arguments.size(),
-                [&](std::span<const Slot> in) { return emit_arithmetic(d.emit, name, port, in); });
+  if (opcode == Opcode::fma && type.format != Type::f64 && port.rounding == Rounding::nearest)
+    function = machine_function("narrow_fma");
+  d.elementwise(type, function->arguments.size(),
+                [&](std::span<const Slot> in) { return emit_arithmetic(d.emit, opcode, *function, port, in); });
+  return true;
 }
 
 void decode_machine_extremum(Decoder& d) {
-  const auto choose = d.instruction.opcode == "max" ? machine_max : machine_min;
-  const bool keeps_nan = d.take("NaN");
-  const bool xors_signs = d.take("xorsign");
-  const bool of_magnitudes = d.take("abs");
+  const auto choose = d.instruction.opcode == Opcode::max ? machine_max : machine_min;
+  const bool keeps_nan = d.take(Modifier::NaN);
+  const bool xors_signs = d.take(Modifier::xorsign);
+  const bool of_magnitudes = d.take(Modifier::abs);
   const OperandType type = d.take_type();
   const auto each = [=, port = take_port(d, type.format)](Cta& /*cta*/, std::uint64_t a, std::uint64_t b,
                                                           std::uint64_t c) {
@@ -159,69 +165,21 @@ Slot with_sign_of(Emitter& emit, Slot magnitude, Slot sign) {
   return emit.word(Op::word_or, emit.word(Op::word_and, magnitude, rest), emit.word(Op::word_and, sign, ~rest));
 }
 
-void decode_machine_comparison(Decoder& d) {
-  // A relation's position has a bit for each outcome that satisfies it: less, equal, greater and unordered.
-  constexpr std::array<std::string_view, 15> kRelations{"",    "lt",  "eq",  "le",  "gt",  "ne",  "ge", "num",
-                                                        "nan", "ltu", "equ", "leu", "gtu", "neu", "geu"};
-  std::size_t outcomes = 1;
-  while (outcomes < kRelations.size() && !d.take(kRelations[outcomes])) ++outcomes;
-  if (outcomes == kRelations.size()) throw NotModelled{};
-  const std::string_view connective = d.take_any({"and", "or", "xor"});
-  const OperandType to = d.instruction.opcode == "set" ? d.take_type() : kPredicate;
-  const OperandType from = d.take_type();
-  const Port port{FloatFormat(from.format), d.take("ftz")};
+Slot compare_on_machine(Emitter& emit, Outcomes outcomes, FloatMode mode, Slot left, Slot right) {
+  const Port port{FloatFormat(mode.format), mode.flushes};
   const auto holds = [port, outcomes](Cta& /*cta*/, std::uint64_t a, std::uint64_t b, std::uint64_t /*c*/) {
     const double x = port.read(a);
     const double y = port.read(b);
-    return std::uint64_t{outcomes >> (x < y ? 0 : x == y ? 1 : x > y ? 2 : 3) & 1U};
+    const Outcomes outcome = x < y ? ptx::kLess : x == y ? ptx::kEqual : x > y ? ptx::kGreater : ptx::kUnordered;
+    return std::uint64_t{(outcomes & outcome) != 0};
   };
-  const auto of_element = [&](unsigned element) {
-    const auto part = [&](std::size_t i) {
-      return d.emit.extract(d.source(i, from), element * from.width, from.width);
-    };
-    return emit_bits(d.emit, 1, std::array{part(1), part(2)}, holds);
-  };
-  const auto joined = [&](Slot truth) {
-    if (connective.empty()) return truth;
-    const Op op = connective == "and" ? Op::word_and : connective == "or" ? Op::word_or : Op::word_xor;
-    return d.emit.word(op, truth, d.source(3, kPredicate));
-  };
-  const Slot first = of_element(0);
-  if (to.width == 1) {
-    return d.result_pair(joined(first),
-                         [&] { return joined(from.count == 2 ? of_element(1) : d.emit.complement(first)); });
-  }
-  const auto answer = [&](Slot truth) {
-    const unsigned width = to.total_width() / from.count;
-    const std::uint64_t yes = to.is_float() ? encode(to.format, 1) : low_mask(width);
-    return d.emit.select(joined(truth), d.emit.constant(width, yes), d.emit.constant(width, 0));
-  };
-  const Slot low = answer(first);
-  d.result(from.count == 2 ? d.emit.concat(answer(of_element(1)), low) : low);
-}
-
-void decode_flushing_select(Decoder& d) {
-  const OperandType type = d.take_type();
-  const OperandType tested = d.take_type();
-  const auto holds = [port = Port{FloatFormat(tested.format), true}](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
-                                                                     std::uint64_t /*z*/) {
-    return std::uint64_t{port.read(x) >= 0};
-  };
-  const Slot choice = emit_bits(d.emit, 1, std::array{d.source(3, tested)}, holds);
-  d.result(d.emit.select(choice, d.source(1, type), d.source(2, type)));
-}
-
-std::optional<Rounding> take_rounding_to_integer(Decoder& d) {
-  if (d.take("rni")) return Rounding::nearest;
-  if (d.take("rzi")) return Rounding::toward_zero;
-  if (d.take("rmi")) return Rounding::down;
-  return d.take("rpi") ? std::optional(Rounding::up) : std::nullopt;
+  return emit_bits(emit, 1, std::array{left, right}, holds);
 }
 
 void decode_to_tf32(Decoder& d) {
   constexpr std::uint64_t kUnit = 0x2000;
-  const bool ties_away = d.take("rna");
-  const bool keeps_finite = d.take("satfinite");
+  const bool ties_away = d.take(Modifier::rna);
+  const bool keeps_finite = d.take(Modifier::satfinite);
   const OperandType from = d.take_type();
   const auto each = [=, port = take_port(d, Type::f32)](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
                                                         std::uint64_t /*z*/) {
@@ -235,10 +193,10 @@ void decode_to_tf32(Decoder& d) {
 }
 
 void decode_to_integer(Decoder& d, OperandType to, OperandType from) {
-  d.take("sat");
-  const auto rounding = take_rounding_to_integer(d);
+  d.take(Modifier::sat);
+  const auto rounding = d.take_integer_rounding();
   if (!rounding || to.count > 1 || from.count > 1) throw NotModelled{};
-  const Port port{FloatFormat(from.format), d.take("ftz") && from.format == Type::f32};
+  const Port port{FloatFormat(from.format), d.take(Modifier::ftz) && from.format == Type::f32};
   // NaN gives 0, but the top bit alone if either type has 64 bits.
   const std::uint64_t for_nan = from.width == 64 || to.width == 64 ? std::uint64_t{1} << (to.width - 1) : 0;
   const auto each = [=, type = to.element(), mode = *rounding](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
@@ -250,16 +208,16 @@ void decode_to_integer(Decoder& d, OperandType to, OperandType from) {
 }
 
 void decode_machine_conversion(Decoder& d) {
-  if (d.take("tf32")) return decode_to_tf32(d);
+  if (d.take(ptx::kTf32)) return decode_to_tf32(d);
   const OperandType to = d.take_type();
   const OperandType from = d.take_type();
   if (!to.is_float()) return decode_to_integer(d, to, from);
-  const auto to_integer = take_rounding_to_integer(d);
+  const auto to_integer = d.take_integer_rounding();
   Port result = take_port(d, to.format);
   // In a conversion only f32 is flushed.
   const Port source{FloatFormat(from.format), result.flushes && from.format == Type::f32};
   result.flushes &= to.format == Type::f32;
-  const double limit = d.take("satfinite") ? static_cast<double>(highest(to.format)) : INFINITY;
+  const double limit = d.take(Modifier::satfinite) ? static_cast<double>(highest(to.format)) : INFINITY;
   const bool rounds = !from.is_float() || (from.format != to.format && to.width <= from.width);
   const auto each = [=, type = from.element()](Cta& cta, std::uint64_t x, std::uint64_t /*y*/, std::uint64_t /*z*/) {
     // An integer may not fit a double, so it is rounded from its exact value.
@@ -280,68 +238,32 @@ void decode_machine_conversion(Decoder& d) {
 
 bool decode_machine_call(Decoder& d) {
   const auto [function, format] = machine_call(d.operand(1).name);
-  const std::vector<ptx::Operand>& results = d.operand(0).elements;
-  const std::vector<ptx::Operand>& arguments = d.operand(2).elements;
-  if (function == nullptr || results.size() != 1 || arguments.size() != function->arguments.size()) return false;
-  d.take("uni");
-  std::vector<Slot> in;
-  for (std::size_t i = 0; i < arguments.size(); ++i)
-    in.push_back(d.source(arguments[i], function->arguments[i] == 'f' ? float_type(format) : kWord));
-  d.result(results[0], function->name == "copysign" ? with_sign_of(d.emit, in[0], in[1])
-                                                    : emit_function(d.emit, *function, {FloatFormat(format)}, in));
+  const auto in = function != nullptr ? call_sources(d, function->arguments, format) : std::nullopt;
+  if (!in) return false;
+  d.take(Modifier::uni);
+  d.result(d.operand(0).elements[0], function == machine_function("copysign")
+                                         ? with_sign_of(d.emit, in->front(), in->back())
+                                         : emit_function(d.emit, *function, {FloatFormat(format)}, *in));
   return true;
-}
-
-/// The executor may take these for the extrema of floats. On the machine they are what they say.
-void decode_integer_extremum(Decoder& d) {
-  static_cast<void>(take_ordering(d));
-  const auto space = d.take_space();
-  const Update::Op op = d.take_any({"min", "max"}) == "min" ? Update::Op::min : Update::Op::max;
-  const OperandType type = d.take_type();
-  const std::size_t first = d.instruction.opcode == "atom" ? 1 : 0;
-  d.emit.add(action::Compute{[address = d.address(first, space, type.width / 8, Deed::atomic),
-                              operand = d.source(first + 1, type),
-                              update = Update{op, type.element()}](Cta& cta, Lanes lanes, Slot /*out*/) {
-    store(cta, lanes, address, std::span(&operand, 1), update);
-  }});
-}
-
-bool is_unread_integer_extremum(const Decoder& d) {
-  const ptx::Instruction& instruction = d.instruction;
-  return (instruction.opcode == "red" || (instruction.opcode == "atom" && instruction.result_is_dead)) &&
-         !d.has_float_type() && (ptx::has_modifier(instruction, "min") || ptx::has_modifier(instruction, "max"));
-}
-
-bool compares_as_floats(const ptx::Instruction& instruction) {
-  // The type of the sources is named last.
-  const auto last = std::find_if(instruction.modifiers.rbegin(), instruction.modifiers.rend(),
-                                 [](const std::string& modifier) { return ptx::type_bits(modifier) != 0; });
-  return last != instruction.modifiers.rend() && (last->starts_with('f') || last->starts_with("bf"));
 }
 
 }  // namespace
 
 bool decode_for_machine(Decoder& d) {
-  const std::string& opcode = d.instruction.opcode;
-  if (opcode == "call") {
+  const Opcode opcode = d.instruction.opcode;
+  if (opcode == Opcode::call) {
     if (!decode_machine_call(d)) return false;
-  } else if (is_unread_integer_extremum(d)) {
-    decode_integer_extremum(d);
   } else if (!d.has_float_type()) {
     return false;
-  } else if (opcode == "cvt") {
+  } else if (opcode == Opcode::cvt) {
     decode_machine_conversion(d);
-  } else if ((opcode == "setp" || opcode == "set") && compares_as_floats(d.instruction)) {
-    decode_machine_comparison(d);
-  } else if (opcode == "min" || opcode == "max") {
+  } else if (d.instruction.is_any({Opcode::setp, Opcode::set, Opcode::slct})) {
+    decode_comparison(d, compare_on_machine);
+  } else if (opcode == Opcode::min || opcode == Opcode::max) {
     decode_machine_extremum(d);
-  } else if (opcode == "copysign") {
+  } else if (opcode == Opcode::copysign) {
     d.elementwise(d.take_type(), 2, [&](std::span<const Slot> in) { return with_sign_of(d.emit, in[1], in[0]); });
-  } else if (opcode == "mad" || machine_function(opcode) != nullptr) {
-    decode_arithmetic(d, opcode == "mad" ? std::string_view("fma") : opcode);
-  } else if (opcode == "slct" && d.take("ftz")) {
-    decode_flushing_select(d);
-  } else {
+  } else if (!decode_arithmetic(d, opcode == Opcode::mad ? Opcode::fma : opcode)) {
     return false;
   }
   d.finish();

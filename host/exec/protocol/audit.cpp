@@ -6,7 +6,6 @@
 
 #include "base/elements.h"
 #include "exec/protocol/causality.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -39,8 +38,8 @@ bool could_end(const Journal::Wait& wait, std::uint64_t low, std::uint64_t high)
 }
 
 bool is_global_proxy_fence(const ptx::Instruction& instruction) {
-  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
-  return has("proxy") && has("async") && !has("shared::cta") && !has("shared::cluster");
+  return instruction.has(ptx::Modifier::proxy) && instruction.has(ptx::Modifier::async) &&
+         instruction.space() != Space::shared;
 }
 
 class Auditor {
@@ -207,7 +206,7 @@ class Auditor {
             round(write) < round(read) && !has_proxy_fence_)
           doubt(touch(read).site, read.at, "is written and then read by a bulk copy, with no fence.proxy.async");
         // The CUDA C++ Programming Guide reads through `volatile` in place of acquiring.
-        const bool follows_guide = found == Order::unacquired && touch(read).is_volatile;
+        const bool follows_guide = found == Order::unacquired && touch(read).event.semantics.is_volatile;
         if (found != Order::ordered) {
           doubt(touch(read).site, read.at,
                 follows_guide ? "is read as `volatile` with no fence to acquire it, which the PTX ISA leaves unordered"

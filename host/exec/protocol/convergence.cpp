@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "exec/cta/cta.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -27,8 +26,7 @@ void find_active(Cta& cta, Lanes lanes, Slot out) {
     for (const Lane lane : together) mask |= std::uint64_t{1} << cta.strands[lane].thread % kWarpSize;
     for (const Lane lane : together) {
       if (cta.live_lanes != cta.live_threads || cta.strands[lane].path != Path::always)
-        cta.fail(Path::always,
-                 cta.fault(Trouble::unmodelled, lane, Deed::execute, "activemask under a branch on data"));
+        cta.give_up(lane, "activemask under a branch on data");
       cta.registers.set(out, lane, {mask});
     }
   });
@@ -53,7 +51,7 @@ void order_warps(Cta& cta, Lanes lanes, Slot /*out*/) {
 void converge(Decoder& decoder) {
   const ptx::Instruction& instruction = decoder.instruction;
   const bool only_computes =
-      ptx::is_pure(instruction) || instruction.opcode == "mma" || ptx::has_modifier(instruction, "param");
+      ptx::is_pure(instruction) || instruction.opcode == Opcode::mma || instruction.has(Modifier::param);
   if (instruction.guard || !only_computes) decoder.emit.add(action::Compute{order_warps});
 }
 
@@ -64,8 +62,8 @@ Overlay with_converged_warps(Overlay overlay) {
   overlay.instead = [otherwise = std::move(overlay.instead)](Decoder& d) {
     d.emit.assume(
         "the threads of a warp run each instruction together, and meet again after a branch as early as they can");
-    if (d.instruction.opcode != "activemask") return otherwise && otherwise(d);
-    d.take("b32");
+    if (d.instruction.opcode != Opcode::activemask) return otherwise && otherwise(d);
+    d.take(bit_type(32));
     d.result(d.emit.compute(kWarpSize, find_active));
     d.finish();
     return true;

@@ -4,26 +4,16 @@
 #include "exec/instructions/access.h"
 #include "exec/protocol/folding.h"
 #include "exec/protocol/protocol.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
-
-using ptx::has_modifier;
 
 // The exchange slots that carry values from one instruction of a loop to a later one.
 constexpr unsigned kAddressSlot = 5;
 constexpr unsigned kFirstValueSlot = 6;
 
-template <class Each>
-void emit_per_lane(Emitter& emit, Each each) {
-  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
-    for (const Lane lane : lanes) each(cta, lane);
-  }});
-}
-
 std::uint64_t known(Cta& cta, Lane lane, Slot slot) {
-  return cta.concrete(lane, cta.registers[slot][lane], slot.width, "an operand of a flag, a lock or a counter");
+  return cta.number_in(lane, slot, "an operand of a flag, a lock or a counter");
 }
 
 void emit_wait(Emitter& emit) {
@@ -32,13 +22,11 @@ void emit_wait(Emitter& emit) {
 
 /// An atomic, or an atomic load, whose modifiers have all been taken.
 struct Attempt {
-  explicit Attempt(Decoder& d) : semantics(d.instruction) {
-    static_cast<void>(take_ordering(d));
+  explicit Attempt(Decoder& d) : semantics(take_ordering(d)) {
     const auto space = d.take_space();
-    d.take_any({"cas", "exch", "add", "or", "inc"});
+    d.take_any({Modifier::cas, Modifier::exch, Modifier::add, Modifier::or_, Modifier::inc});
     type = d.take_type();
-    if (type.is_float() || type.count > 1 || type.width < 16 || d.slot_of(d.operand(0)).width != type.width)
-      throw NotModelled{};
+    if (type.integer_width() == 0 || d.slot_of(d.operand(0)).width != type.width) throw NotModelled{};
     address = d.address(1, space, type.width / 8, Deed::atomic);
   }
 
@@ -48,20 +36,19 @@ struct Attempt {
 };
 
 bool is_ticket(const ptx::Instruction& instruction) {
-  const auto has = [&](std::string_view modifier) { return has_modifier(instruction, modifier); };
-  return instruction.opcode == "atom" && !instruction.result_is_dead && (has("add") || has("inc")) &&
-         (has("u32") || has("s32") || has("u64")) && !has("shared") && !has("shared::cta") && !has("shared::cluster") &&
-         Semantics(instruction).scope == Scope::gpu;
+  return instruction.opcode == Opcode::atom && !instruction.result_is_dead &&
+         instruction.has_any({Modifier::add, Modifier::inc}) && instruction.type().integer_width() >= 32 &&
+         instruction.space() != Space::shared && Semantics(instruction).scope == Scope::gpu;
 }
 
 void decode_ticket(Decoder& d) {
   const Attempt attempt(d);
-  const bool wraps = has_modifier(d.instruction, "inc");
+  const bool wraps = d.instruction.has(Modifier::inc);
   const Slot operand = d.source(2, attempt.type);
   const Slot step = wraps ? d.emit.constant(operand.width, 1) : operand;
   const Slot zero = d.emit.constant(operand.width, 0);
-  const Update addition{Update::Op::add, OperandType{.width = operand.width}.element()};
-  emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+  const Update addition{Update::Op::add, bit_type(operand.width).element()};
+  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
     const Journal::Ticket ticket{known(cta, lane, step),
                                  wraps ? std::optional(known(cta, lane, operand)) : std::nullopt};
     cta.protocol->signals.park(lane, attempt.address, {.ticket = ticket});
@@ -81,7 +68,7 @@ void decode_ticket(Decoder& d) {
 
 void decode_guess(Decoder& d, const Retry& retry) {
   const Slot guess = d.slot_of(ptx::register_operand(retry.guess));
-  emit_per_lane(d.emit,
+  for_each_lane(d.emit,
                 [guess](Cta& cta, Lane lane) { cta.registers.set(guess, lane, make_guess(cta, lane, guess.width)); });
 }
 
@@ -89,12 +76,12 @@ void decode_swap(Decoder& d) {
   const Attempt attempt(d);
   const Slot guess = d.source(2, attempt.type);
   const Slot value = d.source(3, attempt.type);
-  emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
     const auto fold = [&](const Targets& targets) {
       store_folded(cta, targets, 0, guess.width, cta.registers[guess][lane], cta.registers[value][lane],
-                   {.within_cta = attempt.semantics.scope == Scope::cta});
+                   {.within_cta = attempt.semantics.within_cta()});
     };
-    if (cta.protocol->locks.any_held()) refuse(cta, lane, "a compare-and-swap loop beside a lock");
+    if (cta.protocol->locks.any_held()) cta.give_up(lane, "a compare-and-swap loop beside a lock");
     cta.addressing.resolve(attempt.address, Lanes(&lane, 1), fold, fold);
   });
   d.result(guess);
@@ -106,7 +93,7 @@ class RetryDecoder {
   explicit RetryDecoder(std::vector<Retry> retries) : retries_(std::move(retries)) {}
 
   bool operator()(Decoder& d) {
-    const auto position = static_cast<std::uint32_t>(&d.instruction - d.kernel.code.data());
+    const std::uint32_t position = d.position();
     for (const Retry& retry : retries_) {
       if (retry.kind == Retry::Kind::update && position == retry.head) decode_guess(d, retry);
       if (position != retry.attempt && position != retry.test) continue;
@@ -147,30 +134,30 @@ class RetryDecoder {
     const Slot other = d.source(retry.other_operand, attempt.type);
     if (retry.kind == Retry::Kind::wait) {
       if (attempt.semantics.scope != Scope::gpu) throw NotModelled{"a wait for a flag within one CTA"};
-      emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+      for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
         cta.protocol->signals.park(lane, attempt.address,
                                    {.relation = retry.success, .other = known(cta, lane, other)});
       });
       emit_wait(d.emit);
-      emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+      for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
         cta.protocol->signals.go_on(lane, attempt.semantics);
         load_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&result, 1));
         if (!retry.success.holds(known(cta, lane, result), known(cta, lane, other)))
-          refuse(cta, lane, "a flag that changes again while a thread waits for it");
+          cta.give_up(lane, "a flag that changes again while a thread waits for it");
       });
       return false;
     }
-    const bool compares = has_modifier(instruction, "cas");
+    const bool compares = instruction.has(Modifier::cas);
     const Slot first = d.emit.exchange(kFirstValueSlot, result.width);
     const Slot held = d.emit.exchange(kFirstValueSlot + (compares ? 1 : 0), result.width);
     Address lock = attempt.address;
     lock.deed = Deed::lock;
-    emit_per_lane(d.emit, [=](Cta& cta, Lane lane) {
+    for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
       const std::uint64_t free =
           cta.protocol->locks.take(lane, lock, known(cta, lane, held), attempt.semantics, result);
       const auto succeeds = [&](std::uint64_t state) { return retry.success.holds(state, known(cta, lane, other)); };
       if (!succeeds(free) || succeeds(known(cta, lane, held)) || (compares && free != known(cta, lane, first)))
-        refuse(cta, lane, "a lock that does not start out free");
+        cta.give_up(lane, "a lock that does not start out free");
     });
     return false;
   }
@@ -182,19 +169,14 @@ class RetryDecoder {
 /// Notes fences, and the places where a thread waits for others.
 void decode_order(Decoder& d) {
   const ptx::Instruction& instruction = d.instruction;
-  const auto is = [&](std::initializer_list<std::string_view> opcodes) {
-    return std::ranges::find(opcodes, instruction.opcode) != opcodes.end();
-  };
-  const auto is_special = [](const std::string& modifier) {
-    return modifier == "proxy" || modifier == "mbarrier_init" || modifier.starts_with("sync_restrict");
-  };
-  if (is({"fence", "membar"}) && std::ranges::none_of(instruction.modifiers, is_special)) {
-    emit_per_lane(d.emit, [semantics = Semantics(instruction)](Cta& cta, Lane lane) {
-      require_one_path(cta, lane, "a fence");
+  if (ptx::is_memory_fence(instruction)) {
+    for_each_lane(d.emit, [semantics = Semantics(instruction)](Cta& cta, Lane lane) {
+      cta.only_strand(lane, "a fence");
       cta.protocol->fences.add({cta.protocol->fences.now(cta, lane), semantics});
     });
-  } else if (has_modifier(instruction, "sync") || is({"bar", "barrier", "mbarrier", "wgmma"})) {
-    emit_per_lane(d.emit, [](Cta& cta, Lane lane) { cta.protocol->locks.note_meeting(lane); });
+  } else if (instruction.has(Modifier::sync) ||
+             instruction.is_any({Opcode::bar, Opcode::barrier, Opcode::mbarrier, Opcode::wgmma})) {
+    for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.protocol->locks.note_meeting(lane); });
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "exec/cta/cta.h"
-#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 namespace {
@@ -18,16 +17,6 @@ Scope widest(std::span<const Fence> fences, Counts counts) {
 }
 
 }  // namespace
-
-Semantics::Semantics(const ptx::Instruction& instruction) {
-  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
-  if (has("cta") || has("cluster")) scope = Scope::cta;
-  is_sequential = instruction.opcode == "membar" || has("sc");
-  const bool does_both =
-      is_sequential || has("acq_rel") || (instruction.opcode == "fence" && !has("acquire") && !has("release"));
-  acquires = does_both || has("acquire");
-  releases = does_both || has("release");
-}
 
 Moment Fences::now(Cta& cta, Agent agent, Agent thread, const Clock& clock) {
   return {agent, thread, cta.memory.shadow().epoch(), cta.now, ++sequence_, clock};

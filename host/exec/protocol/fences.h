@@ -12,13 +12,13 @@
 #include "exec/cta/clock.h"
 #include "exec/fault.h"
 #include "exec/grid/drift.h"
-#include "ptx/kernel.h"
+#include "ptx/instruction.h"
 
 namespace kerneq::exec {
 
 struct Cta;
 
-enum class Scope : std::uint8_t { none, cta, gpu };
+using ptx::Scope, ptx::Semantics;
 
 /// When something happened in a CTA.
 struct Moment {
@@ -34,16 +34,6 @@ struct Moment {
     return sequence <= later.sequence &&
            (epoch < later.epoch || agent == later.thread || later.clock.covers(agent, time));
   }
-};
-
-/// What an instruction's modifiers say of its part in the memory model.
-struct Semantics {
-  explicit Semantics(const ptx::Instruction& instruction);
-
-  Scope scope = Scope::gpu;
-  bool acquires = false;
-  bool releases = false;
-  bool is_sequential = false;
 };
 
 /// A fence, or an access.

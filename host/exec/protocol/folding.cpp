@@ -83,13 +83,12 @@ std::optional<Folded> fold_real(Values& values, const Value& guess, const Value&
 std::optional<Folded> fold_word(Values& values, const Value& guess, const Value& value, unsigned width) {
   term::Store& store = values.store();
   const TermId after = values.word(value, width);
-  const Type type = width == 64 ? Type::u64 : width == 32 ? Type::u32 : width == 16 ? Type::u16 : Type::u8;
   for (const auto& [op, update] : {std::pair{Op::word_add, Update::Op::add},
                                    {Op::word_and, Update::Op::bit_and},
                                    {Op::word_or, Update::Op::bit_or},
                                    {Op::word_xor, Update::Op::bit_xor}}) {
     const auto rest = store.op(after) == op ? other_operand(store, after, values.word(guess, width)) : std::nullopt;
-    if (rest) return Folded{update, type, values.of_word(*rest)};
+    if (rest) return Folded{update, ptx::bit_type(width).element(), values.of_word(*rest)};
   }
   return std::nullopt;
 }
@@ -110,8 +109,7 @@ void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned 
     // Writing back what was read undoes any write that the lock does not keep out, so it counts as adding nothing.
     const Type element = cta.memory.element_type(targets.allocation);
     how.op = Update::Op::add;
-    const Type word = width == 64 ? Type::u64 : width == 32 ? Type::u32 : width == 16 ? Type::u16 : Type::u8;
-    how.type = is_float(element) && bit_size(element) == width ? element : word;
+    how.type = is_float(element) && bit_size(element) == width ? element : ptx::bit_type(width).element();
     return cta.memory.store(targets, targets.each.front(), skip, width / 8, {}, how, Deed::atomic);
   }
   const bool is_packed =

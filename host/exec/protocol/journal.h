@@ -34,8 +34,7 @@ struct Journal {
     Site site;
     std::optional<Update> update;          ///< none for a read
     std::optional<std::uint64_t> operand;  ///< of an atomic write, if it is a concrete whole element
-    bool is_volatile = false;
-    bool reads_too = false;  ///< of an atomic write: whether it observes the write before it
+    bool reads_too = false;                ///< of an atomic write: whether it observes the write before it
   };
   struct Ticket {
     std::uint64_t step = 1;

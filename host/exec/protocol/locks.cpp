@@ -6,7 +6,6 @@
 #include "base/budget.h"
 #include "exec/instructions/access.h"
 #include "exec/protocol/folding.h"
-#include "exec/protocol/protocol.h"
 
 namespace kerneq::exec {
 namespace {
@@ -27,7 +26,7 @@ std::uint16_t LockTable::number(const Spot& lock, std::uint64_t held) {
 
 /// None for memory that no other thread can write, and for an access that faults.
 std::optional<Targets> Locks::shared_target(Lane lane, const Address& address) {
-  if (!cta_.registers[address.base][lane].is_concrete()) refuse(cta_, lane, "an address from data under a lock");
+  if (!cta_.registers[address.base][lane].is_concrete()) cta_.give_up(lane, "an address from data under a lock");
   auto targets = cta_.addressing.resolve_together(address, Lanes(&lane, 1));
   if (!targets) return std::nullopt;
   const Space space = cta_.plan.layout[targets->allocation].space;
@@ -44,21 +43,21 @@ std::list<Locks::Section>::iterator Locks::held_by(Lane lane) {
 
 void Locks::check_users(Lane lane, const Users& users) {
   if (users.meet_while_holding && users.threads.size() > 1)
-    refuse(cta_, lane, "a thread that waits for others of its CTA while it holds a lock that they take too");
+    cta_.give_up(lane, "a thread that waits for others of its CTA while it holds a lock that they take too");
 }
 
 std::uint64_t Locks::take(Lane lane, const Address& address, std::uint64_t held, const Semantics& semantics,
                           Slot scratch) {
-  require_one_path(cta_, lane, "a lock");
-  if (held_by(lane) != open_.end()) refuse(cta_, lane, "a lock that is taken while another is held");
+  cta_.only_strand(lane, "a lock");
+  if (held_by(lane) != open_.end()) cta_.give_up(lane, "a lock that is taken while another is held");
   load_directly(cta_, Lanes(&lane, 1), address, std::span(&scratch, 1));
-  const std::uint64_t free = cta_.concrete(lane, cta_.registers[scratch][lane], scratch.width, "the state of a lock");
+  const std::uint64_t free = cta_.number_in(lane, scratch, "the state of a lock");
   const auto targets = shared_target(lane, address);
-  if (!targets) refuse(cta_, lane, "a lock that is in neither global nor shared memory");
+  if (!targets) cta_.give_up(lane, "a lock that is in neither global nor shared memory");
   cta_.values.drifts().pin(targets->drift);
   const Spot lock = spot_of(*targets);
   Fence taken{fences_.now(cta_, lane), semantics, {{lock.first, lock.second}}};
-  const Update update{.op = Update::Op::lock, .within_cta = semantics.scope == Scope::cta};
+  const Update update{.op = Update::Op::lock, .within_cta = semantics.within_cta()};
   cta_.memory.store(*targets, target_, 0, address.bytes, {}, update, Deed::atomic);
   if (cta_.plan.layout[lock.first].space == Space::shared) taken.semantics.scope = Scope::cta;
   users_[lock].threads.insert(taken.at.thread);
@@ -85,7 +84,7 @@ std::pair<Locks::Section*, Scope> Locks::enter(Lane lane) {
     if (released != lessons_.released.end()) scope = std::min(scope, released->second);
     if (scope == Scope::none) continue;
     if (found.first != nullptr || (own != open_.end() && &*own != &section))
-      refuse(cta_, lane, "an access under several locks");
+      cta_.give_up(lane, "an access under several locks");
     section.accesses.push_back({now, cta_.instruction, scope});
     found = {&section, scope};
   }
@@ -100,7 +99,7 @@ Locks::Section::Use& Locks::use(Section& section, Lane lane, const Spot& spot, u
     const auto other = section.uses.find(Spot{spot.first, at});
     if (other == section.uses.end() || at + other->second.width / 8 <= spot.second) continue;
     if (at != spot.second || other->second.thread != thread || other->second.width != width)
-      refuse(cta_, lane, "a cell that several threads, or accesses of several widths, use under one lock");
+      cta_.give_up(lane, "a cell that several threads, or accesses of several widths, use under one lock");
   }
   return own;
 }
@@ -116,7 +115,7 @@ bool Locks::load(Lane lane, const Address& address, std::span<const Slot> result
   }
   const bool is_written = lessons_.written.contains(targets->allocation);
   if (address.deed != Deed::read) {
-    if (is_written) refuse(cta_, lane, "an atomic on an array that is also written under a lock");
+    if (is_written) cta_.give_up(lane, "an atomic on an array that is also written under a lock");
     return false;
   }
   Section* section = enter(lane).first;
@@ -148,14 +147,14 @@ bool Locks::store(Lane lane, const Address& address, std::span<const Slot> value
   if (users_.contains(spot_of(*targets))) {
     const auto own = held_by(lane);
     if (own == open_.end() || own->lock != spot_of(*targets) || values.size() != 1)
-      refuse(cta_, lane, "a write to a lock by a thread that does not hold it");
+      cta_.give_up(lane, "a write to a lock by a thread that does not hold it");
     cta_.values.drifts().pin(targets->drift);
     give_back(lane, cta_.registers[values[0]][lane], values[0].width, update);
     return true;
   }
   if (address.deed != Deed::write) {
     if (lessons_.written.contains(targets->allocation))
-      refuse(cta_, lane, "an atomic on an array that is also written under a lock");
+      cta_.give_up(lane, "an atomic on an array that is also written under a lock");
     return false;
   }
   const auto [section, scope] = enter(lane);
@@ -175,15 +174,15 @@ bool Locks::store(Lane lane, const Address& address, std::span<const Slot> value
 }
 
 void Locks::give_back(Lane lane, const Value& value, unsigned width, const Update& update) {
-  require_one_path(cta_, lane, "a lock");
+  cta_.only_strand(lane, "a lock");
   const auto own = held_by(lane);
   if (!update.is_atomic() || update.commutes() || cta_.concrete(lane, value, width, "the state of a lock") != own->free)
-    refuse(cta_, lane, "a lock that is given back by anything but an atomic store of the value that it had");
+    cta_.give_up(lane, "a lock that is given back by anything but an atomic store of the value that it had");
   if (!cta_.order_is_exact || !cta_.path_barriers.empty())
-    refuse(cta_, lane, "a lock beside a barrier under a branch on data");
+    cta_.give_up(lane, "a lock beside a barrier under a branch on data");
   const Fence given{fences_.now(cta_, lane), Semantics(cta_.plan.kernel->code[cta_.instruction])};
   if (given.semantics.scope < own->taken.semantics.scope)
-    refuse(cta_, lane, "a lock that is given back in a narrower scope");
+    cta_.give_up(lane, "a lock that is given back in a narrower scope");
   const std::vector<Fence> releasing = fences_.releasing(given);
   bool leaks = false;
   for (const Section::Access& access : own->accesses) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "exec/protocol/fences.h"
 #include "exec/protocol/retries.h"
 #include "ptx/instruction.h"
 #include "ptx/link/accesses.h"
@@ -10,25 +9,22 @@
 namespace kerneq::exec {
 namespace {
 
-bool is_volatile_load(const ptx::Instruction& instruction) {
-  return instruction.opcode == "ld" && ptx::has_modifier(instruction, "volatile");
-}
+using ptx::Modifier, ptx::Opcode;
 
-std::optional<std::int64_t> branch_target(const ptx::Instruction& instruction) {
-  if (instruction.opcode != "bra" || instruction.operands.empty()) return std::nullopt;
-  return instruction.operands[0].value;
+bool is_volatile_load(const ptx::Instruction& instruction) {
+  return instruction.opcode == Opcode::ld && instruction.has(Modifier::volatile_);
 }
 
 /// The guards that decide whether a loop goes on. Where something acquires, any guard may be the test of a flag.
 std::vector<ptx::RegisterId> deciding_guards(std::span<const ptx::Instruction> code) {
-  const bool acquires = std::ranges::any_of(code, [](const auto& each) { return Semantics(each).acquires; });
+  const bool acquires = std::ranges::any_of(code, [](const auto& each) { return ptx::Semantics(each).acquires; });
   std::vector<ptx::RegisterId> guards;
   for (std::int64_t last = 0; last < std::ssize(code); ++last) {
     if (const auto& guard = code[last].guard; guard && acquires) guards.push_back(guard->reg);
     const std::int64_t head = branch_target(code[last]).value_or(last + 1);
     for (std::int64_t at = head; at <= last; ++at) {
       const std::int64_t target = branch_target(code[at]).value_or(at + 1);
-      const bool decides = target <= head || target > last || code[at].opcode == "exit";
+      const bool decides = target <= head || target > last || code[at].opcode == Opcode::exit;
       if (const auto& guard = code[at].guard; guard && decides) guards.push_back(guard->reg);
     }
   }

@@ -1,9 +1,5 @@
 #include "exec/protocol/protocol.h"
 
-#include <fmt/core.h>
-
-#include "base/budget.h"
-
 namespace kerneq::exec {
 namespace {
 
@@ -32,20 +28,11 @@ Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, 
     return lanes_left(locks, lanes, [&](Lane lane) { return locks.store(lane, address, values, update); });
   };
   cta.on_idle = [this, &cta, on_leg = std::move(on_leg)] {
-    if (locks.any_held()) refuse(cta, 0, "a lock that is still held when its CTA ends or waits");
+    if (locks.any_held()) cta.give_up(0, "a lock that is still held when its CTA ends or waits");
     if (!signals.next_leg()) return false;
     on_leg(signals.is_last_leg());
     return true;
   };
-}
-
-void refuse(Cta& cta, Lane lane, std::string what) {
-  cta.fail(Path::always, cta.fault(Trouble::unmodelled, lane, Deed::atomic, std::move(what)));
-  throw Halt{};
-}
-
-void require_one_path(Cta& cta, Lane lane, std::string_view what) {
-  if (cta.strands[lane].path != Path::always) refuse(cta, lane, fmt::format("{} under a branch on data", what));
 }
 
 }  // namespace kerneq::exec

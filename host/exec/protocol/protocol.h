@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
 #include "exec/instructions/table.h"
 #include "exec/protocol/locks.h"
@@ -33,9 +32,5 @@ struct ProtocolCode {
 };
 /// None if the kernel has no wait, lock, compare-and-swap loop or ticket.
 [[nodiscard]] std::optional<ProtocolCode> find_protocols(const ptx::Kernel& kernel);
-
-/// Ends the CTA with `unknown`.
-[[noreturn]] void refuse(Cta& cta, Lane lane, std::string what);
-void require_one_path(Cta& cta, Lane lane, std::string_view what);
 
 }  // namespace kerneq::exec

@@ -11,29 +11,29 @@
 namespace kerneq::exec {
 namespace {
 
-using ptx::has_modifier;
+using ptx::Modifier, ptx::Opcode;
 using Through = Walk::Through;
 
+constexpr Name kRead{Name::Kind::read};
+
 bool is_attempt(const ptx::Instruction& instruction) {
-  const auto has = [&](std::string_view modifier) { return has_modifier(instruction, modifier); };
   if (instruction.guard || instruction.operands.size() < 2 || instruction.operands[0].kind != ptx::Operand::Kind::reg)
     return false;
-  if (instruction.opcode == "ld") return has("relaxed") || has("acquire") || has("volatile");
-  return instruction.opcode == "atom" && instruction.operands.size() >= (has("cas") ? 4 : 3);
+  if (instruction.opcode == Opcode::ld) return ptx::Semantics(instruction).is_strong;
+  return instruction.opcode == Opcode::atom && instruction.operands.size() >= (instruction.has(Modifier::cas) ? 4 : 3);
 }
 
 /// For a plain comparison of two integers, the first of which is taken to be what was read.
 std::optional<Relation> relation_of(const ptx::Instruction& test) {
-  if (test.operands.size() != 3 || test.modifiers.size() != 2 || test.operands[0].kind != ptx::Operand::Kind::reg)
+  if (test.operands.size() != 3 || test.modifiers.size() != 1 || test.operands[0].kind != ptx::Operand::Kind::reg)
     return std::nullopt;
-  const std::string& name = test.modifiers[0];
-  const std::string& type = test.modifiers[1];
-  const unsigned width = ptx::type_bits(type);
-  if (type.find('f') != std::string::npos || width < 16 || width > 64) return std::nullopt;
-  if (name == "eq" || name == "ne") return Relation{term::Op::word_equal, width, false, name == "ne"};
-  if (name != "lt" && name != "le" && name != "gt" && name != "ge") return std::nullopt;
-  return Relation{type[0] == 's' ? term::Op::less_signed : term::Op::less_unsigned, width, name == "gt" || name == "le",
-                  name == "le" || name == "ge"};
+  using enum Modifier;
+  const Modifier name = test.modifiers[0];
+  const unsigned width = test.type().integer_width();
+  if (width == 0 || name < lt || name > ge) return std::nullopt;
+  if (name == eq || name == ne) return Relation{term::Op::word_equal, width, false, name == ne};
+  return Relation{test.type().is_signed() ? term::Op::less_signed : term::Op::less_unsigned, width,
+                  name == gt || name == le, name == le || name == ge};
 }
 
 /// One attempt, as far as its test.
@@ -52,7 +52,7 @@ struct Try {
 
 class Finder {
  public:
-  explicit Finder(const ptx::Kernel& kernel) : kernel_(kernel), read_(names_.of("read")) {
+  explicit Finder(const ptx::Kernel& kernel) : kernel_(kernel) {
     for (const ptx::Instruction& instruction : kernel.code) {
       ptx::for_each_operand(instruction, ptx::Operand::Kind::label,
                             [&](const ptx::Operand& label) { targets_.insert(label.value); });
@@ -102,21 +102,20 @@ class Finder {
     Try attempt{{.attempt = walk.at()}, walk};
     for (const ptx::Operand& operand : std::span(walk.instruction().operands).subspan(1))
       attempt.operands.push_back(walk[operand]);
-    walk.step_with(read_);
+    walk.step_with(kRead);
     const auto is_test = [&] {
       const ptx::Instruction& now = walk.instruction();
-      return now.opcode == "setp" && !now.guard && now.operands.size() >= 3 &&
-             (walk[now.operands[1]] == read_) != (walk[now.operands[2]] == read_);
+      return now.opcode == Opcode::setp && !now.guard && now.operands.size() >= 3 &&
+             (walk[now.operands[1]] == kRead) != (walk[now.operands[2]] == kRead);
     };
-    while (!targets_.contains(walk.at()) && !is_test() && walk.instruction().opcode != "bra") {
+    while (!targets_.contains(walk.at()) && !is_test() && walk.instruction().opcode != Opcode::bra) {
       if (!walk.step(Through::nothing_else)) return std::nullopt;
     }
     const auto relation = is_test() && !targets_.contains(walk.at()) ? relation_of(walk.instruction()) : std::nullopt;
-    if (!relation || relation->width != ptx::type_bits(kernel_.code[attempt.retry.attempt].modifiers.back()))
-      return std::nullopt;
+    if (!relation || relation->width != kernel_.code[attempt.retry.attempt].type().total_width()) return std::nullopt;
     Retry& retry = attempt.retry;
     retry.test = walk.at();
-    retry.other_operand = walk[walk.instruction().operands[1]] == read_ ? 2 : 1;
+    retry.other_operand = walk[walk.instruction().operands[1]] == kRead ? 2 : 1;
     retry.success = *relation;
     if (retry.other_operand == 1 && relation->op != term::Op::word_equal) retry.success.swapped = !relation->swapped;
     attempt.operands.push_back(walk[walk.instruction().operands[retry.other_operand]]);
@@ -126,12 +125,12 @@ class Finder {
 
   std::optional<Retry::Kind> kind_of(const Try& attempt) {
     const ptx::Instruction& instruction = kernel_.code[attempt.retry.attempt];
-    if (instruction.opcode == "ld") return Retry::Kind::wait;
-    if (has_modifier(instruction, "cas"))
+    if (instruction.opcode == Opcode::ld) return Retry::Kind::wait;
+    if (instruction.has(Modifier::cas))
       return attempt.operands[1] == attempt.operands[2] ? Retry::Kind::wait : Retry::Kind::lock;
-    if (has_modifier(instruction, "exch")) return Retry::Kind::lock;
-    const bool adds = has_modifier(instruction, "add") || has_modifier(instruction, "or");
-    return adds && names_.constant(attempt.operands[1]) == 0 ? std::optional(Retry::Kind::wait) : std::nullopt;
+    if (instruction.has(Modifier::exch)) return Retry::Kind::lock;
+    const bool adds = instruction.has_any({Modifier::add, Modifier::or_});
+    return adds && attempt.operands[1].constant() == 0 ? std::optional(Retry::Kind::wait) : std::nullopt;
   }
 
   /// So that the read can be put off until the test.
@@ -147,7 +146,7 @@ class Finder {
 
   Walk after_test(const Try& attempt, bool outcome) {
     Walk walk = attempt.walk;
-    walk.step_with(names_.of_constant(outcome ? 1 : 0));
+    walk.step_with(Name::of(outcome ? 1 : 0));
     return walk;
   }
 
@@ -155,7 +154,7 @@ class Finder {
   std::pair<std::uint32_t, std::vector<Name>> state_on_success(const Try& attempt, bool outcome) {
     Walk walk = after_test(attempt, outcome);
     const Relation relation = attempt.relation(outcome);
-    if (relation.op == term::Op::word_equal && !relation.negated) walk.replace(read_, attempt.operands.back());
+    if (relation.op == term::Op::word_equal && !relation.negated) walk.replace(kRead, attempt.operands.back());
     walk.run(Through::nothing_else);
     std::vector<Name> state;
     for (const ptx::RegisterId id : kernel_.live_at(walk.at())) state.push_back(walk[id]);
@@ -165,11 +164,11 @@ class Finder {
   /// If a failure leads to an attempt that is the same and would end the same: its position, and its test's outcome.
   std::optional<std::pair<std::uint32_t, bool>> next_after(const Try& attempt, bool outcome) {
     Walk walk = after_test(attempt, !outcome);
-    walk.replace(read_, names_.of("stale"));
+    walk.replace(kRead, Name{Name::Kind::stale});
     walk.run(Through::pauses);
     const auto next = try_from(walk);
     if (!next || next->operands != attempt.operands ||
-        walk.instruction().spelling() != kernel_.code[attempt.retry.attempt].spelling() ||
+        walk.instruction().spelling != kernel_.code[attempt.retry.attempt].spelling ||
         !result_is_only_tested(attempt.retry)) {
       return std::nullopt;
     }
@@ -184,7 +183,7 @@ class Finder {
 
   std::optional<Retry> update_at(std::uint32_t position) {
     constexpr std::uint32_t kLongestTurn = 128;
-    if (!has_modifier(kernel_.code[position], "cas")) return std::nullopt;
+    if (!kernel_.code[position].has(Modifier::cas)) return std::nullopt;
     std::uint32_t head = position;
     while (!targets_.contains(head) && head > 0 && position - head < kLongestTurn) --head;
     Walk walk(kernel_, names_, head);
@@ -202,8 +201,8 @@ class Finder {
     // The next turn differs only in its guess, which is what this one read.
     bool has_guess = false;
     for (const ptx::RegisterId id : kernel_.live_at(head)) {
-      const bool is_guess = names_.of_start(id) == attempt->operands[1];
-      if (failed[id] != (is_guess ? read_ : names_.of_start(id))) return std::nullopt;
+      const bool is_guess = Name::of(id) == attempt->operands[1];
+      if (failed[id] != (is_guess ? kRead : Name::of(id))) return std::nullopt;
       if (is_guess) retry.guess = id;
       has_guess |= is_guess;
     }
@@ -212,7 +211,6 @@ class Finder {
 
   const ptx::Kernel& kernel_;
   Names names_;
-  Name read_;
   absl::flat_hash_set<std::int64_t> targets_;
 };
 

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "exec/protocol/protocol.h"
-#include "ptx/instruction.h"
-
 namespace kerneq::exec {
 
 Signals::Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary,
@@ -35,8 +32,7 @@ void Signals::note(const Place& place, Drift drift, const Accessor& accessor, co
                         {{place.allocation, place.offset, drift}}},
                        accessor.site};
   if (accessor.path == Path::always) journal_.fences.add(touch.event);
-  touch.reads_too = instruction.opcode == "atom";
-  touch.is_volatile = ptx::has_modifier(instruction, "volatile");
+  touch.reads_too = instruction.opcode == ptx::Opcode::atom;
   if (update != nullptr) {
     touch.update = *update;
     const Type type = tensors_[touch.cell.tensor].type;
@@ -68,8 +64,8 @@ Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
 }
 
 void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
-  require_one_path(cta_, lane, "a wait for a flag, or a ticket,");
-  if (itinerary_.draw && is_last_leg()) refuse(cta_, lane, "a wait for a flag, or a second ticket, after a ticket");
+  cta_.only_strand(lane, "a wait for a flag, or a ticket,");
+  if (itinerary_.draw && is_last_leg()) cta_.give_up(lane, "a wait for a flag, or a second ticket, after a ticket");
   std::optional<Moving> cell;
   const auto note_cell = [&](const Targets& targets) {
     const Allocation& allocation = cta_.plan.layout[targets.allocation];
@@ -80,15 +76,15 @@ void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
     wait.location = {targets.allocation, targets.each.front().offset, targets.drift};
   };
   cta_.addressing.resolve(address, Lanes(&lane, 1), note_cell, [](const Targets& /*targets*/) {});
-  if (!cell) refuse(cta_, lane, "a flag or a counter that is not one known element of an integer tensor");
-  wait.cell = cell.value_or(Moving{});
+  if (!cell) cta_.give_up(lane, "a flag or a counter that is not one known element of an integer tensor");
+  wait.cell = *cell;
   wait.leg = leg_;
   wait.site = cta_.site(lane, Deed::atomic);
 
   std::vector<Journal::Wait>& waits = journal_.waits;
   const Journal::Wait* last = !waits.empty() && waits.back().leg == leg_ ? &waits.back() : nullptr;
   if (last != nullptr && (last->ticket || wait.ticket))
-    refuse(cta_, lane, "several atomics of one CTA whose results are used, and depend on their order");
+    cta_.give_up(lane, "several atomics of one CTA whose results are used, and depend on their order");
   if (last == nullptr || last->cell != wait.cell || last->relation != wait.relation || last->other != wait.other)
     waits.push_back(std::move(wait));
   parked_[lane] = waits.size() - 1;
@@ -111,7 +107,7 @@ Value Signals::ticket(Lane lane, unsigned width) {
 
 bool Signals::next_leg() {
   if (journal_.waits.empty() || journal_.waits.back().leg < leg_) return false;
-  if (cta_.live_lanes != cta_.live_threads) refuse(cta_, 0, "a wait for a flag, or a ticket, beside a branch on data");
+  if (cta_.live_lanes != cta_.live_threads) cta_.give_up(0, "a wait for a flag, or a ticket, beside a branch on data");
   journal_.is_parked = is_last_leg();
   if (journal_.is_parked) throw Parked{};
   for (std::uint32_t tensor = 0; tensor < tensors_.size(); ++tensor) {

@@ -1,46 +1,31 @@
 #include "exec/protocol/walk.h"
 
-#include <fmt/core.h>
-
 #include "ptx/instruction.h"
 
 namespace kerneq::exec {
 
-Name Names::of(const std::string& description) {
-  return known_.try_emplace(description, Name(known_.size())).first->second;
-}
+using ptx::Modifier, ptx::Opcode;
 
-Name Names::of_constant(std::int64_t value) {
-  const Name name = of(fmt::format("#{}", value));
-  constants_[name] = value;
-  return name;
-}
-
-Name Names::of_start(ptx::RegisterId id) { return of(fmt::format("r{}", ptx::index(id))); }
-
-std::optional<std::int64_t> Names::constant(Name name) const {
-  const auto found = constants_.find(name);
-  return found != constants_.end() ? std::optional(found->second) : std::nullopt;
+Name Walk::derived(Name::Kind kind, std::vector<Name> parts, std::string_view text) const {
+  return {kind, names_->try_emplace({text, std::move(parts)}, std::ssize(*names_)).first->second};
 }
 
 Name Walk::operator[](ptx::RegisterId id) const {
   const auto found = held_.find(id);
-  return found != held_.end() ? found->second : names_->of_start(id);
+  return found != held_.end() ? found->second : Name::of(id);
 }
 
 Name Walk::operator[](const ptx::Operand& operand) const {
-  if (operand.kind == ptx::Operand::Kind::integer) return names_->of_constant(operand.value);
+  if (operand.kind == ptx::Operand::Kind::integer) return Name::of(operand.value);
   if (operand.kind == ptx::Operand::Kind::reg) {
     const Name name = (*this)[operand.reg];
     if (!operand.negated) return name;
-    const auto known = names_->constant(name);
-    return known ? names_->of_constant(*known == 0 ? 1 : 0) : names_->of(fmt::format("!{}", static_cast<int>(name)));
+    return name.constant() ? Name::of(name.number == 0 ? 1 : 0) : derived(Name::Kind::negation, {name});
   }
-  std::string description = fmt::format("{} {} {} {}", static_cast<int>(operand.kind), ptx::index(operand.variable),
-                                        operand.value, operand.name);
-  for (const ptx::Operand& element : operand.elements)
-    description += fmt::format(" {}", static_cast<int>((*this)[element]));
-  return names_->of(description);
+  std::vector parts{Name::of(static_cast<int>(operand.kind)), Name::of(ptx::index(operand.variable)),
+                    Name::of(operand.value)};
+  for (const ptx::Operand& element : operand.elements) parts.push_back((*this)[element]);
+  return derived(Name::Kind::operand, std::move(parts), operand.name);
 }
 
 /// Copies, and the ways in which a compiler carries a flag from a comparison to its branch.
@@ -48,57 +33,52 @@ std::optional<Name> Walk::folded() const {
   const ptx::Instruction& now = instruction();
   const std::vector<ptx::Operand>& operands = now.operands;
   if (operands[0].kind != ptx::Operand::Kind::reg) return std::nullopt;
-  const auto known = [&](std::size_t i) { return names_->constant((*this)[operands[i]]); };
+  const auto known = [&](std::size_t i) { return (*this)[operands[i]].constant(); };
   const auto flag = [&](std::size_t i) -> std::optional<bool> {
     const std::int64_t value = known(i).value_or(-1);
     return value == 0 || value == 1 ? std::optional(value == 1) : std::nullopt;
   };
-  const bool is_float = now.spelling().find(".f") != std::string::npos;
-  if (now.opcode == "mov" && operands.size() == 2 && !(is_float && operands[1].kind == ptx::Operand::Kind::integer))
+  const bool is_float = now.type().is_float();
+  if (now.opcode == Opcode::mov && operands.size() == 2 &&
+      !(is_float && operands[1].kind == ptx::Operand::Kind::integer))
     return (*this)[operands[1]];
   if (is_float) return std::nullopt;
-  if (now.opcode == "selp" && operands.size() == 4 && known(3)) return (*this)[operands[known(3) != 0 ? 1 : 2]];
-  if (now.spelling() == "not.pred" && operands.size() == 2 && known(1))
-    return names_->of_constant(known(1) == 0 ? 1 : 0);
-  if (now.opcode == "setp" && operands.size() == 3 && flag(1) && flag(2)) {
-    if (ptx::has_modifier(now, "eq")) return names_->of_constant(flag(1) == flag(2) ? 1 : 0);
-    if (ptx::has_modifier(now, "ne")) return names_->of_constant(flag(1) != flag(2) ? 1 : 0);
+  if (now.opcode == Opcode::selp && operands.size() == 4 && known(3)) return (*this)[operands[known(3) != 0 ? 1 : 2]];
+  if (now.opcode == Opcode::not_ && now.type() == ptx::kPredicate && operands.size() == 2 && known(1))
+    return Name::of(known(1) == 0 ? 1 : 0);
+  if (now.opcode == Opcode::setp && operands.size() == 3 && flag(1) && flag(2)) {
+    if (now.has(Modifier::eq)) return Name::of(flag(1) == flag(2) ? 1 : 0);
+    if (now.has(Modifier::ne)) return Name::of(flag(1) != flag(2) ? 1 : 0);
   }
   return std::nullopt;
 }
 
-void Walk::set_results(Name result) {
+void Walk::step_with(Name result) {
   const ptx::Operand& first = instruction().operands[0];
   int count = 0;
-  ptx::for_each_part(first, [&](const ptx::Operand& part) {
-    if (part.kind != ptx::Operand::Kind::reg) return;
-    held_[part.reg] = &part == &first ? result : names_->of(fmt::format("{}[{}]", static_cast<int>(result), count++));
+  ptx::for_each_register(first, [&](ptx::RegisterId id) {
+    held_[id] = first.kind == ptx::Operand::Kind::reg ? result : derived(Name::Kind::part, {result, Name::of(count++)});
   });
-}
-
-void Walk::step_with(Name result) {
-  set_results(result);
   ++at_;
 }
 
 bool Walk::step(Through through) {
   const ptx::Instruction& now = instruction();
-  if (now.opcode == "bra" && now.operands.size() == 1 && now.operands[0].kind == ptx::Operand::Kind::label) {
-    const auto taken = now.guard ? names_->constant((*this)[*now.guard]) : 1;
-    if (taken) at_ = *taken != 0 ? static_cast<std::uint32_t>(now.operands[0].value) : at_ + 1;
+  if (const auto target = ptx::branch_target(now)) {
+    const auto taken = now.guard ? (*this)[*now.guard].constant() : 1;
+    if (taken) at_ = *taken != 0 ? *target : at_ + 1;
     return taken.has_value();
   }
   if (now.guard) return false;
-  if (now.opcode == "nanosleep" || now.opcode == "fence" || now.opcode == "membar") {
+  if (now.opcode == Opcode::nanosleep || now.opcode == Opcode::fence || now.opcode == Opcode::membar) {
     at_ += through >= Through::pauses ? 1 : 0;
     return through >= Through::pauses;
   }
-  const bool is_load = now.opcode == "ld" && !now.operands.empty();
+  const bool is_load = now.opcode == Opcode::ld && !now.operands.empty();
   if (!ptx::is_pure(now) && !(is_load && through == Through::loads)) return false;
-  std::string description = now.spelling();
-  for (std::size_t i = 1; i < now.operands.size(); ++i)
-    description += fmt::format(" {}", static_cast<int>((*this)[now.operands[i]]));
-  step_with(folded().value_or(names_->of(description)));
+  std::vector<Name> sources;
+  for (std::size_t i = 1; i < now.operands.size(); ++i) sources.push_back((*this)[now.operands[i]]);
+  step_with(folded().value_or(derived(Name::Kind::result, std::move(sources), now.spelling)));
   return true;
 }
 

@@ -4,28 +4,40 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <map>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "ptx/kernel.h"
 
 namespace kerneq::exec {
 
-enum class Name : std::uint32_t {};
+struct Name {
+  enum class Kind : std::uint8_t {
+    constant,  ///< `number`
+    start,     ///< what register `number` held where the walk began
+    read,      ///< by the attempt that is being looked at
+    stale,     ///< by an earlier attempt
+    // These are numbered in `Names`.
+    result,
+    part,  ///< of a result
+    negation,
+    operand,  ///< other than a register or an integer
+  };
+  Kind kind = Kind::constant;
+  std::int64_t number = 0;
 
-class Names {
- public:
-  [[nodiscard]] Name of(const std::string& description);
-  [[nodiscard]] Name of_constant(std::int64_t value);
-  /// What a register held where the walk began.
-  [[nodiscard]] Name of_start(ptx::RegisterId id);
-  [[nodiscard]] std::optional<std::int64_t> constant(Name name) const;
-
- private:
-  absl::flat_hash_map<std::string, Name> known_;
-  absl::flat_hash_map<Name, std::int64_t> constants_;
+  [[nodiscard]] static Name of(std::int64_t constant) { return {Kind::constant, constant}; }
+  [[nodiscard]] static Name of(ptx::RegisterId id) { return {Kind::start, static_cast<std::int64_t>(id)}; }
+  [[nodiscard]] std::optional<std::int64_t> constant() const {
+    return kind == Kind::constant ? std::optional(number) : std::nullopt;
+  }
+  auto operator<=>(const Name&) const = default;
 };
+
+/// The number of each name that is made of others, and of an instruction's spelling or an operand's symbol.
+using Names = std::map<std::pair<std::string_view, std::vector<Name>>, std::int64_t>;
 
 class Walk {
  public:
@@ -49,7 +61,7 @@ class Walk {
 
  private:
   [[nodiscard]] std::optional<Name> folded() const;
-  void set_results(Name result);
+  [[nodiscard]] Name derived(Name::Kind kind, std::vector<Name> parts, std::string_view text = {}) const;
 
   const ptx::Kernel* kernel_;
   Names* names_;

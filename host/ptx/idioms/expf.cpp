@@ -59,7 +59,7 @@ std::vector<Instruction> call_expf(Kernel& kernel, const Instruction& last, cons
     return code.back().operands[0];
   };
   const Operand argument = form.negates_input ? negate(register_operand(input)) : register_operand(input);
-  const bool is_fused = last.opcode == "fma";
+  const bool is_fused = last.opcode == Opcode::fma;
   const bool is_final = !is_fused && !form.negates_result && !last.guard;
   const Operand result = is_final ? last.operands[0] : add_register(kernel, "expf", 32);
   code.push_back(make_instruction("call",
@@ -76,10 +76,9 @@ std::vector<Instruction> call_expf(Kernel& kernel, const Instruction& last, cons
 /// Most products are not the end of an `expf`, and this tells so without trying each form.
 bool may_end_expf(const Dataflow& dataflow, std::uint32_t position) {
   const Instruction& last = dataflow.instruction(position);
-  if ((last.opcode != "mul" && last.opcode != "fma") || last.operands.size() < 3) return false;
+  if ((last.opcode != Opcode::mul && last.opcode != Opcode::fma) || last.operands.size() < 3) return false;
   const auto origin = dataflow.origin(last.operands[1], position);
-  const std::string_view opcode = origin ? dataflow.instruction(*origin).opcode : std::string_view();
-  return opcode == "ex2" || opcode == "shl" || opcode == "neg";
+  return origin && dataflow.instruction(*origin).is_any({Opcode::ex2, Opcode::shl, Opcode::neg});
 }
 
 }  // namespace

@@ -11,61 +11,66 @@ namespace {
 
 using Op = IntegerStep::Op;
 
-struct Spelling {
-  std::string_view opcode;
-  std::string_view mode;
+struct StepForm {
+  Opcode opcode;
+  std::optional<Modifier> mode;
   Op op;
   std::size_t sources;
 };
 
-constexpr Spelling spellings[] = {
-    {"add", "", Op::add, 2},      {"sub", "", Op::sub, 2},          {"mul", "lo", Op::mul_lo, 2},
-    {"mul", "hi", Op::mul_hi, 2}, {"mul", "wide", Op::mul_wide, 2}, {"mad", "lo", Op::mad_lo, 3},
-    {"shl", "", Op::shl, 2},      {"shr", "", Op::shr, 2},          {"and", "", Op::bit_and, 2},
-    {"or", "", Op::bit_or, 2},    {"cvt", "", Op::cvt, 1}};
-
-/// 0 unless it is an integer type of 16 to 64 bits.
-unsigned integer_bits(std::string_view type) {
-  if (type.size() != 3 || (type[0] != 's' && type[0] != 'u' && type[0] != 'b')) return 0;
-  return type_bits(type);
-}
+constexpr StepForm kStepForms[] = {{Opcode::add, {}, Op::add, 2},
+                                   {Opcode::sub, {}, Op::sub, 2},
+                                   {Opcode::mul, Modifier::lo, Op::mul_lo, 2},
+                                   {Opcode::mul, Modifier::hi, Op::mul_hi, 2},
+                                   {Opcode::mul, Modifier::wide, Op::mul_wide, 2},
+                                   {Opcode::mad, Modifier::lo, Op::mad_lo, 3},
+                                   {Opcode::shl, {}, Op::shl, 2},
+                                   {Opcode::shr, {}, Op::shr, 2},
+                                   {Opcode::and_, {}, Op::bit_and, 2},
+                                   {Opcode::or_, {}, Op::bit_or, 2},
+                                   {Opcode::cvt, {}, Op::cvt, 1}};
 
 /// From the limits on a launch.
 unsigned special_magnitude(const Instruction& instruction) {
-  if (instruction.opcode != "mov" || instruction.operands.size() != 2 ||
+  if (instruction.opcode != Opcode::mov || instruction.operands.size() != 2 ||
       instruction.operands[1].kind != Operand::Kind::special)
     return 64;
-  const std::string& name = instruction.operands[1].name;
-  if (name == "%laneid") return 5;
-  if (name.starts_with("%tid.")) return 10;
-  if (name.starts_with("%ntid.")) return 11;
-  if (name.starts_with("%ctaid.") || name.starts_with("%nctaid.")) return name.ends_with('x') ? 31 : 16;
-  return 64;
+  const Operand& source = instruction.operands[1];
+  switch (source.special) {
+    case Special::laneid: return 5;
+    case Special::tid: return 10;
+    case Special::ntid: return 11;
+    case Special::ctaid:
+    case Special::nctaid: return source.value == 0 ? 31 : 16;
+    default: return 64;
+  }
 }
 
 }  // namespace
 
 std::optional<IntegerStep> decode_integer_step(const Dataflow& dataflow, std::uint32_t position) {
   const Instruction& instruction = dataflow.instruction(position);
-  const std::vector<std::string>& modifiers = instruction.modifiers;
-  const unsigned bits = modifiers.empty() || modifiers.size() > 2 ? 0 : integer_bits(modifiers.back());
-  if (bits == 0) return std::nullopt;
-  const bool converts = instruction.opcode == "cvt";
-  const std::string_view mode = modifiers.size() == 2 && !converts ? modifiers[0] : std::string_view();
-  const auto* const spelling = std::ranges::find_if(
-      spellings, [&](const Spelling& known) { return known.opcode == instruction.opcode && known.mode == mode; });
-  if (spelling == std::end(spellings) || instruction.operands.size() != spelling->sources + 1) return std::nullopt;
+  const Modifiers& modifiers = instruction.modifiers;
+  const unsigned bits = instruction.type().integer_width();
+  const bool converts = instruction.opcode == Opcode::cvt;
+  if (bits == 0 || modifiers.size() > 1 || instruction.types.size() != (converts ? 2 : 1)) return std::nullopt;
+  const auto* const form = std::ranges::find_if(kStepForms, [&](const StepForm& known) {
+    return known.opcode == instruction.opcode && (known.mode ? instruction.has(*known.mode) : modifiers.empty());
+  });
+  if (form == std::end(kStepForms) || instruction.operands.size() != form->sources + 1) return std::nullopt;
 
-  const unsigned result_bits = converts ? integer_bits(modifiers[0]) : spelling->op == Op::mul_wide ? 2 * bits : bits;
+  const unsigned result_bits = converts                   ? instruction.types[0].integer_width()
+                               : form->op == Op::mul_wide ? 2 * bits
+                                                          : bits;
   if (result_bits == 0 || result_bits > 64 || dataflow.bits(instruction.operands[0]) != result_bits)
     return std::nullopt;
-  for (std::size_t source = 1; source <= spelling->sources; ++source) {
-    const bool is_amount = source == 2 && (spelling->op == Op::shl || spelling->op == Op::shr);
+  for (std::size_t source = 1; source <= form->sources; ++source) {
+    const bool is_amount = source == 2 && (form->op == Op::shl || form->op == Op::shr);
     const Operand& operand = instruction.operands[source];
     if (operand.kind != Operand::Kind::integer && dataflow.bits(operand) != (is_amount ? 32 : bits))
       return std::nullopt;
   }
-  return IntegerStep{spelling->op, modifiers.back()[0] == 's', bits, result_bits};
+  return IntegerStep{form->op, instruction.type().is_signed(), bits, result_bits};
 }
 
 void Magnitudes::visit(std::uint32_t position, const std::optional<IntegerStep>& step) {

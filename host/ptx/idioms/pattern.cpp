@@ -8,13 +8,13 @@ namespace kerneq::ptx {
 namespace {
 
 bool has_shape(const Instruction& instruction, const Instruction& shape) {
-  if (instruction.opcode != shape.opcode) return false;
-  std::vector<std::string> modifiers = instruction.modifiers;
-  std::erase_if(modifiers, [](std::string_view modifier) { return modifier == "rn" || modifier == "ftz"; });
-  return modifiers == shape.modifiers;
+  return instruction.opcode == shape.opcode && instruction.types == shape.types &&
+         modifiers_over_reals(instruction) == shape.modifiers;
 }
 
-bool first_sources_commute(std::string_view opcode) { return opcode == "add" || opcode == "mul" || opcode == "fma"; }
+bool first_sources_commute(const Instruction& instruction) {
+  return instruction.is_any({Opcode::add, Opcode::mul, Opcode::fma});
+}
 
 }  // namespace
 
@@ -30,7 +30,7 @@ struct Pattern::Matcher {
     const Inputs before = inputs;
     if (sources(pattern, position, false)) return true;
     inputs = before;
-    return first_sources_commute(candidate.opcode) && sources(pattern, position, true);
+    return first_sources_commute(candidate) && sources(pattern, position, true);
   }
 
   bool sources(const Pattern& pattern, std::uint32_t position, bool swapped) {

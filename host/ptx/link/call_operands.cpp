@@ -25,7 +25,7 @@ void shorten_call_operands(Kernel& kernel, const Budget& budget) {
   Edits edits;
   for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
     budget.poll();
-    if (kernel.code[position].opcode != "call") continue;
+    if (kernel.code[position].opcode != Opcode::call) continue;
     if (!dataflow) dataflow.emplace(kernel, budget);
     std::vector replacement = {kernel.code[position]};
     for (Operand& argument : replacement[0].operands[2].elements) {

@@ -66,9 +66,9 @@ unsigned Dataflow::bits(const Operand& operand) const {
 
 bool Dataflow::is_copy(std::uint32_t position) const {
   const Instruction& move = instruction(position);
-  if (move.opcode != "mov" || move.guard || move.modifiers.size() != 1 || move.operands.size() != 2) return false;
-  const unsigned width = type_bits(move.modifiers[0]);
-  return width != 0 && bits(move.operands[0]) == width && bits(move.operands[1]) == width;
+  if (move.opcode != Opcode::mov || move.guard || !move.has_just({}) || move.operands.size() != 2) return false;
+  const unsigned width = move.type().total_width();
+  return bits(move.operands[0]) == width && bits(move.operands[1]) == width;
 }
 
 bool Dataflow::strictly_dominates(std::uint32_t earlier, std::uint32_t later) const {
@@ -101,14 +101,15 @@ std::optional<std::uint64_t> Dataflow::constant(const Operand& operand, std::uin
   const Instruction* user = &instruction(at);
   if (const auto writer = origin(operand, at)) {
     user = &instruction(*writer);
-    if (user->opcode != "mov" || user->operands.size() != 2 || user->modifiers.size() != 1) return std::nullopt;
-    if (type_bits(user->modifiers[0]) != bits(operand)) return std::nullopt;
+    if (user->opcode != Opcode::mov || user->operands.size() != 2 || !user->has_just({})) return std::nullopt;
+    if (user->type().total_width() != bits(operand)) return std::nullopt;
     literal = &user->operands[1];
   }
-  const std::string_view type = user->modifiers.empty() ? std::string_view() : user->modifiers.back();
-  const bool is_exact = literal->kind == Operand::Kind::integer
-                            ? type.find('f') == std::string_view::npos
-                            : literal->kind == Operand::Kind::float32 && (type == "f32" || type == "b32");
+  const OperandType type = user->type();
+  const bool is_exact =
+      literal->kind == Operand::Kind::integer
+          ? !type.is_float()
+          : literal->kind == Operand::Kind::float32 && (type == float_type(Type::f32) || type == bit_type(32));
   return is_exact ? std::optional<std::uint64_t>(literal->value) : std::nullopt;
 }
 

@@ -24,21 +24,24 @@ struct Transfer {
 };
 
 std::optional<Transfer> as_transfer(const Kernel& kernel, const Instruction& instruction) {
-  const bool is_load = instruction.opcode == "ld";
-  const std::vector<std::string>& modifiers = instruction.modifiers;
-  if ((!is_load && instruction.opcode != "st") || instruction.operands.size() != 2 || modifiers.size() < 2)
+  const bool is_load = instruction.opcode == Opcode::ld;
+  const Modifiers& modifiers = instruction.modifiers;
+  if ((!is_load && instruction.opcode != Opcode::st) || instruction.operands.size() != 2 ||
+      instruction.types.size() != 1)
     return std::nullopt;
-  if (modifiers[0] != "param" && modifiers[0] != "param::func") return std::nullopt;
+  if (modifiers.empty() || (modifiers[0] != Modifier::param && modifiers[0] != Modifier::param_func))
+    return std::nullopt;
   const Operand& address = instruction.operands[is_load ? 1 : 0];
   const Operand& data = instruction.operands[is_load ? 0 : 1];
   if (address.kind != Kind::address || address.elements.size() != 1 || address.elements[0].kind != Kind::variable)
     return std::nullopt;
 
-  Transfer transfer{address.elements[0].variable, address.value, type_bits(modifiers.back()),
+  Transfer transfer{address.elements[0].variable, address.value, instruction.type().total_width(),
                     data.kind == Kind::vector ? data.elements : std::vector{data}};
+  const unsigned count = instruction.vector_size();
   const bool has_shape = data.kind == Kind::vector
-                             ? modifiers.size() == 3 && modifiers[1] == "v" + std::to_string(transfer.values.size())
-                             : modifiers.size() == 2;
+                             ? modifiers.size() == 2 && count > 1 && count == transfer.values.size()
+                             : modifiers.size() == 1;
   const auto fits = [&](const Operand& value) {
     if (value.kind == Kind::reg) return kernel.registers[index(value.reg)].bits == transfer.bits;
     return is_load ? value.kind == Kind::sink
@@ -68,8 +71,8 @@ class Forwarder {
     }
     for_each_operand(instruction, Kind::variable, [&](const Operand& operand) {
       const Variable& variable = kernel_.variables[index(operand.variable)];
-      const unsigned bits = type_bits(variable.type);
-      if (instruction.opcode == "call" && variable.bytes * 8 == bits && bits >= 16 && operand.value == 0) {
+      const unsigned bits = variable.type.total_width();
+      if (instruction.opcode == Opcode::call && variable.bytes * 8 == bits && bits >= 16 && operand.value == 0) {
         add_field(operand.variable, 0, bits);
       } else {
         qualifies_[index(operand.variable)] = false;
@@ -79,7 +82,7 @@ class Forwarder {
 
   void rewrite(std::uint32_t position, Edits& edits) {
     Instruction& instruction = kernel_.code[position];
-    if (instruction.opcode == "call") {
+    if (instruction.opcode == Opcode::call) {
       for_each_operand(instruction, Kind::variable, [&](Operand& operand) {
         if (qualifies_[index(operand.variable)]) operand = register_for(operand.variable, 0);
       });
@@ -117,15 +120,15 @@ class Forwarder {
 
   std::vector<Instruction> moves_for(const Instruction& instruction, const Transfer& transfer) {
     // The type matters only to a decimal literal, which it rounds.
-    const std::string& type = instruction.modifiers.back();
-    const std::string spelling =
-        type == "f32" || type == "f64" ? "mov." + type : "mov.b" + std::to_string(transfer.bits);
+    const OperandType type = instruction.type();
+    const bool rounds = type == float_type(Type::f32) || type == float_type(Type::f64);
+    const std::string spelling = "mov." + name_of(rounds ? type : bit_type(transfer.bits));
     std::vector<Instruction> moves;
     for (std::int64_t lane = 0; lane < std::ssize(transfer.values); ++lane) {
       if (transfer.values[lane].kind == Kind::sink) continue;
       std::vector operands = {register_for(transfer.variable, transfer.offset + lane * transfer.bits / 8),
                               transfer.values[lane]};
-      if (instruction.opcode == "ld") std::swap(operands[0], operands[1]);
+      if (instruction.opcode == Opcode::ld) std::swap(operands[0], operands[1]);
       moves.push_back(make_instruction(spelling, std::move(operands), instruction.location));
       moves.back().guard = instruction.guard;
     }

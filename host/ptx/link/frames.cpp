@@ -53,14 +53,15 @@ class FrameCutter {
     const RegisterId to = instruction.operands[0].reg;
     const Operand& from = instruction.operands[1];
     const std::string& name = kernel_.registers[index(to)].name;
-    if (name == "%SPL" && instruction.opcode == "mov" && from.kind == Operand::Kind::variable && from.value == 0) {
+    if (name == "%SPL" && instruction.opcode == Opcode::mov && from.kind == Operand::Kind::variable &&
+        from.value == 0) {
       const Variable& frame = kernel_.variables[index(from.variable)];
       if (!frame.symbol.starts_with("__local_depot")) return;
       pointers_[to] = {from.variable, false};
       frames_[from.variable].try_emplace(0);
       for (const std::uint64_t start : frame.parts) frames_[from.variable].try_emplace(start);
     } else if (const FramePointer* local = frame_pointer(from);
-               name == "%SP" && instruction.opcode == "cvta" && local != nullptr) {
+               name == "%SP" && instruction.opcode == Opcode::cvta && local != nullptr) {
       const VariableId frame = local->frame;
       pointers_[to] = {frame, true};
     }
@@ -68,7 +69,7 @@ class FrameCutter {
 
   [[nodiscard]] const FramePointer* object_taken_by(const Instruction& instruction) const {
     const std::vector<Operand>& operands = instruction.operands;
-    if (instruction.opcode != "add" || operands.size() != 3 || operands[2].kind != Operand::Kind::integer)
+    if (instruction.opcode != Opcode::add || operands.size() != 3 || operands[2].kind != Operand::Kind::integer)
       return nullptr;
     return frame_pointer(operands[1]);
   }

@@ -8,16 +8,12 @@ namespace kerneq::ptx {
 namespace {
 
 bool ends_block(const Instruction& instruction) {
-  const std::string_view opcode = instruction.opcode;
-  return opcode == "bra" || opcode == "brx" || ends_thread(instruction);
+  return instruction.is_any({Opcode::bra, Opcode::brx}) || ends_thread(instruction);
 }
 
 }  // namespace
 
-bool ends_thread(const Instruction& instruction) {
-  const std::string_view opcode = instruction.opcode;
-  return opcode == "exit" || opcode == "trap";
-}
+bool ends_thread(const Instruction& instruction) { return instruction.is_any({Opcode::exit, Opcode::trap}); }
 
 bool falls_through(const Instruction& instruction) { return instruction.guard || !ends_block(instruction); }
 

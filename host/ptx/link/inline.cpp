@@ -100,13 +100,16 @@ class Inliner {
       instruction.location = location_for(instruction.location, frame);
       if (instruction.guard) rename(*instruction.guard, frame);
       for (Operand& operand : instruction.operands) rename(operand, frame);
-      if (instruction.opcode == "call" && try_to_inline(instruction)) continue;
-      if (instruction.opcode == "ret") {
-        instruction.opcode = frame.call_location ? "bra" : "exit";
-        instruction.modifiers.clear();
-        if (frame.call_location) instruction.operands = {label_operand(body.size())};
+      if (instruction.opcode == Opcode::call && try_to_inline(instruction)) continue;
+      if (instruction.opcode == Opcode::ret) {
+        Instruction leave = frame.call_location
+                                ? make_instruction("bra", {label_operand(body.size())}, instruction.location)
+                                : make_instruction("exit", {}, instruction.location);
+        leave.guard = std::move(instruction.guard);
+        instruction = std::move(leave);
       }
-      if (instruction.opcode == "bra" || instruction.opcode == "brx") branches.push_back(kernel_.code.size());
+      if (instruction.opcode == Opcode::bra || instruction.opcode == Opcode::brx)
+        branches.push_back(kernel_.code.size());
       kernel_.code.push_back(std::move(instruction));
     }
     chain_.pop_back();
@@ -137,7 +140,7 @@ class Inliner {
     if (formal.kind == Kind::reg) return callee.registers[index(formal.reg)].bits;
     if (formal.kind != Kind::variable) return 0;
     const Variable& variable = module_.variables[index(formal.variable)].variable;
-    return variable.bytes * 8 == type_bits(variable.type) ? type_bits(variable.type) : 0;
+    return variable.bytes * 8 == variable.type.total_width() ? variable.type.total_width() : 0;
   }
 
   [[nodiscard]] bool can_bind(const Operand& actual, const Operand& formal, const Function& callee) const {

@@ -137,7 +137,7 @@ class Layout {
     if (falls_through(last)) {
       const std::uint32_t successor = destination(block, block + 1);
       if (successor != next) out.push_back(make_instruction("bra", {label_operand(successor)}, last.location));
-    } else if (last.opcode == "bra" && last.operands[0].value == next) {
+    } else if (last.opcode == Opcode::bra && last.operands[0].value == next) {
       out.pop_back();
     }
   }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 
 #include "ptx/maths/meaning.h"
 
@@ -15,7 +16,7 @@ namespace {
 constexpr std::size_t most_partners = 48;
 
 /// An operation and the constant that it takes.
-using Clue = std::pair<std::string, Value>;
+using Clue = std::tuple<Op, std::string, Value>;
 
 class Guesser {
  public:
@@ -24,7 +25,8 @@ class Guesser {
     for (Value value; value < end; value.id += 2) {
       budget.poll();
       for_each_pair(value, [&](Value subject, Value other) {
-        if (values.as_constant(other)) subjects_[Clue(values[value].op, other.plain())].push_back(subject);
+        if (values.as_constant(other))
+          subjects_[Clue(values[value].op, values[value].identity, other.plain())].push_back(subject);
         partners_[subject].push_back(other);
       });
     }
@@ -74,7 +76,8 @@ class Guesser {
     std::set<Clue> clues;
     for (const Value part : cone_of(values_, model.result, model.parameters)) {
       for_each_pair(part, [&](Value subject, Value other) {
-        if (subject == parameter && values_.as_constant(other)) clues.emplace(values_[part].op, other.plain());
+        if (subject == parameter && values_.as_constant(other))
+          clues.emplace(values_[part].op, values_[part].identity, other.plain());
       });
     }
     std::map<Value, std::set<const Clue*>> votes;
@@ -89,7 +92,7 @@ class Guesser {
       if (values_[subject].bits == values_[parameter].bits) found.push_back(subject);
       // A compiler does what it can of a widened float's steps on the float.
       if (values_[subject].bits != 32 || values_[parameter].bits != 64) continue;
-      if (const Value widened = values_.make("cvt.f64.f32", 64, {subject}); widened < end_) found.push_back(widened);
+      if (const Value widened = values_.make(Op::widen, 64, {subject}); widened < end_) found.push_back(widened);
     }
     return found;
   }

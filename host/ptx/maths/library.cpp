@@ -105,7 +105,7 @@ class Rewriter {
       Code code = {make_instruction(
           "call", {compound_operand(Operand::Kind::list, {target}), function_operand(call->model->symbol), arguments},
           location)};
-      code[0].modifiers.emplace_back(kHarmless);
+      code[0].is_harmless = true;
       if (result != value)
         code.push_back(make_instruction(typed("neg", values_[value].bits), {target, target}, location));
       return code;
@@ -118,10 +118,11 @@ class Rewriter {
   /// A function's last product may have been fused with the sum that follows it.
   Code split_product(const Instruction& fused, std::uint32_t position) {
     const Sources& sources = numbering_.sources[position];
-    const std::string spelling = fused.spelling();
     const unsigned bits = dataflow_.bits(fused.operands[0]);
-    if (sources.size() != 3 || (spelling != typed("fma.rn", bits) && spelling != "fma.rn.ftz.f32")) return {};
-    const Value product = values_.make("fmul", bits, {sources[0], sources[1]});
+    if (sources.size() != 3 || !modifiers_over_reals(fused).empty() ||
+        fused.type() != float_type(bits == 32 ? Type::f32 : Type::f64))
+      return {};
+    const Value product = values_.make(Op::fmul, bits, {sources[0], sources[1]});
     if (!is_result(product)) return {};
     const Operand result = new_register(bits);
     Code code = compute(product, result, position);
@@ -142,8 +143,7 @@ class Rewriter {
     Code later;
     Operand hole = select.operands[0];
     std::optional<std::uint32_t> at = dataflow_.origin(select.operands[1 + varying], position);
-    while (at && later.size() < most_later_steps && is_pure(kernel_.code[*at]) &&
-           kernel_.code[*at].modifiers.back()[0] == 'f') {
+    while (at && later.size() < most_later_steps && is_pure(kernel_.code[*at]) && kernel_.code[*at].type().is_float()) {
       const Sources& sources = numbering_.sources[*at];
       const auto is_variable = [&](Value source) { return !values_.as_constant(source); };
       if (std::ranges::count_if(sources, is_variable) != 1) break;
@@ -176,8 +176,8 @@ class Rewriter {
     const Instruction& last = kernel_.code[site.position];
     if (!is_pure(last) || dataflow_.is_copy(site.position) || dataflow_.bits(last.operands[0]) == 0) return;
     Code code = compute(site.value, last.operands[0], site.position);
-    if (code.empty() && !last.guard && last.opcode == "fma") code = split_product(last, site.position);
-    if (code.empty() && !last.guard && last.opcode == "selp") code = undo_sinking(last, site.position);
+    if (code.empty() && !last.guard && last.opcode == Opcode::fma) code = split_product(last, site.position);
+    if (code.empty() && !last.guard && last.opcode == Opcode::selp) code = undo_sinking(last, site.position);
     if (!code.empty()) changes_[site.position].instead = std::move(code);
   }
 
@@ -212,9 +212,9 @@ class Rewriter {
     for (const auto& [position, effect] : numbering_.effects) {
       const auto found = harmless_.find(effect.plain());
       Instruction& instruction = kernel_.code[position];
-      if (found == harmless_.end() || (instruction.opcode == "st" && !found->second)) continue;
-      instruction.modifiers.emplace_back(kHarmless);
-      if (instruction.opcode == "st") instruction.operands.push_back(variable_operand(*found->second));
+      if (found == harmless_.end() || (instruction.opcode == Opcode::st && !found->second)) continue;
+      instruction.is_harmless = true;
+      if (instruction.opcode == Opcode::st) instruction.operands.push_back(variable_operand(*found->second));
     }
     for (const auto& [ends, detour] : detours_) add_detour(ends.first, ends.second, detour);
     Edits edits;
@@ -246,7 +246,7 @@ class Rewriter {
 void recognise_library(Kernel& kernel, const ModelLoader& load, const Budget& budget) {
   if (!load || !may_inline_library(kernel)) return;
   const bool flushes_to_zero = std::ranges::any_of(kernel.code, [](const Instruction& instruction) {
-    return instruction.opcode == "fma" && has_modifier(instruction, "ftz");
+    return instruction.opcode == Opcode::fma && instruction.has(Modifier::ftz);
   });
   const Module* compiled = load(flushes_to_zero);
   if (compiled == nullptr || !Rewriter(kernel, *compiled, budget).run()) return;

@@ -29,6 +29,7 @@ struct Meaning {
 /// The variable that a value is an address in, at a constant offset.
 [[nodiscard]] std::optional<VariableId> variable_at(const Values& values, Value address);
 
+[[nodiscard]] bool reads_carry(const Instruction& instruction);
 /// Whether it reads or writes the carry flag.
 [[nodiscard]] bool uses_carry(const Instruction& instruction);
 

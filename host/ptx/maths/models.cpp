@@ -48,8 +48,8 @@ std::optional<Model> read_model(const Module& compiled, const Function& entry, V
   for (const Site& site : numbering.sites) {
     const Instruction& instruction = kernel.code[site.position];
     if (site.is_before) continue;
-    if (instruction.opcode == "brev") results.push_back(numbering.sources[site.position][0]);
-    if (instruction.opcode == "ld" && has_modifier(instruction, "param") && instruction.modifiers.back()[0] == 'f')
+    if (instruction.opcode == Opcode::brev) results.push_back(numbering.sources[site.position][0]);
+    if (instruction.opcode == Opcode::ld && instruction.has(Modifier::param) && instruction.type().is_float())
       parameters.try_emplace(site.value);
   }
   if (results.size() != 1 || parameters.size() + 1 != kernel.parameters.size()) return std::nullopt;
@@ -60,14 +60,14 @@ std::optional<Model> read_model(const Module& compiled, const Function& entry, V
     model.parameters.at(std::ranges::find(kernel.parameters, *variable) - kernel.parameters.begin()) = entry_of.first;
   }
   for (const Value part : cone_of(values, model.result, model.parameters)) {
-    if (values[part].op == "variable") model.scratch = {numbering.first_memory, part};
+    if (values[part].op == Op::variable) model.scratch = {numbering.first_memory, part};
     if (std::ranges::count(numbering.unset, part) != 0) model.scratch = {part};
   }
   // All else that it depends on must be constant.
   Sources ends = model.parameters;
   ends.insert(ends.end(), model.scratch.begin(), model.scratch.end());
   for (const Value part : cone_of(values, model.result, ends)) {
-    if (values[part].op == "unknown" || values[part].op == "variable") return std::nullopt;
+    if (values[part].op == Op::unknown || values[part].op == Op::variable) return std::nullopt;
   }
   return model;
 }
@@ -128,11 +128,13 @@ bool may_inline_library(const Kernel& kernel) {
   };
   for (const Instruction& instruction : kernel.code) {
     const std::vector<Operand>& operands = instruction.operands;
-    if (instruction.opcode == "copysign" && has_modifier(instruction, "f64")) return true;  // fmod has no polynomial
-    if ((instruction.opcode == "mov" && operands.size() == 2 && is_literal(operands[1])) ||
-        (instruction.opcode == "selp" && operands.size() == 4 && is_literal(operands[1]) && is_literal(operands[2])))
+    if (instruction.opcode == Opcode::copysign && instruction.type() == float_type(Type::f64))
+      return true;  // fmod has no polynomial
+    if ((instruction.opcode == Opcode::mov && operands.size() == 2 && is_literal(operands[1])) ||
+        (instruction.opcode == Opcode::selp && operands.size() == 4 && is_literal(operands[1]) &&
+         is_literal(operands[2])))
       literals.insert(operands[0].reg);
-    if (instruction.opcode != "fma" || operands.size() != 4) continue;
+    if (instruction.opcode != Opcode::fma || operands.size() != 4) continue;
     if (is_in(operands[1], steps) || is_in(operands[2], steps)) return true;
     if (is_literal(operands[3]) && operands[3].reg != operands[0].reg) steps.insert(operands[0].reg);
   }

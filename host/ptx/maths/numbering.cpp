@@ -112,7 +112,7 @@ class Numberer {
       const Instruction& instruction = kernel_.code[position];
       std::optional<Value> guard;
       if (instruction.guard) guard = read(instruction.guard->reg).flipped(instruction.guard->negated);
-      if (instruction.opcode == "bra") {
+      if (instruction.opcode == Opcode::bra) {
         taken_[block_] = guard;
         continue;
       }
@@ -124,12 +124,12 @@ class Numberer {
         if (records_sites && reg != memory_) out_.sites.push_back({read(reg), reg, position});
       };
       // Whether such a load is from a table shows only once the loop's first addresses are put in.
-      is_understood =
-          is_understood && (meaning.is_understood || (instruction.opcode == "ld" && has_modifier(instruction, "nc")));
+      is_understood = is_understood &&
+                      (meaning.is_understood || (instruction.opcode == Opcode::ld && instruction.has(Modifier::nc)));
       carry = guard ? values_.unknown(32) : meaning.after.carry;
       if (meaning.after.memory != memory) write(memory_, meaning.after.memory);
       if (records_sites) out_.sources[position] = meaning.sources;
-      if (meaning.is_understood && (instruction.opcode == "ld" || instruction.opcode == "st"))
+      if (meaning.is_understood && (instruction.opcode == Opcode::ld || instruction.opcode == Opcode::st))
         out_.effects[position] = meaning.results.empty() ? meaning.after.memory : meaning.results[0];
       if (first_operand(instruction) == FirstOperand::read) continue;
       std::size_t at = 0;
@@ -194,16 +194,16 @@ class Numberer {
     }
     std::ranges::stable_sort(entry, {}, [&](const auto& held) { return std::ranges::find(order, held.first); });
     for (std::size_t at = 0; at < entry.size(); ++at)
-      define(entry[at].first, values_.make({"carried", bits(entry[at].first), {entry[at].second}, at}));
+      define(entry[at].first, values_.make({Op::carried, bits(entry[at].first), {entry[at].second}, at}));
     run_block(false);
     Sources steps = {*taken_[block_]};
     for (const auto& held : entry) steps.push_back(read(held.first));
-    const Value loop = values_.make("loop", 64, steps);
+    const Value loop = values_.make(Op::loop, 64, steps);
     out_.effects[block.end - 1] = loop;
     std::vector<RegisterId> results = liveness_.after_block(block_);
     std::erase_if(results, [&](RegisterId reg) { return !dataflow_.is_written_in(reg, block.begin, block.end); });
     if (stores) results.push_back(memory_);
-    for (const RegisterId reg : results) define(reg, values_.make("after", bits(reg), {loop, read(reg)}));
+    for (const RegisterId reg : results) define(reg, values_.make(Op::after, bits(reg), {loop, read(reg)}));
   }
 
   const Kernel& kernel_;

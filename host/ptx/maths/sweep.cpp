@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ptx/instruction.h"
 #include "ptx/link/accesses.h"
@@ -40,10 +41,10 @@ class Sweeper {
     Edits edits;
     for (std::uint32_t position = 0; position < kernel_.code.size(); ++position) {
       Instruction& instruction = kernel_.code[position];
-      if (std::erase(instruction.modifiers, kHarmless) != 0 && instruction.opcode == "st")
+      if (std::exchange(instruction.is_harmless, false) && instruction.opcode == Opcode::st)
         instruction.operands.pop_back();
-      if (is_needed_[position] || (instruction.opcode == "bra" && !instruction.guard)) continue;
-      const std::uint32_t target = instruction.opcode == "bra" ? skips_to_[graph_.block_of[position]] : no_block;
+      if (is_needed_[position] || (instruction.opcode == Opcode::bra && !instruction.guard)) continue;
+      const std::uint32_t target = instruction.opcode == Opcode::bra ? skips_to_[graph_.block_of[position]] : no_block;
       if (target == no_block) {
         edits.remove(position);
       } else {
@@ -58,8 +59,7 @@ class Sweeper {
 
   [[nodiscard]] bool is_idle(std::uint32_t block) const {
     const Block& range = graph_.blocks[block];
-    if (!range.successors.empty() && range.successors[0] <= block &&
-        !has_modifier(kernel_.code[range.end - 1], kHarmless))
+    if (!range.successors.empty() && range.successors[0] <= block && !kernel_.code[range.end - 1].is_harmless)
       return false;
     return std::none_of(is_needed_.begin() + range.begin, is_needed_.begin() + range.end, std::identity());
   }
@@ -80,19 +80,19 @@ class Sweeper {
   }
 
   [[nodiscard]] bool loads_parameter(const Instruction& instruction) const {
-    if (instruction.opcode != "ld" || instruction.operands.size() != 2) return false;
+    if (instruction.opcode != Opcode::ld || instruction.operands.size() != 2) return false;
     const Operand& address = instruction.operands[1];
     if (address.elements.size() != 1 || address.elements[0].kind != Operand::Kind::variable) return false;
     const Variable& variable = kernel_.variables[index(address.elements[0].variable)];
-    return variable.space == Space::parameter && address.value == 0 && instruction.modifiers.size() == 2 &&
-           type_bits(instruction.modifiers[1]) == 8 * variable.bytes;
+    return variable.space == Space::parameter && address.value == 0 && instruction.modifiers.size() == 1 &&
+           instruction.type().total_width() == 8 * variable.bytes;
   }
 
   /// A harmless store matters only if what stays can name its array.
   [[nodiscard]] bool has_effect(const Instruction& instruction) const {
     if (loads_parameter(instruction)) return false;
-    if (!has_modifier(instruction, kHarmless)) return !is_pure(instruction) && !uses_carry(instruction);
-    return instruction.opcode == "st" && named_.contains(instruction.operands.back().variable);
+    if (!instruction.is_harmless) return !is_pure(instruction) && !uses_carry(instruction);
+    return instruction.opcode == Opcode::st && named_.contains(instruction.operands.back().variable);
   }
 
   void visit(std::uint32_t block) {
@@ -102,9 +102,9 @@ class Sweeper {
     for (std::uint32_t position = graph_.blocks[block].end; position-- > graph_.blocks[block].begin;) {
       budget_.poll();
       const Instruction& instruction = kernel_.code[position];
-      const bool sets_carry = has_modifier(instruction, "cc");
+      const bool sets_carry = instruction.has(Modifier::cc);
       bool is_needed = is_needed_[position];
-      if (instruction.opcode == "bra") {
+      if (instruction.opcode == Opcode::bra) {
         if (instruction.guard && !is_needed) is_needed = (skips_to_[block] = meeting(block)) == no_block;
       } else {
         is_needed = is_needed || has_effect(instruction) || (sets_carry && live.contains(carry_)) ||
@@ -116,7 +116,7 @@ class Sweeper {
       for (const RegisterId reg : accesses_.kills(position)) live.erase(reg);
       for (const RegisterId reg : accesses_.reads(position)) live.insert(reg);
       if (sets_carry && !instruction.guard) live.erase(carry_);
-      if (uses_carry(instruction) && instruction.opcode.ends_with('c')) live.insert(carry_);
+      if (reads_carry(instruction)) live.insert(carry_);
       for_each_operand(instruction, Operand::Kind::variable,
                        [&](const Operand& operand) { named_.insert(operand.variable); });
     }

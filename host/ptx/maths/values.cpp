@@ -14,8 +14,8 @@ Value Values::intern(Node node) {
   const auto [entry, is_new] = ids_.try_emplace(std::move(node), end());
   if (!is_new) return entry->second;
   const Node& made = entry->first;
-  unsigned constants = made.op == "constant" ? 1 : 0;
-  if (made.op == "choice" && made.bits > 1) {
+  unsigned constants = made.op == Op::constant ? 1 : 0;
+  if (made.op == Op::choice && made.bits > 1) {
     const unsigned then = nodes_[made.sources[1].id / 2].constants;
     const unsigned otherwise = nodes_[made.sources[2].id / 2].constants;
     if (then != 0 && otherwise != 0 && then + otherwise <= most_constants) constants = then + otherwise;
@@ -25,7 +25,7 @@ Value Values::intern(Node node) {
 }
 
 Value Values::constant(unsigned bits, std::uint64_t number) {
-  return intern({"constant", bits, {}, number & (top_bit(bits) - 1)}).flipped((number & top_bit(bits)) != 0);
+  return intern({Op::constant, bits, {}, number & (top_bit(bits) - 1)}).flipped((number & top_bit(bits)) != 0);
 }
 
 std::optional<std::uint64_t> Values::as_constant(Value value) const {
@@ -36,7 +36,7 @@ std::optional<std::uint64_t> Values::as_constant(Value value) const {
 
 std::optional<Value> Values::first_test(Value value) const {
   const Node& node = (*this)[value];
-  if (node.op == "choice") return node.sources[0];
+  if (node.op == Op::choice) return node.sources[0];
   if (node.bits == 1 && !as_constant(value)) return value.plain();
   return std::nullopt;
 }
@@ -69,7 +69,7 @@ std::optional<Value> Values::choose_within(Value condition, Value then, Value ot
   if (bits == 1 && as_constant(*high) && *low == high->flipped()) {
     result = test.flipped(!flip);
   } else if (*high != *low) {
-    result = intern({"choice", bits, {test, high->flipped(flip), low->flipped(flip)}}).flipped(flip);
+    result = intern({Op::choice, bits, {test, high->flipped(flip), low->flipped(flip)}}).flipped(flip);
   }
   choices_.emplace(std::tuple(condition, then, otherwise), result);
   return result;
@@ -106,8 +106,8 @@ std::optional<Value> Values::tabulate(const Node& node) {
 }
 
 Value Values::make(Node node) {
-  if (node.op == "choice") return choose(node.sources[0], node.sources[1], node.sources[2]);
-  if (node.sources.empty() || node.op == "carried") return intern(std::move(node));
+  if (node.op == Op::choice) return choose(node.sources[0], node.sources[1], node.sources[2]);
+  if (node.sources.empty() || node.op == Op::carried) return intern(std::move(node));
   if (const auto table = tabulate(node)) return *table;
   if (const auto normal = normalise(*this, node)) return *normal;
   return intern(std::move(node));

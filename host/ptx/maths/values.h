@@ -12,8 +12,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
+
+#include "base/types.h"
 
 namespace kerneq::ptx::maths {
 
@@ -35,16 +36,67 @@ struct Value {
 using Sources = absl::InlinedVector<Value, 3>;
 using Substitution = absl::flat_hash_map<Value, Value>;  ///< from plain values
 
+enum class Op : std::uint8_t {
+  // Leaves.
+  constant,
+  unknown,
+  variable,
+  table,  ///< one of the library's, known by its contents
+  // Control.
+  choice,
+  carried,  ///< what a register holds at the top of any round of a loop, from what it held before the loop
+  loop,     ///< of the loop's test, and of the next value of all that it carries
+  after,    ///< of a loop, and of what a register holds at the end of any round
+  // Known only by an instruction's spelling.
+  result,
+  carry,
+  // On words, and between those of 32 and of 64 bits.
+  add,
+  neg,
+  mul,
+  and_,
+  or_,
+  xor_,
+  shl,
+  shr_unsigned,
+  shr_signed,
+  eq,
+  lt_unsigned,
+  lt_signed,
+  low,
+  high,
+  pack,
+  zero_extend,
+  sign_extend,
+  // On floats.
+  abs,
+  copysign,
+  fadd,
+  fmul,
+  fdiv,
+  rcp,
+  flt,
+  fle,
+  feq,
+  trunc,
+  floor,
+  rint,
+  widen,        ///< an f32 to f64
+  narrow,       ///< an f64 to f32
+  from_signed,  ///< an s32 to f32
+};
+
 struct Node {
-  std::string op;
+  Op op = Op::unknown;
   unsigned bits = 0;
   Sources sources;
   std::uint64_t number = 0;  ///< a constant's bits, or what tells leaves and an instruction's results apart
+  std::string identity;      ///< a table's contents, or the spelling for a `result` or a `carry`
 
   bool operator==(const Node&) const = default;
   template <class Hash>
   friend Hash AbslHashValue(Hash hash, const Node& node) {
-    return Hash::combine(std::move(hash), node.op, node.bits, node.sources, node.number);
+    return Hash::combine(std::move(hash), node.op, node.bits, node.sources, node.number, node.identity);
   }
 };
 
@@ -57,15 +109,13 @@ class Values {
   Value constant(unsigned bits, std::uint64_t number);
   [[nodiscard]] std::optional<std::uint64_t> as_constant(Value value) const;
   /// Equal to nothing else.
-  Value unknown(unsigned bits) { return intern({"unknown", bits, {}, nodes_.size()}); }
+  Value unknown(unsigned bits) { return intern({Op::unknown, bits, {}, nodes_.size()}); }
   /// Unknown if the diagram would be large.
   Value choose(Value condition, Value then, Value otherwise);
 
   /// The node in its normal form.
   Value make(Node node);
-  Value make(std::string_view op, unsigned bits, Sources sources) {
-    return make({std::string(op), bits, std::move(sources)});
-  }
+  Value make(Op op, unsigned bits, Sources sources) { return make({op, bits, std::move(sources)}); }
   /// The node as it is.
   Value intern(Node node);
 
@@ -95,7 +145,6 @@ class Values {
 [[nodiscard]] std::optional<Value> normalise(Values& values, Node& node);
 
 [[nodiscard]] constexpr std::uint64_t top_bit(unsigned bits) { return std::uint64_t{1} << (bits - 1); }
-[[nodiscard]] constexpr std::uint64_t all_bits(unsigned bits) { return 2 * top_bit(bits) - 1; }
 
 /// Between a float of 32 or 64 bits and its number.
 [[nodiscard]] double decode_float(unsigned bits, std::uint64_t number);

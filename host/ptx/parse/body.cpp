@@ -44,15 +44,15 @@ void parse_labelled(Parser& parser, const Function& function, const Token& name)
 
 void parse_instruction_or_label(Parser& parser, Function& function) {
   Lexer& lexer = parser.lexer;
-  Instruction instruction;
-  if (lexer.accept("@")) instruction.guard = parse_guard(parser, function);
+  std::optional<Operand> guard;
+  if (lexer.accept("@")) guard = parse_guard(parser, function);
   const Token name = lexer.expect(Token::Kind::name, "an instruction");
-  if (!instruction.guard && lexer.accept(":")) return parse_labelled(parser, function, name);
+  if (!guard && lexer.accept(":")) return parse_labelled(parser, function, name);
   if (name.text[0] < 'A' || name.text[0] > 'z')
     lexer.fail(name.line, fmt::format("expected an instruction, found {}", quote(name.text)));
-  instruction.opcode = name.text;
-  instruction.location = parser.source_map.locate(name.line);
-  while (lexer.at(Token::Kind::dotted)) instruction.modifiers.emplace_back(lexer.take().text.substr(1));
+  Instruction instruction = make_instruction(name.text, {}, parser.source_map.locate(name.line));
+  instruction.guard = std::move(guard);
+  while (lexer.at(Token::Kind::dotted)) add_word(instruction, lexer.take().text.substr(1));
   parse_operands(parser, function, instruction);
   function.code.push_back(std::move(instruction));
 }

@@ -17,7 +17,7 @@ namespace {
 /// The words before the name.
 struct Specifiers {
   std::string_view space;
-  std::string_view type;
+  OperandType type;
   unsigned bits = 0;  ///< 0 for a texture, a sampler or a surface
   unsigned lanes = 1;
   unsigned alignment = 0;
@@ -35,6 +35,11 @@ bool is_space(std::string_view word) {
          word == ".const" || word == ".tex";
 }
 
+/// The others are only named by instructions.
+bool can_be_declared(OperandType type) {
+  return type.is_float() ? type.total_width() >= 16 : type == kPredicate || (type.count == 1 && type.width >= 8);
+}
+
 unsigned parse_alignment(Lexer& lexer) {
   const std::uint64_t alignment = parse_count(lexer, "an alignment", limits::alignment);
   if (!std::has_single_bit(alignment)) lexer.fail("an alignment must be a power of two");
@@ -49,6 +54,7 @@ void skip_pointer_attributes(Lexer& lexer) {
 
 Specifiers parse_specifiers(Lexer& lexer) {
   Specifiers result;
+  std::string_view type_word;
   while (lexer.at(Token::Kind::dotted)) {
     const auto [kind, word, line] = lexer.take();
     if (is_linkage(word)) {
@@ -64,18 +70,20 @@ Specifiers parse_specifiers(Lexer& lexer) {
     } else if (word == ".v2" || word == ".v4" || word == ".v8") {
       result.lanes = word[2] - '0';
     } else {
-      result.bits = type_bits(word.substr(1));
+      const auto type = type_named(word.substr(1));
+      result.bits = type && can_be_declared(*type) ? type->total_width() : 0;
       const bool is_opaque = word == ".texref" || word == ".samplerref" || word == ".surfref";
-      if (!result.type.empty() || (result.bits == 0 && !is_opaque)) {
+      if (!type_word.empty() || (result.bits == 0 && !is_opaque)) {
         lexer.fail(line, fmt::format("{} does not belong in this declaration", quote(word)));
       }
-      result.type = word.substr(1);
+      type_word = word.substr(1);
+      result.type = type.value_or(bit_type(64));
     }
   }
   if (result.space.empty()) lexer.fail_expecting("a state space such as .reg or .param");
-  if (result.type.empty()) lexer.fail_expecting("a type such as .b32");
+  if (type_word.empty()) lexer.fail_expecting("a type such as .b32");
   if (result.space == ".reg" ? result.bits == 0 : result.bits == 1) {
-    lexer.fail(fmt::format("the type .{} cannot be in the space {}", result.type, result.space));
+    lexer.fail(fmt::format("the type .{} cannot be in the space {}", type_word, result.space));
   }
   return result;
 }
@@ -116,7 +124,7 @@ Variable make_variable(const Specifiers& specifiers, const std::string& symbol) 
           .space = space_of(specifiers),
           .bytes = bytes,
           .alignment = specifiers.alignment != 0 ? specifiers.alignment : bytes,
-          .type = std::string(specifiers.type),
+          .type = specifiers.type,
           .is_extern = specifiers.is_extern,
           .symbol = symbol};
 }
@@ -177,7 +185,6 @@ void parse_numbered(Parser& parser, const Specifiers& specifiers, const Token& p
 /// A texture, a sampler or a surface is not memory. As a parameter it is a 64-bit handle.
 Operand parse_opaque(Parser& parser, Specifiers specifiers, const Token& name) {
   if (specifiers.space == ".param") {
-    specifiers.type = "b64";
     specifiers.bits = 64;
     return parse_variable(parser, specifiers, name);
   }

@@ -15,7 +15,7 @@ namespace {
 class Initialiser {
  public:
   Initialiser(Parser& parser, Variable& variable)
-      : parser_(parser), lexer_(parser.lexer), variable_(variable), element_bytes_(type_bits(variable.type) / 8) {}
+      : parser_(parser), lexer_(parser.lexer), variable_(variable), element_bytes_(variable.type.total_width() / 8) {}
 
   std::uint64_t parse(std::span<const std::uint64_t> extents) {
     const std::uint64_t count = parse_list(extents, 0);
@@ -104,14 +104,15 @@ class Initialiser {
   }
 
   [[nodiscard]] std::uint64_t encode(Constant constant) const {
-    const std::string& type = variable_.type;
-    if (!constant.is_float() && type != "f32" && type != "f64") return constant.bits;
-    if (type == "f32" || type == "b32") {
+    const OperandType type = variable_.type;
+    if (!constant.is_float() && type != float_type(Type::f32) && type != float_type(Type::f64)) return constant.bits;
+    if (type == float_type(Type::f32) || type == bit_type(32)) {
       if (constant.kind == Constant::Kind::f32) return constant.bits;
       return std::bit_cast<std::uint32_t>(static_cast<float>(constant.as_double()));
     }
-    if (type == "f64" || type == "b64") return std::bit_cast<std::uint64_t>(constant.as_double());
-    lexer_.fail(fmt::format("a floating-point number cannot initialise a .{}", type));
+    if (type == float_type(Type::f64) || type == bit_type(64))
+      return std::bit_cast<std::uint64_t>(constant.as_double());
+    lexer_.fail(fmt::format("a floating-point number cannot initialise a .{}", name_of(type)));
   }
 
   void store(std::uint64_t at, std::uint64_t bits, bool is_negative) {

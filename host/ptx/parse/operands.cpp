@@ -1,7 +1,7 @@
 // The operands of one instruction.
 //
 // What `Operand` cannot express (a byte selector, a negated source, an array indexed by a register) becomes a modifier
-// of the instruction. The executor then sees a spelling that it does not know, and never a wrong operand.
+// of the instruction. The executor then sees a word that it does not know, and never a wrong operand.
 
 #include <fmt/format.h>
 
@@ -43,7 +43,7 @@ bool is_special_register(std::string_view name) {
 Operand look_up(Parser& parser, const Token& name) {
   if (auto meaning = parser.scopes.find(name.text)) return std::move(*meaning);
   if (name.text == "_") return {};
-  if (is_special_register(name.text)) return {.kind = Kind::special, .name = std::string(name.text)};
+  if (is_special_register(name.text)) return special_operand(name.text);
   parser.lexer.fail(name.line, fmt::format("{} is not declared", quote(name.text)));
 }
 
@@ -57,15 +57,15 @@ class OperandParser {
       : parser_(parser), lexer_(parser.lexer), function_(function), instruction_(instruction) {}
 
   std::vector<Operand> parse_all() {
-    if (instruction_.opcode == "call") return parse_call();
-    if (instruction_.opcode == "bra") return {parse_label()};
-    if (instruction_.opcode == "brx") {
+    if (instruction_.opcode == Opcode::call) return parse_call();
+    if (instruction_.opcode == Opcode::bra) return {parse_label()};
+    if (instruction_.opcode == Opcode::brx) {
       Operand selector = parse_scalar();
       lexer_.expect(",");
       return {std::move(selector), parse_label()};
     }
     std::vector<Operand> operands;
-    if (lexer_.at(";") || instruction_.opcode == "ret" || instruction_.opcode == "exit") return operands;
+    if (lexer_.at(";") || instruction_.opcode == Opcode::ret || instruction_.opcode == Opcode::exit) return operands;
     operands.reserve(4);
     do {
       operands.push_back(parse_operand());
@@ -141,7 +141,7 @@ class OperandParser {
     }
     while (!address.elements.empty() && lexer_.accept(",")) address.elements.push_back(parse_vector_or_scalar());
     lexer_.expect("]");
-    if (lexer_.accept(".unified")) instruction_.modifiers.emplace_back("unified");
+    if (lexer_.accept(".unified")) add_word(instruction_, "unified");
     return address;
   }
 
@@ -149,11 +149,11 @@ class OperandParser {
   Operand parse_array_element(Operand array) {
     const Variable& variable = parser_.module.variables[index(array.variable)].variable;
     Operand address = parse_address();
-    const std::uint64_t offset = static_cast<std::uint64_t>(address.value) * (type_bits(variable.type) / 8);
+    const std::uint64_t offset = static_cast<std::uint64_t>(address.value) * (variable.type.total_width() / 8);
     address.value = static_cast<std::int64_t>(offset + static_cast<std::uint64_t>(array.value));
     if (!address.elements.empty()) {
-      instruction_.modifiers.emplace_back("indexed_by_register");
-    } else if (instruction_.opcode == "mov" || instruction_.opcode == "cvta") {
+      add_word(instruction_, "indexed_by_register");
+    } else if (instruction_.opcode == Opcode::mov || instruction_.opcode == Opcode::cvta) {
       array.value = address.value;
       return array;
     }
@@ -171,7 +171,7 @@ class OperandParser {
       predicate.negated = true;
       return predicate;
     }
-    if (instruction_.opcode == "vmad" && lexer_.accept("-")) instruction_.modifiers.emplace_back("negated");
+    if (instruction_.opcode == Opcode::vmad && lexer_.accept("-")) add_word(instruction_, "negated");
     if (at_name()) {
       Operand operand = parse_name();
       if (operand.kind == Kind::variable) operand.value = parse_offset(lexer_);
@@ -189,15 +189,15 @@ class OperandParser {
     if (!lexer_.at(Token::Kind::dotted)) return operand;
     const std::string_view selector = lexer_.peek().text;
     if (operand.kind == Kind::special) {
-      operand.name += selector;
+      operand = special_operand(operand.name.append(selector));
     } else if (operand.kind == Kind::vector) {
       const std::size_t lane =
           selector.size() == 2 ? std::string_view("xyzwrgba").find(selector[1]) : std::string_view::npos;
       if (lane == std::string_view::npos || lane % 4 >= operand.elements.size())
         lexer_.fail(fmt::format("the vector has no element {}", selector));
       operand = register_operand(operand.elements[lane % 4].reg);
-    } else if (instruction_.opcode.starts_with('v') && (selector[1] == 'b' || selector[1] == 'h')) {
-      instruction_.modifiers.emplace_back(selector.substr(1));
+    } else if (instruction_.spelling.starts_with('v') && (selector[1] == 'b' || selector[1] == 'h')) {
+      add_word(instruction_, selector.substr(1));
     } else {
       return operand;
     }

@@ -34,7 +34,7 @@ void Scopes::resolve(Operand& operand, const Instruction& instruction) const {
   }
   const LabelUse& use = uses_[operand.value];
   operand = use.meaning;
-  const bool is_table = instruction.opcode == "brx";
+  const bool is_table = instruction.opcode == Opcode::brx;
   if (operand.kind != (is_table ? Operand::Kind::list : Operand::Kind::label)) {
     lexer_.fail(use.name.line, fmt::format("{} is not {}", quote(use.name.text),
                                            is_table ? "a .branchtargets list" : "the label of an instruction"));
