@@ -24,13 +24,17 @@ struct Build {
   capture::Library library;          ///< with no calls, only its module and PTX
 };
 
+auto way_of(const Launch& launch) {
+  return std::tie(launch.source.native(), launch.arch, launch.defines, launch.flags);
+}
+
 class Loader {
  public:
   Loader(const Spec& spec, const Options& options, const Budget& budget, Kernels& kernels)
       : options_(options), budget_(budget), kernels_(kernels), models_(options, budget, kernels.warnings) {
     for (const auto* side : {&spec.reference, &spec.candidate}) {
       for (const Launch& launch : *side) {
-        const std::size_t module = module_of(launch);
+        const std::size_t module = modules_.try_emplace(way_of(launch), builds_.size()).first->second;
         if (module == builds_.size()) builds_.push_back({&launch});
         if (!launch.function.empty()) builds_[module].calls.push_back(&launch);
       }
@@ -59,7 +63,8 @@ class Loader {
         const capture::Library& library = builds_[step.module].library;
         linked.variables = captured.variables[step.module];
         linked.kernel = link(step.launch, step.module);
-        resources.emplace(step.launch, *linked.kernel, library.module, library.ptx);
+        // No GPU is to run what was made in memory.
+        if (!step.launch.module) resources.emplace(step.launch, *linked.kernel, library.module, library.ptx);
       }
       schedule.launches.push_back(std::move(step.launch));
       schedule.kernels.push_back(std::move(linked));
@@ -81,14 +86,11 @@ class Loader {
   }
 
  private:
-  [[nodiscard]] std::size_t module_of(const Launch& launch) const {
-    const auto way = [](const Launch& of) { return std::tie(of.source, of.arch, of.defines, of.flags); };
-    return std::ranges::find_if(builds_, [&](const Build& build) { return way(*build.first) == way(launch); }) -
-           builds_.begin();
-  }
+  [[nodiscard]] std::size_t module_of(const Launch& launch) const { return modules_.at(way_of(launch)); }
 
   [[nodiscard]] capture::Library compile(const Build& build) const {
     if (!build.calls.empty()) return capture::build_library(build.calls, options_, budget_);
+    if (build.first->module) return {.module = *build.first->module, .ptx = std::make_shared<const lower::Ptx>()};
     const auto ptx = std::make_shared<const lower::Ptx>(lower::to_ptx(*build.first, options_, budget_));
     return {.module = ptx::parse(ptx->text, ptx->name, budget_), .ptx = ptx};
   }
@@ -110,6 +112,7 @@ class Loader {
   Kernels& kernels_;
   MathsModels models_;
   std::vector<Build> builds_;
+  std::map<decltype(way_of({})), std::size_t> modules_;  ///< positions in `builds_`
   std::map<std::tuple<std::size_t, std::string, decltype(Launch::externs)>, std::shared_ptr<ptx::Kernel>> linked_;
 };
 

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <map>
 #include <tuple>
 
 #include "check/job.h"
 #include "kerneq/error.h"
+#include "ptx/module.h"
 
 namespace kerneq {
 namespace parcel {
@@ -30,6 +32,15 @@ KERNEQ_MEMBERS(Tensor, name, type, shape, role, by_value, values, lower, upper, 
 KERNEQ_MEMBERS(argument::Struct, fields)
 KERNEQ_MEMBERS(Launch, source, kernel, arch, defines, flags, grid, block, shared, args, where, lines, function, externs,
                module)
+KERNEQ_MEMBERS(ptx::Register, name, bits, slot)
+KERNEQ_MEMBERS(ptx::Variable, name, space, bytes, alignment, type, is_array, is_extern, initial, pointers, symbol, rank,
+               parts, offset_in_frame)
+KERNEQ_MEMBERS(ptx::Operand, kind, negated, reg, variable, value, name, elements)
+KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, guard, operands, location, result_is_dead, never_exits)
+KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs)
+KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
+KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)
+KERNEQ_MEMBERS(ptx::Module, name, target, functions, function_named, variables, lines)
 KERNEQ_MEMBERS(Spec, file, shape, tensors, reference, candidate)
 KERNEQ_MEMBERS(Inputs::Values, rest, elements)
 KERNEQ_MEMBERS(Inputs, rest, tensors)
@@ -63,30 +74,44 @@ constexpr bool kIsA<Family<Parameters...>, Family> = true;
 
 /// Means nothing in another process, and arrives empty.
 template <class T>
-constexpr bool kIsLocal = std::is_pointer_v<T> || kIsA<T, std::function> || kIsA<T, std::shared_ptr>;
+constexpr bool kIsLocal = std::is_pointer_v<T> || kIsA<T, std::function>;
+
+/// What several pointers share is packed once, where it first comes. They hold its number, and a null pointer 0.
+struct Packing {
+  std::string bytes;
+  std::map<const void*, std::size_t> shared{{nullptr, 0}};
+};
+struct Unpacking {
+  std::string_view rest;
+  std::vector<std::shared_ptr<const void>> shared{nullptr};
+};
 
 template <class T>
-void put(std::string& bytes, const T& value) {
+void put(Packing& to, const T& value) {
   if constexpr (kIsLocal<T>) {
     return;
   } else if constexpr (kIsA<T, std::pair>) {
-    put(bytes, value.first);
-    put(bytes, value.second);
+    put(to, value.first);
+    put(to, value.second);
   } else if constexpr (Flat<T>) {
-    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    to.bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
-    put(bytes, value.native());
+    put(to, value.native());
   } else if constexpr (kIsA<T, std::optional>) {
-    put(bytes, value.has_value());
-    if (value) put(bytes, *value);
+    put(to, value.has_value());
+    if (value) put(to, *value);
+  } else if constexpr (kIsA<T, std::shared_ptr>) {
+    const auto [known, is_new] = to.shared.try_emplace(value.get(), to.shared.size());
+    put(to, known->second);
+    if (is_new) put(to, *value);
   } else if constexpr (kIsA<T, std::variant>) {
-    put(bytes, value.index());
-    std::visit([&](const auto& held) { put(bytes, held); }, value);
+    put(to, value.index());
+    std::visit([&](const auto& held) { put(to, held); }, value);
   } else if constexpr (std::ranges::range<T>) {
-    put(bytes, value.size());
-    for (const auto& element : value) put(bytes, element);
+    put(to, value.size());
+    for (const auto& element : value) put(to, element);
   } else {
-    std::apply([&](const auto&... member) { (put(bytes, member), ...); }, members(value));
+    std::apply([&](const auto&... member) { (put(to, member), ...); }, members(value));
   }
 }
 
@@ -98,42 +123,48 @@ void require_fit(bool fits) {
 }
 
 template <class T>
-T take(std::string_view& bytes);
+T take(Unpacking& from);
 
 template <class Variant, std::size_t kIndex = 0>
-Variant take_alternative(std::string_view& bytes, std::size_t index) {
+Variant take_alternative(Unpacking& from, std::size_t index) {
   if constexpr (kIndex + 1 < std::variant_size_v<Variant>) {
-    if (index != kIndex) return take_alternative<Variant, kIndex + 1>(bytes, index);
+    if (index != kIndex) return take_alternative<Variant, kIndex + 1>(from, index);
   }
   require_fit(index == kIndex);
-  return take<std::variant_alternative_t<kIndex, Variant>>(bytes);
+  return take<std::variant_alternative_t<kIndex, Variant>>(from);
 }
 
 template <class T>
-T take(std::string_view& bytes) {
+T take(Unpacking& from) {
   if constexpr (kIsLocal<T>) {
     return nullptr;
   } else if constexpr (kIsA<T, std::pair>) {
-    return T{take<std::remove_const_t<typename T::first_type>>(bytes), take<typename T::second_type>(bytes)};
+    return T{take<std::remove_const_t<typename T::first_type>>(from), take<typename T::second_type>(from)};
   } else if constexpr (Flat<T>) {
     std::array<char, sizeof(T)> own{};
-    require_fit(bytes.size() >= own.size());
-    bytes = bytes.substr(bytes.copy(own.data(), own.size()));
+    require_fit(from.rest.size() >= own.size());
+    from.rest = from.rest.substr(from.rest.copy(own.data(), own.size()));
     return std::bit_cast<T>(own);
   } else if constexpr (std::is_same_v<T, std::filesystem::path>) {
-    return take<std::string>(bytes);
+    return take<std::string>(from);
   } else if constexpr (kIsA<T, std::optional>) {
-    return take<bool>(bytes) ? T(take<typename T::value_type>(bytes)) : std::nullopt;
+    return take<bool>(from) ? T(take<typename T::value_type>(from)) : std::nullopt;
+  } else if constexpr (kIsA<T, std::shared_ptr>) {
+    using Held = std::remove_const_t<typename T::element_type>;
+    const auto number = take<std::size_t>(from);
+    require_fit(number <= from.shared.size());
+    if (number == from.shared.size()) from.shared.push_back(std::make_shared<Held>(take<Held>(from)));
+    return std::static_pointer_cast<const Held>(from.shared[number]);
   } else if constexpr (kIsA<T, std::variant>) {
-    return take_alternative<T>(bytes, take<std::size_t>(bytes));
+    return take_alternative<T>(from, take<std::size_t>(from));
   } else if constexpr (std::ranges::range<T>) {
     T range;
-    for (auto left = take<std::size_t>(bytes); left > 0; --left)
-      range.insert(range.end(), take<typename T::value_type>(bytes));
+    for (auto left = take<std::size_t>(from); left > 0; --left)
+      range.insert(range.end(), take<typename T::value_type>(from));
     return range;
   } else {
     T whole;
-    std::apply([&]<class... Member>(Member&... member) { ((member = take<Member>(bytes)), ...); }, members(whole));
+    std::apply([&]<class... Member>(Member&... member) { ((member = take<Member>(from)), ...); }, members(whole));
     return whole;
   }
 }
@@ -143,17 +174,17 @@ T take(std::string_view& bytes) {
 
 template <class Data>
 std::string pack(const Data& data) {
-  std::string bytes = parcel::stamp();
-  parcel::put(bytes, data);
-  return bytes;
+  parcel::Packing to{parcel::stamp()};
+  parcel::put(to, data);
+  return std::move(to.bytes);
 }
 
 template <class Data>
 Data unpack(std::string_view bytes) {
   parcel::require_fit(bytes.starts_with(parcel::stamp()));
-  bytes.remove_prefix(parcel::stamp().size());
-  Data data = parcel::take<Data>(bytes);
-  parcel::require_fit(bytes.empty());
+  parcel::Unpacking from{bytes.substr(parcel::stamp().size())};
+  Data data = parcel::take<Data>(from);
+  parcel::require_fit(from.rest.empty());
   return data;
 }
 

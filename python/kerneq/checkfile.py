@@ -4,7 +4,9 @@ import bisect
 import hashlib
 import itertools
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import tomli_w
 
 from .errors import InputError, Line, Undecided
 from .interface import Interface, fresh_name
+from .listing import Listing
 from .program import Argument, Buffer, Pointer, Step, Struct, TensorMap, row_major, type_name
 
 _Part = tuple[str, Line | None]
@@ -34,11 +37,12 @@ class CheckFile:
         self, interface: Interface, programs: Mapping[str, Sequence[Step]], aliases: Mapping[Buffer, Buffer]
     ) -> None:
         """`aliases` has the scratch buffers that are results under another name."""
-        self.sources: dict[str, str] = {}
-        """PTX, by the name of its file."""
+        self._files: dict[str | Listing, str] = {}
+        """The name for each PTX."""
         self._names = {buffer: name for name, buffer in interface.declared.items() if buffer.elements}
         self._names |= {source: self._names[result] for source, result in aliases.items()}
-        self._reserved = [name for table in interface.preamble.values() for name in table]
+        self._taken = {*self._names.values(), *(name for table in interface.preamble.values() for name in table)}
+        self._uses: Counter[str] = Counter()
         self._scratch: list[Buffer] = []
         self._launches = [(side, self._launch(step), step.line) for side, steps in programs.items() for step in steps]
         self._declarations: list[_Part] = [(tomli_w.dumps(interface.preamble), None)] if interface.preamble else []
@@ -62,7 +66,9 @@ class CheckFile:
         if buffer not in self._names:
             if buffer.declaration is not None:
                 raise Undecided(f"{buffer.line}: the input {buffer.name} of an earlier check was kept, and used again")
-            self._names[buffer] = fresh_name(buffer.name or "temporary", [*self._names.values(), *self._reserved])
+            self._uses[wish := buffer.name or "temporary"] += 1
+            self._names[buffer] = fresh_name(wish, self._taken, self._uses[wish])
+            self._taken.add(self._names[buffer])
             self._scratch.append(buffer)
         element, odd_bytes = divmod(pointer.offset, buffer.dtype.itemsize)
         if odd_bytes:
@@ -78,24 +84,26 @@ class CheckFile:
             return {"struct": [{kind: self._argument(value), "offset": at} for at, kind, value in argument.members]}
         return "null" if argument is None else argument
 
+    def _file(self, ptx: str | Listing, kernel: str) -> str:
+        if (name := self._files.get(ptx)) is None:
+            mark = hashlib.sha256(ptx.encode()).hexdigest()[:12] if isinstance(ptx, str) else len(self._files)
+            name = self._files[ptx] = f"{kernel[:60]}-{mark}.ptx"
+        return name
+
     def _launch(self, step: Step) -> dict[str, Any]:
-        if isinstance(step.source, Path):
-            source = str(step.source)
-        else:
-            ptx = step.source if isinstance(step.source, str) else step.source.text()
-            source = f"{step.kernel[:60]}-{hashlib.sha256(ptx.encode()).hexdigest()[:12]}.ptx"
-            self.sources[source] = ptx
+        source = str(step.source) if isinstance(step.source, Path) else self._file(step.source, step.kernel)
         args = [self._argument(argument) for argument in step.args]
         table = {"source": source, "kernel": step.kernel, "grid": step.grid, "block": step.block, "args": args}
         return {key: value for key, value in (table | dict(step.settings)).items() if value}
 
     def _parts(self, folder: str) -> list[_Part]:
         def written(side: str, table: dict[str, Any]) -> str:
-            moved = {"source": str(Path(folder, table["source"]))} if table["source"] in self.sources else {}
+            moved = {"source": str(Path(folder, table["source"]))} if table["source"] in captured else {}
             # Asked for an array of tables, the library may write it inline, as a key of the table before it.
             return tomli_w.dumps({side: table | moved}).replace(f"[{side}]", f"[[{side}]]", 1)
 
         if folder not in self._written:
+            captured = set(self._files.values())
             launches = [(written(side, table), line) for side, table, line in self._launches]
             self._written[folder] = [*self._declarations, *launches]
         return self._written[folder]
@@ -104,15 +112,20 @@ class CheckFile:
         """With its PTX in that folder."""
         return "\n".join(text for text, _ in self._parts(folder))
 
-    def write_sources(self, folder: Path) -> None:
+    def listings(self) -> dict[str, Listing]:
+        """By the name of their source."""
+        return {name: ptx for ptx, name in self._files.items() if isinstance(ptx, Listing)}
+
+    def write_sources(self, folder: Path, *, and_listings: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        for name, ptx in self.sources.items():
-            (folder / name).write_text(ptx, encoding="utf-8")
+        for ptx, name in self._files.items():
+            if isinstance(ptx, str) or and_listings:
+                (folder / name).write_text(ptx if isinstance(ptx, str) else ptx.text(), encoding="utf-8")
 
     def save(self, file: Path) -> None:
         folder = file.with_name(f"{file.stem}-ptx")
         try:
-            self.write_sources(folder)
+            self.write_sources(folder, and_listings=True)
             file.write_text(self.text(folder.name), encoding="utf-8")
         except OSError as error:
             raise InputError(f"{file}: cannot be written: {error.strerror}") from None
@@ -124,9 +137,11 @@ class CheckFile:
     def in_users_terms(self, message: str, file: Path) -> str:
         """With the lines of Python in place of the lines of this file, which was read under that name."""
 
+        @cache
+        def ends() -> list[int]:
+            return list(itertools.accumulate(text.count("\n") + 1 for text, _ in self._parts("")))
+
         def origin(found: re.Match[str]) -> str:
-            parts = self._parts("")
-            ends = list(itertools.accumulate(text.count("\n") + 1 for text, _ in parts))
-            return str(parts[bisect.bisect_left(ends, int(found[1]))][1] or found[0])
+            return str(self._parts("")[bisect.bisect_left(ends(), int(found[1]))][1] or found[0])
 
         return re.sub(re.escape(str(file)) + r":(\d+)", origin, message)

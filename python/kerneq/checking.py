@@ -3,7 +3,7 @@
 import linecache
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -50,8 +50,8 @@ class Checker:
     def __init__(self, problem: Problem, session: Session) -> None:
         self._problem, self._session, self._interface = problem, session, problem.interface
         self._tunings = {side: Tuning() for side in problem.bodies}
-        self._passed: dict[str, Report] = {}
-        """By the text of the check file, since configurations can give the same launches."""
+        self._passed: dict[Hashable, Report] = {}
+        """By the check file and its listings, since configurations can give the same launches."""
         self._configurations = {"checked": 0, "skipped": 0, "total": 1}
         self._capture_seconds = 0.0
         self._undecided: Report | None = None
@@ -254,13 +254,13 @@ class Checker:
             needed[side] = fused(live, [*self._compared(), *own]) or [_idle(self._problem.line)]
             aliases |= own
         file = CheckFile(self._interface, needed, aliases)
-        if file.text() in self._passed:
-            return self._passed[file.text()]
+        if (key := (file.text(), *file.listings().values())) in self._passed:
+            return self._passed[key]
         report = self._run(file)
         report._check_file = file
         report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
         if report:
-            self._passed[file.text()] = report
+            self._passed[key] = report
         else:
             self._name_stores(report, needed["candidate"])
             _name_launches(report, needed)
@@ -280,10 +280,11 @@ class Checker:
         count = self._configurations
         label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: " * (count["total"] > 1)
         with temporary_folder() as folder:
-            file.write_sources(folder)
+            file.write_sources(folder, and_listings=False)
             name = (self._problem.folder or Path.cwd()) / "(captured)"
             try:
                 spec = _native.parse_spec(file.text(str(folder)), name, {})
+                spec.use_listings(file.listings())
                 native = self._session.check(spec, label)
             except InputError as error:
                 raise InputError(file.in_users_terms(str(error), name)) from None
@@ -295,14 +296,9 @@ class Checker:
 
 def _without_files(text: str) -> str:
     """Nobody wrote the captured PTX, or the kernels that stand for PyTorch's operations."""
-
-    def operations(found: re.Match[str]) -> str:
-        count = found[0].count("<<<")
-        return f"{count} operation{'s' * (count > 1)} of PyTorch\n"
-
     text = re.sub(re.escape(tempfile.gettempdir()) + r"/kerneq-\w+/", "", text)
-    text = re.sub(r"\s+of\s+\w+-[0-9a-f]{12}\.ptx", "", text)
-    return re.sub(r"pytorch<<<.*\n(?: +pytorch<<<.*\n)*", operations, text)
+    text = re.sub(r"\s+of\s+(\w+-[0-9a-f]{12}|pytorch-\d+)\.ptx", "", text)
+    return re.sub(r"pytorch<<<.*\n(?: +pytorch<<<.*\n)*", "PyTorch's operations\n", text)
 
 
 def _idle(line: Line) -> Step:

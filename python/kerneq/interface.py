@@ -1,8 +1,9 @@
 """The tensors that the two sides of a check share: inputs, parameters, results."""
 
+import itertools
 import keyword
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 import torch
@@ -17,12 +18,12 @@ class Mismatch(Exception):
     """The sides give results that cannot be equal, whatever the input."""
 
 
-def fresh_name(wish: str, taken: Iterable[str]) -> str:
-    """A name that is good in a check file and in Python."""
-    stem, used = re.sub(r"\W+", "_", wish, flags=re.ASCII), {*taken, "null", "min", "max", "cdiv", "torch"}
+def fresh_name(wish: str, taken: Container[str], first: int = 1) -> str:
+    """A name that is good in a check file and in Python. Its numbers are tried from `first` on."""
+    stem = re.sub(r"\W+", "_", wish, flags=re.ASCII)
     stem = stem if stem.isidentifier() and not keyword.iskeyword(stem) else f"t_{stem}"
-    names = (f"{stem}_{number}" if number > 1 else stem for number in range(1, len(used) + 2))
-    return next(name for name in names if name not in used)
+    names = (f"{stem}_{number}" if number > 1 else stem for number in itertools.count(first))
+    return next(name for name in names if name not in taken and name not in ("null", "min", "max", "cdiv", "torch"))
 
 
 class Interface:

@@ -1,8 +1,9 @@
 """A captured program as plain data: buffers of device memory, and the launches that use them."""
 
+import bisect
 import math
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any, ClassVar
 import torch
 
 from .errors import Line, Undecided
-from .internals import meta_storage, tree_leaves
+from .internals import meta_storage, tree_leaves, tree_map_only
 from .listing import Listing
 
 TYPES = {
@@ -50,13 +51,24 @@ class _Addresses:
     FIRST = 0x5EED << 48
     GAP = 1 << 20
     next = FIRST
-    buffers: ClassVar[weakref.WeakSet["Buffer"]] = weakref.WeakSet()
+    _buffers: ClassVar[weakref.WeakValueDictionary[int, "Buffer"]] = weakref.WeakValueDictionary()
+    _starts: ClassVar[list[int]] = []
+    """In order, with some of buffers that are gone."""
 
     @classmethod
-    def take(cls, size: int) -> int:
+    def take(cls, buffer: "Buffer") -> int:
         address = cls.next
-        cls.next += (size // cls.GAP + 2) * cls.GAP
+        cls.next += (buffer.size // cls.GAP + 2) * cls.GAP
+        if len(cls._starts) > 2 * len(cls._buffers):
+            cls._starts = sorted(cls._buffers)
+        cls._buffers[address] = buffer
+        cls._starts.append(address)
         return address
+
+    @classmethod
+    def last_before(cls, address: int) -> "Buffer | None":
+        position = bisect.bisect_right(cls._starts, address)
+        return cls._buffers.get(cls._starts[position - 1]) if position else None
 
 
 def is_address(value: int) -> bool:
@@ -96,8 +108,7 @@ class Buffer:
 
     def __post_init__(self) -> None:
         type_name(self.dtype)
-        self.address = _Addresses.take(self.size)
-        _Addresses.buffers.add(self)
+        self.address = _Addresses.take(self)
 
     @property
     def elements(self) -> int:
@@ -128,8 +139,35 @@ def buffer_of(tensor: torch.Tensor) -> Buffer | None:
     return getattr(tensor.untyped_storage(), "kerneq_buffer", None)
 
 
+_SCALARS = frozenset([int, float, bool, str, slice, type(None), torch.dtype, torch.device, torch.layout])
+
+
+def leaves_in(values: Any) -> list[Any]:
+    """As `tree_leaves`, which takes ten times as long over the arguments of an operation."""
+    kind = type(values)
+    if kind in _SCALARS or kind is torch.Tensor:
+        return [values]
+    if kind in (tuple, list, dict):
+        return [leaf for each in (values.values() if kind is dict else values) for leaf in leaves_in(each)]
+    return tree_leaves(values)
+
+
 def tensors_in(values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+    return [leaf for leaf in leaves_in(values) if isinstance(leaf, torch.Tensor)]
+
+
+def map_tensors(function: Callable[[torch.Tensor], Any], values: Any) -> Any:
+    """As `tree_map_only`, likewise."""
+    kind = type(values)
+    if kind in _SCALARS:
+        return values
+    if kind is torch.Tensor:
+        return function(values)
+    if kind is dict:
+        return {key: map_tensors(function, each) for key, each in values.items()}
+    if kind in (tuple, list):
+        return kind([map_tensors(function, each) for each in values])
+    return tree_map_only(torch.Tensor, function, values)
 
 
 def place_of(tensor: torch.Tensor) -> Place:
@@ -148,8 +186,18 @@ def is_same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
     return layouts[0] == layouts[1] and (a.storage_offset(), a.itemsize) == (b.storage_offset(), b.itemsize)
 
 
+def _reach(view: torch.Tensor) -> tuple[int, int]:
+    """Its first byte, and the one after its last."""
+    first = int(view.storage_offset())
+    last = first + sum((extent - 1) * stride for extent, stride in zip(view.shape, view.stride(), strict=True))
+    return first * view.itemsize, (last + 1) * view.itemsize
+
+
 def overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Whether two views of one storage have a byte in common."""
+    (start, end), (other_start, other_end) = _reach(a), _reach(b)
+    if end <= other_start or other_end <= start:
+        return False
     unit = min(a.itemsize, b.itemsize)
     marks = torch.zeros(a.untyped_storage().nbytes() // unit, dtype=torch.bool, device="cpu")
 
@@ -178,11 +226,10 @@ def pointer_to(tensor: torch.Tensor) -> Pointer:
 
 def pointer_at(address: int) -> Pointer | None:
     """None for a number that is in no buffer."""
-    if is_address(address):
-        for buffer in _Addresses.buffers:
-            if 0 <= address - buffer.address <= buffer.size:
-                return Pointer(buffer, address - buffer.address)
-    return None
+    buffer = _Addresses.last_before(address)
+    if buffer is None or address > buffer.address + buffer.size:
+        return None
+    return Pointer(buffer, address - buffer.address)
 
 
 @dataclass(frozen=True)

@@ -13,14 +13,16 @@ def without_copies(
 
     The first side keeps any copy that could find a cell unwritten, so that the report names the line that returns it.
     """
+    results = set(results)
     deliveries = {i: step.copies for i, step in enumerate(steps) if step.copies and step.copies[1] in results}
     uses = Counter(source for source, _ in deliveries.values())
+    last_changes = {buffer: i for i, step in enumerate(steps) for buffer in step.changes()}
+    filled = {buffer for step in steps if step.fills for buffer in step.changes()}
     aliases, dropped = {}, set()
     for i, (source, result) in deliveries.items():
         is_scratch = source.declaration is None and source.contents is None
-        is_changed = any(source in step.changes() for step in steps[i + 1 :])
-        is_whole = is_second or any(step.fills and step.writes == frozenset([source]) for step in steps[:i])
-        if is_scratch and uses[source] == 1 and is_whole and not is_changed:
+        is_changed = last_changes.get(source, 0) > i
+        if is_scratch and uses[source] == 1 and (is_second or source in filled) and not is_changed:
             aliases[source] = result
             dropped.add(i)
     return [step for i, step in enumerate(steps) if i not in dropped], aliases

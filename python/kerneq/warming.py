@@ -45,6 +45,7 @@ def _launch(cache: Path) -> None:
 
 _STEPS: list[Callable[[Path], object]] = [
     lambda _: importlib.import_module("sympy"),
+    lambda _: importlib.import_module("kerneq.checking"),
     partial(_trace, torch.clone),
     partial(_trace, torch.relu),
     _launch,

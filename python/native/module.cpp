@@ -15,6 +15,7 @@
 #include "expressions.h"
 #include "extension.h"
 #include "kerneq/bound.h"
+#include "listing.h"
 #include "lower/cache.h"
 #include "output.h"
 #include "run.h"
@@ -152,7 +153,8 @@ void bind_spec(nb::module_& module) {
       .def_rw("reference", &Spec::reference, nb::rv_policy::copy)
       .def_rw("candidate", &Spec::candidate, nb::rv_policy::copy)
       .def("set_type", &set_type)
-      .def("set_offset", &set_offset);
+      .def("set_offset", &set_offset)
+      .def("use_listings", &use_listings);
   module.def("load_spec", &load_spec, nb::call_guard<nb::gil_scoped_release>());
   module.def("parse_spec", &parse_spec, nb::call_guard<nb::gil_scoped_release>());
 }

@@ -25,6 +25,7 @@ def launches(function, *inputs, folder):
     report = check(None, function, *inputs)
     assert report.verdict == "safe"
     report.save(folder / "check.toml")
+    assert kerneq.check_file(folder / "check.toml").verdict == "safe"
     return tomllib.loads((folder / "check.toml").read_text())["candidate"]
 
 

@@ -23,7 +23,7 @@ from ..internals import (
 )
 from ..lowering.attention import scaled_dot_product_attention
 from ..lowering.indexing import one_hot
-from ..program import Place, place_of, pointer_to, tensors_in
+from ..program import Place, map_tensors, place_of, pointer_to, tensors_in
 from .cuda import GPU
 from .mirrors import is_borrowed
 from .recording import Recording
@@ -113,7 +113,7 @@ class Disguise(TorchFunctionMode):
             if func is F.scaled_dot_product_attention:
                 args, kwargs = tree_map_only(_is_bias, dense_mask, (args, kwargs))
             with without_dispatch_modes():
-                args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, dict(kwargs or {})))
+                args, named = map_tensors(self._recording.adopt, (args, dict(kwargs or {})))
             place = _place_for(func, args, named)
             if named.get("device") is not None or func in CONSTRUCTORS:
                 named["device"] = "meta"
@@ -160,7 +160,7 @@ class Disguise(TorchFunctionMode):
         if func is torch.Tensor.new_tensor:
             func, args, named = torch.tensor, args[1:], {"dtype": args[0].dtype} | named
         if any(isinstance(leaf, torch.Tensor) for leaf in tree_leaves(args)):
-            args = tree_map_only(torch.Tensor, lambda element: element.detach().to("cpu"), args)
+            args = map_tensors(lambda element: element.detach().to("cpu"), args)
         with without_dispatch_modes():
             values = func(*args, **named | {"device": "cpu"})
             stand_in = self._recording.constant(values)

@@ -17,15 +17,24 @@ from ..internals import (
     is_mutating,
     outs_of,
     private_aten,
-    tree_leaves,
     tree_map,
-    tree_map_only,
     with_function_modes,
     without_function_modes,
 )
 from ..lowering import LAYOUTS, REWRITES, RULES
 from ..lowering.registry import aten, cells
-from ..program import Place, Step, is_address, is_same_view, overlap, place_of, pointer_to, tensors_in
+from ..program import (
+    Place,
+    Step,
+    is_address,
+    is_same_view,
+    leaves_in,
+    map_tensors,
+    overlap,
+    place_of,
+    pointer_to,
+    tensors_in,
+)
 from . import host_reads
 from .disguise import Disguise
 from .recording import Recording
@@ -76,7 +85,7 @@ class Dispatch(DispatchMode):
                 if func is aten.empty.memory_format:
                     mark_uninitialised(result)
                 return result
-            args, named = tree_map_only(torch.Tensor, self._recording.adopt, (args, named))
+            args, named = map_tensors(self._recording.adopt, (args, named))
             self._open.append(func)
             try:
                 return (self._run if len(self._open) > 1 else self._run_if_accepted)(func, args, named)
@@ -105,7 +114,7 @@ class Dispatch(DispatchMode):
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
         if _is_random(op):
             self._recording.give_up(f"{op} draws random numbers, which are not modelled")
-        if any(isinstance(leaf, int) and is_address(leaf) for leaf in tree_leaves((args, named))):
+        if any(isinstance(leaf, int) and is_address(leaf) for leaf in leaves_in((args, named))):
             self._recording.give_up("a tensor of pointers is not modelled")
         ways = (self._on_host, self._rewritten, self._by_rule, self._as_view, self._in_place, self._decomposed)
         if len(self._open) <= _MOST_DEPTH:
@@ -144,14 +153,14 @@ class Dispatch(DispatchMode):
         def own(tensor: torch.Tensor) -> Any:
             return self._within(torch.clone, [tensor], {}) if pointer_to(tensor).buffer in given else tensor
 
-        return tree_map_only(torch.Tensor, own, result)
+        return map_tensors(own, result)
 
     def _by_rule(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op not in RULES:
             return NotImplemented
         models = op(*args, **named)
         models = LAYOUTS[op](models, *args) if op in LAYOUTS else models
-        results = tree_map_only(torch.Tensor, self._recording.allocate, models)
+        results = map_tensors(self._recording.allocate, models)
         self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
         return results
 

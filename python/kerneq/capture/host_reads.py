@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from ..internals import is_mutating, private_aten, tree_leaves, tree_map_only
+from ..internals import is_mutating, private_aten, tree_leaves
 from ..lowering.kernel import Kernel
 from ..lowering.registry import aten
-from ..program import tensors_in
+from ..program import map_tensors, tensors_in
 from .recording import Recording
 from .shadows import Shadows
 
@@ -43,7 +43,7 @@ def follow(shadows: Shadows, op: Any, args: Sequence[Any], named: Mapping[str, A
         values = shadows.of(tensor)
         return torch.empty_like(tensor, device="cpu") if values is None else values
 
-    args, named = tree_map_only(torch.Tensor, on_cpu, (args, dict(named)))
+    args, named = map_tensors(on_cpu, (args, dict(named)))
     try:
         return op(*args, **{**named, "device": "cpu"} if "device" in named else named)
     except (RuntimeError, IndexError):
@@ -61,7 +61,7 @@ def evaluate(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[
         results = follow(recording.shadows, op, args, named)
         leaves = tree_leaves(results)
         if all(isinstance(leaf, torch.Tensor) and not leaf.is_floating_point() for leaf in leaves):
-            return tree_map_only(torch.Tensor, recording.constant, results)
+            return map_tensors(recording.constant, results)
     if torch.Tag.dynamic_output_shape in op.tags:
         recording.give_up(f"the shape that {op} gives {_SYMBOLIC}")
     outer = "" if blame[0] is op else f" (it needs {op})"

@@ -13,9 +13,9 @@ from typing import Any
 import torch
 
 from ..errors import Undecided
-from ..internals import OpOverload, parameters_of, tree_map, tree_map_only, unrecorded
+from ..internals import OpOverload, parameters_of, tree_map, unrecorded
 from ..lowering.values import computed_in
-from ..program import Buffer, pointer_to, tensors_in
+from ..program import Buffer, map_tensors, pointer_to, tensors_in
 from .shadows import Shadows
 
 Call = tuple[Sequence[Any], Mapping[str, Any]]
@@ -42,7 +42,7 @@ def _twin(call: Call, fill: int, known: Shadows | None = None) -> Call:
         empty = torch.empty(0, dtype=tensor.dtype, device="cpu")
         return empty.set_(memory[buffer], tensor.storage_offset(), tensor.shape, tensor.stride())
 
-    twin: Call = tree_map_only(torch.Tensor, view, call)
+    twin: Call = map_tensors(view, call)
     return twin
 
 
@@ -54,7 +54,7 @@ def _miniature(function: Any, call: Call, fill: int, device: str = "cpu") -> Cal
         stored = [extent if stride else min(extent, 1) for extent, stride in zip(shape, tensor.stride(), strict=True)]
         return torch.full(stored, fill, dtype=tensor.dtype, device=device).expand(shape)
 
-    args, named = tree_map_only(torch.Tensor, shrunk, (list(call[0]), call[1]))
+    args, named = map_tensors(shrunk, (list(call[0]), call[1]))
     for position, name in enumerate(parameters_of(function)[: len(args)] if isinstance(function, OpOverload) else ()):
         if name in _SIZES:
             args[position] = tree_map(lambda extent: extent and min(extent, 2), args[position])
@@ -70,7 +70,7 @@ def _error_of(function: Callable[..., Any], call: Call, device: str = "cpu") -> 
             return None if _ONLY_ON_CUDA.search(str(error)) else error
         # A GPU has more kernels for narrow floats, but none where there is none for float32.
         narrow = [each for each in tensors_in(call) if each.dtype != computed_in(each.dtype)]
-        wide = tree_map_only(torch.Tensor, lambda each: each.to(computed_in(each.dtype)), call)
+        wide = map_tensors(lambda each: each.to(computed_in(each.dtype)), call)
         return error if narrow and "not implemented for 'Float'" in str(_error_of(function, wide, device)) else None
     return None
 

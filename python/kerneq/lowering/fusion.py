@@ -54,6 +54,7 @@ class _Fusion:
     def __init__(self, written: Collection[Buffer]) -> None:
         self.written = written
         self._definitions = Definitions()
+        self._costs: dict[tuple[Term, ...], int] = {}
 
     def take(self, step: Step, number: int) -> Step:
         step = self._fused(step, number) if isinstance(step, Operation) else step
@@ -61,7 +62,9 @@ class _Fusion:
         return step
 
     def _cost(self, step: Operation) -> int:
-        return cost_of(step.effects, step.axes, self.written).total
+        if step.effects not in self._costs:
+            self._costs[step.effects] = cost_of(step.effects, step.axes, self.written).total
+        return self._costs[step.effects]
 
     def _fused(self, step: Operation, number: int) -> Operation:
         """Computes all that it can, and then gives up the dearest of its operands until the rest pays."""
@@ -80,7 +83,8 @@ class _Fusion:
         if not others:
             return True
         storing = _COST_OF_A_LAUNCH + sum(piece.cells for piece in others) // _CELLS_FOR_AN_INSTRUCTION
-        apart = self._cost(_inlined(step, number, plain)) + sum(self._cost(piece.operation) for piece in others)
+        apart = self._cost(_inlined(step, number, plain) if plain else step)
+        apart += sum(self._cost(piece.operation) for piece in others)
         return self._cost(whole) <= apart + storing
 
 

@@ -5,8 +5,8 @@ from typing import Any, TypeVar
 
 import torch
 
-from ..internals import OpOverload, is_mutating, tree_map_only
-from ..program import Step
+from ..internals import OpOverload, is_mutating
+from ..program import Step, map_tensors
 from .kernel import Kernel
 from .values import Operand, computed_in
 
@@ -56,7 +56,7 @@ def widened(function: Callable[..., Any]) -> Callable[..., Any]:
     """For a rewrite that computes: PyTorch's kernel does so in float32, and rounds only its result."""
 
     def in_wide_types(*args: Any, **named: Any) -> Any:
-        args, named = tree_map_only(torch.Tensor, lambda each: each.to(computed_in(each.dtype)), (args, named))
+        args, named = map_tensors(lambda each: each.to(computed_in(each.dtype)), (args, named))
         return function(*args, **named)
 
     return in_wide_types
