@@ -35,8 +35,9 @@ KERNEQ_MEMBERS(Launch, source, kernel, arch, defines, flags, grid, block, shared
 KERNEQ_MEMBERS(ptx::Register, name, bits, slot)
 KERNEQ_MEMBERS(ptx::Variable, name, space, bytes, alignment, type, is_array, is_extern, initial, pointers, symbol, rank,
                parts, offset_in_frame)
-KERNEQ_MEMBERS(ptx::Operand, kind, negated, reg, variable, value, name, elements)
-KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, guard, operands, location, result_is_dead, never_exits)
+KERNEQ_MEMBERS(ptx::Operand, kind, negated, special, reg, variable, value, name, elements)
+KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, types, shape, spelling, guard, operands, location, is_dead,
+               never_exits, is_harmless)
 KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs)
 KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
 KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)

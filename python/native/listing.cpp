@@ -27,7 +27,7 @@ ptx::Operand operand_of(nb::handle given, std::size_t position) {
   if (form == "parameter")
     return ptx::compound_operand(OperandKind::address, {ptx::variable_operand(static_cast<ptx::VariableId>(number))});
   if (form == "back") return ptx::label_operand(position - number);
-  return {.kind = OperandKind::special, .name = form == "ctaid" ? "%ctaid.x" : "%tid.x"};
+  return ptx::special_operand(form == "ctaid" ? "%ctaid.x" : "%tid.x");
 }
 
 /// Declares the function, and gives the operands of a call of it.
@@ -65,13 +65,17 @@ ptx::Module module_of(nb::handle listing, const Launch& launch) {
   ptx::Function entry{.symbol = launch.kernel, .is_entry = true};
   for (std::uint32_t i = 0, count = nb::cast<std::uint32_t>(listing.attr("pointers")); i < count; ++i) {
     const std::string name = "pointer" + std::to_string(i);
-    module.variables.push_back(
-        {{.name = name, .space = ptx::Space::parameter, .bytes = 8, .alignment = 8, .type = "u64", .symbol = name}});
+    module.variables.push_back({{.name = name,
+                                 .space = ptx::Space::parameter,
+                                 .bytes = 8,
+                                 .alignment = 8,
+                                 .type = ptx::bit_type(64),
+                                 .symbol = name}});
     entry.parameters.push_back(ptx::variable_operand(static_cast<ptx::VariableId>(i)));
   }
   for (const nb::handle kind : listing.attr("registers")) {
-    entry.registers.push_back(
-        {"%r" + std::to_string(entry.registers.size()), ptx::type_bits(nb::cast<std::string_view>(kind))});
+    entry.registers.push_back({"%r" + std::to_string(entry.registers.size()),
+                               ptx::type_named(nb::cast<std::string_view>(kind)).value().total_width()});
   }
   for (const nb::handle line : listing.attr("lines")) {
     const auto file = nb::cast<nb::bytes>(line.attr("file").attr("encode")("utf-8", "surrogateescape"));
