@@ -61,12 +61,6 @@ bool writes_integers(const exec::Program& program) {
   return false;
 }
 
-std::uint64_t instructions_run(const exec::Program& program) {
-  Report report;
-  program.add_to(report);
-  return report.stats.thread_instructions_run;
-}
-
 /// Also those that no cell's term has: an infinity over a divisor keeps only a test of its sign.
 std::vector<TermId> divisors_in(const term::Store& store) {
   std::vector<TermId> divisors;
@@ -118,7 +112,7 @@ term::Sensitivities survey(const exec::Program& program, bool is_alone, const Op
       found |= term::kSignOfZero;
   }
   if ((found & exec::kSettled) != 0 &&
-      (writes_integers(program) || (is_alone && instructions_run(program) <= kMostInstructions)))
+      (writes_integers(program) || (is_alone && program.unrolled_instructions() <= kMostInstructions)))
     found |= term::kRounding;
   if (options.reals_only) return found & (term::kMagicConstant | term::kSignOfZero);
   found &= ~(exec::kSettled | exec::kSteered);
@@ -129,7 +123,7 @@ term::Sensitivities survey(const exec::Program& program, bool is_alone, const Op
 
 Hidden hidden_from_survey(const exec::Program& program, const Budget& budget) {
   constexpr std::uint64_t kFewInstructions = 1U << 18U;
-  const bool is_small = instructions_run(program) <= kFewInstructions;
+  const bool is_small = program.unrolled_instructions() <= kFewInstructions;
   const bool has_integers = writes_integers(program);
   Hidden hidden = Hidden::nothing;
   for (const auto& made : program.templates()) {

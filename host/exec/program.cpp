@@ -119,6 +119,7 @@ void Program::run_launches(const Options& options, std::size_t most_conflicts, c
   placement_doubt_.reset();
   other_packings_.assign(plans_.size(), {});
   stats_ = {};
+  summarised_instructions_ = 0;
   for (std::uint32_t launch = 0; launch < plans_.size() && state_ != State::stopped; ++launch) {
     run_launch(launch, options, most_conflicts, budget);
   }
@@ -138,6 +139,9 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   setting.rivals = &rivals_;
   setting.ctas = ctas_;
   setting.when_slow = when_slow_;
+  if (options.templates && options.loops && arithmetic_ == term::Arithmetic::exact && !survey_)
+    setting.loops =
+        options.eager ? Setting::Loops::summarised_eagerly : Setting::Loops::summarised;
   rivals_.note_start(launch, contents_);
   Cover cover(setting, options.templates);
   const Settled settled = settle(cover, setting, most_conflicts);
@@ -189,7 +193,11 @@ void Program::tally(std::uint32_t launch, const Cover& cover) {
   stats_.ctas_run += cover.ctas_run();
   stats_.thread_instructions_run += cover.thread_instructions_run();
   for (const Run* run : cover.runs()) {
-    stats_.thread_instructions += run->thread_instructions * run->made->instances.size();
+    const Instances& instances = run->made->instances;
+    stats_.thread_instructions += (run->thread_instructions + run->summarised_instructions) * instances.size();
+    for (const auto& [column, instructions] : run->instructions_per_turn)
+      stats_.thread_instructions += instructions * instances.total(column);
+    summarised_instructions_ += run->summarised_instructions;
     other_packings_[launch].insert(run->other_packings.begin(), run->other_packings.end());
     if (!placement_doubt_) placement_doubt_ = run->placement_doubt;
     for (const AllocationId id : run->underaligned) {

@@ -81,6 +81,11 @@ class Program {
   /// The packings of a launch's shared arrays, besides that of its plan, in which it may have faults.
   [[nodiscard]] const std::set<Packing>& other_packings(std::uint32_t launch) const { return other_packings_[launch]; }
 
+  /// The thread-instructions of the CTAs that were run, with all the turns of their loops.
+  [[nodiscard]] std::uint64_t unrolled_instructions() const {
+    return stats_.thread_instructions_run + summarised_instructions_;
+  }
+
   /// Adds its counts, warnings and assumptions.
   void add_to(Report& report) const;
 
@@ -113,6 +118,7 @@ class Program {
   std::vector<std::unique_ptr<Template>> templates_;
   std::unique_ptr<Faults> faults_;
   Stats stats_;
+  std::uint64_t summarised_instructions_ = 0;
   std::set<std::string> warnings_;
   std::set<std::string> assumptions_;
 };

@@ -1,5 +1,6 @@
 #include "reduce/shapes.h"
 
+#include "term/loops.h"
 #include "term/walk.h"
 
 namespace kerneq::reduce {
@@ -19,8 +20,12 @@ std::int64_t word(std::uint64_t bits) { return static_cast<std::int64_t>(bits); 
 
 class ShapeFinder {
  public:
-  ShapeFinder(const term::Store& store, Names& names, const Budget& budget)
-      : store_(store), names_(&names), budget_(budget), nodes_(store.size(), {0, 0, kUnknown}) {}
+  ShapeFinder(const exec::Template& source, Names& names, const Budget& budget)
+      : source_(source),
+        store_(source.store),
+        names_(&names),
+        budget_(budget),
+        nodes_(store_.size(), {0, 0, kUnknown}) {}
 
   /// The shape of several terms together, with its bases appended to `bases`.
   Shape of(std::initializer_list<TermId> roots, std::vector<TermId>& bases) {
@@ -53,8 +58,10 @@ class ShapeFinder {
     draft.overflows = false;
   }
 
+  /// A real that a loop carries is a base too, until the loop ends, so that its name does not matter.
   static void add_base(Draft& draft, TermId base) {
-    auto known = std::ranges::find(draft.bases, base.stream(), &TermId::stream);
+    const auto family = [](TermId term) { return term.is_variable() ? term.advanced(-term.offset()) : term; };
+    auto known = std::ranges::find(draft.bases, family(base), family);
     if (known == draft.bases.end()) {
       draft.overflows |= draft.bases.size() == kMostBases;
       if (draft.overflows) return;
@@ -74,7 +81,11 @@ class ShapeFinder {
     if (!term.is_variable()) return add(draft, nodes_[term.index()]);
     draft.words.push_back(0);
     draft.words.push_back(word(store_.tensor_index(term.stream())));
-    add_base(draft, term);
+    const std::span<const term::Step> steps = store_.steps(term.stream());
+    draft.words.back() += std::ssize(steps) << 32U;
+    for (const term::Step& step : steps)
+      draft.words.insert(draft.words.end(), {store_.depth(step.loop), step.elements});
+    add_base(draft, steps.empty() ? term : TermId::variable(term.sort(), store_.root(term.stream()), term.offset()));
   }
 
   Shape finish(Draft& draft, std::vector<TermId>& bases) {
@@ -118,9 +129,22 @@ class ShapeFinder {
       add_vector(outer_, run.left, run.left_step, run.count);
       add_vector(outer_, run.right, run.right_step, run.count);
     }
+    if (op == Op::carried || op == Op::loop) add_loop(node);
     return finish(outer_, bases_);
   }
 
+  /// A loop is known by its depth, and by its number of turns.
+  void add_loop(TermId node) {
+    const term::LoopId loop = term::loop_of(store_, node);
+    outer_.words.insert(outer_.words.end(), {store_.depth(loop), word(node.bits() & TermId::kFlags)});
+    if (store_.op(node) == Op::carried) return add_base(outer_, node);
+    const auto& [count, column] = source_.loops[static_cast<std::size_t>(loop)];
+    outer_.words.insert(outer_.words.end(), {count, static_cast<std::int64_t>(column)});
+    std::erase_if(outer_.bases,
+                  [&](TermId base) { return !base.is_variable() && term::loop_of(store_, base) == loop; });
+  }
+
+  const exec::Template& source_;
   const term::Store& store_;
   Names names_;
   const Budget& budget_;
@@ -134,7 +158,7 @@ class ShapeFinder {
 }  // namespace
 
 Shapes::Shapes(const exec::Template& source, Names& names, const Budget& budget) : source_(source) {
-  ShapeFinder finder(source.store, names, budget);
+  ShapeFinder finder(source, names, budget);
   cells_.reserve(source.cells.size());
   for (const exec::Cell& cell : source.cells) cells_.push_back(finder.of({cell.value, cell.written}, bases_));
   for (const exec::Obligation& obligation : source.obligations)
@@ -161,6 +185,7 @@ void Shapes::find_piece_streams() {
 }
 
 void Shapes::add_all_streams(exec::Alignment& alignment, std::optional<exec::Instance> instance) const {
+  alignment.add_turns(source_, instance);
   for (const auto& [stream, column] : source_.streams)
     alignment.add(source_.store.tensor_index(stream), shift(instance, column));
 }
@@ -168,6 +193,7 @@ void Shapes::add_all_streams(exec::Alignment& alignment, std::optional<exec::Ins
 void Shapes::add(exec::Alignment& alignment, const Shape& shape, std::optional<exec::Instance> instance) const {
   alignment.note(shape.name);
   if (shape.base_count == kAllStreams) return add_all_streams(alignment, instance);
+  alignment.add_turns(source_, instance);
   for (const TermId base : std::span(bases_).subspan(shape.first_base, shape.base_count)) {
     alignment.add(source_.store.tensor_index(base.stream()),
                   base.offset() + shift(instance, source_.column(base.stream())));

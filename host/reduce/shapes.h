@@ -33,6 +33,7 @@ class Shapes {
   }
   /// Adds where the streams that a piece uses stand.
   void add_piece(exec::Alignment& alignment, const exec::Piece& piece, std::optional<exec::Instance> instance) const {
+    alignment.add_turns(source_, instance);
     for (const auto& [tensor, column] : piece_streams_[&piece - source_.pieces.data()])
       alignment.add(tensor, shift(instance, column));
   }

@@ -34,7 +34,7 @@ Interval near_range(const Store& store, TermId term, int level, int& effort) {
 
 bool plainly_stays_in_domain(const Store& store, TermId term) {
   const Op op = store.op(term);
-  if (!operator_of(op).is_partial) return true;
+  if (!operator_of(op).is_partial) return op != Op::carried;
   if (op == Op::from_bits) return false;
   int effort = kNodesLookedAt;
   const Interval range = near_range(store, store.operands(term)[op == Op::divide ? 1 : 0], 0, effort);

@@ -11,6 +11,24 @@ Accumulator Accumulators::add_link(term::TermId left, term::TermId right, std::u
   return sum;
 }
 
+std::uint64_t Accumulators::flags(Accumulator sum) {
+  for (std::uint64_t bits = 0;; sum = Accumulator(link(sum).before)) {
+    const Link& own = link(sum);
+    bits |= own.run.left.bits() | own.run.right.bits();
+    if (own.is_first) return (bits | own.before) & term::TermId::kFlags;
+  }
+}
+
+std::optional<term::Run> Accumulators::added_to(term::TermId base, Accumulator sum) {
+  const Link& own = link(sum);
+  term::Run run = own.run;
+  run.count = count(sum);
+  if (!own.is_first) return std::nullopt;
+  if (own.before == base.bits()) return run;
+  const bool is_swapped = run.count == 1 && run.left == base && run.right == term::kOne;
+  return is_swapped ? std::optional(term::Run{term::TermId(own.before), term::kOne}) : std::nullopt;
+}
+
 term::TermId Accumulators::intern(Accumulator sum) {
   Link& last = link(sum);
   if (last.interned_count == count(sum)) return last.interned;

@@ -42,10 +42,15 @@ class Accumulators {
     return Accumulator(static_cast<std::uint64_t>(sum) + more.count);
   }
   [[nodiscard]] term::TermId intern(Accumulator sum);
+  /// Those that its term would have.
+  [[nodiscard]] std::uint64_t flags(Accumulator sum);
+  /// The run that the sum adds to `base`, if it is no more than those two.
+  [[nodiscard]] std::optional<term::Run> added_to(term::TermId base, Accumulator sum);
 
- private:
   static constexpr unsigned kCountBits = 28;
   static constexpr std::uint32_t kLongestRun = (1U << kCountBits) - 1;
+
+ private:
   static constexpr std::size_t kBlockLinks = 512;
 
   struct Link {

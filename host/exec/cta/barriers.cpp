@@ -164,6 +164,21 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
   reduction(waiters[0])(cta_, lanes);
 }
 
+/// A pipelined loop always has copies in flight. Its barriers order all else, and so end the epoch for that.
+bool Barriers::end_epoch_around_copies(std::span<const Waiter> waiters) {
+  const auto is_forked = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path != Path::always; };
+  if (waiters.size() != cta_.threads() || cta_.live_lanes != cta_.threads() || !cta_.memory.has_only_plain_copies() ||
+      std::ranges::any_of(waiters, is_forked))
+    return false;
+  std::vector<Time> landed(cta_.threads());
+  for (const Waiter& waiter : waiters) {
+    const Strand& strand = cta_.strands[waiter.lane];
+    landed[strand.thread] = strand.clock[cta_.agents().copier(strand.thread)];
+  }
+  return cta_.memory.shadow().end_epoch_without(
+      [&](const Write& write) { return write.agent != write.site.thread && write.time >= landed[write.site.thread]; });
+}
+
 void Barriers::order(State& state, std::span<const Waiter> waiters) {
   bool orders_all = waiters.size() == cta_.live_threads && cta_.copies.land(waiters);
   for (Agent thread = 0; orders_all && cta_.live_threads < cta_.threads() && thread < cta_.threads(); ++thread) {
@@ -179,8 +194,8 @@ void Barriers::order(State& state, std::span<const Waiter> waiters) {
   if (std::ranges::any_of(waiters, is_unsure)) orders_all = cta_.order_is_exact = false;
   ++cta_.now;
   state.last.reset();
-  if (orders_all && waiters.size() == cta_.live_lanes) {
-    cta_.memory.shadow().end_epoch();
+  if (orders_all ? waiters.size() == cta_.live_lanes : end_epoch_around_copies(waiters)) {
+    if (orders_all) cta_.memory.shadow().end_epoch();
     for (const Waiter& waiter : waiters) cta_.strands[waiter.lane].clock = {};
     return;
   }

@@ -34,6 +34,12 @@ class Copies {
     strand.clock = last_learnt_;
   }
 
+  /// How many groups of `cp.async` the thread has closed after `time`.
+  [[nodiscard]] std::uint32_t groups_since(Agent thread, Time time) const {
+    const auto found = groups_.find(std::pair(Queue::copies, thread));
+    return found == groups_.end() ? 0 : found->second.end() - std::ranges::upper_bound(found->second, time);
+  }
+
   [[nodiscard]] bool is_in_flight(Agent agent, const Clock& clock) const {
     const auto started = in_flight_.find(agent);
     return started != in_flight_.end() && !clock.covers(agent, started->second);

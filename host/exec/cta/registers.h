@@ -114,6 +114,17 @@ class Registers {
     for (const std::vector<Lane>& alike : group_by_tags(lanes, a, b)) work(Lanes(alike));
   }
 
+  /// Gives each value the drift `changed(drift)` in place of its own.
+  template <class Changed>
+  void change_drifts(Changed changed) {
+    for (std::uint32_t index = 0; index < summaries_.size(); ++index) {
+      Summary& summary = summaries_[index];
+      for (Tag& tag : summary.mixed ? std::span(tags({index}), stride_) : std::span(&summary.tag, 1)) {
+        if (tag.drift != Drift::none) tag.drift = changed(tag.drift);
+      }
+    }
+  }
+
   /// Makes room for lanes below `lanes`. Views go stale.
   void reserve(std::size_t lanes);
   /// A write to this many lanes is a write to all of them.

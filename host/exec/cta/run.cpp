@@ -44,7 +44,12 @@ class Passes {
         lessons_(lessons),
         values_(run.made->store, drifts_),
         paths_(run.made->store),
-        origins_(*run.made, values_, setting.tensors, setting.contents) {}
+        origins_(*run.made, values_, setting.tensors, setting.contents) {
+    if (setting.loops == Setting::Loops::unrolled || run.habits.loops.must_unroll_all) return;
+    summaries_.emplace(*run.made, origins_, run.habits.loops, setting.faults,
+                       Summaries::Settings{setting.loops == Setting::Loops::summarised_eagerly, request.drifts,
+                                           setting.max_steps, position_in(setting.plan.launch.grid, request.cta)});
+  }
 
   void run() {
     execute(setting_.plan, run_);
@@ -52,13 +57,34 @@ class Passes {
       if (setting_.plan.layout[id].space != Space::shared) run_.underaligned.push_back(id);
     }
     if (run_.ending != Ending::halted) try_other_packings();
+    if (summaries_) summaries_->check_losses(*run_.made);
     run_.fit = origins_.fit();
     check_tickets();
     run_.made->instances = Instances(run_.fit.columns());
-    run_.made->store.freeze();
+    run_.made->finish();
+    if (summaries_) add_summaries();
   }
 
  private:
+  void add_summaries() {
+    for (const Summary& summary : summaries_->made()) {
+      if (summary.turns.column != Column::fixed)
+        run_.instructions_per_turn.emplace_back(summary.turns.column, summary.instructions_per_turn);
+      if (summary.loop) continue;
+      const TurnGuards guards(drifts_, summary.turn);
+      const auto is_moving = [&](Column column) { return guards.moves(origins_.drift_of(column)); };
+      run_.repeats.push_back({split_off(*run_.made, is_moving), drifts_.turn(summary.turn).number, summary.turns});
+    }
+    // What follows a loop may have met one of its turns.
+    const Dim3 id = position_in(setting_.plan.launch.grid, request_.cta);
+    if (!add_turns(run_.repeats, run_.fit, request_.cta, id, std::vector<std::int64_t>(run_.fit.columns()),
+                   setting_.budget)) {
+      run_.habits.loops.must_unroll_stores = true;
+      throw Restart{};
+    }
+    for (const Repeat& repeat : run_.repeats) repeat.made->instances.clear();
+  }
+
   void execute(const Plan& plan, Run& into) {
     path_barriers_.clear();
     order_is_exact_ = true;
@@ -195,7 +221,8 @@ class Passes {
     cta.path_barriers = std::move(path_barriers_);
     cta.order_is_exact = order_is_exact_;
 
-    Scheduler scheduler(cta, setting_.budget, setting_.max_steps);
+    if (summaries_) summaries_->start_pass(cta);
+    Scheduler scheduler(cta, setting_.budget, setting_.max_steps, summaries_ ? &*summaries_ : nullptr);
     try {
       into.ending = scheduler.run();
     } catch (const Parked&) {
@@ -203,8 +230,10 @@ class Passes {
     } catch (const LimitReached&) {
       throw;
     } catch (const Undecided& reason) {
+      if (summaries_) summaries_->give_up();
       throw Undecided(fmt::format("{}: {}", plan.kernel->locations[cta.location].str(), reason.what()));
     }
+    if (summaries_) summaries_->finish_pass();
     if (const Hazards found = cta.memory.shadow().take_hazards(); !is_last && !found.empty()) {
       for (const auto& [place, writes] : found)
         hazards[place].insert(hazards[place].end(), writes.begin(), writes.end());
@@ -215,7 +244,8 @@ class Passes {
     if (protocol) into.journal->order_is_exact = cta.order_is_exact && cta.path_barriers.empty();
     record_footprint(cta, cta.memory, origins_, setting_.tensors, *into.made);
     into.made->obligations = std::move(cta.obligations);
-    into.thread_instructions = scheduler.thread_instructions();
+    into.thread_instructions = scheduler.work().instructions;
+    into.summarised_instructions = scheduler.work().summarised;
     for (const auto& [id, period] : cta.addressing.reliance()) reliance_[id] = std::max(reliance_[id], period);
     return false;
   }
@@ -228,6 +258,7 @@ class Passes {
   Values values_;
   Paths paths_;
   Origins origins_;
+  std::optional<Summaries> summaries_;
   std::vector<PathBarrier> path_barriers_;
   bool order_is_exact_ = true;
   Reliance reliance_;
@@ -236,17 +267,17 @@ class Passes {
 }  // namespace
 
 Run run_cta(const Setting& setting, const Request& request, Habits habits) {
-  Run run{.habits = std::move(habits)};
   LockLessons lessons;
   while (true) {
-    run.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic);
+    Run run{.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic),
+            .habits = std::move(habits)};
     run.made->launch = setting.launch;
     run.made->cta = request.cta;
     try {
       Passes(setting, request, run, lessons).run();
       return run;
     } catch (const Restart&) {
-      continue;
+      habits = std::move(run.habits);
     }
   }
 }

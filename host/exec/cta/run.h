@@ -10,6 +10,7 @@
 #include "base/budget.h"
 #include "exec/cta/scheduler.h"
 #include "exec/grid/fit.h"
+#include "exec/grid/repeats.h"
 #include "exec/grid/writes.h"
 #include "exec/plan.h"
 
@@ -40,6 +41,7 @@ struct Setting {
   std::span<const Writes> rival_writes;  ///< by tensor, of launches that nothing orders with this one; or none
   const Rivals* rivals = nullptr;
   std::function<void()> when_slow;  ///< called between CTAs, once many large ones have been run; it may throw
+  enum class Loops : std::uint8_t { unrolled, summarised, summarised_eagerly } loops = Loops::unrolled;
 };
 
 struct Request {
@@ -52,7 +54,11 @@ struct Run {
   std::unique_ptr<Template> made;
   Fit fit;
   Ending ending = Ending::finished;
-  std::uint64_t thread_instructions = 0;
+  std::vector<Repeat> repeats;
+  std::uint64_t thread_instructions = 0;  ///< that were run
+  std::uint64_t summarised_instructions = 0;
+  /// The thread-instructions that an instance has more for each 1 in a column.
+  std::vector<std::pair<Column, std::uint64_t>> instructions_per_turn;
   Habits habits;
   /// The arrays, other than shared ones, that were accessed more widely than they are declared to be aligned.
   std::vector<AllocationId> underaligned;

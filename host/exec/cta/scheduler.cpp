@@ -83,10 +83,11 @@ void Scheduler::advance(Group group) {
     const Action& action = actions[group.action];
     cta_.location = action.location;
     cta_.instruction = action.instruction;
+    if (summaries_ != nullptr) summaries_->before(group.action);
     if (action.is_first) {
       budget_.poll();
-      thread_instructions_ += group.lanes.size();
-      steps_ += 1 + group.lanes.size() / kLanesPerStep;
+      work_.instructions += group.lanes.size();
+      work_.steps += 1 + group.lanes.size() / kLanesPerStep;
     }
     if (!std::visit([&](const auto& what) { return step(what, group); }, action.what)) return;
   } while (group.action < horizon);
@@ -147,6 +148,7 @@ void Scheduler::split(const action::Branch& branch, Lane lane, std::uint32_t ins
   const Value condition = cta_.relied_on(lane, Deed::branch, cta_.registers[branch.condition][lane], 1);
   if (condition.is_concrete()) return ((condition.bits != 0) == branch.taken_if ? taken : other).push_back(lane);
 
+  if (summaries_ != nullptr) summaries_->disturb();
   Paths& paths = cta_.paths;
   const Path before = cta_.strands[lane].path;
   if (const auto outcome = lengths_.settle(condition.term(), paths.condition(before)))
@@ -205,13 +207,25 @@ std::uint64_t Scheduler::concrete_state(const Group& group) {
   return state;
 }
 
+/// The lowest action at which a lane outside the group stands, unless one is blocked.
+std::optional<std::uint32_t> Scheduler::first_of_others(const Group& group) const {
+  std::size_t lanes = group.lanes.size();
+  for (const auto& [action, ready] : ready_) lanes += ready.size();
+  if (lanes != cta_.live_lanes) return std::nullopt;
+  return ready_.empty() ? ~0U : ready_.begin()->first;
+}
+
 /// Parks the group if a turn of its loop changed nothing.
 bool Scheduler::jump_back(Group& group, std::uint32_t from) {
-  if (steps_ > max_steps_) {
+  if (work_.steps > max_steps_) {
     spinners_.clear();
     cta_.fail(Path::always,
               cta_.fault(Trouble::unmodelled, group.lanes.front(), Deed::branch,
                          fmt::format("a loop that has not ended after {} steps (--max-steps)", max_steps_)));
+  }
+  if (summaries_ != nullptr) {
+    const std::vector<Slot>& live = forks_.live_slots(cta_.plan.code.actions[group.action].instruction);
+    summaries_->at_head(group.action, group.lanes, live, first_of_others(group), work_);
   }
   constexpr std::uint64_t kFirstLook = 8;
   constexpr std::uint64_t kLongestGap = 1024;

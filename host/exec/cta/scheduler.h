@@ -13,6 +13,7 @@
 #include "exec/cta/collectives.h"
 #include "exec/cta/forks.h"
 #include "exec/cta/lengths.h"
+#include "exec/loops/summaries.h"
 
 namespace kerneq::exec {
 
@@ -24,10 +25,12 @@ enum class Ending : std::uint8_t {
 
 class Scheduler {
  public:
-  Scheduler(Cta& cta, const Budget& budget, std::uint64_t max_steps)
+  /// With no `summaries`, every loop is unrolled.
+  Scheduler(Cta& cta, const Budget& budget, std::uint64_t max_steps, Summaries* summaries = nullptr)
       : cta_(cta),
         budget_(budget),
         max_steps_(max_steps),
+        summaries_(summaries),
         forks_(cta),
         barriers_(cta, woken_),
         collectives_(cta, woken_) {}
@@ -36,7 +39,8 @@ class Scheduler {
   /// Goes as far as the CTA can on its own, and may throw `Halt`. Returns whether lanes are left that spin: they go on
   /// in a later call, if `Context::progress` has moved.
   bool proceed();
-  [[nodiscard]] std::uint64_t thread_instructions() const { return thread_instructions_; }
+  [[nodiscard]] std::uint64_t thread_instructions() const { return work_.instructions; }
+  [[nodiscard]] const Work& work() const { return work_; }
 
  private:
   struct Group {
@@ -65,6 +69,7 @@ class Scheduler {
   void split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
              std::vector<Lane>& other);
   bool jump_back(Group& group, std::uint32_t from);
+  [[nodiscard]] std::optional<std::uint32_t> first_of_others(const Group& group) const;
   [[nodiscard]] std::uint64_t concrete_state(const Group& group);
   [[nodiscard]] bool resume_spinners();
   [[nodiscard]] std::optional<std::pair<Waiter, Waiter>> waiting_for_each_other(std::span<const Waiter> waiters);
@@ -73,9 +78,9 @@ class Scheduler {
   Cta& cta_;
   const Budget& budget_;
   std::uint64_t max_steps_;
+  Summaries* summaries_;
   bool has_started_ = false;
-  std::uint64_t steps_ = 0;
-  std::uint64_t thread_instructions_ = 0;
+  Work work_;
   std::map<std::uint32_t, std::vector<Lane>> ready_;
   std::vector<Waiter> woken_;
   std::vector<Waiter> polling_;

@@ -62,10 +62,12 @@ class Combiner {
   }
 
   term::Copier copier(const Span& span) {
-    return {span.source->store, made_.store, [this, span](term::StreamId from) {
+    return {span.source->store, made_.store,
+            [this, span](term::StreamId from) {
               return made_.store.variable(stream(span.source->store.tensor_index(from)),
                                           span.shift(span.source->column(from)));
-            }};
+            },
+            std::bind_front(&Span::turns, span)};
   }
 
   static Cell copied(term::Copier& copier, Cell cell) {
@@ -176,6 +178,7 @@ class Committer {
 
   void note(const Span& span, std::int64_t begin) {
     alignment_.note(&span.cell(begin));
+    alignment_.add_turns(*span.source, span.instance);
     for (const auto& [stream, column] : span.source->streams)
       alignment_.add(span.source->store.tensor_index(stream), span.shift(column));
   }

@@ -28,6 +28,7 @@ struct Span {
   [[nodiscard]] std::size_t cell_index(std::int64_t element) const { return first_cell + (element - begin); }
   [[nodiscard]] std::int64_t shift(Column column) const { return source->instances.shift(instance, column); }
   [[nodiscard]] std::uint64_t cta() const { return source->instances.cta(instance); }
+  [[nodiscard]] std::int64_t turns(term::LoopId loop) const { return source->turns(loop, instance); }
   [[nodiscard]] Span clipped(std::int64_t from, std::int64_t to) const {
     return {from, to, source, piece, instance, source != nullptr ? cell_index(from) : 0};
   }
@@ -108,6 +109,14 @@ class Alignment {
   void add(std::size_t tensor, std::int64_t position) {
     if (!anchors_[tensor]) anchors_[tensor] = position;
     key_.push_back(position - *anchors_[tensor]);
+  }
+  /// Adds how many turns the loops of a template take, in an instance or in the CTA that was run.
+  void add_turns(const Template& source, std::optional<Instance> instance) {
+    note(std::ssize(source.turn_columns));
+    for (const Column column : source.turn_columns) {
+      note(static_cast<std::int64_t>(column));
+      note(instance ? source.instances.shift(*instance, column) : 0);
+    }
   }
   /// Adds the initial contents of tensor `index`, from `element` on.
   void add_initial(const Tensor& tensor, std::size_t index, std::int64_t element);

@@ -16,7 +16,19 @@ std::int64_t cost_of_running(const Run& run) {
   return kStartUp + 2 * static_cast<std::int64_t>(run.thread_instructions);
 }
 
-void own(Run& run) { run.made->instances.append(run.made->cta, std::vector<std::int64_t>(run.fit.columns())); }
+void own(Run& run, const Setting& setting) {
+  const std::vector<std::int64_t> shifts(run.fit.columns());
+  const std::uint64_t cta = run.made->cta;
+  // `run_cta` has seen to it that they fit.
+  static_cast<void>(
+      add_turns(run.repeats, run.fit, cta, position_in(setting.plan.launch.grid, cta), shifts, setting.budget));
+  run.made->instances.append(cta, shifts);
+}
+
+void disown(Run& run) {
+  run.made->instances.clear();
+  for (const Repeat& repeat : run.repeats) repeat.made->instances.clear();
+}
 
 void next_position(Dim3& id, const Dim3& grid) {
   for (unsigned axis = 0; axis < id.size() && ++id[axis] == grid[axis]; ++axis) id[axis] = 0;
@@ -38,6 +50,7 @@ std::vector<Run> Cover::run_all(std::span<const Request> requests) {
   bool blind = false;
   for (const Run& run : runs) {
     ++ctas_run_;
+    habits_.loops.add(run.habits.loops);
     thread_instructions_run_ += run.thread_instructions;
     for (std::size_t i = 0; i < habits_.uses.size(); ++i) {
       const Habits::Use& found = run.habits.uses[i];
@@ -52,8 +65,14 @@ std::vector<Run> Cover::run_all(std::span<const Request> requests) {
 
 /// Its own CTA is its first instance.
 Run& Cover::keep(Run run) {
-  own(run);
+  own(run, setting_);
   return runs_.emplace_back(std::move(run));
+}
+
+bool Cover::unroll_stores() {
+  const bool has_repeats = std::ranges::any_of(runs(), [](const Run* run) { return !run->repeats.empty(); });
+  habits_.loops.must_unroll_stores |= has_repeats;
+  return has_repeats;
 }
 
 void Cover::start_over() {
@@ -70,7 +89,9 @@ void Cover::match(Candidate& candidate, Chunk& chunk) {
   candidate.credit -= static_cast<std::int64_t>(chunk.ctas.size() * (1 + fit.test_cost() / 4));
   std::size_t left = 0;
   for (std::size_t i = 0; i < chunk.ctas.size(); ++i) {
-    if (outcome_.passes(i) && fit.find_shifts(outcome_, i, shifts_)) {
+    if (outcome_.passes(i) && fit.find_shifts(outcome_, i, shifts_) &&
+        (candidate.run->repeats.empty() ||
+         add_turns(candidate.run->repeats, fit, chunk.ctas[i], chunk.ids[i], shifts_, setting_.budget))) {
       candidate.run->made->instances.append(chunk.ctas[i], shifts_);
       candidate.credit += cost_of_running(*candidate.run);
       if (fit.memory_cost() > 0) setting_.budget.poll();
@@ -153,13 +174,13 @@ void Cover::single_out(const Singled& ctas) {
 
   candidates_.clear();
   for (Run* run : templates_) {
-    run->made->instances.clear();
+    disown(*run);
     if (use_templates_) candidates_.push_back({run, cost_of_running(*run)});
-    if (!ctas.contains(run->made->cta) && !singled_.contains(run->made->cta)) own(*run);
+    if (!ctas.contains(run->made->cta) && !singled_.contains(run->made->cta)) own(*run, setting_);
   }
   for (Run& run : fresh) {
     Run*& place = singled_[run.made->cta];
-    if (place != nullptr) place->made->instances.clear();
+    if (place != nullptr) disown(*place);
     place = &keep(std::move(run));
   }
   cover();
@@ -177,9 +198,11 @@ std::vector<const Run*> Cover::runs() const {
 std::vector<std::unique_ptr<Template>> Cover::take_templates() {
   std::vector<std::unique_ptr<Template>> used;
   for (Run& run : runs_) {
-    if (run.made->instances.size() > 0) used.push_back(std::move(run.made));
+    if (run.made->instances.size() == 0) continue;
+    used.push_back(std::move(run.made));
+    for (Repeat& repeat : run.repeats) used.push_back(std::move(repeat.made));
   }
-  std::ranges::sort(used, {}, [](const auto& made) { return made->instances.cta({}); });
+  std::ranges::stable_sort(used, {}, [](const auto& made) { return made->instances.cta({}); });
   return used;
 }
 

@@ -23,6 +23,8 @@ class Cover {
   /// Runs these CTAs without drift, and covers the others again.
   void single_out(const Singled& ctas);
   void start_over();
+  /// Has later runs unroll the loops that store. Returns whether any run has not done so.
+  [[nodiscard]] bool unroll_stores();
 
   /// Those that have instances, in the order of their first.
   [[nodiscard]] std::vector<const Run*> runs() const;

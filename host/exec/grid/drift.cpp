@@ -32,6 +32,28 @@ Drift Drifts::make(const atom::Axis& axis) { return intern_atom({0, axis.axis}, 
 
 Drift Drifts::make(const atom::Ticket& ticket) { return intern_atom({4}, ticket); }
 
+Drift Drifts::make(const atom::Turn& turn) {
+  const Drift atom = intern_atom({5, turn.number}, turn);
+  first_turn_ = std::min(first_turn_, atom);
+  this->turn(atom) = turn;
+  return atom;
+}
+
+std::int64_t Drifts::coefficient(Drift drift, Drift atom) const {
+  const auto* part = std::ranges::find(form(drift), atom, &Form::value_type::first);
+  return part == form(drift).end() ? 0 : static_cast<std::int64_t>(part->second);
+}
+
+Drift Drifts::without_turns(Drift drift, absl::FunctionRef<bool(const atom::Turn&, std::int64_t)> drops) {
+  if (drift < first_turn_) return drift;
+  Form kept;
+  for (const auto& part : form(drift)) {
+    const auto* turn = std::get_if<atom::Turn>(&entries_[raw(part.first)].atom);
+    if (turn == nullptr || !drops(*turn, static_cast<std::int64_t>(part.second))) kept.push_back(part);
+  }
+  return kept.size() == form(drift).size() ? drift : intern(kept);
+}
+
 Drift Drifts::make(const atom::Quotient& quotient) {
   // Within these bounds no sum below overflows, and a form's wrapped value is its true one or a multiple of 2^64 off.
   constexpr std::int64_t kRoomy = std::int64_t{1} << 61;

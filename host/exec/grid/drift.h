@@ -7,7 +7,9 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/inlined_vector.h>
+#include <absl/functional/function_ref.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -30,6 +32,21 @@ struct Axis {
 
 /// How many CTAs drew from a counter before this one. It is 0 in every instance, and varies only for `Guards::test`.
 struct Ticket {};
+
+/// How many turns of a loop have passed since the one that is being run. It is 0 too, unless it is an axis.
+struct Turn {
+  enum class Use : std::uint8_t {
+    trial,  ///< it only leaves guards
+    steps,  ///< the streams of `loop`
+    axis,   ///< each turn is an instance
+    ended,
+  };
+
+  std::uint32_t number = 0;
+  Use use = Use::trial;
+  term::LoopId loop{};
+};
+
 /// floor((remainder + drift) / divisor)
 struct Quotient {
   Drift drift{};
@@ -68,7 +85,8 @@ class Drifts {
   };
   struct Entry {
     Form form;
-    std::variant<std::monostate, atom::Axis, atom::Quotient, atom::Operation, atom::Lookup, atom::Ticket> atom;
+    std::variant<std::monostate, atom::Axis, atom::Quotient, atom::Operation, atom::Lookup, atom::Ticket, atom::Turn>
+        atom;
     Interval guard;
   };
 
@@ -79,10 +97,32 @@ class Drifts {
   [[nodiscard]] Drift make(const atom::Operation& operation);
   [[nodiscard]] Drift make(const atom::Lookup& lookup);
   [[nodiscard]] Drift make(const atom::Ticket& ticket);
+  [[nodiscard]] Drift make(const atom::Turn& turn);
   /// a + factor * b
   [[nodiscard]] Drift combine(Drift a, std::int64_t factor, Drift b);
   /// How many low bits are zero in every CTA, as far as the coefficients show.
   [[nodiscard]] unsigned zero_bits(Drift drift) const;
+
+  [[nodiscard]] std::int64_t coefficient(Drift drift, Drift atom) const;
+  /// With another drift in place of an atom, where that is not inside another atom.
+  [[nodiscard]] Drift substituted(Drift drift, Drift atom, Drift with) {
+    const std::int64_t factor = coefficient(drift, atom);
+    return combine(combine(drift, static_cast<std::int64_t>(-static_cast<std::uint64_t>(factor)), atom), factor, with);
+  }
+  /// Of a drift that is a turn alone.
+  [[nodiscard]] atom::Turn& turn(Drift atom) {
+    return std::get<atom::Turn>(entries_[static_cast<std::size_t>(atom)].atom);
+  }
+  /// Leaves out the turns, other than inside atoms, of which `drops(turn, coefficient)` holds.
+  [[nodiscard]] Drift without_turns(Drift drift, absl::FunctionRef<bool(const atom::Turn&, std::int64_t)> drops);
+  [[nodiscard]] Drift without_ended_turns(Drift drift) {
+    return without_turns(drift,
+                         [](const atom::Turn& turn, std::int64_t) { return turn.use == atom::Turn::Use::ended; });
+  }
+  /// What is left of it from one instance to another.
+  [[nodiscard]] Drift between_instances(Drift drift) {
+    return without_turns(drift, [](const atom::Turn& turn, std::int64_t) { return turn.use != atom::Turn::Use::axis; });
+  }
 
   /// Only CTAs in which the drift lies in [low, high] are instances of this one.
   void confine(Drift drift, __int128_t low, __int128_t high);
@@ -106,6 +146,17 @@ class Drifts {
   std::vector<Entry> entries_;
   absl::flat_hash_map<Form, Drift> forms_;
   absl::flat_hash_map<AtomKey, Drift> atoms_;
+  Drift first_turn_{~0U};  ///< no earlier drift has a turn in it
 };
+
+/// Calls `visit` on each drift that the entry's value is computed from.
+template <class Entry, class Visit>
+void for_each_input(Entry& entry, Visit visit) {
+  if (auto* quotient = std::get_if<atom::Quotient>(&entry.atom)) visit(quotient->drift);
+  if (auto* lookup = std::get_if<atom::Lookup>(&entry.atom)) visit(lookup->drift);
+  if (auto* operation = std::get_if<atom::Operation>(&entry.atom)) std::ranges::for_each(operation->drifts, visit);
+  if (!std::holds_alternative<std::monostate>(entry.atom)) return;
+  for (auto& part : entry.form) visit(part.first);
+}
 
 }  // namespace kerneq::exec

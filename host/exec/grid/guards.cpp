@@ -9,15 +9,6 @@
 namespace kerneq::exec {
 namespace {
 
-template <class Visit>
-void for_each_input(Drifts::Entry& entry, Visit visit) {
-  if (auto* quotient = std::get_if<atom::Quotient>(&entry.atom)) visit(quotient->drift);
-  if (auto* lookup = std::get_if<atom::Lookup>(&entry.atom)) visit(lookup->drift);
-  if (auto* operation = std::get_if<atom::Operation>(&entry.atom)) std::ranges::for_each(operation->drifts, visit);
-  if (!std::holds_alternative<std::monostate>(entry.atom)) return;
-  for (auto& part : entry.form) visit(part.first);
-}
-
 std::uint64_t wrapping(std::int64_t value) { return static_cast<std::uint64_t>(value); }
 
 /// Computes one row for every CTA. A CTA that fails an earlier guard may get any value, but must not trap.
@@ -26,7 +17,7 @@ struct RowEvaluator {
   const std::int64_t* rows;
   const Form& form;
   std::int64_t* out;
-  std::optional<std::int64_t> first_ticket;
+  std::optional<Guards::Counter> counter;
 
   [[nodiscard]] const std::int64_t* row(Drift drift) const {
     return rows + static_cast<std::size_t>(drift) * ctas.size();
@@ -46,10 +37,13 @@ struct RowEvaluator {
     for (std::size_t i = 0; i < ctas.size(); ++i) out[i] = ctas[i][axis.axis] - axis.here;
   }
 
-  void operator()(const atom::Ticket& /*ticket*/) const {
+  void count(std::optional<std::uint32_t> turn) const {
+    const bool is_counted = counter && counter->turn == turn;
     for (std::size_t i = 0; i < ctas.size(); ++i)
-      out[i] = first_ticket ? *first_ticket + static_cast<std::int64_t>(i) : 0;
+      out[i] = is_counted ? counter->first + static_cast<std::int64_t>(i) : 0;
   }
+  void operator()(const atom::Ticket& /*ticket*/) const { count(std::nullopt); }
+  void operator()(const atom::Turn& turn) const { count(turn.number); }
   void operator()(const atom::Quotient& quotient) const {
     const std::int64_t* in = row(quotient.drift);
     const bool is_shift = std::has_single_bit(wrapping(quotient.divisor));
@@ -120,19 +114,19 @@ bool Guards::ignore_tickets(const Dim3& own, std::uint64_t count) const {
   constexpr std::uint64_t kAtOnce = 1024;
   Outcome outcome;
   for (std::uint64_t first = 0; first < count; first += kAtOnce) {
-    test(std::vector(std::min(kAtOnce, count - first), own), outcome, first);
+    test(std::vector(std::min(kAtOnce, count - first), own), outcome, Counter{static_cast<std::int64_t>(first)});
     if (std::ranges::count(outcome.passes_, 0) > 0) return false;
   }
   return true;
 }
 
-void Guards::test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<std::int64_t> first_ticket) const {
+void Guards::test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<Counter> counter) const {
   outcome.passes_.assign(ctas.size(), 1);
   if (outcome.values_.size() < rows_.size() * ctas.size()) outcome.values_.resize(rows_.size() * ctas.size());
   std::int64_t* out = outcome.values_.data();
   std::uint8_t* passes = outcome.passes_.data();
   for (const Drifts::Entry& row : rows_) {
-    std::visit(RowEvaluator{ctas, outcome.values_.data(), row.form, out, first_ticket}, row.atom);
+    std::visit(RowEvaluator{ctas, outcome.values_.data(), row.form, out, counter}, row.atom);
     if (const Drifts::Interval guard = row.guard; guard != Drifts::Interval{}) {
       std::uint8_t any = 0;
       for (std::size_t i = 0; i < ctas.size(); ++i) {

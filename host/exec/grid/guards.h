@@ -30,9 +30,14 @@ class Guards {
     std::vector<std::int64_t> values_;
   };
 
+  /// Gives the CTAs consecutive values of a turn, or with none of the ticket. All others are 0.
+  struct Counter {
+    std::int64_t first = 0;
+    std::optional<std::uint32_t> turn;
+  };
+
   /// Reuses the memory of `outcome`.
-  /// With `first_ticket`, the CTAs have that ticket and the next ones.
-  void test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<std::int64_t> first_ticket = {}) const;
+  void test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<Counter> counter = {}) const;
   /// Whether every CTA that passes does so with any ticket below `count`, and with the same wanted values.
   [[nodiscard]] bool ignore_tickets(const Dim3& own, std::uint64_t count) const;
 

@@ -87,7 +87,7 @@ class Marker {
     }
     made_.launch = setting_.launch;
     made_.instances.append(0, std::array<std::int64_t, 1>{});
-    made_.store.freeze();
+    made_.finish();
     std::vector<Band> bands;
     bands.reserve(made_.pieces.size());
     for (const Piece& piece : made_.pieces) {

@@ -10,12 +10,17 @@ Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_confl
   cover.cover();
   for (bool knows_conflicts = false; most_conflicts > 0 && cover.ending() != Ending::halted;) {
     std::vector<const Template*> templates;
-    for (const Run* run : cover.runs()) templates.push_back(run->made.get());
+    for (const Run* run : cover.runs()) {
+      templates.push_back(run->made.get());
+      for (const Repeat& repeat : run->repeats) templates.push_back(repeat.made.get());
+    }
     settled.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
     if (knows_conflicts) break;
     const Conflicts conflicts =
         find_conflicts(templates, settled.writes, setting.rival_writes, most_conflicts, setting.budget);
     knows_conflicts = conflicts.with_themselves.empty();
+    // The turns of a loop may meet in every CTA, and those would all be run.
+    if (!knows_conflicts && cover.unroll_stores()) throw Restart{};
     if (knows_conflicts && conflicts.with_others.empty()) break;
     settled.conflicts_left = knows_conflicts && conflicts.some_left_out;
     cover.single_out(knows_conflicts ? conflicts.with_others : conflicts.with_themselves);

@@ -25,6 +25,13 @@ Instance Instances::append(std::uint64_t cta, std::span<const std::int64_t> shif
   return {series_count() - 1, 0};
 }
 
+std::uint64_t Instances::total(Column column) const {
+  __int128_t twice = 0;
+  for (std::uint32_t series = 0; series < series_count(); ++series)
+    twice += __int128_t{length(series)} * (shift({series, 0}, column) + shift({series, length(series) - 1}, column));
+  return static_cast<std::uint64_t>(twice / 2);
+}
+
 void Instances::clear() {
   size_ = 0;
   lengths_.clear();

@@ -42,6 +42,8 @@ class Instances {
   [[nodiscard]] std::int64_t shift(Instance instance, Column column) const {
     return column == Column::fixed ? 0 : entry(instance, static_cast<std::size_t>(column));
   }
+  /// The sum of all instances' shifts, modulo 2^64.
+  [[nodiscard]] std::uint64_t total(Column column) const;
   /// What the shift grows by from one instance of a series to the next.
   [[nodiscard]] std::int64_t step(std::uint32_t series, Column column) const {
     return shift({series, 1}, column) - shift({series, 0}, column);
@@ -163,6 +165,16 @@ struct Template {
   [[nodiscard]] term::LoopId add_loop(unsigned depth, Turns turns) {
     loops.push_back(turns);
     return store.add_loop(depth);
+  }
+  /// Those that count the turns of a loop, each once. They are known once the template is finished.
+  std::vector<Column> turn_columns;
+  /// No more terms or loops will be added.
+  void finish() {
+    for (const Turns& loop : loops) {
+      if (loop.column != Column::fixed && std::ranges::count(turn_columns, loop.column) == 0)
+        turn_columns.push_back(loop.column);
+    }
+    store.freeze();
   }
   /// With no instance, in the CTA that was run.
   [[nodiscard]] std::int64_t turns(term::LoopId loop, std::optional<Instance> instance) const {

@@ -38,8 +38,10 @@ inline Granule& Memory::granule(const Targets& targets, const Allocation& alloca
   if (allocation.space == Space::global) {
     // Two addresses that meet here must meet in every instance.
     Drifts& drifts = context_.values.drifts();
-    if (!found.touched) found.drift = targets.drift;
-    if (found.drift != targets.drift) drifts.pin(drifts.combine(found.drift, -1, targets.drift));
+    const Drift drift = drifts.between_instances(targets.drift);
+    if (!found.touched) found.drift = drift;
+    if (found.drift != drift) drifts.pin(drifts.combine(found.drift, -1, drift));
+    ++global_accesses_;
     found.touched = true;
   }
   return found;
@@ -89,6 +91,8 @@ Value Memory::gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, U
 void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
   fit_granule(targets.allocation, bytes, false);
+  if (targets.delegate != nullptr || (deed == Deed::copy && use(targets.allocation).written))
+    has_only_plain_copies_ = false;
   const unsigned unit_bytes = region(targets.allocation).granule_bytes();
   for (std::size_t i = 0; i < out.size(); ++i) {
     const Accessor reader = accessor(targets, targets.each[i], deed);
@@ -109,7 +113,7 @@ void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned b
 Value Memory::first_element(std::size_t tensor, Drift drift) {
   auto& [last_drift, first] = first_elements_[tensor];
   if (first.is_concrete() || last_drift != drift) {
-    const term::StreamId stream = around_.origins.stream(tensor, around_.origins.column(tensor, drift));
+    const term::StreamId stream = around_.origins.stream(tensor, drift);
     first = context_.values.of_element(context_.store().variable(stream, 0), around_.tensors[tensor].type);
     last_drift = drift;
   }
@@ -282,6 +286,10 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
 
   const Accessor writer = accessor(targets, target, deed);
   const bool is_private = allocation.space == Space::local;
+  if (targets.delegate != nullptr) has_only_plain_copies_ = false;
+  if (allocation.space == Space::global) store_drifts_.push_back(targets.drift);
+  shared_writes_ += allocation.space == Space::shared ? 1 : 0;
+  local_writes_ += is_private ? 1 : 0;
   const Value whole = is_private ? value : context_.values.settled(value);
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Place place{targets.allocation, target.offset + skip + done, unit_bytes};
@@ -302,6 +310,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
 
 void Memory::add_mbarrier(Lane lane, AllocationId id, std::int64_t offset) {
   mbarriers_.emplace(id, offset);
+  has_only_plain_copies_ = false;
   const Strand& strand = context_.strands[lane];
   // As a copy, so that reusing the bytes later needs no proxy fence.
   const Accessor writer{strand.thread, Path::always, &strand.clock, context_.site(lane, Deed::copy)};

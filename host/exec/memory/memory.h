@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "exec/loops/lessons.h"
 #include "exec/memory/gaps.h"
 #include "exec/memory/layout.h"
 #include "exec/memory/origins.h"
@@ -23,6 +24,7 @@ struct Habits {
     unsigned granule_bytes = 8;
   };
   std::vector<Use> uses;  ///< by allocation
+  LoopLessons loops;
 };
 
 /// Thrown when `Habits` had to change.
@@ -104,6 +106,26 @@ class Memory {
   [[nodiscard]] Type element_type(AllocationId id) const {
     return layout()[id].space == Space::global ? around_.tensors[layout()[id].tensor].type : Type::u32;
   }
+  /// How much has happened so far.
+  struct Activity {
+    std::uint64_t shared_writes = 0;
+    std::uint64_t local_writes = 0;
+    std::uint64_t global_accesses = 0;  ///< that are shadowed
+    std::size_t stores = 0;             ///< in `store_drifts`
+    std::uint64_t hazards = 0;
+    std::uint32_t epoch = 0;
+
+    [[nodiscard]] std::uint64_t private_writes() const { return shared_writes + local_writes; }
+  };
+  [[nodiscard]] Activity activity() const {
+    return {shared_writes_,       local_writes_,           global_accesses_,
+            store_drifts_.size(), shadow_.hazards_found(), shadow_.epoch()};
+  }
+  /// Of each store to global memory.
+  [[nodiscard]] std::span<const Drift> store_drifts() const { return store_drifts_; }
+  /// Whether all that may be in flight is writes by `cp.async`, which nothing but their threads can wait for.
+  [[nodiscard]] bool has_only_plain_copies() const { return has_only_plain_copies_; }
+
   [[nodiscard]] MachineMemory* machine() const { return around_.machine; }
   [[nodiscard]] Shadow& shadow() { return shadow_; }
   [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
@@ -134,6 +156,11 @@ class Memory {
   std::vector<Region> regions_;
   absl::flat_hash_set<std::pair<AllocationId, std::int64_t>> mbarriers_;
   std::vector<std::uint32_t> last_epochs_;
+  std::uint64_t shared_writes_ = 0;
+  std::uint64_t local_writes_ = 0;
+  std::uint64_t global_accesses_ = 0;
+  std::vector<Drift> store_drifts_;
+  bool has_only_plain_copies_ = true;
   std::vector<std::pair<Drift, Value>> first_elements_;  ///< the latest for each tensor, or a concrete value
 };
 

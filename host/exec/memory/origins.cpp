@@ -3,8 +3,12 @@
 namespace kerneq::exec {
 
 Column Origins::column(std::size_t tensor, Drift drift) {
+  return column_in_units(drift, byte_size(tensors_[tensor].type));
+}
+
+Column Origins::column_in_units(Drift drift, unsigned bytes) {
+  drift = values_.drifts().between_instances(drift);
   if (drift == Drift::none) return Column::fixed;
-  const unsigned bytes = byte_size(tensors_[tensor].type);
   const auto [known, is_new] = drift_columns_.try_emplace({drift, bytes}, Column(columns_.size()));
   if (is_new) {
     values_.drifts().align(drift, bytes);
@@ -17,6 +21,17 @@ term::StreamId Origins::stream(std::size_t tensor, Column column) {
   const auto [known, is_new] = streams_.try_emplace({tensor, column});
   if (is_new) known->second = made_.add_stream(tensor, column);
   return known->second;
+}
+
+term::StreamId Origins::stream(std::size_t tensor, Drift drift) {
+  term::StreamId found = stream(tensor, column(tensor, drift));
+  drift = values_.drifts().without_turns(drift, [&](const atom::Turn& turn, std::int64_t bytes) {
+    if (turn.use == atom::Turn::Use::steps)
+      found = made_.store.stepped(found, {turn.loop, bytes / byte_size(tensors_[tensor].type)});
+    return turn.use == atom::Turn::Use::trial || turn.use == atom::Turn::Use::ended;
+  });
+  stream_drifts_[found] = drift;
+  return found;
 }
 
 Column Origins::linked_column(Column reading, const Template& source, Column written) {
@@ -32,12 +47,22 @@ Column Origins::linked_column(Column reading, const Template& source, Column wri
 Cell Origins::copy(const Span& span, std::int64_t element, Column reading) {
   std::unique_ptr<term::Copier>& copier = copiers_[{span.source, span.instance.series, span.instance.index, reading}];
   if (!copier) {
+    const Template& source = *span.source;
+    const auto origin = [this, span, reading](term::StreamId from) {
+      const Column written = span.source->column(from);
+      const Column own = linked_column(reading, *span.source, written);
+      return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
+    };
+    const auto keep = [this, span, reading](term::LoopId loop) {
+      const Column written = span.source->loops[static_cast<std::size_t>(loop)].column;
+      return made_.add_loop(span.source->store.depth(loop),
+                            {span.turns(loop), linked_column(reading, *span.source, written)});
+    };
+    // A loop that is unrolled would have to be as long in every instance.
     copier =
-        std::make_unique<term::Copier>(span.source->store, made_.store, [this, span, reading](term::StreamId from) {
-          const Column written = span.source->column(from);
-          const Column own = linked_column(reading, *span.source, written);
-          return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
-        });
+        source.turn_columns.empty()
+            ? std::make_unique<term::Copier>(source.store, made_.store, origin, std::bind_front(&Span::turns, span))
+            : std::make_unique<term::Copier>(source.store, made_.store, origin, term::Copier::Keep{keep});
   }
   Cell cell = span.cell(element);
   cell.value = copier->copy(cell.value);

@@ -24,7 +24,18 @@ class Origins {
 
   /// The column of accesses to `tensor` whose byte addresses have this drift.
   [[nodiscard]] Column column(std::size_t tensor, Drift drift);
+  /// The column of a number with this drift.
+  [[nodiscard]] Column column_of_count(Drift drift) { return column_in_units(drift, 1); }
   [[nodiscard]] term::StreamId stream(std::size_t tensor, Column column);
+  /// For byte addresses with this drift. It steps with the loops whose turns are in that.
+  [[nodiscard]] term::StreamId stream(std::size_t tensor, Drift drift);
+  /// The reverse, for a stream that came from a drift.
+  [[nodiscard]] std::optional<Drift> drift_of(term::StreamId stream) const {
+    const auto known = stream_drifts_.find(stream);
+    return known != stream_drifts_.end() ? std::optional(known->second) : std::nullopt;
+  }
+  /// None for a column that is linked to one of an earlier launch.
+  [[nodiscard]] Drift drift_of(Column column) const { return columns_[static_cast<std::size_t>(column)].drift; }
 
   /// An element as the launch found it.
   [[nodiscard]] Cell cell(std::size_t tensor, std::int64_t element, Drift drift);
@@ -42,6 +53,7 @@ class Origins {
   [[nodiscard]] Fit fit() const { return {values_.drifts(), columns_, dependencies_, links_}; }
 
  private:
+  Column column_in_units(Drift drift, unsigned bytes);
   Column linked_column(Column reading, const Template& source, Column written);
 
   Template& made_;
@@ -53,6 +65,7 @@ class Origins {
   Fit::Links links_;
   absl::flat_hash_map<std::pair<Drift, unsigned>, Column> drift_columns_;
   absl::flat_hash_map<std::pair<std::size_t, Column>, term::StreamId> streams_;
+  absl::flat_hash_map<term::StreamId, Drift> stream_drifts_;
   absl::flat_hash_map<std::tuple<const Template*, std::uint32_t, std::uint32_t, Column>, std::unique_ptr<term::Copier>>
       copiers_;
 };

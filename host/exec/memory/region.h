@@ -30,13 +30,14 @@ class Region {
     return (page != nullptr ? *page : find_or_add(number))[index % kPageGranules];
   }
 
-  /// Calls `visit(offset, granule)` on those that were touched, in order.
+  /// Calls `visit(offset, granule)` on those that were touched, in order, and if it is dense on their neighbours.
   template <class Visit>
   void for_each(Visit visit) {
     std::ranges::sort(pages_);
     for (const auto& [number, page] : pages_) {
       for (std::uint64_t i = 0; i < kPageGranules; ++i) {
-        if ((*page)[i].touched) visit(static_cast<std::int64_t>((number * kPageGranules + i) << shift_), (*page)[i]);
+        if (dense_ || (*page)[i].touched)
+          visit(static_cast<std::int64_t>((number * kPageGranules + i) << shift_), (*page)[i]);
       }
     }
   }

@@ -248,6 +248,7 @@ void Shadow::write(Granule& granule, const Place& place, const Accessor& writer,
                 closes(granule, writer)};
   if (changes_control(granule, value, update)) ++context_.progress;
   if (granule.read_epoch == epoch_ && granule.reader != writer.site.thread) {
+    ++hazards_found_;
     found_[{place.allocation, place.offset}].push_back({record, context_.cta, epoch_, writes_});
   }
   ++writes_;
@@ -282,6 +283,36 @@ void Shadow::end_epoch() {
   records_.resize(1);
   proxies_.end_epoch();
   ++epoch_;
+}
+
+bool Shadow::end_epoch_without(absl::FunctionRef<bool(const Write&)> in_flight) {
+  for (std::size_t at = 1; at < records_.size(); ++at) {
+    const Record& record = records_[at];
+    const bool follows_flight = record.previous != 0 && in_flight(records_[record.previous]);
+    if (in_flight(record) ? !record.closes && !follows_flight : follows_flight) return false;
+  }
+
+  std::vector<Record> kept(1);
+  std::vector<std::uint32_t> newest;
+  std::vector<std::pair<Granule*, Place>> dirty;
+  for (const auto& [granule, place] : dirty_) {
+    const std::size_t first = kept.size();
+    while (granule->last_write != 0 && in_flight(records_[granule->last_write])) {
+      Record& record = records_[granule->last_write];
+      granule->last_write = record.previous;
+      kept.push_back(std::move(record));
+      kept.back().previous = kept.size();
+    }
+    if (kept.size() == first) continue;
+    kept.back().previous = 0;
+    newest.push_back(first);
+    dirty.emplace_back(granule, place);
+  }
+  end_epoch();
+  records_ = std::move(kept);
+  dirty_ = std::move(dirty);
+  for (std::size_t i = 0; i < dirty_.size(); ++i) dirty_[i].first->last_write = newest[i];
+  return true;
 }
 
 void Shadow::expect(Granule& granule, std::vector<Hazard> hazards) {

@@ -8,6 +8,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/functional/function_ref.h>
 
 #include <functional>
 #include <optional>
@@ -92,6 +93,9 @@ class Shadow {
 
   /// Everything so far is ordered before everything to come.
   void end_epoch();
+  /// The same, but for the writes that are `in_flight`. Returns false, having done nothing, if one of those is not
+  /// ordered after all other writes to its granule.
+  [[nodiscard]] bool end_epoch_without(absl::FunctionRef<bool(const Write&)> in_flight);
   /// Lets go of the granules of some allocations.
   void forget(const std::function<bool(AllocationId)>& which);
 
@@ -101,6 +105,17 @@ class Shadow {
   /// The granule's value, with its initial contents wherever they show through.
   [[nodiscard]] Value resolve(Granule& granule, const Place& place, const Content& content, const Site& reader);
 
+  /// Calls `visit` on each `Content` and `Write` of a granule that has been written.
+  template <class Visit>
+  void for_each_held(Granule& granule, Visit visit) {
+    if (granule.settled.written != term::kFalse) visit(granule.settled);
+    for (std::uint32_t at = granule.last_write; at != 0; at = records_[at].previous) {
+      visit(static_cast<Write&>(records_[at]));
+      if (records_[at].closes) visit(records_[at].after);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t hazards_found() const { return hazards_found_; }
   void expect(Granule& granule, std::vector<Hazard> hazards);
   [[nodiscard]] Hazards take_hazards() { return std::move(found_); }
 
@@ -129,6 +144,7 @@ class Shadow {
   Proxies proxies_{context_};
   std::uint32_t epoch_ = 1;
   std::uint64_t writes_ = 0;
+  std::uint64_t hazards_found_ = 0;
   std::vector<Record> records_;
   std::vector<std::pair<Granule*, Place>> dirty_;
   std::vector<std::vector<Hazard>> expected_;

@@ -12,9 +12,12 @@ Finishers::Key Finishers::describe(const Member& member, std::vector<Column>& co
     if (std::ranges::find(columns, column) == columns.end()) columns.push_back(column);
     return source.instances.shift(member.instance, column);
   };
-  term::Copier copier(source.store, store_, [&](term::StreamId stream) {
+  const auto origin = [&](term::StreamId stream) {
     return store_.variable(source.store.tensor_index(stream), shift(source.column(stream)));
-  });
+  };
+  for (const Column column : source.turn_columns) shift(column);
+  term::Copier copier(source.store, store_, origin,
+                      [&](term::LoopId loop) { return source.turns(loop, member.instance); });
   Key key;
   const auto note = [&](auto... facts) { (key.push_back(static_cast<std::int64_t>(facts)), ...); };
   const auto note_update = [&](const Update& update) { note(update.op, update.type, update.within_cta, update.lock); };

@@ -1,0 +1,307 @@
+#include "exec/loops/summaries.h"
+
+#include <algorithm>
+
+#include "ptx/instruction.h"
+#include "term/marks.h"
+
+namespace kerneq::exec {
+namespace {
+
+constexpr unsigned kLongestPeriod = 4;
+/// Unrolling one loop into another recurses.
+constexpr std::size_t kMostSummaries = 1024;
+
+// Effort is in thread-instructions, and so is the cost of a snapshot's value.
+constexpr std::uint64_t kEffortOfAStep = 8;
+constexpr std::int64_t kFirstPause = 256;
+constexpr std::uint64_t kLeastSaving = 1U << 14U;
+/// Where the number of turns depends on the CTA, a summary also spares running other CTAs.
+constexpr std::uint64_t kManyCtas = 16;
+
+std::uint64_t effort_of(const Work& work) { return work.instructions + kEffortOfAStep * work.steps; }
+
+/// Whether it keeps a state, from turn to turn, that no `Snapshot` holds.
+bool has_own_state(const ptx::Instruction& instruction) {
+  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
+  const std::string_view opcode = instruction.opcode;
+  return opcode == "mbarrier" || opcode == "wgmma" || opcode == "tensormap" || opcode == "setmaxnreg" || has("bulk") ||
+         has("mbarrier") || has("proxy") || has("arrive") || (opcode == "barrier" && has("cluster"));
+}
+
+}  // namespace
+
+void Summaries::start_pass(Cta& cta) {
+  cta_ = &cta;
+  loops_.clear();
+  turns_made_ = 0;
+  proofs_ = 0;
+  counts_.clear();
+}
+
+void Summaries::finish_pass() {
+  while (!visits_.empty()) leave();
+  if (proofs_ != summaries_.size()) give_up();
+  is_first_pass_ = false;
+}
+
+void Summaries::give_up() const {
+  if (summaries_.empty() && proofs_ == 0) return;
+  lessons_.must_unroll_all = true;
+  throw Restart{};
+}
+
+void Summaries::check_losses(const Template& effects) const {
+  if (!lost_) return;
+  term::Marks losses(made_.store, [&](std::uint64_t cause) { return cause == lost_; });
+  const auto check = [&](term::TermId term) {
+    if (losses.reached(term) != term::kFalse) give_up();
+  };
+  for (const Obligation& obligation : effects.obligations) check(obligation.term);
+  for (const Cell& cell : effects.cells) std::ranges::for_each(std::array{cell.value, cell.written}, check);
+}
+
+Summaries::Loop& Summaries::loop_at(std::uint32_t head) {
+  const auto [known, is_new] = loops_.try_emplace(head);
+  Loop& loop = known->second;
+  if (!is_new) return loop;
+  if (const auto lesson = first_lessons_.loops.find(head); lesson != first_lessons_.loops.end())
+    loop = {lesson->second};
+  loop.head = loop.end = head;
+  loop.pause = loop.period != 0 || settings_.is_eager ? 0 : kFirstPause;
+  const std::vector<Action>& actions = cta_->plan.code.actions;
+  for (std::uint32_t at = head; at < actions.size(); ++at) {
+    const auto* branch = std::get_if<action::Branch>(&actions[at].what);
+    if (branch != nullptr && branch->target == head) loop.end = at;
+  }
+  const auto code = cta_->plan.kernel->code.begin();
+  loop.must_unroll |= !actions[head].is_first || std::any_of(code + actions[head].instruction,
+                                                             code + actions[loop.end].instruction, has_own_state);
+  return loop;
+}
+
+void Summaries::leave() {
+  drop_period(visits_.back());
+  visits_.pop_back();
+  end_ = visits_.empty() ? ~0U : visits_.back().loop->end;
+}
+
+void Summaries::disturb() {
+  for (Visit& visit : visits_) drop_period(visit);
+}
+
+/// From now on the turn is 0, and no register has it in its drift.
+void Summaries::end_turn(Period& period) {
+  Drifts& drifts = cta_->values.drifts();
+  drifts.turn(period.turn).use = atom::Turn::Use::ended;
+  cta_->registers.change_drifts([&](Drift drift) { return drifts.without_ended_turns(drift); });
+}
+
+void Summaries::drop_period(Visit& visit) {
+  if (!visit.period) return;
+  Loop& loop = *visit.loop;
+  if (visit.period->induction) {
+    lessons_.loops[loop.head].must_unroll = true;
+    throw Restart{};
+  }
+  end_turn(*visit.period);
+  // A round of trials, one for each period, is followed by twice the pause of the last.
+  const auto cost = static_cast<std::int64_t>(visit.period->before.value().values.size());
+  const unsigned rounds = std::min(++loop.failures / kLongestPeriod, 30U);
+  loop.pause = settings_.is_eager ? 0 : (cost + kFirstPause) * ((std::int64_t{1} << rounds) - 1);
+  visit.period.reset();
+}
+
+void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> live,
+                        std::optional<std::uint32_t> others, Work& work) {
+  while (!visits_.empty() && visits_.back().loop->head > head) leave();
+  const std::uint64_t writes = cta_->memory.activity().private_writes();
+  if (visits_.empty() || visits_.back().loop->head != head) {
+    visits_.push_back({&loop_at(head), work.all_instructions(), effort_of(work), writes});
+    end_ = visits_.back().loop->end;
+  }
+  Visit& visit = visits_.back();
+  Loop& loop = *visit.loop;
+  const bool is_alone = others && *others > loop.end;
+  if (visit.period && (!is_alone || !std::ranges::equal(lanes, visit.period->lanes))) drop_period(visit);
+  if (visit.period && --visit.period->turns_left == 0) {
+    if (!(visit.period->induction ? finish_proof(visit, work) : start_proof(visit, work))) drop_period(visit);
+  }
+
+  loop.pause -= static_cast<std::int64_t>(effort_of(work) - std::exchange(visit.effort, effort_of(work)));
+  if (!visit.period) loop.writes_memory |= std::exchange(visit.private_writes, writes) != writes;
+  if (loop.must_unroll || loop.pause > 0 || !is_alone) return visit.history.clear();
+  std::vector<Value>& registers = visit.history.emplace_front();
+  for (const Slot slot : live) {
+    const Value value = cta_->registers[slot][lanes.front()];
+    registers.push_back(value.with(Drift::none));
+  }
+  if (visit.history.size() > kLongestPeriod + 1) visit.history.pop_back();
+  if (!visit.period && proofs_ < kMostSummaries) start_trial(visit, lanes, live, work);
+}
+
+void Summaries::start_period(Period& period, const Work& work) {
+  period.turns_left = period.length;
+  period.turn = cta_->values.drifts().make(atom::Turn{turns_made_++});
+  period.work = work;
+  period.activity = cta_->memory.activity();
+  period.obligations = cta_->obligations.size();
+  period.counts = counts_.size();
+  period.summaries = proofs_;
+}
+
+void Summaries::start_trial(Visit& visit, Lanes lanes, std::span<const Slot> live, const Work& work) {
+  Loop& loop = *visit.loop;
+  // What has worked before is tried every other time.
+  const bool is_known = loop.period != 0 && loop.failures % 2 == 0;
+  const unsigned length =
+      is_known ? loop.period : (loop.period != 0 ? loop.failures / 2 : loop.failures) % kLongestPeriod + 1;
+  if (!is_known && visit.history.size() <= length) return;
+
+  Period& period = *(visit.period = std::make_unique<Period>(
+                         Period{.length = length, .lanes = {lanes.begin(), lanes.end()}, .live = live}));
+  if (is_known) period.gains = loop.gains;
+  for (std::size_t i = 0; !is_known && i < live.size(); ++i)
+    period.gains.push_back(
+        gain(cta_->values, visit.history[length][i], visit.history[0][i], live[i].width).value_or(0));
+  start_period(period, work);
+
+  Snapshot& before = period.before.emplace(*cta_, live, period.lanes, loop.writes_memory);
+  for (std::size_t place = 0; before.is_register(place); ++place) {
+    Value& value = before.values[place];
+    if (value.is_concrete() || value.tag.kind == Kind::word)
+      value.tag.drift = cta_->values.drifts().combine(value.tag.drift, period.gains[before.slot(place)], period.turn);
+  }
+  before.put_back(*cta_);
+}
+
+Summaries::Manner Summaries::manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const {
+  const Memory::Activity now = cta_->memory.activity();
+  const Memory::Activity& then = period.activity;
+  if (now.hazards != then.hazards || cta_->obligations.size() != period.obligations) return Manner::unrolls;
+  if (now.private_writes() != then.private_writes() && !has_memory) return Manner::unrolls;
+  // Without a barrier the writes to shared memory would pile up.
+  if (now.shared_writes != then.shared_writes && now.epoch == then.epoch) return Manner::unrolls;
+
+  const auto moves = [&](Drift drift) { return guards.moves(drift); };
+  if (now.global_accesses == then.global_accesses) {
+    const bool has_fixed_counts = std::ranges::none_of(std::span(counts_).subspan(period.counts), moves);
+    return guards.are_linear() && has_fixed_counts ? Manner::folds : Manner::unrolls;
+  }
+  const std::span<const Drift> stores = cta_->memory.store_drifts().subspan(then.stores);
+  const bool has_repeats = std::ranges::any_of(std::span(summaries_).first(proofs_).subspan(period.summaries),
+                                               [](const Summary& inner) { return !inner.loop; });
+  return !stores.empty() && std::ranges::all_of(stores, moves) && !has_repeats ? Manner::repeats : Manner::unrolls;
+}
+
+std::int64_t Summaries::most_turns(const Period& period, const Work& work) const {
+  constexpr std::uint64_t kMost = 1U << 30U;
+  const std::uint64_t left = settings_.max_steps - std::min(settings_.max_steps, period.work.steps);
+  return static_cast<std::int64_t>(std::min(kMost, left / (work.steps - period.work.steps)));
+}
+
+bool Summaries::start_proof(Visit& visit, const Work& work) {
+  Loop& loop = *visit.loop;
+  Period& period = *visit.period;
+  Values& values = cta_->values;
+  TurnGuards guards(values.drifts(), period.turn);
+  const Manner manner = manner_of(period, guards, loop.writes_memory);
+  const auto depth = static_cast<unsigned>(
+      std::ranges::count_if(visits_, [](const Visit& outer) { return outer.period && outer.period->induction; }));
+  const std::uint64_t per_turn = work.all_instructions() - period.work.all_instructions();
+  if (manner == Manner::unrolls || depth > term::kDeepestLoop) return false;
+  if (manner == Manner::repeats) {
+    // Each turn will have a copy of what came before the loop.
+    constexpr std::uint64_t kMostShared = 8;
+    if (depth > 0 || !settings_.has_instances || first_lessons_.must_unroll_stores) return false;
+    if (!settings_.is_eager && visit.instructions_before > kMostShared * per_turn) return false;
+  }
+
+  const std::optional<TurnCount> count = guards.count(settings_.id, most_turns(period, work));
+  if (!count || count->here < 2) return false;
+  const std::uint64_t effort = effort_of(work) - effort_of(period.work);
+  const std::uint64_t saving = static_cast<std::uint64_t>(count->here - 2) * effort;
+  const bool spares_ctas =
+      manner == Manner::folds && count->drift != Drift::none && volume(cta_->plan.launch.grid) >= kManyCtas;
+  if (!settings_.is_eager && !spares_ctas && saving < kLeastSaving + 4 * (effort + period.before.value().values.size()))
+    return false;
+
+  {
+    const Snapshot& before = *period.before;
+    const Snapshot now(*cta_, period.live, period.lanes, false);
+    for (std::size_t place = 0; place < now.values.size(); ++place) {
+      const std::int64_t wanted = period.gains[now.slot(place)];
+      const bool must_be_integers =
+          wanted != 0 || (now.values[place].is_concrete() && before.values[place].is_concrete());
+      if (must_be_integers && gain(values, before.values[place], now.values[place], now.width(place)) != wanted)
+        return false;
+    }
+  }
+
+  end_turn(period);
+  start_period(period, work);
+  // A later pass gives the same names to the same things.
+  if (is_first_pass_) {
+    Summary& added = summaries_.emplace_back(
+        Summary{.turn = period.turn, .first_node = static_cast<std::uint32_t>(made_.store.size())});
+    if (manner == Manner::folds) added.loop = made_.add_loop(depth, {});
+  }
+  if (proofs_ == summaries_.size() || summaries_[proofs_].turn != period.turn) return false;
+  const Summary& summary = summaries_[proofs_];
+  atom::Turn& turn = values.drifts().turn(period.turn);
+  turn.use = summary.loop ? atom::Turn::Use::steps : atom::Turn::Use::axis;
+  turn.loop = summary.loop.value_or(term::LoopId{});
+
+  if (!lost_) lost_ = faults_.add(cta_->fault(Trouble::unmodelled, 0, Deed::execute, "what a summarised loop leaves"));
+  Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
+  period.induction.emplace(values, origins_, period.turn, summary.loop, *lost_, summary.first_node);
+  if (!period.induction->guess(*period.before, now, period.gains)) {
+    // Nothing has been run from the guess.
+    if (!is_first_pass_) give_up();
+    summaries_.pop_back();
+    period.induction.reset();
+    return false;
+  }
+  now.put_back(*cta_);
+  period.summaries = ++proofs_;
+  return true;
+}
+
+bool Summaries::finish_proof(Visit& visit, Work& work) {
+  Loop& loop = *visit.loop;
+  Period& period = *visit.period;
+  Summary& summary = summaries_[period.summaries - 1];
+  TurnGuards guards(cta_->values.drifts(), period.turn);
+  if (manner_of(period, guards, loop.writes_memory) != (summary.loop ? Manner::folds : Manner::repeats)) return false;
+  const std::int64_t most = most_turns(period, work);
+  const std::optional<TurnCount> count = guards.count(settings_.id, most);
+  Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
+  if (!count || !period.induction->conclude(now, *count)) return false;
+  guards.confine(*count, most);
+  now.put_back(*cta_);
+
+  const Template::Turns turns{count->here, origins_.column_of_count(count->drift)};
+  if (!is_first_pass_ && (turns.count != summary.turns.count || turns.column != summary.turns.column)) give_up();
+  summary.turns = turns;
+  summary.instructions_per_turn = work.all_instructions() - period.work.all_instructions();
+  counts_.push_back(count->drift);
+  if (summary.loop) {
+    made_.loops[static_cast<std::size_t>(*summary.loop)] = turns;
+    end_turn(period);
+  }
+  const auto skipped = static_cast<std::uint64_t>(count->here - 1);
+  work.summarised += skipped * summary.instructions_per_turn;
+  work.steps += skipped * (work.steps - period.work.steps);
+
+  loop.period = period.length;
+  loop.gains = std::move(period.gains);
+  loop.failures = 0;
+  loop.pause = 0;
+  lessons_.loops[loop.head] = loop;
+  visit.effort = effort_of(work);
+  visit.history.clear();
+  visit.period.reset();
+  return true;
+}
+
+}  // namespace kerneq::exec

@@ -1,0 +1,147 @@
+// Runs the turns of a loop that differ, and summarises those that repeat them.
+//
+// A turn is treated as a CTA is: the integers that grow from turn to turn get a drift, and the guards that the turn
+// leaves say which later turns take the same branches, and stay in bounds. A loop that cycles through buffers repeats
+// after a *period* of several turns, which then count as one. It takes two periods:
+//
+// 1. The *trial* only adds the drifts. It changes no result, and shows whether a summary would pay.
+// 2. The *proof* starts from an `Induction`'s guess, which stands for the start of every repeating turn.
+//
+// The two make the same accesses to shared memory and the same synchronisations. Two accesses that race in any turns
+// therefore race in these, since whatever orders an access before one turn orders it before all later ones.
+//
+// A loop that touches no global memory but untouched inputs *folds*: its reals become `Op::loop`s. One that stores to
+// global memory and carries no real *repeats*: its turns become the instances of a template of their own, whose
+// footprints account for them as for CTAs. Any other loop is unrolled.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "exec/loops/induction.h"
+#include "exec/loops/lessons.h"
+
+namespace kerneq::exec {
+
+/// What a CTA has done so far.
+struct Work {
+  std::uint64_t steps = 0;         ///< towards `Options::max_steps`, summarised or not
+  std::uint64_t instructions = 0;  ///< of threads, that were run
+  std::uint64_t summarised = 0;    ///< and that were not
+
+  [[nodiscard]] std::uint64_t all_instructions() const { return instructions + summarised; }
+};
+
+struct Summary {
+  Drift turn = Drift::none;
+  std::optional<term::LoopId> loop;  ///< none if it repeats
+  std::uint32_t first_node = 0;
+  Template::Turns turns;
+  std::uint64_t instructions_per_turn = 0;
+};
+
+/// Serves all the passes over one CTA, which must summarise the same turns. Throws `Restart` where a proof fails, with
+/// the lesson not to try it again.
+class Summaries {
+ public:
+  struct Settings {
+    bool is_eager = false;
+    bool has_instances = true;  ///< without which no loop repeats
+    std::uint64_t max_steps = 0;
+    Dim3 id{};  ///< of the CTA
+  };
+
+  Summaries(Template& made, Origins& origins, LoopLessons& lessons, Faults& faults, const Settings& settings)
+      : made_(made),
+        origins_(origins),
+        lessons_(lessons),
+        first_lessons_(lessons),
+        faults_(faults),
+        settings_(settings) {}
+
+  void start_pass(Cta& cta);
+  void finish_pass();
+  /// Call it once the template has its cells and obligations, none of which may depend on a value that was lost.
+  void check_losses(const Template& effects) const;
+  /// Throws `Restart` if any turn has been run from a guess.
+  void give_up() const;
+
+  /// Call it before any lane executes an action.
+  void before(std::uint32_t action) {
+    while (action > end_) leave();
+  }
+  /// A lane branches on data.
+  void disturb();
+  /// The lanes have jumped back to `head`. `others` is the first action at which any other lane is, if none is blocked.
+  void at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> live, std::optional<std::uint32_t> others,
+               Work& work);
+
+  [[nodiscard]] std::span<const Summary> made() const { return summaries_; }
+
+ private:
+  struct Loop : LoopLessons::Loop {
+    std::uint32_t head = 0;
+    std::uint32_t end = 0;
+    std::int64_t pause = 0;  ///< the effort to spend on it before the next trial
+    unsigned failures = 0;   ///< since its last summary
+  };
+  /// A trial or a proof.
+  struct Period {
+    unsigned length = 0;
+    unsigned turns_left = 0;
+    std::vector<Lane> lanes;
+    std::span<const Slot> live;
+    std::vector<std::int64_t> gains;
+    Drift turn = Drift::none;
+    Work work;
+    Memory::Activity activity;
+    std::size_t obligations = 0;
+    std::size_t counts = 0;
+    std::size_t summaries = 0;
+    std::optional<Snapshot> before;      ///< of a trial
+    std::optional<Induction> induction;  ///< of a proof
+  };
+  /// A loop that is running.
+  struct Visit {
+    Loop* loop = nullptr;
+    std::uint64_t instructions_before = 0;
+    std::uint64_t effort = 0;
+    std::uint64_t private_writes = 0;
+    std::deque<std::vector<Value>> history;  ///< one lane's registers in the latest turns, the newest first
+    std::unique_ptr<Period> period;
+  };
+  enum class Manner : std::uint8_t { unrolls, folds, repeats };
+
+  Loop& loop_at(std::uint32_t head);
+  void leave();
+  void end_turn(Period& period);
+  void drop_period(Visit& visit);
+  void start_period(Period& period, const Work& work);
+  void start_trial(Visit& visit, Lanes lanes, std::span<const Slot> live, const Work& work);
+  [[nodiscard]] Manner manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const;
+  [[nodiscard]] std::int64_t most_turns(const Period& period, const Work& work) const;
+  [[nodiscard]] bool start_proof(Visit& visit, const Work& work);
+  [[nodiscard]] bool finish_proof(Visit& visit, Work& work);
+
+  Template& made_;
+  Origins& origins_;
+  LoopLessons& lessons_;
+  LoopLessons first_lessons_;
+  Faults& faults_;
+  Settings settings_;
+  std::optional<std::uint64_t> lost_;
+  std::vector<Summary> summaries_;
+  bool is_first_pass_ = true;
+
+  // Of one pass.
+  Cta* cta_ = nullptr;
+  std::map<std::uint32_t, Loop> loops_;
+  std::vector<Visit> visits_;  ///< the innermost last
+  std::uint32_t end_ = ~0U;    ///< of the innermost
+  std::uint32_t turns_made_ = 0;
+  std::size_t proofs_ = 0;
+  std::vector<Drift> counts_;  ///< the drifts of the summaries' numbers of turns
+};
+
+}  // namespace kerneq::exec
