@@ -93,7 +93,9 @@ class Writer {
 
  private:
   Operand real(std::string_view opcode, const Operands& operands) { return code.word(opcode, operands); }
-  Operand plus(const Operand& base, const Operand& count, int each) { return code.word("mad.lo.s32", {count, each, base}); }
+  Operand plus(const Operand& base, const Operand& count, int each) {
+    return code.word("mad.lo.s32", {count, each, base});
+  }
   Operand index(const Operand& i) {
     const Operand at = plus(plus(plus(plus(0, i, p_.per_turn), cta_, p_.per_cta), thread_, p_.per_thread), outer_, 11);
     return p_.modulus != 0 ? code.word("rem.u32", {at, p_.modulus}) : at;
@@ -106,7 +108,9 @@ class Writer {
   void barrier(int which) {
     if ((p_.barriers & which) != 0) code.add("bar.sync", {0});
   }
-  Operand buffer(const Operand& number, const Operand& thread) { return code.shared("tile", plus(thread, number, p_.threads)); }
+  Operand buffer(const Operand& number, const Operand& thread) {
+    return code.shared("tile", plus(thread, number, p_.threads));
+  }
   void rotate(const Operand& number) {
     const Operand next = code.word("add.s32", {number, 1});
     code.add("selp.b32", {number, next, 0, code.test("lt.s32", next, p_.buffers)});
@@ -119,7 +123,8 @@ class Writer {
   Operand staged(const Operand& i) {
     switch (p_.staging) {
       case Staging::none: return load(index(i));
-      case Staging::looked_up: return load(plus(thread_, code.word("ld.global.u32", {code.element("ids", index(i))}), 8));
+      case Staging::looked_up:
+        return load(plus(thread_, code.word("ld.global.u32", {code.element("ids", index(i))}), 8));
       case Staging::prefetched: {
         Operand value = real("mov.f32", {ahead_});
         code.add("mul.f32", {ahead_, load(index(code.word("add.s32", {i, p_.step}))), 3.0F});
@@ -139,7 +144,9 @@ class Writer {
   }
 
   void carry(const Operand& i, const Operand& value, const Operand& a, const Operand& b) {
-    const auto power = [&](const Operand& x, const Operand& y) { return real("ex2.approx.f32", {real("sub.f32", {x, y})}); };
+    const auto power = [&](const Operand& x, const Operand& y) {
+      return real("ex2.approx.f32", {real("sub.f32", {x, y})});
+    };
     switch (p_.carrying) {
       case Carrying::sum: return code.add("add.f32", {a, a, value});
       case Carrying::dot: return code.add("fma.rn.f32", {a, value, load(i), a});
@@ -155,10 +162,9 @@ class Writer {
         code.add("mov.f32", {a, b});
         return code.add("mov.f32", {b, sum});
       }
-      case Carrying::branch: return code.when(code.test("gt.f32", value, 0.0F), [&] { code.add("add.f32", {a, a, value}); });
-      case Carrying::late:
-        code.add("add.f32", {a, a, b});
-        return code.add("mul.f32", {b, value, value});
+      case Carrying::branch:
+        return code.when(code.test("gt.f32", value, 0.0F), [&] { code.add("add.f32", {a, a, value}); });
+      case Carrying::late: code.add("add.f32", {a, a, b}); return code.add("mul.f32", {b, value, value});
       case Carrying::nothing: return;
     }
   }
@@ -172,10 +178,13 @@ class Writer {
     for (int i = 0; p_.staging == Staging::copied && i + 1 < p_.buffers; ++i) start_copy(p_.first + i * p_.step, i);
     const Operand end = plus(plus(p_.end, cta_, p_.end_per_cta), code.word("shr.u32", {thread_, 1}), p_.end_per_warp);
     code.loop(p_.first, end, p_.step, [&](const Operand& i) {
-      const Operand value = real("selp.f32", {staged(i), 0.0F, code.test("lt.s32", i, plus(p_.mask, cta_, p_.mask_per_cta))});
+      const Operand value =
+          real("selp.f32", {staged(i), 0.0F, code.test("lt.s32", i, plus(p_.mask, cta_, p_.mask_per_cta))});
       if (p_.odd_turn >= 0) {
         code.when(code.test("eq.s32", i, p_.odd_turn), [&] {
-          code.when(code.test(p_.odd_cta < 0 ? "ne.s32" : "eq.s32", cta_, p_.odd_cta), [&] { code.add("add.f32", {value, value, value}); });
+          code.when(code.test(p_.odd_cta < 0 ? "ne.s32" : "eq.s32", cta_, p_.odd_cta), [&] {
+            code.add("add.f32", {value, value, value});
+          });
         });
       }
       carry(i, value, a, b);
@@ -211,7 +220,8 @@ void launch(Trial& trial, Side side, const Looping& p) {
 }
 
 std::string summary_of(const Verdict& verdict) {
-  if (const auto* unsafe = std::get_if<Unsafe>(&verdict)) return fmt::format("unsafe {}", static_cast<int>(unsafe->kind));
+  if (const auto* unsafe = std::get_if<Unsafe>(&verdict))
+    return fmt::format("unsafe {}", static_cast<int>(unsafe->kind));
   std::string text(verdict_name(verdict));
   if (const auto* different = std::get_if<Inequivalent>(&verdict)) {
     for (const DifferingCells& cells : different->cells) text += fmt::format(", {} of {}", cells.count, cells.tensor);
@@ -227,7 +237,8 @@ bool expect_the_same_terms(const Spec& spec, Options options) {
   std::array<Report, 2> reports;
   for (const bool loops : {false, true}) {
     options.loops = loops;
-    programs.emplace_back(kernels.tensors, kernels.reference.launches, kernels.reference.kernels).run(options, 16, budget);
+    programs.emplace_back(kernels.tensors, kernels.reference.launches, kernels.reference.kernels)
+        .run(options, 16, budget);
     programs.back().add_to(reports.at(loops ? 1 : 0));
   }
   const reduce::ProgramShapes unrolled(programs[0], budget);
@@ -265,7 +276,8 @@ TEST(GeneratedLoops, SummariesChangeNoTermAndNoVerdict) {
     const Report without = check(trial.spec, plain);
     EXPECT_EQ(summary_of(with.verdict), summary_of(without.verdict)) << trial.keep(with) << trial.keep(without);
     ++verdicts[verdict_name(with.verdict)];
-    const bool are_safe = std::holds_alternative<Equivalent>(without.verdict) || std::holds_alternative<Inequivalent>(without.verdict);
+    const bool are_safe =
+        std::holds_alternative<Equivalent>(without.verdict) || std::holds_alternative<Inequivalent>(without.verdict);
     if (are_safe && expect_the_same_terms(trial.spec, options)) ++shortened;
   }
   for (const auto& [verdict, count] : verdicts) std::cout << count << " " << verdict << ", ";
@@ -273,7 +285,8 @@ TEST(GeneratedLoops, SummariesChangeNoTermAndNoVerdict) {
   if (!seeds.are_many()) return;
   EXPECT_LE(verdicts["unknown"], seeds.count / 20);
   EXPECT_GE(shortened, seeds.count / 4);
-  for (const char* verdict : {"equivalent", "inequivalent", "unsafe"}) EXPECT_GE(verdicts[verdict], seeds.count / 10) << verdict;
+  for (const char* verdict : {"equivalent", "inequivalent", "unsafe"})
+    EXPECT_GE(verdicts[verdict], seeds.count / 10) << verdict;
 }
 
 }  // namespace
