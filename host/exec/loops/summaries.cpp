@@ -23,10 +23,11 @@ std::uint64_t effort_of(const Work& work) { return work.instructions + kEffortOf
 
 /// Whether it keeps a state, from turn to turn, that no `Snapshot` holds.
 bool has_own_state(const ptx::Instruction& instruction) {
-  const auto has = [&](std::string_view modifier) { return ptx::has_modifier(instruction, modifier); };
-  const std::string_view opcode = instruction.opcode;
-  return opcode == "mbarrier" || opcode == "wgmma" || opcode == "tensormap" || opcode == "setmaxnreg" || has("bulk") ||
-         has("mbarrier") || has("proxy") || has("arrive") || (opcode == "barrier" && has("cluster"));
+  using ptx::Modifier;
+  using ptx::Opcode;
+  return instruction.is_any({Opcode::mbarrier, Opcode::wgmma, Opcode::tensormap, Opcode::setmaxnreg}) ||
+         instruction.has_any({Modifier::bulk, Modifier::mbarrier, Modifier::proxy, Modifier::arrive}) ||
+         (instruction.opcode == Opcode::barrier && instruction.has(Modifier::cluster));
 }
 
 }  // namespace
@@ -117,7 +118,9 @@ void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> l
   while (!visits_.empty() && visits_.back().loop->head > head) leave();
   const std::uint64_t writes = cta_->memory.activity().private_writes();
   if (visits_.empty() || visits_.back().loop->head != head) {
-    visits_.push_back({&loop_at(head), work.all_instructions(), effort_of(work), writes});
+    // Where the first turn began is not known, so the first visit is charged with all that came before it.
+    const std::uint64_t effort_before = loops_.contains(head) ? effort_of(work) : 0;
+    visits_.push_back({&loop_at(head), work.all_instructions(), effort_before, writes});
     end_ = visits_.back().loop->end;
   }
   Visit& visit = visits_.back();
@@ -200,6 +203,18 @@ std::int64_t Summaries::most_turns(const Period& period, const Work& work) const
   return static_cast<std::int64_t>(std::min(kMost, left / (work.steps - period.work.steps)));
 }
 
+bool Summaries::has_gained(const Period& trial) const {
+  const Snapshot& before = trial.before.value();
+  const Snapshot now(*cta_, trial.live, trial.lanes, false);
+  for (std::size_t place = 0; place < now.values.size(); ++place) {
+    const std::int64_t wanted = trial.gains[now.slot(place)];
+    const bool is_integer = wanted != 0 || (now.values[place].is_concrete() && before.values[place].is_concrete());
+    if (is_integer && gain(cta_->values, before.values[place], now.values[place], now.width(place)) != wanted)
+      return false;
+  }
+  return true;
+}
+
 bool Summaries::start_proof(Visit& visit, const Work& work) {
   Loop& loop = *visit.loop;
   Period& period = *visit.period;
@@ -218,25 +233,19 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
   }
 
   const std::optional<TurnCount> count = guards.count(settings_.id, most_turns(period, work));
-  if (!count || count->here < 2) return false;
+  if (!count || !has_gained(period)) return false;
+  if (count->here < 2) {
+    // The loop may be longer in the next CTA.
+    if (count->drift != Drift::none && loop.period == 0)
+      lessons_.loops[loop.head] = {period.length, period.gains, loop.writes_memory};
+    return false;
+  }
   const std::uint64_t effort = effort_of(work) - effort_of(period.work);
   const std::uint64_t saving = static_cast<std::uint64_t>(count->here - 2) * effort;
   const bool spares_ctas =
       manner == Manner::folds && count->drift != Drift::none && volume(cta_->plan.launch.grid) >= kManyCtas;
   if (!settings_.is_eager && !spares_ctas && saving < kLeastSaving + 4 * (effort + period.before.value().values.size()))
     return false;
-
-  {
-    const Snapshot& before = *period.before;
-    const Snapshot now(*cta_, period.live, period.lanes, false);
-    for (std::size_t place = 0; place < now.values.size(); ++place) {
-      const std::int64_t wanted = period.gains[now.slot(place)];
-      const bool must_be_integers =
-          wanted != 0 || (now.values[place].is_concrete() && before.values[place].is_concrete());
-      if (must_be_integers && gain(values, before.values[place], now.values[place], now.width(place)) != wanted)
-        return false;
-    }
-  }
 
   end_turn(period);
   start_period(period, work);

@@ -121,6 +121,8 @@ class Summaries {
   void start_trial(Visit& visit, Lanes lanes, std::span<const Slot> live, const Work& work);
   [[nodiscard]] Manner manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const;
   [[nodiscard]] std::int64_t most_turns(const Period& period, const Work& work) const;
+  /// Whether the integers have gained what the trial supposed.
+  [[nodiscard]] bool has_gained(const Period& trial) const;
   [[nodiscard]] bool start_proof(Visit& visit, const Work& work);
   [[nodiscard]] bool finish_proof(Visit& visit, Work& work);
 
