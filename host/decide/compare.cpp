@@ -1,9 +1,12 @@
-// Walks the classes in waves of batches. A batch sees only what earlier waves found, so the result does not depend on
-// the number of threads.
+// Gives each class to the templates' tapes or to the ladder, which takes them in waves of batches. A batch sees only
+// what earlier waves found, so the result does not depend on the number of threads.
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "decide/batch.h"
 #include "decide/decide.h"
+#include "decide/tapes.h"
 
 namespace kerneq::decide {
 namespace {
@@ -16,52 +19,140 @@ constexpr std::uint64_t kBytesPerWeight = 128;
 /// Each pass but the last adds a reading.
 constexpr unsigned kMaxPasses = 64;
 
+/// Below this weight the ladder is about as quick as tapes, and may find a proof.
+constexpr double kWeightThatPaysForTapes = 1 << 23;
+/// The lightest classes go to the ladder first, which finds most readings before a tape has been run without them.
+constexpr std::size_t kMostSamples = 8;
+constexpr double kMostWeightOfSamples = 1 << 17;
+
+using Indices = std::vector<std::size_t>;
+
 /// One walk over all classes, under one set of readings.
 class Pass {
  public:
   Pass(const reduce::Classes& classes, literals::Readings readings, const Options& options, const Budget& budget)
-      : classes_(classes), options_(options), budget_(budget), so_far_{classes.size(), std::move(readings)} {}
+      : classes_(classes), options_(options), budget_(budget), so_far_{classes.size(), std::move(readings)} {
+    total_.standings.resize(classes.size(), Standing::unsettled);
+  }
 
   BatchResult run() {
-    if (classes_.size() == 0) return {};
-    reduce::Batch first = classes_.load(0, classes_.size());
-    append(decide_batch(first, so_far_, options_, budget_));
-    // The first batch shows about how many classes fit in one.
-    const std::size_t range = (first.pairs.size() + 3) / 4;
-    const std::uint64_t batch_bytes = kBytesPerWeight * first.store->weight();
-    first = {};
-    const std::size_t workers = std::clamp<std::uint64_t>(budget_.bytes_left() / batch_bytes, 1, budget_.threads());
-    for (std::size_t ranges = kRangesInFirstWave; done() < classes_.size() && !total_.readings;
-         ranges = std::min(4 * ranges, kMostRangesInWave)) {
-      run_wave(range, ranges, workers);
-    }
+    Indices rest(classes_.size());
+    std::iota(rest.begin(), rest.end(), 0);
+    if (options_.tapes && !options_.strict) use_tapes(rest);
+    climb(rest);
     return std::move(total_);
   }
 
  private:
-  [[nodiscard]] std::size_t done() const { return total_.standings.size(); }
+  /// Leaves in `all` the classes that tapes say nothing about.
+  void use_tapes(Indices& all) {
+    std::vector<reduce::Family> families = classes_.families(all, options_.eager ? 0 : kWeightThatPaysForTapes);
+    if (families.empty()) return;
+    is_taken_.resize(all.size());
+    weights_.resize(all.size());
+    for (const reduce::Family& family : families) {
+      for (const reduce::Family::Member& member : family.members) weights_[member.place] += member.weight;
+    }
+    if (!options_.eager) climb(take_samples(all));
+    if (total_.readings) return;
 
-  /// At most `workers` batches are in memory at once.
-  void run_wave(std::size_t range, std::size_t ranges, std::size_t workers) {
-    const std::size_t start = done();
-    std::vector<std::vector<BatchResult>> results(std::min(ranges, (classes_.size() - start + range - 1) / range));
-    std::atomic<std::size_t> next = 0;
-    budget_.parallel_for(std::min(workers, results.size()), [&](std::size_t /*worker*/) {
-      for (std::size_t i = next++; i < results.size(); i = next++) {
-        budget_.progress({"decide", start + i * range, classes_.size()});
-        results[i] = run_range(start + i * range, std::min(start + (i + 1) * range, classes_.size()));
+    auto [suspects, named_dots] = test(std::move(families), all, true);
+    if (named_dots && !suspects.empty()) suspects = test(classes_.families(suspects, 0), suspects, false).first;
+    lightest_first(suspects);
+    // One witness is enough, and the others need not be expanded.
+    for (std::size_t done = 0, count = 1; done < suspects.size() && !so_far_.refuted; done += count, count *= 4) {
+      const std::span some = std::span(suspects).subspan(done, std::min(count, suspects.size() - done));
+      std::ranges::sort(some);
+      climb(some);
+    }
+    for (const std::size_t index : suspects) is_taken_[index] = true;
+    std::erase_if(all, [&](std::size_t index) { return is_taken_[index]; });
+  }
+
+  void lightest_first(Indices& indices) const {
+    std::ranges::stable_sort(indices, {}, [&](std::size_t index) { return weights_[index]; });
+  }
+
+  Indices take_samples(Indices indices) {
+    std::erase_if(indices, [&](std::size_t index) { return weights_[index] == 0; });
+    lightest_first(indices);
+    std::size_t count = 0;
+    for (double weight = 0; count < std::min(indices.size(), kMostSamples); ++count) {
+      if ((weight += weights_[indices[count]]) > kMostWeightOfSamples) break;
+      is_taken_[indices[count]] = true;
+    }
+    indices.resize(count);
+    return indices;
+  }
+
+  /// Returns the classes whose fingerprints differ, and whether that may be for want of true dot products.
+  std::pair<Indices, bool> test(std::vector<reduce::Family> families, const Indices& indices, bool may_name_dots) {
+    // A pair may be tested twice here, and twice by the ladder.
+    const TapeRequest request{indices.size(), 4 * classes_.size(), may_name_dots};
+    TapeResults results = test_on_tapes(std::move(families), so_far_.readings, request, options_, budget_);
+    Indices suspects;
+    for (std::size_t place = 0; place < indices.size(); ++place) {
+      const std::size_t index = indices[place];
+      if (is_taken_[index]) continue;
+      if (results.agreements[place] == eval::Agreement::differ) {
+        total_.standings[index] = Standing::suspected;
+        suspects.push_back(index);
+      } else if (results.agreements[place] == eval::Agreement::agree) {
+        total_.standings[index] = Standing::agrees;
+        is_taken_[index] = true;
+        ++results.tally.proofs;
       }
-    });
-    for (auto& of_range : results) {
-      for (BatchResult& result : of_range) append(std::move(result));
+    }
+    if (results.tally.proofs != 0) {
+      results.tally.rely_on_test(results.log2_error_bound);
+      results.tally.steps["an identity test on the templates' tapes"] = results.tally.proofs;
+    }
+    append({}, {.tally = std::move(results.tally)});
+    return {std::move(suspects), results.named_dots};
+  }
+
+  void climb(std::span<const std::size_t> indices) {
+    if (indices.empty() || total_.readings) return;
+    reduce::Batch first = classes_.load(indices);
+    append(indices, decide_batch(first, so_far_, options_, budget_));
+    // The first batch shows about how many classes fit in one.
+    const std::size_t range = (first.pairs.size() + 3) / 4;
+    const std::uint64_t batch_bytes = kBytesPerWeight * first.store->weight();
+    std::size_t done = first.pairs.size();
+    first = {};
+    const std::size_t workers = std::clamp<std::uint64_t>(budget_.bytes_left() / batch_bytes, 1, budget_.threads());
+    for (std::size_t ranges = kRangesInFirstWave; done < indices.size() && !total_.readings;
+         ranges = std::min(4 * ranges, kMostRangesInWave)) {
+      const std::size_t count = std::min(range * ranges, indices.size() - done);
+      run_wave(indices.subspan(done, count), range, workers);
+      done += count;
     }
   }
 
-  [[nodiscard]] std::vector<BatchResult> run_range(std::size_t first, std::size_t last) const {
+  /// At most `workers` batches are in memory at once.
+  void run_wave(std::span<const std::size_t> indices, std::size_t range, std::size_t workers) {
+    std::vector<std::vector<BatchResult>> results((indices.size() + range - 1) / range);
+    std::atomic<std::size_t> next = 0;
+    budget_.parallel_for(std::min(workers, results.size()), [&](std::size_t /*worker*/) {
+      for (std::size_t i = next++; i < results.size(); i = next++) {
+        budget_.progress({"decide", done_ + i * range, classes_.size()});
+        results[i] = run_range(indices.subspan(i * range, std::min(range, indices.size() - i * range)));
+      }
+    });
+    for (auto& of_range : results) {
+      for (BatchResult& result : of_range) {
+        const std::size_t count = result.standings.size();
+        append(indices, std::move(result));
+        indices = indices.subspan(count);
+      }
+    }
+  }
+
+  [[nodiscard]] std::vector<BatchResult> run_range(std::span<const std::size_t> indices) const {
     std::vector<BatchResult> results;
-    for (SoFar so_far = so_far_; first < last;) {
-      reduce::Batch batch = classes_.load(first, last);
-      first += batch.pairs.size();
+    for (SoFar so_far = so_far_; !indices.empty();) {
+      reduce::Batch batch = classes_.load(indices);
+      indices = indices.subspan(batch.pairs.size());
       if (results.emplace_back(decide_batch(batch, so_far, options_, budget_)).readings) break;
       advance(so_far, results.back());
     }
@@ -74,14 +165,18 @@ class Pass {
     if (result.tally.evidence != Evidence::proof) so_far.evidence = result.tally.evidence;
   }
 
-  void append(BatchResult result) {
+  /// `result` is for the first of `indices`.
+  void append(std::span<const std::size_t> indices, BatchResult result) {
     if (total_.readings) return;
     advance(so_far_, result);
     total_.tally.add(result.tally);
-    if (result.refuted && !total_.refuted) total_.refuted.emplace(std::move(*result.refuted)).index += done();
-    if (result.open && !total_.open) total_.open.emplace(std::move(*result.open)).index += done();
+    if (result.refuted) result.refuted->index = indices[result.refuted->index];
+    if (result.open) result.open->index = indices[result.open->index];
+    if (!total_.refuted) total_.refuted = std::move(result.refuted);
+    if (!total_.open) total_.open = std::move(result.open);
     total_.readings = std::move(result.readings);
-    total_.standings.insert(total_.standings.end(), result.standings.begin(), result.standings.end());
+    for (std::size_t i = 0; i < result.standings.size(); ++i) total_.standings[indices[i]] = result.standings[i];
+    done_ += result.standings.size();
   }
 
   const reduce::Classes& classes_;
@@ -89,6 +184,10 @@ class Pass {
   const Budget& budget_;
   SoFar so_far_;
   BatchResult total_;
+  std::size_t done_ = 0;  ///< by the ladder
+  // By class, where tapes are used.
+  std::vector<double> weights_;
+  std::vector<bool> is_taken_;
 };
 
 Proof with_readings(Proof proof, const literals::Readings& readings, const Budget& budget) {

@@ -82,7 +82,7 @@ Pairing::Stretch Pairing::classify(std::size_t tensor, const Span& reference, co
   return stretch;
 }
 
-Batch Pairing::load(std::size_t first, std::size_t last) const {
+Batch Pairing::load(std::span<const std::size_t> indices) const {
   Batch batch{std::make_unique<term::Store>(tensors_)};
   term::Store& store = *batch.store;
   Instantiation instantiation(store);
@@ -95,17 +95,23 @@ Batch Pairing::load(std::size_t first, std::size_t last) const {
   };
   // A class that adds little shares the batch's cone, which another batch would have to expand again.
   constexpr std::size_t kShared = 64;
-  constexpr std::size_t kMostClasses = std::size_t{1} << 17U;
-  for (std::size_t next = first, grown = 0;
-       next < last && !(instantiation.is_full() && (grown > kShared || next - first >= kMostClasses)); ++next) {
+  for (std::size_t next = 0, grown = 0;
+       next < indices.size() && !(instantiation.is_full() && (grown > kShared || next >= kMostInABatch)); ++next) {
     budget_.poll();
     const std::size_t before = store.weight();
-    const CellClass& cells = classes_[next];
+    const CellClass& cells = classes_[indices[next]];
     const term::TermId reference = final_value(cells.tensor, cells.reference);
     batch.pairs.push_back({reference, final_value(cells.tensor, cells.candidate)});
-    grown = next == first ? 0 : store.weight() - before;
+    grown = next == 0 ? 0 : store.weight() - before;
   }
   return batch;
+}
+
+std::vector<Family> Pairing::families(std::span<const std::size_t> indices, double least) const {
+  std::vector<const CellClass*> chosen;
+  chosen.reserve(indices.size());
+  for (const std::size_t index : indices) chosen.push_back(&classes_[index]);
+  return families_of(chosen, least, budget_);
 }
 
 void Pairing::for_each_range(std::size_t tensor, const std::vector<bool>& chosen,

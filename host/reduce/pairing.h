@@ -32,7 +32,9 @@ class Pairing : public Classes {
   Pairing(const ProgramShapes& reference, const ProgramShapes& candidate, bool merge, const Budget& budget);
 
   [[nodiscard]] std::size_t size() const override { return classes_.size(); }
-  [[nodiscard]] Batch load(std::size_t first, std::size_t last) const override;
+  using Classes::load;
+  [[nodiscard]] Batch load(std::span<const std::size_t> indices) const override;
+  [[nodiscard]] std::vector<Family> families(std::span<const std::size_t> indices, double least) const override;
   [[nodiscard]] const CellClass& operator[](std::size_t index) const { return classes_[index]; }
 
   /// Gives `visit` the ranges [begin, end) of the tensor whose classes are chosen, in order, until it returns false.

@@ -4,7 +4,7 @@
 
 namespace kerneq::term {
 
-Cone::Cone(const Store& store, std::span<const TermId> roots) {
+Cone::Cone(const Store& store, std::span<const TermId> roots, Dots dots) {
   // Many sums share a strided vector, and looking up its variables once is most of the saving on a matrix product.
   absl::flat_hash_map<std::tuple<TermId, std::int32_t, std::uint32_t>, std::size_t> known_vectors;
   std::vector<Position> vectors;
@@ -21,8 +21,9 @@ Cone::Cone(const Store& store, std::span<const TermId> roots) {
     for (const TermId operand : store.operands(term)) pending.push_back(place(operand));
     for (const Run& run : store.op(term) == Op::sum ? store.runs(term) : std::span<const Run>()) {
       constexpr std::uint32_t kWorthSharing = 8;
-      if (run.count < kWorthSharing) {
-        for (std::uint32_t i = 0; i < run.count; ++i)
+      const std::uint32_t count = dots == Dots::whole && is_dot(run) ? 1 : run.count;
+      if (count < kWorthSharing) {
+        for (std::uint32_t i = 0; i < count; ++i)
           pending.insert(pending.end(), {place(run.left_at(i)), place(run.right_at(i))});
         continue;
       }

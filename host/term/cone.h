@@ -11,11 +11,21 @@
 
 namespace kerneq::term {
 
+/// Whether a run is a long sum of variables, or of products of two.
+[[nodiscard]] inline bool is_dot(const Run& run) {
+  constexpr std::uint32_t kLong = 8;
+  return run.count >= kLong && run.left.is_variable() &&
+         (run.right.is_variable() || (run.right == kOne && run.right_step == 0));
+}
+
 class Cone {
  public:
   using Position = std::uint32_t;
 
-  Cone(const Store& store, std::span<const TermId> roots);
+  /// Of a run that `is_dot`, a cone has every product or only the first.
+  enum class Dots : std::uint8_t { expanded, whole };
+
+  Cone(const Store& store, std::span<const TermId> roots, Dots dots = Dots::expanded);
 
   [[nodiscard]] Position size() const { return static_cast<Position>(terms_.size()); }
   [[nodiscard]] TermId term(Position position) const { return terms_[position]; }

@@ -21,10 +21,10 @@ class Listed : public reduce::Classes {
       : store_(store), reference_(std::move(reference)), candidate_(std::move(candidate)), batch_(batch) {}
 
   [[nodiscard]] std::size_t size() const override { return reference_.size(); }
-  [[nodiscard]] reduce::Batch load(std::size_t first, std::size_t last) const override {
+  [[nodiscard]] reduce::Batch load(std::span<const std::size_t> indices) const override {
     reduce::Batch batch{std::make_unique<term::Store>(store_.tensors())};
     term::Copier copier(store_, *batch.store, [&](term::StreamId stream) { return batch.store->variable(stream, 0); });
-    for (std::size_t i = first; i < std::min(last, first + batch_); ++i) {
+    for (const std::size_t i : indices.first(std::min(indices.size(), batch_))) {
       batch.pairs.push_back({copier.copy(reference_[i].id), copier.copy(candidate_[i].id)});
     }
     return batch;

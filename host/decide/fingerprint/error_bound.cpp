@@ -70,6 +70,8 @@ struct Size {
 };
 
 constexpr Polynomial kVariable{.degree = 1};
+/// Where a stream may stand in its tensor.
+constexpr Size kPlace{{.norm = 41}};
 
 /// The chance that two different functions of this size have the same residue in a lane.
 double chance_to_meet(const Size& size) {
@@ -81,24 +83,44 @@ double chance_to_meet(const Size& size) {
 
 class Sizes {
  public:
-  explicit Sizes(const eval::Program& program) : factors_(program.draft().factors), sizes_(program.draft().slots) {}
-
-  /// Returns false if no bound can follow.
-  bool append(const Instruction& instruction) {
-    Size size = size_of(instruction);
-    size.hashes = std::min(size.hashes, hashes_);
-    if (has_result(instruction)) sizes_[instruction.result] = size;
-    return !size.is_vast();
+  /// Follows each loop through its turns. Returns false if no bound can follow.
+  bool add(const Tried& program, const Budget& budget) {
+    constexpr std::uint64_t kMostRepeatedSteps = std::uint64_t{1} << 24U;
+    const std::vector<Instruction>& instructions = program.draft->instructions;
+    factors_ = program.draft->factors;
+    sizes_.assign(program.draft->slots, {});
+    std::vector<std::pair<std::size_t, std::int64_t>> starts_and_turns;
+    for (std::size_t i = 0, steps = 0; i < instructions.size(); ++i, ++steps) {
+      budget.poll();
+      const Instruction& instruction = instructions[i];
+      if (instruction.opcode == Opcode::loop) {
+        starts_and_turns.emplace_back(i, program.arguments[instruction.a]);
+      } else if (instruction.opcode == Opcode::repeat) {
+        if (steps > instructions.size() + kMostRepeatedSteps) return false;
+        auto& [start, turns] = starts_and_turns.back();
+        if (--turns > 0) i = start;
+        if (turns <= 0) starts_and_turns.pop_back();
+      } else if (has_result(instruction) && !append(instruction)) {
+        return false;
+      }
+    }
+    for (const eval::Value root : program.roots) largest_ = largest_.covering(sizes_[static_cast<std::size_t>(root)]);
+    return true;
   }
 
-  [[nodiscard]] double chance_per_lane(std::span<const eval::Value> roots, bool merged) const {
-    Size largest;
-    for (const eval::Value root : roots) largest = largest.covering(sizes_[static_cast<std::size_t>(root)]);
-    const double hashes = merged ? hashes_ : std::min(hashes_, 2 * largest.hashes);
-    return chance_to_meet(largest) + hashes * hashes / 2 * chance_to_meet(largest_argument_);
+  [[nodiscard]] double chance_per_lane(bool merged) const {
+    const double hashes = merged ? hashes_ : std::min(hashes_, 2 * largest_.hashes);
+    return chance_to_meet(largest_) + hashes * hashes / 2 * chance_to_meet(largest_argument_);
   }
 
  private:
+  bool append(const Instruction& instruction) {
+    Size size = size_of(instruction);
+    size.hashes = std::min(size.hashes, hashes_);
+    sizes_[instruction.result] = size;
+    return !size.is_vast();
+  }
+
   Size size_of(const Instruction& instruction) {
     switch (instruction.opcode) {
       case Opcode::variable: return {kVariable};
@@ -107,7 +129,12 @@ class Sizes {
       case Opcode::add:
       case Opcode::subtract: return sizes_[instruction.a] + sizes_[instruction.b];
       case Opcode::multiply: return sizes_[instruction.a] * sizes_[instruction.b];
-      case Opcode::hash: return hash(instruction);
+      case Opcode::dot: return {{2, static_cast<float>(std::bit_width(instruction.b))}};
+      case Opcode::copy: return sizes_[instruction.a];
+      // An instance may leave the loop after any turn.
+      case Opcode::carry: return sizes_[instruction.a].covering(sizes_[instruction.result]);
+      case Opcode::hash: return hash(sizes_[instruction.a], sizes_[instruction.b], instruction.a == instruction.b);
+      case Opcode::gather: return hash(sizes_[instruction.a] + kPlace, {}, true);
       case Opcode::invert: {
         const Size& divisor = sizes_[instruction.a];
         return {divisor.denominator, divisor.numerator, divisor.hashes};
@@ -123,12 +150,10 @@ class Sizes {
     return {{0, bits + exponent, std::max(0.0F, -exponent)}};
   }
 
-  Size hash(const Instruction& instruction) {
-    const Size& a = sizes_[instruction.a];
-    const Size& b = sizes_[instruction.b];
+  Size hash(const Size& a, const Size& b, bool is_unary) {
     largest_argument_ = largest_argument_.covering(a).covering(b);
     ++hashes_;
-    return {kVariable, {}, 1 + a.hashes + (instruction.a == instruction.b ? 0 : b.hashes)};
+    return {kVariable, {}, 1 + a.hashes + (is_unary ? 0 : b.hashes)};
   }
 
   /// Over the product of all denominators, each numerator is multiplied by all but its own.
@@ -146,22 +171,21 @@ class Sizes {
 
   std::span<const std::uint32_t> factors_;
   std::vector<Size> sizes_;
+  Size largest_;
   Size largest_argument_;
   float hashes_ = 0;
 };
 
 }  // namespace
 
-LanePlan plan_lanes(const eval::Program& program, std::span<const eval::Value> roots, std::uint64_t pairs, bool merged,
-                    const Budget& budget) {
-  const std::span<const Instruction> instructions = program.draft().instructions;
-  if (std::ranges::find(instructions, Opcode::exp, &Instruction::opcode) != instructions.end()) return {};
-  Sizes sizes(program);
-  for (const Instruction& instruction : instructions) {
-    budget.poll();
-    if (!sizes.append(instruction)) return {};
-  }
-  const double log2_chance = std::log2(sizes.chance_per_lane(roots, merged));
+LanePlan plan_lanes(std::span<const Tried> programs, std::uint64_t pairs, bool merged, const Budget& budget) {
+  const auto has_exponential = [](const Tried& program) {
+    return std::ranges::count(program.draft->instructions, Opcode::exp, &Instruction::opcode) != 0;
+  };
+  if (std::ranges::any_of(programs, has_exponential)) return {};
+  Sizes sizes;
+  if (!std::ranges::all_of(programs, [&](const Tried& program) { return sizes.add(program, budget); })) return {};
+  const double log2_chance = std::log2(sizes.chance_per_lane(merged));
   // The margin is for the ways to be wrong, whose chances add: the test, the digests, and the rounds of merging.
   const double log2_tries = std::log2(static_cast<double>(std::max<std::uint64_t>(pairs, 1))) + 3;
   for (LanePlan plan; plan.lanes <= kMaxLanes; plan.lanes += eval::kBlock) {

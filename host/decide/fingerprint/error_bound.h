@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "base/budget.h"
 #include "eval/program.h"
@@ -23,9 +24,16 @@ struct LanePlan {
   [[nodiscard]] std::uint32_t spare() const { return lanes / 4; }
 };
 
-/// For `pairs` comparisons, each of two values like those in `roots`. `merged` says that the program relies on an
+/// A program whose roots take part in a test.
+struct Tried {
+  const eval::Tape* draft = nullptr;
+  std::span<const eval::Value> roots;
+  std::vector<std::int64_t> arguments;  ///< at least those of any instance
+};
+
+/// For `pairs` comparisons, each of two values like the roots. `merged` says that a program relies on an
 /// earlier identity test between its hashes' arguments, which may belong to any roots.
-[[nodiscard]] LanePlan plan_lanes(const eval::Program& program, std::span<const eval::Value> roots, std::uint64_t pairs,
-                                  bool merged, const Budget& budget);
+[[nodiscard]] LanePlan plan_lanes(std::span<const Tried> programs, std::uint64_t pairs, bool merged,
+                                  const Budget& budget);
 
 }  // namespace kerneq::decide

@@ -15,7 +15,8 @@ Element representative(Element element, const Duplicates& duplicates) {
 
 }  // namespace
 
-Extrema::Extrema(const term::Store& store, const Cone& cone, const Duplicates& duplicates, const Budget& budget) {
+Extrema::Extrema(const term::Store& store, const Cone& cone, const Duplicates& duplicates, const Budget& budget,
+                 const Recurrences& recurrences) {
   const auto set_whose_greatest_is = [&](Cone::Position position, bool negated) {
     for (; store.op(cone.term(position)) == Op::negate; negated = !negated) position = cone.operands(position)[0];
     const auto inner = extrema_.find(position);
@@ -32,6 +33,15 @@ Extrema::Extrema(const term::Store& store, const Cone& cone, const Duplicates& d
     extrema_.emplace(position, Extremum{set, left, right, op == Op::min});
     total_size_ += sets_[set].size;
   }
+  const auto note_running = [&](Cone::Position position, const Recurrences::Values& values) {
+    const auto next = extrema_.find(values.next);
+    if (next == extrema_.end()) return;
+    const bool negated = next->second.negated;
+    running_[position] = {set_whose_greatest_is(position, negated), set_whose_greatest_is(values.initial, negated),
+                          next->second};
+  };
+  for (const auto& [carried, values] : recurrences.all()) note_running(carried, values);
+  for (const auto& [loop, carried] : recurrences.loops()) note_running(loop, recurrences.all().at(carried.front()));
 }
 
 }  // namespace kerneq::decide

@@ -1,6 +1,7 @@
 // Flattens each `max`, `min` and `abs` of a cone to the greatest of a set, or to the negation of that.
 //
-// min(a, b) is -max(-a, -b) and abs(a) is max(a, -a), so an element of a set is a term with a sign.
+// min(a, b) is -max(-a, -b) and abs(a) is max(a, -a), so an element of a set is a term with a sign. A running
+// maximum is one element, which stands for all that its loop has met so far, each as often as it was met.
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
@@ -8,6 +9,7 @@
 #include <cstdint>
 
 #include "base/budget.h"
+#include "decide/fingerprint/recurrences.h"
 #include "decide/fingerprint/sets.h"
 #include "term/cone.h"
 
@@ -29,11 +31,24 @@ struct Extremum {
   bool negated = false;
 };
 
+/// A real that a loop carries or leaves, whose next value is an extremum.
+struct RunningExtremum {
+  SetId own{};  ///< has just that real, with the extremum's sign
+  SetId initial{};
+  Extremum next;
+};
+
 class Extrema {
  public:
-  Extrema(const term::Store& store, const term::Cone& cone, const Duplicates& duplicates, const Budget& budget);
+  Extrema(const term::Store& store, const term::Cone& cone, const Duplicates& duplicates, const Budget& budget,
+          const Recurrences& recurrences = {});
 
   [[nodiscard]] const Extremum& at(term::Cone::Position position) const { return extrema_.at(position); }
+  /// Null if the term is none.
+  [[nodiscard]] const RunningExtremum* running(term::Cone::Position position) const {
+    const auto found = running_.find(position);
+    return found != running_.end() ? &found->second : nullptr;
+  }
   [[nodiscard]] const Sets& sets() const { return sets_; }
   /// The sum of the sets' sizes: it falls if, and only if, new duplicates meet in a set.
   [[nodiscard]] std::uint64_t total_size() const { return total_size_; }
@@ -41,6 +56,7 @@ class Extrema {
  private:
   Sets sets_;
   absl::flat_hash_map<term::Cone::Position, Extremum> extrema_;
+  absl::flat_hash_map<term::Cone::Position, RunningExtremum> running_;
   std::uint64_t total_size_ = 0;
 };
 

@@ -96,7 +96,8 @@ Fingerprints::Fingerprints(const term::Store& store, const Cone& cone, std::span
   Extrema extrema(store, cone, duplicates, budget);
   for (int round = 1; round <= kMaxRounds; ++round) {
     Compiled compiled = compile(store, cone, roots, request.inner_nodes, extrema, budget);
-    const LanePlan plan = plan_lanes(compiled.program, compiled.roots, request.total_pairs, round > 1, budget);
+    const Tried program{&compiled.program.draft(), compiled.roots};
+    const LanePlan plan = plan_lanes({&program, 1}, request.total_pairs, round > 1, budget);
     eval::Evaluation evaluation =
         eval::evaluate(std::move(compiled.program), eval::draw_lanes(options.seed, plan.lanes), {}, options, budget);
     modular_multiplications_ += evaluation.multiplications;

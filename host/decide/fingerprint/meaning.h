@@ -12,6 +12,8 @@
 //   words              +, -, *, truncation and constant shifts to the left are polynomials, right modulo 2^width.
 //                      Everything else sees a word through a hash whose key has the widths
 //   infinities, NaN    three hashes
+//   x[i + index]       a hash of the tensor and of i + index
+//   loops              loops of the tape. Beside a running maximum they carry the sum of its elements' hashes
 //
 // Variables and hashes have independent residues in the two fields. A hash always reads the field of values.
 #pragma once
@@ -39,10 +41,24 @@ struct Compiled {
   std::vector<Probe> terms;     ///< the roots, or every term
   std::vector<Probe> divisors;  ///< what the term at a position divides by
   std::vector<Probe> elements;  ///< of the sets of extrema
+  bool named_dots = false;
 };
 
 /// Throws `Undecided` if the cone has a mark.
 [[nodiscard]] Compiled compile(const term::Store& store, const term::Cone& cone, std::span<const term::TermId> roots,
                                bool inner_nodes, const Extrema& extrema, const Budget& budget);
+
+/// How the terms of a template depend on its instance.
+struct Parameters {
+  std::span<const std::uint32_t> shifts;  ///< by stream without steps: an argument, or `eval::kAbsent`
+  std::span<const std::uint32_t> turns;   ///< by loop: an argument
+  /// Takes a run that `is_dot` for a new variable, named by its first product, its strides and its length. That costs
+  /// one hash, and misses the identities that split the run.
+  bool names_dots = false;
+};
+
+/// For a frozen store that may have loops. Output i is root i, `guarded`, and there are no probes.
+[[nodiscard]] Compiled compile(const term::Store& store, std::span<const term::TermId> roots,
+                               const Parameters& parameters, const Budget& budget);
 
 }  // namespace kerneq::decide

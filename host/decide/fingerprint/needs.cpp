@@ -1,5 +1,7 @@
 #include "decide/fingerprint/needs.h"
 
+#include <utility>
+
 #include "term/ops.h"
 
 namespace kerneq::decide {
@@ -32,15 +34,29 @@ bool is_polynomial_packing(const term::Store& store, term::TermId term) {
 }
 
 std::vector<std::uint8_t> find_needs(const term::Store& store, const Cone& cone, std::span<const term::TermId> roots,
-                                     bool inner_nodes, const Extrema& extrema) {
+                                     bool inner_nodes, const Extrema& extrema, const Recurrences& recurrences) {
   constexpr std::uint8_t kWanted = kAsValue | kAsOutput;
   std::vector<std::uint8_t> needs(cone.size(), inner_nodes ? kWanted : 0);
   for (const term::TermId root : roots) needs[cone.position(root)] = kWanted;
-  for (Cone::Position position = cone.size(); position-- > 0;) {
-    const std::uint8_t fields = needs[position] & (kAsValue | kAsExponent);
-    if (fields == 0) continue;
-    const std::uint8_t need = passed_on(store, cone, extrema, position, fields);
-    for (const Cone::Position operand : cone.operands(position)) needs[operand] |= need;
+  // What is carried may come before its values, which then take another pass.
+  for (bool again = true; std::exchange(again, false);) {
+    for (Cone::Position position = cone.size(); position-- > 0;) {
+      const std::uint8_t fields = needs[position] & (kAsValue | kAsExponent);
+      if (fields == 0) continue;
+      const Op op = store.op(cone.term(position));
+      if (op == Op::loop) {
+        needs[recurrences.loops().at(position).front()] |= fields;
+      } else if (op == Op::carried) {
+        const auto [initial, next] = recurrences.all().at(position);
+        for (const Cone::Position value : {initial, next}) {
+          again |= (fields & ~needs[value]) != 0;
+          needs[value] |= fields;
+        }
+      } else {
+        const std::uint8_t need = passed_on(store, cone, extrema, position, fields);
+        for (const Cone::Position operand : cone.operands(position)) needs[operand] |= need;
+      }
+    }
   }
   return needs;
 }

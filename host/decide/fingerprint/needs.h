@@ -20,6 +20,6 @@ enum Need : std::uint8_t { kAsValue = 1, kAsExponent = 2, kAsOutput = 4 };
 /// `Need` bits for each position.
 [[nodiscard]] std::vector<std::uint8_t> find_needs(const term::Store& store, const term::Cone& cone,
                                                    std::span<const term::TermId> roots, bool inner_nodes,
-                                                   const Extrema& extrema);
+                                                   const Extrema& extrema, const Recurrences& recurrences);
 
 }  // namespace kerneq::decide

@@ -26,6 +26,7 @@ std::vector<TermId> Folding::literals_for(TermId term) {
 Folding::Folded Folding::fold(TermId term) {
   budget_.poll();
   if (term.sort() != term::Sort::real || term.has(TermId::kNonFinite)) return std::nullopt;
+  if (store_.op(term) == Op::carried || store_.op(term) == Op::pair) return std::nullopt;
   if (store_.op(term) == Op::constant) return std::array{term, term};
   bool is_closed = !has_variable_operand(store_, term);
   term::for_each_node_operand(store_, term, [&](TermId operand) { is_closed &= folded_.at(operand).has_value(); });

@@ -1,0 +1,1 @@
+kerneq_tests(tapes kerneq_decide kerneq_reduce)
