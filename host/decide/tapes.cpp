@@ -81,7 +81,7 @@ class TapeTest {
     const LanePlan plan = planned_lanes();
     const eval::Lanes lanes = eval::draw_lanes(options_.seed, plan.lanes);
     const std::unique_ptr<eval::Evaluator> evaluator = assemble_for(lanes);
-    const std::vector<eval::RowPair> rows = evaluate_all(*evaluator, lanes.primes);
+    const std::vector<eval::RowPair> rows = evaluate_all(*evaluator);
 
     std::vector<eval::RowPair> pairs;
     std::vector<std::size_t> places;
@@ -127,26 +127,27 @@ class TapeTest {
   }
 
   std::unique_ptr<eval::Evaluator> assemble_for(const eval::Lanes& lanes) {
-    std::uint64_t effort = 0;
-    std::uint64_t instances = 1;
-    for (std::size_t i = 0; i < jobs_.size(); ++i) {
-      effort += eval::work_of(jobs_[i].compiled.program.draft(), families_[i].instances).effort;
-      instances = std::max(instances, families_[i].instances.count);
-    }
-    const Backend backend = eval::choose(options_.backend, effort / instances, instances * lanes.primes);
-    results_.tally.used_cuda = backend == Backend::cuda;
     budget_.parallel_for(jobs_.size(), [&](std::size_t i) {
       eval::Program program = std::move(jobs_[i].compiled.program);
-      jobs_[i].tape = std::move(program).assemble(backend, budget_);
+      jobs_[i].tape = std::move(program).assemble(budget_);
     });
+    eval::Load load;
     eval::BufferPlan buffers;
-    for (std::size_t i = 0; i < jobs_.size(); ++i) buffers.add(jobs_[i].tape, families_[i].instances);
+    for (std::size_t i = 0; i < jobs_.size(); ++i) {
+      const eval::Instances& instances = families_[i].instances;
+      const eval::Work work = eval::work_of(jobs_[i].tape, instances);
+      load = {load.lanes + instances.count * lanes.primes, load.effort + work.effort * lanes.primes};
+      results_.tally.modular_multiplications += work.multiplications * lanes.primes;
+      buffers.add(jobs_[i].tape, instances);
+    }
+    const Backend backend = eval::choose(load, options_, budget_);
+    results_.tally.used_cuda = backend == Backend::cuda;
     const std::uint64_t rows = budget_.bytes_left() / 2 / (lanes.primes * sizeof(std::uint32_t));
     return eval::open(backend, lanes, buffers.buffers(rows), options_, budget_);
   }
 
   /// The rows of each class.
-  std::vector<eval::RowPair> evaluate_all(eval::Evaluator& evaluator, std::uint32_t primes) {
+  std::vector<eval::RowPair> evaluate_all(eval::Evaluator& evaluator) {
     std::vector<eval::RowPair> rows(request_.classes, {eval::kAbsent, eval::kAbsent});
     for (std::size_t i = 0; i < jobs_.size(); ++i) {
       budget_.progress({"evaluate", i, jobs_.size()});
@@ -158,8 +159,6 @@ class TapeTest {
         if (output)
           (member.is_candidate ? pair.right : pair.left) = first + member.instance * job.tape.outputs + *output;
       }
-      results_.tally.modular_multiplications +=
-          eval::work_of(job.tape, families_[i].instances).multiplications * primes;
     }
     return rows;
   }

@@ -377,18 +377,6 @@ TEST_F(Tapes, RandomLoopsAgreeWithThemselvesUnrolledAndWithNothingElse) {
   }
   EXPECT_GT(seen[0], 20);
   EXPECT_GT(seen[1], 150);
-  std::printf("SEEN %d %d\n", seen[0], seen[1]);
-}
-
-TEST_F(Tapes, DISABLED_Scale) {
-  rows = std::atoi(std::getenv("ROWS"));
-  tile = 64;
-  width = 128;
-  pair_attention();
-  const auto start = std::clock();
-  EXPECT_TRUE(std::holds_alternative<Proof>(outcome({})));
-  std::printf("%f cpu s, %zu expanded, %g mults\n", double(std::clock() - start) / CLOCKS_PER_SEC, expanded.load(),
-              double(notes.modular_multiplications));
 }
 
 }  // namespace
