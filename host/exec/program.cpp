@@ -140,8 +140,7 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   setting.ctas = ctas_;
   setting.when_slow = when_slow_;
   if (options.templates && options.loops && arithmetic_ == term::Arithmetic::exact && !survey_)
-    setting.loops =
-        options.eager ? Setting::Loops::summarised_eagerly : Setting::Loops::summarised;
+    setting.loops = options.eager ? Setting::Loops::summarised_eagerly : Setting::Loops::summarised;
   rivals_.note_start(launch, contents_);
   Cover cover(setting, options.templates);
   const Settled settled = settle(cover, setting, most_conflicts);
@@ -195,9 +194,18 @@ void Program::tally(std::uint32_t launch, const Cover& cover) {
   for (const Run* run : cover.runs()) {
     const Instances& instances = run->made->instances;
     stats_.thread_instructions += (run->thread_instructions + run->summarised_instructions) * instances.size();
-    for (const auto& [column, instructions] : run->instructions_per_turn)
-      stats_.thread_instructions += instructions * instances.total(column);
-    summarised_instructions_ += run->summarised_instructions;
+    // Unrolled, each number of turns would have been a CTA to run.
+    std::uint64_t lengths = 1;
+    std::uint64_t more = 0;
+    for (const auto& [column, instructions] : run->instructions_per_turn) {
+      const auto [least, most, total] = instances.spread(column);
+      more += instructions * total;
+      lengths = std::max<std::uint64_t>(lengths, most - least + 1);
+    }
+    stats_.thread_instructions += more;
+    const std::uint64_t usual = run->thread_instructions + run->summarised_instructions +
+                                static_cast<std::int64_t>(more) / static_cast<std::int64_t>(instances.size());
+    summarised_instructions_ += lengths * usual - run->thread_instructions;
     other_packings_[launch].insert(run->other_packings.begin(), run->other_packings.end());
     if (!placement_doubt_) placement_doubt_ = run->placement_doubt;
     for (const AllocationId id : run->underaligned) {

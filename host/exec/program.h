@@ -81,7 +81,7 @@ class Program {
   /// The packings of a launch's shared arrays, besides that of its plan, in which it may have faults.
   [[nodiscard]] const std::set<Packing>& other_packings(std::uint32_t launch) const { return other_packings_[launch]; }
 
-  /// The thread-instructions of the CTAs that were run, with all the turns of their loops.
+  /// About how many thread-instructions would have been run with every loop unrolled.
   [[nodiscard]] std::uint64_t unrolled_instructions() const {
     return stats_.thread_instructions_run + summarised_instructions_;
   }

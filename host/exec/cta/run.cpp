@@ -48,7 +48,7 @@ class Passes {
     if (setting.loops == Setting::Loops::unrolled || run.habits.loops.must_unroll_all) return;
     summaries_.emplace(*run.made, origins_, run.habits.loops, setting.faults,
                        Summaries::Settings{setting.loops == Setting::Loops::summarised_eagerly, request.drifts,
-                                           setting.max_steps, position_in(setting.plan.launch.grid, request.cta)});
+                                           position_in(setting.plan.launch.grid, request.cta)});
   }
 
   void run() {

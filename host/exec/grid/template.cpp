@@ -25,11 +25,13 @@ Instance Instances::append(std::uint64_t cta, std::span<const std::int64_t> shif
   return {series_count() - 1, 0};
 }
 
-std::uint64_t Instances::total(Column column) const {
-  __int128_t twice = 0;
-  for (std::uint32_t series = 0; series < series_count(); ++series)
-    twice += __int128_t{length(series)} * (shift({series, 0}, column) + shift({series, length(series) - 1}, column));
-  return static_cast<std::uint64_t>(twice / 2);
+Instances::Spread Instances::spread(Column column) const {
+  Spread all{shift({}, column), shift({}, column)};
+  for (std::uint32_t series = 0; series < series_count(); ++series) {
+    const auto [least, most] = std::minmax({shift({series, 0}, column), shift({series, length(series) - 1}, column)});
+    all = {std::min(all.least, least), std::max(all.most, most), all.total + length(series) * (least + most) / 2};
+  }
+  return all;
 }
 
 void Instances::clear() {

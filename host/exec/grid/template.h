@@ -42,8 +42,13 @@ class Instances {
   [[nodiscard]] std::int64_t shift(Instance instance, Column column) const {
     return column == Column::fixed ? 0 : entry(instance, static_cast<std::size_t>(column));
   }
-  /// The sum of all instances' shifts, modulo 2^64.
-  [[nodiscard]] std::uint64_t total(Column column) const;
+  /// Of all instances' shifts. There is at least one.
+  struct Spread {
+    std::int64_t least = 0;
+    std::int64_t most = 0;
+    std::int64_t total = 0;
+  };
+  [[nodiscard]] Spread spread(Column column) const;
   /// What the shift grows by from one instance of a series to the next.
   [[nodiscard]] std::int64_t step(std::uint32_t series, Column column) const {
     return shift({series, 1}, column) - shift({series, 0}, column);

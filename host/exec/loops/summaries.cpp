@@ -9,6 +9,7 @@ namespace kerneq::exec {
 namespace {
 
 constexpr unsigned kLongestPeriod = 4;
+constexpr std::int64_t kMostTurns = 1 << 30;
 /// Unrolling one loop into another recurses.
 constexpr std::size_t kMostSummaries = 1024;
 
@@ -197,12 +198,6 @@ Summaries::Manner Summaries::manner_of(const Period& period, const TurnGuards& g
   return !stores.empty() && std::ranges::all_of(stores, moves) && !has_repeats ? Manner::repeats : Manner::unrolls;
 }
 
-std::int64_t Summaries::most_turns(const Period& period, const Work& work) const {
-  constexpr std::uint64_t kMost = 1U << 30U;
-  const std::uint64_t left = settings_.max_steps - std::min(settings_.max_steps, period.work.steps);
-  return static_cast<std::int64_t>(std::min(kMost, left / (work.steps - period.work.steps)));
-}
-
 bool Summaries::has_gained(const Period& trial) const {
   const Snapshot& before = trial.before.value();
   const Snapshot now(*cta_, trial.live, trial.lanes, false);
@@ -232,7 +227,7 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
     if (!settings_.is_eager && visit.instructions_before > kMostShared * per_turn) return false;
   }
 
-  const std::optional<TurnCount> count = guards.count(settings_.id, most_turns(period, work));
+  const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
   if (!count || !has_gained(period)) return false;
   if (count->here < 2) {
     // The loop may be longer in the next CTA.
@@ -282,11 +277,10 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   Summary& summary = summaries_[period.summaries - 1];
   TurnGuards guards(cta_->values.drifts(), period.turn);
   if (manner_of(period, guards, loop.writes_memory) != (summary.loop ? Manner::folds : Manner::repeats)) return false;
-  const std::int64_t most = most_turns(period, work);
-  const std::optional<TurnCount> count = guards.count(settings_.id, most);
+  const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
   Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
   if (!count || !period.induction->conclude(now, *count)) return false;
-  guards.confine(*count, most);
+  guards.confine(*count, kMostTurns);
   now.put_back(*cta_);
 
   const Template::Turns turns{count->here, origins_.column_of_count(count->drift)};
@@ -300,7 +294,6 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   }
   const auto skipped = static_cast<std::uint64_t>(count->here - 1);
   work.summarised += skipped * summary.instructions_per_turn;
-  work.steps += skipped * (work.steps - period.work.steps);
 
   loop.period = period.length;
   loop.gains = std::move(period.gains);

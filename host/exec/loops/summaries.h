@@ -26,7 +26,7 @@ namespace kerneq::exec {
 
 /// What a CTA has done so far.
 struct Work {
-  std::uint64_t steps = 0;         ///< towards `Options::max_steps`, summarised or not
+  std::uint64_t steps = 0;         ///< towards `Options::max_steps`
   std::uint64_t instructions = 0;  ///< of threads, that were run
   std::uint64_t summarised = 0;    ///< and that were not
 
@@ -48,8 +48,7 @@ class Summaries {
   struct Settings {
     bool is_eager = false;
     bool has_instances = true;  ///< without which no loop repeats
-    std::uint64_t max_steps = 0;
-    Dim3 id{};  ///< of the CTA
+    Dim3 id{};                  ///< of the CTA
   };
 
   Summaries(Template& made, Origins& origins, LoopLessons& lessons, Faults& faults, const Settings& settings)
@@ -120,7 +119,6 @@ class Summaries {
   void start_period(Period& period, const Work& work);
   void start_trial(Visit& visit, Lanes lanes, std::span<const Slot> live, const Work& work);
   [[nodiscard]] Manner manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const;
-  [[nodiscard]] std::int64_t most_turns(const Period& period, const Work& work) const;
   /// Whether the integers have gained what the trial supposed.
   [[nodiscard]] bool has_gained(const Period& trial) const;
   [[nodiscard]] bool start_proof(Visit& visit, const Work& work);
