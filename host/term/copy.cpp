@@ -68,9 +68,12 @@ TermId Copier::copied(TermId term, Frame frame) {
   const std::span<const Step> steps = source_.steps(term.stream());
   auto known = origins_.find(term.stream());
   if (known == origins_.end()) {
-    TermId origin = origin_(source_.root(term.stream()));
-    for (const Step& step : keep_.loop ? steps : std::span<const Step>())
+    const bool is_opened = std::ranges::any_of(steps, [&](const Step& step) { return step.loop == keep_.opened; });
+    TermId origin = origin_(is_opened ? term.stream() : source_.root(term.stream()));
+    for (const Step& step : keep_.loop ? steps : std::span<const Step>()) {
+      if (step.loop == keep_.opened) continue;
       origin = target_.variable(target_.stepped(origin.stream(), {kept(step.loop), step.elements}), origin.offset());
+    }
     known = origins_.emplace(term.stream(), origin).first;
   }
   std::int64_t offset = term.offset();

@@ -19,6 +19,9 @@ class Copier {
   /// Gives the loop of the target that stands for one of the source. It is asked once about each.
   struct Keep {
     std::function<LoopId(LoopId)> loop;
+    /// A loop of which only one turn is copied. `Origin` gets the streams that step with it, and its carried reals must
+    /// be defined.
+    std::optional<LoopId> opened;
   };
 
   Copier(const Store& source, Store& target, Origin origin, Unroll turns = nullptr)
@@ -27,6 +30,7 @@ class Copier {
       : source_(source), target_(target), origin_(std::move(origin)), keep_(std::move(keep)) {}
 
   [[nodiscard]] TermId copy(TermId term) { return copy(term, 0); }
+  void define(TermId node, TermId copy) { copies_.emplace(key(node, 0), copy); }
 
  private:
   /// One turn of a loop that is being unrolled. Frame 0 is outside all loops.

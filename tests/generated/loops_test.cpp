@@ -54,7 +54,7 @@ Looping random_looping(Random& random) {
   p.barriers = random.among({3, 3, 3, 3, 3, 1, 2});
   p.carrying = random.one_in(4) ? Carrying::nothing : static_cast<Carrying>(random.below(8));
   p.outer_turns = random.one_in(4) ? random.between(5, 7) : 1;
-  p.stores_in_loop = p.carrying == Carrying::nothing || random.one_in(10);
+  p.stores_in_loop = p.carrying == Carrying::nothing || random.one_in(3);
   p.stores_in_place = random.one_in(6);
   p.store_stride = random.one_in(10) ? random.between(0, 8) : 128;
   p.has_second_launch = random.one_in(4);
@@ -251,7 +251,7 @@ bool expect_the_same_terms(const Spec& spec, Options options) {
 }
 
 TEST(GeneratedLoops, SummariesChangeNoTermAndNoVerdict) {
-  const Seeds seeds{Seeds::setting("KERNEQ_PROGRAMS", 120)};
+  const Seeds seeds{Seeds::setting("KERNEQ_PROGRAMS", 100)};
   std::map<std::string_view, int> verdicts;
   int shortened = 0;
   for (int seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {

@@ -57,7 +57,10 @@ class Passes {
       if (setting_.plan.layout[id].space != Space::shared) run_.underaligned.push_back(id);
     }
     if (run_.ending != Ending::halted) try_other_packings();
-    if (summaries_) summaries_->check_losses(*run_.made);
+    if (summaries_) {
+      summaries_->check_losses(*run_.made);
+      run_.repeats = summaries_->split_off_stores(drifts_);
+    }
     run_.fit = origins_.fit();
     check_tickets();
     run_.made->instances = Instances(run_.fit.columns());
@@ -70,11 +73,8 @@ class Passes {
     for (const Summary& summary : summaries_->made()) {
       if (summary.turns.column != Column::fixed)
         run_.instructions_per_turn.emplace_back(summary.turns.column, summary.instructions_per_turn);
-      if (summary.loop) continue;
-      const TurnGuards guards(drifts_, summary.turn);
-      const auto is_moving = [&](Column column) { return guards.moves(origins_.drift_of(column)); };
-      run_.repeats.push_back({split_off(*run_.made, is_moving), drifts_.turn(summary.turn).number, summary.turns});
     }
+    for (const Repeat& repeat : run_.repeats) repeat.made->instances = Instances(run_.fit.columns());
     // What follows a loop may have met one of its turns.
     const Dim3 id = position_in(setting_.plan.launch.grid, request_.cta);
     if (!add_turns(run_.repeats, run_.fit, request_.cta, id, std::vector<std::int64_t>(run_.fit.columns()),

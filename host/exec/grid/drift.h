@@ -37,8 +37,8 @@ struct Ticket {};
 struct Turn {
   enum class Use : std::uint8_t {
     trial,  ///< it only leaves guards
-    steps,  ///< the streams of `loop`
     axis,   ///< each turn is an instance
+    steps,  ///< the same, but reads of untouched inputs step with `loop`
     ended,
   };
 
@@ -121,7 +121,9 @@ class Drifts {
   }
   /// What is left of it from one instance to another.
   [[nodiscard]] Drift between_instances(Drift drift) {
-    return without_turns(drift, [](const atom::Turn& turn, std::int64_t) { return turn.use != atom::Turn::Use::axis; });
+    return without_turns(drift, [](const atom::Turn& turn, std::int64_t) {
+      return turn.use == atom::Turn::Use::trial || turn.use == atom::Turn::Use::ended;
+    });
   }
 
   /// Only CTAs in which the drift lies in [low, high] are instances of this one.

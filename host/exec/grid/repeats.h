@@ -15,11 +15,24 @@ namespace kerneq::exec {
 struct Repeat {
   std::unique_ptr<Template> made;
   std::uint32_t turn = 0;  ///< the number of its `atom::Turn`
-  Template::Turns turns;
+  std::int64_t first = 0;
+  Template::Turns end;
 };
 
-/// Moves the pieces and reads whose columns are `moving` out of a template.
-[[nodiscard]] std::unique_ptr<Template> split_off(Template& whole, absl::FunctionRef<bool(Column)> moving);
+/// A loop, one of whose turns is among the pieces and reads of a template.
+struct StoringLoop {
+  std::uint32_t turn = 0;
+  Template::Turns turns;
+  absl::FunctionRef<bool(Column)> is_moving;  ///< with the turn
+  /// If the turn's terms have variables that step: with which loop, and the column that moves each as the turn does.
+  std::optional<term::LoopId> loop;
+  absl::FunctionRef<Column(term::StreamId)> column_of;
+  std::span<const term::TermId> carried;  ///< each as an `Op::loop`
+  Column turn_column{};                   ///< if there are any
+};
+
+/// Moves the turn out of the template, and appends what stands for all turns. Those have no `Instances` yet.
+void split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& repeats);
 
 /// For a CTA that fits with these shifts: adds all its turns as instances, or returns false if one does not fit.
 [[nodiscard]] bool add_turns(std::span<const Repeat> repeats, const Fit& fit, std::uint64_t cta, const Dim3& id,

@@ -48,18 +48,19 @@ std::optional<std::int64_t> gain(Values& values, const Value& from, const Value&
   return sign_extend((b->second - a->second) & low_mask(width), width);
 }
 
-Induction::Induction(Values& values, Origins& origins, Drift turn, std::optional<term::LoopId> loop, std::uint64_t lost,
-                     std::uint32_t first_node)
+Induction::Induction(Values& values, Origins& origins, const Rules& rules)
     : values_(values),
       store_(values.store()),
       origins_(origins),
-      turn_(turn),
-      loop_(loop),
-      lost_(lost),
-      first_node_(first_node) {}
+      turn_(rules.turn),
+      loop_(rules.loop),
+      carries_(rules.carries),
+      lost_(rules.lost),
+      first_node_(rules.first_node) {}
 
 bool Induction::guess(const Snapshot& before, Snapshot& now, std::span<const std::int64_t> gains) {
   gains_.assign(gains.begin(), gains.end());
+  bool keeps_registers = true;
   const std::vector<const Value*> earlier = now.in(before);
   for (std::size_t place = 0; place < now.values.size(); ++place) {
     Value& value = now.values[place];
@@ -67,12 +68,12 @@ bool Induction::guess(const Snapshot& before, Snapshot& now, std::span<const std
       value.tag.drift = values_.drifts().combine(value.tag.drift, gained, turn_);
     } else if (earlier[place] == nullptr || *earlier[place] != value) {
       const auto guessed = loop_ ? guess(earlier[place], value, now.width(place)) : std::nullopt;
-      if (!guessed && loop_ && now.is_register(place)) return false;
+      keeps_registers &= guessed || !now.is_register(place);
       value = guessed ? *guessed : values_.mark(now.width(place), lost_);
     }
   }
   guessed_ = now;
-  return true;
+  return keeps_registers;
 }
 
 std::optional<Value> Induction::guess(const Value* before, const Value& now, unsigned width) {
@@ -104,6 +105,7 @@ std::optional<Value> Induction::guess_real(const Value* before, const Value& now
   if (const auto term = are_terms ? stepping(before->term(), now.term(), kDeepestStepping) : std::nullopt)
     return Value{term->bits(), tag};
 
+  if (!carries_) return std::nullopt;
   // Places that have been alike twice, such as the lanes that hold one row's maximum, are taken to stay alike.
   const auto [known, is_new] = reals_.try_emplace({before != nullptr ? before->bits : 0, now.bits, now.tag.kind});
   if (is_new) {
@@ -232,10 +234,7 @@ std::optional<Value> Induction::as_one_run(const Carried& carried, const TurnCou
   return sum;
 }
 
-std::optional<Value> Induction::last(Carried& carried, const TurnCount& count) {
-  if (!carried.last) carried.last = as_one_run(carried, count);
-  if (carried.last) return carried.last;
-
+std::optional<TermId> Induction::as_loop(const Carried& carried) {
   const auto real = [&](const Value& value) { return values_.real(value, value.tag.format); };
   std::vector<term::Recurrence> recurrences;
   const auto add = [&](const Carried& one) {
@@ -247,7 +246,24 @@ std::optional<Value> Induction::last(Carried& carried, const TurnCount& count) {
     for (const std::uint32_t slot : uses(recurrences[i].next)) add(carried_[slot]);
     if (recurrences.size() > kMostRecurrences) return std::nullopt;
   }
-  return carried.last = Value{term::after_loop(store_, recurrences).bits(), Tag::of(Kind::real, Type::f32)};
+  return term::after_loop(store_, recurrences);
+}
+
+std::optional<std::vector<TermId>> Induction::loops() {
+  std::vector<TermId> all;
+  for (const Carried& carried : carried_) {
+    const std::optional<TermId> loop = as_loop(carried);
+    if (!loop) return std::nullopt;
+    all.push_back(*loop);
+  }
+  return all;
+}
+
+std::optional<Value> Induction::last(Carried& carried, const TurnCount& count) {
+  if (!carried.last) carried.last = as_one_run(carried, count);
+  if (const auto loop = carried.last ? std::nullopt : as_loop(carried))
+    carried.last = Value{loop->bits(), Tag::of(Kind::real, Type::f32)};
+  return carried.last;
 }
 
 std::optional<Value> Induction::last(const Value& guessed, unsigned width, const TurnCount& count) {

@@ -21,16 +21,23 @@ namespace kerneq::exec {
 
 class Induction {
  public:
-  /// `turn` steps the streams of `loop`. With no loop, whatever is not the same in each turn, or an integer, is lost.
-  /// `lost` is the cause of those marks.
-  Induction(Values& values, Origins& origins, Drift turn, std::optional<term::LoopId> loop, std::uint64_t lost,
-            std::uint32_t first_node);
+  struct Rules {
+    Drift turn = Drift::none;
+    std::optional<term::LoopId> loop;  ///< with none, no variable moves
+    bool carries = false;              ///< if not, such reals are lost
+    std::uint64_t lost = 0;            ///< the cause of those marks
+    std::uint32_t first_node = 0;      ///< no earlier node has a carried real or a step of this loop in it
+  };
 
-  /// Makes `now` the guess. `gains` are by slot. Returns false if a register of a loop with reals to carry is lost.
+  Induction(Values& values, Origins& origins, const Rules& rules);
+
+  /// Makes `now` the guess. `gains` are by slot. Returns whether every register is kept.
   [[nodiscard]] bool guess(const Snapshot& before, Snapshot& now, std::span<const std::int64_t> gains);
 
   /// If `now`, a turn after the guess, bears it out, makes `now` what so many turns leave.
   [[nodiscard]] bool conclude(Snapshot& now, const TurnCount& count);
+  /// Then: an `Op::loop` for each carried real, unless one depends on too many others.
+  [[nodiscard]] std::optional<std::vector<term::TermId>> loops();
 
  private:
   /// A real that the loop carries.
@@ -52,6 +59,7 @@ class Induction {
   bool follows(const Value& guessed, const Value& now, unsigned width);
   std::optional<Value> last(const Value& guessed, unsigned width, const TurnCount& count);
   std::optional<Value> last(Carried& carried, const TurnCount& count);
+  std::optional<term::TermId> as_loop(const Carried& carried);
   std::optional<Value> as_one_run(const Carried& carried, const TurnCount& count);
   /// The term as it is `count` turns on, or with no count in the next turn.
   term::TermId advanced(term::TermId guessed, const TurnCount* count);
@@ -63,8 +71,9 @@ class Induction {
   Origins& origins_;
   Drift turn_;
   std::optional<term::LoopId> loop_;
+  bool carries_;
   std::uint64_t lost_;
-  std::uint32_t first_node_;  ///< no earlier node has a carried real or a step of this loop in it
+  std::uint32_t first_node_;
   std::optional<Snapshot> guessed_;
   std::vector<std::int64_t> gains_;
   std::vector<Carried> carried_;

@@ -10,6 +10,8 @@ namespace {
 
 constexpr unsigned kLongestPeriod = 4;
 constexpr std::int64_t kMostTurns = 1 << 30;
+/// Each turn of a scan computes again what the turns before it carry.
+constexpr std::int64_t kLongestScan = 256;
 /// Unrolling one loop into another recurses.
 constexpr std::size_t kMostSummaries = 1024;
 
@@ -21,6 +23,11 @@ constexpr std::uint64_t kLeastSaving = 1U << 14U;
 constexpr std::uint64_t kManyCtas = 16;
 
 std::uint64_t effort_of(const Work& work) { return work.instructions + kEffortOfAStep * work.steps; }
+
+bool stores_in_turns(const Summary& summary) { return summary.manner != Manner::folds; }
+
+/// With two, any later access to what a scan has stored fails a guard, so its carried reals reach no other cell.
+std::int64_t least_turns(Manner manner) { return manner == Manner::scans ? 2 : 1; }
 
 /// Whether it keeps a state, from turn to turn, that no `Snapshot` holds.
 bool has_own_state(const ptx::Instruction& instruction) {
@@ -49,7 +56,7 @@ void Summaries::finish_pass() {
 
 void Summaries::give_up() const {
   if (summaries_.empty() && proofs_ == 0) return;
-  lessons_.must_unroll_all = true;
+  (std::ranges::any_of(summaries_, stores_in_turns) ? lessons_.must_unroll_stores : lessons_.must_unroll_all) = true;
   throw Restart{};
 }
 
@@ -61,6 +68,25 @@ void Summaries::check_losses(const Template& effects) const {
   };
   for (const Obligation& obligation : effects.obligations) check(obligation.term);
   for (const Cell& cell : effects.cells) std::ranges::for_each(std::array{cell.value, cell.written}, check);
+}
+
+std::vector<Repeat> Summaries::split_off_stores(Drifts& drifts) {
+  std::vector<Repeat> repeats;
+  for (const Summary& summary : summaries_) {
+    if (!stores_in_turns(summary)) continue;
+    const Drift turn = summary.rules.turn;
+    const TurnGuards guards(drifts, turn);
+    const auto is_moving = [&](Column column) { return guards.moves(origins_.drift_of(column)); };
+    const auto column_of = [&](term::StreamId stream) {
+      return origins_.column(made_.store.tensor_index(stream), origins_.drift_of(stream).value());
+    };
+    const Column turn_column = summary.carried.empty() ? Column::fixed : origins_.column_of_count(turn);
+    split_off(made_,
+              {drifts.turn(turn).number, summary.turns, is_moving, summary.rules.loop, column_of, summary.carried,
+               turn_column},
+              repeats);
+  }
+  return repeats;
 }
 
 Summaries::Loop& Summaries::loop_at(std::uint32_t head) {
@@ -179,7 +205,7 @@ void Summaries::start_trial(Visit& visit, Lanes lanes, std::span<const Slot> liv
   before.put_back(*cta_);
 }
 
-Summaries::Manner Summaries::manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const {
+Manner Summaries::manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const {
   const Memory::Activity now = cta_->memory.activity();
   const Memory::Activity& then = period.activity;
   if (now.hazards != then.hazards || cta_->obligations.size() != period.obligations) return Manner::unrolls;
@@ -188,14 +214,13 @@ Summaries::Manner Summaries::manner_of(const Period& period, const TurnGuards& g
   if (now.shared_writes != then.shared_writes && now.epoch == then.epoch) return Manner::unrolls;
 
   const auto moves = [&](Drift drift) { return guards.moves(drift); };
-  if (now.global_accesses == then.global_accesses) {
-    const bool has_fixed_counts = std::ranges::none_of(std::span(counts_).subspan(period.counts), moves);
-    return guards.are_linear() && has_fixed_counts ? Manner::folds : Manner::unrolls;
-  }
+  const bool is_linear = guards.are_linear() && now.global_reads == then.global_reads &&
+                         std::ranges::none_of(std::span(counts_).subspan(period.counts), moves);
   const std::span<const Drift> stores = cta_->memory.store_drifts().subspan(then.stores);
-  const bool has_repeats = std::ranges::any_of(std::span(summaries_).first(proofs_).subspan(period.summaries),
-                                               [](const Summary& inner) { return !inner.loop; });
-  return !stores.empty() && std::ranges::all_of(stores, moves) && !has_repeats ? Manner::repeats : Manner::unrolls;
+  if (stores.empty()) return is_linear ? Manner::folds : Manner::unrolls;
+  const auto inner = std::span(summaries_).first(proofs_).subspan(period.summaries);
+  if (std::ranges::any_of(inner, stores_in_turns) || !std::ranges::all_of(stores, moves)) return Manner::unrolls;
+  return is_linear ? Manner::scans : Manner::repeats;
 }
 
 bool Summaries::has_gained(const Period& trial) const {
@@ -210,6 +235,19 @@ bool Summaries::has_gained(const Period& trial) const {
   return true;
 }
 
+bool Summaries::pays(const Visit& visit, Manner manner, const TurnCount& count, const Work& work) const {
+  const Period& trial = *visit.period;
+  if (settings_.is_eager) return true;
+  if (manner == Manner::folds && count.drift != Drift::none && volume(cta_->plan.launch.grid) >= kManyCtas) return true;
+  // Each turn that is an instance has a copy of what came before the loop.
+  constexpr std::uint64_t kMostShared = 8;
+  const std::uint64_t per_turn = work.all_instructions() - trial.work.all_instructions();
+  if (manner != Manner::folds && visit.instructions_before > kMostShared * per_turn) return false;
+  const std::uint64_t effort = effort_of(work) - effort_of(trial.work);
+  return static_cast<std::uint64_t>(count.here - 2) * effort >=
+         kLeastSaving + 4 * (effort + trial.before.value().values.size());
+}
+
 bool Summaries::start_proof(Visit& visit, const Work& work) {
   Loop& loop = *visit.loop;
   Period& period = *visit.period;
@@ -218,48 +256,38 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
   const Manner manner = manner_of(period, guards, loop.writes_memory);
   const auto depth = static_cast<unsigned>(
       std::ranges::count_if(visits_, [](const Visit& outer) { return outer.period && outer.period->induction; }));
-  const std::uint64_t per_turn = work.all_instructions() - period.work.all_instructions();
-  if (manner == Manner::unrolls || depth > term::kDeepestLoop) return false;
-  if (manner == Manner::repeats) {
-    // Each turn will have a copy of what came before the loop.
-    constexpr std::uint64_t kMostShared = 8;
-    if (depth > 0 || !settings_.has_instances || first_lessons_.must_unroll_stores) return false;
-    if (!settings_.is_eager && visit.instructions_before > kMostShared * per_turn) return false;
-  }
-
+  const bool may_store = depth == 0 && settings_.has_instances && !first_lessons_.must_unroll_stores;
+  if (manner == Manner::unrolls || depth > term::kDeepestLoop || (manner != Manner::folds && !may_store)) return false;
   const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
   if (!count || !has_gained(period)) return false;
-  if (count->here < 2) {
+  if (count->here <= least_turns(manner)) {
     // The loop may be longer in the next CTA.
     if (count->drift != Drift::none && loop.period == 0)
       lessons_.loops[loop.head] = {period.length, period.gains, loop.writes_memory};
     return false;
   }
-  const std::uint64_t effort = effort_of(work) - effort_of(period.work);
-  const std::uint64_t saving = static_cast<std::uint64_t>(count->here - 2) * effort;
-  const bool spares_ctas =
-      manner == Manner::folds && count->drift != Drift::none && volume(cta_->plan.launch.grid) >= kManyCtas;
-  if (!settings_.is_eager && !spares_ctas && saving < kLeastSaving + 4 * (effort + period.before.value().values.size()))
-    return false;
+  if (!pays(visit, manner, *count, work)) return false;
 
   end_turn(period);
   start_period(period, work);
   // A later pass gives the same names to the same things.
   if (is_first_pass_) {
-    Summary& added = summaries_.emplace_back(
-        Summary{.turn = period.turn, .first_node = static_cast<std::uint32_t>(made_.store.size())});
-    if (manner == Manner::folds) added.loop = made_.add_loop(depth, {});
+    if (!lost_)
+      lost_ = faults_.add(cta_->fault(Trouble::unmodelled, 0, Deed::execute, "what a summarised loop leaves"));
+    summaries_.push_back(
+        {manner,
+         {period.turn, manner == Manner::repeats ? std::nullopt : std::optional(made_.add_loop(depth, {})),
+          manner == Manner::folds || (manner == Manner::scans && count->here <= kLongestScan), *lost_,
+          static_cast<std::uint32_t>(made_.store.size())}});
   }
-  if (proofs_ == summaries_.size() || summaries_[proofs_].turn != period.turn) return false;
-  const Summary& summary = summaries_[proofs_];
+  if (proofs_ == summaries_.size() || summaries_[proofs_].rules.turn != period.turn) return false;
+  const Induction::Rules& rules = summaries_[proofs_].rules;
   atom::Turn& turn = values.drifts().turn(period.turn);
-  turn.use = summary.loop ? atom::Turn::Use::steps : atom::Turn::Use::axis;
-  turn.loop = summary.loop.value_or(term::LoopId{});
+  turn.use = rules.loop ? atom::Turn::Use::steps : atom::Turn::Use::axis;
+  turn.loop = rules.loop.value_or(term::LoopId{});
 
-  if (!lost_) lost_ = faults_.add(cta_->fault(Trouble::unmodelled, 0, Deed::execute, "what a summarised loop leaves"));
   Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
-  period.induction.emplace(values, origins_, period.turn, summary.loop, *lost_, summary.first_node);
-  if (!period.induction->guess(*period.before, now, period.gains)) {
+  if (!period.induction.emplace(values, origins_, rules).guess(*period.before, now, period.gains)) {
     // Nothing has been run from the guess.
     if (!is_first_pass_) give_up();
     summaries_.pop_back();
@@ -275,12 +303,19 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   Loop& loop = *visit.loop;
   Period& period = *visit.period;
   Summary& summary = summaries_[period.summaries - 1];
+  Induction& induction = period.induction.value();
   TurnGuards guards(cta_->values.drifts(), period.turn);
-  if (manner_of(period, guards, loop.writes_memory) != (summary.loop ? Manner::folds : Manner::repeats)) return false;
+  if (manner_of(period, guards, loop.writes_memory) != summary.manner) return false;
   const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
   Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
-  if (!count || !period.induction->conclude(now, *count)) return false;
-  guards.confine(*count, kMostTurns);
+  if (!count || count->here < least_turns(summary.manner) || !induction.conclude(now, *count)) return false;
+  if (summary.manner == Manner::scans) {
+    auto carried = induction.loops();
+    if (!carried || (!is_first_pass_ && carried != summary.carried)) return false;
+    summary.carried = std::move(*carried);
+  }
+  guards.confine(*count, least_turns(summary.manner),
+                 summary.carried.empty() ? kMostTurns : std::max(kLongestScan, count->here));
   now.put_back(*cta_);
 
   const Template::Turns turns{count->here, origins_.column_of_count(count->drift)};
@@ -288,10 +323,8 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   summary.turns = turns;
   summary.instructions_per_turn = work.all_instructions() - period.work.all_instructions();
   counts_.push_back(count->drift);
-  if (summary.loop) {
-    made_.loops[static_cast<std::size_t>(*summary.loop)] = turns;
-    end_turn(period);
-  }
+  if (summary.rules.loop) made_.loops[static_cast<std::size_t>(*summary.rules.loop)] = turns;
+  if (summary.manner == Manner::folds) end_turn(period);
   const auto skipped = static_cast<std::uint64_t>(count->here - 1);
   work.summarised += skipped * summary.instructions_per_turn;
 

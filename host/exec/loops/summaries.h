@@ -10,15 +10,14 @@
 // The two make the same accesses to shared memory and the same synchronisations. Two accesses that race in any turns
 // therefore race in these, since whatever orders an access before one turn orders it before all later ones.
 //
-// A loop that touches no global memory but untouched inputs *folds*: its reals become `Op::loop`s. One that stores to
-// global memory and carries no real *repeats*: its turns become the instances of a template of their own, whose
-// footprints account for them as for CTAs. Any other loop is unrolled.
+// What then stands for the turns depends on what they do with global memory: see `Manner`.
 #pragma once
 
 #include <deque>
 #include <memory>
 #include <vector>
 
+#include "exec/grid/repeats.h"
 #include "exec/loops/induction.h"
 #include "exec/loops/lessons.h"
 
@@ -33,11 +32,23 @@ struct Work {
   [[nodiscard]] std::uint64_t all_instructions() const { return instructions + summarised; }
 };
 
+enum class Manner : std::uint8_t {
+  unrolls,
+  /// It only reads untouched inputs, at addresses that are linear in the turn. The reals that it carries become
+  /// `Op::loop`s.
+  folds,
+  /// It stores as well. Its turns become the instances of a template of their own, whose footprints account for them as
+  /// for CTAs, and in each a carried real is a loop over the turns before it.
+  scans,
+  /// The same with any addresses and any reads, but nothing may pass from turn to turn except integers.
+  repeats,
+};
+
 struct Summary {
-  Drift turn = Drift::none;
-  std::optional<term::LoopId> loop;  ///< none if it repeats
-  std::uint32_t first_node = 0;
+  Manner manner = Manner::folds;
+  Induction::Rules rules;
   Template::Turns turns;
+  std::vector<term::TermId> carried;  ///< by a scan, each as an `Op::loop`
   std::uint64_t instructions_per_turn = 0;
 };
 
@@ -76,6 +87,8 @@ class Summaries {
   void at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> live, std::optional<std::uint32_t> others,
                Work& work);
 
+  /// Takes the turns of the loops that store out of the finished template.
+  [[nodiscard]] std::vector<Repeat> split_off_stores(Drifts& drifts);
   [[nodiscard]] std::span<const Summary> made() const { return summaries_; }
 
  private:
@@ -110,7 +123,6 @@ class Summaries {
     std::deque<std::vector<Value>> history;  ///< one lane's registers in the latest turns, the newest first
     std::unique_ptr<Period> period;
   };
-  enum class Manner : std::uint8_t { unrolls, folds, repeats };
 
   Loop& loop_at(std::uint32_t head);
   void leave();
@@ -121,6 +133,7 @@ class Summaries {
   [[nodiscard]] Manner manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const;
   /// Whether the integers have gained what the trial supposed.
   [[nodiscard]] bool has_gained(const Period& trial) const;
+  [[nodiscard]] bool pays(const Visit& visit, Manner manner, const TurnCount& count, const Work& work) const;
   [[nodiscard]] bool start_proof(Visit& visit, const Work& work);
   [[nodiscard]] bool finish_proof(Visit& visit, Work& work);
 

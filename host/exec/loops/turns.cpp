@@ -70,7 +70,7 @@ std::optional<TurnCount> TurnGuards::count(const Dim3& id, std::int64_t most) {
                    drifts_.make(atom::Quotient{gained, static_cast<std::int64_t>(room(*tightest) % divisor), divisor})};
 }
 
-void TurnGuards::confine(const TurnCount& count, std::int64_t most) {
+void TurnGuards::confine(const TurnCount& count, std::int64_t least, std::int64_t most) {
   for (const auto& [slope, rest, bounds] : lines_) {
     most = static_cast<std::int64_t>(std::min<__int128_t>(most, kRoom / size_of(slope)));
     drifts_.confine(rest, -kRoom, kRoom);
@@ -78,7 +78,7 @@ void TurnGuards::confine(const TurnCount& count, std::int64_t most) {
     const __int128_t last = __int128_t{slope} * (count.here - 1);
     drifts_.confine(drifts_.combine(rest, slope, count.drift), bounds.low - last, bounds.high - last);
   }
-  drifts_.confine(count.drift, 1 - count.here, most - count.here);
+  drifts_.confine(count.drift, least - count.here, most - count.here);
 }
 
 }  // namespace kerneq::exec

@@ -28,8 +28,8 @@ class TurnGuards {
 
   /// The turns, from the one that was run, that pass every guard in the CTA `id`. None if there are over `most`.
   [[nodiscard]] std::optional<TurnCount> count(const Dim3& id, std::int64_t most);
-  /// Only CTAs that have from 1 to `most` turns, all of which pass the linear guards, are instances.
-  void confine(const TurnCount& count, std::int64_t most);
+  /// Only CTAs that have from `least` to `most` turns, all of which pass the linear guards, are instances.
+  void confine(const TurnCount& count, std::int64_t least, std::int64_t most);
 
  private:
   enum class Motion : std::uint8_t { none, linear, other };

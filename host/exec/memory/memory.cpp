@@ -41,7 +41,6 @@ inline Granule& Memory::granule(const Targets& targets, const Allocation& alloca
     const Drift drift = drifts.between_instances(targets.drift);
     if (!found.touched) found.drift = drift;
     if (found.drift != drift) drifts.pin(drifts.combine(found.drift, -1, drift));
-    ++global_accesses_;
     found.touched = true;
   }
   return found;
@@ -91,6 +90,7 @@ Value Memory::gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, U
 void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
   fit_granule(targets.allocation, bytes, false);
+  global_reads_ += allocation.space == Space::global ? 1 : 0;
   if (targets.delegate != nullptr || (deed == Deed::copy && use(targets.allocation).written))
     has_only_plain_copies_ = false;
   const unsigned unit_bytes = region(targets.allocation).granule_bytes();

@@ -110,15 +110,15 @@ class Memory {
   struct Activity {
     std::uint64_t shared_writes = 0;
     std::uint64_t local_writes = 0;
-    std::uint64_t global_accesses = 0;  ///< that are shadowed
-    std::size_t stores = 0;             ///< in `store_drifts`
+    std::uint64_t global_reads = 0;  ///< that are shadowed
+    std::size_t stores = 0;          ///< in `store_drifts`
     std::uint64_t hazards = 0;
     std::uint32_t epoch = 0;
 
     [[nodiscard]] std::uint64_t private_writes() const { return shared_writes + local_writes; }
   };
   [[nodiscard]] Activity activity() const {
-    return {shared_writes_,       local_writes_,           global_accesses_,
+    return {shared_writes_,       local_writes_,           global_reads_,
             store_drifts_.size(), shadow_.hazards_found(), shadow_.epoch()};
   }
   /// Of each store to global memory.
@@ -158,7 +158,7 @@ class Memory {
   std::vector<std::uint32_t> last_epochs_;
   std::uint64_t shared_writes_ = 0;
   std::uint64_t local_writes_ = 0;
-  std::uint64_t global_accesses_ = 0;
+  std::uint64_t global_reads_ = 0;
   std::vector<Drift> store_drifts_;
   bool has_only_plain_copies_ = true;
   std::vector<std::pair<Drift, Value>> first_elements_;  ///< the latest for each tensor, or a concrete value

@@ -24,12 +24,15 @@ term::StreamId Origins::stream(std::size_t tensor, Column column) {
 }
 
 term::StreamId Origins::stream(std::size_t tensor, Drift drift) {
-  term::StreamId found = stream(tensor, column(tensor, drift));
-  drift = values_.drifts().without_turns(drift, [&](const atom::Turn& turn, std::int64_t bytes) {
-    if (turn.use == atom::Turn::Use::steps)
-      found = made_.store.stepped(found, {turn.loop, bytes / byte_size(tensors_[tensor].type)});
-    return turn.use == atom::Turn::Use::trial || turn.use == atom::Turn::Use::ended;
+  Drifts& drifts = values_.drifts();
+  drift = drifts.between_instances(drift);
+  absl::InlinedVector<term::Step, 2> steps;
+  const Drift start = drifts.without_turns(drift, [&](const atom::Turn& turn, std::int64_t bytes) {
+    if (turn.use == atom::Turn::Use::steps) steps.push_back({turn.loop, bytes / byte_size(tensors_[tensor].type)});
+    return turn.use == atom::Turn::Use::steps;
   });
+  term::StreamId found = stream(tensor, column(tensor, start));
+  for (const term::Step& step : steps) found = made_.store.stepped(found, step);
   stream_drifts_[found] = drift;
   return found;
 }
