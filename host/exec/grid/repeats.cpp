@@ -8,7 +8,7 @@ namespace kerneq::exec {
 namespace {
 
 /// Gives the cells of a turn the terms that they have in the first turn, or in any.
-void copy_cells(const Template& whole, const StoringLoop& loop, bool is_first, Template& part) {
+bool copy_cells(const Template& whole, const StoringLoop& loop, bool is_first, Template& part) {
   absl::flat_hash_map<std::pair<std::size_t, Column>, term::StreamId> streams;
   const auto origin = [&](term::StreamId from) {
     const std::pair place(whole.store.tensor_index(from),
@@ -22,7 +22,12 @@ void copy_cells(const Template& whole, const StoringLoop& loop, bool is_first, T
                                                                 : whole.loops[static_cast<std::size_t>(id)]);
   };
   term::Copier earlier_turns(whole.store, part.store, origin, term::Copier::Keep{keep});
-  term::Copier this_turn(whole.store, part.store, origin, term::Copier::Keep{keep, loop.loop});
+  bool is_whole = true;
+  const auto keep_others = [&](term::LoopId id) {
+    is_whole &= id != loop.loop;
+    return keep(id);
+  };
+  term::Copier this_turn(whole.store, part.store, origin, term::Copier::Keep{keep_others, loop.loop});
   for (const term::TermId last : loop.carried) {
     const term::Recurrence own = term::recurrences_of(whole.store, last).front();
     this_turn.define(own.carried, earlier_turns.copy(is_first ? own.initial : last));
@@ -30,11 +35,12 @@ void copy_cells(const Template& whole, const StoringLoop& loop, bool is_first, T
   for (Cell& cell : part.cells)
     cell = {this_turn.copy(cell.value), this_turn.copy(cell.written), cell.site, cell.launch};
   part.finish();
+  return is_whole;
 }
 
 }  // namespace
 
-void split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& repeats) {
+bool split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& repeats) {
   Template turn(whole.store.tensors());
   const std::vector<Cell> cells = std::exchange(whole.cells, {});
   for (Piece piece : std::exchange(whole.pieces, {})) {
@@ -54,11 +60,10 @@ void split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& re
     part.cells = turn.cells;
     part.pieces = turn.pieces;
     part.reads = turn.reads;
-    copy_cells(whole, loop, first == 0, part);
+    return copy_cells(whole, loop, first == 0, part);
   };
   // A loop in a term has at least one turn.
-  if (!loop.carried.empty()) add(0, {1});
-  add(loop.carried.empty() ? 0 : 1, loop.turns);
+  return loop.carried.empty() ? add(0, loop.turns) : add(0, {1}) && add(1, loop.turns);
 }
 
 bool add_turns(std::span<const Repeat> repeats, const Fit& fit, std::uint64_t cta, const Dim3& id,

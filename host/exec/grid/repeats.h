@@ -32,7 +32,8 @@ struct StoringLoop {
 };
 
 /// Moves the turn out of the template, and appends what stands for all turns. Those have no `Instances` yet.
-void split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& repeats);
+/// Returns false, and leaves the template of no use, if a cell needs a carried real that is not listed.
+[[nodiscard]] bool split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& repeats);
 
 /// For a CTA that fits with these shifts: adds all its turns as instances, or returns false if one does not fit.
 [[nodiscard]] bool add_turns(std::span<const Repeat> repeats, const Fit& fit, std::uint64_t cta, const Dim3& id,

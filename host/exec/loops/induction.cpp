@@ -249,12 +249,10 @@ std::optional<TermId> Induction::as_loop(const Carried& carried) {
   return term::after_loop(store_, recurrences);
 }
 
-std::optional<std::vector<TermId>> Induction::loops() {
+std::vector<TermId> Induction::loops() {
   std::vector<TermId> all;
   for (const Carried& carried : carried_) {
-    const std::optional<TermId> loop = as_loop(carried);
-    if (!loop) return std::nullopt;
-    all.push_back(*loop);
+    if (const std::optional<TermId> loop = as_loop(carried)) all.push_back(*loop);
   }
   return all;
 }

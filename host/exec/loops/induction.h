@@ -36,8 +36,8 @@ class Induction {
 
   /// If `now`, a turn after the guess, bears it out, makes `now` what so many turns leave.
   [[nodiscard]] bool conclude(Snapshot& now, const TurnCount& count);
-  /// Then: an `Op::loop` for each carried real, unless one depends on too many others.
-  [[nodiscard]] std::optional<std::vector<term::TermId>> loops();
+  /// Then: an `Op::loop` for each carried real that does not depend on too many others.
+  [[nodiscard]] std::vector<term::TermId> loops();
 
  private:
   /// A real that the loop carries.

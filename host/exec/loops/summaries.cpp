@@ -81,10 +81,11 @@ std::vector<Repeat> Summaries::split_off_stores(Drifts& drifts) {
       return origins_.column(made_.store.tensor_index(stream), origins_.drift_of(stream).value());
     };
     const Column turn_column = summary.carried.empty() ? Column::fixed : origins_.column_of_count(turn);
-    split_off(made_,
-              {drifts.turn(turn).number, summary.turns, is_moving, summary.rules.loop, column_of, summary.carried,
-               turn_column},
-              repeats);
+    if (!split_off(made_,
+                   {drifts.turn(turn).number, summary.turns, is_moving, summary.rules.loop, column_of, summary.carried,
+                    turn_column},
+                   repeats))
+      give_up();
   }
   return repeats;
 }
@@ -309,11 +310,7 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
   Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
   if (!count || count->here < least_turns(summary.manner) || !induction.conclude(now, *count)) return false;
-  if (summary.manner == Manner::scans) {
-    auto carried = induction.loops();
-    if (!carried || (!is_first_pass_ && carried != summary.carried)) return false;
-    summary.carried = std::move(*carried);
-  }
+  if (summary.manner == Manner::scans) summary.carried = induction.loops();
   guards.confine(*count, least_turns(summary.manner),
                  summary.carried.empty() ? kMostTurns : std::max(kLongestScan, count->here));
   now.put_back(*cta_);
