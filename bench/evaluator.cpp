@@ -1,7 +1,9 @@
-// The evaluator on the tape of a 256^3 matrix product, against what the hardware does with no tape at all.
+// The evaluator on the tapes of a 256^3 matrix product and of causal attention, against what the hardware does with no
+// tape at all.
 // Items are modular multiply-adds. The figures are for one core, in CPU time.
 #include <benchmark/benchmark.h>
 
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -50,6 +52,36 @@ void run_path(benchmark::State& state, const Path& path) {
 void evaluator_scalar(benchmark::State& state) { run_path(state, available_paths().front()); }
 void evaluator_simd(benchmark::State& state) { run_path(state, available_paths().back()); }
 
+/// One tape for the 2,048 rows of a head of width 128, with every score multiplied out. Filling the buffers is timed
+/// too.
+void evaluator_causal(benchmark::State& state) {
+  constexpr std::int64_t kRows = 2048;
+  constexpr std::int64_t kWidth = 128;
+  Program program;
+  program.open_loop(1);
+  const auto vector = [](StreamId stream) { return Vector{static_cast<std::uint32_t>(stream), 1}; };
+  const Dot score{vector(program.stream(0, 0)), vector(program.stream(1, kAbsent, std::array{kWidth}))};
+  const Value weight = program.exp(program.dot(Domain::exponents, score, kWidth));
+  const Value value = program.variable(Domain::values, program.stream(2, kAbsent, std::array{kWidth}), 0);
+  const Value mass = program.carried(program.constant(Domain::values, 0));
+  const Value total = program.carried(program.constant(Domain::values, 0));
+  const std::vector<Value> last = program.close_loop(
+      {{mass, program.add(mass, weight)}, {total, program.add(total, program.multiply(weight, value))}});
+  program.output(program.multiply(last[1], program.invert(last[0])));
+
+  const Budget budget({.threads = 1});
+  const Tape tape = std::move(program).assemble(budget);
+  Instances rows{kRows, 2};
+  for (std::int64_t row = 0; row < kRows; ++row) rows.arguments.insert(rows.arguments.end(), {row * kWidth, row + 1});
+  BufferPlan plan;
+  plan.add(tape, rows);
+  const Lanes lanes = draw_lanes(0, kBlock);
+  for ([[maybe_unused]] const auto iteration : state)
+    open_cpu(lanes, plan.buffers(2 * kRows * kWidth), available_paths().back(), budget)->run(tape, rows);
+  state.SetLabel(available_paths().back().name);
+  state.SetItemsProcessed(state.iterations() * static_cast<std::int64_t>(work_of(tape, rows).multiplications * kBlock));
+}
+
 /// The same sums in the same instruction set, with no tape to read, on operands that stay in the first-level cache.
 void evaluator_bare_loop(benchmark::State& state) {
   const std::string_view name = available_paths().back().name;
@@ -70,6 +102,7 @@ void evaluator_bare_loop(benchmark::State& state) {
 
 BENCHMARK(evaluator_scalar)->Unit(benchmark::kMillisecond);
 BENCHMARK(evaluator_simd)->Unit(benchmark::kMillisecond);
+BENCHMARK(evaluator_causal)->Unit(benchmark::kMillisecond);
 BENCHMARK(evaluator_bare_loop);
 
 }  // namespace

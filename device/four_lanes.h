@@ -37,7 +37,8 @@ struct FourLanes {
 #endif
     *reinterpret_cast<Word*>(to) = word;
   }
-  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, Word i) {
+  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, const std::uint32_t* words, std::uint32_t byte) {
+    const Word i = (load(words) >> static_cast<int>(8 * byte)) & splat(255);
     constexpr std::uint32_t kNext = eval::kPowersPerPrime;
     return {tables[i.x], tables[kNext + i.y], tables[2 * kNext + i.z], tables[3 * kNext + i.w]};
   }

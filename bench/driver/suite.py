@@ -111,10 +111,12 @@ def inner_loops() -> list[Benchmark]:
     execution = Row("execution", "execution, tiled SGEMM 256³, every CTA run", "instr/s", 100e6, True, peers=volta)
     scalar = Row("evaluator/scalar", "CPU evaluator against its scalar path", "x", 8, True)
     bare = Row("evaluator/bare", "CPU evaluator against a bare loop", "x", 0.5, True)
+    causal = Row("evaluator/causal", "CPU evaluator on causal rows, against a bare loop", "x", 0.5, True)
     return [
         Execution(execution),
         Speedup(scalar, "evaluator_simd", "evaluator_scalar"),
         Speedup(bare, "evaluator_simd", "evaluator_bare_loop"),
+        Speedup(causal, "evaluator_causal", "evaluator_bare_loop"),
     ]
 
 

@@ -18,8 +18,9 @@ constexpr std::int64_t kInstructionsBetweenPolls = 4096;
 constexpr std::uint64_t kWorkPerTask = std::uint64_t{1} << 20U;
 /// Instances differ in their work, so a thread takes many small shares.
 constexpr std::uint64_t kTasksPerThread = 32;
-/// Lockstep stops paying once a group's slots leave the cache.
+/// Lockstep stops paying once a group's slots leave the cache. A loop's body uses few of its tape's.
 constexpr std::size_t kMostSlotsOfAGroup = std::size_t{1} << 14U;
+constexpr std::size_t kMostSlotsWithLoops = std::size_t{1} << 19U;
 
 struct alignas(64) CacheLine {
   std::array<std::uint32_t, kBlock> words;
@@ -110,9 +111,10 @@ class CpuEvaluator final : public Evaluator {
   }
 
   void run_into(std::uint32_t* outputs, const Tape& tape, const Instances& instances) const {
+    const bool has_loops = std::ranges::count(tape.instructions, Opcode::loop, &Instruction::opcode) != 0;
+    const std::size_t most_slots = has_loops ? kMostSlotsWithLoops : kMostSlotsOfAGroup;
     const std::size_t members = std::clamp<std::size_t>(
-        std::min(instances.count / (std::size_t{2} * budget_.threads()), kMostSlotsOfAGroup / tape.slots), 1,
-        kLockstep);
+        std::min(instances.count / (std::size_t{2} * budget_.threads()), most_slots / tape.slots), 1, kLockstep);
     const std::size_t groups = (instances.count + members - 1) / members;
     const std::size_t passes = groups * (lanes_.primes / path_.width);
     const std::size_t tasks =

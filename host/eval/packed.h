@@ -34,10 +34,11 @@ struct Register {
     return word;
   }
   KERNEQ_SHARED static void store(std::uint32_t* to, Word word) { __builtin_memcpy(to, &word, sizeof word); }
-  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, Word index) {
+  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, const std::uint32_t* words, std::uint32_t byte) {
+    const unsigned char* const bytes = reinterpret_cast<const unsigned char*>(words) + byte;
     Word word{};
 #pragma GCC unroll 16
-    for (std::uint32_t i = 0; i < kWidth; ++i) word[i] = tables[i * kPowersPerPrime + index[i]];
+    for (std::uint32_t i = 0; i < kWidth; ++i) word[i] = tables[i * kPowersPerPrime + bytes[sizeof(std::uint32_t) * i]];
     return word;
   }
   KERNEQ_SHARED static Word min(Word a, Word b) { return a < b ? a : b; }
@@ -87,8 +88,9 @@ struct Twice {
     Half::store(to, word.first);
     Half::store(to + Half::kWidth, word.second);
   }
-  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, Word index) {
-    return {Half::look_up(tables, index.first), Half::look_up(tables + Half::kWidth * kPowersPerPrime, index.second)};
+  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, const std::uint32_t* words, std::uint32_t byte) {
+    return {Half::look_up(tables, words, byte),
+            Half::look_up(tables + Half::kWidth * kPowersPerPrime, words + Half::kWidth, byte)};
   }
   KERNEQ_SHARED static Word min(Word a, Word b) { return {Half::min(a.first, b.first), Half::min(a.second, b.second)}; }
   KERNEQ_SHARED static Wide product(Word a, Word b) {

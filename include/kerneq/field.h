@@ -31,8 +31,10 @@ struct OneLane {
   KERNEQ_SHARED static Word splat(std::uint32_t value) { return value; }
   KERNEQ_SHARED static Word load(const std::uint32_t* from) { return *from; }
   KERNEQ_SHARED static void store(std::uint32_t* to, Word word) { *to = word; }
-  /// Lane i reads its own table, which starts `i * kPowersPerPrime` entries in.
-  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, Word index) { return tables[index]; }
+  /// By one byte of each lane's word. Lane i reads its own table, which starts `i * kPowersPerPrime` entries in.
+  KERNEQ_SHARED static Word look_up(const std::uint32_t* tables, const std::uint32_t* words, std::uint32_t byte) {
+    return tables[*words >> 8 * byte & 255U];
+  }
   KERNEQ_SHARED static Word min(Word a, Word b) { return a < b ? a : b; }
   KERNEQ_SHARED static Wide product(Word a, Word b) { return Wide{a} * b; }
   /// The low word of `a`, times `b`.
@@ -109,12 +111,10 @@ class Field {
     return reduce(Lane::fold(Lane::fold(total, bound), Lane::raise(modulus)));
   }
 
-  /// The lane's generator to the power `exponent`, from its tables.
-  [[nodiscard]] KERNEQ_SHARED Word power(const std::uint32_t* tables, Word exponent) const {
-    const Word byte = Lane::splat(255);
-    return multiply(
-        multiply(Lane::look_up(tables, exponent & byte), Lane::look_up(tables + 256, (exponent >> 8) & byte)),
-        multiply(Lane::look_up(tables + 512, (exponent >> 16) & byte), Lane::look_up(tables + 768, exponent >> 24)));
+  /// The lane's generator to a power, from its tables. The exponent is read in memory, where its bytes cost no shuffle.
+  [[nodiscard]] KERNEQ_SHARED Word power(const std::uint32_t* tables, const std::uint32_t* exponent) const {
+    return multiply(multiply(Lane::look_up(tables, exponent, 0), Lane::look_up(tables + 256, exponent, 1)),
+                    multiply(Lane::look_up(tables + 512, exponent, 2), Lane::look_up(tables + 768, exponent, 3)));
   }
 
   /// A pseudo-random element for each triple of words. The salts make it another function in each lane and field.

@@ -193,7 +193,7 @@ class Interpreter {
       case Opcode::invert: return invert(field, instruction);
       // The exponent stays in Montgomery form: that only changes the generator for another.
       case Opcode::exp:
-        return each([&](std::uint32_t m) KERNEQ_INLINED { return field.power(frame_.powers, slot(a, m)); });
+        return each([&](std::uint32_t m) KERNEQ_INLINED { return field.power(frame_.powers, place(a, m)); });
       case Opcode::gather: return each([&](std::uint32_t m) KERNEQ_INLINED { return gather(field, instruction, m); });
       case Opcode::copy:
       case Opcode::carry: return each([&](std::uint32_t m) KERNEQ_INLINED { return slot(a, m); });

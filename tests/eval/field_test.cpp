@@ -85,7 +85,7 @@ TEST(Field, PowersTurnSumsOfExponentsIntoProducts) {
   const Lanes lanes = draw_lanes(3, 16);
   std::mt19937 random(1);
   for (std::uint32_t i = 0; i < lanes.primes; ++i) {
-    const auto power = [&](std::uint32_t x) { return lanes.field(i).power(&lanes.powers[i * kPowersPerPrime], x); };
+    const auto power = [&](std::uint32_t x) { return lanes.field(i).power(&lanes.powers[i * kPowersPerPrime], &x); };
     const std::uint32_t a = random() % (lanes.prime(i) / 2);
     const std::uint32_t b = random() % (lanes.prime(i) / 2);
     EXPECT_EQ(power(lanes.field(i, Domain::exponents).add(a, b)), lanes.field(i).multiply(power(a), power(b)));
