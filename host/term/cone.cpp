@@ -46,12 +46,13 @@ Cone::Cone(const Store& store, std::span<const TermId> roots, Dots dots) {
 
 /// A new term's operands are those that were appended since the last term.
 Cone::Position Cone::place(TermId term) {
-  const auto [known, is_new] = positions_.try_emplace(term, size());
-  if (is_new) {
+  Position& position = positions_.entry(term);
+  if (position == kNowhere) {
+    position = size();
     terms_.push_back(term);
     starts_.push_back(operands_.size());
   }
-  return known->second;
+  return position;
 }
 
 }  // namespace kerneq::term

@@ -1,13 +1,13 @@
 // The terms that some roots depend on, numbered densely with operands first, so that a pass over them is a plain loop.
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
-
 #include <cstdint>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include "term/store.h"
+#include "term/table.h"
 
 namespace kerneq::term {
 
@@ -34,16 +34,22 @@ class Cone {
     return {operands_.data() + starts_[position], operands_.data() + starts_[position + 1]};
   }
   /// `term` must be in the cone.
-  [[nodiscard]] Position position(TermId term) const { return positions_.at(term); }
+  [[nodiscard]] Position position(TermId term) const {
+    const Position found = positions_[term];
+    if (found == kNowhere) throw std::out_of_range("a term is not in its cone");
+    return found;
+  }
   [[nodiscard]] bool contains(TermId term) const { return positions_.contains(term); }
 
  private:
+  static constexpr Position kNowhere = ~0U;
+
   Position place(TermId term);
 
   std::vector<TermId> terms_;
   std::vector<std::size_t> starts_{0};
   std::vector<Position> operands_;
-  absl::flat_hash_map<TermId, Position> positions_;
+  Table<Position> positions_{kNowhere};
 };
 
 }  // namespace kerneq::term
