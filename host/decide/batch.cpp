@@ -2,38 +2,31 @@
 
 #include <array>
 #include <map>
-#include <random>
 
 #include "decide/definedness.h"
-#include "decide/exact/domain.h"
 #include "decide/ladder.h"
 #include "decide/literals/demand.h"
-#include "decide/literals/survey.h"
 #include "decide/masks/masks.h"
 #include "decide/print/print.h"
+#include "decide/witness/screen.h"
 
 namespace kerneq::decide {
 namespace {
 
 using reduce::CellPair;
-using term::TermId;
 
 /// After a refutation, the terms that a whole check evaluates to confirm other classes as well.
 constexpr std::uint64_t kConfirmingTerms = 400'000;
 /// The terms that it searches for a witness once a class is open.
 constexpr std::uint64_t kSearchedTerms = 20'000'000;
 
-/// Small values for every variable of the cone, which tell most wrong cells from right ones.
-Inputs dense_inputs(const term::Store& store, const term::Cone& cone, std::uint64_t seed) {
-  std::mt19937_64 random(seed);
-  Inputs inputs;
-  for (term::Cone::Position i = 0; i < cone.size(); ++i) {
-    if (!cone.term(i).is_variable()) continue;
-    const Tensor& tensor = store.tensor(cone.term(i));
-    const Number value = (static_cast<Number>(random() % 257) - 128) / (is_float(tensor.type) ? 64 : 1);
-    inputs.tensors[tensor.name].elements[cone.term(i).offset()] = exact::Domain(tensor).nearest(value);
+template <class Item>
+std::vector<Item> without(const std::vector<Item>& items, const std::vector<bool>& is_dropped) {
+  std::vector<Item> kept;
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    if (!is_dropped[i]) kept.push_back(items[i]);
   }
-  return inputs;
+  return kept;
 }
 
 class BatchDecider {
@@ -42,17 +35,49 @@ class BatchDecider {
       : written_(batch.pairs),
         so_far_(so_far),
         bench_(*batch.store, options, budget, so_far.readings),
-        ladder_(bench_, so_far.evidence == Evidence::proof ? share(kOptionalSteps) : 0, so_far.open),
+        ladder_(bench_, optional_steps(), so_far.open),
         definedness_(bench_) {
     for (const CellPair pair : written_) read_.emplace_back(as_asked(bench_, pair));
     rewrite(bench_, read_, {Rewrite::finiteness});
     for (const Goal& goal : read_) pairs_.push_back(goal.pair());
-    if (so_far.readings.size() != 0) {
-      rewrite(bench_, read_, {Rewrite::folded_constants, Rewrite::finite_masks, Rewrite::readings});
-    }
   }
 
   BatchResult run() {
+    const std::vector<bool> differs = refute_large();
+    pairs_ = without(pairs_, differs);
+    read_ = without(read_, differs);
+    decide_rest();
+    std::vector<Standing> standings;
+    standings.reserve(differs.size());
+    auto next = result_.standings.begin();
+    for (const bool is_known : differs) standings.push_back(is_known ? Standing::differs : *next++);
+    result_.standings = std::move(standings);
+    result_.tally = bench_.total();
+    return std::move(result_);
+  }
+
+ private:
+  /// The pairs that are seen to differ without fingerprints. There are none unless the check is refuted.
+  std::vector<bool> refute_large() {
+    std::vector<bool> none(pairs_.size());
+    if (bench_.store.weight() <= kLargeWeight && !bench_.options.eager) return none;
+    std::vector<bool> differs = certainly_apart(pairs_);
+    const auto first = static_cast<std::size_t>(std::find(differs.begin(), differs.end(), true) - differs.begin());
+    if (first == differs.size() || so_far_.refuted) return differs;
+    const auto found =
+        ladder_.is_large(pairs_[first]) ? ladder_.refute_quickly(pairs_[first], so_far_.readings) : std::nullopt;
+    if (found) report(first, *found);
+    return found ? differs : none;
+  }
+
+  [[nodiscard]] std::vector<bool> certainly_apart(std::span<const CellPair> pairs) const {
+    return witness::certainly_apart(bench_.store, pairs, {}, bench_.slack(), bench_.options.seed, bench_.budget);
+  }
+
+  void decide_rest() {
+    if (so_far_.readings.size() != 0) {
+      rewrite(bench_, read_, {Rewrite::folded_constants, Rewrite::finite_masks, Rewrite::readings});
+    }
     std::vector<Tested> tested = Tested::of(bench_, read_, so_far_.classes);
     retest_unmasked(tested, Rewrite::masked_maxima);
     retest_unmasked(tested, Rewrite::masked_monomials);
@@ -72,13 +97,16 @@ class BatchDecider {
       }
     }
     if (ended() && !result_.readings) confirm_others();
-    result_.tally = bench_.total();
-    return std::move(result_);
   }
 
- private:
   [[nodiscard]] std::uint64_t share(std::uint64_t total) const {
     return total * written_.size() / so_far_.classes + total / 256;
+  }
+  /// None where they could not improve the evidence, or would not last to read each node of the batch.
+  [[nodiscard]] std::uint64_t optional_steps() const {
+    constexpr std::uint64_t kStepsForANode = 24;
+    const bool may_end = kStepsForANode * bench_.store.size() < kOptionalSteps;
+    return so_far_.evidence == Evidence::proof && may_end ? share(kOptionalSteps) : 0;
   }
   [[nodiscard]] bool ended() const { return so_far_.refuted || result_.refuted || result_.readings; }
   [[nodiscard]] bool is_open() const { return so_far_.open || result_.open; }
@@ -157,6 +185,7 @@ class BatchDecider {
     constexpr unsigned kPatience = 4;
     for (std::size_t i = first, idle = 0; i < pairs_.size() && idle < kPatience; ++i) {
       if (result_.standings[i] == Standing::agrees) continue;
+      if (!bench_.options.eager && ladder_.is_large(pairs_[i])) break;
       const CellPair read = literals::AsRead(bench_.store, readings, bench_.budget)(pairs_[i]);
       auto more = ladder_.prove_quickly(Goal(read)) ? std::nullopt : ladder_.reread(pairs_[i], readings);
       idle = more ? 0 : idle + 1;
@@ -183,8 +212,12 @@ class BatchDecider {
   }
 
   void refute(std::size_t index, const witness::Separation& found) {
-    const CellPair pair = bench_.options.where_defined ? written_[index] : pairs_[index];
     result_.standings[index] = Standing::differs;
+    report(index, found);
+  }
+
+  void report(std::size_t index, const witness::Separation& found) {
+    const CellPair pair = bench_.options.where_defined ? written_[index] : pairs_[index];
     ++bench_.tally.steps["a witness, confirmed by exact evaluation"];
     result_.refuted = Refuted{index,
                               found.inputs(),
@@ -198,12 +231,24 @@ class BatchDecider {
   /// The verdict is known. A little more work makes the count of differing cells exact.
   void confirm_others() {
     std::vector<std::size_t> suspects;
+    std::vector<CellPair> pairs;
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
       Standing& standing = result_.standings[i];
       if (standing == Standing::agrees && !definedness_.is_plain(read_[i].pair())) standing = Standing::unsettled;
-      if (standing == Standing::suspected || standing == Standing::unsettled) suspects.push_back(i);
+      if (standing != Standing::suspected && standing != Standing::unsettled) continue;
+      suspects.push_back(i);
+      pairs.push_back(pairs_[i]);
     }
-    if (!suspects.empty() && bench_.store.weight() <= share(kConfirmingTerms)) confirm_at_one_point(suspects);
+    const std::vector<bool> differs = certainly_apart(pairs);
+    for (std::size_t i = 0; i < suspects.size(); ++i) {
+      if (differs[i]) result_.standings[suspects[i]] = Standing::differs;
+    }
+    // Right cells are suspected too, if they need a reading that no cell before the witness has needed.
+    const auto suspected = std::ranges::find(result_.standings, Standing::suspected);
+    if (suspected != result_.standings.end() && so_far_.readings.size() < kFewReadings) {
+      result_.readings = ladder_.reread_quickly(pairs_[suspected - result_.standings.begin()], so_far_.readings);
+      if (result_.readings) return;
+    }
     std::uint64_t spent = 0;
     for (const std::size_t i : suspects) {
       if (result_.standings[i] == Standing::differs) continue;
@@ -215,31 +260,6 @@ class BatchDecider {
                  definedness_.is_plain(read_[i].pair())) {
         result_.standings[i] = Standing::agrees;
       }
-    }
-  }
-
-  void confirm_at_one_point(std::span<const std::size_t> suspects) {
-    std::vector<CellPair> pairs;
-    std::vector<TermId> roots;
-    for (const std::size_t i : suspects) {
-      pairs.push_back(pairs_[i]);
-      roots.insert(roots.end(), {pairs_[i].reference, pairs_[i].candidate});
-    }
-    const term::Cone cone(bench_.store, roots);
-    std::vector<witness::LooseLiteral> loose;
-    for (term::Cone::Position i = 0; i < cone.size(); ++i) {
-      const auto value = bench_.store.literal_value(cone.term(i));
-      if (!value || !std::isfinite(*value)) continue;
-      // A possible mask needs the demands of a search of its own.
-      if (*value <= literals::kMaskLimit) return;
-      const auto literal = literals::Literal::of(bench_.store, cone.term(i));
-      if (!literal.is_exact()) loose.push_back({cone.term(i), literal.radius()});
-    }
-    if (loose.size() > 8) return;
-    const Inputs inputs = dense_inputs(bench_.store, cone, bench_.options.seed);
-    const std::vector<bool> differs = witness::separated(bench_.store, pairs, inputs, loose, bench_.budget);
-    for (std::size_t i = 0; i < suspects.size(); ++i) {
-      if (differs[i]) result_.standings[suspects[i]] = Standing::differs;
     }
   }
 

@@ -9,6 +9,9 @@
 
 namespace kerneq::decide {
 
+/// A refuted check starts again for a reading that makes its count exact only while it has fewer than this.
+inline constexpr std::size_t kFewReadings = 8;
+
 /// What earlier batches leave for a later one.
 struct SoFar {
   std::size_t classes = 0;  ///< in the whole check

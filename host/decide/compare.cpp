@@ -6,6 +6,7 @@
 
 #include "decide/batch.h"
 #include "decide/decide.h"
+#include "decide/suspects.h"
 #include "decide/tapes.h"
 
 namespace kerneq::decide {
@@ -53,32 +54,73 @@ class Pass {
     for (const reduce::Family& family : families) {
       for (const reduce::Family::Member& member : family.members) weights_[member.place] += member.weight;
     }
-    if (!options_.eager) climb(take_samples(all));
+    if (!options_.eager) climb(take_samples(all, kMostSamples, kMostWeightOfSamples));
     if (total_.readings) return;
 
     auto [suspects, named_dots] = test(std::move(families), all, true);
-    if (named_dots && !suspects.empty()) suspects = test(classes_.families(suspects, 0), suspects, false).first;
     lightest_first(suspects);
-    // One witness is enough, and the others need not be expanded.
-    for (std::size_t done = 0, count = 1; done < suspects.size() && !so_far_.refuted; done += count, count *= 4) {
+    // If the lightest is plainly wrong then most may be, and those need no second test.
+    const bool is_wrong = !suspects.empty() && is_plainly_wrong(classes_, suspects.front(), options_, budget_);
+    Indices differing;
+    if (is_wrong) {
+      const std::size_t lightest = suspects.front();
+      suspects.erase(suspects.begin());
+      differing = take_differing(suspects);
+      differing.insert(differing.begin(), lightest);
+    }
+    if (reread(suspects)) return;
+    if (named_dots && !suspects.empty()) suspects = test(classes_.families(suspects, 0), suspects, false).first;
+    climb_until_refuted(differing);
+    climb_until_refuted(suspects);
+    if (so_far_.refuted && !total_.readings) {
+      if (!is_wrong) differing = take_differing(suspects);
+      for (const std::size_t index : differing) total_.standings[index] = Standing::differs;
+      climb(take_samples(suspects, suspects.size(), kWeightThatPaysForTapes));
+    }
+    for (const Indices* left : {&differing, &suspects}) {
+      for (const std::size_t index : *left) is_taken_[index] = true;
+    }
+    std::erase_if(all, [&](std::size_t index) { return is_taken_[index]; });
+  }
+
+  Indices take_differing(Indices& suspects) const {
+    Indices differing = certainly_differing(classes_, suspects, options_, budget_);
+    std::ranges::sort(differing);
+    std::erase_if(suspects, [&](std::size_t index) { return std::ranges::binary_search(differing, index); });
+    return differing;
+  }
+
+  /// Returns whether the first needs more readings, with which the check must start again.
+  bool reread(const Indices& suspects) {
+    if (suspects.empty() || (so_far_.refuted && so_far_.readings.size() >= kFewReadings)) return false;
+    total_.readings = readings_for(classes_, suspects.front(), so_far_.readings, options_, budget_);
+    return total_.readings.has_value();
+  }
+
+  /// One witness is enough, and the others need not be expanded. They stay in `suspects`.
+  void climb_until_refuted(Indices& suspects) {
+    lightest_first(suspects);
+    std::size_t done = 0;
+    for (std::size_t count = 1; done < suspects.size() && !so_far_.refuted; count *= 4) {
       const std::span some = std::span(suspects).subspan(done, std::min(count, suspects.size() - done));
       std::ranges::sort(some);
       climb(some);
+      for (const std::size_t index : some) is_taken_[index] = true;
+      done += some.size();
     }
-    for (const std::size_t index : suspects) is_taken_[index] = true;
-    std::erase_if(all, [&](std::size_t index) { return is_taken_[index]; });
+    suspects.erase(suspects.begin(), suspects.begin() + static_cast<std::ptrdiff_t>(done));
   }
 
   void lightest_first(Indices& indices) const {
     std::ranges::stable_sort(indices, {}, [&](std::size_t index) { return weights_[index]; });
   }
 
-  Indices take_samples(Indices indices) {
+  Indices take_samples(Indices indices, std::size_t most, double most_weight) {
     std::erase_if(indices, [&](std::size_t index) { return weights_[index] == 0; });
     lightest_first(indices);
     std::size_t count = 0;
-    for (double weight = 0; count < std::min(indices.size(), kMostSamples); ++count) {
-      if ((weight += weights_[indices[count]]) > kMostWeightOfSamples) break;
+    for (double weight = 0; count < std::min(indices.size(), most); ++count) {
+      if ((weight += weights_[indices[count]]) > most_weight) break;
       is_taken_[indices[count]] = true;
     }
     indices.resize(count);

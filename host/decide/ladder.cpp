@@ -7,6 +7,7 @@
 #include "decide/literals/demand.h"
 #include "decide/literals/match.h"
 #include "decide/prove/negligible.h"
+#include "decide/witness/sparse.h"
 #include "decide/witness/visibility.h"
 
 namespace kerneq::decide {
@@ -17,6 +18,8 @@ using reduce::CellPair;
 constexpr std::uint64_t kQuickSteps = 600'000;
 constexpr std::uint64_t kLongSteps = 30'000'000;
 constexpr std::uint64_t kStrictSteps = 120'000'000;
+/// For one pair that an identity test has passed. Few proofs that need more ever end.
+constexpr std::uint64_t kOptionalStepsForAPair = 1'500'000;
 constexpr std::uint64_t kQuickWork = 300'000;
 constexpr std::uint64_t kLongWork = 10'000'000;
 constexpr smt::Limits kOptionalLimits{.steps = 200'000, .terms = 500};
@@ -83,7 +86,8 @@ std::optional<Agrees> Ladder::confirm(const Tested& tested) {
   // After one identity test, no proof can improve the evidence.
   if (bench_.tally.evidence == Evidence::proof && optional_steps_ != 0) {
     const std::uint64_t before = bench_.prover.spent();
-    auto proof = Agrees::by(Rung::normal_forms, bench_, goal, {.steps = optional_steps_});
+    auto proof =
+        Agrees::by(Rung::normal_forms, bench_, goal, {.steps = std::min(optional_steps_, kOptionalStepsForAPair)});
     optional_steps_ -= std::min(optional_steps_, bench_.prover.spent() - before);
     if (!proof && optional_queries_-- != 0) proof = take(Step::quick_solver, goal);
     if (proof) return proof;
@@ -123,7 +127,7 @@ std::optional<literals::Readings> Ladder::reread(CellPair pair, const literals::
   constexpr std::size_t kSmallStore = 2'000;
   // One evaluation rules out most readings, for a fraction of what a failed proof costs.
   const auto may_agree = [&](CellPair read) {
-    return apart == nullptr || !witness::separated(bench_.store, {&read, 1}, *apart, {}, bench_.budget)[0];
+    return apart == nullptr || !witness::separates(bench_.store, read, *apart, bench_.budget);
   };
   const auto agrees = [&](CellPair read) {
     return may_agree(read) && (Tested::of(bench_, Goal(read)).agrees() || prove_quickly(Goal(read)));
@@ -150,6 +154,25 @@ std::optional<literals::Readings> Ladder::reread(CellPair pair, const literals::
   return match_a_few(bench_, pair, readings, 6, may_agree, solves);
 }
 
+std::optional<literals::Readings> Ladder::reread_quickly(CellPair pair, const literals::Readings& readings) {
+  const auto agrees = [&](CellPair read) { return Tested::of(bench_, Goal(read)).agrees(); };
+  return literals::match_likeliest(bench_.store, pair, readings, agrees, bench_.budget);
+}
+
+bool Ladder::is_large(CellPair pair) const {
+  if (bench_.options.eager) return true;
+  return bench_.store.weight() > kLargeWeight &&
+         term::RolledCone(bench_.store, witness::sides_of({&pair, 1})).weight() > kLargeWeight;
+}
+
+std::optional<witness::Separation> Ladder::refute_quickly(CellPair pair, const literals::Readings& readings) {
+  // The slack covers every number that a literal is read as.
+  const bool needs_readings = readings.has_folds() || readings.has_masks();
+  const witness::Demand demand =
+      literals::demand_for(bench_.store, pair, needs_readings ? readings : literals::Readings{}, bench_.budget);
+  return witness::separate_sparsely(bench_.store, pair, demand, bench_.slack(), bench_.options.seed, bench_.budget);
+}
+
 std::optional<literals::Readings> Ladder::reread_nearly(CellPair pair, const literals::Readings& readings) {
   const auto is_near = [&](CellPair read) {
     return take(Step::negligible, normalised(bench_, Goal(read))).has_value();
@@ -172,6 +195,10 @@ std::optional<Agrees> Ladder::before_a_search(const Goal& goal, const Goal& norm
 }
 
 Outcome Ladder::settle(CellPair pair, const Goal& goal, const literals::Readings& readings) {
+  // Proofs and searches that fail cost most here, and a large pair seldom needs more than a reading.
+  if (unsettled_ == 0 && !favourite_ && is_large(pair)) {
+    if (auto more = reread_quickly(pair, readings)) return *more;
+  }
   const Goal normal = normalised(bench_, goal);
   if (auto proof = before_a_search(goal, normal)) return *proof;
   const witness::Demand demand = literals::demand_for(bench_.store, pair, readings, bench_.budget);

@@ -22,6 +22,9 @@ using Outcome = std::variant<Agrees, witness::Separation, literals::Readings, Un
 /// The prover's steps for a whole check, where an identity test would do.
 inline constexpr std::uint64_t kOptionalSteps = 5'000'000;
 
+/// The nodes and products from which an exact search takes longer than the rest of a check.
+inline constexpr std::uint64_t kLargeWeight = 1U << 14U;
+
 /// Of both sides: see `literals::Survey`.
 [[nodiscard]] std::size_t guarded_exponentials(const Workbench& bench, reduce::CellPair pair);
 
@@ -42,6 +45,14 @@ class Ladder {
   /// More readings, under which the pair agrees. `apart` is null, or an input at which it differs without them.
   [[nodiscard]] std::optional<literals::Readings> reread(reduce::CellPair pair, const literals::Readings& readings,
                                                          const Inputs* apart = nullptr);
+  /// The same, if one of the likeliest choices makes its fingerprints agree.
+  [[nodiscard]] std::optional<literals::Readings> reread_quickly(reduce::CellPair pair,
+                                                                 const literals::Readings& readings);
+
+  [[nodiscard]] bool is_large(reduce::CellPair pair) const;
+  /// A witness that no reading explains, if dense points lead to one.
+  [[nodiscard]] std::optional<witness::Separation> refute_quickly(reduce::CellPair pair,
+                                                                  const literals::Readings& readings);
 
  private:
   /// A rung, with what it may spend.

@@ -1,5 +1,6 @@
 #include "decide/rewrites.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "decide/masks/masks.h"
@@ -12,6 +13,7 @@
 namespace kerneq::decide {
 namespace {
 
+using term::Op;
 using term::TermId;
 using Drafts = std::span<Draft>;
 
@@ -20,6 +22,11 @@ void on_each_side(Drafts drafts, absl::FunctionRef<TermId(TermId)> image) {
     if (draft.pair.reference != draft.pair.candidate)
       draft.pair = {image(draft.pair.reference), image(draft.pair.candidate)};
   }
+}
+
+/// Most rules start from an operator that most stores lack, which spares them a pass.
+bool has_any(const Workbench& bench, std::initializer_list<Op> ops) {
+  return std::ranges::any_of(ops, [&](Op op) { return bench.store.has_made(op); });
 }
 
 void on_each_node(Workbench& bench, Drafts drafts, prove::Substitution::Rewrite image) {
@@ -59,6 +66,7 @@ void settle_finiteness(Workbench& bench, Drafts drafts) {
 // match:  a nest of steps that keep the better value, and on a tie the same one of two positions
 // result: the same steps as a loop over the positions
 void order_argmax(Workbench& bench, Drafts drafts) {
+  if (!has_any(bench, {Op::less, Op::less_equal, Op::equal, Op::differs})) return;
   on_each_side(drafts, [&](TermId side) { return bench.argmax.in_order(side); });
 }
 
@@ -66,12 +74,14 @@ void order_argmax(Workbench& bench, Drafts drafts) {
 // if:     every value of the index is covered
 // result: x[index]
 void fold_one_hot(Workbench& bench, Drafts drafts) {
+  if (!has_any(bench, {Op::word_equal})) return;
   on_each_side(drafts, [&](TermId side) { return bench.one_hot.folded(side); });
 }
 
 // match:  g == 1 ? x : x * g, or an operation on a choice by whether a row's largest magnitude is 0
 // result: x * g, or the choice of the operation's results
 void hoist_guards(Workbench& bench, Drafts drafts) {
+  if (!has_any(bench, {Op::equal, Op::abs})) return;
   on_each_side(drafts, [&](TermId side) { return bench.guards.outermost(side); });
 }
 
@@ -79,6 +89,7 @@ void hoist_guards(Workbench& bench, Drafts drafts) {
 // if:     the bounds are integers
 // result: the real, clamped once and converted last
 void merge_clamps(Workbench& bench, Drafts drafts) {
+  if (!has_any(bench, {Op::floor, Op::rint, Op::to_signed, Op::to_unsigned})) return;
   on_each_side(drafts, [&](TermId side) { return bench.clamps.in_one_form(side); });
 }
 
@@ -93,6 +104,7 @@ void use_identities(Workbench& bench, Drafts drafts) {
 // if:     p - q is proved to have the sign of a - b or its opposite, or p to be q rescaled from a to b
 // result: an extremum of p and q, or q rescaled to max(a, b)
 void remove_branches(Workbench& bench, Drafts drafts) {
+  if (!has_any(bench, {Op::less, Op::less_equal})) return;
   constexpr std::uint64_t kStepsForABranch = 100'000;
   constexpr std::uint64_t kStepsForAllBranches = 5'000'000;
   const std::uint64_t limit = bench.prover.spent() + kStepsForAllBranches;

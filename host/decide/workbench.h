@@ -1,6 +1,7 @@
 // The tools that the rewrites and the rungs share while they work on one store. One for each thread.
 #pragma once
 
+#include <functional>
 #include <utility>
 
 #include "decide/fingerprint/fingerprint.h"
@@ -37,6 +38,8 @@ struct Workbench {
   [[nodiscard]] witness::Effort search(std::uint64_t work, bool shrink = true) {
     return {options.seed, work, shrink, options.backend, &screening};
   }
+  /// How far a reading may move each literal.
+  [[nodiscard]] auto slack() const { return std::bind_front(literals::reach_of_readings, std::cref(store)); }
 
   term::Store& store;
   const Options& options;

@@ -184,12 +184,12 @@ class Tapes : public testing::Test, public reduce::Classes {
   Notes notes;
 };
 
-TEST_F(Tapes, OneExpandedRowFindsTheReadingsForAllOfAttention) {
+TEST_F(Tapes, AttentionAndItsReadingsNeedNoRowExpanded) {
   pair_attention();
   const Proof proof = std::get<Proof>(outcome());
   EXPECT_EQ(proof.evidence, Evidence::identity_test);
   EXPECT_EQ(proof.readings.size(), 1U);
-  EXPECT_EQ(expanded, 1U);
+  EXPECT_EQ(expanded, 0U);
 }
 
 TEST_F(Tapes, AFiniteMaskIsReadAsTheLadderReadsIt) {
@@ -213,6 +213,20 @@ TEST_F(Tapes, TheRowsThatDifferAreThoseThatTheLadderFinds) {
   EXPECT_THAT(differing({.eager = true}), testing::ElementsAre(2, 6, 10, 14, 18));
   EXPECT_LE(expanded, 2U);
   EXPECT_THAT(differing({.tapes = false}), testing::ElementsAre(2, 6, 10, 14, 18));
+}
+
+TEST_F(Tapes, EveryRowThatDiffersIsConfirmedThoughOneIsExpanded) {
+  // With the first row wrong, no row before the witness shows that the right ones need a reading.
+  for (const std::int64_t faulty : {0, 1}) {
+    classes.clear();
+    pair_attention(faulty + 1);
+    classes.erase(classes.begin());
+    std::vector<Standing> expected(size(), Standing::agrees);
+    for (auto row = static_cast<std::size_t>(faulty); row < size(); row += tile) expected[row] = Standing::differs;
+    EXPECT_EQ(std::get<Refuted>(outcome()).standings, expected);
+    EXPECT_EQ(expanded, 1U);
+    EXPECT_EQ(std::get<Refuted>(outcome({.tapes = false})).standings, expected);
+  }
 }
 
 TEST_F(Tapes, SmallOrStrictChecksGoToTheLadder) {

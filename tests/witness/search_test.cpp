@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "decide/witness/screen.h"
+#include "decide/witness/sparse.h"
 #include "exact/terms.h"
 
 namespace kerneq::testing {
@@ -129,7 +130,6 @@ TEST_F(Search, AWitnessMustHoldWithLiteralsAsRead) {
   const TermId third = div(x(), f32(3));
   const TermId rounded = mul(x(), f32(1.0F / 3));
   EXPECT_EQ(separate(third, rounded, {.also = {{third, mul(x(), div(kOne, f32(3)))}}}), "none");
-  EXPECT_EQ(separate(third, rounded, {.readings = {{f32(1.0F / 3), exact::Value(exact::Rational(1, 3))}}}), "none");
 }
 
 TEST_F(Search, WitnessesKeepToBoundsAndTypes) {
@@ -172,22 +172,29 @@ TEST_F(Search, TheScreenOffersOnlyPointsThatSeparate) {
   const std::vector roots{div(mul(x(), y()), f32(3)), div(mul(x(), y(1)), f32(3))};
   exact::Evaluator evaluator(store, roots, budget);
   witness::Point point(evaluator);
-  witness::Screen screen(point, {});
-  const std::vector<std::size_t> samples = screen.promising({roots[0], roots[1]}, budget);
-  EXPECT_FALSE(samples.empty());
+  const term::RolledCone cone(store, roots);
+  witness::Screen screen(point, cone, {}, {}, budget);
+  const std::vector<std::size_t> samples = screen.promising({roots[0], roots[1]}, 0, 2048);
+  EXPECT_GT(samples.size(), 1000U);
   for (const std::size_t sample : samples) {
     screen.go_to(sample);
     EXPECT_NE(evaluator.value(roots[0]).str(), evaluator.value(roots[1]).str());
   }
 }
 
-TEST_F(Search, OneInputIsTriedOnManyPairs) {
-  const std::vector<reduce::CellPair> pairs{{x(), y()}, {x(1), y(1)}, {kOne, x()}};
-  EXPECT_EQ(witness::separated(store, pairs, at(1), {}, budget), (std::vector{true, false, false}));
-}
-
 TEST_F(Search, AnAttentionRowShrinksToThreeElements) {
   EXPECT_EQ(listed(find(attention(2048, true), attention(2048, false))), 3U);
+}
+
+TEST_F(Search, ALargePairIsThinnedToAsFewElementsInDoubles) {
+  const auto thinned = [&](TermId reference, TermId candidate) {
+    const auto slack = [](TermId /*literal*/) { return 0.0; };
+    return witness::separate_sparsely(store, {reference, candidate}, {}, slack, 0, budget);
+  };
+  EXPECT_EQ(text(thinned(dot(x(), y(), 4096), dot(x(), y(), 4095))),
+            separate(dot(x(), y(), 4096), dot(x(), y(), 4095)));
+  EXPECT_LE(listed(thinned(attention(512, true), attention(512, false))), 3U);
+  EXPECT_EQ(text(thinned(make(Op::exp, add(x(), y())), mul(make(Op::exp, x()), make(Op::exp, y())))), "none");
 }
 
 }  // namespace

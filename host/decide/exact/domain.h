@@ -12,6 +12,7 @@ class Domain {
   explicit Domain(const Tensor& tensor);
 
   [[nodiscard]] bool empty() const { return least_ > greatest_; }
+  [[nodiscard]] bool is_of_integers() const { return !is_float(type_); }
   [[nodiscard]] Number least() const { return least_; }
   [[nodiscard]] Number greatest() const { return greatest_; }
   [[nodiscard]] bool contains(Number value) const { return !empty() && nearest(value) == value; }

@@ -28,6 +28,8 @@ Value as_element(const Tensor& tensor, Number value) {
   return is_float(tensor.type) ? Value::of(value) : Value::word(encode(tensor.type, value));
 }
 
+Value zero_like(TermId input) { return input.sort() == Sort::word ? Value::word(0) : Value(Rational()); }
+
 /// `dominant` is the operand that decides alone: false for "and", true for "or".
 Value connect(bool dominant, const Value& a, const Value& b) {
   Value decided = Value::truth(dominant);
@@ -59,10 +61,14 @@ void Evaluator::find_variables(std::span<const TermId> roots) {
     for (const Position operand : cone_.operands(position).subspan(looks_up ? 1 : 0)) is_read_[operand] = true;
     if (!store_.is_input(term) || !is_read_[position]) continue;
     (looks_up ? found : variables_).push_back(position);
-    (looks_up ? offers_[position] : values_[position]) = term.sort() == Sort::word ? Value::word(0) : Value(Rational());
+    if (!looks_up) values_[position] = zero_like(term);
   }
-  std::ranges::sort(variables_, {}, [&](Position position) {
-    return std::pair(cone_.term(position).stream(), cone_.term(position).offset());
+  offers_.reserve(found.size());
+  for (const Position lookup : found) offers_[lookup] = zero_like(cone_.term(lookup));
+  // They come in long rising stretches, which a merge sort is quick on.
+  std::ranges::reverse(variables_);
+  std::ranges::stable_sort(variables_, {}, [&](Position position) {
+    return TermId::variable(Sort::real, cone_.term(position).stream(), cone_.term(position).offset());
   });
   variables_.insert(variables_.end(), found.rbegin(), found.rend());
 }
@@ -80,14 +86,28 @@ void Evaluator::link_users() {
 }
 
 void Evaluator::assign(const Inputs& inputs) {
+  given_.clear();
+  for (const Tensor& tensor : store_.tensors()) {
+    Given& given = given_.emplace_back();
+    if (!tensor.values.empty()) continue;
+    given.rest = as_element(tensor, inputs.value(tensor, -1));
+    const auto listed = inputs.tensors.find(tensor.name);
+    if (listed == inputs.tensors.end()) continue;
+    for (const auto& [element, value] : listed->second.elements) given.listed[element] = as_element(tensor, value);
+  }
   for (const Position variable : variables().first(variables_.size() - offers_.size())) {
     budget_.poll();
-    const TermId term = cone_.term(variable);
-    assign(variable, inputs.value(store_.tensor(term), term.offset()));
+    replace(variable, given(cone_.term(variable)));
   }
-  if (offers_.empty()) return;
-  inputs_ = inputs;
-  first_stale_ = 0;
+  if (!offers_.empty()) first_stale_ = 0;
+}
+
+Value Evaluator::given(TermId variable) const {
+  const Tensor& tensor = store_.tensor(variable);
+  if (!tensor.values.empty()) return as_element(tensor, Inputs{}.value(tensor, variable.offset()));
+  const Given& own = given_[store_.tensor_index(variable)];
+  const auto listed = own.listed.find(variable.offset());
+  return listed != own.listed.end() ? listed->second : own.rest;
 }
 
 void Evaluator::assign(Position variable, Number value) {
@@ -122,8 +142,7 @@ Value Evaluator::look_up(Position lookup) {
   const std::optional<TermId> variable = looked_up(lookup);
   if (!variable) return {};
   if (cone_.contains(*variable) && is_read_[cone_.position(*variable)]) return values_[cone_.position(*variable)];
-  const Tensor& tensor = store_.tensor(*variable);
-  if (inputs_) return as_element(tensor, inputs_->value(tensor, variable->offset()));
+  if (!given_.empty()) return given(*variable);
   return offers_.at(claims_.try_emplace(*variable, lookup).first->second);
 }
 

@@ -65,9 +65,15 @@ class Evaluator {
 
  private:
   struct Values;
+  /// What `Inputs` give one tensor.
+  struct Given {
+    Value rest;
+    absl::flat_hash_map<std::int64_t, Value> listed;
+  };
 
-  [[nodiscard]] bool is_lookup(Position position) const { return !offers_.empty() && offers_.contains(position); }
+  [[nodiscard]] bool is_lookup(Position position) const { return store_.op(cone_.term(position)) == term::Op::element; }
   [[nodiscard]] std::optional<term::TermId> looked_up(Position lookup) const;
+  [[nodiscard]] Value given(term::TermId variable) const;
   [[nodiscard]] Value look_up(Position lookup);
   void find_variables(std::span<const term::TermId> roots);
   void settle(Position position, Value value);
@@ -95,7 +101,7 @@ class Evaluator {
   /// By variable: the position that says what it holds, at the present point.
   absl::flat_hash_map<term::TermId, Position> claims_;
   std::vector<bool> is_read_;  ///< as more than the anchor of a lookup
-  std::optional<Inputs> inputs_;
+  std::vector<Given> given_;   ///< by tensor, once inputs are assigned
   Position first_stale_ = 0;
   Precision precision_ = kFirstPrecision;
   std::uint64_t work_ = 0;

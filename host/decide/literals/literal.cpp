@@ -26,4 +26,9 @@ double Literal::radius() const {
   return std::min(is_narrow() ? ulp() / 2 : 2 * ulp(), to_exact / 2);
 }
 
+double reach_of_readings(const term::Store& store, term::TermId literal) {
+  const Literal own = Literal::of(store, literal);
+  return own.is_exact() ? 0 : own.is_narrow() ? own.ulp() / 2 : 2 * own.ulp();
+}
+
 }  // namespace kerneq::literals

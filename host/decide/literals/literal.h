@@ -30,6 +30,9 @@ struct Literal {
   auto operator<=>(const Literal&) const = default;
 };
 
+/// How far from a finite literal any reading of it may be.
+[[nodiscard]] double reach_of_readings(const term::Store& store, term::TermId literal);
+
 /// The nearest number that uses at most half of the format's bits.
 [[nodiscard]] Number nearest_short(Type format, Number value);
 

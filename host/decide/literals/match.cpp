@@ -64,8 +64,9 @@ class Matcher {
     gather_proposals(sides);
   }
 
-  std::optional<Readings> run() {
+  std::optional<Readings> run(std::size_t most_trials = kMaxTrials) {
     for (const Choice& choice : choices()) {
+      if (tried_.size() >= most_trials) break;
       Choice masked = choice;
       masked.insert(masks_.begin(), masks_.end());
       if (works(choice)) return readings(pruned(choice));
@@ -215,6 +216,12 @@ std::optional<Readings> match(term::Store& store, reduce::CellPair pair, const R
   if (folded.size() == fixed.size()) return std::nullopt;
   if (agrees(AsRead(store, folded, budget)(pair))) return folded;
   return Matcher(store, pair, folded, agrees, budget).run();
+}
+
+std::optional<Readings> match_likeliest(term::Store& store, reduce::CellPair pair, const Readings& fixed,
+                                        const Agrees& agrees, const Budget& budget) {
+  constexpr std::size_t kLikeliest = 3;
+  return Matcher(store, pair, fixed, agrees, budget).run(kLikeliest);
 }
 
 }  // namespace kerneq::literals

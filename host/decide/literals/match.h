@@ -21,4 +21,8 @@ using Agrees = std::function<bool(reduce::CellPair)>;
 [[nodiscard]] std::optional<Readings> match(term::Store& store, reduce::CellPair pair, const Readings& fixed,
                                             const Agrees& agrees, const Budget& budget);
 
+/// The same with only the likeliest few choices, and no folds, for a pair that is dear to test.
+[[nodiscard]] std::optional<Readings> match_likeliest(term::Store& store, reduce::CellPair pair, const Readings& fixed,
+                                                      const Agrees& agrees, const Budget& budget);
+
 }  // namespace kerneq::literals

@@ -1,11 +1,10 @@
 #include "decide/literals/survey.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <set>
 
 #include "decide/literals/jumps.h"
+#include "term/table.h"
 #include "term/walk.h"
 
 namespace kerneq::literals {
@@ -32,20 +31,26 @@ bool is_guarded_exponential(const term::Store& store, TermId term) {
 
 Survey survey(const term::Store& store, TermId root, const Budget& budget) {
   Survey found;
-  absl::flat_hash_map<TermId, bool> is_closed;
+  enum class Seen : std::uint8_t { not_yet, closed, varying };
+  term::Table<Seen> seen;
   std::set<TermId> largest;
   const auto note_closed = [&](TermId term) {
     const bool number = term.sort() == term::Sort::real && !term.has(TermId::kNonFinite);
-    if (number && is_closed.at(term) && store.op(term) != Op::constant) largest.insert(term);
+    if (number && seen[term] == Seen::closed && store.op(term) != Op::constant) largest.insert(term);
   };
   const auto finish = [&](TermId term) {
     budget.poll();
     const Op op = store.op(term);
-    bool closed = !has_variable_operand(store, term);
-    term::for_each_node_operand(store, term, [&](TermId operand) { closed &= is_closed.at(operand); });
-    is_closed.emplace(term, closed);
-    if (!closed) term::for_each_node_operand(store, term, note_closed);
-    if (store.literal_value(term) && !term.has(TermId::kNonFinite) && term != term::kZero && term != term::kOne) {
+    bool closed = op != Op::carried && !has_variable_operand(store, term);
+    bool has_closed = false;
+    term::for_each_node_operand(store, term, [&](TermId operand) {
+      closed &= seen[operand] == Seen::closed;
+      has_closed |= seen[operand] == Seen::closed;
+    });
+    seen.entry(term) = closed ? Seen::closed : Seen::varying;
+    if (has_closed && !closed) term::for_each_node_operand(store, term, note_closed);
+    if (op == Op::constant && store.literal_value(term) && !term.has(TermId::kNonFinite) && term != term::kZero &&
+        term != term::kOne) {
       found.literals.push_back(term);
     }
     if (op == Op::pow && store.literal_value(store.operands(term)[0]) > 0) found.bases.insert(store.operands(term)[0]);
@@ -55,7 +60,7 @@ Survey survey(const term::Store& store, TermId root, const Budget& budget) {
     found.angles |= op == Op::asin || op == Op::acos || op == Op::atan;
   };
   term::walk(
-      store, root, [&](TermId term) { return is_closed.contains(term); }, finish);
+      store, root, [&](TermId term) { return seen.contains(term); }, finish);
   if (!root.is_variable()) note_closed(root);
   found.closed.assign(largest.begin(), largest.end());
   found.very_negative =

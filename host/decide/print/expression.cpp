@@ -2,7 +2,6 @@
 //
 // A draft stops as soon as it is too long, and never nests deeper than `kMostDepth`, so its cost does not depend on the
 // size of the term.
-#include <absl/container/flat_hash_set.h>
 #include <absl/container/node_hash_map.h>
 #include <fmt/format.h>
 
@@ -10,12 +9,14 @@
 #include <cmath>
 #include <limits>
 #include <string_view>
+#include <utility>
 
 #include "base/elements.h"
 #include "decide/print/addends.h"
 #include "decide/print/print.h"
 #include "term/ops.h"
 #include "term/round.h"
+#include "term/table.h"
 
 namespace kerneq::print {
 namespace {
@@ -89,7 +90,7 @@ class Writer {
       shown_ += 2;
       return;
     }
-    if (depth == 0) {
+    if (depth == 0 || op == Op::loop) {
       text_ += "...";
       --shown_;
       return;
@@ -195,11 +196,11 @@ class Writer {
     const Op op = store_.op(call);
     const bool nests = op == Op::max || op == Op::min;
     Addends list;
-    absl::flat_hash_set<TermId> seen;
+    term::Table<char> seen;
     for (std::vector pending{call}; !pending.empty();) {
       const TermId next = pending.back();
       pending.pop_back();
-      if (nests && !seen.insert(next).second) continue;
+      if (nests && std::exchange(seen.entry(next), 1) != 0) continue;
       if (next == call || (nests && store_.op(next) == op)) {
         const term::Operands operands = store_.operands(next);
         pending.insert(pending.end(), operands.rbegin(), operands.rend());

@@ -29,13 +29,14 @@ TermId Substitution::apply(TermId root) {
   const auto is_done = [&](TermId term) {
     if (images_.contains(term)) return true;
     const auto replacement = replace_ ? replace_(term) : std::nullopt;
-    if (replacement) images_.emplace(term, *replacement);
+    if (replacement && !images_.contains(term)) images_.entry(term) = *replacement;
     return replacement.has_value();
   };
   term::walk(store_, root, is_done, [&](TermId term) {
     budget_.poll();
     const TermId rebuilt = rebuild(term);
-    images_.emplace(term, rewrite_ ? rewrite_(rebuilt) : rebuilt);
+    const TermId made = rewrite_ ? rewrite_(rebuilt) : rebuilt;
+    if (!images_.contains(term)) images_.entry(term) = made;
   });
   return image(root);
 }

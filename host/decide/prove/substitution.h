@@ -9,6 +9,7 @@
 
 #include "base/budget.h"
 #include "term/store.h"
+#include "term/table.h"
 
 namespace kerneq::prove {
 
@@ -39,7 +40,7 @@ class Substitution {
   [[nodiscard]] term::TermId apply(term::TermId root);
 
  private:
-  [[nodiscard]] term::TermId image(term::TermId term) const { return term.is_variable() ? term : images_.at(term); }
+  [[nodiscard]] term::TermId image(term::TermId term) const { return term.is_variable() ? term : images_[term]; }
   term::TermId rebuild(term::TermId term);
 
   term::Store& store_;
@@ -47,7 +48,7 @@ class Substitution {
   Replace replace_;
   Rewrite rewrite_;
   ReplaceUse replace_use_;
-  absl::flat_hash_map<term::TermId, term::TermId> images_;
+  term::Table<term::TermId> images_{term::TermId(~std::uint64_t{0})};
 };
 
 }  // namespace kerneq::prove

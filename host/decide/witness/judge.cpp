@@ -176,13 +176,16 @@ std::vector<term::TermId> roots_of(CellPair pair, const Demand& demand) {
   return roots;
 }
 
-std::vector<Finding> judge_each(Evaluator& evaluator, std::span<const CellPair> pairs,
-                                std::span<const LooseLiteral> loose) {
-  std::vector<Margin> margins;
-  margins.reserve(pairs.size());
-  for (const CellPair& pair : pairs) margins.emplace_back(evaluator, pair);
-  for (const auto& [literal, radius] : loose) {
-    if (std::ranges::all_of(margins, &Margin::is_lost)) break;
+Finding judge(Evaluator& evaluator, CellPair pair, const Demand& demand) {
+  const auto is_apart = [&](CellPair sides) { return compare(evaluator, sides) != Finding::nothing; };
+  if (!is_apart(pair) || !std::ranges::all_of(demand.also, is_apart)) return Finding::nothing;
+  // This takes a pass over the cone, which a search is spared where it is least likely to matter.
+  if (compare(evaluator, pair) == Finding::not_finite && !is_apart_at_either_zero(evaluator, pair))
+    return Finding::nothing;
+  std::vector<Margin> margins{{evaluator, pair}};
+  for (const CellPair& other : demand.also) margins.emplace_back(evaluator, other);
+  for (const auto& [literal, radius] : demand.loose) {
+    if (std::ranges::any_of(margins, &Margin::is_lost)) break;
     if (!evaluator.cone().contains(literal)) continue;
     const Evaluator::Position position = evaluator.cone().position(literal);
     if (!evaluator.leaf(position).is_rational()) continue;
@@ -193,29 +196,7 @@ std::vector<Finding> judge_each(Evaluator& evaluator, std::span<const CellPair> 
     }
     for (Margin& margin : margins) margin.finish_literal();
   }
-  std::vector<Finding> findings(pairs.size());
-  std::ranges::transform(margins, findings.begin(), &Margin::finding);
-  return findings;
-}
-
-Finding judge(Evaluator& evaluator, CellPair pair, const Demand& demand) {
-  const auto is_apart = [&](CellPair sides) { return compare(evaluator, sides) != Finding::nothing; };
-  if (!is_apart(pair) || !std::ranges::all_of(demand.also, is_apart)) return Finding::nothing;
-  // This takes a pass over the cone, which a search is spared where it is least likely to matter.
-  if (compare(evaluator, pair) == Finding::not_finite && !is_apart_at_either_zero(evaluator, pair))
-    return Finding::nothing;
-  Finding worst = Finding::finite;
-  if (!demand.readings.empty()) {
-    Detour detour(evaluator);
-    for (const auto& [literal, value] : demand.readings) {
-      if (evaluator.cone().contains(literal)) detour.replace(evaluator.cone().position(literal), value);
-    }
-    worst = compare(evaluator, pair);
-    if (worst == Finding::nothing) return worst;
-  }
-  std::vector<CellPair> pairs = demand.also;
-  pairs.push_back(pair);
-  return std::min(worst, std::ranges::min(judge_each(evaluator, pairs, demand.loose)));
+  return std::ranges::min(margins, {}, &Margin::finding).finding();
 }
 
 }  // namespace kerneq::witness

@@ -19,10 +19,6 @@ enum class Finding : std::uint8_t {
 /// What an evaluator must cover to judge the pair.
 [[nodiscard]] std::vector<term::TermId> roots_of(reduce::CellPair pair, const Demand& demand);
 
-/// The finding for each pair, by more than the loose literals explain. Leaves the point as it was.
-[[nodiscard]] std::vector<Finding> judge_each(exact::Evaluator& evaluator, std::span<const reduce::CellPair> pairs,
-                                              std::span<const LooseLiteral> loose);
-
 /// For a pair that is apart: whether it stays so if a divisor that is 0 is -0 on the machine. Terms do not say that, so
 /// each sign is tried unless the zero is certainly +0. Leaves the point as it was.
 [[nodiscard]] bool is_apart_at_either_zero(exact::Evaluator& evaluator, reduce::CellPair pair);

@@ -14,6 +14,15 @@ Number clamped(Number rest, const Tensor& tensor) {
 
 }  // namespace
 
+Inputs plain_inputs(std::span<const Tensor> tensors, Number rest) {
+  Inputs inputs{.rest = rest};
+  for (const Tensor& tensor : tensors) {
+    const Number plain = exact::Domain(tensor).plain(rest);
+    if (tensor.symbolic() && clamped(rest, tensor) != plain) inputs.tensors[tensor.name].rest = plain;
+  }
+  return inputs;
+}
+
 Point::Point(exact::Evaluator& evaluator) : evaluator_(evaluator) {
   for (const Tensor& tensor : evaluator.store().tensors()) domains_.emplace_back(tensor);
   state_.values.resize(evaluator.variables().size());
@@ -65,12 +74,7 @@ void Point::restore(const State& state) {
 
 Inputs Point::inputs() const {
   const std::span<const Tensor> tensors = evaluator_.store().tensors();
-  Inputs inputs{.rest = state_.rest};
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    if (tensors[i].symbolic() && clamped(state_.rest, tensors[i]) != defaults_[i]) {
-      inputs.tensors[tensors[i].name].rest = defaults_[i];
-    }
-  }
+  Inputs inputs = plain_inputs(tensors, state_.rest);
   for (const Variable variable : listed()) {
     if (const auto element = evaluator_.element_given(evaluator_.variables()[variable]))
       inputs.tensors[tensors[tensor(variable)].name].elements[*element] = state_.values[variable];

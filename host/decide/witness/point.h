@@ -10,6 +10,9 @@
 
 namespace kerneq::witness {
 
+/// Lists no element, and gives each tensor the plain value nearest to `rest` that it allows.
+[[nodiscard]] Inputs plain_inputs(std::span<const Tensor> tensors, Number rest);
+
 class Point {
  public:
   /// Variables are numbered as in `Evaluator::variables`.
@@ -29,9 +32,6 @@ class Point {
   }
   [[nodiscard]] std::optional<Variable> find(term::TermId term) const;
   [[nodiscard]] const exact::Domain& domain(Variable variable) const { return domains_[tensor(variable)]; }
-  [[nodiscard]] const exact::Domain& domain_of(term::TermId variable) const {
-    return domains_[evaluator_.store().tensor_index(variable.stream())];
-  }
 
   [[nodiscard]] Number operator[](Variable variable) const { return state_.values[variable]; }
   [[nodiscard]] Number default_of(Variable variable) const { return defaults_[tensor(variable)]; }

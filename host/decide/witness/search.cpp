@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <functional>
 #include <limits>
 #include <utility>
 
@@ -21,28 +20,16 @@ namespace {
 using exact::Evaluator;
 using term::TermId;
 
-/// What is looked for: the terms that it concerns, and what a point is worth.
+/// What is looked for: a point that separates the pair as demanded. A condition is paired with `kFalse`.
 struct Goal {
-  std::vector<TermId> roots;
-  std::function<Finding(Evaluator&)> judge;
-  bool is_pair = false;  ///< whether the first two roots are to be separated
+  reduce::CellPair pair;
+  Demand demand;
 };
 
 /// Of a point: its visibility, and then its finding.
 using Worth = std::pair<int, Finding>;
 constexpr Worth kWorthless{std::numeric_limits<int>::min(), Finding::nothing};
 constexpr Worth kBestWorth{kPlainlyVisible, Finding::finite};
-
-Goal to_separate(reduce::CellPair pair, const Demand& demand) {
-  return {roots_of(pair, demand), [pair, &demand](Evaluator& evaluator) { return judge(evaluator, pair, demand); },
-          true};
-}
-
-Goal to_satisfy(TermId condition) {
-  return {{condition, condition}, [condition](Evaluator& evaluator) {
-            return evaluator.value(condition).is_true() ? Finding::finite : Finding::nothing;
-          }};
-}
 
 /// Each way of looking returns true once there is nothing better to find, and leaves the point there.
 class Search {
@@ -51,17 +38,19 @@ class Search {
       : goal_(std::move(goal)),
         effort_(effort),
         budget_(budget),
-        evaluator_(store, goal_.roots, budget),
+        evaluator_(store, roots_of(goal_.pair, goal_.demand), budget),
+        rolled_(store, roots_of(goal_.pair, goal_.demand)),
         point_(evaluator_),
         random_(effort.seed),
-        scatter_(point_, random_),
+        scatter_(rolled_, random_),
         boundaries_(find_boundaries(evaluator_)) {}
 
   std::optional<Inputs> everywhere() {
-    [[maybe_unused]] const bool ended_early = uniform() || screened() || scattered(0, 3) || one_hot(kPrimeSuspects) ||
-                                              beyond_constants() || below_constants() || at_jumps() ||
-                                              on_boundaries() || scattered(3, kScatterRounds) ||
-                                              one_hot(point_.size()) || sharply();
+    [[maybe_unused]] const bool ended_early =
+        uniform() || (screen().is_rational() && screened(0, Candidates::kSparse)) || scattered(0, 3) ||
+        one_hot(kPrimeSuspects) || beyond_constants() || below_constants() || at_jumps() || on_boundaries() ||
+        scattered(3, Scatter::kKinds) || screened(Candidates::kSparse, kMostCandidates) || one_hot(point_.size()) ||
+        sharply();
     return result();
   }
 
@@ -74,13 +63,12 @@ class Search {
 
  private:
   static constexpr std::size_t kPrimeSuspects = 4;
-  static constexpr std::size_t kScatterRounds = 8 * Scatter::kKinds;
+  static constexpr std::size_t kMostCandidates = 4096;
 
   Worth worth() {
-    const Finding finding = goal_.judge(evaluator_);
+    const Finding finding = judge(evaluator_, goal_.pair, goal_.demand);
     if (finding == Finding::nothing) return kWorthless;
-    const bool is_ranked = goal_.is_pair && effort_.shrink;
-    return {is_ranked ? visibility(evaluator_, {goal_.roots[0], goal_.roots[1]}) : kPlainlyVisible, finding};
+    return {effort_.shrink ? visibility(evaluator_, goal_.pair) : kPlainlyVisible, finding};
   }
 
   bool look() {
@@ -146,7 +134,7 @@ class Search {
     if (base < 2) {
       point_.fill(static_cast<Number>(base));
     } else {
-      scatter_.draw(base - 2);
+      scatter_.draw(point_, base - 2);
     }
   }
 
@@ -179,7 +167,7 @@ class Search {
     for (const Number constant : scatter_.constants()) least = constant > 0 ? std::min(least, constant) : least;
     if (least > 0x1p-10) return false;
     return std::ranges::any_of(std::array{2, 1}, [&](int degree) {
-      scatter_.draw(0);
+      scatter_.draw(point_, 0);
       for (Point::Variable variable = 0; variable < point_.size(); ++variable) {
         if (point_.term(variable).sort() == term::Sort::real)
           point_.set(variable, std::ldexp(point_[variable], std::ilogb(least) / degree - 8));
@@ -188,11 +176,12 @@ class Search {
     });
   }
 
-  bool screened() {
-    Screen screen(point_, effort_);
+  Screen& screen() { return screen_ ? *screen_ : screen_.emplace(point_, rolled_, goal_.demand, effort_, budget_); }
+
+  bool screened(std::size_t first, std::size_t most) {
     allow(8);
-    for (const std::size_t sample : screen.promising({goal_.roots[0], goal_.roots[1]}, budget_)) {
-      screen.go_to(sample);
+    for (const std::size_t candidate : screen().promising(goal_.pair, first, most)) {
+      screen().go_to(candidate);
       if (look()) return true;
       if (is_tired()) break;
     }
@@ -202,7 +191,7 @@ class Search {
   bool scattered(std::size_t first, std::size_t last) {
     allow(4);
     for (std::size_t round = first; round < last && (round < first + 3 || !is_tired()); ++round) {
-      scatter_.draw(round);
+      scatter_.draw(point_, round);
       if (look()) return true;
     }
     return false;
@@ -210,7 +199,7 @@ class Search {
 
   bool one_hot(std::size_t most) {
     constexpr std::size_t kBases = 3;
-    if (suspects_.empty()) suspects_ = rank_suspects(point_, goal_.roots[0], goal_.roots[1]);
+    if (suspects_.empty()) suspects_ = rank_suspects(point_, goal_.pair.reference, goal_.pair.candidate);
     for (std::size_t base = 0; base < kBases; ++base) {
       start_from(base);
       if (look()) return true;
@@ -257,7 +246,7 @@ class Search {
     const std::vector<term::Cone::Position> jumps = jumps_after_rounding(evaluator_, boundaries_);
     allow(2);
     for (std::size_t round = 0; !jumps.empty() && !is_tired(); ++round) {
-      if (round % 8 == 0) scatter_.draw_precise(round / 8);
+      if (round % 8 == 0) scatter_.draw_precise(point_, round / 8);
       const std::optional<Point::Variable> moved = move_to_boundary(point_, jumps[random_() % jumps.size()], random_);
       if (look()) return true;
       if (!moved) return false;
@@ -273,7 +262,7 @@ class Search {
   bool sharply() {
     constexpr std::size_t kMostTerms = 20'000;
     if (best_ != kWorthless || evaluator_.cone().size() > kMostTerms) return false;
-    scatter_.draw(2);
+    scatter_.draw(point_, 2);
     while (evaluator_.sharpen()) {
       if (look()) return true;
     }
@@ -319,10 +308,12 @@ class Search {
   Effort effort_;
   const Budget& budget_;
   Evaluator evaluator_;
+  term::RolledCone rolled_;
   Point point_;
   std::mt19937_64 random_;
   Scatter scatter_;
   std::vector<term::Cone::Position> boundaries_;
+  std::optional<Screen> screen_;
   std::vector<Point::Variable> suspects_;
   std::uint64_t end_ = 0;
 
@@ -337,26 +328,26 @@ class Search {
 
 std::optional<Separation> separate(const term::Store& store, reduce::CellPair pair, const Demand& demand,
                                    const Effort& effort, const Budget& budget) {
-  const std::optional<Inputs> inputs = Search(store, to_separate(pair, demand), effort, budget).everywhere();
+  const std::optional<Inputs> inputs = Search(store, {pair, demand}, effort, budget).everywhere();
   return inputs ? Separation::confirm(store, pair, demand, *inputs, budget) : std::nullopt;
 }
 
 std::optional<Satisfaction> satisfy(const term::Store& store, TermId condition, const Effort& effort,
                                     const Budget& budget) {
-  const std::optional<Inputs> inputs = Search(store, to_satisfy(condition), effort, budget).everywhere();
+  const std::optional<Inputs> inputs = Search(store, {{condition, term::kFalse}}, effort, budget).everywhere();
   return inputs ? Satisfaction::confirm(store, condition, *inputs, budget) : std::nullopt;
 }
 
 std::optional<Separation> separate_near(const term::Store& store, reduce::CellPair pair, const Demand& demand,
                                         const smt::Model& model, smt::Solver& solver, const Effort& effort,
                                         const Budget& budget) {
-  const std::optional<Inputs> inputs = Search(store, to_separate(pair, demand), effort, budget).near(model, solver);
+  const std::optional<Inputs> inputs = Search(store, {pair, demand}, effort, budget).near(model, solver);
   return inputs ? Separation::confirm(store, pair, demand, *inputs, budget) : std::nullopt;
 }
 
 std::optional<Satisfaction> satisfy_near(const term::Store& store, TermId condition, const smt::Model& model,
                                          smt::Solver& solver, const Effort& effort, const Budget& budget) {
-  const std::optional<Inputs> inputs = Search(store, to_satisfy(condition), effort, budget).near(model, solver);
+  const std::optional<Inputs> inputs = Search(store, {{condition, term::kFalse}}, effort, budget).near(model, solver);
   return inputs ? Satisfaction::confirm(store, condition, *inputs, budget) : std::nullopt;
 }
 

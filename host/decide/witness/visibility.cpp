@@ -43,12 +43,16 @@ Number relative_difference(exact::Evaluator& evaluator, reduce::CellPair pair) {
   return difference / std::fabs(evaluator.value(pair.reference).approximate());
 }
 
+int visibility(Number difference, Number reference) {
+  return std::min(std::ilogb(difference / std::max(std::fabs(reference), Number{1})), kPlainlyVisible);
+}
+
 int visibility(exact::Evaluator& evaluator, reduce::CellPair pair) {
   if (pair.reference.sort() != term::Sort::real) return kPlainlyVisible;
   const Number difference = absolute_difference(evaluator, pair);
   if (!std::isfinite(difference)) return kBarelyVisible;
-  const int size = std::ilogb(std::min({difference, relative_difference(evaluator, pair), Number{1}}));
-  return size > kBarelyVisible && overflows(evaluator, pair) ? kBarelyVisible : std::min(size, kPlainlyVisible);
+  const int size = visibility(difference, evaluator.value(pair.reference).approximate());
+  return size > kBarelyVisible && overflows(evaluator, pair) ? kBarelyVisible : size;
 }
 
 }  // namespace kerneq::witness

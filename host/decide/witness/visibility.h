@@ -14,8 +14,11 @@ inline constexpr int kPlainlyVisible = -13;
 /// The difference at the evaluator's point, over the size of the reference. Infinite unless both are finite reals.
 [[nodiscard]] Number relative_difference(exact::Evaluator& evaluator, reduce::CellPair pair);
 
-/// Log2 of the lesser of the absolute and the relative difference. Where a side is not finite, or the machine would
-/// overflow on the way, that is put below any difference of finite values that f32 shows.
+/// Log2 of the lesser of the absolute and the relative difference.
+[[nodiscard]] int visibility(Number difference, Number reference);
+
+/// The same at the evaluator's point. Where a side is not finite, or the machine would
+/// overflow on the way, it is put below any difference of finite values that f32 shows.
 [[nodiscard]] int visibility(exact::Evaluator& evaluator, reduce::CellPair pair);
 
 }  // namespace kerneq::witness

@@ -45,6 +45,11 @@ bool is_accurate(const Value& value, int digits) {
 
 }  // namespace
 
+double Demand::radius_of(term::TermId literal) const {
+  const auto found = std::ranges::find(loose, literal, &LooseLiteral::literal);
+  return found != loose.end() ? found->radius : 0;
+}
+
 std::optional<Separation> Separation::confirm(const term::Store& store, reduce::CellPair pair, const Demand& demand,
                                               const Inputs& inputs, const Budget& budget) {
   if (!is_allowed(inputs, store.tensors())) return std::nullopt;
@@ -78,18 +83,10 @@ std::optional<Satisfaction> Satisfaction::confirm(const term::Store& store, term
   return Satisfaction(inputs);
 }
 
-std::vector<bool> separated(const term::Store& store, std::span<const reduce::CellPair> pairs, const Inputs& inputs,
-                            std::span<const LooseLiteral> loose, const Budget& budget) {
-  std::vector<term::TermId> roots;
-  for (const reduce::CellPair& pair : pairs) roots.insert(roots.end(), {pair.reference, pair.candidate});
-  exact::Evaluator evaluator(store, roots, budget);
+bool separates(const term::Store& store, reduce::CellPair pair, const Inputs& inputs, const Budget& budget) {
+  exact::Evaluator evaluator(store, roots_of(pair, {}), budget);
   evaluator.assign(inputs);
-  std::vector<bool> apart;
-  for (const Finding finding : judge_each(evaluator, pairs, loose)) {
-    apart.push_back(finding == Finding::finite ||
-                    (finding == Finding::not_finite && is_apart_at_either_zero(evaluator, pairs[apart.size()])));
-  }
-  return apart;
+  return judge(evaluator, pair, {}) != Finding::nothing;
 }
 
 }  // namespace kerneq::witness

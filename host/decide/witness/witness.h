@@ -23,22 +23,17 @@ struct LooseLiteral {
   double radius = 0;
 };
 
-/// What a literal is read as, where no term can say it (pi, for one). A ball should have a few hundred bits.
-struct Reading {
-  term::TermId literal;
-  exact::Value value;
-};
-
 /// What a witness must do besides separating its pair.
 struct Demand {
   /// Pairs that it separates too.
   std::vector<reduce::CellPair> also;
-  /// It separates the pair once more with all of these literals replaced.
-  std::vector<Reading> readings;
   /// Each difference exceeds the sum of the changes in it when these literals move by their radii, one at a time.
   /// A literal moves on both sides at once, and inputs that equal it move with it, so one that plays the same part in
   /// both explains next to nothing.
   std::vector<LooseLiteral> loose;
+
+  /// 0 for a literal that is not loose.
+  [[nodiscard]] double radius_of(term::TermId literal) const;
 };
 
 class Separation {
@@ -76,9 +71,8 @@ class Satisfaction {
   Inputs inputs_;
 };
 
-/// Which of the pairs a witness's input separates, by more than the loose literals explain. One pass serves them all.
-[[nodiscard]] std::vector<bool> separated(const term::Store& store, std::span<const reduce::CellPair> pairs,
-                                          const Inputs& inputs, std::span<const LooseLiteral> loose,
-                                          const Budget& budget);
+/// Whether a witness's input separates this pair too, at the first precision.
+[[nodiscard]] bool separates(const term::Store& store, reduce::CellPair pair, const Inputs& inputs,
+                             const Budget& budget);
 
 }  // namespace kerneq::witness
