@@ -5,6 +5,7 @@
 #include "base/strides.h"
 #include "certify/formats.h"
 #include "certify/trial.h"
+#include "reduce/lighter.h"
 
 namespace kerneq::certify {
 namespace {
@@ -24,6 +25,9 @@ constexpr Work kShare = 25;
 /// What the first run of both sides may take besides, and likewise all runs at poles, which few checks have.
 constexpr Work kFirstRun = 3'000'000;
 constexpr Work kRunsAtPoles = 40'000'000;
+
+/// What the least points may take besides, though one is tried whatever it takes; and likewise the first cell.
+constexpr Work kLeastSample = 30'000'000;
 
 constexpr unsigned kLeastPoints = 3;
 constexpr unsigned kMostPoints = 64;
@@ -76,13 +80,15 @@ class Examination {
   std::optional<Verdict> check_classes(std::vector<std::string>& steps) {
     const reduce::Pairing& pairing = setting_.claim.pairing;
     const auto count = static_cast<std::int64_t>(pairing.size());
-    Sample sample(programs_);
+    Sample sample(programs_, most_unrolled());
     std::set<std::int64_t> seen;
     const std::uint64_t start = random_();
     for (std::uint64_t turn = 0; std::ssize(seen) < count; ++turn) {
       const Work evaluating = sample.cells().empty() ? 0 : kMostPoints * work_to_evaluate(sample) / 2;
       if (turn != 0 && work_to_load(sample) + evaluating + kNodeMade * static_cast<Work>(turn) > allowance_ / 2) break;
-      const auto [index, is_new] = seen.insert(spread(turn, count, start));
+      const auto [index, is_new] =
+          seen.insert(turn == 0 ? static_cast<std::int64_t>(reduce::lighter_class(pairing, count - 1))
+                                : spread(turn, count, start));
       if (is_new) sample.add({pairing[*index].tensor, pairing[*index].element()}, false);
     }
     sample.close();
@@ -90,7 +96,8 @@ class Examination {
     left_ = allowance_ - work_to_load(sample);
     unsigned points = 0;
     const std::vector<Number> constants = constants_of(sample);
-    for (; !sample.cells().empty() && points < kMostPoints && (points < kLeastPoints || left_ > 0); ++points) {
+    const Work least = std::clamp<Work>(kLeastSample / work_to_evaluate(sample), 1, kLeastPoints);
+    for (; !sample.cells().empty() && points < kMostPoints && (points < least || left_ > 0); ++points) {
       const Point point = next_point(sample, constants, points);
       if (auto verdict = check_terms(Trial(setting_, sample, point))) return verdict;
     }
@@ -121,7 +128,7 @@ class Examination {
     for (unsigned visit = 0; !outputs.empty() && visit < kMostPoints && (left_ > 0 || (visit == 0 && can_run));
          ++visit) {
       const Work before = left_;
-      Sample sample(programs_);
+      Sample sample(programs_, most_unrolled());
       std::set<std::pair<std::size_t, std::int64_t>> seen;
       for (Work place = 0; place < places; ++place, ++turn) {
         const std::size_t tensor = outputs[turn % outputs.size()];
@@ -130,6 +137,7 @@ class Examination {
       }
       sample.close();
       left_ -= work_to_load(sample);
+      if (sample.cells().empty()) continue;
       const Point point = next_point(sample, constants_of(sample), visit);
       const Trial trial(setting_, sample, point);
       if (auto verdict = check_terms(trial)) return verdict;
@@ -155,13 +163,12 @@ class Examination {
   }
 
  private:
+  [[nodiscard]] std::uint64_t most_unrolled() const { return setting_.options.eager ? 0 : reduce::kHeavyWeight; }
   static Work work_to_load(const Sample& sample) {
     return kNodeMade * static_cast<Work>(sample.store().size()) +
            kTermListed * static_cast<Work>(sample.store().weight());
   }
-  static Work work_to_evaluate(const Sample& sample) {
-    return kTermEvaluated * static_cast<Work>(sample.store().weight());
-  }
+  static Work work_to_evaluate(const Sample& sample) { return kTermEvaluated * static_cast<Work>(sample.weight()); }
   static Work work_of(const Trial::Runs& runs) {
     return 2 * kMachineStart + kMachineInstruction * static_cast<Work>(runs.instructions);
   }
@@ -197,8 +204,8 @@ class Examination {
   }
 
   /// Adds the first written cell from `near` on, and those neighbours that the same CTAs write, which cost no more
-  /// runs.
-  void add_cells_near(exec::Element near, Sample& sample, std::set<std::pair<std::size_t, std::int64_t>>& seen) const {
+  /// runs. Adds none if that cell alone is too much work.
+  void add_cells_near(exec::Element near, Sample& sample, std::set<std::pair<std::size_t, std::int64_t>>& seen) {
     constexpr std::int64_t kWindow = 32;
     const Tensor& tensor = programs_[0]->inputs()[near.tensor];
     const auto writers = [&](std::int64_t position) {
@@ -217,8 +224,14 @@ class Examination {
     std::int64_t anchor = next_written(near.position);
     if (anchor >= storage_size(tensor)) anchor = next_written(0);
     const auto own = writers(anchor);
-    const Work most = work_to_load(sample) + allowance_ / kMostPoints;
-    for (std::int64_t step = 0; step < kWindow && work_to_load(sample) <= most; ++step) {
+    const auto weight = static_cast<Work>(reduce::expanded_weight(programs_[1]->contents(near.tensor).at(anchor)));
+    if (2 * kTermEvaluated * weight > allowance_ + kLeastSample) {
+      left_ -= allowance_ / kMostPoints;
+      return;
+    }
+    const auto spent = [&] { return std::max(work_to_load(sample), work_to_evaluate(sample)); };
+    const Work most = spent() + allowance_ / kMostPoints;
+    for (std::int64_t step = 0; step < kWindow && spent() <= most; ++step) {
       const std::int64_t position = anchor ^ step;
       if (writers(position) == own && seen.emplace(near.tensor, position).second) sample.add({near.tensor, position});
     }

@@ -11,7 +11,6 @@ namespace {
 using term::Op;
 using term::Sort;
 using term::TermId;
-using Position = term::Cone::Position;
 using Bits = std::optional<std::uint64_t>;
 
 /// Half the least f32: an exponential below it is 0 on the machine.
@@ -80,44 +79,39 @@ Bits as_bits(Interval x, Type format) {
   return decode(format, bits) == x.low ? Bits(bits) : std::nullopt;
 }
 
-class Evaluation {
- public:
-  Evaluation(const term::Store& store, const term::Cone& cone, const Point& point, const Arithmetic& arithmetic)
-      : store_(store), cone_(cone), point_(point), arithmetic_(arithmetic) {}
+}  // namespace
 
-  std::vector<Value> run(Position last) {
-    values_.reserve(cone_.size());
-    for (Position at = 0; at < cone_.size() && at <= last; ++at) {
-      const TermId term = cone_.term(at);
-      const Op op = store_.op(term);
-      const bool is_decision = term.sort() != Sort::real || op == Op::floor || op == Op::rint || op == Op::round;
-      if (is_decision && !arithmetic_.decisions.empty()) {
-        values_.push_back(arithmetic_.decisions[at]);
-        continue;
-      }
-      const std::span<const Position> in = cone_.operands(at);
-      Value value = in.empty() ? leaf(term) : operation(term, in);
-      if (op != Op::select)
-        value.rests_on_zero |=
-            std::ranges::any_of(in, [&](Position operand) { return values_[operand].rests_on_zero; });
-      for (auto [fold, end] = arithmetic_.folds.equal_range(term); fold != end; ++fold)
-        value.real = hull(value.real, Interval::of(fold->second));
-      if (term.sort() == Sort::real) value.real = arithmetic_.grid.rounded(value.real);
-      if (term.sort() == Sort::word && value.bits) *value.bits &= low_mask(store_.width(term));
-      values_.push_back(value);
-    }
-    return std::move(values_);
+class Evaluation::Pass {
+ public:
+  Pass(Evaluation& owner, const Arithmetic& arithmetic, const Reader& reader)
+      : owner_(owner), store_(owner.store_), arithmetic_(arithmetic), reader_(reader) {}
+
+  Value operator()(TermId term) {
+    if (term.is_variable()) return of(term);
+    const Op op = store_.op(term);
+    const bool is_decision = term.sort() != Sort::real || op == Op::floor || op == Op::rint || op == Op::round;
+    if (is_decision && !arithmetic_.decisions.empty()) return arithmetic_.decisions[decided_++];
+    Value value = op == Op::sum                          ? sum_of_products(term)
+                  : op == Op::constant || op == Op::mark ? leaf(term)
+                                                         : operation(term);
+    for (auto [fold, end] = arithmetic_.folds.equal_range(term); fold != end; ++fold)
+      value.real = hull(value.real, Interval::of(fold->second));
+    if (term.sort() == Sort::real) value.real = arithmetic_.grid.rounded(value.real);
+    if (term.sort() == Sort::word && value.bits) *value.bits &= low_mask(store_.width(term));
+    if (is_decision) owner_.decisions_.push_back(value);
+    return value;
   }
 
  private:
   [[nodiscard]] Value input(TermId anchor, std::int64_t position) const {
-    const Number value = point_.value({store_.tensor_index(anchor), position});
-    if (anchor.sort() == Sort::real) return {around(value)};
-    return {.bits = encode(store_.tensor(anchor).type, value)};
+    if (reader_) reader_({store_.tensor_index(anchor), position});
+    return owner_.input(anchor, position);
+  }
+  [[nodiscard]] Value of(TermId operand) const {
+    return operand.is_variable() ? input(operand, owner_.values_.element(operand)) : owner_.values_[operand];
   }
 
   [[nodiscard]] Value leaf(TermId term) const {
-    if (term.is_variable()) return input(term, term.offset());
     if (store_.op(term) == Op::mark) return {};
     if (term.sort() == Sort::truth) return {.bits = term == term::kTrue ? 1 : 0};
     const std::optional<double> literal = store_.literal_value(term);
@@ -149,17 +143,24 @@ class Evaluation {
     sum.add(addend.real);
   }
 
-  Value sum_of_products(std::span<const Position> factors) {
+  Value sum_of_products(TermId term) {
     Sum sum;
-    for (std::size_t i = 0; i < factors.size(); i += 2) {
-      const Value& left = values_[factors[i]];
-      if (cone_.term(factors[i + 1]) == term::kOne) {
-        add_to(sum, left);
-      } else {
-        sum.add(product(left.real, values_[factors[i + 1]].real));
+    bool rests_on_zero = false;
+    for (const term::Run& run : store_.runs(term)) {
+      for (std::uint32_t i = 0; i < run.count; ++i) {
+        const Value left = of(run.left_at(i));
+        const Value right = of(run.right_at(i));
+        rests_on_zero |= left.rests_on_zero || right.rests_on_zero;
+        if (run.right_at(i) == term::kOne) {
+          add_to(sum, left);
+        } else {
+          sum.add(product(left.real, right.real));
+        }
       }
     }
-    return total(sum);
+    Value value = total(sum);
+    value.rests_on_zero = rests_on_zero;
+    return value;
   }
 
   static Value chosen(const Value& condition, const Value& then, const Value& otherwise) {
@@ -172,18 +173,25 @@ class Evaluation {
     return value;
   }
 
-  Value operation(TermId term, std::span<const Position> in) {
+  Value operation(TermId term) {
+    const term::Operands in = store_.operands(term);
+    const Value x = of(in.front());
+    const Value y = of(in.back());
+    if (store_.op(term) == Op::select) return chosen(x, of(in[1]), y);
+    Value value = operation(term, in, x, y);
+    value.rests_on_zero |= x.rests_on_zero || y.rests_on_zero;
+    return value;
+  }
+
+  Value operation(TermId term, const term::Operands& in, const Value& x, const Value& y) {
     const Op op = store_.op(term);
-    const Value& x = values_[in.front()];
-    const Value& y = values_[in.back()];
     const bool is_same = in.front() == in.back();
     switch (op) {
-      case Op::select: return chosen(x, values_[in[1]], y);
       case Op::rounded:
       case Op::stamp: return {x.real};
       case Op::element: {
-        const TermId anchor = cone_.term(in.front());
-        const std::uint64_t position = static_cast<std::uint64_t>(anchor.offset()) + y.bits.value_or(0);
+        const TermId anchor = in.front();
+        const std::uint64_t position = static_cast<std::uint64_t>(owner_.values_.element(anchor)) + y.bits.value_or(0);
         const bool is_inside = y.bits && position < static_cast<std::uint64_t>(storage_size(store_.tensor(anchor)));
         return is_inside ? input(anchor, static_cast<std::int64_t>(position)) : Value{};
       }
@@ -195,7 +203,6 @@ class Evaluation {
         add_to(sum, op == Op::add ? y : Value{-y.real});
         return total(sum);
       }
-      case Op::sum: return sum_of_products(in);
       case Op::multiply: return {is_same ? product(magnitude(x.real), magnitude(x.real)) : product(x.real, y.real)};
       case Op::divide: return {quotient(x.real, y.real, arithmetic_.zero), {}, y.real.is_zero() && !x.real.is_zero()};
       case Op::pow: return {power(x.real, y.real, arithmetic_.zero), {}, x.real.is_zero() && y.real.low < 0};
@@ -218,15 +225,13 @@ class Evaluation {
       case Op::differs:
         if (is_same && x.real.is_number()) return {.bits = op == Op::less_equal || op == Op::equal ? 1 : 0};
         return {.bits = compared(op, x.real, y.real)};
-      default: return cone_.term(in.front()).sort() == Sort::real ? Value{function(op, x.real)} : of_words(term, in);
+      default: return in.front().sort() == Sort::real ? Value{function(op, x.real)} : of_words(term, x.bits, y.bits);
     }
   }
 
-  [[nodiscard]] Value of_words(TermId term, std::span<const Position> in) const {
-    const Bits x = values_[in.front()].bits;
-    const Bits y = values_[in.back()].bits;
+  [[nodiscard]] Value of_words(TermId term, Bits x, Bits y) const {
     if (!x || !y) return {};
-    const unsigned width = store_.width(cone_.term(in.back()));
+    const unsigned width = store_.width(store_.operands(term).back());
     switch (const Op op = store_.op(term)) {
       case Op::from_signed: return {around(static_cast<Number>(sign_extend(*x, width)))};
       case Op::from_unsigned: return {around(static_cast<Number>(*x))};
@@ -237,19 +242,28 @@ class Evaluation {
     }
   }
 
+  Evaluation& owner_;
   const term::Store& store_;
-  const term::Cone& cone_;
-  const Point& point_;
   const Arithmetic& arithmetic_;
-  std::vector<Value> values_;
+  const Reader& reader_;
+  std::size_t decided_ = 0;
   std::vector<Sum> sums_{1};
 };
 
-}  // namespace
+Evaluation::Evaluation(const term::RolledCone& cone, const Point& point, const Arithmetic& arithmetic,
+                       const Reader& reader)
+    : store_(cone.store()), point_(point), grid_(arithmetic.grid), values_(cone) {
+  values_.fill(Pass(*this, arithmetic, reader));
+}
 
-std::vector<Value> evaluate(const term::Store& store, const term::Cone& cone, const Point& point,
-                            const Arithmetic& arithmetic, Position last) {
-  return Evaluation(store, cone, point, arithmetic).run(last);
+Value Evaluation::input(TermId anchor, std::int64_t position) const {
+  const Number value = point_.value({store_.tensor_index(anchor), position});
+  if (anchor.sort() == Sort::real) return {grid_.rounded(around(value))};
+  return {.bits = encode(store_.tensor(anchor).type, value)};
+}
+
+Value Evaluation::operator[](TermId root) const {
+  return root.is_variable() ? input(root, root.offset()) : values_[root];
 }
 
 }  // namespace kerneq::certify

@@ -25,10 +25,10 @@ std::vector<Reading> fair_readings(std::span<const Reading> claimed) {
 Folds fair_folds(std::span<const Reading> claimed, const Sample& sample, const Point& point, const Grid& machine) {
   Folds folds;
   if (claimed.empty() || sample.expressions().empty()) return folds;
-  const term::Cone constants(sample.store(), sample.expressions());
-  const std::vector<Value> held = evaluate(sample.store(), constants, point, {machine});
+  const term::RolledCone constants(sample.store(), sample.expressions());
+  const Evaluation held(constants, point, {machine});
   for (const term::TermId expression : sample.expressions()) {
-    const Interval& value = held[constants.position(expression)].real;
+    const Interval value = held[expression].real;
     for (const Reading& reading : claimed) {
       for (const double literal : {reading.literal, -reading.literal}) {
         if (value.is_finite() && value.holds(literal)) folds.emplace(expression, literal);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/strides.h"
 #include "term/ops.h"
+#include "term/table.h"
 
 namespace kerneq::certify {
 namespace {
@@ -14,13 +14,29 @@ using term::TermId;
 /// Whether something changes where the last operand is 0.
 bool has_pole(Op op) { return op == Op::divide || (term::is_function(op) && term::function_of(op).domain.low == 0); }
 
+/// At random, but a constant only if there is nothing else. None for a leaf.
+std::optional<TermId> any_operand(const term::Store& store, TermId term, std::mt19937_64& random) {
+  term::Operands in = store.operands(term);
+  if (store.op(term) == Op::sum) {
+    const term::Run& run = store.runs(term)[random() % store.runs(term).size()];
+    const auto i = static_cast<std::uint32_t>(random() % run.count);
+    in = {run.left_at(i), run.right_at(i)};
+  }
+  if (in.empty()) return std::nullopt;
+  const std::size_t drawn = random() % in.size();
+  return store.op(in[drawn]) == Op::constant ? in[(drawn + 1) % in.size()] : in[drawn];
+}
+
 }  // namespace
 
 void Sample::add(exec::Element element, bool even_if_same) {
   Cell added{element};
   for (std::size_t side = 0; side < 2; ++side) {
     const exec::Span span = programs_[side]->contents(element.tensor).at(element.position);
-    const exec::Cell cell = instantiation_.cell(element.tensor, span);
+    const std::uint64_t weight =
+        span.source == nullptr || span.source->loops.empty() ? 0 : reduce::expanded_weight(span);
+    if (weight > most_unrolled_) weight_in_loops_ += weight;
+    const exec::Cell cell = (weight > most_unrolled_ ? keeping_ : unrolling_).cell(element.tensor, span);
     const TermId value = store_.exact(cell.value);
     const TermId nothing = value.sort() == term::Sort::real ? term::kZero : store_.word(store_.width(value), 0);
     added.terms[side] = store_.select(cell.written, value, nothing);
@@ -31,63 +47,68 @@ void Sample::add(exec::Element element, bool even_if_same) {
 void Sample::close() {
   std::vector<TermId> roots;
   for (const Cell& cell : cells_) roots.insert(roots.end(), cell.terms.begin(), cell.terms.end());
-  cone_ = std::make_unique<term::Cone>(store_, roots);
-  std::vector<bool> varies(cone_->size());
-  for (term::Cone::Position at = 0; at < cone_->size(); ++at) {
-    const TermId term = cone_->term(at);
-    const auto in = cone_->operands(at);
-    varies[at] = term.is_variable() || std::ranges::any_of(in, [&](auto operand) -> bool { return varies[operand]; });
-    if (in.empty()) continue;
-    if (!varies[at] && term.sort() == term::Sort::real) expressions_.push_back(term);
-    if (term::is_comparison(store_.op(term)) || (has_pole(store_.op(term)) && varies[in.back()]))
-      boundaries_.push_back(at);
+  cone_.emplace(store_, roots, turns_);
+  term::Table<char> is_constant;
+  cone_->for_each_node([&](TermId term) {
+    const Op op = store_.op(term);
+    const auto is_fixed = [&](TermId operand) { return !operand.is_variable() && is_constant.contains(operand); };
+    const auto has_fixed_factors = [&](const term::Run& run) {
+      for (std::uint32_t i = 0; i < run.count; ++i) {
+        if (!is_fixed(run.left_at(i)) || !is_fixed(run.right_at(i))) return false;
+      }
+      return true;
+    };
+    if (!(op == Op::sum ? std::ranges::all_of(store_.runs(term), has_fixed_factors)
+                        : std::ranges::all_of(store_.operands(term), is_fixed)))
+      return;
+    is_constant.entry(term) = 1;
+    if (term.sort() == term::Sort::real && op != Op::constant && op != Op::mark) expressions_.push_back(term);
+  });
+  for (const TermId term : cone_->outer_nodes()) {
+    const Op op = store_.op(term);
+    if (term::is_comparison(op) || (has_pole(op) && !is_constant.contains(store_.operands(term).back())))
+      boundaries_.push_back(term);
   }
 }
 
 std::vector<Number> Sample::constants() const {
   std::vector<Number> found;
-  for (term::Cone::Position at = 0; at < cone_->size(); ++at) {
-    const TermId term = cone_->term(at);
+  for (const TermId term : cone_->outer_nodes()) {
+    if (store_.op(term) != Op::constant) continue;
     if (const auto literal = store_.literal_value(term); literal && std::isfinite(*literal)) found.push_back(*literal);
     if (const auto word = store_.word_value(term)) found.push_back(sign_extend(*word, store_.width(term)));
   }
   return found;
 }
 
-std::vector<exec::Element> Sample::reads(std::span<const Value> values) const {
+std::vector<exec::Element> Sample::reads(const Point& point) const {
   std::vector<exec::Element> found;
-  for (term::Cone::Position at = 0; at < cone_->size(); ++at) {
-    const TermId term = cone_->term(at);
-    if (!store_.is_input(term)) continue;
-    const auto in = cone_->operands(at);
-    const auto first = static_cast<std::uint64_t>((in.empty() ? term : cone_->term(in[0])).offset());
-    const auto position = static_cast<std::int64_t>(first + (in.empty() ? 0 : values[in[1]].bits.value_or(0)));
-    if (position >= 0 && position < storage_size(store_.tensor(term)))
-      found.push_back({store_.tensor_index(term), position});
+  const Evaluation evaluation(*cone_, point, {}, [&](exec::Element element) { found.push_back(element); });
+  for (const Cell& cell : cells_) {
+    for (const TermId root : cell.terms) {
+      if (root.is_variable()) found.push_back({store_.tensor_index(root), root.offset()});
+    }
   }
   return found;
 }
 
 void Sample::aim(Point& point, std::mt19937_64& random) const {
-  const term::Cone::Position boundary = boundaries_[random() % boundaries_.size()];
-  const auto sides = cone_->operands(boundary);
-  const bool is_tie = term::is_comparison(store_.op(cone_->term(boundary)));
+  const TermId boundary = boundaries_[random() % boundaries_.size()];
+  const term::Operands sides = store_.operands(boundary);
+  const bool is_tie = term::is_comparison(store_.op(boundary));
+  const term::RolledCone under(store_, std::span(sides).last(is_tie ? 2 : 1), turns_);
   const auto gap = [&]() -> Number {
-    const std::vector<Value> values = evaluate(store_, *cone_, point, {}, std::ranges::max(sides));
-    const auto number = [&](term::Cone::Position at) -> Number {
-      if (values[at].bits) return sign_extend(*values[at].bits, store_.width(cone_->term(at)));
-      return (values[at].real.low + values[at].real.high) / 2;
+    const Evaluation values(under, point);
+    const auto number = [&](TermId side) -> Number {
+      const Value value = values[side];
+      if (value.bits) return sign_extend(*value.bits, store_.width(side));
+      return (value.real.low + value.real.high) / 2;
     };
     return number(sides.back()) - (is_tie ? number(sides.front()) : 0);
   };
 
-  term::Cone::Position leaf = is_tie ? boundary : sides.back();
-  while (!cone_->operands(leaf).empty()) {
-    const auto in = cone_->operands(leaf);
-    const std::size_t drawn = random() % in.size();
-    leaf = store_.op(cone_->term(in[drawn])) == Op::constant ? in[(drawn + 1) % in.size()] : in[drawn];
-  }
-  const TermId variable = cone_->term(leaf);
+  TermId variable = is_tie ? boundary : sides.back();
+  while (const std::optional<TermId> operand = any_operand(store_, variable, random)) variable = *operand;
   if (!variable.is_variable()) return;
 
   // One step of the secant method, which is exact where the gap is linear in the element.

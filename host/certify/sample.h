@@ -1,7 +1,7 @@
 // A few cells, with what each program leaves in them, as the executor gave it and before any rule of the prover.
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <random>
 #include <vector>
 
@@ -19,10 +19,17 @@ class Sample {
   struct Cell {
     exec::Element element;
     Sides<term::TermId> terms;  ///< 0 where an `out` cell is not written
+
+    [[nodiscard]] Sides<Value> values(const Evaluation& all) const { return {all[terms[0]], all[terms[1]]}; }
   };
 
-  explicit Sample(Sides<const exec::Program*> programs)
-      : programs_(programs), store_(programs[0]->inputs()), instantiation_(store_) {}
+  /// A cell that would weigh more than `most_unrolled` keeps its loops.
+  Sample(Sides<const exec::Program*> programs, std::uint64_t most_unrolled)
+      : programs_(programs),
+        most_unrolled_(most_unrolled),
+        store_(programs[0]->inputs()),
+        unrolling_(store_),
+        keeping_(store_, turns_) {}
 
   /// A cell in which the sides are one term is only worth the work if the PTX is run, or if that term has poles.
   void add(exec::Element element, bool even_if_same = true);
@@ -30,16 +37,15 @@ class Sample {
   void close();
 
   [[nodiscard]] const term::Store& store() const { return store_; }
-  [[nodiscard]] const term::Cone& cone() const { return *cone_; }
+  [[nodiscard]] const term::RolledCone& cone() const { return *cone_; }
+  /// About the nodes and products of one evaluation.
+  [[nodiscard]] std::uint64_t weight() const { return store_.weight() + weight_in_loops_; }
   [[nodiscard]] std::span<const Cell> cells() const { return cells_; }
-  [[nodiscard]] Sides<Value> values_of(const Cell& cell, std::span<const Value> all) const {
-    return {all[cone_->position(cell.terms[0])], all[cone_->position(cell.terms[1])]};
-  }
   [[nodiscard]] std::vector<Number> constants() const;
   /// The reals that have operands, and no variable under them.
   [[nodiscard]] std::span<const term::TermId> expressions() const { return expressions_; }
-  /// The elements that the terms read at a point, given their values there.
-  [[nodiscard]] std::vector<exec::Element> reads(std::span<const Value> values) const;
+  /// The elements that the terms read at a point.
+  [[nodiscard]] std::vector<exec::Element> reads(const Point& point) const;
 
   [[nodiscard]] bool has_boundaries() const { return !boundaries_.empty(); }
   /// Tries to move one element of the point, so that a comparison is a tie or an operand is at a pole.
@@ -47,11 +53,15 @@ class Sample {
 
  private:
   Sides<const exec::Program*> programs_;
+  std::uint64_t most_unrolled_;
   term::Store store_;
-  reduce::Instantiation instantiation_;
+  std::vector<std::int64_t> turns_;
+  reduce::Instantiation unrolling_;
+  reduce::Instantiation keeping_;
+  std::uint64_t weight_in_loops_ = 0;
   std::vector<Cell> cells_;
-  std::unique_ptr<term::Cone> cone_;
-  std::vector<term::Cone::Position> boundaries_;
+  std::optional<term::RolledCone> cone_;
+  std::vector<term::TermId> boundaries_;  ///< outside the loops
   std::vector<term::TermId> expressions_;
 };
 

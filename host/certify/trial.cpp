@@ -49,7 +49,7 @@ struct Trial::Finding {
 };
 
 Trial::Trial(const Setting& setting, const Sample& sample, const Point& point)
-    : setting_(setting), sample_(sample), point_(point), exact_(evaluate(sample.store(), sample.cone(), point)) {}
+    : setting_(setting), sample_(sample), point_(point), exact_(sample.cone(), point) {}
 
 bool Trial::differ(Sides<Value> values) const {
   if (setting_.options.where_defined && values[0].real.is_nan()) return false;
@@ -58,17 +58,17 @@ bool Trial::differ(Sides<Value> values) const {
 }
 
 std::optional<Verdict> Trial::compare_terms() const {
-  std::vector<Value> as_read;
+  std::optional<Evaluation> as_read;
   for (const Sample::Cell& cell : sample_.cells()) {
-    const Sides<Value> values = sample_.values_of(cell, exact_);
+    const Sides<Value> values = cell.values(exact_);
     if (values[0].rests_on_zero || values[1].rests_on_zero || !differ(values)) continue;
-    if (as_read.empty()) {
+    if (!as_read) {
       const auto readings = fair_readings(setting_.claim.proof.readings);
       const Folds folds = fair_folds(setting_.claim.proof.readings, sample_, point_, setting_.grid);
-      as_read = evaluate(sample_.store(), sample_.cone(), point_,
-                         {.readings = readings, .decisions = exact_, .folds = folds});
+      as_read.emplace(sample_.cone(), point_,
+                      Arithmetic{.readings = readings, .decisions = exact_.decisions(), .folds = folds});
     }
-    if (!differ(sample_.values_of(cell, as_read))) continue;
+    if (!differ(cell.values(*as_read))) continue;
     const Tensor& tensor = sample_.store().tensors()[cell.element.tensor];
     return disagreement(fmt::format("on one input, {} is {} in the reference and {} in the candidate",
                                     element_name(tensor, cell.element.position), text_of(values[0], tensor.type),
@@ -79,12 +79,12 @@ std::optional<Verdict> Trial::compare_terms() const {
 
 const Sample::Cell* Trial::cell_at_a_pole() const {
   if (setting_.options.reals_only) return nullptr;
-  std::vector<Value> flipped;
+  std::optional<Evaluation> flipped;
   for (const Sample::Cell& cell : sample_.cells()) {
-    const Sides<Value> values = sample_.values_of(cell, exact_);
+    const Sides<Value> values = cell.values(exact_);
     if (!values[0].rests_on_zero && !values[1].rests_on_zero) continue;
-    if (flipped.empty()) flipped = evaluate(sample_.store(), sample_.cone(), point_, {.zero = -0.0});
-    const Sides<Value> others = sample_.values_of(cell, flipped);
+    if (!flipped) flipped.emplace(sample_.cone(), point_, Arithmetic{.zero = -0.0});
+    const Sides<Value> others = cell.values(*flipped);
     if (differ(values) || differ({values[0], others[1]}) || differ({others[0], values[1]})) return &cell;
   }
   return nullptr;
@@ -110,13 +110,12 @@ Trial::Finding Trial::run(std::span<const Sample::Cell> cells, const Point& poin
   }
 
   // What the machine may make of the terms, with zeros taken as +0 and as -0.
-  std::array<std::vector<Value>, 2> enclosures;
+  std::array<std::optional<Evaluation>, 2> enclosures;
   const auto enclosure = [&](const Sample::Cell& cell, std::size_t side, bool is_negative) {
-    std::vector<Value>& all = enclosures[is_negative ? 1 : 0];
-    if (all.empty())
-      all = evaluate(sample_.store(), sample_.cone(), point,
-                     {setting_.grid, is_negative ? -0.0 : 0.0, claim.proof.readings});
-    return sample_.values_of(cell, all)[side];
+    std::optional<Evaluation>& all = enclosures[is_negative ? 1 : 0];
+    if (!all)
+      all.emplace(sample_.cone(), point, Arithmetic{setting_.grid, is_negative ? -0.0 : 0.0, claim.proof.readings});
+    return cell.values(*all)[side];
   };
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const Sample::Cell& cell = cells[i];
@@ -176,10 +175,10 @@ Verdict Trial::witness_of(const Finding& found, std::uint64_t most_instructions)
   const Sides<const exec::Program*> programs{&setting_.claim.reference, &setting_.claim.candidate};
 
   // A witness lists its elements, so it keeps only those of this cell, and is run again.
-  Sample alone(programs);
+  Sample alone(programs, 0);
   alone.add(cell.element);
   alone.close();
-  const Point listed = point_.only_at(alone.reads(evaluate(alone.store(), alone.cone(), point_)));
+  const Point listed = point_.only_at(alone.reads(point_));
   const Finding again = run({&cell, 1}, listed, most_instructions);
   const Sides<Value>& values = again.by_sign_of_zero != nullptr ? again.values : found.values;
   const MachineValues machine{text_of(values[0], tensor.type), text_of(values[1], tensor.type)};

@@ -52,7 +52,7 @@ class Trial {
   const Setting& setting_;
   const Sample& sample_;
   const Point& point_;
-  std::vector<Value> exact_;
+  Evaluation exact_;
 };
 
 }  // namespace kerneq::certify

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/elements.h"
+#include "reduce/lighter.h"
 #include "rounding/formats.h"
 #include "rounding/risks.h"
 
@@ -18,14 +19,14 @@ using rounding::Probe;
 using rounding::ProbeValues;
 
 /// Of each tensor of floats, the first class, one from the middle and the last, if the candidate writes them.
-std::vector<const reduce::CellClass*> sampled_classes(const reduce::Pairing& pairing, std::span<const Tensor> tensors) {
-  std::vector<std::vector<const reduce::CellClass*>> by_tensor(tensors.size());
+std::vector<std::size_t> sampled_classes(const reduce::Pairing& pairing, std::span<const Tensor> tensors) {
+  std::vector<std::vector<std::size_t>> by_tensor(tensors.size());
   for (std::size_t i = 0; i < pairing.size(); ++i) {
     const reduce::CellClass& cells = pairing[i];
     if (is_float(tensors[cells.tensor].type) && cells.candidate.source != nullptr && cells.reference.source != nullptr)
-      by_tensor[cells.tensor].push_back(&cells);
+      by_tensor[cells.tensor].push_back(i);
   }
-  std::vector<const reduce::CellClass*> sampled;
+  std::vector<std::size_t> sampled;
   for (const auto& classes : by_tensor) {
     if (!classes.empty()) sampled.insert(sampled.end(), {classes.back(), classes.front(), classes[classes.size() / 2]});
   }
@@ -69,13 +70,21 @@ class InstabilitySearch {
         reference_(scene.reference, scene.options, scene.budget),
         candidate_(scene.candidate, scene.options, scene.budget) {
     // The more cells there are, the longer each probe takes to judge.
-    constexpr std::size_t kEnoughWeight = 1U << 16U;
-    reduce::Instantiation instantiation(store_);
+    reduce::Instantiation unrolling(store_);
+    reduce::Instantiation keeping(store_, turns_);
+    std::uint64_t in_loops = 0;
     std::vector<bool> has_cell(tensors_.size());
-    for (const reduce::CellClass* cells : sampled_classes(pairing, tensors_)) {
-      if (has_cell[cells->tensor] && store_.weight() > kEnoughWeight) continue;
-      has_cell[cells->tensor] = true;
-      roots_.push_back(store_.exact(instantiation.cell(cells->tensor, cells->candidate).value));
+    for (const std::size_t index : sampled_classes(pairing, tensors_)) {
+      if (has_cell[pairing[index].tensor] && store_.weight() + in_loops > reduce::kHeavyWeight) continue;
+      has_cell[pairing[index].tensor] = true;
+      // A narrow format may hold the sum of a short row and not that of a long one.
+      const bool needs_length = narrow_.computes_in_f16 || narrow_.accumulator;
+      const reduce::CellClass* cells = &pairing[needs_length ? index : reduce::lighter_class(pairing, index)];
+      const std::uint64_t weight =
+          cells->candidate.source->loops.empty() ? 0 : reduce::expanded_weight(cells->candidate);
+      const bool keeps_loops = weight > (scene.options.eager ? 0 : reduce::kHeavyWeight);
+      in_loops += keeps_loops ? weight : 0;
+      roots_.push_back(store_.exact((keeps_loops ? keeping : unrolling).cell(cells->tensor, cells->candidate).value));
       const Element first{cells->tensor, cells->element()};
       add_cells(wanted_, first, std::min(cells->reference.end, cells->candidate.end), kFewCells);
       add_cells(watched_, first, scene.candidate.contents(first.tensor).at(first.position).end, kManyCells);
@@ -84,7 +93,7 @@ class InstabilitySearch {
 
   std::optional<Unstable> run() {
     if (wanted_.empty()) return std::nullopt;
-    rounding::Risks risks(store_, roots_, narrow_, scene_.budget);
+    rounding::Risks risks(store_, roots_, turns_, narrow_, scene_.budget);
     if (const auto& own = narrow_.accumulator) {
       const auto other = rounding::narrow_use(scene_.kernels.reference.kernels).accumulator;
       if (!other || precision(own->format) < precision(other->format)) {
@@ -294,8 +303,9 @@ class InstabilitySearch {
   rounding::NarrowUse narrow_;
   term::Store store_;
   std::vector<term::TermId> roots_;
-  std::vector<Element> wanted_;   ///< the sampled cells, and a few that the same CTAs write on both sides
-  std::vector<Element> watched_;  ///< the same, and many that the same CTAs of the candidate write
+  std::vector<std::int64_t> turns_;  ///< of the loops that are kept
+  std::vector<Element> wanted_;      ///< the sampled cells, and a few that the same CTAs write on both sides
+  std::vector<Element> watched_;     ///< the same, and many that the same CTAs of the candidate write
   exec::Machine reference_;
   exec::Machine candidate_;
   std::uint64_t work_ = 0;

@@ -4,6 +4,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
+#include <array>
 #include <cmath>
 
 #include "base/elements.h"
@@ -74,8 +75,11 @@ class Replay {
     const exec::InputValues inputs = values_of(witness.inputs, scene_);
     std::vector<Number> held;
     exec::Losses losses;
-    for (const Side side : {Side::reference, Side::candidate}) {
-      const exec::MachineRun run = machine(side).run(inputs, std::span(&*cell, 1), most_work_);
+    std::array<exec::MachineRun, 2> runs;
+    scene_.budget.parallel_for(runs.size(), [&](std::size_t i) {
+      runs.at(i) = machine(i == 0 ? Side::reference : Side::candidate).run(inputs, std::span(&*cell, 1), most_work_);
+    });
+    for (const exec::MachineRun& run : runs) {
       if (!run.is_complete || !run.fault.empty()) return std::nullopt;
       if (!run.values[0] && !tensor.symbolic() && tensor.values.empty()) return std::nullopt;
       held.push_back(run.values[0]       ? *run.values[0]

@@ -1,5 +1,6 @@
 #include "check/safety.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -34,8 +35,10 @@ class Safety::Batch {
       marks.emplace_back(store_, [kind](std::uint64_t cause) { return exec::Faults::trouble(cause) == Trouble(kind); });
     }
     reduce::Instantiation instantiation(store_);
+    // Suspects that ask what earlier ones have asked do not count, or each batch would prove the same again.
+    absl::flat_hash_set<TermId> asked;
     for (bool settled = false;
-         !settled && !rest.empty() && terms_.size() < kMostSuspectsAtOnce && !instantiation.is_full();) {
+         !settled && !rest.empty() && asked.size() < kMostSuspectsAtOnce && !instantiation.is_full();) {
       terms_.push_back(rest.front().expand(instantiation, store_));
       rest = rest.subspan(1);
       for (std::size_t kind = 0; kind < kTroubles; ++kind) {
@@ -43,6 +46,7 @@ class Safety::Batch {
         const TermId condition = marks[kind].reached(terms_.back());
         if (condition != term::kFalse)
           (is_doubt(Trouble(kind)) ? doubts_ : faults_).push_back({terms_.size() - 1, Trouble(kind), condition});
+        asked.insert(condition);
         settled |= condition == term::kTrue && Trouble(kind) != Trouble::schedule;
       }
     }

@@ -1,6 +1,16 @@
 #include "reduce/instantiation.h"
 
+#include "term/rolled.h"
+
 namespace kerneq::reduce {
+
+std::uint64_t expanded_weight(const exec::Span& span) {
+  if (span.source == nullptr) return 1;
+  std::vector<std::int64_t> turns(span.source->loops.size());
+  for (std::size_t loop = 0; loop < turns.size(); ++loop)
+    turns[loop] = span.source->turns(term::LoopId(loop), span.instance);
+  return term::RolledCone(span.source->store, {&span.cell(span.begin).value, 1}, turns).weight();
+}
 
 term::TermId Instantiation::term(const exec::Template& source, std::optional<exec::Instance> instance,
                                  term::TermId term) {
@@ -10,8 +20,15 @@ term::TermId Instantiation::term(const exec::Template& source, std::optional<exe
   };
   const auto turns = [&source, instance](term::LoopId loop) { return source.turns(loop, instance); };
   const exec::Instance name = instance.value_or(exec::Instance{~0U, ~0U});
-  return copiers_.try_emplace({&source, name.series, name.index}, source.store, store_, origin, turns)
-      .first->second.copy(term);
+  const auto keep = [this, &source, turns](term::LoopId loop) {
+    turns_->push_back(turns(loop));
+    return store_.add_loop(source.store.depth(loop));
+  };
+  const std::tuple key(&source, name.series, name.index);
+  const auto [copier, is_new] = turns_ != nullptr
+                                    ? copiers_.try_emplace(key, source.store, store_, origin, term::Copier::Keep{keep})
+                                    : copiers_.try_emplace(key, source.store, store_, origin, turns);
+  return copier->second.copy(term);
 }
 
 exec::Cell Instantiation::cell(std::size_t tensor, const exec::Span& span) {

@@ -10,9 +10,14 @@
 
 namespace kerneq::reduce {
 
+/// The nodes and the products of the element at the start of the span, once it is expanded.
+[[nodiscard]] std::uint64_t expanded_weight(const exec::Span& span);
+
 class Instantiation {
  public:
   explicit Instantiation(term::Store& store) : store_(store) {}
+  /// Keeps the loops, and appends the turns of each to `turns`, which must have an entry for each loop of the store.
+  Instantiation(term::Store& store, std::vector<std::int64_t>& turns) : store_(store), turns_(&turns) {}
 
   /// With no instance, the term as it is in the CTA that was run.
   [[nodiscard]] term::TermId term(const exec::Template& source, std::optional<exec::Instance> instance,
@@ -25,6 +30,7 @@ class Instantiation {
 
  private:
   term::Store& store_;
+  std::vector<std::int64_t>* turns_ = nullptr;
   absl::node_hash_map<std::tuple<const exec::Template*, std::uint32_t, std::uint32_t>, term::Copier> copiers_;
 };
 

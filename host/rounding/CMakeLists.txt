@@ -1,1 +1,1 @@
-kerneq_stage(rounding kerneq_prove kerneq_reduce)
+kerneq_stage(rounding kerneq_prove kerneq_reduce kerneq_eval)

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
+#include "base/reversed.h"
 #include "decide/prove/ranges.h"
 #include "rounding/formats.h"
 #include "term/walk.h"
 
 namespace kerneq::rounding {
 namespace {
+
+using term::Op;
 
 bool is_power(Op op) { return op == Op::exp || op == Op::exp2 || op == Op::pow; }
 
@@ -21,24 +25,22 @@ double limit_of(Type format) { return static_cast<double>(highest(format)) * (1 
 
 }  // namespace
 
-Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, NarrowUse narrow, const Budget& budget)
-    : store_(store), narrow_(std::move(narrow)) {
+Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, std::span<const std::int64_t> turns,
+             NarrowUse narrow, const Budget& budget)
+    : store_(store), cone_(store, roots, turns), narrow_(std::move(narrow)), budget_(budget) {
   // Rounding errors in the squares of ordinary values are well below this.
   constexpr double kCancelled = 0x1p-4;
-  constexpr std::size_t kMostWeight = std::size_t{1} << 20U;
   const Type format = narrow_.computes_in_f16 ? Type::f16 : Type::f32;
   const double limit = limit_of(format);
   const double limit_of_powers = limit_of(narrow_.rounds_to_f16 ? Type::f16 : Type::f32);
   const double least = least_normal(format);
 
   prove::Ranges ranges(store, budget);
-  std::vector<bool> is_seen(store.size());
   std::vector<bool> is_read(store.tensors().size());
   const auto note_input = [&](term::TermId term) {
     if (term.is_variable()) is_read[store.tensor_index(term)] = true;
   };
   const auto look_at = [&](term::TermId term) {
-    is_seen[term.index()] = true;
     const Op op = store.op(term);
     for (const term::TermId operand : store.operands(term)) note_input(operand);
     for (const term::Run& run : op == Op::sum ? store.runs(term) : std::span<const term::Run>()) {
@@ -47,78 +49,110 @@ Risks::Risks(const term::Store& store, std::span<const term::TermId> roots, Narr
     }
     if (term.sort() != term::Sort::real || op == Op::constant || op == Op::select) return;
     const double size = size_of(ranges.range(term));
-    // What has no bound at all comes of a power or a division, which is watched itself.
-    if (is_power(op) ? size > limit_of_powers : size > limit && (std::isfinite(size) || narrow_.computes_in_f16))
-      large_.push_back({term, is_power(op) ? limit_of_powers : limit});
+    // What has no bound at all comes of a power or a division, which is watched itself, or of a loop.
+    const bool is_own = std::isfinite(size) || narrow_.computes_in_f16 || op == Op::loop;
+    if (is_power(op) ? size > limit_of_powers : size > limit && is_own) {
+      limits_.entry(term).most = is_power(op) ? limit_of_powers : limit;
+      may_be_large_ = true;
+    }
     const auto obligation = prove::obligation_of(store, term);
     if (!obligation || obligation->operand.sort() != term::Sort::real) return;
     const prove::Interval range = ranges.range(obligation->operand);
     // 1 - sigmoid(x) is positive, and 0 on the machine.
     const bool is_small_difference = store.op(obligation->operand) == Op::subtract && magnitude(range).low < kCancelled;
+    const auto watch = [&](double size_at_risk) {
+      limits_.entry(term).least = size_at_risk;
+      limits_.entry(term).operand = obligation->operand;
+      may_vanish_ = true;
+    };
     if (!ranges.met(*obligation) || is_small_difference) {
       may_cancel_ = true;
-      vanishing_.push_back({obligation->operand, kCancelled});
+      watch(kCancelled);
     } else if (obligation->need != prove::Need::nonnegative && range.low < least && range.high > -least) {
-      vanishing_.push_back({obligation->operand, least});
+      watch(least);
     }
   };
-  for (const term::TermId root : roots) {
-    note_input(root);
-    term::walk(
-        store, root, [&](term::TermId term) { return static_cast<bool>(is_seen[term.index()]); }, look_at);
-  }
+  for (const term::TermId root : roots) note_input(root);
+  cone_.for_each_node(look_at);
   for (std::size_t tensor = 0; tensor < is_read.size(); ++tensor) {
     if (is_read[tensor]) tensors_.push_back(tensor);
   }
-
-  std::vector<term::TermId> watched;
-  for (const auto* terms : {&large_, &vanishing_}) {
-    for (const Limited& each : *terms) watched.push_back(each.term);
-  }
-  if (!watched.empty() && store.weight() <= kMostWeight) exact_.emplace(dag_.emplace(store, watched));
-}
-
-std::vector<std::size_t> Risks::tensors_at_risk() const {
-  if (!dag_) return tensors_;
-  std::vector<bool> is_read(store_.tensors().size());
-  for (const Position variable : dag_->variables()) is_read[store_.tensor_index((*dag_)[variable].term)] = true;
-  std::vector<std::size_t> found;
-  for (std::size_t tensor = 0; tensor < is_read.size(); ++tensor) {
-    if (is_read[tensor]) found.push_back(tensor);
-  }
-  return found;
 }
 
 // A maximum that leaves out one score of a thousand fails only where that score alone is large, which no random spike
-// finds. So this raises just the elements that reach a term at risk, and no comparison but through a power.
-std::vector<Probe> Risks::probes_past_maxima() const {
-  if (!dag_) return {};
-  std::vector<bool> is_compared(dag_->size());
-  for (Position position = dag_->size(); position-- > 0;) {
-    const Node& node = (*dag_)[position];
-    const bool compares = node.op == Op::max || node.op == Op::min || node.term.sort() == term::Sort::truth;
-    if (is_power(node.op) || !(compares || is_compared[position])) continue;
-    for (const Position operand : node.operands) is_compared[operand] = true;
+// finds. So one probe for each tensor raises just the elements that reach a term at risk, and no comparison but through
+// a power.
+Risks::Causes Risks::causes() const {
+  enum Use : std::uint8_t { kAtRisk = 1, kCompared = 2 };
+  term::Table<std::uint8_t> uses;
+  const auto uses_of_operands = [&](term::TermId node) -> std::uint8_t {
+    const Op op = store_.op(node);
+    const std::uint8_t own = uses[node] | (limits_[node].most < INFINITY ? kAtRisk : 0);
+    if (own == 0 || is_power(op)) return own & kAtRisk;
+    return op == Op::max || op == Op::min || node.sort() == term::Sort::truth ? own | kCompared : own;
+  };
+  std::vector<term::TermId> nodes;
+  cone_.for_each_node([&](term::TermId node) { nodes.push_back(node); });
+  for (const term::TermId node : reversed(nodes)) {
+    if (const Limits limits = limits_[node]; limits.least > 0 && !limits.operand.is_variable())
+      uses.entry(limits.operand) |= kAtRisk;
+    const auto pass_on = [&, use = uses_of_operands(node)](term::TermId operand) {
+      if (use != 0 && !operand.is_variable()) uses.entry(operand) |= use;
+    };
+    term::for_each_node_operand(store_, node, pass_on);
+    if (store_.op(node) != Op::loop) continue;
+    for (const term::Recurrence& recurrence : term::recurrences_of(store_, node)) {
+      pass_on(recurrence.initial);
+      pass_on(recurrence.next);
+    }
   }
+
+  Causes found;
+  std::set<std::size_t> tensors;
+  std::vector<term::TermId> elements;
+  term::RolledValues<char> turns(cone_);
+  turns.fill([&](term::TermId node) {
+    budget_.poll();
+    const auto note = [&](term::TermId operand, std::uint8_t use) {
+      if (!operand.is_variable()) return;
+      const term::TermId element = store_.variable(store_.tensor_index(operand), turns.element(operand));
+      if (std::exchange(uses.entry(element), uses[element] | use) == 0) elements.push_back(element);
+    };
+    if (node.is_variable()) return char{};
+    if (const Limits limits = limits_[node]; limits.least > 0) note(limits.operand, kAtRisk);
+    const std::uint8_t use = uses_of_operands(node);
+    if (use == 0) return char{};
+    found.inputs += store_.op(node) == Op::element ? 1 : 0;
+    for (const term::TermId operand : store_.operands(node)) note(operand, use);
+    for (const term::Run& run : store_.op(node) == Op::sum ? store_.runs(node) : std::span<const term::Run>()) {
+      for (std::uint32_t i = 0; i < run.count; ++i) {
+        note(run.left_at(i), use);
+        note(run.right_at(i), use);
+      }
+    }
+    return char{};
+  });
   std::map<std::size_t, std::vector<std::int64_t>> left_out;
-  for (const Position variable : dag_->variables()) {
-    const term::TermId term = (*dag_)[variable].term;
-    if (term.is_variable() && !is_compared[variable]) left_out[store_.tensor_index(term)].push_back(term.offset());
+  for (const term::TermId element : elements) {
+    tensors.insert(store_.tensor_index(element));
+    if ((uses[element] & kCompared) == 0) left_out[store_.tensor_index(element)].push_back(element.offset());
   }
-  std::vector<Probe> probes;
+  found.inputs += elements.size();
+  found.tensors.assign(tensors.begin(), tensors.end());
   for (auto& [tensor, positions] : left_out) {
     std::ranges::sort(positions);
-    probes.push_back({.style = Probe::Style::chosen, .tensor = tensor, .positions = std::move(positions)});
+    found.past_maxima.push_back({.style = Probe::Style::chosen, .tensor = tensor, .positions = std::move(positions)});
   }
-  return probes;
+  return found;
 }
 
 std::vector<Probe> Risks::probes(std::uint64_t seed) const {
   using enum Probe::Style;
   // Only a term of a few inputs is likely to fail in the middle of their range and not at its ends.
   constexpr std::size_t kFewInputs = 8;
-  if (large_.empty() && vanishing_.empty()) return {};
-  const std::vector<std::size_t> tensors = tensors_at_risk();
+  if (!may_be_large_ && !may_vanish_) return {};
+  Causes found = causes();
+  const std::vector<std::size_t>& tensors = found.tensors;
   std::vector<Probe> probes;
   const auto add = [&](Probe::Style style, std::uint64_t count) {
     for (std::uint64_t i = 0; i < count; ++i, ++seed) {
@@ -131,23 +165,23 @@ std::vector<Probe> Risks::probes(std::uint64_t seed) const {
   add(high, 1);
   add(low, 1);
   // No sound kernel overflows f32 on a product of a few ordinary values.
-  if (!large_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({high});
-  if (!vanishing_.empty() && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({low});
+  if (may_be_large_ && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({high});
+  if (may_vanish_ && !narrow_.rounds_to_f16 && tensors.size() > 1) probes.push_back({low});
   for (const std::size_t tensor : tensors) {
     constexpr double kRootOfTooSmallForF16 = 0x1p-13;
-    if (!vanishing_.empty()) add_fixed(tensor, 0);
-    if (!vanishing_.empty() && narrow_.computes_in_f16) add_fixed(tensor, kRootOfTooSmallForF16);
+    if (may_vanish_) add_fixed(tensor, 0);
+    if (may_vanish_ && narrow_.computes_in_f16) add_fixed(tensor, kRootOfTooSmallForF16);
   }
-  std::ranges::move(probes_past_maxima(), std::back_inserter(probes));
+  std::ranges::move(found.past_maxima, std::back_inserter(probes));
   if (may_cancel_) add(alike, 8);
   add(spikes, 4);
-  add(extremes, dag_ && dag_->variables().size() <= kFewInputs ? 8 : 1);
+  add(extremes, found.inputs <= kFewInputs ? 8 : 1);
   for (std::uint64_t i = 0; may_cancel_ && !narrow_.rounds_to_f16 && tensors.size() > 1 && i < 8; ++i)
     probes.push_back({alike, std::nullopt, seed++});
   if (may_cancel_) add(level, 8);
   if (may_cancel_) add(alike, 8);
   add(spikes, 4);
-  if (dag_ && dag_->variables().size() <= kFewInputs) add(step, Probe::kSteps);
+  if (found.inputs <= kFewInputs) add(step, Probe::kSteps);
   // At the ends of a wide range the reference may fail too, so sizes on the way there are tried as well.
   for (const std::size_t tensor : tensors) {
     const Tensor& bounded = store_.tensors()[tensor];
@@ -161,18 +195,17 @@ std::vector<Probe> Risks::probes(std::uint64_t seed) const {
 }
 
 bool Risks::are_met_by(const ProbeValues& input) {
-  if (!dag_ || !exact_) return true;
-  Point point;
-  point.reserve(dag_->variables().size());
-  for (const Position variable : dag_->variables()) {
-    // A lookup is given a value as if it were an element of its own.
-    const term::TermId term = (*dag_)[variable].term;
-    point.push_back(input({store_.tensor_index(term), term.is_variable() ? term.offset() : variable}));
-  }
-  exact_->run(point);
-  const auto size = [&](const Limited& each) { return std::fabs(exact_->exact(dag_->position(each.term))); };
-  return std::ranges::any_of(large_, [&](const Limited& each) { return size(each) > each.limit; }) ||
-         std::ranges::any_of(vanishing_, [&](const Limited& each) { return size(each) < each.limit; });
+  if (!values_) values_.emplace(cone_, nullptr, budget_);
+  const auto point = [&](std::size_t tensor, std::int64_t element) {
+    return static_cast<double>(input({tensor, element}));
+  };
+  bool is_met = false;
+  values_->run(point, [&](term::TermId node, eval::Approximation value) {
+    const Limits limits = limits_[node];
+    is_met |= std::fabs(value.middle) > limits.most ||
+              (limits.least > 0 && std::fabs(values_->value(limits.operand, point).middle) < limits.least);
+  });
+  return is_met;
 }
 
 }  // namespace kerneq::rounding

@@ -2,23 +2,26 @@
 // format, or a divisor or the argument of a root or a logarithm that may come near 0.
 //
 // Ranges find such places in one pass, and most kernels have none. They cannot see that x - max(x) is not positive, so
-// the exact values at a probe then say whether that probe is worth running. Nothing here is evidence of a fault.
+// the values in doubles at a probe then say whether that probe is worth running. Nothing here is evidence of a fault.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "rounding/machine.h"
+#include "eval/approximate.h"
 #include "rounding/narrow.h"
 #include "rounding/probes.h"
+#include "term/table.h"
 
 namespace kerneq::rounding {
 
 class Risks {
  public:
-  /// The tensors of `store` must have ordinary bounds.
-  Risks(const term::Store& store, std::span<const term::TermId> roots, NarrowUse narrow, const Budget& budget);
+  /// The tensors of `store` must have ordinary bounds. `turns` is for its loops: see `term::RolledCone`.
+  Risks(const term::Store& store, std::span<const term::TermId> roots, std::span<const std::int64_t> turns,
+        NarrowUse narrow, const Budget& budget);
 
   /// The symbolic tensors that the roots depend on.
   [[nodiscard]] std::span<const std::size_t> tensors() const { return tensors_; }
@@ -28,25 +31,36 @@ class Risks {
   /// Whether one of them comes true, or may, on this input.
   [[nodiscard]] bool are_met_by(const ProbeValues& input);
   /// Of that question, in units of about a thread-instruction.
-  [[nodiscard]] std::uint64_t cost() const { return dag_ ? 4 * dag_->weight() : 0; }
+  [[nodiscard]] std::uint64_t cost() const { return 2 * cone_.weight(); }
 
  private:
-  struct Limited {
-    term::TermId term;
-    double limit = 0;
+  /// What is watched at one node: that it stays below `most` in size, and its operand above `least`.
+  struct Limits {
+    double most = INFINITY;
+    double least = 0;
+    term::TermId operand;
+
+    bool operator==(const Limits&) const = default;
+  };
+  /// What leads to a term at risk.
+  struct Causes {
+    std::vector<std::size_t> tensors;
+    std::size_t inputs = 0;
+    std::vector<Probe> past_maxima;
   };
 
-  [[nodiscard]] std::vector<std::size_t> tensors_at_risk() const;
-  [[nodiscard]] std::vector<Probe> probes_past_maxima() const;
+  [[nodiscard]] Causes causes() const;
 
   const term::Store& store_;
+  term::RolledCone cone_;
   NarrowUse narrow_;
+  const Budget& budget_;
   bool may_cancel_ = false;
-  std::vector<Limited> large_;
-  std::vector<Limited> vanishing_;
+  bool may_be_large_ = false;
+  bool may_vanish_ = false;
+  term::Table<Limits> limits_;
   std::vector<std::size_t> tensors_;
-  std::optional<Dag> dag_;  ///< of the terms at risk, if there are not too many to evaluate
-  std::optional<Machine> exact_;
+  std::optional<eval::Approximator> values_;
 };
 
 }  // namespace kerneq::rounding
