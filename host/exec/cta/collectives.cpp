@@ -7,6 +7,23 @@
 
 namespace kerneq::exec {
 
+bool Collectives::hold_at_once(const action::Collective& collective, Lanes lanes) {
+  const View masks = cta_.registers[collective.members];
+  if (collective.orders_memory || !meetings_.empty() || lanes.size() % kWarpSize != 0 || !masks.has_tag(lanes, {}) ||
+      masks.common_bits(lanes) != ~0U)
+    return false;
+  for (std::size_t i = 0; i < lanes.size(); ++i) {
+    const Strand& strand = cta_.strands[lanes[i]];
+    const Agent first = cta_.strands[lanes[i - i % kWarpSize]].thread / kWarpSize * kWarpSize;
+    if (strand.path != Path::always || strand.thread != first + i % kWarpSize) return false;
+  }
+  for (Warp warp{~0U}; collective.run && !lanes.empty(); lanes = lanes.subspan(kWarpSize)) {
+    std::ranges::copy(lanes.first(kWarpSize), warp.lanes.begin());
+    collective.run(cta_, warp);
+  }
+  return true;
+}
+
 void Collectives::arrive(const action::Collective& collective, std::uint32_t action, Lanes lanes) {
   const View masks = cta_.registers[collective.members];
   for (const Lane lane : lanes) {

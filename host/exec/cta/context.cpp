@@ -63,6 +63,7 @@ Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width
 }
 
 std::uint64_t Context::concrete(Lane lane, const Value& value, unsigned width, std::string_view what) {
+  if (value.tag == Tag{}) return value.bits;
   const auto bits = values.known_bits(relied_on(lane, Deed::branch, value, width));
   if (!bits) give_up(lane, fmt::format("{} depends on the input", what));
   return *bits;

@@ -1,12 +1,28 @@
 #include "exec/cta/factors.h"
 
-#include <algorithm>
-#include <optional>
-
 namespace kerneq::exec {
+namespace {
 
-Factors::Factors(std::span<const term::TermId> lines, std::size_t depth) : stretches_(lines.size()), depth_(depth) {
+void line_up(term::Store& store, std::span<term::TermId> line) {
+  std::size_t bends = 0;
+  for (std::size_t i = 2; i < line.size(); ++i) {
+    const bool is_straight = line[i].bits() - line[i - 1].bits() == line[i - 1].bits() - line[i - 2].bits();
+    bends += !is_straight && !line[i].is_variable() && line[i] != term::kZero ? 1 : 0;
+  }
+  if (bends <= line.size() / 4 || store.arithmetic() != term::Arithmetic::exact) return;
+  for (term::TermId& factor : line) {
+    if (!factor.is_variable() && !factor.has(term::TermId::kNonFinite) && store.op(factor) != term::Op::constant)
+      factor = store.as_is({term::Op::multiply, term::kOne, factor});
+  }
+}
+
+}  // namespace
+
+Factors::Factors(term::Store& store, std::vector<term::TermId> lines, std::size_t depth)
+    : stretches_(lines.size()), depth_(depth) {
   for (std::size_t start = 0; start < lines.size(); start += depth) {
+    if (!lines[start].is_variable() || !lines[start + depth - 1].is_variable())
+      line_up(store, std::span(lines).subspan(start, depth));
     stretches_[start + depth - 1].first = lines[start + depth - 1];
     for (std::size_t i = start + depth - 1; i-- > start;) {
       const term::TermId here = lines[i];
@@ -18,26 +34,6 @@ Factors::Factors(std::span<const term::TermId> lines, std::size_t depth) : stret
       stretches_[i] = joins ? Stretch{here, step, next.step == step ? next.count + 1 : 2} : Stretch{here};
     }
   }
-}
-
-Value add_dot_product(Values& values, Type format, Value sum, Factors::Line left, Factors::Line right) {
-  const Tag growing = Tag::of(Kind::sum, format);
-  for (std::size_t k = 0; k < left.size();) {
-    const term::Run run{left[k].first, right[k].first, left[k].step, right[k].step,
-                        std::min(left[k].count, right[k].count)};
-    if (term::vanishes(run.left, run.right)) {
-      k += run.count;
-    } else if (const auto longer = run.count > 1 && sum.tag == growing
-                                       ? values.accumulators().prolong(Accumulator(sum.bits), run)
-                                       : std::nullopt) {
-      sum.bits = static_cast<std::uint64_t>(*longer);
-      k += run.count;
-    } else {
-      sum = values.accumulate(format, sum, run.left, run.right);
-      ++k;
-    }
-  }
-  return sum;
 }
 
 }  // namespace kerneq::exec

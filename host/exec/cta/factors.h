@@ -1,9 +1,13 @@
 // The rows or columns of a matrix of reals, ready for dot products.
 //
 // A line is mostly a few strided stretches. With those found once, a dot product costs a few steps for each stretch.
+// A line of scattered nodes, such as a row of softmax weights, is first made one stretch: each x becomes a new node
+// 1 * x, and those are consecutive. Any copy of the sum simplifies them away.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -22,7 +26,7 @@ class Factors {
   using Line = std::span<const Stretch>;
 
   /// `lines` lie end to end, and each has `depth` terms.
-  Factors(std::span<const term::TermId> lines, std::size_t depth);
+  Factors(term::Store& store, std::vector<term::TermId> lines, std::size_t depth);
 
   [[nodiscard]] Line operator[](std::size_t line) const { return Line(stretches_).subspan(line * depth_, depth_); }
 
@@ -32,6 +36,25 @@ class Factors {
 };
 
 /// The same as `Values::accumulate` on each product in turn.
-[[nodiscard]] Value add_dot_product(Values& values, Type format, Value sum, Factors::Line left, Factors::Line right);
+[[nodiscard]] inline Value add_dot_product(Values& values, Type format, Value sum, Factors::Line left,
+                                           Factors::Line right) {
+  const Tag growing = Tag::of(Kind::sum, format);
+  for (std::size_t k = 0; k < left.size();) {
+    const term::Run run{left[k].first, right[k].first, left[k].step, right[k].step,
+                        std::min(left[k].count, right[k].count)};
+    if (term::vanishes(run.left, run.right)) {
+      k += run.count;
+    } else if (const auto longer = run.count > 1 && sum.tag == growing
+                                       ? values.accumulators().prolong(Accumulator(sum.bits), run)
+                                       : std::nullopt) {
+      sum.bits = static_cast<std::uint64_t>(*longer);
+      k += run.count;
+    } else {
+      sum = values.accumulate(format, sum, run.left, run.right);
+      ++k;
+    }
+  }
+  return sum;
+}
 
 }  // namespace kerneq::exec

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <bit>
+
 #include "exec/cta/code.h"
 
 namespace kerneq::exec {
@@ -24,7 +26,7 @@ void Teams::note(Team team, Lanes lanes) {
   record.done.resize(record.steps.size() * size);
   for (const Lane lane : lanes) {
     const Strand& strand = context_.only_strand(lane, "an aligned instruction");
-    std::vector<Step>& steps = record.steps[strand.thread / size];
+    std::vector<Step>& steps = record.steps[strand.thread >> std::countr_zero(size)];
     const std::size_t next = record.done[strand.thread]++;
     if (next == steps.size()) steps.push_back({context_.instruction, context_.site(lane, Deed::execute)});
     if (steps[next].instruction != context_.instruction)

@@ -20,7 +20,7 @@ std::vector<std::pair<unsigned, unsigned>> positions_in(const Fragment& fragment
 
 struct HeldMatrix {
   Fragment fragment;
-  std::vector<Slot> elements;
+  std::vector<Slot> elements;  ///< or whole registers, which hold several with the first lowest
   std::vector<std::pair<unsigned, unsigned>> positions = positions_in(fragment);
 
   /// By rows, or for B by columns.
@@ -28,12 +28,20 @@ struct HeldMatrix {
   [[nodiscard]] auto gather(const Cta& cta, const Warp& warp, Convert convert) const {
     std::vector<decltype(convert(Value{}))> matrix(fragment.rows * fragment.columns);
     const bool is_b = fragment.operand == Fragment::Operand::b;
-    for (unsigned element = 0; element < elements.size(); ++element) {
-      const View view = cta.registers[elements[element]];
-      warp.for_each([&](unsigned place, Lane lane) {
-        const auto [row, column] = positions[element * kWarpSize + place];
-        matrix[is_b ? column * fragment.rows + row : row * fragment.columns + column] = convert(view[lane]);
-      });
+    const std::size_t row_step = is_b ? 1 : fragment.columns;
+    const std::size_t column_step = is_b ? fragment.rows : 1;
+    const std::size_t together = fragment.size() / elements.size();
+    const auto* position = positions.data();
+    for (const Slot slot : elements) {
+      const View view = cta.registers[slot];
+      const auto width = static_cast<unsigned>(slot.width / together);
+      for (unsigned first = 0; first < slot.width; first += width) {
+        for (const Lane lane : warp.lanes) {
+          const auto [row, column] = *position++;
+          matrix[row * row_step + column * column_step] =
+              convert(cta.values.extract(view[lane], slot.width, first, width));
+        }
+      }
     }
     return matrix;
   }
@@ -66,7 +74,7 @@ struct MatrixProduct {
     if (const OperandType type = d.fragment.type; type.is_float() && cta.memory.machine() == nullptr) {
       const auto factors = [&](const HeldMatrix& matrix) {
         const auto real = [&](const Value& value) { return stamps.factor(values, value, matrix.fragment.type.format); };
-        return Factors(matrix.gather(cta, warp, real), depth);
+        return Factors(values.store(), matrix.gather(cta, warp, real), depth);
       };
       const Factors left = factors(a);
       const Factors right = factors(b);
@@ -136,12 +144,18 @@ std::pair<unsigned, unsigned> Fragment::position(unsigned lane, unsigned element
   return {block % (rows / 8) * 8 + lane / 4, block / (rows / 8) * width + across};
 }
 
-std::vector<Slot> Fragment::unpack(Decoder& decoder, std::span<const ptx::Operand> registers) const {
+std::vector<Slot> Fragment::sources(Decoder& decoder, std::span<const ptx::Operand> registers) const {
   if (registers.size() < this->registers())
     decoder.malformed(fmt::format("needs {} registers for a matrix", this->registers()));
+  std::vector<Slot> slots;
+  for (const ptx::Operand& source : registers.first(this->registers()))
+    slots.push_back(decoder.source(source, register_type()));
+  return slots;
+}
+
+std::vector<Slot> Fragment::unpack(Decoder& decoder, std::span<const ptx::Operand> registers) const {
   std::vector<Slot> elements;
-  for (const ptx::Operand& source : registers.first(this->registers())) {
-    const Slot whole = decoder.source(source, register_type());
+  for (const Slot whole : sources(decoder, registers)) {
     for (unsigned first = 0; first < whole.width; first += type.width)
       elements.push_back(decoder.emit.extract(whole, first, type.width));
   }
@@ -206,10 +220,11 @@ void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<Ope
   const auto held = [&](Fragment::Operand operand, std::size_t position, Fragment::Layout layout) {
     HeldMatrix matrix{fragment(operand, position, layout), {}};
     const OperandType type = matrix.fragment.type;
+    if (type.is_float() && operand != accumulator)
+      return HeldMatrix{matrix.fragment, matrix.fragment.sources(decoder, decoder.elements(position))};
     for (const Slot element : matrix.fragment.unpack(decoder, decoder.elements(position))) {
-      matrix.elements.push_back(!type.is_float()         ? emit.resize(element, 32, type.is_signed())
-                                : operand == accumulator ? emit.convert_real({result.format}, type.format, element)
-                                                         : element);
+      matrix.elements.push_back(type.is_float() ? emit.convert_real({result.format}, type.format, element)
+                                                : emit.resize(element, 32, type.is_signed()));
     }
     return matrix;
   };

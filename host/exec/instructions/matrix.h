@@ -30,7 +30,9 @@ struct Fragment {
   /// The row and the column of one of a lane's elements.
   [[nodiscard]] std::pair<unsigned, unsigned> position(unsigned lane, unsigned element) const;
 
-  /// Cuts the first `registers()` of them into elements.
+  /// The first `registers()` of them.
+  [[nodiscard]] std::vector<Slot> sources(Decoder& decoder, std::span<const ptx::Operand> registers) const;
+  /// The same, cut into elements.
   [[nodiscard]] std::vector<Slot> unpack(Decoder& decoder, std::span<const ptx::Operand> registers) const;
   /// Makes the elements the instruction's results, over again if there are more registers.
   void pack(Decoder& decoder, std::span<const Slot> elements, std::span<const ptx::Operand> registers) const;

@@ -48,22 +48,21 @@ Value add_with_saturation(Values& values, const Value& x, const Value& y) {
 
 }  // namespace
 
-TermId MatrixStamps::factor(Values& values, const Value& element, Type format) const {
-  if (format != Type::f32) return values.real(element, format);
+TermId MatrixStamps::as_tf32(Values& values, const Value& element) const {
   term::Store& store = values.store();
-  const TermId real = element.tag.kind == Kind::word ? store.from_bits(without_half_unit(store, element.term()), format)
-                                                     : values.real(element, format);
+  const TermId real = element.tag.kind == Kind::word
+                          ? store.from_bits(without_half_unit(store, element.term()), Type::f32)
+                          : values.real(element, Type::f32);
   if (!place) return real;
   term::Stamp stamp = *place;
   stamp.accuracy = term::Accuracy::tf32;
   return store.make(Op::stamp, real, store.word(64, stamp.bits()));
 }
 
-Value MatrixStamps::sum(Values& values, const Value& exact, Type format, Type of_factors) const {
-  if (!place) return exact;
+Value MatrixStamps::stamped(Values& values, const Value& exact, Type format, Type of_factors) const {
   // Hopper adds the products of fp8 in 14 bits.
   constexpr int kBitsForFp8 = 14;
-  term::Stamp stamp = *place;
+  term::Stamp stamp = place.value_or(term::Stamp{});
   stamp.accuracy = term::Accuracy::matrix;
   stamp.format = format;
   stamp.ulps = static_cast<std::uint16_t>(std::min(precision(format), is_fp8(of_factors) ? kBitsForFp8 : 64));

@@ -12,11 +12,20 @@ namespace kerneq::exec {
 /// Has a place only if results are stamped.
 struct MatrixStamps {
   /// An element of A or B over the reals.
-  [[nodiscard]] term::TermId factor(Values& values, const Value& element, Type format) const;
+  [[nodiscard]] term::TermId factor(Values& values, const Value& element, Type format) const {
+    return format == Type::f32 && (place || element.tag.kind == Kind::word) ? as_tf32(values, element)
+                                                                            : values.real(element, format);
+  }
   /// An element of D, from its exact value.
-  [[nodiscard]] Value sum(Values& values, const Value& exact, Type format, Type of_factors) const;
+  [[nodiscard]] Value sum(Values& values, const Value& exact, Type format, Type of_factors) const {
+    return place ? stamped(values, exact, format, of_factors) : exact;
+  }
 
   std::optional<term::Stamp> place;
+
+ private:
+  [[nodiscard]] term::TermId as_tf32(Values& values, const Value& element) const;
+  [[nodiscard]] Value stamped(Values& values, const Value& exact, Type format, Type of_factors) const;
 };
 
 /// A sum of products of narrow integers, in 32 bits.

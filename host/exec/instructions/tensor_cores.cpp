@@ -53,11 +53,12 @@ std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, Deed dee
   const bool needs_all = d.kernel.target != 0 && d.kernel.target <= 75;
   const std::size_t addressed = needs_all ? kWarpSize : 8 * starts.size() / parts;
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
-    for (const Lane& lane : std::span(warp.lanes).first(addressed)) probe(cta, Lanes(&lane, 1), rows);
+    probe(cta, std::span(warp.lanes).first(addressed), rows);
+    const View bases = cta.registers[rows.base];
     for (unsigned i = 0; i < starts.size(); ++i) {
+      const auto given = std::span(warp.lanes).subspan(std::size_t{8} * (i / parts));
       warp.for_each([&](unsigned place, Lane lane) {
-        const unsigned row = parts == 1 ? place / 4 : place % 4 * 2 + i % 2;
-        cta.registers.set(starts[i], lane, cta.registers[rows.base][warp.lanes[8 * (i / parts) + row]]);
+        cta.registers.set(starts[i], lane, bases[given[parts == 1 ? place / 4 : place % 4 * 2 + i % 2]]);
       });
     }
   });

@@ -121,7 +121,7 @@ struct WideProduct {
         const TermId factor = stamps.factor(values, element, operand.type.format);
         terms.push_back(operand.is_negated ? values.store().make(term::Op::negate, factor) : factor);
       }
-      return Factors(terms, depth);
+      return Factors(values.store(), std::move(terms), depth);
     };
     const Factors left = factors(of_a, a);
     const Factors right = factors(of_b, b);

@@ -73,7 +73,7 @@ Content Shadow::apply(Granule& granule, const Place& place, const Content& befor
   const TermId condition = context_.paths.condition(path);
   const bool first = before.written == term::kFalse;
   Content after{write.value,
-                context_.store().either(before.written, condition),
+                path == Path::always ? condition : context_.store().either(before.written, condition),
                 first ? write.update : followed_by(before.update, write.update),
                 before.history,
                 write.site,
@@ -286,32 +286,39 @@ void Shadow::end_epoch() {
 }
 
 bool Shadow::end_epoch_without(absl::FunctionRef<bool(const Write&)> in_flight) {
-  for (std::size_t at = 1; at < records_.size(); ++at) {
+  // A copy may outlast several barriers, and stays where it is until an earlier one lands.
+  std::size_t staying = 0;
+  while (staying < dirty_.size() && dirty_[staying].first->last_write == staying + 1 &&
+         records_[staying + 1].previous == 0 && in_flight(records_[staying + 1]))
+    ++staying;
+  for (std::size_t at = staying + 1; at < records_.size(); ++at) {
     const Record& record = records_[at];
     const bool follows_flight = record.previous != 0 && in_flight(records_[record.previous]);
     if (in_flight(record) ? !record.closes && !follows_flight : follows_flight) return false;
   }
 
-  std::vector<Record> kept(1);
-  std::vector<std::uint32_t> newest;
-  std::vector<std::pair<Granule*, Place>> dirty;
-  for (const auto& [granule, place] : dirty_) {
-    const std::size_t first = kept.size();
+  std::vector<Record> moved;
+  moved.reserve(records_.size() - staying);
+  const auto next_place = [&] { return static_cast<std::uint32_t>(1 + staying + moved.size()); };
+  std::size_t still_dirty = staying;
+  for (std::size_t i = staying; i < dirty_.size(); ++i) {
+    const auto [granule, place] = dirty_[i];
+    const std::uint32_t newest = next_place();
     while (granule->last_write != 0 && in_flight(records_[granule->last_write])) {
-      Record& record = records_[granule->last_write];
-      granule->last_write = record.previous;
-      kept.push_back(std::move(record));
-      kept.back().previous = kept.size();
+      Record& record = moved.emplace_back(std::move(records_[granule->last_write]));
+      granule->last_write = std::exchange(record.previous, next_place());
     }
-    if (kept.size() == first) continue;
-    kept.back().previous = 0;
-    newest.push_back(first);
-    dirty.emplace_back(granule, place);
+    settle(*granule, place);
+    if (next_place() == newest) continue;
+    moved.back().previous = 0;
+    granule->last_write = newest;
+    dirty_[still_dirty++] = dirty_[i];
   }
-  end_epoch();
-  records_ = std::move(kept);
-  dirty_ = std::move(dirty);
-  for (std::size_t i = 0; i < dirty_.size(); ++i) dirty_[i].first->last_write = newest[i];
+  dirty_.resize(still_dirty);
+  records_.resize(1 + staying);
+  std::ranges::move(moved, std::back_inserter(records_));
+  proxies_.end_epoch();
+  ++epoch_;
   return true;
 }
 
