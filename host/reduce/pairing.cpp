@@ -7,7 +7,8 @@ namespace kerneq::reduce {
 
 using exec::Span;
 
-/// Calls `visit(reference, candidate, key)` on each stretch that a program wrote, until it returns false.
+/// Calls `visit(reference, candidate, key, count)` on each stretch that a program wrote, until it returns false. It
+/// stands for `count` stretches with that key, which lie end to end.
 template <class Visit>
 void Pairing::for_each_stretch(std::size_t tensor, Visit visit) const {
   struct Side {
@@ -25,17 +26,37 @@ void Pairing::for_each_stretch(std::size_t tensor, Visit visit) const {
     alignment.note(&span.cell(span.begin));
     side.shapes->add_piece(alignment, *span.piece, span.instance);
   };
+  const auto stretch_at = [&](std::int64_t at) {
+    std::array spans{sides[0].cursor.at(at), sides[1].cursor.at(at)};
+    // A series of single cells is taken whole, as far as the other side's piece goes. Its first two tell the rest.
+    const std::size_t shorter = spans[1].end < spans[0].end ? 1 : 0;
+    const bool is_series = merge_ && spans[shorter].end == at + 1 && spans[1 - shorter].source != nullptr;
+    const std::int64_t more = is_series ? sides[shorter].cursor.instances_after(spans[shorter]) : 0;
+    const std::int64_t end = std::min(spans[shorter].end + more, spans[1 - shorter].end);
+    alignment.clear();
+    alignment.note(merge_ ? end - at : at);
+    if (spans[0].source != nullptr || spans[1].source != nullptr) {
+      describe(sides[0], spans[0]);
+      describe(sides[1], spans[1]);
+    }
+    if (end > spans[shorter].end) describe(sides[shorter], sides[shorter].cursor.at(at + 1));
+    spans[0].end = spans[1].end = end;
+    return spans;
+  };
+  exec::Alignment::Key key;
   for (std::int64_t at = 0, end = storage_size(tensors_[tensor]); at < end;) {
     budget_.poll();
-    Span reference = sides[0].cursor.at(at);
-    Span candidate = sides[1].cursor.at(at);
-    at = reference.end = candidate.end = std::min(reference.end, candidate.end);
+    const auto [reference, candidate] = stretch_at(at);
+    at = reference.end;
     if (reference.source == nullptr && candidate.source == nullptr) continue;
-    alignment.clear();
-    alignment.note(merge_ ? reference.end - reference.begin : reference.begin);
-    describe(sides[0], reference);
-    describe(sides[1], candidate);
-    if (!visit(reference, candidate, alignment.key())) return;
+    key = alignment.key();
+    // Along two series a key is linear, so one that is the same twice stays so.
+    std::int64_t more =
+        std::min(sides[0].cursor.instances_after(reference), sides[1].cursor.instances_after(candidate));
+    if (more > 0) stretch_at(at);
+    if (alignment.key() != key) more = 0;
+    at += more * (reference.end - reference.begin);
+    if (!visit(reference, candidate, key, 1 + more)) return;
   }
 }
 
@@ -48,25 +69,33 @@ Pairing::Pairing(const ProgramShapes& reference, const ProgramShapes& candidate,
   Names keys;
   for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
     if (!is_compared(tensors_[tensor])) continue;
-    for_each_stretch(tensor, [&](const Span& left, const Span& right, const exec::Alignment::Key& key) {
-      auto known = stretches_.find(key);
-      if (known == stretches_.end()) known = stretches_.emplace(key, classify(tensor, left, right, keys)).first;
-      ++known->second.repeats;
-      return true;
-    });
+    for_each_stretch(tensor,
+                     [&](const Span& left, const Span& right, const exec::Alignment::Key& key, std::int64_t count) {
+                       auto known = stretches_.find(key);
+                       if (known == stretches_.end())
+                         known = stretches_.emplace(key, classify(tensor, left, right, keys)).first;
+                       known->second.repeats += count;
+                       return true;
+                     });
   }
   for (const auto& [key, stretch] : stretches_) {
     for (const std::uint32_t number : stretch.classes) classes_[number].cells += stretch.repeats;
   }
 }
 
-Pairing::Stretch Pairing::classify(std::size_t tensor, const Span& reference, const Span& candidate, Names& keys) {
+Pairing::Stretch Pairing::classify(std::size_t tensor, const Span& left, const Span& right, Names& keys) {
   exec::Alignment alignment(tensors_.size());
-  const Shapes* reference_shapes = reference.source != nullptr ? &reference_[*reference.source] : nullptr;
-  const Shapes* candidate_shapes = candidate.source != nullptr ? &candidate_[*candidate.source] : nullptr;
+  const Shapes* reference_shapes = left.source != nullptr ? &reference_[*left.source] : nullptr;
+  const Shapes* candidate_shapes = right.source != nullptr ? &candidate_[*right.source] : nullptr;
+  const auto part = [](const Span& whole, std::int64_t element) {
+    const bool is_series = whole.source != nullptr && whole.piece->length == 1;
+    return is_series ? exec::Band::of(whole).span_at(element) : whole;
+  };
   Stretch stretch;
-  for (std::int64_t element = reference.begin; element < reference.end; ++element) {
+  for (std::int64_t element = left.begin; element < left.end; ++element) {
     budget_.poll();
+    const Span reference = part(left, element);
+    const Span candidate = part(right, element);
     alignment.clear();
     alignment.note(&tensors_[tensor]);
     if (!merge_) alignment.note(element);
@@ -118,19 +147,25 @@ void Pairing::for_each_range(std::size_t tensor, const std::vector<bool>& chosen
                              const std::function<bool(std::int64_t, std::int64_t)>& visit) const {
   using Ranges = std::vector<std::pair<std::int64_t, std::int64_t>>;
   absl::flat_hash_map<exec::Alignment::Key, Ranges> known;
-  for_each_stretch(tensor, [&](const Span& span, const Span& /*candidate*/, const exec::Alignment::Key& key) {
-    const auto [found, is_new] = known.try_emplace(key);
-    Ranges& ranges = found->second;
-    const std::span<const std::uint32_t> classes =
-        is_new ? stretches_.at(key).classes : std::span<const std::uint32_t>();
-    for (std::int64_t i = 0; i < std::ssize(classes); ++i) {
-      if (!chosen[classes[i]]) continue;
-      if (ranges.empty() || ranges.back().second != i) ranges.emplace_back(i, i);
-      ++ranges.back().second;
-    }
-    return std::ranges::all_of(
-        ranges, [&](const auto& range) { return visit(span.begin + range.first, span.begin + range.second); });
-  });
+  for_each_stretch(
+      tensor, [&](const Span& span, const Span& /*candidate*/, const exec::Alignment::Key& key, std::int64_t count) {
+        const auto [found, is_new] = known.try_emplace(key);
+        Ranges& ranges = found->second;
+        const std::span<const std::uint32_t> classes =
+            is_new ? stretches_.at(key).classes : std::span<const std::uint32_t>();
+        for (std::int64_t i = 0; i < std::ssize(classes); ++i) {
+          if (!chosen[classes[i]]) continue;
+          if (ranges.empty() || ranges.back().second != i) ranges.emplace_back(i, i);
+          ++ranges.back().second;
+        }
+        for (std::int64_t i = 0; i < count && !ranges.empty(); ++i) {
+          const std::int64_t start = span.begin + i * (span.end - span.begin);
+          for (const auto& [first, last] : ranges) {
+            if (!visit(start + first, start + last)) return false;
+          }
+        }
+        return true;
+      });
 }
 
 }  // namespace kerneq::reduce

@@ -74,6 +74,11 @@ class Contents {
       if (rest_.empty()) return {element, std::numeric_limits<std::int64_t>::max()};
       return rest_.front().begin <= element ? rest_.front().span_at(element) : Span{element, rest_.front().begin};
     }
+    /// If the span that was just read is a whole piece: how many more instances of its series follow it end to end.
+    [[nodiscard]] std::int64_t instances_after(const Span& span) const {
+      if (span.source == nullptr || span.end - span.begin != span.piece->length) return 0;
+      return (rest_.front().end - span.end) / span.piece->length;
+    }
 
    private:
     std::span<const Band> rest_;
