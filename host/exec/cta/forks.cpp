@@ -1,5 +1,7 @@
 #include "exec/cta/forks.h"
 
+#include "ptx/instruction.h"
+
 namespace kerneq::exec {
 
 const std::vector<Slot>& Forks::live_slots(std::uint32_t instruction) {
@@ -14,7 +16,27 @@ const std::vector<Slot>& Forks::live_slots(std::uint32_t instruction) {
   return known->second;
 }
 
-Lane Forks::fork(Lane lane, Path path, std::uint32_t instruction) {
+const std::vector<Slot>* Forks::skipped_slots(std::uint32_t branch, std::uint32_t target) {
+  const auto [known, is_new] = skipped_.try_emplace(branch);
+  if (!is_new || target <= branch) return known->second ? &*known->second : nullptr;
+  const std::span actions(cta_.plan.code.actions);
+  const ptx::Kernel& kernel = *cta_.plan.kernel;
+  absl::flat_hash_set<std::uint32_t> written;
+  for (const Slot slot : cta_.plan.code.hidden_state) written.insert(slot.index);
+  for (const Action& action : actions.subspan(branch + 1, target - branch - 1)) {
+    if (!std::holds_alternative<action::Compute>(action.what)) return nullptr;
+    const ptx::Instruction& instruction = kernel.code[action.instruction];
+    if (instruction.operands.empty() || ptx::first_operand(instruction) == ptx::FirstOperand::read) continue;
+    ptx::for_each_part(instruction.operands[0], [&](const ptx::Operand& part) {
+      if (part.kind == ptx::Operand::Kind::reg) written.insert(kernel.registers[ptx::index(part.reg)].slot);
+    });
+  }
+  std::vector<Slot> slots = live_slots(actions[target].instruction);
+  std::erase_if(slots, [&](Slot slot) { return !written.contains(slot.index); });
+  return &known->second.emplace(std::move(slots));
+}
+
+Lane Forks::fork(Lane lane, Path path, std::span<const Slot> slots) {
   if (free_.empty()) {
     free_.push_back(static_cast<Lane>(cta_.strands.size()));
     cta_.strands.emplace_back();
@@ -25,7 +47,7 @@ Lane Forks::fork(Lane lane, Path path, std::uint32_t instruction) {
   cta_.strands[copy] = {cta_.strands[lane].thread, path, cta_.strands[lane].clock};
   ++cta_.lanes_of_thread[cta_.strands[lane].thread];
   cta_.registers.set_live_lanes(++cta_.live_lanes);
-  for (const Slot slot : live_slots(instruction)) cta_.registers.set(slot, copy, cta_.registers[slot][lane]);
+  for (const Slot slot : slots) cta_.registers.set(slot, copy, cta_.registers[slot][lane]);
   ++cta_.progress;
   return copy;
 }

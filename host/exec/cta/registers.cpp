@@ -52,6 +52,7 @@ void Registers::retag(Slot slot, Lanes lanes, Tag tag) {
 }
 
 std::vector<std::vector<Lane>> Registers::group_by_tags(Lanes lanes, Slot a, Slot b) const {
+  constexpr std::size_t kMostGroups = 16;
   const View first = (*this)[a];
   const View second = (*this)[b];
   std::vector<std::vector<Lane>> groups;
@@ -61,8 +62,10 @@ std::vector<std::vector<Lane>> Registers::group_by_tags(Lanes lanes, Slot a, Slo
     });
     if (alike != groups.end()) {
       alike->push_back(lane);
-    } else {
+    } else if (groups.size() < kMostGroups) {
       groups.push_back({lane});
+    } else {
+      return {};
     }
   }
   return groups;

@@ -107,11 +107,13 @@ class Registers {
     summaries_[slot.index] = {out_tags[lanes.front()], in_any != in_all || lanes.size() != live_lanes_};
   }
 
-  /// Calls `work` on each set of lanes within which `a` has one tag and `b` has one tag.
+  /// Calls `work` on sets of lanes within which `a` has one tag and `b` has one tag.
   template <class Work>
   void for_each_alike(Lanes lanes, Slot a, Slot b, Work work) {
     if ((*this)[a].common_tag(lanes) && (*this)[b].common_tag(lanes)) return work(lanes);
-    for (const std::vector<Lane>& alike : group_by_tags(lanes, a, b)) work(Lanes(alike));
+    const std::vector<std::vector<Lane>> groups = group_by_tags(lanes, a, b);
+    for (const std::vector<Lane>& alike : groups) work(Lanes(alike));
+    for (const Lane& lane : groups.empty() ? lanes : Lanes()) work(Lanes(&lane, 1));
   }
 
   /// Gives each value the drift `changed(drift)` in place of its own.
@@ -143,6 +145,7 @@ class Registers {
   [[nodiscard]] Tag* tags(Slot slot) const { return tags_.get() + slot.index * stride_; }
   void spread(Slot slot);
   void retag(Slot slot, Lanes lanes, Tag tag);
+  /// None if there are many.
   [[nodiscard]] std::vector<std::vector<Lane>> group_by_tags(Lanes lanes, Slot a, Slot b) const;
 
   std::span<const Value> constants_;

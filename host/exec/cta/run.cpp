@@ -45,6 +45,7 @@ class Passes {
         values_(run.made->store, drifts_),
         paths_(run.made->store),
         origins_(*run.made, values_, setting.tensors, setting.contents) {
+    if (request.by_thread) drifts_.division = Drifts::Division::by_thread;
     if (setting.loops == Setting::Loops::unrolled || run.habits.loops.must_unroll_all) return;
     summaries_.emplace(*run.made, origins_, run.habits.loops, setting.faults,
                        Summaries::Settings{setting.loops == Setting::Loops::summarised_eagerly, request.drifts,
@@ -62,6 +63,7 @@ class Passes {
       run_.repeats = summaries_->split_off_stores(drifts_);
     }
     run_.fit = origins_.fit();
+    run_.division = drifts_.division;
     check_tickets();
     run_.made->instances = Instances(run_.fit.columns());
     run_.made->finish();

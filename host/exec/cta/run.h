@@ -11,6 +11,7 @@
 #include "exec/cta/scheduler.h"
 #include "exec/grid/fit.h"
 #include "exec/grid/repeats.h"
+#include "exec/grid/slices.h"
 #include "exec/grid/writes.h"
 #include "exec/plan.h"
 
@@ -48,6 +49,7 @@ struct Request {
   std::uint64_t cta = 0;
   bool drifts = true;  ///< whether other CTAs may be instances of it
   std::span<const ForeignWrite> foreign;
+  bool by_thread = false;  ///< see slices.h
 };
 
 struct Run {
@@ -55,6 +57,8 @@ struct Run {
   Fit fit;
   Ending ending = Ending::finished;
   std::vector<Repeat> repeats;
+  std::unique_ptr<Slices> slices;  ///< which then have the cells of `made`
+  Drifts::Division division{};
   std::uint64_t thread_instructions = 0;  ///< that were run
   std::uint64_t summarised_instructions = 0;
   /// The thread-instructions that an instance has more for each 1 in a column.

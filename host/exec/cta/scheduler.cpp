@@ -71,6 +71,19 @@ void Scheduler::enqueue_woken() {
   woken_.clear();
 }
 
+inline bool Scheduler::step(Group& group) {
+  const Action& action = cta_.plan.code.actions[group.action];
+  cta_.location = action.location;
+  cta_.instruction = action.instruction;
+  if (summaries_ != nullptr) summaries_->before(group.action);
+  if (action.is_first) {
+    budget_.poll();
+    work_.instructions += group.lanes.size();
+    work_.steps += 1 + group.lanes.size() / kLanesPerStep;
+  }
+  return std::visit([&](const auto& what) { return step(what, group); }, action.what);
+}
+
 void Scheduler::advance(Group group) {
   const std::vector<Action>& actions = cta_.plan.code.actions;
   if (actions[group.action].is_first) {
@@ -80,16 +93,7 @@ void Scheduler::advance(Group group) {
   }
   const std::uint32_t horizon = ready_.empty() ? ~0U : ready_.begin()->first;
   do {
-    const Action& action = actions[group.action];
-    cta_.location = action.location;
-    cta_.instruction = action.instruction;
-    if (summaries_ != nullptr) summaries_->before(group.action);
-    if (action.is_first) {
-      budget_.poll();
-      work_.instructions += group.lanes.size();
-      work_.steps += 1 + group.lanes.size() / kLanesPerStep;
-    }
-    if (!std::visit([&](const auto& what) { return step(what, group); }, action.what)) return;
+    if (!step(group)) return;
   } while (group.action < horizon);
   enqueue(group.action, std::move(group.lanes));
 }
@@ -120,6 +124,10 @@ bool Scheduler::step(const action::Barrier& barrier, Group& group) {
 }
 
 bool Scheduler::step(const action::Collective& collective, Group& group) {
+  if (polling_.empty() && collectives_.hold_at_once(collective, group.lanes)) {
+    ++group.action;
+    return true;
+  }
   collectives_.arrive(collective, group.action, group.lanes);
   return false;
 }
@@ -143,7 +151,7 @@ bool Scheduler::poll_waits() {
   return !ready_.empty();
 }
 
-void Scheduler::split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
+void Scheduler::split(const action::Branch& branch, Lane lane, std::span<const Slot> slots, std::vector<Lane>& taken,
                       std::vector<Lane>& other) {
   const Value condition = cta_.relied_on(lane, Deed::branch, cta_.registers[branch.condition][lane], 1);
   if (condition.is_concrete()) return ((condition.bits != 0) == branch.taken_if ? taken : other).push_back(lane);
@@ -162,9 +170,24 @@ void Scheduler::split(const action::Branch& branch, Lane lane, std::uint32_t ins
               cta_.fault(Trouble::unmodelled, lane, Deed::branch,
                          fmt::format("a loop whose end depends on the input, after {} turns", kMaxPathDepth)));
   }
-  taken.push_back(forks_.fork(lane, jumps, instruction));
+  taken.push_back(forks_.fork(lane, jumps, slots));
   cta_.strands[lane].path = stays;
   other.push_back(lane);
+}
+
+/// The lanes that jump are met again at once, so they need copies only of what the others write on the way.
+void Scheduler::skip(const action::Branch& branch, Group& group, std::span<const Slot> written) {
+  Group stays{group.action + 1};
+  std::vector<Lane> taken;
+  std::vector<std::pair<Lane, Lane>> forked;
+  for (const Lane lane : group.lanes) {
+    taken.clear();
+    split(branch, lane, written, taken, stays.lanes);
+    if (!taken.empty() && taken.front() != lane) forked.emplace_back(lane, taken.front());
+  }
+  while (!stays.lanes.empty() && stays.action < branch.target) step(stays);
+  for (const auto& [lane, copy] : forked) forks_.merge_into(lane, copy, written);
+  group.action = branch.target;
 }
 
 bool Scheduler::step(const action::Branch& branch, Group& group) {
@@ -176,16 +199,21 @@ bool Scheduler::step(const action::Branch& branch, Group& group) {
       return group.action > from || jump_back(group, from);
     }
   }
+  const bool is_concrete = conditions.has_tag(group.lanes, {});
+  if (const std::vector<Slot>* written = is_concrete ? nullptr : forks_.skipped_slots(from, branch.target)) {
+    skip(branch, group, *written);
+    return true;
+  }
   Group taken{branch.target};
   std::vector<Lane> other;
   taken.lanes.reserve(group.lanes.size());
   other.reserve(group.lanes.size());
-  if (conditions.has_tag(group.lanes, {})) {
+  if (is_concrete) {
     for (const Lane lane : group.lanes)
       ((conditions.bits(lane) != 0) == branch.taken_if ? taken.lanes : other).push_back(lane);
   } else {
-    for (const Lane lane : group.lanes)
-      split(branch, lane, cta_.plan.code.actions[from].instruction, taken.lanes, other);
+    const std::vector<Slot>& live = forks_.live_slots(cta_.plan.code.actions[from].instruction);
+    for (const Lane lane : group.lanes) split(branch, lane, live, taken.lanes, other);
   }
   if (!std::ranges::is_sorted(taken.lanes)) std::ranges::sort(taken.lanes);
   enqueue(from + 1, std::move(other));

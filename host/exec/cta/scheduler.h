@@ -58,6 +58,7 @@ class Scheduler {
   void enqueue(std::uint32_t action, std::vector<Lane> lanes);
   void enqueue_woken();
   /// Each returns whether the group goes on, at `group.action`.
+  bool step(Group& group);
   bool step(const action::Compute& compute, Group& group);
   bool step(const action::Branch& branch, Group& group);
   bool step(const action::Exit& exit, Group& group);
@@ -66,8 +67,9 @@ class Scheduler {
   bool step(const action::Collective& collective, Group& group);
   bool step(const action::Wait& wait, Group& group);
   [[nodiscard]] bool poll_waits();
-  void split(const action::Branch& branch, Lane lane, std::uint32_t instruction, std::vector<Lane>& taken,
+  void split(const action::Branch& branch, Lane lane, std::span<const Slot> slots, std::vector<Lane>& taken,
              std::vector<Lane>& other);
+  void skip(const action::Branch& branch, Group& group, std::span<const Slot> written);
   bool jump_back(Group& group, std::uint32_t from);
   [[nodiscard]] std::optional<std::uint32_t> first_of_others(const Group& group) const;
   [[nodiscard]] std::uint64_t concrete_state(const Group& group);

@@ -152,6 +152,13 @@ Value Values::extract_slowly(const Value& value, unsigned width, unsigned first_
 
 Value Values::concat_slowly(const Value& high, unsigned high_width, const Value& low, unsigned low_width) {
   if (high.is_concrete() && low.is_concrete()) {
+    // Adjacent parts of one drifting integer have its drift.
+    const std::uint64_t bits = high.bits << low_width | low.bits;
+    const auto* shift = std::get_if<atom::Operation>(&drifts_.entries()[static_cast<std::size_t>(high.tag.drift)].atom);
+    if (shift != nullptr && shift->op == Op::shift_right_unsigned && shift->width >= high_width + low_width &&
+        shift->values[1] == low_width && shift->drifts == std::array{low.tag.drift, Drift::none} &&
+        (shift->values[0] & low_mask(high_width + low_width)) == bits)
+      return {bits, low.tag};
     return {known_bits(high).value_or(0) << low_width | known_bits(low).value_or(0),
             {.allocation = low.tag.allocation}};
   }

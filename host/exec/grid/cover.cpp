@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::uint64_t kChunkCtas = 1024;
 constexpr std::size_t kMostWavesPerThread = 64;
+constexpr std::uint64_t kSpareSteps = 4096;
 constexpr std::uint64_t kSlowCtas = 8;
 constexpr std::uint64_t kSlowInstructions = 1 << 27;
 
@@ -16,18 +17,33 @@ std::int64_t cost_of_running(const Run& run) {
   return kStartUp + 2 * static_cast<std::int64_t>(run.thread_instructions);
 }
 
+void add_instance(Run& run, std::uint64_t cta, std::span<const std::int64_t> shifts) {
+  run.made->instances.append(cta, shifts);
+  if (run.slices) run.slices->add(cta, shifts);
+}
+
+/// Visits the pointer to each of a run's templates that has instances.
+template <class AnyRun, class Visit>
+void for_each_template(AnyRun& run, Visit visit) {
+  const auto if_used = [&](auto& made) {
+    if (made->instances.size() > 0) visit(made);
+  };
+  if_used(run.made);
+  for (auto& repeat : run.repeats) if_used(repeat.made);
+  if (run.slices) std::ranges::for_each(run.slices->templates, if_used);
+}
+
 void own(Run& run, const Setting& setting) {
   const std::vector<std::int64_t> shifts(run.fit.columns());
   const std::uint64_t cta = run.made->cta;
   // `run_cta` has seen to it that they fit.
   static_cast<void>(
       add_turns(run.repeats, run.fit, cta, position_in(setting.plan.launch.grid, cta), shifts, setting.budget));
-  run.made->instances.append(cta, shifts);
+  add_instance(run, cta, shifts);
 }
 
 void disown(Run& run) {
-  run.made->instances.clear();
-  for (const Repeat& repeat : run.repeats) repeat.made->instances.clear();
+  for_each_template(run, [](const auto& made) { made->instances.clear(); });
 }
 
 void next_position(Dim3& id, const Dim3& grid) {
@@ -80,6 +96,8 @@ void Cover::start_over() {
   templates_.clear();
   singled_.clear();
   candidates_.clear();
+  ctas_matched_ = 0;
+  has_tried_slices_ = false;
 }
 
 void Cover::match(Candidate& candidate, Chunk& chunk) {
@@ -92,7 +110,7 @@ void Cover::match(Candidate& candidate, Chunk& chunk) {
     if (outcome_.passes(i) && fit.find_shifts(outcome_, i, shifts_) &&
         (candidate.run->repeats.empty() ||
          add_turns(candidate.run->repeats, fit, chunk.ctas[i], chunk.ids[i], shifts_, setting_.budget))) {
-      candidate.run->made->instances.append(chunk.ctas[i], shifts_);
+      add_instance(*candidate.run, chunk.ctas[i], shifts_);
       candidate.credit += cost_of_running(*candidate.run);
       if (fit.memory_cost() > 0) setting_.budget.poll();
     } else {
@@ -100,6 +118,7 @@ void Cover::match(Candidate& candidate, Chunk& chunk) {
       chunk.ids[left++] = chunk.ids[i];
     }
   }
+  ctas_matched_ += chunk.ctas.size() - left;
   chunk.ctas.resize(left);
   chunk.ids.resize(left);
 }
@@ -129,12 +148,66 @@ bool Cover::run_wave(Chunk& chunk) {
   return true;
 }
 
+/// Whether the CTAs that are left would cost more to run, at the rate so far, than to cut into slices.
+bool Cover::would_slices_pay(const Chunk& chunk) const {
+  // A run by thread costs several others, and each slice of each CTA some instructions.
+  constexpr std::uint64_t kFewestRuns = 3;
+  constexpr std::uint64_t kRunsPerRunByThread = 10;
+  constexpr std::uint64_t kInstructionsPerSlice = 20;
+  const Run& last = runs_.back();
+  if (has_tried_slices_ || chunk.ctas.empty() || last.division != Drifts::Division::together ||
+      setting_.loops == Setting::Loops::unrolled || setting_.itinerary != nullptr)
+    return false;
+  if (setting_.loops == Setting::Loops::summarised_eagerly) return true;
+  const Launch& launch = setting_.plan.launch;
+  const std::uint64_t runs_left = chunk.ctas.size() * runs_.size() / (runs_.size() + ctas_matched_);
+  return runs_.size() >= kFewestRuns &&
+         runs_left * last.thread_instructions >
+             kRunsPerRunByThread * (last.thread_instructions + last.summarised_instructions) +
+                 kInstructionsPerSlice * volume(launch.grid) * volume(launch.block);
+}
+
+/// Runs a CTA by thread, from the middle, where its masked addresses are likeliest to be in bounds. If anything is
+/// amiss with it, it is forgotten, and ordinary runs find out what.
+void Cover::try_slices(Chunk& chunk) {
+  has_tried_slices_ = true;
+  const auto tensors = Slices::with_outcomes(setting_.inputs);
+  Setting setting = setting_;
+  setting.inputs = *tensors;
+  setting.loops = Setting::Loops::unrolled;
+  // A loop whose end is left open never ends.
+  setting.max_steps = std::min(
+      setting.max_steps, kSpareSteps + (runs_.back().thread_instructions + runs_.back().summarised_instructions) / 8);
+  const auto middle = std::ssize(chunk.ctas) / 2;
+  Run fresh;
+  try {
+    fresh = run_cta(setting, {.cta = chunk.ctas[middle], .by_thread = true}, habits_);
+  } catch (const LimitReached&) {
+    throw;
+  } catch (const Undecided&) {
+    return;
+  }
+  ++ctas_run_;
+  thread_instructions_run_ += fresh.thread_instructions;
+  const auto written = &Habits::Use::written;
+  if (fresh.ending != Ending::finished || fresh.placement_doubt || !Slices::can_cut(*fresh.made) ||
+      !std::ranges::equal(fresh.habits.uses, habits_.uses, {}, written, written))
+    return;
+  fresh.made->own_tensors = tensors;
+  fresh.slices = std::make_unique<Slices>(*fresh.made, setting_.inputs, setting_.budget);
+  Run& run = *templates_.emplace_back(&keep(std::move(fresh)));
+  chunk.ctas.erase(chunk.ctas.begin() + middle);
+  chunk.ids.erase(chunk.ids.begin() + middle);
+  match(candidates_.emplace_back(Candidate{&run, cost_of_running(run)}), chunk);
+}
+
 bool Cover::cover_chunk(Chunk& chunk) {
   for (Candidate& candidate : candidates_) match(candidate, chunk);
   while (!chunk.ctas.empty()) {
     if (setting_.when_slow && ctas_run_ >= kSlowCtas && thread_instructions_run_ >= kSlowInstructions)
       setting_.when_slow();
     if (!run_wave(chunk)) return false;
+    if (would_slices_pay(chunk)) try_slices(chunk);
   }
   std::erase_if(candidates_, [](const Candidate& candidate) { return candidate.credit < 0; });
   std::ranges::stable_sort(candidates_, std::greater(), &Candidate::credit);
@@ -195,13 +268,15 @@ std::vector<const Run*> Cover::runs() const {
   return used;
 }
 
+std::vector<const Template*> Cover::templates() const {
+  std::vector<const Template*> used;
+  for (const Run* run : runs()) for_each_template(*run, [&](const auto& made) { used.push_back(made.get()); });
+  return used;
+}
+
 std::vector<std::unique_ptr<Template>> Cover::take_templates() {
   std::vector<std::unique_ptr<Template>> used;
-  for (Run& run : runs_) {
-    if (run.made->instances.size() == 0) continue;
-    used.push_back(std::move(run.made));
-    for (Repeat& repeat : run.repeats) used.push_back(std::move(repeat.made));
-  }
+  for (Run& run : runs_) for_each_template(run, [&](auto& made) { used.push_back(std::move(made)); });
   std::ranges::stable_sort(used, {}, [](const auto& made) { return made->instances.cta({}); });
   return used;
 }

@@ -28,6 +28,7 @@ class Cover {
 
   /// Those that have instances, in the order of their first.
   [[nodiscard]] std::vector<const Run*> runs() const;
+  [[nodiscard]] std::vector<const Template*> templates() const;
   [[nodiscard]] std::vector<std::unique_ptr<Template>> take_templates();
   /// The worst ending of any CTA.
   [[nodiscard]] Ending ending() const;
@@ -47,6 +48,8 @@ class Cover {
 
   bool cover_chunk(Chunk& chunk);
   bool run_wave(Chunk& chunk);
+  [[nodiscard]] bool would_slices_pay(const Chunk& chunk) const;
+  void try_slices(Chunk& chunk);
   std::vector<Run> run_all(std::span<const Request> requests);
   void match(Candidate& candidate, Chunk& chunk);
   Run& keep(Run run);
@@ -61,6 +64,8 @@ class Cover {
   std::size_t wave_ = 1;
   Guards::Outcome outcome_;
   std::vector<std::int64_t> shifts_;
+  bool has_tried_slices_ = false;
+  std::uint64_t ctas_matched_ = 0;
   std::uint64_t ctas_run_ = 0;
   std::uint64_t thread_instructions_run_ = 0;
 };

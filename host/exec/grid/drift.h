@@ -1,7 +1,7 @@
 // How the integers of one CTA would differ in another, and the guards under which that is all that differs.
 //
-// A register holds its real value in the CTA that is being run, and a *drift*: a function of `ctaid`, the same for
-// all threads and 0 in this CTA, that is to be added to it, modulo its width, in any other. A drift is a linear form
+// A register holds its real value in the CTA that is being run, and a *drift*: a function of `ctaid`, which
+// is 0 in this CTA, that is to be added to it, modulo its width, in any other. A drift is a linear form
 // over atoms, which are the axes of `ctaid` and the non-linear functions of other drifts.
 #pragma once
 
@@ -88,7 +88,16 @@ class Drifts {
     std::variant<std::monostate, atom::Axis, atom::Quotient, atom::Operation, atom::Lookup, atom::Ticket, atom::Turn>
         atom;
     Interval guard;
+    double pace = 0;  ///< what it gains from one CTA to the next in the long run, which for a remainder is 0
   };
+
+  /// How the threads of a CTA divide by what their CTA's position is no multiple of.
+  enum class Division : std::uint8_t {
+    none_yet,
+    together,   ///< they share a quotient, and guards keep their remainders in step
+    by_thread,  ///< each has its own: see slices.h
+  };
+  Division division = Division::none_yet;
 
   Drifts() : entries_(1) {}
 
@@ -100,6 +109,12 @@ class Drifts {
   [[nodiscard]] Drift make(const atom::Turn& turn);
   /// a + factor * b
   [[nodiscard]] Drift combine(Drift a, std::int64_t factor, Drift b);
+  /// Whether it stays near 0 in all CTAs, as a remainder does. That is a guess, on which only speed may depend.
+  [[nodiscard]] bool is_periodic(Drift drift) const { return entries_[static_cast<std::size_t>(drift)].pace == 0; }
+  /// The first value with this drift that was divided by `divisor`, if it seems to be of the same tile as `value`,
+  /// whose register has values that are `spread` apart.
+  [[nodiscard]] std::uint64_t first_dividend(Drift drift, std::int64_t divisor, std::uint64_t value,
+                                             std::uint64_t spread);
   /// How many low bits are zero in every CTA, as far as the coefficients show.
   [[nodiscard]] unsigned zero_bits(Drift drift) const;
 
@@ -141,13 +156,14 @@ class Drifts {
   using AtomKey = std::array<std::uint64_t, 5>;
 
   template <class Atom>
-  Drift intern_atom(const AtomKey& key, const Atom& atom);
+  Drift intern_atom(const AtomKey& key, const Atom& atom, double pace = 0);
   Drift intern(const Form& form);
   [[nodiscard]] const Form& form(Drift drift) const { return entries_[static_cast<std::size_t>(drift)].form; }
 
   std::vector<Entry> entries_;
   absl::flat_hash_map<Form, Drift> forms_;
   absl::flat_hash_map<AtomKey, Drift> atoms_;
+  absl::flat_hash_map<std::pair<Drift, std::int64_t>, std::uint64_t> first_dividends_;
   Drift first_turn_{~0U};  ///< no earlier drift has a turn in it
 };
 

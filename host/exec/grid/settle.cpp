@@ -9,11 +9,7 @@ Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_confl
   Settled settled;
   cover.cover();
   for (bool knows_conflicts = false; most_conflicts > 0 && cover.ending() != Ending::halted;) {
-    std::vector<const Template*> templates;
-    for (const Run* run : cover.runs()) {
-      templates.push_back(run->made.get());
-      for (const Repeat& repeat : run->repeats) templates.push_back(repeat.made.get());
-    }
+    const std::vector<const Template*> templates = cover.templates();
     settled.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
     if (knows_conflicts) break;
     const Conflicts conflicts =

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -187,6 +188,7 @@ struct Template {
     return own.count + (instance ? instances.shift(*instance, own.column) : 0);
   }
 
+  std::shared_ptr<const std::vector<Tensor>> own_tensors;  ///< that `store` is over, if not the program's
   term::Store store;
   std::vector<std::pair<term::StreamId, Column>> streams;
   std::vector<Turns> loops;  ///< by `term::LoopId`

@@ -41,11 +41,32 @@ struct AsyncCopy {
     }
   }
 
+  /// Reads for a lane whose size is `mask ? all : 0`. Returns false for any other size.
+  bool read_masked(Cta& cta, Lane lane) const {
+    const Value size = cta.registers[source_bytes][lane];
+    term::Store& store = cta.store();
+    if (size.tag != Tag{.kind = Kind::word} || store.op(size.term()) != term::Op::select ||
+        size.term().has(term::TermId::kMarked))
+      return false;
+    const term::Operands choice = store.operands(size.term());
+    const bool is_negated = store.word_value(choice[1]) == 0U;
+    if (store.word_value(choice[is_negated ? 1 : 2]) != 0U ||
+        store.word_value(choice[is_negated ? 2 : 1]) != source.bytes)
+      return false;
+    const term::TermId mask = is_negated ? store.negation(choice[0]) : choice[0];
+    cta.strands[lane].path = cta.paths.where(mask);
+    load(cta, Lanes(&lane, 1), source, words);
+    cta.strands[lane].path = Path::always;
+    for (const Slot word : words)
+      cta.registers.set(word, lane, cta.values.select(mask, cta.registers[word][lane], {}, 32));
+    return true;
+  }
+
   void operator()(Cta& cta, Lanes lanes, Slot /*out*/) const {
     std::map<std::uint64_t, std::vector<Lane>> by_size;
     for (const Lane lane : lanes) {
       cta.copies.start(cta.agents().copier(cta.only_strand(lane).thread));
-      by_size[cta.number_in(lane, source_bytes, "the size of a copy")].push_back(lane);
+      if (!read_masked(cta, lane)) by_size[cta.number_in(lane, source_bytes, "the size of a copy")].push_back(lane);
     }
     for (const auto& [bytes, alike] : by_size) {
       if (bytes > source.bytes) cta.give_up(alike[0], "a copy whose source is larger than its target");

@@ -49,16 +49,24 @@ std::optional<Drift> DriftRules::linear(Op op, const Drifting& x, const Drifting
 }
 
 /// The drift of floor(x / divisor), guarded so that every lane crosses a multiple of the divisor where it does here.
+/// The registers that hold one tile's indices get one quotient, so that their addresses move with one column.
 Drift DriftRules::quotient(const Drifting& x, bool is_signed, std::int64_t divisor) {
-  const auto remainder_of = [&](Lane lane) {
-    const std::uint64_t bits = x.view.bits(lane);
+  const auto remainder_of = [&](std::uint64_t bits) {
     if (!is_signed) return static_cast<std::int64_t>(bits % static_cast<std::uint64_t>(divisor));
     const std::int64_t truncated = sign_extend(bits, width_) % divisor;
     return truncated < 0 ? truncated + divisor : truncated;
   };
-  const Drift result = drifts_.make(atom::Quotient{x.drift, remainder_of(lanes_.front()), divisor});
-  if (const Drift rest = drifts_.combine(x.drift, -divisor, result); rest != Drift::none) {
-    for (const Lane lane : lanes_) drifts_.confine(rest, -remainder_of(lane), divisor - 1 - remainder_of(lane));
+  const bool by_thread = drifts_.division == Drifts::Division::by_thread;
+  const std::uint64_t own = x.view.bits(lanes_.front());
+  const auto [least, most] = extremes(x, is_signed);
+  const auto spread = static_cast<std::uint64_t>(most - least);
+  const std::int64_t shared = remainder_of(by_thread ? own : drifts_.first_dividend(x.drift, divisor, own, spread));
+  const Drift result = drifts_.make(atom::Quotient{x.drift, shared, divisor});
+  const Drift rest = drifts_.combine(x.drift, -divisor, result);
+  for (const Lane lane : rest != Drift::none ? lanes_ : Lanes()) {
+    const std::int64_t remainder = remainder_of(x.view.bits(lane));
+    drifts_.confine(rest, -remainder, divisor - 1 - remainder);
+    if (remainder != shared && !by_thread) drifts_.division = Drifts::Division::together;
   }
   return result;
 }

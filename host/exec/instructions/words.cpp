@@ -100,6 +100,15 @@ Value drifting(Cta& cta, const Value& value, Drift drift) {
   return value;
 }
 
+bool is_division(Op op) { return op >= Op::divide_unsigned && op <= Op::remainder_signed; }
+
+/// Leaves a comparison of concrete words open, so that it may come out differently in each instance: see slices.h.
+Value open_comparison(Cta& cta, Op op, unsigned width, const Value& x, const Value& y) {
+  const Drift change =
+      cta.values.drifts().make(atom::Operation{op, width, {x.bits, y.bits}, {x.tag.drift, y.tag.drift}});
+  return Values::of_truth(cta.memory.origins().outcome(change, term::word_result(op, width, x.bits, y.bits) != 0));
+}
+
 /// The lanes' operands have one tag each.
 void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Slot x, Slot y) {
   const View left = cta.registers[x];
@@ -122,7 +131,19 @@ void compute_alike(Cta& cta, Lanes lanes, Slot out, Op op, ConcreteLoop loop, Sl
   }
   Tag tag{.allocation = allocation};
   if (a.tag.drift != Drift::none || b.tag.drift != Drift::none) {
-    tag.drift = DriftRules(cta.values.drifts(), lanes, x.width).result(op, {left, a.tag.drift}, {right, b.tag.drift});
+    Drifts& drifts = cta.values.drifts();
+    if (drifts.division == Drifts::Division::by_thread) {
+      if (term::is_comparison(op) && drifts.is_periodic(a.tag.drift) && drifts.is_periodic(b.tag.drift)) {
+        return cta.registers.fill(out, lanes, [&](Lane lane) {
+          return open_comparison(cta, op, x.width, {left.bits(lane), a.tag}, {right.bits(lane), b.tag});
+        });
+      }
+      if (is_division(op) && lanes.size() > 1) {
+        for (const Lane& lane : lanes) compute_alike(cta, Lanes(&lane, 1), out, op, loop, x, y);
+        return;
+      }
+    }
+    tag.drift = DriftRules(drifts, lanes, x.width).result(op, {left, a.tag.drift}, {right, b.tag.drift});
   }
   loop(lanes, x.width, left, right, cta.registers.open(out, lanes, tag));
 }

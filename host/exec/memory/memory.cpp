@@ -4,6 +4,17 @@
 #include "exec/machine/memory.h"
 
 namespace kerneq::exec {
+namespace {
+
+/// Some bits of a drifting integer, which `Values::concat` can put back without pinning it. An index in a struct is
+/// cut so if the struct also has a narrower member.
+Value upper_part(Drifts& drifts, const Value& whole, unsigned width, unsigned first_bit, unsigned bits) {
+  const atom::Operation shift{
+      term::Op::shift_right_unsigned, width, {whole.bits, first_bit}, {whole.tag.drift, Drift::none}};
+  return {whole.bits >> first_bit & low_mask(bits), {drifts.make(shift)}};
+}
+
+}  // namespace
 
 Memory::Memory(Context& context, const Surroundings& surroundings)
     : context_(context),
@@ -34,6 +45,7 @@ inline Granule& Memory::granule(const Targets& targets, const Allocation& alloca
     return home.at(offset * static_cast<std::int64_t>(last_epochs_.size()) + thread * bytes);
   }
   last_epochs_[thread] = shadow_.epoch();
+  is_stirred = true;
   Granule& found = home.at(offset);
   if (allocation.space == Space::global) {
     // Two addresses that meet here must meet in every instance.
@@ -226,6 +238,7 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
   const unsigned unit_bytes = home.granule_bytes();
   if (allocation.space != Space::shared || bytes > unit_bytes || home.untouched()) return false;
   const Target* target = targets.each.data();
+  is_stirred = true;
   registers.fill(out, lanes, [&](Lane lane) {
     const Target& own = *target++;
     const Agent thread = context_.strands[lane].thread;
@@ -293,7 +306,10 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   const Value whole = is_private ? value : context_.values.settled(value);
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Place place{targets.allocation, target.offset + skip + done, unit_bytes};
-    const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
+    const Value part =
+        allocation.space != Space::global && done > 0 && whole.is_concrete() && whole.tag.drift != Drift::none
+            ? upper_part(context_.values.drifts(), whole, 8 * bytes, 8 * done, 8 * unit_bytes)
+            : context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
     if (!mbarriers_.empty() && mbarriers_.contains(std::pair(place.allocation, place.offset & ~std::int64_t{7}))) {
       return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
                                                        "a write to the bytes of a valid mbarrier"));

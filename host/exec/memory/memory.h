@@ -127,11 +127,14 @@ class Memory {
   [[nodiscard]] bool has_only_plain_copies() const { return has_only_plain_copies_; }
 
   [[nodiscard]] MachineMemory* machine() const { return around_.machine; }
+  [[nodiscard]] Origins& origins() const { return around_.origins; }
   [[nodiscard]] Shadow& shadow() { return shadow_; }
   [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
   [[nodiscard]] const Layout& layout() const { return around_.layout; }
   /// Whether the thread touched memory that others can reach since the last barrier of the whole CTA.
   [[nodiscard]] bool is_unsettled(Agent thread) const { return last_epochs_[thread] == shadow_.epoch(); }
+  /// Set by each such access, for whoever clears it.
+  bool is_stirred = true;
 
  private:
   [[nodiscard]] Habits::Use& use(AllocationId id) { return around_.habits.uses[static_cast<std::size_t>(id)]; }

@@ -37,6 +37,17 @@ term::StreamId Origins::stream(std::size_t tensor, Drift drift) {
   return found;
 }
 
+term::TermId Origins::outcome(Drift change, bool holds) {
+  const auto [known, is_new] = outcomes_.try_emplace(change);
+  if (is_new) {
+    term::Store& store = made_.store;
+    const term::TermId changes = store.variable(stream(store.tensors().size() - 1, column_of_count(change)), 0);
+    const term::TermId stays = store.make(term::Op::word_equal, changes, store.word(store.width(changes), 0));
+    known->second = holds ? stays : store.negation(stays);
+  }
+  return known->second;
+}
+
 Column Origins::linked_column(Column reading, const Template& source, Column written) {
   if (reading == Column::fixed || written == Column::fixed) return Column::fixed;
   std::vector<Fit::Link>& links = links_[{reading, &source}];

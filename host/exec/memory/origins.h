@@ -37,6 +37,10 @@ class Origins {
   /// None for a column that is linked to one of an earlier launch.
   [[nodiscard]] Drift drift_of(Column column) const { return columns_[static_cast<std::size_t>(column)].drift; }
 
+  /// A condition that `holds` here, and turns around in the instances in which `change` is not 0. It reads the last of
+  /// the store's tensors: see slices.h.
+  [[nodiscard]] term::TermId outcome(Drift change, bool holds);
+
   /// An element as the launch found it.
   [[nodiscard]] Cell cell(std::size_t tensor, std::int64_t element, Drift drift);
   /// The same for an element in `span`, which may be of other contents.
@@ -66,6 +70,7 @@ class Origins {
   absl::flat_hash_map<std::pair<Drift, unsigned>, Column> drift_columns_;
   absl::flat_hash_map<std::pair<std::size_t, Column>, term::StreamId> streams_;
   absl::flat_hash_map<term::StreamId, Drift> stream_drifts_;
+  absl::flat_hash_map<Drift, term::TermId> outcomes_;
   absl::flat_hash_map<std::tuple<const Template*, std::uint32_t, std::uint32_t, Column>, std::unique_ptr<term::Copier>>
       copiers_;
 };

@@ -32,7 +32,11 @@ void find_active(Cta& cta, Lanes lanes, Slot out) {
   });
 }
 
+/// Once all the warps have been ordered, doing so again adds nothing until memory is stirred.
 void order_warps(Cta& cta, Lanes lanes, Slot /*out*/) {
+  if (!cta.memory.is_stirred) return;
+  const auto is_on_all_inputs = [&](Lane lane) { return cta.strands[lane].path == Path::always; };
+  cta.memory.is_stirred = lanes.size() != cta.live_lanes || !std::ranges::all_of(lanes, is_on_all_inputs);
   ++cta.now;
   for_each_team(cta, lanes, [&](Lanes together) {
     if (std::ranges::none_of(together, [&](Lane lane) { return cta.memory.is_unsettled(cta.strands[lane].thread); }))
@@ -53,6 +57,9 @@ void converge(Decoder& decoder) {
   const bool only_computes =
       ptx::is_pure(instruction) || instruction.opcode == Opcode::mma || instruction.has(Modifier::param);
   if (instruction.guard || !only_computes) decoder.emit.add(action::Compute{order_warps});
+  // A fence or a wait leaves something to pass on too.
+  if (!only_computes && instruction.opcode != Opcode::ld && instruction.opcode != Opcode::bra)
+    decoder.emit.add(action::Compute{[](Cta& cta, Lanes /*lanes*/, Slot /*out*/) { cta.memory.is_stirred = true; }});
 }
 
 }  // namespace
