@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "decide/batch.h"
 #include "decide/decide.h"
@@ -24,15 +25,22 @@ constexpr unsigned kMaxPasses = 64;
 constexpr double kWeightThatPaysForTapes = 1 << 23;
 /// The lightest classes go to the ladder first, which finds most readings before a tape has been run without them.
 constexpr std::size_t kMostSamples = 8;
-constexpr double kMostWeightOfSamples = 1 << 17;
+constexpr double kWeightOfSamples = 1 << 17;
+constexpr double kShareOfSamples = 1.0 / 1024;  ///< of the weight of all, if that is more
 
 using Indices = std::vector<std::size_t>;
 
 /// One walk over all classes, under one set of readings.
 class Pass {
  public:
-  Pass(const reduce::Classes& classes, literals::Readings readings, const Options& options, const Budget& budget)
-      : classes_(classes), options_(options), budget_(budget), so_far_{classes.size(), std::move(readings)} {
+  /// `families` are those of all the classes. If it leaves them there, they will serve the next pass.
+  Pass(const reduce::Classes& classes, std::vector<reduce::Family>& families, literals::Readings readings,
+       const Options& options, const Budget& budget)
+      : classes_(classes),
+        families_(families),
+        options_(options),
+        budget_(budget),
+        so_far_{classes.size(), std::move(readings)} {
     total_.standings.resize(classes.size(), Standing::unsettled);
   }
 
@@ -47,17 +55,17 @@ class Pass {
  private:
   /// Leaves in `all` the classes that tapes say nothing about.
   void use_tapes(Indices& all) {
-    std::vector<reduce::Family> families = classes_.families(all, options_.eager ? 0 : kWeightThatPaysForTapes);
-    if (families.empty()) return;
+    if (families_.empty()) families_ = classes_.families(all, options_.eager ? 0 : kWeightThatPaysForTapes);
+    if (families_.empty()) return;
     is_taken_.resize(all.size());
     weights_.resize(all.size());
-    for (const reduce::Family& family : families) {
+    for (const reduce::Family& family : families_) {
       for (const reduce::Family::Member& member : family.members) weights_[member.place] += member.weight;
     }
-    if (!options_.eager) climb(take_samples(all, kMostSamples, kMostWeightOfSamples));
+    if (!options_.eager) climb(take_samples(all, kMostSamples, weight_of_samples()));
     if (total_.readings) return;
 
-    auto [suspects, named_dots] = test(std::move(families), all, true);
+    auto [suspects, named_dots] = test(std::exchange(families_, {}), all, true);
     lightest_first(suspects);
     // If the lightest is plainly wrong then most may be, and those need no second test.
     const bool is_wrong = !suspects.empty() && is_plainly_wrong(classes_, suspects.front(), options_, budget_);
@@ -109,6 +117,10 @@ class Pass {
       done += some.size();
     }
     suspects.erase(suspects.begin(), suspects.begin() + static_cast<std::ptrdiff_t>(done));
+  }
+
+  [[nodiscard]] double weight_of_samples() const {
+    return std::max(kWeightOfSamples, kShareOfSamples * std::reduce(weights_.begin(), weights_.end()));
   }
 
   void lightest_first(Indices& indices) const {
@@ -222,6 +234,7 @@ class Pass {
   }
 
   const reduce::Classes& classes_;
+  std::vector<reduce::Family>& families_;
   const Options& options_;
   const Budget& budget_;
   SoFar so_far_;
@@ -247,8 +260,9 @@ Proof with_readings(Proof proof, const literals::Readings& readings, const Budge
 std::variant<Proof, Refuted, Open> compare(const reduce::Classes& classes, const Options& options, const Budget& budget,
                                            Notes& notes) {
   literals::Readings readings;
+  std::vector<reduce::Family> families;
   for (unsigned pass = 0; pass < kMaxPasses; ++pass) {
-    BatchResult result = Pass(classes, readings, options, budget).run();
+    BatchResult result = Pass(classes, families, readings, options, budget).run();
     if (result.readings) {
       notes.modular_multiplications += result.tally.modular_multiplications;
       readings = std::move(*result.readings);

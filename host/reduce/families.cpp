@@ -4,10 +4,13 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <numeric>
 
 #include "kerneq/tape.h"
 #include "reduce/pairing.h"
 #include "term/copy.h"
+#include "term/loops.h"
 
 namespace kerneq::reduce {
 namespace {
@@ -64,27 +67,55 @@ std::vector<std::vector<const Wanted*>> by_cells(std::span<const Wanted> all) {
   return groups;
 }
 
-/// How often the innermost body of a nest of the longest loops would run.
-double most_turns(const Wanted& wanted, std::span<const term::LoopId> loops) {
-  std::array<std::int64_t, term::kDeepestLoop + 1> longest{};
-  for (const term::LoopId loop : loops) {
-    std::int64_t& turns = longest.at(wanted.source->store.depth(loop));
-    turns = std::max(turns, wanted.source->turns(loop, wanted.instance));
+/// By depth, how often a body runs for each of its own turns if the loops around it are the longest.
+using Repeats = std::array<double, term::kDeepestLoop + 2>;
+
+Repeats repeats_of(const Wanted& wanted) {
+  Repeats repeats{};
+  repeats.fill(1);
+  for (std::uint32_t i = 0; i < wanted.source->loops.size(); ++i) {
+    double& longest = repeats.at(wanted.source->store.depth(term::LoopId{i}) + 1);
+    longest = std::max(longest, static_cast<double>(wanted.source->turns(term::LoopId{i}, wanted.instance)));
   }
-  double product = 1;
-  for (const std::int64_t turns : longest) product *= static_cast<double>(std::max<std::int64_t>(turns, 1));
-  return product;
+  std::partial_sum(repeats.begin(), repeats.end(), repeats.begin(), std::multiplies{});
+  return repeats;
 }
 
-/// Whether they would weigh so much if every cell of each instance were wanted.
+/// Whether they would weigh so much if all of each template were wanted, and lay in its longest loops.
 bool may_weigh(std::span<const Wanted> all, double least) {
-  std::vector<term::LoopId> loops;
-  for (std::size_t i = 0; i < all.size() && least > 0; ++i) {
-    loops.clear();
-    while (loops.size() < all[i].source->loops.size()) loops.push_back(static_cast<term::LoopId>(loops.size()));
-    least -= static_cast<double>(all[i].source->store.weight()) * most_turns(all[i], loops);
-  }
+  for (std::size_t i = 0; i < all.size() && least > 0; ++i)
+    least -= static_cast<double>(all[i].source->store.weight()) * repeats_of(all[i]).back();
   return least <= 0;
+}
+
+/// The weight of the nodes that vary in each loop and in none inside it, and last of all the others.
+std::vector<double> weights_by_loop(const term::Store& store) {
+  const auto outside = static_cast<std::uint32_t>(store.loop_count());
+  if (outside == 0) return {static_cast<double>(store.weight())};
+  std::vector<double> weights(outside + 1);
+  std::vector<std::uint32_t> homes(store.size(), outside);
+  for (std::uint32_t i = 0; i < store.size(); ++i) {
+    const TermId node = TermId::node(term::Sort::real, i);
+    std::uint32_t& home = homes[i];
+    const auto enter = [&](term::LoopId loop) {
+      const auto index = static_cast<std::uint32_t>(loop);
+      if (index != outside && (home == outside || store.depth(loop) > store.depth(term::LoopId{home}))) home = index;
+    };
+    const auto use = [&](TermId operand) {
+      if (!operand.is_variable()) return enter(term::LoopId{homes[operand.index()]});
+      for (const term::Step& step : store.steps(operand.stream())) enter(step.loop);
+    };
+    double weight = 1;
+    if (store.op(node) == term::Op::carried) enter(term::loop_of(store, node));
+    if (store.op(node) != term::Op::loop) std::ranges::for_each(store.operands(node), use);
+    for (const term::Run& run : store.op(node) == term::Op::sum ? store.runs(node) : std::span<const term::Run>()) {
+      use(run.left);
+      use(run.right);
+      weight += run.count;
+    }
+    weights[home] += weight;
+  }
+  return weights;
 }
 
 class FamilyMaker {
@@ -98,6 +129,7 @@ class FamilyMaker {
       budget.poll();
       family_.cells.push_back(family_.store->exact(copier.copy(source_.cells[cell].value)));
     }
+    weights_ = weights_by_loop(*family_.store);
     family_.instances = {0, static_cast<std::uint32_t>(parameters_.size())};
     for (const Wanted* wanted : group) add_instance(*wanted);
   }
@@ -139,8 +171,13 @@ class FamilyMaker {
     for (const auto& [constant, column] : parameters_)
       family_.instances.arguments.push_back(constant + source_.instances.shift(wanted.instance, column));
     const auto instance = static_cast<std::uint32_t>(family_.instances.count++);
-    const double weight = static_cast<double>(family_.store->weight()) * most_turns(wanted, loops_) /
-                          static_cast<double>(family_.cells.size());
+    const Repeats repeats = repeats_of(wanted);
+    double weight = weights_.back();
+    for (std::size_t i = 0; i < loops_.size(); ++i) {
+      weight += weights_[i] * repeats.at(source_.store.depth(loops_[i])) *
+                static_cast<double>(source_.turns(loops_[i], wanted.instance));
+    }
+    weight /= static_cast<double>(family_.cells.size());
     for (std::uint32_t cell = 0; cell < family_.cells.size(); ++cell)
       family_.members.push_back({wanted.cells_and_places[cell].second, wanted.is_candidate, instance, cell, weight});
   }
@@ -148,6 +185,7 @@ class FamilyMaker {
   const exec::Template& source_;
   Family family_;
   std::vector<term::LoopId> loops_;  ///< of the source
+  std::vector<double> weights_;
   std::vector<Parameter> parameters_;
   absl::flat_hash_map<Parameter, std::uint32_t> arguments_;
   absl::flat_hash_map<std::pair<std::size_t, exec::Column>, term::StreamId> streams_;
@@ -162,11 +200,17 @@ std::vector<Family> families_of(std::span<const CellClass* const> classes, doubl
   const std::uint64_t most_nodes = budget.bytes_left() / kBytesPerNode;
   std::uint64_t nodes = 0;
   double weight = 0;
-  for (const std::vector<const Wanted*>& group : by_cells(all)) {
-    Family family = FamilyMaker(group, budget).take();
-    if ((nodes += family.store->size()) > most_nodes) break;
-    for (const Family::Member& member : family.members) weight += member.weight;
-    families.push_back(std::move(family));
+  const std::vector<std::vector<const Wanted*>> groups = by_cells(all);
+  // In waves of a fixed size, so that which are left out does not depend on the threads.
+  constexpr std::size_t kWave = 16;
+  for (std::size_t done = 0; done < groups.size() && nodes < most_nodes;) {
+    families.resize(std::min(done + kWave, groups.size()));
+    budget.parallel_for(families.size() - done,
+                        [&](std::size_t i) { families[done + i] = FamilyMaker(groups[done + i], budget).take(); });
+    for (; done < families.size() && (nodes += families[done].store->size()) < most_nodes; ++done) {
+      for (const Family::Member& member : families[done].members) weight += member.weight;
+    }
+    families.resize(done);
   }
   if (weight < least) families.clear();
   return families;

@@ -55,6 +55,7 @@ class Compiler {
         compiled_(compiled),
         program_(compiled.program),
         budget_(budget),
+        zeros_{program_.constant(Domain::values, 0), program_.constant(Domain::exponents, 0)},
         set_sums_(extrema_.sets().count()) {}
 
   /// A term that is no part of a loop's machinery, after its operands.
@@ -103,9 +104,16 @@ class Compiler {
     return program_.gather(domain_, stream_of(anchor), add(argument(1), offset));
   }
 
-  Value add(Value x, Value y) { return program_.add(x, y); }
+  // A masked score has the weight 0 / mass, which terms must keep, and which would cost a tape a loop.
+  Value add(Value x, Value y) {
+    if (is_zero(x) || is_zero(y)) return is_zero(x) ? y : x;
+    return program_.add(x, y);
+  }
   Value subtract(Value x, Value y) { return program_.subtract(x, y); }
-  Value multiply(Value x, Value y) { return program_.multiply(x, y); }
+  Value multiply(Value x, Value y) {
+    if (is_zero(x) || is_zero(y)) return is_zero(x) ? x : y;
+    return program_.multiply(x, y);
+  }
   Value divide(Value dividend, Value divisor) {
     if (parameters_ == nullptr) {
       const auto [known, is_new] = divisor_outputs_.try_emplace(divisor);
@@ -328,6 +336,7 @@ class Compiler {
     return program_.hash(domain_, key_of(Op::sum), add(first, shape->second), second);
   }
 
+  [[nodiscard]] bool is_zero(Value x) const { return x == zeros_[0] || x == zeros_[1]; }
   [[nodiscard]] Value operand(std::size_t i) const { return at(operands_[i], domain_); }
   [[nodiscard]] Value argument(std::size_t i) const { return at(operands_[i], Domain::values); }
   [[nodiscard]] Value exponent() const { return at(operands_[0], Domain::exponents); }
@@ -442,6 +451,7 @@ class Compiler {
   const Budget& budget_;
   std::array<std::vector<Value>, 2> values_;  ///< by domain, then position
   std::array<std::optional<Value>, 2> ln2_;
+  std::array<Value, 2> zeros_;
   std::vector<std::optional<Value>> set_sums_;
   absl::flat_hash_map<Value, std::uint32_t> divisor_outputs_;
   absl::flat_hash_map<std::tuple<Domain, std::int32_t, std::int32_t, std::uint32_t>, Value> shapes_;
