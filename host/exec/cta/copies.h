@@ -21,7 +21,11 @@ class Copies {
 
   void start(Agent agent) { in_flight_[agent] = context_.now; }
   /// Closes a group, which holds what was started before `until`.
-  void commit(Queue queue, Agent thread, Time until) { groups_[{queue, thread}].push_back(until); }
+  void commit(Queue queue, Agent thread, Time until) {
+    groups_[{queue, thread}].push_back(until);
+    ++commits_;
+  }
+  [[nodiscard]] std::uint64_t commits() const { return commits_; }
 
   /// Waits until `agent` has done its part of all groups but the latest `pending`.
   void wait(Queue queue, Strand& strand, std::uint64_t pending, Agent agent) {
@@ -71,6 +75,7 @@ class Copies {
   Context& context_;
   absl::flat_hash_map<Agent, Time> in_flight_;  ///< the latest start of each
   absl::flat_hash_map<std::pair<Queue, Agent>, std::vector<Time>> groups_;
+  std::uint64_t commits_ = 0;
   Lesson last_lesson_;
   Clock last_learnt_;
 };

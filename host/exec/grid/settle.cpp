@@ -5,6 +5,8 @@
 namespace kerneq::exec {
 namespace {
 
+/// A CTA does not see what the summarised turns of its own loops have stored. So those stand only if no footprints
+/// meet.
 Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_conflicts) {
   Settled settled;
   cover.cover();
@@ -15,12 +17,12 @@ Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_confl
     const Conflicts conflicts =
         find_conflicts(templates, settled.writes, setting.rival_writes, most_conflicts, setting.budget);
     knows_conflicts = conflicts.with_themselves.empty();
-    // The turns of a loop may meet in every CTA, and those would all be run.
-    if (!knows_conflicts && cover.unroll_stores()) throw Restart{};
-    if (knows_conflicts && conflicts.with_others.empty()) break;
+    if (knows_conflicts && conflicts.with_others.empty()) return settled;
+    if (cover.unroll_stores()) throw Restart{};
     settled.conflicts_left = knows_conflicts && conflicts.some_left_out;
     cover.single_out(knows_conflicts ? conflicts.with_others : conflicts.with_themselves);
   }
+  if (cover.unroll_stores()) throw Restart{};
   return settled;
 }
 

@@ -252,7 +252,7 @@ std::optional<TermId> Induction::as_loop(const Carried& carried) {
 std::vector<TermId> Induction::loops() {
   std::vector<TermId> all;
   for (const Carried& carried : carried_) {
-    if (const std::optional<TermId> loop = as_loop(carried)) all.push_back(*loop);
+    if (const std::optional<TermId> loop = carried.next ? as_loop(carried) : std::nullopt) all.push_back(*loop);
   }
   return all;
 }

@@ -24,6 +24,13 @@ constexpr std::uint64_t kManyCtas = 16;
 
 std::uint64_t effort_of(const Work& work) { return work.instructions + kEffortOfAStep * work.steps; }
 
+/// Closing a group of copies ages those in flight, which a `Snapshot` holds with shared memory.
+Memory::Activity activity_of(const Cta& cta) {
+  Memory::Activity activity = cta.memory.activity();
+  activity.shared_writes += cta.copies.commits();
+  return activity;
+}
+
 bool stores_in_turns(const Summary& summary) { return summary.manner != Manner::folds; }
 
 /// With two, any later access to what a scan has stored fails a guard, so its carried reals reach no other cell.
@@ -144,7 +151,7 @@ void Summaries::drop_period(Visit& visit) {
 void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> live,
                         std::optional<std::uint32_t> others, Work& work) {
   while (!visits_.empty() && visits_.back().loop->head > head) leave();
-  const std::uint64_t writes = cta_->memory.activity().private_writes();
+  const std::uint64_t writes = activity_of(*cta_).private_writes();
   if (visits_.empty() || visits_.back().loop->head != head) {
     // Where the first turn began is not known, so the first visit is charged with all that came before it.
     const std::uint64_t effort_before = loops_.contains(head) ? effort_of(work) : 0;
@@ -175,7 +182,8 @@ void Summaries::start_period(Period& period, const Work& work) {
   period.turns_left = period.length;
   period.turn = cta_->values.drifts().make(atom::Turn{turns_made_++});
   period.work = work;
-  period.activity = cta_->memory.activity();
+  period.time = cta_->now;
+  period.activity = activity_of(*cta_);
   period.obligations = cta_->obligations.size();
   period.counts = counts_.size();
   period.summaries = proofs_;
@@ -207,12 +215,13 @@ void Summaries::start_trial(Visit& visit, Lanes lanes, std::span<const Slot> liv
 }
 
 Manner Summaries::manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const {
-  const Memory::Activity now = cta_->memory.activity();
+  const Memory::Activity now = activity_of(*cta_);
   const Memory::Activity& then = period.activity;
   if (now.hazards != then.hazards || cta_->obligations.size() != period.obligations) return Manner::unrolls;
   if (now.private_writes() != then.private_writes() && !has_memory) return Manner::unrolls;
-  // Without a barrier the writes to shared memory would pile up.
-  if (now.shared_writes != then.shared_writes && now.epoch == then.epoch) return Manner::unrolls;
+  // Without a barrier the writes to shared memory would pile up, and so would the order that warps give their threads.
+  if ((now.shared_writes != then.shared_writes || cta_->now != period.time) && now.epoch == then.epoch)
+    return Manner::unrolls;
 
   const auto moves = [&](Drift drift) { return guards.moves(drift); };
   const bool is_linear = guards.are_linear() && now.global_reads == then.global_reads &&

@@ -107,6 +107,7 @@ class Summaries {
     std::vector<std::int64_t> gains;
     Drift turn = Drift::none;
     Work work;
+    Time time = 0;
     Memory::Activity activity;
     std::size_t obligations = 0;
     std::size_t counts = 0;

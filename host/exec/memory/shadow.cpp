@@ -175,6 +175,7 @@ Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& gr
   for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
        next != hazards.end() && next->epoch == epoch_; ++next) {
     if (!is_read_before(context_, reader, next->write)) {
+      ++hazards_found_;
       check(*next);
     } else if (next->leads) {
       break;

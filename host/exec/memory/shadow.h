@@ -115,6 +115,7 @@ class Shadow {
     }
   }
 
+  /// Or met, by a read.
   [[nodiscard]] std::uint64_t hazards_found() const { return hazards_found_; }
   void expect(Granule& granule, std::vector<Hazard> hazards);
   [[nodiscard]] Hazards take_hazards() { return std::move(found_); }
