@@ -71,12 +71,13 @@ class Expansion {
     }
     if (op != Op::multiply && op != Op::divide) return std::nullopt;
     const term::Operands operands = store_.operands(term);
-    Polynomial right = of(operands[1], depth);
+    const Polynomial& right = of(operands[1], depth);
+    Polynomial inverse;
     if (op == Op::divide) {
       const bool is_number = right.size() == 1 && right.begin()->first.empty();
-      right = is_number ? constant(Rational(1) / right.begin()->second) : atom({true, operands[1]});
+      inverse = is_number ? constant(Rational(1) / right.begin()->second) : atom({true, operands[1]});
     }
-    if (!accumulate(total, of(operands[0], depth), right, false)) return std::nullopt;
+    if (!accumulate(total, of(operands[0], depth), op == Op::divide ? inverse : right, false)) return std::nullopt;
     return total;
   }
 
