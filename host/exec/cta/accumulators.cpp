@@ -29,9 +29,23 @@ std::optional<term::Run> Accumulators::added_to(term::TermId base, Accumulator s
   return is_swapped ? std::optional(term::Run{term::TermId(own.before), term::kOne}) : std::nullopt;
 }
 
+Accumulator Accumulators::append_slowly(Accumulator sum, term::TermId left, term::TermId right) {
+  // Another copy of the sum may have had the same appended.
+  const term::Run& run = link(sum).run;
+  if (count(sum) < run.count && run.left_at(count(sum)) == left && run.right_at(count(sum)) == right)
+    return Accumulator(static_cast<std::uint64_t>(sum) + 1);
+  return add_link(left, right, static_cast<std::uint64_t>(sum), false);
+}
+
 term::TermId Accumulators::intern(Accumulator sum) {
   Link& last = link(sum);
-  if (last.interned_count == count(sum)) return last.interned;
+  last.interned = peek(sum);
+  last.interned_count = count(sum);
+  return last.interned;
+}
+
+term::TermId Accumulators::peek(Accumulator sum) {
+  if (const Link& last = link(sum); last.interned_count == count(sum)) return last.interned;
 
   runs_.clear();
   term::TermId base;
@@ -56,9 +70,7 @@ term::TermId Accumulators::intern(Accumulator sum) {
     runs_.push_back({base, term::kOne});
   }
   std::ranges::reverse(runs_);
-  last.interned_count = count(sum);
-  last.interned = store_.sum(runs_);
-  return last.interned;
+  return store_.sum(runs_);
 }
 
 }  // namespace kerneq::exec

@@ -29,7 +29,7 @@ class Accumulators {
     if (run.count == count(sum) && run.count < kLongestRun && run.extend(left, right)) {
       return Accumulator(static_cast<std::uint64_t>(sum) + 1);
     }
-    return add_link(left, right, static_cast<std::uint64_t>(sum), false);
+    return append_slowly(sum, left, right);
   }
   /// Appends a whole run, if it continues the sum's last one.
   [[nodiscard]] std::optional<Accumulator> prolong(Accumulator sum, const term::Run& more) {
@@ -42,6 +42,8 @@ class Accumulators {
     return Accumulator(static_cast<std::uint64_t>(sum) + more.count);
   }
   [[nodiscard]] term::TermId intern(Accumulator sum);
+  /// The same term, but later ones do not build on it.
+  [[nodiscard]] term::TermId peek(Accumulator sum);
   /// Those that its term would have.
   [[nodiscard]] std::uint64_t flags(Accumulator sum);
   /// The run that the sum adds to `base`, if it is no more than those two.
@@ -67,6 +69,7 @@ class Accumulators {
     const std::size_t index = static_cast<std::uint64_t>(sum) >> kCountBits;
     return (*blocks_[index / kBlockLinks])[index % kBlockLinks];
   }
+  Accumulator append_slowly(Accumulator sum, term::TermId left, term::TermId right);
   Accumulator add_link(term::TermId left, term::TermId right, std::uint64_t before, bool is_first);
 
   term::Store& store_;

@@ -107,7 +107,10 @@ std::optional<Value> Induction::guess_real(const Value* before, const Value& now
 
   if (!carries_) return std::nullopt;
   // Places that have been alike twice, such as the lanes that hold one row's maximum, are taken to stay alike.
-  const auto [known, is_new] = reals_.try_emplace({before != nullptr ? before->bits : 0, now.bits, now.tag.kind});
+  const auto name = [&](const Value& real) {
+    return real.tag.kind == Kind::sum ? values_.accumulators().peek(Accumulator(real.bits)).bits() : real.bits;
+  };
+  const auto [known, is_new] = reals_.try_emplace({before != nullptr ? name(*before) : 0, name(now), now.tag.kind});
   if (is_new) {
     known->second = store_.carried(loop_.value(), carried_.size(), flags != 0);
     carried_.push_back({known->second, now});
@@ -178,8 +181,12 @@ bool Induction::follows(const Value& guessed, const Value& now, unsigned width) 
     if ((flags_of(values_, now) & ~guessed.bits) != 0) return false;
     if (!carried->next) carried->next = now;
     const Value& next = *carried->next;
-    return in_format(next, now.tag.format) == now ||
-           values_.real(next, next.tag.format) == values_.real(now, now.tag.format);
+    if (in_format(next, now.tag.format) == now) return true;
+    const auto term_of = [&](const Value& real) {
+      return real.tag.kind == Kind::sum ? values_.accumulators().peek(Accumulator(real.bits))
+                                        : values_.real(real, real.tag.format);
+    };
+    return term_of(next) == term_of(now);
   }
   if (const auto gained = gain(values_, guessed, now, width); gained && guessed.is_concrete()) return *gained == 0;
   if (!guessed.is_term()) return now == guessed;
