@@ -58,6 +58,9 @@ def _reduce(operation: Any, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdi
     combine, neutral = _COMBINATIONS[operation]
     group = _Group(k, x, dim)
     initial = group.first() if neutral is None else k.read(neutral)
+    if neutral is None and x.is_floating_point():
+        # A fingerprint would count an element that is met twice as two.
+        initial = initial.like(-math.inf if operation is aten.amax else math.inf)
     is_cast = k.dtype.is_floating_point
     return k.fold(
         group.extents, initial, lambda v, r: combine(v, cast(group.at(r), k.dtype) if is_cast else group.at(r))
