@@ -77,7 +77,6 @@ class Check {
     remove_repeats(report_.assumptions);
     remove_repeats(report_.warnings);
     if (options_.explain) report_.steps = std::move(notes_.steps);
-    report_.stats.backend = notes_.backend;
     report_.stats.modular_multiplications = notes_.modular_multiplications;
     report_.stats.peak_memory_bytes = budget_.peak_bytes();
     report_.stats.seconds.total = budget_.seconds_used();

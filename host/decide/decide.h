@@ -18,7 +18,6 @@ namespace kerneq::decide {
 struct Notes {
   std::vector<std::string> assumptions;
   std::vector<std::string> steps;  ///< for `Report::steps`
-  std::string backend = "cpu";
   std::uint64_t modular_multiplications = 0;
 };
 

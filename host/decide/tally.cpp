@@ -26,14 +26,12 @@ void Tally::add(const Tally& other) {
   proofs += other.proofs;
   for (const auto& [how, count] : other.steps) steps[how] += count;
   modular_multiplications += other.modular_multiplications;
-  used_cuda |= other.used_cuda;
 }
 
 void Tally::write(Notes& notes, std::array<std::string_view, 2> subject) const {
   for (const auto& [how, count] : steps)
     notes.steps.push_back(fmt::format("{} {}: {}", count, subject[count == 1 ? 0 : 1], how));
   notes.modular_multiplications += modular_multiplications;
-  if (used_cuda) notes.backend = "cuda";
 }
 
 Proof Tally::proof() const {

@@ -26,7 +26,6 @@ struct Tally {
   /// How many classes or conditions each series of steps settled.
   std::map<std::string, std::size_t> steps;
   std::uint64_t modular_multiplications = 0;
-  bool used_cuda = false;
 
   void rely_on(const Agrees& proof);
   void rely_on_test(std::optional<double> bound);

@@ -141,7 +141,6 @@ class TapeTest {
       buffers.add(jobs_[i].tape, instances);
     }
     const Backend backend = eval::choose(load, options_, budget_);
-    results_.tally.used_cuda = backend == Backend::cuda;
     const std::uint64_t rows = budget_.bytes_left() / 2 / (lanes.primes * sizeof(std::uint32_t));
     return eval::open(backend, lanes, buffers.buffers(rows), options_, budget_);
   }

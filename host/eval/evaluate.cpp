@@ -32,7 +32,7 @@ Evaluation evaluate(Program program, const Lanes& lanes, const Instances& instan
   const Backend backend = choose({instances.count * lanes.primes, work.effort * lanes.primes}, options, budget);
   if (backend == Backend::cpu) return {run_on_cpu(tape, lanes, instances, path_for(options), budget), multiplications};
   const std::unique_ptr<Evaluator> evaluator = open(backend, lanes, {}, options, budget);
-  return {evaluator->read(evaluator->run(tape, instances), instances.count * tape.outputs), multiplications, backend};
+  return {evaluator->read(evaluator->run(tape, instances), instances.count * tape.outputs), multiplications};
 }
 
 }  // namespace kerneq::eval

@@ -15,7 +15,6 @@ namespace kerneq::eval {
 struct Evaluation {
   std::vector<std::uint32_t> outputs;  ///< in Montgomery form: by instance, then output, then prime
   std::uint64_t multiplications = 0;
-  Backend backend = Backend::cpu;
 };
 
 /// If a GPU fails, the CPU takes over, unless the GPU was asked for by name: that throws `Undecided`.

@@ -106,8 +106,7 @@ Residues residues(const term::Store& store, const Cone& cone, std::span<const Te
   const Instances instances = place_points(points, compiled.variables, budget);
   const Evaluation evaluation = evaluate(std::move(compiled.program), lanes, instances, options, budget);
 
-  Residues result{
-      .roots = roots.size(), .modular_multiplications = evaluation.multiplications, .backend = evaluation.backend};
+  Residues result{.roots = roots.size(), .modular_multiplications = evaluation.multiplications};
   for (std::uint32_t i = 0; i < lanes.primes; ++i) result.primes.push_back(lanes.prime(i));
   result.values.reserve(points.count * lanes.primes * roots.size());
   auto output = evaluation.outputs.begin();

@@ -28,7 +28,6 @@ struct Residues {
   std::vector<std::uint32_t> values;  ///< by point, then root, then prime
   std::vector<bool> dropped;          ///< by point, then prime
   std::uint64_t modular_multiplications = 0;
-  Backend backend = Backend::cpu;  ///< `cpu` or `cuda`
 
   /// A residue for each prime, from 0 up. It means nothing where `defined` is false.
   [[nodiscard]] std::span<const std::uint32_t> of(std::size_t point, std::size_t root) const {

@@ -101,7 +101,6 @@ Fingerprints::Fingerprints(const term::Store& store, const Cone& cone, std::span
     eval::Evaluation evaluation =
         eval::evaluate(std::move(compiled.program), eval::draw_lanes(options.seed, plan.lanes), {}, options, budget);
     modular_multiplications_ += evaluation.multiplications;
-    backend_ = evaluation.backend;
     log2_error_bound_ = plan.log2_error_bound;
 
     const Readings readings(std::move(evaluation.outputs), plan, cone, compiled.divisors);

@@ -60,14 +60,12 @@ class Fingerprints {
   [[nodiscard]] std::optional<double> log2_error_bound() const { return log2_error_bound_; }
   [[nodiscard]] std::uint64_t modular_multiplications() const { return modular_multiplications_; }
   /// `cpu` or `cuda`.
-  [[nodiscard]] Backend backend() const { return backend_; }
 
  private:
   const term::Cone* cone_;
   std::vector<std::optional<Digest>> digests_;
   std::optional<double> log2_error_bound_;
   std::uint64_t modular_multiplications_ = 0;
-  Backend backend_ = Backend::cpu;
 };
 
 }  // namespace kerneq::decide

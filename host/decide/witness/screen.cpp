@@ -66,7 +66,6 @@ Screen::Ranked Screen::by_residues(CellPair pair, std::size_t first, std::size_t
       eval::residues(store, point_.evaluator().cone(), sides_of({&pair, 1}), points, kPrimes, options, budget_);
   if (effort_.screening != nullptr) {
     effort_.screening->modular_multiplications += residues.modular_multiplications;
-    effort_.screening->used_cuda |= residues.backend == Backend::cuda;
   }
   Ranked ranked;
   for (std::size_t point = 0; point < count; ++point) {

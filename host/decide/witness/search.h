@@ -13,7 +13,6 @@ namespace kerneq::witness {
 /// What searches have asked of the modular evaluator.
 struct Screening {
   std::uint64_t modular_multiplications = 0;
-  bool used_cuda = false;
 };
 
 struct Effort {
