@@ -116,7 +116,7 @@ class Check {
       return *of_candidate;
 
     const Stopwatch watch(budget_, report_.stats.seconds.decide);
-    const reduce::Pairing pairing = pair_cells();
+    reduce::Pairing pairing = pair_cells();
     const auto reference_gap = safety_.of_coverage(*reference_.shapes, Side::reference, candidate_.program.get());
     if (is_unsafe(reference_gap)) return *reference_gap;
     if (of_candidate) return *of_candidate;
@@ -124,7 +124,7 @@ class Check {
       return *gap;
     if (reference_gap) return *reference_gap;
 
-    auto outcome = compare_programs(pairing, *reference_.program, *candidate_.program, options_, budget_, notes_);
+    auto outcome = compare(pairing);
     auto* proof = std::get_if<decide::Proof>(&outcome);
     if (proof == nullptr) return std::get<Verdict>(std::move(outcome));
     if (safety_.evidence() != Evidence::proof) {
@@ -233,10 +233,25 @@ class Check {
 
   reduce::Pairing pair_cells() {
     budget_.progress({"reduce"});
-    reduce::Pairing pairing(*reference_.shapes, *candidate_.shapes, options_.classes, budget_);
+    reduce::Pairing pairing(*reference_.shapes, *candidate_.shapes, options_.classes, budget_,
+                            reduce::Pairing::Positions::free);
     report_.stats.classes = pairing.size();
     for (std::size_t i = 0; i < pairing.size(); ++i) report_.stats.cells += pairing[i].cells;
     return pairing;
+  }
+
+  /// Refines the pairing until its outcome counts.
+  std::variant<decide::Proof, Verdict> compare(reduce::Pairing& pairing) {
+    using Positions = reduce::Pairing::Positions;
+    for (const decide::Notes before = notes_;; notes_ = before, pairing.refine()) {
+      report_.stats.classes = pairing.size();
+      auto outcome = compare_programs(pairing, *reference_.program, *candidate_.program, options_, budget_, notes_);
+      auto* verdict = std::get_if<Verdict>(&outcome);
+      if (pairing.positions() == (verdict != nullptr ? Positions::free : Positions::sampled)) continue;
+      if (auto* different = std::get_if<Inequivalent>(verdict))
+        different->count_is_exact &= pairing.positions() == Positions::exact;
+      return outcome;
+    }
   }
 
   const Spec& spec_;

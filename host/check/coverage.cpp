@@ -32,8 +32,8 @@ bool is_conditional(const exec::Cell& cell) { return cell.written != term::kTrue
 
 class ConditionalCells {
  public:
-  ConditionalCells(const reduce::ProgramShapes& shapes, const Budget& budget)
-      : shapes_(shapes), budget_(budget), alignment_(shapes.program().inputs().size()) {}
+  ConditionalCells(const reduce::ProgramShapes& shapes, std::optional<std::size_t> fixed, const Budget& budget)
+      : shapes_(shapes), budget_(budget), alignment_(shapes.program().inputs().size(), fixed) {}
 
   void add(std::size_t tensor, const exec::Band& band) {
     const auto [known, is_new] = has_any_.try_emplace(band.piece);
@@ -81,9 +81,10 @@ class ConditionalCells {
 
 }  // namespace
 
-std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, const Budget& budget) {
+std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, std::optional<std::size_t> fixed,
+                                     const Budget& budget) {
   const exec::Program& program = shapes.program();
-  ConditionalCells conditional(shapes, budget);
+  ConditionalCells conditional(shapes, fixed, budget);
   for (std::size_t i = 0; i < program.inputs().size(); ++i) {
     const Tensor& tensor = program.inputs()[i];
     if (!discrete::must_be_written(tensor)) continue;

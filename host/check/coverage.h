@@ -15,6 +15,8 @@ struct Omission {
 };
 
 /// One cell of each class that is written on only some inputs, or else the first that is never written.
-[[nodiscard]] std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, const Budget& budget);
+/// `fixed` is as for an `exec::Alignment`.
+[[nodiscard]] std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes,
+                                                   std::optional<std::size_t> fixed, const Budget& budget);
 
 }  // namespace kerneq

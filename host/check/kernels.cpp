@@ -11,6 +11,7 @@
 #include "check/constants.h"
 #include "check/externs.h"
 #include "check/maths_models.h"
+#include "exec/grid/positions.h"
 #include "lower/lower.h"
 #include "ptx/module.h"
 
@@ -145,6 +146,7 @@ Kernels load_kernels(const Spec& spec, const Options& options, const Budget& bud
   kernels.candidate = loader.schedule(spec.candidate);
   consult_ptxas(kernels, options, budget);
   bind_constants(kernels, loader.sources());
+  kernels.tensors.push_back(exec::position_tensor());
   return kernels;
 }
 

@@ -21,6 +21,14 @@ using term::TermId;
 constexpr std::size_t kMostSuspectsAtOnce = 256;
 constexpr std::size_t kTroubles = static_cast<std::size_t>(Trouble::unmodelled) + 1;
 
+/// A fault at one position of a scatter tends to be at all of them, so one of each kind is tried before all are.
+std::optional<Verdict> at_every_position(const exec::Program& program,
+                                         absl::FunctionRef<std::optional<Verdict>(std::optional<std::size_t>)> find) {
+  const auto has_positions = [](const auto& source) { return exec::has_positions(*source); };
+  if (auto found = find(std::nullopt); found || std::ranges::none_of(program.templates(), has_positions)) return found;
+  return find(exec::positions_in(program.inputs()));
+}
+
 bool is_doubt(Trouble trouble) { return trouble >= Trouble::order; }
 
 }  // namespace
@@ -155,11 +163,17 @@ Safety::Outcome Safety::reach(term::Store& store, std::span<const TermId> condit
 }
 
 std::optional<Verdict> Safety::of_program(const reduce::ProgramShapes& shapes, Side side) {
-  const std::vector<reduce::Suspect> suspects = reduce::find_suspects(shapes, budget_);
+  return at_every_position(shapes.program(), [&](std::optional<std::size_t> fixed) {
+    return of_suspects(shapes.program(), side, reduce::find_suspects(shapes, fixed, budget_));
+  });
+}
+
+std::optional<Verdict> Safety::of_suspects(const exec::Program& program, Side side,
+                                           std::span<const reduce::Suspect> suspects) {
   std::optional<Verdict> unsettled;
   for (std::span rest(suspects); !rest.empty();) {
     budget_.progress({"safety", suspects.size() - rest.size(), suspects.size()});
-    const auto finding = Batch(*this, shapes.program(), side, rest).settle();
+    const auto finding = Batch(*this, program, side, rest).settle();
     if (finding && finding->is_final) return finding->verdict;
     if (finding && !unsettled) unsettled = finding->verdict;
   }
@@ -167,8 +181,13 @@ std::optional<Verdict> Safety::of_program(const reduce::ProgramShapes& shapes, S
 }
 
 std::optional<Verdict> Safety::of_coverage(const reduce::ProgramShapes& shapes, Side side, const exec::Program* other) {
-  const exec::Program& program = shapes.program();
-  const std::vector<Omission> omissions = find_omissions(shapes, budget_);
+  return at_every_position(shapes.program(), [&](std::optional<std::size_t> fixed) {
+    return of_omissions(shapes.program(), side, find_omissions(shapes, fixed, budget_), other);
+  });
+}
+
+std::optional<Verdict> Safety::of_omissions(const exec::Program& program, Side side,
+                                            std::span<const Omission> omissions, const exec::Program* other) {
   std::optional<Verdict> unsettled;
   for (std::span rest(omissions); !rest.empty();) {
     term::Store store(program.inputs());

@@ -3,8 +3,10 @@
 
 #include <optional>
 
+#include "check/coverage.h"
 #include "decide/decide.h"
 #include "reduce/pairing.h"
+#include "reduce/suspects.h"
 
 namespace kerneq {
 
@@ -27,6 +29,10 @@ class Safety {
   class Batch;
   using Outcome = std::variant<decide::Excluded, decide::Reached, decide::Open>;
 
+  std::optional<Verdict> of_suspects(const exec::Program& program, Side side,
+                                     std::span<const reduce::Suspect> suspects);
+  std::optional<Verdict> of_omissions(const exec::Program& program, Side side, std::span<const Omission> omissions,
+                                      const exec::Program* other);
   Outcome reach(term::Store& store, std::span<const term::TermId> conditions);
 
   const Options& options_;

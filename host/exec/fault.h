@@ -89,8 +89,18 @@ class Faults {
   }
   [[nodiscard]] static Trouble trouble(std::uint64_t cause) { return static_cast<Trouble>(cause >> kTroubleShift); }
 
+  /// A cause with no fault, for a mark that stands for a value which is not known yet: see memory/indexed.h.
+  [[nodiscard]] static std::uint64_t placeholder(std::uint32_t number) {
+    return static_cast<std::uint64_t>(Trouble::unmodelled) << kTroubleShift | kPlaceholder | number;
+  }
+  /// 0 for the cause of a fault.
+  [[nodiscard]] static std::uint32_t placeholder_number(std::uint64_t cause) {
+    return (cause & kPlaceholder) != 0 ? static_cast<std::uint32_t>(cause) : 0;
+  }
+
  private:
   static constexpr unsigned kTroubleShift = 56;
+  static constexpr std::uint64_t kPlaceholder = std::uint64_t{1} << (kTroubleShift - 1);
 
   mutable std::mutex mutex_;
   std::deque<Fault> faults_;

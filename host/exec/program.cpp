@@ -3,10 +3,13 @@
 #include <fmt/core.h>
 
 #include "exec/grid/commit.h"
+#include "exec/grid/positions.h"
+#include "exec/grid/scatters.h"
 #include "exec/grid/settle.h"
 #include "exec/protocol/convergence.h"
 #include "exec/protocol/protocol.h"
 #include "exec/protocol/rounds.h"
+#include "term/cases.h"
 #include "term/marks.h"
 
 namespace kerneq::exec {
@@ -141,6 +144,8 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   setting.when_slow = when_slow_;
   if (options.templates && options.loops && arithmetic_ == term::Arithmetic::exact && !survey_)
     setting.loops = options.eager ? Setting::Loops::summarised_eagerly : Setting::Loops::summarised;
+  if (positions_in(inputs_) && !rivals_.has_any(launch))
+    setting.few_places = !options.templates ? kMostPlaces : options.eager ? 1 : term::kFewPlaces;
   rivals_.note_start(launch, contents_);
   Cover cover(setting, options.templates);
   const Settled settled = settle(cover, setting, most_conflicts);
@@ -150,11 +155,15 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   if (cover.ending() != Ending::finished) state_ = State::stopped;
   std::vector<std::unique_ptr<Template>> made = cover.take_templates();
   rivals_.note(launch, made);
+  std::vector<const Template*> sources;
+  for (const auto& source : made) sources.push_back(source.get());
   std::ranges::move(made, std::back_inserter(templates_));
   for (std::uint32_t tensor = 0; state_ != State::stopped && tensor < tensors_.size(); ++tensor) {
     if (!settled.writes[tensor].empty())
       contents_[tensor].overwrite(commit(setting, tensor, settled.writes[tensor], templates_));
   }
+  if (state_ != State::stopped && !commit_scatters(setting, options, most_conflicts, sources, contents_, templates_))
+    state_ = State::conflicts_left;
   if (state_ != State::stopped && !rivals_.mark_shared_cells(setting, most_conflicts, contents_, templates_)) {
     state_ = State::conflicts_left;
   }

@@ -39,6 +39,8 @@ std::vector<Wanted> by_instance(std::span<const CellClass* const> classes) {
   std::vector<Wanted> all;
   absl::flat_hash_map<std::tuple<const exec::Template*, std::uint32_t, std::uint32_t, bool>, std::size_t> known;
   for (std::uint32_t place = 0; place < classes.size(); ++place) {
+    // A position is no input, and a tape would give it any value.
+    if (!classes[place]->positions.empty()) continue;
     if (!is_plain(classes[place]->reference) || !is_plain(classes[place]->candidate)) continue;
     for (const bool is_candidate : {false, true}) {
       const exec::Span& span = is_candidate ? classes[place]->candidate : classes[place]->reference;

@@ -28,13 +28,18 @@ term::TermId Instantiation::term(const exec::Template& source, std::optional<exe
   const auto [copier, is_new] = turns_ != nullptr
                                     ? copiers_.try_emplace(key, source.store, store_, origin, term::Copier::Keep{keep})
                                     : copiers_.try_emplace(key, source.store, store_, origin, turns);
+  if (is_new && positions_ && exec::has_positions(source)) {
+    copier->second.move_variables([this](term::StreamId /*from*/, term::TermId variable) {
+      return store_.tensor_index(variable) == positions_ ? store_.word(64, variable.offset()) : variable;
+    });
+  }
   return copier->second.copy(term);
 }
 
 exec::Cell Instantiation::cell(std::size_t tensor, const exec::Span& span) {
   if (span.source == nullptr)
-    return exec::initial_cell(
-        store_, store_.tensors()[tensor], tensor, [](std::size_t of) { return term::StreamId(of); }, span.begin);
+    return exec::initial_cell(store_, store_.tensors()[tensor], tensor, span.begin,
+                              [&](std::size_t of) { return store_.variable(of, span.begin); });
   exec::Cell cell = span.cell(span.begin);
   cell.value = term(*span.source, span.instance, cell.value);
   cell.written = term(*span.source, span.instance, cell.written);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "exec/grid/contents.h"
+#include "exec/grid/positions.h"
 #include "term/copy.h"
 
 namespace kerneq::reduce {
@@ -15,7 +16,9 @@ namespace kerneq::reduce {
 
 class Instantiation {
  public:
-  explicit Instantiation(term::Store& store) : store_(store) {}
+  /// A position becomes its number, unless it is to stay a variable that may be any number.
+  explicit Instantiation(term::Store& store, bool keeps_positions = false)
+      : store_(store), positions_(keeps_positions ? std::nullopt : exec::positions_in(store.tensors())) {}
   /// Keeps the loops, and appends the turns of each to `turns`, which must have an entry for each loop of the store.
   Instantiation(term::Store& store, std::vector<std::int64_t>& turns) : store_(store), turns_(&turns) {}
 
@@ -31,6 +34,7 @@ class Instantiation {
  private:
   term::Store& store_;
   std::vector<std::int64_t>* turns_ = nullptr;
+  std::optional<std::size_t> positions_ = exec::positions_in(store_.tensors());
   absl::node_hash_map<std::tuple<const exec::Template*, std::uint32_t, std::uint32_t>, term::Copier> copiers_;
 };
 

@@ -12,6 +12,7 @@
 
 #include "reduce/classes.h"
 #include "reduce/instantiation.h"
+#include "reduce/regions.h"
 #include "reduce/shapes.h"
 
 namespace kerneq::reduce {
@@ -22,14 +23,29 @@ struct CellClass {
   exec::Span reference;
   exec::Span candidate;
   std::uint64_t cells = 0;
+  Hull positions;  ///< about those by which its cells are known; empty only if their terms have none
+  std::int64_t first_position = 0;
 
   [[nodiscard]] std::int64_t element() const { return reference.begin; }
 };
 
 class Pairing : public Classes {
  public:
+  /// What becomes of cells that differ only in their positions, where `Regions` cannot tell that they are alike.
+  enum class Positions : std::uint8_t {
+    free,     ///< they are one class, which is loaded with its positions as variables, so that only a proof counts
+    sampled,  ///< they are a few classes, each loaded at its first position, so that only a witness counts
+    exact,    ///< each position has its class
+  };
+
   /// Without `merge`, each cell is a class.
-  Pairing(const ProgramShapes& reference, const ProgramShapes& candidate, bool merge, const Budget& budget);
+  Pairing(const ProgramShapes& reference, const ProgramShapes& candidate, bool merge, const Budget& budget,
+          Positions wanted = Positions::exact);
+
+  /// `exact` if there are no such cells.
+  [[nodiscard]] Positions positions() const { return positions_; }
+  /// Goes on to later `Positions`, and makes the classes anew.
+  void refine();
 
   [[nodiscard]] std::size_t size() const override { return classes_.size(); }
   using Classes::load;
@@ -45,11 +61,17 @@ class Pairing : public Classes {
   struct Stretch {
     std::vector<std::uint32_t> classes;  ///< of each cell
     std::uint64_t repeats = 0;
+    Hull anchors;    ///< of the positions of its repeats
+    Hull positions;  ///< of its cells, from the anchor
   };
+
+  void make_classes();
+  void find_regions();
 
   template <class Visit>
   void for_each_stretch(std::size_t tensor, Visit visit) const;
-  Stretch classify(std::size_t tensor, const exec::Span& reference, const exec::Span& candidate, Names& keys);
+  Stretch classify(std::size_t tensor, const exec::Span& left, const exec::Span& right, Names& keys,
+                   std::int64_t anchor);
 
   const ProgramShapes& reference_;
   const ProgramShapes& candidate_;
@@ -59,6 +81,11 @@ class Pairing : public Classes {
   std::vector<CellClass> classes_;
   absl::flat_hash_map<Name, std::uint32_t> class_numbers_;
   absl::flat_hash_map<exec::Alignment::Key, Stretch> stretches_;
+  std::optional<std::size_t> position_tensor_ = exec::positions_in(tensors_);
+  Positions positions_ = Positions::free;
+  std::optional<Regions> regions_;
+  absl::flat_hash_map<exec::Alignment::Key, Hull> moving_;  ///< `Stretch::positions`, of those that repeat at others
+  double cost_of_each_position_ = 0;
 };
 
 }  // namespace kerneq::reduce

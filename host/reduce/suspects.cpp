@@ -13,8 +13,8 @@ bool is_marked(const exec::Cell& cell) { return cell.value.has(term::TermId::kMa
 
 class Search {
  public:
-  Search(const ProgramShapes& shapes, const Budget& budget)
-      : shapes_(shapes), budget_(budget), alignment_(shapes.program().inputs().size()) {}
+  Search(const ProgramShapes& shapes, std::optional<std::size_t> fixed, const Budget& budget)
+      : shapes_(shapes), budget_(budget), alignment_(shapes.program().inputs().size(), fixed) {}
 
   void add_obligations(const exec::Template& source) {
     const Shapes& shapes = shapes_[source];
@@ -103,13 +103,17 @@ term::TermId Suspect::expand(Instantiation& instantiation, term::Store& store) c
   return store.select(instantiation.term(*source, instance, counts), term, nothing);
 }
 
-std::vector<Suspect> find_suspects(const ProgramShapes& shapes, const Budget& budget) {
+std::vector<Suspect> find_suspects(const ProgramShapes& shapes, std::optional<std::size_t> fixed,
+                                   const Budget& budget) {
   const exec::Program& program = shapes.program();
-  Search search(shapes, budget);
+  Search search(shapes, fixed, budget);
   absl::flat_hash_set<const exec::Template*> marked;
   for (const auto& source : program.templates()) {
     if (!source->obligations.empty()) search.add_obligations(*source);
-    if (std::ranges::any_of(source->cells, is_marked)) marked.insert(source.get());
+    for (const exec::Piece& piece : source->pieces) {
+      if (std::ranges::any_of(std::span(source->cells).subspan(piece.first_cell, piece.length), is_marked))
+        marked.insert(source.get());
+    }
   }
   if (marked.empty() || program.state() == exec::Program::State::stopped) return std::move(search.found);
   for (std::size_t tensor = 0; tensor < program.inputs().size(); ++tensor) {

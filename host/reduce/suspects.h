@@ -27,7 +27,8 @@ struct Suspect {
   [[nodiscard]] term::TermId expand(Instantiation& instantiation, term::Store& store) const;
 };
 
-/// The obligations in the order of execution, and then the cells.
-[[nodiscard]] std::vector<Suspect> find_suspects(const ProgramShapes& shapes, const Budget& budget);
+/// The obligations in the order of execution, and then the cells. `fixed` is as for an `exec::Alignment`.
+[[nodiscard]] std::vector<Suspect> find_suspects(const ProgramShapes& shapes, std::optional<std::size_t> fixed,
+                                                 const Budget& budget);
 
 }  // namespace kerneq::reduce

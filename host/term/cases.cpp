@@ -1,5 +1,10 @@
 #include "term/cases.h"
 
+#include <set>
+
+#include "term/ops.h"
+#include "term/rebuild.h"
+
 namespace kerneq::term {
 namespace {
 
@@ -62,7 +67,47 @@ std::optional<std::vector<Case>> leaves_of(Store& store, TermId word, std::size_
   return cases;
 }
 
+/// Gives `image` each comparison of words that is near the top of a condition.
+TermId with_comparisons(Store& store, TermId condition, absl::FunctionRef<TermId(TermId)> image) {
+  int nodes = 32;
+  return rebuilt(
+      store, condition, [&](TermId node) { return node.sort() == Sort::truth && nodes-- > 0; },
+      [&](TermId node) { return family_of(store.op(node)) == Family::word_comparison ? image(node) : node; });
+}
+
 }  // namespace
+
+absl::InlinedVector<Portion, 2> portions_of(Store& store, TermId condition, const Linear& index, std::int64_t low,
+                                            std::int64_t high) {
+  if (condition == kTrue || index.parts.size() != 1 || index.parts[0].factor != 1) return {{low, high, condition}};
+  std::set<std::int64_t> starts{low, high + 1};
+  static_cast<void>(with_comparisons(store, condition, [&](TermId comparison) {
+    for (const TermId side : store.operands(comparison)) {
+      const std::int64_t value = sign_extend(store.word_value(side).value_or(low), store.width(side));
+      if (value >= low && value <= high && store.word_value(side)) starts.insert({value, value + 1});
+    }
+    return comparison;
+  }));
+
+  absl::InlinedVector<Portion, 2> portions;
+  for (auto start = starts.begin(); *start <= high; ++start) {
+    const std::int64_t last = *std::next(start) - 1;
+    const Premises within{{index.parts[0].word, index.parts[0].is_signed, *start, last}};
+    const TermId here = with_comparisons(store, condition, [&](TermId comparison) {
+      const Op op = store.op(comparison);
+      const WordRange a = range_of_word(store, store.left(comparison), op != Op::less_unsigned, within);
+      const WordRange b = range_of_word(store, store.right(comparison), op != Op::less_unsigned, within);
+      if (op != Op::word_equal) return a.high < b.low ? kTrue : a.low >= b.high ? kFalse : comparison;
+      return a.high < b.low || a.low > b.high ? kFalse : a.high == b.low && a.low == b.high ? kTrue : comparison;
+    });
+    if (!portions.empty() && portions.back().condition == here && portions.back().high + 1 == *start) {
+      portions.back().high = last;
+    } else if (here != kFalse) {
+      portions.push_back({*start, last, here});
+    }
+  }
+  return portions;
+}
 
 std::vector<std::uint64_t> few_values(const Store& store, TermId variable) {
   constexpr int kMostValues = 1025;

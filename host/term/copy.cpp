@@ -82,7 +82,8 @@ TermId Copier::copied(TermId term, Frame frame) {
     while (own != 0 && frames_[own - 1].loop != step.loop) own = frames_[own - 1].outer;
     if (own != 0) offset += step.elements * frames_[own - 1].number;
   }
-  return known->second.advanced(offset);
+  const TermId variable = known->second.advanced(offset);
+  return move_ ? move_(term.stream(), variable) : variable;
 }
 
 TermId Copier::copy_sum(TermId sum, Frame frame) {
@@ -90,8 +91,11 @@ TermId Copier::copy_sum(TermId sum, Frame frame) {
   for (const Run& run : source_.runs(sum)) {
     if (run.count > 2 && run.left.is_variable() &&
         (run.right.is_variable() || (run.right == kOne && run.right_step == 0))) {
-      builder.add(Run{copied(run.left, frame), copied(run.right, frame), run.left_step, run.right_step, run.count});
-      continue;
+      const Run own{copied(run.left, frame), copied(run.right, frame), run.left_step, run.right_step, run.count};
+      if (own.left.is_variable() && own.right.is_variable() == run.right.is_variable()) {
+        builder.add(own);
+        continue;
+      }
     }
     for (std::uint32_t i = 0; i < run.count; ++i) {
       const TermId left = copied(run.left_at(i), frame);

@@ -29,6 +29,10 @@ class Copier {
   Copier(const Store& source, Store& target, Origin origin, Keep keep)
       : source_(source), target_(target), origin_(std::move(origin)), keep_(std::move(keep)) {}
 
+  /// Gives what stands in place of a variable of the target, which came from this stream of the source.
+  using Move = std::function<TermId(StreamId, TermId variable)>;
+  void move_variables(Move move) { move_ = std::move(move); }
+
   [[nodiscard]] TermId copy(TermId term) { return copy(term, 0); }
   void define(TermId node, TermId copy) { copies_.emplace(key(node, 0), copy); }
 
@@ -56,6 +60,7 @@ class Copier {
   Origin origin_;
   Unroll turns_;
   Keep keep_;
+  Move move_;
   absl::flat_hash_map<StreamId, TermId> origins_;
   absl::flat_hash_map<std::uint64_t, TermId> copies_;
   absl::flat_hash_map<LoopId, LoopId> kept_;

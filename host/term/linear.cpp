@@ -35,7 +35,7 @@ class Lineariser {
   /// The word as a number.
   Linear exact(TermId word, bool is_signed) {
     const unsigned width = store_.width(word);
-    Linear form = narrowed(congruent(word), width);
+    Linear form = narrowed(undivided(congruent(word)), width);
     if (width == 64) return form;
     const WordRange whole = whole_range(width, is_signed);
     const WordRange spread = form.spread();
@@ -48,6 +48,32 @@ class Lineariser {
  private:
   [[nodiscard]] Linear alone(TermId word, bool is_signed) const {
     return {{{word, is_signed, 1, range_of_word(store_, word, is_signed, premises_)}}};
+  }
+
+  /// With x for `x / c * c + x % c`, as in a slot of a paged cache.
+  Linear undivided(const Linear& form) {
+    for (const Linear::Part& rest : form.parts.size() > 1 ? std::span(form.parts) : std::span<const Linear::Part>()) {
+      const Op op = store_.op(rest.word);
+      const Operands in = store_.operands(rest.word);
+      const bool is_field = op == Op::extract && store_.first_bit(rest.word) == 0 && !rest.is_signed;
+      const bool is_remainder =
+          (op == Op::remainder_signed || op == Op::remainder_unsigned) && store_.word_value(in[1]);
+      if (!is_field && !is_remainder) continue;
+      const unsigned width = store_.width(in[0]);
+      const unsigned low = store_.width(rest.word);
+      const std::int64_t divisor =
+          is_field ? sign_extend(std::uint64_t{1} << low, width) : sign_extend(store_.payload(in[1]), width);
+      if (divisor < 2 || (is_remainder && !rest.is_signed)) continue;
+      const TermId quotient =
+          is_field ? store_.extract(in[0], low, width - low)
+                   : store_.make(op == Op::remainder_signed ? Op::divide_signed : Op::divide_unsigned, in[0], in[1]);
+      const Linear both{{{quotient, true, divisor}, {rest.word, rest.is_signed, 1}}};
+      const Linear::Part wanted{quotient, true, static_cast<std::int64_t>(std::uint64_t(rest.factor) * divisor)};
+      if (std::ranges::count(form.parts, wanted) == 0) continue;
+      const Linear others = narrowed(combined(form, -std::uint64_t(rest.factor), both), 64);
+      return combined(others, rest.factor, exact(in[0], op != Op::remainder_unsigned));
+    }
+    return form;
   }
 
   /// A number that is the word, modulo its width.
@@ -106,6 +132,8 @@ WordRange Linear::spread() const {
   }
   return total;
 }
+
+Linear Linear::times(std::int64_t factor) const { return combined({}, factor, *this); }
 
 bool Linear::moves_by(std::int64_t divisor) const {
   return std::ranges::all_of(parts, [&](const Part& part) { return part.factor % divisor == 0; });

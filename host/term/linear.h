@@ -32,6 +32,7 @@ struct Linear {
   [[nodiscard]] WordRange spread() const;
   /// Whether `divisor` divides every factor.
   [[nodiscard]] bool moves_by(std::int64_t divisor) const;
+  [[nodiscard]] Linear times(std::int64_t factor) const;
   /// The sum of the parts over `divisor`, which it moves by, as a word of 64 bits.
   [[nodiscard]] TermId in_units_of(Store& store, std::int64_t divisor) const;
 

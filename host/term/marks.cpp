@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "term/rebuild.h"
 #include "term/walk.h"
 
 namespace kerneq::term {
@@ -37,11 +38,7 @@ Marks::Parts Marks::combine(TermId term) {
     return {reached, term.sort() == Sort::real ? kOne : kFalse};
   }
 
-  std::vector<TermId> operands;
-  for (const TermId operand : store_.operands(term)) operands.push_back(operand);
-  for (const Run& run : op == Op::sum ? store_.runs(term) : std::span<const Run>()) {
-    for (std::uint32_t i = 0; i < run.count; ++i) operands.insert(operands.end(), {run.left_at(i), run.right_at(i)});
-  }
+  std::vector<TermId> operands = all_operands(store_, term);
   TermId reached = kFalse;
   if (op == Op::logical_and || op == Op::logical_or) {
     // An unmarked operand that settles the connective selects the other one away.

@@ -90,6 +90,7 @@ TermId Store::intern_select(TermId condition, TermId then, TermId otherwise) {
 }
 
 TermId Store::element(TermId anchor, TermId index) {
+  if (!anchor.is_variable()) return element(left(anchor), make(Op::word_add, right(anchor), index));
   return intern(Op::element, anchor.sort(), anchor, index, anchor.sort() == Sort::word ? width(anchor) : 0);
 }
 

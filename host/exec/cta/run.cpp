@@ -29,7 +29,12 @@ bool have_same_effects(const Template& a, const Template& b) {
     return std::tuple_cat(of_range(x), std::tie(x.update, x.history, x.conditional, x.also_read, x.partial));
   };
   const auto of_cell = [](const Cell& x) { return std::tie(x.value, x.written); };
+  const auto of_scatter = [&](const Scatter& x) {
+    return std::tuple_cat(of_range(x), std::tie(x.update, x.index, x.stride, x.low, x.high, x.times));
+  };
   return std::ranges::equal(a.reads, b.reads, {}, of_range, of_range) &&
+         std::ranges::equal(a.gathers, b.gathers, {}, of_range, of_range) &&
+         std::ranges::equal(a.scatters, b.scatters, {}, of_scatter, of_scatter) &&
          std::ranges::equal(a.pieces, b.pieces, {}, of_piece, of_piece) &&
          std::ranges::equal(a.cells, b.cells, {}, of_cell, of_cell);
 }
@@ -212,7 +217,9 @@ class Passes {
                     paths_,          setting_.faults, static_cast<Agent>(volume(plan.launch.block))};
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
     Cta cta(std::move(context), plan,
-            {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits}, cta_id());
+            {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits, nullptr,
+             setting_.few_places},
+            cta_id());
     std::optional<Protocol> protocol;
     if (setting_.itinerary != nullptr) {
       into.journal = std::make_shared<Journal>();
@@ -246,6 +253,7 @@ class Passes {
     if (protocol) into.journal->order_is_exact = cta.order_is_exact && cta.path_barriers.empty();
     record_footprint(cta, cta.memory, origins_, setting_.tensors, *into.made);
     into.made->obligations = std::move(cta.obligations);
+    cta.memory.record_indexed(*into.made);
     into.thread_instructions = scheduler.work().instructions;
     into.summarised_instructions = scheduler.work().summarised;
     for (const auto& [id, period] : cta.addressing.reliance()) reliance_[id] = std::max(reliance_[id], period);

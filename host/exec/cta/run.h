@@ -43,6 +43,7 @@ struct Setting {
   const Rivals* rivals = nullptr;
   std::function<void()> when_slow;  ///< called between CTAs, once many large ones have been run; it may throw
   enum class Loops : std::uint8_t { unrolled, summarised, summarised_eagerly } loops = Loops::unrolled;
+  std::optional<std::size_t> few_places;  ///< see `Memory::Surroundings`
 };
 
 struct Request {

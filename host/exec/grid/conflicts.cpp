@@ -1,6 +1,7 @@
 #include "exec/grid/conflicts.h"
 
 #include <algorithm>
+#include <set>
 
 namespace kerneq::exec {
 namespace {
@@ -28,20 +29,18 @@ class Search {
   void with_reads(const Instances& instances, const Range& read, std::span<const Writes> by_tensor, bool are_own) {
     if (by_tensor.empty() || by_tensor[read.tensor].empty()) return;
     const Writes& writes = by_tensor[read.tensor];
-    for (std::uint32_t series = 0; series < instances.series_count(); ++series) {
-      for (Instance instance{series, 0}; instance.index < instances.length(series); ++instance.index) {
-        budget_.poll();
-        const std::uint64_t cta = instances.cta(instance);
-        const std::int64_t begin = read.begin + instances.shift(instance, read.column);
-        writes.within(begin, begin + read.length, [&](const Span& written) {
-          if (are_own && written.cta() == cta) {
-            found.with_themselves[cta];
-          } else if (has_room_for(cta)) {
-            add(cta, read.tensor, written);
-          }
-        });
-      }
-    }
+    instances.for_each([&](Instance instance) {
+      budget_.poll();
+      const std::uint64_t cta = instances.cta(instance);
+      const std::int64_t begin = read.begin + instances.shift(instance, read.column);
+      writes.within(begin, begin + read.length, [&](const Span& written) {
+        if (are_own && written.cta() == cta) {
+          found.with_themselves[cta];
+        } else if (has_room_for(cta)) {
+          add(cta, read.tensor, written);
+        }
+      });
+    });
   }
 
   Conflicts found;
@@ -70,7 +69,110 @@ class Search {
   const Budget& budget_;
 };
 
+/// The parts of a tensor that some ranges of any instances lie in.
+class Territory {
+ public:
+  static constexpr std::uint64_t kShared = ~std::uint64_t{0};
+  struct Part {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+    std::uint64_t cta = kShared;
+  };
+
+  void add(const Instances& instances, const Range& range, const Budget& budget) {
+    instances.for_each([&](Instance instance) {
+      budget.poll();
+      const std::int64_t begin = range.begin + instances.shift(instance, range.column);
+      join(parts_, {begin, begin + range.length, instances.cta(instance)});
+    });
+  }
+  /// Call it before `parts` or `is_foreign`.
+  void close() {
+    std::ranges::sort(parts_, {}, &Part::begin);
+    for (const Part& part : std::exchange(parts_, {})) join(parts_, part);
+  }
+
+  [[nodiscard]] std::span<const Part> parts() const { return parts_; }
+  /// Whether another CTA has any of the part.
+  [[nodiscard]] bool is_foreign(const Part& part) const {
+    for (auto own = std::ranges::upper_bound(parts_, part.begin, {}, &Part::end);
+         own != parts_.end() && own->begin < part.end; ++own) {
+      if (own->cta != part.cta || own->cta == kShared) return true;
+    }
+    return false;
+  }
+
+ private:
+  static void join(std::vector<Part>& parts, const Part& part) {
+    if (parts.empty() || part.begin >= parts.back().end || part.end <= parts.back().begin) return parts.push_back(part);
+    Part& last = parts.back();
+    last = {std::min(last.begin, part.begin), std::max(last.end, part.end), last.cta == part.cta ? last.cta : kShared};
+  }
+
+  std::vector<Part> parts_;
+};
+
+std::optional<Indexing> indexing_needed(std::span<const Template* const> templates, std::uint32_t tensor,
+                                        const Writes& writes, const Budget& budget) {
+  Territory scattered;
+  const Scatter* model = nullptr;
+  for (const Template* source : templates) {
+    for (const Scatter& scatter : source->scatters) {
+      if (scatter.tensor != tensor) continue;
+      if (model == nullptr) model = &scatter;
+      if (scatter.update != model->update || (scatter.stride != model->stride && !model->update.commutes()))
+        return Indexing::places;
+      scattered.add(source->instances, scatter.reach(), budget);
+    }
+  }
+  if (model == nullptr && writes.empty()) return std::nullopt;
+  scattered.close();
+  const auto territory_of = [&](std::vector<Range> Template::*ranges) {
+    Territory found;
+    for (const Template* source : templates) {
+      for (const Range& range : source->*ranges) {
+        if (range.tensor == tensor) found.add(source->instances, range, budget);
+      }
+    }
+    found.close();
+    return found;
+  };
+  const auto meets_write = [&](const Territory& territory, const Update& update) {
+    bool meets = false;
+    for (const Territory::Part& part : territory.parts()) {
+      writes.within(part.begin, part.end, [&](const Span& span) {
+        budget.poll();
+        const bool commutes = update.commutes() && span.piece->update == update && !span.piece->also_read;
+        meets |= span.cta() != part.cta && !commutes;
+      });
+    }
+    return meets;
+  };
+  const auto meets_scatter = [&](const Territory& territory) {
+    return std::ranges::any_of(territory.parts(), std::bind_front(&Territory::is_foreign, &scattered));
+  };
+
+  const Territory gathered = territory_of(&Template::gathers);
+  if (meets_write(gathered, {})) return Indexing::places;
+  if (model == nullptr) return std::nullopt;
+  if (meets_write(scattered, model->update) || meets_scatter(territory_of(&Template::reads))) return Indexing::places;
+  return meets_scatter(gathered) ? std::optional(Indexing::updates) : std::nullopt;
+}
+
 }  // namespace
+
+std::optional<IndexedAccesses::Objection> find_indexed_conflict(std::span<const Template* const> templates,
+                                                                std::span<const Writes> writes, const Budget& budget) {
+  std::set<std::uint32_t> tensors;
+  for (const Template* source : templates) {
+    for (const Scatter& scatter : source->scatters) tensors.insert(scatter.tensor);
+    for (const Range& gather : source->gathers) tensors.insert(gather.tensor);
+  }
+  for (const std::uint32_t tensor : tensors) {
+    if (const auto needed = indexing_needed(templates, tensor, writes[tensor], budget)) return {{tensor, *needed}};
+  }
+  return std::nullopt;
+}
 
 Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes,
                          std::span<const Writes> rivals, std::size_t most, const Budget& budget) {

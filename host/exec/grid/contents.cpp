@@ -35,12 +35,12 @@ std::uint64_t initial_bits(const Tensor& tensor, std::int64_t element) {
   return encode(tensor.type, tensor.values[tensor.values.size() == 1 ? 0 : flat_at(tensor, element)]);
 }
 
-Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
-                  absl::FunctionRef<term::StreamId(std::size_t)> stream_of, std::int64_t element) {
+Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index, std::int64_t element,
+                  absl::FunctionRef<term::TermId(std::size_t)> input) {
   if (tensor.symbolic()) {
-    const term::TermId variable = store.variable(stream_of(index), element);
+    const term::TermId variable = input(index);
     if (!has_flags(tensor)) return {variable};
-    const term::TermId flag = store.variable(stream_of(flags_of(store.tensors(), tensor)), element);
+    const term::TermId flag = input(flags_of(store.tensors(), tensor));
     term::TermId value = variable;
     std::uint64_t code = 0;
     for (const Number special : flagged_values(tensor)) {
@@ -59,6 +59,7 @@ Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
 void Alignment::clear() {
   key_.clear();
   std::ranges::fill(anchors_, std::nullopt);
+  if (fixed_) anchors_[*fixed_] = 0;
 }
 
 void Alignment::add_initial(const Tensor& tensor, std::size_t index, std::int64_t element) {

@@ -95,9 +95,9 @@ class Contents {
 /// The encoding of an element of a tensor that has concrete values.
 [[nodiscard]] std::uint64_t initial_bits(const Tensor& tensor, std::int64_t element);
 
-/// What an element starts with. `stream_of` is asked only about symbolic tensors, by their places in the store.
-[[nodiscard]] Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index,
-                                absl::FunctionRef<term::StreamId(std::size_t)> stream_of, std::int64_t element);
+/// What an element starts with. `input` gives that element of a symbolic tensor, by the tensor's place in the store.
+[[nodiscard]] Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index, std::int64_t element,
+                                absl::FunctionRef<term::TermId(std::size_t)> input);
 
 /// Describes where some streams stand relative to each other. Terms over two sets of streams with the same key are the
 /// same but for moving each tensor as a whole, which renames their variables one to one.
@@ -105,7 +105,10 @@ class Alignment {
  public:
   using Key = std::vector<std::int64_t>;
 
-  explicit Alignment(std::size_t tensors) : anchors_(tensors) {}
+  /// The `fixed` tensor, if there is one, may not be moved: see positions.h.
+  explicit Alignment(std::size_t tensors, std::optional<std::size_t> fixed = {}) : anchors_(tensors), fixed_(fixed) {
+    clear();
+  }
 
   void clear();
   /// Adds anything else that must be the same.
@@ -129,10 +132,12 @@ class Alignment {
   [[nodiscard]] const Key& key() const { return key_; }
   /// The first position that was added for the tensor, or 0.
   [[nodiscard]] std::int64_t anchor(std::size_t tensor) const { return anchors_[tensor].value_or(0); }
+  [[nodiscard]] bool has(std::size_t tensor) const { return anchors_[tensor].has_value(); }
 
  private:
   Key key_;
   std::vector<std::optional<std::int64_t>> anchors_;
+  std::optional<std::size_t> fixed_;
 };
 
 }  // namespace kerneq::exec

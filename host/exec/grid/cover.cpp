@@ -72,6 +72,7 @@ std::vector<Run> Cover::run_all(std::span<const Request> requests) {
       const Habits::Use& found = run.habits.uses[i];
       blind |= found.written && !std::exchange(habits_.uses[i].written, true);
       habits_.uses[i].granule_bytes = std::min(habits_.uses[i].granule_bytes, found.granule_bytes);
+      habits_.uses[i].indexing = std::max(habits_.uses[i].indexing, found.indexing);
     }
   }
   // The other CTAs have read that tensor without a record of it.
@@ -89,6 +90,11 @@ bool Cover::unroll_stores() {
   const bool has_repeats = std::ranges::any_of(runs(), [](const Run* run) { return !run->repeats.empty(); });
   habits_.loops.must_unroll_stores |= has_repeats;
   return has_repeats;
+}
+
+void Cover::index_otherwise(std::uint32_t tensor, Indexing indexing) {
+  Indexing& own = habits_.uses[static_cast<std::size_t>(Layout::of_tensor(tensor))].indexing;
+  own = std::max(own, indexing);
 }
 
 void Cover::start_over() {

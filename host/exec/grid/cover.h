@@ -22,6 +22,8 @@ class Cover {
   void cover();
   /// Runs these CTAs without drift, and covers the others again.
   void single_out(const Singled& ctas);
+  /// For the runs after `start_over`.
+  void index_otherwise(std::uint32_t tensor, Indexing indexing);
   void start_over();
   /// Has later runs unroll the loops that store. Returns whether any run has not done so.
   [[nodiscard]] bool unroll_stores();

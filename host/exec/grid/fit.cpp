@@ -6,6 +6,7 @@ namespace kerneq::exec {
 namespace {
 
 constexpr std::int64_t kNotYetKnown = std::numeric_limits<std::int64_t>::min();
+constexpr std::size_t kManySpans = 4096;
 
 }  // namespace
 
@@ -25,11 +26,30 @@ bool Fit::find_shifts(const Guards::Outcome& outcome, std::size_t cta, std::vect
     shifts[i] = columns_[i].drift != Drift::none ? bytes >> std::countr_zero(columns_[i].element_bytes) : kNotYetKnown;
   }
   for (const Dependency& dependency : dependencies_) {
-    if (!holds(dependency, shifts)) return false;
+    if (!(dependency.found.size() > kManySpans ? holds_again(dependency, shifts) : holds(dependency, shifts)))
+      return false;
   }
   // A link that only an abandoned pass followed is in no term.
   if (!links_.empty()) std::ranges::replace(shifts, kNotYetKnown, 0);
   return true;
+}
+
+/// A gather reaches a column of a whole table, and many CTAs reach the same one.
+bool Fit::holds_again(const Dependency& dependency, std::vector<std::int64_t>& shifts) const {
+  const auto column = static_cast<std::size_t>(dependency.range.column);
+  const auto [known, is_new] = known_.try_emplace({&dependency - dependencies_.data(), shifts[column]});
+  std::vector<std::int64_t>& found = known->second;
+  if (is_new) {
+    found.assign(shifts.size(), kNotYetKnown);
+    found[column] = shifts[column];
+    if (!holds(dependency, found)) found.clear();
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (found[i] == kNotYetKnown) continue;
+    if (shifts[i] != kNotYetKnown && shifts[i] != found[i]) return false;
+    shifts[i] = found[i];
+  }
+  return !found.empty();
 }
 
 bool Fit::holds(const Dependency& dependency, std::vector<std::int64_t>& shifts) const {

@@ -50,12 +50,15 @@ class Fit {
 
  private:
   [[nodiscard]] bool holds(const Dependency& dependency, std::vector<std::int64_t>& shifts) const;
+  [[nodiscard]] bool holds_again(const Dependency& dependency, std::vector<std::int64_t>& shifts) const;
 
   Guards guards_;
   std::vector<Source> columns_;
   std::vector<Dependency> dependencies_;
   Links links_;
   std::size_t spans_ = 0;
+  /// By a long dependency and its shift: the shifts that follow from it, or none if it fails.
+  mutable absl::flat_hash_map<std::pair<std::size_t, std::int64_t>, std::vector<std::int64_t>> known_;
 };
 
 }  // namespace kerneq::exec

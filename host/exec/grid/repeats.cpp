@@ -49,6 +49,10 @@ bool split_off(Template& whole, const StoringLoop& loop, std::vector<Repeat>& re
     home.pieces.push_back(piece);
     home.cells.insert(home.cells.end(), own.begin(), own.end());
   }
+  for (Scatter& scatter : whole.scatters) {
+    const auto own = std::span(cells).subspan(std::exchange(scatter.first_cell, whole.cells.size()), scatter.length);
+    whole.cells.insert(whole.cells.end(), own.begin(), own.end());
+  }
   for (const Range& read : std::exchange(whole.reads, {}))
     (loop.is_moving(read.column) ? turn : whole).reads.push_back(read);
 

@@ -21,6 +21,8 @@ class Rivals {
   /// `distances` is how far before the new launch each of its rivals is.
   void add_launch(std::span<const std::uint32_t> distances);
 
+  [[nodiscard]] bool has_any(std::uint32_t launch) const { return !rivals_[launch].empty(); }
+
   void note_start(std::uint32_t launch, std::span<const Contents> contents);
   /// Notes what a launch did, in the run that is under way.
   void note(std::uint32_t launch, std::span<const std::unique_ptr<Template>> templates, bool has_protocol = false);

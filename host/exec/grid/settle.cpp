@@ -13,6 +13,10 @@ Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_confl
   for (bool knows_conflicts = false; most_conflicts > 0 && cover.ending() != Ending::halted;) {
     const std::vector<const Template*> templates = cover.templates();
     settled.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
+    if (const auto objection = find_indexed_conflict(templates, settled.writes, setting.budget)) {
+      cover.index_otherwise(objection->tensor, objection->needed);
+      throw Restart{};
+    }
     if (knows_conflicts) break;
     const Conflicts conflicts =
         find_conflicts(templates, settled.writes, setting.rival_writes, most_conflicts, setting.budget);

@@ -67,8 +67,9 @@ bool Slices::can_cut(const Template& whole) {
            !piece.partial;
   };
   const auto is_marked = [](const Cell& cell) { return cell.value.has(TermId::kMarked); };
-  return whole.reads.empty() && whole.obligations.empty() && whole.loops.empty() &&
-         std::ranges::all_of(whole.pieces, is_plain) && std::ranges::none_of(whole.cells, is_marked);
+  return whole.reads.empty() && whole.scatters.empty() && whole.gathers.empty() && whole.obligations.empty() &&
+         whole.loops.empty() && std::ranges::all_of(whole.pieces, is_plain) &&
+         std::ranges::none_of(whole.cells, is_marked);
 }
 
 Slices::Slices(Template& whole, std::span<const Tensor> inputs, const Budget& budget)

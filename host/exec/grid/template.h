@@ -55,6 +55,13 @@ class Instances {
     return shift({series, 1}, column) - shift({series, 0}, column);
   }
 
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (std::uint32_t series = 0; series < series_count(); ++series) {
+      for (Instance each{series, 0}; each.index < length(series); ++each.index) visit(each);
+    }
+  }
+
  private:
   struct Progression {
     std::int64_t first = 0;
@@ -150,6 +157,35 @@ struct Piece : Range {
   bool partial = false;  ///< whether only some bytes of an element were written, and the rest read
 };
 
+/// When a thread stored. Stores of one epoch are ordered only within a thread.
+struct StoreTime {
+  std::uint32_t epoch = 0;
+  std::uint32_t sequence = 0;
+
+  bool operator==(const StoreTime&) const = default;
+};
+
+/// A range that is written `stride * index` elements further on, for an index from data. It is no longer than that
+/// stride. In its cells, placeholder 0 stands for what the element held just before.
+struct Scatter : Range {
+  std::size_t first_cell = 0;
+  Update update;
+  term::TermId index;  ///< a word of 64 bits
+  std::int64_t stride = 1;
+  /// Nothing is written for any other index.
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+  std::vector<StoreTime> times;  ///< of each cell
+
+  /// All that it may write, and what lies between.
+  [[nodiscard]] Range reach() const { return {tensor, column, begin + stride * low, stride * (high - low) + length}; }
+};
+
+/// An element of this type as a mark with the cause `Faults::placeholder(number)`.
+[[nodiscard]] inline term::TermId placeholder(term::Store& store, Type type, std::uint32_t number) {
+  return store.mark(is_float(type) ? term::Sort::real : term::Sort::word, bit_size(type), Faults::placeholder(number));
+}
+
 struct Template {
   explicit Template(std::span<const Tensor> tensors, term::Arithmetic arithmetic = term::Arithmetic::exact)
       : store(tensors, arithmetic) {}
@@ -196,10 +232,13 @@ struct Template {
   std::vector<Piece> pieces;
   /// What it reads, outside its pieces, of tensors that the launch may write.
   std::vector<Range> reads;
+  std::vector<Scatter> scatters;
+  std::vector<Range> gathers;  ///< the reach of its reads at an index from data, of the same tensors
   std::vector<Obligation> obligations;
   Instances instances;
   std::uint32_t launch = 0;
-  std::uint64_t cta = 0;  ///< that was run
+  std::uint64_t cta = 0;      ///< that was run
+  bool is_composite = false;  ///< whether it combines what other templates write, so that its instances are no CTAs
 };
 
 }  // namespace kerneq::exec

@@ -217,6 +217,7 @@ void Summaries::start_trial(Visit& visit, Lanes lanes, std::span<const Slot> liv
 Manner Summaries::manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const {
   const Memory::Activity now = activity_of(*cta_);
   const Memory::Activity& then = period.activity;
+  if (now.indexed != then.indexed) return Manner::unrolls;
   if (now.hazards != then.hazards || cta_->obligations.size() != period.obligations) return Manner::unrolls;
   if (now.private_writes() != then.private_writes() && !has_memory) return Manner::unrolls;
   // Without a barrier the writes to shared memory would pile up, and so would the order that warps give their threads.

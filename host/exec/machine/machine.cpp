@@ -10,6 +10,7 @@
 
 #include "base/reversed.h"
 #include "exec/cta/scheduler.h"
+#include "exec/grid/scatters.h"
 #include "exec/grid/writes.h"
 #include "exec/instructions/table.h"
 #include "exec/machine/floats.h"
@@ -93,11 +94,14 @@ class Machine::Prepared {
   Prepared(const Program& program, const Options& options, const Budget& budget)
       : program(program), options(options), budget(budget), writing_launches_(program.tensors().size()) {
     for (const auto& made : program.templates()) {
+      if (made->is_composite) continue;
       launches_[made->launch].templates.push_back(made.get());
-      for (const Piece& piece : made->pieces) {
-        std::vector<std::uint32_t>& launches = writing_launches_[piece.tensor];
+      const auto note = [&](const Range& written) {
+        std::vector<std::uint32_t>& launches = writing_launches_[written.tensor];
         if (launches.empty() || launches.back() != made->launch) launches.push_back(made->launch);
-      }
+      };
+      std::ranges::for_each(made->pieces, note);
+      std::ranges::for_each(made->scatters, note);
     }
   }
 
@@ -122,10 +126,13 @@ class Machine::Prepared {
     return writing_launches_[tensor];
   }
 
-  [[nodiscard]] const Writes& writes(std::uint32_t launch, std::size_t tensor) {
+  /// Gives `visit` each CTA of the launch that may write the element.
+  void for_each_writer(std::uint32_t launch, Element element, absl::FunctionRef<void(std::uint64_t)> visit) {
     OfLaunch& own = launches_[launch];
     if (own.writes.empty()) own.writes = Writes::of(own.templates, program.tensors().size(), budget);
-    return own.writes[tensor];
+    own.writes[element.tensor].within(element.position, element.position + 1,
+                                      [&](const Span& span) { visit(span.cta()); });
+    for (const Template* source : own.templates) for_each_scatterer(*source, element.tensor, element.position, visit);
   }
 
   const Program& program;
@@ -172,9 +179,9 @@ class Machine::Trial final : public MachineMemory::Device {
       const absl::flat_hash_set<std::uint64_t>& started = layers_[launch].started;
       bool is_written = false;
       std::vector<std::uint64_t> writers;
-      prepared_.writes(launch, element.tensor).within(element.position, element.position + 1, [&](const Span& span) {
+      prepared_.for_each_writer(launch, element, [&](std::uint64_t cta) {
         is_written = true;
-        if (!started.contains(span.cta())) writers.push_back(span.cta());
+        if (!started.contains(cta)) writers.push_back(cta);
       });
       if (!is_written) continue;
       if (++depth_ > kMostNestedLaunches) throw Undecided("a value passes through too many launches");

@@ -37,6 +37,9 @@ class Spaces {
   std::uint8_t bits_ = 0;
 };
 
+/// An address from data with up to so many values can always be listed. A larger one can while few lanes have it.
+inline constexpr std::size_t kMostPlaces = 4096;
+
 /// For each array, the size of the blocks within which its place matters, if it need not be aligned to that.
 using Reliance = std::map<AllocationId, unsigned>;
 
@@ -86,7 +89,7 @@ class Addressing {
     }
     [[nodiscard]] bool admits(const Address& address, std::int64_t offset) const;
   };
-  /// A read at an offset from data.
+  /// An access at an offset from data.
   struct Lookup {
     Home home;
     Drift drift = Drift::none;
@@ -110,8 +113,10 @@ class Addressing {
   std::optional<Lookup> as_lookup(const Address& address, Lane lane, term::TermId sum, const Value& base);
   [[nodiscard]] unsigned element_bytes(const Home& home) const;
   void look_up(const Address& address, const Lookup& lookup, Visit visit);
+  [[nodiscard]] Index index_of(const Lookup& lookup, std::int64_t furthest) const;
   void oblige(const Address& address, const Lookup& lookup, const Target& target, Trouble trouble);
-  void enumerate(const Address& address, Lane lane, term::TermId sum, const Value& base, Visit choose);
+  void enumerate(const Address& address, Lane lane, term::TermId sum, const Value& base, std::size_t most,
+                 Visit choose);
 
   Context& context_;
   Memory& memory_;

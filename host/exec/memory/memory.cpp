@@ -26,6 +26,7 @@ Memory::Memory(Context& context, const Surroundings& surroundings)
   for (std::size_t i = 0; i < layout().size(); ++i) {
     regions_.emplace_back(use(AllocationId(i)).granule_bytes, layout()[AllocationId(i)].space != Space::global);
   }
+  log_plain_accesses();
 }
 
 Accessor Memory::accessor(const Targets& targets, const Target& target, Deed deed) const {
@@ -85,20 +86,6 @@ Value Memory::initial(Granule& granule, const Place& place, const Site& reader) 
   return context_.marked(context_.store().negation(cell.written), uninitialized(), value, 8 * place.bytes);
 }
 
-/// Cuts a value out of one unit, or joins it from several, little-endian.
-template <class Unit>
-Value Memory::gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit) {
-  if (bytes < unit_bytes) {
-    const unsigned within = offset & (unit_bytes - 1);
-    return context_.values.extract(unit(offset - within), 8 * unit_bytes, 8 * within, 8 * bytes);
-  }
-  Value value = unit(offset);
-  for (unsigned done = unit_bytes; done < bytes; done += unit_bytes) {
-    value = context_.values.concat(unit(offset + done), 8 * unit_bytes, value, 8 * done);
-  }
-  return value;
-}
-
 void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
   fit_granule(targets.allocation, bytes, false);
@@ -148,7 +135,8 @@ void Memory::load_untouched(const Targets& targets, std::int64_t skip, unsigned 
     const Value first = first_element(index, targets.drift);
     return load_each([&](std::int64_t offset) {
       const term::TermId variable = first.term().advanced(offset >> shift);
-      return Value{(targets.index ? context_.store().element(variable, *targets.index) : variable).bits(), first.tag};
+      return Value{(targets.index ? context_.store().element(variable, targets.index->elements) : variable).bits(),
+                   first.tag};
     });
   }
 
@@ -213,12 +201,6 @@ bool Memory::is_untouched(AllocationId id) {
          !has_flags(around_.tensors[layout()[id].tensor]);
 }
 
-bool Memory::can_look_up(AllocationId id) {
-  if (!is_untouched(id)) return false;
-  const Tensor& tensor = around_.tensors[layout()[id].tensor];
-  return tensor.symbolic() && tensor.strides.empty() && !has_flags(tensor);
-}
-
 bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
                           Lanes lanes) {
   if (machine() != nullptr) return machine()->load_quickly(context_, targets, skip, registers, out, lanes);
@@ -257,6 +239,7 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
 
 void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
+  if (targets.index != nullptr || targets.is_unlisted) return load_indexed(targets, skip, bytes, deed, out);
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
     for (std::size_t i = 0; i < out.size(); ++i) {
       const bool repeats = i > 0 && targets.each[i].offset == targets.each[i - 1].offset;
@@ -275,7 +258,7 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Dee
 void Memory::store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
                    const Update& update, Deed deed) {
   const Allocation& allocation = layout()[targets.allocation];
-
+  if (targets.index != nullptr) return store_indexed(targets, target, skip, bytes, value, update, deed);
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
     return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
                                                      "a write to " + allocation.name + ", which is read-only"));

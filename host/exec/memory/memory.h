@@ -9,6 +9,7 @@
 
 #include "exec/loops/lessons.h"
 #include "exec/memory/gaps.h"
+#include "exec/memory/indexed.h"
 #include "exec/memory/layout.h"
 #include "exec/memory/origins.h"
 #include "exec/memory/region.h"
@@ -22,6 +23,7 @@ struct Habits {
   struct Use {
     bool written = false;
     unsigned granule_bytes = 8;
+    Indexing indexing = Indexing::unseen;
   };
   std::vector<Use> uses;  ///< by allocation
   LoopLessons loops;
@@ -61,9 +63,9 @@ struct Targets {
   AllocationId allocation{};
   Drift drift = Drift::none;
   std::span<const Target> each;
-  /// For a read that `Memory::can_look_up`: a word that counts elements, and is added to every offset.
-  std::optional<term::TermId> index;
+  const Index* index = nullptr;        ///< that is added to every offset, if `Memory::takes_index`
   const Delegate* delegate = nullptr;  ///< if the lanes do not make the accesses themselves
+  bool is_unlisted = false;            ///< whether it stands for more addresses than can be listed
 };
 
 class Memory {
@@ -76,6 +78,8 @@ class Memory {
     Origins& origins;
     Habits& habits;
     MachineMemory* machine = nullptr;  ///< holds the values in place of the shadows, in a run on one input
+    /// An index from data into a tensor that is written stays a term if it may take more values than this.
+    std::optional<std::size_t> few_places;
   };
 
   Memory(Context& context, const Surroundings& surroundings);
@@ -89,8 +93,14 @@ class Memory {
   void store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
              const Update& update, Deed deed);
 
-  /// Whether any element of the allocation is an `Op::element`.
-  [[nodiscard]] bool can_look_up(AllocationId id);
+  /// Whether the access reads a symbolic tensor that nothing writes, so that any element is an `Op::element`.
+  [[nodiscard]] bool can_look_up(AllocationId id, Deed deed);
+  /// Whether an index from data that has this many values besides its first is to stay a term.
+  [[nodiscard]] bool takes_index(AllocationId id, Deed deed, std::uint64_t places);
+  /// An offset as a word that moves with the drift, or else pins it.
+  [[nodiscard]] term::TermId position(AllocationId id, std::int64_t offset, Drift drift);
+  /// Adds the accesses at an index to a template that has everything else.
+  void record_indexed(Template& made);
 
   /// An mbarrier takes over the 8 bytes at `offset`: what they held is lost, and nothing may store to them.
   void add_mbarrier(Lane lane, AllocationId id, std::int64_t offset);
@@ -114,12 +124,13 @@ class Memory {
     std::size_t stores = 0;          ///< in `store_drifts`
     std::uint64_t hazards = 0;
     std::uint32_t epoch = 0;
+    std::uint32_t indexed = 0;  ///< accesses to tensors that have an index from data
 
     [[nodiscard]] std::uint64_t private_writes() const { return shared_writes + local_writes; }
   };
   [[nodiscard]] Activity activity() const {
-    return {shared_writes_,       local_writes_,           global_reads_,
-            store_drifts_.size(), shadow_.hazards_found(), shadow_.epoch()};
+    return {shared_writes_,          local_writes_,   global_reads_,   store_drifts_.size(),
+            shadow_.hazards_found(), shadow_.epoch(), indexed_.count()};
   }
   /// Of each store to global memory.
   [[nodiscard]] std::span<const Drift> store_drifts() const { return store_drifts_; }
@@ -145,6 +156,14 @@ class Memory {
   Value initial(Granule& granule, const Place& place, const Site& reader);
   void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
   void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
+  // indexing.cpp
+  [[noreturn]] void index_otherwise(AllocationId id, Indexing indexing);
+  void log_plain_accesses();
+  [[nodiscard]] IndexedPlace indexed_place(const Targets& targets, const Target& target, std::int64_t offset);
+  void load_indexed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void store_indexed(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes,
+                     const Value& value, const Update& update, Deed deed);
+
   void mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
   [[nodiscard]] Gaps gaps(const Targets& targets) const;
   Value first_element(std::size_t tensor, Drift drift);
@@ -156,6 +175,7 @@ class Memory {
   Context& context_;
   Surroundings around_;
   Shadow shadow_;
+  IndexedAccesses indexed_{context_, shadow_, around_.origins, around_.tensors};
   std::vector<Region> regions_;
   absl::flat_hash_set<std::pair<AllocationId, std::int64_t>> mbarriers_;
   std::vector<std::uint32_t> last_epochs_;
@@ -166,5 +186,19 @@ class Memory {
   bool has_only_plain_copies_ = true;
   std::vector<std::pair<Drift, Value>> first_elements_;  ///< the latest for each tensor, or a concrete value
 };
+
+/// Cuts a value out of one unit, or joins it from several, little-endian.
+template <class Unit>
+Value Memory::gather(std::int64_t offset, unsigned bytes, unsigned unit_bytes, Unit unit) {
+  if (bytes < unit_bytes) {
+    const unsigned within = offset & (unit_bytes - 1);
+    return context_.values.extract(unit(offset - within), 8 * unit_bytes, 8 * within, 8 * bytes);
+  }
+  Value value = unit(offset);
+  for (unsigned done = unit_bytes; done < bytes; done += unit_bytes) {
+    value = context_.values.concat(unit(offset + done), 8 * unit_bytes, value, 8 * done);
+  }
+  return value;
+}
 
 }  // namespace kerneq::exec

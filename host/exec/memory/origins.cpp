@@ -58,26 +58,27 @@ Column Origins::linked_column(Column reading, const Template& source, Column wri
   return links.back().own;
 }
 
+term::Copier Origins::copier(const Span& span, Column reading) {
+  const auto origin = [this, span, reading](term::StreamId from) {
+    const Column written = span.source->column(from);
+    const Column own = linked_column(reading, *span.source, written);
+    return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
+  };
+  const auto keep = [this, span, reading](term::LoopId loop) {
+    const Column written = span.source->loops[static_cast<std::size_t>(loop)].column;
+    return made_.add_loop(span.source->store.depth(loop),
+                          {span.turns(loop), linked_column(reading, *span.source, written)});
+  };
+  // A loop that is unrolled would have to be as long in every instance, and one over writers is not shared by cells.
+  const Template& source = *span.source;
+  if (!source.turn_columns.empty() || source.is_composite)
+    return {source.store, made_.store, origin, term::Copier::Keep{keep}};
+  return {source.store, made_.store, origin, std::bind_front(&Span::turns, span)};
+}
+
 Cell Origins::copy(const Span& span, std::int64_t element, Column reading) {
   std::unique_ptr<term::Copier>& copier = copiers_[{span.source, span.instance.series, span.instance.index, reading}];
-  if (!copier) {
-    const Template& source = *span.source;
-    const auto origin = [this, span, reading](term::StreamId from) {
-      const Column written = span.source->column(from);
-      const Column own = linked_column(reading, *span.source, written);
-      return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
-    };
-    const auto keep = [this, span, reading](term::LoopId loop) {
-      const Column written = span.source->loops[static_cast<std::size_t>(loop)].column;
-      return made_.add_loop(span.source->store.depth(loop),
-                            {span.turns(loop), linked_column(reading, *span.source, written)});
-    };
-    // A loop that is unrolled would have to be as long in every instance.
-    copier =
-        source.turn_columns.empty()
-            ? std::make_unique<term::Copier>(source.store, made_.store, origin, std::bind_front(&Span::turns, span))
-            : std::make_unique<term::Copier>(source.store, made_.store, origin, term::Copier::Keep{keep});
-  }
+  if (!copier) copier = std::make_unique<term::Copier>(this->copier(span, reading));
   Cell cell = span.cell(element);
   cell.value = copier->copy(cell.value);
   cell.written = copier->copy(cell.written);
@@ -94,8 +95,8 @@ Cell Origins::cell(std::size_t tensor, std::int64_t element, Drift drift) {
 Cell Origins::cell(std::size_t tensor, const Span& span, std::int64_t element, Column reading) {
   if (span.source != nullptr) return copy(span, element, reading);
   const Tensor& declared = tensors_[tensor];
-  return initial_cell(
-      made_.store, declared, tensor, [&](std::size_t of) { return stream(of, reading); }, element);
+  return initial_cell(made_.store, declared, tensor, element,
+                      [&](std::size_t of) { return made_.store.variable(stream(of, reading), element); });
 }
 
 void Origins::depend_on(const Range& range) {
@@ -107,6 +108,11 @@ void Origins::depend_on(const Range& range) {
     dependency.found.push_back(span.clipped(at, std::min(end, span.end)));
   }
   dependencies_.push_back(std::move(dependency));
+}
+
+void Origins::depend_on(const Range& range, std::vector<Span> found) {
+  if (range.column != Column::fixed && !contents_[range.tensor].pristine())
+    dependencies_.push_back({range, &contents_[range.tensor], std::move(found)});
 }
 
 }  // namespace kerneq::exec

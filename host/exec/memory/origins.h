@@ -52,8 +52,14 @@ class Origins {
   /// A cell of any instance of any template, as seen through `reading`.
   [[nodiscard]] Cell copy(const Span& span, std::int64_t element, Column reading);
 
+  /// A new one, for any terms of the span's instance.
+  [[nodiscard]] term::Copier copier(const Span& span, Column reading);
+  [[nodiscard]] const Contents& contents(std::size_t tensor) const { return contents_[tensor]; }
+
   /// Every instance must find in `range` what this one found.
   void depend_on(const Range& range);
+  /// The same for some spans of the range, in order.
+  void depend_on(const Range& range, std::vector<Span> found);
   [[nodiscard]] Fit fit() const { return {values_.drifts(), columns_, dependencies_, links_}; }
 
  private:

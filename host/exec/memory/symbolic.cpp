@@ -1,11 +1,12 @@
 // Addresses that come from data.
 //
-// A read of a symbolic tensor that nothing writes is one term, however many places it may touch. Any other access is
-// made once for each place, under the condition that the address is that one.
+// In a tensor, the part that comes from data stays a term, an `Index`, however many places it may reach: see indexed.h.
+// Any other access is made once for each place, under the condition that the address is that one.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "exec/instructions/sensitivity.h"
 #include "exec/memory/addressing.h"
@@ -17,7 +18,8 @@ namespace {
 using term::Op;
 using term::TermId;
 
-constexpr std::size_t kMostPlaces = 4096;
+/// That the lanes of one instruction may have between them.
+constexpr std::size_t kMostPlacesTogether = 1 << 21;
 
 bool has_home(const Value& pointer) {
   return pointer.tag.allocation != AllocationId{} && pointer.tag.allocation != kAnyAllocation;
@@ -44,7 +46,7 @@ void Addressing::resolve_symbolic(const Address& address, std::span<const std::p
     if (pending) {
       targets_.push_back({lane, pending->path, static_cast<std::int64_t>(pending->form.constant)});
     } else {
-      enumerate(address, lane, sum, base, choose);
+      enumerate(address, lane, sum, base, std::max(kMostPlaces, kMostPlacesTogether / bases.size()), choose);
     }
   }
   if (pending) look_up(address, *pending, visit);
@@ -52,21 +54,43 @@ void Addressing::resolve_symbolic(const Address& address, std::span<const std::p
 
 std::optional<Addressing::Lookup> Addressing::as_lookup(const Address& address, Lane lane, TermId sum,
                                                         const Value& base) {
-  if (!has_home(base) || !memory_.can_look_up(base.tag.allocation)) return std::nullopt;
+  if (!has_home(base) || layout_[base.tag.allocation].space != Space::global) return std::nullopt;
   const Path path = context_.strands[lane].path;
   Lookup lookup{home_of(address, 0, base.tag.allocation), base.tag.drift, path,
                 term::Linear::of(context_.store(), sum, context_.paths.premises(path))};
   lookup.form.constant -= lookup.home.start;
   const term::WordRange spread = lookup.form.spread();
-  const bool is_few =
-      std::min<__int128_t>(spread.high - spread.low, lookup.home.bytes) <= term::kFewPlaces * spread.step;
+  const auto steps = static_cast<std::uint64_t>(std::min<__int128_t>(spread.high - spread.low, lookup.home.bytes) /
+                                                std::max<__int128_t>(spread.step, 1));
   const bool is_near = lookup.form.constant + kMaxElements <= 2 * kMaxElements;
-  if (is_few || !is_near || !lookup.form.moves_by(element_bytes(lookup.home))) return std::nullopt;
-  return lookup;
+  // A choice among a few constants may span many more.
+  if (context_.store().constant_arms(sum) != 0 && !memory_.can_look_up(lookup.home.id, address.deed))
+    return std::nullopt;
+  if (!is_near || !lookup.form.moves_by(element_bytes(lookup.home))) return std::nullopt;
+  return memory_.takes_index(lookup.home.id, address.deed, steps) ? std::optional(lookup) : std::nullopt;
 }
 
 unsigned Addressing::element_bytes(const Home& home) const {
   return byte_size(context_.store().tensors()[layout_[home.id].tensor].type);
+}
+
+/// Its range is cut down to the steps that can lead from an offset that is at most `furthest` away into the tensor.
+Index Addressing::index_of(const Lookup& lookup, std::int64_t furthest) const {
+  std::int64_t stride = 0;
+  for (const term::Linear::Part& part : lookup.form.parts)
+    stride = static_cast<std::int64_t>(std::gcd(part.factor < 0 ? -std::uint64_t(part.factor) : part.factor, stride));
+  if (stride <= 0 || stride > kMaxElements) stride = element_bytes(lookup.home);
+  Index index{lookup.form};
+  index.form.constant = 0;
+  for (term::Linear::Part& part : index.form.parts) part.factor /= stride;
+  index.word = index.form.in_units_of(context_.store(), 1);
+  index.stride = stride / element_bytes(lookup.home);
+  index.elements = lookup.form.in_units_of(context_.store(), element_bytes(lookup.home));
+  const term::WordRange spread = index.form.spread();
+  const std::int64_t most = (furthest + static_cast<std::int64_t>(lookup.home.bytes)) / stride + 1;
+  index.low = static_cast<std::int64_t>(std::clamp<__int128_t>(spread.low, -most, most));
+  index.high = static_cast<std::int64_t>(std::clamp<__int128_t>(spread.high, -most, most));
+  return index;
 }
 
 void Addressing::look_up(const Address& address, const Lookup& lookup, Visit visit) {
@@ -74,26 +98,37 @@ void Addressing::look_up(const Address& address, const Lookup& lookup, Visit vis
   const term::WordRange spread = lookup.form.spread();
   const __int128_t first = least.offset + spread.low;
   const __int128_t last = most.offset + spread.high;
-  Drift drift = Drift::none;
-  if (first >= 0 && last + address.bytes <= lookup.home.bytes) {
-    drift =
-        guard(address, lookup.home, lookup.drift, static_cast<std::int64_t>(first), static_cast<std::int64_t>(last));
+  const auto size = static_cast<std::int64_t>(lookup.home.bytes);
+  Drifts& drifts = context_.values.drifts();
+  if (first >= 0 && last + address.bytes <= size) {
+    guard(address, lookup.home, lookup.drift, static_cast<std::int64_t>(first), static_cast<std::int64_t>(last));
   } else {
-    context_.values.drifts().pin(lookup.drift);
+    drifts.confine(lookup.drift, -size, size);
+    drifts.align(lookup.drift, address.alignment());
     for (const Target& target : {least, most}) oblige(address, lookup, target, Trouble::out_of_bounds);
   }
   for (const Target& target : targets_) {
     if (!lookup.form.moves_by(address.alignment()) || !lookup.home.aligns(address, target.offset))
       oblige(address, lookup, target, Trouble::misaligned);
   }
-  visit({lookup.home.id, drift, targets_, lookup.form.in_units_of(context_.store(), element_bytes(lookup.home))});
+  const Index index = index_of(lookup, std::max(-least.offset, most.offset) + size);
+  // Only a wrong index is so large that its product wraps, and a read of an untouched input follows it there.
+  constexpr __int128_t kWrapping = __int128_t{1} << 62U;
+  if (std::max(-spread.low, spread.high) > kWrapping && !memory_.can_look_up(lookup.home.id, address.deed)) {
+    term::Store& store = context_.store();
+    const TermId steps = store.make(Op::word_add, index.word, store.word(64, -index.low));
+    const TermId is_beyond = store.make(Op::less_unsigned, store.word(64, index.high - index.low), steps);
+    context_.fail(context_.paths.both(lookup.path, context_.paths.where(is_beyond)),
+                  context_.fault(Trouble::unmodelled, least.lane, address.deed, "an address from data that wraps"));
+  }
+  visit({lookup.home.id, lookup.drift, targets_, &index});
   targets_.clear();
 }
 
 void Addressing::oblige(const Address& address, const Lookup& lookup, const Target& target, Trouble trouble) {
   term::Store& store = context_.store();
   const TermId moving = lookup.form.in_units_of(store, 1);
-  const TermId offset = store.make(Op::word_add, moving, store.word(64, target.offset));
+  const TermId offset = store.make(Op::word_add, moving, memory_.position(lookup.home.id, target.offset, lookup.drift));
   const std::uint64_t starts = lookup.home.bytes + 1 - std::min<std::uint64_t>(address.bytes, lookup.home.bytes + 1);
   const unsigned low_bits = std::countr_zero(address.alignment());
   const TermId is_right = trouble == Trouble::out_of_bounds
@@ -106,7 +141,8 @@ void Addressing::oblige(const Address& address, const Lookup& lookup, const Targ
   context_.fail(context_.paths.both(target.path, context_.paths.where(store.negation(is_right))), std::move(fault));
 }
 
-void Addressing::enumerate(const Address& address, Lane lane, TermId sum, const Value& base, Visit choose) {
+void Addressing::enumerate(const Address& address, Lane lane, TermId sum, const Value& base, std::size_t most,
+                           Visit choose) {
   term::Store& store = context_.store();
   const Path path = context_.strands[lane].path;
   const unsigned width = address.base.width;
@@ -117,15 +153,26 @@ void Addressing::enumerate(const Address& address, Lane lane, TermId sum, const 
 
   // A pointer that is chosen among several allocations may be anywhere.
   const Home only = has_home(base) ? home_of(address, 0, base.tag.allocation) : Home{.bytes = low_mask(width)};
-  const auto cases =
-      term::cases_of(store, sum, only.start, only.start + only.bytes - 1, kMostPlaces, context_.paths.premises(path));
+  const term::Premises premises = context_.paths.premises(path);
+  auto cases = term::cases_of(store, sum, only.start, only.start + only.bytes - 1, most, premises);
   if (!cases || !has_home(base) || cases->outside != term::kFalse) context_.values.drifts().pin(base.tag.drift);
   if (!cases) {
-    const std::string what = fmt::format(
-        "an address from data that may take over {} values, other than in a read of a symbolic tensor that nothing "
-        "writes",
-        kMostPlaces);
-    return context_.fail(path, context_.fault(Trouble::unmodelled, lane, address.deed, what));
+    const bool reads = has_home(base) && (address.deed == Deed::read || address.deed == Deed::cached_read);
+    const Fault doubt =
+        context_.fault(reads ? Trouble::schedule : Trouble::unmodelled, lane, address.deed,
+                       fmt::format("an address from data whose over {} values would have to be listed", most));
+    context_.fail(reads ? Path::never : path, doubt);
+    if (!reads) return;
+    // Nothing can pass now, but the first few places may show a race.
+    context_.note(path, doubt);
+    const Target anywhere{lane, path};
+    choose({.allocation = only.id, .each = {&anywhere, 1}, .is_unlisted = true});
+    const term::WordRange range = term::range_of_word(store, sum, false, premises);
+    const auto first = static_cast<std::uint64_t>(std::max<__int128_t>(range.low, only.start));
+    cases = term::cases_of(store, sum, first, first + static_cast<std::uint64_t>(range.step) * (term::kFewPlaces - 1),
+                           most, premises);
+    if (!cases) return;
+    cases->outside = term::kFalse;
   }
   report(address, target_at(cases->outside, cases->value_outside, only), only);
   for (const auto& [condition, bits] : cases->inside) {
