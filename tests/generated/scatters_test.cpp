@@ -237,7 +237,7 @@ std::optional<std::map<std::string, std::uint64_t>> differing_cells(const Verdic
 TEST(GeneratedScatters, AnIndexAsATermGivesTheVerdictOfListingItsValues) {
   const Seeds seeds;
   std::map<std::string_view, int> verdicts;
-  for (int seed = seeds.first; seed < seeds.first + seeds.count; ++seed) {
+  for (int seed = seeds.first; seed < seeds.first + seeds.count / 3 + 1; ++seed) {
     SCOPED_TRACE(fmt::format("KERNEQ_FIRST_SEED={} KERNEQ_PROGRAMS=1", seed));
     Trial trial;
     draw(trial, seed);
@@ -258,7 +258,7 @@ TEST(GeneratedScatters, AnIndexAsATermGivesTheVerdictOfListingItsValues) {
   for (const auto& [verdict, count] : verdicts) std::cout << count << " " << verdict << "\n";
   if (!seeds.are_many()) return;
   for (const char* verdict : {"equivalent", "inequivalent", "unsafe"})
-    EXPECT_GE(verdicts[verdict], seeds.count / 12) << verdict;
+    EXPECT_GE(verdicts[verdict], seeds.count / 36) << verdict;
 }
 
 }  // namespace

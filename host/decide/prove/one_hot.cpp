@@ -166,6 +166,33 @@ class Table {
   term::Linear place_;  ///< among the entries
 };
 
+/// The top of a term, where `index` has these bits, with a variable for each lookup by it.
+TermId at_index(term::Store& store, TermId root, TermId index, std::uint64_t bits, int depth) {
+  const Op op = store.op(root);
+  if (op == Op::element) {
+    const term::Linear form = term::Linear::of(store, store.right(root), {});
+    if (form.parts.size() != 1 || form.parts[0].word != index) return root;
+    const std::uint64_t number = form.parts[0].is_signed ? sign_extend(bits, store.width(index)) : bits;
+    const auto steps = static_cast<std::int64_t>(form.constant + number * form.parts[0].factor);
+    const __int128_t element = __int128_t{store.left(root).offset()} + steps;
+    return element < -kMaxElements || element > kMaxElements ? root : store.left(root).advanced(steps);
+  }
+  if (depth == 0 || root.sort() != term::Sort::real || store.operands(root).empty()) return root;
+  return with_operands(store, root, [&](TermId operand) { return at_index(store, operand, index, bits, depth - 1); });
+}
+
+/// match:  index == c ? f(x[index]) : y, as a scatter of a gather leaves
+/// result: index == c ? f(x[c]) : y
+std::optional<TermId> with_known_index(term::Store& store, TermId choice) {
+  constexpr int kDepthOfArm = 6;
+  const term::Operands in = store.operands(choice);
+  if (store.op(choice) != Op::select || !store.has_made(Op::element) || store.op(in[0]) != Op::word_equal)
+    return std::nullopt;
+  const auto bits = store.word_value(store.right(in[0]));
+  const TermId arm = bits ? at_index(store, in[1], store.left(in[0]), *bits, kDepthOfArm) : in[1];
+  return arm != in[1] ? std::optional(store.select(in[0], arm, in[2])) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<TermId> OneHot::as_lookup(TermId root) {
@@ -175,7 +202,9 @@ std::optional<TermId> OneHot::as_lookup(TermId root) {
   Table table(store_);
   const auto lookup = table.read(root) ? table.as_lookup() : std::nullopt;
   if (!lookup && table.is_large()) tried_.insert(table.parts.begin(), table.parts.end());
-  return lookup;
+  if (lookup || table.is_large()) return lookup;
+  const auto known = with_known_index(store_, root);
+  return known ? std::optional(folded(*known)) : std::nullopt;
 }
 
 }  // namespace kerneq::prove

@@ -167,7 +167,9 @@ Value Values::concat_slowly(const Value& high, unsigned high_width, const Value&
     return value.is_float() ? store_.to_bits(element(value, value.tag.format), value.tag.format) : word(value, width);
   };
   const TermId upper = field(high, high_width);
-  return of_word(store_.make(Op::concat, upper, field(low, low_width)));
+  Value whole = of_word(store_.make(Op::concat, upper, field(low, low_width)));
+  if (whole.tag.kind == Kind::word) whole.tag.allocation = low.tag.allocation;
+  return whole;
 }
 
 Value Values::word_operation(Op op, const Value& x, const Value& y, unsigned width) {

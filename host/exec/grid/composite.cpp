@@ -86,7 +86,11 @@ std::int64_t Stretches::open(std::int64_t begin, std::int64_t end, bool may_be_a
   if (before_.source == nullptr) {
     alignment.add_initial(setting_.tensors[tensor_], tensor_, begin);
   } else {
-    alignment.note(&before_.cell(begin));
+    // The cells of a fill are all alike, though it has several.
+    const Cell& first = before_.cell(begin);
+    const bool is_one = before_.end - begin == 1;
+    alignment.note(is_one ? static_cast<const void*>(before_.source) : &first);
+    for (const TermId term : {first.value, first.written}) alignment.note(static_cast<std::int64_t>(term.bits()));
     is_apart_ ? alignment.add_turns(*before_.source, before_.instance)
               : add_instance(alignment, *before_.source, before_.instance);
   }

@@ -64,9 +64,9 @@ class Table {
     all.reserve(writers_.size());
     for (const Writer& writer : writers_) all.push_back(&writer);
     sweep(all, &Writer::rows, [&](Interval rows, WriterList writers) {
-      const std::vector<Window> windows = windows_of(writers);
+      const std::vector<Window> windows = windows_of(rows, writers);
       const bool is_whole = windows.front().columns.end - windows.front().columns.begin == stride_;
-      const std::int64_t together = is_whole ? rows_together(windows.front(), rows) : 1;
+      const std::int64_t together = is_whole ? std::max<std::int64_t>(1, windows.front().width / stride_) : 1;
       for (std::int64_t row = rows.begin; row < rows.end; row += together) {
         const std::int64_t last = std::min(row + together, rows.end) - 1;
         for (const Window& window : windows)
@@ -79,21 +79,38 @@ class Table {
   /// Neighbouring columns that are committed together.
   struct Window {
     Interval columns;
+    std::int64_t width = 1;  ///< that suits all its parts
     std::vector<Writers> parts;
     std::int64_t kind = 0;  ///< the same for windows that are the same but for where their inputs stand
     std::vector<std::pair<std::size_t, std::int64_t>> anchors;  ///< of those inputs, in row 0
   };
 
-  std::vector<Window> windows_of(WriterList writers) {
-    constexpr std::int64_t kNarrow = 32;
+  /// How many cells to commit together. A template costs its cells times their weight, and the tensor a step for each
+  /// instance.
+  [[nodiscard]] std::int64_t width_for(const Writers& part, Interval rows) const {
+    constexpr double kMostCells = 256;
+    const Tensor& tensor = setting_.tensors[tensor_];
+    const bool holds_values = tensor.symbolic() || !tensor.values.empty() ||
+                              setting_.contents[tensor_].at(rows.begin * stride_).source != nullptr;
+    const auto weight = static_cast<double>(part.weight(is_float(tensor.type) && holds_values));
+    const double cells = std::clamp(std::sqrt(static_cast<double>(size_) / weight), 1.0, kMostCells);
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(cells)));
+  }
+
+  std::vector<Window> windows_of(Interval rows, WriterList writers) {
     std::vector<Window> windows;
     sweep(writers, &Writer::columns, [&](Interval columns, WriterList own) {
       setting_.budget.poll();
+      Writers part(columns, own, rules_);
+      is_partial |= part.is_partial();
+      const std::int64_t width = width_for(part, rows);
       if (windows.empty() || windows.back().columns.end != columns.begin ||
-          columns.end - windows.back().columns.begin > kNarrow)
-        windows.push_back({columns});
-      windows.back().columns.end = columns.end;
-      is_partial |= windows.back().parts.emplace_back(columns, own, rules_).is_partial();
+          columns.end - windows.back().columns.begin > width)
+        windows.push_back({columns, width});
+      Window& window = windows.back();
+      window.columns.end = columns.end;
+      window.width = std::min(window.width, width);
+      window.parts.push_back(std::move(part));
     });
     Alignment alignment(setting_.inputs.size() + 1);
     for (Window& window : windows) {
@@ -105,20 +122,6 @@ class Table {
       }
     }
     return windows;
-  }
-
-  /// A template costs its cells times their weight, and the tensor a step for each instance.
-  [[nodiscard]] std::int64_t rows_together(const Window& window, Interval rows) const {
-    constexpr double kMostCells = 1024;
-    const Tensor& tensor = setting_.tensors[tensor_];
-    const bool holds_values = tensor.symbolic() || !tensor.values.empty() ||
-                              setting_.contents[tensor_].at(rows.begin * stride_).source != nullptr;
-    std::size_t weight = 1;
-    for (const Writers& part : window.parts)
-      weight = std::max(weight, part.weight(is_float(tensor.type) && holds_values));
-    const auto cells = static_cast<std::uint64_t>(
-        std::min(kMostCells, std::sqrt(static_cast<double>(size_) / static_cast<double>(weight))));
-    return std::max<std::int64_t>(1, static_cast<std::int64_t>(std::bit_floor(cells)) / stride_);
   }
 
   void add_stretches(const Window& window, std::int64_t row, Interval elements) {
