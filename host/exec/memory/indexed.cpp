@@ -81,18 +81,26 @@ std::optional<Value> IndexedAccesses::read(const IndexedPlace& place, const Acce
   const Deed deed = reader.site.deed;
   if (deed == Deed::atomic) return std::nullopt;
   const Access own = access(place, reader, nullptr);
+  const Type type = tensors_[place.tensor].type;
+  const auto remember = [&](TermId found) {
+    open_[own.thread].push_back(
+        {{place.tensor, place.element, place.drift}, place.index->word, place.index->stride, own, found});
+  };
   const auto meets = [&](const Access& write) { return may_meet(write, own); };
   if (indexing == Indexing::terms && std::ranges::none_of(plain_writes_, meets) &&
       std::ranges::none_of(scattered_, meets)) {
     add(gathered_, own);
-    return gathers_.read(place.tensor, place.element, place.drift, *place.index, reader.site);
+    const auto value = gathers_.read(place.tensor, place.element, place.drift, *place.index, reader.site);
+    // As the old value of a store, it is the same term in every row.
+    const bool is_node = value && value->is_term() && value->tag.kind != Kind::rounded && !value->term().is_variable();
+    if (is_node && is_float(type) == value->is_float() && !value->term().has(TermId::kNonFinite))
+      remember(value->term());
+    return value;
   }
   if (deed != Deed::read) return std::nullopt;
-  const Type type = tensors_[place.tensor].type;
   placeholder_tensors_.push_back(place.tensor);
   const TermId mark = placeholder(context_.store(), type, placeholder_tensors_.size());
-  open_[own.thread].push_back(
-      {{place.tensor, place.element, place.drift}, place.index->word, place.index->stride, own, mark});
+  remember(mark);
   return context_.values.of_element(mark, type);
 }
 
@@ -108,7 +116,8 @@ std::optional<IndexedAccesses::Placeholder> IndexedAccesses::take_placeholder(co
     if (apart == 0 && read.access.epoch == store.epoch && read.access.time == store.time) same = read;
     return apart == 0;
   });
-  return same;
+  const auto is_since = [&](const Access& write) { return write.last > same->access.first && may_meet(write, store); };
+  return same && std::ranges::none_of(plain_writes_, is_since) ? same : std::nullopt;
 }
 
 /// Whether nothing but epochs and threads orders this store with the CTA's other scatters, which is all that a
@@ -125,13 +134,13 @@ bool IndexedAccesses::is_only_ordered_by_epochs(const Access& store, const Clock
   return true;
 }
 
-/// The value where `path` holds, without the selects of a masked load, and with `placeholder` as the old value.
+/// The value where `path` holds, without the selects of a masked load, and with placeholder 0 for what was `read`.
 TermId IndexedAccesses::as_stored(TermId value, Path path, std::optional<TermId> read) {
   term::Store& store = context_.store();
   int nodes = path == Path::always ? 0 : 16;
   const auto enters = [&](TermId node) {
-    if (read && node.has(TermId::kMarked)) return true;
     const term::Op op = store.op(node);
+    if (read && node.index() >= read->index() && op != term::Op::loop) return true;
     return op != term::Op::loop && op != term::Op::element && node.sort() != term::Sort::truth && nodes-- > 0;
   };
   return term::rebuilt(store, value, enters, [&](TermId node) {
