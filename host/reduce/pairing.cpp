@@ -10,7 +10,7 @@ using exec::Span;
 namespace {
 
 /// Stretches with one key that lie end to end, and the anchors of the positions of the first and the last.
-struct Repeats {
+struct Repetition {
   std::int64_t count = 1;
   std::int64_t first = 0;
   std::int64_t last = 0;
@@ -64,7 +64,7 @@ void Pairing::for_each_stretch(std::size_t tensor, Visit visit) const {
     const std::int64_t first = anchor();
     if (const auto found = moving_.empty() ? moving_.end() : moving_.find(key); found != moving_.end()) {
       key.push_back(regions_.value().key({first + found->second.low, first + found->second.high}));
-      if (!visit(reference, candidate, key, Repeats{1, first, first})) return;
+      if (!visit(reference, candidate, key, Repetition{1, first, first})) return;
       continue;
     }
     // Along two series a key is linear, so one that is the same twice stays so.
@@ -73,7 +73,7 @@ void Pairing::for_each_stretch(std::size_t tensor, Visit visit) const {
     if (more > 0) stretch_at(at);
     if (alignment.key() != key) more = 0;
     at += more * (reference.end - reference.begin);
-    if (!visit(reference, candidate, key, Repeats{1 + more, first, first + more * (anchor() - first)})) return;
+    if (!visit(reference, candidate, key, Repetition{1 + more, first, first + more * (anchor() - first)})) return;
   }
 }
 
@@ -131,16 +131,16 @@ void Pairing::make_classes() {
   Names keys;
   for (std::size_t tensor = 0; tensor < tensors_.size(); ++tensor) {
     if (!is_compared(tensors_[tensor])) continue;
-    for_each_stretch(tensor,
-                     [&](const Span& left, const Span& right, const exec::Alignment::Key& key, const Repeats& repeats) {
-                       auto known = stretches_.find(key);
-                       if (known == stretches_.end())
-                         known = stretches_.emplace(key, classify(tensor, left, right, keys, repeats.first)).first;
-                       known->second.repeats += repeats.count;
-                       known->second.anchors.include(repeats.first);
-                       known->second.anchors.include(repeats.last);
-                       return true;
-                     });
+    for_each_stretch(
+        tensor, [&](const Span& left, const Span& right, const exec::Alignment::Key& key, const Repetition& repeats) {
+          auto known = stretches_.find(key);
+          if (known == stretches_.end())
+            known = stretches_.emplace(key, classify(tensor, left, right, keys, repeats.first)).first;
+          known->second.repeats += repeats.count;
+          known->second.anchors.include(repeats.first);
+          known->second.anchors.include(repeats.last);
+          return true;
+        });
   }
   for (const auto& [key, stretch] : stretches_) {
     for (const std::uint32_t number : stretch.classes) {
@@ -228,7 +228,7 @@ void Pairing::for_each_range(std::size_t tensor, const std::vector<bool>& chosen
   using Ranges = std::vector<std::pair<std::int64_t, std::int64_t>>;
   absl::flat_hash_map<exec::Alignment::Key, Ranges> known;
   for_each_stretch(tensor, [&](const Span& span, const Span& /*candidate*/, const exec::Alignment::Key& key,
-                               const Repeats& repeats) {
+                               const Repetition& repeats) {
     const auto [found, is_new] = known.try_emplace(key);
     Ranges& ranges = found->second;
     const std::span<const std::uint32_t> classes =
