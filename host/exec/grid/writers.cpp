@@ -30,6 +30,18 @@ bool continues(WriterList series, const Writer& next) {
   return std::ranges::all_of(first.source->streams, rises_evenly) && std::ranges::all_of(first.source->loops, is_same);
 }
 
+/// Takes every `period`th writer together.
+std::vector<std::vector<const Writer*>> in_series(WriterList writers, std::size_t period) {
+  std::vector<std::vector<const Writer*>> all;
+  for (std::size_t first = 0; first < period; ++first) {
+    for (std::size_t i = first; i < writers.size(); i += period) {
+      if (all.empty() || !continues(all.back(), *writers[i])) all.emplace_back();
+      all.back().push_back(writers[i]);
+    }
+  }
+  return all;
+}
+
 /// The last of the first few CTAs, which are at least two, and have `most` writers between them.
 std::uint64_t last_racer(WriterList writers, std::size_t most) {
   std::vector<std::uint64_t> ctas;
@@ -226,14 +238,15 @@ Writers::Writers(Interval columns, WriterList writers, const Rules& rules)
     : columns(columns), shortest_loop_(rules.shortest_loop) {
   const bool may_race = !writers.front()->scatter->update.commutes() && !stores_one_constant(writers);
   const std::uint64_t last = may_race ? last_racer(writers, rules.most_conflicts) : 0;
-  for (const Writer* writer : writers) {
-    if (may_race && writer->cta() <= last) {
-      racers_.push_back(writer);
-    } else if (!series_.empty() && continues(series_.back(), *writer)) {
-      series_.back().push_back(writer);
-    } else {
-      series_.push_back({writer});
-    }
+  std::vector<const Writer*> others;
+  for (const Writer* writer : writers) (may_race && writer->cta() <= last ? racers_ : others).push_back(writer);
+  series_ = in_series(others, 1);
+  // An input such as `weights[row / 2]` rises evenly only for every second writer.
+  constexpr std::size_t kLongestPeriod = 16;
+  for (std::size_t period = 2; period <= kLongestPeriod && shortest_loop_ != 0 && series_.size() > kLongestPeriod &&
+                               series_.size() * kLongestPeriod > others.size();
+       ++period) {
+    if (auto fewer = in_series(others, period); 2 * fewer.size() < series_.size()) series_ = std::move(fewer);
   }
   is_partial_ = may_race && !series_.empty();
 }
