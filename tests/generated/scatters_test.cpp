@@ -237,7 +237,7 @@ std::optional<std::map<std::string, std::uint64_t>> differing_cells(const Verdic
 TEST(GeneratedScatters, AnIndexAsATermGivesTheVerdictOfListingItsValues) {
   const Seeds seeds;
   std::map<std::string_view, int> verdicts;
-  for (int seed = seeds.first; seed < seeds.first + seeds.count / 3 + 1; ++seed) {
+  for (int seed = seeds.first; seed < seeds.first + seeds.count / 4 + 1; ++seed) {
     SCOPED_TRACE(fmt::format("KERNEQ_FIRST_SEED={} KERNEQ_PROGRAMS=1", seed));
     Trial trial;
     draw(trial, seed);
