@@ -94,9 +94,8 @@ def main() -> None:
                 start = sum(os.times()[:4])
                 report = WAYS[way](kind, count, options.timeout)
                 seconds, peak = sum(os.times()[:4]) - start, report.stats["peak_memory_bytes"] / 2**20
-                print(
-                    f"{way:6} {kind:6} {count:6} {seconds:7.2f} s {peak:6.0f} MiB  {report.verdict} {report.reason or ''}"
-                )
+                outcome = report.reason or report.verdict
+                print(f"{way:6} {kind:6} {count:6} {seconds:7.2f} s {peak:6.0f} MiB  {outcome}", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ void Allocations::allocate(const Request& request, std::optional<Work> born) {
   const Location where{std::filesystem::path(request.where.file).filename(), request.where.line};
   Block& block = blocks_[add(fmt::format("{}({})", request.text, where.str()), request.numbers[0], request.where)];
   block.can_be_freed = true;
-  block.born = std::move(born);
+  block.life.born = std::move(born);
 }
 
 void Allocations::free(const Request& request, Order& order) {
@@ -30,10 +30,10 @@ void Allocations::free(const Request& request, Order& order) {
     throw InputError(request.where, "the pointer that is freed is not one that the host code was given by cudaMalloc");
   }
   Block& block = found->second;
-  if (block.freed) throw InputError(request.where, tensors_[found->first].name + " is freed twice");
+  if (block.life.freed) throw InputError(request.where, tensors_[found->first].name + " is freed twice");
   // cudaFree waits for the device, but not if the memory came from a stream.
-  if (request.verb == Verb::free && !block.born) order.join_device();
-  block.freed = request.verb == Verb::free ? order.host() : order.enqueue(request.numbers[1]).clock;
+  if (request.verb == Verb::free && !block.life.born) order.join_device();
+  block.life.freed = request.verb == Verb::free ? order.host() : order.enqueue(request.numbers[1]).clock;
 }
 
 void Allocations::suggest_type(std::uint64_t address, Type type) {
@@ -66,14 +66,10 @@ void Allocations::finish() {
   }
 }
 
-std::vector<std::size_t> Allocations::absent_for(const Work& work) const {
-  std::vector<std::size_t> absent;
-  for (const auto& [position, block] : blocks_) {
-    if ((block.born && !block.born->is_done_by(work.clock)) || (block.freed && !work.is_done_by(*block.freed))) {
-      absent.push_back(position);
-    }
-  }
-  return absent;
+std::vector<Life> Allocations::lives() const {
+  std::vector<Life> all(tensors_.size());
+  for (const auto& [position, block] : blocks_) all[position] = block.life;
+  return all;
 }
 
 }  // namespace kerneq::capture

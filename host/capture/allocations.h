@@ -13,6 +13,15 @@
 
 namespace kerneq::capture {
 
+struct Life {
+  std::optional<Work> born;
+  std::optional<StreamClock> freed;
+
+  [[nodiscard]] bool may_be_absent(const Work& work) const {
+    return (born && !born->is_done_by(work.clock)) || (freed && !work.is_done_by(*freed));
+  }
+};
+
 class Allocations {
  public:
   explicit Allocations(std::vector<Tensor>& tensors) : tensors_(tensors) {}
@@ -31,8 +40,8 @@ class Allocations {
   /// Gives the tensors their types, shapes and values.
   void finish();
 
-  /// The tensors that may not exist when the work runs.
-  [[nodiscard]] std::vector<std::size_t> absent_for(const Work& work) const;
+  /// By tensor.
+  [[nodiscard]] std::vector<Life> lives() const;
 
  private:
   struct Block {
@@ -40,8 +49,7 @@ class Allocations {
     std::optional<std::string> initial;
     std::optional<Type> type;
     bool can_be_freed = false;
-    std::optional<Work> born;
-    std::optional<StreamClock> freed;
+    Life life;
   };
 
   std::vector<Tensor>& tensors_;

@@ -48,15 +48,23 @@ class Replay {
   Captured finish() {
     allocations_.finish();
     captured_.steps.resize(calls_.size());
+    const auto lives = std::make_shared<const std::vector<Life>>(allocations_.lives());
+    std::map<std::uint64_t, std::vector<std::uint32_t>> by_stream;
     for (std::uint32_t i = 0; i < queue_.size(); ++i) {
       budget_.poll();
       Queued& queued = queue_[i];
       const Request& request = *queued.request;
       Step step = request.verb == Verb::launch ? launch_step(queued) : transfer(request, tensors_, budget_);
-      step.absent = allocations_.absent_for(queued.work);
-      for (std::uint32_t back = 1; back <= i; ++back) {
-        if (!queue_[i - back].work.is_done_by(queued.work.clock)) step.rivals.push_back(back);
+      step.is_absent = [lives, work = queued.work](std::size_t tensor) {
+        return tensor < lives->size() && (*lives)[tensor].may_be_absent(work);
+      };
+      step.queueing.stream = queued.work.stream;
+      for (const auto& [stream, earlier] : by_stream) {
+        const auto is_done = [&](std::uint32_t each) { return queue_[each].work.is_done_by(queued.work.clock); };
+        if (const auto first = std::ranges::partition_point(earlier, is_done); first != earlier.end())
+          step.queueing.unordered[stream] = i - *first;
       }
+      by_stream[queued.work.stream].push_back(i);
       captured_.steps[queued.call].push_back(std::move(step));
     }
     return std::move(captured_);

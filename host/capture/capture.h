@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "capture/library.h"
+#include "exec/grid/rivals.h"
 
 namespace kerneq::capture {
 
@@ -25,8 +26,8 @@ struct Step {
   /// One of ours. With none, `launch.kernel` is the symbol of an entry of `module`.
   std::shared_ptr<const ptx::Kernel> kernel;
   std::size_t module = 0;
-  std::vector<std::uint32_t> rivals;  ///< how far back each earlier step is that nothing orders before this one
-  std::vector<std::size_t> absent;    ///< the tensors that may not exist when it runs
+  exec::Queueing queueing;
+  exec::IsAbsent is_absent;
 };
 
 struct Captured {

@@ -21,7 +21,7 @@ std::int64_t next_element(const Storage& storage, std::int64_t position) {
 std::optional<std::int64_t> first_never_written(const Tensor& tensor, const exec::Contents& contents) {
   const Storage storage(tensor);
   std::int64_t next = 0;
-  for (const exec::Band& band : contents.bands()) {
+  for (const auto& [end, band] : contents.bands()) {
     if (next < band.begin) break;
     next = std::max(next, next_element(storage, band.end));
   }
@@ -89,7 +89,7 @@ std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, std::o
     const Tensor& tensor = program.inputs()[i];
     if (!discrete::must_be_written(tensor)) continue;
     if (const auto element = first_never_written(tensor, program.contents(i))) return {{i, {*element, *element + 1}}};
-    for (const exec::Band& band : program.contents(i).bands()) conditional.add(i, band);
+    for (const auto& [end, band] : program.contents(i).bands()) conditional.add(i, band);
   }
   return std::move(conditional.found);
 }

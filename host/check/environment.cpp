@@ -18,9 +18,10 @@ std::optional<Unknown> residency_doubt(const Schedule& schedule, const exec::Pro
     if (own.in_any_order == 1) continue;
     const Resources& resources = schedule.resources[launch].value();
     const std::string where = schedule.launches[launch].where.str();
-    for (const std::uint32_t back : schedule.kernels[launch].rivals) {
-      const auto rival = program.residencies().find(launch - back);
-      if (rival == program.residencies().end() || rival->second.in_any_order == 1) continue;
+    for (const auto& [other, theirs] : program.residencies()) {
+      if (other >= launch || theirs.in_any_order == 1 ||
+          !schedule.kernels[launch].queueing.races(schedule.kernels[other].queueing, launch - other))
+        continue;
       return Unknown{
           fmt::format("{}: the CTAs of {} wait for each other, and so do those of a launch in another "
                       "stream, which may take their places on the device",
@@ -52,7 +53,7 @@ class Leftovers {
       const Tensor& variable = program.tensors()[tensor];
       if (variable.symbolic()) continue;
       std::int64_t next = 0;
-      for (const exec::Band& band : program.contents(tensor).bands()) {
+      for (const auto& [end, band] : program.contents(tensor).bands()) {
         // What has no initialiser and is never written is for the host to fill.
         if (!has_initialiser) add(tensor, next, band.begin);
         for (std::int64_t element = band.begin; element < band.end; ++element) {

@@ -58,7 +58,7 @@ class Loader {
 
     Schedule schedule;
     const auto add = [&](capture::Step step) {
-      exec::Linked linked{step.kernel, step.module, {}, std::move(step.rivals), std::move(step.absent)};
+      exec::Linked linked{step.kernel, step.module, {}, std::move(step.queueing), std::move(step.is_absent)};
       std::optional<Resources>& resources = schedule.resources.emplace_back();
       if (!linked.kernel) {
         const capture::Library& library = builds_[step.module].library;

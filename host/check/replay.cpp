@@ -193,7 +193,7 @@ class Replay {
       own.repack(launch, {});
       has_run = true;
       is_conclusive &= others <= kMostCtas && !program(unsafe.program).has_protocols(launch) &&
-                       schedule.kernels[launch].rivals.empty();
+                       schedule.kernels[launch].queueing.unordered.empty();
     }
     if (has_run && unsafe.kind == FaultKind::race) {
       unsafe.replay = "the CTA runs to its end in one order of the threads; no single order can show a race";

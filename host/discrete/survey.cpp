@@ -132,9 +132,11 @@ Hidden hidden_from_survey(const exec::Program& program, const Budget& budget) {
     if ((is_small || has_integers) && (has_compared(store) || (store.noted() & exec::kSettled) != 0))
       hidden = Hidden::something;
     if (has_integers && store.has_made(Op::to_bits)) hidden = Hidden::something;
+    const std::vector<TermId> divisors = divisors_in(store);
+    if (divisors.empty()) continue;
     Signs signs(store);
     prove::Ranges ranges(store, budget);
-    for (const TermId divisor : divisors_in(store)) {
+    for (const TermId divisor : divisors) {
       const bool is_signed = signs.of(divisor) == Sign::any;
       // Over the reals, even -(0 - |x|) seems to have no sign.
       if ((!is_signed && !is_small) || !may_vanish(ranges, divisor)) continue;

@@ -145,12 +145,12 @@ std::vector<Parameter> bind(const Launch& launch, const ptx::Kernel& kernel, std
 
 }  // namespace
 
-Plan::Plan(const Launch& launch, std::shared_ptr<const ptx::Kernel> kernel, std::span<const Tensor> tensors,
-           std::span<const std::size_t> globals)
+Plan::Plan(const Launch& launch, std::shared_ptr<const ptx::Kernel> kernel,
+           const std::shared_ptr<const TensorTable>& table, IsAbsent is_absent, std::span<const std::size_t> globals)
     : launch(launch),
       kernel(std::move(kernel)),
-      layout(*this->kernel, launch, tensors, globals),
-      parameters(bind(launch, *this->kernel, tensors)),
+      layout(*this->kernel, launch, table, std::move(is_absent), globals),
+      parameters(bind(launch, *this->kernel, table->tensors)),
       code(decode_kernel(*this->kernel, launch, layout)) {
   check_block(launch, *this->kernel);
 }

@@ -21,8 +21,8 @@ namespace kerneq::exec {
 
 struct Plan {
   /// Throws `InputError` if the launch does not suit the kernel. `globals` is as for `Layout`.
-  Plan(const Launch& launch, std::shared_ptr<const ptx::Kernel> kernel, std::span<const Tensor> tensors,
-       std::span<const std::size_t> globals);
+  Plan(const Launch& launch, std::shared_ptr<const ptx::Kernel> kernel, const std::shared_ptr<const TensorTable>& table,
+       IsAbsent is_absent, std::span<const std::size_t> globals);
 
   const Launch& launch;
   std::shared_ptr<const ptx::Kernel> kernel;

@@ -63,13 +63,11 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
       globals[i].push_back(position);
     }
   }
+  const auto table = std::make_shared<const TensorTable>(tensors_);
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    // An absent tensor is laid out with no elements.
-    for (const std::size_t tensor : kernels[i].absent) tensors_[tensor].shape = {0};
-    const Plan& plan = plans_.emplace_back(launches[i], kernels[i].kernel, tensors_, globals[i]);
-    for (const std::size_t tensor : kernels[i].absent) tensors_[tensor].shape = inputs[tensor].shape;
+    const Plan& plan = plans_.emplace_back(launches[i], kernels[i].kernel, table, kernels[i].is_absent, globals[i]);
     other_packings_.emplace_back();
-    rivals_.add_launch(kernels[i].rivals);
+    rivals_.add_launch(kernels[i].queueing);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
   start_.resize(tensors_.size());
@@ -91,7 +89,7 @@ void Program::start_unwritten(std::span<const Range> ranges) {
     }
     own.push_back({range.begin, range.begin + range.length, &blanks_.back(), blanks_.back().pieces.data()});
   }
-  for (auto& [tensor, own] : bands) start_[tensor].overwrite(std::move(own));
+  for (auto& [tensor, own] : bands) start_[tensor].overwrite(own);
 }
 
 Code Program::decode(std::uint32_t launch, Overlay overlay, const Options& options) const {
@@ -136,9 +134,8 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
     plan.code = decode(launch, {}, options);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
-  const std::vector<Writes> rival_writes = rivals_.writes_against(launch, tensors_.size(), budget);
   Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
-  setting.rival_writes = rival_writes;
+  setting.rival_writes = rivals_.writes_against(launch, budget);
   setting.rivals = &rivals_;
   setting.ctas = ctas_;
   setting.when_slow = when_slow_;
@@ -154,13 +151,16 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   if (settled.conflicts_left) state_ = State::conflicts_left;
   if (cover.ending() != Ending::finished) state_ = State::stopped;
   std::vector<std::unique_ptr<Template>> made = cover.take_templates();
+  // A chain of launches would otherwise gain a column with each one.
+  for (const auto& each : made) {
+    for (auto& [stream, column] : each->streams) column = each->instances.first_like(column);
+  }
   rivals_.note(launch, made);
   std::vector<const Template*> sources;
   for (const auto& source : made) sources.push_back(source.get());
   std::ranges::move(made, std::back_inserter(templates_));
-  for (std::uint32_t tensor = 0; state_ != State::stopped && tensor < tensors_.size(); ++tensor) {
-    if (!settled.writes[tensor].empty())
-      contents_[tensor].overwrite(commit(setting, tensor, settled.writes[tensor], templates_));
+  for (const auto& [tensor, writes] : settled.writes) {
+    if (state_ != State::stopped) contents_[tensor].overwrite(commit(setting, tensor, writes, templates_));
   }
   if (state_ != State::stopped && !commit_scatters(setting, options, most_conflicts, sources, contents_, templates_))
     state_ = State::conflicts_left;

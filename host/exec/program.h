@@ -23,8 +23,8 @@ struct Linked {
   std::shared_ptr<const ptx::Kernel> kernel;
   std::size_t module = 0;                        ///< kernels of one module share its global variables
   std::map<std::string, std::size_t> variables;  ///< those that are among the inputs, by symbol
-  std::vector<std::uint32_t> rivals;  ///< how far back each earlier launch is that nothing orders before this one
-  std::vector<std::size_t> absent;    ///< the inputs that may not exist when it runs
+  Queueing queueing;
+  IsAbsent is_absent;
 };
 
 class Cover;

@@ -196,7 +196,9 @@ class FamilyMaker {
 }  // namespace
 
 std::vector<Family> families_of(std::span<const CellClass* const> classes, double least, const Budget& budget) {
-  const std::vector<Wanted> all = by_instance(classes);
+  std::vector<Wanted> all = by_instance(classes);
+  // Each family would expand the same history again, which a batch of classes shares.
+  std::erase_if(all, [](const Wanted& wanted) { return wanted.source->has_references; });
   if (!may_weigh(all, least)) return {};
   std::vector<Family> families;
   const std::uint64_t most_nodes = budget.bytes_left() / kBytesPerNode;

@@ -33,6 +33,7 @@ term::TermId Instantiation::term(const exec::Template& source, std::optional<exe
       return store_.tensor_index(variable) == positions_ ? store_.word(64, variable.offset()) : variable;
     });
   }
+  copier->second.share(expansions_);
   return copier->second.copy(term);
 }
 

@@ -34,6 +34,7 @@ class Instantiation {
  private:
   term::Store& store_;
   std::vector<std::int64_t>* turns_ = nullptr;
+  std::shared_ptr<term::Copier::Expansions> expansions_;
   std::optional<std::size_t> positions_ = exec::positions_in(store_.tensors());
   absl::node_hash_map<std::tuple<const exec::Template*, std::uint32_t, std::uint32_t>, term::Copier> copiers_;
 };

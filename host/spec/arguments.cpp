@@ -19,7 +19,7 @@ using Single = decltype(argument::Field::value);
 /// The most that a kernel's parameters may take.
 constexpr std::int64_t kMostStructBytes = 32764;
 
-[[noreturn]] void refuse_name(const Value& value, std::string_view name, const Spec& spec) {
+[[noreturn]] void refuse_name(const Value& value, std::string_view name, const Declarations& spec) {
   std::vector<std::string> known = names_of(spec.shape);
   for (const Tensor& tensor : spec.tensors) known.push_back(tensor.name);
   known.emplace_back("null");
@@ -27,19 +27,19 @@ constexpr std::int64_t kMostStructBytes = 32764;
                          did_you_mean(name, known)));
 }
 
-Single read_named_argument(const Value& value, const Spec& spec) {
+Single read_named_argument(const Value& value, const Declarations& spec) {
   const std::string text(absl::StripAsciiWhitespace(value.text));
   if (text == "null") return argument::Null{};
   const std::string name(leading_name(text));
   const std::string rest(absl::StripLeadingAsciiWhitespace(text.substr(name.size())));
-  const auto tensor = std::ranges::find(spec.tensors, name, &Tensor::name);
+  const auto found = spec.positions.find(name);
   if (name.empty() || rest.starts_with('(') || spec.shape.contains(name)) {
     return argument::Integer{value.as_integer(spec.shape)};
   }
-  if (tensor == spec.tensors.end()) refuse_name(value, name, spec);
+  if (found == spec.positions.end()) refuse_name(value, name, spec);
 
-  const auto position = static_cast<std::size_t>(tensor - spec.tensors.begin());
-  if (tensor->by_value) {
+  const std::size_t position = found->second;
+  if (spec.tensors[position].by_value) {
     if (!rest.empty()) value.fail(fmt::format("the scalar \"{}\" is symbolic, and can only be passed as it is", name));
     return argument::Scalar{position};
   }
@@ -49,7 +49,7 @@ Single read_named_argument(const Value& value, const Spec& spec) {
   return argument::Address{position, evaluate_offset(rest, spec.shape, value.where())};
 }
 
-Single read_single(const Value& value, const Spec& spec) {
+Single read_single(const Value& value, const Declarations& spec) {
   if (value.kind == Value::Kind::string) return read_named_argument(value, spec);
   const Number number = value.as_number(spec.shape);
   if (value.kind == Value::Kind::real) return argument::Float{static_cast<double>(number)};
@@ -91,7 +91,7 @@ const std::map<std::string, Type>& member_types() {
 }
 
 /// One value, or an array of them.
-Aggregate read_typed(const Value& value, Type type, const Spec& spec) {
+Aggregate read_typed(const Value& value, Type type, const Declarations& spec) {
   const std::int64_t size = byte_size(type);
   if (value.kind != Value::Kind::array) return {{{0, type, read_single(value, spec)}}, size, size};
   Aggregate array{.alignment = size};
@@ -99,9 +99,9 @@ Aggregate read_typed(const Value& value, Type type, const Spec& spec) {
   return array;
 }
 
-Aggregate read_struct(const Value& list, const Spec& spec);
+Aggregate read_struct(const Value& list, const Declarations& spec);
 
-Aggregate read_member(const Value& table, const Spec& spec) {
+Aggregate read_member(const Value& table, const Declarations& spec) {
   if (table.kind != Value::Kind::table)
     table.fail("a struct's member needs its type, as in { i32 = 4 } or { ptr = \"x\" }");
   if (table.find("tensor_map") != nullptr) return {read_tensor_map(table, spec).fields, 128, 64};
@@ -124,7 +124,7 @@ Aggregate read_member(const Value& table, const Spec& spec) {
   return member;
 }
 
-Aggregate read_struct(const Value& list, const Spec& spec) {
+Aggregate read_struct(const Value& list, const Declarations& spec) {
   Aggregate whole;
   for (const Value& table : list.as_array()) {
     const Aggregate member = read_member(table, spec);
@@ -137,7 +137,7 @@ Aggregate read_struct(const Value& list, const Spec& spec) {
 
 }  // namespace
 
-Argument read_argument(const Value& value, const Spec& spec) {
+Argument read_argument(const Value& value, const Declarations& spec) {
   if (value.kind != Value::Kind::table) {
     return std::visit([](const auto& single) { return Argument(single); }, read_single(value, spec));
   }

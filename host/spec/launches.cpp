@@ -110,7 +110,7 @@ int capability(const Launch& launch) {
 
 }  // namespace
 
-Launch read_launch(const Value& table, const Spec& spec) {
+Launch read_launch(const Value& table, const Declarations& spec) {
   const std::string owner = "[[" + table.key + "]]";
   const Value* source = table.find("source");
   if (source != nullptr && is_python(source->as_string())) {

@@ -22,7 +22,7 @@ const Launch* first_in_python(const Spec& spec) {
   return nullptr;
 }
 
-void check_python_keys(const Value& table, std::string_view owner, const Spec& spec) {
+void check_python_keys(const Value& table, std::string_view owner, const Declarations& spec) {
   table.allow_keys({"source", "function", "arch", "args", "results", "require_launch"}, owner);
   static_cast<void>(table.require("function", owner));
   if (const Value* flag = table.find("require_launch"); flag != nullptr && flag->kind != Value::Kind::boolean) {

@@ -1,6 +1,7 @@
 // Tables that name a Python function. They are read and checked for errors here, and only the Python package runs them.
 #pragma once
 
+#include "spec/declarations.h"
 #include "spec/document.h"
 
 namespace kerneq::spec {
@@ -11,7 +12,7 @@ namespace kerneq::spec {
 [[nodiscard]] const Launch* first_in_python(const Spec& spec);
 
 /// These throw `InputError`.
-void check_python_keys(const Value& table, std::string_view owner, const Spec& spec);
+void check_python_keys(const Value& table, std::string_view owner, const Declarations& spec);
 void validate_python_arguments(const Launch& launch);
 
 }  // namespace kerneq::spec

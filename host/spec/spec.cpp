@@ -57,7 +57,7 @@ void validate_tensors(const Spec& spec) {
   }
 }
 
-std::vector<Launch> read_program(const Value& document, std::string_view side, const Spec& spec) {
+std::vector<Launch> read_program(const Value& document, std::string_view side, const spec::Declarations& spec) {
   std::vector<Launch> launches;
   const Value* tables = document.find(side);
   if (tables == nullptr) return launches;
@@ -81,8 +81,9 @@ Spec parse_spec(std::string_view text, const std::filesystem::path& file, const 
   for (const Value& entry : entries(document, "tensors")) spec.tensors.push_back(spec::read_tensor(entry, spec.shape));
   for (const Value& entry : entries(document, "scalars")) spec.tensors.push_back(spec::read_scalar(entry, spec.shape));
   validate_tensors(spec);
-  spec.reference = read_program(document, "reference", spec);
-  spec.candidate = read_program(document, "candidate", spec);
+  const spec::Declarations declared(spec);
+  spec.reference = read_program(document, "reference", declared);
+  spec.candidate = read_program(document, "candidate", declared);
   validate(spec);
   return spec;
 }

@@ -85,7 +85,7 @@ void read_geometry(const Value& table, const Tensor& tensor, const Shape& shape,
 
 }  // namespace
 
-argument::Struct read_tensor_map(const Value& table, const Spec& spec) {
+argument::Struct read_tensor_map(const Value& table, const Declarations& spec) {
   table.allow_keys({"tensor_map", "box", "shape", "strides", "steps", "swizzle", "nan_fill"}, "a tensor map");
   const Value& named = table.require("tensor_map", "a tensor map");
   const Argument base = read_argument(named, spec);

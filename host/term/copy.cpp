@@ -1,10 +1,45 @@
 #include "term/copy.h"
 
+#include <absl/container/node_hash_map.h>
+
+#include "base/budget.h"
 #include "term/loops.h"
+#include "term/references.h"
 #include "term/sum.h"
 #include "term/walk.h"
 
 namespace kerneq::term {
+
+struct Copier::Expansions {
+  absl::node_hash_map<std::pair<const Store*, std::vector<TermId>>, Copier> copiers;  ///< by the origins
+  unsigned depth = 0;
+};
+
+void Copier::share(std::shared_ptr<Expansions>& shared) {
+  if (!shared) shared = std::make_shared<Expansions>();
+  expansions_ = shared.get();
+}
+
+TermId Copier::copy_reference(TermId node, Frame frame) {
+  constexpr unsigned kDeepest = 4096;
+  Reference own = Reference::of(source_, node);
+  for (TermId& origin : own.origins) origin = copy(origin, frame);
+  if (!std::ranges::all_of(own.origins, std::bind_front(&Store::is_input, &target_)))
+    throw Undecided("a long chain of launches is read in a way that is not modelled");
+  if (keeps_references_) return own.in(target_);
+  if (expansions_ == nullptr) share(owned_);
+  const auto origin = [own](StreamId from) {
+    return own.origins[static_cast<std::size_t>(from) - own.store->tensors().size()];
+  };
+  const auto turns = [all = own.turns](LoopId loop) { return all[static_cast<std::size_t>(loop)]; };
+  Copier& inner =
+      expansions_->copiers.try_emplace({own.store, own.origins}, *own.store, target_, origin, turns).first->second;
+  inner.expansions_ = expansions_;
+  if (++expansions_->depth > kDeepest) throw Undecided("a value passes through too many launches");
+  const TermId expanded = inner.copy(own.term);
+  --expansions_->depth;
+  return expanded;
+}
 
 Copier::Frame Copier::home(TermId node, Frame frame) const {
   while (frame != 0 && (source_.scope(node) >> source_.depth(frames_[frame - 1].loop) & 1U) == 0)
@@ -16,8 +51,9 @@ TermId Copier::copy(TermId term, Frame frame) {
   const auto is_done = [&](TermId node) {
     const Frame own = home(node, frame);
     if (copies_.contains(key(node, own))) return true;
-    if (source_.op(node) != Op::loop || keep_.loop) return false;
-    const TermId result = unroll(node, own);
+    const bool is_unrolled = source_.op(node) == Op::loop && !keep_.loop;
+    if (!is_unrolled && !is_reference(source_, node)) return false;
+    const TermId result = is_unrolled ? unroll(node, own) : copy_reference(node, own);
     copies_.emplace(key(node, own), result);
     return true;
   };
@@ -82,7 +118,9 @@ TermId Copier::copied(TermId term, Frame frame) {
     while (own != 0 && frames_[own - 1].loop != step.loop) own = frames_[own - 1].outer;
     if (own != 0) offset += step.elements * frames_[own - 1].number;
   }
-  const TermId variable = known->second.advanced(offset);
+  const TermId origin = known->second;
+  if (!origin.is_variable()) return target_.element(target_.left(origin).advanced(offset), target_.right(origin));
+  const TermId variable = origin.advanced(offset);
   return move_ ? move_(term.stream(), variable) : variable;
 }
 

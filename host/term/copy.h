@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "term/store.h"
@@ -33,6 +34,12 @@ class Copier {
   using Move = std::function<TermId(StreamId, TermId variable)>;
   void move_variables(Move move) { move_ = std::move(move); }
 
+  /// What references have been expanded to in one target: see references.h.
+  struct Expansions;
+  /// Gives `shared` its own, if that is empty, and otherwise takes those.
+  void share(std::shared_ptr<Expansions>& shared);
+  void keep_references() { keeps_references_ = true; }
+
   [[nodiscard]] TermId copy(TermId term) { return copy(term, 0); }
   void define(TermId node, TermId copy) { copies_.emplace(key(node, 0), copy); }
 
@@ -52,6 +59,7 @@ class Copier {
   TermId copied(TermId term, Frame frame);
   TermId copy_node(TermId node, Frame frame);
   TermId copy_sum(TermId sum, Frame frame);
+  TermId copy_reference(TermId node, Frame frame);
   TermId unroll(TermId loop, Frame outer);
   LoopId kept(LoopId loop);
 
@@ -60,6 +68,9 @@ class Copier {
   Origin origin_;
   Unroll turns_;
   Keep keep_;
+  bool keeps_references_ = false;
+  std::shared_ptr<Expansions> owned_;
+  Expansions* expansions_ = nullptr;
   Move move_;
   absl::flat_hash_map<StreamId, TermId> origins_;
   absl::flat_hash_map<std::uint64_t, TermId> copies_;

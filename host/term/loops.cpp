@@ -44,7 +44,7 @@ StreamId Store::stepped(StreamId stream, Step step) {
   Stepping stepping{root(stream), {steps(stream).begin(), steps(stream).end()}};
   stepping.steps.push_back(step);
   known->second = add_stream(tensor_index(stream));
-  steppings_.resize(stream_count());
+  steppings_.resize(stream_tensors_.size());
   steppings_.back() = std::move(stepping);
   return known->second;
 }

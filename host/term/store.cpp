@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "base/budget.h"
 #include "term/ops.h"
@@ -23,9 +22,7 @@ Node real_constant(Type format, double value) {
 
 }  // namespace
 
-Store::Store(std::span<const Tensor> tensors, Arithmetic arithmetic)
-    : tensors_(tensors), stream_tensors_(tensors.size()), arithmetic_(arithmetic) {
-  std::iota(stream_tensors_.begin(), stream_tensors_.end(), 0U);
+Store::Store(std::span<const Tensor> tensors, Arithmetic arithmetic) : tensors_(tensors), arithmetic_(arithmetic) {
   using Limits = std::numeric_limits<double>;
   for (const double value : {0.0, 1.0, Limits::infinity(), -Limits::infinity(), Limits::quiet_NaN()}) {
     static_cast<void>(nodes_.intern(real_constant(Type::f32, value)));
@@ -34,9 +31,9 @@ Store::Store(std::span<const Tensor> tensors, Arithmetic arithmetic)
 }
 
 StreamId Store::add_stream(std::size_t tensor) {
-  if (stream_tensors_.size() == TermId::kMaxStreams) throw Undecided("one CTA reads through more than 2^18 streams");
+  if (stream_count() >= TermId::kMaxStreams) throw Undecided("one CTA reads through more than 2^18 streams");
   stream_tensors_.push_back(static_cast<std::uint32_t>(tensor));
-  return StreamId(stream_tensors_.size() - 1);
+  return StreamId(stream_count() - 1);
 }
 
 TermId Store::variable(StreamId stream, std::int64_t offset) const {

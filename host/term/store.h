@@ -100,12 +100,12 @@ class Store {
   /// The stream that starts where this one does, and moves by one more step.
   [[nodiscard]] StreamId stepped(StreamId stream, Step step);
   [[nodiscard]] std::span<const Step> steps(StreamId stream) const {
-    const auto index = static_cast<std::size_t>(stream);
+    const std::size_t index = added(stream);
     return index < steppings_.size() ? std::span<const Step>(steppings_[index].steps) : std::span<const Step>();
   }
   /// The same stream without its steps.
   [[nodiscard]] StreamId root(StreamId stream) const {
-    return steps(stream).empty() ? stream : steppings_[static_cast<std::size_t>(stream)].root;
+    return steps(stream).empty() ? stream : steppings_[added(stream)].root;
   }
   /// Only once the store is frozen.
   [[nodiscard]] Scope scope(TermId term) const;
@@ -170,9 +170,9 @@ class Store {
   [[nodiscard]] std::optional<std::uint64_t> word_value(TermId term) const;
 
   [[nodiscard]] std::span<const Tensor> tensors() const { return tensors_; }
-  [[nodiscard]] std::size_t stream_count() const { return stream_tensors_.size(); }
+  [[nodiscard]] std::size_t stream_count() const { return tensors_.size() + stream_tensors_.size(); }
   [[nodiscard]] std::size_t tensor_index(StreamId stream) const {
-    return stream_tensors_[static_cast<std::size_t>(stream)];
+    return added(stream) < stream_tensors_.size() ? stream_tensors_[added(stream)] : static_cast<std::size_t>(stream);
   }
   /// Whether the term is a variable or an `Op::element`.
   [[nodiscard]] bool is_input(TermId term) const { return term.is_variable() || nodes_[term].op == Op::element; }
@@ -190,18 +190,20 @@ class Store {
   void freeze();
 
  private:
+  /// How many streams were added before it. Each tensor is a stream as well, for which this is past them all.
+  [[nodiscard]] std::size_t added(StreamId stream) const { return static_cast<std::size_t>(stream) - tensors_.size(); }
   TermId intern(Op op, Sort sort, TermId left, TermId right = {}, unsigned width = 0, unsigned detail = 0);
   TermId intern_select(TermId condition, TermId then, TermId otherwise);
   /// For a stamp or a rounding, which leave infinities and NaN alone.
   TermId on_finite_part(Op op, TermId x, TermId stamp);
 
   std::span<const Tensor> tensors_;
-  std::vector<std::uint32_t> stream_tensors_;
+  std::vector<std::uint32_t> stream_tensors_;  ///< by added stream
   struct Stepping {
     StreamId root{};
     std::vector<Step> steps;
   };
-  std::vector<Stepping> steppings_;  ///< by stream
+  std::vector<Stepping> steppings_;  ///< likewise
   absl::flat_hash_map<std::tuple<StreamId, LoopId, std::int64_t>, StreamId> stepped_streams_;
   std::vector<std::uint8_t> depths_;  ///< by loop
   std::vector<Scope> scopes_;         ///< by node, if there are loops

@@ -89,6 +89,33 @@ def test_a_random_program_is_the_same_fused_and_a_faulty_one_is_not(seed):
         assert seed % 4 or check(right, faulty, x).verdict == "inequivalent"
 
 
+@pytest.mark.parametrize(
+    "ending", [lambda h, _: h, lambda h, rows: h[rows], lambda h, rows: h.index_add(0, rows, h[:1])]
+)
+def test_a_long_chain_of_launches_still_shows_its_first_step(ending):
+    def rnn(wrong, x, w, rows):
+        states = [x[0]]
+        for t, row in enumerate(x):
+            states.append((w @ states[-1] + (row.flip(0) if t == wrong else row)).tanh())
+        return ending(torch.stack(states[-3:]), rows)
+
+    inputs = kerneq.tensor(9, 2), kerneq.tensor(2, 2), kerneq.tensor(1, dtype=torch.int64, min=0, max=2)
+    with with_a_launch_for_each_operation_of_the_reference():
+        assert check(partial(rnn, None), partial(rnn, None), *inputs).verdict == "equivalent"
+        assert check(partial(rnn, 0), partial(rnn, None), *inputs).verdict == "inequivalent"
+
+
+def test_a_long_chain_of_launches_keeps_what_may_be_undefined():
+    def chain(first, x):
+        y = first(x)
+        for _ in range(12):
+            y = y.sin()
+        return y * 0
+
+    with with_a_launch_for_each_operation_of_the_reference():
+        assert check(partial(chain, torch.log), partial(chain, torch.exp), kerneq.tensor(2)).verdict == "inequivalent"
+
+
 def test_division_of_an_index_is_exact():
     def value(term, point):
         if term.op in (Op.QUOTIENT, Op.REMAINDER):

@@ -127,7 +127,7 @@ OTHERS = {
     "factories": (lambda x: (torch.arange(2, 9, 3), torch.eye(3), x.new_full((2,), 7), F.one_hot(LABELS, 5)), X),
     "tests": (lambda x: (x.isnan(), x.masked_fill(x > 0, -math.inf).isinf(), torch.isclose(x, x.round(), atol=0.3)), X),
     "out": (lambda x: torch.mul(x, 2, out=torch.empty(0, dtype=x.dtype)), X),
-    "a long reduction": (lambda x: (x.sum(), x.amax(1)), (1, 17000)),
+    "a long reduction": (lambda x: (x.sum(), x[:, 11:].sum(), x.amax(1)), (1, 17000)),
     "attention with an empty row": (
         lambda q, k: F.scaled_dot_product_attention(q, k, k, torch.ones(4, 4).tril(-1) > 0),
         HEADS,

@@ -189,7 +189,7 @@ class Passes {
     for (const auto& [tensor, span] : request_.foreign) {
       const AllocationId id = Layout::of_tensor(tensor);
       const Type type = setting_.tensors[tensor].type;
-      const unsigned bytes = run_.habits.uses[static_cast<std::size_t>(id)].granule_bytes;
+      const unsigned bytes = run_.habits.use(id, setting_.tensors).granule_bytes;
       for (std::int64_t element = span.begin; element < span.end; ++element) {
         const Cell cell = origins_.copy(span, element, Column::fixed);
         const bool differs = span.source->launch < setting_.launch && hides_older_value(tensor, element, cell);

@@ -39,7 +39,7 @@ struct Setting {
   std::uint64_t max_steps;
   const Itinerary* itinerary = nullptr;  ///< if the launch is run in rounds
   std::span<const std::uint64_t> ctas;   ///< in rising order; none for the whole grid
-  std::span<const Writes> rival_writes;  ///< by tensor, of launches that nothing orders with this one; or none
+  WritesByTensor rival_writes;           ///< of launches that nothing orders with this one
   const Rivals* rivals = nullptr;
   std::function<void()> when_slow;  ///< called between CTAs, once many large ones have been run; it may throw
   enum class Loops : std::uint8_t { unrolled, summarised, summarised_eagerly } loops = Loops::unrolled;

@@ -26,8 +26,8 @@ class Search {
     }
   }
 
-  void with_reads(const Instances& instances, const Range& read, std::span<const Writes> by_tensor, bool are_own) {
-    if (by_tensor.empty() || by_tensor[read.tensor].empty()) return;
+  void with_reads(const Instances& instances, const Range& read, const WritesByTensor& by_tensor, bool are_own) {
+    if (by_tensor[read.tensor].empty()) return;
     const Writes& writes = by_tensor[read.tensor];
     instances.for_each([&](Instance instance) {
       budget_.poll();
@@ -162,7 +162,7 @@ std::optional<Indexing> indexing_needed(std::span<const Template* const> templat
 }  // namespace
 
 std::optional<IndexedAccesses::Objection> find_indexed_conflict(std::span<const Template* const> templates,
-                                                                std::span<const Writes> writes, const Budget& budget) {
+                                                                const WritesByTensor& writes, const Budget& budget) {
   std::set<std::uint32_t> tensors;
   for (const Template* source : templates) {
     for (const Scatter& scatter : source->scatters) tensors.insert(scatter.tensor);
@@ -174,12 +174,12 @@ std::optional<IndexedAccesses::Objection> find_indexed_conflict(std::span<const 
   return std::nullopt;
 }
 
-Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes,
-                         std::span<const Writes> rivals, std::size_t most, const Budget& budget) {
+Conflicts find_conflicts(std::span<const Template* const> templates, const WritesByTensor& writes,
+                         const WritesByTensor& rivals, std::size_t most, const Budget& budget) {
   Search search(most, budget);
-  for (std::uint32_t tensor = 0; tensor < writes.size(); ++tensor) {
-    writes[tensor].sweep([](const Band& /*alone*/) {},
-                         [&](std::span<const Span> writers) { search.among_writes(tensor, writers); }, budget);
+  for (const auto& written : writes) {
+    written.second.sweep([](const Band& /*alone*/) {},
+                         [&](std::span<const Span> writers) { search.among_writes(written.first, writers); }, budget);
   }
   for (const Template* reader : templates) {
     for (const Range& read : reader->reads) {

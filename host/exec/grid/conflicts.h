@@ -14,13 +14,13 @@ struct Conflicts {
   bool some_left_out = false;
 };
 
-/// `writes` are those of `templates`, and `rivals` those of other launches. Each is by tensor, or empty.
-[[nodiscard]] Conflicts find_conflicts(std::span<const Template* const> templates, std::span<const Writes> writes,
-                                       std::span<const Writes> rivals, std::size_t most, const Budget& budget);
+/// `writes` are those of `templates`, and `rivals` those of other launches.
+[[nodiscard]] Conflicts find_conflicts(std::span<const Template* const> templates, const WritesByTensor& writes,
+                                       const WritesByTensor& rivals, std::size_t most, const Budget& budget);
 
 /// Finds a tensor in which one CTA's gathers or scatters may meet what another does, in a way that `commit_scatters`
 /// does not cover.
 [[nodiscard]] std::optional<IndexedAccesses::Objection> find_indexed_conflict(
-    std::span<const Template* const> templates, std::span<const Writes> writes, const Budget& budget);
+    std::span<const Template* const> templates, const WritesByTensor& writes, const Budget& budget);
 
 }  // namespace kerneq::exec

@@ -13,22 +13,21 @@ Band Band::of(const Span& span) {
 }
 
 Contents::Cursor::Cursor(const Contents& contents, std::int64_t start)
-    : rest_(std::ranges::upper_bound(contents.bands_, start, {}, &Band::end), contents.bands_.end()) {}
+    : next_(contents.bands_.upper_bound(start)), end_(contents.bands_.end()) {}
 
-void Contents::overwrite(std::vector<Band> bands) {
-  const auto fresh = static_cast<std::ptrdiff_t>(bands.size());
-  std::ptrdiff_t next = 0;
-  for (Band old : bands_) {
-    while (old.begin < old.end) {
-      while (next < fresh && bands[next].end <= old.begin) ++next;
-      Band kept = old;
-      if (next < fresh) kept.end = std::min(old.end, bands[next].begin);
-      old.begin = next < fresh ? bands[next].end : old.end;
-      if (kept.begin < kept.end) bands.push_back(kept);
+void Contents::overwrite(const std::vector<Band>& bands) {
+  for (const Band& fresh : bands) {
+    const bool is_last = bands_.empty() || bands_.rbegin()->first <= fresh.begin;
+    auto next = is_last ? bands_.end() : bands_.upper_bound(fresh.begin);
+    if (next != bands_.end() && next->second.begin < fresh.begin) {
+      Band before = next->second;
+      before.end = next->second.begin = fresh.begin;
+      next = std::next(bands_.emplace_hint(next, before.end, before));
     }
+    while (next != bands_.end() && next->first <= fresh.end) next = bands_.erase(next);
+    if (next != bands_.end()) next->second.begin = std::max(next->second.begin, fresh.end);
+    bands_.emplace_hint(next, fresh.end, fresh);
   }
-  std::ranges::inplace_merge(bands, bands.begin() + fresh, {}, &Band::begin);
-  bands_ = std::move(bands);
 }
 
 std::uint64_t initial_bits(const Tensor& tensor, std::int64_t element) {
@@ -58,7 +57,8 @@ Cell initial_cell(term::Store& store, const Tensor& tensor, std::size_t index, s
 
 void Alignment::clear() {
   key_.clear();
-  std::ranges::fill(anchors_, std::nullopt);
+  for (const std::size_t tensor : anchored_) anchors_[tensor].reset();
+  anchored_.clear();
   if (fixed_) anchors_[*fixed_] = 0;
 }
 

@@ -1,6 +1,7 @@
 // What a tensor holds between launches: for each stretch of it, which instance of which template wrote it.
 #pragma once
 
+#include <absl/container/btree_map.h>
 #include <absl/functional/function_ref.h>
 
 #include <algorithm>
@@ -61,8 +62,9 @@ class Contents {
  public:
   /// Whether nothing has been written.
   [[nodiscard]] bool pristine() const { return bands_.empty(); }
-  /// In order.
-  [[nodiscard]] std::span<const Band> bands() const { return bands_; }
+  /// In order, by their ends.
+  using Bands = absl::btree_map<std::int64_t, Band>;
+  [[nodiscard]] const Bands& bands() const { return bands_; }
 
   /// Reads spans at rising positions without searching for each.
   class Cursor {
@@ -70,26 +72,28 @@ class Contents {
     Cursor(const Contents& contents, std::int64_t start);
     /// The longest span that starts at `element`.
     [[nodiscard]] Span at(std::int64_t element) {
-      while (!rest_.empty() && rest_.front().end <= element) rest_ = rest_.subspan(1);
-      if (rest_.empty()) return {element, std::numeric_limits<std::int64_t>::max()};
-      return rest_.front().begin <= element ? rest_.front().span_at(element) : Span{element, rest_.front().begin};
+      while (next_ != end_ && next_->first <= element) ++next_;
+      if (next_ == end_) return {element, std::numeric_limits<std::int64_t>::max()};
+      const Band& band = next_->second;
+      return band.begin <= element ? band.span_at(element) : Span{element, band.begin};
     }
     /// If the span that was just read is a whole piece: how many more instances of its series follow it end to end.
     [[nodiscard]] std::int64_t instances_after(const Span& span) const {
       if (span.source == nullptr || span.end - span.begin != span.piece->length) return 0;
-      return (rest_.front().end - span.end) / span.piece->length;
+      return (next_->first - span.end) / span.piece->length;
     }
 
    private:
-    std::span<const Band> rest_;
+    Bands::const_iterator next_;
+    Bands::const_iterator end_;
   };
   [[nodiscard]] Span at(std::int64_t element) const { return Cursor(*this, element).at(element); }
 
   /// `bands` are sorted, and do not overlap each other.
-  void overwrite(std::vector<Band> bands);
+  void overwrite(const std::vector<Band>& bands);
 
  private:
-  std::vector<Band> bands_;
+  Bands bands_;
 };
 
 /// The encoding of an element of a tensor that has concrete values.
@@ -115,7 +119,10 @@ class Alignment {
   void note(std::int64_t fact) { key_.push_back(fact); }
   void note(const void* object) { note(static_cast<std::int64_t>(std::bit_cast<std::intptr_t>(object))); }
   void add(std::size_t tensor, std::int64_t position) {
-    if (!anchors_[tensor]) anchors_[tensor] = position;
+    if (!anchors_[tensor]) {
+      anchors_[tensor] = position;
+      anchored_.push_back(tensor);
+    }
     key_.push_back(position - *anchors_[tensor]);
   }
   /// Adds how many turns the loops of a template take, in an instance or in the CTA that was run.
@@ -137,6 +144,7 @@ class Alignment {
  private:
   Key key_;
   std::vector<std::optional<std::int64_t>> anchors_;
+  std::vector<std::size_t> anchored_;
   std::optional<std::size_t> fixed_;
 };
 

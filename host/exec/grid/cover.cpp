@@ -52,13 +52,7 @@ void next_position(Dim3& id, const Dim3& grid) {
 
 }  // namespace
 
-Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {
-  habits_.uses.resize(setting.plan.layout.size());
-  for (std::size_t i = 0; i < setting.tensors.size(); ++i) {
-    const Tensor& tensor = setting.tensors[i];
-    habits_.uses[static_cast<std::size_t>(Layout::of_tensor(i))] = {tensor.role != Role::in, byte_size(tensor.type)};
-  }
-}
+Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {}
 
 std::vector<Run> Cover::run_all(std::span<const Request> requests) {
   std::vector<Run> runs(requests.size());
@@ -68,11 +62,11 @@ std::vector<Run> Cover::run_all(std::span<const Request> requests) {
     ++ctas_run_;
     habits_.loops.add(run.habits.loops);
     thread_instructions_run_ += run.thread_instructions;
-    for (std::size_t i = 0; i < habits_.uses.size(); ++i) {
-      const Habits::Use& found = run.habits.uses[i];
-      blind |= found.written && !std::exchange(habits_.uses[i].written, true);
-      habits_.uses[i].granule_bytes = std::min(habits_.uses[i].granule_bytes, found.granule_bytes);
-      habits_.uses[i].indexing = std::max(habits_.uses[i].indexing, found.indexing);
+    for (const auto& [id, found] : run.habits.uses) {
+      Habits::Use& known = habits_.use(id, setting_.tensors);
+      blind |= found.written && !std::exchange(known.written, true);
+      known.granule_bytes = std::min(known.granule_bytes, found.granule_bytes);
+      known.indexing = std::max(known.indexing, found.indexing);
     }
   }
   // The other CTAs have read that tensor without a record of it.
@@ -93,7 +87,7 @@ bool Cover::unroll_stores() {
 }
 
 void Cover::index_otherwise(std::uint32_t tensor, Indexing indexing) {
-  Indexing& own = habits_.uses[static_cast<std::size_t>(Layout::of_tensor(tensor))].indexing;
+  Indexing& own = habits_.use(Layout::of_tensor(tensor), setting_.tensors).indexing;
   own = std::max(own, indexing);
 }
 
@@ -195,9 +189,11 @@ void Cover::try_slices(Chunk& chunk) {
   }
   ++ctas_run_;
   thread_instructions_run_ += fresh.thread_instructions;
-  const auto written = &Habits::Use::written;
+  const auto is_newly_written = [&](const auto& each) {
+    return each.second.written && !habits_.use(each.first, setting_.tensors).written;
+  };
   if (fresh.ending != Ending::finished || fresh.placement_doubt || !Slices::can_cut(*fresh.made) ||
-      !std::ranges::equal(fresh.habits.uses, habits_.uses, {}, written, written))
+      std::ranges::any_of(fresh.habits.uses, is_newly_written))
     return;
   fresh.made->own_tensors = tensors;
   fresh.slices = std::make_unique<Slices>(*fresh.made, setting_.inputs, setting_.budget);

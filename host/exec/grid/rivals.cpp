@@ -27,6 +27,15 @@ void for_each_clash(const Writes& own, const Writes& other, const Budget& budget
   });
 }
 
+/// Whether the templates, whose writes are `own`, read or clash with any of `theirs`.
+bool meet(std::span<const Template* const> templates, const WritesByTensor& own, const WritesByTensor& theirs,
+          const Budget& budget) {
+  bool found = !find_conflicts(templates, {}, theirs, 1, budget).with_others.empty();
+  for (const auto& [tensor, writes] : own)
+    for_each_clash(writes, theirs[tensor], budget, [&](const Span&, const Span&) { found = true; });
+  return found;
+}
+
 bool has_device_fence(const ptx::Kernel& kernel) {
   return std::ranges::any_of(kernel.code, [](const ptx::Instruction& instruction) {
     using enum ptx::Modifier;
@@ -111,37 +120,81 @@ class Marker {
 
 }  // namespace
 
-void Rivals::add_launch(std::span<const std::uint32_t> distances) {
-  const auto launch = static_cast<std::uint32_t>(rivals_.size());
-  rivals_.emplace_back();
-  for (const std::uint32_t distance : distances) {
-    rivals_[launch].push_back(launch - distance);
-    rivals_[launch - distance].push_back(launch);
+void Rivals::add_launch(const Queueing& queueing) {
+  const auto launch = static_cast<std::uint32_t>(queueings_.size());
+  queueings_.push_back(queueing);
+  has_rivals_.push_back(!queueing.unordered.empty());
+  if (!has_rivals_.back()) without_rivals_[queueing.stream].push_back(launch);
+  for (const auto& [stream, distance] : queueing.unordered) {
+    farthest_ = std::max(farthest_, distance);
+    for (auto& rest = without_rivals_[stream]; !rest.empty() && launch - rest.back() <= distance; rest.pop_back())
+      has_rivals_[rest.back()] = true;
   }
 }
 
+bool Rivals::are_rivals(std::uint32_t a, std::uint32_t b) const {
+  const auto [earlier, later] = std::minmax(a, b);
+  return queueings_[later].races(queueings_[earlier], later - earlier);
+}
+
+std::vector<std::uint32_t> Rivals::rivals_of(std::uint32_t launch) const {
+  std::vector<std::uint32_t> found;
+  const std::size_t end = has_rivals_[launch] ? std::min<std::size_t>(queueings_.size(), launch + farthest_ + 1) : 0;
+  for (std::uint32_t other = launch - std::min(launch, farthest_); other < end; ++other) {
+    if (are_rivals(launch, other)) found.push_back(other);
+  }
+  return found;
+}
+
+Rivals::Templates Rivals::joined(std::span<const Templates> run, std::span<const std::uint32_t> launches) {
+  Templates all;
+  for (const std::uint32_t launch : launches) all.insert(all.end(), run[launch].begin(), run[launch].end());
+  return all;
+}
+
+bool Rivals::streams_meet(const Budget& budget) const {
+  constexpr std::size_t kMostStreams = 64;
+  std::map<std::uint64_t, std::vector<std::uint32_t>> launches;
+  for (std::uint32_t launch = 0; launch < current_.size(); ++launch) {
+    if (has_rivals_[launch]) launches[queueings_[launch].stream].push_back(launch);
+  }
+  // With rivals that are never far apart, it is quicker to ask each pair.
+  if (launches.size() > kMostStreams || farthest_ <= kMostStreams) return true;
+  std::vector<std::pair<Templates, WritesByTensor>> streams;
+  for (const auto& [stream, own] : launches) {
+    const Templates all = joined(current_, own);
+    streams.emplace_back(all, WritesByTensor(all, budget));
+  }
+  for (const auto& [templates, own] : streams) {
+    for (const auto& other : streams) {
+      if (&other.second != &own && meet(templates, own, other.second, budget)) return true;
+    }
+  }
+  return false;
+}
+
 void Rivals::forget_runs() {
-  current_.assign(rivals_.size(), {});
+  current_.assign(queueings_.size(), {});
   first_.clear();
   kept_.clear();
   starts_.clear();
 }
 
 void Rivals::note_start(std::uint32_t launch, std::span<const Contents> contents) {
-  if (!first_.empty() && !rivals_[launch].empty()) starts_[launch].assign(contents.begin(), contents.end());
+  if (!first_.empty() && has_rivals_[launch]) starts_[launch].assign(contents.begin(), contents.end());
 }
 
 std::optional<Span> Rivals::before_rivals(const Setting& setting, std::uint32_t tensor, std::int64_t element) const {
   std::optional<Span> older;
   for (Span span = setting.contents[tensor].at(element);
-       span.source != nullptr && std::ranges::count(rivals_[setting.launch], span.source->launch) > 0;) {
+       span.source != nullptr && are_rivals(setting.launch, span.source->launch);) {
     older = span = starts_.at(span.source->launch)[tensor].at(element);
   }
   return older;
 }
 
 void Rivals::note(std::uint32_t launch, std::span<const std::unique_ptr<Template>> templates, bool has_protocol) {
-  if (rivals_[launch].empty()) return;
+  if (!has_rivals_[launch]) return;
   if (has_protocol) with_protocols_.insert(launch);
   for (const auto& made : templates) current_[launch].push_back(made.get());
 }
@@ -149,62 +202,55 @@ void Rivals::note(std::uint32_t launch, std::span<const std::unique_ptr<Template
 bool Rivals::need_second_run(absl::FunctionRef<const Plan&(std::uint32_t)> plan_of, std::span<const Tensor> tensors,
                              std::vector<std::unique_ptr<Template>>& templates, const Budget& budget) {
   if (std::ranges::all_of(current_, &Templates::empty)) return false;
-  std::vector<std::vector<Writes>> writes;
-  writes.reserve(current_.size());
-  for (const Templates& of_launch : current_) writes.push_back(Writes::of(of_launch, tensors.size(), budget));
+  std::vector<WritesByTensor> writes;
+  for (std::uint32_t launch = 0; launch < current_.size(); ++launch) {
+    for (const auto& written : writes.emplace_back(current_[launch], budget)) {
+      // Reads of such a tensor are recorded only by a launch that writes it.
+      if (const Tensor& tensor = tensors[written.first]; tensor.role == Role::in) {
+        throw Undecided(fmt::format("{}: the launch writes {} while another stream runs; give it the role inout",
+                                    plan_of(launch).launch.where.str(), tensor.name));
+      }
+    }
+  }
+  if (!streams_meet(budget)) return false;
 
   const auto synchronises = [&](std::uint32_t launch) {
     return with_protocols_.contains(launch) || has_device_fence(*plan_of(launch).kernel);
   };
   bool any_meet = false;
-  for (std::uint32_t launch = 0; launch < rivals_.size(); ++launch) {
-    for (const std::uint32_t rival : rivals_[launch]) {
-      bool meet = !find_conflicts(current_[launch], {}, writes[rival], 1, budget).with_others.empty();
-      for (std::size_t i = 0; i < tensors.size(); ++i) {
-        // Reads of such a tensor are recorded only by a launch that writes it.
-        if (tensors[i].role == Role::in && !writes[rival][i].empty()) {
-          throw Undecided(fmt::format("{}: the launch writes {} while another stream runs; give it the role inout",
-                                      plan_of(rival).launch.where.str(), tensors[i].name));
-        }
-        for_each_clash(writes[launch][i], writes[rival][i], budget, [&](const Span&, const Span&) { meet = true; });
-      }
-      if (meet && (synchronises(launch) || synchronises(rival))) {
+  for (std::uint32_t launch = 0; launch < queueings_.size(); ++launch) {
+    for (const std::uint32_t rival : rivals_of(launch)) {
+      const bool have_met = meet(current_[launch], writes[launch], writes[rival], budget);
+      if (have_met && (synchronises(launch) || synchronises(rival))) {
         throw Undecided(
             fmt::format("{}: the launch shares memory with that at {}, in another stream; fences and locks between "
                         "launches are not modelled",
                         plan_of(launch).launch.where.str(), plan_of(rival).launch.where.str()));
       }
-      any_meet |= meet;
+      any_meet |= have_met;
     }
   }
   if (!any_meet) return false;
-  first_ = std::exchange(current_, std::vector<Templates>(rivals_.size()));
+  first_ = std::exchange(current_, std::vector<Templates>(queueings_.size()));
   kept_ = std::exchange(templates, {});
   return true;
 }
 
-std::vector<Writes> Rivals::writes_against(std::uint32_t launch, std::size_t tensors, const Budget& budget) const {
-  if (first_.empty()) return {};
-  Templates all;
-  for (const std::uint32_t rival : rivals_[launch]) all.insert(all.end(), first_[rival].begin(), first_[rival].end());
-  return Writes::of(all, tensors, budget);
+WritesByTensor Rivals::writes_against(std::uint32_t launch, const Budget& budget) const {
+  return first_.empty() ? WritesByTensor() : WritesByTensor(joined(first_, rivals_of(launch)), budget);
 }
 
 bool Rivals::mark_shared_cells(const Setting& setting, std::size_t most_conflicts, std::span<Contents> contents,
                                std::vector<std::unique_ptr<Template>>& templates) const {
   if (first_.empty()) return true;
-  Templates earlier;
-  for (const std::uint32_t rival : rivals_[setting.launch]) {
-    earlier.insert(earlier.end(), current_[rival].begin(), current_[rival].end());
-  }
-  const std::vector<Writes> own = Writes::of(current_[setting.launch], contents.size(), setting.budget);
-  const std::vector<Writes> others = Writes::of(earlier, contents.size(), setting.budget);
+  const WritesByTensor own(current_[setting.launch], setting.budget);
+  const WritesByTensor others(joined(current_, rivals_of(setting.launch)), setting.budget);
   bool is_whole = true;
-  for (std::uint32_t tensor = 0; tensor < contents.size(); ++tensor) {
-    if (own[tensor].empty() || others[tensor].empty()) continue;
+  for (const auto& [tensor, writes] : own) {
+    if (others[tensor].empty()) continue;
     auto made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic);
     Marker marker(setting, tensor, *made);
-    for_each_clash(own[tensor], others[tensor], setting.budget, [&](const Span& mine, const Span& theirs) {
+    for_each_clash(writes, others[tensor], setting.budget, [&](const Span& mine, const Span& theirs) {
       is_whole &= marker.size() / 1024 < most_conflicts;
       for (std::int64_t at = theirs.begin; at < theirs.end && is_whole; ++at) marker.mark(mine, theirs, at);
     });

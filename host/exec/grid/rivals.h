@@ -16,12 +16,23 @@
 
 namespace kerneq::exec {
 
+/// A launch's place among the streams.
+struct Queueing {
+  std::uint64_t stream = 0;
+  /// For some other streams: their launches at most this far before it are not ordered before it.
+  std::map<std::uint64_t, std::uint32_t> unordered;
+
+  [[nodiscard]] bool races(const Queueing& earlier, std::uint32_t distance) const {
+    const auto found = unordered.find(earlier.stream);
+    return found != unordered.end() && distance <= found->second;
+  }
+};
+
 class Rivals {
  public:
-  /// `distances` is how far before the new launch each of its rivals is.
-  void add_launch(std::span<const std::uint32_t> distances);
+  void add_launch(const Queueing& queueing);
 
-  [[nodiscard]] bool has_any(std::uint32_t launch) const { return !rivals_[launch].empty(); }
+  [[nodiscard]] bool has_any(std::uint32_t launch) const { return has_rivals_[launch]; }
 
   void note_start(std::uint32_t launch, std::span<const Contents> contents);
   /// Notes what a launch did, in the run that is under way.
@@ -33,9 +44,8 @@ class Rivals {
                                      const Budget& budget);
   void forget_runs();
 
-  /// For each tensor, what the rivals of a launch wrote in the first run. Empty during that run.
-  [[nodiscard]] std::vector<Writes> writes_against(std::uint32_t launch, std::size_t tensors,
-                                                   const Budget& budget) const;
+  /// What the rivals of a launch wrote in the first run. Empty during that run.
+  [[nodiscard]] WritesByTensor writes_against(std::uint32_t launch, const Budget& budget) const;
 
   /// In the second run: if rivals of the launch were the last to write an element, what it held before them.
   [[nodiscard]] std::optional<Span> before_rivals(const Setting& setting, std::uint32_t tensor,
@@ -49,8 +59,18 @@ class Rivals {
  private:
   using Templates = std::vector<const Template*>;
 
-  std::vector<std::vector<std::uint32_t>> rivals_;  ///< by launch
-  std::vector<Templates> current_;                  ///< by launch
+  [[nodiscard]] bool are_rivals(std::uint32_t a, std::uint32_t b) const;
+  [[nodiscard]] std::vector<std::uint32_t> rivals_of(std::uint32_t launch) const;
+  /// Of those launches, in one run.
+  [[nodiscard]] static Templates joined(std::span<const Templates> run, std::span<const std::uint32_t> launches);
+  /// Whether any launch with a rival meets one in another stream, be that ordered with it or not.
+  [[nodiscard]] bool streams_meet(const Budget& budget) const;
+
+  std::vector<Queueing> queueings_;  ///< by launch
+  std::vector<bool> has_rivals_;
+  std::map<std::uint64_t, std::vector<std::uint32_t>> without_rivals_;  ///< so far, by stream
+  std::uint32_t farthest_ = 0;                                          ///< that any two rivals are apart
+  std::vector<Templates> current_;                                      ///< by launch
   std::vector<Templates> first_;
   std::map<std::uint32_t, std::vector<Contents>> starts_;  ///< what each launch with rivals found, in the second run
   std::set<std::uint32_t> with_protocols_;

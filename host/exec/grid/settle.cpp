@@ -12,7 +12,7 @@ Settled settle_once(Cover& cover, const Setting& setting, std::size_t most_confl
   cover.cover();
   for (bool knows_conflicts = false; most_conflicts > 0 && cover.ending() != Ending::halted;) {
     const std::vector<const Template*> templates = cover.templates();
-    settled.writes = Writes::of(templates, setting.tensors.size(), setting.budget);
+    settled.writes = WritesByTensor(templates, setting.budget);
     if (const auto objection = find_indexed_conflict(templates, settled.writes, setting.budget)) {
       cover.index_otherwise(objection->tensor, objection->needed);
       throw Restart{};

@@ -7,7 +7,7 @@
 namespace kerneq::exec {
 
 struct Settled {
-  std::vector<Writes> writes;
+  WritesByTensor writes;
   bool conflicts_left = false;
 };
 

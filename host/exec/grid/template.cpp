@@ -34,6 +34,19 @@ Instances::Spread Instances::spread(Column column) const {
   return all;
 }
 
+Column Instances::first_like(Column column) const {
+  const auto is_like = [&](Column other) {
+    for (std::uint32_t series = 0; series < series_count(); ++series) {
+      if (shift({series, 0}, other) != shift({series, 0}, column) || step(series, other) != step(series, column))
+        return false;
+    }
+    return true;
+  };
+  std::uint32_t first = 0;
+  while (Column(first) != column && !is_like(Column(first))) ++first;
+  return Column(first);
+}
+
 void Instances::clear() {
   size_ = 0;
   lengths_.clear();

@@ -50,6 +50,8 @@ class Instances {
     std::int64_t total = 0;
   };
   [[nodiscard]] Spread spread(Column column) const;
+  /// The first column that has the same shift in every instance.
+  [[nodiscard]] Column first_like(Column column) const;
   /// What the shift grows by from one instance of a series to the next.
   [[nodiscard]] std::int64_t step(std::uint32_t series, Column column) const {
     return shift({series, 1}, column) - shift({series, 0}, column);
@@ -236,6 +238,8 @@ struct Template {
   std::vector<Range> gathers;  ///< the reach of its reads at an index from data, of the same tensors
   std::vector<Obligation> obligations;
   Instances instances;
+  std::uint32_t generation = 0;  ///< through how many launches any of its terms has been copied
+  bool has_references = false;   ///< see term/references.h
   std::uint32_t launch = 0;
   std::uint64_t cta = 0;      ///< that was run
   bool is_composite = false;  ///< whether it combines what other templates write, so that its instances are no CTAs

@@ -16,17 +16,21 @@ void Writes::add(const Template& source, const Piece& piece, const Budget& budge
   }
 }
 
-std::vector<Writes> Writes::of(std::span<const Template* const> templates, std::size_t tensors, const Budget& budget) {
-  std::vector<Writes> all(tensors);
+WritesByTensor::WritesByTensor(std::span<const Template* const> templates, const Budget& budget) {
   for (const Template* source : templates) {
-    for (const Piece& piece : source->pieces) all[piece.tensor].add(*source, piece, budget);
+    for (const Piece& piece : source->pieces) all_[piece.tensor].add(*source, piece, budget);
   }
-  for (Writes& writes : all) {
+  for (auto& [tensor, writes] : all_) {
     std::ranges::stable_sort(writes.bands_, {}, &Band::begin);
     std::int64_t reach = 0;
     for (const Band& band : writes.bands_) writes.reach_.push_back(reach = std::max(reach, band.end));
   }
-  return all;
+}
+
+const Writes& WritesByTensor::operator[](std::uint32_t tensor) const {
+  static const Writes kNone;
+  const auto found = all_.find(tensor);
+  return found == all_.end() ? kNone : found->second;
 }
 
 void Writes::sweep(absl::FunctionRef<void(const Band&)> alone, absl::FunctionRef<void(std::span<const Span>)> together,

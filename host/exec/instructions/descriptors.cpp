@@ -36,7 +36,7 @@ struct Descriptor {
 Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
   const Layout& layout = access.cta.plan.layout;
   Pointee found;
-  for (std::size_t i = 0; i < layout.size(); ++i) {
+  for (std::size_t i = layout.first_own(); i < layout.size(); ++i) {
     const Allocation& array = layout[AllocationId(i)];
     const std::uint64_t within = (start - array.base) % kDescribedBytes;
     if (array.space != Space::shared || within >= array.bytes) continue;

@@ -6,7 +6,7 @@ namespace {
 /// Calls `visit(address, width, held)` on each `Content` and `Write` of shared and local memory.
 template <class Visit>
 void for_each_held(Cta& cta, Visit visit) {
-  for (std::size_t i = 0; i < cta.plan.layout.size(); ++i) {
+  for (std::size_t i = cta.plan.layout.first_own(); i < cta.plan.layout.size(); ++i) {
     const Space space = cta.plan.layout[AllocationId(i)].space;
     if (space != Space::shared && space != Space::local) continue;
     Region& region = cta.memory.region(AllocationId(i));

@@ -53,12 +53,11 @@ std::string sentence_for(const Plan& plan, const Fault& fault) {
 
 /// A CTA that has been started. Its store of terms is only for the marks of undefined values.
 struct StartedCta {
-  StartedCta(const Program& program, const Plan& plan, std::span<const Parameter> parameters, const Actor& who,
-             MachineMemory::Device& device, const Budget& budget, std::uint64_t max_steps)
+  StartedCta(const Program& program, std::span<const Contents> contents, const Plan& plan,
+             std::span<const Parameter> parameters, const Actor& who, MachineMemory::Device& device,
+             const Budget& budget, std::uint64_t max_steps)
       : made(program.inputs()),
-        contents(program.tensors().size()),
         origins(made, values, program.tensors(), contents),
-        habits{std::vector<Habits::Use>(plan.layout.size())},
         memory(plan.layout, device),
         cta(context(plan, who), plan, {plan.layout, program.tensors(), contents, parameters, origins, habits, &memory},
             id(plan, who)),
@@ -79,7 +78,6 @@ struct StartedCta {
   Values values{made.store, drifts};
   Paths paths{made.store};
   Faults faults;
-  std::vector<Contents> contents;
   Origins origins;
   Habits habits;
   MachineMemory memory;
@@ -129,7 +127,7 @@ class Machine::Prepared {
   /// Gives `visit` each CTA of the launch that may write the element.
   void for_each_writer(std::uint32_t launch, Element element, absl::FunctionRef<void(std::uint64_t)> visit) {
     OfLaunch& own = launches_[launch];
-    if (own.writes.empty()) own.writes = Writes::of(own.templates, program.tensors().size(), budget);
+    if (own.writes.empty()) own.writes = WritesByTensor(own.templates, budget);
     own.writes[element.tensor].within(element.position, element.position + 1,
                                       [&](const Span& span) { visit(span.cta()); });
     for (const Template* source : own.templates) for_each_scatterer(*source, element.tensor, element.position, visit);
@@ -138,11 +136,12 @@ class Machine::Prepared {
   const Program& program;
   const Options& options;
   const Budget& budget;
+  const std::vector<Contents> blank{program.tensors().size()};
 
  private:
   struct OfLaunch {
     std::vector<const Template*> templates;
-    std::vector<Writes> writes;
+    WritesByTensor writes;
     Packing packing;
     std::optional<Plan> plan;
   };
@@ -204,8 +203,8 @@ class Machine::Trial final : public MachineMemory::Device {
       const std::uint64_t cta = runs_all ? i : ctas[i];
       if (!layers_[launch].started.insert(cta).second) continue;
       const std::uint64_t max_steps = std::min(prepared_.options.max_steps, most_work_);
-      if (!proceed(waiting.emplace_back(program_, prepared_.plan(launch), parameters(launch), Actor{launch, cta}, *this,
-                                        prepared_.budget, max_steps)))
+      if (!proceed(waiting.emplace_back(program_, prepared_.blank, prepared_.plan(launch), parameters(launch),
+                                        Actor{launch, cta}, *this, prepared_.budget, max_steps)))
         waiting.pop_back();
     }
     while (!waiting.empty()) {

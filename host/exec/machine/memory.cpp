@@ -19,7 +19,7 @@ Bytes as_bytes(Values& values, const Value& value, unsigned count) {
 }  // namespace
 
 ByteStore& MachineMemory::store_of(const Context& context, AllocationId id) {
-  ByteStore*& store = stores_[static_cast<std::size_t>(id)];
+  ByteStore*& store = stores_[id];
   if (store != nullptr) return *store;
   const Allocation& allocation = layout_[id];
   const std::uint64_t size = std::max(allocation.bytes, thread_stride(id) * context.thread_count);

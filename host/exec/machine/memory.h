@@ -4,6 +4,8 @@
 // show in a program that has none. An undefined value is a mark in a register.
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <functional>
 #include <initializer_list>
 #include <memory>
@@ -33,7 +35,7 @@ class MachineMemory {
     bool stores_undefined = false;  ///< whether an undefined value went to global memory
   };
 
-  MachineMemory(const Layout& layout, Device& device) : layout_(layout), device_(device), stores_(layout.size()) {}
+  MachineMemory(const Layout& layout, Device& device) : layout_(layout), device_(device) {}
 
   // As in `Memory`.
   [[nodiscard]] bool load_quickly(Context& context, const Targets& targets, std::int64_t skip, Registers& registers,
@@ -63,7 +65,7 @@ class MachineMemory {
 
   const Layout& layout_;
   Device& device_;
-  std::vector<ByteStore*> stores_;  ///< by allocation, once it is touched
+  absl::flat_hash_map<AllocationId, ByteStore*> stores_;  ///< of those that were touched
   std::vector<std::unique_ptr<ByteStore>> own_;
   /// The pointers that were stored, by their places, so that they come back with their allocations.
   absl::flat_hash_map<std::pair<AllocationId, std::uint64_t>, Value> pointers_;

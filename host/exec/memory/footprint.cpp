@@ -107,7 +107,7 @@ void record_footprint(Context& context, Memory& memory, Origins& origins, std::s
                       Template& made) {
   memory.shadow().end_epoch();
   Footprint footprint(context, memory, origins, made);
-  for (std::uint32_t i = 0; i < tensors.size(); ++i) footprint.add_tensor(i, tensors[i].type);
+  for (const std::uint32_t i : memory.shadowed_tensors()) footprint.add_tensor(i, tensors[i].type);
   footprint.finish();
 }
 

@@ -27,7 +27,7 @@ void Memory::log_plain_accesses() {
   const auto is_logged = [](const Habits::Use& x) {
     return x.indexing == Indexing::terms || x.indexing == Indexing::updates;
   };
-  if (std::ranges::none_of(around_.habits.uses, is_logged)) return;
+  if (std::ranges::none_of(around_.habits.uses, is_logged, [](const auto& each) { return each.second; })) return;
   observer = [=, this](const Place& place, Drift drift, const Accessor& accessor, const Value* /*written*/,
                        const Update* update) {
     if (is_logged(use(place.allocation)))

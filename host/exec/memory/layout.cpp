@@ -36,23 +36,30 @@ Space space_of(std::uint64_t generic_address) {
   return Space::global;
 }
 
-Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const Tensor> tensors,
-               std::span<const std::size_t> globals)
-    : allocations_(1), variables_(kernel.variables.size()), tensors_(tensors.size()) {
-  if (tensors.size() + kernel.variables.size() + 1 >= static_cast<std::size_t>(kAnyAllocation)) {
+TensorTable::TensorTable(std::span<const Tensor> tensors) : tensors(tensors), present(1) {
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const auto bytes = static_cast<std::uint64_t>(storage_size(tensors[i])) * byte_size(tensors[i].type);
+    present.push_back({.name = tensors[i].name,
+                       .base = element_address(tensors, {i}),
+                       .bytes = tensors[i].by_value ? 0 : bytes,
+                       .skew = skew_of(tensors[i]),
+                       .tensor = i,
+                       .gaps = Storage(tensors[i]).periods});
+  }
+  absent = present;
+  for (Allocation& each : absent) each.bytes = 0;
+}
+
+Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::shared_ptr<const TensorTable> table,
+               IsAbsent is_absent, std::span<const std::size_t> globals)
+    : table_(std::move(table)),
+      is_absent_(std::move(is_absent)),
+      first_own_(table_->present.size()),
+      variables_(kernel.variables.size()) {
+  if (first_own_ + kernel.variables.size() >= static_cast<std::size_t>(kAnyAllocation)) {
     throw Undecided(fmt::format("{} can reach more than 65,000 allocations", kernel.name));
   }
   ends_.fill(kFirstAddress);
-  for (std::size_t i = 0; i < tensors.size(); ++i) {
-    const auto bytes = static_cast<std::uint64_t>(storage_size(tensors[i])) * byte_size(tensors[i].type);
-    allocations_.push_back({.name = tensors[i].name,
-                            .base = element_address(tensors, {i}),
-                            .bytes = tensors[i].by_value ? 0 : bytes,
-                            .skew = skew_of(tensors[i]),
-                            .tensor = i,
-                            .gaps = Storage(tensors[i]).periods});
-  }
-
   std::uint64_t shared_bytes = launch.shared;
   std::vector<std::size_t> dynamic;
   for (std::size_t i = 0; i < kernel.variables.size(); ++i) {
@@ -81,7 +88,7 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const 
                                  shared_bytes, kMostSharedBytes));
   }
   for (std::size_t i = 0; i < kernel.parameters.size(); ++i) {
-    allocations_[static_cast<std::size_t>(of_variable(kernel.parameters[i]))].argument = i;
+    own(of_variable(kernel.parameters[i])).argument = i;
   }
   fill_in_pointers(kernel);
 }
@@ -97,8 +104,8 @@ AllocationId Layout::place(Allocation allocation) {
   if (allocation.bytes > kMaxLocalBytes || end > kMaxLocalBytes) {
     throw Undecided(fmt::format("the array {} takes its state space past 1 GiB", allocation.name));
   }
-  allocations_.push_back(std::move(allocation));
-  return AllocationId(allocations_.size() - 1);
+  own_.push_back(std::move(allocation));
+  return AllocationId(size() - 1);
 }
 
 void Layout::pack_shared_arrays(const ptx::Kernel& kernel, std::optional<AllocationId> dynamic) {
@@ -114,13 +121,13 @@ void Layout::pack_shared_arrays(const ptx::Kernel& kernel, std::optional<Allocat
   const Skews skews = pack_in_order(packed_arrays_);
   for (std::size_t i = 0; i < skews.size(); ++i) {
     repack({{shared_arrays_[i], skews[i]}});
-    allocations_[static_cast<std::size_t>(shared_arrays_[i])].alignment = sure_alignment(packed_arrays_, i);
+    own(shared_arrays_[i]).alignment = sure_alignment(packed_arrays_, i);
   }
 }
 
 void Layout::repack(const Packing& packing) {
   for (const auto& [id, skew] : packing) {
-    Allocation& array = allocations_[static_cast<std::size_t>(id)];
+    Allocation& array = own(id);
     array.base += skew - array.skew;
     array.skew = skew;
   }
@@ -128,11 +135,12 @@ void Layout::repack(const Packing& packing) {
 
 void Layout::fill_in_pointers(const ptx::Kernel& kernel) {
   for (std::size_t i = 0; i < kernel.variables.size(); ++i) {
-    Allocation& holder = allocations_[static_cast<std::size_t>(variables_[i])];
     for (const ptx::Variable::Pointer& entry : kernel.variables[i].pointers) {
-      if (holder.space != Space::constant || !entry.target) {
-        throw Undecided(fmt::format("the addresses in the initialiser of {} are not modelled", holder.name));
+      if (kernel.variables[i].space != Space::constant || !entry.target) {
+        throw Undecided(
+            fmt::format("the addresses in the initialiser of {} are not modelled", kernel.variables[i].name));
       }
+      Allocation& holder = own(variables_[i]);
       const AllocationId target = of_variable(*entry.target);
       const std::uint64_t address =
           pointer(target, entry.offset).bits + (entry.generic ? window((*this)[target].space) : 0);
@@ -145,11 +153,11 @@ void Layout::fill_in_pointers(const ptx::Kernel& kernel) {
 AllocationId Layout::nearest(Space space, std::uint64_t address) const {
   if (space == Space::global) {
     const std::uint64_t slot = address >> 44U;
-    return slot <= tensors_ ? AllocationId(slot) : AllocationId{};
+    return slot < first_own_ ? AllocationId(slot) : AllocationId{};
   }
   AllocationId best{};
-  for (std::size_t i = tensors_ + 1; i < allocations_.size(); ++i) {
-    if (allocations_[i].space == space && allocations_[i].base <= address) best = AllocationId(i);
+  for (std::size_t i = 0; i < own_.size(); ++i) {
+    if (own_[i].space == space && own_[i].base <= address) best = AllocationId(first_own_ + i);
   }
   return best;
 }

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -53,15 +55,31 @@ struct Allocation {
 /// New skews for some shared arrays.
 using Packing = std::map<AllocationId, unsigned>;
 
+/// Whether an allocation of host code may not exist when a launch runs. It is then laid out with no bytes.
+using IsAbsent = std::function<bool(std::size_t tensor)>;
+
+/// The allocations of the tensors, which all the launches of a program share.
+struct TensorTable {
+  explicit TensorTable(std::span<const Tensor> tensors);
+
+  std::span<const Tensor> tensors;
+  std::vector<Allocation> present;  ///< by `AllocationId`
+  std::vector<Allocation> absent;
+};
+
 class Layout {
  public:
   /// `globals` has, for each global variable of the kernel, its position in `tensors`. Throws `InputError`.
-  Layout(const ptx::Kernel& kernel, const Launch& launch, std::span<const Tensor> tensors,
+  Layout(const ptx::Kernel& kernel, const Launch& launch, std::shared_ptr<const TensorTable> table, IsAbsent is_absent,
          std::span<const std::size_t> globals);
 
-  [[nodiscard]] std::size_t size() const { return allocations_.size(); }
+  [[nodiscard]] std::size_t size() const { return first_own_ + own_.size(); }
+  /// The first allocation that is not a tensor.
+  [[nodiscard]] std::size_t first_own() const { return first_own_; }
   [[nodiscard]] const Allocation& operator[](AllocationId id) const {
-    return allocations_[static_cast<std::size_t>(id)];
+    const auto index = static_cast<std::size_t>(id);
+    if (index >= first_own_) return own_[index - first_own_];
+    return is_absent_ && index > 0 && is_absent_(index - 1) ? table_->absent[index] : table_->present[index];
   }
   [[nodiscard]] static AllocationId of_tensor(std::size_t tensor) { return AllocationId(tensor + 1); }
   [[nodiscard]] AllocationId of_variable(ptx::VariableId id) const { return variables_[static_cast<std::size_t>(id)]; }
@@ -78,15 +96,18 @@ class Layout {
   [[nodiscard]] AllocationId nearest(Space space, std::uint64_t address) const;
 
  private:
+  Allocation& own(AllocationId id) { return own_[static_cast<std::size_t>(id) - first_own_]; }
   AllocationId place(Allocation allocation);
   void pack_shared_arrays(const ptx::Kernel& kernel, std::optional<AllocationId> dynamic);
   void fill_in_pointers(const ptx::Kernel& kernel);
 
-  std::vector<Allocation> allocations_;
+  std::shared_ptr<const TensorTable> table_;
+  IsAbsent is_absent_;
+  std::size_t first_own_;
+  std::vector<Allocation> own_;
   std::vector<AllocationId> variables_;
   std::vector<AllocationId> shared_arrays_;
   std::vector<PackedArray> packed_arrays_;
-  std::size_t tensors_;
   std::array<std::uint64_t, 5> ends_{};  ///< by space
 };
 

@@ -16,17 +16,34 @@ Value upper_part(Drifts& drifts, const Value& whole, unsigned width, unsigned fi
 
 }  // namespace
 
+Habits::Use& Habits::use(AllocationId id, std::span<const Tensor> tensors) {
+  const auto [known, is_new] = uses.try_emplace(id);
+  if (const std::size_t tensor = static_cast<std::size_t>(id) - 1; is_new && tensor < tensors.size())
+    known->second = {tensors[tensor].role != Role::in, byte_size(tensors[tensor].type)};
+  return known->second;
+}
+
 Memory::Memory(Context& context, const Surroundings& surroundings)
     : context_(context),
       around_(surroundings),
       shadow_(context, [this](Granule& granule, const Place& place,
                               const Site& reader) { return initial(granule, place, reader); }),
-      last_epochs_(context.strands.size()),
-      first_elements_(surroundings.tensors.size()) {
-  for (std::size_t i = 0; i < layout().size(); ++i) {
-    regions_.emplace_back(use(AllocationId(i)).granule_bytes, layout()[AllocationId(i)].space != Space::global);
+      last_epochs_(context.strands.size()) {}
+
+Region& Memory::find_region(AllocationId id) {
+  auto known = regions_.find(id);
+  if (known == regions_.end())
+    known = regions_.try_emplace(id, use(id).granule_bytes, layout()[id].space != Space::global).first;
+  latest_ = {id, &known->second};
+  return known->second;
+}
+
+std::vector<std::uint32_t> Memory::shadowed_tensors() const {
+  std::vector<std::uint32_t> tensors;
+  for (const auto& [id, region] : regions_) {
+    if (id != AllocationId{} && layout()[id].space == Space::global) tensors.push_back(layout()[id].tensor);
   }
-  log_plain_accesses();
+  return tensors;
 }
 
 Accessor Memory::accessor(const Targets& targets, const Target& target, Deed deed) const {
@@ -323,7 +340,7 @@ void Memory::add_mbarrier(Lane lane, AllocationId id, std::int64_t offset) {
 
 void Memory::forget_global() {
   shadow_.forget([&](AllocationId id) { return layout()[id].space == Space::global; });
-  for (std::size_t tensor = 0; tensor < around_.tensors.size(); ++tensor) {
+  for (const std::uint32_t tensor : shadowed_tensors()) {
     const AllocationId id = Layout::of_tensor(tensor);
     region(id) = Region(use(id).granule_bytes, false);
   }

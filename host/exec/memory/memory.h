@@ -25,7 +25,9 @@ struct Habits {
     unsigned granule_bytes = 8;
     Indexing indexing = Indexing::unseen;
   };
-  std::vector<Use> uses;  ///< by allocation
+  [[nodiscard]] Use& use(AllocationId id, std::span<const Tensor> tensors);
+
+  absl::flat_hash_map<AllocationId, Use> uses;  ///< of the allocations that were asked about
   LoopLessons loops;
 };
 
@@ -140,7 +142,11 @@ class Memory {
   [[nodiscard]] MachineMemory* machine() const { return around_.machine; }
   [[nodiscard]] Origins& origins() const { return around_.origins; }
   [[nodiscard]] Shadow& shadow() { return shadow_; }
-  [[nodiscard]] Region& region(AllocationId id) { return regions_[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] Region& region(AllocationId id) {
+    return latest_.second != nullptr && latest_.first == id ? *latest_.second : find_region(id);
+  }
+  /// Those whose regions were asked for, in order.
+  [[nodiscard]] std::vector<std::uint32_t> shadowed_tensors() const;
   [[nodiscard]] const Layout& layout() const { return around_.layout; }
   /// Whether the thread touched memory that others can reach since the last barrier of the whole CTA.
   [[nodiscard]] bool is_unsettled(Agent thread) const { return last_epochs_[thread] == shadow_.epoch(); }
@@ -148,7 +154,10 @@ class Memory {
   bool is_stirred = true;
 
  private:
-  [[nodiscard]] Habits::Use& use(AllocationId id) { return around_.habits.uses[static_cast<std::size_t>(id)]; }
+  [[nodiscard]] Habits::Use& use(AllocationId id) {
+    return around_.habits.use(id, around_.machine == nullptr ? around_.tensors : std::span<const Tensor>());
+  }
+  Region& find_region(AllocationId id);
   [[nodiscard]] bool is_untouched(AllocationId id);
   [[nodiscard]] Accessor accessor(const Targets& targets, const Target& target, Deed deed) const;
   Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
@@ -176,7 +185,8 @@ class Memory {
   Surroundings around_;
   Shadow shadow_;
   IndexedAccesses indexed_{context_, shadow_, around_.origins, around_.tensors};
-  std::vector<Region> regions_;
+  std::map<AllocationId, Region> regions_;
+  std::pair<AllocationId, Region*> latest_{};
   absl::flat_hash_set<std::pair<AllocationId, std::int64_t>> mbarriers_;
   std::vector<std::uint32_t> last_epochs_;
   std::uint64_t shared_writes_ = 0;
@@ -184,7 +194,8 @@ class Memory {
   std::uint64_t global_reads_ = 0;
   std::vector<Drift> store_drifts_;
   bool has_only_plain_copies_ = true;
-  std::vector<std::pair<Drift, Value>> first_elements_;  ///< the latest for each tensor, or a concrete value
+  absl::flat_hash_map<std::size_t, std::pair<Drift, Value>>
+      first_elements_;  ///< the latest for each tensor, or a concrete value
 };
 
 /// Cuts a value out of one unit, or joins it from several, little-endian.

@@ -58,12 +58,28 @@ Column Origins::linked_column(Column reading, const Template& source, Column wri
   return links.back().own;
 }
 
+term::TermId Origins::origin(const Span& span, Column reading, term::StreamId from) {
+  const Column written = span.source->column(from);
+  const Column own = linked_column(reading, *span.source, written);
+  return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
+}
+
+std::optional<term::TermId> Origins::reference(const Span& span, Column reading, term::TermId value) {
+  constexpr std::uint32_t kMostGenerations = 8;
+  const Template& source = *span.source;
+  if (source.generation < kMostGenerations || source.launch >= made_.launch || !source.turn_columns.empty() ||
+      source.is_composite || made_.store.arithmetic() != term::Arithmetic::exact ||
+      !referable_.try_emplace(&source, source.store).first->second(value))
+    return std::nullopt;
+  term::Reference made{&source.store, value};
+  for (std::size_t from = source.store.tensors().size(); from < source.store.stream_count(); ++from)
+    made.origins.push_back(origin(span, reading, term::StreamId(from)));
+  for (const Template::Turns& loop : source.loops) made.turns.push_back(loop.count);
+  return made.in(made_.store);
+}
+
 term::Copier Origins::copier(const Span& span, Column reading) {
-  const auto origin = [this, span, reading](term::StreamId from) {
-    const Column written = span.source->column(from);
-    const Column own = linked_column(reading, *span.source, written);
-    return made_.store.variable(stream(span.source->store.tensor_index(from), own), span.shift(written));
-  };
+  const auto origin = std::bind_front(&Origins::origin, this, span, reading);
   const auto keep = [this, span, reading](term::LoopId loop) {
     const Column written = span.source->loops[static_cast<std::size_t>(loop)].column;
     return made_.add_loop(span.source->store.depth(loop),
@@ -78,9 +94,16 @@ term::Copier Origins::copier(const Span& span, Column reading) {
 
 Cell Origins::copy(const Span& span, std::int64_t element, Column reading) {
   std::unique_ptr<term::Copier>& copier = copiers_[{span.source, span.instance.series, span.instance.index, reading}];
-  if (!copier) copier = std::make_unique<term::Copier>(this->copier(span, reading));
+  if (!copier) {
+    copier = std::make_unique<term::Copier>(this->copier(span, reading));
+    copier->keep_references();
+  }
   Cell cell = span.cell(element);
-  cell.value = copier->copy(cell.value);
+  const std::optional<term::TermId> referred = reference(span, reading, cell.value);
+  cell.value = referred ? *referred : copier->copy(cell.value);
+  made_.has_references |= referred || span.source->has_references;
+  if (!referred && !cell.value.is_variable() && made_.store.constant_arms(cell.value) != 1)
+    made_.generation = std::max(made_.generation, span.source->generation + 1);
   cell.written = copier->copy(cell.written);
   return cell;
 }

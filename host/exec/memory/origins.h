@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "exec/grid/contents.h"
 #include "exec/grid/fit.h"
 #include "term/copy.h"
+#include "term/references.h"
 
 namespace kerneq::exec {
 
@@ -64,6 +66,9 @@ class Origins {
 
  private:
   Column column_in_units(Drift drift, unsigned bytes);
+  term::TermId origin(const Span& span, Column reading, term::StreamId from);
+  /// None unless the value has been copied from launch to launch for long enough.
+  std::optional<term::TermId> reference(const Span& span, Column reading, term::TermId value);
   Column linked_column(Column reading, const Template& source, Column written);
 
   Template& made_;
@@ -79,6 +84,7 @@ class Origins {
   absl::flat_hash_map<Drift, term::TermId> outcomes_;
   absl::flat_hash_map<std::tuple<const Template*, std::uint32_t, std::uint32_t, Column>, std::unique_ptr<term::Copier>>
       copiers_;
+  std::map<const Template*, term::Referable> referable_;
 };
 
 }  // namespace kerneq::exec

@@ -132,11 +132,9 @@ class Rounds {
     if (result_.stopped) return;
     Setting setting = setting_;
     setting.contents = snapshots_.back();
-    const std::vector<Writes> writes = Writes::of(made, setting.tensors.size(), setting.budget);
     std::vector<Contents> after = snapshots_.back();
-    for (std::uint32_t tensor = 0; tensor < writes.size(); ++tensor) {
-      if (!writes[tensor].empty()) after[tensor].overwrite(commit(setting, tensor, writes[tensor], result_.templates));
-    }
+    for (const auto& [tensor, writes] : WritesByTensor(made, setting.budget))
+      after[tensor].overwrite(commit(setting, tensor, writes, result_.templates));
     snapshots_.push_back(std::move(after));
   }
 

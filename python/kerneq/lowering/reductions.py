@@ -68,7 +68,7 @@ def _reduce(operation: Any, k: Kernel, x: torch.Tensor, dim: Dims = None, keepdi
 
 
 def _in_stages(operation: Any, x: torch.Tensor, dim: Dims = None, keepdim: bool = False, **kwargs: Any) -> Any:
-    """A long reduction as short ones, which share a template."""
+    """A long reduction as short ones. They share a template, where a loop over an intermediate is not summarised."""
     axes = _axes(x, dim)
     if math.prod(x.shape[axis] for axis in axes) <= _LONGEST_LOOP:
         return NotImplemented
@@ -80,11 +80,14 @@ def _in_stages(operation: Any, x: torch.Tensor, dim: Dims = None, keepdim: bool 
 
     for axis in reversed(axes):
         extent = x.shape[axis]
-        if extent > _LONGEST_LOOP:
-            whole, rest = x.split([extent - extent % _PART, extent % _PART], axis)
-            x = along(whole.unflatten(axis, (-1, _PART)), axis + 1).squeeze(axis + 1)
-            x = torch.cat([x, along(rest, axis)], axis) if extent % _PART else x
-        x = along(x, axis)
+        if extent <= _LONGEST_LOOP:
+            x = along(x, axis)
+            continue
+        part = next((n for n in range(_PART, _PART // 8, -1) if extent % n == 0), _PART)
+        whole, rest = x.split([extent - extent % part, extent % part], axis)
+        x = along(along(whole.unflatten(axis, (-1, part)), axis + 1).squeeze(axis + 1), axis)
+        if extent % part:
+            x = along(torch.cat([x, along(rest, axis)], axis), axis)
     return x if keepdim else x.squeeze(axes)
 
 
