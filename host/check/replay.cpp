@@ -63,9 +63,22 @@ Number number_in(const std::string& text) {
   return *end == '/' ? numerator / std::strtold(end + 1, nullptr) : numerator;
 }
 
+/// In plain instructions. One of the tensor cores makes dozens of products for each thread.
+std::uint64_t cost_of_an_instruction(const Kernels& kernels) {
+  const auto multiplies = [](const exec::Linked& linked) {
+    return std::ranges::any_of(linked.kernel->code, [](const ptx::Instruction& instruction) {
+      return instruction.is_any({ptx::Opcode::mma, ptx::Opcode::wmma, ptx::Opcode::wgmma});
+    });
+  };
+  const bool has_tensor_cores = std::ranges::any_of(kernels.reference.kernels, multiplies) ||
+                                std::ranges::any_of(kernels.candidate.kernels, multiplies);
+  return has_tensor_cores ? 16 : 1;
+}
+
 class Replay {
  public:
-  explicit Replay(const ReplayScene& scene) : scene_(scene), most_work_(kLeastWork + 2 * scene.work_done) {}
+  explicit Replay(const ReplayScene& scene)
+      : scene_(scene), most_work_((kLeastWork + 2 * scene.work_done) / cost_of_an_instruction(scene.kernels)) {}
 
   /// Each returns why the alarm does not stand, if it does not.
   std::optional<std::string> of(Witness& witness) const {

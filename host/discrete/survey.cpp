@@ -104,8 +104,12 @@ term::Sensitivities survey(const exec::Program& program, bool is_alone, const Op
   constexpr std::uint64_t kMostInstructions = 1U << 24U;
   term::Sensitivities found = 0;
   bool divides = false;
+  std::vector<term::Sensitivities> of_each(program.templates().size());
+  budget.parallel_for(of_each.size(), [&](std::size_t i) {
+    of_each[i] = survey_template(*program.templates()[i], program.inputs(), budget);
+  });
+  for (const term::Sensitivities each : of_each) found |= each;
   for (const auto& made : program.templates()) {
-    found |= survey_template(*made, program.inputs(), budget);
     divides |= made->store.has_made(Op::divide) || made->store.has_made(Op::pow);
     if (!options.reals_only && made->store.arithmetic() == term::Arithmetic::machine &&
         may_divide_by_minus_zero(made->store))

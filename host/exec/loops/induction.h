@@ -36,6 +36,7 @@ class Induction {
 
   /// If `now`, a turn after the guess, bears it out, makes `now` what so many turns leave.
   [[nodiscard]] bool conclude(Snapshot& now, const TurnCount& count);
+  [[nodiscard]] bool has_carried() const { return !carried_.empty(); }
   /// Then: an `Op::loop` for each carried real that does not depend on too many others.
   [[nodiscard]] std::vector<term::TermId> loops();
 

@@ -330,7 +330,7 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   summary.turns = turns;
   summary.instructions_per_turn = work.all_instructions() - period.work.all_instructions();
   counts_.push_back(count->drift);
-  if (summary.rules.loop) made_.loops[static_cast<std::size_t>(*summary.rules.loop)] = turns;
+  if (summary.rules.loop && induction.has_carried()) made_.loops[static_cast<std::size_t>(*summary.rules.loop)] = turns;
   if (summary.manner == Manner::folds) end_turn(period);
   const auto skipped = static_cast<std::uint64_t>(count->here - 1);
   work.summarised += skipped * summary.instructions_per_turn;
