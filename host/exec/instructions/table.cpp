@@ -31,8 +31,7 @@ void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, co
   try {
     watch.emit(decoder);
     decoder.check_operands();
-    if (overlay.instead && overlay.instead(decoder)) return;
-    decode_body(decoder);
+    if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
     decoder.finish();
   } catch (const NotModelled& reason) {
     code.actions.resize(body);

@@ -41,7 +41,7 @@ struct Family {
 struct Overlay {
   /// Emits what every thread does on its way to the instruction, whatever its guard.
   std::function<void(Decoder&)> before;
-  /// Returns true if it has decoded the instruction itself.
+  /// Returns true if it has decoded the instruction itself, as a family would.
   std::function<bool(Decoder&)> instead;
   /// The number of the launch, if the results of float operations are to be stamped.
   std::optional<std::uint32_t> stamps;

@@ -251,11 +251,9 @@ bool decode_machine_call(Decoder& d) {
 
 bool decode_for_machine(Decoder& d) {
   const Opcode opcode = d.instruction.opcode;
-  if (opcode == Opcode::call) {
-    if (!decode_machine_call(d)) return false;
-  } else if (!d.has_float_type()) {
-    return false;
-  } else if (opcode == Opcode::cvt) {
+  if (opcode == Opcode::call) return decode_machine_call(d);
+  if (!d.has_float_type()) return false;
+  if (opcode == Opcode::cvt) {
     decode_machine_conversion(d);
   } else if (d.instruction.is_any({Opcode::setp, Opcode::set, Opcode::slct})) {
     decode_comparison(d, compare_on_machine);
@@ -263,10 +261,9 @@ bool decode_for_machine(Decoder& d) {
     decode_machine_extremum(d);
   } else if (opcode == Opcode::copysign) {
     d.elementwise(d.take_type(), 2, [&](std::span<const Slot> in) { return with_sign_of(d.emit, in[1], in[0]); });
-  } else if (!decode_arithmetic(d, opcode == Opcode::mad ? Opcode::fma : opcode)) {
-    return false;
+  } else {
+    return decode_arithmetic(d, opcode == Opcode::mad ? Opcode::fma : opcode);
   }
-  d.finish();
   return true;
 }
 

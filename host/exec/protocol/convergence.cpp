@@ -72,7 +72,6 @@ Overlay with_converged_warps(Overlay overlay) {
     if (d.instruction.opcode != Opcode::activemask) return otherwise && otherwise(d);
     d.take(bit_type(32));
     d.result(d.emit.compute(kWarpSize, find_active));
-    d.finish();
     return true;
   };
   return overlay;

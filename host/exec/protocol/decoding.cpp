@@ -72,6 +72,13 @@ void decode_guess(Decoder& d, const Retry& retry) {
                 [guess](Cta& cta, Lane lane) { cta.registers.set(guess, lane, make_guess(cta, lane, guess.width)); });
 }
 
+/// Whether the swap found its guess, which it always does.
+void decode_passed_test(Decoder& d, const Retry& retry) {
+  d.take_any({Modifier::eq, Modifier::ne});
+  d.take_type();
+  d.result(d.emit.constant(1, retry.test_on_success ? 1 : 0));
+}
+
 void decode_swap(Decoder& d) {
   const Attempt attempt(d);
   const Slot guess = d.source(2, attempt.type);
@@ -98,17 +105,12 @@ class RetryDecoder {
       if (retry.kind == Retry::Kind::update && position == retry.head) decode_guess(d, retry);
       if (position != retry.attempt && position != retry.test) continue;
       if (retry.kind != Retry::Kind::update) return position == retry.attempt ? put_off(d) : succeed(d, retry);
-      if (position == retry.test) {
-        d.emit.copy(d.slot_of(d.operand(0)), d.emit.constant(1, retry.test_on_success ? 1 : 0));
-      } else {
-        decode_swap(d);
-        d.finish();
-      }
+      if (position == retry.test) decode_passed_test(d, retry);
+      if (position == retry.attempt) decode_swap(d);
       return true;
     }
     if (!is_ticket(d.instruction)) return false;
     decode_ticket(d);
-    d.finish();
     return true;
   }
 
@@ -120,7 +122,6 @@ class RetryDecoder {
     d.emit.copy(base, std::exchange(attempt.address.base, base));
     for (unsigned i = 2; i < std::min<std::size_t>(d.operand_count(), 4); ++i)
       d.emit.copy(d.emit.exchange(kFirstValueSlot + i - 2, attempt.type.width), d.source(i, attempt.type));
-    d.finish();
     attempt_ = attempt;
     return true;
   }
