@@ -53,6 +53,7 @@ struct Context {
   bool synchronized_in_branch = false;  ///< in any other way
   /// False once a clock may have lost something: an unordered pair may then be ordered after all.
   bool order_is_exact = true;
+  bool must_rerun = false;  ///< nothing that happens once it is set counts; see exec/rerun.h
   std::vector<Obligation> obligations;
   absl::flat_hash_set<std::pair<term::TermId, std::uint32_t>> obliged;
 

@@ -5,6 +5,7 @@
 #include "exec/grid/rivals.h"
 #include "exec/memory/footprint.h"
 #include "exec/protocol/protocol.h"
+#include "exec/rerun.h"
 
 namespace kerneq::exec {
 namespace {
@@ -57,26 +58,27 @@ class Passes {
                                            position_in(setting.plan.launch.grid, request.cta)});
   }
 
-  void run() {
+  /// Returns false if the CTA must be run again, with what is now in its habits.
+  [[nodiscard]] bool run() {
     execute(setting_.plan, run_);
     for (const auto& [id, period] : reliance_) {
       if (setting_.plan.layout[id].space != Space::shared) run_.underaligned.push_back(id);
     }
-    if (run_.ending != Ending::halted) try_other_packings();
-    if (summaries_) {
-      summaries_->check_losses(*run_.made);
-      run_.repeats = summaries_->split_off_stores(drifts_);
-    }
+    if (run_.ending < Ending::halted) try_other_packings();
+    if (run_.ending == Ending::rerun) return false;
+    if (summaries_ &&
+        (summaries_->gives_up_on_losses(*run_.made) || !summaries_->split_off_stores(drifts_, run_.repeats)))
+      return false;
     run_.fit = origins_.fit();
     run_.division = drifts_.division;
     check_tickets();
     run_.made->instances = Instances(run_.fit.columns());
     run_.made->finish();
-    if (summaries_) add_summaries();
+    return !summaries_ || add_summaries();
   }
 
  private:
-  void add_summaries() {
+  [[nodiscard]] bool add_summaries() {
     for (const Summary& summary : summaries_->made()) {
       if (summary.turns.column != Column::fixed)
         run_.instructions_per_turn.emplace_back(summary.turns.column, summary.instructions_per_turn);
@@ -87,9 +89,10 @@ class Passes {
     if (!add_turns(run_.repeats, run_.fit, request_.cta, id, std::vector<std::int64_t>(run_.fit.columns()),
                    setting_.budget)) {
       run_.habits.loops.must_unroll_stores = true;
-      throw Restart{};
+      return false;
     }
     for (const Repeat& repeat : run_.repeats) repeat.made->instances.clear();
+    return true;
   }
 
   void execute(const Plan& plan, Run& into) {
@@ -133,6 +136,10 @@ class Passes {
         if (packing.empty() || !run_.other_packings.insert(packing).second) continue;
         Run other{.made = std::make_unique<Template>(setting_.inputs)};
         execute(repacked(setting_.plan, packing), other);
+        if (other.ending == Ending::rerun) {
+          run_.ending = Ending::rerun;
+          return;
+        }
         std::ranges::copy(other.made->obligations, std::back_inserter(run_.made->obligations));
         if (other.ending != run_.ending || !have_same_effects(*other.made, *run_.made))
           doubt_placement(packing.begin()->first, "depends on");
@@ -239,10 +246,15 @@ class Passes {
     } catch (const LimitReached&) {
       throw;
     } catch (const Undecided& reason) {
-      if (summaries_) summaries_->give_up();
-      throw Undecided(fmt::format("{}: {}", plan.kernel->locations[cta.location].str(), reason.what()));
+      cta.must_rerun = cta.must_rerun || (summaries_ && summaries_->give_up());
+      if (!cta.must_rerun)
+        throw Undecided(fmt::format("{}: {}", plan.kernel->locations[cta.location].str(), reason.what()));
     }
-    if (summaries_) summaries_->finish_pass();
+    if (summaries_ && !cta.must_rerun) summaries_->finish_pass();
+    if (cta.must_rerun) {
+      into.ending = Ending::rerun;
+      return false;
+    }
     if (const Hazards found = cta.memory.shadow().take_hazards(); !is_last && !found.empty()) {
       for (const auto& [place, writes] : found)
         hazards[place].insert(hazards[place].end(), writes.begin(), writes.end());
@@ -254,6 +266,7 @@ class Passes {
     record_footprint(cta, cta.memory, origins_, setting_.tensors, *into.made);
     into.made->obligations = std::move(cta.obligations);
     cta.memory.record_indexed(*into.made);
+    if (cta.must_rerun) into.ending = Ending::rerun;
     into.thread_instructions = scheduler.work().instructions;
     into.summarised_instructions = scheduler.work().summarised;
     for (const auto& [id, period] : cta.addressing.reliance()) reliance_[id] = std::max(reliance_[id], period);
@@ -278,18 +291,15 @@ class Passes {
 
 Run run_cta(const Setting& setting, const Request& request, Habits habits) {
   LockLessons lessons;
-  while (true) {
+  return rerun_until_done([&]() -> std::optional<Run> {
     Run run{.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic),
             .habits = std::move(habits)};
     run.made->launch = setting.launch;
     run.made->cta = request.cta;
-    try {
-      Passes(setting, request, run, lessons).run();
-      return run;
-    } catch (const Restart&) {
-      habits = std::move(run.habits);
-    }
-  }
+    if (Passes(setting, request, run, lessons).run()) return run;
+    habits = std::move(run.habits);
+    return std::nullopt;
+  });
 }
 
 }  // namespace kerneq::exec

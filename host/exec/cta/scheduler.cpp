@@ -26,6 +26,7 @@ bool Scheduler::proceed() {
   while (poll_waits() || resume_spinners() || (cta_.on_idle && cta_.on_idle() && poll_waits())) {
     auto lowest = ready_.extract(ready_.begin());
     advance({lowest.key(), std::move(lowest.mapped())});
+    if (cta_.must_rerun) break;
   }
   return !spinners_.empty();
 }
@@ -33,9 +34,11 @@ bool Scheduler::proceed() {
 Ending Scheduler::run() {
   try {
     proceed();
+    if (cta_.must_rerun) return Ending::rerun;
     if (cta_.live_lanes > 0) report_stuck();
     cta_.teams.finish();
   } catch (const Halt&) {
+    if (cta_.must_rerun) return Ending::rerun;
     return ready_.empty() && !spinners_.empty() ? Ending::spinning : Ending::halted;
   }
   return Ending::finished;
@@ -76,6 +79,7 @@ inline bool Scheduler::step(Group& group) {
   cta_.location = action.location;
   cta_.instruction = action.instruction;
   if (summaries_ != nullptr) summaries_->before(group.action);
+  if (cta_.must_rerun) return false;
   if (action.is_first) {
     budget_.poll();
     work_.instructions += group.lanes.size();
@@ -185,7 +189,8 @@ void Scheduler::skip(const action::Branch& branch, Group& group, std::span<const
     split(branch, lane, written, taken, stays.lanes);
     if (!taken.empty() && taken.front() != lane) forked.emplace_back(lane, taken.front());
   }
-  while (!stays.lanes.empty() && stays.action < branch.target) step(stays);
+  while (!cta_.must_rerun && !stays.lanes.empty() && stays.action < branch.target) step(stays);
+  if (cta_.must_rerun) return;
   for (const auto& [lane, copy] : forked) forks_.merge_into(lane, copy, written);
   group.action = branch.target;
 }

@@ -21,6 +21,7 @@ enum class Ending : std::uint8_t {
   finished,
   spinning,  ///< in a loop that only another CTA could end
   halted,
+  rerun,  ///< all that it did is void
 };
 
 class Scheduler {

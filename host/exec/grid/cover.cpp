@@ -54,7 +54,7 @@ void next_position(Dim3& id, const Dim3& grid) {
 
 Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {}
 
-std::vector<Run> Cover::run_all(std::span<const Request> requests) {
+std::optional<std::vector<Run>> Cover::run_all(std::span<const Request> requests) {
   std::vector<Run> runs(requests.size());
   setting_.budget.parallel_for(runs.size(), [&](std::size_t i) { runs[i] = run_cta(setting_, requests[i], habits_); });
   bool blind = false;
@@ -70,7 +70,7 @@ std::vector<Run> Cover::run_all(std::span<const Request> requests) {
     }
   }
   // The other CTAs have read that tensor without a record of it.
-  if (blind && (!runs_.empty() || runs.size() > 1)) throw Restart{};
+  if (blind && (!runs_.empty() || runs.size() > 1)) return std::nullopt;
   return runs;
 }
 
@@ -123,18 +123,20 @@ void Cover::match(Candidate& candidate, Chunk& chunk) {
   chunk.ids.resize(left);
 }
 
-/// Runs the first few CTAs that are left. Returns false if one halts.
-bool Cover::run_wave(Chunk& chunk) {
+/// Runs the first few CTAs that are left.
+Ending Cover::run_wave(Chunk& chunk) {
   std::vector<Request> requests;
   for (std::size_t i = 0; i < std::min(wave_, chunk.ctas.size()); ++i)
     requests.push_back({chunk.ctas[i], use_templates_});
   const std::size_t before = chunk.ctas.size();
-  for (Run& fresh : run_all(requests)) {
+  auto runs = run_all(requests);
+  if (!runs) return Ending::rerun;
+  for (Run& fresh : *runs) {
     if (chunk.ctas.empty() || chunk.ctas.front() != fresh.made->cta) continue;  // an earlier one of the wave took it
     Run& run = keep(std::move(fresh));
     chunk.ctas.erase(chunk.ctas.begin());
     chunk.ids.erase(chunk.ids.begin());
-    if (run.ending == Ending::halted) return false;
+    if (run.ending == Ending::halted) return Ending::halted;
     templates_.push_back(&run);
     if (use_templates_) match(candidates_.emplace_back(Candidate{&run, cost_of_running(run)}), chunk);
   }
@@ -145,7 +147,7 @@ bool Cover::run_wave(Chunk& chunk) {
   wave_ = 2 * covered > before                      ? 1
           : covered > requests.size() || !are_small ? threads
                                                     : std::min(2 * wave_, kMostWavesPerThread * threads);
-  return true;
+  return Ending::finished;
 }
 
 /// Whether the CTAs that are left would cost more to run, at the rate so far, than to cut into slices.
@@ -203,20 +205,20 @@ void Cover::try_slices(Chunk& chunk) {
   match(candidates_.emplace_back(Candidate{&run, cost_of_running(run)}), chunk);
 }
 
-bool Cover::cover_chunk(Chunk& chunk) {
+Ending Cover::cover_chunk(Chunk& chunk) {
   for (Candidate& candidate : candidates_) match(candidate, chunk);
   while (!chunk.ctas.empty()) {
     if (setting_.when_slow && ctas_run_ >= kSlowCtas && thread_instructions_run_ >= kSlowInstructions)
       setting_.when_slow();
-    if (!run_wave(chunk)) return false;
+    if (const Ending ending = run_wave(chunk); ending != Ending::finished) return ending;
     if (would_slices_pay(chunk)) try_slices(chunk);
   }
   std::erase_if(candidates_, [](const Candidate& candidate) { return candidate.credit < 0; });
   std::ranges::stable_sort(candidates_, std::greater(), &Candidate::credit);
-  return true;
+  return Ending::finished;
 }
 
-void Cover::cover() {
+bool Cover::cover() {
   const Dim3& grid = setting_.plan.launch.grid;
   const std::span<const std::uint64_t> some = setting_.ctas;
   const std::uint64_t total = some.empty() ? volume(grid) : some.size();
@@ -238,14 +240,16 @@ void Cover::cover() {
       chunk.ctas.push_back(cta);
       chunk.ids.push_back(id);
     }
-    if (!cover_chunk(chunk)) return;
+    if (const Ending ending = cover_chunk(chunk); ending != Ending::finished) return ending != Ending::rerun;
   }
+  return true;
 }
 
-void Cover::single_out(const Singled& ctas) {
+bool Cover::single_out(const Singled& ctas) {
   std::vector<Request> requests;
   for (const auto& [cta, foreign] : ctas) requests.push_back({cta, false, foreign});
-  std::vector<Run> fresh = run_all(requests);
+  auto fresh = run_all(requests);
+  if (!fresh) return false;
 
   candidates_.clear();
   for (Run* run : templates_) {
@@ -253,12 +257,12 @@ void Cover::single_out(const Singled& ctas) {
     if (use_templates_) candidates_.push_back({run, cost_of_running(*run)});
     if (!ctas.contains(run->made->cta) && !singled_.contains(run->made->cta)) own(*run, setting_);
   }
-  for (Run& run : fresh) {
+  for (Run& run : *fresh) {
     Run*& place = singled_[run.made->cta];
     if (place != nullptr) disown(*place);
     place = &keep(std::move(run));
   }
-  cover();
+  return cover();
 }
 
 std::vector<const Run*> Cover::runs() const {

@@ -17,11 +17,11 @@ class Cover {
  public:
   Cover(const Setting& setting, bool use_templates);
 
-  /// Covers the grid, up to the first CTA that halts. This and `single_out` throw `Restart` if a tensor that was taken
-  /// for read-only is written; then call `start_over`.
-  void cover();
+  /// Covers the grid, up to the first CTA that halts. This and `single_out` return false if a tensor that was taken for
+  /// read-only is written; then call `start_over`.
+  [[nodiscard]] bool cover();
   /// Runs these CTAs without drift, and covers the others again.
-  void single_out(const Singled& ctas);
+  [[nodiscard]] bool single_out(const Singled& ctas);
   /// For the runs after `start_over`.
   void index_otherwise(std::uint32_t tensor, Indexing indexing);
   void start_over();
@@ -48,11 +48,11 @@ class Cover {
     std::vector<Dim3> ids;
   };
 
-  bool cover_chunk(Chunk& chunk);
-  bool run_wave(Chunk& chunk);
+  Ending cover_chunk(Chunk& chunk);
+  Ending run_wave(Chunk& chunk);
   [[nodiscard]] bool would_slices_pay(const Chunk& chunk) const;
   void try_slices(Chunk& chunk);
-  std::vector<Run> run_all(std::span<const Request> requests);
+  std::optional<std::vector<Run>> run_all(std::span<const Request> requests);
   void match(Candidate& candidate, Chunk& chunk);
   Run& keep(Run run);
 

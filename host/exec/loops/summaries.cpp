@@ -57,28 +57,27 @@ void Summaries::start_pass(Cta& cta) {
 
 void Summaries::finish_pass() {
   while (!visits_.empty()) leave();
-  if (proofs_ != summaries_.size()) give_up();
+  if (!cta_->must_rerun && proofs_ != summaries_.size()) cta_->must_rerun = give_up();
   is_first_pass_ = false;
 }
 
-void Summaries::give_up() const {
-  if (summaries_.empty() && proofs_ == 0) return;
+bool Summaries::give_up() const {
+  if (summaries_.empty() && proofs_ == 0) return false;
   (std::ranges::any_of(summaries_, stores_in_turns) ? lessons_.must_unroll_stores : lessons_.must_unroll_all) = true;
-  throw Restart{};
+  return true;
 }
 
-void Summaries::check_losses(const Template& effects) const {
-  if (!lost_) return;
+bool Summaries::gives_up_on_losses(const Template& effects) const {
+  if (!lost_) return false;
   term::Marks losses(made_.store, [&](std::uint64_t cause) { return cause == lost_; });
-  const auto check = [&](term::TermId term) {
-    if (losses.reached(term) != term::kFalse) give_up();
-  };
-  for (const Obligation& obligation : effects.obligations) check(obligation.term);
-  for (const Cell& cell : effects.cells) std::ranges::for_each(std::array{cell.value, cell.written}, check);
+  const auto is_lost = [&](term::TermId term) { return losses.reached(term) != term::kFalse; };
+  const auto has_lost = [&](const Cell& cell) { return is_lost(cell.value) || is_lost(cell.written); };
+  return (std::ranges::any_of(effects.obligations, is_lost, &Obligation::term) ||
+          std::ranges::any_of(effects.cells, has_lost)) &&
+         give_up();
 }
 
-std::vector<Repeat> Summaries::split_off_stores(Drifts& drifts) {
-  std::vector<Repeat> repeats;
+bool Summaries::split_off_stores(Drifts& drifts, std::vector<Repeat>& repeats) {
   for (const Summary& summary : summaries_) {
     if (!stores_in_turns(summary)) continue;
     const Drift turn = summary.rules.turn;
@@ -92,9 +91,9 @@ std::vector<Repeat> Summaries::split_off_stores(Drifts& drifts) {
                    {drifts.turn(turn).number, summary.turns, is_moving, summary.rules.loop, column_of, summary.carried,
                     turn_column},
                    repeats))
-      give_up();
+      return !give_up();
   }
-  return repeats;
+  return true;
 }
 
 Summaries::Loop& Summaries::loop_at(std::uint32_t head) {
@@ -134,11 +133,12 @@ void Summaries::end_turn(Period& period) {
 }
 
 void Summaries::drop_period(Visit& visit) {
-  if (!visit.period) return;
+  if (!visit.period || cta_->must_rerun) return;
   Loop& loop = *visit.loop;
   if (visit.period->induction) {
     lessons_.loops[loop.head].must_unroll = true;
-    throw Restart{};
+    cta_->must_rerun = true;
+    return;
   }
   end_turn(*visit.period);
   // A round of trials, one for each period, is followed by twice the pause of the last.
@@ -162,9 +162,10 @@ void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> l
   Loop& loop = *visit.loop;
   const bool is_alone = others && *others > loop.end;
   if (visit.period && (!is_alone || !std::ranges::equal(lanes, visit.period->lanes))) drop_period(visit);
-  if (visit.period && --visit.period->turns_left == 0) {
+  if (!cta_->must_rerun && visit.period && --visit.period->turns_left == 0) {
     if (!(visit.period->induction ? finish_proof(visit, work) : start_proof(visit, work))) drop_period(visit);
   }
+  if (cta_->must_rerun) return;
 
   loop.pause -= static_cast<std::int64_t>(effort_of(work) - std::exchange(visit.effort, effort_of(work)));
   if (!visit.period) loop.writes_memory |= std::exchange(visit.private_writes, writes) != writes;
@@ -300,7 +301,7 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
   Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
   if (!period.induction.emplace(values, origins_, rules).guess(*period.before, now, period.gains)) {
     // Nothing has been run from the guess.
-    if (!is_first_pass_) give_up();
+    if (!is_first_pass_) cta_->must_rerun = give_up();
     summaries_.pop_back();
     period.induction.reset();
     return false;
@@ -326,7 +327,10 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   now.put_back(*cta_);
 
   const Template::Turns turns{count->here, origins_.column_of_count(count->drift)};
-  if (!is_first_pass_ && (turns.count != summary.turns.count || turns.column != summary.turns.column)) give_up();
+  if (!is_first_pass_ && (turns.count != summary.turns.count || turns.column != summary.turns.column)) {
+    cta_->must_rerun = give_up();
+    return false;
+  }
   summary.turns = turns;
   summary.instructions_per_turn = work.all_instructions() - period.work.all_instructions();
   counts_.push_back(count->drift);

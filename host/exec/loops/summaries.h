@@ -52,7 +52,7 @@ struct Summary {
   std::uint64_t instructions_per_turn = 0;
 };
 
-/// Serves all the passes over one CTA, which must summarise the same turns. Throws `Restart` where a proof fails, with
+/// Serves all the passes over one CTA, which must summarise the same turns. Asks for a rerun where a proof fails, with
 /// the lesson not to try it again.
 class Summaries {
  public:
@@ -72,10 +72,10 @@ class Summaries {
 
   void start_pass(Cta& cta);
   void finish_pass();
-  /// Call it once the template has its cells and obligations, none of which may depend on a value that was lost.
-  void check_losses(const Template& effects) const;
-  /// Throws `Restart` if any turn has been run from a guess.
-  void give_up() const;
+  /// Call it once the template has its cells and obligations. If any depends on a value that was lost, it gives up.
+  [[nodiscard]] bool gives_up_on_losses(const Template& effects) const;
+  /// Returns whether any turn has been run from a guess. Then the CTA must be run again, and will unroll every loop.
+  [[nodiscard]] bool give_up() const;
 
   /// Call it before any lane executes an action.
   void before(std::uint32_t action) {
@@ -88,7 +88,8 @@ class Summaries {
                Work& work);
 
   /// Takes the turns of the loops that store out of the finished template.
-  [[nodiscard]] std::vector<Repeat> split_off_stores(Drifts& drifts);
+  /// Returns false if it gives up.
+  [[nodiscard]] bool split_off_stores(Drifts& drifts, std::vector<Repeat>& repeats);
   [[nodiscard]] std::span<const Summary> made() const { return summaries_; }
 
  private:

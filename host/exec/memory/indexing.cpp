@@ -19,8 +19,8 @@ bool Memory::takes_index(AllocationId id, Deed deed, std::uint64_t places) {
 }
 
 void Memory::index_otherwise(AllocationId id, Indexing indexing) {
-  use(id).indexing = indexing;
-  throw Restart{};
+  // What follows from an access that was left undone is no reason to fall back further.
+  if (!std::exchange(context_.must_rerun, true)) use(id).indexing = indexing;
 }
 
 void Memory::log_plain_accesses() {
@@ -89,9 +89,11 @@ void Memory::load_indexed(const Targets& targets, std::int64_t skip, unsigned by
     const Target& target = targets.each[i];
     const Value found = gather(target.offset + skip, bytes, byte_size(element_type(id)), [&](std::int64_t offset) {
       const IndexedPlace place = indexed_place(targets, target, offset);
-      const auto value = looks_up ? Value{} : indexed_.read(place, accessor(targets, target, deed), use(id).indexing);
+      const auto value = looks_up || context_.must_rerun
+                             ? Value{}
+                             : indexed_.read(place, accessor(targets, target, deed), use(id).indexing);
       if (!value) index_otherwise(id, Indexing::places);
-      return *value;
+      return value.value_or(Value{});
     });
     if (!looks_up) out[i] = found;
   }
@@ -100,14 +102,15 @@ void Memory::load_indexed(const Targets& targets, std::int64_t skip, unsigned by
 void Memory::store_indexed(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes,
                            const Value& value, const Update& update, Deed deed) {
   const AllocationId id = targets.allocation;
-  if (!std::exchange(use(id).written, true)) throw Restart{};
+  note_written(id);
   const unsigned unit_bytes = byte_size(element_type(id));
   if (bytes < unit_bytes || (target.offset + skip) % unit_bytes != 0) index_otherwise(id, Indexing::places);
+  if (context_.must_rerun) return;
   const Value whole = context_.values.settled(value);
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
-    if (!indexed_.write(indexed_place(targets, target, target.offset + skip + done), accessor(targets, target, deed),
-                        part, update))
+    const IndexedPlace place = indexed_place(targets, target, target.offset + skip + done);
+    if (!context_.must_rerun && !indexed_.write(place, accessor(targets, target, deed), part, update))
       index_otherwise(id, Indexing::places);
   }
 }

@@ -76,13 +76,15 @@ inline Granule& Memory::granule(const Targets& targets, const Allocation& alloca
   return found;
 }
 
+void Memory::note_written(AllocationId id) { context_.must_rerun |= !std::exchange(use(id).written, true); }
+
 void Memory::fit_granule(AllocationId id, unsigned bytes, bool is_write) {
   Region& home = region(id);
   const bool is_free = home.untouched() && layout()[id].space != Space::global;
   if (bytes >= home.granule_bytes() || !(is_write || is_free)) return;
   use(id).granule_bytes = bytes;
-  if (!home.untouched()) throw Restart{};
-  home.set_granule_bytes(bytes);
+  context_.must_rerun |= !home.untouched();
+  if (home.untouched()) home.set_granule_bytes(bytes);
 }
 
 Value Memory::initial(Granule& granule, const Place& place, const Site& reader) {
@@ -287,8 +289,9 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   }
   if (machine() != nullptr)
     return machine()->store(context_, targets.allocation, target.lane, target.offset + skip, bytes, value, update);
-  if (allocation.space == Space::global && !std::exchange(use(targets.allocation).written, true)) throw Restart{};
-  fit_granule(targets.allocation, bytes, true);
+  if (allocation.space == Space::global) note_written(targets.allocation);
+  if (!context_.must_rerun) fit_granule(targets.allocation, bytes, true);
+  if (context_.must_rerun) return;
   const unsigned unit_bytes = region(targets.allocation).granule_bytes();
   const bool is_bitwise = update.op >= Update::Op::bit_and;
   if (update.commutes() && !is_bitwise && unit_bytes < byte_size(update.type)) {

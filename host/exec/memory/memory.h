@@ -31,9 +31,6 @@ struct Habits {
   LoopLessons loops;
 };
 
-/// Thrown when `Habits` had to change.
-struct Restart {};
-
 /// What a kernel parameter holds.
 struct Parameter {
   struct Part {
@@ -161,12 +158,14 @@ class Memory {
   [[nodiscard]] bool is_untouched(AllocationId id);
   [[nodiscard]] Accessor accessor(const Targets& targets, const Target& target, Deed deed) const;
   Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
+  /// Asks for a rerun if the allocation was taken to be read-only.
+  void note_written(AllocationId id);
   void fit_granule(AllocationId id, unsigned bytes, bool is_write);
   Value initial(Granule& granule, const Place& place, const Site& reader);
   void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
   void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
   // indexing.cpp
-  [[noreturn]] void index_otherwise(AllocationId id, Indexing indexing);
+  void index_otherwise(AllocationId id, Indexing indexing);
   void log_plain_accesses();
   [[nodiscard]] IndexedPlace indexed_place(const Targets& targets, const Target& target, std::int64_t offset);
   void load_indexed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);

@@ -159,7 +159,8 @@ bool Locks::store(Lane lane, const Address& address, std::span<const Slot> value
   }
   const auto [section, scope] = enter(lane);
   if (section == nullptr) return false;
-  if (lessons_.written.insert(targets->allocation).second) throw Restart{};
+  cta_.must_rerun |= lessons_.written.insert(targets->allocation).second;
+  if (cta_.must_rerun) return true;
   cta_.values.drifts().pin(targets->drift);
   std::int64_t skip = 0;
   for (const Slot slot : values) {
@@ -184,14 +185,12 @@ void Locks::give_back(Lane lane, const Value& value, unsigned width, const Updat
   if (given.semantics.scope < own->taken.semantics.scope)
     cta_.give_up(lane, "a lock that is given back in a narrower scope");
   const std::vector<Fence> releasing = fences_.releasing(given);
-  bool leaks = false;
   for (const Section::Access& access : own->accesses) {
     const Scope scope = scope_after(access.at, releasing);
     if (scope >= access.scope) continue;
     lessons_.released[{own->serial, access.at.thread, access.instruction}] = scope;
-    leaks = true;
+    cta_.must_rerun = true;
   }
-  if (leaks) throw Restart{};
   open_.erase(own);
 }
 
