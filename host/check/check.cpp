@@ -10,7 +10,7 @@
 #include "check/comparison.h"
 #include "check/counted.h"
 #include "check/environment.h"
-#include "check/glance.h"
+#include "check/first_cta.h"
 #include "check/inputs.h"
 #include "check/instability.h"
 #include "check/kernels.h"
@@ -83,7 +83,7 @@ class Check {
     return std::move(report_);
   }
 
-  /// Whether a glance found a fault while a slow launch was running.
+  /// Whether a first CTA showed a fault while a slow launch was running.
   [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
   /// If this is more than it was given, its report means nothing.
   [[nodiscard]] Counted wanted() const { return wanted_; }
@@ -174,15 +174,17 @@ class Check {
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.reference.launches, kernels_.reference.kernels);
     candidate_.program =
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.candidate.launches, kernels_.candidate.kernels);
-    for (const Subject* subject : {&reference_, &candidate_}) subject->program->when_slow([this] { glance_once(); });
+    for (const Subject* subject : {&reference_, &candidate_})
+      subject->program->when_slow([this] { try_first_ctas_once(); });
   }
 
   /// Throws the `Unsafe` that it finds.
-  void glance_once() {
-    if (std::exchange(has_glanced_, true)) return;
+  void try_first_ctas_once() {
+    if (std::exchange(has_tried_first_ctas_, true)) return;
     for (const Subject* subject : {&reference_, &candidate_}) {
       if (subject->shapes) continue;
-      if (const auto fault = glance(kernels_, subject->side, options_, budget_, report_)) throw Unsafe(*fault);
+      if (const auto fault = fault_in_first_cta(kernels_, subject->side, options_, budget_, report_))
+        throw Unsafe(*fault);
     }
   }
 
@@ -265,7 +267,7 @@ class Check {
   Subject reference_{Side::reference};
   Subject candidate_{Side::candidate};
   Report report_;
-  bool has_glanced_ = false;
+  bool has_tried_first_ctas_ = false;
   bool is_cut_short_ = false;
 };
 

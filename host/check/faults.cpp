@@ -9,21 +9,23 @@
 namespace kerneq {
 namespace {
 
-using exec::Deed;
-using exec::Trouble;
+using exec::AccessKind;
+using exec::FaultCategory;
 
-std::string_view name_of(Deed deed) {
+std::string_view name_of(AccessKind access_kind) {
   constexpr std::array kNames{"read", "write",      "atomic", "wait",      "branch", "address",
                               "read", "async copy", "atomic", "bulk copy", "wgmma"};
-  return kNames.at(static_cast<std::size_t>(deed == Deed::cached_read ? Deed::read : deed));
+  return kNames.at(static_cast<std::size_t>(access_kind == AccessKind::cached_read ? AccessKind::read : access_kind));
 }
 
 /// "a read", "an atomic"
-std::string one(Deed deed) { return fmt::format("{} {}", name_of(deed).starts_with('a') ? "an" : "a", name_of(deed)); }
+std::string one(AccessKind access_kind) {
+  return fmt::format("{} {}", name_of(access_kind).starts_with('a') ? "an" : "a", name_of(access_kind));
+}
 
 Access access_of(const exec::Program& program, const exec::Actor& actor) {
   const exec::Plan& plan = program.plan(actor.launch);
-  return {std::string(name_of(actor.site.deed)), exec::position_in(plan.launch.block, actor.site.thread),
+  return {std::string(name_of(actor.site.access_kind)), exec::position_in(plan.launch.block, actor.site.thread),
           exec::position_in(plan.launch.grid, actor.cta), plan.kernel->name,
           program.location(actor.launch, actor.site)};
 }
@@ -63,46 +65,46 @@ bool is_absent(const exec::Program& program, const exec::Allocation& allocation)
 
 std::string consequence(const exec::Program& program, const reduce::Suspect& suspect) {
   if (suspect.cell) return element_name(program.inputs()[suspect.cell->tensor], suspect.cell->element);
-  return suspect.use ? one(suspect.use->deed) : "the result";
+  return suspect.use ? one(suspect.use->access_kind) : "the result";
 }
 
 std::string message_of(const exec::Program& program, const exec::Fault& fault, const reduce::Suspect& suspect) {
-  const Deed deed = fault.first.site.deed;
-  if (!fault.detail.empty() && fault.trouble != Trouble::uninitialized) return fault.detail;
-  switch (fault.trouble) {
-    case Trouble::race: {
+  const AccessKind access_kind = fault.first.site.access_kind;
+  if (!fault.detail.empty() && fault.category != FaultCategory::uninitialized) return fault.detail;
+  switch (fault.category) {
+    case FaultCategory::race: {
       const exec::Actor other = fault.second.value_or(fault.first);
       if (other.launch != fault.first.launch) {
         return fmt::format(
             "nothing orders {} by the launch at {} and {} by that at {}, in another stream, and {} depends on their "
             "order",
-            one(deed), program.plan(fault.first.launch).launch.where.str(), one(other.site.deed),
+            one(access_kind), program.plan(fault.first.launch).launch.where.str(), one(other.site.access_kind),
             program.plan(other.launch).launch.where.str(), consequence(program, suspect));
       }
-      if (deed == Deed::cached_read) {
+      if (access_kind == AccessKind::cached_read) {
         return fmt::format(
             "a read through the read-only cache (ld.global.nc, from __ldg or __restrict__) may miss {} of the same "
             "launch, and {} depends on it",
-            one(other.site.deed), consequence(program, suspect));
+            one(other.site.access_kind), consequence(program, suspect));
       }
-      return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order", one(deed),
-                         one(other.site.deed), other.cta == fault.first.cta ? "thread" : "CTA",
+      return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order", one(access_kind),
+                         one(other.site.access_kind), other.cta == fault.first.cta ? "thread" : "CTA",
                          consequence(program, suspect));
     }
-    case Trouble::out_of_bounds:
+    case FaultCategory::out_of_bounds:
       if (const exec::Plan& plan = program.plan(fault.first.launch);
           is_absent(program, plan.layout[fault.place.allocation])) {
         return fmt::format("{} by the launch at {} is not ordered after its memory is allocated and before it is freed",
-                           one(deed), plan.launch.where.str());
+                           one(access_kind), plan.launch.where.str());
       }
-      return fmt::format("{} of {} bytes is not inside the memory that its pointer came from", one(deed),
+      return fmt::format("{} of {} bytes is not inside the memory that its pointer came from", one(access_kind),
                          fault.place.bytes);
-    case Trouble::misaligned: {
+    case FaultCategory::misaligned: {
       const std::uint64_t skew = program.plan(fault.first.launch).layout[fault.place.allocation].skew;
-      return fmt::format("{} of {} bytes is {} bytes past a multiple of its size", one(deed), fault.place.bytes,
+      return fmt::format("{} of {} bytes is {} bytes past a multiple of its size", one(access_kind), fault.place.bytes,
                          (fault.place.offset + skew) % fault.place.bytes);
     }
-    case Trouble::uninitialized:
+    case FaultCategory::uninitialized:
       return fmt::format("{} depends on {}", consequence(program, suspect),
                          fault.detail.empty() ? "memory that nothing wrote" : fault.detail);
     default:
@@ -115,18 +117,18 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
 
 Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault& fault,
                       const reduce::Suspect& suspect) {
-  Unsafe unsafe{static_cast<FaultKind>(fault.trouble), side, message_of(program, fault, suspect),
+  Unsafe unsafe{static_cast<FaultKind>(fault.category), side, message_of(program, fault, suspect),
                 memory_of(program, fault)};
-  const bool is_register = fault.first.site.deed == Deed::execute && fault.first.site.location == 0;
+  const bool is_register = fault.first.site.access_kind == AccessKind::execute && fault.first.site.location == 0;
   if (!is_register) unsafe.accesses.push_back(access_of(program, fault.first));
   if (fault.second) unsafe.accesses.push_back(access_of(program, *fault.second));
-  if (const auto& other = fault.second; other && fault.trouble == Trouble::race) {
+  if (const auto& other = fault.second; other && fault.category == FaultCategory::race) {
     const auto warp = [](const exec::Actor& actor) {
       return std::tuple(actor.launch, actor.cta, actor.site.thread / exec::kWarpSize);
     };
     unsafe.within_warp = warp(fault.first) == warp(*other) && fault.first.site.thread != other->site.thread;
   }
-  if (suspect.use && fault.trouble == Trouble::uninitialized) {
+  if (suspect.use && fault.category == FaultCategory::uninitialized) {
     unsafe.accesses.push_back(access_of(program, {suspect.source->launch, suspect.source->cta, *suspect.use}));
   }
   return unsafe;
@@ -134,7 +136,7 @@ Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault
 
 std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault) {
   const std::string where = program.location(fault.first.launch, fault.first.site).str();
-  if (fault.trouble != Trouble::order)
+  if (fault.category != FaultCategory::order)
     return fmt::format("{}: the {} has what kerneq does not model: {}", where, words::name_of(side), fault.detail);
   return fmt::format(
       "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "

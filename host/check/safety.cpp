@@ -15,11 +15,11 @@
 namespace kerneq {
 namespace {
 
-using exec::Trouble;
+using exec::FaultCategory;
 using term::TermId;
 
 constexpr std::size_t kMostSuspectsAtOnce = 256;
-constexpr std::size_t kTroubles = static_cast<std::size_t>(Trouble::unmodelled) + 1;
+constexpr std::size_t kFaultCategories = static_cast<std::size_t>(FaultCategory::unmodelled) + 1;
 
 /// A fault at one position of a scatter tends to be at all of them, so one of each kind is tried before all are.
 std::optional<Verdict> at_every_position(const exec::Program& program,
@@ -29,7 +29,7 @@ std::optional<Verdict> at_every_position(const exec::Program& program,
   return find(exec::positions_in(program.inputs()));
 }
 
-bool is_doubt(Trouble trouble) { return trouble >= Trouble::order; }
+bool is_doubt(FaultCategory category) { return category >= FaultCategory::order; }
 
 }  // namespace
 
@@ -39,8 +39,9 @@ class Safety::Batch {
   Batch(Safety& safety, const exec::Program& program, Side side, std::span<const reduce::Suspect>& rest)
       : safety_(safety), program_(program), side_(side), store_(program.inputs()), suspects_(rest) {
     std::vector<term::Marks> marks;
-    for (std::size_t kind = 0; kind < kTroubles; ++kind) {
-      marks.emplace_back(store_, [kind](std::uint64_t cause) { return exec::Faults::trouble(cause) == Trouble(kind); });
+    for (std::size_t kind = 0; kind < kFaultCategories; ++kind) {
+      marks.emplace_back(store_,
+                         [kind](std::uint64_t cause) { return exec::Faults::category(cause) == FaultCategory(kind); });
     }
     reduce::Instantiation instantiation(store_);
     // Suspects that ask what earlier ones have asked do not count, or each batch would prove the same again.
@@ -49,13 +50,14 @@ class Safety::Batch {
          !settled && !rest.empty() && asked.size() < kMostSuspectsAtOnce && !instantiation.is_full();) {
       terms_.push_back(rest.front().expand(instantiation, store_));
       rest = rest.subspan(1);
-      for (std::size_t kind = 0; kind < kTroubles; ++kind) {
+      for (std::size_t kind = 0; kind < kFaultCategories; ++kind) {
         safety_.budget_.poll();
         const TermId condition = marks[kind].reached(terms_.back());
         if (condition != term::kFalse)
-          (is_doubt(Trouble(kind)) ? doubts_ : faults_).push_back({terms_.size() - 1, Trouble(kind), condition});
+          (is_doubt(FaultCategory(kind)) ? doubts_ : faults_)
+              .push_back({terms_.size() - 1, FaultCategory(kind), condition});
         asked.insert(condition);
-        settled |= condition == term::kTrue && Trouble(kind) != Trouble::schedule;
+        settled |= condition == term::kTrue && FaultCategory(kind) != FaultCategory::schedule;
       }
     }
   }
@@ -75,7 +77,7 @@ class Safety::Batch {
                     [&](const Question& doubt) { return doubt.suspect >= first_fault || allows_later_faults(doubt); });
     }
     std::stable_partition(doubts_.begin(), doubts_.end(),
-                          [&](const Question& doubt) { return doubt.trouble != Trouble::schedule; });
+                          [&](const Question& doubt) { return doubt.category != FaultCategory::schedule; });
     if (const Outcome doubt = ask(doubts_); !std::holds_alternative<decide::Excluded>(doubt)) {
       const auto* open = std::get_if<decide::Open>(&doubt);
       const Question& question = doubts_[open != nullptr ? open->index : std::get<decide::Reached>(doubt).index];
@@ -103,12 +105,12 @@ class Safety::Batch {
  private:
   struct Question {
     std::size_t suspect;
-    Trouble trouble;
+    FaultCategory category;
     TermId condition;
   };
 
   [[nodiscard]] bool allows_later_faults(const Question& doubt) const {
-    return suspects_[doubt.suspect].cell || doubt.trouble == Trouble::schedule;
+    return suspects_[doubt.suspect].cell || doubt.category == FaultCategory::schedule;
   }
 
   Outcome ask(std::span<const Question> questions) {
@@ -131,7 +133,7 @@ class Safety::Batch {
     constexpr std::size_t kMostTried = 16;
     const TermId term = terms_[question.suspect];
     std::vector<std::uint64_t> causes = term::causes_in(store_, term);
-    std::erase_if(causes, [&](std::uint64_t cause) { return exec::Faults::trouble(cause) != question.trouble; });
+    std::erase_if(causes, [&](std::uint64_t cause) { return exec::Faults::category(cause) != question.category; });
     std::vector<TermId> conditions;
     for (std::size_t i = 0; i < std::min(causes.size(), kMostTried); ++i) {
       conditions.push_back(term::Marks(store_, [&](std::uint64_t cause) { return cause == causes[i]; }).reached(term));

@@ -142,6 +142,7 @@ std::optional<literals::Readings> readings_for(const reduce::Classes& classes, s
     const TapeResults results = test_on_tapes(as_families(store, read, turns), {}, {1, 1, false}, options, budget);
     return results.agreements.front() == eval::Agreement::agree;
   };
+  if (agrees(literals::AsRead(store, readings, budget)(pair))) return std::nullopt;
   return literals::match_likeliest(store, pair, readings, agrees, budget);
 }
 

@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "decide/prove/substitution.h"
-#include "term/glance.h"
 #include "term/magic.h"
 #include "term/round.h"
+#include "term/shallow.h"
 
 namespace kerneq::discrete {
 namespace {

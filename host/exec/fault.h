@@ -14,7 +14,7 @@
 
 namespace kerneq::exec {
 
-enum class Deed : std::uint8_t {
+enum class AccessKind : std::uint8_t {
   read,
   write,
   atomic,
@@ -33,7 +33,7 @@ enum class Deed : std::uint8_t {
 struct Site {
   std::uint32_t location = 0;  ///< in its kernel
   std::uint16_t thread = 0;
-  Deed deed = Deed::execute;
+  AccessKind access_kind = AccessKind::execute;
 };
 
 struct Actor {
@@ -53,7 +53,7 @@ struct Place {
 };
 
 /// In the order in which they are reported when one term has several. The last three give `unknown`.
-enum class Trouble : std::uint8_t {
+enum class FaultCategory : std::uint8_t {
   race,
   out_of_bounds,
   misaligned,
@@ -65,7 +65,7 @@ enum class Trouble : std::uint8_t {
 };
 
 struct Fault {
-  Trouble trouble = Trouble::unmodelled;
+  FaultCategory category = FaultCategory::unmodelled;
   Actor first;
   std::optional<Actor> second;
   Place place;
@@ -79,19 +79,21 @@ class Faults {
  public:
   [[nodiscard]] std::uint64_t add(Fault fault) {
     const std::scoped_lock lock(mutex_);
-    const std::uint64_t cause = static_cast<std::uint64_t>(fault.trouble) << kTroubleShift | faults_.size();
+    const std::uint64_t cause = static_cast<std::uint64_t>(fault.category) << kCategoryShift | faults_.size();
     faults_.push_back(std::move(fault));
     return cause;
   }
   [[nodiscard]] const Fault& operator[](std::uint64_t cause) const {
     const std::scoped_lock lock(mutex_);
-    return faults_[cause & low_mask(kTroubleShift)];
+    return faults_[cause & low_mask(kCategoryShift)];
   }
-  [[nodiscard]] static Trouble trouble(std::uint64_t cause) { return static_cast<Trouble>(cause >> kTroubleShift); }
+  [[nodiscard]] static FaultCategory category(std::uint64_t cause) {
+    return static_cast<FaultCategory>(cause >> kCategoryShift);
+  }
 
   /// A cause with no fault, for a mark that stands for a value which is not known yet: see memory/indexed.h.
   [[nodiscard]] static std::uint64_t placeholder(std::uint32_t number) {
-    return static_cast<std::uint64_t>(Trouble::unmodelled) << kTroubleShift | kPlaceholder | number;
+    return static_cast<std::uint64_t>(FaultCategory::unmodelled) << kCategoryShift | kPlaceholder | number;
   }
   /// 0 for the cause of a fault.
   [[nodiscard]] static std::uint32_t placeholder_number(std::uint64_t cause) {
@@ -99,8 +101,8 @@ class Faults {
   }
 
  private:
-  static constexpr unsigned kTroubleShift = 56;
-  static constexpr std::uint64_t kPlaceholder = std::uint64_t{1} << (kTroubleShift - 1);
+  static constexpr unsigned kCategoryShift = 56;
+  static constexpr std::uint64_t kPlaceholder = std::uint64_t{1} << (kCategoryShift - 1);
 
   mutable std::mutex mutex_;
   std::deque<Fault> faults_;

@@ -34,10 +34,10 @@ Tensor as_tensor(const ptx::Variable& variable) {
   return tensor;
 }
 
-bool steers_by_order(const Run* run) {
+bool steers_by_order(const CtaRun* run) {
   return std::ranges::any_of(run->made->obligations, [&](const Obligation& obligation) {
     return std::ranges::any_of(term::causes_in(run->made->store, obligation.term),
-                               [](std::uint64_t cause) { return Faults::trouble(cause) == Trouble::order; });
+                               [](std::uint64_t cause) { return Faults::category(cause) == FaultCategory::order; });
   });
 }
 
@@ -200,7 +200,7 @@ void Program::tally(std::uint32_t launch, const Cover& cover) {
   stats_.ctas += volume(plan.launch.grid);
   stats_.ctas_run += cover.ctas_run();
   stats_.thread_instructions_run += cover.thread_instructions_run();
-  for (const Run* run : cover.runs()) {
+  for (const CtaRun* run : cover.runs()) {
     const Instances& instances = run->made->instances;
     stats_.thread_instructions += (run->thread_instructions + run->summarised_instructions) * instances.size();
     // Unrolled, each number of turns would have been a CTA to run.

@@ -59,12 +59,12 @@ Overlay Survey::watching(Overlay overlay) {
     const std::array slots{d.source(1, type), d.source(2, type)};
     // A loop's counter meets every value, so only an instruction's first time in the first CTA that runs it counts.
     const auto seen = std::make_shared<std::atomic<bool>>(false);
-    d.emit.add(action::Compute{[this, slots, width, seen](Cta& cta, Lanes lanes, Slot /*out*/) {
+    d.emit.add(action::Compute{[this, slots, width, seen](Cta& cta, Strands strands, Slot /*out*/) {
       if (seen->exchange(true)) return;
       std::array<std::int64_t, 2> most{};
       for (std::size_t side = 0; side < 2; ++side) {
-        for (const Lane lane : lanes) {
-          const Value value = cta.registers[slots.at(side)][lane];
+        for (const Strand strand : strands) {
+          const Value value = cta.registers[slots.at(side)][strand];
           if (value.tag.kind != Kind::concrete) return;
           most.at(side) = std::max(most.at(side), sign_extend(value.bits, width));
         }

@@ -122,7 +122,7 @@ class ShapeFinder {
     begin(outer_);
     outer_.words.push_back(word(store_.signature(node)));
     if (op == Op::constant) outer_.words.push_back(word(store_.payload(node)));
-    if (op == Op::mark) outer_.words.push_back(static_cast<std::int64_t>(exec::Faults::trouble(store_.payload(node))));
+    if (op == Op::mark) outer_.words.push_back(static_cast<std::int64_t>(exec::Faults::category(store_.payload(node))));
     for (const TermId operand : store_.operands(node)) add(outer_, operand);
     for (const term::Run& run : op == Op::sum ? store_.runs(node) : std::span<const term::Run>()) {
       outer_.words.push_back(run.count);

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/budget.h"
-#include "term/glance.h"
 #include "term/ops.h"
+#include "term/shallow.h"
 
 namespace kerneq::term {
 namespace {

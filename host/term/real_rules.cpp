@@ -4,9 +4,9 @@
 #include <cmath>
 
 #include "term/extended.h"
-#include "term/glance.h"
 #include "term/ops.h"
 #include "term/rules.h"
+#include "term/shallow.h"
 #include "term/sum.h"
 
 namespace kerneq::term {

@@ -1,6 +1,6 @@
 #include "term/unpacking.h"
 
-#include "term/glance.h"
+#include "term/shallow.h"
 #include "term/stamp.h"
 
 namespace kerneq::term {

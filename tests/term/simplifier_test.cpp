@@ -7,8 +7,8 @@
 #include "decide/exact/evaluator.h"
 #include "term/bounds.h"
 #include "term/cases.h"
-#include "term/glance.h"
 #include "term/linear.h"
+#include "term/shallow.h"
 #include "term/word_values.h"
 
 namespace kerneq::term {

@@ -114,6 +114,7 @@ Masks::Masks(term::Store& store, Masking masking, const Budget& budget)
       budget_(budget),
       ranges_(store, budget, input_ranges(store.tensors(), masking_.size)),
       underflow_(underflow_for(store.tensors(), masking_)) {
+  nodes_.emplace(term::kZero, Node{.image = term::kZero});  // a sum's base, which a walk leaves out
   for (std::size_t i = 0; i < store.tensors().size() && std::isfinite(masking_.size); ++i) {
     if (lacks_a_bound(store.tensors()[i])) unbounded_ |= bit_of(i);
   }

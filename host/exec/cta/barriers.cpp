@@ -4,44 +4,44 @@
 
 namespace kerneq::exec {
 
-void Barriers::arrive(const action::Barrier& barrier, std::uint32_t action, Lanes lanes) {
+void Barriers::arrive(const action::Barrier& barrier, std::uint32_t action, Strands strands) {
   const View ids = cta_.registers[barrier.id];
-  for (const Lane lane : lanes) {
-    const std::uint64_t id = cta_.concrete(lane, ids[lane], barrier.id.width, "the number of a barrier");
-    if (id >= states_.size()) cta_.give_up(lane, "a barrier whose number is not 0 to 15");
-    arrive(states_[id], barrier, {lane, action});
+  for (const Strand strand : strands) {
+    const std::uint64_t id = cta_.concrete(strand, ids[strand], barrier.id.width, "the number of a barrier");
+    if (id >= states_.size()) cta_.give_up(strand, "a barrier whose number is not 0 to 15");
+    arrive(states_[id], barrier, {strand, action});
   }
   look_again();
 }
 
 void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waiter) {
-  const Strand& strand = cta_.strands[waiter.lane];
+  const StrandState& self = cta_.states[waiter.strand];
   std::optional<std::uint64_t> threads;
   if (const auto slot = barrier.threads) {
-    threads = cta_.concrete(waiter.lane, cta_.registers[*slot][waiter.lane], slot->width, "the size of a barrier");
+    threads = cta_.concrete(waiter.strand, cta_.registers[*slot][waiter.strand], slot->width, "the size of a barrier");
     if (*threads == 0 || *threads % kWarpSize != 0)
-      cta_.give_up(waiter.lane, "a barrier whose size is no multiple of 32");
+      cta_.give_up(waiter.strand, "a barrier whose size is no multiple of 32");
     if (barrier.waits && *threads == cta_.threads() && state.arrivals > 0 && !state.threads) threads.reset();
-    if (strand.path != cta_.strands[state.waiters.empty() ? waiter.lane : state.waiters[0].lane].path ||
-        (cta_.live_lanes != cta_.live_threads && threads != cta_.threads()))
-      cta_.give_up(waiter.lane, "a named barrier under a branch on data");
+    if (self.path != cta_.states[state.waiters.empty() ? waiter.strand : state.waiters[0].strand].path ||
+        (cta_.live_strands != cta_.live_threads && threads != cta_.threads()))
+      cta_.give_up(waiter.strand, "a named barrier under a branch on data");
     // If an arrival could have come before the last completion, which threads meet depends on their order.
     if (const auto& last = state.last;
-        last && last->epoch == cta_.memory.shadow().epoch() && !strand.clock.covers(last->waiter, last->time - 1))
-      cta_.give_up(waiter.lane, "an arrival at a named barrier that nothing orders after its previous use");
+        last && last->epoch == cta_.memory.shadow().epoch() && !self.clock.covers(last->waiter, last->time - 1))
+      cta_.give_up(waiter.strand, "an arrival at a named barrier that nothing orders after its previous use");
   }
   if (state.arrivals == 0) state.threads = threads;
   if (state.threads.value_or(cta_.threads()) != threads.value_or(cta_.threads()))
-    cta_.give_up(waiter.lane, "threads that disagree on the size of a barrier");
+    cta_.give_up(waiter.strand, "threads that disagree on the size of a barrier");
   state.arrived.resize(cta_.threads());
-  if (state.arrived[strand.thread] != 0 && cta_.lanes_of_thread[strand.thread] == 1 && strand.path == Path::always)
-    cta_.give_up(waiter.lane, "a thread that arrives twice at a barrier before it completes");
-  state.arrived[strand.thread] = 1;
+  if (state.arrived[self.thread] != 0 && cta_.strands_of_thread[self.thread] == 1 && self.path == Path::always)
+    cta_.give_up(waiter.strand, "a thread that arrives twice at a barrier before it completes");
+  state.arrived[self.thread] = 1;
   ++state.arrivals;
   if (barrier.waits) return state.waiters.push_back(waiter);
-  state.passers.emplace_back(waiter.action, cta_.site(waiter.lane, Deed::wait));
-  state.passed_on.learn(strand.clock);
-  state.passed_on.learn(strand.thread, ++cta_.now);
+  state.passers.emplace_back(waiter.action, cta_.site(waiter.strand, AccessKind::wait));
+  state.passed_on.learn(self.clock);
+  state.passed_on.learn(self.thread, ++cta_.now);
   woken_.push_back(waiter);
 }
 
@@ -65,7 +65,7 @@ bool Barriers::is_complete(const State& state) {
   if (!state.threads) return everyone;
   if (arrived > *state.threads || (arrived == *state.threads && straggles))
     cta_.give_up(0, "more threads arrive at a named barrier than it waits for");
-  return arrived == *state.threads || (state.waiters.size() == cta_.live_lanes && arrived + gone >= *state.threads);
+  return arrived == *state.threads || (state.waiters.size() == cta_.live_strands && arrived + gone >= *state.threads);
 }
 
 void Barriers::look_again() {
@@ -75,7 +75,7 @@ void Barriers::look_again() {
 }
 
 void Barriers::try_release(State& state) {
-  if (cta_.live_lanes != cta_.live_threads) return release_one_path(state);
+  if (cta_.live_strands != cta_.live_threads) return release_one_path(state);
   if (!is_complete(state)) return;
   release(state, std::exchange(state.waiters, {}));
 }
@@ -83,8 +83,8 @@ void Barriers::try_release(State& state) {
 /// While threads are on several paths, a barrier completes on a path on which all of them wait.
 void Barriers::release_one_path(State& state) {
   if (state.waiters.size() < cta_.live_threads) return;
-  const Path path = cta_.strands[state.waiters.back().lane].path;
-  const auto elsewhere = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path != path; };
+  const Path path = cta_.states[state.waiters.back().strand].path;
+  const auto elsewhere = [&](const Waiter& waiter) { return cta_.states[waiter.strand].path != path; };
   if (state.waiters.size() - std::ranges::count_if(state.waiters, elsewhere) != cta_.live_threads) return;
   const auto here = std::stable_partition(state.waiters.begin(), state.waiters.end(), elsewhere);
   std::vector<Waiter> waiters(here, state.waiters.end());
@@ -104,10 +104,10 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
   };
   std::vector<Arrival> arrivals;
   for (const auto& [action, site] : state.passers) arrivals.push_back({action, site, Path::always});
-  for (const auto& [lane, action] : waiters) {
-    Site site = cta_.site(lane, Deed::wait);
+  for (const auto& [strand, action] : waiters) {
+    Site site = cta_.site(strand, AccessKind::wait);
     site.location = cta_.plan.code.actions[action].location;
-    arrivals.push_back({action, site, cta_.strands[lane].path});
+    arrivals.push_back({action, site, cta_.states[strand].path});
   }
   // One arrival speaks for those of its warp that are at the same instruction on the same path.
   const auto key = [](const Arrival& x) { return std::tuple(x.site.thread / kWarpSize, x.action, x.path); };
@@ -122,14 +122,14 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
         const action::Barrier& b = barrier_at(other.action);
         if (one->action == other.action || !(a.is_aligned || b.is_aligned)) continue;
         const Path both = cta_.paths.both(one->path, other.path);
-        Fault fault{Trouble::deadlock, cta_.actor(one->site), cta_.actor(other.site)};
+        Fault fault{FaultCategory::deadlock, cta_.actor(one->site), cta_.actor(other.site)};
         if (within_warps && one->site.thread / kWarpSize == other.site.thread / kWarpSize) {
           fault.detail =
               "threads of one warp wait at different barriers, such as __syncthreads(), that all of them "
               "must reach together";
           cta_.fail(both, std::move(fault));
         } else if (!within_warps && !a.threads && !b.threads) {
-          fault.trouble = Trouble::schedule;
+          fault.category = FaultCategory::schedule;
           fault.detail =
               "warps that meet at different aligned barriers of the whole CTA, such as __syncthreads(), "
               "which PTX leaves undefined";
@@ -148,32 +148,32 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
   state.passed_on = {};
   state.arrivals = state.waiters.size();
   std::ranges::fill(state.arrived, 0);
-  for (const Waiter& left : state.waiters) state.arrived[cta_.strands[left.lane].thread] = 1;
+  for (const Waiter& left : state.waiters) state.arrived[cta_.states[left.strand].thread] = 1;
   woken_.insert(woken_.end(), waiters.begin(), waiters.end());
 
   const auto reduction = [&](const Waiter& waiter) -> const auto& { return barrier_at(waiter.action).reduce; };
   if (std::ranges::none_of(waiters, [&](const Waiter& waiter) { return static_cast<bool>(reduction(waiter)); })) return;
-  std::vector<Lane> lanes;
+  std::vector<Strand> strands;
   for (const Waiter& waiter : waiters) {
     if (has_passers || waiter.action != waiters[0].action ||
-        cta_.strands[waiter.lane].path != cta_.strands[waiters[0].lane].path)
-      cta_.give_up(waiter.lane, "a reducing barrier that threads reach by different ways");
-    lanes.push_back(waiter.lane);
+        cta_.states[waiter.strand].path != cta_.states[waiters[0].strand].path)
+      cta_.give_up(waiter.strand, "a reducing barrier that threads reach by different ways");
+    strands.push_back(waiter.strand);
   }
-  std::ranges::sort(lanes);
-  reduction(waiters[0])(cta_, lanes);
+  std::ranges::sort(strands);
+  reduction(waiters[0])(cta_, strands);
 }
 
 /// A pipelined loop always has copies in flight. Its barriers order all else, and so end the epoch for that.
 bool Barriers::end_epoch_around_copies(std::span<const Waiter> waiters) {
-  const auto is_forked = [&](const Waiter& waiter) { return cta_.strands[waiter.lane].path != Path::always; };
-  if (waiters.size() != cta_.threads() || cta_.live_lanes != cta_.threads() || !cta_.memory.has_only_plain_copies() ||
+  const auto is_forked = [&](const Waiter& waiter) { return cta_.states[waiter.strand].path != Path::always; };
+  if (waiters.size() != cta_.threads() || cta_.live_strands != cta_.threads() || !cta_.memory.has_only_plain_copies() ||
       std::ranges::any_of(waiters, is_forked))
     return false;
   std::vector<Time> landed(cta_.threads());
   for (const Waiter& waiter : waiters) {
-    const Strand& strand = cta_.strands[waiter.lane];
-    landed[strand.thread] = strand.clock[cta_.agents().copier(strand.thread)];
+    const StrandState& self = cta_.states[waiter.strand];
+    landed[self.thread] = self.clock[cta_.agents().copier(self.thread)];
   }
   return cta_.memory.shadow().end_epoch_without(
       [&](const Write& write) { return write.agent != write.site.thread && write.time >= landed[write.site.thread]; });
@@ -186,17 +186,17 @@ void Barriers::order(State& state, std::span<const Waiter> waiters) {
   }
   // A thread that has exited on some inputs is ordered only on the others, which a clock cannot say.
   Path any = Path::never;
-  for (const Waiter& waiter : waiters) any = cta_.paths.either(any, cta_.strands[waiter.lane].path);
+  for (const Waiter& waiter : waiters) any = cta_.paths.either(any, cta_.states[waiter.strand].path);
   const auto is_unsure = [&](const Waiter& waiter) {
-    const Strand& strand = cta_.strands[waiter.lane];
-    return strand.path != any && cta_.memory.is_unsettled(strand.thread);
+    const StrandState& self = cta_.states[waiter.strand];
+    return self.path != any && cta_.memory.is_unsettled(self.thread);
   };
   if (std::ranges::any_of(waiters, is_unsure)) orders_all = cta_.order_is_exact = false;
   ++cta_.now;
   state.last.reset();
-  if (orders_all ? waiters.size() == cta_.live_lanes : end_epoch_around_copies(waiters)) {
+  if (orders_all ? waiters.size() == cta_.live_strands : end_epoch_around_copies(waiters)) {
     if (orders_all) cta_.memory.shadow().end_epoch();
-    for (const Waiter& waiter : waiters) cta_.strands[waiter.lane].clock = {};
+    for (const Waiter& waiter : waiters) cta_.states[waiter.strand].clock = {};
     return;
   }
   ++cta_.progress;
@@ -206,12 +206,12 @@ void Barriers::order(State& state, std::span<const Waiter> waiters) {
   if (!orders_all && any != Path::always) cta_.synchronized_in_branch = true;
   for (const Waiter& waiter : waiters) {
     if (is_unsure(waiter)) continue;
-    state.passed_on.learn(cta_.strands[waiter.lane].clock);
-    state.passed_on.learn(cta_.strands[waiter.lane].thread, cta_.now);
+    state.passed_on.learn(cta_.states[waiter.strand].clock);
+    state.passed_on.learn(cta_.states[waiter.strand].thread, cta_.now);
   }
   const Clock joint = state.passed_on.build();
-  for (const Waiter& waiter : waiters) cta_.strands[waiter.lane].clock = joint;
-  if (!waiters.empty()) state.last = {cta_.strands[waiters[0].lane].thread, cta_.now, cta_.memory.shadow().epoch()};
+  for (const Waiter& waiter : waiters) cta_.states[waiter.strand].clock = joint;
+  if (!waiters.empty()) state.last = {cta_.states[waiters[0].strand].thread, cta_.now, cta_.memory.shadow().epoch()};
 }
 
 void Barriers::list_waiters(std::vector<Waiter>& waiters) const {

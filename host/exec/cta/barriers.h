@@ -13,11 +13,11 @@ namespace kerneq::exec {
 
 class Barriers {
  public:
-  /// Lanes that may go on are appended to `woken`.
+  /// Strands that may go on are appended to `woken`.
   Barriers(Cta& cta, std::vector<Waiter>& woken) : cta_(cta), woken_(woken) {}
 
-  void arrive(const action::Barrier& barrier, std::uint32_t action, Lanes lanes);
-  /// Call it after lanes have exited or merged.
+  void arrive(const action::Barrier& barrier, std::uint32_t action, Strands strands);
+  /// Call it after strands have exited or merged.
   void look_again();
   void list_waiters(std::vector<Waiter>& waiters) const;
 

@@ -15,41 +15,42 @@ class ClusterBarrier {
  public:
   explicit ClusterBarrier(Context& context) : context_(context) {}
 
-  void arrive(Lane lane, bool releases) {
-    const Strand& strand = context_.strands[lane];
-    require(lane, Stage::away);
-    stages_[strand.thread] = Stage::arrived;
-    if (releases) passed_on_.learn(strand.clock);
-    passed_on_.learn(releases ? strand.thread : context_.agents().of(Aspect::passed, strand.thread), ++context_.now);
+  void arrive(Strand strand, bool releases) {
+    const StrandState& self = context_.states[strand];
+    require(strand, Stage::away);
+    stages_[self.thread] = Stage::arrived;
+    if (releases) passed_on_.learn(self.clock);
+    passed_on_.learn(releases ? self.thread : context_.agents().of(Aspect::passed, self.thread), ++context_.now);
   }
 
-  /// Whether all threads that have lanes left have arrived. If so, what they released is now ordered before the lane.
-  [[nodiscard]] bool wait(Lane lane, std::span<const std::uint32_t> lanes_of_thread) {
-    Strand& strand = context_.strands[lane];
-    if (stages_.empty() || stages_[strand.thread] != Stage::free_to_go) {
-      require(lane, Stage::arrived);
+  /// Whether all threads that have strands left have arrived. If so, what they released is now ordered before the
+  /// strand.
+  [[nodiscard]] bool wait(Strand strand, std::span<const std::uint32_t> strands_of_thread) {
+    StrandState& self = context_.states[strand];
+    if (stages_.empty() || stages_[self.thread] != Stage::free_to_go) {
+      require(strand, Stage::arrived);
       for (Agent thread = 0; thread < stages_.size(); ++thread) {
-        if (stages_[thread] != Stage::arrived && lanes_of_thread[thread] > 0) return false;
+        if (stages_[thread] != Stage::arrived && strands_of_thread[thread] > 0) return false;
       }
       std::ranges::fill(stages_, Stage::free_to_go);
       completed_ = std::exchange(passed_on_, {}).build();
       ++context_.progress;
     }
-    stages_[strand.thread] = Stage::away;
+    stages_[self.thread] = Stage::away;
     Clock::Builder builder;
-    builder.learn(strand.clock);
+    builder.learn(self.clock);
     builder.learn(completed_);
-    strand.clock = builder.build();
+    self.clock = builder.build();
     return true;
   }
 
  private:
   enum class Stage : std::uint8_t { away, arrived, free_to_go };
 
-  void require(Lane lane, Stage stage) {
+  void require(Strand strand, Stage stage) {
     stages_.resize(context_.thread_count);
-    if (stages_[context_.strands[lane].thread] == stage) return;
-    context_.give_up(lane, "arrivals and waits at a cluster's barrier that do not take turns");
+    if (stages_[context_.states[strand].thread] == stage) return;
+    context_.give_up(strand, "arrivals and waits at a cluster's barrier that do not take turns");
   }
 
   Context& context_;

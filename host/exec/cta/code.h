@@ -18,16 +18,16 @@ struct Cta;
 
 inline constexpr unsigned kWarpSize = 32;
 
-/// The lanes that meet in a warp-level operation, by their place in the warp.
+/// The strands that meet in a warp-level operation, by their place in the warp.
 struct Warp {
   std::uint32_t present = 0;
-  std::array<Lane, kWarpSize> lanes{};
+  std::array<Strand, kWarpSize> strands{};
 
   [[nodiscard]] bool has(unsigned place) const { return (present >> place & 1U) != 0; }
   template <class Visit>
   void for_each(Visit visit) const {
     for (unsigned place = 0; place < kWarpSize; ++place) {
-      if (has(place)) visit(place, lanes[place]);
+      if (has(place)) visit(place, strands[place]);
     }
   }
 };
@@ -36,7 +36,7 @@ namespace action {
 
 /// Anything that neither waits nor jumps.
 struct Compute {
-  std::function<void(Cta&, Lanes, Slot out)> run;
+  std::function<void(Cta&, Strands, Slot out)> run;
   Slot out;
 };
 
@@ -57,7 +57,7 @@ struct Barrier {
   Slot id;
   std::optional<Slot> threads;  ///< none for the whole CTA
   bool waits = true;
-  std::function<void(Cta&, Lanes)> reduce;  ///< may be empty
+  std::function<void(Cta&, Strands)> reduce;  ///< may be empty
   bool is_aligned = false;
 };
 
@@ -69,9 +69,9 @@ struct Collective {
   std::function<void(Cta&, const Warp&)> run;  ///< may be empty
 };
 
-/// Blocks each lane until `is_over` says so.
+/// Blocks each strand until `is_over` says so.
 struct Wait {
-  std::function<bool(Cta&, Lane)> is_over;
+  std::function<bool(Cta&, Strand)> is_over;
   bool may_give_up = false;  ///< on a real machine, so that being stuck here is no proof of a deadlock
 };
 

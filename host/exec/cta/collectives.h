@@ -11,14 +11,14 @@ namespace kerneq::exec {
 
 class Collectives {
  public:
-  /// Lanes that may go on are appended to `woken`.
+  /// Strands that may go on are appended to `woken`.
   Collectives(Cta& cta, std::vector<Waiter>& woken) : cta_(cta), woken_(woken) {}
 
-  /// The usual case: the lanes are whole warps that name all their threads. Returns false, having done nothing, in any
-  /// other.
-  [[nodiscard]] bool hold_at_once(const action::Collective& collective, Lanes lanes);
-  void arrive(const action::Collective& collective, std::uint32_t action, Lanes lanes);
-  /// Call it after lanes have exited.
+  /// The usual case: the strands are whole warps that name all their threads. Returns false, having done nothing, in
+  /// any other.
+  [[nodiscard]] bool hold_at_once(const action::Collective& collective, Strands strands);
+  void arrive(const action::Collective& collective, std::uint32_t action, Strands strands);
+  /// Call it after strands have exited.
   void look_again();
   void list_waiters(std::vector<Waiter>& waiters) const;
 

@@ -23,7 +23,7 @@ Value Context::marked(TermId condition, Fault cause, const Value& value, unsigne
 void Context::note(Path path, Fault fault) {
   if (path == Path::never) return;
   const TermId condition = paths.condition(path);
-  if (obliged.emplace(condition, static_cast<std::uint32_t>(fault.trouble)).second) {
+  if (obliged.emplace(condition, static_cast<std::uint32_t>(fault.category)).second) {
     const TermId mark = store().mark(term::Sort::truth, 0, faults.add(std::move(fault)));
     obligations.push_back({store().both(condition, mark), std::nullopt});
   }
@@ -34,26 +34,28 @@ void Context::fail(Path path, Fault fault) {
   if (path == Path::always) throw Halt{};
 }
 
-void Context::give_up(Lane lane, std::string what) {
-  note(Path::always, fault(Trouble::unmodelled, lane, Deed::execute, std::move(what)));
+void Context::give_up(Strand strand, std::string what) {
+  note(Path::always, fault(FaultCategory::unmodelled, strand, AccessKind::execute, std::move(what)));
   throw Halt{};
 }
 
-Strand& Context::only_strand(Lane lane, std::string_view what) {
-  if (strands[lane].path != Path::always) give_up(lane, fmt::format("{} under a branch on data", what));
-  return strands[lane];
+StrandState& Context::sole_state(Strand strand, std::string_view what) {
+  if (states[strand].path != Path::always) give_up(strand, fmt::format("{} under a branch on data", what));
+  return states[strand];
 }
 
-Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width) {
+Value Context::relied_on(Strand strand, AccessKind use, const Value& value, unsigned width) {
   if (value.is_concrete()) return value;
   const TermId term = width == 1 ? values.truth(value) : values.word(value, width);
   if (!term.has(TermId::kMarked)) return value;
   const TermId clean = values.marks().clean(term);
-  const TermId on_path = store().select(paths.condition(strands[lane].path), term, clean);
-  if (obliged.emplace(on_path, ~0U).second) obligations.push_back({on_path, site(lane, use)});
+  const TermId on_path = store().select(paths.condition(states[strand].path), term, clean);
+  if (obliged.emplace(on_path, ~0U).second) obligations.push_back({on_path, site(strand, use)});
   // A read that looks uninitialised may yet turn out to race, which only going on can show.
   if (values.marks().reached(on_path) == term::kTrue) {
-    const auto is_uninitialized = [](std::uint64_t cause) { return Faults::trouble(cause) == Trouble::uninitialized; };
+    const auto is_uninitialized = [](std::uint64_t cause) {
+      return Faults::category(cause) == FaultCategory::uninitialized;
+    };
     if (!std::ranges::all_of(term::causes_in(store(), term), is_uninitialized)) throw Halt{};
   }
   if (width == 1) return Values::of_truth(clean);
@@ -62,10 +64,10 @@ Value Context::relied_on(Lane lane, Deed use, const Value& value, unsigned width
   return result;
 }
 
-std::uint64_t Context::concrete(Lane lane, const Value& value, unsigned width, std::string_view what) {
+std::uint64_t Context::concrete(Strand strand, const Value& value, unsigned width, std::string_view what) {
   if (value.tag == Tag{}) return value.bits;
-  const auto bits = values.known_bits(relied_on(lane, Deed::branch, value, width));
-  if (!bits) give_up(lane, fmt::format("{} depends on the input", what));
+  const auto bits = values.known_bits(relied_on(strand, AccessKind::branch, value, width));
+  if (!bits) give_up(strand, fmt::format("{} depends on the input", what));
   return *bits;
 }
 

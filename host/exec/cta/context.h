@@ -1,4 +1,4 @@
-// What every part of a running CTA shares: who its lanes are, what time it is, and where faults go.
+// What every part of a running CTA shares: who its strands are, what time it is, and where faults go.
 #pragma once
 
 #include <absl/container/flat_hash_set.h>
@@ -18,8 +18,8 @@ namespace kerneq::exec {
 using term::Path;
 using term::Paths;
 
-/// Who a lane is.
-struct Strand {
+/// Who a strand is.
+struct StrandState {
   Agent thread = 0;
   Path path = Path::always;
   Clock clock;
@@ -41,7 +41,7 @@ struct Context {
   Faults& faults;
   Agent thread_count;
 
-  std::vector<Strand> strands;  ///< by lane
+  std::vector<StrandState> states;  ///< by strand
   std::uint32_t location = 0;
   std::uint32_t instruction = 0;  ///< that is being run
   Time now = 0;
@@ -58,13 +58,14 @@ struct Context {
   absl::flat_hash_set<std::pair<term::TermId, std::uint32_t>> obliged;
 
   [[nodiscard]] term::Store& store() const { return values.store(); }
-  [[nodiscard]] Site site(Lane lane, Deed deed) const {
-    return {location, static_cast<std::uint16_t>(strands[lane].thread), deed};
+  [[nodiscard]] Site site(Strand strand, AccessKind access_kind) const {
+    return {location, static_cast<std::uint16_t>(states[strand].thread), access_kind};
   }
   [[nodiscard]] Agents agents() const { return Agents(thread_count); }
   [[nodiscard]] Actor actor(const Site& site) const { return {launch, cta, site}; }
-  [[nodiscard]] Fault fault(Trouble trouble, Lane lane, Deed deed, std::string detail = {}) const {
-    return {.trouble = trouble, .first = actor(site(lane, deed)), .detail = std::move(detail)};
+  [[nodiscard]] Fault fault(FaultCategory category, Strand strand, AccessKind access_kind,
+                            std::string detail = {}) const {
+    return {.category = category, .first = actor(site(strand, access_kind)), .detail = std::move(detail)};
   }
   /// The path on which a barrier of all threads lies between two accesses.
   [[nodiscard]] Path barrier_between(Time earlier, Time later) const;
@@ -76,13 +77,13 @@ struct Context {
   /// The same, and throws `Halt` if that is every input.
   void fail(Path path, Fault fault);
   /// Ends the CTA with `unknown`, since `what` is not modelled.
-  [[noreturn]] void give_up(Lane lane, std::string what);
+  [[noreturn]] void give_up(Strand strand, std::string what);
   /// Gives up under a branch on data, since the state of `what` is kept for each thread, not for each of its paths.
-  Strand& only_strand(Lane lane, std::string_view what = "an asynchronous operation");
-  /// A lane steers by `value`, so no mark may reach it. Returns it without its marks.
-  [[nodiscard]] Value relied_on(Lane lane, Deed use, const Value& value, unsigned width);
+  StrandState& sole_state(Strand strand, std::string_view what = "an asynchronous operation");
+  /// A strand steers by `value`, so no mark may reach it. Returns it without its marks.
+  [[nodiscard]] Value relied_on(Strand strand, AccessKind use, const Value& value, unsigned width);
   /// The same, for an operand that has to be concrete. `what` names it if it is not.
-  [[nodiscard]] std::uint64_t concrete(Lane lane, const Value& value, unsigned width, std::string_view what);
+  [[nodiscard]] std::uint64_t concrete(Strand strand, const Value& value, unsigned width, std::string_view what);
 };
 
 }  // namespace kerneq::exec

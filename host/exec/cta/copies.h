@@ -28,14 +28,14 @@ class Copies {
   [[nodiscard]] std::uint64_t commits() const { return commits_; }
 
   /// Waits until `agent` has done its part of all groups but the latest `pending`.
-  void wait(Queue queue, Strand& strand, std::uint64_t pending, Agent agent) {
-    const std::vector<Time>& groups = groups_[{queue, strand.thread}];
+  void wait(Queue queue, StrandState& self, std::uint64_t pending, Agent agent) {
+    const std::vector<Time>& groups = groups_[{queue, self.thread}];
     if (groups.size() <= pending) return;
     const Time done = groups[groups.size() - 1 - pending];
-    const Lesson lesson{strand.clock, agent, done};
-    if (!lesson.repeats(last_lesson_)) last_learnt_ = strand.clock.with(agent, done);
+    const Lesson lesson{self.clock, agent, done};
+    if (!lesson.repeats(last_lesson_)) last_learnt_ = self.clock.with(agent, done);
     last_lesson_ = lesson;
-    strand.clock = last_learnt_;
+    self.clock = last_learnt_;
   }
 
   /// How many groups of `cp.async` the thread has closed after `time`.
@@ -54,7 +54,7 @@ class Copies {
   [[nodiscard]] bool land(const Waiters& waiters) {
     absl::erase_if(in_flight_, [&](const auto& started) {
       return std::ranges::any_of(waiters, [&](const auto& waiter) {
-        return context_.strands[waiter.lane].clock.covers(started.first, started.second);
+        return context_.states[waiter.strand].clock.covers(started.first, started.second);
       });
     });
     return in_flight_.empty();

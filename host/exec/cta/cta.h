@@ -25,20 +25,20 @@ struct Cta : Context {
       : Context(std::move(context)),
         plan(plan),
         id(id),
-        registers(plan.code.slots, plan.code.constants, strands.size()),
+        registers(plan.code.slots, plan.code.constants, states.size()),
         memory(*this, surroundings),
         addressing(*this, memory, registers),
         copies(*this),
         mbarriers(*this, memory.shadow()),
-        lanes_of_thread(strands.size(), 1),
-        live_threads(strands.size()),
-        live_lanes(strands.size()) {}
+        strands_of_thread(states.size(), 1),
+        live_threads(states.size()),
+        live_strands(states.size()) {}
 
-  [[nodiscard]] std::size_t threads() const { return lanes_of_thread.size(); }
-  [[nodiscard]] bool has_exited(Agent thread) const { return thread >= threads() || lanes_of_thread[thread] == 0; }
+  [[nodiscard]] std::size_t threads() const { return strands_of_thread.size(); }
+  [[nodiscard]] bool has_exited(Agent thread) const { return thread >= threads() || strands_of_thread[thread] == 0; }
   /// An operand that has to be concrete. `what` names it if it is not.
-  [[nodiscard]] std::uint64_t number_in(Lane lane, Slot slot, std::string_view what) {
-    return concrete(lane, registers[slot][lane], slot.width, what);
+  [[nodiscard]] std::uint64_t number_in(Strand strand, Slot slot, std::string_view what) {
+    return concrete(strand, registers[slot][strand], slot.width, what);
   }
 
   const Plan& plan;
@@ -52,21 +52,21 @@ struct Cta : Context {
   ProductRegisters product_registers{*this};
   Teams teams{*this};
   std::vector<Warpgroup> warpgroups = std::vector<Warpgroup>(thread_count / kWarpgroupSize);  ///< that are whole
-  std::vector<std::uint32_t> lanes_of_thread;                                                 ///< that have not exited
+  std::vector<std::uint32_t> strands_of_thread;                                               ///< that have not exited
   std::size_t live_threads;
-  std::size_t live_lanes;
+  std::size_t live_strands;
   std::vector<Value> loaded;     ///< room for the results of one access
   Protocol* protocol = nullptr;  ///< only while a launch is run with its locks, flags and counters understood
-  /// Called when no lane can move. Returns whether that may have changed.
+  /// Called when no strand can move. Returns whether that may have changed.
   std::function<bool()> on_idle;
-  /// If there are any, they stand between the instructions and memory, and return the lanes that they left alone.
-  std::function<std::vector<Lane>(Lanes, const Address&, std::span<const Slot>)> before_load;
-  std::function<std::vector<Lane>(Lanes, const Address&, std::span<const Slot>, const Update&)> before_store;
+  /// If there are any, they stand between the instructions and memory, and return the strands that they left alone.
+  std::function<std::vector<Strand>(Strands, const Address&, std::span<const Slot>)> before_load;
+  std::function<std::vector<Strand>(Strands, const Address&, std::span<const Slot>, const Update&)> before_store;
 };
 
-/// A lane that is blocked, or was.
+/// A strand that is blocked, or was.
 struct Waiter {
-  Lane lane = 0;
+  Strand strand = 0;
   std::uint32_t action = 0;  ///< that it waits at
 };
 

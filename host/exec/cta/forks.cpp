@@ -36,52 +36,52 @@ const std::vector<Slot>* Forks::skipped_slots(std::uint32_t branch, std::uint32_
   return &known->second.emplace(std::move(slots));
 }
 
-Lane Forks::fork(Lane lane, Path path, std::span<const Slot> slots) {
+Strand Forks::fork(Strand strand, Path path, std::span<const Slot> slots) {
   if (free_.empty()) {
-    free_.push_back(static_cast<Lane>(cta_.strands.size()));
-    cta_.strands.emplace_back();
-    cta_.registers.reserve(cta_.strands.size());
+    free_.push_back(static_cast<Strand>(cta_.states.size()));
+    cta_.states.emplace_back();
+    cta_.registers.reserve(cta_.states.size());
   }
-  const Lane copy = free_.back();
+  const Strand copy = free_.back();
   free_.pop_back();
-  cta_.strands[copy] = {cta_.strands[lane].thread, path, cta_.strands[lane].clock};
-  ++cta_.lanes_of_thread[cta_.strands[lane].thread];
-  cta_.registers.set_live_lanes(++cta_.live_lanes);
-  for (const Slot slot : slots) cta_.registers.set(slot, copy, cta_.registers[slot][lane]);
+  cta_.states[copy] = {cta_.states[strand].thread, path, cta_.states[strand].clock};
+  ++cta_.strands_of_thread[cta_.states[strand].thread];
+  cta_.registers.set_live_strands(++cta_.live_strands);
+  for (const Slot slot : slots) cta_.registers.set(slot, copy, cta_.registers[slot][strand]);
   ++cta_.progress;
   return copy;
 }
 
-void Forks::retire(Lane lane) {
-  if (--cta_.lanes_of_thread[cta_.strands[lane].thread] == 0) --cta_.live_threads;
-  cta_.registers.set_live_lanes(--cta_.live_lanes);
-  free_.push_back(lane);
+void Forks::retire(Strand strand) {
+  if (--cta_.strands_of_thread[cta_.states[strand].thread] == 0) --cta_.live_threads;
+  cta_.registers.set_live_strands(--cta_.live_strands);
+  free_.push_back(strand);
 }
 
-void Forks::merge(std::vector<Lane>& lanes, std::uint32_t instruction) {
-  if (cta_.live_lanes == cta_.live_threads) return;
-  absl::flat_hash_map<Agent, Lane> first_lanes;
-  std::erase_if(lanes, [&](Lane lane) {
-    const Agent thread = cta_.strands[lane].thread;
-    if (cta_.lanes_of_thread[thread] == 1) return false;
-    const auto [first, is_first] = first_lanes.try_emplace(thread, lane);
-    if (!is_first) merge_into(first->second, lane, live_slots(instruction));
+void Forks::merge(std::vector<Strand>& strands, std::uint32_t instruction) {
+  if (cta_.live_strands == cta_.live_threads) return;
+  absl::flat_hash_map<Agent, Strand> first_strands;
+  std::erase_if(strands, [&](Strand strand) {
+    const Agent thread = cta_.states[strand].thread;
+    if (cta_.strands_of_thread[thread] == 1) return false;
+    const auto [first, is_first] = first_strands.try_emplace(thread, strand);
+    if (!is_first) merge_into(first->second, strand, live_slots(instruction));
     return !is_first;
   });
 }
 
-void Forks::merge_into(Lane kept, Lane spare, std::span<const Slot> slots) {
-  Strand& strand = cta_.strands[kept];
-  const Strand& other = cta_.strands[spare];
-  const Path joint = cta_.paths.either(strand.path, other.path);
-  const term::TermId is_kept = cta_.paths.condition(cta_.paths.given(strand.path, joint));
+void Forks::merge_into(Strand kept, Strand spare, std::span<const Slot> slots) {
+  StrandState& self = cta_.states[kept];
+  const StrandState& other = cta_.states[spare];
+  const Path joint = cta_.paths.either(self.path, other.path);
+  const term::TermId is_kept = cta_.paths.condition(cta_.paths.given(self.path, joint));
   for (const Slot slot : slots) {
     const View view = cta_.registers[slot];
     cta_.registers.set(slot, kept, cta_.values.select(is_kept, view[kept], view[spare], slot.width));
   }
-  strand.path = joint;
-  if (!strand.clock.same_as(other.clock)) {
-    strand.clock = strand.clock.meet(other.clock);
+  self.path = joint;
+  if (!self.clock.same_as(other.clock)) {
+    self.clock = self.clock.meet(other.clock);
     if (cta_.synchronized_in_branch) cta_.order_is_exact = false;
   }
   retire(spare);

@@ -1,4 +1,4 @@
-// Gives a thread a second lane at a branch on data, and makes one lane of two when their paths meet.
+// Gives a thread a second strand at a branch on data, and makes one strand of two when their paths meet.
 #pragma once
 
 #include <absl/container/node_hash_map.h>
@@ -14,12 +14,12 @@ class Forks {
  public:
   explicit Forks(Cta& cta) : cta_(cta) {}
 
-  /// A copy of `lane` on another path, with its values in those slots.
-  [[nodiscard]] Lane fork(Lane lane, Path path, std::span<const Slot> slots);
-  void merge_into(Lane kept, Lane spare, std::span<const Slot> slots);
-  /// Merges the lanes that belong to one thread, and removes the spare ones from the list.
-  void merge(std::vector<Lane>& lanes, std::uint32_t instruction);
-  void retire(Lane lane);
+  /// A copy of `strand` on another path, with its values in those slots.
+  [[nodiscard]] Strand fork(Strand strand, Path path, std::span<const Slot> slots);
+  void merge_into(Strand kept, Strand spare, std::span<const Slot> slots);
+  /// Merges the strands that belong to one thread, and removes the spare ones from the list.
+  void merge(std::vector<Strand>& strands, std::uint32_t instruction);
+  void retire(Strand strand);
 
   /// The slots that hold a value before `instruction`.
   [[nodiscard]] const std::vector<Slot>& live_slots(std::uint32_t instruction);
@@ -28,7 +28,7 @@ class Forks {
 
  private:
   Cta& cta_;
-  std::vector<Lane> free_;
+  std::vector<Strand> free_;
   absl::node_hash_map<std::uint32_t, std::vector<Slot>> live_;
   absl::node_hash_map<std::uint32_t, std::optional<std::vector<Slot>>> skipped_;
 };

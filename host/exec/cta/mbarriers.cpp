@@ -11,8 +11,8 @@ constexpr std::uint64_t kLargestCount = (1U << 20U) - 1;
 
 }  // namespace
 
-void Mbarriers::doubt(Lane lane) {
-  context_.note(Path::always, context_.fault(Trouble::schedule, lane, Deed::wait,
+void Mbarriers::doubt(Strand strand) {
+  context_.note(Path::always, context_.fault(FaultCategory::schedule, strand, AccessKind::wait,
                                              "a use of an mbarrier that nothing ties to one of its phases"));
 }
 
@@ -25,110 +25,110 @@ bool Mbarriers::have_happened(std::span<const Event> events, const Clock& clock,
   });
 }
 
-Mbarriers::State& Mbarriers::state_of(Lane lane, Key key) {
+Mbarriers::State& Mbarriers::state_of(Strand strand, Key key) {
   const auto found = states_.find(key);
-  if (found == states_.end()) context_.give_up(lane, "a use of an mbarrier that is not initialised");
+  if (found == states_.end()) context_.give_up(strand, "a use of an mbarrier that is not initialised");
   return found->second;
 }
 
-void Mbarriers::initialize(Lane lane, Key key, std::uint64_t count) {
-  if (count == 0 || count > kLargestCount) context_.give_up(lane, "an mbarrier whose count is not 1 to 2^20 - 1");
+void Mbarriers::initialize(Strand strand, Key key, std::uint64_t count) {
+  if (count == 0 || count > kLargestCount) context_.give_up(strand, "an mbarrier whose count is not 1 to 2^20 - 1");
   const auto [state, is_new] = states_.try_emplace(key);
-  if (!is_new) context_.give_up(lane, "an mbarrier that is initialised twice");
+  if (!is_new) context_.give_up(strand, "an mbarrier that is initialised twice");
   state->second.copier = context_.agents().mbarrier(numbers_.try_emplace(key, numbers_.size()).first->second);
   state->second.expected = state->second.pending = count;
-  state->second.earlier[0] = {now(context_.strands[lane].thread)};
+  state->second.earlier[0] = {now(context_.states[strand].thread)};
 }
 
-void Mbarriers::invalidate(Lane lane, Key key) {
+void Mbarriers::invalidate(Strand strand, Key key) {
   const auto found = states_.find(key);
   if (found == states_.end() && !numbers_.contains(key))
-    context_.give_up(lane, "a use of an mbarrier that is not initialised");
+    context_.give_up(strand, "a use of an mbarrier that is not initialised");
   if (found == states_.end()) return;
   const auto is_copy = [&](const Event& event) { return event.agent == found->second.copier; };
-  if (std::ranges::any_of(found->second.phase.events, is_copy)) doubt(lane);
-  const Strand& strand = context_.strands[lane];
-  if (!have_happened(found->second.waits, strand.clock, strand.thread)) doubt(lane);
+  if (std::ranges::any_of(found->second.phase.events, is_copy)) doubt(strand);
+  const StrandState& self = context_.states[strand];
+  if (!have_happened(found->second.waits, self.clock, self.thread)) doubt(strand);
   states_.erase(found);
 }
 
 /// What could come before the last phase is complete could be counted in it.
-Mbarriers::State& Mbarriers::take_part(Lane lane, Key key) {
-  State& state = state_of(lane, key);
-  const Strand& strand = context_.strands[lane];
-  if (!have_happened(state.earlier[0], strand.clock, strand.thread)) doubt(lane);
-  if (!state.phase.thread) state.phase.thread = strand.thread;
-  state.phase.has_several_threads |= state.phase.thread != strand.thread;
+Mbarriers::State& Mbarriers::take_part(Strand strand, Key key) {
+  State& state = state_of(strand, key);
+  const StrandState& self = context_.states[strand];
+  if (!have_happened(state.earlier[0], self.clock, self.thread)) doubt(strand);
+  if (!state.phase.thread) state.phase.thread = self.thread;
+  state.phase.has_several_threads |= state.phase.thread != self.thread;
   return state;
 }
 
-/// The phase needs what the lane does now, so no arrival that is ordered before that can be the last.
-void Mbarriers::follow(Lane lane, State& state) {
-  const Strand& strand = context_.strands[lane];
+/// The phase needs what the strand does now, so no arrival that is ordered before that can be the last.
+void Mbarriers::follow(Strand strand, State& state) {
+  const StrandState& self = context_.states[strand];
   std::erase_if(state.phase.not_last, [&](const Event& arrival) {
-    return have_happened({&arrival, 1}, strand.clock, strand.thread);
+    return have_happened({&arrival, 1}, self.clock, self.thread);
   });
 }
 
-void Mbarriers::count_arrivals(Lane lane, State& state, std::uint64_t count) {
-  if (count > state.pending || count == 0) context_.give_up(lane, "more arrivals at an mbarrier than it expects");
+void Mbarriers::count_arrivals(Strand strand, State& state, std::uint64_t count) {
+  if (count > state.pending || count == 0) context_.give_up(strand, "more arrivals at an mbarrier than it expects");
   state.pending -= count;
-  complete_if_due(lane, state);
+  complete_if_due(strand, state);
 }
 
-std::uint64_t Mbarriers::arrive(Lane lane, Key key, std::uint64_t count, bool drops_out, bool may_complete) {
-  State& state = take_part(lane, key);
-  const Strand& strand = context_.strands[lane];
-  follow(lane, state);
-  if (!may_complete) state.phase.not_last.push_back(now(strand.thread));
-  state.phase.events.push_back(now(strand.thread));
-  state.phase.passed_on.learn(strand.clock);
-  state.phase.passed_on.learn(strand.thread, ++context_.now);
+std::uint64_t Mbarriers::arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete) {
+  State& state = take_part(strand, key);
+  const StrandState& self = context_.states[strand];
+  follow(strand, state);
+  if (!may_complete) state.phase.not_last.push_back(now(self.thread));
+  state.phase.events.push_back(now(self.thread));
+  state.phase.passed_on.learn(self.clock);
+  state.phase.passed_on.learn(self.thread, ++context_.now);
   state.expected -= drops_out ? count : 0;
   const std::uint64_t number = state.number;
-  count_arrivals(lane, state, count);
+  count_arrivals(strand, state, count);
   return number;
 }
 
-void Mbarriers::arrive_after_copies(Lane lane, Key key, bool is_expected) {
-  State& state = take_part(lane, key);
-  const Strand& strand = context_.strands[lane];
+void Mbarriers::arrive_after_copies(Strand strand, Key key, bool is_expected) {
+  State& state = take_part(strand, key);
+  const StrandState& self = context_.states[strand];
   const Agents agents = context_.agents();
-  state.phase.events.push_back(now(agents.copier(strand.thread)));
-  if (!is_expected) state.phase.promises.push_back(now(strand.thread));
-  state.phase.passed_on.learn(agents.copier(strand.thread), ++context_.now);
-  state.phase.passed_on.learn(agents.of(Aspect::passed, strand.thread), context_.now);
+  state.phase.events.push_back(now(agents.copier(self.thread)));
+  if (!is_expected) state.phase.promises.push_back(now(self.thread));
+  state.phase.passed_on.learn(agents.copier(self.thread), ++context_.now);
+  state.phase.passed_on.learn(agents.of(Aspect::passed, self.thread), context_.now);
   if (!is_expected) return;
-  follow(lane, state);
-  state.phase.passed_on.learn(strand.clock);
-  count_arrivals(lane, state, 1);
+  follow(strand, state);
+  state.phase.passed_on.learn(self.clock);
+  count_arrivals(strand, state, 1);
 }
 
-void Mbarriers::expect_bytes(Lane lane, Key key, std::uint64_t bytes) {
-  State& state = take_part(lane, key);
+void Mbarriers::expect_bytes(Strand strand, Key key, std::uint64_t bytes) {
+  State& state = take_part(strand, key);
   state.bytes += static_cast<std::int64_t>(bytes);
   if (std::cmp_greater(state.bytes, kLargestCount))
-    context_.give_up(lane, "an mbarrier that expects over 2^20 - 1 bytes");
-  state.phase.promises.push_back(now(context_.strands[lane].thread));
-  complete_if_due(lane, state);
+    context_.give_up(strand, "an mbarrier that expects over 2^20 - 1 bytes");
+  state.phase.promises.push_back(now(context_.states[strand].thread));
+  complete_if_due(strand, state);
 }
 
-void Mbarriers::complete_bytes(Lane lane, Key key, std::uint64_t bytes) {
-  State& state = take_part(lane, key);
+void Mbarriers::complete_bytes(Strand strand, Key key, std::uint64_t bytes) {
+  State& state = take_part(strand, key);
   state.bytes -= static_cast<std::int64_t>(bytes);
   if (std::cmp_greater(-state.bytes, kLargestCount))
-    context_.give_up(lane, "an mbarrier that gets over 2^20 - 1 bytes early");
-  follow(lane, state);
+    context_.give_up(strand, "an mbarrier that gets over 2^20 - 1 bytes early");
+  follow(strand, state);
   state.phase.events.push_back(now(state.copier));
   state.phase.passed_on.learn(state.copier, ++context_.now);
-  state.phase.passed_on.learn(context_.agents().of(Aspect::passed, context_.strands[lane].thread), context_.now);
-  complete_if_due(lane, state);
+  state.phase.passed_on.learn(context_.agents().of(Aspect::passed, context_.states[strand].thread), context_.now);
+  complete_if_due(strand, state);
 }
 
-void Mbarriers::complete_if_due(Lane lane, State& state) {
+void Mbarriers::complete_if_due(Strand strand, State& state) {
   if (state.pending > 0 || state.bytes != 0) return;
   if (!state.phase.not_last.empty())
-    context_.give_up(lane, "an arrival with .noComplete that may complete its phase, which PTX leaves undefined");
+    context_.give_up(strand, "an arrival with .noComplete that may complete its phase, which PTX leaves undefined");
   Phase phase = std::exchange(state.phase, {});
   state.completed = phase.passed_on.build();
   state.last_waiter = {{}, state.completed};
@@ -136,49 +136,50 @@ void Mbarriers::complete_if_due(Lane lane, State& state) {
   const auto is_in_time = [&](const Event& promise) {
     return promise.epoch != shadow_.epoch() || state.completed.covers(promise.agent, promise.time);
   };
-  if (phase.has_several_threads && !std::ranges::all_of(phase.promises, is_in_time)) doubt(lane);
+  if (phase.has_several_threads && !std::ranges::all_of(phase.promises, is_in_time)) doubt(strand);
   // A waiter that could be a whole phase late would miss the one that it waits for.
-  if (!have_happened(std::exchange(state.waits, {}), state.completed, std::nullopt)) doubt(lane);
+  if (!have_happened(std::exchange(state.waits, {}), state.completed, std::nullopt)) doubt(strand);
   state.earlier = {std::move(phase.events), std::move(state.earlier[0])};
   state.pending = state.expected;
   ++state.number;
   ++context_.progress;
 }
 
-std::uint64_t Mbarriers::parity_of(Lane lane, Key key, std::uint64_t operand, bool is_parity) {
-  if (is_parity && operand > 1) context_.give_up(lane, "a parity that is neither 0 nor 1, which PTX leaves undefined");
-  if (!is_parity && state_of(lane, key).number - operand > 1)
-    context_.give_up(lane,
+std::uint64_t Mbarriers::parity_of(Strand strand, Key key, std::uint64_t operand, bool is_parity) {
+  if (is_parity && operand > 1)
+    context_.give_up(strand, "a parity that is neither 0 nor 1, which PTX leaves undefined");
+  if (!is_parity && state_of(strand, key).number - operand > 1)
+    context_.give_up(strand,
                      "a wait for a phase that is neither the current one nor the last, which PTX leaves undefined");
   return operand % 2;
 }
 
-bool Mbarriers::test(Lane lane, Key key, std::uint64_t parity) {
-  State& state = state_of(lane, key);
+bool Mbarriers::test(Strand strand, Key key, std::uint64_t parity) {
+  State& state = state_of(strand, key);
   if (state.number % 2 == parity % 2) return false;
   // And one that could be a whole phase early would not wait at all.
-  Strand& strand = context_.strands[lane];
-  if (!have_happened(state.earlier[state.number == 0 ? 0 : 1], strand.clock, strand.thread)) doubt(lane);
-  state.waits.push_back(now(strand.thread));
-  if (!strand.clock.same_as(state.last_waiter.first)) {
+  StrandState& self = context_.states[strand];
+  if (!have_happened(state.earlier[state.number == 0 ? 0 : 1], self.clock, self.thread)) doubt(strand);
+  state.waits.push_back(now(self.thread));
+  if (!self.clock.same_as(state.last_waiter.first)) {
     Clock::Builder builder;
-    builder.learn(strand.clock);
+    builder.learn(self.clock);
     builder.learn(state.completed);
-    state.last_waiter = {strand.clock, builder.build()};
+    state.last_waiter = {self.clock, builder.build()};
   }
-  strand.clock = state.last_waiter.second;
-  failed_.erase(strand.thread);
+  self.clock = state.last_waiter.second;
+  failed_.erase(self.thread);
   return true;
 }
 
-std::optional<bool> Mbarriers::attempt(Lane lane, Key key, std::uint64_t parity) {
-  const State& state = state_of(lane, key);
-  const Strand& strand = context_.strands[lane];
+std::optional<bool> Mbarriers::attempt(Strand strand, Key key, std::uint64_t parity) {
+  const State& state = state_of(strand, key);
+  const StrandState& self = context_.states[strand];
   const Attempt attempt{key, parity % 2, context_.instruction};
-  if (const auto last = failed_.find(strand.thread); last != failed_.end() && last->second == attempt)
-    return test(lane, key, parity) ? std::optional(true) : std::nullopt;
-  if (have_happened(state.earlier[0], strand.clock, strand.thread) && test(lane, key, parity)) return true;
-  failed_[strand.thread] = attempt;
+  if (const auto last = failed_.find(self.thread); last != failed_.end() && last->second == attempt)
+    return test(strand, key, parity) ? std::optional(true) : std::nullopt;
+  if (have_happened(state.earlier[0], self.clock, self.thread) && test(strand, key, parity)) return true;
+  failed_[self.thread] = attempt;
   return false;
 }
 

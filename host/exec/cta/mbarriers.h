@@ -24,25 +24,25 @@ class Mbarriers {
 
   Mbarriers(Context& context, const Shadow& shadow) : context_(context), shadow_(shadow) {}
 
-  void initialize(Lane lane, Key key, std::uint64_t count);
-  void invalidate(Lane lane, Key key);
+  void initialize(Strand strand, Key key, std::uint64_t count);
+  void invalidate(Strand strand, Key key);
   /// Returns the phase that it arrived in. `may_complete` is false for `.noComplete`.
-  std::uint64_t arrive(Lane lane, Key key, std::uint64_t count, bool drops_out, bool may_complete);
+  std::uint64_t arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete);
   /// The parity of the phase that a wait names, by its parity or by what an arrival returned.
-  [[nodiscard]] std::uint64_t parity_of(Lane lane, Key key, std::uint64_t operand, bool is_parity);
-  /// The phase waits for the lane's `cp.async` copies so far, as one of its expected arrivals or besides them.
-  void arrive_after_copies(Lane lane, Key key, bool is_expected);
+  [[nodiscard]] std::uint64_t parity_of(Strand strand, Key key, std::uint64_t operand, bool is_parity);
+  /// The phase waits for the strand's `cp.async` copies so far, as one of its expected arrivals or besides them.
+  void arrive_after_copies(Strand strand, Key key, bool is_expected);
 
-  void expect_bytes(Lane lane, Key key, std::uint64_t bytes);
+  void expect_bytes(Strand strand, Key key, std::uint64_t bytes);
   /// The agent whose accesses so far `complete_bytes` passes on.
-  [[nodiscard]] Agent copier(Lane lane, Key key) { return state_of(lane, key).copier; }
-  void complete_bytes(Lane lane, Key key, std::uint64_t bytes);
+  [[nodiscard]] Agent copier(Strand strand, Key key) { return state_of(strand, key).copier; }
+  void complete_bytes(Strand strand, Key key, std::uint64_t bytes);
 
-  /// Whether the latest phase with this parity is complete. If so, what it ordered is now ordered before the lane.
-  [[nodiscard]] bool test(Lane lane, Key key, std::uint64_t parity);
+  /// Whether the latest phase with this parity is complete. If so, what it ordered is now ordered before the strand.
+  [[nodiscard]] bool test(Strand strand, Key key, std::uint64_t parity);
   /// The same for a try that may fail: it does, unless it cannot, or is the repetition of one that did. Gives nothing
   /// while such a repetition has to wait.
-  [[nodiscard]] std::optional<bool> attempt(Lane lane, Key key, std::uint64_t parity);
+  [[nodiscard]] std::optional<bool> attempt(Strand strand, Key key, std::uint64_t parity);
 
  private:
   struct Event {
@@ -79,15 +79,15 @@ class Mbarriers {
     bool operator==(const Attempt&) const = default;
   };
 
-  State& state_of(Lane lane, Key key);
-  State& take_part(Lane lane, Key key);
-  void follow(Lane lane, State& state);
-  void count_arrivals(Lane lane, State& state, std::uint64_t count);
-  void complete_if_due(Lane lane, State& state);
+  State& state_of(Strand strand, Key key);
+  State& take_part(Strand strand, Key key);
+  void follow(Strand strand, State& state);
+  void count_arrivals(Strand strand, State& state, std::uint64_t count);
+  void complete_if_due(Strand strand, State& state);
   [[nodiscard]] Event now(Agent agent) const { return {agent, context_.now, shadow_.epoch()}; }
   [[nodiscard]] bool have_happened(std::span<const Event> events, const Clock& clock,
                                    std::optional<Agent> thread) const;
-  void doubt(Lane lane);
+  void doubt(Strand strand);
 
   Context& context_;
   const Shadow& shadow_;

@@ -10,62 +10,63 @@ ProductRegisters::Stamp& ProductRegisters::Thread::operator[](std::uint32_t numb
   return stamps[number];
 }
 
-ProductRegisters::Thread& ProductRegisters::thread_of(Lane lane) {
+ProductRegisters::Thread& ProductRegisters::thread_of(Strand strand) {
   if (threads_.empty()) threads_.resize(context_.thread_count);
-  return threads_[context_.strands[lane].thread];
+  return threads_[context_.states[strand].thread];
 }
 
-void ProductRegisters::commit(Lane lane) {
-  Thread& thread = thread_of(lane);
+void ProductRegisters::commit(Strand strand) {
+  Thread& thread = thread_of(strand);
   thread.groups.push_back(static_cast<std::uint32_t>(thread.locations.size()));
 }
 
-void ProductRegisters::wait(Lane lane, std::uint64_t pending) {
-  Thread& thread = thread_of(lane);
+void ProductRegisters::wait(Strand strand, std::uint64_t pending) {
+  Thread& thread = thread_of(strand);
   if (thread.groups.size() <= pending) return;
   thread.finished = std::max(thread.finished, thread.groups[thread.groups.size() - 1 - pending]);
 }
 
-void ProductRegisters::require_finished(Lane lane, std::uint32_t product, Deed deed) {
-  const Thread& thread = thread_of(lane);
+void ProductRegisters::require_finished(Strand strand, std::uint32_t product, AccessKind access_kind) {
+  const Thread& thread = thread_of(strand);
   if (product <= thread.finished) return;
-  Fault race = context_.fault(Trouble::race, lane, deed, "a register of a wgmma is used before the wait for it");
+  Fault race =
+      context_.fault(FaultCategory::race, strand, access_kind, "a register of a wgmma is used before the wait for it");
   race.second = race.first;
   race.second->site.location = thread.locations[product - 1];
-  race.second->site.deed = Deed::multiply;
-  context_.fail(context_.strands[lane].path, std::move(race));
+  race.second->site.access_kind = AccessKind::multiply;
+  context_.fail(context_.states[strand].path, std::move(race));
 }
 
-void ProductRegisters::report_missing_fence(Lane lane) {
-  context_.fail(context_.strands[lane].path,
-                context_.fault(Trouble::race, lane, Deed::multiply,
+void ProductRegisters::report_missing_fence(Strand strand) {
+  context_.fail(context_.states[strand].path,
+                context_.fault(FaultCategory::race, strand, AccessKind::multiply,
                                "no wgmma.fence lies between a wgmma and the last use of its registers"));
 }
 
-void ProductRegisters::multiply(Lane lane, List accumulators, List a, std::uint32_t shape) {
-  Thread& thread = thread_of(lane);
-  if (thread.fences == 0) report_missing_fence(lane);
+void ProductRegisters::multiply(Strand strand, List accumulators, List a, std::uint32_t shape) {
+  Thread& thread = thread_of(strand);
+  if (thread.fences == 0) report_missing_fence(strand);
   thread.locations.push_back(context_.location);
   const auto product = static_cast<std::uint32_t>(thread.locations.size());
   for (const std::uint32_t number : a) {
     Stamp& stamp = thread[number];
-    require_finished(lane, stamp.result_of, Deed::multiply);
-    if (stamp.written_in == thread.stretch()) report_missing_fence(lane);
+    require_finished(strand, stamp.result_of, AccessKind::multiply);
+    if (stamp.written_in == thread.stretch()) report_missing_fence(strand);
     stamp.operand_of = product;
   }
   for (const std::uint32_t number : accumulators) {
     Stamp& stamp = thread[number];
     // Products of one shape follow each other on an accumulator without more ado.
     if (stamp.operand_of != stamp.result_of && stamp.result_of <= thread.finished)
-      require_finished(lane, stamp.operand_of, Deed::multiply);
+      require_finished(strand, stamp.operand_of, AccessKind::multiply);
     if (stamp.read_in == thread.stretch() || (stamp.written_in == thread.stretch() && stamp.shape != shape))
-      report_missing_fence(lane);
+      report_missing_fence(strand);
     stamp = {.written_in = thread.stretch(), .shape = shape, .result_of = product, .operand_of = product};
   }
 }
 
-void ProductRegisters::copy(Lane lane, List to, List from) {
-  Thread& thread = thread_of(lane);
+void ProductRegisters::copy(Strand strand, List to, List from) {
+  Thread& thread = thread_of(strand);
   Stamp copied;
   for (const std::uint32_t number : from) {
     const Stamp& source = thread[number];
@@ -75,21 +76,21 @@ void ProductRegisters::copy(Lane lane, List to, List from) {
   }
   for (const std::uint32_t number : to) {
     Stamp& stamp = thread[number];
-    if (copied.result_of <= thread.finished) require_finished(lane, stamp.operand_of, Deed::write);
+    if (copied.result_of <= thread.finished) require_finished(strand, stamp.operand_of, AccessKind::write);
     stamp = copied;
   }
 }
 
-void ProductRegisters::access(Lane lane, List written, List read) {
-  Thread& thread = thread_of(lane);
+void ProductRegisters::access(Strand strand, List written, List read) {
+  Thread& thread = thread_of(strand);
   for (const std::uint32_t number : read) {
     Stamp& stamp = thread[number];
-    require_finished(lane, stamp.result_of, Deed::read);
+    require_finished(strand, stamp.result_of, AccessKind::read);
     stamp.read_in = thread.stretch();
   }
   for (const std::uint32_t number : written) {
     Stamp& stamp = thread[number];
-    require_finished(lane, stamp.operand_of, Deed::write);
+    require_finished(strand, stamp.operand_of, AccessKind::write);
     stamp = {.written_in = thread.stretch()};
   }
 }

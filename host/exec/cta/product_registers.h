@@ -20,14 +20,14 @@ class ProductRegisters {
 
   explicit ProductRegisters(Context& context) : context_(context) {}
 
-  void fence(Lane lane) { ++thread_of(lane).fences; }
-  void commit(Lane lane);
-  void wait(Lane lane, std::uint64_t pending);
+  void fence(Strand strand) { ++thread_of(strand).fences; }
+  void commit(Strand strand);
+  void wait(Strand strand, std::uint64_t pending);
   /// `shape` is a number that tells shapes apart, and is not 0.
-  void multiply(Lane lane, List accumulators, List a, std::uint32_t shape);
-  void copy(Lane lane, List to, List from);
+  void multiply(Strand strand, List accumulators, List a, std::uint32_t shape);
+  void copy(Strand strand, List to, List from);
   /// For any other instruction.
-  void access(Lane lane, List written, List read);
+  void access(Strand strand, List written, List read);
 
  private:
   /// A thread's products are numbered from 1, and the stretches between its fences too. 0 is none.
@@ -49,9 +49,9 @@ class ProductRegisters {
     [[nodiscard]] Stamp& operator[](std::uint32_t number);
   };
 
-  Thread& thread_of(Lane lane);
-  void require_finished(Lane lane, std::uint32_t product, Deed deed);
-  void report_missing_fence(Lane lane);
+  Thread& thread_of(Strand strand);
+  void require_finished(Strand strand, std::uint32_t product, AccessKind access_kind);
+  void report_missing_fence(Strand strand);
 
   Context& context_;
   std::vector<Thread> threads_;

@@ -19,16 +19,16 @@ T* allocate_zeroed(std::size_t count) {
 
 void Registers::Free::operator()(void* memory) const { std::free(memory); }
 
-Registers::Registers(std::size_t slots, std::span<const Value> constants, std::size_t lanes)
-    : constants_(constants), summaries_(slots), live_lanes_(lanes) {
-  reserve(lanes);
+Registers::Registers(std::size_t slots, std::span<const Value> constants, std::size_t strands)
+    : constants_(constants), summaries_(slots), live_strands_(strands) {
+  reserve(strands);
 }
 
-void Registers::reserve(std::size_t lanes) {
-  if (lanes <= stride_) return;
-  // The odd cache line keeps the registers of one lane out of each other's cache sets.
+void Registers::reserve(std::size_t strands) {
+  if (strands <= stride_) return;
+  // The odd cache line keeps the registers of one strand out of each other's cache sets.
   constexpr std::size_t kLine = 8;
-  const std::size_t stride = std::max(lanes, 2 * stride_) + kLine;
+  const std::size_t stride = std::max(strands, 2 * stride_) + kLine;
   std::unique_ptr<std::uint64_t, Free> new_bits(allocate_zeroed<std::uint64_t>(stride * summaries_.size()));
   std::unique_ptr<Tag, Free> new_tags(allocate_zeroed<Tag>(stride * summaries_.size()));
   for (std::uint32_t index = 0; stride_ > 0 && index < summaries_.size(); ++index) {
@@ -45,25 +45,25 @@ void Registers::spread(Slot slot) {
   summaries_[slot.index].mixed = true;
 }
 
-void Registers::retag(Slot slot, Lanes lanes, Tag tag) {
+void Registers::retag(Slot slot, Strands strands, Tag tag) {
   if (!summaries_[slot.index].mixed) spread(slot);
   Tag* out = tags(slot);
-  for (const Lane lane : lanes) out[lane] = tag;
+  for (const Strand strand : strands) out[strand] = tag;
 }
 
-std::vector<std::vector<Lane>> Registers::group_by_tags(Lanes lanes, Slot a, Slot b) const {
+std::vector<std::vector<Strand>> Registers::group_by_tags(Strands strands, Slot a, Slot b) const {
   constexpr std::size_t kMostGroups = 16;
   const View first = (*this)[a];
   const View second = (*this)[b];
-  std::vector<std::vector<Lane>> groups;
-  for (const Lane lane : lanes) {
-    const auto alike = std::ranges::find_if(groups, [&](const std::vector<Lane>& group) {
-      return first.tag(group.front()) == first.tag(lane) && second.tag(group.front()) == second.tag(lane);
+  std::vector<std::vector<Strand>> groups;
+  for (const Strand strand : strands) {
+    const auto alike = std::ranges::find_if(groups, [&](const std::vector<Strand>& group) {
+      return first.tag(group.front()) == first.tag(strand) && second.tag(group.front()) == second.tag(strand);
     });
     if (alike != groups.end()) {
-      alike->push_back(lane);
+      alike->push_back(strand);
     } else if (groups.size() < kMostGroups) {
-      groups.push_back({lane});
+      groups.push_back({strand});
     } else {
       return {};
     }

@@ -43,7 +43,7 @@ bool have_same_effects(const Template& a, const Template& b) {
 /// The passes over one CTA share their terms, so that the second can use what the first found.
 class Passes {
  public:
-  Passes(const Setting& setting, const Request& request, Run& run, LockLessons& lessons)
+  Passes(const Setting& setting, const Request& request, CtaRun& run, LockLessons& lessons)
       : setting_(setting),
         request_(request),
         run_(run),
@@ -52,13 +52,13 @@ class Passes {
         paths_(run.made->store),
         origins_(*run.made, values_, setting.tensors, setting.contents) {
     if (request.by_thread) drifts_.division = Drifts::Division::by_thread;
-    if (setting.loops == Setting::Loops::unrolled || run.habits.loops.must_unroll_all) return;
-    summaries_.emplace(*run.made, origins_, run.habits.loops, setting.faults,
+    if (setting.loops == Setting::Loops::unrolled || run.usage.loops.must_unroll_all) return;
+    summaries_.emplace(*run.made, origins_, run.usage.loops, setting.faults,
                        Summaries::Settings{setting.loops == Setting::Loops::summarised_eagerly, request.drifts,
                                            position_in(setting.plan.launch.grid, request.cta)});
   }
 
-  /// Returns false if the CTA must be run again, with what is now in its habits.
+  /// Returns false if the CTA must be run again, with what its `MemoryUsage` now says.
   [[nodiscard]] bool run() {
     execute(setting_.plan, run_);
     for (const auto& [id, period] : reliance_) {
@@ -88,14 +88,14 @@ class Passes {
     const Dim3 id = position_in(setting_.plan.launch.grid, request_.cta);
     if (!add_turns(run_.repeats, run_.fit, request_.cta, id, std::vector<std::int64_t>(run_.fit.columns()),
                    setting_.budget)) {
-      run_.habits.loops.must_unroll_stores = true;
+      run_.usage.loops.must_unroll_stores = true;
       return false;
     }
     for (const Repeat& repeat : run_.repeats) repeat.made->instances.clear();
     return true;
   }
 
-  void execute(const Plan& plan, Run& into) {
+  void execute(const Plan& plan, CtaRun& into) {
     path_barriers_.clear();
     order_is_exact_ = true;
     Hazards hazards = foreign_hazards();
@@ -134,7 +134,7 @@ class Passes {
           if (skews[i] != layout[arrays[i]].skew % periods[i]) packing[arrays[i]] = skews[i];
         }
         if (packing.empty() || !run_.other_packings.insert(packing).second) continue;
-        Run other{.made = std::make_unique<Template>(setting_.inputs)};
+        CtaRun other{.made = std::make_unique<Template>(setting_.inputs)};
         execute(repacked(setting_.plan, packing), other);
         if (other.ending == Ending::rerun) {
           run_.ending = Ending::rerun;
@@ -196,7 +196,7 @@ class Passes {
     for (const auto& [tensor, span] : request_.foreign) {
       const AllocationId id = Layout::of_tensor(tensor);
       const Type type = setting_.tensors[tensor].type;
-      const unsigned bytes = run_.habits.use(id, setting_.tensors).granule_bytes;
+      const unsigned bytes = run_.usage.use(id, setting_.tensors).granule_bytes;
       for (std::int64_t element = span.begin; element < span.end; ++element) {
         const Cell cell = origins_.copy(span, element, Column::fixed);
         const bool differs = span.source->launch < setting_.launch && hides_older_value(tensor, element, cell);
@@ -219,12 +219,12 @@ class Passes {
   }
 
   /// Returns whether it found hazards, which it adds, so that another pass is needed.
-  bool pass(const Plan& plan, Run& into, Hazards& hazards, bool is_last) {
+  bool pass(const Plan& plan, CtaRun& into, Hazards& hazards, bool is_last) {
     Context context{setting_.launch, request_.cta,    values_,
                     paths_,          setting_.faults, static_cast<Agent>(volume(plan.launch.block))};
-    for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
+    for (Agent thread = 0; thread < context.thread_count; ++thread) context.states.push_back({thread});
     Cta cta(std::move(context), plan,
-            {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.habits, nullptr,
+            {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.usage, nullptr,
              setting_.few_places},
             cta_id());
     std::optional<Protocol> protocol;
@@ -275,7 +275,7 @@ class Passes {
 
   const Setting& setting_;
   const Request& request_;
-  Run& run_;
+  CtaRun& run_;
   LockLessons& lessons_;
   Drifts drifts_;
   Values values_;
@@ -289,15 +289,15 @@ class Passes {
 
 }  // namespace
 
-Run run_cta(const Setting& setting, const Request& request, Habits habits) {
+CtaRun run_cta(const Setting& setting, const Request& request, MemoryUsage usage) {
   LockLessons lessons;
-  return rerun_until_done([&]() -> std::optional<Run> {
-    Run run{.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic),
-            .habits = std::move(habits)};
+  return rerun_until_done([&]() -> std::optional<CtaRun> {
+    CtaRun run{.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic),
+               .usage = std::move(usage)};
     run.made->launch = setting.launch;
     run.made->cta = request.cta;
     if (Passes(setting, request, run, lessons).run()) return run;
-    habits = std::move(run.habits);
+    usage = std::move(run.usage);
     return std::nullopt;
   });
 }

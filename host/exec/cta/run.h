@@ -53,7 +53,7 @@ struct Request {
   bool by_thread = false;  ///< see slices.h
 };
 
-struct Run {
+struct CtaRun {
   std::unique_ptr<Template> made;
   Fit fit;
   Ending ending = Ending::finished;
@@ -64,7 +64,7 @@ struct Run {
   std::uint64_t summarised_instructions = 0;
   /// The thread-instructions that an instance has more for each 1 in a column.
   std::vector<std::pair<Column, std::uint64_t>> instructions_per_turn;
-  Habits habits;
+  MemoryUsage usage;
   /// The arrays, other than shared ones, that were accessed more widely than they are declared to be aligned.
   std::vector<AllocationId> underaligned;
   std::set<Packing> other_packings;  ///< that it was run with too, and whose obligations `made` has
@@ -73,6 +73,6 @@ struct Run {
   std::shared_ptr<Journal> journal;  ///< if there is an itinerary
 };
 
-[[nodiscard]] Run run_cta(const Setting& setting, const Request& request, Habits habits);
+[[nodiscard]] CtaRun run_cta(const Setting& setting, const Request& request, MemoryUsage usage);
 
 }  // namespace kerneq::exec

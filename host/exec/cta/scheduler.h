@@ -1,7 +1,7 @@
 // Runs every thread of a CTA to its end.
 //
-// The lanes at the lowest position always go next, which makes diverged threads, and the paths of a branch on data,
-// meet again as early as they can. Lanes that block, or spin, yield to the others.
+// The strands at the lowest position always go next, which makes diverged threads, and the paths of a branch on data,
+// meet again as early as they can. Strands that block, or spin, yield to the others.
 #pragma once
 
 #include <cstdint>
@@ -37,8 +37,8 @@ class Scheduler {
         collectives_(cta, woken_) {}
 
   [[nodiscard]] Ending run();
-  /// Goes as far as the CTA can on its own, and may throw `Halt`. Returns whether lanes are left that spin: they go on
-  /// in a later call, if `Context::progress` has moved.
+  /// Goes as far as the CTA can on its own, and may throw `Halt`. Returns whether strands are left that spin: they go
+  /// on in a later call, if `Context::progress` has moved.
   bool proceed();
   [[nodiscard]] std::uint64_t thread_instructions() const { return work_.instructions; }
   [[nodiscard]] const Work& work() const { return work_; }
@@ -46,7 +46,7 @@ class Scheduler {
  private:
   struct Group {
     std::uint32_t action = 0;
-    std::vector<Lane> lanes;
+    std::vector<Strand> strands;
   };
   /// What a loop's back edge has seen.
   struct Loop {
@@ -56,7 +56,7 @@ class Scheduler {
 
   void set_up_registers();
   void advance(Group group);
-  void enqueue(std::uint32_t action, std::vector<Lane> lanes);
+  void enqueue(std::uint32_t action, std::vector<Strand> strands);
   void enqueue_woken();
   /// Each returns whether the group goes on, at `group.action`.
   bool step(Group& group);
@@ -68,8 +68,8 @@ class Scheduler {
   bool step(const action::Collective& collective, Group& group);
   bool step(const action::Wait& wait, Group& group);
   [[nodiscard]] bool poll_waits();
-  void split(const action::Branch& branch, Lane lane, std::span<const Slot> slots, std::vector<Lane>& taken,
-             std::vector<Lane>& other);
+  void split(const action::Branch& branch, Strand strand, std::span<const Slot> slots, std::vector<Strand>& taken,
+             std::vector<Strand>& other);
   void skip(const action::Branch& branch, Group& group, std::span<const Slot> written);
   bool jump_back(Group& group, std::uint32_t from);
   [[nodiscard]] std::optional<std::uint32_t> first_of_others(const Group& group) const;
@@ -84,7 +84,7 @@ class Scheduler {
   Summaries* summaries_;
   bool has_started_ = false;
   Work work_;
-  std::map<std::uint32_t, std::vector<Lane>> ready_;
+  std::map<std::uint32_t, std::vector<Strand>> ready_;
   std::vector<Waiter> woken_;
   std::vector<Waiter> polling_;
   std::vector<Group> spinners_;

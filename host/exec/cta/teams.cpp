@@ -19,16 +19,16 @@ Fault split_team(const Actor& actor, Team team) {
 
 }  // namespace
 
-void Teams::note(Team team, Lanes lanes) {
+void Teams::note(Team team, Strands strands) {
   Record& record = records_.at(static_cast<std::size_t>(team));
   const unsigned size = team_size(team);
   record.steps.resize((context_.thread_count + size - 1) / size);
   record.done.resize(record.steps.size() * size);
-  for (const Lane lane : lanes) {
-    const Strand& strand = context_.only_strand(lane, "an aligned instruction");
-    std::vector<Step>& steps = record.steps[strand.thread >> std::countr_zero(size)];
-    const std::size_t next = record.done[strand.thread]++;
-    if (next == steps.size()) steps.push_back({context_.instruction, context_.site(lane, Deed::execute)});
+  for (const Strand strand : strands) {
+    const StrandState& self = context_.sole_state(strand, "an aligned instruction");
+    std::vector<Step>& steps = record.steps[self.thread >> std::countr_zero(size)];
+    const std::size_t next = record.done[self.thread]++;
+    if (next == steps.size()) steps.push_back({context_.instruction, context_.site(strand, AccessKind::execute)});
     if (steps[next].instruction != context_.instruction)
       context_.fail(Path::always, split_team(context_.actor(steps[next].site), team));
   }

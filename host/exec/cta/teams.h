@@ -22,8 +22,8 @@ class Teams {
  public:
   explicit Teams(Context& context) : context_(context) {}
 
-  /// The lanes execute the present instruction.
-  void note(Team team, Lanes lanes);
+  /// The strands execute the present instruction.
+  void note(Team team, Strands strands);
   /// Call it when every thread has exited.
   void finish();
 

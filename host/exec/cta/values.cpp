@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/budget.h"
-#include "term/glance.h"
+#include "term/shallow.h"
 #include "term/word_values.h"
 
 namespace kerneq::exec {

@@ -15,13 +15,13 @@ class Warpgroup {
  public:
   static constexpr unsigned kWarps = kWarpgroupSize / kWarpSize;
 
-  /// Returns whether the lane was the last to come. All are then free to go.
-  [[nodiscard]] bool arrive(Context& context, Lane lane) {
+  /// Returns whether the strand was the last to come. All are then free to go.
+  [[nodiscard]] bool arrive(Context& context, Strand strand) {
     if (waiting_.any() && instruction_ != context.instruction)
-      context.give_up(lane, "threads of one warpgroup at different wgmma instructions");
+      context.give_up(strand, "threads of one warpgroup at different wgmma instructions");
     instruction_ = context.instruction;
-    const unsigned place = context.strands[lane].thread % kWarpgroupSize;
-    lanes[place] = lane;
+    const unsigned place = context.states[strand].thread % kWarpgroupSize;
+    strands[place] = strand;
     if (!waiting_.set(place).all()) return false;
     waiting_.reset();
     compare_clocks(context);
@@ -34,8 +34,8 @@ class Warpgroup {
   /// And before every thread of all of them.
   [[nodiscard]] const Clock& common_clock() const { return common_; }
 
-  std::array<Lane, kWarpgroupSize> lanes{};  ///< of the latest meeting
-  Time issued_until = 0;                     ///< the time just after its latest product
+  std::array<Strand, kWarpgroupSize> strands{};  ///< of the latest meeting
+  Time issued_until = 0;                         ///< the time just after its latest product
   /// Each thread's limit of registers after its latest `setmaxnreg`, or 0.
   std::array<std::uint16_t, kWarpgroupSize> register_limits{};
 
@@ -43,7 +43,7 @@ class Warpgroup {
   void compare_clocks(const Context& context) {
     bool has_changed = false;
     for (unsigned place = 0; place < kWarpgroupSize; ++place) {
-      const Clock& clock = context.strands[lanes[place]].clock;
+      const Clock& clock = context.states[strands[place]].clock;
       if (clock.same_as(clocks_[place])) continue;
       clocks_[place] = clock;
       has_changed = true;

@@ -33,7 +33,7 @@ class Combiner {
     if (update.commutes()) {
       // The operand is the identity where it is not written, but its marks may not be.
       if (value != operand) value = values_.select(write.written, value, identity(update, width), width);
-      const Fault unset{.trouble = Trouble::uninitialized, .first = actor, .place = composer_.place(element_)};
+      const Fault unset{.category = FaultCategory::uninitialized, .first = actor, .place = composer_.place(element_)};
       const TermId is_unset = store_.both(store_.negation(cell.written), write.written);
       value = values_.combine(update, composer_.marked(is_unset, unset, old), value, width);
     } else if (cell.written != term::kFalse) {
@@ -61,7 +61,7 @@ class Combiner {
       const TermId matters = compares ? values_.may_differ(write.value, rival.value, bit_size(type_)) : term::kTrue;
       value = composer_.marked(
           store_.both(rival.condition, matters),
-          {unordered_trouble(write.update, rival.update, false), write.actor, rival.actor, composer_.place(element_)},
+          {unordered_category(write.update, rival.update, false), write.actor, rival.actor, composer_.place(element_)},
           value);
       if (rival.condition == term::kTrue && !rival.update.commutes()) break;  // it carries the marks of those before it
     }

@@ -12,12 +12,12 @@ constexpr std::uint64_t kSlowCtas = 8;
 constexpr std::uint64_t kSlowInstructions = 1 << 27;
 
 /// In the units of `Fit::test_cost`, which are about a nanosecond.
-std::int64_t cost_of_running(const Run& run) {
+std::int64_t cost_of_running(const CtaRun& run) {
   constexpr std::int64_t kStartUp = 20'000;
   return kStartUp + 2 * static_cast<std::int64_t>(run.thread_instructions);
 }
 
-void add_instance(Run& run, std::uint64_t cta, std::span<const std::int64_t> shifts) {
+void add_instance(CtaRun& run, std::uint64_t cta, std::span<const std::int64_t> shifts) {
   run.made->instances.append(cta, shifts);
   if (run.slices) run.slices->add(cta, shifts);
 }
@@ -33,7 +33,7 @@ void for_each_template(AnyRun& run, Visit visit) {
   if (run.slices) std::ranges::for_each(run.slices->templates, if_used);
 }
 
-void own(Run& run, const Setting& setting) {
+void own(CtaRun& run, const Setting& setting) {
   const std::vector<std::int64_t> shifts(run.fit.columns());
   const std::uint64_t cta = run.made->cta;
   // `run_cta` has seen to it that they fit.
@@ -42,7 +42,7 @@ void own(Run& run, const Setting& setting) {
   add_instance(run, cta, shifts);
 }
 
-void disown(Run& run) {
+void disown(CtaRun& run) {
   for_each_template(run, [](const auto& made) { made->instances.clear(); });
 }
 
@@ -54,16 +54,16 @@ void next_position(Dim3& id, const Dim3& grid) {
 
 Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {}
 
-std::optional<std::vector<Run>> Cover::run_all(std::span<const Request> requests) {
-  std::vector<Run> runs(requests.size());
-  setting_.budget.parallel_for(runs.size(), [&](std::size_t i) { runs[i] = run_cta(setting_, requests[i], habits_); });
+std::optional<std::vector<CtaRun>> Cover::run_all(std::span<const Request> requests) {
+  std::vector<CtaRun> runs(requests.size());
+  setting_.budget.parallel_for(runs.size(), [&](std::size_t i) { runs[i] = run_cta(setting_, requests[i], usage_); });
   bool blind = false;
-  for (const Run& run : runs) {
+  for (const CtaRun& run : runs) {
     ++ctas_run_;
-    habits_.loops.add(run.habits.loops);
+    usage_.loops.add(run.usage.loops);
     thread_instructions_run_ += run.thread_instructions;
-    for (const auto& [id, found] : run.habits.uses) {
-      Habits::Use& known = habits_.use(id, setting_.tensors);
+    for (const auto& [id, found] : run.usage.uses) {
+      MemoryUsage::Use& known = usage_.use(id, setting_.tensors);
       blind |= found.written && !std::exchange(known.written, true);
       known.granule_bytes = std::min(known.granule_bytes, found.granule_bytes);
       known.indexing = std::max(known.indexing, found.indexing);
@@ -75,19 +75,19 @@ std::optional<std::vector<Run>> Cover::run_all(std::span<const Request> requests
 }
 
 /// Its own CTA is its first instance.
-Run& Cover::keep(Run run) {
+CtaRun& Cover::keep(CtaRun run) {
   own(run, setting_);
   return runs_.emplace_back(std::move(run));
 }
 
 bool Cover::unroll_stores() {
-  const bool has_repeats = std::ranges::any_of(runs(), [](const Run* run) { return !run->repeats.empty(); });
-  habits_.loops.must_unroll_stores |= has_repeats;
+  const bool has_repeats = std::ranges::any_of(runs(), [](const CtaRun* run) { return !run->repeats.empty(); });
+  usage_.loops.must_unroll_stores |= has_repeats;
   return has_repeats;
 }
 
 void Cover::index_otherwise(std::uint32_t tensor, Indexing indexing) {
-  Indexing& own = habits_.use(Layout::of_tensor(tensor), setting_.tensors).indexing;
+  Indexing& own = usage_.use(Layout::of_tensor(tensor), setting_.tensors).indexing;
   own = std::max(own, indexing);
 }
 
@@ -131,9 +131,9 @@ Ending Cover::run_wave(Chunk& chunk) {
   const std::size_t before = chunk.ctas.size();
   auto runs = run_all(requests);
   if (!runs) return Ending::rerun;
-  for (Run& fresh : *runs) {
+  for (CtaRun& fresh : *runs) {
     if (chunk.ctas.empty() || chunk.ctas.front() != fresh.made->cta) continue;  // an earlier one of the wave took it
-    Run& run = keep(std::move(fresh));
+    CtaRun& run = keep(std::move(fresh));
     chunk.ctas.erase(chunk.ctas.begin());
     chunk.ids.erase(chunk.ids.begin());
     if (run.ending == Ending::halted) return Ending::halted;
@@ -156,7 +156,7 @@ bool Cover::would_slices_pay(const Chunk& chunk) const {
   constexpr std::uint64_t kFewestRuns = 3;
   constexpr std::uint64_t kRunsPerRunByThread = 10;
   constexpr std::uint64_t kInstructionsPerSlice = 20;
-  const Run& last = runs_.back();
+  const CtaRun& last = runs_.back();
   if (has_tried_slices_ || chunk.ctas.empty() || last.division != Drifts::Division::together ||
       setting_.loops == Setting::Loops::unrolled || setting_.itinerary != nullptr)
     return false;
@@ -181,9 +181,9 @@ void Cover::try_slices(Chunk& chunk) {
   setting.max_steps = std::min(
       setting.max_steps, kSpareSteps + (runs_.back().thread_instructions + runs_.back().summarised_instructions) / 8);
   const auto middle = std::ssize(chunk.ctas) / 2;
-  Run fresh;
+  CtaRun fresh;
   try {
-    fresh = run_cta(setting, {.cta = chunk.ctas[middle], .by_thread = true}, habits_);
+    fresh = run_cta(setting, {.cta = chunk.ctas[middle], .by_thread = true}, usage_);
   } catch (const LimitReached&) {
     throw;
   } catch (const Undecided&) {
@@ -192,14 +192,14 @@ void Cover::try_slices(Chunk& chunk) {
   ++ctas_run_;
   thread_instructions_run_ += fresh.thread_instructions;
   const auto is_newly_written = [&](const auto& each) {
-    return each.second.written && !habits_.use(each.first, setting_.tensors).written;
+    return each.second.written && !usage_.use(each.first, setting_.tensors).written;
   };
   if (fresh.ending != Ending::finished || fresh.placement_doubt || !Slices::can_cut(*fresh.made) ||
-      std::ranges::any_of(fresh.habits.uses, is_newly_written))
+      std::ranges::any_of(fresh.usage.uses, is_newly_written))
     return;
   fresh.made->own_tensors = tensors;
   fresh.slices = std::make_unique<Slices>(*fresh.made, setting_.inputs, setting_.budget);
-  Run& run = *templates_.emplace_back(&keep(std::move(fresh)));
+  CtaRun& run = *templates_.emplace_back(&keep(std::move(fresh)));
   chunk.ctas.erase(chunk.ctas.begin() + middle);
   chunk.ids.erase(chunk.ids.begin() + middle);
   match(candidates_.emplace_back(Candidate{&run, cost_of_running(run)}), chunk);
@@ -225,7 +225,7 @@ bool Cover::cover() {
   Chunk chunk;
   Dim3 id{};
   std::vector<std::uint64_t> settled;  // last first
-  for (const Run* run : runs()) settled.push_back(run->made->cta);
+  for (const CtaRun* run : runs()) settled.push_back(run->made->cta);
   std::ranges::reverse(settled);
   for (std::uint64_t done = 0; done < total;) {
     setting_.budget.poll();
@@ -252,44 +252,44 @@ bool Cover::single_out(const Singled& ctas) {
   if (!fresh) return false;
 
   candidates_.clear();
-  for (Run* run : templates_) {
+  for (CtaRun* run : templates_) {
     disown(*run);
     if (use_templates_) candidates_.push_back({run, cost_of_running(*run)});
     if (!ctas.contains(run->made->cta) && !singled_.contains(run->made->cta)) own(*run, setting_);
   }
-  for (Run& run : *fresh) {
-    Run*& place = singled_[run.made->cta];
+  for (CtaRun& run : *fresh) {
+    CtaRun*& place = singled_[run.made->cta];
     if (place != nullptr) disown(*place);
     place = &keep(std::move(run));
   }
   return cover();
 }
 
-std::vector<const Run*> Cover::runs() const {
-  std::vector<const Run*> used;
-  for (const Run& run : runs_) {
+std::vector<const CtaRun*> Cover::runs() const {
+  std::vector<const CtaRun*> used;
+  for (const CtaRun& run : runs_) {
     if (run.made->instances.size() > 0) used.push_back(&run);
   }
-  std::ranges::sort(used, {}, [](const Run* run) { return run->made->instances.cta({}); });
+  std::ranges::sort(used, {}, [](const CtaRun* run) { return run->made->instances.cta({}); });
   return used;
 }
 
 std::vector<const Template*> Cover::templates() const {
   std::vector<const Template*> used;
-  for (const Run* run : runs()) for_each_template(*run, [&](const auto& made) { used.push_back(made.get()); });
+  for (const CtaRun* run : runs()) for_each_template(*run, [&](const auto& made) { used.push_back(made.get()); });
   return used;
 }
 
 std::vector<std::unique_ptr<Template>> Cover::take_templates() {
   std::vector<std::unique_ptr<Template>> used;
-  for (Run& run : runs_) for_each_template(run, [&](auto& made) { used.push_back(std::move(made)); });
+  for (CtaRun& run : runs_) for_each_template(run, [&](auto& made) { used.push_back(std::move(made)); });
   std::ranges::stable_sort(used, {}, [](const auto& made) { return made->instances.cta({}); });
   return used;
 }
 
 Ending Cover::ending() const {
   Ending worst = Ending::finished;
-  for (const Run* run : runs()) worst = std::max(worst, run->ending);
+  for (const CtaRun* run : runs()) worst = std::max(worst, run->ending);
   return worst;
 }
 

@@ -29,7 +29,7 @@ class Cover {
   [[nodiscard]] bool unroll_stores();
 
   /// Those that have instances, in the order of their first.
-  [[nodiscard]] std::vector<const Run*> runs() const;
+  [[nodiscard]] std::vector<const CtaRun*> runs() const;
   [[nodiscard]] std::vector<const Template*> templates() const;
   [[nodiscard]] std::vector<std::unique_ptr<Template>> take_templates();
   /// The worst ending of any CTA.
@@ -40,7 +40,7 @@ class Cover {
  private:
   /// A template that is tried on new CTAs, for as long as that has cost less than running its instances would have.
   struct Candidate {
-    Run* run;
+    CtaRun* run;
     std::int64_t credit;
   };
   struct Chunk {
@@ -52,16 +52,16 @@ class Cover {
   Ending run_wave(Chunk& chunk);
   [[nodiscard]] bool would_slices_pay(const Chunk& chunk) const;
   void try_slices(Chunk& chunk);
-  std::optional<std::vector<Run>> run_all(std::span<const Request> requests);
+  std::optional<std::vector<CtaRun>> run_all(std::span<const Request> requests);
   void match(Candidate& candidate, Chunk& chunk);
-  Run& keep(Run run);
+  CtaRun& keep(CtaRun run);
 
   const Setting& setting_;
   bool use_templates_;
-  Habits habits_;
-  std::deque<Run> runs_;
-  std::vector<Run*> templates_;
-  std::map<std::uint64_t, Run*> singled_;
+  MemoryUsage usage_;
+  std::deque<CtaRun> runs_;
+  std::vector<CtaRun*> templates_;
+  std::map<std::uint64_t, CtaRun*> singled_;
   std::vector<Candidate> candidates_;
   std::size_t wave_ = 1;
   Guards::Outcome outcome_;

@@ -78,7 +78,7 @@ class Marker {
     Cell& cell = known->second;
     if (is_new) cell = copy(setting_.contents[tensor_].at(element), element);
     const std::uint64_t cause =
-        setting_.faults.add({unordered_trouble(mine.piece->update, theirs.piece->update, false),
+        setting_.faults.add({unordered_category(mine.piece->update, theirs.piece->update, false),
                              {a.launch, mine.cta(), a.site},
                              Actor{b.launch, theirs.cta(), b.site},
                              {Layout::of_tensor(tensor_), element * byte_size(type_), byte_size(type_)}});

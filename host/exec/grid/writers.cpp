@@ -155,7 +155,8 @@ class Writers::Fold {
 
   Value unset_where(TermId condition, const Actor& actor, const Value& value) {
     return composer_.marked(
-        condition, {.trouble = Trouble::uninitialized, .first = actor, .place = composer_.place(element_)}, value);
+        condition, {.category = FaultCategory::uninitialized, .first = actor, .place = composer_.place(element_)},
+        value);
   }
 
   Effect effect_of(const Writer& writer, term::Copier& copier, const State& old) {
@@ -215,7 +216,8 @@ class Writers::Fold {
     clash = store_.either(clash, store_.both(a.reads, b.changes));
     clash = store_.either(clash, store_.both(b.reads, a.changes));
     Effect both{after(a, b), b.actor, store_.either(a.reads, b.reads), store_.either(a.changes, b.changes)};
-    both.value = composer_.marked(clash, {Trouble::race, b.actor, a.actor, composer_.place(element_)}, both.value);
+    both.value =
+        composer_.marked(clash, {FaultCategory::race, b.actor, a.actor, composer_.place(element_)}, both.value);
     return both;
   }
 

@@ -4,13 +4,14 @@ namespace kerneq::exec {
 
 namespace {
 
-void load_together(Cta& cta, Lanes lanes, const Targets& targets, Deed deed, std::span<const Slot> results) {
+void load_together(Cta& cta, Strands strands, const Targets& targets, AccessKind access_kind,
+                   std::span<const Slot> results) {
   std::int64_t skip = 0;
   for (const Slot result : results) {
-    if (!cta.memory.load_quickly(targets, skip, deed, cta.registers, result, lanes)) {
-      cta.loaded.resize(lanes.size());
-      cta.memory.load(targets, skip, result.width / 8, deed, cta.loaded);
-      cta.registers.fill(result, lanes, [next = cta.loaded.data()](Lane /*lane*/) mutable { return *next++; });
+    if (!cta.memory.load_quickly(targets, skip, access_kind, cta.registers, result, strands)) {
+      cta.loaded.resize(strands.size());
+      cta.memory.load(targets, skip, result.width / 8, access_kind, cta.loaded);
+      cta.registers.fill(result, strands, [next = cta.loaded.data()](Strand /*strand*/) mutable { return *next++; });
     }
     skip += result.width / 8;
   }
@@ -18,33 +19,33 @@ void load_together(Cta& cta, Lanes lanes, const Targets& targets, Deed deed, std
 
 }  // namespace
 
-void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results) {
-  if (!cta.before_load) return load_directly(cta, lanes, address, results);
-  if (const auto rest = cta.before_load(lanes, address, results); !rest.empty())
+void load(Cta& cta, Strands strands, const Address& address, std::span<const Slot> results) {
+  if (!cta.before_load) return load_directly(cta, strands, address, results);
+  if (const auto rest = cta.before_load(strands, address, results); !rest.empty())
     load_directly(cta, rest, address, results);
 }
 
-void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
-  if (!cta.before_store) return store_directly(cta, lanes, address, values, update);
-  if (const auto rest = cta.before_store(lanes, address, values, update); !rest.empty())
+void store(Cta& cta, Strands strands, const Address& address, std::span<const Slot> values, const Update& update) {
+  if (!cta.before_store) return store_directly(cta, strands, address, values, update);
+  if (const auto rest = cta.before_store(strands, address, values, update); !rest.empty())
     store_directly(cta, rest, address, values, update);
 }
 
-void load_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results) {
-  if (const auto targets = cta.addressing.resolve_together(address, lanes))
-    return load_together(cta, lanes, *targets, address.deed, results);
+void load_directly(Cta& cta, Strands strands, const Address& address, std::span<const Slot> results) {
+  if (const auto targets = cta.addressing.resolve_together(address, strands))
+    return load_together(cta, strands, *targets, address.access_kind, results);
 
-  // A lane that faults reads 0, on a path that is then either excluded or reported.
+  // A strand that faults reads 0, on a path that is then either excluded or reported.
   std::vector<Value>& loaded = cta.loaded;
-  const std::size_t stride = cta.strands.size();
+  const std::size_t stride = cta.states.size();
   loaded.assign(stride * (results.size() + 1), {});
   const auto each_result = [&](const Targets& targets, auto keep) {
     const std::span fresh = std::span(loaded).last(stride).first(targets.each.size());
     std::int64_t skip = 0;
     for (std::size_t r = 0; r < results.size(); skip += results[r++].width / 8) {
-      cta.memory.load(targets, skip, results[r].width / 8, address.deed, fresh);
+      cta.memory.load(targets, skip, results[r].width / 8, address.access_kind, fresh);
       for (std::size_t i = 0; i < fresh.size(); ++i)
-        keep(loaded[r * stride + targets.each[i].lane], fresh[i], results[r]);
+        keep(loaded[r * stride + targets.each[i].strand], fresh[i], results[r]);
     }
   };
   const auto visit = [&](const Targets& targets) {
@@ -52,38 +53,40 @@ void load_directly(Cta& cta, Lanes lanes, const Address& address, std::span<cons
   };
   const auto choose = [&](const Targets& targets) {
     const Target& target = targets.each.front();
-    const term::TermId here = cta.paths.condition(cta.paths.given(target.path, cta.strands[target.lane].path));
+    const term::TermId here = cta.paths.condition(cta.paths.given(target.path, cta.states[target.strand].path));
     each_result(targets, [&](Value& result, const Value& value, Slot slot) {
       result = cta.values.select(here, value, result, slot.width);
     });
   };
-  cta.addressing.resolve(address, lanes, visit, choose);
+  cta.addressing.resolve(address, strands, visit, choose);
   for (std::size_t r = 0; r < results.size(); ++r) {
-    cta.registers.fill(results[r], lanes, [&](Lane lane) { return loaded[r * stride + lane]; });
+    cta.registers.fill(results[r], strands, [&](Strand strand) { return loaded[r * stride + strand]; });
   }
 }
 
-void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
+void store_directly(Cta& cta, Strands strands, const Address& address, std::span<const Slot> values,
+                    const Update& update) {
   const auto visit = [&](const Targets& targets) {
     std::int64_t skip = 0;
     for (const Slot slot : values) {
       const View view = cta.registers[slot];
       for (const Target& target : targets.each)
-        cta.memory.store(targets, target, skip, slot.width / 8, view[target.lane], update, address.deed);
+        cta.memory.store(targets, target, skip, slot.width / 8, view[target.strand], update, address.access_kind);
       skip += slot.width / 8;
     }
   };
-  cta.addressing.resolve(address, lanes, visit, visit);
+  cta.addressing.resolve(address, strands, visit, visit);
 }
 
 Slot emit_load(Emitter& emit, const Address& address) {
-  return emit.compute(8 * address.bytes,
-                      [address](Cta& cta, Lanes lanes, Slot out) { load(cta, lanes, address, std::span(&out, 1)); });
+  return emit.compute(8 * address.bytes, [address](Cta& cta, Strands strands, Slot out) {
+    load(cta, strands, address, std::span(&out, 1));
+  });
 }
 
 void emit_store(Emitter& emit, const Address& address, std::vector<Slot> values, const Update& update) {
-  emit.add(action::Compute{[address, values = std::move(values), update](Cta& cta, Lanes lanes, Slot /*out*/) {
-    store(cta, lanes, address, values, update);
+  emit.add(action::Compute{[address, values = std::move(values), update](Cta& cta, Strands strands, Slot /*out*/) {
+    store(cta, strands, address, values, update);
   }});
 }
 

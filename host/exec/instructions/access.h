@@ -1,4 +1,4 @@
-// Loads and stores of several values at one address, for every lane.
+// Loads and stores of several values at one address, for every strand.
 #pragma once
 
 #include <span>
@@ -9,11 +9,12 @@
 namespace kerneq::exec {
 
 /// The results, or the values, lie one after another in memory.
-void load(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results);
-void store(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update);
+void load(Cta& cta, Strands strands, const Address& address, std::span<const Slot> results);
+void store(Cta& cta, Strands strands, const Address& address, std::span<const Slot> values, const Update& update);
 /// The same, with no regard for locks.
-void load_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> results);
-void store_directly(Cta& cta, Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update);
+void load_directly(Cta& cta, Strands strands, const Address& address, std::span<const Slot> results);
+void store_directly(Cta& cta, Strands strands, const Address& address, std::span<const Slot> values,
+                    const Update& update);
 
 /// Each emits an access. A load gives one value of all the address's bytes.
 [[nodiscard]] Slot emit_load(Emitter& emit, const Address& address);

@@ -19,31 +19,31 @@ struct AsyncCopy {
   Slot byte;
 
   /// Reads the first `bytes`, and takes the rest as zeros.
-  void read(Cta& cta, Lanes lanes, unsigned bytes) const {
-    if (bytes == source.bytes) return load(cta, lanes, source, words);
+  void read(Cta& cta, Strands strands, unsigned bytes) const {
+    if (bytes == source.bytes) return load(cta, strands, source, words);
     for (unsigned i = 0; i < words.size(); ++i) {
       const auto part = [&](unsigned skip, unsigned size) {
-        return Address{source.base, source.offset + 4 * i + skip,    source.space, size,
-                       source.deed, i + skip == 0 ? source.bytes : 1};
+        return Address{source.base, source.offset + 4 * i + skip, source.space,
+                       size,        source.access_kind,           i + skip == 0 ? source.bytes : 1};
       };
       if (4 * i + 4 <= bytes) {
-        load(cta, lanes, part(0, 4), std::span(&words[i], 1));
+        load(cta, strands, part(0, 4), std::span(&words[i], 1));
         continue;
       }
-      cta.registers.fill(words[i], lanes, [](Lane /*lane*/) { return Value{}; });
+      cta.registers.fill(words[i], strands, [](Strand /*strand*/) { return Value{}; });
       for (unsigned at = std::max(bytes, 4 * i) - 4 * i; at-- > 0;) {
-        load(cta, lanes, part(at, 1), std::span(&byte, 1));
-        for (const Lane lane : lanes) {
-          const Value upper = cta.values.extract(cta.registers[words[i]][lane], 32, 0, 24);
-          cta.registers.set(words[i], lane, cta.values.concat(upper, 24, cta.registers[byte][lane], 8));
+        load(cta, strands, part(at, 1), std::span(&byte, 1));
+        for (const Strand strand : strands) {
+          const Value upper = cta.values.extract(cta.registers[words[i]][strand], 32, 0, 24);
+          cta.registers.set(words[i], strand, cta.values.concat(upper, 24, cta.registers[byte][strand], 8));
         }
       }
     }
   }
 
-  /// Reads for a lane whose size is `mask ? all : 0`. Returns false for any other size.
-  bool read_masked(Cta& cta, Lane lane) const {
-    const Value size = cta.registers[source_bytes][lane];
+  /// Reads for a strand whose size is `mask ? all : 0`. Returns false for any other size.
+  bool read_masked(Cta& cta, Strand strand) const {
+    const Value size = cta.registers[source_bytes][strand];
     term::Store& store = cta.store();
     if (size.tag != Tag{.kind = Kind::word} || store.op(size.term()) != term::Op::select ||
         size.term().has(term::TermId::kMarked))
@@ -54,34 +54,35 @@ struct AsyncCopy {
         store.word_value(choice[is_negated ? 2 : 1]) != source.bytes)
       return false;
     const term::TermId mask = is_negated ? store.negation(choice[0]) : choice[0];
-    cta.strands[lane].path = cta.paths.where(mask);
-    load(cta, Lanes(&lane, 1), source, words);
-    cta.strands[lane].path = Path::always;
+    cta.states[strand].path = cta.paths.where(mask);
+    load(cta, Strands(&strand, 1), source, words);
+    cta.states[strand].path = Path::always;
     for (const Slot word : words)
-      cta.registers.set(word, lane, cta.values.select(mask, cta.registers[word][lane], {}, 32));
+      cta.registers.set(word, strand, cta.values.select(mask, cta.registers[word][strand], {}, 32));
     return true;
   }
 
-  void operator()(Cta& cta, Lanes lanes, Slot /*out*/) const {
-    std::map<std::uint64_t, std::vector<Lane>> by_size;
-    for (const Lane lane : lanes) {
-      cta.copies.start(cta.agents().copier(cta.only_strand(lane).thread));
-      if (!read_masked(cta, lane)) by_size[cta.number_in(lane, source_bytes, "the size of a copy")].push_back(lane);
+  void operator()(Cta& cta, Strands strands, Slot /*out*/) const {
+    std::map<std::uint64_t, std::vector<Strand>> by_size;
+    for (const Strand strand : strands) {
+      cta.copies.start(cta.agents().copier(cta.sole_state(strand).thread));
+      if (!read_masked(cta, strand))
+        by_size[cta.number_in(strand, source_bytes, "the size of a copy")].push_back(strand);
     }
     for (const auto& [bytes, alike] : by_size) {
       if (bytes > source.bytes) cta.give_up(alike[0], "a copy whose source is larger than its target");
       read(cta, alike, static_cast<unsigned>(bytes));
     }
-    store(cta, lanes, target, words, {});
+    store(cta, strands, target, words, {});
   }
 };
 
 void decode_arrival_of_copies(Decoder& d) {
   d.require(Modifier::arrive, bit_type(64));
   const bool is_expected = d.take(Modifier::noinc);
-  const Address address = d.address(0, d.take_space(), 8, Deed::wait);
-  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-    cta.mbarriers.arrive_after_copies(lane, mbarrier_at(cta, lane, address), is_expected);
+  const Address address = d.address(0, d.take_space(), 8, AccessKind::wait);
+  for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
+    cta.mbarriers.arrive_after_copies(strand, mbarrier_at(cta, strand, address), is_expected);
   });
 }
 
@@ -96,11 +97,11 @@ void decode_async_copy(Decoder& d) {
   if (d.take(Modifier::mbarrier)) return decode_arrival_of_copies(d);
   if (const auto kind = d.take_any({Modifier::commit_group, Modifier::wait_group, Modifier::wait_all})) {
     const std::uint64_t pending = kind == Modifier::wait_group ? d.immediate(0) : 0;
-    return for_each_lane(emit, [commits = kind != Modifier::wait_group, waits = kind != Modifier::commit_group,
-                                pending](Cta& cta, Lane lane) {
-      Strand& strand = cta.only_strand(lane);
-      if (commits) cta.copies.commit(Copies::Queue::copies, strand.thread, ++cta.now);
-      if (waits) cta.copies.wait(Copies::Queue::copies, strand, pending, cta.agents().copier(strand.thread));
+    return for_each_strand(emit, [commits = kind != Modifier::wait_group, waits = kind != Modifier::commit_group,
+                                  pending](Cta& cta, Strand strand) {
+      StrandState& self = cta.sole_state(strand);
+      if (commits) cta.copies.commit(Copies::Queue::copies, self.thread, ++cta.now);
+      if (waits) cta.copies.wait(Copies::Queue::copies, self, pending, cta.agents().copier(self.thread));
     });
   }
   const std::size_t policies = d.take(Modifier::L2_cache_hint) ? 1 : 0;
@@ -110,8 +111,8 @@ void decode_async_copy(Decoder& d) {
   d.expect_operands(3 + policies, 4 + policies);
   const auto bytes = static_cast<unsigned>(d.immediate(2));
   if (bytes != 4 && bytes != 8 && bytes != 16) d.malformed("copies 4, 8 or 16 bytes");
-  AsyncCopy copy{d.address(0, Space::shared, bytes, Deed::copy),
-                 d.address(1, Space::global, bytes, Deed::copy),
+  AsyncCopy copy{d.address(0, Space::shared, bytes, AccessKind::copy),
+                 d.address(1, Space::global, bytes, AccessKind::copy),
                  emit.constant(32, bytes),
                  {},
                  emit.temporary(8)};

@@ -17,16 +17,16 @@ struct Pointee {
   Drift drift = Drift::none;
 };
 /// Checks the bounds and the alignment of `address.bytes` there.
-[[nodiscard]] Pointee pointee_of(Cta& cta, Lane lane, const Address& address);
-[[nodiscard]] Mbarriers::Key mbarrier_at(Cta& cta, Lane lane, const Address& address);
+[[nodiscard]] Pointee pointee_of(Cta& cta, Strand strand, const Address& address);
+[[nodiscard]] Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Address& address);
 
-/// The accesses that an agent makes in the asynchronous proxy, at a lane's request. Each checks its bounds.
+/// The accesses that an agent makes in the asynchronous proxy, at a strand's request. Each checks its bounds.
 struct AsyncAccess {
   Cta& cta;
-  Lane lane;
+  Strand strand;
   Agent agent;
   const Clock& clock;
-  Deed deed;
+  AccessKind access_kind;
 
   /// Reads `bytes` at each of `offsets` from `start`.
   [[nodiscard]] std::vector<Value> load(const Pointee& start, std::span<const std::int64_t> offsets,

@@ -14,10 +14,10 @@ std::vector<Target> targets_within(const AsyncAccess& access, const Pointee& sta
   std::vector<Target> targets;
   targets.reserve(offsets.size());
   for (const std::int64_t offset : offsets) {
-    const Target& target = targets.emplace_back(Target{access.lane, Path::always, start.offset + offset});
+    const Target& target = targets.emplace_back(Target{access.strand, Path::always, start.offset + offset});
     if (target.offset >= 0 && target.offset <= last) continue;
     cta.values.drifts().pin(start.drift);
-    Fault fault = cta.fault(Trouble::out_of_bounds, access.lane, access.deed);
+    Fault fault = cta.fault(FaultCategory::out_of_bounds, access.strand, access.access_kind);
     fault.place = {start.allocation, target.offset, bytes};
     cta.fail(Path::always, std::move(fault));
   }
@@ -34,21 +34,21 @@ Delegate delegate_of(const AsyncAccess& access, const Pointee& start) {
 
 }  // namespace
 
-Pointee pointee_of(Cta& cta, Lane lane, const Address& address) {
-  cta.only_strand(lane);
-  if (!cta.registers[address.base][lane].is_concrete())
-    static_cast<void>(cta.number_in(lane, address.base, "the address of an asynchronous operation"));
+Pointee pointee_of(Cta& cta, Strand strand, const Address& address) {
+  cta.sole_state(strand);
+  if (!cta.registers[address.base][strand].is_concrete())
+    static_cast<void>(cta.number_in(strand, address.base, "the address of an asynchronous operation"));
   Pointee pointee;
   const auto note = [&](const Targets& targets) {
     pointee = {targets.allocation, targets.each.front().offset, targets.drift};
   };
-  cta.addressing.resolve(address, Lanes(&lane, 1), note, note);
-  if (pointee.allocation == AllocationId{}) cta.give_up(lane, "an asynchronous operation on no known memory");
+  cta.addressing.resolve(address, Strands(&strand, 1), note, note);
+  if (pointee.allocation == AllocationId{}) cta.give_up(strand, "an asynchronous operation on no known memory");
   return pointee;
 }
 
-Mbarriers::Key mbarrier_at(Cta& cta, Lane lane, const Address& address) {
-  const Pointee pointee = pointee_of(cta, lane, address);
+Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Address& address) {
+  const Pointee pointee = pointee_of(cta, strand, address);
   cta.values.drifts().pin(pointee.drift);
   return {pointee.allocation, pointee.offset};
 }
@@ -60,7 +60,7 @@ std::vector<Value> AsyncAccess::load(const Pointee& start, std::span<const std::
   const std::vector<Target> targets = targets_within(*this, start, offsets, bytes);
   const Delegate delegate = delegate_of(*this, start);
   cta.memory.load({.allocation = start.allocation, .drift = start.drift, .each = targets, .delegate = &delegate}, 0,
-                  bytes, deed, values);
+                  bytes, access_kind, values);
   return values;
 }
 
@@ -70,7 +70,8 @@ void AsyncAccess::store(const Pointee& start, std::span<const std::int64_t> offs
   const std::vector<Target> targets = targets_within(*this, start, offsets, bytes);
   const Delegate delegate = delegate_of(*this, start);
   const Targets all{.allocation = start.allocation, .drift = start.drift, .each = targets, .delegate = &delegate};
-  for (std::size_t i = 0; i < targets.size(); ++i) cta.memory.store(all, targets[i], 0, bytes, values[i], update, deed);
+  for (std::size_t i = 0; i < targets.size(); ++i)
+    cta.memory.store(all, targets[i], 0, bytes, values[i], update, access_kind);
 }
 
 }  // namespace kerneq::exec

@@ -55,17 +55,17 @@ struct ReadModifyWrite {
   Update update;
   Rule rule;
 
-  /// Lane by lane, since each must see what the one before it wrote.
-  void operator()(Cta& cta, Lanes lanes, Slot written) const {
-    for (const Lane& lane : lanes) {
-      const Lanes alone(&lane, 1);
+  /// Strand by strand, since each must see what the one before it wrote.
+  void operator()(Cta& cta, Strands strands, Slot written) const {
+    for (const Strand& strand : strands) {
+      const Strands alone(&strand, 1);
       load(cta, alone, address, results);
       if (update.op != Update::Op::other) {
         store(cta, alone, address, operands, update);
         continue;
       }
-      const auto own = [&](Slot slot) { return cta.registers[slot][lane]; };
-      cta.registers.set(written, lane,
+      const auto own = [&](Slot slot) { return cta.registers[slot][strand]; };
+      cta.registers.set(written, strand,
                         rule(cta.values, own(results[0]), own(operands[0]), own(replacement), written.width));
       store(cta, alone, address, std::span(&written, 1), update);
     }
@@ -89,7 +89,7 @@ void decode_atomic(Decoder& d) {
   Update update{operation.op};
   if (update.commutes()) update = reduction_of(operation.op, type.element());
   update.within_cta = ordering.within_cta();
-  const Address address = d.address(first, space, count * type.total_width() / 8, Deed::atomic);
+  const Address address = d.address(first, space, count * type.total_width() / 8, AccessKind::atomic);
   std::vector<Slot> operands;
   for (const ptx::Operand& operand : d.elements(first + 1, count))
     operands.push_back(never_resets ? d.emit.constant(type.width, 1) : d.source(operand, type));
@@ -101,8 +101,8 @@ void decode_atomic(Decoder& d) {
 
   if (operation.op != Update::Op::other && (!has_result || d.instruction.result_is_dead)) {
     if (has_mirror(d.kernel, update)) {
-      const auto run = [=](Cta& cta, Lanes lanes, Slot spare) {
-        store_by_sign(cta, lanes, address, operands.front(), update, spare);
+      const auto run = [=](Cta& cta, Strands strands, Slot spare) {
+        store_by_sign(cta, strands, address, operands.front(), update, spare);
       };
       return d.emit.add(action::Compute{run, d.emit.temporary(operands.front().width)});
     }

@@ -35,12 +35,12 @@ struct BulkCopy {
   std::optional<Address> mbarrier;
   std::optional<Slot> receivers;
 
-  [[nodiscard]] Tile find_ends(Cta& cta, Lane lane) const {
-    const Pointee near = pointee_of(cta, lane, shared);
-    if (tile) return find_tile(cta, lane, *tile, near, is_store);
-    const std::uint64_t size = cta.number_in(lane, bytes, "the size of a copy");
-    if (size % kBulkAlignment != 0) cta.give_up(lane, "a bulk copy whose size is no multiple of 16 bytes");
-    Tile ends{pointee_of(cta, lane, other), near};
+  [[nodiscard]] Tile find_ends(Cta& cta, Strand strand) const {
+    const Pointee near = pointee_of(cta, strand, shared);
+    if (tile) return find_tile(cta, strand, *tile, near, is_store);
+    const std::uint64_t size = cta.number_in(strand, bytes, "the size of a copy");
+    if (size % kBulkAlignment != 0) cta.give_up(strand, "a bulk copy whose size is no multiple of 16 bytes");
+    Tile ends{pointee_of(cta, strand, other), near};
     ends.type = type.value_or(cta.memory.element_type(ends.global.allocation));
     // One element past the end is enough to show an overrun.
     const std::uint64_t end = std::min(size, cta.plan.layout[near.allocation].bytes + kBulkAlignment);
@@ -50,51 +50,51 @@ struct BulkCopy {
     return ends;
   }
 
-  [[nodiscard]] Update update(Cta& cta, Lane lane, Type element) const {
+  [[nodiscard]] Update update(Cta& cta, Strand strand, Type element) const {
     if (op == Update::Op::plain) return {};
     if (tile && !can_reduce_tile(op, element))
-      cta.give_up(lane,
+      cta.give_up(strand,
                   fmt::format("this reduction of a tile of {} elements, which PTX does not have", type_name(element)));
     if (byte_size(element) < (is_float(element) ? 2 : 4) || (is_float(element) && op >= Update::Op::bit_and))
-      cta.give_up(lane, fmt::format("this bulk reduction of {} elements", type_name(element)));
+      cta.give_up(strand, fmt::format("this bulk reduction of {} elements", type_name(element)));
     return reduction_of(op, element);
   }
 
-  void operator()(Cta& cta, Lane lane) const {
-    const Strand& strand = cta.only_strand(lane);
-    if (receivers && cta.number_in(lane, *receivers, "the mask of a multicast") != 1)
-      cta.give_up(lane, "a multicast to other CTAs");
-    const Tile ends = find_ends(cta, lane);
+  void operator()(Cta& cta, Strand strand) const {
+    const StrandState& self = cta.sole_state(strand);
+    if (receivers && cta.number_in(strand, *receivers, "the mask of a multicast") != 1)
+      cta.give_up(strand, "a multicast to other CTAs");
+    const Tile ends = find_ends(cta, strand);
     const unsigned size = byte_size(ends.type);
-    const auto key = mbarrier ? std::optional(mbarrier_at(cta, lane, *mbarrier)) : std::nullopt;
+    const auto key = mbarrier ? std::optional(mbarrier_at(cta, strand, *mbarrier)) : std::nullopt;
     const auto access = [&](Aspect aspect) {
-      const Agent agent = key ? cta.mbarriers.copier(lane, *key) : cta.agents().of(aspect, strand.thread);
-      return AsyncAccess{cta, lane, agent, strand.clock, Deed::bulk_copy};
+      const Agent agent = key ? cta.mbarriers.copier(strand, *key) : cta.agents().of(aspect, self.thread);
+      return AsyncAccess{cta, strand, agent, self.clock, AccessKind::bulk_copy};
     };
     const AsyncAccess reader = access(Aspect::bulk_reader);
     const AsyncAccess writer = access(Aspect::bulk_writer);
     if (is_store) {
       writer.store(ends.global, ends.global_offsets, size, reader.load(ends.shared, ends.shared_offsets, size),
-                   update(cta, lane, ends.type));
+                   update(cta, strand, ends.type));
     } else {
       writer.store(ends.shared, ends.shared_offsets, size, reader.load(ends.global, ends.global_offsets, size), {});
       writer.store(ends.shared, ends.outside, size, std::vector(ends.outside.size(), ends.fill), {});
     }
-    if (key) cta.mbarriers.complete_bytes(lane, *key, ends.bytes());
+    if (key) cta.mbarriers.complete_bytes(strand, *key, ends.bytes());
   }
 };
 
 void decode_bulk_group(Decoder& d, bool waits) {
   constexpr auto kQueue = Copies::Queue::bulk_copies;
   if (!waits) {
-    return for_each_lane(
-        d.emit, [](Cta& cta, Lane lane) { cta.copies.commit(kQueue, cta.only_strand(lane).thread, ++cta.now); });
+    return for_each_strand(
+        d.emit, [](Cta& cta, Strand strand) { cta.copies.commit(kQueue, cta.sole_state(strand).thread, ++cta.now); });
   }
-  for_each_lane(d.emit, [pending = d.immediate(0), only_reads = d.take(Modifier::read)](Cta& cta, Lane lane) {
-    Strand& strand = cta.only_strand(lane);
+  for_each_strand(d.emit, [pending = d.immediate(0), only_reads = d.take(Modifier::read)](Cta& cta, Strand strand) {
+    StrandState& self = cta.sole_state(strand);
     for (const Aspect aspect : {Aspect::bulk_reader, Aspect::bulk_writer}) {
-      const Agent agent = cta.agents().of(aspect, strand.thread);
-      if (cta.copies.is_in_flight(agent, strand.clock)) cta.copies.wait(kQueue, strand, pending, agent);
+      const Agent agent = cta.agents().of(aspect, self.thread);
+      if (cta.copies.is_in_flight(agent, self.clock)) cta.copies.wait(kQueue, self, pending, agent);
       if (only_reads) break;
     }
   });
@@ -105,7 +105,7 @@ void decode_bulk_prefetch(Decoder& d, bool of_tile) {
   d.take(Modifier::L2);
   d.take(Modifier::global);
   if (of_tile) return;
-  const Address start = d.address(0, Space::global, kBulkAlignment, Deed::bulk_copy);
+  const Address start = d.address(0, Space::global, kBulkAlignment, AccessKind::bulk_copy);
   for (const Slot bytes : {d.emit.word(Op::word_add, start.base, start.offset), d.source(1, kWord)}) {
     const Slot is_whole = d.emit.word(Op::word_equal, d.emit.word(Op::word_and, bytes, kBulkAlignment - 1), 0);
     forbid(d.emit, d.emit.complement(is_whole), "a bulk prefetch whose address or size is no multiple of 16 bytes");
@@ -122,7 +122,7 @@ TileOperand tile_operand(Decoder& d, std::size_t position, unsigned rank) {
   if (base.kind == ptx::Operand::Kind::variable)
     space = d.kernel.variables[static_cast<std::size_t>(base.variable)].space;
   constexpr unsigned kMapAlignment = 64;
-  TileOperand operand{{d.source(base, {.width = 64}), brackets.value, space, 1, Deed::read, kMapAlignment}};
+  TileOperand operand{{d.source(base, {.width = 64}), brackets.value, space, 1, AccessKind::read, kMapAlignment}};
   for (const ptx::Operand& coordinate : brackets.elements[1].elements)
     operand.coordinates.push_back(d.source(coordinate, kWord));
   return operand;
@@ -162,17 +162,17 @@ void decode_bulk_copy(Decoder& d) {
   d.expect_operands(next + (to_global ? 0 : 1) + (multicasts ? 1 : 0) + policies);
 
   const std::size_t far = copy.is_store ? 0 : 1;
-  copy.shared = d.address(1 - far, Space::shared, kBulkAlignment, Deed::bulk_copy);
+  copy.shared = d.address(1 - far, Space::shared, kBulkAlignment, AccessKind::bulk_copy);
   if (of_tile) {
     copy.shared.part_of = kTileAlignment;
     copy.tile = tile_operand(d, far, 1 + static_cast<unsigned>(rank) - static_cast<unsigned>(Modifier::rank1));
   } else {
-    copy.other = d.address(far, Space::global, kBulkAlignment, Deed::bulk_copy);
+    copy.other = d.address(far, Space::global, kBulkAlignment, AccessKind::bulk_copy);
     copy.bytes = d.source(2, kWord);
   }
-  if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, Deed::wait);
+  if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, AccessKind::wait);
   if (multicasts) copy.receivers = d.source(next, {.width = 16});
-  for_each_lane(d.emit, copy);
+  for_each_strand(d.emit, copy);
 }
 
 }  // namespace kerneq::exec

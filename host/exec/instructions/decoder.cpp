@@ -172,11 +172,11 @@ std::uint64_t Decoder::immediate(std::size_t position) const {
   return static_cast<std::uint64_t>(operand(position).value);
 }
 
-Address Decoder::address(std::size_t position, std::optional<Space> space, unsigned bytes, Deed deed) {
+Address Decoder::address(std::size_t position, std::optional<Space> space, unsigned bytes, AccessKind access_kind) {
   const Operand& brackets = operand(position);
   if (brackets.kind != Operand::Kind::address) malformed(fmt::format("needs an address as operand {}", position + 1));
   const auto from = [&](Slot base) {
-    return Address{base, brackets.value, space, bytes, deed, 1, requirements_.spaces};
+    return Address{base, brackets.value, space, bytes, access_kind, 1, requirements_.spaces};
   };
   if (brackets.elements.empty()) return from(emit.constant(64, 0));
   if (brackets.elements.size() > 1) throw NotModelled{};
@@ -225,7 +225,8 @@ void Decoder::elementwise(OperandType type, std::size_t count, const std::functi
 void Decoder::finish() {
   if (!modifiers_.empty() || !types_.empty()) throw NotModelled{};
   if (const auto team = requirements_.team)
-    emit.add(action::Compute{[team = *team](Cta& cta, Lanes lanes, Slot /*out*/) { cta.teams.note(team, lanes); }});
+    emit.add(
+        action::Compute{[team = *team](Cta& cta, Strands strands, Slot /*out*/) { cta.teams.note(team, strands); }});
   if (results_.size() == 1) return emit.move(results_[0].first, results_[0].second);
   for (auto& [to, from] : results_) {
     const auto overwrites = [&from = from](const auto& result) {

@@ -92,7 +92,8 @@ class Decoder {
   [[nodiscard]] Slot source(const ptx::Operand& operand, OperandType type);
   [[nodiscard]] Slot source(std::size_t position, OperandType type) { return source(operand(position), type); }
   [[nodiscard]] std::uint64_t immediate(std::size_t position) const;
-  [[nodiscard]] Address address(std::size_t position, std::optional<Space> space, unsigned bytes, Deed deed);
+  [[nodiscard]] Address address(std::size_t position, std::optional<Space> space, unsigned bytes,
+                                AccessKind access_kind);
   [[nodiscard]] Slot slot_of(const ptx::Operand& reg) const;
 
   /// Results are written after all else, so they may be sources too. A wider register gets the value extended.
@@ -121,7 +122,7 @@ class Decoder {
   std::vector<std::pair<Slot, Slot>> results_;
 };
 
-/// A 32-bit function of the number of a lane's thread.
+/// A 32-bit function of the number of a strand's thread.
 [[nodiscard]] Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread);
 
 /// The value of `%tid.x` and its kin.

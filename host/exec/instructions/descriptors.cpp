@@ -41,11 +41,11 @@ Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
     const std::uint64_t within = (start - array.base) % kDescribedBytes;
     if (array.space != Space::shared || within >= array.bytes) continue;
     if (found.allocation != AllocationId{})
-      access.cta.give_up(access.lane, "a matrix descriptor that may mean either of two shared arrays");
+      access.cta.give_up(access.strand, "a matrix descriptor that may mean either of two shared arrays");
     found = {AllocationId(i), static_cast<std::int64_t>(within - start)};
   }
   if (found.allocation == AllocationId{}) {
-    Fault fault = access.cta.fault(Trouble::out_of_bounds, access.lane, access.deed);
+    Fault fault = access.cta.fault(FaultCategory::out_of_bounds, access.strand, access.access_kind);
     fault.place = {{}, static_cast<std::int64_t>(start), 16};
     access.cta.fail(Path::always, std::move(fault));
   }
@@ -56,7 +56,7 @@ Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
 
 std::vector<Value> SharedMatrix::load(const AsyncAccess& access, std::uint64_t descriptor, unsigned first_line) const {
   const Descriptor fields(descriptor);
-  if (fields.base_offset != 0) access.cta.give_up(access.lane, "a matrix descriptor with a base offset");
+  if (fields.base_offset != 0) access.cta.give_up(access.strand, "a matrix descriptor with a base offset");
   const Pointee array = array_of(access, fields.start);
   if (fields.span > 16) access.cta.addressing.rely_on_alignment(array.allocation, 8 * fields.span);
   std::vector<std::int64_t> addresses;

@@ -20,15 +20,15 @@ std::pair<__int128_t, __int128_t> DriftRules::extremes(const Drifting& x, bool i
   const std::uint64_t flip = is_signed ? std::uint64_t{1} << (width_ - 1) : 0;
   std::uint64_t least = ~std::uint64_t{0};
   std::uint64_t most = 0;
-  for (const Lane lane : lanes_) {
-    least = std::min(least, x.view.bits(lane) ^ flip);
-    most = std::max(most, x.view.bits(lane) ^ flip);
+  for (const Strand strand : strands_) {
+    least = std::min(least, x.view.bits(strand) ^ flip);
+    most = std::max(most, x.view.bits(strand) ^ flip);
   }
   return {__int128_t{least} - flip, __int128_t{most} - flip};
 }
 
 std::optional<std::uint64_t> DriftRules::constant(const Drifting& x) const {
-  return x.drift == Drift::none ? x.view.common_bits(lanes_) : std::nullopt;
+  return x.drift == Drift::none ? x.view.common_bits(strands_) : std::nullopt;
 }
 
 void DriftRules::forbid_wrap(const Drifting& x, bool is_signed) {
@@ -48,7 +48,7 @@ std::optional<Drift> DriftRules::linear(Op op, const Drifting& x, const Drifting
                          x.drift);
 }
 
-/// The drift of floor(x / divisor), guarded so that every lane crosses a multiple of the divisor where it does here.
+/// The drift of floor(x / divisor), guarded so that every strand crosses a multiple of the divisor where it does here.
 /// The registers that hold one tile's indices get one quotient, so that their addresses move with one column.
 Drift DriftRules::quotient(const Drifting& x, bool is_signed, std::int64_t divisor) {
   const auto remainder_of = [&](std::uint64_t bits) {
@@ -57,14 +57,14 @@ Drift DriftRules::quotient(const Drifting& x, bool is_signed, std::int64_t divis
     return truncated < 0 ? truncated + divisor : truncated;
   };
   const bool by_thread = drifts_.division == Drifts::Division::by_thread;
-  const std::uint64_t own = x.view.bits(lanes_.front());
+  const std::uint64_t own = x.view.bits(strands_.front());
   const auto [least, most] = extremes(x, is_signed);
   const auto spread = static_cast<std::uint64_t>(most - least);
   const std::int64_t shared = remainder_of(by_thread ? own : drifts_.first_dividend(x.drift, divisor, own, spread));
   const Drift result = drifts_.make(atom::Quotient{x.drift, shared, divisor});
   const Drift rest = drifts_.combine(x.drift, -divisor, result);
-  for (const Lane lane : rest != Drift::none ? lanes_ : Lanes()) {
-    const std::int64_t remainder = remainder_of(x.view.bits(lane));
+  for (const Strand strand : rest != Drift::none ? strands_ : Strands()) {
+    const std::int64_t remainder = remainder_of(x.view.bits(strand));
     drifts_.confine(rest, -remainder, divisor - 1 - remainder);
     if (remainder != shared && !by_thread) drifts_.division = Drifts::Division::together;
   }
@@ -96,7 +96,7 @@ std::optional<Drift> DriftRules::divided(Op op, const Drifting& x, const Driftin
     forbid_wrap(x, is_signed);
     return quotient(x, is_signed, std::int64_t{1} << *amount);
   }
-  const __int128_t divisor = number(y, lanes_.front(), is_signed);
+  const __int128_t divisor = number(y, strands_.front(), is_signed);
   const __int128_t least = extremes(x, is_signed).first;
   if (divisor <= 0 || divisor >> kMostDivisorBits != 0 || least < 0) return std::nullopt;
   forbid_wrap(x, is_signed);
@@ -123,8 +123,8 @@ std::optional<Drift> DriftRules::masked(Op op, const Drifting& x, const Drifting
   // The drift leaves the bits below `steady` alone. If the mask is the same above them, it passes or stops the drift.
   const unsigned steady = std::min(drifts_.zero_bits(x.drift), width_);
   const auto above_is = [&](std::uint64_t bits) {
-    return std::ranges::all_of(lanes_,
-                               [&](Lane lane) { return ((mask.view.bits(lane) ^ bits) & ~low_mask(steady)) == 0; });
+    return std::ranges::all_of(
+        strands_, [&](Strand strand) { return ((mask.view.bits(strand) ^ bits) & ~low_mask(steady)) == 0; });
   };
   if (above_is(0)) return op == Op::word_and ? Drift::none : x.drift;
   if (above_is(low_mask(width_))) {
@@ -143,13 +143,15 @@ std::optional<Drift> DriftRules::masked(Op op, const Drifting& x, const Drifting
   return op == Op::word_and ? Drift::none : x.drift;
 }
 
-/// If the lanes agree wherever the drifts can reach, one of them speaks for all.
+/// If the strands agree wherever the drifts can reach, one of them speaks for all.
 std::optional<Drift> DriftRules::uniform(Op op, const Drifting& x, const Drifting& y) {
   const std::uint64_t reached =
       is_bitwise(op) ? ~low_mask(std::min(drifts_.zero_bits(x.drift), drifts_.zero_bits(y.drift))) : ~std::uint64_t{0};
-  const auto values = [&](Lane lane) { return std::array{x.view.bits(lane) & reached, y.view.bits(lane) & reached}; };
-  const auto first = values(lanes_.front());
-  if (!std::ranges::all_of(lanes_, [&](Lane lane) { return values(lane) == first; })) return std::nullopt;
+  const auto values = [&](Strand strand) {
+    return std::array{x.view.bits(strand) & reached, y.view.bits(strand) & reached};
+  };
+  const auto first = values(strands_.front());
+  if (!std::ranges::all_of(strands_, [&](Strand strand) { return values(strand) == first; })) return std::nullopt;
   return drifts_.make(atom::Operation{op, width_, first, {x.drift, y.drift}});
 }
 
@@ -162,8 +164,8 @@ void DriftRules::keep_order(bool is_signed, const Drifting& x, const Drifting& y
   }
   __int128_t low = -kUnbounded;
   __int128_t high = kUnbounded;
-  for (const Lane lane : lanes_) {
-    const __int128_t gap = number(y, lane, is_signed) - number(x, lane, is_signed);
+  for (const Strand strand : strands_) {
+    const __int128_t gap = number(y, strand, is_signed) - number(x, strand, is_signed);
     if (gap > 0) high = std::min(high, gap - 1);
     if (gap <= 0) low = std::max(low, gap);
   }
@@ -175,8 +177,8 @@ void DriftRules::keep_equality(const Drifting& x, const Drifting& y) {
   const Drift difference = drifts_.combine(x.drift, -1, y.drift);
   std::uint64_t nearest_above = low_mask(width_);
   std::uint64_t nearest_below = low_mask(width_);
-  for (const Lane lane : lanes_) {
-    const std::uint64_t gap = y.view.bits(lane) - x.view.bits(lane);
+  for (const Strand strand : strands_) {
+    const std::uint64_t gap = y.view.bits(strand) - x.view.bits(strand);
     nearest_above = std::min(nearest_above, gap & low_mask(width_));
     nearest_below = std::min(nearest_below, -gap & low_mask(width_));
   }

@@ -7,7 +7,7 @@
 
 namespace kerneq::exec {
 
-/// A concrete operand that has one drift in all the lanes at hand.
+/// A concrete operand that has one drift in all the strands at hand.
 struct Drifting {
   View view;
   Drift drift = Drift::none;
@@ -15,7 +15,7 @@ struct Drifting {
 
 class DriftRules {
  public:
-  DriftRules(Drifts& drifts, Lanes lanes, unsigned width) : drifts_(drifts), lanes_(lanes), width_(width) {}
+  DriftRules(Drifts& drifts, Strands strands, unsigned width) : drifts_(drifts), strands_(strands), width_(width) {}
 
   [[nodiscard]] Drift result(term::Op op, const Drifting& x, const Drifting& y);
   /// For a sum, a difference, or a multiple of `x`. It looks at no value but a factor.
@@ -24,8 +24,8 @@ class DriftRules {
   void forbid_wrap(const Drifting& x, bool is_signed);
 
  private:
-  [[nodiscard]] __int128_t number(const Drifting& x, Lane lane, bool is_signed) const {
-    return is_signed ? __int128_t{sign_extend(x.view.bits(lane), width_)} : __int128_t{x.view.bits(lane)};
+  [[nodiscard]] __int128_t number(const Drifting& x, Strand strand, bool is_signed) const {
+    return is_signed ? __int128_t{sign_extend(x.view.bits(strand), width_)} : __int128_t{x.view.bits(strand)};
   }
   [[nodiscard]] std::pair<__int128_t, __int128_t> extremes(const Drifting& x, bool is_signed) const;
   [[nodiscard]] std::optional<std::uint64_t> constant(const Drifting& x) const;
@@ -40,7 +40,7 @@ class DriftRules {
   void keep_equality(const Drifting& x, const Drifting& y);
 
   Drifts& drifts_;
-  Lanes lanes_;
+  Strands strands_;
   unsigned width_;
 };
 

@@ -67,11 +67,11 @@ Slot Emitter::compute(unsigned width, Compute run) {
 }
 
 void Emitter::copy(Slot to, Slot from) {
-  const auto run = [from](Cta& cta, Lanes lanes, Slot out) {
+  const auto run = [from](Cta& cta, Strands strands, Slot out) {
     const View source = cta.registers[from];
-    if (!source.has_one_tag()) return cta.registers.fill(out, lanes, [&](Lane lane) { return source[lane]; });
-    std::uint64_t* bits = cta.registers.open(out, lanes, source.tag(0));
-    for (const Lane lane : lanes) bits[lane] = source.bits(lane);
+    if (!source.has_one_tag()) return cta.registers.fill(out, strands, [&](Strand strand) { return source[strand]; });
+    std::uint64_t* bits = cta.registers.open(out, strands, source.tag(0));
+    for (const Strand strand : strands) bits[strand] = source.bits(strand);
   };
   add(action::Compute{run, to});
 }

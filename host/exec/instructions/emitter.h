@@ -91,11 +91,11 @@ class Emitter {
   absl::flat_hash_map<std::pair<std::uint64_t, AllocationId>, std::uint32_t> constants_;
 };
 
-/// Emits `each(cta, lane)`, for the lanes in order.
+/// Emits `each(cta, strand)`, for the strands in order.
 template <class Each>
-void for_each_lane(Emitter& emit, Each each) {
-  emit.add(action::Compute{[each](Cta& cta, Lanes lanes, Slot /*out*/) {
-    for (const Lane lane : lanes) each(cta, lane);
+void for_each_strand(Emitter& emit, Each each) {
+  emit.add(action::Compute{[each](Cta& cta, Strands strands, Slot /*out*/) {
+    for (const Strand strand : strands) each(cta, strand);
   }});
 }
 

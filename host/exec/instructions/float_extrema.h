@@ -11,7 +11,7 @@ namespace kerneq::exec {
 /// Whether the update is an integer extremum, and the kernel also has the one that serves the other sign.
 [[nodiscard]] bool has_mirror(const ptx::Kernel& kernel, const Update& update);
 
-/// Makes the update, as an extremum of floats in each lane whose operand is a float with the sign that it serves.
-void store_by_sign(Cta& cta, Lanes lanes, const Address& address, Slot operand, const Update& update, Slot spare);
+/// Makes the update, as an extremum of floats in each strand whose operand is a float with the sign that it serves.
+void store_by_sign(Cta& cta, Strands strands, const Address& address, Slot operand, const Update& update, Slot spare);
 
 }  // namespace kerneq::exec

@@ -36,10 +36,10 @@ struct HeldMatrix {
       const View view = cta.registers[slot];
       const auto width = static_cast<unsigned>(slot.width / together);
       for (unsigned first = 0; first < slot.width; first += width) {
-        for (const Lane lane : warp.lanes) {
+        for (const Strand strand : warp.strands) {
           const auto [row, column] = *position++;
           matrix[row * row_step + column * column_step] =
-              convert(cta.values.extract(view[lane], slot.width, first, width));
+              convert(cta.values.extract(view[strand], slot.width, first, width));
         }
       }
     }
@@ -60,10 +60,10 @@ struct MatrixProduct {
   void add_products(Cta& cta, const Warp& warp, Add add) const {
     const auto sums = c.gather(cta, warp, [](const Value& value) { return value; });
     for (unsigned element = 0; element < d.elements.size(); ++element) {
-      warp.for_each([&](unsigned place, Lane lane) {
+      warp.for_each([&](unsigned place, Strand strand) {
         const auto [row, column] = d.positions[element * kWarpSize + place];
         const unsigned of_b = d.fragment.layout == Fragment::Layout::blocks ? column : row / 8 * 8 + column;
-        cta.registers.set(d.elements[element], lane, add(sums[row * c.fragment.columns + column], row, of_b));
+        cta.registers.set(d.elements[element], strand, add(sums[row * c.fragment.columns + column], row, of_b));
       });
     }
   }
@@ -194,7 +194,7 @@ void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> wo
   decoder.take_team();
   const auto run = [work = std::move(work)](Cta& cta, const Warp& warp) {
     if (warp.present != ~0U)
-      cta.give_up(warp.lanes[std::countr_zero(warp.present)], "a matrix instruction in a warp that is not whole");
+      cta.give_up(warp.strands[std::countr_zero(warp.present)], "a matrix instruction in a warp that is not whole");
     work(cta, warp);
   };
   // Only threads at this very instruction may meet.

@@ -27,14 +27,14 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
   d.take(Modifier::acquire);
   d.expect_operands(3, 4);  // a fourth is a hint of how long to try
   const bool is_parity = d.take(Modifier::parity);
-  const auto parity = [is_parity, phase = d.source(2, {.width = is_parity ? 32U : 64U})](Cta& cta, Lane lane,
+  const auto parity = [is_parity, phase = d.source(2, {.width = is_parity ? 32U : 64U})](Cta& cta, Strand strand,
                                                                                          Mbarriers::Key key) {
-    return cta.mbarriers.parity_of(lane, key, cta.number_in(lane, phase, kMbarrierOperand), is_parity);
+    return cta.mbarriers.parity_of(strand, key, cta.number_in(strand, phase, kMbarrierOperand), is_parity);
   };
   if (is_polled(d)) {
-    d.emit.add(action::Wait{[=](Cta& cta, Lane lane) {
-      const Mbarriers::Key key = mbarrier_at(cta, lane, address);
-      return cta.mbarriers.test(lane, key, parity(cta, lane, key));
+    d.emit.add(action::Wait{[=](Cta& cta, Strand strand) {
+      const Mbarriers::Key key = mbarrier_at(cta, strand, address);
+      return cta.mbarriers.test(strand, key, parity(cta, strand, key));
     }});
     return d.result(d.emit.constant(1, 1));
   }
@@ -42,10 +42,10 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
       "where an mbarrier is tried outside a plain loop, the kernel does the same however many tries fail; the first "
       "was made to fail wherever it can");
   const Slot answer = d.emit.temporary(1);
-  const auto attempt = [=](Cta& cta, Lane lane) {
-    const Mbarriers::Key key = mbarrier_at(cta, lane, address);
-    const auto succeeds = cta.mbarriers.attempt(lane, key, parity(cta, lane, key));
-    if (succeeds) cta.registers.set(answer, lane, {*succeeds ? 1U : 0U});
+  const auto attempt = [=](Cta& cta, Strand strand) {
+    const Mbarriers::Key key = mbarrier_at(cta, strand, address);
+    const auto succeeds = cta.mbarriers.attempt(strand, key, parity(cta, strand, key));
+    if (succeeds) cta.registers.set(answer, strand, {*succeeds ? 1U : 0U});
     return succeeds.has_value();
   };
   d.emit.add(action::Wait{.is_over = attempt, .may_give_up = true});
@@ -58,12 +58,13 @@ void decode_mbarrier_arrival(Decoder& d, const Address& address, bool drops_out)
   const bool expects = d.take(Modifier::expect_tx);
   d.expect_operands(expects ? 3 : 2, 3);
   const Slot amount = d.operand_count() > 2 ? d.source(2, kWord) : d.emit.constant(32, 1);
-  d.result(d.emit.compute(64, [=](Cta& cta, Lanes lanes, Slot out) {
-    for (const Lane lane : lanes) {
-      const Mbarriers::Key key = mbarrier_at(cta, lane, address);
-      const std::uint64_t number = cta.number_in(lane, amount, kMbarrierOperand);
-      if (expects) cta.mbarriers.expect_bytes(lane, key, number);
-      cta.registers.set(out, lane, {cta.mbarriers.arrive(lane, key, expects ? 1 : number, drops_out, may_complete)});
+  d.result(d.emit.compute(64, [=](Cta& cta, Strands strands, Slot out) {
+    for (const Strand strand : strands) {
+      const Mbarriers::Key key = mbarrier_at(cta, strand, address);
+      const std::uint64_t number = cta.number_in(strand, amount, kMbarrierOperand);
+      if (expects) cta.mbarriers.expect_bytes(strand, key, number);
+      cta.registers.set(out, strand,
+                        {cta.mbarriers.arrive(strand, key, expects ? 1 : number, drops_out, may_complete)});
     }
   }));
 }
@@ -78,13 +79,13 @@ void decode_mbarrier(Decoder& d) {
   d.require(bit_type(64));
   const bool arrives = operation == arrive || operation == arrive_drop;
   const bool has_result = arrives || operation == test_wait || operation == try_wait;
-  const Address address = d.address(has_result ? 1 : 0, d.take_space(), 8, Deed::wait);
+  const Address address = d.address(has_result ? 1 : 0, d.take_space(), 8, AccessKind::wait);
   if (arrives) return decode_mbarrier_arrival(d, address, operation == arrive_drop);
   if (has_result) return decode_mbarrier_wait(d, address);
   if (operation == inval) {
-    return for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-      const Mbarriers::Key key = mbarrier_at(cta, lane, address);
-      cta.mbarriers.invalidate(lane, key);
+    return for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
+      const Mbarriers::Key key = mbarrier_at(cta, strand, address);
+      cta.mbarriers.invalidate(strand, key);
       cta.memory.remove_mbarrier(key.first, key.second);
     });
   }
@@ -92,10 +93,10 @@ void decode_mbarrier(Decoder& d) {
   const auto change = operation == init        ? &Mbarriers::initialize
                       : operation == expect_tx ? &Mbarriers::expect_bytes
                                                : &Mbarriers::complete_bytes;
-  for_each_lane(d.emit, [=, amount = d.source(1, kWord)](Cta& cta, Lane lane) {
-    const Mbarriers::Key key = mbarrier_at(cta, lane, address);
-    if (change == &Mbarriers::initialize) cta.memory.add_mbarrier(lane, key.first, key.second);
-    (cta.mbarriers.*change)(lane, key, cta.number_in(lane, amount, kMbarrierOperand));
+  for_each_strand(d.emit, [=, amount = d.source(1, kWord)](Cta& cta, Strand strand) {
+    const Mbarriers::Key key = mbarrier_at(cta, strand, address);
+    if (change == &Mbarriers::initialize) cta.memory.add_mbarrier(strand, key.first, key.second);
+    (cta.mbarriers.*change)(strand, key, cta.number_in(strand, amount, kMbarrierOperand));
   });
 }
 

@@ -52,9 +52,9 @@ void decode_load(Decoder& d) {
   const Transfer transfer(d);
   const bool is_atomic = transfer.ordering.is_volatile ? d.is_poll : transfer.ordering.is_strong;
   const Address address = d.address(1, transfer.space, transfer.bytes(),
-                                    is_atomic   ? Deed::atomic
-                                    : is_cached ? Deed::cached_read
-                                                : Deed::read);
+                                    is_atomic   ? AccessKind::atomic
+                                    : is_cached ? AccessKind::cached_read
+                                                : AccessKind::read);
   const std::span targets = d.elements(0, transfer.count);
   // Registers of the right width are loaded directly.
   const auto fits = [&](const Operand& target) {
@@ -63,8 +63,8 @@ void decode_load(Decoder& d) {
   std::vector<Slot> results;
   for (const Operand& target : targets)
     results.push_back(fits(target) ? d.slot_of(target) : d.emit.temporary(transfer.type.total_width()));
-  d.emit.add(
-      action::Compute{[address, results](Cta& cta, Lanes lanes, Slot /*out*/) { load(cta, lanes, address, results); }});
+  d.emit.add(action::Compute{
+      [address, results](Cta& cta, Strands strands, Slot /*out*/) { load(cta, strands, address, results); }});
   const bool is_stamped = transfer.type.is_float() && transfer.type.count == 1 && d.emit.placed({});
   for (std::size_t i = 0; i < targets.size(); ++i) {
     if (is_stamped) results[i] = d.emit.stamped({.format = transfer.type.format}, results[i]);
@@ -77,7 +77,8 @@ void decode_store(Decoder& d) {
   const Update update{.op = transfer.ordering.is_strong ? Update::Op::exchange : Update::Op::plain,
                       .within_cta = transfer.ordering.within_cta()};
   const bool is_atomic = transfer.ordering.is_strong && !transfer.ordering.is_volatile;
-  const Address address = d.address(0, transfer.space, transfer.bytes(), is_atomic ? Deed::atomic : Deed::write);
+  const Address address =
+      d.address(0, transfer.space, transfer.bytes(), is_atomic ? AccessKind::atomic : AccessKind::write);
   std::vector<Slot> values;
   for (const Operand& value : d.elements(1, transfer.count)) values.push_back(d.source(value, transfer.type));
   emit_store(d.emit, address, values, update);

@@ -32,12 +32,12 @@ void rely_on_array_of(Cta& cta, const Value& address, unsigned period) {
 }
 
 /// The size of the blocks within which the place of an address shows in `address op other`.
-unsigned period_of(Op op, Lanes lanes, View other, unsigned width) {
+unsigned period_of(Op op, Strands strands, View other, unsigned width) {
   const bool is_mask = op == Op::word_and || op == Op::word_or || op == Op::word_xor;
-  if (!is_mask || other.tag(lanes.front()) != Tag{}) return kSharedPeriod;
+  if (!is_mask || other.tag(strands.front()) != Tag{}) return kSharedPeriod;
   std::uint64_t touched = 0;
-  for (const Lane lane : lanes) {
-    const std::uint64_t mask = other.bits(lane);
+  for (const Strand strand : strands) {
+    const std::uint64_t mask = other.bits(strand);
     touched |= (mask >> (width - 1) != 0 ? ~mask : mask) & low_mask(std::min(width, kSharedAddressBits));
   }
   // A matrix descriptor keeps all the bits of an address, to use them as one.
@@ -47,9 +47,9 @@ unsigned period_of(Op op, Lanes lanes, View other, unsigned width) {
 
 }  // namespace
 
-void note_use_of_addresses(Cta& cta, Lanes lanes, Op op, View x, View y, unsigned width) {
-  const Value a = x[lanes.front()];
-  const Value b = y[lanes.front()];
+void note_use_of_addresses(Cta& cta, Strands strands, Op op, View x, View y, unsigned width) {
+  const Value a = x[strands.front()];
+  const Value b = y[strands.front()];
   if (op == Op::word_equal) return;
   if (op == Op::less_signed || op == Op::less_unsigned) {
     const AllocationId left = a.tag.allocation;
@@ -61,8 +61,8 @@ void note_use_of_addresses(Cta& cta, Lanes lanes, Op op, View x, View y, unsigne
   const auto lies_elsewhere = [&](const Value& value) {
     return value.tag.allocation != kAnyAllocation && !is_shared_array(cta.plan.layout, value.tag.allocation);
   };
-  if (!lies_elsewhere(a)) rely_on_array_of(cta, a, period_of(op, lanes, y, width));
-  if (!lies_elsewhere(b)) rely_on_array_of(cta, b, period_of(op, lanes, x, width));
+  if (!lies_elsewhere(a)) rely_on_array_of(cta, a, period_of(op, strands, y, width));
+  if (!lies_elsewhere(b)) rely_on_array_of(cta, b, period_of(op, strands, x, width));
 }
 
 void note_use_of_low_bits(Cta& cta, const Value& x) { rely_on_array_of(cta, x, kSharedPeriod); }

@@ -7,8 +7,8 @@
 
 namespace kerneq::exec {
 
-/// Tells `Addressing` what `x op y` relies on. Each operand has one tag in these lanes.
-void note_use_of_addresses(Cta& cta, Lanes lanes, term::Op op, View x, View y, unsigned width);
+/// Tells `Addressing` what `x op y` relies on. Each operand has one tag in these strands.
+void note_use_of_addresses(Cta& cta, Strands strands, term::Op op, View x, View y, unsigned width);
 /// The same for an operation that may look at any of the low bits of `x`.
 void note_use_of_low_bits(Cta& cta, const Value& x);
 

@@ -5,7 +5,7 @@
 
 #include "term/bounds.h"
 
-#include "term/glance.h"
+#include "term/shallow.h"
 
 namespace kerneq::exec {
 namespace {

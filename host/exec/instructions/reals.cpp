@@ -9,7 +9,7 @@
 #include "exec/instructions/emitter.h"
 #include "exec/instructions/machine_float.h"
 #include "exec/instructions/sensitivity.h"
-#include "term/glance.h"
+#include "term/shallow.h"
 
 namespace kerneq::exec {
 namespace {
@@ -131,34 +131,34 @@ Value multiply_add_slowly(Values& values, FloatMode mode, const Value& x, const 
   return folded(values, mode.format, machine, x.is_concrete() && y.is_concrete() && z.is_concrete(), exact);
 }
 
-/// The inner loop of most kernels: every lane adds a product of two terms to its accumulator. Returns false, having
-/// done nothing, if the lanes hold anything else.
-bool accumulate_all(Cta& cta, Lanes lanes, Slot out, Type format, std::array<Slot, 3> in) {
+/// The inner loop of most kernels: every strand adds a product of two terms to its accumulator. Returns false, having
+/// done nothing, if the strands hold anything else.
+bool accumulate_all(Cta& cta, Strands strands, Slot out, Type format, std::array<Slot, 3> in) {
   const View x = cta.registers[in[0]];
   const View y = cta.registers[in[1]];
   const View sums = cta.registers[in[2]];
   const Tag real = Tag::of(Kind::real, format);
   const Tag sum = Tag::of(Kind::sum, format);
-  if (!sums.has_tag(lanes, sum) || !x.has_tag(lanes, real) || !y.has_tag(lanes, real)) return false;
+  if (!sums.has_tag(strands, sum) || !x.has_tag(strands, real) || !y.has_tag(strands, real)) return false;
   std::uint64_t flags = 0;
-  for (const Lane lane : lanes) flags |= x.bits(lane) | y.bits(lane);
+  for (const Strand strand : strands) flags |= x.bits(strand) | y.bits(strand);
   if (TermId(flags).has(TermId::kNonFinite)) return false;
 
   Accumulators& accumulators = cta.values.accumulators();
-  std::uint64_t* bits = cta.registers.open(out, lanes, sum);
-  for (const Lane lane : lanes) {
-    bits[lane] = static_cast<std::uint64_t>(
-        accumulators.append(Accumulator(sums.bits(lane)), TermId(x.bits(lane)), TermId(y.bits(lane))));
+  std::uint64_t* bits = cta.registers.open(out, strands, sum);
+  for (const Strand strand : strands) {
+    bits[strand] = static_cast<std::uint64_t>(
+        accumulators.append(Accumulator(sums.bits(strand)), TermId(x.bits(strand)), TermId(y.bits(strand))));
   }
   return true;
 }
 
-/// An action that sets each lane to `each(values, operands...)`.
+/// An action that sets each strand to `each(values, operands...)`.
 template <class Each, class... Slots>
-Emitter::Compute per_lane(Each each, Slots... slots) {
-  return [=](Cta& cta, Lanes lanes, Slot out) {
+Emitter::Compute per_strand(Each each, Slots... slots) {
+  return [=](Cta& cta, Strands strands, Slot out) {
     [&](const auto... views) {
-      cta.registers.fill(out, lanes, [&](Lane lane) { return each(cta.values, views[lane]...); });
+      cta.registers.fill(out, strands, [&](Strand strand) { return each(cta.values, views[strand]...); });
     }(cta.registers[slots]...);
   };
 }
@@ -172,18 +172,18 @@ Slot Emitter::real(Op op, FloatMode mode, Slot x) {
     return folded(values, mode.format, machine_result(op, mode, machine_value(values, a, mode.format), 0),
                   a.is_concrete(), exact);
   };
-  return compute(x.width, per_lane(each, x));
+  return compute(x.width, per_strand(each, x));
 }
 
 Slot Emitter::real(Op op, FloatMode mode, Slot x, Slot y) {
   const auto product = [=](Values& values, const Value& a, const Value& b) { return multiply(values, mode, a, b); };
-  if (op == Op::multiply) return compute(x.width, per_lane(product, x, y));
+  if (op == Op::multiply) return compute(x.width, per_strand(product, x, y));
   const auto each = [=](Values& values, const Value& a, const Value& b) {
     if (op == Op::add && a.tag.kind == Kind::sum && b.tag.kind == Kind::product && b.tag.format == mode.format)
       return values.accumulate(mode.format, a, couple::first(b), couple::second(b));
     return binary(values, op, mode, a, b);
   };
-  return compute(x.width, per_lane(each, x, y));
+  return compute(x.width, per_strand(each, x, y));
 }
 
 Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
@@ -195,8 +195,8 @@ Slot Emitter::multiply_add(FloatMode mode, Slot x, Slot y, Slot z) {
     const TermId left = values.real(a, mode.format);
     return values.accumulate(mode.format, c, left, values.real(b, mode.format));
   };
-  return compute(x.width, [=, by_lane = per_lane(each, x, y, z)](Cta& cta, Lanes lanes, Slot out) {
-    if (!accumulate_all(cta, lanes, out, mode.format, {x, y, z})) by_lane(cta, lanes, out);
+  return compute(x.width, [=, by_strand = per_strand(each, x, y, z)](Cta& cta, Strands strands, Slot out) {
+    if (!accumulate_all(cta, strands, out, mode.format, {x, y, z})) by_strand(cta, strands, out);
   });
 }
 
@@ -207,7 +207,7 @@ Slot Emitter::stamped(term::Stamp stamp, Slot x) {
     // A known value has its machine value with it.
     return is_known(a) && stamp.accuracy < term::Accuracy::tf32 ? a : values.stamped(a, stamp);
   };
-  return compute(x.width, per_lane(each, x));
+  return compute(x.width, per_strand(each, x));
 }
 
 Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
@@ -232,7 +232,7 @@ Slot Emitter::compare_reals(Op op, Type format, Slot x, Slot y) {
       note_settled(values, op, left, right);
     return Values::of_truth(holds);
   };
-  return compute(1, per_lane(each, x, y));
+  return compute(1, per_strand(each, x, y));
 }
 
 Slot Emitter::select_real(Type format, Slot condition, Slot then, Slot otherwise) {
@@ -242,7 +242,7 @@ Slot Emitter::select_real(Type format, Slot condition, Slot then, Slot otherwise
     const TermId chosen = values.arm(a, format);
     return values.of_result(values.store().select(choice.term(), chosen, values.arm(b, format)), format);
   };
-  return compute(then.width, per_lane(each, condition, then, otherwise));
+  return compute(then.width, per_strand(each, condition, then, otherwise));
 }
 
 Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
@@ -256,7 +256,7 @@ Slot Emitter::round_to_integer(Type format, Rounding rounding, Slot x) {
     values.store().note(term::kRounding);
     return values.of_result(to_integer(values.store(), rounding, exact), format);
   };
-  return compute(x.width, per_lane(each, x));
+  return compute(x.width, per_strand(each, x));
 }
 
 Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
@@ -273,13 +273,13 @@ Slot Emitter::convert_real(FloatMode to, Type from, Slot x) {
     const std::uint64_t bits = encode(to.format, machine_value(values, a, from), to.rounding);
     return values.of_rounded(exact, to.format, bits);
   };
-  return compute(bit_size(to.format), [=, by_lane = per_lane(each, x)](Cta& cta, Lanes lanes, Slot out) {
+  return compute(bit_size(to.format), [=, by_strand = per_strand(each, x)](Cta& cta, Strands strands, Slot out) {
     cta.values.note_format(to.format);
     cta.values.note_format(from);
     const View source = cta.registers[x];
-    if (!source.has_one_tag() || !keeps_bits(source.tag(0))) return by_lane(cta, lanes, out);
-    std::uint64_t* bits = cta.registers.open(out, lanes, converted(source.tag(0)));
-    for (const Lane lane : lanes) bits[lane] = source.bits(lane);
+    if (!source.has_one_tag() || !keeps_bits(source.tag(0))) return by_strand(cta, strands, out);
+    std::uint64_t* bits = cta.registers.open(out, strands, converted(source.tag(0)));
+    for (const Strand strand : strands) bits[strand] = source.bits(strand);
   });
 }
 
@@ -297,7 +297,7 @@ Slot Emitter::integer_to_real(FloatMode to, bool is_signed, Slot x) {
     const std::uint64_t machine = encode(to.format, whole, to.rounding);
     return folded(values, to.format, MachineResult{machine, decode(to.format, machine) == whole}, true, exact);
   };
-  return compute(bit_size(to.format), per_lane(each, x));
+  return compute(bit_size(to.format), per_strand(each, x));
 }
 
 Slot Emitter::real_to_integer(Type to, Type from, Slot x) {
@@ -317,7 +317,7 @@ Slot Emitter::real_to_integer(Type to, Type from, Slot x) {
     const Value whole = values.of_word(word);
     return for_nan.bits == 0 ? whole : values.select(store.make(Op::equal, real, real), whole, for_nan, bit_size(to));
   };
-  return compute(bit_size(to), per_lane(each, x));
+  return compute(bit_size(to), per_strand(each, x));
 }
 
 }  // namespace kerneq::exec

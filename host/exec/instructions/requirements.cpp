@@ -14,9 +14,10 @@ using ptx::Opcode;
 
 std::string left_undefined(std::string_view what) { return fmt::format("{}, which PTX leaves undefined", what); }
 
-void fail_where(Cta& cta, Lane lane, Path path, term::TermId condition, const std::string& what) {
+void fail_where(Cta& cta, Strand strand, Path path, term::TermId condition, const std::string& what) {
   if (condition == term::kFalse) return;
-  cta.fail(cta.paths.both(path, cta.paths.where(condition)), cta.fault(Trouble::unmodelled, lane, Deed::execute, what));
+  cta.fail(cta.paths.both(path, cta.paths.where(condition)),
+           cta.fault(FaultCategory::unmodelled, strand, AccessKind::execute, what));
 }
 
 }  // namespace
@@ -69,30 +70,32 @@ Requirements requirements_of(const ptx::Instruction& instruction) {
 
 void forbid(Emitter& emit, Slot condition, std::string_view what) {
   if (emit.constant_bits(condition) == 0U) return;
-  for_each_lane(emit, [condition, what = left_undefined(what)](Cta& cta, Lane lane) {
-    const Value holds = cta.relied_on(lane, Deed::branch, cta.registers[condition][lane], 1);
-    fail_where(cta, lane, cta.strands[lane].path, cta.values.truth(holds), what);
+  for_each_strand(emit, [condition, what = left_undefined(what)](Cta& cta, Strand strand) {
+    const Value holds = cta.relied_on(strand, AccessKind::branch, cta.registers[condition][strand], 1);
+    fail_where(cta, strand, cta.states[strand].path, cta.values.truth(holds), what);
   });
 }
 
 void require_uniform(Emitter& emit, Slot value, std::string_view what) {
   if (value.is_constant) return;
-  emit.add(action::Compute{[value, what = left_undefined(what)](Cta& cta, Lanes lanes, Slot /*out*/) {
+  emit.add(action::Compute{[value, what = left_undefined(what)](Cta& cta, Strands strands, Slot /*out*/) {
     const View view = cta.registers[value];
-    if (view.common_tag(lanes) != nullptr && view.common_bits(lanes)) return;
-    const auto own = [&](Lane lane) { return cta.relied_on(lane, Deed::branch, view[lane], value.width); };
-    std::vector<std::vector<Lane>> warps(cta.threads() / kWarpSize + 1);
-    for (const Lane lane : lanes) {
-      std::vector<Lane>& others = warps[cta.strands[lane].thread / kWarpSize];
-      for (const Lane other : others) {
-        if (view[other] == view[lane]) continue;
+    if (view.common_tag(strands) != nullptr && view.common_bits(strands)) return;
+    const auto own = [&](Strand strand) {
+      return cta.relied_on(strand, AccessKind::branch, view[strand], value.width);
+    };
+    std::vector<std::vector<Strand>> warps(cta.threads() / kWarpSize + 1);
+    for (const Strand strand : strands) {
+      std::vector<Strand>& others = warps[cta.states[strand].thread / kWarpSize];
+      for (const Strand other : others) {
+        if (view[other] == view[strand]) continue;
         const Value first = own(other);
-        const Value differs = cta.values.word_operation(term::Op::word_xor, first, own(lane), value.width);
+        const Value differs = cta.values.word_operation(term::Op::word_xor, first, own(strand), value.width);
         const Value agrees = cta.values.word_operation(term::Op::word_equal, differs, {}, value.width);
-        fail_where(cta, lane, cta.paths.both(cta.strands[lane].path, cta.strands[other].path),
+        fail_where(cta, strand, cta.paths.both(cta.states[strand].path, cta.states[other].path),
                    cta.store().negation(cta.values.truth(agrees)), what);
       }
-      others.push_back(lane);
+      others.push_back(strand);
     }
   }});
 }

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "term/bounds.h"
-#include "term/glance.h"
 #include "term/range.h"
+#include "term/shallow.h"
 
 namespace kerneq::exec {
 namespace {

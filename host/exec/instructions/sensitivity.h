@@ -20,7 +20,7 @@ void note_settled(Values& values, term::Op op, term::TermId x, term::TermId y);
 /// For an address or an integer that may reach a cell only as the conditions of selects. The comparisons under it are
 /// still the machine's.
 void note_discrete(term::Store& store, term::TermId word);
-/// For an address or the lane of a shuffle, which may turn on a comparison of floats.
+/// For an address or the strand of a shuffle, which may turn on a comparison of floats.
 void note_address(term::Store& store, term::TermId word);
 /// Those words, from a store of `Arithmetic::machine`.
 [[nodiscard]] std::vector<term::TermId> discrete_words(const term::Store& store);

@@ -6,9 +6,9 @@
 namespace kerneq::exec {
 
 Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread) {
-  return emit.compute(32, [of_thread = std::move(of_thread)](Cta& cta, Lanes lanes, Slot out) {
-    std::uint64_t* bits = cta.registers.open(out, lanes, {});
-    for (const Lane lane : lanes) bits[lane] = of_thread(cta.strands[lane].thread);
+  return emit.compute(32, [of_thread = std::move(of_thread)](Cta& cta, Strands strands, Slot out) {
+    std::uint64_t* bits = cta.registers.open(out, strands, {});
+    for (const Strand strand : strands) bits[strand] = of_thread(cta.states[strand].thread);
   });
 }
 
@@ -21,9 +21,9 @@ Slot special_register(Decoder& d, const ptx::Operand& special) {
     case ntid: return d.emit.constant(32, block[axis]);
     case ctaid:
     case clusterid:
-      return d.emit.compute(32, [axis](Cta& cta, Lanes lanes, Slot out) {
-        std::uint64_t* bits = cta.registers.open(out, lanes, cta.id[axis].tag);
-        for (const Lane lane : lanes) bits[lane] = cta.id[axis].bits;
+      return d.emit.compute(32, [axis](Cta& cta, Strands strands, Slot out) {
+        std::uint64_t* bits = cta.registers.open(out, strands, cta.id[axis].tag);
+        for (const Strand strand : strands) bits[strand] = cta.id[axis].bits;
       });
     case nctaid:
     case nclusterid: return d.emit.constant(32, d.launch.grid[axis]);

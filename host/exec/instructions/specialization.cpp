@@ -17,9 +17,9 @@ void decode_elect(Decoder& d) {
   const Slot is_leader = d.emit.exchange(1, 1);
   const auto elect = [=](Cta& cta, const Warp& warp) {
     const auto first = static_cast<unsigned>(std::countr_zero(warp.present));
-    warp.for_each([&](unsigned place, Lane lane) {
-      cta.registers.set(leader, lane, {first});
-      cta.registers.set(is_leader, lane, {place == first ? 1U : 0U});
+    warp.for_each([&](unsigned place, Strand strand) {
+      cta.registers.set(leader, strand, {first});
+      cta.registers.set(is_leader, strand, {place == first ? 1U : 0U});
     });
   };
   d.emit.add(action::Collective{d.source(1, kWord), "elect.sync", false, elect});
@@ -31,12 +31,12 @@ void decode_set_registers(Decoder& d) {
   d.require(kWord);
   d.drop({Modifier::sync, Modifier::aligned});
   d.emit.assume("there are enough registers for every setmaxnreg");
-  for_each_lane(d.emit, [grows = change == Modifier::inc, limit = d.immediate(0)](Cta& cta, Lane lane) {
-    const Agent thread = cta.strands[lane].thread;
+  for_each_strand(d.emit, [grows = change == Modifier::inc, limit = d.immediate(0)](Cta& cta, Strand strand) {
+    const Agent thread = cta.states[strand].thread;
     if (thread / kWarpgroupSize >= cta.warpgroups.size()) return;
     std::uint16_t& old = cta.warpgroups[thread / kWarpgroupSize].register_limits.at(thread % kWarpgroupSize);
     if (old != 0 && (grows ? limit < old : limit > old))
-      cta.give_up(lane, "a setmaxnreg that changes the limit the other way than it says, which PTX leaves undefined");
+      cta.give_up(strand, "a setmaxnreg that changes the limit the other way than it says, which PTX leaves undefined");
     old = static_cast<std::uint16_t>(limit);
   });
 }
@@ -48,8 +48,8 @@ void decode_map_address(Decoder& d) {
   d.take(Modifier::shared_cluster);
   const OperandType type = d.take_type();
   d.expect_operands(3);
-  for_each_lane(d.emit, [rank = d.source(2, kWord)](Cta& cta, Lane lane) {
-    if (cta.number_in(lane, rank, "the rank of a CTA") != 0) cta.give_up(lane, "the shared memory of another CTA");
+  for_each_strand(d.emit, [rank = d.source(2, kWord)](Cta& cta, Strand strand) {
+    if (cta.number_in(strand, rank, "the rank of a CTA") != 0) cta.give_up(strand, "the shared memory of another CTA");
   });
   d.result(d.source(1, type));
 }
@@ -67,18 +67,18 @@ void decode_cluster_barrier(Decoder& d) {
   d.take(Modifier::aligned);
   if (d.take(Modifier::wait)) {
     d.take(Modifier::acquire);
-    return d.emit.add(action::Wait{[](Cta& cta, Lane lane) {
-      cta.only_strand(lane);
-      return cta.cluster_barrier.wait(lane, cta.lanes_of_thread);
+    return d.emit.add(action::Wait{[](Cta& cta, Strand strand) {
+      cta.sole_state(strand);
+      return cta.cluster_barrier.wait(strand, cta.strands_of_thread);
     }});
   }
   d.require(Modifier::arrive);
   const bool releases = d.take_any({Modifier::release, Modifier::relaxed}) != Modifier::relaxed;
   if (!releases && std::ranges::any_of(d.kernel.code, ptx::is_memory_fence))
     throw NotModelled{"a relaxed arrival at a cluster's barrier, which a fence may turn into a release"};
-  for_each_lane(d.emit, [releases](Cta& cta, Lane lane) {
-    cta.only_strand(lane);
-    cta.cluster_barrier.arrive(lane, releases);
+  for_each_strand(d.emit, [releases](Cta& cta, Strand strand) {
+    cta.sole_state(strand);
+    cta.cluster_barrier.arrive(strand, releases);
   });
 }
 

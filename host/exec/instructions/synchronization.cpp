@@ -16,11 +16,12 @@ void decode_reducing_barrier(Decoder& d, bool is_aligned) {
   d.expect_operands(3, 4);
   const Slot vote = d.emit.resize(d.source(d.operand_count() - 1, kPredicate), width);
   const Slot outcome = d.emit.temporary(width);
-  const auto reduce = [op, vote, outcome](Cta& cta, Lanes lanes) {
+  const auto reduce = [op, vote, outcome](Cta& cta, Strands strands) {
     const View votes = cta.registers[vote];
-    Value total = votes[lanes.front()];
-    for (const Lane lane : lanes.subspan(1)) total = cta.values.word_operation(op, total, votes[lane], vote.width);
-    cta.registers.fill(outcome, lanes, [&](Lane /*lane*/) { return total; });
+    Value total = votes[strands.front()];
+    for (const Strand strand : strands.subspan(1))
+      total = cta.values.word_operation(op, total, votes[strand], vote.width);
+    cta.registers.fill(outcome, strands, [&](Strand /*strand*/) { return total; });
   };
   d.emit.add(action::Barrier{d.source(1, kWord),
                              d.operand_count() == 4 ? std::optional(d.source(2, kWord)) : std::nullopt, true, reduce,

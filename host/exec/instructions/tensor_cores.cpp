@@ -28,9 +28,9 @@ void decode_mma(Decoder& d) {
 }
 
 /// Only checks the bounds and the alignment.
-void probe(Cta& cta, Lanes lanes, const Address& address) {
+void probe(Cta& cta, Strands strands, const Address& address) {
   const auto nothing = [](const Targets& /*targets*/) {};
-  cta.addressing.resolve(address, lanes, nothing, nothing);
+  cta.addressing.resolve(address, strands, nothing, nothing);
 }
 
 void require_8_by_8_halves(Decoder& d) {
@@ -38,27 +38,27 @@ void require_8_by_8_halves(Decoder& d) {
   if (d.instruction.shape != MatrixShape{8, 8}) throw NotModelled{};
 }
 
-/// Where each lane's parts of the 8 x 8 matrices of an `ldmatrix` or `stmatrix` are: a word each, or, transposed, two
-/// halves. Lane 8 * m + r gives the address of row r of matrix m.
-std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, Deed deed) {
+/// Where each strand's parts of the 8 x 8 matrices of an `ldmatrix` or `stmatrix` are: a word each, or, transposed, two
+/// halves. Strand 8 * m + r gives the address of row r of matrix m.
+std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, AccessKind access_kind) {
   constexpr unsigned kRowBytes = 16;
   const Modifier count = d.require_any({Modifier::x1, Modifier::x2, Modifier::x4});
   const unsigned parts = d.take(Modifier::trans) ? 2 : 1;
   require_8_by_8_halves(d);
   d.expect_operands(2);
-  const Address rows = d.address(position, d.take_space(), kRowBytes, deed);
+  const Address rows = d.address(position, d.take_space(), kRowBytes, access_kind);
   std::vector<Slot> starts((count == Modifier::x1 ? 1 : count == Modifier::x2 ? 2 : 4) * parts);
   for (Slot& start : starts) start = d.emit.temporary(rows.base.width);
-  // Up to sm_75 the lanes that give no row need valid addresses too.
+  // Up to sm_75 the strands that give no row need valid addresses too.
   const bool needs_all = d.kernel.target != 0 && d.kernel.target <= 75;
   const std::size_t addressed = needs_all ? kWarpSize : 8 * starts.size() / parts;
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
-    probe(cta, std::span(warp.lanes).first(addressed), rows);
+    probe(cta, std::span(warp.strands).first(addressed), rows);
     const View bases = cta.registers[rows.base];
     for (unsigned i = 0; i < starts.size(); ++i) {
-      const auto given = std::span(warp.lanes).subspan(std::size_t{8} * (i / parts));
-      warp.for_each([&](unsigned place, Lane lane) {
-        cta.registers.set(starts[i], lane, bases[given[parts == 1 ? place / 4 : place % 4 * 2 + i % 2]]);
+      const auto given = std::span(warp.strands).subspan(std::size_t{8} * (i / parts));
+      warp.for_each([&](unsigned place, Strand strand) {
+        cta.registers.set(starts[i], strand, bases[given[parts == 1 ? place / 4 : place % 4 * 2 + i % 2]]);
       });
     }
   });
@@ -68,12 +68,12 @@ std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, Deed dee
   std::vector<Address> addresses;
   addresses.reserve(starts.size());
   for (const Slot start : starts)
-    addresses.push_back({d.emit.word(Op::word_add, start, within), rows.offset, rows.space, 4 / parts, deed});
+    addresses.push_back({d.emit.word(Op::word_add, start, within), rows.offset, rows.space, 4 / parts, access_kind});
   return addresses;
 }
 
 void decode_load_matrix(Decoder& d) {
-  const std::vector<Address> addresses = matrix_addresses(d, 1, Deed::read);
+  const std::vector<Address> addresses = matrix_addresses(d, 1, AccessKind::read);
   auto next = addresses.begin();
   for (const ptx::Operand& result : d.elements(0, addresses.size() * next->bytes / 4)) {
     const Slot low = emit_load(d.emit, *next++);
@@ -82,7 +82,7 @@ void decode_load_matrix(Decoder& d) {
 }
 
 void decode_store_matrix(Decoder& d) {
-  const std::vector<Address> addresses = matrix_addresses(d, 0, Deed::write);
+  const std::vector<Address> addresses = matrix_addresses(d, 0, AccessKind::write);
   const unsigned width = 8 * addresses.front().bytes;
   auto next = addresses.begin();
   for (const ptx::Operand& source : d.elements(1, addresses.size() * width / 32)) {
@@ -100,39 +100,40 @@ void decode_move_matrix(Decoder& d) {
   const std::array halves{d.emit.extract(whole, 0, 16), d.emit.extract(whole, 16, 16)};
   const std::array moved{d.emit.temporary(16), d.emit.temporary(16)};
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
-    warp.for_each([&](unsigned place, Lane lane) {
+    warp.for_each([&](unsigned place, Strand strand) {
       const unsigned column = place / 4;
       for (unsigned i = 0; i < 2; ++i) {
         const unsigned row = place % 4 * 2 + i;
-        cta.registers.set(moved[i], lane, cta.registers[halves[column % 2]][warp.lanes[4 * row + column / 2]]);
+        cta.registers.set(moved[i], strand, cta.registers[halves[column % 2]][warp.strands[4 * row + column / 2]]);
       }
     });
   });
   d.result(d.emit.concat(moved[1], moved[0]));
 }
 
-/// Where each of a lane's elements is, for a `wmma.load` or `wmma.store`. Those of less than a byte come in words.
-std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, std::size_t position, Deed deed) {
+/// Where each of a strand's elements is, for a `wmma.load` or `wmma.store`. Those of less than a byte come in words.
+std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, std::size_t position,
+                                        AccessKind access_kind) {
   constexpr unsigned kLineAlignment = 16;
   Emitter& emit = d.emit;
   const bool by_rows = d.take_any({Modifier::row, Modifier::col}) == Modifier::row;
   d.expect_operands(2, 3);
-  const unsigned together = fragment.type.width < 8 ? fragment.per_lane : 1;
+  const unsigned together = fragment.type.width < 8 ? fragment.per_strand : 1;
   if (together > 1 && by_rows != (fragment.operand == Fragment::Operand::a)) throw NotModelled{};
   const unsigned bytes = together * fragment.type.width / 8;
-  const Address start =
-      d.address(position, d.take_space(), std::clamp(fragment.size() / together * bytes, kLineAlignment, 32U), deed);
+  const Address start = d.address(position, d.take_space(),
+                                  std::clamp(fragment.size() / together * bytes, kLineAlignment, 32U), access_kind);
   const Slot stride =
       d.operand_count() == 3 ? d.source(2, kWord) : emit.constant(32, by_rows ? fragment.columns : fragment.rows);
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
-    probe(cta, std::span(warp.lanes).first(1), start);
+    probe(cta, std::span(warp.strands).first(1), start);
     for (const Slot operand : {start.base, stride}) {
       const View view = cta.registers[operand];
-      const auto is_alike = [&](Lane lane) { return view[lane] == view[warp.lanes[0]]; };
-      if (std::ranges::all_of(warp.lanes, is_alike) &&
-          cta.number_in(warp.lanes[0], stride, "a stride") % (together * kLineAlignment / bytes) == 0)
+      const auto is_alike = [&](Strand strand) { return view[strand] == view[warp.strands[0]]; };
+      if (std::ranges::all_of(warp.strands, is_alike) &&
+          cta.number_in(warp.strands[0], stride, "a stride") % (together * kLineAlignment / bytes) == 0)
         continue;
-      cta.give_up(warp.lanes[0],
+      cta.give_up(warp.strands[0],
                   "a matrix whose address or stride differs within a warp, or whose stride is no multiple of 16 bytes");
     }
   });
@@ -151,8 +152,8 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
     };
     const Slot line =
         emit.word(Op::word_add, start.base, emit.word(Op::word_multiply, coordinate(by_rows, 1, 1), line_bytes));
-    addresses.push_back(
-        {emit.word(Op::word_add, line, coordinate(!by_rows, bytes, together)), start.offset, start.space, bytes, deed});
+    addresses.push_back({emit.word(Op::word_add, line, coordinate(!by_rows, bytes, together)), start.offset,
+                         start.space, bytes, access_kind});
   }
   return addresses;
 }
@@ -196,13 +197,13 @@ void decode_wmma(Decoder& d) {
                           shape, take_matrix_type(d));
   if (operation == Modifier::store) {
     if (name != Modifier::matrix_d) throw NotModelled{};
-    const std::vector<Address> addresses = fragment_addresses(d, fragment, 0, Deed::write);
+    const std::vector<Address> addresses = fragment_addresses(d, fragment, 0, AccessKind::write);
     const std::vector<Slot> elements = fragment.unpack(d, d.elements(1));
     for (std::size_t i = 0; i < elements.size(); ++i) emit_store(d.emit, addresses[i], {elements[i]});
     return;
   }
   std::vector<Slot> elements;
-  for (const Address& address : fragment_addresses(d, fragment, 1, Deed::read))
+  for (const Address& address : fragment_addresses(d, fragment, 1, AccessKind::read))
     elements.push_back(emit_load(d.emit, address));
   fragment.pack(d, elements, d.elements(0));
 }

@@ -14,22 +14,22 @@ namespace {
 
 constexpr unsigned kMapBytes = sizeof(TensorMap);
 
-Address part_of_map(Address map, std::size_t offset, unsigned bytes, Deed deed) {
+Address part_of_map(Address map, std::size_t offset, unsigned bytes, AccessKind access_kind) {
   map.offset += static_cast<std::int64_t>(offset);
   map.bytes = bytes;
-  map.deed = deed;
+  map.access_kind = access_kind;
   return map;
 }
 
 /// A narrow field is written with the rest of its word, so that its array need not be shadowed byte by byte.
 void replace_field(Emitter& emit, const Address& map, std::size_t offset, Slot value) {
   if (value.width < 32) {
-    const Slot old = emit_load(emit, part_of_map(map, offset / 4 * 4, 4, Deed::read));
+    const Slot old = emit_load(emit, part_of_map(map, offset / 4 * 4, 4, AccessKind::read));
     const unsigned below = offset % 4 * 8;
     if (below > 0) value = emit.concat(value, emit.extract(old, 0, below));
     if (value.width < 32) value = emit.concat(emit.extract(old, value.width, 32 - value.width), value);
   }
-  emit_store(emit, part_of_map(map, offset / 4 * 4, value.width / 8, Deed::write), {value});
+  emit_store(emit, part_of_map(map, offset / 4 * 4, value.width / 8, AccessKind::write), {value});
 }
 
 /// The instruction numbers the types in another order than the driver.
@@ -49,7 +49,7 @@ void decode_replace(Decoder& d) {
   };
   constexpr unsigned kAxes = TensorMap::kMostAxes;
   d.require(Modifier::tile, Modifier::b1024);
-  const Address map = d.address(0, d.take_space(), kMapBytes, Deed::write);
+  const Address map = d.address(0, d.take_space(), kMapBytes, AccessKind::write);
   const OperandType type = d.take_type();
   for (const Field& field : {Field{Modifier::global_address, offsetof(TensorMap, address), 8},
                              Field{Modifier::rank, offsetof(TensorMap, rank), 1},
@@ -88,16 +88,16 @@ void decode_copy_and_release(Decoder& d) {
   d.drop({Modifier::sync, Modifier::aligned});
   d.expect_operands(3);
   if (d.immediate(2) != kMapBytes) d.malformed("copies 128 bytes");
-  const Address to = d.address(0, Space::global, kMapBytes, Deed::write);
-  const Address from = d.address(1, Space::shared, kMapBytes, Deed::read);
+  const Address to = d.address(0, Space::global, kMapBytes, AccessKind::write);
+  const Address from = d.address(1, Space::shared, kMapBytes, AccessKind::read);
   std::vector<Slot> words(kMapBytes / 8);
   for (Slot& word : words) word = d.emit.temporary(64);
   // It is one operation of the warp, which the first thread carries out.
   const auto copy = [=](Cta& cta, const Warp& warp) {
-    const Lanes first(&warp.lanes[std::countr_zero(warp.present)], 1);
+    const Strands first(&warp.strands[std::countr_zero(warp.present)], 1);
     load(cta, first, from, words);
     store(cta, first, to, words, {});
-    cta.memory.shadow().proxies().fence(cta.only_strand(first[0]), Aspect::map_released);
+    cta.memory.shadow().proxies().fence(cta.sole_state(first[0]), Aspect::map_released);
   };
   d.emit.add(action::Collective{d.emit.constant(32, ~0U), fmt::format("{}", static_cast<const void*>(&d.instruction)),
                                 true, copy});
@@ -113,8 +113,8 @@ void decode_tensor_map(Decoder& d) {
 
 void decode_proxy_fence(Decoder& d) {
   const auto fence = [&](Aspect to) {
-    for_each_lane(d.emit,
-                  [to](Cta& cta, Lane lane) { cta.memory.shadow().proxies().fence(cta.only_strand(lane), to); });
+    for_each_strand(d.emit,
+                    [to](Cta& cta, Strand strand) { cta.memory.shadow().proxies().fence(cta.sole_state(strand), to); });
   };
   if (d.take(Modifier::async)) {
     const auto space = d.take_space();
@@ -127,9 +127,9 @@ void decode_proxy_fence(Decoder& d) {
   if (d.take(Modifier::release)) return fence(Aspect::map_released);
   d.require(Modifier::acquire);
   d.emit.assume("a fence that acquires a tensor map names the map that is then used");
-  for_each_lane(d.emit, [map = d.address(0, std::nullopt, 1, Deed::read)](Cta& cta, Lane lane) {
-    static_cast<void>(pointee_of(cta, lane, map));
-    cta.memory.shadow().proxies().pass_on(cta.only_strand(lane), Aspect::map_released, Aspect::map_acquired);
+  for_each_strand(d.emit, [map = d.address(0, std::nullopt, 1, AccessKind::read)](Cta& cta, Strand strand) {
+    static_cast<void>(pointee_of(cta, strand, map));
+    cta.memory.shadow().proxies().pass_on(cta.sole_state(strand), Aspect::map_released, Aspect::map_acquired);
   });
 }
 

@@ -16,31 +16,32 @@ struct MapInMemory {
   Pointee tensor;
 };
 
-MapInMemory read_map(Cta& cta, Lane lane, const Address& address) {
+MapInMemory read_map(Cta& cta, Strand strand, const Address& address) {
   std::array<std::uint64_t, sizeof(TensorMap) / 8> words{};
   std::array<Target, words.size()> targets;
-  const Pointee where = pointee_of(cta, lane, address);
+  const Pointee where = pointee_of(cta, strand, address);
   const Space space = cta.plan.layout[where.allocation].space;
   if (space == Space::shared || space == Space::local)
-    cta.give_up(lane, "a tensor map that is not in a __grid_constant__ parameter, constant or global memory");
+    cta.give_up(strand, "a tensor map that is not in a __grid_constant__ parameter, constant or global memory");
   for (std::size_t i = 0; i < words.size(); ++i)
-    targets[i] = {lane, Path::always, where.offset + static_cast<std::int64_t>(8 * i)};
+    targets[i] = {strand, Path::always, where.offset + static_cast<std::int64_t>(8 * i)};
   if (std::cmp_greater(where.offset + sizeof(TensorMap), cta.plan.layout[where.allocation].bytes))
-    cta.give_up(lane, "a tensor map of fewer than 128 bytes");
+    cta.give_up(strand, "a tensor map of fewer than 128 bytes");
   cta.values.drifts().pin(where.drift);
   std::array<Value, words.size()> values;
-  const Delegate delegate{cta.strands[lane].thread, &cta.strands[lane].clock, Aspect::map_acquired};
-  cta.memory.load({.allocation = where.allocation, .each = targets, .delegate = &delegate}, 0, 8, Deed::read, values);
-  for (std::size_t i = 0; i < words.size(); ++i) words[i] = cta.concrete(lane, values[i], 64, "a tensor map");
+  const Delegate delegate{cta.states[strand].thread, &cta.states[strand].clock, Aspect::map_acquired};
+  cta.memory.load({.allocation = where.allocation, .each = targets, .delegate = &delegate}, 0, 8, AccessKind::read,
+                  values);
+  for (std::size_t i = 0; i < words.size(); ++i) words[i] = cta.concrete(strand, values[i], 64, "a tensor map");
 
   auto map = std::bit_cast<TensorMap>(words);
   if (map.rank == 0) map.rank = 1;  // PTX counts ranks from 0, so a map made of zeros has one axis.
-  if (map.seal != TensorMap::kSeal) cta.give_up(lane, "a tensor map whose bytes kerneq did not encode");
-  if (map.address % kChunkBytes != 0) cta.give_up(lane, "a tensor map whose address is no multiple of 16 bytes");
+  if (map.seal != TensorMap::kSeal) cta.give_up(strand, "a tensor map whose bytes kerneq did not encode");
+  if (map.address % kChunkBytes != 0) cta.give_up(strand, "a tensor map whose address is no multiple of 16 bytes");
   AllocationId tensor = values[0].tag.allocation;
   if (tensor == AllocationId{} || tensor == kAnyAllocation)
     tensor = cta.plan.layout.nearest(Space::global, map.address);
-  if (cta.plan.layout[tensor].space != Space::global) cta.give_up(lane, "a tensor map of memory that is not global");
+  if (cta.plan.layout[tensor].space != Space::global) cta.give_up(strand, "a tensor map of memory that is not global");
   return {map, {tensor, static_cast<std::int64_t>(map.address - cta.plan.layout[tensor].base)}};
 }
 
@@ -98,7 +99,7 @@ struct TileAxis {
   }
 };
 
-void list_elements(Cta& cta, Lane lane, std::span<const TileAxis> axes, unsigned span, Tile& tile) {
+void list_elements(Cta& cta, Strand strand, std::span<const TileAxis> axes, unsigned span, Tile& tile) {
   const std::uint64_t start = cta.plan.layout[tile.shared.allocation].base + tile.shared.offset;
   std::int64_t elements = 1;
   for (const TileAxis& axis : axes) elements *= axis.count;
@@ -113,7 +114,7 @@ void list_elements(Cta& cta, Lane lane, std::span<const TileAxis> axes, unsigned
       is_inside &= position >= 0 && position < axis.extent;
       offset += __int128_t{position} * axis.stride;
     }
-    if (is_inside && offset >> 60U != 0) cta.give_up(lane, "a tile that is past the end of all memory");
+    if (is_inside && offset >> 60U != 0) cta.give_up(strand, "a tile that is past the end of all memory");
     for (std::int64_t i = 0; i < inner.count; ++i) {
       const auto place =
           static_cast<std::int64_t>(swizzled(start + (row * inner.count + i) * inner.stride, span) - start);
@@ -129,23 +130,23 @@ void list_elements(Cta& cta, Lane lane, std::span<const TileAxis> axes, unsigned
 
 }  // namespace
 
-Tile find_tile(Cta& cta, Lane lane, const TileOperand& operand, const Pointee& shared, bool is_store) {
-  const auto [map, tensor] = read_map(cta, lane, operand.map);
+Tile find_tile(Cta& cta, Strand strand, const TileOperand& operand, const Pointee& shared, bool is_store) {
+  const auto [map, tensor] = read_map(cta, strand, operand.map);
   if (const std::string_view flaw = flaw_of(map, operand.coordinates.size()); !flaw.empty())
-    cta.give_up(lane, std::string(flaw));
+    cta.give_up(strand, std::string(flaw));
   Tile tile{tensor, shared, element_type(map)};
   if (map.fills_with_nan != 0) tile.fill = {low_mask(bit_size(tile.type) - 1)};
 
   Drifts& drifts = cta.values.drifts();
   std::vector<TileAxis> axes;
   for (std::size_t i = 0; i < map.rank; ++i) {
-    Value coordinate = cta.registers[operand.coordinates[i]][lane];
-    if (!coordinate.is_concrete()) coordinate = {cta.concrete(lane, coordinate, 32, "a coordinate of a tile")};
+    Value coordinate = cta.registers[operand.coordinates[i]][strand];
+    if (!coordinate.is_concrete()) coordinate = {cta.concrete(strand, coordinate, 32, "a coordinate of a tile")};
     const TileAxis& axis = axes.emplace_back(
         TileAxis{sign_extend(coordinate.bits, 32), map.steps[i], (map.box[i] + map.steps[i] - 1) / map.steps[i],
                  static_cast<std::int64_t>(map.extents[i]),
                  static_cast<std::int64_t>(i == 0 ? byte_size(tile.type) : map.strides[i - 1]), coordinate.tag.drift});
-    if (is_store && axis.first < 0) cta.give_up(lane, "a store of a tile at a negative coordinate");
+    if (is_store && axis.first < 0) cta.give_up(strand, "a store of a tile at a negative coordinate");
     axis.guard(drifts);
     // No product of a drift and a stride may wrap.
     const std::int64_t reach = (std::int64_t{1} << 60U) / std::max<std::int64_t>(axis.stride, 1);
@@ -154,13 +155,13 @@ Tile find_tile(Cta& cta, Lane lane, const TileOperand& operand, const Pointee& s
   }
   drifts.align(tile.global.drift, kChunkBytes);
   if (const std::int64_t start = axes[0].first * axes[0].stride; start % kChunkBytes != 0) {
-    Fault fault = cta.fault(Trouble::misaligned, lane, Deed::bulk_copy);
+    Fault fault = cta.fault(FaultCategory::misaligned, strand, AccessKind::bulk_copy);
     fault.place = {tensor.allocation, tensor.offset + start, kChunkBytes};
     cta.fail(Path::always, std::move(fault));
   }
   const unsigned span = swizzle_span(map);
   if (map.swizzle != TensorMap::Swizzle::none) cta.addressing.rely_on_alignment(shared.allocation, 8 * span);
-  list_elements(cta, lane, axes, span, tile);
+  list_elements(cta, strand, axes, span, tile);
   return tile;
 }
 

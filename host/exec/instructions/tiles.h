@@ -30,6 +30,6 @@ struct TileOperand {
 };
 
 /// Guards that every instance has the same elements inside the tensor.
-[[nodiscard]] Tile find_tile(Cta& cta, Lane lane, const TileOperand& operand, const Pointee& shared, bool is_store);
+[[nodiscard]] Tile find_tile(Cta& cta, Strand strand, const TileOperand& operand, const Pointee& shared, bool is_store);
 
 }  // namespace kerneq::exec

@@ -23,7 +23,7 @@ void meet(Decoder& d, std::size_t operands, std::function<void(Cta&, const Warp&
 }
 
 void set_all(Cta& cta, const Warp& warp, Slot slot, const Value& value) {
-  warp.for_each([&](unsigned /*place*/, Lane lane) { cta.registers.set(slot, lane, value); });
+  warp.for_each([&](unsigned /*place*/, Strand strand) { cta.registers.set(slot, strand, value); });
 }
 
 /// The lane to read, or none if that would be out of range.
@@ -47,19 +47,20 @@ void decode_shuffle(Decoder& d) {
   const Slot received = d.emit.exchange(3, 32);
   const Slot in_range = d.emit.exchange(4, 1);
   meet(d, 5, [=](Cta& cta, const Warp& warp) {
-    warp.for_each([&](unsigned place, Lane lane) {
-      const std::uint64_t limits = cta.number_in(lane, range, "the width of a shuffle");
+    warp.for_each([&](unsigned place, Strand strand) {
+      const std::uint64_t limits = cta.number_in(strand, range, "the width of a shuffle");
       const auto receive = [&](std::uint64_t b) {
         const auto source = shuffle_source(mode, static_cast<int>(place), b, limits);
         const unsigned from = source.value_or(place);
-        const Value value = warp.has(from) ? cta.values.settled(cta.registers[offered][warp.lanes[from]])
-                                           : cta.marked(term::kTrue,
-                                                        cta.fault(Trouble::uninitialized, lane, Deed::execute,
-                                                                  "a shuffle from a lane that takes no part in it"),
-                                                        {}, 32);
+        const Value value = warp.has(from)
+                                ? cta.values.settled(cta.registers[offered][warp.strands[from]])
+                                : cta.marked(term::kTrue,
+                                             cta.fault(FaultCategory::uninitialized, strand, AccessKind::execute,
+                                                       "a shuffle from a lane that takes no part in it"),
+                                             {}, 32);
         return std::pair(value, Value{source ? 1U : 0U});
       };
-      const Value b = cta.registers[selector][lane];
+      const Value b = cta.registers[selector][strand];
       const auto known = cta.values.known_bits(b);
       if (!known) note_address(cta.values.store(), cta.values.word(b.with(Drift::none), 32));
       auto [value, valid] = receive(known.value_or(0));
@@ -70,8 +71,8 @@ void decode_shuffle(Decoder& d) {
         value = cta.values.select(chosen, its_value, value, 32);
         valid = cta.values.select(chosen, its_valid, valid, 1);
       }
-      cta.registers.set(received, lane, value);
-      cta.registers.set(in_range, lane, valid);
+      cta.registers.set(received, strand, value);
+      cta.registers.set(in_range, strand, valid);
     });
   });
   d.result_pair(received, [&] { return in_range; });
@@ -80,7 +81,7 @@ void decode_shuffle(Decoder& d) {
 /// A bit for each place in the warp, which is 0 for those that are absent.
 template <class Bit>
 Value ballot(Cta& cta, const Warp& warp, Bit bit) {
-  const auto at = [&](unsigned place) { return warp.has(place) ? bit(warp.lanes[place]) : Value{}; };
+  const auto at = [&](unsigned place) { return warp.has(place) ? bit(warp.strands[place]) : Value{}; };
   Value bits = at(0);
   for (unsigned place = 1; place < kWarpSize; ++place) bits = cta.values.concat(at(place), 1, bits, place);
   return bits;
@@ -90,7 +91,8 @@ Value ballot(Cta& cta, const Warp& warp, Bit bit) {
 template <class Combine>
 Value fold(const Warp& warp, const View& values, Combine combine) {
   std::optional<Value> total;
-  warp.for_each([&](unsigned /*place*/, Lane lane) { total = total ? combine(*total, values[lane]) : values[lane]; });
+  warp.for_each(
+      [&](unsigned /*place*/, Strand strand) { total = total ? combine(*total, values[strand]) : values[strand]; });
   return total.value_or(Value{});
 }
 
@@ -102,7 +104,8 @@ void decode_vote(Decoder& d) {
   const Slot outcome = d.emit.exchange(1, width);
   meet(d, 3, [=](Cta& cta, const Warp& warp) {
     const View votes = cta.registers[vote];
-    if (width == 32) return set_all(cta, warp, outcome, ballot(cta, warp, [&](Lane lane) { return votes[lane]; }));
+    if (width == 32)
+      return set_all(cta, warp, outcome, ballot(cta, warp, [&](Strand strand) { return votes[strand]; }));
     const auto logic = [&](Op op) {
       return [&cta, op](const Value& a, const Value& b) { return cta.values.word_operation(op, a, b, 1); };
     };
@@ -124,13 +127,14 @@ void decode_match(Decoder& d) {
   const Slot all_match = d.emit.exchange(2, 1);
   meet(d, 3, [=](Cta& cta, const Warp& warp) {
     const View values = cta.registers[offered];
-    warp.for_each([&](unsigned /*place*/, Lane lane) {
-      const Value alike = ballot(cta, warp, [&](Lane other) {
-        return cta.values.word_operation(Op::word_equal, values[lane], values[other], offered.width);
+    warp.for_each([&](unsigned /*place*/, Strand strand) {
+      const Value alike = ballot(cta, warp, [&](Strand other) {
+        return cta.values.word_operation(Op::word_equal, values[strand], values[other], offered.width);
       });
       const Value all = cta.values.word_operation(Op::word_equal, alike, {warp.present}, 32);
-      cta.registers.set(mask, lane, of_all ? cta.values.select(cta.values.truth(all), {warp.present}, {}, 32) : alike);
-      cta.registers.set(all_match, lane, all);
+      cta.registers.set(mask, strand,
+                        of_all ? cta.values.select(cta.values.truth(all), {warp.present}, {}, 32) : alike);
+      cta.registers.set(all_match, strand, all);
     });
   });
   d.result_pair(mask, [&] { return all_match; });

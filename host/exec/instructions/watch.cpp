@@ -20,11 +20,11 @@ std::span<const ptx::Operand> matrices_of(const ptx::Instruction& instruction) {
 }
 
 /// Only the thread that starts such a copy can wait for it, and its CTA's shared memory may go to another.
-void doubt_unfinished_reads(Cta& cta, Lane lane) {
-  const Strand& strand = cta.strands[lane];
-  if (!cta.copies.is_in_flight(cta.agents().of(Aspect::bulk_reader, strand.thread), strand.clock)) return;
-  cta.note(strand.path, cta.fault(Trouble::schedule, lane, Deed::execute,
-                                  "a thread that exits while its bulk copy may still be reading shared memory"));
+void doubt_unfinished_reads(Cta& cta, Strand strand) {
+  const StrandState& self = cta.states[strand];
+  if (!cta.copies.is_in_flight(cta.agents().of(Aspect::bulk_reader, self.thread), self.clock)) return;
+  cta.note(self.path, cta.fault(FaultCategory::schedule, strand, AccessKind::execute,
+                                "a thread that exits while its bulk copy may still be reading shared memory"));
 }
 
 }  // namespace
@@ -61,23 +61,23 @@ std::vector<std::uint32_t> Watch::watched_in(std::span<const ptx::Operand> opera
 void Watch::emit_for_wgmma(Decoder& d) const {
   if (const std::span matrices = matrices_of(d.instruction); !matrices.empty()) {
     const MatrixShape size = d.instruction.shape;
-    for_each_lane(d.emit, [sums = watched_in(matrices.first(1)), a = watched_in(matrices.subspan(1)),
-                           number = size.n << 16U | size.k](Cta& cta, Lane lane) {
-      cta.product_registers.multiply(lane, sums, a, number);
+    for_each_strand(d.emit, [sums = watched_in(matrices.first(1)), a = watched_in(matrices.subspan(1)),
+                             number = size.n << 16U | size.k](Cta& cta, Strand strand) {
+      cta.product_registers.multiply(strand, sums, a, number);
     });
   } else if (d.instruction.has(Modifier::fence)) {
-    for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.product_registers.fence(lane); });
+    for_each_strand(d.emit, [](Cta& cta, Strand strand) { cta.product_registers.fence(strand); });
   } else if (d.instruction.has(Modifier::commit_group)) {
-    for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.product_registers.commit(lane); });
+    for_each_strand(d.emit, [](Cta& cta, Strand strand) { cta.product_registers.commit(strand); });
   } else if (d.instruction.has(Modifier::wait_group)) {
-    for_each_lane(d.emit,
-                  [pending = d.immediate(0)](Cta& cta, Lane lane) { cta.product_registers.wait(lane, pending); });
+    for_each_strand(
+        d.emit, [pending = d.immediate(0)](Cta& cta, Strand strand) { cta.product_registers.wait(strand, pending); });
   }
 }
 
 void Watch::emit(Decoder& d) const {
   const ptx::Instruction& instruction = d.instruction;
-  if (has_bulk_groups_ && instruction.opcode == Opcode::exit) return for_each_lane(d.emit, doubt_unfinished_reads);
+  if (has_bulk_groups_ && instruction.opcode == Opcode::exit) return for_each_strand(d.emit, doubt_unfinished_reads);
   if (numbers_.empty()) return;
   if (instruction.opcode == Opcode::wgmma) return emit_for_wgmma(d);
 
@@ -87,7 +87,7 @@ void Watch::emit(Decoder& d) const {
   const auto read = watched_in(operands.subspan(first == ptx::FirstOperand::written ? 1 : 0));
   if (written.empty() && read.empty()) return;
   const auto use = instruction.opcode == Opcode::mov ? &ProductRegisters::copy : &ProductRegisters::access;
-  for_each_lane(d.emit, [=](Cta& cta, Lane lane) { (cta.product_registers.*use)(lane, written, read); });
+  for_each_strand(d.emit, [=](Cta& cta, Strand strand) { (cta.product_registers.*use)(strand, written, read); });
 }
 
 }  // namespace kerneq::exec

@@ -42,7 +42,7 @@ struct WideProduct {
   IntegerDot dot;
   MatrixStamps stamps;
 
-  /// Calls `visit(slot, lane, row, column)` on each element.
+  /// Calls `visit(slot, strand, row, column)` on each element.
   template <class Visit>
   static void for_each_held(const Warpgroup& group, const Fragment& fragment, std::span<const Slot> slots,
                             Visit visit) {
@@ -50,17 +50,17 @@ struct WideProduct {
       for (unsigned place = 0; place < kWarpSize; ++place) {
         const auto [row, column] = fragment.position(place, element);
         for (unsigned warp = 0; warp < Warpgroup::kWarps; ++warp)
-          visit(slots[element], group.lanes[warp * kWarpSize + place], warp * kRowsOfWarp + row, column);
+          visit(slots[element], group.strands[warp * kWarpSize + place], warp * kRowsOfWarp + row, column);
       }
     }
   }
 
   static std::uint64_t common_number(Cta& cta, const Warpgroup& group, Slot slot) {
     const View view = cta.registers[slot];
-    const std::uint64_t first = cta.number_in(group.lanes[0], slot, "an operand of a wgmma");
-    for (const Lane lane : group.lanes) {
-      if (view[lane] != view[group.lanes[0]] && cta.number_in(lane, slot, "an operand of a wgmma") != first)
-        cta.give_up(lane, "a wgmma whose descriptors or scale differ within its warpgroup");
+    const std::uint64_t first = cta.number_in(group.strands[0], slot, "an operand of a wgmma");
+    for (const Strand strand : group.strands) {
+      if (view[strand] != view[group.strands[0]] && cta.number_in(strand, slot, "an operand of a wgmma") != first)
+        cta.give_up(strand, "a wgmma whose descriptors or scale differ within its warpgroup");
     }
     return first;
   }
@@ -68,14 +68,14 @@ struct WideProduct {
   [[nodiscard]] std::vector<Value> elements_of_a(Cta& cta, const Warpgroup& group, Agent agent) const {
     const std::size_t depth = a.matrix.depth;
     std::vector<Value> elements(kProductRows * depth);
-    for_each_held(group, held_a, a_elements, [&](Slot slot, Lane lane, unsigned row, unsigned k) {
-      elements[row * depth + k] = cta.registers[slot][lane];
+    for_each_held(group, held_a, a_elements, [&](Slot slot, Strand strand, unsigned row, unsigned k) {
+      elements[row * depth + k] = cta.registers[slot][strand];
     });
     if (!a.descriptor) return elements;
     const std::uint64_t descriptor = common_number(cta, group, *a.descriptor);
     for (unsigned warp = 0; warp < Warpgroup::kWarps; ++warp) {
-      const AsyncAccess access{cta, group.lanes[std::size_t{warp} * kWarpSize], agent, group.clock_of_warp(warp),
-                               Deed::multiply};
+      const AsyncAccess access{cta, group.strands[std::size_t{warp} * kWarpSize], agent, group.clock_of_warp(warp),
+                               AccessKind::multiply};
       std::ranges::copy(a.matrix.load(access, descriptor, warp * kRowsOfWarp), &elements[depth * warp * kRowsOfWarp]);
     }
     return elements;
@@ -84,8 +84,8 @@ struct WideProduct {
   template <class Add>
   void update_sums(Cta& cta, const Warpgroup& group, Add add) const {
     const bool keeps = common_number(cta, group, keeps_sums) != 0;
-    for_each_held(group, held_sums, sums, [&](Slot slot, Lane lane, unsigned row, unsigned column) {
-      cta.registers.set(slot, lane, add(keeps ? cta.registers[slot][lane] : Value{}, row, column));
+    for_each_held(group, held_sums, sums, [&](Slot slot, Strand strand, unsigned row, unsigned column) {
+      cta.registers.set(slot, strand, add(keeps ? cta.registers[slot][strand] : Value{}, row, column));
     });
   }
 
@@ -131,14 +131,15 @@ struct WideProduct {
     });
   }
 
-  void operator()(Cta& cta, Lane lane) const {
-    const Agent thread = cta.only_strand(lane).thread;
-    if (thread / kWarpgroupSize >= cta.warpgroups.size()) cta.give_up(lane, "a wgmma in a warpgroup that is not whole");
+  void operator()(Cta& cta, Strand strand) const {
+    const Agent thread = cta.sole_state(strand).thread;
+    if (thread / kWarpgroupSize >= cta.warpgroups.size())
+      cta.give_up(strand, "a wgmma in a warpgroup that is not whole");
     Warpgroup& group = cta.warpgroups[thread / kWarpgroupSize];
-    if (!group.arrive(cta, lane)) return;
+    if (!group.arrive(cta, strand)) return;
     const Agent agent = cta.agents().multiplier(thread);
     std::vector<Value> left = elements_of_a(cta, group, agent);
-    std::vector<Value> right = b.matrix.load({cta, group.lanes[0], agent, group.common_clock(), Deed::multiply},
+    std::vector<Value> right = b.matrix.load({cta, group.strands[0], agent, group.common_clock(), AccessKind::multiply},
                                              common_number(cta, group, b.descriptor.value_or(Slot{})), 0);
     if (a.type.is_float()) {
       add_reals(cta, group, left, right);
@@ -204,9 +205,9 @@ void decode_wide_product(Decoder& d) {
     if (d.slot_of(reg).width != 32) d.malformed("needs accumulators of 32 bits");
   }
   product.sums = product.held_sums.unpack(d, registers);
-  for_each_lane(d.emit, product);
-  d.emit.add(action::Wait{[](Cta& cta, Lane lane) {
-    const Agent thread = cta.strands[lane].thread;
+  for_each_strand(d.emit, product);
+  d.emit.add(action::Wait{[](Cta& cta, Strand strand) {
+    const Agent thread = cta.states[strand].thread;
     return !cta.warpgroups[thread / kWarpgroupSize].holds_up(thread);
   }});
   if (types[0].width < 32) product.held_sums.pack(d, product.sums, registers);
@@ -219,14 +220,12 @@ void decode_wgmma(Decoder& d) {
       d.require_any({Modifier::mma_async, Modifier::fence, Modifier::commit_group, Modifier::wait_group});
   if (operation == Modifier::mma_async) return decode_wide_product(d);
   const std::uint64_t pending = operation == Modifier::wait_group ? d.immediate(0) : 0;
-  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-    Strand& strand = cta.only_strand(lane);
-    const Agent group = strand.thread / kWarpgroupSize;
+  for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
+    StrandState& self = cta.sole_state(strand);
+    const Agent group = self.thread / kWarpgroupSize;
     if (group >= cta.warpgroups.size()) return;
-    if (operation == Modifier::commit_group)
-      cta.copies.commit(kQueue, strand.thread, cta.warpgroups[group].issued_until);
-    if (operation == Modifier::wait_group)
-      cta.copies.wait(kQueue, strand, pending, cta.agents().multiplier(strand.thread));
+    if (operation == Modifier::commit_group) cta.copies.commit(kQueue, self.thread, cta.warpgroups[group].issued_until);
+    if (operation == Modifier::wait_group) cta.copies.wait(kQueue, self, pending, cta.agents().multiplier(self.thread));
   });
 }
 

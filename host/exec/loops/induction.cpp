@@ -106,7 +106,7 @@ std::optional<Value> Induction::guess_real(const Value* before, const Value& now
     return Value{term->bits(), tag};
 
   if (!carries_) return std::nullopt;
-  // Places that have been alike twice, such as the lanes that hold one row's maximum, are taken to stay alike.
+  // Places that have been alike twice, such as the strands that hold one row's maximum, are taken to stay alike.
   const auto name = [&](const Value& real) {
     return real.tag.kind == Kind::sum ? values_.accumulators().peek(Accumulator(real.bits)).bits() : real.bits;
   };

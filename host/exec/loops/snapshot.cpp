@@ -19,12 +19,12 @@ void for_each_held(Cta& cta, Visit visit) {
 
 }  // namespace
 
-Snapshot::Snapshot(Cta& cta, std::span<const Slot> slots, Lanes lanes, bool with_memory)
-    : slots_(slots), lanes_(lanes), with_memory_(with_memory) {
+Snapshot::Snapshot(Cta& cta, std::span<const Slot> slots, Strands strands, bool with_memory)
+    : slots_(slots), strands_(strands), with_memory_(with_memory) {
   values.reserve(registers());
   for (const Slot slot : slots) {
     const View view = cta.registers[slot];
-    for (const Lane lane : lanes) values.push_back(view[lane]);
+    for (const Strand strand : strands) values.push_back(view[strand]);
   }
   if (!with_memory) return;
   for_each_held(cta, [&]<class Held>(std::uint64_t address, unsigned width, const Held& held) {
@@ -55,7 +55,7 @@ std::vector<const Value*> Snapshot::in(const Snapshot& earlier) const {
 
 void Snapshot::put_back(Cta& cta) const {
   const Value* next = values.data();
-  for (const Slot slot : slots_) cta.registers.fill(slot, lanes_, [&](Lane /*lane*/) { return *next++; });
+  for (const Slot slot : slots_) cta.registers.fill(slot, strands_, [&](Strand /*strand*/) { return *next++; });
   if (with_memory_)
     for_each_held(cta, [&](std::uint64_t /*address*/, unsigned /*width*/, auto& held) { held.value = *next++; });
 }

@@ -10,15 +10,15 @@ namespace kerneq::exec {
 
 class Snapshot {
  public:
-  /// `slots` and `lanes` must outlive it. Memory is left out for a loop that does not write it.
-  Snapshot(Cta& cta, std::span<const Slot> slots, Lanes lanes, bool with_memory);
+  /// `slots` and `strands` must outlive it. Memory is left out for a loop that does not write it.
+  Snapshot(Cta& cta, std::span<const Slot> slots, Strands strands, bool with_memory);
 
   /// Registers first, slot by slot.
   std::vector<Value> values;
 
   [[nodiscard]] bool is_register(std::size_t place) const { return place < registers(); }
   /// Of a register: its position among the slots.
-  [[nodiscard]] std::size_t slot(std::size_t place) const { return place / lanes_.size(); }
+  [[nodiscard]] std::size_t slot(std::size_t place) const { return place / strands_.size(); }
   [[nodiscard]] unsigned width(std::size_t place) const {
     return is_register(place) ? slots_[slot(place)].width : cells_[place - registers()].width;
   }
@@ -45,10 +45,10 @@ class Snapshot {
     bool operator==(const Cell&) const = default;
   };
 
-  [[nodiscard]] std::size_t registers() const { return slots_.size() * lanes_.size(); }
+  [[nodiscard]] std::size_t registers() const { return slots_.size() * strands_.size(); }
 
   std::span<const Slot> slots_;
-  Lanes lanes_;
+  Strands strands_;
   bool with_memory_;
   std::vector<Cell> cells_;
 };

@@ -148,7 +148,7 @@ void Summaries::drop_period(Visit& visit) {
   visit.period.reset();
 }
 
-void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> live,
+void Summaries::at_head(std::uint32_t head, Strands strands, std::span<const Slot> live,
                         std::optional<std::uint32_t> others, Work& work) {
   while (!visits_.empty() && visits_.back().loop->head > head) leave();
   const std::uint64_t writes = activity_of(*cta_).private_writes();
@@ -161,7 +161,7 @@ void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> l
   Visit& visit = visits_.back();
   Loop& loop = *visit.loop;
   const bool is_alone = others && *others > loop.end;
-  if (visit.period && (!is_alone || !std::ranges::equal(lanes, visit.period->lanes))) drop_period(visit);
+  if (visit.period && (!is_alone || !std::ranges::equal(strands, visit.period->strands))) drop_period(visit);
   if (!cta_->must_rerun && visit.period && --visit.period->turns_left == 0) {
     if (!(visit.period->induction ? finish_proof(visit, work) : start_proof(visit, work))) drop_period(visit);
   }
@@ -172,11 +172,11 @@ void Summaries::at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> l
   if (loop.must_unroll || loop.pause > 0 || !is_alone) return visit.history.clear();
   std::vector<Value>& registers = visit.history.emplace_front();
   for (const Slot slot : live) {
-    const Value value = cta_->registers[slot][lanes.front()];
+    const Value value = cta_->registers[slot][strands.front()];
     registers.push_back(value.with(Drift::none));
   }
   if (visit.history.size() > kLongestPeriod + 1) visit.history.pop_back();
-  if (!visit.period && proofs_ < kMostSummaries) start_trial(visit, lanes, live, work);
+  if (!visit.period && proofs_ < kMostSummaries) start_trial(visit, strands, live, work);
 }
 
 void Summaries::start_period(Period& period, const Work& work) {
@@ -190,7 +190,7 @@ void Summaries::start_period(Period& period, const Work& work) {
   period.summaries = proofs_;
 }
 
-void Summaries::start_trial(Visit& visit, Lanes lanes, std::span<const Slot> live, const Work& work) {
+void Summaries::start_trial(Visit& visit, Strands strands, std::span<const Slot> live, const Work& work) {
   Loop& loop = *visit.loop;
   // What has worked before is tried every other time.
   const bool is_known = loop.period != 0 && loop.failures % 2 == 0;
@@ -199,14 +199,14 @@ void Summaries::start_trial(Visit& visit, Lanes lanes, std::span<const Slot> liv
   if (!is_known && visit.history.size() <= length) return;
 
   Period& period = *(visit.period = std::make_unique<Period>(
-                         Period{.length = length, .lanes = {lanes.begin(), lanes.end()}, .live = live}));
+                         Period{.length = length, .strands = {strands.begin(), strands.end()}, .live = live}));
   if (is_known) period.gains = loop.gains;
   for (std::size_t i = 0; !is_known && i < live.size(); ++i)
     period.gains.push_back(
         gain(cta_->values, visit.history[length][i], visit.history[0][i], live[i].width).value_or(0));
   start_period(period, work);
 
-  Snapshot& before = period.before.emplace(*cta_, live, period.lanes, loop.writes_memory);
+  Snapshot& before = period.before.emplace(*cta_, live, period.strands, loop.writes_memory);
   for (std::size_t place = 0; before.is_register(place); ++place) {
     Value& value = before.values[place];
     if (value.is_concrete() || value.tag.kind == Kind::word)
@@ -237,7 +237,7 @@ Manner Summaries::manner_of(const Period& period, const TurnGuards& guards, bool
 
 bool Summaries::has_gained(const Period& trial) const {
   const Snapshot& before = trial.before.value();
-  const Snapshot now(*cta_, trial.live, trial.lanes, false);
+  const Snapshot now(*cta_, trial.live, trial.strands, false);
   for (std::size_t place = 0; place < now.values.size(); ++place) {
     const std::int64_t wanted = trial.gains[now.slot(place)];
     const bool is_integer = wanted != 0 || (now.values[place].is_concrete() && before.values[place].is_concrete());
@@ -285,7 +285,8 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
   // A later pass gives the same names to the same things.
   if (is_first_pass_) {
     if (!lost_)
-      lost_ = faults_.add(cta_->fault(Trouble::unmodelled, 0, Deed::execute, "what a summarised loop leaves"));
+      lost_ =
+          faults_.add(cta_->fault(FaultCategory::unmodelled, 0, AccessKind::execute, "what a summarised loop leaves"));
     summaries_.push_back(
         {manner,
          {period.turn, manner == Manner::repeats ? std::nullopt : std::optional(made_.add_loop(depth, {})),
@@ -298,7 +299,7 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
   turn.use = rules.loop ? atom::Turn::Use::steps : atom::Turn::Use::axis;
   turn.loop = rules.loop.value_or(term::LoopId{});
 
-  Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
+  Snapshot now(*cta_, period.live, period.strands, loop.writes_memory);
   if (!period.induction.emplace(values, origins_, rules).guess(*period.before, now, period.gains)) {
     // Nothing has been run from the guess.
     if (!is_first_pass_) cta_->must_rerun = give_up();
@@ -319,7 +320,7 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   TurnGuards guards(cta_->values.drifts(), period.turn);
   if (manner_of(period, guards, loop.writes_memory) != summary.manner) return false;
   const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
-  Snapshot now(*cta_, period.live, period.lanes, loop.writes_memory);
+  Snapshot now(*cta_, period.live, period.strands, loop.writes_memory);
   if (!count || count->here < least_turns(summary.manner) || !induction.conclude(now, *count)) return false;
   if (summary.manner == Manner::scans) summary.carried = induction.loops();
   guards.confine(*count, least_turns(summary.manner),

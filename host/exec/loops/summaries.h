@@ -77,14 +77,15 @@ class Summaries {
   /// Returns whether any turn has been run from a guess. Then the CTA must be run again, and will unroll every loop.
   [[nodiscard]] bool give_up() const;
 
-  /// Call it before any lane executes an action.
+  /// Call it before any strand executes an action.
   void before(std::uint32_t action) {
     while (action > end_) leave();
   }
-  /// A lane branches on data.
+  /// A strand branches on data.
   void disturb();
-  /// The lanes have jumped back to `head`. `others` is the first action at which any other lane is, if none is blocked.
-  void at_head(std::uint32_t head, Lanes lanes, std::span<const Slot> live, std::optional<std::uint32_t> others,
+  /// The strands have jumped back to `head`. `others` is the first action at which any other strand is, if none is
+  /// blocked.
+  void at_head(std::uint32_t head, Strands strands, std::span<const Slot> live, std::optional<std::uint32_t> others,
                Work& work);
 
   /// Takes the turns of the loops that store out of the finished template.
@@ -103,7 +104,7 @@ class Summaries {
   struct Period {
     unsigned length = 0;
     unsigned turns_left = 0;
-    std::vector<Lane> lanes;
+    std::vector<Strand> strands;
     std::span<const Slot> live;
     std::vector<std::int64_t> gains;
     Drift turn = Drift::none;
@@ -122,7 +123,7 @@ class Summaries {
     std::uint64_t instructions_before = 0;
     std::uint64_t effort = 0;
     std::uint64_t private_writes = 0;
-    std::deque<std::vector<Value>> history;  ///< one lane's registers in the latest turns, the newest first
+    std::deque<std::vector<Value>> history;  ///< one strand's registers in the latest turns, the newest first
     std::unique_ptr<Period> period;
   };
 
@@ -131,7 +132,7 @@ class Summaries {
   void end_turn(Period& period);
   void drop_period(Visit& visit);
   void start_period(Period& period, const Work& work);
-  void start_trial(Visit& visit, Lanes lanes, std::span<const Slot> live, const Work& work);
+  void start_trial(Visit& visit, Strands strands, std::span<const Slot> live, const Work& work);
   [[nodiscard]] Manner manner_of(const Period& period, const TurnGuards& guards, bool has_memory) const;
   /// Whether the integers have gained what the trial supposed.
   [[nodiscard]] bool has_gained(const Period& trial) const;

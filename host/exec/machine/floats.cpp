@@ -17,28 +17,28 @@ using Sources = std::array<Slot, 3>;
 
 Sources sources_of(std::span<const Slot> in) { return {in[0], in[in.size() > 1 ? 1 : 0], in[in.size() > 2 ? 2 : 0]}; }
 
-/// Sets each lane to `each(cta, x, y, z)`, or to an undefined value if an operand is one.
+/// Sets each strand to `each(cta, x, y, z)`, or to an undefined value if an operand is one.
 template <class Each>
-void compute_bits(Cta& cta, Lanes lanes, Slot out, const Sources& in, const Each& each) {
+void compute_bits(Cta& cta, Strands strands, Slot out, const Sources& in, const Each& each) {
   const View x = cta.registers[in[0]];
   const View y = cta.registers[in[1]];
   const View z = cta.registers[in[2]];
-  if (x.has_tag(lanes, {}) && y.has_tag(lanes, {}) && z.has_tag(lanes, {})) {
-    std::uint64_t* bits = cta.registers.open(out, lanes, {});
-    for (const Lane lane : lanes) bits[lane] = each(cta, x.bits(lane), y.bits(lane), z.bits(lane));
+  if (x.has_tag(strands, {}) && y.has_tag(strands, {}) && z.has_tag(strands, {})) {
+    std::uint64_t* bits = cta.registers.open(out, strands, {});
+    for (const Strand strand : strands) bits[strand] = each(cta, x.bits(strand), y.bits(strand), z.bits(strand));
     return;
   }
-  cta.registers.fill(out, lanes, [&](Lane lane) {
-    const bool is_defined = x[lane].is_concrete() && y[lane].is_concrete() && z[lane].is_concrete();
-    return is_defined ? Value{each(cta, x.bits(lane), y.bits(lane), z.bits(lane))}
+  cta.registers.fill(out, strands, [&](Strand strand) {
+    const bool is_defined = x[strand].is_concrete() && y[strand].is_concrete() && z[strand].is_concrete();
+    return is_defined ? Value{each(cta, x.bits(strand), y.bits(strand), z.bits(strand))}
                       : cta.memory.machine()->undefined(cta, out.width);
   });
 }
 
 template <class Each>
 Slot emit_bits(Emitter& emit, unsigned width, std::span<const Slot> in, Each each) {
-  return emit.compute(width, [sources = sources_of(in), each](Cta& cta, Lanes lanes, Slot out) {
-    compute_bits(cta, lanes, out, sources, each);
+  return emit.compute(width, [sources = sources_of(in), each](Cta& cta, Strands strands, Slot out) {
+    compute_bits(cta, strands, out, sources, each);
   });
 }
 
@@ -85,14 +85,14 @@ Slot emit_function(Emitter& emit, const MachineFunction& function, const Port& p
 /// The inner loop of most kernels, on the host's own f32.
 template <class Operation>
 Slot emit_single(Emitter& emit, const Port& port, std::span<const Slot> in, Operation operation) {
-  return emit.compute(32, [port, sources = sources_of(in), operation](Cta& cta, Lanes lanes, Slot out) {
+  return emit.compute(32, [port, sources = sources_of(in), operation](Cta& cta, Strands strands, Slot out) {
     constexpr std::uint32_t kExponent = 0x7f800000;
     constexpr std::uint32_t kSign = 0x80000000;
     const auto held = [flushes = port.flushes](std::uint64_t bits) {
       return static_cast<std::uint32_t>(flushes && (bits & kExponent) == 0 ? bits & kSign : bits);
     };
     std::uint32_t largest = 0;
-    compute_bits(cta, lanes, out, sources, [&](Cta& /*cta*/, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+    compute_bits(cta, strands, out, sources, [&](Cta& /*cta*/, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
       const auto x = std::bit_cast<float>(held(a));
       const auto y = std::bit_cast<float>(held(b));
       const auto z = std::bit_cast<float>(held(c));

@@ -24,12 +24,12 @@ namespace {
 /// Each launch that a value passes through takes some of the stack.
 constexpr unsigned kMostNestedLaunches = 512;
 
-std::optional<FaultKind> kind_on_machine(Trouble trouble) {
-  if (trouble == Trouble::race) return FaultKind::race;
-  if (trouble == Trouble::out_of_bounds) return FaultKind::out_of_bounds;
-  if (trouble == Trouble::misaligned) return FaultKind::misaligned;
-  if (trouble == Trouble::deadlock) return FaultKind::deadlock;
-  return trouble == Trouble::uninitialized ? std::optional(FaultKind::uninitialized) : std::nullopt;
+std::optional<FaultKind> kind_on_machine(FaultCategory category) {
+  if (category == FaultCategory::race) return FaultKind::race;
+  if (category == FaultCategory::out_of_bounds) return FaultKind::out_of_bounds;
+  if (category == FaultCategory::misaligned) return FaultKind::misaligned;
+  if (category == FaultCategory::deadlock) return FaultKind::deadlock;
+  return category == FaultCategory::uninitialized ? std::optional(FaultKind::uninitialized) : std::nullopt;
 }
 
 std::string sentence_for(const Plan& plan, const Fault& fault) {
@@ -38,11 +38,11 @@ std::string sentence_for(const Plan& plan, const Fault& fault) {
       fmt::format("thread ({}) of CTA ({})", fmt::join(position_in(plan.launch.block, site.thread), ", "),
                   fmt::join(position_in(plan.launch.grid, fault.first.cta), ", "));
   // The only races that the machine sees are those on the registers and barriers of asynchronous operations.
-  if (fault.trouble == Trouble::race) return fmt::format("{} meets the race", who);
-  if (fault.trouble == Trouble::deadlock) return who + " waits for ever";
+  if (fault.category == FaultCategory::race) return fmt::format("{} meets the race", who);
+  if (fault.category == FaultCategory::deadlock) return who + " waits for ever";
   if (fault.place.allocation == AllocationId{}) return who + " accesses an address that is in no allocation";
   const Allocation& home = plan.layout[fault.place.allocation];
-  return fault.trouble == Trouble::misaligned
+  return fault.category == FaultCategory::misaligned
              ? fmt::format("{} accesses byte {} of {}, which is not aligned to {} bytes", who, fault.place.offset,
                            home.name, fault.place.bytes)
              : fmt::format("{} accesses {} bytes at byte {} of {}, which has {}", who, fault.place.bytes,
@@ -59,13 +59,13 @@ struct StartedCta {
       : made(program.inputs()),
         origins(made, values, program.tensors(), contents),
         memory(plan.layout, device),
-        cta(context(plan, who), plan, {plan.layout, program.tensors(), contents, parameters, origins, habits, &memory},
+        cta(context(plan, who), plan, {plan.layout, program.tensors(), contents, parameters, origins, usage, &memory},
             id(plan, who)),
         scheduler(cta, budget, max_steps) {}
 
   [[nodiscard]] Context context(const Plan& plan, const Actor& who) {
     Context context{who.launch, who.cta, values, paths, faults, static_cast<Agent>(volume(plan.launch.block))};
-    for (Agent thread = 0; thread < context.thread_count; ++thread) context.strands.push_back({thread});
+    for (Agent thread = 0; thread < context.thread_count; ++thread) context.states.push_back({thread});
     return context;
   }
   [[nodiscard]] static std::array<Value, 3> id(const Plan& plan, const Actor& who) {
@@ -79,7 +79,7 @@ struct StartedCta {
   Paths paths{made.store};
   Faults faults;
   Origins origins;
-  Habits habits;
+  MemoryUsage usage;
   MachineMemory memory;
   Cta cta;
   Scheduler scheduler;
@@ -285,7 +285,7 @@ class Machine::Trial final : public MachineMemory::Device {
     for (const Obligation& obligation : own.cta.obligations) {
       for (const std::uint64_t cause : term::causes_in(own.made.store, obligation.term)) {
         const Fault& fault = own.faults[cause];
-        run_.fault_kind = kind_on_machine(fault.trouble);
+        run_.fault_kind = kind_on_machine(fault.category);
         if (!run_.fault_kind) throw Undecided(fault.detail);
         if (run_.fault_kind == FaultKind::uninitialized)
           throw Undecided("a branch or an address depends on a value that was never initialised");

@@ -29,7 +29,8 @@ ByteStore& MachineMemory::store_of(const Context& context, AllocationId id) {
 }
 
 Value MachineMemory::undefined(Context& context, unsigned width) {
-  if (!undefined_cause_) undefined_cause_ = context.faults.add(context.fault(Trouble::uninitialized, 0, Deed::read));
+  if (!undefined_cause_)
+    undefined_cause_ = context.faults.add(context.fault(FaultCategory::uninitialized, 0, AccessKind::read));
   return context.values.mark(width, *undefined_cause_);
 }
 
@@ -53,7 +54,7 @@ Value MachineMemory::as_value(Context& context, const Bytes& bytes, unsigned cou
 }
 
 bool MachineMemory::load_quickly(Context& context, const Targets& targets, std::int64_t skip, Registers& registers,
-                                 Slot out, Lanes lanes) {
+                                 Slot out, Strands strands) {
   const Allocation& allocation = layout_[targets.allocation];
   if (allocation.space == Space::constant || allocation.space == Space::parameter || !allocation.gaps.empty())
     return false;
@@ -63,12 +64,12 @@ bool MachineMemory::load_quickly(Context& context, const Targets& targets, std::
   const std::uint64_t stride = thread_stride(targets.allocation);
   const unsigned count = out.width / 8;
   const std::uint64_t all = low_mask(count);
-  std::uint64_t* bits = registers.open(out, lanes, {});
-  // No thread forks on the machine, so a lane's number is its thread's.
+  std::uint64_t* bits = registers.open(out, strands, {});
+  // No thread forks on the machine, so a strand's number is its thread's.
   for (const Target& target : targets.each) {
-    const Bytes bytes = store.read(target.offset + skip + stride * target.lane, count);
+    const Bytes bytes = store.read(target.offset + skip + stride * target.strand, count);
     if (bytes.defined != all) return false;
-    bits[target.lane] = bytes.bits;
+    bits[target.strand] = bytes.bits;
   }
   return true;
 }
@@ -80,7 +81,7 @@ void MachineMemory::load(Context& context, const Targets& targets, std::int64_t 
   const std::uint64_t stride = thread_stride(targets.allocation);
   for (std::size_t i = 0; i < out.size(); ++i) {
     const Target& target = targets.each[i];
-    const std::uint64_t place = target.offset + skip + stride * target.lane;
+    const std::uint64_t place = target.offset + skip + stride * target.strand;
     out[i] = as_value(context, store.read(place, bytes), bytes);
     if (const auto kept = pointers_.find(std::pair(targets.allocation, place));
         kept != pointers_.end() && out[i] == Value{kept->second.bits}) {
@@ -121,11 +122,11 @@ std::uint64_t MachineMemory::combined(const Context& context, const Update& upda
   return operand;
 }
 
-void MachineMemory::store(Context& context, AllocationId id, Lane lane, std::int64_t offset, unsigned bytes,
+void MachineMemory::store(Context& context, AllocationId id, Strand strand, std::int64_t offset, unsigned bytes,
                           const Value& value, const Update& update) {
   ByteStore& store = store_of(context, id);
   const Space space = layout_[id].space;
-  const std::uint64_t place = offset + thread_stride(id) * lane;
+  const std::uint64_t place = offset + thread_stride(id) * strand;
   Bytes fresh = as_bytes(context.values, value, bytes);
   if (value.is_concrete() && value.tag.allocation != AllocationId{}) {
     pointers_[{id, place}] = value;

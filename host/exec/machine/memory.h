@@ -39,9 +39,9 @@ class MachineMemory {
 
   // As in `Memory`.
   [[nodiscard]] bool load_quickly(Context& context, const Targets& targets, std::int64_t skip, Registers& registers,
-                                  Slot out, Lanes lanes);
+                                  Slot out, Strands strands);
   void load(Context& context, const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
-  void store(Context& context, AllocationId id, Lane lane, std::int64_t offset, unsigned bytes, const Value& value,
+  void store(Context& context, AllocationId id, Strand strand, std::int64_t offset, unsigned bytes, const Value& value,
              const Update& update);
 
   [[nodiscard]] Value undefined(Context& context, unsigned width);

@@ -44,7 +44,8 @@ Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits,
 
 void Addressing::report(const Address& address, const Target& target, const Home& home) {
   const bool inside = fits(target.offset, address.bytes, home.bytes);
-  Fault fault = context_.fault(inside ? Trouble::misaligned : Trouble::out_of_bounds, target.lane, address.deed);
+  Fault fault = context_.fault(inside ? FaultCategory::misaligned : FaultCategory::out_of_bounds, target.strand,
+                               address.access_kind);
   fault.place = {home.id, target.offset, inside ? address.alignment() : address.bytes};
   const Allocation& allocation = layout_[home.id];
   if (home.id != AllocationId{} && !address.allowed.has(allocation.space)) {
@@ -80,43 +81,43 @@ void Addressing::flush(const Address& address, const Home& home, Drift drift, Vi
   targets_.clear();
 }
 
-std::optional<Targets> Addressing::resolve_together(const Address& address, Lanes lanes) {
+std::optional<Targets> Addressing::resolve_together(const Address& address, Strands strands) {
   const View bases = registers_[address.base];
-  const auto tag = bases.common_tag(lanes);
+  const auto tag = bases.common_tag(strands);
   if (!tag || tag->kind != Kind::concrete) return std::nullopt;
   const std::uint64_t mask = low_mask(address.base.width);
   const auto displacement = static_cast<std::uint64_t>(address.offset);
-  const Home home = home_of(address, (bases.bits(lanes.front()) + displacement) & mask, tag->allocation);
+  const Home home = home_of(address, (bases.bits(strands.front()) + displacement) & mask, tag->allocation);
 
-  if (together_.size() < lanes.size()) together_.resize(lanes.size());
+  if (together_.size() < strands.size()) together_.resize(strands.size());
   Target* next = together_.data();
-  const Strand* strands = context_.strands.data();
+  const StrandState* states = context_.states.data();
   std::uint64_t least = ~std::uint64_t{0};
   std::uint64_t most = 0;
   std::uint64_t any_bits = 0;
-  for (const Lane lane : lanes) {
-    const std::uint64_t offset = ((bases.bits(lane) + displacement) & mask) - home.start;
+  for (const Strand strand : strands) {
+    const std::uint64_t offset = ((bases.bits(strand) + displacement) & mask) - home.start;
     least = std::min(least, offset);
     most = std::max(most, offset);
     any_bits |= offset + home.skew;
-    *next++ = {lane, strands[lane].path, static_cast<std::int64_t>(offset)};
+    *next++ = {strand, states[strand].path, static_cast<std::int64_t>(offset)};
   }
   const auto last = static_cast<std::int64_t>(most);
   if (!fits(last, address.bytes, home.bytes) || (any_bits & (address.alignment() - 1)) != 0) return std::nullopt;
   return Targets{home.id,
                  guard(address, home, tag->drift, static_cast<std::int64_t>(least), last),
-                 {together_.data(), lanes.size()}};
+                 {together_.data(), strands.size()}};
 }
 
-void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit choose) {
-  if (const auto targets = resolve_together(address, lanes)) return visit(*targets);
+void Addressing::resolve(const Address& address, Strands strands, Visit visit, Visit choose) {
+  if (const auto targets = resolve_together(address, strands)) return visit(*targets);
   const View bases = registers_[address.base];
   const std::uint64_t mask = low_mask(address.base.width);
-  std::vector<std::pair<Lane, Value>> symbolic;
+  std::vector<std::pair<Strand, Value>> symbolic;
   Home home;
   std::optional<Tag> tag;
   targets_.clear();
-  const auto add = [&](Lane lane, const Value& base) {
+  const auto add = [&](Strand strand, const Value& base) {
     const std::uint64_t bits = (base.bits + static_cast<std::uint64_t>(address.offset)) & mask;
     if (tag != base.tag || bits - home.start >= home.bytes) {
       const Home next = home_of(address, bits, base.tag.allocation);
@@ -126,7 +127,7 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
       home = next;
       tag = base.tag;
     }
-    const Target target{lane, context_.strands[lane].path, static_cast<std::int64_t>(bits - home.start)};
+    const Target target{strand, context_.states[strand].path, static_cast<std::int64_t>(bits - home.start)};
     if (home.admits(address, target.offset)) {
       targets_.push_back(target);
     } else {
@@ -134,19 +135,19 @@ void Addressing::resolve(const Address& address, Lanes lanes, Visit visit, Visit
       report(address, target, home);
     }
   };
-  for (const Lane lane : lanes) {
-    const Value base = bases[lane];
+  for (const Strand strand : strands) {
+    const Value base = bases[strand];
     if (base.is_concrete()) {
-      add(lane, base);
+      add(strand, base);
       continue;
     }
     const Value here = base.with(Drift::none);
-    const Value clean = context_.relied_on(lane, Deed::address, here, address.base.width).with(base.tag.drift);
+    const Value clean = context_.relied_on(strand, AccessKind::address, here, address.base.width).with(base.tag.drift);
     if (context_.values.marks().reached(context_.values.word(here, address.base.width)) == term::kTrue) continue;
     if (clean.is_concrete()) {
-      add(lane, clean);
+      add(strand, clean);
     } else {
-      symbolic.emplace_back(lane, clean);
+      symbolic.emplace_back(strand, clean);
     }
   }
   if (tag) flush(address, home, tag->drift, visit);

@@ -1,4 +1,4 @@
-// From the address operand of an instruction to the places that each lane touches, with bounds and alignment checked.
+// From the address operand of an instruction to the places that each strand touches, with bounds and alignment checked.
 #pragma once
 
 #include <absl/functional/function_ref.h>
@@ -37,7 +37,7 @@ class Spaces {
   std::uint8_t bits_ = 0;
 };
 
-/// An address from data with up to so many values can always be listed. A larger one can while few lanes have it.
+/// An address from data with up to so many values can always be listed. A larger one can while few strands have it.
 inline constexpr std::size_t kMostPlaces = 4096;
 
 /// For each array, the size of the blocks within which its place matters, if it need not be aligned to that.
@@ -48,7 +48,7 @@ struct Address {
   std::int64_t offset = 0;
   std::optional<Space> space;  ///< none if it is generic
   unsigned bytes = 0;          ///< of the whole access, which must be aligned to as many
-  Deed deed = Deed::read;
+  AccessKind access_kind = AccessKind::read;
   unsigned part_of = 1;  ///< the bytes of a wider access that this one starts
   Spaces allowed = Spaces::all();
 
@@ -62,13 +62,13 @@ class Addressing {
   Addressing(Context& context, Memory& memory, const Registers& registers)
       : context_(context), memory_(memory), layout_(memory.layout()), registers_(registers) {}
 
-  /// Gives `visit` the lanes whose addresses are concrete or looked up, in groups, and `choose` each of the others,
-  /// once for every address that it may have. A lane that faults is given to neither. They must write no register.
-  void resolve(const Address& address, Lanes lanes, Visit visit, Visit choose);
+  /// Gives `visit` the strands whose addresses are concrete or looked up, in groups, and `choose` each of the others,
+  /// once for every address that it may have. A strand that faults is given to neither. They must write no register.
+  void resolve(const Address& address, Strands strands, Visit visit, Visit choose);
 
-  /// The usual case: every lane has a concrete pointer into one allocation, and none faults. The targets are in the
-  /// order of the lanes, and last until the next call.
-  [[nodiscard]] std::optional<Targets> resolve_together(const Address& address, Lanes lanes);
+  /// The usual case: every strand has a concrete pointer into one allocation, and none faults. The targets are in the
+  /// order of the strands, and last until the next call.
+  [[nodiscard]] std::optional<Targets> resolve_together(const Address& address, Strands strands);
 
   /// What the CTA does depends on where an array lies within blocks of this many bytes.
   void rely_on_alignment(AllocationId id, unsigned bytes) {
@@ -108,14 +108,14 @@ class Addressing {
   void flush(const Address& address, const Home& home, Drift drift, Visit visit);
 
   // symbolic.cpp
-  void resolve_symbolic(const Address& address, std::span<const std::pair<Lane, Value>> bases, Visit visit,
+  void resolve_symbolic(const Address& address, std::span<const std::pair<Strand, Value>> bases, Visit visit,
                         Visit choose);
-  std::optional<Lookup> as_lookup(const Address& address, Lane lane, term::TermId sum, const Value& base);
+  std::optional<Lookup> as_lookup(const Address& address, Strand strand, term::TermId sum, const Value& base);
   [[nodiscard]] unsigned element_bytes(const Home& home) const;
   void look_up(const Address& address, const Lookup& lookup, Visit visit);
   [[nodiscard]] Index index_of(const Lookup& lookup, std::int64_t furthest) const;
-  void oblige(const Address& address, const Lookup& lookup, const Target& target, Trouble trouble);
-  void enumerate(const Address& address, Lane lane, term::TermId sum, const Value& base, std::size_t most,
+  void oblige(const Address& address, const Lookup& lookup, const Target& target, FaultCategory category);
+  void enumerate(const Address& address, Strand strand, term::TermId sum, const Value& base, std::size_t most,
                  Visit choose);
 
   Context& context_;

@@ -255,7 +255,7 @@ std::optional<Value> Gathers::read(std::uint32_t tensor, std::int64_t element, D
     known = known_.try_emplace(std::pair(key, index.word), choice.value, choice.written).first;
   }
   const auto [value, written] = known->second;
-  Fault unset{.trouble = Trouble::uninitialized, .first = context_.actor(reader)};
+  Fault unset{.category = FaultCategory::uninitialized, .first = context_.actor(reader)};
   return context_.marked(context_.store().negation(written), std::move(unset), value, 8 * bytes);
 }
 

@@ -78,8 +78,8 @@ bool IndexedAccesses::precedes(const Access& a, const Access& b) const {
 }
 
 std::optional<Value> IndexedAccesses::read(const IndexedPlace& place, const Accessor& reader, Indexing indexing) {
-  const Deed deed = reader.site.deed;
-  if (deed == Deed::atomic) return std::nullopt;
+  const AccessKind access_kind = reader.site.access_kind;
+  if (access_kind == AccessKind::atomic) return std::nullopt;
   const Access own = access(place, reader, nullptr);
   const Type type = tensors_[place.tensor].type;
   const auto remember = [&](TermId found) {
@@ -97,7 +97,7 @@ std::optional<Value> IndexedAccesses::read(const IndexedPlace& place, const Acce
       remember(value->term());
     return value;
   }
-  if (deed != Deed::read) return std::nullopt;
+  if (access_kind != AccessKind::read) return std::nullopt;
   placeholder_tensors_.push_back(place.tensor);
   const TermId mark = placeholder(context_.store(), type, placeholder_tensors_.size());
   remember(mark);

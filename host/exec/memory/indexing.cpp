@@ -6,13 +6,13 @@
 
 namespace kerneq::exec {
 
-bool Memory::can_look_up(AllocationId id, Deed deed) {
-  return deed != Deed::write && is_untouched(id) && around_.tensors[layout()[id].tensor].symbolic();
+bool Memory::can_look_up(AllocationId id, AccessKind access_kind) {
+  return access_kind != AccessKind::write && is_untouched(id) && around_.tensors[layout()[id].tensor].symbolic();
 }
 
-bool Memory::takes_index(AllocationId id, Deed deed, std::uint64_t places) {
+bool Memory::takes_index(AllocationId id, AccessKind access_kind, std::uint64_t places) {
   if (use(id).indexing == Indexing::places) return false;
-  if (can_look_up(id, deed)) return places > term::kFewPlaces;
+  if (can_look_up(id, access_kind)) return places > term::kFewPlaces;
   if (!around_.few_places || places <= *around_.few_places) return false;
   if (use(id).indexing == Indexing::unseen) index_otherwise(id, Indexing::terms);
   return true;
@@ -24,10 +24,10 @@ void Memory::index_otherwise(AllocationId id, Indexing indexing) {
 }
 
 void Memory::log_plain_accesses() {
-  const auto is_logged = [](const Habits::Use& x) {
+  const auto is_logged = [](const MemoryUsage::Use& x) {
     return x.indexing == Indexing::terms || x.indexing == Indexing::updates;
   };
-  if (std::ranges::none_of(around_.habits.uses, is_logged, [](const auto& each) { return each.second; })) return;
+  if (std::ranges::none_of(around_.usage.uses, is_logged, [](const auto& each) { return each.second; })) return;
   observer = [=, this](const Place& place, Drift drift, const Accessor& accessor, const Value* /*written*/,
                        const Update* update) {
     if (is_logged(use(place.allocation)))
@@ -67,22 +67,23 @@ IndexedPlace Memory::indexed_place(const Targets& targets, const Target& target,
       index_otherwise(targets.allocation, Indexing::places);
   }
   if (use(targets.allocation).written) {
-    last_epochs_[context_.strands[target.lane].thread] = shadow_.epoch();
+    last_epochs_[context_.states[target.strand].thread] = shadow_.epoch();
     is_stirred = true;
   }
   return {static_cast<std::uint32_t>(allocation.tensor), element, targets.drift, &index};
 }
 
-void Memory::load_indexed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+void Memory::load_indexed(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                          std::span<Value> out) {
   const AllocationId id = targets.allocation;
   if (targets.is_unlisted) {
     out[0] = context_.marked(term::kTrue,
-                             context_.fault(Trouble::unmodelled, targets.each[0].lane, deed,
+                             context_.fault(FaultCategory::unmodelled, targets.each[0].strand, access_kind,
                                             "an address from data with too many values to be listed"),
                              {}, 8 * bytes);
     return;
   }
-  const bool looks_up = can_look_up(id, deed);
+  const bool looks_up = can_look_up(id, access_kind);
   if (looks_up) load_untouched(targets, skip, bytes, out);
   if (looks_up && layout()[id].gaps.empty()) return;
   for (std::size_t i = 0; i < out.size(); ++i) {
@@ -91,7 +92,7 @@ void Memory::load_indexed(const Targets& targets, std::int64_t skip, unsigned by
       const IndexedPlace place = indexed_place(targets, target, offset);
       const auto value = looks_up || context_.must_rerun
                              ? Value{}
-                             : indexed_.read(place, accessor(targets, target, deed), use(id).indexing);
+                             : indexed_.read(place, accessor(targets, target, access_kind), use(id).indexing);
       if (!value) index_otherwise(id, Indexing::places);
       return value.value_or(Value{});
     });
@@ -100,7 +101,7 @@ void Memory::load_indexed(const Targets& targets, std::int64_t skip, unsigned by
 }
 
 void Memory::store_indexed(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes,
-                           const Value& value, const Update& update, Deed deed) {
+                           const Value& value, const Update& update, AccessKind access_kind) {
   const AllocationId id = targets.allocation;
   note_written(id);
   const unsigned unit_bytes = byte_size(element_type(id));
@@ -110,7 +111,7 @@ void Memory::store_indexed(const Targets& targets, const Target& target, std::in
   for (unsigned done = 0; done < bytes; done += unit_bytes) {
     const Value part = context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
     const IndexedPlace place = indexed_place(targets, target, target.offset + skip + done);
-    if (!context_.must_rerun && !indexed_.write(place, accessor(targets, target, deed), part, update))
+    if (!context_.must_rerun && !indexed_.write(place, accessor(targets, target, access_kind), part, update))
       index_otherwise(id, Indexing::places);
   }
 }

@@ -16,7 +16,7 @@ Value upper_part(Drifts& drifts, const Value& whole, unsigned width, unsigned fi
 
 }  // namespace
 
-Habits::Use& Habits::use(AllocationId id, std::span<const Tensor> tensors) {
+MemoryUsage::Use& MemoryUsage::use(AllocationId id, std::span<const Tensor> tensors) {
   const auto [known, is_new] = uses.try_emplace(id);
   if (const std::size_t tensor = static_cast<std::size_t>(id) - 1; is_new && tensor < tensors.size())
     known->second = {tensors[tensor].role != Role::in, byte_size(tensors[tensor].type)};
@@ -28,7 +28,7 @@ Memory::Memory(Context& context, const Surroundings& surroundings)
       around_(surroundings),
       shadow_(context, [this](Granule& granule, const Place& place,
                               const Site& reader) { return initial(granule, place, reader); }),
-      last_epochs_(context.strands.size()) {}
+      last_epochs_(context.states.size()) {}
 
 Region& Memory::find_region(AllocationId id) {
   auto known = regions_.find(id);
@@ -46,19 +46,19 @@ std::vector<std::uint32_t> Memory::shadowed_tensors() const {
   return tensors;
 }
 
-Accessor Memory::accessor(const Targets& targets, const Target& target, Deed deed) const {
-  const Site site = context_.site(target.lane, deed);
+Accessor Memory::accessor(const Targets& targets, const Target& target, AccessKind access_kind) const {
+  const Site site = context_.site(target.strand, access_kind);
   if (const Delegate* by = targets.delegate) return {by->agent, target.path, by->clock, site, by->fenced};
-  const Strand& strand = context_.strands[target.lane];
-  return {deed == Deed::copy ? context_.agents().copier(strand.thread) : strand.thread, target.path, &strand.clock,
-          site};
+  const StrandState& self = context_.states[target.strand];
+  return {access_kind == AccessKind::copy ? context_.agents().copier(self.thread) : self.thread, target.path,
+          &self.clock, site};
 }
 
 inline Granule& Memory::granule(const Targets& targets, const Allocation& allocation, Agent thread,
                                 std::int64_t offset) {
   Region& home = region(targets.allocation);
   if (allocation.space == Space::local) {
-    // Threads are interleaved, so that the lanes of one access are neighbours.
+    // Threads are interleaved, so that the strands of one access are neighbours.
     const std::int64_t bytes = home.granule_bytes();
     return home.at(offset * static_cast<std::int64_t>(last_epochs_.size()) + thread * bytes);
   }
@@ -91,8 +91,8 @@ Value Memory::initial(Granule& granule, const Place& place, const Site& reader) 
   const Allocation& allocation = layout()[place.allocation];
   const auto uninitialized = [&] {
     Site site = reader;
-    if (site.deed == Deed::write) site.deed = Deed::read;
-    return Fault{.trouble = Trouble::uninitialized, .first = context_.actor(site), .place = place};
+    if (site.access_kind == AccessKind::write) site.access_kind = AccessKind::read;
+    return Fault{.category = FaultCategory::uninitialized, .first = context_.actor(site), .place = place};
   };
   if (allocation.space != Space::global) return context_.marked(term::kTrue, uninitialized(), {}, 8 * place.bytes);
 
@@ -105,22 +105,23 @@ Value Memory::initial(Granule& granule, const Place& place, const Site& reader) 
   return context_.marked(context_.store().negation(cell.written), uninitialized(), value, 8 * place.bytes);
 }
 
-void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+void Memory::load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                           std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
   fit_granule(targets.allocation, bytes, false);
   global_reads_ += allocation.space == Space::global ? 1 : 0;
-  if (targets.delegate != nullptr || (deed == Deed::copy && use(targets.allocation).written))
+  if (targets.delegate != nullptr || (access_kind == AccessKind::copy && use(targets.allocation).written))
     has_only_plain_copies_ = false;
   const unsigned unit_bytes = region(targets.allocation).granule_bytes();
   for (std::size_t i = 0; i < out.size(); ++i) {
-    const Accessor reader = accessor(targets, targets.each[i], deed);
+    const Accessor reader = accessor(targets, targets.each[i], access_kind);
     const auto unit = [&](std::int64_t offset) {
       if (observer && allocation.space == Space::global)
         observer({targets.allocation, offset, unit_bytes}, targets.drift, reader, nullptr, nullptr);
       Granule& found = granule(targets, allocation, reader.site.thread, offset);
       const Place place{targets.allocation, offset, unit_bytes};
-      return deed == Deed::cached_read ? shadow_.read_through_cache(found, place, reader)
-                                       : shadow_.read(found, place, reader);
+      return access_kind == AccessKind::cached_read ? shadow_.read_through_cache(found, place, reader)
+                                                    : shadow_.read(found, place, reader);
     };
     const std::int64_t offset = targets.each[i].offset + skip;
     out[i] = bytes == unit_bytes ? unit(offset) : gather(offset, bytes, unit_bytes, unit);
@@ -199,7 +200,8 @@ Gaps Memory::gaps(const Targets& targets) const {
 }
 
 /// What lies between the elements of a strided tensor may be read, but nothing may depend on it.
-void Memory::mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+void Memory::mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                       std::span<Value> out) {
   const Gaps between = gaps(targets);
   const unsigned unit_bytes = std::min(bytes, byte_size(element_type(targets.allocation)));
   for (std::size_t i = 0; i < out.size(); ++i) {
@@ -208,7 +210,8 @@ void Memory::mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes
     out[i] = gather(start, bytes, unit_bytes, [&](std::int64_t offset) {
       if (!between.meet(offset, unit_bytes))
         return context_.values.extract(out[i], 8 * bytes, 8 * (offset - start), 8 * unit_bytes);
-      Fault fault = context_.fault(Trouble::uninitialized, targets.each[i].lane, deed, "a gap between elements");
+      Fault fault =
+          context_.fault(FaultCategory::uninitialized, targets.each[i].strand, access_kind, "a gap between elements");
       fault.place = {targets.allocation, offset, unit_bytes};
       return context_.marked(term::kTrue, std::move(fault), {}, 8 * unit_bytes);
     });
@@ -220,9 +223,9 @@ bool Memory::is_untouched(AllocationId id) {
          !has_flags(around_.tensors[layout()[id].tensor]);
 }
 
-bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
-                          Lanes lanes) {
-  if (machine() != nullptr) return machine()->load_quickly(context_, targets, skip, registers, out, lanes);
+bool Memory::load_quickly(const Targets& targets, std::int64_t skip, AccessKind access_kind, Registers& registers,
+                          Slot out, Strands strands) {
+  if (machine() != nullptr) return machine()->load_quickly(context_, targets, skip, registers, out, strands);
   const Allocation& allocation = layout()[targets.allocation];
   const unsigned bytes = out.width / 8;
   if (is_untouched(targets.allocation)) {
@@ -230,9 +233,9 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
     if (!tensor.symbolic() || bytes != byte_size(tensor.type) || !allocation.gaps.empty()) return false;
     const Value first = first_element(allocation.tensor, targets.drift);
     const int shift = std::countr_zero(bytes);
-    std::uint64_t* bits = registers.open(out, lanes, first.tag);
+    std::uint64_t* bits = registers.open(out, strands, first.tag);
     for (const Target& target : targets.each)
-      bits[target.lane] = first.term().advanced((target.offset + skip) >> shift).bits();
+      bits[target.strand] = first.term().advanced((target.offset + skip) >> shift).bits();
     return true;
   }
   Region& home = region(targets.allocation);
@@ -240,25 +243,26 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, Deed deed, 
   if (allocation.space != Space::shared || bytes > unit_bytes || home.untouched()) return false;
   const Target* target = targets.each.data();
   is_stirred = true;
-  registers.fill(out, lanes, [&](Lane lane) {
+  registers.fill(out, strands, [&](Strand strand) {
     const Target& own = *target++;
-    const Agent thread = context_.strands[lane].thread;
+    const Agent thread = context_.states[strand].thread;
     const std::int64_t offset = own.offset + skip;
     const unsigned within = offset & (unit_bytes - 1);
     Granule& granule = home.at(offset);
     last_epochs_[thread] = shadow_.epoch();
-    const Value whole =
-        shadow_.note_read(granule, thread)
-            ? granule.settled.value
-            : shadow_.read(granule, {targets.allocation, offset - within, unit_bytes}, accessor(targets, own, deed));
+    const Value whole = shadow_.note_read(granule, thread)
+                            ? granule.settled.value
+                            : shadow_.read(granule, {targets.allocation, offset - within, unit_bytes},
+                                           accessor(targets, own, access_kind));
     return context_.values.extract(whole, 8 * unit_bytes, 8 * within, 8 * bytes);
   });
   return true;
 }
 
-void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out) {
+void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                  std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
-  if (targets.index != nullptr || targets.is_unlisted) return load_indexed(targets, skip, bytes, deed, out);
+  if (targets.index != nullptr || targets.is_unlisted) return load_indexed(targets, skip, bytes, access_kind, out);
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
     for (std::size_t i = 0; i < out.size(); ++i) {
       const bool repeats = i > 0 && targets.each[i].offset == targets.each[i - 1].offset;
@@ -269,26 +273,26 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Dee
   } else if (is_untouched(targets.allocation)) {
     load_untouched(targets, skip, bytes, out);
   } else {
-    load_shadowed(targets, skip, bytes, deed, out);
+    load_shadowed(targets, skip, bytes, access_kind, out);
   }
-  if (!allocation.gaps.empty()) mark_gaps(targets, skip, bytes, deed, out);
+  if (!allocation.gaps.empty()) mark_gaps(targets, skip, bytes, access_kind, out);
 }
 
 void Memory::store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
-                   const Update& update, Deed deed) {
+                   const Update& update, AccessKind access_kind) {
   const Allocation& allocation = layout()[targets.allocation];
-  if (targets.index != nullptr) return store_indexed(targets, target, skip, bytes, value, update, deed);
+  if (targets.index != nullptr) return store_indexed(targets, target, skip, bytes, value, update, access_kind);
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
-    return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
+    return context_.fail(target.path, context_.fault(FaultCategory::unmodelled, target.strand, access_kind,
                                                      "a write to " + allocation.name + ", which is read-only"));
   }
   if (!allocation.gaps.empty() && gaps(targets).meet(target.offset + skip, bytes)) {
-    Fault fault = context_.fault(Trouble::out_of_bounds, target.lane, deed);
+    Fault fault = context_.fault(FaultCategory::out_of_bounds, target.strand, access_kind);
     fault.place = {targets.allocation, target.offset + skip, bytes};
     return context_.fail(target.path, std::move(fault));
   }
   if (machine() != nullptr)
-    return machine()->store(context_, targets.allocation, target.lane, target.offset + skip, bytes, value, update);
+    return machine()->store(context_, targets.allocation, target.strand, target.offset + skip, bytes, value, update);
   if (allocation.space == Space::global) note_written(targets.allocation);
   if (!context_.must_rerun) fit_granule(targets.allocation, bytes, true);
   if (context_.must_rerun) return;
@@ -296,11 +300,11 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   const bool is_bitwise = update.op >= Update::Op::bit_and;
   if (update.commutes() && !is_bitwise && unit_bytes < byte_size(update.type)) {
     return context_.fail(target.path,
-                         context_.fault(Trouble::unmodelled, target.lane, deed,
+                         context_.fault(FaultCategory::unmodelled, target.strand, access_kind,
                                         "an atomic that spans several narrower values of " + allocation.name));
   }
 
-  const Accessor writer = accessor(targets, target, deed);
+  const Accessor writer = accessor(targets, target, access_kind);
   const bool is_private = allocation.space == Space::local;
   if (targets.delegate != nullptr) has_only_plain_copies_ = false;
   if (allocation.space == Space::global) store_drifts_.push_back(targets.drift);
@@ -314,7 +318,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
             ? upper_part(context_.values.drifts(), whole, 8 * bytes, 8 * done, 8 * unit_bytes)
             : context_.values.extract(whole, 8 * bytes, 8 * done, 8 * unit_bytes);
     if (!mbarriers_.empty() && mbarriers_.contains(std::pair(place.allocation, place.offset & ~std::int64_t{7}))) {
-      return context_.fail(target.path, context_.fault(Trouble::unmodelled, target.lane, deed,
+      return context_.fail(target.path, context_.fault(FaultCategory::unmodelled, target.strand, access_kind,
                                                        "a write to the bytes of a valid mbarrier"));
     }
     Granule& written = granule(targets, allocation, writer.site.thread, place.offset);
@@ -327,15 +331,16 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
   }
 }
 
-void Memory::add_mbarrier(Lane lane, AllocationId id, std::int64_t offset) {
+void Memory::add_mbarrier(Strand strand, AllocationId id, std::int64_t offset) {
   mbarriers_.emplace(id, offset);
   has_only_plain_copies_ = false;
-  const Strand& strand = context_.strands[lane];
+  const StrandState& self = context_.states[strand];
   // As a copy, so that reusing the bytes later needs no proxy fence.
-  const Accessor writer{strand.thread, Path::always, &strand.clock, context_.site(lane, Deed::copy)};
+  const Accessor writer{self.thread, Path::always, &self.clock, context_.site(strand, AccessKind::copy)};
   const unsigned unit_bytes = region(id).granule_bytes();
   for (std::int64_t at = offset; at < offset + 8; at += unit_bytes) {
-    Fault lost = context_.fault(Trouble::unmodelled, lane, Deed::write, "a read of the bytes of an mbarrier");
+    Fault lost =
+        context_.fault(FaultCategory::unmodelled, strand, AccessKind::write, "a read of the bytes of an mbarrier");
     shadow_.write_privately(region(id).at(at), {id, at, unit_bytes}, writer,
                             context_.marked(term::kTrue, std::move(lost), {}, 8 * unit_bytes));
   }

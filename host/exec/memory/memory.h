@@ -1,7 +1,7 @@
 // Loads and stores that are known to be in bounds and aligned: the values of every state space of one CTA.
 //
 // A tensor that nothing writes needs no shadow, and reading it is arithmetic on ids. That, and how finely each
-// allocation is written, are guesses: `Habits` holds them, and a wrong one starts the run again.
+// allocation is written, are guesses: `MemoryUsage` holds them, and a wrong one starts the run again.
 #pragma once
 
 #include <span>
@@ -19,7 +19,7 @@ namespace kerneq::exec {
 class MachineMemory;
 
 /// What is known of how a launch uses each allocation.
-struct Habits {
+struct MemoryUsage {
   struct Use {
     bool written = false;
     unsigned granule_bytes = 8;
@@ -43,9 +43,9 @@ struct Parameter {
   std::vector<Part> parts;
 };
 
-/// One lane's part in an access.
+/// One strand's part in an access.
 struct Target {
-  Lane lane = 0;
+  Strand strand = 0;
   Path path = Path::always;
   std::int64_t offset = 0;
 };
@@ -63,7 +63,7 @@ struct Targets {
   Drift drift = Drift::none;
   std::span<const Target> each;
   const Index* index = nullptr;        ///< that is added to every offset, if `Memory::takes_index`
-  const Delegate* delegate = nullptr;  ///< if the lanes do not make the accesses themselves
+  const Delegate* delegate = nullptr;  ///< if the strands do not make the accesses themselves
   bool is_unlisted = false;            ///< whether it stands for more addresses than can be listed
 };
 
@@ -75,7 +75,7 @@ class Memory {
     std::span<const Contents> contents;
     std::span<const Parameter> parameters;
     Origins& origins;
-    Habits& habits;
+    MemoryUsage& usage;
     MachineMemory* machine = nullptr;  ///< holds the values in place of the shadows, in a run on one input
     /// An index from data into a tensor that is written stays a term if it may take more values than this.
     std::optional<std::size_t> few_places;
@@ -84,25 +84,25 @@ class Memory {
   Memory(Context& context, const Surroundings& surroundings);
 
   /// Reads `bytes` at `skip` past each target's offset into `out`, which has a place for each target.
-  void load(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void load(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind, std::span<Value> out);
   /// The same into a register, for the loads that most kernels are made of. Returns false, having read nothing, for any
-  /// other. There is a target for each lane.
-  [[nodiscard]] bool load_quickly(const Targets& targets, std::int64_t skip, Deed deed, Registers& registers, Slot out,
-                                  Lanes lanes);
+  /// other. There is a target for each strand.
+  [[nodiscard]] bool load_quickly(const Targets& targets, std::int64_t skip, AccessKind access_kind,
+                                  Registers& registers, Slot out, Strands strands);
   void store(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes, const Value& value,
-             const Update& update, Deed deed);
+             const Update& update, AccessKind access_kind);
 
   /// Whether the access reads a symbolic tensor that nothing writes, so that any element is an `Op::element`.
-  [[nodiscard]] bool can_look_up(AllocationId id, Deed deed);
+  [[nodiscard]] bool can_look_up(AllocationId id, AccessKind access_kind);
   /// Whether an index from data that has this many values besides its first is to stay a term.
-  [[nodiscard]] bool takes_index(AllocationId id, Deed deed, std::uint64_t places);
+  [[nodiscard]] bool takes_index(AllocationId id, AccessKind access_kind, std::uint64_t places);
   /// An offset as a word that moves with the drift, or else pins it.
   [[nodiscard]] term::TermId position(AllocationId id, std::int64_t offset, Drift drift);
   /// Adds the accesses at an index to a template that has everything else.
   void record_indexed(Template& made);
 
   /// An mbarrier takes over the 8 bytes at `offset`: what they held is lost, and nothing may store to them.
-  void add_mbarrier(Lane lane, AllocationId id, std::int64_t offset);
+  void add_mbarrier(Strand strand, AllocationId id, std::int64_t offset);
   void remove_mbarrier(AllocationId id, std::int64_t offset) { mbarriers_.erase(std::pair(id, offset)); }
 
   /// Has reads check themselves against these writes.
@@ -151,28 +151,31 @@ class Memory {
   bool is_stirred = true;
 
  private:
-  [[nodiscard]] Habits::Use& use(AllocationId id) {
-    return around_.habits.use(id, around_.machine == nullptr ? around_.tensors : std::span<const Tensor>());
+  [[nodiscard]] MemoryUsage::Use& use(AllocationId id) {
+    return around_.usage.use(id, around_.machine == nullptr ? around_.tensors : std::span<const Tensor>());
   }
   Region& find_region(AllocationId id);
   [[nodiscard]] bool is_untouched(AllocationId id);
-  [[nodiscard]] Accessor accessor(const Targets& targets, const Target& target, Deed deed) const;
+  [[nodiscard]] Accessor accessor(const Targets& targets, const Target& target, AccessKind access_kind) const;
   Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
   /// Asks for a rerun if the allocation was taken to be read-only.
   void note_written(AllocationId id);
   void fit_granule(AllocationId id, unsigned bytes, bool is_write);
   Value initial(Granule& granule, const Place& place, const Site& reader);
-  void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void load_shadowed(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                     std::span<Value> out);
   void load_untouched(const Targets& targets, std::int64_t skip, unsigned bytes, std::span<Value> out);
   // indexing.cpp
   void index_otherwise(AllocationId id, Indexing indexing);
   void log_plain_accesses();
   [[nodiscard]] IndexedPlace indexed_place(const Targets& targets, const Target& target, std::int64_t offset);
-  void load_indexed(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void load_indexed(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                    std::span<Value> out);
   void store_indexed(const Targets& targets, const Target& target, std::int64_t skip, unsigned bytes,
-                     const Value& value, const Update& update, Deed deed);
+                     const Value& value, const Update& update, AccessKind access_kind);
 
-  void mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, Deed deed, std::span<Value> out);
+  void mark_gaps(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
+                 std::span<Value> out);
   [[nodiscard]] Gaps gaps(const Targets& targets) const;
   Value first_element(std::size_t tensor, Drift drift);
   Value load_fixed(const Allocation& allocation, std::int64_t offset, unsigned bytes);

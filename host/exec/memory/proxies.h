@@ -15,33 +15,33 @@ class Proxies {
   explicit Proxies(Context& context) : context_(context) {}
 
   /// All writes that are ordered before the strand cross over.
-  void fence(Strand& strand, Aspect to) {
+  void fence(StrandState& self, Aspect to) {
     const Agents agents = context_.agents();
-    if (!strand.clock.same_as(last_.before) || last_.to != to || last_.epoch_start != epoch_start_) {
+    if (!self.clock.same_as(last_.before) || last_.to != to || last_.epoch_start != epoch_start_) {
       Clock::Builder builder;
-      builder.learn(strand.clock);
+      builder.learn(self.clock);
       builder.learn(agents.of(to, agents.everyone()), epoch_start_);
       for (Agent thread = 0; thread < context_.thread_count; ++thread)
-        builder.learn(agents.of(to, thread), strand.clock[thread]);
-      last_ = {strand.clock, to, epoch_start_, builder.build()};
+        builder.learn(agents.of(to, thread), self.clock[thread]);
+      last_ = {self.clock, to, epoch_start_, builder.build()};
       issued_.learn(last_.after);
     }
-    strand.clock = last_.after.with(agents.of(to, strand.thread), ++context_.now);
-    issued_.learn(agents.of(to, strand.thread), context_.now);
+    self.clock = last_.after.with(agents.of(to, self.thread), ++context_.now);
+    issued_.learn(agents.of(to, self.thread), context_.now);
     has_news_ = true;
   }
 
   /// The second half of a pair of fences: what the strand knows to have passed the first crosses over.
-  void pass_on(Strand& strand, Aspect from, Aspect to) {
+  void pass_on(StrandState& self, Aspect from, Aspect to) {
     const Agents agents = context_.agents();
     Clock::Builder builder;
-    builder.learn(strand.clock);
+    builder.learn(self.clock);
     for (Agent thread = 0; thread <= agents.everyone(); ++thread) {
       const Agent first = agents.of(from, thread);
-      builder.learn(agents.of(to, thread), std::max(strand.clock[first], settled_[first]));
+      builder.learn(agents.of(to, thread), std::max(self.clock[first], settled_[first]));
     }
-    strand.clock = builder.build();
-    issued_.learn(strand.clock);
+    self.clock = builder.build();
+    issued_.learn(self.clock);
     has_news_ = true;
   }
 

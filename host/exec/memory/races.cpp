@@ -36,8 +36,8 @@ std::vector<Seen> not_overwritten(Context& context, std::span<const Seen> writes
 }
 
 Fault race_of(const Context& context, const Write& later, const Write& earlier, const Place& place) {
-  return {unordered_trouble(later.update, earlier.update, true), context.actor(later.site), context.actor(earlier.site),
-          place};
+  return {unordered_category(later.update, earlier.update, true), context.actor(later.site),
+          context.actor(earlier.site), place};
 }
 
 /// Stores that are not hidden are not ordered either, so all that happen must store the same.
@@ -81,17 +81,17 @@ Value raced_by_updates(Context& context, std::span<const Seen> standing, const P
 
 }  // namespace
 
-Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta) {
+FaultCategory unordered_category(const Update& a, const Update& b, bool same_cta) {
   const bool atomic = a.is_atomic() && b.is_atomic() && (same_cta || !(a.within_cta || b.within_cta));
   const bool takes_turns = a.op == Update::Op::other || b.op == Update::Op::other ||
                            (a.lock != 0 && a.lock == b.lock) || a.op == Update::Op::lock || b.op == Update::Op::lock;
-  return atomic && (takes_turns || a.may_commute_with(b)) ? Trouble::order : Trouble::race;
+  return atomic && (takes_turns || a.may_commute_with(b)) ? FaultCategory::order : FaultCategory::race;
 }
 
 Value raced(Context& context, TermId condition, Fault race, const Value& value) {
   if (condition == term::kFalse) return value;
   if (!context.order_is_exact && race.second && race.second->cta == race.first.cta) {
-    race.trouble = Trouble::unmodelled;
+    race.category = FaultCategory::unmodelled;
     race.detail = "an order of two accesses that depends on a branch on data";
   }
   const unsigned width = 8 * race.place.bytes;

@@ -24,7 +24,7 @@ struct Write {
 };
 
 /// What it means if nothing orders two accesses that have these updates.
-[[nodiscard]] Trouble unordered_trouble(const Update& a, const Update& b, bool same_cta);
+[[nodiscard]] FaultCategory unordered_category(const Update& a, const Update& b, bool same_cta);
 
 /// `value`, marked with the race where `condition` holds.
 [[nodiscard]] Value raced(Context& context, term::TermId condition, Fault race, const Value& value);

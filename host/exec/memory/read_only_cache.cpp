@@ -11,8 +11,8 @@ Value Shadow::read_through_cache(Granule& granule, const Place& place, const Acc
   std::vector<const Record*> unordered;
   const Content earlier = visible(granule, place, &reader, unordered);
   return context_.marked(earlier.written,
-                         {Trouble::race, context_.actor(reader.site), context_.actor(earlier.writer), place}, value,
-                         8 * place.bytes);
+                         {FaultCategory::race, context_.actor(reader.site), context_.actor(earlier.writer), place},
+                         value, 8 * place.bytes);
 }
 
 }  // namespace kerneq::exec

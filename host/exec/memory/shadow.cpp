@@ -148,17 +148,17 @@ Value Shadow::raced(const Value& value, const Value& seen, const Place& place, c
   TermId condition = paths.condition(paths.given(paths.both(other.path, paths.negation(ordered)), reader.path));
   // A lock is not free all the time, so even a store of the value that it starts with changes it.
   if (condition != term::kFalse && !other.update.commutes() && !other.stands_for_several &&
-      reader.site.deed != Deed::lock) {
+      reader.site.access_kind != AccessKind::lock) {
     condition = context_.store().both(condition, context_.values.may_differ(seen, other.value, 8 * place.bytes));
   }
   // Taking a lock is ordered with every other use of it as a lock.
-  if (reader.site.deed == Deed::lock && other.update.op == Update::Op::lock) return value;
+  if (reader.site.access_kind == AccessKind::lock && other.update.op == Update::Op::lock) return value;
   // A plain read that meets a compare-and-swap is usually the first guess of its loop, which the loop corrects.
-  const bool is_atomic =
-      reader.site.deed == Deed::atomic || reader.site.deed == Deed::lock || other.update.op == Update::Op::other;
+  const bool is_atomic = reader.site.access_kind == AccessKind::atomic || reader.site.access_kind == AccessKind::lock ||
+                         other.update.op == Update::Op::other;
   const Update own{is_atomic ? Update::Op::other : Update::Op::plain};
   return exec::raced(context_, condition,
-                     {unordered_trouble(own, other.update, same_cta), context_.actor(reader.site),
+                     {unordered_category(own, other.update, same_cta), context_.actor(reader.site),
                       Actor{other_launch, other_cta, other.site}, place},
                      value);
 }
@@ -191,12 +191,12 @@ Value Shadow::raced_across_proxies(const Value& value, const Granule& granule, c
   if (last == nullptr && granule.settled.written == term::kFalse) return value;
   const Site& writer = last != nullptr ? last->site : granule.settled.writer;
   const Time time = last != nullptr ? last->time : granule.settled.time;
-  if (writer.deed == Deed::copy || writer.deed == Deed::bulk_copy ||
+  if (writer.access_kind == AccessKind::copy || writer.access_kind == AccessKind::bulk_copy ||
       proxies_.has_crossed(writer.thread, time, accessor.fenced.value_or(Aspect{}), *accessor.clock))
     return value;
-  Fault race{Trouble::race, context_.actor(accessor.site), context_.actor(writer), place};
+  Fault race{FaultCategory::race, context_.actor(accessor.site), context_.actor(writer), place};
   if (!context_.path_barriers.empty() && context_.path_barriers.back().time > time) {
-    race.trouble = Trouble::unmodelled;
+    race.category = FaultCategory::unmodelled;
     race.detail = "a proxy fence that a barrier under a branch on data may pass on";
   } else if (last == nullptr || ordered_before(*last, accessor)) {
     race.detail =

@@ -18,7 +18,7 @@ namespace {
 using term::Op;
 using term::TermId;
 
-/// That the lanes of one instruction may have between them.
+/// That the strands of one instruction may have between them.
 constexpr std::size_t kMostPlacesTogether = 1 << 21;
 
 bool has_home(const Value& pointer) {
@@ -27,35 +27,35 @@ bool has_home(const Value& pointer) {
 
 }  // namespace
 
-void Addressing::resolve_symbolic(const Address& address, std::span<const std::pair<Lane, Value>> bases, Visit visit,
+void Addressing::resolve_symbolic(const Address& address, std::span<const std::pair<Strand, Value>> bases, Visit visit,
                                   Visit choose) {
   term::Store& store = context_.store();
   std::optional<Lookup> pending;
   TermId pending_sum;
-  for (const auto& [lane, base] : bases) {
+  for (const auto& [strand, base] : bases) {
     const unsigned width = address.base.width;
     const TermId word = context_.values.word(base.with(Drift::none), width);
     const TermId sum = store.make(Op::word_add, word, store.word(width, address.offset));
     if (sum != pending_sum) note_address(store, sum);
     const bool repeats = pending && sum == pending_sum && base.tag.allocation == pending->home.id &&
-                         base.tag.drift == pending->drift && context_.strands[lane].path == pending->path;
-    std::optional<Lookup> next = repeats ? pending : as_lookup(address, lane, sum, base);
+                         base.tag.drift == pending->drift && context_.states[strand].path == pending->path;
+    std::optional<Lookup> next = repeats ? pending : as_lookup(address, strand, sum, base);
     pending_sum = sum;
     if (pending && !(next && next->joins(*pending))) look_up(address, *pending, visit);
     pending = std::move(next);
     if (pending) {
-      targets_.push_back({lane, pending->path, static_cast<std::int64_t>(pending->form.constant)});
+      targets_.push_back({strand, pending->path, static_cast<std::int64_t>(pending->form.constant)});
     } else {
-      enumerate(address, lane, sum, base, std::max(kMostPlaces, kMostPlacesTogether / bases.size()), choose);
+      enumerate(address, strand, sum, base, std::max(kMostPlaces, kMostPlacesTogether / bases.size()), choose);
     }
   }
   if (pending) look_up(address, *pending, visit);
 }
 
-std::optional<Addressing::Lookup> Addressing::as_lookup(const Address& address, Lane lane, TermId sum,
+std::optional<Addressing::Lookup> Addressing::as_lookup(const Address& address, Strand strand, TermId sum,
                                                         const Value& base) {
   if (!has_home(base) || layout_[base.tag.allocation].space != Space::global) return std::nullopt;
-  const Path path = context_.strands[lane].path;
+  const Path path = context_.states[strand].path;
   Lookup lookup{home_of(address, 0, base.tag.allocation), base.tag.drift, path,
                 term::Linear::of(context_.store(), sum, context_.paths.premises(path))};
   lookup.form.constant -= lookup.home.start;
@@ -64,10 +64,10 @@ std::optional<Addressing::Lookup> Addressing::as_lookup(const Address& address, 
                                                 std::max<__int128_t>(spread.step, 1));
   const bool is_near = lookup.form.constant + kMaxElements <= 2 * kMaxElements;
   // A choice among a few constants may span many more.
-  if (context_.store().constant_arms(sum) != 0 && !memory_.can_look_up(lookup.home.id, address.deed))
+  if (context_.store().constant_arms(sum) != 0 && !memory_.can_look_up(lookup.home.id, address.access_kind))
     return std::nullopt;
   if (!is_near || !lookup.form.moves_by(element_bytes(lookup.home))) return std::nullopt;
-  return memory_.takes_index(lookup.home.id, address.deed, steps) ? std::optional(lookup) : std::nullopt;
+  return memory_.takes_index(lookup.home.id, address.access_kind, steps) ? std::optional(lookup) : std::nullopt;
 }
 
 unsigned Addressing::element_bytes(const Home& home) const {
@@ -105,49 +105,51 @@ void Addressing::look_up(const Address& address, const Lookup& lookup, Visit vis
   } else {
     drifts.confine(lookup.drift, -size, size);
     drifts.align(lookup.drift, address.alignment());
-    for (const Target& target : {least, most}) oblige(address, lookup, target, Trouble::out_of_bounds);
+    for (const Target& target : {least, most}) oblige(address, lookup, target, FaultCategory::out_of_bounds);
   }
   for (const Target& target : targets_) {
     if (!lookup.form.moves_by(address.alignment()) || !lookup.home.aligns(address, target.offset))
-      oblige(address, lookup, target, Trouble::misaligned);
+      oblige(address, lookup, target, FaultCategory::misaligned);
   }
   const Index index = index_of(lookup, std::max(-least.offset, most.offset) + size);
   // Only a wrong index is so large that its product wraps, and a read of an untouched input follows it there.
   constexpr __int128_t kWrapping = __int128_t{1} << 62U;
-  if (std::max(-spread.low, spread.high) > kWrapping && !memory_.can_look_up(lookup.home.id, address.deed)) {
+  if (std::max(-spread.low, spread.high) > kWrapping && !memory_.can_look_up(lookup.home.id, address.access_kind)) {
     term::Store& store = context_.store();
     const TermId steps = store.make(Op::word_add, index.word, store.word(64, -index.low));
     const TermId is_beyond = store.make(Op::less_unsigned, store.word(64, index.high - index.low), steps);
     context_.fail(context_.paths.both(lookup.path, context_.paths.where(is_beyond)),
-                  context_.fault(Trouble::unmodelled, least.lane, address.deed, "an address from data that wraps"));
+                  context_.fault(FaultCategory::unmodelled, least.strand, address.access_kind,
+                                 "an address from data that wraps"));
   }
   visit({lookup.home.id, lookup.drift, targets_, &index});
   targets_.clear();
 }
 
-void Addressing::oblige(const Address& address, const Lookup& lookup, const Target& target, Trouble trouble) {
+void Addressing::oblige(const Address& address, const Lookup& lookup, const Target& target, FaultCategory category) {
   term::Store& store = context_.store();
   const TermId moving = lookup.form.in_units_of(store, 1);
   const TermId offset = store.make(Op::word_add, moving, memory_.position(lookup.home.id, target.offset, lookup.drift));
   const std::uint64_t starts = lookup.home.bytes + 1 - std::min<std::uint64_t>(address.bytes, lookup.home.bytes + 1);
   const unsigned low_bits = std::countr_zero(address.alignment());
-  const TermId is_right = trouble == Trouble::out_of_bounds
+  const TermId is_right = category == FaultCategory::out_of_bounds
                               ? store.make(Op::less_unsigned, offset, store.word(64, starts))
                               : store.make(Op::word_equal, store.extract(moving, 0, low_bits),
                                            store.word(low_bits, -(target.offset + lookup.home.skew)));
-  Fault fault = context_.fault(trouble, target.lane, address.deed);
-  fault.place = {lookup.home.id, target.offset, trouble == Trouble::misaligned ? address.alignment() : address.bytes};
+  Fault fault = context_.fault(category, target.strand, address.access_kind);
+  fault.place = {lookup.home.id, target.offset,
+                 category == FaultCategory::misaligned ? address.alignment() : address.bytes};
   fault.offset = offset;
   context_.fail(context_.paths.both(target.path, context_.paths.where(store.negation(is_right))), std::move(fault));
 }
 
-void Addressing::enumerate(const Address& address, Lane lane, TermId sum, const Value& base, std::size_t most,
+void Addressing::enumerate(const Address& address, Strand strand, TermId sum, const Value& base, std::size_t most,
                            Visit choose) {
   term::Store& store = context_.store();
-  const Path path = context_.strands[lane].path;
+  const Path path = context_.states[strand].path;
   const unsigned width = address.base.width;
   const auto target_at = [&](TermId condition, std::uint64_t bits, const Home& home) {
-    return Target{lane, context_.paths.both(path, context_.paths.where(condition)),
+    return Target{strand, context_.paths.both(path, context_.paths.where(condition)),
                   static_cast<std::int64_t>(bits - home.start)};
   };
 
@@ -157,15 +159,16 @@ void Addressing::enumerate(const Address& address, Lane lane, TermId sum, const 
   auto cases = term::cases_of(store, sum, only.start, only.start + only.bytes - 1, most, premises);
   if (!cases || !has_home(base) || cases->outside != term::kFalse) context_.values.drifts().pin(base.tag.drift);
   if (!cases) {
-    const bool reads = has_home(base) && (address.deed == Deed::read || address.deed == Deed::cached_read);
+    const bool reads =
+        has_home(base) && (address.access_kind == AccessKind::read || address.access_kind == AccessKind::cached_read);
     const Fault doubt =
-        context_.fault(reads ? Trouble::schedule : Trouble::unmodelled, lane, address.deed,
+        context_.fault(reads ? FaultCategory::schedule : FaultCategory::unmodelled, strand, address.access_kind,
                        fmt::format("an address from data whose over {} values would have to be listed", most));
     context_.fail(reads ? Path::never : path, doubt);
     if (!reads) return;
     // Nothing can pass now, but the first few places may show a race.
     context_.note(path, doubt);
-    const Target anywhere{lane, path};
+    const Target anywhere{strand, path};
     choose({.allocation = only.id, .each = {&anywhere, 1}, .is_unlisted = true});
     const term::WordRange range = term::range_of_word(store, sum, false, premises);
     const auto first = static_cast<std::uint64_t>(std::max<__int128_t>(range.low, only.start));

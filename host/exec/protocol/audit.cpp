@@ -25,7 +25,7 @@ struct Located : Event {
 constexpr std::uint32_t kOtherWrite = 1;
 
 std::uint32_t kind_of(const Touch& touch) {
-  if (!touch.update && touch.site.deed != Deed::lock) return 0;
+  if (!touch.update && touch.site.access_kind != AccessKind::lock) return 0;
   const Update update = touch.update.value_or(Update{Update::Op::lock});
   if (!update.commutes() || update.within_cta) return kOtherWrite;
   return static_cast<std::uint32_t>(update.op) << 24U | static_cast<std::uint32_t>(update.type) << 16U | update.lock;
@@ -199,11 +199,11 @@ class Auditor {
     for (const Located& read : reads) {
       for (const Located& write : writes) {
         // No acquire refreshes the read-only cache.
-        const bool may_be_stale = touch(read).site.deed == Deed::cached_read && round(write) < round(read);
+        const bool may_be_stale = touch(read).site.access_kind == AccessKind::cached_read && round(write) < round(read);
         const Order found = may_be_stale ? Order::none : order(read, write);
         const Touch& written = touch(write);
-        if (touch(read).site.deed == Deed::bulk_copy && written.site.deed != Deed::bulk_copy &&
-            round(write) < round(read) && !has_proxy_fence_)
+        if (touch(read).site.access_kind == AccessKind::bulk_copy &&
+            written.site.access_kind != AccessKind::bulk_copy && round(write) < round(read) && !has_proxy_fence_)
           doubt(touch(read).site, read.at, "is written and then read by a bulk copy, with no fence.proxy.async");
         // The CUDA C++ Programming Guide reads through `volatile` in place of acquiring.
         const bool follows_guide = found == Order::unacquired && touch(read).event.semantics.is_volatile;
@@ -217,7 +217,8 @@ class Auditor {
           continue;
         }
         is_plain_race &= found != Order::ordered && !follows_guide && members_[write.member].cta != reader.cta &&
-                         members_[write.member].journal->order_is_exact && touch(read).site.deed != Deed::atomic &&
+                         members_[write.member].journal->order_is_exact &&
+                         touch(read).site.access_kind != AccessKind::atomic &&
                          written.update.value_or(Update{}).op != Update::Op::other;
         if (rival == nullptr || round(write) < round(*rival)) rival = &write;
       }
@@ -234,12 +235,13 @@ class Auditor {
     const unsigned bytes = byte_size(setting_.tensors[tensor].type);
     const auto actor = [&](const Event& x) { return Actor{setting_.launch, members_[x.member].cta, touch(x).site}; };
     const std::vector<Contents>& other = round(write) < round(read) ? snapshots_.front() : snapshots_.back();
-    taints.push_back({touch(read).leg,
-                      reader.finishes() && touch(read).leg == reader.last_leg(),
-                      tensor,
-                      element,
-                      other[tensor].at(element),
-                      {Trouble::race, actor(read), actor(write), {Layout::of_tensor(tensor), element * bytes, bytes}}});
+    taints.push_back(
+        {touch(read).leg,
+         reader.finishes() && touch(read).leg == reader.last_leg(),
+         tensor,
+         element,
+         other[tensor].at(element),
+         {FaultCategory::race, actor(read), actor(write), {Layout::of_tensor(tensor), element * bytes, bytes}}});
   }
 
   const Setting& setting_;

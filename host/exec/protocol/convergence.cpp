@@ -7,48 +7,51 @@
 namespace kerneq::exec {
 namespace {
 
-/// Visits the lanes of each warp that are on one path.
+/// Visits the strands of each warp that are on one path.
 template <class Visit>
-void for_each_team(const Cta& cta, Lanes lanes, Visit visit) {
-  const auto team = [&](Lane lane) { return std::pair(cta.strands[lane].thread / kWarpSize, cta.strands[lane].path); };
-  std::vector<Lane> sorted(lanes.begin(), lanes.end());
+void for_each_team(const Cta& cta, Strands strands, Visit visit) {
+  const auto team = [&](Strand strand) {
+    return std::pair(cta.states[strand].thread / kWarpSize, cta.states[strand].path);
+  };
+  std::vector<Strand> sorted(strands.begin(), strands.end());
   if (!std::ranges::is_sorted(sorted, {}, team)) std::ranges::sort(sorted, {}, team);
 
   for (auto first = sorted.begin(); first != sorted.end();) {
     const auto last = std::ranges::upper_bound(first, sorted.end(), team(*first), {}, team);
-    visit(Lanes(std::exchange(first, last), last));
+    visit(Strands(std::exchange(first, last), last));
   }
 }
 
-void find_active(Cta& cta, Lanes lanes, Slot out) {
-  for_each_team(cta, lanes, [&](Lanes together) {
+void find_active(Cta& cta, Strands strands, Slot out) {
+  for_each_team(cta, strands, [&](Strands together) {
     std::uint64_t mask = 0;
-    for (const Lane lane : together) mask |= std::uint64_t{1} << cta.strands[lane].thread % kWarpSize;
-    for (const Lane lane : together) {
-      if (cta.live_lanes != cta.live_threads || cta.strands[lane].path != Path::always)
-        cta.give_up(lane, "activemask under a branch on data");
-      cta.registers.set(out, lane, {mask});
+    for (const Strand strand : together) mask |= std::uint64_t{1} << cta.states[strand].thread % kWarpSize;
+    for (const Strand strand : together) {
+      if (cta.live_strands != cta.live_threads || cta.states[strand].path != Path::always)
+        cta.give_up(strand, "activemask under a branch on data");
+      cta.registers.set(out, strand, {mask});
     }
   });
 }
 
 /// Once all the warps have been ordered, doing so again adds nothing until memory is stirred.
-void order_warps(Cta& cta, Lanes lanes, Slot /*out*/) {
+void order_warps(Cta& cta, Strands strands, Slot /*out*/) {
   if (!cta.memory.is_stirred) return;
-  const auto is_on_all_inputs = [&](Lane lane) { return cta.strands[lane].path == Path::always; };
-  cta.memory.is_stirred = lanes.size() != cta.live_lanes || !std::ranges::all_of(lanes, is_on_all_inputs);
+  const auto is_on_all_inputs = [&](Strand strand) { return cta.states[strand].path == Path::always; };
+  cta.memory.is_stirred = strands.size() != cta.live_strands || !std::ranges::all_of(strands, is_on_all_inputs);
   ++cta.now;
-  for_each_team(cta, lanes, [&](Lanes together) {
-    if (std::ranges::none_of(together, [&](Lane lane) { return cta.memory.is_unsettled(cta.strands[lane].thread); }))
+  for_each_team(cta, strands, [&](Strands together) {
+    if (std::ranges::none_of(together,
+                             [&](Strand strand) { return cta.memory.is_unsettled(cta.states[strand].thread); }))
       return;
-    if (cta.strands[together.front()].path != Path::always) cta.synchronized_in_branch = true;
+    if (cta.states[together.front()].path != Path::always) cta.synchronized_in_branch = true;
     Clock::Builder builder;
-    for (const Lane lane : together) {
-      builder.learn(cta.strands[lane].clock);
-      builder.learn(cta.strands[lane].thread, cta.now);
+    for (const Strand strand : together) {
+      builder.learn(cta.states[strand].clock);
+      builder.learn(cta.states[strand].thread, cta.now);
     }
     const Clock joint = builder.build();
-    for (const Lane lane : together) cta.strands[lane].clock = joint;
+    for (const Strand strand : together) cta.states[strand].clock = joint;
   });
 }
 
@@ -59,7 +62,8 @@ void converge(Decoder& decoder) {
   if (instruction.guard || !only_computes) decoder.emit.add(action::Compute{order_warps});
   // A fence or a wait leaves something to pass on too.
   if (!only_computes && instruction.opcode != Opcode::ld && instruction.opcode != Opcode::bra)
-    decoder.emit.add(action::Compute{[](Cta& cta, Lanes /*lanes*/, Slot /*out*/) { cta.memory.is_stirred = true; }});
+    decoder.emit.add(
+        action::Compute{[](Cta& cta, Strands /*strands*/, Slot /*out*/) { cta.memory.is_stirred = true; }});
 }
 
 }  // namespace

@@ -12,12 +12,12 @@ namespace {
 constexpr unsigned kAddressSlot = 5;
 constexpr unsigned kFirstValueSlot = 6;
 
-std::uint64_t known(Cta& cta, Lane lane, Slot slot) {
-  return cta.number_in(lane, slot, "an operand of a flag, a lock or a counter");
+std::uint64_t known(Cta& cta, Strand strand, Slot slot) {
+  return cta.number_in(strand, slot, "an operand of a flag, a lock or a counter");
 }
 
 void emit_wait(Emitter& emit) {
-  emit.add(action::Wait{[](Cta& cta, Lane lane) { return cta.protocol->signals.may_go_on(lane); }});
+  emit.add(action::Wait{[](Cta& cta, Strand strand) { return cta.protocol->signals.may_go_on(strand); }});
 }
 
 /// An atomic, or an atomic load, whose modifiers have all been taken.
@@ -27,7 +27,7 @@ struct Attempt {
     d.take_any({Modifier::cas, Modifier::exch, Modifier::add, Modifier::or_, Modifier::inc});
     type = d.take_type();
     if (type.integer_width() == 0 || d.slot_of(d.operand(0)).width != type.width) throw NotModelled{};
-    address = d.address(1, space, type.width / 8, Deed::atomic);
+    address = d.address(1, space, type.width / 8, AccessKind::atomic);
   }
 
   Semantics semantics;
@@ -48,28 +48,29 @@ void decode_ticket(Decoder& d) {
   const Slot step = wraps ? d.emit.constant(operand.width, 1) : operand;
   const Slot zero = d.emit.constant(operand.width, 0);
   const Update addition{Update::Op::add, bit_type(operand.width).element()};
-  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-    const Journal::Ticket ticket{known(cta, lane, step),
-                                 wraps ? std::optional(known(cta, lane, operand)) : std::nullopt};
-    cta.protocol->signals.park(lane, attempt.address, {.ticket = ticket});
-    store_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&step, 1), addition);
+  for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
+    const Journal::Ticket ticket{known(cta, strand, step),
+                                 wraps ? std::optional(known(cta, strand, operand)) : std::nullopt};
+    cta.protocol->signals.park(strand, attempt.address, {.ticket = ticket});
+    store_directly(cta, Strands(&strand, 1), attempt.address, std::span(&step, 1), addition);
   });
   emit_wait(d.emit);
-  d.result(d.emit.compute(operand.width, [=](Cta& cta, Lanes lanes, Slot out) {
-    for (const Lane& lane : lanes) {
-      cta.protocol->signals.go_on(lane, attempt.semantics);
-      const Value ticket = cta.protocol->signals.ticket(lane, out.width);
-      if (wraps && ticket.tag.drift == Drift::none && ticket.bits == known(cta, lane, operand))
-        store_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&zero, 1), {Update::Op::exchange});
-      cta.registers.set(out, lane, ticket);
+  d.result(d.emit.compute(operand.width, [=](Cta& cta, Strands strands, Slot out) {
+    for (const Strand& strand : strands) {
+      cta.protocol->signals.go_on(strand, attempt.semantics);
+      const Value ticket = cta.protocol->signals.ticket(strand, out.width);
+      if (wraps && ticket.tag.drift == Drift::none && ticket.bits == known(cta, strand, operand))
+        store_directly(cta, Strands(&strand, 1), attempt.address, std::span(&zero, 1), {Update::Op::exchange});
+      cta.registers.set(out, strand, ticket);
     }
   }));
 }
 
 void decode_guess(Decoder& d, const Retry& retry) {
   const Slot guess = d.slot_of(ptx::register_operand(retry.guess));
-  for_each_lane(d.emit,
-                [guess](Cta& cta, Lane lane) { cta.registers.set(guess, lane, make_guess(cta, lane, guess.width)); });
+  for_each_strand(d.emit, [guess](Cta& cta, Strand strand) {
+    cta.registers.set(guess, strand, make_guess(cta, strand, guess.width));
+  });
 }
 
 /// Whether the swap found its guess, which it always does.
@@ -83,13 +84,13 @@ void decode_swap(Decoder& d) {
   const Attempt attempt(d);
   const Slot guess = d.source(2, attempt.type);
   const Slot value = d.source(3, attempt.type);
-  for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
+  for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
     const auto fold = [&](const Targets& targets) {
-      store_folded(cta, targets, 0, guess.width, cta.registers[guess][lane], cta.registers[value][lane],
+      store_folded(cta, targets, 0, guess.width, cta.registers[guess][strand], cta.registers[value][strand],
                    {.within_cta = attempt.semantics.within_cta()});
     };
-    if (cta.protocol->locks.any_held()) cta.give_up(lane, "a compare-and-swap loop beside a lock");
-    cta.addressing.resolve(attempt.address, Lanes(&lane, 1), fold, fold);
+    if (cta.protocol->locks.any_held()) cta.give_up(strand, "a compare-and-swap loop beside a lock");
+    cta.addressing.resolve(attempt.address, Strands(&strand, 1), fold, fold);
   });
   d.result(guess);
 }
@@ -135,16 +136,16 @@ class RetryDecoder {
     const Slot other = d.source(retry.other_operand, attempt.type);
     if (retry.kind == Retry::Kind::wait) {
       if (attempt.semantics.scope != Scope::gpu) throw NotModelled{"a wait for a flag within one CTA"};
-      for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-        cta.protocol->signals.park(lane, attempt.address,
-                                   {.relation = retry.success, .other = known(cta, lane, other)});
+      for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
+        cta.protocol->signals.park(strand, attempt.address,
+                                   {.relation = retry.success, .other = known(cta, strand, other)});
       });
       emit_wait(d.emit);
-      for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
-        cta.protocol->signals.go_on(lane, attempt.semantics);
-        load_directly(cta, Lanes(&lane, 1), attempt.address, std::span(&result, 1));
-        if (!retry.success.holds(known(cta, lane, result), known(cta, lane, other)))
-          cta.give_up(lane, "a flag that changes again while a thread waits for it");
+      for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
+        cta.protocol->signals.go_on(strand, attempt.semantics);
+        load_directly(cta, Strands(&strand, 1), attempt.address, std::span(&result, 1));
+        if (!retry.success.holds(known(cta, strand, result), known(cta, strand, other)))
+          cta.give_up(strand, "a flag that changes again while a thread waits for it");
       });
       return false;
     }
@@ -152,13 +153,13 @@ class RetryDecoder {
     const Slot first = d.emit.exchange(kFirstValueSlot, result.width);
     const Slot held = d.emit.exchange(kFirstValueSlot + (compares ? 1 : 0), result.width);
     Address lock = attempt.address;
-    lock.deed = Deed::lock;
-    for_each_lane(d.emit, [=](Cta& cta, Lane lane) {
+    lock.access_kind = AccessKind::lock;
+    for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
       const std::uint64_t free =
-          cta.protocol->locks.take(lane, lock, known(cta, lane, held), attempt.semantics, result);
-      const auto succeeds = [&](std::uint64_t state) { return retry.success.holds(state, known(cta, lane, other)); };
-      if (!succeeds(free) || succeeds(known(cta, lane, held)) || (compares && free != known(cta, lane, first)))
-        cta.give_up(lane, "a lock that does not start out free");
+          cta.protocol->locks.take(strand, lock, known(cta, strand, held), attempt.semantics, result);
+      const auto succeeds = [&](std::uint64_t state) { return retry.success.holds(state, known(cta, strand, other)); };
+      if (!succeeds(free) || succeeds(known(cta, strand, held)) || (compares && free != known(cta, strand, first)))
+        cta.give_up(strand, "a lock that does not start out free");
     });
     return false;
   }
@@ -171,13 +172,13 @@ class RetryDecoder {
 void decode_order(Decoder& d) {
   const ptx::Instruction& instruction = d.instruction;
   if (ptx::is_memory_fence(instruction)) {
-    for_each_lane(d.emit, [semantics = Semantics(instruction)](Cta& cta, Lane lane) {
-      cta.only_strand(lane, "a fence");
-      cta.protocol->fences.add({cta.protocol->fences.now(cta, lane), semantics});
+    for_each_strand(d.emit, [semantics = Semantics(instruction)](Cta& cta, Strand strand) {
+      cta.sole_state(strand, "a fence");
+      cta.protocol->fences.add({cta.protocol->fences.now(cta, strand), semantics});
     });
   } else if (instruction.has(Modifier::sync) ||
              instruction.is_any({Opcode::bar, Opcode::barrier, Opcode::mbarrier, Opcode::wgmma})) {
-    for_each_lane(d.emit, [](Cta& cta, Lane lane) { cta.protocol->locks.note_meeting(lane); });
+    for_each_strand(d.emit, [](Cta& cta, Strand strand) { cta.protocol->locks.note_meeting(strand); });
   }
 }
 

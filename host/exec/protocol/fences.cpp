@@ -22,9 +22,9 @@ Moment Fences::now(Cta& cta, Agent agent, Agent thread, const Clock& clock) {
   return {agent, thread, cta.memory.shadow().epoch(), cta.now, ++sequence_, clock};
 }
 
-Moment Fences::now(Cta& cta, std::uint32_t lane) {
-  const Strand& strand = cta.strands[lane];
-  return now(cta, strand.thread, strand.thread, strand.clock);
+Moment Fences::now(Cta& cta, std::uint32_t strand) {
+  const StrandState& self = cta.states[strand];
+  return now(cta, self.thread, self.thread, self.clock);
 }
 
 std::vector<Fence> Fences::serving(const Fence& atomic, bool Semantics::*role) const {

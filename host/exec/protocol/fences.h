@@ -54,7 +54,7 @@ struct Fence {
 class Fences {
  public:
   [[nodiscard]] Moment now(Cta& cta, Agent agent, Agent thread, const Clock& clock);
-  [[nodiscard]] Moment now(Cta& cta, std::uint32_t lane);
+  [[nodiscard]] Moment now(Cta& cta, std::uint32_t strand);
   void add(const Fence& fence) {
     if (fence.semantics.acquires || fence.semantics.releases) fences_.push_back(fence);
   }

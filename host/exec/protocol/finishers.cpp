@@ -35,7 +35,7 @@ Finishers::Key Finishers::describe(const Member& member, std::vector<Column>& co
   const std::vector<Fence> acquiring = journal.fences.acquiring(drawn.front());
   for (const Journal::Touch& touch : journal.touches) {
     if (touch.leg != member.last_leg()) continue;
-    note(touch.cell.tensor, touch.cell.element + shift(touch.cell.column), touch.site.deed,
+    note(touch.cell.tensor, touch.cell.element + shift(touch.cell.column), touch.site.access_kind,
          scope_before(drawn, touch.event.at), scope_before(acquiring, touch.event.at));
     note_update(touch.update.value_or(Update{}));
   }

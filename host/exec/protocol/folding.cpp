@@ -95,8 +95,8 @@ std::optional<Folded> fold_word(Values& values, const Value& guess, const Value&
 
 }  // namespace
 
-Value make_guess(Cta& cta, Lane lane, unsigned width, const Place& place) {
-  Fault unordered = cta.fault(Trouble::order, lane, Deed::atomic);
+Value make_guess(Cta& cta, Strand strand, unsigned width, const Place& place) {
+  Fault unordered = cta.fault(FaultCategory::order, strand, AccessKind::atomic);
   unordered.place = place;
   return cta.values.mark(width, cta.faults.add(std::move(unordered)));
 }
@@ -110,7 +110,7 @@ void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned 
     const Type element = cta.memory.element_type(targets.allocation);
     how.op = Update::Op::add;
     how.type = is_float(element) && bit_size(element) == width ? element : ptx::bit_type(width).element();
-    return cta.memory.store(targets, targets.each.front(), skip, width / 8, {}, how, Deed::atomic);
+    return cta.memory.store(targets, targets.each.front(), skip, width / 8, {}, how, AccessKind::atomic);
   }
   const bool is_packed =
       value.tag.kind == Kind::pair || (value.tag.kind == Kind::word && cta.store().op(value.term()) == Op::concat);
@@ -127,7 +127,8 @@ void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned 
     throw Undecided("an update under a lock or in a compare-and-swap loop cannot be followed with its roundings kept");
   how.op = folded ? folded->op : Update::Op::other;
   if (folded) how.type = folded->type;
-  cta.memory.store(targets, targets.each.front(), skip, width / 8, folded ? folded->operand : value, how, Deed::atomic);
+  cta.memory.store(targets, targets.each.front(), skip, width / 8, folded ? folded->operand : value, how,
+                   AccessKind::atomic);
 }
 
 }  // namespace kerneq::exec

@@ -8,7 +8,7 @@
 
 namespace kerneq::exec {
 
-[[nodiscard]] Value make_guess(Cta& cta, Lane lane, unsigned width, const Place& place = {});
+[[nodiscard]] Value make_guess(Cta& cta, Strand strand, unsigned width, const Place& place = {});
 
 /// Writes `value` at `skip` past the target. `how` gives the scope and the lock.
 void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned width, const Value& guess,

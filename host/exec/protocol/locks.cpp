@@ -25,9 +25,9 @@ std::uint16_t LockTable::number(const Spot& lock, std::uint64_t held) {
 }
 
 /// None for memory that no other thread can write, and for an access that faults.
-std::optional<Targets> Locks::shared_target(Lane lane, const Address& address) {
-  if (!cta_.registers[address.base][lane].is_concrete()) cta_.give_up(lane, "an address from data under a lock");
-  auto targets = cta_.addressing.resolve_together(address, Lanes(&lane, 1));
+std::optional<Targets> Locks::shared_target(Strand strand, const Address& address) {
+  if (!cta_.registers[address.base][strand].is_concrete()) cta_.give_up(strand, "an address from data under a lock");
+  auto targets = cta_.addressing.resolve_together(address, Strands(&strand, 1));
   if (!targets) return std::nullopt;
   const Space space = cta_.plan.layout[targets->allocation].space;
   if (space != Space::global && space != Space::shared) return std::nullopt;
@@ -36,46 +36,46 @@ std::optional<Targets> Locks::shared_target(Lane lane, const Address& address) {
   return targets;
 }
 
-std::list<Locks::Section>::iterator Locks::held_by(Lane lane) {
-  const Agent thread = cta_.strands[lane].thread;
+std::list<Locks::Section>::iterator Locks::held_by(Strand strand) {
+  const Agent thread = cta_.states[strand].thread;
   return std::ranges::find_if(open_, [&](const Section& section) { return section.taken.at.thread == thread; });
 }
 
-void Locks::check_users(Lane lane, const Users& users) {
+void Locks::check_users(Strand strand, const Users& users) {
   if (users.meet_while_holding && users.threads.size() > 1)
-    cta_.give_up(lane, "a thread that waits for others of its CTA while it holds a lock that they take too");
+    cta_.give_up(strand, "a thread that waits for others of its CTA while it holds a lock that they take too");
 }
 
-std::uint64_t Locks::take(Lane lane, const Address& address, std::uint64_t held, const Semantics& semantics,
+std::uint64_t Locks::take(Strand strand, const Address& address, std::uint64_t held, const Semantics& semantics,
                           Slot scratch) {
-  cta_.only_strand(lane, "a lock");
-  if (held_by(lane) != open_.end()) cta_.give_up(lane, "a lock that is taken while another is held");
-  load_directly(cta_, Lanes(&lane, 1), address, std::span(&scratch, 1));
-  const std::uint64_t free = cta_.number_in(lane, scratch, "the state of a lock");
-  const auto targets = shared_target(lane, address);
-  if (!targets) cta_.give_up(lane, "a lock that is in neither global nor shared memory");
+  cta_.sole_state(strand, "a lock");
+  if (held_by(strand) != open_.end()) cta_.give_up(strand, "a lock that is taken while another is held");
+  load_directly(cta_, Strands(&strand, 1), address, std::span(&scratch, 1));
+  const std::uint64_t free = cta_.number_in(strand, scratch, "the state of a lock");
+  const auto targets = shared_target(strand, address);
+  if (!targets) cta_.give_up(strand, "a lock that is in neither global nor shared memory");
   cta_.values.drifts().pin(targets->drift);
   const Spot lock = spot_of(*targets);
-  Fence taken{fences_.now(cta_, lane), semantics, {{lock.first, lock.second}}};
+  Fence taken{fences_.now(cta_, strand), semantics, {{lock.first, lock.second}}};
   const Update update{.op = Update::Op::lock, .within_cta = semantics.within_cta()};
-  cta_.memory.store(*targets, target_, 0, address.bytes, {}, update, Deed::atomic);
+  cta_.memory.store(*targets, target_, 0, address.bytes, {}, update, AccessKind::atomic);
   if (cta_.plan.layout[lock.first].space == Space::shared) taken.semantics.scope = Scope::cta;
   users_[lock].threads.insert(taken.at.thread);
-  check_users(lane, users_[lock]);
+  check_users(strand, users_[lock]);
   open_.push_back({sections_++, table_.number(lock, held), lock, free, held, std::move(taken)});
   return free;
 }
 
-void Locks::note_meeting(Lane lane) {
-  const auto own = held_by(lane);
+void Locks::note_meeting(Strand strand) {
+  const auto own = held_by(strand);
   if (own == open_.end()) return;
   users_[own->lock].meet_while_holding = true;
-  check_users(lane, users_[own->lock]);
+  check_users(strand, users_[own->lock]);
 }
 
-std::pair<Locks::Section*, Scope> Locks::enter(Lane lane) {
-  const Moment now = fences_.now(cta_, lane);
-  const auto own = held_by(lane);
+std::pair<Locks::Section*, Scope> Locks::enter(Strand strand) {
+  const Moment now = fences_.now(cta_, strand);
+  const auto own = held_by(strand);
   std::pair<Section*, Scope> found{nullptr, Scope::none};
   for (Section& section : open_) {
     if (!section.taken.at.leads_to(now)) continue;
@@ -84,46 +84,47 @@ std::pair<Locks::Section*, Scope> Locks::enter(Lane lane) {
     if (released != lessons_.released.end()) scope = std::min(scope, released->second);
     if (scope == Scope::none) continue;
     if (found.first != nullptr || (own != open_.end() && &*own != &section))
-      cta_.give_up(lane, "an access under several locks");
+      cta_.give_up(strand, "an access under several locks");
     section.accesses.push_back({now, cta_.instruction, scope});
     found = {&section, scope};
   }
   return found;
 }
 
-Locks::Section::Use& Locks::use(Section& section, Lane lane, const Spot& spot, unsigned width) {
+Locks::Section::Use& Locks::use(Section& section, Strand strand, const Spot& spot, unsigned width) {
   constexpr std::int64_t kWidest = 8;
-  const Agent thread = cta_.strands[lane].thread;
+  const Agent thread = cta_.states[strand].thread;
   Section::Use& own = section.uses.try_emplace(spot, Section::Use{thread, width}).first->second;
   for (std::int64_t at = spot.second - kWidest + 1; at < spot.second + width / 8; ++at) {
     const auto other = section.uses.find(Spot{spot.first, at});
     if (other == section.uses.end() || at + other->second.width / 8 <= spot.second) continue;
     if (at != spot.second || other->second.thread != thread || other->second.width != width)
-      cta_.give_up(lane, "a cell that several threads, or accesses of several widths, use under one lock");
+      cta_.give_up(strand, "a cell that several threads, or accesses of several widths, use under one lock");
   }
   return own;
 }
 
-bool Locks::load(Lane lane, const Address& address, std::span<const Slot> results) {
-  const auto targets = shared_target(lane, address);
+bool Locks::load(Strand strand, const Address& address, std::span<const Slot> results) {
+  const auto targets = shared_target(strand, address);
   if (!targets) return false;
-  if (const auto own = held_by(lane); own != open_.end() && own->lock == spot_of(*targets) && results.size() == 1) {
-    if (cta_.strands[lane].path == Path::always)
-      fences_.add({fences_.now(cta_, lane), Semantics(cta_.plan.kernel->code[cta_.instruction]), own->taken.location});
-    cta_.registers.set(results[0], lane, {own->held});
+  if (const auto own = held_by(strand); own != open_.end() && own->lock == spot_of(*targets) && results.size() == 1) {
+    if (cta_.states[strand].path == Path::always)
+      fences_.add(
+          {fences_.now(cta_, strand), Semantics(cta_.plan.kernel->code[cta_.instruction]), own->taken.location});
+    cta_.registers.set(results[0], strand, {own->held});
     return true;
   }
   const bool is_written = lessons_.written.contains(targets->allocation);
-  if (address.deed != Deed::read) {
-    if (is_written) cta_.give_up(lane, "an atomic on an array that is also written under a lock");
+  if (address.access_kind != AccessKind::read) {
+    if (is_written) cta_.give_up(strand, "an atomic on an array that is also written under a lock");
     return false;
   }
-  Section* section = enter(lane).first;
+  Section* section = enter(strand).first;
   if (section == nullptr) return false;
   if (!is_written) {
     Address ordered = address;
-    ordered.deed = Deed::atomic;
-    load_directly(cta_, Lanes(&lane, 1), ordered, results);
+    ordered.access_kind = AccessKind::atomic;
+    load_directly(cta_, Strands(&strand, 1), ordered, results);
     return true;
   }
   // Cells that are apart here are then apart in every instance.
@@ -131,33 +132,33 @@ bool Locks::load(Lane lane, const Address& address, std::span<const Slot> result
   std::int64_t skip = 0;
   for (const Slot result : results) {
     const Spot spot = spot_of(*targets, skip);
-    std::optional<Value>& guess = use(*section, lane, spot, result.width).guess;
+    std::optional<Value>& guess = use(*section, strand, spot, result.width).guess;
     const Value value =
-        guess ? *guess : make_guess(cta_, lane, result.width, {spot.first, spot.second, result.width / 8U});
-    cta_.registers.set(result, lane, value);
+        guess ? *guess : make_guess(cta_, strand, result.width, {spot.first, spot.second, result.width / 8U});
+    cta_.registers.set(result, strand, value);
     guess = value;
     skip += result.width / 8;
   }
   return true;
 }
 
-bool Locks::store(Lane lane, const Address& address, std::span<const Slot> values, const Update& update) {
-  const auto targets = shared_target(lane, address);
+bool Locks::store(Strand strand, const Address& address, std::span<const Slot> values, const Update& update) {
+  const auto targets = shared_target(strand, address);
   if (!targets) return false;
   if (users_.contains(spot_of(*targets))) {
-    const auto own = held_by(lane);
+    const auto own = held_by(strand);
     if (own == open_.end() || own->lock != spot_of(*targets) || values.size() != 1)
-      cta_.give_up(lane, "a write to a lock by a thread that does not hold it");
+      cta_.give_up(strand, "a write to a lock by a thread that does not hold it");
     cta_.values.drifts().pin(targets->drift);
-    give_back(lane, cta_.registers[values[0]][lane], values[0].width, update);
+    give_back(strand, cta_.registers[values[0]][strand], values[0].width, update);
     return true;
   }
-  if (address.deed != Deed::write) {
+  if (address.access_kind != AccessKind::write) {
     if (lessons_.written.contains(targets->allocation))
-      cta_.give_up(lane, "an atomic on an array that is also written under a lock");
+      cta_.give_up(strand, "an atomic on an array that is also written under a lock");
     return false;
   }
-  const auto [section, scope] = enter(lane);
+  const auto [section, scope] = enter(strand);
   if (section == nullptr) return false;
   cta_.must_rerun |= lessons_.written.insert(targets->allocation).second;
   if (cta_.must_rerun) return true;
@@ -165,25 +166,26 @@ bool Locks::store(Lane lane, const Address& address, std::span<const Slot> value
   std::int64_t skip = 0;
   for (const Slot slot : values) {
     const Spot spot = spot_of(*targets, skip);
-    const auto guess = std::exchange(use(*section, lane, spot, slot.width).guess, std::nullopt);
+    const auto guess = std::exchange(use(*section, strand, spot, slot.width).guess, std::nullopt);
     store_folded(cta_, *targets, skip, slot.width,
-                 guess ? *guess : make_guess(cta_, lane, slot.width, {spot.first, spot.second, slot.width / 8U}),
-                 cta_.registers[slot][lane], {.within_cta = scope == Scope::cta, .lock = section->number});
+                 guess ? *guess : make_guess(cta_, strand, slot.width, {spot.first, spot.second, slot.width / 8U}),
+                 cta_.registers[slot][strand], {.within_cta = scope == Scope::cta, .lock = section->number});
     skip += slot.width / 8;
   }
   return true;
 }
 
-void Locks::give_back(Lane lane, const Value& value, unsigned width, const Update& update) {
-  cta_.only_strand(lane, "a lock");
-  const auto own = held_by(lane);
-  if (!update.is_atomic() || update.commutes() || cta_.concrete(lane, value, width, "the state of a lock") != own->free)
-    cta_.give_up(lane, "a lock that is given back by anything but an atomic store of the value that it had");
+void Locks::give_back(Strand strand, const Value& value, unsigned width, const Update& update) {
+  cta_.sole_state(strand, "a lock");
+  const auto own = held_by(strand);
+  if (!update.is_atomic() || update.commutes() ||
+      cta_.concrete(strand, value, width, "the state of a lock") != own->free)
+    cta_.give_up(strand, "a lock that is given back by anything but an atomic store of the value that it had");
   if (!cta_.order_is_exact || !cta_.path_barriers.empty())
-    cta_.give_up(lane, "a lock beside a barrier under a branch on data");
-  const Fence given{fences_.now(cta_, lane), Semantics(cta_.plan.kernel->code[cta_.instruction])};
+    cta_.give_up(strand, "a lock beside a barrier under a branch on data");
+  const Fence given{fences_.now(cta_, strand), Semantics(cta_.plan.kernel->code[cta_.instruction])};
   if (given.semantics.scope < own->taken.semantics.scope)
-    cta_.give_up(lane, "a lock that is given back in a narrower scope");
+    cta_.give_up(strand, "a lock that is given back in a narrower scope");
   const std::vector<Fence> releasing = fences_.releasing(given);
   for (const Section::Access& access : own->accesses) {
     const Scope scope = scope_after(access.at, releasing);

@@ -41,14 +41,15 @@ class Locks {
       : cta_(cta), fences_(fences), table_(table), lessons_(lessons) {}
 
   /// Returns the value that means "free". `scratch` is as wide as the lock.
-  std::uint64_t take(Lane lane, const Address& address, std::uint64_t held, const Semantics& semantics, Slot scratch);
-  /// Call it for a lane that is about to wait for other threads of its CTA.
-  void note_meeting(Lane lane);
+  std::uint64_t take(Strand strand, const Address& address, std::uint64_t held, const Semantics& semantics,
+                     Slot scratch);
+  /// Call it for a strand that is about to wait for other threads of its CTA.
+  void note_meeting(Strand strand);
   [[nodiscard]] bool any_held() const { return !open_.empty(); }
 
   /// Each returns whether it has made the access.
-  bool load(Lane lane, const Address& address, std::span<const Slot> results);
-  bool store(Lane lane, const Address& address, std::span<const Slot> values, const Update& update);
+  bool load(Strand strand, const Address& address, std::span<const Slot> results);
+  bool store(Strand strand, const Address& address, std::span<const Slot> values, const Update& update);
 
  private:
   struct Section {
@@ -76,13 +77,13 @@ class Locks {
     bool meet_while_holding = false;
   };
 
-  [[nodiscard]] std::optional<Targets> shared_target(Lane lane, const Address& address);
-  [[nodiscard]] std::list<Section>::iterator held_by(Lane lane);
+  [[nodiscard]] std::optional<Targets> shared_target(Strand strand, const Address& address);
+  [[nodiscard]] std::list<Section>::iterator held_by(Strand strand);
   /// The section that an access is under, if any, and the scope in which it is.
-  std::pair<Section*, Scope> enter(Lane lane);
-  Section::Use& use(Section& section, Lane lane, const Spot& spot, unsigned width);
-  void give_back(Lane lane, const Value& value, unsigned width, const Update& update);
-  void check_users(Lane lane, const Users& users);
+  std::pair<Section*, Scope> enter(Strand strand);
+  Section::Use& use(Section& section, Strand strand, const Spot& spot, unsigned width);
+  void give_back(Strand strand, const Value& value, unsigned width, const Update& update);
+  void check_users(Strand strand, const Users& users);
 
   Cta& cta_;
   Fences& fences_;

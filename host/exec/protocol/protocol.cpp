@@ -4,10 +4,10 @@ namespace kerneq::exec {
 namespace {
 
 template <class Make>
-std::vector<Lane> lanes_left(const Locks& locks, Lanes lanes, Make make) {
-  std::vector<Lane> left;
-  for (const Lane lane : lanes) {
-    if (!locks.any_held() || !make(lane)) left.push_back(lane);
+std::vector<Strand> strands_left(const Locks& locks, Strands strands, Make make) {
+  std::vector<Strand> left;
+  for (const Strand strand : strands) {
+    if (!locks.any_held() || !make(strand)) left.push_back(strand);
   }
   return left;
 }
@@ -21,11 +21,12 @@ Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, 
       signals(cta, origins, tensors, itinerary, journal),
       origins_(origins) {
   cta.protocol = this;
-  cta.before_load = [this](Lanes lanes, const Address& address, std::span<const Slot> results) {
-    return lanes_left(locks, lanes, [&](Lane lane) { return locks.load(lane, address, results); });
+  cta.before_load = [this](Strands strands, const Address& address, std::span<const Slot> results) {
+    return strands_left(locks, strands, [&](Strand strand) { return locks.load(strand, address, results); });
   };
-  cta.before_store = [this](Lanes lanes, const Address& address, std::span<const Slot> values, const Update& update) {
-    return lanes_left(locks, lanes, [&](Lane lane) { return locks.store(lane, address, values, update); });
+  cta.before_store = [this](Strands strands, const Address& address, std::span<const Slot> values,
+                            const Update& update) {
+    return strands_left(locks, strands, [&](Strand strand) { return locks.store(strand, address, values, update); });
   };
   cta.on_idle = [this, &cta, on_leg = std::move(on_leg)] {
     if (locks.any_held()) cta.give_up(0, "a lock that is still held when its CTA ends or waits");

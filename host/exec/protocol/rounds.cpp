@@ -91,7 +91,7 @@ class Rounds {
     rules_.tally(cover);
     result_.stopped |= cover.ending() != Ending::finished;
     Templates made;
-    for (const Run* run : cover.runs()) {
+    for (const CtaRun* run : cover.runs()) {
       made.push_back(run->made.get());
       if (!team.empty()) assign(*run, team);
     }
@@ -99,7 +99,7 @@ class Rounds {
     return made;
   }
 
-  static void assign(const Run& run, std::span<Member* const> team) {
+  static void assign(const CtaRun& run, std::span<Member* const> team) {
     const Instances& instances = run.made->instances;
     for (std::uint32_t series = 0; series < instances.series_count(); ++series) {
       for (Instance each{series, 0}; each.index < instances.length(series); ++each.index) {

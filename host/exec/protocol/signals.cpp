@@ -63,9 +63,9 @@ Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
   return cell;
 }
 
-void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
-  cta_.only_strand(lane, "a wait for a flag, or a ticket,");
-  if (itinerary_.draw && is_last_leg()) cta_.give_up(lane, "a wait for a flag, or a second ticket, after a ticket");
+void Signals::park(Strand strand, const Address& address, Journal::Wait wait) {
+  cta_.sole_state(strand, "a wait for a flag, or a ticket,");
+  if (itinerary_.draw && is_last_leg()) cta_.give_up(strand, "a wait for a flag, or a second ticket, after a ticket");
   std::optional<Moving> cell;
   const auto note_cell = [&](const Targets& targets) {
     const Allocation& allocation = cta_.plan.layout[targets.allocation];
@@ -75,31 +75,31 @@ void Signals::park(Lane lane, const Address& address, Journal::Wait wait) {
       cell = cell_at({targets.allocation, targets.each.front().offset}, targets.drift);
     wait.location = {targets.allocation, targets.each.front().offset, targets.drift};
   };
-  cta_.addressing.resolve(address, Lanes(&lane, 1), note_cell, [](const Targets& /*targets*/) {});
-  if (!cell) cta_.give_up(lane, "a flag or a counter that is not one known element of an integer tensor");
+  cta_.addressing.resolve(address, Strands(&strand, 1), note_cell, [](const Targets& /*targets*/) {});
+  if (!cell) cta_.give_up(strand, "a flag or a counter that is not one known element of an integer tensor");
   wait.cell = *cell;
   wait.leg = leg_;
-  wait.site = cta_.site(lane, Deed::atomic);
+  wait.site = cta_.site(strand, AccessKind::atomic);
 
   std::vector<Journal::Wait>& waits = journal_.waits;
   const Journal::Wait* last = !waits.empty() && waits.back().leg == leg_ ? &waits.back() : nullptr;
   if (last != nullptr && (last->ticket || wait.ticket))
-    cta_.give_up(lane, "several atomics of one CTA whose results are used, and depend on their order");
+    cta_.give_up(strand, "several atomics of one CTA whose results are used, and depend on their order");
   if (last == nullptr || last->cell != wait.cell || last->relation != wait.relation || last->other != wait.other)
     waits.push_back(std::move(wait));
-  parked_[lane] = waits.size() - 1;
+  parked_[strand] = waits.size() - 1;
 }
 
-void Signals::go_on(Lane lane, const Semantics& semantics) {
-  Journal::Wait& wait = journal_.waits[parked_.at(lane)];
-  wait.reads.push_back({journal_.fences.now(cta_, lane), semantics, wait.location});
+void Signals::go_on(Strand strand, const Semantics& semantics) {
+  Journal::Wait& wait = journal_.waits[parked_.at(strand)];
+  wait.reads.push_back({journal_.fences.now(cta_, strand), semantics, wait.location});
   // The access itself is made by another instruction, whose modifiers say nothing of it.
   journal_.fences.add(wait.reads.back());
 }
 
-Value Signals::ticket(Lane lane, unsigned width) {
+Value Signals::ticket(Strand strand, unsigned width) {
   const Itinerary::Draw draw = itinerary_.draw.value_or(Itinerary::Draw{});
-  const std::uint64_t step = journal_.waits[parked_.at(lane)].ticket.value_or(Journal::Ticket{}).step;
+  const std::uint64_t step = journal_.waits[parked_.at(strand)].ticket.value_or(Journal::Ticket{}).step;
   if (draw.finishes) return {(draw.first + (draw.count - 1) * step) & low_mask(width)};
   Drifts& drifts = cta_.values.drifts();
   return {draw.first, {.drift = drifts.combine(Drift::none, sign_extend(step, width), drifts.make(atom::Ticket{}))}};
@@ -107,7 +107,8 @@ Value Signals::ticket(Lane lane, unsigned width) {
 
 bool Signals::next_leg() {
   if (journal_.waits.empty() || journal_.waits.back().leg < leg_) return false;
-  if (cta_.live_lanes != cta_.live_threads) cta_.give_up(0, "a wait for a flag, or a ticket, beside a branch on data");
+  if (cta_.live_strands != cta_.live_threads)
+    cta_.give_up(0, "a wait for a flag, or a ticket, beside a branch on data");
   journal_.is_parked = is_last_leg();
   if (journal_.is_parked) throw Parked{};
   for (std::uint32_t tensor = 0; tensor < tensors_.size(); ++tensor) {

@@ -19,13 +19,13 @@ class Signals {
   Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary, Journal& journal);
 
   /// `wait` needs only its relation, or its ticket.
-  void park(Lane lane, const Address& address, Journal::Wait wait);
-  [[nodiscard]] bool may_go_on(Lane lane) const { return journal_.waits[parked_.at(lane)].leg < leg_; }
-  void go_on(Lane lane, const Semantics& semantics);
-  /// After `go_on`, for a lane that drew one.
-  [[nodiscard]] Value ticket(Lane lane, unsigned width);
+  void park(Strand strand, const Address& address, Journal::Wait wait);
+  [[nodiscard]] bool may_go_on(Strand strand) const { return journal_.waits[parked_.at(strand)].leg < leg_; }
+  void go_on(Strand strand, const Semantics& semantics);
+  /// After `go_on`, for a strand that drew one.
+  [[nodiscard]] Value ticket(Strand strand, unsigned width);
 
-  /// Starts the next leg, if a lane is parked.
+  /// Starts the next leg, if a strand is parked.
   [[nodiscard]] bool next_leg();
   [[nodiscard]] bool is_last_leg() const { return leg_ + 1 == itinerary_.legs.size(); }
 
@@ -40,7 +40,7 @@ class Signals {
   const Itinerary& itinerary_;
   Journal& journal_;
   std::uint32_t leg_ = 0;
-  absl::flat_hash_map<Lane, std::size_t> parked_;
+  absl::flat_hash_map<Strand, std::size_t> parked_;
 };
 
 }  // namespace kerneq::exec

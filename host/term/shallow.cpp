@@ -1,4 +1,4 @@
-#include "term/glance.h"
+#include "term/shallow.h"
 
 #include <algorithm>
 #include <array>

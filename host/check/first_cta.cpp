@@ -1,4 +1,4 @@
-#include "check/glance.h"
+#include "check/first_cta.h"
 
 #include <algorithm>
 #include <limits>
@@ -49,7 +49,8 @@ std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, cons
 
 }  // namespace
 
-std::optional<Unsafe> glance(const Kernels& kernels, Side side, Options options, const Budget& budget, Report& report) {
+std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, Options options, const Budget& budget,
+                                         Report& report) {
   std::optional<Unsafe> fault = fault_in_first_cta(kernels, side, options, budget, report);
   if (fault && fault->within_warp && !std::exchange(options.assume_converged_warps, true)) {
     Report unused;

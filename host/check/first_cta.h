@@ -10,7 +10,7 @@
 namespace kerneq {
 
 /// If there is a fault, also adds the counts, warnings and assumptions behind it to `report`.
-[[nodiscard]] std::optional<Unsafe> glance(const Kernels& kernels, Side side, Options options, const Budget& budget,
-                                           Report& report);
+[[nodiscard]] std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, Options options,
+                                                       const Budget& budget, Report& report);
 
 }  // namespace kerneq
