@@ -23,8 +23,8 @@ bool has_last_word(const Schedule& schedule) {
   return std::ranges::none_of(kernel.code, hears_of_others) && !exec::find_protocols(kernel);
 }
 
-std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, const Options& options,
-                                         const Budget& budget, Report& report) {
+std::optional<Unsafe> run_first_cta(const Kernels& kernels, Side side, const Options& options, const Budget& budget,
+                                    Report& report) {
   const Schedule& schedule = kernels.of(side);
   if (!has_last_word(schedule)) return std::nullopt;
   exec::Program program(kernels.tensors, schedule.launches, schedule.kernels);
@@ -51,10 +51,10 @@ std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, cons
 
 std::optional<Unsafe> fault_in_first_cta(const Kernels& kernels, Side side, Options options, const Budget& budget,
                                          Report& report) {
-  std::optional<Unsafe> fault = fault_in_first_cta(kernels, side, options, budget, report);
+  std::optional<Unsafe> fault = run_first_cta(kernels, side, options, budget, report);
   if (fault && fault->within_warp && !std::exchange(options.assume_converged_warps, true)) {
     Report unused;
-    if (!fault_in_first_cta(kernels, side, options, budget, unused))
+    if (!run_first_cta(kernels, side, options, budget, unused))
       fault->message += "; both threads are of one warp: add __syncwarp(), or try --assume-converged-warps";
   }
   return fault;

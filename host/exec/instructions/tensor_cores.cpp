@@ -118,7 +118,7 @@ std::vector<Address> fragment_addresses(Decoder& d, const Fragment& fragment, st
   Emitter& emit = d.emit;
   const bool by_rows = d.take_any({Modifier::row, Modifier::col}) == Modifier::row;
   d.expect_operands(2, 3);
-  const unsigned together = fragment.type.width < 8 ? fragment.per_strand : 1;
+  const unsigned together = fragment.type.width < 8 ? fragment.per_lane : 1;
   if (together > 1 && by_rows != (fragment.operand == Fragment::Operand::a)) throw NotModelled{};
   const unsigned bytes = together * fragment.type.width / 8;
   const Address start = d.address(position, d.take_space(),
