@@ -119,7 +119,11 @@ TermId Copier::copied(TermId term, Frame frame) {
     if (own != 0) offset += step.elements * frames_[own - 1].number;
   }
   const TermId origin = known->second;
-  if (!origin.is_variable()) return target_.element(target_.left(origin).advanced(offset), target_.right(origin));
+  if (!origin.is_variable()) {
+    // A gather moves the whole stream by an index, and a slice puts a constant in place of a stream of one variable.
+    const bool is_gathered = target_.op(origin) == Op::element;
+    return is_gathered ? target_.element(target_.left(origin).advanced(offset), target_.right(origin)) : origin;
+  }
   const TermId variable = origin.advanced(offset);
   return move_ ? move_(term.stream(), variable) : variable;
 }

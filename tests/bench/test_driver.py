@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from driver import ROOT
-from driver.gpu import ShareOfPeak
+from driver.gpu import gpu_benchmarks
 from driver.programs import Case, OutOfTime, Programs
 from driver.results import Machine, NoFigure, Peer, Results, Row, Sample, Status
 from driver.suite import HUGE_LAUNCHES, WholeCheck, fill_row
@@ -106,13 +106,10 @@ def test_a_stopped_check_is_missed_only_past_its_limit(monkeypatch, seconds, sta
     assert (row.status, row.value) == (status, None)
 
 
-def test_the_gpu_is_judged_by_the_peak_that_binds():
-    rates = {
-        "evaluator_cuda": {"items_per_second": 1, "bytes_per_second": 8},
-        "evaluator_cuda_bare_kernel": {"items_per_second": 10},
-        "evaluator_cuda_bandwidth": {"bytes_per_second": 10},
-    }
-    assert ShareOfPeak(Row("name", "work", "x")).measure(Programs(BUILD, 1, False, 100, rates)) == 0.8
+def test_the_gpu_is_judged_by_a_bare_kernel():
+    rates = {"evaluator_cuda": {"items_per_second": 8}, "evaluator_cuda_bare_kernel": {"items_per_second": 10}}
+    peak = next(each for each in gpu_benchmarks() if each.row.name == "cuda/peak")
+    assert peak.measure(Programs(BUILD, 1, False, 100, rates)) == 0.8
 
 
 def test_every_huge_launch_has_a_twin_with_a_fault():

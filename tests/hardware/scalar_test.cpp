@@ -190,7 +190,8 @@ void expect_approximations(const std::string& pattern, Type type) {
   for (const std::string& opcode : spellings(pattern)) {
     const std::string name = opcode.substr(0, opcode.find('.'));
     const bool flushes = modifier(opcode, 1) == "ftz";
-    const term::Stamp stamp = exec::stamp_of_instruction(name, {type, Rounding::nearest, true, flushes});
+    const term::Stamp stamp =
+        exec::stamp_of_instruction(ptx::opcode_named(name), {type, Rounding::nearest, true, flushes});
     const exec::MachineFunction& function =
         *exec::machine_function(opcode.starts_with("div.approx") ? "fast_div" : name);
     const Outcome outcome = run_instruction(opcode, name == "div" ? "TTT" : "TT");

@@ -28,7 +28,9 @@ Memory::Memory(Context& context, const Surroundings& surroundings)
       around_(surroundings),
       shadow_(context, [this](Granule& granule, const Place& place,
                               const Site& reader) { return initial(granule, place, reader); }),
-      last_epochs_(context.states.size()) {}
+      last_epochs_(context.states.size()) {
+  log_plain_accesses();
+}
 
 Region& Memory::find_region(AllocationId id) {
   auto known = regions_.find(id);
