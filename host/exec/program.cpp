@@ -156,8 +156,8 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
     for (auto& [stream, column] : each->streams) column = each->instances.first_like(column);
   }
   rivals_.note(launch, made);
-  std::vector<const Template*> sources;
-  for (const auto& source : made) sources.push_back(source.get());
+  std::vector<const Template*> sources(made.size());
+  std::ranges::transform(made, sources.begin(), &std::unique_ptr<Template>::get);
   std::ranges::move(made, std::back_inserter(templates_));
   for (const auto& [tensor, writes] : settled.writes) {
     if (state_ != State::stopped) contents_[tensor].overwrite(commit(setting, tensor, writes, templates_));
@@ -183,7 +183,7 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
     longest = std::max(longest, std::exchange(stats_.thread_instructions, before.thread_instructions));
     stats_.ctas = before.ctas + volume(plan.launch.grid);
   };
-  Aftermath left = run_in_rounds(setting, {protocols->has_signals, options.templates, most_conflicts, count});
+  LaunchEffects left = run_in_rounds(setting, {protocols->has_signals, options.templates, most_conflicts, count});
   stats_.thread_instructions = longest;
   if (left.conflicts_left) state_ = State::conflicts_left;
   if (left.stopped) state_ = State::stopped;

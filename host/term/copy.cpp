@@ -120,7 +120,6 @@ TermId Copier::copied(TermId term, Frame frame) {
   }
   const TermId origin = known->second;
   if (!origin.is_variable()) {
-    // A gather moves the whole stream by an index, and a slice puts a constant in place of a stream of one variable.
     const bool is_gathered = target_.op(origin) == Op::element;
     return is_gathered ? target_.element(target_.left(origin).advanced(offset), target_.right(origin)) : origin;
   }

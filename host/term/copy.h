@@ -13,7 +13,8 @@ namespace kerneq::term {
 
 class Copier {
  public:
-  /// Gives the variable of the target that stands for offset 0 of a stream of the source, which has no steps.
+  /// Gives the variable of the target that stands for offset 0 of a stream of the source, which has no steps. It may
+  /// also give an `Op::element`, or a constant for a stream of one variable.
   using Origin = std::function<TermId(StreamId)>;
   /// Gives the number of turns for which a loop is to be unrolled. The source must be frozen.
   using Unroll = std::function<std::int64_t(LoopId)>;

@@ -18,7 +18,7 @@ using OperandKind = ptx::Operand::Kind;
 ptx::Operand operand_of(nb::handle given, std::size_t position) {
   const auto form = nb::cast<std::string_view>(given[0]);
   const auto number = static_cast<std::int64_t>(PyLong_AsUnsignedLongLongMask(nb::object(given[1]).ptr()));
-  const ptx::Operand reg = ptx::register_operand(static_cast<ptx::RegisterId>(number));
+  ptx::Operand reg = ptx::register_operand(static_cast<ptx::RegisterId>(number));
   if (form == "register") return reg;
   if (form == "integer") return ptx::integer_operand(number);
   if (form == "f32") return {.kind = OperandKind::float32, .value = number};

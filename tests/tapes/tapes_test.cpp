@@ -55,7 +55,7 @@ struct Writer : exec::Template {
     std::vector<term::Recurrence> all;
     for (std::size_t i = 0; i < initial.size(); ++i) all.push_back({carried[i], initial[i], next[i]});
     Terms results;
-    for (; results.size() < all.size(); std::ranges::rotate(all, all.begin() + 1))
+    for (; results.size() < all.size(); std::rotate(all.begin(), all.begin() + 1, all.end()))
       results.push_back(term::after_loop(store, all));
     return results;
   }

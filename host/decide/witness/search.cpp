@@ -110,7 +110,7 @@ class Search {
 
   /// Starts a way of looking, which may spend one part in `parts` of the effort.
   void allow(std::uint64_t parts) { end_ = evaluator_.work() + effort_.work / parts; }
-  [[nodiscard]] bool is_tired() const { return evaluator_.work() > end_; }
+  [[nodiscard]] bool is_out_of_work() const { return evaluator_.work() > end_; }
 
   /// Tries other values for one variable.
   bool vary(Point::Variable variable, std::initializer_list<Number> values) {
@@ -152,7 +152,7 @@ class Search {
     std::ranges::partial_sort_copy(scatter_.constants(), largest,
                                    [](Number a, Number b) { return std::fabs(a) > std::fabs(b); });
     allow(8);
-    for (std::size_t i = 0; i < largest.size() && std::fabs(largest[i]) > 1 && (i == 0 || !is_tired()); ++i) {
+    for (std::size_t i = 0; i < largest.size() && std::fabs(largest[i]) > 1 && (i == 0 || !is_out_of_work()); ++i) {
       for (const Number factor : {2, 1, -2}) {
         point_.fill(factor * largest[i]);
         if (look()) return true;
@@ -183,14 +183,14 @@ class Search {
     for (const std::size_t candidate : screen().promising(goal_.pair, first, most)) {
       screen().go_to(candidate);
       if (look()) return true;
-      if (is_tired()) break;
+      if (is_out_of_work()) break;
     }
     return false;
   }
 
   bool scattered(std::size_t first, std::size_t last) {
     allow(4);
-    for (std::size_t round = first; round < last && (round < first + 3 || !is_tired()); ++round) {
+    for (std::size_t round = first; round < last && (round < first + 3 || !is_out_of_work()); ++round) {
       scatter_.draw(point_, round);
       if (look()) return true;
     }
@@ -204,7 +204,7 @@ class Search {
       start_from(base);
       if (look()) return true;
       allow(4 * kBases);
-      for (std::size_t i = 0; i < std::min(most, suspects_.size()) && !is_tired(); ++i) {
+      for (std::size_t i = 0; i < std::min(most, suspects_.size()) && !is_out_of_work(); ++i) {
         const Number size = base == 0 ? 1 : 4;
         if (vary(suspects_[i], {size, -size})) return true;
         const exact::Domain& domain = point_.domain(suspects_[i]);
@@ -220,7 +220,7 @@ class Search {
 
   /// Visits boundaries and stays on each, so that conditions which must hold together come to.
   bool walk(bool in_order) {
-    for (std::size_t i = 0; i < 2 * boundaries_.size() && !is_tired(); ++i) {
+    for (std::size_t i = 0; i < 2 * boundaries_.size() && !is_out_of_work(); ++i) {
       const auto boundary = boundaries_[(in_order ? i : random_()) % boundaries_.size()];
       const std::optional<Point::Variable> moved = move_to_boundary(point_, boundary, random_);
       if (!moved) continue;
@@ -245,7 +245,7 @@ class Search {
   bool at_jumps() {
     const std::vector<term::Cone::Position> jumps = jumps_after_rounding(evaluator_, boundaries_);
     allow(2);
-    for (std::size_t round = 0; !jumps.empty() && !is_tired(); ++round) {
+    for (std::size_t round = 0; !jumps.empty() && !is_out_of_work(); ++round) {
       if (round % 8 == 0) scatter_.draw_precise(point_, round / 8);
       const std::optional<Point::Variable> moved = move_to_boundary(point_, jumps[random_() % jumps.size()], random_);
       if (look()) return true;
@@ -282,7 +282,7 @@ class Search {
       }
       if (look()) return true;
       allow(16 * kBases);
-      for (std::size_t i = 0; i < given.size() && !is_tired(); ++i) {
+      for (std::size_t i = 0; i < given.size() && !is_out_of_work(); ++i) {
         if (beside(given[i])) return true;
       }
       if (walk(false)) return true;

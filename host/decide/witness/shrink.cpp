@@ -50,12 +50,12 @@ class Shrinker {
   }
 
  private:
-  [[nodiscard]] bool is_tired() const { return point_.evaluator().work() > end_; }
+  [[nodiscard]] bool is_out_of_work() const { return point_.evaluator().work() > end_; }
 
   /// Keeps the change if the point is still a witness.
   template <class NewValue>
   bool attempt(std::span<const Variable> variables, NewValue new_value) {
-    if (is_tired()) return false;
+    if (is_out_of_work()) return false;
     std::vector<Number> before;
     bool moved = false;
     for (const Variable variable : variables) {
@@ -72,7 +72,7 @@ class Shrinker {
   void drop_elements() {
     std::vector<Variable> listed = point_.listed();
     const auto to_default = [&](Variable variable) { return point_.default_of(variable); };
-    for (std::size_t chunk = listed.size(); chunk > 0 && !is_tired();) {
+    for (std::size_t chunk = listed.size(); chunk > 0 && !is_out_of_work();) {
       // From the back, so that the elements that stay are early ones.
       for (std::size_t end = listed.size(); end > 0; end -= std::min(end, chunk)) {
         attempt(std::span(listed).first(end).last(std::min(end, chunk)), to_default);
@@ -96,8 +96,8 @@ class Shrinker {
     std::map<Number, std::vector<Variable>> ties;
     for (const Variable variable : listed) ties[std::fabs(point_[variable])].push_back(variable);
     bool changed = false;
-    for (const auto& [magnitude, tied] : ties) changed |= tied.size() > 1 && !is_tired() && simplify(tied);
-    for (const Variable& variable : listed) changed |= !is_tired() && simplify({&variable, 1});
+    for (const auto& [magnitude, tied] : ties) changed |= tied.size() > 1 && !is_out_of_work() && simplify(tied);
+    for (const Variable& variable : listed) changed |= !is_out_of_work() && simplify({&variable, 1});
     return changed;
   }
 

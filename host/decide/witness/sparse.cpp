@@ -127,7 +127,7 @@ class Thinning {
       if (is_read[tensor] && !leave_out(tensor, 0, kEnd)) needed.push_back(tensor);
     }
     // Integers choose which elements are read, so they go first.
-    std::ranges::stable_partition(needed, [&](std::size_t tensor) { return !is_float(tensors_[tensor].type); });
+    std::ranges::stable_sort(needed, {}, [&](std::size_t tensor) { return is_float(tensors_[tensor].type); });
     for (const std::size_t tensor : needed) {
       std::vector<std::int64_t> read;
       for_each_listed([&](std::size_t of, std::int64_t element, double /*value*/) {

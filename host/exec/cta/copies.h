@@ -32,9 +32,9 @@ class Copies {
     const std::vector<Time>& groups = groups_[{queue, self.thread}];
     if (groups.size() <= pending) return;
     const Time done = groups[groups.size() - 1 - pending];
-    const Lesson lesson{self.clock, agent, done};
-    if (!lesson.repeats(last_lesson_)) last_learnt_ = self.clock.with(agent, done);
-    last_lesson_ = lesson;
+    const Fact fact{self.clock, agent, done};
+    if (!fact.repeats(last_fact_)) last_learnt_ = self.clock.with(agent, done);
+    last_fact_ = fact;
     self.clock = last_learnt_;
   }
 
@@ -62,12 +62,12 @@ class Copies {
 
  private:
   /// Threads that share a clock and wait for the same thing go on sharing one.
-  struct Lesson {
+  struct Fact {
     Clock before;
     Agent agent = 0;
     Time done = 0;
 
-    [[nodiscard]] bool repeats(const Lesson& other) const {
+    [[nodiscard]] bool repeats(const Fact& other) const {
       return before.same_as(other.before) && agent == other.agent && done == other.done;
     }
   };
@@ -76,7 +76,7 @@ class Copies {
   absl::flat_hash_map<Agent, Time> in_flight_;  ///< the latest start of each
   absl::flat_hash_map<std::pair<Queue, Agent>, std::vector<Time>> groups_;
   std::uint64_t commits_ = 0;
-  Lesson last_lesson_;
+  Fact last_fact_;
   Clock last_learnt_;
 };
 

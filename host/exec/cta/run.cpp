@@ -43,11 +43,11 @@ bool have_same_effects(const Template& a, const Template& b) {
 /// The passes over one CTA share their terms, so that the second can use what the first found.
 class Passes {
  public:
-  Passes(const Setting& setting, const Request& request, CtaRun& run, LockLessons& lessons)
+  Passes(const Setting& setting, const Request& request, CtaRun& run, LockFacts& facts)
       : setting_(setting),
         request_(request),
         run_(run),
-        lessons_(lessons),
+        facts_(facts),
         values_(run.made->store, drifts_),
         paths_(run.made->store),
         origins_(*run.made, values_, setting.tensors, setting.contents) {
@@ -150,7 +150,7 @@ class Passes {
 
   /// A CTA that is not the last to draw must do the same with every other ticket.
   void check_tickets() const {
-    const auto draw = setting_.itinerary != nullptr ? setting_.itinerary->draw : std::nullopt;
+    const auto draw = setting_.leg_plan != nullptr ? setting_.leg_plan->draw : std::nullopt;
     if (!draw || draw->finishes || run_.ending != Ending::finished) return;
     if (run_.fit.guards().ignore_tickets(position_in(setting_.plan.launch.grid, request_.cta), draw->count - 1)) return;
     throw Undecided(
@@ -228,9 +228,9 @@ class Passes {
              setting_.few_places},
             cta_id());
     std::optional<Protocol> protocol;
-    if (setting_.itinerary != nullptr) {
+    if (setting_.leg_plan != nullptr) {
       into.journal = std::make_shared<Journal>();
-      protocol.emplace(cta, origins_, setting_.tensors, *setting_.itinerary, *into.journal, lessons_,
+      protocol.emplace(cta, origins_, setting_.tensors, *setting_.leg_plan, *into.journal, facts_,
                        [&](bool is_last_leg) { cta.memory.expect(for_leg(hazards, plan.layout, false, is_last_leg)); });
     }
     cta.memory.expect(for_leg(hazards, plan.layout, true, !protocol || protocol->signals.is_last_leg()));
@@ -276,7 +276,7 @@ class Passes {
   const Setting& setting_;
   const Request& request_;
   CtaRun& run_;
-  LockLessons& lessons_;
+  LockFacts& facts_;
   Drifts drifts_;
   Values values_;
   Paths paths_;
@@ -290,13 +290,13 @@ class Passes {
 }  // namespace
 
 CtaRun run_cta(const Setting& setting, const Request& request, MemoryUsage usage) {
-  LockLessons lessons;
+  LockFacts facts;
   return rerun_until_done([&]() -> std::optional<CtaRun> {
     CtaRun run{.made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic),
                .usage = std::move(usage)};
     run.made->launch = setting.launch;
     run.made->cta = request.cta;
-    if (Passes(setting, request, run, lessons).run()) return run;
+    if (Passes(setting, request, run, facts).run()) return run;
     usage = std::move(run.usage);
     return std::nullopt;
   });

@@ -17,7 +17,7 @@
 
 namespace kerneq::exec {
 
-struct Itinerary;
+struct LegPlan;
 struct Journal;
 class Rivals;
 
@@ -37,9 +37,9 @@ struct Setting {
   Faults& faults;
   const Budget& budget;
   std::uint64_t max_steps;
-  const Itinerary* itinerary = nullptr;  ///< if the launch is run in rounds
-  std::span<const std::uint64_t> ctas;   ///< in rising order; none for the whole grid
-  WritesByTensor rival_writes;           ///< of launches that nothing orders with this one
+  const LegPlan* leg_plan = nullptr;    ///< if the launch is run in rounds
+  std::span<const std::uint64_t> ctas;  ///< in rising order; none for the whole grid
+  WritesByTensor rival_writes;          ///< of launches that nothing orders with this one
   const Rivals* rivals = nullptr;
   std::function<void()> when_slow;  ///< called between CTAs, once many large ones have been run; it may throw
   enum class Loops : std::uint8_t { unrolled, summarised, summarised_eagerly } loops = Loops::unrolled;
@@ -70,7 +70,7 @@ struct CtaRun {
   std::set<Packing> other_packings;  ///< that it was run with too, and whose obligations `made` has
   /// Why `made` may hold only for the way in which the plan's layout packs the shared arrays.
   std::optional<std::string> placement_doubt;
-  std::shared_ptr<Journal> journal;  ///< if there is an itinerary
+  std::shared_ptr<Journal> journal;  ///< if there is a plan of legs
 };
 
 [[nodiscard]] CtaRun run_cta(const Setting& setting, const Request& request, MemoryUsage usage);

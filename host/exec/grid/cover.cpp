@@ -158,7 +158,7 @@ bool Cover::would_slices_pay(const Chunk& chunk) const {
   constexpr std::uint64_t kInstructionsPerSlice = 20;
   const CtaRun& last = runs_.back();
   if (has_tried_slices_ || chunk.ctas.empty() || last.division != Drifts::Division::together ||
-      setting_.loops == Setting::Loops::unrolled || setting_.itinerary != nullptr)
+      setting_.loops == Setting::Loops::unrolled || setting_.leg_plan != nullptr)
     return false;
   if (setting_.loops == Setting::Loops::summarised_eagerly) return true;
   const Launch& launch = setting_.plan.launch;

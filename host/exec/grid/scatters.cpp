@@ -177,7 +177,7 @@ bool commit_scatters(const Setting& setting, const Options& options, std::size_t
     }
     table.commit();
     is_whole &= !table.is_partial;
-    contents[tensor].overwrite(std::move(table.stretches.bands));
+    contents[tensor].overwrite(table.stretches.bands);
   }
   return is_whole;
 }

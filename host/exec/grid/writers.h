@@ -61,7 +61,7 @@ class Writers {
     std::uint32_t slots = 0;
   };
   using Loops = absl::node_hash_map<std::pair<const Writer*, std::size_t>, Loop>;
-  [[nodiscard]] Cell compose(Composer& composer, Loops& loops, std::int64_t element) const;
+  [[nodiscard]] Cell compose(Composer& composer, Loops& known, std::int64_t element) const;
 
   Interval columns;
 

@@ -63,7 +63,7 @@ void Summaries::finish_pass() {
 
 bool Summaries::give_up() const {
   if (summaries_.empty() && proofs_ == 0) return false;
-  (std::ranges::any_of(summaries_, stores_in_turns) ? lessons_.must_unroll_stores : lessons_.must_unroll_all) = true;
+  (std::ranges::any_of(summaries_, stores_in_turns) ? facts_.must_unroll_stores : facts_.must_unroll_all) = true;
   return true;
 }
 
@@ -100,8 +100,7 @@ Summaries::Loop& Summaries::loop_at(std::uint32_t head) {
   const auto [known, is_new] = loops_.try_emplace(head);
   Loop& loop = known->second;
   if (!is_new) return loop;
-  if (const auto lesson = first_lessons_.loops.find(head); lesson != first_lessons_.loops.end())
-    loop = {lesson->second};
+  if (const auto fact = first_facts_.loops.find(head); fact != first_facts_.loops.end()) loop = {fact->second};
   loop.head = loop.end = head;
   loop.pause = loop.period != 0 || settings_.is_eager ? 0 : kFirstPause;
   const std::vector<Action>& actions = cta_->plan.code.actions;
@@ -136,7 +135,7 @@ void Summaries::drop_period(Visit& visit) {
   if (!visit.period || cta_->must_rerun) return;
   Loop& loop = *visit.loop;
   if (visit.period->induction) {
-    lessons_.loops[loop.head].must_unroll = true;
+    facts_.loops[loop.head].must_unroll = true;
     cta_->must_rerun = true;
     return;
   }
@@ -268,14 +267,14 @@ bool Summaries::start_proof(Visit& visit, const Work& work) {
   const Manner manner = manner_of(period, guards, loop.writes_memory);
   const auto depth = static_cast<unsigned>(
       std::ranges::count_if(visits_, [](const Visit& outer) { return outer.period && outer.period->induction; }));
-  const bool may_store = depth == 0 && settings_.has_instances && !first_lessons_.must_unroll_stores;
+  const bool may_store = depth == 0 && settings_.has_instances && !first_facts_.must_unroll_stores;
   if (manner == Manner::unrolls || depth > term::kDeepestLoop || (manner != Manner::folds && !may_store)) return false;
   const std::optional<TurnCount> count = guards.count(settings_.id, kMostTurns);
   if (!count || !has_gained(period)) return false;
   if (count->here <= least_turns(manner)) {
     // The loop may be longer in the next CTA.
     if (count->drift != Drift::none && loop.period == 0)
-      lessons_.loops[loop.head] = {period.length, period.gains, loop.writes_memory};
+      facts_.loops[loop.head] = {period.length, period.gains, loop.writes_memory};
     return false;
   }
   if (!pays(visit, manner, *count, work)) return false;
@@ -344,7 +343,7 @@ bool Summaries::finish_proof(Visit& visit, Work& work) {
   loop.gains = std::move(period.gains);
   loop.failures = 0;
   loop.pause = 0;
-  lessons_.loops[loop.head] = loop;
+  facts_.loops[loop.head] = loop;
   visit.effort = effort_of(work);
   visit.history.clear();
   visit.period.reset();

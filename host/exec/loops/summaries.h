@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "exec/grid/repeats.h"
+#include "exec/loops/facts.h"
 #include "exec/loops/induction.h"
-#include "exec/loops/lessons.h"
 
 namespace kerneq::exec {
 
@@ -53,7 +53,7 @@ struct Summary {
 };
 
 /// Serves all the passes over one CTA, which must summarise the same turns. Asks for a rerun where a proof fails, with
-/// the lesson not to try it again.
+/// the fact not to try it again.
 class Summaries {
  public:
   struct Settings {
@@ -62,13 +62,8 @@ class Summaries {
     Dim3 id{};                  ///< of the CTA
   };
 
-  Summaries(Template& made, Origins& origins, LoopLessons& lessons, Faults& faults, const Settings& settings)
-      : made_(made),
-        origins_(origins),
-        lessons_(lessons),
-        first_lessons_(lessons),
-        faults_(faults),
-        settings_(settings) {}
+  Summaries(Template& made, Origins& origins, LoopFacts& facts, Faults& faults, const Settings& settings)
+      : made_(made), origins_(origins), facts_(facts), first_facts_(facts), faults_(faults), settings_(settings) {}
 
   void start_pass(Cta& cta);
   void finish_pass();
@@ -94,7 +89,7 @@ class Summaries {
   [[nodiscard]] std::span<const Summary> made() const { return summaries_; }
 
  private:
-  struct Loop : LoopLessons::Loop {
+  struct Loop : LoopFacts::Loop {
     std::uint32_t head = 0;
     std::uint32_t end = 0;
     std::int64_t pause = 0;  ///< the effort to spend on it before the next trial
@@ -142,8 +137,8 @@ class Summaries {
 
   Template& made_;
   Origins& origins_;
-  LoopLessons& lessons_;
-  LoopLessons first_lessons_;
+  LoopFacts& facts_;
+  LoopFacts first_facts_;
   Faults& faults_;
   Settings settings_;
   std::optional<std::uint64_t> lost_;

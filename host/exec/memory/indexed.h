@@ -95,7 +95,7 @@ class IndexedAccesses {
   [[nodiscard]] bool precedes(const Access& a, const Access& b) const;
   [[nodiscard]] bool is_only_ordered_by_epochs(const Access& store, const Clock& clock);
   [[nodiscard]] std::optional<Placeholder> take_placeholder(const IndexedPlace& place, const Access& store);
-  [[nodiscard]] term::TermId as_stored(term::TermId value, Path path, std::optional<term::TermId> placeholder);
+  [[nodiscard]] term::TermId as_stored(term::TermId value, Path path, std::optional<term::TermId> read);
   [[nodiscard]] std::optional<Objection> check_order();
   [[nodiscard]] std::optional<Objection> check_placeholders(const Template& made) const;
   void add_scatters(Template& made);

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "exec/loops/lessons.h"
+#include "exec/loops/facts.h"
 #include "exec/memory/gaps.h"
 #include "exec/memory/indexed.h"
 #include "exec/memory/layout.h"
@@ -28,7 +28,7 @@ struct MemoryUsage {
   [[nodiscard]] Use& use(AllocationId id, std::span<const Tensor> tensors);
 
   absl::flat_hash_map<AllocationId, Use> uses;  ///< of the allocations that were asked about
-  LoopLessons loops;
+  LoopFacts loops;
 };
 
 /// What a kernel parameter holds.

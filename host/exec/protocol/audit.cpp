@@ -123,7 +123,7 @@ class Auditor {
           writes.push_back(each);
       }
       std::ranges::stable_sort(writes, {}, [&](const Event& x) { return std::tuple(round(x), x.member, x.touch); });
-      if (wait->ticket && writes.size() != members_[member].draw.value_or(Itinerary::Draw{}).count)
+      if (wait->ticket && writes.size() != members_[member].draw.value_or(LegPlan::Draw{}).count)
         doubt(wait->site, at, "is a counter that is changed by more than its tickets");
       causality_.add(member, *wait, wait->ticket ? writes : needed_by(*wait, at, writes));
     }

@@ -72,7 +72,7 @@ struct Taint {
   Fault race;
 };
 
-struct Itinerary {
+struct LegPlan {
   LockTable* locks = nullptr;
   bool keeps_journal = false;
   std::vector<std::span<const Contents>> legs;

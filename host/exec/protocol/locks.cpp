@@ -80,8 +80,8 @@ std::pair<Locks::Section*, Scope> Locks::enter(Strand strand) {
   for (Section& section : open_) {
     if (!section.taken.at.leads_to(now)) continue;
     Scope scope = scope_before(fences_.acquiring(section.taken), now);
-    const auto released = lessons_.released.find({section.serial, now.thread, cta_.instruction});
-    if (released != lessons_.released.end()) scope = std::min(scope, released->second);
+    const auto released = facts_.released.find({section.serial, now.thread, cta_.instruction});
+    if (released != facts_.released.end()) scope = std::min(scope, released->second);
     if (scope == Scope::none) continue;
     if (found.first != nullptr || (own != open_.end() && &*own != &section))
       cta_.give_up(strand, "an access under several locks");
@@ -114,7 +114,7 @@ bool Locks::load(Strand strand, const Address& address, std::span<const Slot> re
     cta_.registers.set(results[0], strand, {own->held});
     return true;
   }
-  const bool is_written = lessons_.written.contains(targets->allocation);
+  const bool is_written = facts_.written.contains(targets->allocation);
   if (address.access_kind != AccessKind::read) {
     if (is_written) cta_.give_up(strand, "an atomic on an array that is also written under a lock");
     return false;
@@ -154,13 +154,13 @@ bool Locks::store(Strand strand, const Address& address, std::span<const Slot> v
     return true;
   }
   if (address.access_kind != AccessKind::write) {
-    if (lessons_.written.contains(targets->allocation))
+    if (facts_.written.contains(targets->allocation))
       cta_.give_up(strand, "an atomic on an array that is also written under a lock");
     return false;
   }
   const auto [section, scope] = enter(strand);
   if (section == nullptr) return false;
-  cta_.must_rerun |= lessons_.written.insert(targets->allocation).second;
+  cta_.must_rerun |= facts_.written.insert(targets->allocation).second;
   if (cta_.must_rerun) return true;
   cta_.values.drifts().pin(targets->drift);
   std::int64_t skip = 0;
@@ -190,7 +190,7 @@ void Locks::give_back(Strand strand, const Value& value, unsigned width, const U
   for (const Section::Access& access : own->accesses) {
     const Scope scope = scope_after(access.at, releasing);
     if (scope >= access.scope) continue;
-    lessons_.released[{own->serial, access.at.thread, access.instruction}] = scope;
+    facts_.released[{own->serial, access.at.thread, access.instruction}] = scope;
     cta_.must_rerun = true;
   }
   open_.erase(own);

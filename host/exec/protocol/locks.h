@@ -28,8 +28,8 @@ class LockTable {
   absl::flat_hash_map<Spot, std::pair<std::uint16_t, std::uint64_t>> known_;
 };
 
-/// What a CTA's locks showed only after it was needed. Each lesson starts the run again.
-struct LockLessons {
+/// What a CTA's locks showed only after it was needed. Each fact starts the run again.
+struct LockFacts {
   absl::flat_hash_set<AllocationId> written;
   /// The scope in which an access is released, by its section, thread and instruction, if it was acquired in more.
   absl::flat_hash_map<std::array<std::uint32_t, 3>, Scope> released;
@@ -37,8 +37,8 @@ struct LockLessons {
 
 class Locks {
  public:
-  Locks(Cta& cta, Fences& fences, LockTable& table, LockLessons& lessons)
-      : cta_(cta), fences_(fences), table_(table), lessons_(lessons) {}
+  Locks(Cta& cta, Fences& fences, LockTable& table, LockFacts& facts)
+      : cta_(cta), fences_(fences), table_(table), facts_(facts) {}
 
   /// Returns the value that means "free". `scratch` is as wide as the lock.
   std::uint64_t take(Strand strand, const Address& address, std::uint64_t held, const Semantics& semantics,
@@ -88,7 +88,7 @@ class Locks {
   Cta& cta_;
   Fences& fences_;
   LockTable& table_;
-  LockLessons& lessons_;
+  LockFacts& facts_;
   std::list<Section> open_;
   absl::flat_hash_map<Spot, Users> users_;
   std::uint32_t sections_ = 0;

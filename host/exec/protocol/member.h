@@ -14,7 +14,7 @@ using Snapshots = std::deque<std::vector<Contents>>;
 struct Member {
   std::uint64_t cta = 0;
   std::vector<std::uint32_t> rounds;  ///< of its legs
-  std::optional<Itinerary::Draw> draw;
+  std::optional<LegPlan::Draw> draw;
   std::shared_ptr<const Journal> journal;
   const Template* source = nullptr;
   Instance instance;

@@ -14,11 +14,11 @@ std::vector<Strand> strands_left(const Locks& locks, Strands strands, Make make)
 
 }  // namespace
 
-Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary,
-                   Journal& journal, LockLessons& lessons, std::function<void(bool is_last)> on_leg)
+Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const LegPlan& leg_plan,
+                   Journal& journal, LockFacts& facts, std::function<void(bool is_last)> on_leg)
     : fences(journal.fences),
-      locks(cta, journal.fences, *itinerary.locks, lessons),
-      signals(cta, origins, tensors, itinerary, journal),
+      locks(cta, journal.fences, *leg_plan.locks, facts),
+      signals(cta, origins, tensors, leg_plan, journal),
       origins_(origins) {
   cta.protocol = this;
   cta.before_load = [this](Strands strands, const Address& address, std::span<const Slot> results) {

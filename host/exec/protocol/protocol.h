@@ -12,8 +12,8 @@ namespace kerneq::exec {
 class Protocol {
  public:
   /// Attaches itself to the CTA. `on_leg` is called at the start of each leg but the first.
-  Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary, Journal& journal,
-           LockLessons& lessons, std::function<void(bool is_last)> on_leg);
+  Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const LegPlan& leg_plan, Journal& journal,
+           LockFacts& facts, std::function<void(bool is_last)> on_leg);
   Protocol(const Protocol&) = delete;
   Protocol& operator=(const Protocol&) = delete;
   ~Protocol() { origins_.filter = nullptr; }

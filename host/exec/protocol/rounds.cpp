@@ -51,7 +51,7 @@ class Rounds {
     return found;
   }
 
-  Aftermath take(std::optional<std::string> doubt) {
+  LaunchEffects take(std::optional<std::string> doubt) {
     result_.contents = snapshots_.back();
     if (!result_.doubt) result_.doubt = std::move(doubt);
     return std::move(result_);
@@ -74,16 +74,16 @@ class Rounds {
            });
   }
 
-  /// Runs members that have the itinerary of `model`; with none, the whole grid.
+  /// Runs members that have the leg_plan of `model`; with none, the whole grid.
   Templates run_team(const Member& model, std::span<Member* const> team, bool settles) {
-    Itinerary itinerary{&locks_, rules_.has_signals, {}, model.draw};
-    for (const std::uint32_t round : model.rounds) itinerary.legs.emplace_back(snapshots_[round]);
-    if (const auto own = taints_.find(model.cta); own != taints_.end()) itinerary.taints = own->second;
+    LegPla plan of legs{&locks_, rules_.has_signals, {}, model.draw};
+    for (const std::uint32_t round : model.rounds) leg_plan.legs.emplace_back(snapshots_[round]);
+    if (const auto own = taints_.find(model.cta); own != taints_.end()) leg_plan.taints = own->second;
     std::vector<std::uint64_t> ctas;
     for (const Member* member : team) ctas.push_back(member->cta);
     Setting setting = setting_;
     setting.contents = snapshots_.back();
-    setting.itinerary = &itinerary;
+    setting.leg_plan = &leg_plan;
     setting.ctas = ctas;
 
     Cover cover(setting, rules_.use_templates);
@@ -113,7 +113,7 @@ class Rounds {
 
   /// Gives each member one more leg, in the present round. `settles` is whether they really run side by side.
   Templates run_legs(std::span<Member> members, bool settles) {
-    using Key = std::tuple<std::vector<std::uint32_t>, std::optional<Itinerary::Draw>, std::optional<std::uint64_t>>;
+    using Key = std::tuple<std::vector<std::uint32_t>, std::optional<LegPlan::Draw>, std::optional<std::uint64_t>>;
     std::ranges::sort(members, {}, &Member::cta);
     std::map<Key, std::vector<Member*>> teams;
     for (Member& member : members) {
@@ -171,8 +171,7 @@ class Rounds {
     }
     if (chosen.empty()) return;
     for (Member member : candidates) {
-      member.draw = {member.draw.value_or(Itinerary::Draw{}).first, member.draw.value_or(Itinerary::Draw{}).count,
-                     false};
+      member.draw = {member.draw.value_or(LegPlan::Draw{}).first, member.draw.value_or(LegPlan::Draw{}).count, false};
       others.push_back(std::move(member));
     }
     run_legs(others, false);
@@ -211,12 +210,12 @@ class Rounds {
   Snapshots snapshots_;
   std::vector<Member> members_;
   std::optional<std::string> unlike_;
-  Aftermath result_;
+  LaunchEffects result_;
 };
 
 }  // namespace
 
-Aftermath run_in_rounds(const Setting& setting, const RoundRules& rules) {
+LaunchEffects run_in_rounds(const Setting& setting, const RoundRules& rules) {
   Rounds rounds(setting, rules, {});
   rounds.run();
   const Audit found = rounds.examine();

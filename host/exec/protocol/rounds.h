@@ -13,7 +13,7 @@
 namespace kerneq::exec {
 
 /// What a launch leaves.
-struct Aftermath {
+struct LaunchEffects {
   std::vector<Contents> contents;
   std::vector<std::unique_ptr<Template>> templates;
   bool stopped = false;
@@ -31,6 +31,6 @@ struct RoundRules {
 };
 
 /// The plan of `setting` must have been decoded with `find_protocols`.
-[[nodiscard]] Aftermath run_in_rounds(const Setting& setting, const RoundRules& rules);
+[[nodiscard]] LaunchEffects run_in_rounds(const Setting& setting, const RoundRules& rules);
 
 }  // namespace kerneq::exec

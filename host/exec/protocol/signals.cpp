@@ -4,11 +4,10 @@
 
 namespace kerneq::exec {
 
-Signals::Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary,
-                 Journal& journal)
-    : cta_(cta), origins_(origins), tensors_(tensors), itinerary_(itinerary), journal_(journal) {
-  origins_.look_at(itinerary_.legs.front());
-  if (!itinerary_.keeps_journal) return;
+Signals::Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const LegPlan& leg_plan, Journal& journal)
+    : cta_(cta), origins_(origins), tensors_(tensors), leg_plan_(leg_plan), journal_(journal) {
+  origins_.look_at(leg_plan_.legs.front());
+  if (!leg_plan_.keeps_journal) return;
   cta_.memory.observer = [this](const Place& place, Drift drift, const Accessor& accessor, const Value* written,
                                 const Update* update) { note(place, drift, accessor, written, update); };
   origins_.filter = [this](std::size_t tensor, std::int64_t element, const Cell& cell) {
@@ -45,11 +44,11 @@ void Signals::note(const Place& place, Drift drift, const Accessor& accessor, co
 }
 
 Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
-  const bool finishes = itinerary_.draw && itinerary_.draw->finishes && is_last_leg();
-  const auto taint = std::ranges::find_if(itinerary_.taints, [&](const Taint& each) {
+  const bool finishes = leg_plan_.draw && leg_plan_.draw->finishes && is_last_leg();
+  const auto taint = std::ranges::find_if(leg_plan_.taints, [&](const Taint& each) {
     return each.leg == leg_ && each.of_finisher == finishes && each.tensor == tensor && each.element == element;
   });
-  if (taint == itinerary_.taints.end()) return cell;
+  if (taint == leg_plan_.taints.end()) return cell;
   Values& values = cta_.values;
   term::Store& store = cta_.store();
   const Type type = tensors_[tensor].type;
@@ -65,7 +64,7 @@ Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
 
 void Signals::park(Strand strand, const Address& address, Journal::Wait wait) {
   cta_.sole_state(strand, "a wait for a flag, or a ticket,");
-  if (itinerary_.draw && is_last_leg()) cta_.give_up(strand, "a wait for a flag, or a second ticket, after a ticket");
+  if (leg_plan_.draw && is_last_leg()) cta_.give_up(strand, "a wait for a flag, or a second ticket, after a ticket");
   std::optional<Moving> cell;
   const auto note_cell = [&](const Targets& targets) {
     const Allocation& allocation = cta_.plan.layout[targets.allocation];
@@ -98,7 +97,7 @@ void Signals::go_on(Strand strand, const Semantics& semantics) {
 }
 
 Value Signals::ticket(Strand strand, unsigned width) {
-  const Itinerary::Draw draw = itinerary_.draw.value_or(Itinerary::Draw{});
+  const LegPlan::Draw draw = leg_plan_.draw.value_or(LegPlan::Draw{});
   const std::uint64_t step = journal_.waits[parked_.at(strand)].ticket.value_or(Journal::Ticket{}).step;
   if (draw.finishes) return {(draw.first + (draw.count - 1) * step) & low_mask(width)};
   Drifts& drifts = cta_.values.drifts();
@@ -119,7 +118,7 @@ bool Signals::next_leg() {
     });
   }
   cta_.memory.forget_global();
-  origins_.look_at(itinerary_.legs[++leg_]);
+  origins_.look_at(leg_plan_.legs[++leg_]);
   return true;
 }
 

@@ -11,12 +11,12 @@
 
 namespace kerneq::exec {
 
-/// Thrown at the end of the itinerary's last leg, if threads still wait.
+/// Thrown at the end of the leg_plan's last leg, if threads still wait.
 struct Parked {};
 
 class Signals {
  public:
-  Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const Itinerary& itinerary, Journal& journal);
+  Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const LegPlan& leg_plan, Journal& journal);
 
   /// `wait` needs only its relation, or its ticket.
   void park(Strand strand, const Address& address, Journal::Wait wait);
@@ -27,7 +27,7 @@ class Signals {
 
   /// Starts the next leg, if a strand is parked.
   [[nodiscard]] bool next_leg();
-  [[nodiscard]] bool is_last_leg() const { return leg_ + 1 == itinerary_.legs.size(); }
+  [[nodiscard]] bool is_last_leg() const { return leg_ + 1 == leg_plan_.legs.size(); }
 
  private:
   [[nodiscard]] Moving cell_at(const Place& place, Drift drift);
@@ -37,7 +37,7 @@ class Signals {
   Cta& cta_;
   Origins& origins_;
   std::span<const Tensor> tensors_;
-  const Itinerary& itinerary_;
+  const LegPlan& leg_plan_;
   Journal& journal_;
   std::uint32_t leg_ = 0;
   absl::flat_hash_map<Strand, std::size_t> parked_;

@@ -7,7 +7,7 @@
 
 namespace kerneq::exec {
 
-struct LoopLessons {
+struct LoopFacts {
   struct Loop {
     /// The turns after which it last repeated itself, or 0, and what each live register gained in them.
     unsigned period = 0;
@@ -20,7 +20,7 @@ struct LoopLessons {
   bool must_unroll_stores = false;      ///< the loops that store to global memory
   bool must_unroll_all = false;
 
-  void add(const LoopLessons& other) {
+  void add(const LoopFacts& other) {
     for (const auto& [head, loop] : other.loops) {
       if (Loop& own = loops[head]; !own.must_unroll && (loop.must_unroll || loop.period != 0)) own = loop;
     }
