@@ -76,7 +76,7 @@ class Rounds {
 
   /// Runs members that have the leg_plan of `model`; with none, the whole grid.
   Templates run_team(const Member& model, std::span<Member* const> team, bool settles) {
-    LegPla plan of legs{&locks_, rules_.has_signals, {}, model.draw};
+    LegPlan leg_plan{&locks_, rules_.has_signals, {}, model.draw};
     for (const std::uint32_t round : model.rounds) leg_plan.legs.emplace_back(snapshots_[round]);
     if (const auto own = taints_.find(model.cta); own != taints_.end()) leg_plan.taints = own->second;
     std::vector<std::uint64_t> ctas;
