@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <malloc.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -109,10 +110,21 @@ Clock::time_point deadline_of(const Options& options, double seconds_used) {
   return Clock::now() + std::chrono::duration_cast<Clock::duration>(left);
 }
 
+/// A check frees and allocates large blocks in turn, and fresh pages from the system cost more than its work on them.
+void keep_freed_memory(std::uint64_t limit) {
+  constexpr std::uint64_t kShareOfLimit = 64;
+  constexpr std::uint64_t kMost = 32U << 20U;
+  const auto bytes = static_cast<int>(std::min(limit / kShareOfLimit, kMost));
+  mallopt(M_MMAP_THRESHOLD, bytes);
+  mallopt(M_TRIM_THRESHOLD, 2 * bytes);
+  mallopt(M_TOP_PAD, bytes / 2);
+}
+
 /// Nothing may return or be thrown into a fork's copy of the caller.
 [[noreturn]] void serve(const Parent& parent, const Work& work, const Options& options, double seconds_used) noexcept {
   this_process =
       Apart{residence_of(getpid()).data, options.timeout, deadline_of(options, seconds_used), memory_limit(options)};
+  keep_freed_memory(memory_limit(options));
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   // A signal for the whole group is the parent's to act on. Unlike SIG_IGN, this does not pass to a compiler.
   for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) std::signal(number, [](int) {});

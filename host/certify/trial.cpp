@@ -49,7 +49,19 @@ struct Trial::Finding {
 };
 
 Trial::Trial(const Setting& setting, const Sample& sample, const Point& point)
-    : setting_(setting), sample_(sample), point_(point), exact_(sample.cone(), point) {}
+    : setting_(setting), sample_(sample), point_(point) {}
+
+const Evaluation& Trial::exact() const {
+  if (!exact_) exact_.emplace(sample_.cone(), point_);
+  return *exact_;
+}
+
+/// Without `decisions`, it makes its own, which are the exact ones unless they are in doubt.
+Evaluation Trial::as_read(std::span<const Value> decisions) const {
+  const auto readings = fair_readings(setting_.claim.proof.readings);
+  const Folds folds = fair_folds(setting_.claim.proof.readings, sample_, point_, setting_.grid);
+  return {sample_.cone(), point_, Arithmetic{.readings = readings, .decisions = decisions, .folds = folds}};
+}
 
 bool Trial::differ(Sides<Value> values) const {
   if (setting_.options.where_defined && values[0].real.is_nan()) return false;
@@ -58,17 +70,19 @@ bool Trial::differ(Sides<Value> values) const {
 }
 
 std::optional<Verdict> Trial::compare_terms() const {
-  std::optional<Evaluation> as_read;
+  // Where the proof has needed readings, the exact values will differ, and one evaluation can then do for two.
+  if (!setting_.claim.proof.readings.empty()) {
+    const Evaluation read = as_read({});
+    if (std::ranges::all_of(read.decisions(), [](const Value& each) { return each.bits || each.real.is_point(); }) &&
+        std::ranges::none_of(sample_.cells(), [&](const Sample::Cell& cell) { return differ(cell.values(read)); }))
+      return std::nullopt;
+  }
+  std::optional<Evaluation> read;
   for (const Sample::Cell& cell : sample_.cells()) {
-    const Sides<Value> values = cell.values(exact_);
+    const Sides<Value> values = cell.values(exact());
     if (values[0].rests_on_zero || values[1].rests_on_zero || !differ(values)) continue;
-    if (!as_read) {
-      const auto readings = fair_readings(setting_.claim.proof.readings);
-      const Folds folds = fair_folds(setting_.claim.proof.readings, sample_, point_, setting_.grid);
-      as_read.emplace(sample_.cone(), point_,
-                      Arithmetic{.readings = readings, .decisions = exact_.decisions(), .folds = folds});
-    }
-    if (!differ(cell.values(*as_read))) continue;
+    if (!read) read.emplace(as_read(exact().decisions()));
+    if (!differ(cell.values(*read))) continue;
     const Tensor& tensor = sample_.store().tensors()[cell.element.tensor];
     return disagreement(fmt::format("on one input, {} is {} in the reference and {} in the candidate",
                                     element_name(tensor, cell.element.position), text_of(values[0], tensor.type),
@@ -81,7 +95,7 @@ const Sample::Cell* Trial::cell_at_a_pole() const {
   if (setting_.options.reals_only) return nullptr;
   std::optional<Evaluation> flipped;
   for (const Sample::Cell& cell : sample_.cells()) {
-    const Sides<Value> values = cell.values(exact_);
+    const Sides<Value> values = cell.values(exact());
     if (!values[0].rests_on_zero && !values[1].rests_on_zero) continue;
     if (!flipped) flipped.emplace(sample_.cone(), point_, Arithmetic{.zero = -0.0});
     const Sides<Value> others = cell.values(*flipped);

@@ -44,6 +44,8 @@ class Trial {
 
  private:
   struct Finding;
+  [[nodiscard]] const Evaluation& exact() const;
+  [[nodiscard]] Evaluation as_read(std::span<const Value> decisions) const;
   [[nodiscard]] Finding run(std::span<const Sample::Cell> cells, const Point& point,
                             std::uint64_t most_instructions) const;
   [[nodiscard]] bool differ(Sides<Value> values) const;
@@ -52,7 +54,7 @@ class Trial {
   const Setting& setting_;
   const Sample& sample_;
   const Point& point_;
-  Evaluation exact_;
+  mutable std::optional<Evaluation> exact_;
 };
 
 }  // namespace kerneq::certify

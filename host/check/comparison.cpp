@@ -35,10 +35,13 @@ std::vector<DifferingCells> differing_cells(const reduce::Pairing& pairing, std:
     const auto total = static_cast<std::uint64_t>(tensors[i].elements());
     reduce::Pattern pattern(tensors[i]);
     if (counts[i] == total) pattern.add(0, storage_size(tensors[i]));
-    if (counts[i] < total)
-      pairing.for_each_range(i, differs, [&](std::int64_t begin, std::int64_t end) { return pattern.add(begin, end); });
     Picture picture(tensors[i], counts[i] == total);
-    if (counts[i] < total) pairing.for_each_range(i, differs, std::bind_front(&Picture::add, &picture));
+    const auto add = [&, describes = true, draws = true](std::int64_t begin, std::int64_t end) mutable {
+      describes = describes && pattern.add(begin, end);
+      draws = draws && picture.add(begin, end);
+      return describes || draws;
+    };
+    if (counts[i] < total) pairing.for_each_range(i, differs, add);
     found.push_back({tensors[i].name, counts[i], total, pattern.str(), picture.rows()});
   }
   return found;

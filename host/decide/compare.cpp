@@ -76,7 +76,7 @@ class Pass {
       differing = take_differing(suspects);
       differing.insert(differing.begin(), lightest);
     }
-    if (reread(suspects)) return;
+    if (reread(suspects, named_dots)) return;
     if (named_dots && !suspects.empty()) suspects = test(classes_.families(suspects, 0), suspects, false).first;
     climb_until_refuted(differing);
     climb_until_refuted(suspects);
@@ -99,9 +99,9 @@ class Pass {
   }
 
   /// Returns whether the first needs more readings, with which the check must start again.
-  bool reread(const Indices& suspects) {
+  bool reread(const Indices& suspects, bool named_dots) {
     if (suspects.empty() || (so_far_.refuted && so_far_.readings.size() >= kFewReadings)) return false;
-    total_.readings = readings_for(classes_, suspects.front(), so_far_.readings, options_, budget_);
+    total_.readings = readings_for(classes_, suspects.front(), so_far_.readings, named_dots, options_, budget_);
     return total_.readings.has_value();
   }
 

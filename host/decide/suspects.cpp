@@ -126,8 +126,8 @@ bool is_plainly_wrong(const reduce::Classes& classes, std::size_t index, const O
 }
 
 std::optional<literals::Readings> readings_for(const reduce::Classes& classes, std::size_t index,
-                                               const literals::Readings& readings, const Options& options,
-                                               const Budget& budget) {
+                                               const literals::Readings& readings, bool named_dots,
+                                               const Options& options, const Budget& budget) {
   const std::vector<Family> families = classes.families({&index, 1}, 0);
   if (families.size() != 2) return std::nullopt;
   term::Store store(families.front().store->tensors());
@@ -142,7 +142,7 @@ std::optional<literals::Readings> readings_for(const reduce::Classes& classes, s
     const TapeResults results = test_on_tapes(as_families(store, read, turns), {}, {1, 1, false}, options, budget);
     return results.agreements.front() == eval::Agreement::agree;
   };
-  if (agrees(literals::AsRead(store, readings, budget)(pair))) return std::nullopt;
+  if (named_dots && agrees(literals::AsRead(store, readings, budget)(pair))) return std::nullopt;
   return literals::match_likeliest(store, pair, readings, agrees, budget);
 }
 

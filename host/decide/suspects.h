@@ -23,9 +23,9 @@ namespace kerneq::decide {
 [[nodiscard]] bool is_plainly_wrong(const reduce::Classes& classes, std::size_t index, const Options& options,
                                     const Budget& budget);
 
-/// More readings, under which the class's fingerprints agree.
+/// More readings, under which the class's fingerprints agree. If its test only `named_dots`, it may need none.
 [[nodiscard]] std::optional<literals::Readings> readings_for(const reduce::Classes& classes, std::size_t index,
-                                                             const literals::Readings& readings, const Options& options,
-                                                             const Budget& budget);
+                                                             const literals::Readings& readings, bool named_dots,
+                                                             const Options& options, const Budget& budget);
 
 }  // namespace kerneq::decide

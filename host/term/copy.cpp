@@ -47,20 +47,39 @@ Copier::Frame Copier::home(TermId node, Frame frame) const {
   return frame;
 }
 
+std::optional<TermId> Copier::recorded(TermId node, Frame frame) const {
+  if (frame == 0) {
+    const auto found = copies_.find(node.index());
+    return found != copies_.end() ? std::optional(found->second) : std::nullopt;
+  }
+  const Turn& turn = frames_[frame - 1];
+  const auto& places = places_[static_cast<std::size_t>(turn.loop)];
+  const auto place = places.find(node.index());
+  return place != places.end() && place->second < turn.copies.size() ? turn.copies[place->second] : std::nullopt;
+}
+
+void Copier::record(TermId node, Frame frame, TermId copy) {
+  if (frame == 0) {
+    copies_.emplace(node.index(), copy);
+    return;
+  }
+  Turn& turn = frames_[frame - 1];
+  auto& places = places_[static_cast<std::size_t>(turn.loop)];
+  const std::uint32_t place = places.try_emplace(node.index(), places.size()).first->second;
+  if (place >= turn.copies.size()) turn.copies.resize(places.size());
+  turn.copies[place] = copy;
+}
+
 TermId Copier::copy(TermId term, Frame frame) {
   const auto is_done = [&](TermId node) {
     const Frame own = home(node, frame);
-    if (copies_.contains(key(node, own))) return true;
+    if (recorded(node, own)) return true;
     const bool is_unrolled = source_.op(node) == Op::loop && !keep_.loop;
     if (!is_unrolled && !is_reference(source_, node)) return false;
-    const TermId result = is_unrolled ? unroll(node, own) : copy_reference(node, own);
-    copies_.emplace(key(node, own), result);
+    record(node, own, is_unrolled ? unroll(node, own) : copy_reference(node, own));
     return true;
   };
-  walk(source_, term, is_done, [&](TermId node) {
-    const TermId result = copy_node(node, frame);
-    copies_.emplace(key(node, home(node, frame)), result);
-  });
+  walk(source_, term, is_done, [&](TermId node) { record(node, home(node, frame), copy_node(node, frame)); });
   return copied(term, frame);
 }
 
@@ -84,6 +103,7 @@ LoopId Copier::kept(LoopId loop) {
 TermId Copier::unroll(TermId loop, Frame outer) {
   const LoopId id = loop_of(source_, loop);
   const std::int64_t turns = turns_(id);
+  places_.resize(source_.loop_count());
   const auto [known, is_new] = first_turns_.try_emplace({outer, id}, frames_.size() + 1);
   const Frame first = known->second;
   for (std::int64_t turn = 0; is_new && turn <= turns; ++turn) frames_.push_back({outer, id, turn});
@@ -91,16 +111,15 @@ TermId Copier::unroll(TermId loop, Frame outer) {
   const std::vector<Recurrence> recurrences = recurrences_of(source_, loop);
   for (Frame frame = first; frame <= first + turns; ++frame) {
     for (const auto& [carried, initial, next] : recurrences) {
-      if (copies_.contains(key(carried, frame))) continue;
-      const TermId value = frame == first ? copy(initial, outer) : copy(next, frame - 1);
-      copies_.emplace(key(carried, frame), value);
+      if (!recorded(carried, frame))
+        record(carried, frame, frame == first ? copy(initial, outer) : copy(next, frame - 1));
     }
   }
-  return copies_.at(key(recurrences.front().carried, first + turns));
+  return copied(recurrences.front().carried, first + turns);
 }
 
 TermId Copier::copied(TermId term, Frame frame) {
-  if (!term.is_variable()) return copies_.find(key(term, home(term, frame)))->second;
+  if (!term.is_variable()) return recorded(term, home(term, frame)).value();
   const std::span<const Step> steps = source_.steps(term.stream());
   auto known = origins_.find(term.stream());
   if (known == origins_.end()) {

@@ -42,7 +42,7 @@ class Copier {
   void keep_references() { keeps_references_ = true; }
 
   [[nodiscard]] TermId copy(TermId term) { return copy(term, 0); }
-  void define(TermId node, TermId copy) { copies_.emplace(key(node, 0), copy); }
+  void define(TermId node, TermId copy) { record(node, 0, copy); }
 
  private:
   /// One turn of a loop that is being unrolled. Frame 0 is outside all loops.
@@ -51,9 +51,11 @@ class Copier {
     Frame outer = 0;
     LoopId loop{};
     std::int64_t number = 0;
+    std::vector<std::optional<TermId>> copies;  ///< by place
   };
 
-  static std::uint64_t key(TermId node, Frame frame) { return std::uint64_t{frame} << 32U | node.index(); }
+  [[nodiscard]] std::optional<TermId> recorded(TermId node, Frame frame) const;
+  void record(TermId node, Frame frame, TermId copy);
   /// The outermost frame, from this one out, in which the node is the same.
   [[nodiscard]] Frame home(TermId node, Frame frame) const;
   TermId copy(TermId term, Frame frame);
@@ -74,7 +76,9 @@ class Copier {
   Expansions* expansions_ = nullptr;
   Move move_;
   absl::flat_hash_map<StreamId, TermId> origins_;
-  absl::flat_hash_map<std::uint64_t, TermId> copies_;
+  absl::flat_hash_map<std::uint32_t, TermId> copies_;  ///< of frame 0, by node
+  /// By loop and node. All turns of a loop copy the same nodes, so each keeps its copies in a list.
+  std::vector<absl::flat_hash_map<std::uint32_t, std::uint32_t>> places_;
   absl::flat_hash_map<LoopId, LoopId> kept_;
   std::vector<Turn> frames_;                                          ///< from frame 1 on
   absl::flat_hash_map<std::pair<Frame, LoopId>, Frame> first_turns_;  ///< by the frame around the loop

@@ -135,7 +135,16 @@ class Thinning {
       });
       std::ranges::stable_sort(read);
       read.erase(std::unique(read.begin(), read.end()), read.end());
-      bisect(tensor, 0, kEnd, read);
+      // Most faults are at an edge, and one try there saves many halvings.
+      constexpr std::size_t kEdge = 2;
+      const bool is_long = read.size() > 32 * kEdge;
+      if (is_long && leave_out(tensor, read[kEdge], kEnd)) {
+        bisect(tensor, 0, read[kEdge], std::span(read).first(kEdge));
+      } else if (is_long && leave_out(tensor, 0, read[read.size() - kEdge])) {
+        bisect(tensor, read[read.size() - kEdge], kEnd, std::span(read).last(kEdge));
+      } else {
+        bisect(tensor, 0, kEnd, read);
+      }
     }
     Listed listed;
     for_each_listed([&](std::size_t tensor, std::int64_t element, double value) { listed[{tensor, element}] = value; });

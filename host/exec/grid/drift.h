@@ -115,6 +115,10 @@ class Drifts {
   /// whose register has values that are `spread` apart.
   [[nodiscard]] std::uint64_t first_dividend(Drift drift, std::int64_t divisor, std::uint64_t value,
                                              std::uint64_t spread);
+  /// Whether all its atoms were made before any turn, and so hold none.
+  [[nodiscard]] bool precedes_turns(Drift drift) const {
+    return drift == Drift::none || form(drift).back().first < first_turn_;
+  }
   /// How many low bits are zero in every CTA, as far as the coefficients show.
   [[nodiscard]] unsigned zero_bits(Drift drift) const;
 

@@ -75,6 +75,21 @@ struct RowEvaluator {
   }
 };
 
+/// Whether a linear row passes its guard wherever its atoms are within their spans.
+bool surely_passes(const Drifts::Entry& row, std::span<const Drifts::Interval> spans) {
+  constexpr __int128_t kRoom = __int128_t{1} << 100U;
+  __int128_t low = 0;
+  __int128_t high = 0;
+  for (const auto& [atom, coefficient] : row.form) {
+    const Drifts::Interval span = spans[static_cast<std::size_t>(atom)];
+    const __int128_t factor = static_cast<std::int64_t>(coefficient);
+    low += std::min(factor * span.low, factor * span.high);
+    high += std::max(factor * span.low, factor * span.high);
+    if (low < -kRoom || low > kRoom || high < -kRoom || high > kRoom) return false;
+  }
+  return low >= row.guard.low && high <= row.guard.high;
+}
+
 }  // namespace
 
 Guards::Guards(const Drifts& drifts, std::span<const Drift> wanted) {
@@ -96,6 +111,10 @@ Guards::Guards(const Drifts& drifts, std::span<const Drift> wanted) {
     rows_.push_back(std::move(entries[i]));
   }
   for (const Drift drift : wanted) wanted_rows_.push_back(row_of[static_cast<std::size_t>(drift)]);
+  is_read_.resize(rows_.size());
+  for (const std::size_t row : wanted_rows_) is_read_[row] = true;
+  for (const Drifts::Entry& row : rows_)
+    for_each_input(row, [&](Drift drift) { is_read_[static_cast<std::size_t>(drift)] = true; });
 }
 
 bool Guards::ignore_tickets(const Dim3& own, std::uint64_t count) const {
@@ -123,10 +142,18 @@ bool Guards::ignore_tickets(const Dim3& own, std::uint64_t count) const {
 void Guards::test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<Counter> counter) const {
   outcome.passes_.assign(ctas.size(), 1);
   if (outcome.values_.size() < rows_.size() * ctas.size()) outcome.values_.resize(rows_.size() * ctas.size());
-  std::int64_t* out = outcome.values_.data();
+  outcome.spans_.resize(rows_.size());
   std::uint8_t* passes = outcome.passes_.data();
-  for (const Drifts::Entry& row : rows_) {
+  for (std::size_t number = 0; number < rows_.size() && !ctas.empty(); ++number) {
+    const Drifts::Entry& row = rows_[number];
+    const bool is_linear = std::holds_alternative<std::monostate>(row.atom);
+    if (is_linear && !is_read_[number] && surely_passes(row, outcome.spans_)) continue;
+    std::int64_t* out = outcome.values_.data() + number * ctas.size();
     std::visit(RowEvaluator{ctas, outcome.values_.data(), row.form, out, counter}, row.atom);
+    if (!is_linear) {
+      const auto [low, high] = std::ranges::minmax(std::span(out, ctas.size()));
+      outcome.spans_[number] = {low, high};
+    }
     if (const Drifts::Interval guard = row.guard; guard != Drifts::Interval{}) {
       std::uint8_t any = 0;
       for (std::size_t i = 0; i < ctas.size(); ++i) {
@@ -135,7 +162,6 @@ void Guards::test(std::span<const Dim3> ctas, Outcome& outcome, std::optional<Co
       }
       if (any == 0) return;
     }
-    out += ctas.size();
   }
 }
 

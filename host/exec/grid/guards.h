@@ -28,6 +28,7 @@ class Guards {
     friend class Guards;
     std::vector<std::uint8_t> passes_;
     std::vector<std::int64_t> values_;
+    std::vector<Drifts::Interval> spans_;  ///< of the values of each atom's row
   };
 
   /// Gives the CTAs consecutive values of a turn, or with none of the ticket. All others are 0.
@@ -49,6 +50,7 @@ class Guards {
   /// The entries that matter, with each drift replaced by its row. Row 0 is no drift.
   std::vector<Drifts::Entry> rows_;
   std::vector<std::size_t> wanted_rows_;
+  std::vector<bool> is_read_;  ///< by row: whether its values serve more than its own guard
 };
 
 }  // namespace kerneq::exec

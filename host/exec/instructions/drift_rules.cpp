@@ -183,6 +183,11 @@ void DriftRules::keep_equality(const Drifting& x, const Drifting& y) {
     nearest_below = std::min(nearest_below, -gap & low_mask(width_));
   }
   if (nearest_above == 0) return drifts_.pin(difference);
+  // One CTA that is singled out, as by `ctaid == 1`, need not part those before it from those after it.
+  if (difference != Drift::none && ((nearest_above + nearest_below) & low_mask(width_)) == 0 &&
+      drifts_.precedes_turns(difference)) {
+    return drifts_.pin(drifts_.make(atom::Operation{Op::word_equal, width_, {0, nearest_above}, {difference}}));
+  }
   drifts_.confine(difference, 1 - __int128_t{nearest_below}, __int128_t{nearest_above} - 1);
 }
 
