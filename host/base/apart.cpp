@@ -16,6 +16,7 @@
 #include <fstream>
 #include <sstream>
 #include <thread>
+#include <vector>
 
 #include "base/budget.h"
 #include "base/channel.h"
@@ -152,8 +153,14 @@ pid_t spawn(const Start& how, const Parent& parent) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, parent.channel, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, request, STDIN_FILENO);
+  // Only a program that is starting can ask malloc for huge pages.
+  std::string huge_pages = "GLIBC_TUNABLES=glibc.malloc.hugetlb=1";
+  std::vector<char*> environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) environment.push_back(*entry);
+  if (std::getenv("GLIBC_TUNABLES") == nullptr) environment.push_back(huge_pages.data());
+  environment.push_back(nullptr);
   pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), environment.data());
   posix_spawn_file_actions_destroy(&actions);
   close(request);
   errno = error;

@@ -49,7 +49,7 @@ struct Trial::Finding {
 };
 
 Trial::Trial(const Setting& setting, const Sample& sample, const Point& point)
-    : setting_(setting), sample_(sample), point_(point) {}
+    : setting_(setting), sample_(sample), point_(point), is_plain_(is_plain_as_read()) {}
 
 const Evaluation& Trial::exact() const {
   if (!exact_) exact_.emplace(sample_.cone(), point_);
@@ -69,14 +69,23 @@ bool Trial::differ(Sides<Value> values) const {
   return are_apart(values[0], values[1]);
 }
 
+/// Where the proof has needed readings, the exact values will differ, and one evaluation can then do for two.
+bool Trial::is_plain_as_read() const {
+  if (setting_.claim.proof.readings.empty()) return false;
+  const Evaluation read = as_read({});
+  const auto is_decided = [](const Value& value) { return value.bits || value.real.is_point(); };
+  const auto is_ordinary = [](const Value& value) {
+    return !value.rests_on_zero && (value.bits || value.real.is_finite());
+  };
+  return std::ranges::all_of(read.decisions(), is_decided) &&
+         std::ranges::all_of(sample_.cells(), [&](const Sample::Cell& cell) {
+           const Sides<Value> values = cell.values(read);
+           return std::ranges::all_of(values, is_ordinary) && !differ(values);
+         });
+}
+
 std::optional<Verdict> Trial::compare_terms() const {
-  // Where the proof has needed readings, the exact values will differ, and one evaluation can then do for two.
-  if (!setting_.claim.proof.readings.empty()) {
-    const Evaluation read = as_read({});
-    if (std::ranges::all_of(read.decisions(), [](const Value& each) { return each.bits || each.real.is_point(); }) &&
-        std::ranges::none_of(sample_.cells(), [&](const Sample::Cell& cell) { return differ(cell.values(read)); }))
-      return std::nullopt;
-  }
+  if (is_plain_) return std::nullopt;
   std::optional<Evaluation> read;
   for (const Sample::Cell& cell : sample_.cells()) {
     const Sides<Value> values = cell.values(exact());
@@ -92,7 +101,7 @@ std::optional<Verdict> Trial::compare_terms() const {
 }
 
 const Sample::Cell* Trial::cell_at_a_pole() const {
-  if (setting_.options.reals_only) return nullptr;
+  if (setting_.options.reals_only || is_plain_) return nullptr;
   std::optional<Evaluation> flipped;
   for (const Sample::Cell& cell : sample_.cells()) {
     const Sides<Value> values = cell.values(exact());

@@ -44,6 +44,7 @@ class Trial {
 
  private:
   struct Finding;
+  [[nodiscard]] bool is_plain_as_read() const;
   [[nodiscard]] const Evaluation& exact() const;
   [[nodiscard]] Evaluation as_read(std::span<const Value> decisions) const;
   [[nodiscard]] Finding run(std::span<const Sample::Cell> cells, const Point& point,
@@ -55,6 +56,7 @@ class Trial {
   const Sample& sample_;
   const Point& point_;
   mutable std::optional<Evaluation> exact_;
+  bool is_plain_;  ///< the sides agree as they are read, with no pole and no decision in doubt
 };
 
 }  // namespace kerneq::certify

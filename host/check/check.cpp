@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
+#include <future>
 #include <limits>
 
 #include "certify/certifier.h"
@@ -132,10 +133,15 @@ class Check {
       proof->log2_error_bound.reset();
     }
     const certify::Claim claim{*proof, pairing, *reference_.program, *candidate_.program};
+    // Each of the two is slow on a long row, so the search starts beside the certifier if there is a core for it.
+    std::vector<std::string> warnings;
+    auto search = std::async(budget_.threads() > 1 && !options_.reals_only ? std::launch::async : std::launch::deferred,
+                             [&] { return find_instability(scene(), pairing, warnings); });
     Verdict certified = certify::Certifier::certify(claim, options_, budget_, notes_.steps);
     if (counted_.sensitivities == 0 && !std::holds_alternative<Inequivalent>(certified)) look_for_hidden();
     if (wanted_ != counted_ || options_.reals_only || !std::holds_alternative<Equivalent>(certified)) return certified;
-    const std::optional<Unstable> unstable = find_instability(scene(), pairing, report_.warnings);
+    const std::optional<Unstable> unstable = search.get();
+    report_.warnings.insert(report_.warnings.end(), warnings.begin(), warnings.end());
     return unstable ? *unstable : certified;
   }
 
