@@ -27,3 +27,13 @@ __global__ void doubled_less_label(float* y, const float* x, const int* labels, 
   if (waits) __syncthreads();
   if (threadIdx.x == 0) y[row + labels[blockIdx.x]] -= 1;
 }
+
+// Overwrites a row, and reads its label's cell either before or after that.
+__global__ void refill(float* y, float* picked, const float* x, const int* labels, int classes, bool reads_first) {
+  const size_t row = size_t(blockIdx.x) * classes;
+  if (reads_first && threadIdx.x == 0) picked[blockIdx.x] = y[row + labels[blockIdx.x]];
+  __syncthreads();
+  for (int i = threadIdx.x; i < classes; i += blockDim.x) y[row + i] = x[row + i];
+  __syncthreads();
+  if (!reads_first && threadIdx.x == 0) picked[blockIdx.x] = y[row + labels[blockIdx.x]];
+}
