@@ -7,6 +7,7 @@
 
 #include "term/ops.h"
 #include "term/range.h"
+#include "term/references.h"
 #include "term/walk.h"
 
 namespace kerneq::term {
@@ -34,7 +35,7 @@ Interval near_range(const Store& store, TermId term, int level, int& effort) {
 
 bool plainly_stays_in_domain(const Store& store, TermId term) {
   const Op op = store.op(term);
-  if (!operator_of(op).is_partial) return op != Op::carried;
+  if (!operator_of(op).is_partial) return op != Op::carried && !is_reference(store, term);
   if (op == Op::from_bits) return false;
   int effort = kNodesLookedAt;
   const Interval range = near_range(store, store.operands(term)[op == Op::divide ? 1 : 0], 0, effort);
@@ -142,7 +143,10 @@ bool is_plainly_unsigned(const Store& store, TermId real) {
 
 bool may_be_undefined(const Store& store, TermId term) {
   // Every stamp counts as partial. The analysis of rounding follows NaN by itself.
-  if (!term.has(TermId::kPartial) || store.arithmetic() == Arithmetic::stamped) return false;
+  if (store.arithmetic() == Arithmetic::stamped) return false;
+  // A mark may stand for any value, such as what a cell held before a scatter.
+  if (term.has(TermId::kMarked)) return true;
+  if (!term.has(TermId::kPartial)) return false;
   const auto is_made_and_partial = [&](const Operator& row) { return row.is_partial && store.has_made(row.op); };
   if (store.arithmetic() == Arithmetic::machine && std::ranges::none_of(kOperators, is_made_and_partial)) return false;
   std::vector<TermId> pending{term};

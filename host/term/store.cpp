@@ -7,6 +7,7 @@
 
 #include "base/budget.h"
 #include "term/ops.h"
+#include "term/references.h"
 #include "term/rules.h"
 #include "term/stamp.h"
 #include "term/sum.h"
@@ -172,8 +173,12 @@ TermId Store::remake(const Store& source, TermId model, std::span<const TermId> 
     case Op::constant:
     case Op::carried:
     case Op::mark: return TermId::node(model.sort(), nodes_.intern(node), model.bits() & TermId::kFlags);
-    case Op::pair:
-    case Op::loop: return as_is({node.op, operands.front(), node.op == Op::pair ? operands.back() : TermId()});
+    case Op::pair: {
+      // A reference is partial by what it hides, and not by its operands.
+      const std::uint64_t hidden = is_reference(source, model) ? model.bits() & TermId::kPartial : 0;
+      return TermId(as_is({Op::pair, operands.front(), operands.back()}).bits() | hidden);
+    }
+    case Op::loop: return as_is({Op::loop, operands.front()});
     case Op::select: return select(operands[0], operands[1], operands[2]);
     case Op::element: return element(operands[0], operands[1]);
     case Op::rounded: return rounded(operands[0], operands[1]);

@@ -4,6 +4,7 @@
 
 #include "term/copy.h"
 #include "term/marks.h"
+#include "term/references.h"
 #include "term/sum.h"
 
 namespace kerneq::term {
@@ -33,6 +34,23 @@ TEST_F(Terms, SimplifyingKeepsMarksAndPartialOperations) {
   EXPECT_TRUE(store.make(Op::subtract, junk, junk).has(TermId::kMarked));
   EXPECT_TRUE(store.make(Op::add, kMinusInfinity, junk).has(TermId::kMarked));
   EXPECT_TRUE(store.make(Op::multiply, kZero, store.make(Op::divide, kOne, x(0))).has(TermId::kPartial));
+}
+
+TEST_F(Terms, AMarkMayStandForNan) {
+  const TermId seeded = store.make(Op::max, kMinusInfinity, store.select(positive, junk, x(1)));
+  EXPECT_EQ(store.op(seeded), Op::max);
+  EXPECT_EQ(Marks(store).clean(seeded), x(1));
+}
+
+TEST_F(Terms, AReferenceMayBeUndefinedIfWhatItHidesMay) {
+  Store earlier{tensors};
+  const TermId input = earlier.variable(earlier.add_stream(0), 0);
+  const TermId root = Reference{&earlier, earlier.make(Op::sqrt, input), {x(0)}}.in(store);
+  const TermId power = Reference{&earlier, earlier.make(Op::exp, input), {x(0)}}.in(store);
+  EXPECT_NE(store.make(Op::max, kMinusInfinity, root), root);
+  EXPECT_EQ(store.make(Op::max, kMinusInfinity, power), power);
+  for (const TermId reference : {root, power})
+    EXPECT_EQ(store.remake(store, reference, store.operands(reference)), reference);
 }
 
 TEST_F(Terms, AMarkIsReachedOnlyWhereItIsSelected) {

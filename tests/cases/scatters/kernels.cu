@@ -37,3 +37,11 @@ __global__ void refill(float* y, float* picked, const float* x, const int* label
   __syncthreads();
   if (!reads_first && threadIdx.x == 0) picked[blockIdx.x] = y[row + labels[blockIdx.x]];
 }
+
+__global__ void distances(float* y, const float* x) { y[threadIdx.x] = sqrtf(fabsf(x[threadIdx.x] - 777) - 0.25f); }
+
+// Raises one cell to a positive value. Any other value is left out, or is masked with -inf.
+__global__ void raise_cell(float* y, const float* value, const int* index, bool masks) {
+  const float old = y[*index], v = *value;
+  y[*index] = masks ? fmaxf(old, v > 0 ? v : -INFINITY) : v > 0 ? fmaxf(old, v) : old;
+}
