@@ -16,19 +16,20 @@ namespace {
 constexpr int kNodesLookedAt = 64;
 /// The nodes this near the top are looked at even if another operand has used up the effort.
 constexpr int kLevelsLookedAt = 4;
+constexpr std::uint64_t kMayBeNan = TermId::kPartial | TermId::kMarked;
 
 Interval near_range(const Store& store, TermId term, int level, int& effort) {
   const bool is_far = (--effort < 0 && level >= kLevelsLookedAt) || store.op(term) == Op::sum;
   if (is_far) return term.sort() == Sort::word ? Interval::of_word(store.width(term), true) : Interval{};
   const auto of = [&](TermId operand) { return near_range(store, operand, level + 1, effort); };
   const Op op = store.op(term);
-  if ((op != Op::max && op != Op::min) || !term.has(TermId::kPartial)) return range_from(store, term, of);
+  if ((op != Op::max && op != Op::min) || !term.has(kMayBeNan)) return range_from(store, term, of);
   // An extremum passes over a NaN, and is then its other operand.
   const Operands in = store.operands(term);
   const std::array ranges{of(in[0]), of(in[1])};
   Interval range = range_from(store, term, [&](TermId operand) { return ranges[operand == in[0] ? 0 : 1]; });
   for (const std::size_t side : {0U, 1U}) {
-    if (in[side].has(TermId::kPartial)) range = hull(range, ranges[1 - side]);
+    if (in[side].has(kMayBeNan)) range = hull(range, ranges[1 - side]);
   }
   return range;
 }
