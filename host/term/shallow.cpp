@@ -7,6 +7,7 @@
 
 #include "term/ops.h"
 #include "term/range.h"
+#include "term/references.h"
 #include "term/walk.h"
 
 namespace kerneq::term {
@@ -15,26 +16,27 @@ namespace {
 constexpr int kNodesLookedAt = 64;
 /// The nodes this near the top are looked at even if another operand has used up the effort.
 constexpr int kLevelsLookedAt = 4;
+constexpr std::uint64_t kMayBeNan = TermId::kPartial | TermId::kMarked;
 
 Interval near_range(const Store& store, TermId term, int level, int& effort) {
   const bool is_far = (--effort < 0 && level >= kLevelsLookedAt) || store.op(term) == Op::sum;
   if (is_far) return term.sort() == Sort::word ? Interval::of_word(store.width(term), true) : Interval{};
   const auto of = [&](TermId operand) { return near_range(store, operand, level + 1, effort); };
   const Op op = store.op(term);
-  if ((op != Op::max && op != Op::min) || !term.has(TermId::kPartial)) return range_from(store, term, of);
+  if ((op != Op::max && op != Op::min) || !term.has(kMayBeNan)) return range_from(store, term, of);
   // An extremum passes over a NaN, and is then its other operand.
   const Operands in = store.operands(term);
   const std::array ranges{of(in[0]), of(in[1])};
   Interval range = range_from(store, term, [&](TermId operand) { return ranges[operand == in[0] ? 0 : 1]; });
   for (const std::size_t side : {0U, 1U}) {
-    if (in[side].has(TermId::kPartial)) range = hull(range, ranges[1 - side]);
+    if (in[side].has(kMayBeNan)) range = hull(range, ranges[1 - side]);
   }
   return range;
 }
 
 bool plainly_stays_in_domain(const Store& store, TermId term) {
   const Op op = store.op(term);
-  if (!operator_of(op).is_partial) return op != Op::carried;
+  if (!operator_of(op).is_partial) return op != Op::carried && !is_reference(store, term);
   if (op == Op::from_bits) return false;
   int effort = kNodesLookedAt;
   const Interval range = near_range(store, store.operands(term)[op == Op::divide ? 1 : 0], 0, effort);
@@ -142,7 +144,10 @@ bool is_plainly_unsigned(const Store& store, TermId real) {
 
 bool may_be_undefined(const Store& store, TermId term) {
   // Every stamp counts as partial. The analysis of rounding follows NaN by itself.
-  if (!term.has(TermId::kPartial) || store.arithmetic() == Arithmetic::stamped) return false;
+  if (store.arithmetic() == Arithmetic::stamped) return false;
+  // A mark may stand for any value, such as what a cell held before a scatter.
+  if (term.has(TermId::kMarked)) return true;
+  if (!term.has(TermId::kPartial)) return false;
   const auto is_made_and_partial = [&](const Operator& row) { return row.is_partial && store.has_made(row.op); };
   if (store.arithmetic() == Arithmetic::machine && std::ranges::none_of(kOperators, is_made_and_partial)) return false;
   std::vector<TermId> pending{term};
