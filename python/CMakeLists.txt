@@ -29,6 +29,10 @@ file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/kerneq 
 foreach(entry ${entries})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/kerneq/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+# pytest finds its plugins in the metadata of the packages on the path.
+set(metadata ${CMAKE_CURRENT_BINARY_DIR}/kerneq-${PROJECT_VERSION}.dist-info)
+file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: kerneq\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${metadata}/entry_points.txt "[pytest11]\nkerneq = kerneq.testing.plugin\n")
 
 install(TARGETS kerneq_native DESTINATION kerneq COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS kerneq DESTINATION kerneq/bin COMPONENT python EXCLUDE_FROM_ALL)

@@ -3,7 +3,7 @@
 import linecache
 import re
 import tempfile
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,6 +44,8 @@ class Problem:
     """Where nvcc runs."""
     variant: tuple[Mapping[str, Any], Device] | None = None
     """Other settings for the candidate's Triton launches, and another device."""
+    split: Callable[[Sequence[Step]], Programs] | None = None
+    """Makes both sides of the one body that there is."""
 
 
 class Checker:
@@ -69,7 +71,7 @@ class Checker:
         report.data["stats"]["seconds"] |= {"capture": self._capture_seconds, "total": self._session.seconds()}
         return report
 
-    def _capture(self, side: str) -> list[Step]:
+    def capture(self, side: str) -> list[Step]:
         start = self._session.seconds()
         self._session.seconds_left()
         self._session.show("capture")
@@ -84,7 +86,7 @@ class Checker:
 
     def _all_configurations(self) -> Report:
         named = list(self._interface.declared.values())
-        programs = {side: self._capture(side) for side in self._problem.bodies}
+        programs = {side: self.capture(side) for side in self._problem.bodies}
         self._interface.settle_found(list(programs.values()), named)
         self._demand_substance(programs)
         if any(step.is_users for steps in programs.values() for step in steps):
@@ -174,7 +176,7 @@ class Checker:
     ) -> Report:
         self._tunings[side].varied, self._tunings[side].timed = varied, timed
         try:
-            report = self._check({**programs, side: self._capture(side)})
+            report = self._check({**programs, side: self.capture(side)})
         except Undecided as reason:
             report = unchecked("unknown", str(reason))
         if not report:
@@ -219,6 +221,7 @@ class Checker:
 
     def _check(self, programs: Programs) -> Report:
         """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
+        programs = self._problem.split(programs["candidate"]) if self._problem.split else programs
         strict = {
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
             for side, steps in programs.items()
@@ -257,6 +260,8 @@ class Checker:
         if (key := (file.text(), *file.listings().values())) in self._passed:
             return self._passed[key]
         report = self._run(file)
+        if report.verdict == "inequivalent" and self._problem.split is None:
+            self._interface.demand_same_draws(list(needed.values()))
         report._check_file = file
         report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
         if report:

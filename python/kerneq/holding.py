@@ -11,33 +11,39 @@ from functools import partial
 from . import _native
 from .errors import Undecided
 from .options import Session
-from .outcomes import Outcome
+from .outcomes import Outcome, Result
 from .report import Report, unchecked
 
 
 def held(session: Session, work: Callable[[], Report]) -> Report:
     try:
-        with session.limits.in_force():
-            # A fork could not read the real tensors of a GPU.
-            if session.limits.is_held() or not session.has_limits() or _native.has_started_cuda():
-                return work()
-            return _apart(session, work)
+        return apart(session, work, _detached)
     except Undecided as reason:
         report = unchecked("unknown", str(reason))
         report.data["stats"]["seconds"]["total"] = session.seconds()
         return report
+
+
+def apart(session: Session, work: Callable[[], Result], detach: Callable[[Result], Result] = lambda x: x) -> Result:
+    """Raises `Undecided` at a limit. `detach` makes a result fit to leave its process."""
+    try:
+        with session.limits.in_force():
+            # A fork could not read the real tensors of a GPU.
+            if session.limits.is_held() or not session.has_limits() or _native.has_started_cuda():
+                return work()
+            return _in_fork(session, lambda: detach(work()))
     finally:
         session.show("")
 
 
-def _apart(session: Session, work: Callable[[], Report]) -> Report:
+def _in_fork(session: Session, work: Callable[[], Result]) -> Result:
     from . import warming
 
     warming.warm_up(session)
     before = len(sys.modules)
-    report, imported = session.limits.run_apart(lambda: (_detached(work()), warming.imported_since(before)), "capture")
+    result, imported = session.limits.run_apart(lambda: (work(), warming.imported_since(before)), "capture")
     warming.follow(imported, session)
-    return report
+    return result
 
 
 def _detached(report: Report) -> Report:

@@ -3,7 +3,8 @@
 import itertools
 import keyword
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -26,9 +27,25 @@ def fresh_name(wish: str, taken: Container[str], first: int = 1) -> str:
     return next(name for name in names if name not in taken and name not in ("null", "min", "max", "cdiv", "torch"))
 
 
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """An input that stands for a random tensor."""
+
+    buffer: Buffer
+    usual_values: torch.Tensor | None
+
+    def can_be_fixed_for(self, read: torch.Tensor) -> bool:
+        """Floats are what a check is about, so only a lone number, or a mask or sizes made of them, may be fixed."""
+        is_condition = read.dtype == torch.bool and read.numel() == 1
+        is_size = not read.is_floating_point() and not is_condition
+        return not self.buffer.dtype.is_floating_point or self.buffer.elements == 1 or is_size
+
+
 class Interface:
-    def __init__(self, has_gradients: bool = False) -> None:
-        self.has_gradients = has_gradients
+    def __init__(self, has_gradients: bool = False, is_test: bool = False) -> None:
+        """A test sets its own parameters, and takes its own gradients."""
+        self.has_gradients, self.is_test = has_gradients, is_test
+        self.draws: dict[Hashable, Draw] = {}
         self.declared: dict[str, Buffer] = {}
         self.results: dict[str, Buffer | None] = {}
         """By what they are, such as "out". None for a result that is None."""
@@ -55,8 +72,31 @@ class Interface:
             buffer.contents[places.flatten()] = flat_copy(given.values)
         return self.declare(buffer, name, role, **given.limits)
 
-    def declare_dense(self, like: torch.Tensor, name: str, role: str, line: Line) -> Buffer:
-        return self.declare(Buffer(like.dtype, tuple(like.shape), row_major(like.shape), line), name, role)
+    def declare_dense(self, like: torch.Tensor, name: str, role: str, line: Line, **keys: Any) -> Buffer:
+        return self.declare(Buffer(like.dtype, tuple(like.shape), row_major(like.shape), line), name, role, **keys)
+
+    def assume(self, note: str) -> None:
+        if note not in self.assumptions:
+            self.assumptions.append(note)
+
+    def fix(self, draw: Draw) -> None:
+        """Gives a random tensor its usual values."""
+        buffer, values = draw.buffer, draw.usual_values
+        if buffer.contents is None and buffer.declaration is not None and values is not None:
+            buffer.contents = values
+            buffer.declaration = {key: buffer.declaration[key] for key in ("type", "shape", "role")}
+            shown = ", ".join([*map(str, values[:8].tolist()), *["..."] * (len(values) > 8)])
+            self.assume(f"{buffer.line}: the host reads {buffer.name}, so it is drawn as usual: [{shown}]")
+
+    def demand_same_draws(self, programs: Sequence[Sequence[Step]]) -> None:
+        """For sides that differ, which may only be because each has its own way to get random numbers."""
+        drawn = {draw.buffer for draw in self.draws.values()}
+        used = [drawn.intersection(buffer for step in steps for buffer in step.buffers()) for steps in programs]
+        if lone := [buffer for buffer in drawn if not all(buffer in own for own in used)]:
+            raise Undecided(
+                f"{lone[0].line}: the sides differ, but only one of them uses these random numbers; "
+                "pass them to both as an argument, or give None as the reference"
+            )
 
     def stand_in_for(self, real: torch.Tensor) -> torch.Tensor:
         """For a tensor that a side finds by itself, as in a closure. A parameter is symbolic, any other concrete."""
@@ -71,7 +111,7 @@ class Interface:
             count = real.untyped_storage().nbytes() // real.element_size()
             shape = tuple(real.shape) if real.is_contiguous() and real.numel() == count else (count,)
             buffer = Buffer(real.dtype, shape, row_major(shape), user_line(), name="constant")
-            if isinstance(real, torch.nn.Parameter):
+            if isinstance(real, torch.nn.Parameter) and not self.is_test:
                 self.declare(buffer, "parameter", "in")
             elif not _is_uninitialised(real):
                 buffer.contents = _whole(real)

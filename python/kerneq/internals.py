@@ -266,6 +266,45 @@ def gradients(roots: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[An
     return run(roots, incoming, leaves)
 
 
+@contextmanager
+def differentiating_under(mode: Any) -> Iterator[None]:
+    """A function mode is off while it handles `backward`. This turns it on again for the user's own `backward`."""
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with mode:
+            return plain(*args, **kwargs)
+
+    with PYTORCH.relying_on("torch.autograd._engine_run_backward", _doubt):
+        plain = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
+    with patch.object(torch.autograd, "_engine_run_backward", run):
+        yield
+
+
+@contextmanager
+def modes_removed(*modes: Any) -> Iterator[None]:
+    """Takes them off their stacks for a while, wherever in those they are."""
+    from torch import overrides
+    from torch.utils import _python_dispatch as dispatch
+
+    def arrange(functions: Sequence[Any], dispatches: Sequence[Any]) -> None:
+        while overrides._get_current_function_mode_stack():
+            overrides._pop_mode()
+        while dispatch._get_current_dispatch_mode_stack():
+            dispatch._pop_mode()
+        for mode in functions:
+            overrides._push_mode(mode)
+        for mode in dispatches:
+            dispatch._push_mode(mode)
+
+    with PYTORCH.relying_on("the stacks of modes"):
+        stacks = overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()
+        arrange(*([mode for mode in stack if mode not in modes] for stack in stacks))
+    try:
+        yield
+    finally:
+        arrange(*stacks)
+
+
 def leaf_of(node: Any) -> torch.Tensor | None:
     """The tensor whose gradient a node of autograd's graph accumulates, if it is such a node."""
     with PYTORCH.relying_on("torch._C._functions.AccumulateGrad", _doubt):

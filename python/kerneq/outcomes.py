@@ -76,7 +76,11 @@ class Outcome(Generic[Result]):
         try:
             return Outcome(work())
         except BaseException as error:
-            return Outcome(_Raised(error))
+            return Outcome.raising(error)
+
+    @staticmethod
+    def raising(error: BaseException) -> "Outcome[Any]":
+        return Outcome(_Raised(error))
 
     def again(self) -> Result:
         """Returns or raises as the call did."""

@@ -198,7 +198,7 @@ def test_that_comparison_can_fail():
     [
         (torch.lgamma, "aten.lgamma.default is not modelled"),
         (lambda x: x.sort()[0], "aten.sort"),
-        (lambda x: F.dropout(x, 0.5), "random numbers"),
+        (lambda x: torch.multinomial(x.abs(), 1), "law that depends on symbolic data"),
         (lambda x: x[x > 0], "the shape that aten.nonzero.default gives"),
         (torch.fft.fft, "fft"),
     ],

@@ -12,7 +12,16 @@ from .devices import Device
 from .recording import give_up
 
 GPU = torch.device("cuda", 0)
+GENERATOR = torch.Generator()
+"""Stands for the GPU's, whose numbers are not the CPU's."""
 _CUDA_RELEASE = "13.0"
+
+
+def _seed(seed: int) -> None:
+    GENERATOR.manual_seed(~int(seed) % (1 << 64))
+
+
+_seed(GENERATOR.initial_seed())
 
 
 def _answer(value: Any) -> Callable[..., Any]:
@@ -76,13 +85,15 @@ def torch_sees(device: Device) -> Iterator[None]:
         "get_device_properties": device,
         "mem_get_info": (device.total_memory, device.total_memory),
         **dict.fromkeys(("memory_allocated", "memory_reserved", "max_memory_allocated"), 0),
-        **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache", "manual_seed", "manual_seed_all")),
-        **dict.fromkeys(("get_rng_state", "set_rng_state")),
+        **dict.fromkeys(("init", "set_device", "synchronize", "empty_cache")),
     }
     replacements: dict[str, Any] = {
         **{name: _answer(value) for name, value in answers.items()},
         **dict.fromkeys(("device", "device_of"), _Guard),
         **private_cuda(_Guard),
+        **dict.fromkeys(("manual_seed", "manual_seed_all"), _seed),
+        "get_rng_state": lambda *_, **__: GENERATOR.get_state(),
+        "set_rng_state": lambda state, *_, **__: GENERATOR.set_state(state),
         "Stream": _Stream,
         "Event": _Event,
         "stream": lambda stream: stream or _DEFAULT_STREAM,

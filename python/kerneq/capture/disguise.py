@@ -17,6 +17,7 @@ from ..internals import (
     cudnn_rnn_flatten_weight,
     default_device,
     dense_mask,
+    differentiating_under,
     tree_leaves,
     tree_map_only,
     without_dispatch_modes,
@@ -51,6 +52,7 @@ _ABOUT_LAYOUT = {
 _MOVES = {torch.Tensor.cuda: Place.DEVICE, torch.Tensor.cpu: Place.CPU, torch.Tensor.pin_memory: Place.HOST}
 _CONVERSIONS = (*_MOVES, torch.Tensor.to, torch.Tensor.type_as, torch.Tensor.type, torch.as_tensor, torch.asarray)
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
+_BACKWARDS = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
@@ -115,6 +117,8 @@ class Disguise(TorchFunctionMode):
             with without_dispatch_modes():
                 args, named = map_tensors(self._recording.adopt, (args, dict(kwargs or {})))
             place = _place_for(func, args, named)
+            is_placed = func in _CONVERSIONS or func in CONSTRUCTORS or named.get("device") is not None
+            self._recording.names_gpu |= is_placed and place == Place.DEVICE and named.get("device") != "meta"
             if named.get("device") is not None or func in CONSTRUCTORS:
                 named["device"] = "meta"
             named.pop("pin_memory", None)
@@ -148,6 +152,9 @@ class Disguise(TorchFunctionMode):
             return repr(args[0])
         if func in (torch.tensor_split, torch.Tensor.tensor_split) and len(args) > 1 and torch.is_tensor(args[1]):
             return func(args[0], args[1].to("cpu"), *args[2:], **named)
+        if func in _BACKWARDS:
+            with differentiating_under(self):
+                return func(*args, **named)
         if func is F.one_hot:
             return one_hot(*args, **named)
         if func is F.scaled_dot_product_attention:

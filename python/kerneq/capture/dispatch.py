@@ -35,7 +35,7 @@ from ..program import (
     pointer_to,
     tensors_in,
 )
-from . import host_reads
+from . import draws, host_reads
 from .disguise import Disguise
 from .recording import Recording
 from .refusals import rehearse
@@ -57,7 +57,7 @@ def _is_whole(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and tensor.dtype == buffer.dtype and tensor.numel() == buffer.elements
 
 
-def _is_random(op: Operation) -> bool:
+def is_random(op: Operation) -> bool:
     """A composite one, such as `dropout`, may draw nothing, which its parts will show."""
     return torch.Tag.nondeterministic_seeded in op.tags and composite_of(op) is None
 
@@ -80,7 +80,11 @@ class Dispatch(DispatchMode):
         named = dict(kwargs or {})
         with without_function_modes(), self._recording.noting_doubts():
             # Only C++ and the host's own reads get here with nothing on the device.
-            if _is_cpu(named) and not any(tensor.is_meta for tensor in tensors_in((args, named))):
+            if (
+                _is_cpu(named)
+                and not is_random(func)
+                and not any(tensor.is_meta for tensor in tensors_in((args, named)))
+            ):
                 result = func(*args, **named)
                 if func is aten.empty.memory_format:
                     mark_uninitialised(result)
@@ -94,7 +98,7 @@ class Dispatch(DispatchMode):
 
     def _run_if_accepted(self, op: Operation, args: Arguments, named: Named) -> Any:
         """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
-        if op.namespace != "aten" or _is_view(op) or _is_random(op) or op.overloadpacket in _NOT_REHEARSED:
+        if op.namespace != "aten" or _is_view(op) or is_random(op) or op.overloadpacket in _NOT_REHEARSED:
             return self._run(op, args, named)
         places = {place_of(tensor) for tensor in tensors_in((args, named)) if tensor.dim()}
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
@@ -112,8 +116,8 @@ class Dispatch(DispatchMode):
         return results
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
-        if _is_random(op):
-            self._recording.give_up(f"{op} draws random numbers, which are not modelled")
+        if is_random(op) and not outs_of(op):
+            return self._drawn(op, args, named)
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in leaves_in((args, named))):
             self._recording.give_up("a tensor of pointers is not modelled")
         ways = (self._on_host, self._rewritten, self._by_rule, self._as_view, self._in_place, self._decomposed)
@@ -127,6 +131,14 @@ class Dispatch(DispatchMode):
         """Calls a function whose own operations are to be recorded."""
         with self:
             return function(*args, **named)
+
+    def _drawn(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if (found := draws.draw(self._recording, op, args, named, self._within)) is not None:
+            model, values = found
+            return self._copy(model if is_mutating(op) else self._recording.allocate(model), values)
+        if (result := self._decomposed(op, args, named)) is NotImplemented:
+            self._recording.give_up(f"{op} draws random numbers in a way that is not modelled")
+        return result
 
     def _on_host(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op in host_reads.REWRITES:

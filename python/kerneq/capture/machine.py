@@ -61,8 +61,8 @@ _APPLY = vars(torch.autograd.Function)["apply"]
 
 
 def _apply_to_stand_ins(function: type, *args: Any, **kwargs: Any) -> Any:
-    """`Function.apply` passes through no mode, so autograd would be led to a real parameter in a closure."""
-    given = (adopted(each) if isinstance(each, torch.nn.Parameter) else each for each in args)
+    """`Function.apply` passes through no mode, so autograd would be led to a real tensor in a closure."""
+    given = (adopted(each) if isinstance(each, torch.Tensor) and each.requires_grad else each for each in args)
     return _APPLY.__get__(None, function)(*given, **kwargs)
 
 

@@ -11,6 +11,7 @@ from ..lowering.kernel import Kernel
 from ..program import Step
 from .disguise import Disguise
 from .dispatch import Dispatch
+from .draws import generators_restored
 from .recording import Fork, Recording
 from .tuning import Unlaunchable
 
@@ -44,7 +45,7 @@ def _run(body: Body, recording: Recording) -> Exception | None:
     """An exception that only some inputs raise is returned, and becomes a trap, which no input may reach."""
     raised = None
     try:
-        with recording.activated(), Disguise(recording), Dispatch(recording):
+        with generators_restored(), recording.activated(), Disguise(recording), Dispatch(recording):
             body(recording)
     except Exception as error:
         if "Creating a new Tensor subclass" in str(error):

@@ -45,7 +45,11 @@ class Recording:
         self.mirrors = Mirrors()
         self.tuners: dict[CodeType, dict[Any, set[Hashable]]] = {}
         """For each kernel, the keys that each of its autotuners has seen."""
-        self._place = Place.DEVICE
+        self.place = Place.DEVICE
+        """Where the results of the present call go."""
+        self.names_gpu = False
+        self.next_seed: int | None = None
+        """For a draw that was made before the recording."""
         self.found_parameters: dict[int, torch.Tensor] = {}
         """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
         self._start = fork or Fork((), (), ())
@@ -64,11 +68,11 @@ class Recording:
 
     @contextmanager
     def allocating_on(self, place: Place) -> Iterator[None]:
-        before, self._place = self._place, place
+        before, self.place = self.place, place
         try:
             yield
         finally:
-            self._place = before
+            self.place = before
 
     def own_steps(self) -> list[Step]:
         """Those that no earlier path has made."""
@@ -83,7 +87,7 @@ class Recording:
             if (buffer.dtype, buffer.shape, buffer.strides) != layout:
                 self._refuse_to_differ()
         else:
-            buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps, place=self._place)
+            buffer = Buffer(*layout, user_line(), contents=contents, history=self.steps, place=self.place)
         buffer.shadows = self.shadows
         self._allocations.append(buffer)
         self._known.add(buffer)
@@ -101,6 +105,10 @@ class Recording:
             stand_in = self.interface.stand_in_for(tensor)
             if self.interface.has_gradients and isinstance(tensor, torch.nn.Parameter) and tensor.requires_grad:
                 self.found_parameters[id(tensor)] = stand_in.requires_grad_()
+            elif self.interface.is_test and tensor.requires_grad:
+                if not tensor.is_leaf:
+                    self.give_up("a gradient through an operation outside the test's own function is not modelled")
+                stand_in.requires_grad_()
             if (buffer := pointer_to(stand_in).buffer).contents is not None and is_borrowed(tensor):
                 self.mirrors.add(buffer, tensor, buffer.contents)
             self.substitute(tensor, stand_in)
@@ -153,10 +161,22 @@ class Recording:
         args = (*step.args, Pointer(guard))
         return replace(step, source=source, strict_source=strict, args=args, fills=False, copies=None)
 
+    def is_known(self, tensor: torch.Tensor) -> bool:
+        """Whether the host knows it without fixing a draw, and no kernel can have changed it."""
+        if tensor.numel() == 0:
+            return True
+        shadows = self.shadows
+        return shadows.of(tensor) is not None and not shadows.draws_behind(tensor) and not shadows.is_doubtful(tensor)
+
     def read(self, tensor: torch.Tensor) -> torch.Tensor | None:
         """A copy on the CPU, unless the tensor depends on a symbolic input."""
         self.mirrors.check([pointer_to(tensor).buffer])
         values = self.shadows.of(tensor)
+        draws = self.shadows.draws_behind(tensor) if values is not None and values.numel() > 0 else set()
+        if not all(draw.can_be_fixed_for(tensor) for draw in draws):
+            return None
+        for draw in sorted(draws, key=lambda each: each.buffer.address):
+            self.interface.fix(draw)
         if values is not None and values.numel() > 0 and self.shadows.is_doubtful(tensor):
             k = Kernel(tensor.shape, tensor.dtype)
             k.demand(~k.read(tensor).compare("ne", k.read(self.constant(values))))
@@ -193,6 +213,10 @@ class Recording:
             self.give_up(str(reason))
 
 
+class NotRecording(RuntimeError):
+    pass
+
+
 _ACTIVE: ContextVar[Recording | None] = ContextVar("recording", default=None)
 
 
@@ -203,7 +227,7 @@ def current() -> Recording | None:
 def active() -> Recording:
     recording = _ACTIVE.get()
     if recording is None:
-        raise RuntimeError("this launch is for kerneq to record, and no check is recording on this thread")
+        raise NotRecording("this launch is for kerneq to record, and no check is recording on this thread")
     return recording
 
 

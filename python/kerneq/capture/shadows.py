@@ -1,12 +1,14 @@
-"""The contents of the buffers that depend on no symbolic input, for the host to read.
+"""The contents of the buffers that depend on no symbolic input but random ones, for the host to read.
 
 They answer the host alone. The program still computes these buffers, exactly and not with the CPU's rounding.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 import torch
 
+from ..interface import Draw
 from ..program import Buffer, pointer_to
 
 _MOST_ELEMENTS = 1 << 22
@@ -16,6 +18,15 @@ class Shadows:
     def __init__(self) -> None:
         self._contents: dict[Buffer, torch.Tensor | None] = {}
         self._doubtful: set[Buffer] = set()
+        self._draws: defaultdict[Buffer, set[Draw]] = defaultdict(set)
+
+    def offer(self, draw: Draw) -> None:
+        """Its usual values stand in for it, and whoever reads what comes of them must fix it."""
+        self._contents[draw.buffer] = draw.usual_values
+        self._draws[draw.buffer].add(draw)
+
+    def draws_behind(self, tensor: torch.Tensor) -> set[Draw]:
+        return {draw for draw in self._draws[pointer_to(tensor).buffer] if draw.buffer.contents is None}
 
     def flat(self, buffer: Buffer) -> torch.Tensor | None:
         if buffer not in self._contents:
@@ -25,6 +36,8 @@ class Shadows:
             self._contents[buffer] = None if contents is None else contents.clone()
             if is_cached and buffer in buffer.shadows._doubtful:
                 self._doubtful.add(buffer)
+            if is_cached:
+                self._draws[buffer] |= buffer.shadows._draws[buffer]
         return self._contents[buffer]
 
     def of(self, tensor: torch.Tensor) -> torch.Tensor | None:
@@ -49,6 +62,7 @@ class Shadows:
             return
         if tensor.numel() * tensor.element_size() == buffer.size:
             self._contents[buffer] = torch.empty(buffer.elements, dtype=buffer.dtype, device="cpu")
+        self._draws[buffer].update(*(self._draws[source] for source in sources))
         if (view := self.of(tensor)) is not None:
             view.copy_(value)
         if not self._doubtful.isdisjoint(sources):

@@ -1,0 +1,148 @@
+"""Random tensors as symbolic inputs: `randn` is any finite tensor, and `rand` any tensor in [0, 1).
+
+A draw is named by the next number of its generator. So a run that is repeated meets the same inputs, and so does code
+that sets one seed twice. Each draw also has the values that it would usually get. They count only if the host reads
+them, as it does a size, and the draw is then no longer symbolic.
+"""
+
+import linecache
+import random
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+
+from ..errors import Line, user_line
+from ..interface import Draw
+from ..internals import is_mutating, parameters_of
+from ..program import Place, flat_copy, map_tensors, tensors_in
+from .cuda import GENERATOR
+from .recording import Recording
+
+Law = tuple[torch.dtype, dict[str, float]]
+"""The type of an input, and its bounds."""
+
+_MOST_INTEGERS = 1 << 22
+_MOST_FLOATS = 1 << 14
+"""For which the usual values are kept. Whatever is computed from them is also computed on the CPU."""
+
+
+@contextmanager
+def generators_restored() -> Iterator[None]:
+    numpy = sys.modules.get("numpy.random")
+    states = random.getstate(), numpy and numpy.get_state(), torch.get_rng_state(), GENERATOR.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        if numpy:
+            numpy.set_state(states[1])
+        torch.set_rng_state(states[2])
+        GENERATOR.set_state(states[3])
+
+
+def next_seed(generator: torch.Generator | None, is_on_gpu: bool) -> int:
+    generator = generator or (GENERATOR if is_on_gpu else torch.default_generator)
+    return int(torch.randint(1 << 62, (), generator=generator, device="cpu"))
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    state = torch.get_rng_state()
+    torch.default_generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        torch.set_rng_state(state)
+
+
+def _integers(low: int, high: int, dtype: torch.dtype) -> Law:
+    if dtype == torch.bool:
+        return dtype, {}
+    return torch.int64 if dtype.is_floating_point else dtype, {"min": low, "max": high - 1}
+
+
+def _law(name: str, given: Mapping[str, Any], dtype: torch.dtype) -> Law | None:
+    """None if no bounds describe the values, as for a permutation, or if there is only one."""
+    low, high = given.get("from", given.get("low", 0)), given.get("to", given.get("high"))
+    match name:
+        case "randn" | "cauchy" | "normal" | "normal_functional" if given.get("std") != 0:
+            return dtype, {}
+        case "exponential" | "log_normal":
+            return dtype, {"above": 0}
+        case "rand" | "uniform" if low < (high := 1 if high is None else high):
+            return dtype, {"min": low, "below": high}
+        case "randint" | "random" if isinstance(high, int) and high - low > 1:
+            return _integers(low, high, dtype)
+        case "bernoulli" if 0 < given.get("p", 0.5) < 1:
+            return torch.bool, {}
+    return None
+
+
+def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.Tensor) -> Callable[[], Any] | None:
+    """For a draw whose parameters are tensors."""
+    named = {"size": model.shape, "dtype": model.dtype, "device": "meta", "generator": given.get("generator")}
+    if name == "normal" and tensors_in([given.get("mean"), given.get("std")]):
+        return lambda: given["mean"] + given.get("std", 1.0) * torch.randn(**named)
+    chance = given.get("p", None if is_mutating(op) else given.get("self"))
+    if name == "bernoulli" and isinstance(chance, torch.Tensor):
+        return lambda: (torch.rand(**named | {"dtype": torch.float32}) < chance).to(model.dtype)
+    return None
+
+
+def _name_at(line: Line) -> str:
+    assigned = re.match(r"\s*([\w.]+)\s*=", linecache.getline(line.file, line.number))
+    return assigned[1].rpartition(".")[2] if assigned else f"random_{line.number}"
+
+
+def draw(
+    recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any], within: Callable[..., Any]
+) -> tuple[torch.Tensor, torch.Tensor] | None:
+    """A tensor that is laid out as the result, and one with its values. None if the operation is not a plain draw.
+
+    `within` calls a function whose operations are to be recorded.
+    """
+    name = op.overloadpacket.__name__.removesuffix("_").removesuffix("_like")
+    given = dict(zip(parameters_of(op), args, strict=False)) | dict(named)
+    plain = {key: value for key, value in named.items() if key != "generator"}
+    plain |= {"generator": None} if "generator" in named else {}
+    has_device = "device" in parameters_of(op)
+    model = args[0] if is_mutating(op) else op(*args, **plain | ({"device": "meta"} if has_device else {}))
+    if not isinstance(model, torch.Tensor):
+        return None
+    if model.numel() == 0:
+        return model, recording.allocate(model)
+    if (compute := _from_plain_draw(name, op, given, model)) is not None:
+        return model, within(compute, (), {})
+
+    law, line = _law(name, given, model.dtype), user_line()
+    seed = recording.next_seed or next_seed(given.get("generator"), recording.place == Place.DEVICE)
+    uses_values = law is None and not is_mutating(op) and name not in ("randint", "bernoulli")
+
+    def operand(tensor: torch.Tensor) -> torch.Tensor:
+        values = recording.read(tensor) if uses_values else torch.empty_like(tensor, device="cpu")
+        return recording.give_up(f"{op} draws from a law that depends on symbolic data") if values is None else values
+
+    def usual_values() -> torch.Tensor:
+        on_cpu, keywords = map_tensors(operand, (args, plain | ({"device": "cpu"} if has_device else {})))
+        with seeded(seed):
+            values: torch.Tensor = op(*on_cpu, **keywords)
+        return values
+
+    interface = recording.interface
+    if law is None:
+        interface.assume(f"{line}: the values of {name} are drawn as usual")
+        return model, recording.constant(usual_values())
+    dtype, bounds = law
+    key = seed, name.startswith(("randn", "normal")), tuple(model.shape), *bounds.items()
+    if key not in interface.draws:
+        buffer = interface.declare_dense(
+            model.new_empty(model.shape, dtype=dtype), _name_at(line), "in", line, **bounds
+        )
+        most = _MOST_INTEGERS if not dtype.is_floating_point else _MOST_FLOATS if "below" in bounds else 1
+        interface.draws[key] = Draw(buffer, flat_copy(usual_values().to(dtype)) if model.numel() <= most else None)
+    recording.shadows.offer(interface.draws[key])
+    return model, interface.draws[key].buffer.stand_in()

@@ -1,0 +1,1 @@
+"""The pytest plugin, which turns a project's own GPU tests into checks."""

@@ -1,0 +1,139 @@
+"""Checks one test: records it, and compares the two sides of its comparisons."""
+
+import hashlib
+import math
+import traceback
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from fractions import Fraction
+
+import pytest
+
+from .. import outcomes
+from ..capture.devices import Device
+from ..capture.recording import Recording
+from ..checking import Checker, Problem, Programs
+from ..errors import InputError, Line, Undecided, line_of_error
+from ..holding import apart
+from ..interface import Interface
+from ..options import Session
+from ..program import Step, steps_for
+from ..report import Report, section
+from .comparisons import Claims, Comparing
+from .fixtures import Fixtures
+from .results import Outcome, Result
+from .sides import sides_of
+
+_ROUNDING_OF_LITERALS = 1e-2
+_WORDING = {
+    "--timeout": "--kerneq-timeout",
+    "--max-memory": "--kerneq-max-memory",
+    "the candidate has what kerneq does not model: a trap": "an assertion that is no comparison of tensors may fail",
+    "; give that input `values`": "; if this is a comparison, name its function with --kerneq-compare",
+}
+
+
+class _Failed(AssertionError):
+    """For `pytest.fail`, whose own exception passes every handler, even if only some inputs get to it."""
+
+
+class _Trial:
+    def __init__(
+        self, test: Callable[[], object], fixtures: Fixtures, branches: Collection[Line], denied: Line | None = None
+    ) -> None:
+        self._test, self._fixtures = test, fixtures
+        self.interface = Interface(is_test=True)
+        self.claims = Claims(branches, denied)
+        self._kernels: dict[str, str] = {}
+        self._uses_gpu = self._is_fixed = False
+
+    def _body(self, recording: Recording) -> None:
+        try:
+            self._fixtures.replay(recording)
+            with Comparing(self.claims, recording).activated():
+                self._test()
+        except pytest.xfail.Exception:
+            raise
+        except pytest.fail.Exception as failure:
+            raise _Failed(str(failure)).with_traceback(failure.__traceback__) from None
+        finally:
+            launches = {str(step.source): step.kernel for step in recording.steps if step.is_users}
+            self._kernels |= {hashlib.sha256(code.encode()).hexdigest()[:16]: name for code, name in launches.items()}
+            self._uses_gpu |= recording.names_gpu or bool(launches)
+
+    def _split(self, steps: Sequence[Step]) -> Programs:
+        claims = self.claims.all.values()
+        programs = sides_of(claims, steps)
+        needed = (step for side in programs.values() for step in steps_for([each.result for each in claims], side))
+        symbolic = {draw.buffer for draw in self.interface.draws.values() if draw.buffer.contents is None}
+        self._is_fixed = all(symbolic.isdisjoint(step.buffers()) for step in needed)
+        return programs
+
+    def checker(self, device: Device, line: Line, session: Session) -> Checker:
+        problem = Problem(self.interface, {"candidate": self._body}, device, line, False, split=self._split)
+        return Checker(problem, session)
+
+    def run(self, checker: Checker) -> Result:
+        try:
+            result = self._judged(checker.run())
+        except (AssertionError, pytest.skip.Exception, pytest.xfail.Exception) as error:
+            result = Result(Outcome.RAISED, reason=str(error), raised=outcomes.Outcome.raising(error))
+        except Exception as error:
+            # The stand-ins may be to blame.
+            what = str(error) if isinstance(error, InputError) else f"the test raises {type(error).__name__}: {error}"
+            result = Result.unknown(f"{line_of_error(error)}: {what}")
+            result.text += section("Traceback", "".join(traceback.format_exception(error, limit=-12)).splitlines()[1:])
+        result.kernels, result.uses_gpu = self._kernels, self._uses_gpu
+        return result
+
+    def _judged(self, report: Report) -> Result:
+        outcome = Outcome(report.verdict)
+        if report and not self._kernels:
+            outcome = Outcome.NO_KERNEL
+        elif report and self._is_fixed:
+            outcome = Outcome.FIXED_INPUTS
+        elif outcome == Outcome.INEQUIVALENT and self._is_fixed and _are_close(report):
+            return Result.unknown("no input is random, and the sides differ by no more than rounded literals explain")
+        compared = self.interface.declared.get(report.data.get("witness", {}).get("tensor"))
+        where = section("Compared at", [str(compared.line)]) if compared else ""
+        return Result(outcome, report.text + where, report.reason, report.data)
+
+
+def _are_close(report: Report) -> bool:
+    with suppress(KeyError, ValueError):
+        a, b = (float(Fraction(report.data["witness"][side].lstrip("≈ "))) for side in ("reference", "candidate"))
+        return math.isclose(a, b, rel_tol=_ROUNDING_OF_LITERALS, abs_tol=_ROUNDING_OF_LITERALS**2)
+    return False
+
+
+def run_test(test: Callable[[], object], fixtures: Fixtures, device: Device, line: Line, session: Session) -> Result:
+    def is_branch(site: Line, branches: Collection[Line]) -> bool:
+        """Whether the test goes on if `allclose` says no there. Otherwise the test asserts it."""
+        try:
+            _Trial(test, fixtures, branches, site).checker(device, line, session).capture("candidate")
+        except Undecided:
+            return True
+        except Exception:
+            return False
+        return True
+
+    def work() -> Result:
+        branches: set[Line] = set()
+        while True:
+            trial = _Trial(test, fixtures, branches)
+            result = trial.run(trial.checker(device, line, session))
+            is_wrong = result.outcome.is_failure or result.outcome == Outcome.RAISED
+            found = {site for site in trial.claims.predicates if is_wrong and is_branch(site, branches)}
+            if not found:
+                return result
+            branches |= found
+
+    try:
+        result = apart(session, work)
+    except Undecided as reason:
+        result = Result.unknown(str(reason))
+    for general, own in _WORDING.items():
+        result.text = result.text.replace(general, own)
+        result.reason = result.reason and result.reason.replace(general, own)
+    result.seconds = session.seconds()
+    return result
