@@ -1,4 +1,4 @@
-"""A library's GPU tests, as people write them. Each name starts with the outcome that `pytest --kerneq` must give it."""
+"""A library's GPU tests, as people write them. Each name starts with the outcome that `--kerneq` must give it."""
 
 import unittest
 

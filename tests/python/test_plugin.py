@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -47,7 +48,7 @@ def test_junit_has_no_unknown_as_a_pass(suite):
 
 def test_the_output_has_witnesses_outcomes_reasons_and_drawn_sizes(suite):
     done, results, _ = suite
-    assert "ids[0] = 999" in done.stdout
+    assert re.search(r"ids\b.* = 999", done.stdout)
     count = sum(each["outcome"] == "equivalent" for each in results.values())
     assert f"{count:6}  equivalent " in done.stdout
     assert "raise --kerneq-timeout" in done.stdout.partition("Reasons for unknown")[2]

@@ -84,7 +84,12 @@ def _law(name: str, given: Mapping[str, Any], dtype: torch.dtype) -> Law | None:
 
 def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.Tensor) -> Callable[[], Any] | None:
     """For a draw whose parameters are tensors."""
-    named = {"size": model.shape, "dtype": model.dtype, "device": "meta", "generator": given.get("generator")}
+    named: dict[str, Any] = {
+        "size": model.shape,
+        "dtype": model.dtype,
+        "device": "meta",
+        "generator": given.get("generator"),
+    }
     if name == "normal" and tensors_in([given.get("mean"), given.get("std")]):
         return lambda: given["mean"] + given.get("std", 1.0) * torch.randn(**named)
     chance = given.get("p", None if is_mutating(op) else given.get("self"))

@@ -129,7 +129,7 @@ def _paired(actual: Any, expected: Any) -> Iterator[tuple[Any, Any]]:
 @contextmanager
 def replace_assert_close() -> Iterator[None]:
     """For the whole run, since tests import it by its name."""
-    real = torch.testing.assert_close
+    real: Callable[..., None] = torch.testing.assert_close
 
     @wraps(real)
     def assert_close(actual: Any, expected: Any, **options: Any) -> None:

@@ -1,7 +1,7 @@
 """What runs outside a test's own function: imports, fixtures and `setUp`.
 
-There a tensor for the GPU is a real one on the CPU. Whatever comes from a random draw is also logged, and the log is run
-again on stand-ins before each test, so that a fixture's random tensor is as symbolic as the test's own.
+There a tensor for the GPU is a real one on the CPU. Whatever comes from a random draw is also logged, and the log is
+run again on stand-ins before each test, so that a fixture's random tensor is as symbolic as the test's own.
 """
 
 import weakref
