@@ -1,4 +1,4 @@
-"""Private interfaces of PyTorch and Triton are used in one module, and one that has changed is named."""
+"""Private interfaces of PyTorch and Triton are used in one package, and one that has changed is named."""
 
 import ast
 import importlib.util
@@ -19,7 +19,7 @@ import kerneq
 from kerneq import internals
 
 PACKAGE = Path(__file__).parents[2] / "python" / "kerneq"
-SOURCES = {file: ast.parse(file.read_text()) for file in PACKAGE.rglob("*.py") if file.name != "internals.py"}
+SOURCES = {file: ast.parse(file.read_text()) for file in PACKAGE.rglob("*.py") if file.parent.name != "internals"}
 X = kerneq.tensor(100)
 
 
@@ -66,7 +66,7 @@ OWNERS = [torch, torch.cuda, torch.ops.aten, torch.Tensor, torch.nn.Module(), to
 OF_PYTHON = {"_getframe", "_exit", "_asdict", "_replace", "_fields"}
 
 
-def test_only_one_module_uses_private_interfaces():
+def test_only_one_package_uses_private_interfaces():
     own = {name for tree in SOURCES.values() for name in own_names(tree)} | OF_PYTHON
     uses = [f"{file}:{line}: {name}" for file, tree in SOURCES.items() for line, name in private_uses(tree, own)]
     assert uses == []
@@ -90,7 +90,7 @@ def test_that_scan_finds_each_kind_of_use(line):
 
 
 def import_anew():
-    spec = importlib.util.spec_from_file_location("kerneq.internals", internals.__file__)
+    spec = importlib.util.spec_from_file_location("kerneq.internals.pytorch", internals.pytorch.__file__)
     spec.loader.exec_module(importlib.util.module_from_spec(spec))
 
 

@@ -1,15 +1,8 @@
-"""Every use of a private interface of PyTorch or Triton. The rest of the package knows only the names given here.
-
-Each use stands under `relying_on`, which turns a change in the interface into a message that names it. What can be
-tried before the user's code runs is tried then, and raises `InputError`. What shows only later gives `unknown`, since
-a wrapper may catch an exception and take a path that it would never take on a GPU.
-"""
+"""The private interfaces of Triton: its driver, its cache, its launcher and its autotuner."""
 
 import importlib
 import importlib.util
 import inspect
-import os
-import re
 import shutil
 import sys
 import tempfile
@@ -22,339 +15,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NoReturn, Protocol
+from typing import Any, Protocol
 from unittest.mock import patch
 
 import torch
 
-from .errors import InputError, Undecided
-
-__all__ = ["OpOverload", "suggest_memory_format", "tree_flatten", "tree_leaves", "tree_map", "tree_map_only"]
-__all__ += ["decomposition_table", "tree_unflatten"]
-
-Fail = Callable[[str], NoReturn]
-
-
-def _refuse(message: str) -> NoReturn:
-    raise InputError(message) from None
-
-
-def _doubt(message: str) -> NoReturn:
-    raise Undecided(message) from None
-
-
-def _release(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)[:2]))
-
-
-@dataclass(frozen=True)
-class Library:
-    name: str
-    module: str
-    oldest: str
-    newest: str
-    """The minor releases between which kerneq is tested."""
-
-    @property
-    def version(self) -> str:
-        return str(sys.modules[self.module].__version__)
-
-    @property
-    def _tested(self) -> str:
-        return f"kerneq is tested with {self.name} {self.oldest} to {self.newest}"
-
-    def demand_recent(self) -> None:
-        if _release(self.version) < _release(self.oldest) and not os.environ.get("KERNEQ_ANY_VERSION"):
-            _refuse(f"{self._tested}, and {self.version} is older; upgrade it, or set KERNEQ_ANY_VERSION=1 to try it")
-
-    def warnings(self) -> list[str]:
-        is_tested = _release(self.oldest) <= _release(self.version) <= _release(self.newest)
-        return [] if is_tested else [f"{self._tested}, and not with {self.version}"]
-
-    def changed(self, interface: str, how: object) -> str:
-        return (
-            f"{self.name} {self.version} has changed {interface}, a private interface that kerneq needs ({how}); "
-            f"{self._tested}, so install one of those, or a newer kerneq"
-        )
-
-    @contextmanager
-    def relying_on(self, interface: str, fail: Fail = _refuse) -> Iterator[None]:
-        """For code that calls nothing of the user's, so that any error is the interface's."""
-        try:
-            yield
-        except (InputError, Undecided, MemoryError):
-            raise
-        except Exception as error:
-            fail(self.changed(interface, error))
-
-
-PYTORCH = Library("PyTorch", "torch", "2.11", "2.16")
-TRITON = Library("Triton", "triton", "3.6", "3.9")
-
-
-def _expect(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)
-
-
-# PyTorch
-
-PYTORCH.demand_recent()
-
-with PYTORCH.relying_on("torch.utils._pytree"):
-    from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_map_only, tree_unflatten
-
-    _expect(tree_map_only(int, str, ([1], {"a": 2.0})) == (["1"], {"a": 2.0}), "it maps other leaves")
-
-with PYTORCH.relying_on("torch._decomp.decomposition_table"):
-    from torch._decomp import decomposition_table
-
-with PYTORCH.relying_on("torch._prims_common.suggest_memory_format"):
-    from torch._prims_common import suggest_memory_format
-
-with PYTORCH.relying_on("torch.ops.aten"):
-    private_aten = SimpleNamespace(
-        **{
-            name.removeprefix("_"): getattr(torch.ops.aten, name)
-            for name in (
-                *("_adaptive_avg_pool2d", "_adaptive_avg_pool2d_backward"),
-                *("_adaptive_avg_pool3d", "_adaptive_avg_pool3d_backward"),
-                *("_assert_async", "_efficientzerotensor", "_int_mm", "_local_scalar_dense", "_to_copy"),
-                *("_index_put_impl", "_index_put_impl_", "_unsafe_index", "_unsafe_index_put", "_unsafe_view"),
-                *("_log_softmax", "_logcumsumexp", "_safe_softmax", "_softmax"),
-                *("_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d"),
-            )
-        }
-    )
-    """The operations whose names start with an underscore, without it."""
-
-with PYTORCH.relying_on("torch._cudnn_rnn_flatten_weight"):
-    cudnn_rnn_flatten_weight = torch._cudnn_rnn_flatten_weight
-
-with PYTORCH.relying_on("torch.utils._python_dispatch.TorchDispatchMode"):
-    from torch.utils._python_dispatch import TorchDispatchMode
-
-    class DispatchMode(TorchDispatchMode):
-        def __init__(self) -> None:
-            super().__init__()  # type: ignore[no-untyped-call]
-
-        @classmethod
-        def _should_skip_dynamo(cls) -> bool:
-            """Saves importing the compiler."""
-            return False
-
-
-with PYTORCH.relying_on("torch._C"):
-    without_dispatch_modes = torch._C._DisableTorchDispatch
-    without_function_modes = torch._C.DisableTorchFunction
-    with_function_modes = torch._C._EnableTorchFunction
-    _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
-    _storage_at = torch._C._construct_storage_from_data_pointer
-
-
-@contextmanager
-def unrecorded() -> Iterator[None]:
-    """For our own work on stand-ins, while a side is being recorded."""
-    with without_function_modes(), without_dispatch_modes():
-        yield
-
-
-def meta_storage(address: int, size: int) -> torch.UntypedStorage:
-    """It has no memory, but its tensors have that `data_ptr`."""
-    return _storage_at(address, torch.device("meta"), size)  # type: ignore[return-value]
-
-
-def storage_identity(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage()._cdata  # type: ignore[no-any-return]
-
-
-def is_lazy_zero(tensor: torch.Tensor) -> bool:
-    return tensor._is_zerotensor()
-
-
-def changes_of(tensor: torch.Tensor) -> int:
-    """How often it has been changed in place."""
-    return tensor._version
-
-
-with PYTORCH.relying_on("torch._ops.OpOverload"):
-    from torch._ops import OpOverload
-
-
-def is_mutating(operation: Any) -> bool:
-    return bool(operation._schema.is_mutable)
-
-
-def parameters_of(operation: Any) -> list[str]:
-    return [argument.name for argument in operation._schema.arguments]
-
-
-def outs_of(operation: Any) -> list[str]:
-    """The keywords that take its results."""
-    return [argument.name for argument in operation._schema.arguments if argument.is_out]
-
-
-def composite_of(operation: Any) -> Callable[..., Any] | None:
-    """Its definition by other operations, if that is what every device runs."""
-    return operation.decompose if operation.has_kernel_for_dispatch_key(_COMPOSITE) else None
-
-
-def aten_of(primitive: Any) -> Callable[..., Any] | None:
-    return getattr(primitive, "impl_aten", None)
-
-
-def function_of_custom(operation: Any) -> Callable[..., Any] | None:
-    """What a `custom_op` or `triton_op` runs on a GPU."""
-    with PYTORCH.relying_on("torch._library.custom_ops.OPDEFS", _doubt):
-        definition = torch._library.custom_ops.OPDEFS.get(operation._schema.name)
-        functions = {} if definition is None else definition._backend_fns
-        return functions.get("cuda") or functions.get(None)
-
-
-with PYTORCH.relying_on("torch.utils._device"):
-    from torch.utils import _device
-
-    CONSTRUCTORS = _device._device_constructors()
-    """The functions that make a tensor on the default device."""
-
-
-def default_device() -> torch.device | None:
-    """None unless the program has set one."""
-    return _device.CURRENT_DEVICE
-
-
-def dense_mask(bias: Any) -> Any:
-    """Of a `CausalBias`."""
-    with PYTORCH.relying_on("torch.nn.attention.bias.CausalBias._materialize", _doubt):
-        return bias._materialize("meta")
-
-
-def is_compiler_imported() -> bool:
-    return "torch._dynamo" in sys.modules
-
-
-def uncompiled_name(name: str) -> str:
-    """Of a parameter. `torch.compile` wraps a module in another, which adds to the names."""
-    return name.replace("_orig_mod.", "")
-
-
-def replace_tensors(module: torch.nn.Module, by: Callable[[torch.Tensor], torch.Tensor]) -> None:
-    """In new tables, so that putting back the module's attributes undoes this and whatever is set on it later."""
-    state = vars(module)
-    state["_modules"] = dict(state["_modules"])
-    for table in ("_parameters", "_buffers"):
-        state[table] = {name: each if each is None else by(each) for name, each in state[table].items()}
-
-
-def private_cuda(guard: type) -> dict[str, Any]:
-    """Replacements in `torch.cuda`, for a machine with one GPU. A name that a release lacks needs none."""
-    switches = {"_DeviceGuard": guard, "_exchange_device": lambda _: 0, "_maybe_exchange_device": lambda _: 0}
-    return {name: value for name, value in switches.items() if hasattr(torch.cuda, name)}
-
-
-def gradients(roots: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[Any]) -> Sequence[torch.Tensor | None]:
-    """As `torch.autograd.grad`, which would leave the function mode off while it runs the user's `backward`."""
-
-    def run(roots: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[Any]) -> Sequence[torch.Tensor | None]:
-        options = {"inputs": tuple(leaves), "allow_unreachable": True, "accumulate_grad": False}
-        return torch.autograd.graph._engine_run_backward(tuple(roots), tuple(incoming), False, False, **options)
-
-    # Not on import: the engine starts threads for a real GPU, after which a forked process cannot use it.
-    with PYTORCH.relying_on("torch.autograd.graph._engine_run_backward", _doubt), unrecorded():
-        one = torch.ones((), device="cpu", requires_grad=True)
-        _expect(list(run([3 * one], [2 * one.detach()], [one])) == [6], "it gives another gradient")
-    return run(roots, incoming, leaves)
-
-
-@contextmanager
-def differentiating_under(mode: Any) -> Iterator[None]:
-    """A function mode is off while it handles `backward`. This turns it on again for the user's own `backward`."""
-
-    def run(*args: Any, **kwargs: Any) -> Any:
-        with mode:
-            return plain(*args, **kwargs)
-
-    with PYTORCH.relying_on("torch.autograd._engine_run_backward", _doubt):
-        plain = torch.autograd._engine_run_backward  # type: ignore[attr-defined]
-    with patch.object(torch.autograd, "_engine_run_backward", run):
-        yield
-
-
-@contextmanager
-def modes_removed(*modes: Any) -> Iterator[None]:
-    """Takes them off their stacks for a while, wherever in those they are."""
-    from torch import overrides
-    from torch.utils import _python_dispatch as dispatch
-
-    def arrange(functions: Sequence[Any], dispatches: Sequence[Any]) -> None:
-        while overrides._get_current_function_mode_stack():
-            overrides._pop_mode()
-        while dispatch._get_current_dispatch_mode_stack():
-            dispatch._pop_mode()
-        for mode in functions:
-            overrides._push_mode(mode)
-        for mode in dispatches:
-            dispatch._push_mode(mode)
-
-    with PYTORCH.relying_on("the stacks of modes"):
-        stacks = overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()
-        arrange(*([mode for mode in stack if mode not in modes] for stack in stacks))
-    try:
-        yield
-    finally:
-        arrange(*stacks)
-
-
-def leaf_of(node: Any) -> torch.Tensor | None:
-    """The tensor whose gradient a node of autograd's graph accumulates, if it is such a node."""
-    with PYTORCH.relying_on("torch._C._functions.AccumulateGrad", _doubt):
-        return node.variable if isinstance(node, torch._C._functions.AccumulateGrad) else None
-
-
-def _try_pytorch() -> None:
-    """An interface may keep its name, and change its meaning."""
-    seen: list[Any] = []
-
-    class Watch(DispatchMode):
-        def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-            seen.append(func)
-            return func(*args, **kwargs)
-
-    one, other = torch.ones(2, device="cpu"), torch.ones(2, device="cpu")
-    with PYTORCH.relying_on("torch.utils._python_dispatch.TorchDispatchMode"), Watch():
-        one.neg_()
-        _expect(seen == [torch.ops.aten.neg_.default], "it misses an operation")
-        with PYTORCH.relying_on("torch._C._DisableTorchDispatch"), without_dispatch_modes():
-            one.neg_()
-            _expect(len(seen) == 1, "it leaves a mode on")
-    with PYTORCH.relying_on("torch._ops.OpOverload"):
-        add = torch.ops.aten.add.out
-        _expect(is_mutating(add) and outs_of(add) == parameters_of(add)[-1:] == ["out"], "_schema says otherwise")
-        _expect(composite_of(torch.ops.aten.matmul.default) and not composite_of(add), "it has other kernels")
-    with PYTORCH.relying_on("torch._C._construct_storage_from_data_pointer"):
-        stand_in = torch.empty(0, device="meta").set_(meta_storage(256, 8), 0, (0,), (1,)).as_strided_([1], [1], 1)
-        _expect(stand_in.data_ptr() == 260, "the address is lost")
-    with PYTORCH.relying_on("torch.UntypedStorage._cdata"):
-        _expect(storage_identity(one) == storage_identity(one[1:]) != storage_identity(other), "it is no identity")
-    with PYTORCH.relying_on("torch.Tensor._version"):
-        _expect(changes_of(one) > changes_of(other), "it misses a change")
-    with PYTORCH.relying_on("torch.Tensor._is_zerotensor"):
-        _expect(not is_lazy_zero(one), "it holds for ones")
-    with PYTORCH.relying_on("torch.utils._device"):
-        _expect(torch.empty in CONSTRUCTORS and isinstance(default_device(), torch.device | None), "it has other types")
-    with PYTORCH.relying_on("torch.nn.Module._parameters"):
-        module = torch.nn.Module()
-        module.register_parameter("weight", torch.nn.Parameter(one))
-        module.register_buffer("mask", one)
-        replace_tensors(module, lambda _: other)
-        _expect(module.weight is module.mask is other, "a module keeps its tensors elsewhere")
-
-
-with torch.inference_mode(False), without_function_modes():
-    _try_pytorch()
-
-
-# Triton
+from ..errors import InputError
+from .libraries import TRITON, Fail, doubt, expect
 
 
 @cache
@@ -447,9 +114,9 @@ def _autotuner() -> SimpleNamespace:
             return len(runs)
 
         with patch.dict(vars(knobs.autotuning), print=False, listener=None):
-            _expect(timing_runs(2) == 2, "it times its configurations in another way")
+            expect(timing_runs(2) == 2, "it times its configurations in another way")
             times_one = timing_runs(1) > 0
-        _expect("config" in inspect.signature(Autotuner._bench).parameters, "_bench takes no config")
+        expect("config" in inspect.signature(Autotuner._bench).parameters, "_bench takes no config")
         errors = OutOfResources, CompileTimeAssertionFailure
         return SimpleNamespace(bench=Autotuner._bench, times_one=times_one, passed_over=errors)
 
@@ -550,7 +217,7 @@ def triton_sees(device: Any, give_up: Fail) -> Iterator[None]:
 
             ours = _Driver(device, GPUTarget("cuda", 10 * device.major + device.minor, device.warp_size), give_up)
             patches.enter_context(patch.object(driver, "_active", ours))
-            _expect(driver.active is ours, "_active is not the driver that is used")
+            expect(driver.active is ours, "_active is not the driver that is used")
         yield
 
 
@@ -627,14 +294,14 @@ class _Hooks:
         with TRITON.relying_on("triton.compiler.compiler.get_cache_key"):
             from triton.compiler import compiler
 
-            _expect(_parameters(compiler.get_cache_key).startswith("src backend backend_options"), "its parameters")
+            expect(_parameters(compiler.get_cache_key).startswith("src backend backend_options"), "its parameters")
             self._wrap(compiler, "get_cache_key", partial(self._key, compiler.compile))
         with TRITON.relying_on("triton.runtime.cache.get_cache_manager"):
             from triton import knobs
             from triton.runtime.cache import get_cache_manager
 
             self._undo.enter_context(patch.dict(vars(knobs.cache), manager_class=self._cache))
-            _expect(isinstance(get_cache_manager("00"), _Cache), "it ignores knobs.cache.manager_class")
+            expect(isinstance(get_cache_manager("00"), _Cache), "it ignores knobs.cache.manager_class")
             off = dict.fromkeys(("always_compile", "store_binary_only", "dump_ir"), False)
             self._undo.enter_context(patch.dict(vars(knobs.compilation), off))
 
@@ -664,15 +331,15 @@ class _Hooks:
         files: Files = {}
         with patch.dict(vars(self._thread), written=files), patch.dict(vars(knobs.compilation), listener=None):
             kernel = compile()
-        with TRITON.relying_on("triton.compiler.CompiledKernel", _doubt):
-            _expect(kernel.kernel == _NO_CUBIN, "its binary is not from CUDABackend.make_cubin")
+        with TRITON.relying_on("triton.compiler.CompiledKernel", doubt):
+            expect(kernel.kernel == _NO_CUBIN, "its binary is not from CUDABackend.make_cubin")
             return {name: files[name] for name in kernel.metadata_group}
 
     def hear_launches(self) -> None:
         with TRITON.relying_on("triton.backends.nvidia.driver.CudaLauncher"):
             from triton.backends.nvidia.driver import CudaLauncher
 
-            _expect((taken := _parameters(CudaLauncher.__call__)) in _LAUNCHERS, f"it takes {taken}")
+            expect((taken := _parameters(CudaLauncher.__call__)) in _LAUNCHERS, f"it takes {taken}")
         with TRITON.relying_on("triton.compiler.CompiledKernel.run"):
             from triton.compiler import CompiledKernel
 
