@@ -4,9 +4,11 @@ import ast
 import functools
 import inspect
 import os
+import re
 from argparse import Namespace
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, cast
 
 import pytest
@@ -46,6 +48,7 @@ class Hooks:
         }
         Session(cast(Options, self._options))
         self._device = given.kerneq_device
+        self._folder = Path(given.kerneq_save).absolute() if given.kerneq_save else None
         self._comparisons = [*given.kerneq_compare, *config.getini("kerneq_compare")]
         self._fixtures = Fixtures()
         patches = ExitStack()
@@ -81,8 +84,10 @@ class Hooks:
         device = device_named(options.pop("device", self._device))
         functions = [function_named(each, item.module) for each in comparisons]
         line = Line(str(item.path), (item.location[1] or 0) + 1)
+        stem = re.sub(r"[^\w-]+", "_", f"{item.path.stem}-{item.nodeid.partition('::')[2]}").strip("_")[:200]
+        file = self._folder and self._folder / f"{stem}.toml"
         with self._fixtures.set_aside(), adapting(functions):
-            result = run_test(test, self._fixtures, device, line, Session(cast(Options, options)))
+            result = run_test(test, self._fixtures, device, line, Session(cast(Options, options)), file)
         if not result.uses_gpu:
             try:
                 with self._fixtures.refusing_the_gpu():

@@ -27,6 +27,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
     add("--kerneq-allow-unknown", action="store_true", help="exit with 0 even if some tests are unknown")
     add("--kerneq-json", metavar="FILE", help="write a line of JSON for each test")
+    add("--kerneq-save", metavar="FOLDER", help="write a check file for each test that is checked and does not pass")
     parser.addini("kerneq_compare", "as --kerneq-compare", type="args")
 
 

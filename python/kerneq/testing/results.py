@@ -44,7 +44,7 @@ class Result:
     report: dict[str, Any] | None = None
     """The JSON of the check."""
     kernels: dict[str, str] = field(default_factory=dict)
-    """The name of each kernel that was launched, by a digest of its code."""
+    """The file and the name of each kernel that was launched, by a digest of its code."""
     seconds: float = 0
     uses_gpu: bool = True
     raised: outcomes.Outcome[None] | None = None

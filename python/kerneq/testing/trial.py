@@ -2,10 +2,13 @@
 
 import hashlib
 import math
+import re
 import traceback
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import lru_cache
+from pathlib import Path
 
 import pytest
 
@@ -37,6 +40,15 @@ class _Failed(AssertionError):
     """For `pytest.fail`, whose own exception passes every handler, even if only some inputs get to it."""
 
 
+@lru_cache(maxsize=256)
+def _identity(code: str, kernel: str) -> tuple[str, str]:
+    """A digest of the instructions, wherever their source lies; and the kernel's name, after that of its file."""
+    file = re.search(r'\.file\s+1\s+"([^"]*)"', code)
+    instructions = re.sub(r"//.*|\.(loc|file)\s.*", "", code.partition(".section")[0])
+    digest = hashlib.sha256("".join(instructions.split()).encode()).hexdigest()[:16]
+    return digest, f"{file[1]}::{kernel}" if file else kernel
+
+
 class _Trial:
     def __init__(
         self, test: Callable[[], object], fixtures: Fixtures, branches: Collection[Line], denied: Line | None = None
@@ -57,8 +69,8 @@ class _Trial:
         except pytest.fail.Exception as failure:
             raise _Failed(str(failure)).with_traceback(failure.__traceback__) from None
         finally:
-            launches = {str(step.source): step.kernel for step in recording.steps if step.is_users}
-            self._kernels |= {hashlib.sha256(code.encode()).hexdigest()[:16]: name for code, name in launches.items()}
+            launches = {(str(step.source), step.kernel) for step in recording.steps if step.is_users}
+            self._kernels.update(_identity(*each) for each in launches)
             self._uses_gpu |= recording.names_gpu or bool(launches)
 
     def _split(self, steps: Sequence[Step]) -> Programs:
@@ -73,9 +85,13 @@ class _Trial:
         problem = Problem(self.interface, {"candidate": self._body}, device, line, False, split=self._split)
         return Checker(problem, session)
 
-    def run(self, checker: Checker) -> Result:
+    def run(self, checker: Checker, file: Path | None) -> Result:
         try:
-            result = self._judged(checker.run())
+            result = self._judged(report := checker.run())
+            if file is not None and not report:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(InputError):  # Nothing was captured.
+                    report.save(file)
         except (AssertionError, pytest.skip.Exception, pytest.xfail.Exception) as error:
             result = Result(Outcome.RAISED, reason=str(error), raised=outcomes.Outcome.raising(error))
         except Exception as error:
@@ -106,7 +122,11 @@ def _are_close(report: Report) -> bool:
     return False
 
 
-def run_test(test: Callable[[], object], fixtures: Fixtures, device: Device, line: Line, session: Session) -> Result:
+def run_test(
+    test: Callable[[], object], fixtures: Fixtures, device: Device, line: Line, session: Session, file: Path | None
+) -> Result:
+    """Saves the check as `file` unless it passes."""
+
     def is_branch(site: Line, branches: Collection[Line]) -> bool:
         """Whether the test goes on if `allclose` says no there. Otherwise the test asserts it."""
         try:
@@ -121,7 +141,7 @@ def run_test(test: Callable[[], object], fixtures: Fixtures, device: Device, lin
         branches: set[Line] = set()
         while True:
             trial = _Trial(test, fixtures, branches)
-            result = trial.run(trial.checker(device, line, session))
+            result = trial.run(trial.checker(device, line, session), file)
             is_wrong = result.outcome.is_failure or result.outcome == Outcome.RAISED
             found = {site for site in trial.claims.predicates if is_wrong and is_branch(site, branches)}
             if not found:
