@@ -5,12 +5,13 @@ that sets one seed twice. Each draw also has the values that it would usually ge
 them, as it does a size, and the draw is then no longer symbolic.
 """
 
+import ast
 import linecache
 import random
 import re
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ from .recording import Recording
 Law = tuple[torch.dtype, dict[str, float]]
 """The type of an input, and its bounds."""
 
+_DRAWS = re.compile("rand|normal|uniform|bernoulli|cauchy|exponential")
 _MOST_INTEGERS = 1 << 22
 _MOST_FLOATS = 1 << 14
 """For which the usual values are kept. Whatever is computed from them is also computed on the CPU."""
@@ -98,9 +100,18 @@ def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.
     return None
 
 
-def _name_at(line: Line) -> str:
-    assigned = re.match(r"\s*([\w.]+)\s*=", linecache.getline(line.file, line.number))
-    return assigned[1].rpartition(".")[2] if assigned else f"random_{line.number}"
+def _name_at(line: Line, earlier: int) -> str:
+    """What a draw is assigned to, after so many others in its line, as in `n, x, y = 3, randn(n), rand(n)`."""
+    text = linecache.getline(line.file, line.number).strip()
+    names = re.findall(r"^[\w.]+(?=\s*=)", text)
+    with suppress(SyntaxError):
+        match ast.parse(text).body:
+            case [ast.Assign([ast.Tuple(targets)], ast.Tuple(values))]:
+                pairs = zip(map(ast.unparse, targets), map(ast.unparse, values), strict=False)
+                names = [target for target, value in pairs if _DRAWS.search(value)]
+            case [ast.Assign([ast.Tuple(targets)], ast.GeneratorExp() | ast.ListComp())]:
+                names = list(map(ast.unparse, targets))
+    return names[earlier % len(names)].rpartition(".")[2] if names else f"random_{line.number}"
 
 
 def draw(
@@ -144,9 +155,8 @@ def draw(
     dtype, bounds = law
     key = seed, name.startswith(("randn", "normal")), tuple(model.shape), *bounds.items()
     if key not in interface.draws:
-        buffer = interface.declare_dense(
-            model.new_empty(model.shape, dtype=dtype), _name_at(line), "in", line, **bounds
-        )
+        label = _name_at(line, sum(each.buffer.line == line for each in interface.draws.values()))
+        buffer = interface.declare_dense(model.new_empty(model.shape, dtype=dtype), label, "in", line, **bounds)
         most = _MOST_INTEGERS if not dtype.is_floating_point else _MOST_FLOATS if "below" in bounds else 1
         interface.draws[key] = Draw(buffer, flat_copy(usual_values().to(dtype)) if model.numel() <= most else None)
     recording.shadows.offer(interface.draws[key])
