@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from . import _native
+from .capture import compiled
 from .capture.devices import Device
 from .capture.machine import recording_launches
 from .capture.paths import Body, record
@@ -66,6 +67,7 @@ class Checker:
         except Mismatch as reason:
             report = unchecked("inequivalent", str(reason), self._interface.assumptions, self._interface.warnings)
         finally:
+            compiled.forget()
             self._session.show("")
         report.data["configurations"] = self._configurations
         report.data["stats"]["seconds"] |= {"capture": self._capture_seconds, "total": self._session.seconds()}
@@ -129,11 +131,11 @@ class Checker:
                 self._configurations["checked"] -= 1
                 self._skip(site, position, str(cause))
                 continue
-            if report:
+            if report and site.has_timing_runs:
                 yield self._check_call(programs, side, (site, position), {site: latest[site]})
             latest[site] = position
         for side, tuning in self._tunings.items():
-            timed = {site: latest[site] for site in tuning.sites.values() if site in latest}
+            timed = {site: latest[site] for site in tuning.sites.values() if site in latest and site.has_timing_runs}
             if timed and self._undecided is None and self._is_about_tuning():
                 yield self._check_call(programs, side, None, timed)
 
@@ -207,7 +209,8 @@ class Checker:
     def _demand_substance(self, programs: Programs) -> None:
         """A pass must never mean that nothing was looked at."""
         line, steps = self._problem.line, programs["candidate"]
-        if self._problem.require_launch and not any(step.is_users for step in steps):
+        require_launch = self._problem.require_launch and not self._interface.has_compiled_code
+        if require_launch and not any(step.is_users for step in steps):
             raise InputError(
                 f"{line}: the candidate launches no kernel of its own, so only PyTorch would be checked; "
                 "if that is meant, set require_launch=False"
@@ -216,7 +219,7 @@ class Checker:
         if "reference" in programs and changed.isdisjoint(self._compared()):
             raise InputError(f"{line}: neither side returns or changes an element, so there is nothing to compare")
         needed = steps_for(self._compared(), steps, and_checks=False)
-        if self._problem.require_launch and "reference" in programs and not any(step.is_users for step in needed):
+        if require_launch and "reference" in programs and not any(step.is_users for step in needed):
             self._interface.warnings.append("no result depends on the kernels that the candidate launches")
 
     def _check(self, programs: Programs) -> Report:

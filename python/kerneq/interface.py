@@ -45,6 +45,8 @@ class Interface:
     def __init__(self, has_gradients: bool = False, is_test: bool = False) -> None:
         """A test sets its own parameters, and takes its own gradients."""
         self.has_gradients, self.is_test = has_gradients, is_test
+        self.has_compiled_code = False
+        """Whether the latest side to be recorded runs code that Inductor has generated."""
         self.draws: dict[Hashable, Draw] = {}
         self.declared: dict[str, Buffer] = {}
         self.results: dict[str, Buffer | None] = {}

@@ -28,6 +28,11 @@ def _answer(value: Any) -> Callable[..., Any]:
     return lambda *_, **__: value
 
 
+def _alias(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Dynamo has tables by function, in which no two names may be one function."""
+    return lambda *args, **kwargs: function(*args, **kwargs)
+
+
 def _refusal(what: str) -> Callable[..., NoReturn]:
     return lambda *_, **__: give_up(f"{what} is not modelled")
 
@@ -101,7 +106,7 @@ def torch_sees(device: Device) -> Iterator[None]:
         "graph": _refusal("a CUDA graph"),
     }
     shared = "is_available", "device_count", "current_stream", "set_stream", "synchronize", "empty_cache"
-    accelerator: dict[str, Any] = {name: replacements[name] for name in shared} | {
+    accelerator: dict[str, Any] = {name: _alias(replacements[name]) for name in shared} | {
         "current_accelerator": _answer(torch.device("cuda")),
         "current_device_index": _answer(0),
         "set_device_index": _answer(None),

@@ -10,7 +10,8 @@ from unittest.mock import patch
 
 import torch
 
-from ..internals import has_triton, is_compiler_imported, triton_sees, triton_tells
+from ..internals import compiler_tells, has_triton, triton_sees, triton_tells
+from .compiled import CompilerRecorder
 from .cuda import torch_sees
 from .devices import DEFAULT_DEVICE, Device, device_named
 from .recording import adopted, give_up
@@ -40,36 +41,20 @@ def seeing(device: Device) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _uncompiled() -> Iterator[None]:
-    """What `torch.compile` wraps runs as it is written. The compiler is slow to import, so that is left to its user."""
-    real_compile = torch.compile
-    with ExitStack() as patches:
-
-        def compile_eagerly(*args: Any, **kwargs: Any) -> Any:
-            patches.enter_context(torch.compiler.set_stance("force_eager"))
-            return real_compile(*args, **kwargs)
-
-        if is_compiler_imported():
-            patches.enter_context(torch.compiler.set_stance("force_eager"))
-        else:
-            patches.enter_context(patch.object(torch, "compile", compile_eagerly))
-        yield
-
-
 _APPLY = vars(torch.autograd.Function)["apply"]
 
 
-def _apply_to_stand_ins(function: type, *args: Any, **kwargs: Any) -> Any:
-    """`Function.apply` passes through no mode, so autograd would be led to a real tensor in a closure."""
+def apply(function: type, *args: Any, **kwargs: Any) -> Any:
+    """Stands for `Function.apply`, which passes through no mode, and would lead autograd to a real tensor."""
     given = (adopted(each) if isinstance(each, torch.Tensor) and each.requires_grad else each for each in args)
     return _APPLY.__get__(None, function)(*given, **kwargs)
 
 
 @contextmanager
 def recording_launches(device: Device, cache: Path) -> Iterator[None]:
-    with seeing(device), _uncompiled(), ExitStack() as patches:
-        patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(_apply_to_stand_ins)))
+    with seeing(device), ExitStack() as patches:
+        patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(apply)))
         if has_triton():
             patches.enter_context(triton_tells(TritonRecorder(cache), give_up))
+        patches.enter_context(compiler_tells(CompilerRecorder(cache)))
         yield

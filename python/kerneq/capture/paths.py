@@ -9,6 +9,7 @@ from ..interface import Interface, Mismatch
 from ..internals import PYTORCH
 from ..lowering.kernel import Kernel
 from ..program import Step
+from .compiled import note_if_uncompiled
 from .disguise import Disguise
 from .dispatch import Dispatch
 from .draws import generators_restored
@@ -23,6 +24,7 @@ _MOST_PATHS = 32
 def record(body: Body, interface: Interface) -> list[Step]:
     """The steps of all paths, one path after the other. No input runs the steps of two."""
     interface.warnings += PYTORCH.warnings()
+    interface.has_compiled_code = False
     steps: list[Step] = []
     errors: list[Exception] = []
     pending: list[Fork | None] = [None]
@@ -59,6 +61,7 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         raised = error
     if recording.doubt is not None:
         raise Undecided(recording.doubt)
+    note_if_uncompiled(recording)
     launches = [step for step in recording.steps if step.is_users]
     if recording.uses_autocast and launches:
         raise Undecided(f"{launches[0].line}: the types that autocast would give this launch are not modelled")

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from ..errors import Undecided, user_line
+from ..errors import Line, Undecided, user_line
 from ..interface import Interface
 from ..internals import unrecorded
 from ..lowering.kernel import Kernel, Operation
@@ -42,6 +42,9 @@ class Recording:
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
         self.uses_autocast = False
+        self.compiled_at: Line | None = None
+        """The first call of a function that `torch.compile` wraps."""
+        self.is_compiling = self.has_compiled_code = False
         self.mirrors = Mirrors()
         self.tuners: dict[CodeType, dict[Any, set[Hashable]]] = {}
         """For each kernel, the keys that each of its autotuners has seen."""
@@ -235,7 +238,7 @@ def adopted(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself, if no check is recording."""
     recording = _ACTIVE.get()
     with unrecorded():
-        return tensor if recording is None else recording.adopt(tensor)
+        return tensor if recording is None or recording.is_compiling else recording.adopt(tensor)
 
 
 def give_up(reason: str) -> NoReturn:

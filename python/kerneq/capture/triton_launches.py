@@ -102,7 +102,7 @@ class TritonRecorder:
                 return call.launch(configuration)
             except passed_over() as cause:
                 del steps[count:]
-                raise tuning.Unlaunchable(str(cause).strip().partition(". ")[0].splitlines()[-1]) from None
+                raise tuning.Unlaunchable.because(cause) from None
 
         return choices.launch(site, attempt)
 

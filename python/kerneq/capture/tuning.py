@@ -10,13 +10,17 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from ..errors import InputError, Line
 
 
 class Unlaunchable(Exception):
     """A configuration that an autotuner would pass over, such as one with too much shared memory."""
+
+    @classmethod
+    def because(cls, error: Exception) -> "Unlaunchable":
+        return cls(str(error).strip().partition(". ")[0].splitlines()[-1])
 
 
 @dataclass(eq=False)
@@ -28,9 +32,28 @@ class Site:
     configurations: Sequence[Any]
     chosen: int = 0
     skipped: dict[int, str] = field(default_factory=dict)
+    has_timing_runs: ClassVar[bool] = True
+    """Whether a first call runs other configurations on the caller's tensors."""
 
     def describe(self, position: int) -> str:
         return f"{self.kernel} with {describe(self.configurations[position])} (launched at {self.line})"
+
+
+@dataclass(eq=False)
+class Rounds(Site):
+    """All the choices that Inductor would make by timing. In round n, each takes its n-th candidate, in a cycle."""
+
+    taken: dict[int, dict[str, None]] = field(default_factory=dict)
+    has_timing_runs = False
+
+    def choose(self, position: int, subject: str, candidates: Sequence[str]) -> int:
+        self.configurations = range(max(len(self.configurations), len(candidates)))
+        chosen = position % len(candidates)
+        self.taken.setdefault(position, {})[f"{subject} with {candidates[chosen]}"] = None
+        return chosen
+
+    def describe(self, position: int) -> str:
+        return f"{'; '.join(self.taken.get(position, [self.kernel]))} (called at {self.line})"
 
 
 def describe(configuration: Any) -> str:
@@ -53,11 +76,13 @@ class Tuning:
         pairs = [(site, i) for site in sites for i in range(site.chosen + 1, len(site.configurations))]
         return sorted(pairs, key=lambda pair: pair[1] - pair[0].chosen)
 
+    def position(self, site: Site) -> int:
+        return self.varied[1] if self.varied is not None and self.varied[0] is site else site.chosen
+
     def launch(self, site: Site, attempt: Callable[[Any], Any]) -> Any:
         """`attempt` launches with one configuration, or raises `Unlaunchable`."""
-        is_varied = self.varied is not None and self.varied[0] is site
         while True:
-            position = self.varied[1] if self.varied is not None and is_varied else site.chosen
+            position = self.position(site)
             try:
                 return attempt(site.configurations[position])
             except Unlaunchable as cause:

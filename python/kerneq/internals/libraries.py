@@ -4,9 +4,10 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn
+from unittest.mock import patch
 
 from ..errors import InputError, Undecided
 
@@ -73,3 +74,18 @@ TRITON = Library("Triton", "triton", "3.6", "3.9")
 def expect(holds: object, otherwise: str) -> None:
     if not holds:
         raise ValueError(otherwise)
+
+
+class Patches:
+    """They last until `undo` is closed."""
+
+    def __init__(self, undo: ExitStack) -> None:
+        self.undo = undo
+
+    def replace(self, owner: Any, name: str, value: Any) -> None:
+        self.undo.enter_context(patch.object(owner, name, value))
+
+    def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
+        """The wrapper gets the function that it replaces, and then the arguments."""
+        plain = getattr(owner, name)
+        self.replace(owner, name, lambda *args, **kwargs: wrapper(plain, *args, **kwargs))

@@ -1,6 +1,5 @@
 """The private interfaces of PyTorch, but for those of its compiler."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -58,6 +57,11 @@ with PYTORCH.relying_on("torch.utils._python_dispatch.TorchDispatchMode"):
         def _should_skip_dynamo(cls) -> bool:
             """Saves importing the compiler."""
             return False
+
+        @classmethod
+        def ignore_compile_internals(cls) -> bool:
+            """Otherwise `torch.compile` would compile nothing under this mode."""
+            return True
 
 
 with PYTORCH.relying_on("torch._C"):
@@ -145,10 +149,6 @@ def dense_mask(bias: Any) -> Any:
         return bias._materialize("meta")
 
 
-def is_compiler_imported() -> bool:
-    return "torch._dynamo" in sys.modules
-
-
 def uncompiled_name(name: str) -> str:
     """Of a parameter. `torch.compile` wraps a module in another, which adds to the names."""
     return name.replace("_orig_mod.", "")
@@ -196,6 +196,14 @@ def differentiating_under(mode: Any) -> Iterator[None]:
         yield
 
 
+def mode_stacks() -> tuple[list[Any], list[Any]]:
+    """The function modes and the dispatch modes."""
+    from torch import overrides
+    from torch.utils import _python_dispatch as dispatch
+
+    return overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()  # type: ignore[no-untyped-call]
+
+
 @contextmanager
 def modes_removed(*modes: Any) -> Iterator[None]:
     """Takes them off their stacks for a while, wherever in those they are."""
@@ -213,7 +221,7 @@ def modes_removed(*modes: Any) -> Iterator[None]:
             dispatch._push_mode(mode)
 
     with PYTORCH.relying_on("the stacks of modes"):
-        stacks = overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()
+        stacks = mode_stacks()
         arrange(*([mode for mode in stack if mode not in modes] for stack in stacks))
     try:
         yield

@@ -21,7 +21,7 @@ from unittest.mock import patch
 import torch
 
 from ..errors import InputError
-from .libraries import TRITON, Fail, doubt, expect
+from .libraries import TRITON, Fail, Patches, doubt, expect
 
 
 @cache
@@ -260,30 +260,23 @@ class _Cache:
     def put_group(self, *_: object) -> None: ...
 
 
-class _Hooks:
+class _Hooks(Patches):
     def __init__(self, listener: Listener, give_up: Fail, undo: ExitStack) -> None:
-        self._listener, self._give_up, self._undo = listener, give_up, undo
+        super().__init__(undo)
+        self._listener, self._give_up = listener, give_up
         self._thread = threading.local()
         self._launches = 0
-
-    def _replace(self, owner: Any, name: str, value: Any) -> None:
-        self._undo.enter_context(patch.object(owner, name, value))
-
-    def _wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-        """The wrapper gets the function that it replaces, and then the arguments."""
-        plain = getattr(owner, name)
-        self._replace(owner, name, lambda *args, **kwargs: wrapper(plain, *args, **kwargs))
 
     def stop_at_ptx(self) -> None:
         with TRITON.relying_on("triton._C.libtriton.llvm.link_extern_libs"):
             from triton._C.libtriton import llvm
 
             # The maths library stays as calls, whose meaning is known.
-            self._replace(llvm, "link_extern_libs", lambda *_: None)
+            self.replace(llvm, "link_extern_libs", lambda *_: None)
         with TRITON.relying_on("triton.backends.nvidia.compiler.CUDABackend.make_cubin"):
             from triton.backends.nvidia.compiler import CUDABackend
 
-            self._replace(CUDABackend, "make_cubin", lambda *_, **__: _NO_CUBIN)
+            self.replace(CUDABackend, "make_cubin", lambda *_, **__: _NO_CUBIN)
 
     def take_over_the_cache(self) -> None:
         """These builds have the keys of real ones, so they must never reach Triton's own cache.
@@ -295,15 +288,15 @@ class _Hooks:
             from triton.compiler import compiler
 
             expect(_parameters(compiler.get_cache_key).startswith("src backend backend_options"), "its parameters")
-            self._wrap(compiler, "get_cache_key", partial(self._key, compiler.compile))
+            self.wrap(compiler, "get_cache_key", partial(self._key, compiler.compile))
         with TRITON.relying_on("triton.runtime.cache.get_cache_manager"):
             from triton import knobs
             from triton.runtime.cache import get_cache_manager
 
-            self._undo.enter_context(patch.dict(vars(knobs.cache), manager_class=self._cache))
+            self.undo.enter_context(patch.dict(vars(knobs.cache), manager_class=self._cache))
             expect(isinstance(get_cache_manager("00"), _Cache), "it ignores knobs.cache.manager_class")
             off = dict.fromkeys(("always_compile", "store_binary_only", "dump_ir"), False)
-            self._undo.enter_context(patch.dict(vars(knobs.compilation), off))
+            self.undo.enter_context(patch.dict(vars(knobs.compilation), off))
 
     def _key(self, compile: Any, plain: Any, source: Any, backend: Any, options: Any, *args: Any, **kwargs: Any) -> str:
         """PTX names its Python file, and Triton would serve it for the same kernel in another one."""
@@ -343,13 +336,13 @@ class _Hooks:
         with TRITON.relying_on("triton.compiler.CompiledKernel.run"):
             from triton.compiler import CompiledKernel
 
-            self._replace(CompiledKernel, "run", property(partial(self._launcher, CompiledKernel.run.fget)))
+            self.replace(CompiledKernel, "run", property(partial(self._launcher, CompiledKernel.run.fget)))
         with TRITON.relying_on("triton.runtime.JITFunction.run"):
             from triton.runtime import JITFunction
 
-            self._wrap(JITFunction, "run", self._run_configured)
+            self.wrap(JITFunction, "run", self._run_configured)
         if entries := sys.modules.get("flag_gems.utils.libentry"):
-            self._wrap(entries.LibEntry, "run", _run_uncached)
+            self.wrap(entries.LibEntry, "run", _run_uncached)
 
     def _launcher(self, plain: Any, kernel: Any) -> Callable[..., None]:
         with TRITON.relying_on("triton.compiler.CompiledKernel", self._give_up):
@@ -409,10 +402,10 @@ class _Hooks:
         with TRITON.relying_on("triton.runtime.Autotuner"):
             from triton.runtime import Autotuner, driver
 
-            self._replace(Autotuner, "_bench", driver.active.get_benchmarker())
+            self.replace(Autotuner, "_bench", driver.active.get_benchmarker())
             for tuner in _with_subclasses(Autotuner):
                 if "run" in vars(tuner):
-                    self._wrap(tuner, "run", self._run_tuned)
+                    self.wrap(tuner, "run", self._run_tuned)
 
     def _run_tuned(self, run: Callable[..., Any], tuner: Any, /, *args: Any, **kwargs: Any) -> Any:
         with TRITON.relying_on("triton.runtime.Autotuner", self._give_up):

@@ -1,0 +1,110 @@
+"""Records what `torch.compile` generates, and notes whatever it leaves uncompiled."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import torch
+
+from ..errors import Line, user_line
+from ..internals import forget_compiled, unrecorded
+from ..program import Place, map_tensors, place_of
+from .cuda import GPU
+from .recording import Recording, active, adopted, current
+from .tuning import TUNING, Rounds, Tuning, Unlaunchable
+
+
+class _Kept:
+    """Dynamo's cache. It serves the next recording of the same side, if a first compilation would give the same."""
+
+    side: Tuning | None = None
+    is_reusable = False
+
+
+def forget() -> None:
+    """At the end of a check, since code that was compiled for stand-ins is of no use elsewhere."""
+    if _Kept.side is not None:
+        _Kept.side = None
+        forget_compiled()
+
+
+class CompilerRecorder:
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+
+    def folder(self) -> Path:
+        with suppress(OSError):
+            (folder := self._cache / "inductor").mkdir(parents=True, exist_ok=True)
+            if os.access(folder, os.W_OK):
+                return folder
+        return Path(tempfile.mkdtemp(prefix="kerneq-"))
+
+    def called(self) -> None:
+        recording, side = active(), TUNING.get()
+        if recording.compiled_at is None:
+            recording.compiled_at = user_line()
+            if _Kept.side is not side or not _Kept.is_reusable:
+                forget_compiled()
+            _Kept.side, _Kept.is_reusable = side, True
+
+    @contextmanager
+    def compiling(self) -> Iterator[None]:
+        recording = active()
+        recording.is_compiling = True
+        try:
+            yield
+        finally:
+            recording.is_compiling = False
+
+    def is_compiling(self) -> bool:
+        recording = current()
+        return recording is not None and recording.is_compiling
+
+    def recompiled(self) -> None:
+        _Kept.is_reusable = False
+
+    def broke(self, function: Line, reason: str) -> None:
+        _warn(active(), f"{function}: torch.compile leaves a part of this function uncompiled: {reason}")
+
+    def device_of(self, tensor: torch.Tensor) -> torch.device:
+        with unrecorded():
+            return torch.device("cpu") if place_of(tensor) == Place.CPU else GPU
+
+    def running(self, inputs: Sequence[Any]) -> list[Any]:
+        active().interface.has_compiled_code = active().has_compiled_code = True
+        return [map_tensors(adopted, each) for each in inputs]
+
+    def choose(self, subject: str, candidates: Sequence[str]) -> int:
+        if len(candidates) == 1:
+            return 0
+        if self.is_compiling():
+            _Kept.is_reusable = False
+        tuning = TUNING.get()
+        rounds = tuning.sites.setdefault(Rounds, Rounds("Inductor's kernels", user_line(), ()))
+        assert isinstance(rounds, Rounds)
+        return rounds.choose(tuning.position(rounds), subject, candidates)
+
+    def cannot_launch(self, kernel: str, cause: Exception) -> NoReturn:
+        if TUNING.get().varied is None:
+            self.give_up(f"no configuration of {kernel} can run: {cause}")
+        raise Unlaunchable.because(cause)
+
+    def assume(self, note: str) -> None:
+        active().interface.assume(note)
+
+    def give_up(self, reason: str) -> NoReturn:
+        active().give_up(reason)
+
+
+def _warn(recording: Recording, warning: str) -> None:
+    if warning not in recording.interface.warnings:
+        recording.interface.warnings.append(warning)
+
+
+def note_if_uncompiled(recording: Recording) -> None:
+    """Whatever the cause: another backend, a stance, or a function that Dynamo skips."""
+    if recording.compiled_at is not None and not recording.has_compiled_code:
+        _warn(recording, f"{recording.compiled_at}: this calls a compiled function, but no code of Inductor's runs")
