@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from .capture.recording import Recording
+from .capture.recording import Recording, active
 from .errors import InputError, Line, Undecided
 from .inputs import Input, tensor
 from .interface import Interface, Mismatch, fresh_name
@@ -102,7 +102,8 @@ class Functions:
         return {side: partial(self._run, function) for side, function in self.sides.items()}
 
     def _run(self, function: Function, recording: Recording) -> None:
-        tensors = {given: self._placed(given, buffer) for given, buffer in self.inputs.items()}
+        with recording.keeping_to_pytorch():
+            tensors = {given: self._placed(given, buffer) for given, buffer in self.inputs.items()}
         with unrecorded():
             # A side may change the shape of its argument in place.
             copies = {given: each.detach() for given, each in tensors.items() if given.offset}
@@ -123,7 +124,7 @@ class Functions:
             self._deliver(results)
             if self.backward:
                 self._differentiate(results, leaves | self._found_leaves(recording.found_parameters))
-        with torch.no_grad():
+        with torch.no_grad(), recording.keeping_to_pytorch():
             for given, placed in copies.items():
                 unrecorded()(self.inputs[given].stand_in)().copy_(placed)
 
@@ -168,7 +169,7 @@ class Functions:
         if not isinstance(value, torch.Tensor | None):
             raise InputError(f"{self.line}: {name} is a {type(value).__name__}; a side must return tensors")
         if (buffer := self.interface.result(name, value, self.line)) is not None and value is not None:
-            with torch.no_grad():
+            with torch.no_grad(), active().keeping_to_pytorch():
                 unrecorded()(buffer.stand_in)().copy_(value)
 
     def _differentiate(self, results: Mapping[str, Any], leaves: Mapping[str, torch.Tensor]) -> None:

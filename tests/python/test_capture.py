@@ -169,10 +169,9 @@ def test_a_doubt_outlasts_a_fallback_that_catches_it():
     assert verdict(double, falling_back, X) == "unknown"
 
 
-@pytest.mark.parametrize("context", [lambda: torch.cuda.stream(torch.cuda.Stream()), lambda: torch.autocast("cuda")])
-def test_what_would_change_the_launches_unseen_is_unknown(context):
+def test_a_second_stream_is_unknown():
     def wrapper(x):
-        with context():
+        with torch.cuda.stream(torch.cuda.Stream()):
             return scale(x)
 
     assert verdict(double, wrapper, X) == "unknown"
@@ -188,7 +187,6 @@ def by_type(x):
     "wrapper",
     [
         by_type,
-        lambda x: torch.compile(scale)(x),
         torch.inference_mode()(lambda x: scale(torch.dropout(x, 0.5, train=False))),
     ],
 )

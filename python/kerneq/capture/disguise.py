@@ -6,6 +6,7 @@ To PyTorch's C++ they stay on the `meta` device: a fake `cuda` one makes indexin
 import numbers
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -27,6 +28,7 @@ from ..lowering.indexing import one_hot
 from ..program import Place, map_tensors, place_of, pointer_to, tensors_in
 from .cuda import GPU
 from .mirrors import is_borrowed
+from .operators import Operators
 from .recording import Recording
 from .refusals import rehearse
 
@@ -53,6 +55,7 @@ _MOVES = {torch.Tensor.cuda: Place.DEVICE, torch.Tensor.cpu: Place.CPU, torch.Te
 _CONVERSIONS = (*_MOVES, torch.Tensor.to, torch.Tensor.type_as, torch.Tensor.type, torch.as_tensor, torch.asarray)
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _BACKWARDS = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+_ATTENTION = torch.ops.aten.scaled_dot_product_attention.default
 _HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
@@ -99,16 +102,16 @@ def _is_tuple_in_disguise(subscript: list[Any]) -> bool:
 
 
 class Disguise(TorchFunctionMode):
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, undo: ExitStack) -> None:
         super().__init__()
         self._recording = recording
+        self.operators = Operators(recording, self, undo)
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         if func in _CLAIMS:
             return _CLAIMS_ON_CPU[func] if func in _CLAIMS_ON_CPU and place_of(args[0]) == Place.CPU else _CLAIMS[func]
-        self._recording.uses_autocast |= torch.is_autocast_enabled("cuda")
         if func in _ABOUT_LAYOUT and len(args) == 1 and not kwargs and args[0].is_meta:
             return func(args[0])
         with self._recording.noting_doubts():
@@ -122,7 +125,7 @@ class Disguise(TorchFunctionMode):
             if named.get("device") is not None or func in CONSTRUCTORS:
                 named["device"] = "meta"
             named.pop("pin_memory", None)
-            with self._recording.allocating_on(place):
+            with self._recording.allocating_on(place), self.operators.as_on_a_gpu(func):
                 result = self._call(func, args, named)
                 is_moved = func in _CONVERSIONS and isinstance(result, torch.Tensor) and place_of(result) != place
                 # From one name for the host to another, nothing moves.
@@ -157,10 +160,16 @@ class Disguise(TorchFunctionMode):
                 return func(*args, **named)
         if func is F.one_hot:
             return one_hot(*args, **named)
-        if func is F.scaled_dot_product_attention:
-            rehearse(func, (args, named), self._recording.shadows)
-            return scaled_dot_product_attention(*args, **named)
+        if func is F.scaled_dot_product_attention and not self.operators.kernel_for(_ATTENTION, args, named):
+            return self._attention(args, named)
         return func(*args, **named)
+
+    def _attention(self, args: Sequence[Any], named: Mapping[str, Any]) -> torch.Tensor:
+        if torch.is_autocast_enabled("cuda"):
+            _, args, named = self.operators.autocast.cast((_ATTENTION, args, named))
+        rehearse(F.scaled_dot_product_attention, (args, named), self._recording.shadows)
+        with self._recording.keeping_to_pytorch(), torch.autocast("cuda", enabled=False):
+            return scaled_dot_product_attention(*args, **named)
 
     def _from_data(self, func: Callable[..., Any], args: Sequence[Any], named: dict[str, Any]) -> torch.Tensor:
         """On the `meta` device, the numbers would be lost."""

@@ -10,15 +10,15 @@ import torch
 from ..interface import mark_uninitialised
 from ..internals import (
     DispatchMode,
+    HigherOrderOperator,
     aten_of,
     composite_of,
     decomposition_table,
-    function_of_custom,
     is_mutating,
     outs_of,
+    parameters_of,
     private_aten,
     tree_map,
-    with_function_modes,
     without_function_modes,
 )
 from ..lowering import LAYOUTS, REWRITES, RULES
@@ -36,7 +36,7 @@ from ..program import (
     tensors_in,
 )
 from . import draws, host_reads
-from .disguise import Disguise
+from .operators import Operators
 from .recording import Recording
 from .refusals import rehearse
 
@@ -71,14 +71,20 @@ def _is_cpu(named: Named) -> bool:
 
 
 class Dispatch(DispatchMode):
-    def __init__(self, recording: Recording) -> None:
+    supports_higher_order_operators = True
+
+    def __init__(self, recording: Recording, operators: Operators) -> None:
         super().__init__()
-        self._recording = recording
+        self._recording, self._operators = recording, operators
         self._open: list[Operation] = []
 
     def __torch_dispatch__(self, func: Operation, types: Any, args: Arguments = (), kwargs: Named | None = None) -> Any:
         named = dict(kwargs or {})
         with without_function_modes(), self._recording.noting_doubts():
+            if isinstance(func, HigherOrderOperator):
+                if (kernel := self._operators.kernel_for(func, args, named)) is None:
+                    self._recording.give_up(f"the PyTorch operation {func} is not modelled")
+                return self._registered(kernel, args, named)
             # Only C++ and the host's own reads get here with nothing on the device.
             if (
                 _is_cpu(named)
@@ -90,11 +96,18 @@ class Dispatch(DispatchMode):
                     mark_uninitialised(result)
                 return result
             args, named = map_tensors(self._recording.adopt, (args, named))
+            if not self._open and (kernel := self._operators.kernel_for(func, args, named)) is not None:
+                return self._registered(kernel, args, named)
             self._open.append(func)
             try:
                 return (self._run if len(self._open) > 1 else self._run_if_accepted)(func, args, named)
             finally:
                 self._open.pop()
+
+    def _registered(self, kernel: Callable[..., Any], args: Arguments, named: Named) -> Any:
+        """Runs a kernel that is written in Python, such as that of a `custom_op`, where `meta` would run its fake."""
+        with self._operators.in_kernel(), Dispatch(self._recording, self._operators):
+            return kernel(*args, **named)
 
     def _run_if_accepted(self, op: Operation, args: Arguments, named: Named) -> Any:
         """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
@@ -116,7 +129,8 @@ class Dispatch(DispatchMode):
         return results
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
-        if is_random(op) and not outs_of(op):
+        # Attention's fused kernels draw only for dropout.
+        if is_random(op) and not outs_of(op) and "dropout_p" not in parameters_of(op):
             return self._drawn(op, args, named)
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in leaves_in((args, named))):
             self._recording.give_up("a tensor of pointers is not modelled")
@@ -151,8 +165,10 @@ class Dispatch(DispatchMode):
             return result
         return tree_map(self._laid_out, self._unshared(result, args), op(*args, **named))
 
-    def _laid_out(self, result: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+    def _laid_out(self, result: Any, model: Any) -> Any:
         """A kernel that comes later is given the strides that PyTorch would choose."""
+        if not isinstance(result, torch.Tensor):
+            return result
         layouts = zip(model.shape, model.stride(), result.stride(), strict=True)
         if result.dtype == model.dtype and all(extent == 1 or a == b for extent, a, b in layouts):
             return result
@@ -254,12 +270,5 @@ class Dispatch(DispatchMode):
         if op in decomposition_table:
             result = self._within(decomposition_table[op], args, named)
             return result if result is NotImplemented or is_mutating(op) else self._unshared(result, args)
-        return NotImplemented if op.namespace == "aten" else self._custom(op, args, named)
-
-    def _custom(self, op: Operation, args: Arguments, named: Named) -> Any:
-        """Runs the function of a `custom_op` or `triton_op`, where the `meta` device would run its fake."""
-        function = function_of_custom(op)
-        if function is None:
-            return NotImplemented
-        with with_function_modes(), Disguise(self._recording), Dispatch(self._recording):
-            return function(*args, **named)
+        kernel = None if op.namespace == "aten" else self._operators.kernel_for(op, args, named)
+        return NotImplemented if kernel is None else self._registered(kernel, args, named)

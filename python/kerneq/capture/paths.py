@@ -1,6 +1,7 @@
 """Records a side along every path that its host code can take."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import torch
 
@@ -47,8 +48,10 @@ def _run(body: Body, recording: Recording) -> Exception | None:
     """An exception that only some inputs raise is returned, and becomes a trap, which no input may reach."""
     raised = None
     try:
-        with generators_restored(), recording.activated(), Disguise(recording), Dispatch(recording):
-            body(recording)
+        with generators_restored(), recording.activated(), ExitStack() as undo:
+            disguise = Disguise(recording, undo)
+            with disguise, Dispatch(recording, disguise.operators):
+                body(recording)
     except Exception as error:
         if "Creating a new Tensor subclass" in str(error):
             reason = "a subclass of Tensor cannot be made while a side is recorded; make it outside"
@@ -62,9 +65,6 @@ def _run(body: Body, recording: Recording) -> Exception | None:
     if recording.doubt is not None:
         raise Undecided(recording.doubt)
     note_if_uncompiled(recording)
-    launches = [step for step in recording.steps if step.is_users]
-    if recording.uses_autocast and launches:
-        raise Undecided(f"{launches[0].line}: the types that autocast would give this launch are not modelled")
     if raised is not None:
         k = Kernel((), torch.bool)
         k.demand(False)

@@ -41,7 +41,8 @@ class Recording:
         self.guard: Buffer | None = None
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
-        self.uses_autocast = False
+        self.keeps_to_pytorch = False
+        """Whether the operations are our own, for which a library's replacements of PyTorch's kernels do not count."""
         self.compiled_at: Line | None = None
         """The first call of a function that `torch.compile` wraps."""
         self.is_compiling = self.has_compiled_code = False
@@ -76,6 +77,14 @@ class Recording:
             yield
         finally:
             self.place = before
+
+    @contextmanager
+    def keeping_to_pytorch(self) -> Iterator[None]:
+        before, self.keeps_to_pytorch = self.keeps_to_pytorch, True
+        try:
+            yield
+        finally:
+            self.keeps_to_pytorch = before
 
     def own_steps(self) -> list[Step]:
         """Those that no earlier path has made."""

@@ -10,5 +10,6 @@ from .dynamo import compiler_tells as compiler_tells
 from .dynamo import forget_compiled as forget_compiled
 from .libraries import PYTORCH as PYTORCH
 from .libraries import TRITON as TRITON
+from .operators import *
 from .pytorch import *
 from .triton import *

@@ -7,29 +7,23 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from typing import Any
-from unittest.mock import patch
 
 import torch
-from torch.utils.weak import WeakIdKeyDictionary
 
 from ..errors import InputError, Line, Undecided
+from .fakes import FakeGpu, fake_autograd, fused_attention
 from .inductor import CompilerListener, InductorHooks
-from .libraries import PYTORCH, Patches
+from .libraries import PYTORCH, Patches, is_ours
 from .pytorch import mode_stacks, modes_removed
 
 
-def _is_ours(value: object) -> bool:
-    return str(getattr(value, "__module__", "")).partition(".")[0] == "kerneq"
-
-
 def _our_modes() -> list[Any]:
-    return [mode for stack in mode_stacks() for mode in stack if _is_ours(mode)]
+    return [mode for stack in mode_stacks() for mode in stack if is_ours(mode)]
 
 
 def _other_function_modes() -> list[type]:
-    return [type(mode) for mode in mode_stacks()[0] if not _is_ours(mode)]
+    return [type(mode) for mode in mode_stacks()[0] if not is_ours(mode)]
 
 
 def forget_compiled() -> None:
@@ -43,7 +37,6 @@ class _Hooks(Patches):
         super().__init__(undo)
         self._listener = listener
         self._is_waiting = self._is_started = False
-        self._on_gpu = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
 
     def wait_for_import(self) -> None:
         """The compiler is slow to import, so that is left to its user."""
@@ -72,7 +65,7 @@ class _Hooks(Patches):
                 self._is_started = True
                 with modes_removed(*_our_modes()):
                     self._hear_compiler()
-                    self._fake_a_gpu()
+                    FakeGpu(self._listener.device_of, self.undo).install()
                     self._hide_ourselves()
                     InductorHooks(self._listener, self.undo).install()
             self._listener.called()
@@ -93,7 +86,13 @@ class _Hooks(Patches):
             return
         strict = {"suppress_errors": False, "fail_on_recompile_limit_hit": True}
         try:
-            with modes_removed(*_our_modes()), self._listener.compiling(), torch._dynamo.config.patch(strict):
+            with (
+                modes_removed(*_our_modes()),
+                self._listener.compiling(),
+                torch._dynamo.config.patch(strict),
+                fake_autograd(),
+                fused_attention(),
+            ):
                 yield
         except (InputError, Undecided, MemoryError):
             raise
@@ -129,42 +128,6 @@ class _Hooks(Patches):
             self._listener.broke(Line(code.co_filename, code.co_firstlineno), _first_line(reason))
         return result
 
-    def _fake_a_gpu(self) -> None:
-        def note(plain: Any, value: Any, *args: Any, source: Any, **kwargs: Any) -> Any:
-            if isinstance(value, torch.Tensor) and not isinstance(source, made_by_dynamo):
-                for each in (value, value._base, value.grad if value.is_leaf else None):
-                    if each is not None:
-                        self._on_gpu[each] = None
-            return plain(value, *args, source=source, **kwargs)
-
-        def describe(plain: Any, describer: Any, tensor: torch.Tensor, **options: Any) -> Any:
-            """The other real tensors are the compiler's own, such as those that it makes of Python's floats."""
-            description = plain(describer, tensor, **options)
-            is_real = not isinstance(tensor, fake_tensor.FakeTensor) and tensor in self._on_gpu
-            device = self._listener.device_of(tensor) if is_real else description.device
-            return replace(description, device=device)
-
-        with PYTORCH.relying_on("torch._subclasses.fake_tensor", self._listener.give_up):
-            from torch._dynamo import source
-            from torch._dynamo.variables import builder
-            from torch._subclasses import fake_tensor, meta_utils
-
-            made_by_dynamo = source.FloatTensorSource, source.NumpyTensorSource, source.RandomValueSource
-            self.wrap(builder, "wrap_to_fake_tensor_and_record", note)
-            self.wrap(meta_utils.MetaTensorDescriber, "describe_tensor", describe)
-            self.replace(fake_tensor, "init_gpu_context", lambda _: None)
-            self.replace(fake_tensor.FakeTensorMode, "avoid_device_init", True)
-        with PYTORCH.relying_on("torch._dynamo.device_interface", self._listener.give_up):
-            from torch._dynamo import device_interface
-
-            # It has kept the functions of torch.cuda from when it was imported, and what they answered.
-            cuda = device_interface.CudaInterface
-            for name in list(vars(cuda)):
-                ours = getattr(torch.cuda, name, None) or getattr(torch.cuda, f"_{name}", None)
-                if _is_ours(ours) and name not in ("Event", "Stream"):
-                    self.replace(cuda, name, staticmethod(ours))
-            self.undo.enter_context(patch.dict(device_interface.caching_worker_device_properties, clear=True))
-
     def _hide_ourselves(self) -> None:
         """Compiled code runs under our function modes, which Dynamo must neither test for nor remove."""
 
@@ -174,7 +137,7 @@ class _Hooks(Patches):
             root.add_lambda_guard(lambda _: _other_function_modes() == wanted, ["the same modes"], guard.user_stack)
 
         def set_modes(plain: Any, modes: list[Any]) -> None:
-            ours = [mode for mode in mode_stacks()[0] if _is_ours(mode)]
+            ours = [mode for mode in mode_stacks()[0] if is_ours(mode)]
             plain([*(mode for mode in modes if mode not in ours), *ours])
 
         with PYTORCH.relying_on("torch._dynamo.guards.GuardBuilder", self._listener.give_up):
@@ -184,7 +147,7 @@ class _Hooks(Patches):
             self.wrap(utils, "set_torch_function_mode_stack", set_modes)
             # It would take our functions in torch.cuda for operations, where it is to trace them.
             rules = trace_rules.get_torch_obj_rule_map()
-            for function in list(filter(_is_ours, rules)):
+            for function in list(filter(is_ours, rules)):
                 del rules[function]
                 self.undo.callback(trace_rules.get_torch_obj_rule_map.cache_clear)
             self.undo.callback(variables.TorchInGraphFunctionVariable._get_handlers.cache_clear)

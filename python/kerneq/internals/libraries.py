@@ -76,6 +76,11 @@ def expect(holds: object, otherwise: str) -> None:
         raise ValueError(otherwise)
 
 
+def is_ours(value: object) -> bool:
+    """Of a function, or of an instance of a class."""
+    return str(getattr(value, "__module__", "")).partition(".")[0] == "kerneq"
+
+
 class Patches:
     """They last until `undo` is closed."""
 

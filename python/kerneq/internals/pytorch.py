@@ -37,6 +37,8 @@ with PYTORCH.relying_on("torch.ops.aten"):
                 *("_assert_async", "_efficientzerotensor", "_int_mm", "_local_scalar_dense", "_to_copy"),
                 *("_index_put_impl", "_index_put_impl_", "_unsafe_index", "_unsafe_index_put", "_unsafe_view"),
                 *("_log_softmax", "_logcumsumexp", "_safe_softmax", "_softmax"),
+                *("_scaled_dot_product_efficient_attention", "_scaled_dot_product_efficient_attention_backward"),
+                *("_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_backward"),
                 *("_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d"),
             )
         }
@@ -121,14 +123,6 @@ def composite_of(operation: Any) -> Callable[..., Any] | None:
 
 def aten_of(primitive: Any) -> Callable[..., Any] | None:
     return getattr(primitive, "impl_aten", None)
-
-
-def function_of_custom(operation: Any) -> Callable[..., Any] | None:
-    """What a `custom_op` or `triton_op` runs on a GPU."""
-    with PYTORCH.relying_on("torch._library.custom_ops.OPDEFS", doubt):
-        definition = torch._library.custom_ops.OPDEFS.get(operation._schema.name)
-        functions = {} if definition is None else definition._backend_fns
-        return functions.get("cuda") or functions.get(None)
 
 
 with PYTORCH.relying_on("torch.utils._device"):

@@ -4,10 +4,13 @@ The shift by a row's maximum changes nothing over the reals. It keeps them finit
 """
 
 import math
+from functools import partial
+from typing import Any
 
 import torch
 
-from ..internals import private_aten
+from ..internals import parameters_of, private_aten, unrecorded
+from ..program import map_tensors
 from .registry import rewrite, widened
 from .values import computed_in
 
@@ -58,11 +61,7 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = (each.repeat_interleave(query.shape[-3] // each.shape[-3], -3) for each in (key, value))
     wide = computed_in(query.dtype)
-    scale = 1 / math.sqrt(query.shape[-1] or 1) if scale is None else scale
-    scores = (query.to(wide) @ key.to(wide).transpose(-2, -1)) * scale
-    if is_causal:
-        rows, columns = (torch.arange(extent, device=query.device) for extent in scores.shape[-2:])
-        scores = scores.masked_fill(columns > rows[:, None], -math.inf)
+    scores = _scores(query.to(wide), key.to(wide), None, is_causal, _scale(query, scale))
     if attn_mask is not None:
         scores = scores.masked_fill(~attn_mask, -math.inf) if attn_mask.dtype == torch.bool else scores + attn_mask
     weights = private_aten.safe_softmax(scores, -1).to(value.dtype)
@@ -80,3 +79,68 @@ def _has_heads_inside(query: torch.Tensor, is_grouped: bool) -> bool:
     if query.dtype == torch.float32:
         return not is_grouped
     return query.element_size() == 2 and query.stride(1) < query.stride(2)
+
+
+# The fused kernels that compiled code calls. The gradient is computed from what the forward call has saved.
+
+
+def _scale(query: torch.Tensor, given: float | None) -> float:
+    return 1 / math.sqrt(query.shape[-1] or 1) if given is None else given
+
+
+def _scores(query: torch.Tensor, key: torch.Tensor, bias: Any, is_causal: bool, scale: float) -> torch.Tensor:
+    scores = (query @ key.transpose(-2, -1)) * scale
+    if is_causal:
+        rows, columns = (torch.arange(extent, device=query.device) for extent in scores.shape[-2:])
+        scores = scores.masked_fill(columns > rows[:, None], -math.inf)
+    return scores if bias is None else scores + bias
+
+
+def _for_each_head(query: torch.Tensor, *tensors: torch.Tensor) -> list[torch.Tensor]:
+    """Widened, and repeated for each group of the query's heads."""
+    heads, wide = query.shape[1], computed_in(query.dtype)
+    return [(x if x.shape[1] == heads else x.repeat_interleave(heads // x.shape[1], 1)).to(wide) for x in tensors]
+
+
+def fused_attention(op: Any, *args: Any, **named: Any) -> Any:
+    given = dict(zip(parameters_of(op), args, strict=False)) | named
+    query, bias, is_causal = given["query"], given.get("attn_bias"), given.get("is_causal", False)
+    if given.get("dropout_p") or (is_causal and query.shape[2] != given["key"].shape[2] and "attn_bias" not in given):
+        return NotImplemented
+    q, k, v = _for_each_head(query, query, given["key"], given["value"])
+    scores = _scores(q, k, bias, is_causal, _scale(query, given.get("scale")))
+    out = private_aten.safe_softmax(scores, -1).to(query.dtype) @ v.to(query.dtype)
+    with unrecorded():
+        models = op(*args, **named)
+    unused = map_tensors(lambda model: torch.zeros(model.shape, dtype=model.dtype, device="meta"), models[1:])
+    if models[1].numel() > 0:
+        unused[0][..., : query.shape[2]] = scores.logsumexp(-1)
+    return out, *unused
+
+
+def fused_attention_backward(op: Any, *args: Any, **named: Any) -> Any:
+    given = dict(zip(parameters_of(op), args, strict=False)) | named
+    query, key, is_causal = given["query"], given["key"], given.get("is_causal", False)
+    if given["dropout_p"] or (is_causal and query.shape[2] != key.shape[2] and "attn_bias" not in given):
+        return NotImplemented
+    incoming, q, k, v, out = _for_each_head(query, args[0], query, key, given["value"], given["out"])
+    scale = _scale(query, given.get("scale"))
+    scores = _scores(q, k, given.get("attn_bias"), is_causal, scale)
+    weights = (scores - given["logsumexp"][..., : query.shape[2], None]).exp().masked_fill(scores == -math.inf, 0)
+    of_scores = weights * (incoming @ v.mT - (incoming * out).sum(-1, keepdim=True))
+    of_groups = (
+        each.unflatten(1, (key.shape[1], -1)).sum(2) for each in (of_scores.mT @ q * scale, weights.mT @ incoming)
+    )
+    gradients = of_scores @ k * scale, *of_groups
+    if "attn_bias" not in given:
+        return gradients
+    return *gradients, of_scores if given["attn_bias"] is not None and given["grad_input_mask"][3] else None
+
+
+for _op in (private_aten.scaled_dot_product_efficient_attention, private_aten.scaled_dot_product_flash_attention):
+    rewrite(_op.default)(partial(fused_attention, _op.default))
+for _op in (
+    private_aten.scaled_dot_product_efficient_attention_backward,
+    private_aten.scaled_dot_product_flash_attention_backward,
+):
+    rewrite(_op.default)(partial(fused_attention_backward, _op.default))

@@ -92,7 +92,7 @@ class Comparing(TorchFunctionMode):
 
     def claim(self, actual: Any, expected: Any) -> None:
         line, interface = user_line(), self._recording.interface
-        with torch.no_grad():
+        with torch.no_grad(), self._recording.keeping_to_pytorch():
             pair = torch.broadcast_tensors(*(torch.as_tensor(each) for each in (actual, expected)))
             types = {each.dtype for each in pair}
             is_float = any(each.is_floating_point for each in types)
