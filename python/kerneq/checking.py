@@ -214,6 +214,7 @@ class Checker:
             raise InputError(
                 f"{line}: the candidate launches no kernel of its own, so only PyTorch would be checked; "
                 "if that is meant, set require_launch=False"
+                + "".join(f"\n{each}" for each in self._interface.uncompiled)
             )
         changed = {buffer for each in programs.values() for step in each for buffer in step.changes()}
         if "reference" in programs and changed.isdisjoint(self._compared()):

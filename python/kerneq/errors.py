@@ -53,7 +53,8 @@ def _is_users(frame: FrameType) -> bool:
     if module.partition(".")[0] in ("kerneq", "torch", "triton", "einops") or module.endswith(".libentry"):
         return False
     file = frame.f_code.co_filename
-    return not is_in_standard_library(file) and not file.startswith("<frozen")
+    is_generated = file.startswith("<") and "__name__" not in frame.f_globals
+    return not is_in_standard_library(file) and not file.startswith("<frozen") and not is_generated
 
 
 _PLACE: ContextVar[Line | None] = ContextVar("place", default=None)

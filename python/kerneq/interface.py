@@ -47,6 +47,8 @@ class Interface:
         self.has_gradients, self.is_test = has_gradients, is_test
         self.has_compiled_code = False
         """Whether the latest side to be recorded runs code that Inductor has generated."""
+        self.uncompiled: list[str] = []
+        """The warnings about what `torch.compile` leaves as it is written."""
         self.draws: dict[Hashable, Draw] = {}
         self.declared: dict[str, Buffer] = {}
         self.results: dict[str, Buffer | None] = {}
@@ -80,6 +82,11 @@ class Interface:
     def assume(self, note: str) -> None:
         if note not in self.assumptions:
             self.assumptions.append(note)
+
+    def note_uncompiled(self, warning: str) -> None:
+        if warning not in self.uncompiled:
+            self.uncompiled.append(warning)
+            self.warnings.append(warning)
 
     def fix(self, draw: Draw) -> None:
         """Gives a random tensor its usual values."""

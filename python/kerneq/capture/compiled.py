@@ -59,19 +59,23 @@ class CompilerRecorder:
         finally:
             recording.is_compiling = False
 
+    def is_recording(self) -> bool:
+        return current() is not None
+
     def is_compiling(self) -> bool:
-        recording = current()
-        return recording is not None and recording.is_compiling
+        return active().is_compiling
 
     def recompiled(self) -> None:
         _Kept.is_reusable = False
 
     def broke(self, function: Line, reason: str) -> None:
-        _warn(active(), f"{function}: torch.compile leaves a part of this function uncompiled: {reason}")
+        active().interface.note_uncompiled(f"{function}: torch.compile leaves a part of this uncompiled: {reason}")
 
     def device_of(self, tensor: torch.Tensor) -> torch.device:
-        with unrecorded():
-            return torch.device("cpu") if place_of(tensor) == Place.CPU else GPU
+        """A test that never asks for the GPU is one of the CPU."""
+        recording, place = active(), unrecorded()(place_of)(tensor)
+        is_by_default = place == Place.UNNAMED and recording.interface.is_test and not recording.names_gpu
+        return torch.device("cpu") if place == Place.CPU or is_by_default else GPU
 
     def running(self, inputs: Sequence[Any]) -> list[Any]:
         active().interface.has_compiled_code = active().has_compiled_code = True
@@ -99,12 +103,8 @@ class CompilerRecorder:
         active().give_up(reason)
 
 
-def _warn(recording: Recording, warning: str) -> None:
-    if warning not in recording.interface.warnings:
-        recording.interface.warnings.append(warning)
-
-
 def note_if_uncompiled(recording: Recording) -> None:
     """Whatever the cause: another backend, a stance, or a function that Dynamo skips."""
     if recording.compiled_at is not None and not recording.has_compiled_code:
-        _warn(recording, f"{recording.compiled_at}: this calls a compiled function, but no code of Inductor's runs")
+        note = f"{recording.compiled_at}: this calls a compiled function, but no code of Inductor's runs"
+        recording.interface.note_uncompiled(note)

@@ -59,7 +59,9 @@ class _Hooks(Patches):
                 self.wrap(eval_frame, "_callback_from_stance", self._called)
 
     def _called(self, plain: Callable[[Any], Any], callback: Any) -> Any:
-        """At each call of a compiled function, before Dynamo looks into its cache."""
+        """At each call of a compiled function, before Dynamo looks into its cache. Other threads compile nothing."""
+        if not self._listener.is_recording():
+            return None
         if callable(callback) and not self._listener.is_compiling():
             if not self._is_started:
                 self._is_started = True

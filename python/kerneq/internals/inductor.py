@@ -39,6 +39,9 @@ class CompilerListener(Protocol):
 
     def compiling(self) -> AbstractContextManager[None]: ...
 
+    def is_recording(self) -> bool:
+        """On this thread."""
+
     def is_compiling(self) -> bool: ...
 
     def recompiled(self) -> None: ...

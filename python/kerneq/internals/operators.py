@@ -52,7 +52,7 @@ def _is_registered(operation: Any, key: str) -> bool:
     return not file.endswith((".cpp", ".cu")) and "/torch/_native/" not in file
 
 
-def _call_kernel(operation: Any, key: str, *args: Any, **named: Any) -> Any:
+def _call_kernel(operation: Any, key: str, /, *args: Any, **named: Any) -> Any:
     """The function modes are on within the kernel, but do not see this call."""
     if redispatch := getattr(torch.overrides, "redispatch_function", None):
         return redispatch(operation._op_dk, (), (getattr(_Key, key), *args), named)
@@ -60,10 +60,17 @@ def _call_kernel(operation: Any, key: str, *args: Any, **named: Any) -> Any:
     return torch.library.get_kernel(operation, key).call_boxed(torch._C.DispatchKeySet(_Key.CUDA), *args, **named)
 
 
+def _call_higher_order(kernel: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
+    """Such a kernel asserts that no mode is on."""
+    with patch.dict(kernel.__globals__, _get_current_dispatch_mode=lambda: None):
+        return kernel(*args, **named)
+
+
 def registered_kernel(operation: Any) -> Callable[..., Any] | None:
     """What a GPU runs for the operation, if that is written in Python."""
     if isinstance(operation, HigherOrderOperator):
-        return operation.py_kernels.get(_Key.CompositeExplicitAutograd)
+        kernel = operation.py_kernels.get(_Key.CompositeExplicitAutograd)
+        return kernel and partial(_call_higher_order, kernel)
     for key in ("CUDA", "CompositeExplicitAutograd"):
         if _is_registered(operation, key):
             return partial(_call_kernel, operation, key)
@@ -74,7 +81,7 @@ def registered_kernel(operation: Any) -> Callable[..., Any] | None:
 
 @contextmanager
 def within_a_kernel(fall_back: Callable[..., Any]) -> Iterator[None]:
-    """Autocast is as the caller had it. A kernel that asks for the one it has replaced gets `fall_back`."""
+    """Below autograd, but otherwise as the caller left it. To ask for the kernel that it replaces is to `fall_back`."""
 
     def redispatch(operation: Any, keys: Any, /, *args: Any, **named: Any) -> Any:
         if keys.has(_Key.Python):
@@ -82,11 +89,11 @@ def within_a_kernel(fall_back: Callable[..., Any]) -> Iterator[None]:
         return fall_back(operation, *args, **named)
 
     plain = OpOverload.redispatch
-    with ExitStack() as caller:
+    with ExitStack() as state:
         if torch._C._dispatch_tls_is_dispatch_key_excluded(_Key.PythonTLSSnapshot):
-            caller.enter_context(torch.overrides.enable_reentrant_dispatch())
-        is_cast = torch.is_autocast_enabled("cuda")
-    with _excluding(_Key.AutocastCUDA, not is_cast), patch.object(OpOverload, "redispatch", redispatch):
+            state.enter_context(torch.overrides.enable_reentrant_dispatch())
+            state.enter_context(torch._C._AutoDispatchBelowADInplaceOrView())
+        state.enter_context(patch.object(OpOverload, "redispatch", redispatch))
         yield
 
 
@@ -113,7 +120,7 @@ class AutogradKernels:
                     library.impl(operation, partial(self._run, operation), "AutogradMeta")
         self._seen |= _REGISTERED
 
-    def _run(self, operation: Any, *args: Any, **named: Any) -> Any:
+    def _run(self, operation: Any, /, *args: Any, **named: Any) -> Any:
         if self._applies(operation, args, named):
             if _is_registered(operation, "AutogradCUDA"):
                 with self._mode:
@@ -186,7 +193,7 @@ class Autocast:
             libraries[operation.namespace].impl(operation, partial(self._run, operation), _SPARE_NAME)
         self._registrations = len(_REGISTERED)
 
-    def _run(self, operation: Any, *args: Any, **named: Any) -> Any:
+    def _run(self, operation: Any, /, *args: Any, **named: Any) -> Any:
         with without_function_modes(), _excluding(_SPARE, True):
             if not torch.is_autocast_enabled("cuda") or not any(map(self._is_eligible, tree_leaves((args, named)))):
                 return operation(*args, **named)
