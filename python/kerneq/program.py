@@ -171,7 +171,7 @@ def map_tensors(function: Callable[[torch.Tensor], Any], values: Any) -> Any:
 
 
 def place_of(tensor: torch.Tensor) -> Place:
-    buffer = buffer_of(tensor) if tensor.is_meta else None
+    buffer = buffer_of(torch.func.debug_unwrap(tensor)) if tensor.is_meta else None
     return Place.DEVICE if buffer is None else buffer.place
 
 

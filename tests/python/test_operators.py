@@ -57,6 +57,10 @@ def test_an_operator_runs_its_kernel_for_cuda():
     assert verdict(double, torch.ops.kerneq_devices.twice, X) == "inequivalent"
     library.impl("twice", scale, "CUDA")
     assert verdict(double, torch.ops.kerneq_devices.twice, X) == "equivalent"
+    library.impl("twice", torch.neg, "CPU")
+    assert (
+        verdict(torch.neg, lambda x: torch.ops.kerneq_devices.twice(x.cpu()), X, require_launch=False) == "equivalent"
+    )
 
 
 @pytest.mark.parametrize(

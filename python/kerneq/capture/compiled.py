@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -31,6 +32,11 @@ def forget() -> None:
         forget_compiled()
 
 
+@cache
+def _spare_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="kerneq-")
+
+
 class CompilerRecorder:
     def __init__(self, cache: Path) -> None:
         self._cache = cache
@@ -40,15 +46,17 @@ class CompilerRecorder:
             (folder := self._cache / "inductor").mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
                 return folder
-        return Path(tempfile.mkdtemp(prefix="kerneq-"))
+        return Path(_spare_folder().name)
 
-    def called(self) -> None:
+    def called(self, by_pytorch: bool) -> None:
         recording, side = active(), TUNING.get()
-        if recording.compiled_at is None:
-            recording.compiled_at = user_line()
+        if not recording.has_met_compiler:
+            recording.has_met_compiler = True
             if _Kept.side is not side or not _Kept.is_reusable:
                 forget_compiled()
             _Kept.side, _Kept.is_reusable = side, True
+        if recording.compiled_at is None and not by_pytorch:
+            recording.compiled_at = user_line()
 
     @contextmanager
     def compiling(self) -> Iterator[None]:

@@ -165,8 +165,8 @@ class Disguise(TorchFunctionMode):
         return func(*args, **named)
 
     def _attention(self, args: Sequence[Any], named: Mapping[str, Any]) -> torch.Tensor:
-        if torch.is_autocast_enabled("cuda"):
-            _, args, named = self.operators.autocast.cast((_ATTENTION, args, named))
+        if (cast := self.operators.autocast.cast((_ATTENTION, args, named))) is not None:
+            _, args, named = cast
         rehearse(F.scaled_dot_product_attention, (args, named), self._recording.shadows)
         with self._recording.keeping_to_pytorch(), torch.autocast("cuda", enabled=False):
             return scaled_dot_product_attention(*args, **named)

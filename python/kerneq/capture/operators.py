@@ -33,17 +33,21 @@ class Operators:
 
     def _is_replaced(self, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> bool:
         """Whether a kernel that is registered for the GPU takes this call."""
+        return self._device_for(op, args, named) == "CUDA"
+
+    def _device_for(self, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> str | None:
+        """None for one of PyTorch's operations that is left to PyTorch: our own, a move, or one on the CPU."""
+        recording, tensors = self._recording, tensors_in((args, named))
+        is_on_gpu = any(map(_is_on_gpu, tensors)) if tensors else recording.place == Place.DEVICE
         if op.namespace != "aten":
-            return True
+            return "CUDA" if is_on_gpu else "CPU"
         is_read = op is private_aten.local_scalar_dense.default or str(named.get("device")) == "cpu"
-        if is_read or self._recording.keeps_to_pytorch or self._recording.place == Place.CPU:
-            return False
-        tensors = tensors_in((args, named))
-        return any(map(_is_on_gpu, tensors)) if tensors else self._recording.place == Place.DEVICE
+        is_left = is_read or recording.keeps_to_pytorch or recording.place == Place.CPU
+        return "CUDA" if is_on_gpu and not is_left else None
 
     def kernel_for(self, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Callable[..., Any] | None:
-        kernel = registered_kernel(op)
-        return kernel if kernel is not None and self._is_replaced(op, args, named) else None
+        device = self._device_for(op, args, named)
+        return None if device is None else registered_kernel(op, device)
 
     def as_on_a_gpu(self, func: Any) -> AbstractContextManager[None]:
         """Around each call that the user's code makes."""

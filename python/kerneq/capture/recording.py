@@ -45,7 +45,7 @@ class Recording:
         """Whether the operations are our own, for which a library's replacements of PyTorch's kernels do not count."""
         self.compiled_at: Line | None = None
         """The first call of a function that `torch.compile` wraps."""
-        self.is_compiling = self.has_compiled_code = False
+        self.has_met_compiler = self.is_compiling = self.has_compiled_code = False
         self.mirrors = Mirrors()
         self.tuners: dict[CodeType, dict[Any, set[Hashable]]] = {}
         """For each kernel, the keys that each of its autotuners has seen."""

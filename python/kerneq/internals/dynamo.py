@@ -13,7 +13,7 @@ import torch
 
 from ..errors import InputError, Line, Undecided
 from .fakes import FakeGpu, fake_autograd, fused_attention
-from .inductor import CompilerListener, InductorHooks
+from .inductor import CompilerListener, InductorHooks, without_caches
 from .libraries import PYTORCH, Patches, is_ours
 from .pytorch import mode_stacks, modes_removed
 
@@ -70,7 +70,7 @@ class _Hooks(Patches):
                     FakeGpu(self._listener.device_of, self.undo).install()
                     self._hide_ourselves()
                     InductorHooks(self._listener, self.undo).install()
-            self._listener.called()
+            self._listener.called(by_pytorch=getattr(torch._higher_order_ops.utils, "_in_hop_compile", bool)())
         return plain(callback)
 
     def _hear_compiler(self) -> None:
@@ -92,6 +92,7 @@ class _Hooks(Patches):
                 modes_removed(*_our_modes()),
                 self._listener.compiling(),
                 torch._dynamo.config.patch(strict),
+                without_caches(self._listener.folder()),
                 fake_autograd(),
                 fused_attention(),
             ):
@@ -139,8 +140,11 @@ class _Hooks(Patches):
             root.add_lambda_guard(lambda _: _other_function_modes() == wanted, ["the same modes"], guard.user_stack)
 
         def set_modes(plain: Any, modes: list[Any]) -> None:
-            ours = [mode for mode in mode_stacks()[0] if is_ours(mode)]
-            plain([*(mode for mode in modes if mode not in ours), *ours])
+            modes = [mode for mode in modes if not is_ours(mode)]
+            for position, mode in enumerate(mode_stacks()[0]):
+                if is_ours(mode):
+                    modes.insert(position, mode)
+            plain(modes)
 
         with PYTORCH.relying_on("torch._dynamo.guards.GuardBuilder", self._listener.give_up):
             from torch._dynamo import guards, trace_rules, utils, variables

@@ -49,6 +49,8 @@ class FakeGpu(Patches):
             self.wrap(meta_utils.MetaTensorDescriber, "describe_tensor", describe)
             self.replace(fake_tensor, "init_gpu_context", lambda _: None)
             self.replace(fake_tensor.FakeTensorMode, "avoid_device_init", True)
+            # Our function mode keeps an uncompiled transformer from its fast path too.
+            self.replace(torch.backends.mha, "_is_fastpath_enabled", False)
         with PYTORCH.relying_on("torch._dynamo.device_interface", doubt):
             from torch._dynamo import device_interface
 

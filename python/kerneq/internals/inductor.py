@@ -4,8 +4,9 @@ It generates what it would for a GPU. Where it would time several candidates, a 
 """
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, Protocol
 from unittest.mock import patch
@@ -18,7 +19,7 @@ from .libraries import PYTORCH, Patches
 from .pytorch import tree_map_only
 from .triton import passed_over
 
-_WITHOUT_CACHES = {
+_CACHES = {
     "inductor": (
         *("fx_graph_cache", "fx_graph_remote_cache", "autotune_local_cache", "autotune_remote_cache"),
         "bundled_autotune_remote_cache",
@@ -27,6 +28,7 @@ _WITHOUT_CACHES = {
     "dynamo": ("automatic_dynamic_local_pgo", "automatic_dynamic_remote_pgo", "caching_precompile"),
 }
 """Their keys leave out what a check may be about, such as a lowering of the user's."""
+_ASSERTIONS = ("assert_size_stride", "assert_size_stride_grouped", "assert_alignment")
 _OTHER_LANGUAGES = ("cpp", "cpp_pybinding", "cuda", "cutlass", "cutedsl", "halide", "nv_universal_gemm", "pallas")
 
 
@@ -34,8 +36,8 @@ class CompilerListener(Protocol):
     def folder(self) -> Path:
         """For the source that is generated."""
 
-    def called(self) -> None:
-        """A function that `torch.compile` wraps is about to run."""
+    def called(self, by_pytorch: bool) -> None:
+        """A compiled function is about to run. PyTorch has some of its own, which only trace an operator's body."""
 
     def compiling(self) -> AbstractContextManager[None]: ...
 
@@ -94,6 +96,20 @@ def _forget_the_gpu() -> None:
             function.cache_clear()
 
 
+@contextmanager
+def without_caches(folder: Path) -> Iterator[None]:
+    """Nothing that is compiled here comes from Inductor's own caches, or reaches them. Its source goes to the folder."""
+    from torch._functorch import config as functorch
+    from torch._inductor import config as inductor
+
+    with ExitStack() as undo:
+        for name, config in {"inductor": inductor, "functorch": functorch, "dynamo": torch._dynamo.config}.items():
+            undo.enter_context(config.patch(dict.fromkeys(_CACHES[name], False)))
+        undo.enter_context(inductor.patch(compile_threads=1))
+        undo.enter_context(patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=str(folder)))
+        yield
+
+
 class InductorHooks(Patches):
     def __init__(self, listener: CompilerListener, undo: ExitStack) -> None:
         super().__init__(undo)
@@ -101,7 +117,7 @@ class InductorHooks(Patches):
 
     def install(self) -> None:
         for interface, step in (
-            ("torch._inductor.config", self._keep_apart),
+            ("torch._inductor.utils.clear_caches", self._start_afresh),
             ("torch._inductor.graph.GraphLowering", self._hear_graphs),
             ("torch._inductor.runtime.triton_heuristics.CachingAutotuner", self._hear_launches),
             ("torch._inductor.select_algorithm", self._hear_choices),
@@ -112,16 +128,10 @@ class InductorHooks(Patches):
     def _refuse(self, owner: Any, name: str, what: str) -> None:
         self.replace(owner, name, lambda *_, **__: self._listener.give_up(f"{what} is not modelled"))
 
-    def _keep_apart(self) -> None:
-        """Nothing that is compiled here comes from Inductor's own caches, or reaches them."""
-        from torch._functorch import config as functorch
-        from torch._inductor import async_compile, config
+    def _start_afresh(self) -> None:
+        from torch._inductor import async_compile
 
-        for name, module in {"inductor": config, "functorch": functorch, "dynamo": torch._dynamo.config}.items():
-            self.undo.enter_context(module.patch(dict.fromkeys(_WITHOUT_CACHES[name], False)))
-        self.undo.enter_context(config.patch(compile_threads=1))
         self.replace(async_compile.AsyncCompile, "use_process_pool", staticmethod(lambda: False))
-        self.undo.enter_context(patch.dict(os.environ, TORCHINDUCTOR_CACHE_DIR=str(self._listener.folder())))
         _forget_the_gpu()
         self.undo.callback(_forget_the_gpu)
 
@@ -146,7 +156,16 @@ class InductorHooks(Patches):
                 empty_strided_cpu_pinned=_allocator("cpu"),
                 get_raw_stream=lambda _: 0,
             )
+            for name in filter(vars(module).__contains__, _ASSERTIONS):
+                setattr(module, name, partial(demand, getattr(module, name)))
             return module
+
+        def demand(assertion: Any, *args: Any) -> None:
+            """Our model of an operation may be to blame."""
+            try:
+                assertion(*args)
+            except AssertionError as error:
+                self._listener.give_up(f"Inductor expects another layout: {str(error).partition(chr(10))[0]}")
 
         def run(plain: Any, compiled: Any, inputs: list[Any]) -> Any:
             return plain(compiled, self._listener.running(inputs))

@@ -66,15 +66,15 @@ def _call_higher_order(kernel: Callable[..., Any], /, *args: Any, **named: Any) 
         return kernel(*args, **named)
 
 
-def registered_kernel(operation: Any) -> Callable[..., Any] | None:
-    """What a GPU runs for the operation, if that is written in Python."""
+def registered_kernel(operation: Any, device: str) -> Callable[..., Any] | None:
+    """What "CUDA" or "CPU" runs for the operation, if that is written in Python."""
     if isinstance(operation, HigherOrderOperator):
         kernel = operation.py_kernels.get(_Key.CompositeExplicitAutograd)
         return kernel and partial(_call_higher_order, kernel)
-    for key in ("CUDA", "CompositeExplicitAutograd"):
+    for key in (device, "CompositeExplicitAutograd"):
         if _is_registered(operation, key):
             return partial(_call_kernel, operation, key)
-        if operation.namespace == "aten" or operation.has_kernel_for_dispatch_key(_Key.CUDA):
+        if operation.namespace == "aten" or operation.has_kernel_for_dispatch_key(getattr(_Key, device)):
             break
     return None
 
@@ -195,21 +195,22 @@ class Autocast:
 
     def _run(self, operation: Any, /, *args: Any, **named: Any) -> Any:
         with without_function_modes(), _excluding(_SPARE, True):
-            if not torch.is_autocast_enabled("cuda") or not any(map(self._is_eligible, tree_leaves((args, named)))):
+            if (call := self.cast((operation, args, named))) is None:
                 return operation(*args, **named)
-            operation, cast, cast_named = self.cast((operation, args, named))
             with _excluding(_Key.AutocastCUDA, True):
-                return operation(*cast, **cast_named)
+                return call[0](*call[1], **call[2])
 
     def _is_eligible(self, value: object) -> bool:
         return isinstance(value, torch.Tensor) and value.is_meta and self._is_on_gpu(value)
 
-    def cast(self, call: Call) -> Call:
-        """The call that autocast makes of this one."""
+    def cast(self, call: Call) -> Call | None:
+        """The call that autocast makes of this one, if it applies."""
         operation, args, named = call
         with without_function_modes(), _excluding(_SPARE, True):
+            if not torch.is_autocast_enabled("cuda") or not any(map(self._is_eligible, tree_leaves((args, named)))):
+                return None
             try:
-                with _without_modes(), torch._C._AutoDispatchBelowAutograd():
+                with modes_removed(*mode_stacks()[1]), torch._C._AutoDispatchBelowAutograd():
                     args, named = tree_map_only(self._is_eligible, lambda x: _Probe.of(x, x.dtype), (args, named))
                     operation(*args, **named)
             except _Reached as reached:
@@ -224,10 +225,6 @@ class Autocast:
         if (key := (id(source), dtype, torch.is_grad_enabled())) not in self._weights:
             self._weights[key] = source, source.to(dtype)
         return self._weights[key][1]
-
-
-def _without_modes() -> Any:
-    return modes_removed(*mode_stacks()[1])
 
 
 @cache
