@@ -12,6 +12,8 @@ from typing import Any
 
 import torch
 
+from .internals import compiled_from
+
 _MOST_PICKLED_BYTES = 1 << 20
 
 
@@ -77,7 +79,7 @@ class Quoter:
         elif isinstance(owner := getattr(value, "__self__", None), type):
             self.bind(owner.__name__, owner)
             self.statements.append(f"{name} = {owner.__name__}.{value.__name__}")
-        elif not (self._imported(name, value) or self._pasted(name, value) or self._pickled(name, value)):
+        elif not any(way(name, value) for way in (self._imported, self._compiled, self._pasted, self._pickled)):
             self.statements.append(f'raise NotImplementedError("define {name} here: it could not be written down")')
 
     def define(self, name: str, expression: str) -> None:
@@ -97,6 +99,14 @@ class Quoter:
             return False
         self._note_folder(module)
         self.statements.append(f"from {module.__name__} import {own}" + (f" as {name}" if name != own else ""))
+        return True
+
+    def _compiled(self, name: str, value: Any) -> bool:
+        if (found := compiled_from(value)) is None:
+            return False
+        for suffix, part in zip(("eager", "settings"), found, strict=True):
+            self.bind(f"{name}_{suffix}", part)
+        self.statements.append(f"{name} = torch.compile({name}_eager, **{name}_settings)")
         return True
 
     def _pasted(self, name: str, value: Any) -> bool:

@@ -83,6 +83,11 @@ def scaled():
     return x.cuda()
 
 
+def test_equivalent_when_compiled():
+    x = torch.randn(4, 8, device="cuda")
+    assert_close(torch.compile(lambda x: x.softmax(-1))(x), x.softmax(-1))
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 def test_equivalent_relu(dtype):
     x = torch.randn(100, device="cuda", dtype=dtype)

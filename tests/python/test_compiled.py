@@ -33,7 +33,8 @@ def lowered(operation, by):
 def test_a_wrong_lowering_is_refuted_whatever_was_compiled_before():
     assert "triton_poi_fused" in kerneq.assert_equivalent(gated, torch.compile(gated), X).text
     with lowered(aten.tanh.default, lowering.lowerings[aten.sigmoid.default]):
-        assert check(gated, X).verdict == "inequivalent"
+        report = check(gated, X)
+    assert report.verdict == "inequivalent" and "candidate = torch.compile(" in report.replay_test()
     assert check(gated, X)
 
 

@@ -6,6 +6,7 @@ a wrapper may catch an exception and take a path that it would never take on a G
 """
 
 # ruff: noqa: F403
+from .dynamo import compiled_from as compiled_from
 from .dynamo import compiler_tells as compiler_tells
 from .dynamo import forget_compiled as forget_compiled
 from .libraries import PYTORCH as PYTORCH

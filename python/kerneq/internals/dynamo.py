@@ -3,6 +3,7 @@
 It runs as it always does, but our modes are off while it compiles, and it takes a side's tensors for tensors on a GPU.
 """
 
+import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -30,6 +31,27 @@ def forget_compiled() -> None:
     """Drops the code that Dynamo keeps for each function, its notes of what to skip, and the sizes that it has seen."""
     with PYTORCH.relying_on("torch._dynamo.reset_code_caches"):
         torch._dynamo.reset_code_caches()
+
+
+def compiled_from(value: Any) -> tuple[Any, dict[str, Any]] | None:
+    """If `torch.compile` has made it for Inductor, the function or module that it was given, and its keywords."""
+    if "torch._dynamo" not in sys.modules:
+        return None
+    with PYTORCH.relying_on("torch._dynamo.eval_frame"):
+        if isinstance(value, torch._dynamo.OptimizedModule):
+            plain, context = value._orig_mod, value.dynamo_ctx
+        elif inspect.isfunction(value) and value.__code__.co_name == "compile_wrapper":
+            plain, context = (inspect.getclosurevars(value).nonlocals[name] for name in ("fn", "self"))
+            if getattr(plain, "__globals__", None) is vars(torch._dynamo.external_utils):
+                plain = plain.__wrapped__
+        else:
+            return None
+        backend: Any = context.callback
+        while hasattr(backend, "_torchdynamo_orig_backend"):
+            backend = backend._torchdynamo_orig_backend
+        if not isinstance(backend, torch._TorchCompileInductorWrapper):
+            return None
+        return plain, {"dynamic": backend.dynamic, "options": backend.config}
 
 
 class _Hooks(Patches):
@@ -75,10 +97,10 @@ class _Hooks(Patches):
 
     def _hear_compiler(self) -> None:
         with PYTORCH.relying_on("torch._dynamo.convert_frame.CatchErrorsWrapper", self._listener.give_up):
-            from torch._dynamo import callback_handler, convert_frame
+            from torch._dynamo import callback, convert_frame
 
             self.wrap(convert_frame.CatchErrorsWrapper, "__call__", self._convert)
-            self.wrap(callback_handler, "install_callbacks", self._around_backward)
+            self.wrap(callback.callback_handler, "install_callbacks", self._around_backward)
 
     @contextmanager
     def _compiling(self) -> Iterator[None]:
@@ -113,11 +135,12 @@ class _Hooks(Patches):
 
     def _convert(self, plain: Any, converter: Any, frame: Any, cache_entry: Any, *args: Any) -> Any:
         """For each frame under a compiled function that has no code in the cache."""
+        from torch._C._dynamo.eval_frame import _FrameAction, _FrameExecStrategy
         from torch._dynamo import types, utils
 
         if str(frame.f_globals.get("__name__")).partition(".")[0] == "kerneq":
-            skip = types.FrameAction.SKIP
-            return types.ConvertFrameReturn(frame_exec_strategy=types.FrameExecStrategy(skip, skip))
+            skip = _FrameAction.SKIP
+            return types.ConvertFrameReturn(frame_exec_strategy=_FrameExecStrategy(skip, skip))
 
         def breaks() -> Counter[str]:
             return utils.counters["graph_break"] + utils.counters["unimplemented"]

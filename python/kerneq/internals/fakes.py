@@ -22,7 +22,7 @@ class FakeGpu(Patches):
         """`device_of` says where a tensor of the user's claims to be."""
         super().__init__(undo)
         self._device_of = device_of
-        self._on_gpu = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._on_gpu = WeakIdKeyDictionary()
 
     def install(self) -> None:
         def note(plain: Any, value: Any, *args: Any, source: Any, **kwargs: Any) -> Any:
@@ -57,7 +57,7 @@ class FakeGpu(Patches):
             # It has kept the functions of torch.cuda from when it was imported, and what they answered.
             cuda = device_interface.CudaInterface
             for name in list(vars(cuda)):
-                ours = getattr(torch.cuda, name, None) or getattr(torch.cuda, f"_{name}", None)
+                ours: Any = getattr(torch.cuda, name, None) or getattr(torch.cuda, f"_{name}", None)
                 if is_ours(ours) and name not in ("Event", "Stream"):
                     self.replace(cuda, name, staticmethod(ours))
             self.undo.enter_context(patch.dict(device_interface.caching_worker_device_properties, clear=True))

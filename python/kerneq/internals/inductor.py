@@ -98,7 +98,7 @@ def _forget_the_gpu() -> None:
 
 @contextmanager
 def without_caches(folder: Path) -> Iterator[None]:
-    """Nothing that is compiled here comes from Inductor's own caches, or reaches them. Its source goes to the folder."""
+    """Nothing comes from Inductor's own caches, or reaches them. The source that it generates goes to the folder."""
     from torch._functorch import config as functorch
     from torch._inductor import config as inductor
 
@@ -181,6 +181,7 @@ class InductorHooks(Patches):
         self.wrap(graph.GraphLowering, "constant_name", _on_cpu)
         for name in ("__init__", "run"):
             self.wrap(joint_graph.UniformValueConstantFolder, name, _on_cpu)
+        self._refuse(compile_fx, "fw_compiler_freezing", "Inductor's freezing of the parameters")
         self._refuse(cpp.CppScheduling, "codegen_node", "the C++ that Inductor generates for tensors on the CPU")
         for name in filter(vars(async_compile.AsyncCompile).__contains__, _OTHER_LANGUAGES):
             self._refuse(async_compile.AsyncCompile, name, "a kernel of Inductor's that is not in Triton")

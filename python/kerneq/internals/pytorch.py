@@ -195,7 +195,7 @@ def mode_stacks() -> tuple[list[Any], list[Any]]:
     from torch import overrides
     from torch.utils import _python_dispatch as dispatch
 
-    return overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()  # type: ignore[no-untyped-call]
+    return overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()
 
 
 @contextmanager
