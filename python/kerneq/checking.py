@@ -3,7 +3,7 @@
 import linecache
 import re
 import tempfile
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import Any
 import torch
 
 from . import _native
+from .capture import compiled
 from .capture.devices import Device
 from .capture.machine import recording_launches
 from .capture.paths import Body, record
@@ -44,6 +45,8 @@ class Problem:
     """Where nvcc runs."""
     variant: tuple[Mapping[str, Any], Device] | None = None
     """Other settings for the candidate's Triton launches, and another device."""
+    split: Callable[[Sequence[Step]], Programs] | None = None
+    """Makes both sides of the one body that there is."""
 
 
 class Checker:
@@ -64,12 +67,13 @@ class Checker:
         except Mismatch as reason:
             report = unchecked("inequivalent", str(reason), self._interface.assumptions, self._interface.warnings)
         finally:
+            compiled.forget()
             self._session.show("")
         report.data["configurations"] = self._configurations
         report.data["stats"]["seconds"] |= {"capture": self._capture_seconds, "total": self._session.seconds()}
         return report
 
-    def _capture(self, side: str) -> list[Step]:
+    def capture(self, side: str) -> list[Step]:
         start = self._session.seconds()
         self._session.seconds_left()
         self._session.show("capture")
@@ -84,7 +88,7 @@ class Checker:
 
     def _all_configurations(self) -> Report:
         named = list(self._interface.declared.values())
-        programs = {side: self._capture(side) for side in self._problem.bodies}
+        programs = {side: self.capture(side) for side in self._problem.bodies}
         self._interface.settle_found(list(programs.values()), named)
         self._demand_substance(programs)
         if any(step.is_users for steps in programs.values() for step in steps):
@@ -127,11 +131,11 @@ class Checker:
                 self._configurations["checked"] -= 1
                 self._skip(site, position, str(cause))
                 continue
-            if report:
+            if report and site.has_timing_runs:
                 yield self._check_call(programs, side, (site, position), {site: latest[site]})
             latest[site] = position
         for side, tuning in self._tunings.items():
-            timed = {site: latest[site] for site in tuning.sites.values() if site in latest}
+            timed = {site: latest[site] for site in tuning.sites.values() if site in latest and site.has_timing_runs}
             if timed and self._undecided is None and self._is_about_tuning():
                 yield self._check_call(programs, side, None, timed)
 
@@ -174,7 +178,7 @@ class Checker:
     ) -> Report:
         self._tunings[side].varied, self._tunings[side].timed = varied, timed
         try:
-            report = self._check({**programs, side: self._capture(side)})
+            report = self._check({**programs, side: self.capture(side)})
         except Undecided as reason:
             report = unchecked("unknown", str(reason))
         if not report:
@@ -205,20 +209,23 @@ class Checker:
     def _demand_substance(self, programs: Programs) -> None:
         """A pass must never mean that nothing was looked at."""
         line, steps = self._problem.line, programs["candidate"]
-        if self._problem.require_launch and not any(step.is_users for step in steps):
+        require_launch = self._problem.require_launch and not self._interface.has_compiled_code
+        if require_launch and not any(step.is_users for step in steps):
             raise InputError(
                 f"{line}: the candidate launches no kernel of its own, so only PyTorch would be checked; "
                 "if that is meant, set require_launch=False"
+                + "".join(f"\n{each}" for each in self._interface.uncompiled)
             )
         changed = {buffer for each in programs.values() for step in each for buffer in step.changes()}
         if "reference" in programs and changed.isdisjoint(self._compared()):
             raise InputError(f"{line}: neither side returns or changes an element, so there is nothing to compare")
         needed = steps_for(self._compared(), steps, and_checks=False)
-        if self._problem.require_launch and "reference" in programs and not any(step.is_users for step in needed):
+        if require_launch and "reference" in programs and not any(step.is_users for step in needed):
             self._interface.warnings.append("no result depends on the kernels that the candidate launches")
 
     def _check(self, programs: Programs) -> Report:
         """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
+        programs = self._problem.split(programs["candidate"]) if self._problem.split else programs
         strict = {
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
             for side, steps in programs.items()
@@ -257,6 +264,8 @@ class Checker:
         if (key := (file.text(), *file.listings().values())) in self._passed:
             return self._passed[key]
         report = self._run(file)
+        if report.verdict == "inequivalent" and self._problem.split is None:
+            self._interface.demand_same_draws(list(needed.values()))
         report._check_file = file
         report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
         if report:

@@ -10,15 +10,15 @@ import torch
 from ..interface import mark_uninitialised
 from ..internals import (
     DispatchMode,
+    HigherOrderOperator,
     aten_of,
     composite_of,
     decomposition_table,
-    function_of_custom,
     is_mutating,
     outs_of,
+    parameters_of,
     private_aten,
     tree_map,
-    with_function_modes,
     without_function_modes,
 )
 from ..lowering import LAYOUTS, REWRITES, RULES
@@ -35,8 +35,8 @@ from ..program import (
     pointer_to,
     tensors_in,
 )
-from . import host_reads
-from .disguise import Disguise
+from . import draws, host_reads
+from .operators import Operators
 from .recording import Recording
 from .refusals import rehearse
 
@@ -57,7 +57,7 @@ def _is_whole(tensor: torch.Tensor) -> bool:
     return tensor.is_contiguous() and tensor.dtype == buffer.dtype and tensor.numel() == buffer.elements
 
 
-def _is_random(op: Operation) -> bool:
+def is_random(op: Operation) -> bool:
     """A composite one, such as `dropout`, may draw nothing, which its parts will show."""
     return torch.Tag.nondeterministic_seeded in op.tags and composite_of(op) is None
 
@@ -71,30 +71,47 @@ def _is_cpu(named: Named) -> bool:
 
 
 class Dispatch(DispatchMode):
-    def __init__(self, recording: Recording) -> None:
+    supports_higher_order_operators = True
+
+    def __init__(self, recording: Recording, operators: Operators) -> None:
         super().__init__()
-        self._recording = recording
+        self._recording, self._operators = recording, operators
         self._open: list[Operation] = []
 
     def __torch_dispatch__(self, func: Operation, types: Any, args: Arguments = (), kwargs: Named | None = None) -> Any:
         named = dict(kwargs or {})
         with without_function_modes(), self._recording.noting_doubts():
+            if isinstance(func, HigherOrderOperator):
+                if (kernel := self._operators.kernel_for(func, args, named)) is None:
+                    self._recording.give_up(f"the PyTorch operation {func} is not modelled")
+                return self._registered(kernel, args, named)
             # Only C++ and the host's own reads get here with nothing on the device.
-            if _is_cpu(named) and not any(tensor.is_meta for tensor in tensors_in((args, named))):
+            if (
+                _is_cpu(named)
+                and not is_random(func)
+                and not any(tensor.is_meta for tensor in tensors_in((args, named)))
+            ):
                 result = func(*args, **named)
                 if func is aten.empty.memory_format:
                     mark_uninitialised(result)
                 return result
             args, named = map_tensors(self._recording.adopt, (args, named))
+            if not self._open and (kernel := self._operators.kernel_for(func, args, named)) is not None:
+                return self._registered(kernel, args, named)
             self._open.append(func)
             try:
                 return (self._run if len(self._open) > 1 else self._run_if_accepted)(func, args, named)
             finally:
                 self._open.pop()
 
+    def _registered(self, kernel: Callable[..., Any], args: Arguments, named: Named) -> Any:
+        """Runs a kernel that is written in Python, such as that of a `custom_op`, where `meta` would run its fake."""
+        with self._operators.in_kernel(), Dispatch(self._recording, self._operators):
+            return kernel(*args, **named)
+
     def _run_if_accepted(self, op: Operation, args: Arguments, named: Named) -> Any:
         """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
-        if op.namespace != "aten" or _is_view(op) or _is_random(op) or op.overloadpacket in _NOT_REHEARSED:
+        if op.namespace != "aten" or _is_view(op) or is_random(op) or op.overloadpacket in _NOT_REHEARSED:
             return self._run(op, args, named)
         places = {place_of(tensor) for tensor in tensors_in((args, named)) if tensor.dim()}
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
@@ -112,8 +129,9 @@ class Dispatch(DispatchMode):
         return results
 
     def _run(self, op: Operation, args: Arguments, named: Named) -> Any:
-        if _is_random(op):
-            self._recording.give_up(f"{op} draws random numbers, which are not modelled")
+        # Attention's fused kernels draw only for dropout.
+        if is_random(op) and not outs_of(op) and "dropout_p" not in parameters_of(op):
+            return self._drawn(op, args, named)
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in leaves_in((args, named))):
             self._recording.give_up("a tensor of pointers is not modelled")
         ways = (self._on_host, self._rewritten, self._by_rule, self._as_view, self._in_place, self._decomposed)
@@ -128,6 +146,14 @@ class Dispatch(DispatchMode):
         with self:
             return function(*args, **named)
 
+    def _drawn(self, op: Operation, args: Arguments, named: Named) -> Any:
+        if (found := draws.draw(self._recording, op, args, named, self._within)) is not None:
+            model, values = found
+            return self._copy(model if is_mutating(op) else self._recording.allocate(model), values)
+        if (result := self._decomposed(op, args, named)) is NotImplemented:
+            self._recording.give_up(f"{op} draws random numbers in a way that is not modelled")
+        return result
+
     def _on_host(self, op: Operation, args: Arguments, named: Named) -> Any:
         if op in host_reads.REWRITES:
             return self._within(host_reads.REWRITES[op], args, named)
@@ -139,8 +165,10 @@ class Dispatch(DispatchMode):
             return result
         return tree_map(self._laid_out, self._unshared(result, args), op(*args, **named))
 
-    def _laid_out(self, result: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
+    def _laid_out(self, result: Any, model: Any) -> Any:
         """A kernel that comes later is given the strides that PyTorch would choose."""
+        if not isinstance(result, torch.Tensor):
+            return result
         layouts = zip(model.shape, model.stride(), result.stride(), strict=True)
         if result.dtype == model.dtype and all(extent == 1 or a == b for extent, a, b in layouts):
             return result
@@ -242,12 +270,5 @@ class Dispatch(DispatchMode):
         if op in decomposition_table:
             result = self._within(decomposition_table[op], args, named)
             return result if result is NotImplemented or is_mutating(op) else self._unshared(result, args)
-        return NotImplemented if op.namespace == "aten" else self._custom(op, args, named)
-
-    def _custom(self, op: Operation, args: Arguments, named: Named) -> Any:
-        """Runs the function of a `custom_op` or `triton_op`, where the `meta` device would run its fake."""
-        function = function_of_custom(op)
-        if function is None:
-            return NotImplemented
-        with with_function_modes(), Disguise(self._recording), Dispatch(self._recording):
-            return function(*args, **named)
+        kernel = None if op.namespace == "aten" else self._operators.kernel_for(op, args, named)
+        return NotImplemented if kernel is None else self._registered(kernel, args, named)
