@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import _native
+from . import _native, compilations
 from .errors import Undecided
 from .options import Session
 from .outcomes import Outcome, Result
@@ -41,7 +41,10 @@ def _in_fork(session: Session, work: Callable[[], Result]) -> Result:
 
     warming.warm_up(session)
     before = len(sys.modules)
-    result, imported = session.limits.run_apart(lambda: (work(), warming.imported_since(before)), "capture")
+    (result, news), imported = session.limits.run_apart(
+        lambda: (compilations.with_news(work), warming.imported_since(before)), "capture"
+    )
+    compilations.announce(news)
     warming.follow(imported, session)
     return result
 

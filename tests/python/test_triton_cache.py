@@ -86,3 +86,13 @@ def test_a_limit_that_stops_the_compiler_is_not_hidden_by_a_fallback(tmp_path, m
 
     monkeypatch.setattr(triton_launches, "run_apart", stopped)
     assert check(tmp_path, with_a_fallback).reason.endswith("the time limit was reached")
+
+
+@pytest.mark.parametrize("limits", [{}, {"timeout": 60}])
+def test_tritons_listener_hears_each_compilation_once(tmp_path, monkeypatch, limits):
+    heard = []
+    monkeypatch.setattr(
+        triton.knobs.compilation, "listener", lambda *, src, times, **_: heard.append((src.name, times))
+    )
+    assert kerneq.check(lambda x: 2 * x, wrapper, X, cache=tmp_path, **limits)
+    assert [times.total > 0 for name, times in heard if name == "twice"] == [True]
