@@ -11,6 +11,7 @@ from wrappers import scale, scale_kernel
 import kerneq
 
 X = kerneq.tensor(4, 8)
+TAKES_NUMBERS = pytest.mark.skipif(not hasattr(torch.overrides, "redispatch_function"), reason="an early PyTorch")
 aten = torch.ops.aten
 
 
@@ -66,7 +67,7 @@ def test_an_operator_runs_its_kernel_for_cuda():
 @pytest.mark.parametrize(
     ("name", "key", "call"),
     [
-        ("mul.Tensor", "CUDA", lambda x: x * 5.0),
+        pytest.param("mul.Tensor", "CUDA", lambda x: x * 5.0, marks=TAKES_NUMBERS),
         ("square", "CUDA", torch.square),
         ("neg", "AutogradCUDA", torch.neg),
     ],

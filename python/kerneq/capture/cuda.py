@@ -55,6 +55,7 @@ class _Stream:
 
     wait_stream = wait_event = synchronize = _answer(None)
     record_event = _answer(_Event())
+    is_capturing = _answer(False)
 
     def __enter__(self) -> None:
         if self is not _DEFAULT_STREAM:

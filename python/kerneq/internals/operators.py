@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache, partial
+from numbers import Number
 from typing import Any
 from unittest.mock import patch
 
@@ -54,10 +55,13 @@ def _is_registered(operation: Any, key: str) -> bool:
 
 def _call_kernel(operation: Any, key: str, /, *args: Any, **named: Any) -> Any:
     """The function modes are on within the kernel, but do not see this call."""
-    if redispatch := getattr(torch.overrides, "redispatch_function", None):
-        return redispatch(operation._op_dk, (), (getattr(_Key, key), *args), named)
-    # This takes no number in place of a tensor.
-    return torch.library.get_kernel(operation, key).call_boxed(torch._C.DispatchKeySet(_Key.CUDA), *args, **named)
+    pairs = zip(operation._schema.arguments, args, strict=False)
+    if not any(isinstance(given.type, torch.TensorType) and isinstance(value, Number) for given, value in pairs):
+        return torch.library.get_kernel(operation, key).call_boxed(torch._C.DispatchKeySet(_Key.CUDA), *args, **named)
+    # That takes no number in place of a tensor, as in `x + 1`.
+    if not hasattr(torch.overrides, "redispatch_function"):
+        doubt(f"to give a number to the kernel that replaces {operation} needs a later PyTorch")
+    return torch.overrides.redispatch_function(operation._op_dk, (), (getattr(_Key, key), *args), named)
 
 
 def _call_higher_order(kernel: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
@@ -73,7 +77,7 @@ def registered_kernel(operation: Any, device: str) -> Callable[..., Any] | None:
         return kernel and partial(_call_higher_order, kernel)
     for key in (device, "CompositeExplicitAutograd"):
         if _is_registered(operation, key):
-            return partial(_call_kernel, operation, key)
+            return partial(_call_kernel, operation, device)
         if operation.namespace == "aten" or operation.has_kernel_for_dispatch_key(getattr(_Key, device)):
             break
     return None
