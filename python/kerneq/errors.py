@@ -53,7 +53,7 @@ def _is_users(frame: FrameType) -> bool:
     if module.partition(".")[0] in ("kerneq", "torch", "triton", "einops") or module.endswith(".libentry"):
         return False
     file = frame.f_code.co_filename
-    is_generated = file.startswith("<") and "__name__" not in frame.f_globals
+    is_generated = "__name__" not in frame.f_globals and not os.path.isfile(file)
     return not is_in_standard_library(file) and not file.startswith("<frozen") and not is_generated
 
 

@@ -1,5 +1,6 @@
 """`torch.compile(f)` is what Inductor generates for a GPU, and never silently `f` itself."""
 
+import re
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -31,10 +32,11 @@ def lowered(operation, by):
 
 
 def test_a_wrong_lowering_is_refuted_whatever_was_compiled_before():
-    assert "triton_poi_fused" in kerneq.assert_equivalent(gated, torch.compile(gated), X).text
+    assert check(gated, X)
     with lowered(aten.tanh.default, lowering.lowerings[aten.sigmoid.default]):
         report = check(gated, X)
     assert report.verdict == "inequivalent" and "candidate = torch.compile(" in report.replay_test()
+    assert re.search(f"triton_poi_fused.* at {re.escape(__file__)}", report.text)
     assert check(gated, X)
 
 

@@ -173,7 +173,7 @@ def without_a_key(self, *_, **__):
         (triton.JITFunction, "run", ask_for_more, scale, "get_newest_thing"),
         (triton.runtime._allocation, "NullAllocator", GONE, scale, "NullAllocator"),
         (triton.runtime.Autotuner, "__init__", without_a_key, tuned_total, "Autotuner"),
-        (torch._library.custom_ops, "OPDEFS", GONE, lambda x: scale_op(x, 2.0), "OPDEFS"),
+        (torch._C, "_dispatch_dump", lambda _: "", lambda x: scale_op(x, 2.0), "_dispatch_dump"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
