@@ -1,9 +1,34 @@
 #include "decide/prove/finiteness.h"
 
+#include <algorithm>
+
 namespace kerneq::prove {
 
 using term::Op;
 using term::TermId;
+
+namespace {
+
+/// The difference in `x == y ? 0 : x - y`, whose test only keeps equal infinities from giving NaN.
+std::optional<TermId> guarded_gap(const term::Store& store, TermId term) {
+  if (store.op(term) != Op::select) return std::nullopt;
+  const term::Operands in = store.operands(term);
+  const bool is_guard = in[1] == term::kZero && store.op(in[0]) == Op::equal && store.op(in[2]) == Op::subtract &&
+                        !in[2].has(TermId::kNonFinite);
+  return is_guard && std::ranges::is_permutation(store.operands(in[0]), store.operands(in[2])) ? std::optional(in[2])
+                                                                                               : std::nullopt;
+}
+
+/// Most stores have none, and a scan costs far less than a substitution that changes nothing.
+template <class Test>
+bool has_any(const term::Store& store, Test test) {
+  for (std::uint32_t index = 0; index < store.size(); ++index) {
+    if (test(store, TermId::node(term::Sort::truth, index))) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 std::optional<TermId> tested_for_finiteness(const term::Store& store, TermId term) {
   if (store.op(term) != Op::equal) return std::nullopt;
@@ -25,17 +50,15 @@ std::optional<TermId> seeded(const term::Store& store, TermId term) {
 
 Finiteness::Finiteness(term::Store& store, Ranges& ranges, const Budget& budget)
     : substitution_(
-          store, budget, [](TermId term) { return term.has(TermId::kPartial) ? std::nullopt : std::optional(term); },
+          store, budget,
+          [this](TermId term) { return has_gaps_ || term.has(TermId::kPartial) ? std::nullopt : std::optional(term); },
           [&store, &ranges](TermId term) {
             if (const auto value = seeded(store, term)) return ranges.doubtful(*value) ? term : *value;
+            if (const auto gap = guarded_gap(store, term)) return ranges.doubtful(*gap) ? term : *gap;
             const std::optional<TermId> tested = tested_for_finiteness(store, term);
             return tested && !ranges.doubtful(*tested) ? term::kTrue : term;
-          }) {
-  // Most stores have none, and a scan costs far less than a substitution that changes nothing.
-  for (std::uint32_t index = 0; index < store.size() && !has_tests_; ++index) {
-    const TermId node = TermId::node(term::Sort::truth, index);
-    has_tests_ = tested_for_finiteness(store, node) || seeded(store, node);
-  }
-}
+          }),
+      has_gaps_(store.has_made(Op::select) && has_any(store, guarded_gap)),
+      has_tests_(has_gaps_ || has_any(store, tested_for_finiteness) || has_any(store, seeded)) {}
 
 }  // namespace kerneq::prove

@@ -1,6 +1,6 @@
 // Settles tests of whether a real is finite, or is a number at all.
 //
-// Programs make them (`isnan`, `m == -inf`), and so does the store wherever a partial operation meets an infinity. They
+// Programs make them (`isnan`, `m == -inf`, `x == y ? 0 : x - y`), and so does the store wherever a partial operation meets an infinity. They
 // hold wherever the tested term is defined, and until they are gone they hide the algebra beneath them.
 #pragma once
 
@@ -28,8 +28,9 @@ class Finiteness {
   [[nodiscard]] term::TermId settled(term::TermId root) { return has_tests_ ? substitution_.apply(root) : root; }
 
  private:
-  bool has_tests_ = false;
   Substitution substitution_;
+  bool has_gaps_;
+  bool has_tests_;
 };
 
 }  // namespace kerneq::prove
