@@ -1,6 +1,7 @@
 """Captures the sides of a check, and checks them in each configuration of their autotuners."""
 
 import linecache
+import math
 import re
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -11,25 +12,27 @@ from typing import Any
 
 import torch
 
-from . import _native
+from . import _native, answers, dropout
 from .capture.devices import Device
 from .capture.machine import recording_launches
 from .capture.paths import Body, record
+from .capture.recording import Recording
 from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
 from .checkfile import CheckFile
 from .errors import InputError, Line, Undecided
 from .interface import Interface, Mismatch
 from .limits import temporary_folder
+from .lowering import kinks
 from .lowering.assembly import assembled
+from .lowering.choices import Choices
 from .lowering.fusion import fused
 from .lowering.kernel import Kernel
 from .options import TUNING_BUDGET, Session
-from .program import Buffer, Step, steps_for
+from .probes import Trials
+from .program import Buffer, Programs, Step, steps_for
 from .report import Report, section, unchecked, weakest
 from .results import without_copies
 from .stores import stores_behind
-
-Programs = Mapping[str, Sequence[Step]]
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,7 @@ class Checker:
     def __init__(self, problem: Problem, session: Session) -> None:
         self._problem, self._session, self._interface = problem, session, problem.interface
         self._tunings = {side: Tuning() for side in problem.bodies}
+        self._choices: dict[str, Choices] = {}
         self._passed: dict[Hashable, Report] = {}
         """By the check file and its listings, since configurations can give the same launches."""
         self._configurations = {"checked": 0, "skipped": 0, "total": 1}
@@ -71,7 +75,14 @@ class Checker:
         report.data["stats"]["seconds"] |= {"capture": self._capture_seconds, "total": self._session.seconds()}
         return report
 
-    def capture(self, side: str) -> list[Step]:
+    def capture(self, side: str, choices: Choices | None = None) -> list[Step]:
+        if choices is None:
+            choices = self._choices[side] = Choices()
+
+        def body(recording: Recording) -> None:
+            with choices.activated(), kinks.varied():
+                self._problem.bodies[side](recording)
+
         start = self._session.seconds()
         self._session.seconds_left()
         self._session.show("capture")
@@ -79,7 +90,7 @@ class Checker:
         try:
             settings, device = (side == "candidate" and self._problem.variant) or ({}, self._problem.device)
             with recording_launches(device, self._session.cache()), overriding(settings) if settings else nullcontext():
-                return record(self._problem.bodies[side], self._interface)
+                return record(body, self._interface)
         finally:
             TUNING.reset(token)
             self._capture_seconds += self._session.seconds() - start
@@ -91,6 +102,8 @@ class Checker:
         self._demand_substance(programs)
         if any(step.is_users for steps in programs.values() for step in steps):
             self._interface.assumptions.append(f"the host code runs as on an {self._problem.device.name}")
+        if self._problem.split is None:
+            self._interface.assumptions += answers.orders_taken(self._choices["candidate"])
         sites = [site for tuning in self._tunings.values() for site in tuning.sites.values()]
         for site in sites:
             for position, cause in site.skipped.items():
@@ -220,8 +233,45 @@ class Checker:
             self._interface.warnings.append("no result depends on the kernels that the candidate launches")
 
     def _check(self, programs: Programs) -> Report:
+        """Sides that differ may both be right, at a tie, at a kink or with masks of their own."""
+        split = self._problem.split
+        sides = split(programs["candidate"]) if split else programs
+        report = self._compare(sides)
+        if report.verdict != "inequivalent":
+            return report
+        owner = "candidate" if split else "reference"
+
+        def vary(choices: Choices) -> Programs:
+            steps = self.capture(owner, choices)
+            return split(steps) if split else {**sides, owner: steps}
+
+        has_sites = self._is_about_tuning() and (self._choices[owner].met or self._choices[owner].has_kinks)
+        trials = Trials(self._interface, sides, vary if has_sites else None, self._compare, self._ask)
+        if split is None:
+            needed = [steps_for(self._compared(), steps) for steps in sides.values()]
+            if self._is_about_tuning() and (mask := dropout.lone_mask(self._interface, needed)):
+                passed = dict(self._passed)
+                try:
+                    report, notes = dropout.judged(trials, mask)
+                finally:
+                    self._passed = passed
+                report = self._compare({"candidate": sides["candidate"]}) if report else report
+                return self._reissued(report, [*report.assumptions, *notes], report.warnings) if report else report
+            self._interface.demand_same_draws(needed)
+        report, notes = answers.judged(trials, report)
+        return self._reissued(report, [*report.assumptions, *notes], report.warnings) if report else report
+
+    def _ask(self, interface: Interface, programs: Programs, reals_only: bool) -> Report:
+        """A check of kerneq's own, whose report the user does not see."""
+        wanted = [each for each in interface.results.values() if each is not None]
+        sides = {side: fused(steps_for(wanted, steps, and_checks=False), wanted) for side, steps in programs.items()}
+        left, options = self._session.seconds_left(), self._session.options.copy()
+        options["timeout"], options["explain"] = left if left < math.inf else None, None
+        options["reals_only"] = reals_only or options.get("reals_only", False)
+        return self._run(CheckFile(interface, sides, {}), Session(options))
+
+    def _compare(self, programs: Programs) -> Report:
         """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
-        programs = self._problem.split(programs["candidate"]) if self._problem.split else programs
         strict = {
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
             for side, steps in programs.items()
@@ -259,9 +309,7 @@ class Checker:
         file = CheckFile(self._interface, needed, aliases)
         if (key := (file.text(), *file.listings().values())) in self._passed:
             return self._passed[key]
-        report = self._run(file)
-        if report.verdict == "inequivalent" and self._problem.split is None:
-            self._interface.demand_same_draws(list(needed.values()))
+        report = self._run(file, self._session)
         report._check_file = file
         report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
         if report:
@@ -281,7 +329,7 @@ class Checker:
         if report.line == self._problem.line:
             report.data["cell"]["candidate"]["written_at"] = {"file": lines[0].file, "line": lines[0].number}
 
-    def _run(self, file: CheckFile) -> Report:
+    def _run(self, file: CheckFile, session: Session) -> Report:
         count = self._configurations
         label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: " * (count["total"] > 1)
         with temporary_folder() as folder:
@@ -290,7 +338,7 @@ class Checker:
             try:
                 spec = _native.parse_spec(file.text(str(folder)), name, {})
                 spec.use_listings(file.listings())
-                native = self._session.check(spec, label)
+                native = session.check(spec, label)
             except InputError as error:
                 raise InputError(file.in_users_terms(str(error), name)) from None
             notes = [file.in_users_terms(note, name) for note in native.warnings]

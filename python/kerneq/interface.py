@@ -33,6 +33,8 @@ class Draw:
 
     buffer: Buffer
     usual_values: torch.Tensor | None
+    chance: float | None = None
+    """Of each element being set, for a mask."""
 
     def can_be_fixed_for(self, read: torch.Tensor) -> bool:
         """Floats are what a check is about, so only a lone number, or a mask or sizes made of them, may be fixed."""

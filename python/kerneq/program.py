@@ -291,6 +291,10 @@ class Step:
         return self.writes is None
 
 
+Programs = Mapping[str, Sequence[Step]]
+"""By the name of their side."""
+
+
 def steps_for(wanted: Iterable[Buffer], steps: Sequence[Step], *, and_checks: bool = True) -> list[Step]:
     """The steps that the wanted buffers depend on.
 

@@ -1,5 +1,6 @@
 """Records each ATen operation, as the kernels that stand for it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product, zip_longest
@@ -21,7 +22,7 @@ from ..internals import (
     with_function_modes,
     without_function_modes,
 )
-from ..lowering import LAYOUTS, REWRITES, RULES
+from ..lowering import LAYOUTS, REWRITES, RULES, kinks
 from ..lowering.registry import aten, cells
 from ..program import (
     Place,
@@ -33,6 +34,7 @@ from ..program import (
     overlap,
     place_of,
     pointer_to,
+    row_major,
     tensors_in,
 )
 from . import draws, host_reads
@@ -100,6 +102,7 @@ class Dispatch(DispatchMode):
         """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
         if op.namespace != "aten" or _is_view(op) or is_random(op) or op.overloadpacket in _NOT_REHEARSED:
             return self._run(op, args, named)
+        kinks.note(op, args)
         places = {place_of(tensor) for tensor in tensors_in((args, named)) if tensor.dim()}
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
             self._recording.give_up(f"{op} is given tensors on the CPU and on the GPU, which PyTorch refuses")
@@ -149,7 +152,11 @@ class Dispatch(DispatchMode):
         result = self._within(REWRITES[op], args, named) if op in REWRITES else NotImplemented
         if result is NotImplemented or op.overloadpacket in (aten.index, aten.index_put):
             return result
-        return tree_map(self._laid_out, self._unshared(result, args), op(*args, **named))
+        try:
+            models = op(*args, **named)
+        except NotImplementedError:  # The `meta` device lacks it.
+            return self._unshared(result, args)
+        return tree_map(self._laid_out, self._unshared(result, args), models)
 
     def _laid_out(self, result: torch.Tensor, model: torch.Tensor) -> torch.Tensor:
         """A kernel that comes later is given the strides that PyTorch would choose."""
@@ -202,15 +209,17 @@ class Dispatch(DispatchMode):
     def _as_view(self, op: Operation, args: Arguments, named: Named) -> Any:
         if (parts := composite_of(op)) is not None:
             return self._within(parts, args, named)
-        if op is aten.resize_.default:
+        if op is aten.resize_.default and named.get("memory_format") in (None, torch.contiguous_format):
             return self._resize(args[0], args[1])
         return op(*args, **named) if _is_view(op) and op.namespace in ("aten", "prims") else NotImplemented
 
     def _resize(self, tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         if list(tensor.shape) == list(shape):
             return tensor
+        if (tensor.storage_offset() + math.prod(shape)) * tensor.itemsize <= pointer_to(tensor).buffer.size:
+            return tensor.as_strided_(shape, row_major(shape))
         if tensor.numel() > 0:
-            self._recording.give_up("resizing a tensor that has elements is not modelled")
+            self._recording.give_up("growing a tensor that has elements moves its views too, which is not modelled")
         fresh = self._recording.allocate(tensor.new_empty(shape))
         return tensor.set_(fresh.untyped_storage(), 0, (0,), (1,)).as_strided_(shape, fresh.stride())
 

@@ -27,6 +27,13 @@ Law = tuple[torch.dtype, dict[str, float]]
 """The type of an input, and its bounds."""
 
 _DRAWS = re.compile("rand|normal|uniform|bernoulli|cauchy|exponential")
+_PARAMETERS: dict[str, dict[str, float]] = {
+    "normal": {"mean": 0, "std": 1},
+    "log_normal": {"mean": 1, "std": 2},
+    "cauchy": {"median": 0, "sigma": 1},
+    "exponential": {"lambd": 1},
+    "bernoulli": {"p": 0.5},
+}
 _MOST_INTEGERS = 1 << 22
 _MOST_FLOATS = 1 << 14
 """For which the usual values are kept. Whatever is computed from them is also computed on the CPU."""
@@ -82,6 +89,12 @@ def _law(name: str, given: Mapping[str, Any], dtype: torch.dtype) -> Law | None:
         case "bernoulli" if 0 < given.get("p", 0.5) < 1:
             return torch.bool, {}
     return None
+
+
+def _distribution(name: str, given: Mapping[str, Any]) -> tuple[Any, ...]:
+    """What two draws from one seed must share, besides their bounds, to have the same values."""
+    family = {"randn": "normal", "normal_functional": "normal", "rand": "uniform", "randint": "random"}.get(name, name)
+    return family, *(given.get(key, usual) for key, usual in _PARAMETERS.get(family, {}).items())
 
 
 def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.Tensor) -> Callable[[], Any] | None:
@@ -153,11 +166,12 @@ def draw(
         interface.assume(f"{line}: the values of {name} are drawn as usual")
         return model, recording.constant(usual_values())
     dtype, bounds = law
-    key = seed, name.startswith(("randn", "normal")), tuple(model.shape), *bounds.items()
+    key = seed, tuple(model.shape), *_distribution(name, given), *bounds.items()
     if key not in interface.draws:
         label = _name_at(line, sum(each.buffer.line == line for each in interface.draws.values()))
         buffer = interface.declare_dense(model.new_empty(model.shape, dtype=dtype), label, "in", line, **bounds)
         most = _MOST_INTEGERS if not dtype.is_floating_point else _MOST_FLOATS if "below" in bounds else 1
-        interface.draws[key] = Draw(buffer, flat_copy(usual_values().to(dtype)) if model.numel() <= most else None)
+        values = flat_copy(usual_values().to(dtype)) if model.numel() <= most else None
+        interface.draws[key] = Draw(buffer, values, given.get("p", 0.5) if name == "bernoulli" else None)
     recording.shadows.offer(interface.draws[key])
     return model, interface.draws[key].buffer.stand_in()

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ..internals import is_mutating, private_aten, tree_leaves
+from ..lowering.exclusions import EXCLUSIONS
 from ..lowering.kernel import Kernel
 from ..lowering.registry import aten
 from ..program import map_tensors, tensors_in
@@ -17,6 +18,7 @@ REWRITES: dict[Any, Callable[..., Any]] = {
     aten.allclose.default: lambda a, b, *tolerances: torch.isclose(a, b, *tolerances).all().item(),
 }
 
+_QUICKER_ON_HOST = (aten.sort.stable, aten.bincount.default)
 _SYMBOLIC = "depends on a symbolic input; give that input `values`"
 
 
@@ -26,6 +28,8 @@ def answer(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[st
         k = Kernel(args[0].shape, torch.bool)
         k.demand(k.read(args[0]))
         return recording.emit([k.step()] if args[0].numel() else [])
+    if op in _QUICKER_ON_HOST and named.get("stable", True) and not args[0].is_floating_point():
+        return _exactly(recording, op, args, named)
     is_item = op is private_aten.local_scalar_dense.default
     if not is_item and not (op is private_aten.to_copy.default and str(named.get("device")) == "cpu"):
         return NotImplemented
@@ -50,19 +54,25 @@ def follow(shadows: Shadows, op: Any, args: Sequence[Any], named: Mapping[str, A
         return None
 
 
+def _exactly(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any]) -> Any:
+    """NotImplemented unless the operands are concrete, and no result is rounded."""
+    if all(recording.read(tensor) is not None for tensor in tensors_in((args, named))):
+        results = follow(recording.shadows, op, args, named)
+        if all(isinstance(leaf, torch.Tensor) and not leaf.is_floating_point() for leaf in tree_leaves(results)):
+            return map_tensors(recording.constant, results)
+    return NotImplemented
+
+
 def evaluate(recording: Recording, op: Any, args: Sequence[Any], named: Mapping[str, Any], blame: Sequence[Any]) -> Any:
     """An operation with no rule can still be run on concrete tensors, if it does not round.
 
     `blame` has the operations that are being decomposed, outermost first.
     """
-    tensors = tensors_in((args, named))
-    is_exact = op.namespace == "aten" and not is_mutating(op)
-    if is_exact and all(recording.read(tensor) is not None for tensor in tensors):
-        results = follow(recording.shadows, op, args, named)
-        leaves = tree_leaves(results)
-        if all(isinstance(leaf, torch.Tensor) and not leaf.is_floating_point() for leaf in leaves):
-            return map_tensors(recording.constant, results)
+    is_pure = op.namespace == "aten" and not is_mutating(op)
+    if is_pure and (results := _exactly(recording, op, args, named)) is not NotImplemented:
+        return results
+    why = f", since {EXCLUSIONS[op]}" if op in EXCLUSIONS else ""
     if torch.Tag.dynamic_output_shape in op.tags:
-        recording.give_up(f"the shape that {op} gives {_SYMBOLIC}")
+        recording.give_up(f"the shape that {op} gives {_SYMBOLIC}{why}")
     outer = "" if blame[0] is op else f" (it needs {op})"
-    return recording.give_up(f"the PyTorch operation {blame[0]} is not modelled{outer}")
+    return recording.give_up(f"the PyTorch operation {blame[0]} is not modelled{outer}{why}")

@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -37,6 +38,10 @@ with PYTORCH.relying_on("torch.ops.aten"):
                 *("_adaptive_avg_pool3d", "_adaptive_avg_pool3d_backward"),
                 *("_assert_async", "_efficientzerotensor", "_int_mm", "_local_scalar_dense", "_to_copy"),
                 *("_index_put_impl", "_index_put_impl_", "_unsafe_index", "_unsafe_index_put", "_unsafe_view"),
+                *("_cdist_forward", "_pdist_forward", "_fft_c2c", "_fft_c2r", "_fft_r2c", "_prelu_kernel"),
+                *("_embedding_bag", "_embedding_bag_backward", "_embedding_bag_forward_only"),
+                "_embedding_bag_per_sample_weights_backward",
+                *("_scaled_mm", "_scaled_mm_v2", "_weight_int8pack_mm"),
                 *("_log_softmax", "_logcumsumexp", "_safe_softmax", "_softmax"),
                 *("_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d"),
             )
@@ -219,6 +224,22 @@ def modes_removed(*modes: Any) -> Iterator[None]:
         yield
     finally:
         arrange(*stacks)
+
+
+@contextmanager
+def above_autograd(operations: Sequence[Any], function: Callable[..., Any]) -> Iterator[None]:
+    """On stand-ins, calls `function` in their place: with the operation, what it would have run, and the arguments."""
+
+    def run(operation: Any, plain: Any, keys: Any, *args: Any, **named: Any) -> Any:
+        return function(operation, partial(plain.call_boxed, keys), *args, **named)
+
+    with ExitStack() as stack:
+        with PYTORCH.relying_on("torch.library._scoped_library", doubt):
+            library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
+            for operation in operations:
+                plain = torch.library.get_kernel(operation, "AutogradMeta")
+                library.impl(operation, partial(run, operation, plain), "AutogradMeta", with_keyset=True)
+        yield
 
 
 def leaf_of(node: Any) -> torch.Tensor | None:

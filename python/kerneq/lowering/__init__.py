@@ -5,7 +5,21 @@ through PyTorch's own decompositions. Once a side is recorded, `fusion` joins it
 launches of them.
 """
 
-from . import attention, elementwise, indexing, losses, movement, products, reductions, resizing, windows
+from . import (
+    attention,
+    distances,
+    elementwise,
+    indexing,
+    losses,
+    movement,
+    ordering,
+    products,
+    quantised,
+    reductions,
+    resizing,
+    segments,
+    windows,
+)
 from .registry import LAYOUTS, REWRITES, RULES
 
 __all__ = [
@@ -13,12 +27,16 @@ __all__ = [
     "REWRITES",
     "RULES",
     "attention",
+    "distances",
     "elementwise",
     "indexing",
     "losses",
     "movement",
+    "ordering",
     "products",
+    "quantised",
     "reductions",
     "resizing",
+    "segments",
     "windows",
 ]

@@ -135,7 +135,7 @@ def scatter_add(out: torch.Tensor, *args: Any) -> Iterator[Step]:
     return scatter(out, *args, reduce="add")  # type: ignore[misc]
 
 
-def _in_range(positions: torch.Tensor, extent: int) -> torch.Tensor:
+def in_range(positions: torch.Tensor, extent: int) -> torch.Tensor:
     """The same positions, but one that is negative or too large is a fault. A subscript would count from the end."""
     every = torch.arange(extent, device=positions.device)
     return every.index_select(0, positions.flatten()).view(positions.shape)
@@ -146,10 +146,10 @@ def one_hot(tensor: torch.Tensor, num_classes: int = -1) -> torch.Tensor:
     if tensor.dtype != torch.int64:
         raise RuntimeError(f"one_hot takes a tensor of torch.int64, and not of {tensor.dtype}")
     count = int(tensor.max()) + 1 if num_classes == -1 else num_classes
-    return (_in_range(tensor, count)[..., None] == torch.arange(count, device=tensor.device)).long()
+    return (in_range(tensor, count)[..., None] == torch.arange(count, device=tensor.device)).long()
 
 
-def _along(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor) -> tuple[Any, ...]:
+def as_scatter(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor) -> tuple[Any, ...]:
     """The arguments of the scatter that moves whole slices."""
     x, source = _with_an_axis(x), _with_an_axis(source)
     shape = [positions.numel() if axis == dim % x.dim() else 1 for axis in range(x.dim())]
@@ -158,14 +158,33 @@ def _along(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Ten
 
 @rewrite(aten.index_add.default)
 def index_add(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor, alpha: float = 1) -> Any:
-    return aten.scatter_add(*_along(x, dim, positions, source if alpha == 1 else (source * alpha).to(x.dtype))).view(
-        x.shape
-    )
+    return aten.scatter_add(
+        *as_scatter(x, dim, positions, source if alpha == 1 else (source * alpha).to(x.dtype))
+    ).view(x.shape)
 
 
 @rewrite(aten.index_copy.default)
 def index_copy(x: torch.Tensor, dim: int, positions: torch.Tensor, source: torch.Tensor) -> Any:
-    return aten.scatter(*_along(x, dim, positions, source)).view(x.shape)
+    return aten.scatter(*as_scatter(x, dim, positions, source)).view(x.shape)
+
+
+@rewrite(aten.masked_scatter.default)
+def masked_scatter(x: torch.Tensor, mask: torch.Tensor, source: torch.Tensor) -> torch.Tensor:
+    x, mask = torch.broadcast_tensors(x, mask)
+    private_aten.assert_async(mask.sum() <= source.numel())
+    if source.numel() == 0:
+        return x
+    earlier = (mask.flatten().cumsum(0) - 1).clamp(0, source.numel() - 1)
+    return source.flatten().index_select(0, earlier).view(x.shape).where(mask, x)
+
+
+@rewrite(aten.masked_scatter_backward.default)
+def masked_scatter_backward(grad: torch.Tensor, mask: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    mask, zeros = mask.expand(grad.shape).flatten(), grad.new_zeros(math.prod(shape))
+    if len(zeros) == 0:
+        return zeros.view(shape)
+    earlier = (mask.cumsum(0) - 1).clamp(0, len(zeros) - 1)
+    return zeros.scatter_add(0, earlier, grad.flatten().where(mask, 0)).view(shape)
 
 
 def _to_chosen_places(rank: int, grad: torch.Tensor, x: torch.Tensor, places: torch.Tensor) -> torch.Tensor:

@@ -14,7 +14,7 @@ from .registry import aten, cell_rule, cells, rule
 from .values import Operand, Value, convert, integer
 
 
-def _for_each_axis(setting: Sequence[int], rank: int) -> list[int]:
+def for_each_axis(setting: Sequence[int], rank: int) -> list[int]:
     return list(setting) * rank if len(setting) == 1 else list(setting)
 
 
@@ -24,9 +24,9 @@ class Window:
     ) -> None:
         self.size = list(size)
         self.rank = len(size)
-        self.stride = _for_each_axis(stride or size, self.rank)
-        self.padding = _for_each_axis(padding or [0], self.rank)
-        self.dilation = _for_each_axis(dilation or [1], self.rank)
+        self.stride = for_each_axis(stride or size, self.rank)
+        self.padding = for_each_axis(padding or [0], self.rank)
+        self.dilation = for_each_axis(dilation or [1], self.rank)
 
     def source(self, place: Index, offset: Index, extents: Sequence[int]) -> tuple[Index, Value | None]:
         """The element at an offset in the window of a place, and whether that is inside the tensor."""
@@ -130,7 +130,7 @@ def _gathered(window: Window, k: Kernel, grad: torch.Tensor, share: Callable[[In
 
 
 def _window(rank: int, size: Sequence[int], *geometry: Sequence[int]) -> Window:
-    return Window(_for_each_axis(size, rank), *geometry)
+    return Window(for_each_axis(size, rank), *geometry)
 
 
 def max_pool(rank: int, outs: Sequence[torch.Tensor], x: torch.Tensor, *settings: Any) -> Iterator[Step]:

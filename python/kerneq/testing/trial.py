@@ -15,12 +15,12 @@ import pytest
 from .. import outcomes
 from ..capture.devices import Device
 from ..capture.recording import Recording
-from ..checking import Checker, Problem, Programs
+from ..checking import Checker, Problem
 from ..errors import InputError, Line, Undecided, line_of_error
 from ..holding import apart
 from ..interface import Interface
 from ..options import Session
-from ..program import Step, steps_for
+from ..program import Programs, Step, steps_for
 from ..report import Report, section
 from .comparisons import Claims, Comparing
 from .fixtures import Fixtures

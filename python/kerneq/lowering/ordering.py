@@ -1,0 +1,138 @@
+"""Sorting, and the operations that pick elements by their rank. NaN is the greatest value, as it is in PyTorch.
+
+The helpers work along the last axis, and put equal elements in the order of their positions.
+"""
+
+import math
+from typing import Any
+
+import torch
+
+from ..errors import Undecided
+from . import choices
+from .registry import aten, rewrite
+
+Ranked = tuple[torch.Tensor, torch.Tensor]
+"""Values, and their positions."""
+
+_MOST_SEARCHES = 32
+
+
+def _places(x: torch.Tensor) -> torch.Tensor:
+    return torch.arange(x.shape[-1], device=x.device)
+
+
+def _are_same(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
+    return (a == b) | (a.isnan() & b.isnan())
+
+
+def _by_searching(x: torch.Tensor, count: int, descending: bool) -> Ranked:
+    """As kernels do it, which makes them easy to compare: find the best element, hide it, and go on."""
+    worst = -math.inf if descending else math.inf
+    is_late = torch.zeros_like(x, dtype=torch.bool) if descending else x.isnan()
+    rest, taken = x.masked_fill(is_late, worst), torch.zeros_like(is_late)
+    looks_hidden, numbers = (rest == worst).any(-1, True), (~is_late).sum(-1, True)
+    values, positions = [], []
+    for rank in range(count):
+        best, place = rest.max(-1, True) if descending else rest.min(-1, True)
+        rest = rest.masked_fill(_places(x) == place, worst)
+        # Once only infinities are left, the search would find a hidden element again.
+        place = (2 * taken + is_late).argmin(-1, True).where(looks_hidden & (best == worst), place)
+        taken = taken | (_places(x) == place)
+        values.append(best.masked_fill(numbers <= rank, math.nan))
+        positions.append(place)
+    return torch.cat(values, -1), torch.cat(positions, -1)
+
+
+def _by_counting(x: torch.Tensor, descending: bool) -> Ranked:
+    """An element's rank is the number of those that come before it."""
+    own, other, places = x[..., None], x[..., None, :], _places(x)
+    high, low = (other, own) if descending else (own, other)
+    precedes = (high > low) | (high.isnan() & ~low.isnan()) | (_are_same(own, other) & (places < places[:, None]))
+    positions = (places * (precedes.sum(-1)[..., None, :] == places[:, None])).sum(-1)
+    return x.gather(-1, positions), positions
+
+
+def _can_search(x: torch.Tensor, count: int) -> bool:
+    return x.is_floating_point() and count <= _MOST_SEARCHES
+
+
+def _leading(x: torch.Tensor, count: int, descending: bool) -> Ranked:
+    if _can_search(x, count):
+        return _by_searching(x, count, descending)
+    values, positions = x.sort(stable=True, descending=descending)
+    return values[..., :count], positions[..., :count]
+
+
+def _chosen(name: str, x: torch.Tensor, ranks: range, descending: bool, is_sorted: bool = True) -> Ranked:
+    """The elements of these ranks, where PyTorch does not say which of equal ones it takes."""
+    values, positions = (each[..., ranks.start :] for each in _leading(x, ranks.stop, descending))
+    share = choices.current().share(choices.Kind.ORDER, name, positions.shape, x.requires_grad)
+    if share is None:
+        return values, positions
+    if isinstance(share, torch.Tensor) and not share.is_floating_point():
+        given = share.clamp(0, x.shape[-1] - 1)
+        picked = x.gather(-1, given)
+        in_order = picked if is_sorted else _leading(picked, len(ranks), descending)[0]
+        repeats = (given[..., None] == given[..., None, :]).tril(-1).any(-1)
+        is_right = (_are_same(in_order, values) & ~repeats).all(-1, True)
+        return values if is_sorted else picked.where(is_right, values), given.where(is_right, positions)
+    from_the_end = x.shape[-1] - 1 - _leading(x.flip(-1), ranks.stop, descending)[1][..., ranks.start :]
+    if isinstance(share, torch.Tensor):
+        return values, from_the_end.where(share > 0.5, positions)
+    return values, from_the_end if share > 0.5 else positions
+
+
+def _lines(x: torch.Tensor, dim: int) -> torch.Tensor:
+    return torch.atleast_1d(x).movedim(dim, -1)
+
+
+def _put_back(ranked: Ranked, x: torch.Tensor, dim: int, keepdim: bool = True) -> Any:
+    return tuple(each.movedim(-1, dim) if keepdim and x.dim() else each.squeeze(-1) for each in ranked)
+
+
+def _nothing(x: torch.Tensor) -> Ranked:
+    return x, torch.empty_like(x, dtype=torch.int64)
+
+
+@rewrite(aten.sort.default, aten.sort.stable)
+def sort(x: torch.Tensor, dim: int = -1, descending: bool = False, stable: bool | None = None) -> Any:
+    lines = _lines(x, dim)
+    length = lines.shape[-1]
+    if x.numel() == 0:
+        return _nothing(x)
+    if not stable:
+        return _put_back(_chosen("sort", lines, range(length), descending), x, dim)
+    ranked = _by_searching(lines, length, descending) if _can_search(x, length) else _by_counting(lines, descending)
+    return _put_back(ranked, x, dim)
+
+
+@rewrite(aten.topk.default)
+def topk(x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    lines = _lines(x, dim)
+    if k == 0 or x.numel() == 0:
+        return _put_back(_nothing(lines[..., :k]), x, dim)
+    return _put_back(_chosen("topk", lines, range(k), largest, sorted), x, dim)
+
+
+@rewrite(aten.kthvalue.default)
+def kthvalue(x: torch.Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    return _put_back(_chosen("kthvalue", _lines(x, dim), range(k - 1, k), False), x, dim, keepdim)
+
+
+@rewrite(aten.median.default)
+def median(x: torch.Tensor) -> torch.Tensor:
+    """The lower of the middle two, or NaN if there is one."""
+    if x.numel() == 0:
+        raise Undecided("the median of no elements is not modelled")
+    top = x.amax()
+    return top.where(top.isnan(), _leading(x.flatten(), (x.numel() + 1) // 2, False)[0][-1])
+
+
+@rewrite(aten.median.dim)
+def median_along(x: torch.Tensor, dim: int, keepdim: bool = False) -> Any:
+    lines = _lines(x, dim)
+    middle = (lines.shape[-1] - 1) // 2
+    top, place = lines.max(-1, True)
+    values, positions = _chosen("median", lines, range(middle, middle + 1), False)
+    return _put_back((top.where(top.isnan(), values), place.where(top.isnan(), positions)), x, dim, keepdim)
