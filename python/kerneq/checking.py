@@ -301,9 +301,11 @@ class Checker:
     def _decide(self, programs: Programs) -> Report:
         needed: dict[str, list[Step]] = {}
         aliases: dict[Buffer, Buffer] = {}
+        read = {buffer for steps in programs.values() for step in steps for buffer in step.reads or ()}
+        results = [result for result in self._interface.results.values() if result not in read]
         for number, (side, steps) in enumerate(programs.items()):
             live = steps_for(self._compared(), steps)
-            live, own = without_copies(live, self._interface.results.values(), is_second=number > 0)
+            live, own = without_copies(live, results, is_second=number > 0)
             needed[side] = fused(live, [*self._compared(), *own]) or [_idle(self._problem.line)]
             aliases |= own
         file = CheckFile(self._interface, needed, aliases)
