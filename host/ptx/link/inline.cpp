@@ -7,9 +7,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "ptx/instruction.h"
 #include "ptx/link/passes.h"
+#include "ptx/maths/bodies.h"
 #include "ptx/size_limits.h"
 
 namespace kerneq::ptx {
@@ -73,6 +75,7 @@ class Inliner {
   }
 
   std::uint32_t location_for(std::uint32_t line, const Frame& frame) {
+    if (is_supplied(frame.function)) return *frame.call_location;
     const auto& [location, is_library] = module_.lines[line];
     if (is_library && frame.call_location) return *frame.call_location;
     const auto [entry, is_new] =
@@ -119,11 +122,39 @@ class Inliner {
     }
   }
 
+  [[nodiscard]] bool is_supplied(const Function& function) const {
+    const auto found = supplied_.find(function.symbol);
+    return found != supplied_.end() && &found->second == &function;
+  }
+
+  /// The module's own, or else the maths library's, if the module declares it as the library does. Null if neither.
+  const Function* body_of(const std::string& symbol) {
+    const Function* declared =
+        is_supplied(*chain_.back()) ? nullptr : &module_.functions[module_.function_named.at(symbol)];
+    if (declared != nullptr && !declared->code.empty()) return declared;
+    auto found = supplied_.find(symbol);
+    if (found == supplied_.end()) {
+      std::optional<Function> body = maths::library_body(symbol, budget_);
+      if (!body) return nullptr;
+      found = supplied_.emplace(symbol, std::move(*body)).first;
+    }
+    const Function& body = found->second;
+    // What is narrower than 32 bits may be passed in 32.
+    const auto agree = [&](const Operand& theirs, const Operand& ours) {
+      return std::max(scalar_bits(theirs, *declared), 32U) == std::max(scalar_bits(ours, body), 32U) &&
+             scalar_bits(theirs, *declared) >= scalar_bits(ours, body);
+    };
+    return declared == nullptr || (std::ranges::equal(declared->results, body.results, agree) &&
+                                   std::ranges::equal(declared->parameters, body.parameters, agree))
+               ? &body
+               : nullptr;
+  }
+
   bool try_to_inline(const Instruction& call) {
-    if (call.operands[1].kind != Kind::function) return false;
-    const Function& callee = module_.functions[module_.function_named.at(call.operands[1].name)];
-    if (callee.code.empty() || callee.is_entry || chain_.size() > limits::call_depth || !can_bind(call, callee))
-      return false;
+    const Function* body = call.operands[1].kind == Kind::function ? body_of(call.operands[1].name) : nullptr;
+    if (body == nullptr) return false;
+    const Function& callee = *body;
+    if (callee.is_entry || chain_.size() > limits::call_depth || !can_bind(call, callee)) return false;
     const unsigned reentries = std::ranges::find(chain_, &callee) != chain_.end() ? 1 : 0;
     if (reentries > reentries_left_) {
       cut_recursion_ = true;
@@ -226,6 +257,7 @@ class Inliner {
   Variables statics_;
   absl::flat_hash_map<std::pair<std::string_view, int>, std::uint32_t> locations_;
   std::vector<const Function*> chain_;
+  std::map<std::string, Function> supplied_;  ///< bodies from the maths library
 };
 
 }  // namespace
