@@ -26,7 +26,7 @@ void Allocations::allocate(const Request& request, std::optional<Work> born) {
 void Allocations::free(const Request& request, Order& order) {
   const std::uint64_t address = request.numbers[0];
   const auto found = blocks_.find(tensor_at(address, tensors_).value_or(tensors_.size()));
-  if (found == blocks_.end() || !found->second.can_be_freed || address != exec::tensor_address(found->first)) {
+  if (found == blocks_.end() || !found->second.can_be_freed || address != tensor_address(found->first)) {
     throw InputError(request.where, "the pointer that is freed is not one that the host code was given by cudaMalloc");
   }
   Block& block = found->second;

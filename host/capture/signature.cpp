@@ -75,7 +75,7 @@ struct Passing {
   }
 
   std::uint64_t operator()(const argument::Address& address) const {
-    return pointer(exec::element_address(tensors, address), "the address of " + tensors[address.tensor].name);
+    return pointer(element_address(tensors, address), "the address of " + tensors[address.tensor].name);
   }
   std::uint64_t operator()(const argument::Null& /*null*/) const { return pointer(0, "the null pointer"); }
   std::uint64_t operator()(const argument::Integer& integer) const { return number(integer.value, true); }

@@ -26,18 +26,18 @@ constexpr std::uint64_t kMostTraceBytes = std::uint64_t{1} << 30;
 constexpr std::int64_t kMostElementsForHost = 1 << 20;
 
 std::string describe_tensors(std::span<const Tensor> tensors) {
-  const std::uint64_t next = exec::tensor_address(tensors.size());
+  const std::uint64_t next = tensor_address(tensors.size());
   std::uint64_t bytes = 0;
   for (const Tensor& tensor : tensors) {
     // The other program's allocations are scratch too, and are not on the device at the same time.
     if (tensor.role != Role::scratch)
       bytes += static_cast<std::uint64_t>(storage_size(tensor)) * byte_size(tensor.type);
   }
-  std::string job = serialized({Verb::addresses, {next, exec::tensor_address(tensors.size() + 1) - next, bytes}});
+  std::string job = serialized({Verb::addresses, {next, tensor_address(tensors.size() + 1) - next, bytes}});
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const Tensor& tensor = tensors[i];
     if (tensor.values.empty() || !tensor.strides.empty() || tensor.elements() > kMostElementsForHost) continue;
-    Record contents{Verb::contents, {exec::element_address(tensors, {i})}};
+    Record contents{Verb::contents, {element_address(tensors, {i})}};
     for (std::int64_t element = 0; element < tensor.elements(); ++element) {
       const std::uint64_t bits = exec::initial_bits(tensor, element);
       contents.text.append(reinterpret_cast<const char*>(&bits), byte_size(tensor.type));

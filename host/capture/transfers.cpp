@@ -59,7 +59,7 @@ std::string body_of(Verb verb, unsigned bits) {
 argument::Field word_at(std::uint32_t offset, std::uint64_t word, std::span<const Tensor> tensors) {
   if (const auto position = tensor_at(word, tensors)) {
     const Tensor& tensor = tensors[*position];
-    const std::uint64_t bytes = word - exec::element_address(tensors, {*position});
+    const std::uint64_t bytes = word - element_address(tensors, {*position});
     const auto element = static_cast<std::int64_t>(bytes / byte_size(tensor.type));
     if (!tensor.by_value && bytes % byte_size(tensor.type) == 0 && element >= 0 && element <= tensor.elements()) {
       return {offset, Type::u64, argument::Address{*position, element}};
@@ -72,8 +72,8 @@ argument::Field word_at(std::uint32_t offset, std::uint64_t word, std::span<cons
 }  // namespace
 
 std::optional<std::size_t> tensor_at(std::uint64_t address, std::span<const Tensor> tensors) {
-  const std::uint64_t step = exec::tensor_address(1) - exec::tensor_address(0);
-  const std::uint64_t position = (address - exec::tensor_address(0) + step / 2) / step;
+  const std::uint64_t step = tensor_address(1) - tensor_address(0);
+  const std::uint64_t position = (address - tensor_address(0) + step / 2) / step;
   return position < tensors.size() ? std::optional(position) : std::nullopt;
 }
 

@@ -21,11 +21,11 @@ struct Family {
 
 constexpr std::array kFamilies{
     Family{"T a", "a",
-           "exp exp2 exp10 expm1 log log2 log10 log1p logb sin cos tan sinpi cospi asin acos atan sinh cosh tanh "
+           "exp exp2 exp10 expm1 log log2 log10 log1p sin cos tan sinpi cospi asin acos atan sinh cosh tanh "
            "asinh acosh atanh erf erfc erfcx erfinv erfcinv normcdf normcdfinv cbrt rcbrt tgamma lgamma "
            "j0 j1 y0 y1 cyl_bessel_i0 cyl_bessel_i1 round",
            "fast_expf fast_exp10f fast_logf fast_log10f fast_tanf fast_tanhf frsqrt_rn", "rsqrt"},
-    Family{"T a, T b", "a, b", "pow atan2 hypot rhypot fmod remainder nextafter", "fast_powf"},
+    Family{"T a, T b", "a, b", "pow atan2 hypot rhypot fmod remainder", "fast_powf"},
     Family{"T a, T b, T c", "a, b, c", "norm3d rnorm3d"},
     Family{"T a, T b, T c, T d", "a, b, c, d", "norm4d rnorm4d"},
     Family{"T a, int n", "a, n", "powi ldexp scalbn"},

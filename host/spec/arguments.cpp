@@ -159,13 +159,16 @@ void validate_argument(const Argument& argument, const Spec& spec, const Locatio
     }
   }
   if (const auto* scalar = std::get_if<argument::Scalar>(&argument)) named(scalar->tensor, true);
-  if (const auto* address = std::get_if<argument::Address>(&argument)) {
-    const Tensor& tensor = named(address->tensor, false);
-    // The address just past the end is allowed, as in C.
-    if (address->element < 0 || address->element > storage_size(tensor)) {
-      throw InputError(where, fmt::format("an argument is the address of element {} of \"{}\", which has {} elements",
-                                          address->element, tensor.name, storage_size(tensor)));
-    }
+  if (const auto* address = std::get_if<argument::Address>(&argument))
+    validate_address(*address, named(address->tensor, false), "an argument", where);
+}
+
+void validate_address(const argument::Address& address, const Tensor& tensor, std::string_view what,
+                      const Location& where) {
+  // The address just past the end is allowed, as in C.
+  if (address.element < 0 || address.element > storage_size(tensor)) {
+    throw InputError(where, fmt::format("{} is the address of element {} of \"{}\", which has {} elements", what,
+                                        address.element, tensor.name, storage_size(tensor)));
   }
 }
 

@@ -13,5 +13,8 @@ namespace kerneq::spec {
 
 /// Throws `InputError`.
 void validate_argument(const Argument& argument, const Spec& spec, const Location& where);
+/// The same for an address in `tensor`, which the message calls `what`.
+void validate_address(const argument::Address& address, const Tensor& tensor, std::string_view what,
+                      const Location& where);
 
 }  // namespace kerneq::spec

@@ -80,8 +80,10 @@ Spec parse_spec(std::string_view text, const std::filesystem::path& file, const 
   Spec spec{.file = file, .shape = read_shape(document, overrides)};
   for (const Value& entry : entries(document, "tensors")) spec.tensors.push_back(spec::read_tensor(entry, spec.shape));
   for (const Value& entry : entries(document, "scalars")) spec.tensors.push_back(spec::read_scalar(entry, spec.shape));
-  validate_tensors(spec);
   const spec::Declarations declared(spec);
+  auto next = spec.tensors.begin();
+  for (const Value& entry : entries(document, "tensors")) spec::read_contents(entry, declared, *next++);
+  validate_tensors(spec);
   spec.reference = read_program(document, "reference", declared);
   spec.candidate = read_program(document, "candidate", declared);
   validate(spec);

@@ -8,10 +8,12 @@
 #include <cmath>
 #include <limits>
 
+#include "base/addresses.h"
 #include "base/elements.h"
 #include "base/strides.h"
 #include "base/suggest.h"
 #include "base/types.h"
+#include "spec/arguments.h"
 #include "spec/expression.h"
 
 namespace kerneq::spec {
@@ -73,12 +75,32 @@ void read_type_and_bounds(const Value& entry, const Shape& shape, Tensor& tensor
   tensor.upper = read_bound(entry.find("max"), entry.find("below"), -1, shape);
 }
 
-void read_values(const Value& list, const Shape& shape, std::vector<Number>& values) {
+/// A number, or an address as `args` has it.
+Number read_element(const Value& value, const Tensor& tensor, const Declarations& spec) {
+  const std::string name(value.kind == Value::Kind::string ? leading_name(absl::StripAsciiWhitespace(value.text)) : "");
+  if (name != "null" && (!spec.positions.contains(name) || spec.shape.contains(name)))
+    return value.as_number(spec.shape);
+  const Argument given = read_argument(value, spec);
+  if (const auto* integer = std::get_if<argument::Integer>(&given)) return integer->value;
+  if (std::holds_alternative<argument::Scalar>(given))
+    value.fail(
+        fmt::format("the scalar {} is symbolic, so it cannot be a value of {}", in_quotes(name), describe(tensor)));
+  if (tensor.type != Type::i64 && tensor.type != Type::u64) {
+    value.fail(fmt::format("{} is {}, and only i64 and u64 can hold the address {}", describe(tensor),
+                           type_name(tensor.type), in_quotes(value.text)));
+  }
+  const auto* address = std::get_if<argument::Address>(&given);
+  if (address == nullptr) return 0;
+  validate_address(*address, spec.tensors[address->tensor], "a value", value.where());
+  return element_address(spec.tensors, *address);
+}
+
+void read_values(const Value& list, const Declarations& spec, Tensor& tensor) {
   for (const Value& item : list.as_array()) {
     if (item.kind == Value::Kind::array) {
-      read_values(item, shape, values);
+      read_values(item, spec, tensor);
     } else {
-      values.push_back(item.as_number(shape));
+      tensor.values.push_back(read_element(item, tensor, spec));
     }
   }
 }
@@ -186,14 +208,18 @@ Tensor read_tensor(const Value& entry, const Shape& shape) {
   };
   tensor.may_be_minus_inf = is_set("may_be_minus_inf");
   tensor.may_be_nan = is_set("may_be_nan");
+  validate_strides(tensor);
+  return tensor;
+}
+
+void read_contents(const Value& entry, const Declarations& spec, Tensor& tensor) {
   const Value* fill = entry.find("fill");
-  if (fill != nullptr) tensor.values.push_back(fill->as_number(shape));
+  if (fill != nullptr) tensor.values.push_back(read_element(*fill, tensor, spec));
   if (const Value* values = entry.find("values")) {
     if (fill != nullptr) refuse(tensor, "has both fill and values; give one");
-    read_values(*values, shape, tensor.values);
+    read_values(*values, spec, tensor);
     if (std::ssize(tensor.values) != tensor.elements()) refuse_count(tensor);
   }
-  return tensor;
 }
 
 Tensor read_scalar(const Value& entry, const Shape& shape) {

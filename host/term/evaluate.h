@@ -56,6 +56,14 @@ template <class Domain>
     case Op::atan:
     case Op::tanh:
     case Op::erf:
+    case Op::erfinv_tanh:
+    case Op::rgamma:
+    case Op::j0:
+    case Op::j1:
+    case Op::y0:
+    case Op::y1:
+    case Op::i0:
+    case Op::i1:
     case Op::floor:
     case Op::rint: return domain.function(op, domain[0]);
     case Op::round: return domain.round(domain[0], stamp_of_round(store, term));

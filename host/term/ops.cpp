@@ -36,7 +36,57 @@ void rint_of_ball(Ball& y, const Ball& x, Precision precision) {
   arb_union(y.get(), y.get(), below.get(), precision);
 }
 
+template <void (*enclose)(arb_ptr, arb_srcptr, arb_srcptr, slong), int order>
+void bessel_of_ball(Ball& y, const Ball& x, Precision precision) {
+  constexpr Precision kLostToCancellation = 64;
+  enclose(y.get(), Ball(order).get(), x.get(), precision + kLostToCancellation);
+}
+/// tanh(x) = 1 - 2 / (1 + exp(2x)), so the tails keep their precision.
+void erfinv_tanh_of_ball(Ball& y, const Ball& x, Precision precision) {
+  Ball inner;
+  arb_abs(inner.get(), x.get());
+  if (arb_lt(inner.get(), Ball(0x1p12).get()) == 0) return arb_indeterminate(y.get());
+  precision += 16;
+  if (arb_gt(inner.get(), Ball(1).get()) == 0) {
+    arb_tanh(inner.get(), x.get(), precision);
+    return arb_hypgeom_erfinv(y.get(), inner.get(), precision);
+  }
+  arb_mul_2exp_si(inner.get(), inner.get(), 1);
+  arb_exp(inner.get(), inner.get(), precision);
+  arb_add_ui(inner.get(), inner.get(), 1, precision);
+  arb_ui_div(inner.get(), 2, inner.get(), precision);
+  arb_hypgeom_erfcinv(y.get(), inner.get(), precision);
+  if (arb_is_negative(x.get()) != 0) arb_neg(y.get(), y.get());
+}
+
+/// By bisection. Its argument is half the logarithm of a double, if it is finite.
+Number erfinv_tanh(Number x) {
+  if (!std::isfinite(x)) return x;
+  const Number size = std::fabs(x);
+  Number low = 0;
+  Number high = std::min<Number>(size, 128);
+  for (int step = 0; step < 80; ++step) {
+    const Number y = (low + high) / 2;
+    const bool is_below = size < 1 ? std::erf(y) < std::tanh(size) : std::erfc(y) > 2 / (1 + std::exp(2 * size));
+    (is_below ? low : high) = y;
+  }
+  return std::copysign(high, x);
+}
+Number reciprocal_gamma(Number x) { return x < 0 && std::isfinite(x) && x == std::floor(x) ? 0 : 1 / std::tgamma(x); }
+/// By its power series, whose terms have one sign.
+template <int order>
+Number modified_bessel(Number x) {
+  Number term = order == 0 ? 1 : x / 2;
+  Number total = std::isnan(x) ? x : term;
+  for (int k = 1; std::fabs(term) > 0x1p-70L * std::fabs(total); ++k) {
+    term *= x * x / (4.0L * k * (k + order));
+    total += term;
+  }
+  return total;
+}
+
 constexpr double at_most_one(double /*near*/, double /*far*/) { return 1; }
+double at_most_exp(double /*near*/, double far) { return std::exp(far); }
 double slope_of_arc(double /*near*/, double far) { return 1 / std::sqrt((1 - far) * (1 + far)); }
 
 constexpr Operator function_row(Op op, std::string_view name, Function function) {
@@ -92,7 +142,7 @@ constexpr decltype(kOperators) kOperators{{
         .range = kPositive, .is_open = true, .slope = Slope::rising,
         .at_minus_infinity = {0}, .at_plus_infinity = {kEndless}, .point = {0, 1},
         .libm = expl, .arb = by_arb<arb_exp>,
-        .steepest = [](double, double far) { return std::exp(far); }, .ulps = 2}),
+        .steepest = at_most_exp, .ulps = 2}),
     function_row(Op::exp2, "exp2", {
         .range = kPositive, .is_open = true, .slope = Slope::rising,
         .at_minus_infinity = {0}, .at_plus_infinity = {kEndless}, .point = {0, 1},
@@ -146,6 +196,36 @@ constexpr decltype(kOperators) kOperators{{
         .steepest = [](double near, double) {
           return 2 * std::numbers::inv_sqrtpi * std::exp(-std::min(near * near, 600.0));
         }, .ulps = 2}),
+    function_row(Op::erfinv_tanh, "erfinv_tanh", {
+        .slope = Slope::rising, .parity = Parity::odd,
+        .at_minus_infinity = {-kEndless}, .at_plus_infinity = {kEndless},
+        .libm = erfinv_tanh, .arb = erfinv_tanh_of_ball, .steepest = at_most_one}),
+    function_row(Op::rgamma, "rgamma", {
+        .at_minus_infinity = {kNoLimit}, .at_plus_infinity = {0},
+        .libm = reciprocal_gamma, .arb = by_arb<arb_hypgeom_rgamma>,
+        .steepest = [](double, double far) { return 2 * std::tgamma(far + 2); }}),
+    function_row(Op::j0, "j0", {
+        .range = {-0.5, 1}, .parity = Parity::even, .point = {0, 1},
+        .libm = j0l, .arb = bessel_of_ball<arb_hypgeom_bessel_j, 0>, .steepest = at_most_one}),
+    function_row(Op::j1, "j1", {
+        .range = {-0.625, 0.625}, .parity = Parity::odd,
+        .libm = j1l, .arb = bessel_of_ball<arb_hypgeom_bessel_j, 1>, .steepest = at_most_one}),
+    function_row(Op::y0, "y0", {
+        .domain = kPositive, .range = {-kEndless, 0.625}, .at_minus_infinity = {kNoLimit}, .point = {kNoLimit},
+        .libm = y0l, .arb = bessel_of_ball<arb_hypgeom_bessel_y, 0>,
+        .steepest = [](double near, double) { return 1 + 1 / near; }}),
+    function_row(Op::y1, "y1", {
+        .domain = kPositive, .range = {-kEndless, 0.5}, .at_minus_infinity = {kNoLimit}, .point = {kNoLimit},
+        .libm = y1l, .arb = bessel_of_ball<arb_hypgeom_bessel_y, 1>,
+        .steepest = [](double near, double) { return std::pow(1 + 1 / near, 2); }}),
+    function_row(Op::i0, "i0", {
+        .range = {1, kEndless}, .parity = Parity::even,
+        .at_minus_infinity = {kEndless}, .at_plus_infinity = {kEndless}, .point = {0, 1},
+        .libm = modified_bessel<0>, .arb = bessel_of_ball<arb_hypgeom_bessel_i, 0>, .steepest = at_most_exp}),
+    function_row(Op::i1, "i1", {
+        .slope = Slope::rising, .parity = Parity::odd,
+        .at_minus_infinity = {-kEndless}, .at_plus_infinity = {kEndless},
+        .libm = modified_bessel<1>, .arb = bessel_of_ball<arb_hypgeom_bessel_i, 1>, .steepest = at_most_exp}),
     function_row(Op::floor, "floor", {
         .slope = Slope::steps,
         .at_minus_infinity = {-kEndless}, .at_plus_infinity = {kEndless},

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -52,7 +53,7 @@ struct Function {
   Parity parity = Parity::none;
   Limit at_minus_infinity;
   Limit at_plus_infinity;
-  /// One point of its graph.
+  /// One point of its graph; x is NaN if none is known exactly.
   struct {
     double x = 0;
     double y = 0;
@@ -63,9 +64,10 @@ struct Function {
   void (*arb)(Ball& y, const Ball& x, long precision) = nullptr;
   /// Bounds the size of its derivative where |x| is from `near` to `far`. None for steps.
   double (*steepest)(double near, double far) = nullptr;
-  /// The greater of the errors that CUDA documents for floats and for doubles; 0 if it is not a call of the library.
+  /// The greater of the errors that CUDA documents for floats and for doubles; 0 if it is not modelled as one call.
   std::uint16_t ulps = 0;
 
+  [[nodiscard]] bool has_point() const { return !std::isnan(point.x); }
   [[nodiscard]] bool is_monotonic() const { return slope == Slope::rising || slope == Slope::falling; }
 };
 

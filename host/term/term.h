@@ -123,6 +123,14 @@ enum class Op : std::uint8_t {
   atan,
   tanh,
   erf,
+  erfinv_tanh,  ///< erfinv(tanh(x)), which unlike erfinv has no poles
+  rgamma,       ///< 1 / gamma(x), likewise
+  j0,           ///< Bessel functions
+  j1,
+  y0,
+  y1,
+  i0,
+  i1,
   floor,
   rint,  ///< to the nearest integer, ties to even
   pow,   ///< as in C

@@ -39,6 +39,7 @@ class Row : public Terms, public ::testing::WithParamInterface<Op> {
   [[nodiscard]] exact::Value value_at(double x, exact::Precision bits = 128) const {
     return exact::real_unary(op, exact::Value::of(x), bits);
   }
+  [[nodiscard]] exact::Precision bits_at(double x) const { return function.is_open && std::fabs(x) > 4 ? kBits : 256; }
   static std::optional<int> side(const exact::Value& x, Number y) {
     return exact::order(x, exact::Value::of(y), kBits);
   }
@@ -68,9 +69,11 @@ TEST_P(Row, ArbAgreesWithTheCLibraryInsideAndOutsideTheDomain) {
 }
 
 TEST_P(Row, HasItsPointAndItsLimits) {
-  term::Ball ball;
-  function.arb(ball, term::Ball(function.point.x), 128);
-  EXPECT_NE(arb_equal(ball.get(), term::Ball(function.point.y).get()), 0);
+  if (function.has_point()) {
+    term::Ball ball;
+    function.arb(ball, term::Ball(function.point.x), 128);
+    EXPECT_NE(arb_equal(ball.get(), term::Ball(function.point.y).get()), 0);
+  }
   for (const double x : {-INFINITY, INFINITY, NAN}) {
     expect_close(value_at(x).approximate(), function.libm(x));
     expect_close(exact::evaluate(store, make(op, f64(x)), {}, budget).approximate(), function.libm(x));
@@ -84,7 +87,7 @@ TEST_P(Row, TheSimplifierKeepsItsValueAtLiterals) {
 
 TEST_P(Row, StaysInItsRange) {
   for (const double x : in_domain()) {
-    const exact::Value y = value_at(x, std::fabs(x) > 4 ? kBits : 128);
+    const exact::Value y = value_at(x, bits_at(x));
     EXPECT_GE(side(y, function.range.low), function.is_open ? 1 : 0) << x;
     EXPECT_LE(side(y, function.range.high).value(), function.is_open ? -1 : 0) << x;
     EXPECT_FALSE(function.range.excludes_zero && y.is_zero()) << x;
@@ -98,7 +101,7 @@ TEST_P(Row, HasItsSlopeAndItsParity) {
     const double a = inside[i - 1];
     const double b = inside[i];
     SCOPED_TRACE(b);
-    const exact::Precision bits = std::fabs(a) > 4 ? kBits : 256;
+    const exact::Precision bits = bits_at(a);
     const exact::Value rise = exact::real_binary(Op::subtract, value_at(b, bits), value_at(a, bits), bits);
     if (function.is_monotonic()) {
       EXPECT_EQ(rise.sign(), function.slope == Slope::rising ? 1 : -1);

@@ -57,7 +57,8 @@ std::optional<std::int64_t> exact_log2(const fmpz* positive) {
 
 /// The value at a fraction in the domain, if it is a fraction too.
 std::optional<Rational> rational_value(Op op, const Rational& x) {
-  if (const auto [at, value] = term::function_of(op).point; x == Rational::of(at)) return Rational::of(value);
+  if (const term::Function& row = term::function_of(op); row.has_point() && x == Rational::of(row.point.x))
+    return Rational::of(row.point.y);
   if (op == Op::floor) return x.floor();
   if (op == Op::sqrt) return exact_root(x);
   if (op != Op::log2) return std::nullopt;

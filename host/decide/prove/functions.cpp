@@ -131,7 +131,7 @@ Form exp_of_plain(Algebra& algebra, const Polynomial& polynomial) {
 Form application(Algebra& algebra, Op op, Form argument) {
   const term::Function& function = term::function_of(op);
   Scalars& scalars = algebra.scalars();
-  if (argument == Form::constant(scalars.number(function.point.x)))
+  if (function.has_point() && argument == Form::constant(scalars.number(function.point.x)))
     return Form::constant(scalars.number(function.point.y));
   const bool steps = function.slope == term::Slope::steps;
   if (steps && algebra.is_whole(argument)) return argument;

@@ -123,11 +123,13 @@ z3::expr Facts::properties(Op op, const z3::expr& x, const z3::expr& y) {
     return -1 <= twice && twice <= 1 && z3::implies(twice == 1 || twice == -1, z3::mod(y, 2) == 0);
   }
   const term::Function& function = term::function_of(op);
-  const z3::expr run = x - number(function.point.x);
-  const z3::expr rise = y - number(function.point.y);
-  z3::expr facts = is_within(y, function.range, function.is_open) &&
-                   (function.is_monotonic() ? same_sign(function.slope == term::Slope::rising ? run : -run, rise)
-                                            : z3::implies(run == 0, rise == 0));
+  z3::expr facts = is_within(y, function.range, function.is_open);
+  if (function.has_point()) {
+    const z3::expr run = x - number(function.point.x);
+    const z3::expr rise = y - number(function.point.y);
+    facts = facts && (function.is_monotonic() ? same_sign(function.slope == term::Slope::rising ? run : -run, rise)
+                                              : z3::implies(run == 0, rise == 0));
+  }
   if (op == Op::sqrt) facts = facts && product(y, y) == x;
   if (op == Op::exp) facts = facts && y >= 1 + x;
   if (op == Op::log) facts = facts && y <= x - 1;

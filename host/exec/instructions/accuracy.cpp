@@ -35,14 +35,14 @@ constexpr Documented<Opcode> kBrainInstructions[] = {{Opcode::ex2, 2}, {Opcode::
 
 /// The larger of the figures for floats and for doubles. An operator has its figure in its row.
 constexpr Documented<std::string_view> kPreciseFunctions[] = {
-    {"exp10", 2},   {"expm1", 1}, {"log10", 2},
-    {"log1p", 1},   {"tan", 4},   {"sinpi", 2},
-    {"cospi", 2},   {"sinh", 3},  {"cosh", 2},
-    {"asinh", 3},   {"acosh", 4}, {"atanh", 3},
-    {"atan2", 3},   {"pow", 4},   {"erfc", 5},
-    {"normcdf", 5}, {"cbrt", 1},  {"rcbrt", 1},
-    {"hypot", 3},   {"rsqrt", 2}, {"powi", 0, 0, Accuracy::undocumented},
+    {"exp10", 2}, {"expm1", 1},   {"log10", 2}, {"log1p", 1}, {"tan", 4},   {"sinpi", 2}, {"cospi", 2},
+    {"sinh", 3},  {"cosh", 2},    {"asinh", 3}, {"acosh", 4}, {"atanh", 3}, {"atan2", 3}, {"pow", 4},
+    {"erfc", 5},  {"normcdf", 5}, {"cbrt", 1},  {"rcbrt", 1}, {"hypot", 3}, {"rsqrt", 2}, {"rhypot", 2},
 };
+/// Their errors grow with an operand, or are absolute near a zero, or are not known here.
+constexpr std::string_view kUnboundedFunctions[] = {
+    "powi", "erfcx", "erfinv", "erfcinv", "normcdfinv", "tgamma",        "lgamma",       "j0",
+    "j1",   "jn",    "y0",     "y1",      "yn",         "cyl_bessel_i0", "cyl_bessel_i1"};
 constexpr Documented<std::string_view> kFastFunctions[] = {
     {"exp", 2, 0, Accuracy::fast_exp},
     {"exp10", 2, 0, Accuracy::fast_exp},
@@ -82,8 +82,9 @@ Stamp stamp_of_instruction(Opcode opcode, FloatMode mode) {
 }
 
 Stamp stamp_of_function(std::string_view name, bool is_fast, Type format) {
+  const bool is_unbounded = std::ranges::find(kUnboundedFunctions, name) != std::end(kUnboundedFunctions);
   // Whether the library was built to flush does not show in a call.
-  const Stamp plain{is_fast ? Accuracy::undocumented : Accuracy::rounded, format, Rounding::nearest,
+  const Stamp plain{is_fast || is_unbounded ? Accuracy::undocumented : Accuracy::rounded, format, Rounding::nearest,
                     format == Type::f32};
   if (is_fast) return looked_up(kFastFunctions, name, plain);
   const auto* row = std::ranges::find(term::kOperators, name, &term::Operator::name);

@@ -32,6 +32,11 @@ Slot times(Emitter& e, FloatMode m, Slot x, double factor) {
 Slot reciprocal(Emitter& e, FloatMode m, Slot x) { return e.real(Op::divide, m, e.literal(m.format, 1), x); }
 Slot of_constant(Emitter& e, FloatMode m, Op op, double x) { return e.real(op, m, e.literal(m.format, x)); }
 
+/// `then` where x has that value.
+Slot except_at(Emitter& e, FloatMode m, Slot x, double value, Slot then, Slot otherwise) {
+  return e.select_real(m.format, e.compare_reals(Op::equal, m.format, x, e.literal(m.format, value)), then, otherwise);
+}
+
 Slot exp10(Emitter& e, FloatMode m, In in) {
   return e.real(Op::exp, m, e.real(Op::multiply, m, in[0], of_constant(e, m, Op::log, 10)));
 }
@@ -76,9 +81,7 @@ template <int addend>
 Slot area(Emitter& e, FloatMode m, In in) {
   const Slot root = e.real(Op::sqrt, m, e.multiply_add(m, in[0], in[0], e.literal(m.format, addend)));
   const Slot value = e.real(Op::log, m, e.real(Op::add, m, in[0], root));
-  if (addend < 0) return value;
-  return e.select_real(m.format, e.compare_reals(Op::equal, m.format, in[0], e.literal(m.format, -INFINITY)), in[0],
-                       value);
+  return addend < 0 ? value : except_at(e, m, in[0], -INFINITY, in[0], value);
 }
 
 Slot atanh(Emitter& e, FloatMode m, In in) {
@@ -115,6 +118,62 @@ Slot normcdf(Emitter& e, FloatMode m, In in) {
 
 Slot hypot(Emitter& e, FloatMode m, In in) {
   return e.real(Op::sqrt, m, e.multiply_add(m, in[0], in[0], e.real(Op::multiply, m, in[1], in[1])));
+}
+
+Slot rhypot(Emitter& e, FloatMode m, In in) { return reciprocal(e, m, hypot(e, m, in)); }
+
+Slot erfcx(Emitter& e, FloatMode m, In in) {
+  const Slot scale = e.real(Op::exp, m, e.real(Op::multiply, m, in[0], in[0]));
+  return except_at(e, m, in[0], INFINITY, e.literal(m.format, 0), e.real(Op::multiply, m, scale, erfc(e, m, in)));
+}
+
+/// The y for which 1 + erf(y) and 1 - erf(y) are these.
+Slot between_tails(Emitter& e, FloatMode m, Slot below, Slot above) {
+  const Slot odds = e.real(Op::subtract, m, e.real(Op::log, m, below), e.real(Op::log, m, above));
+  return e.real(Op::erfinv_tanh, m, times(e, m, odds, 0.5));
+}
+Slot erfinv(Emitter& e, FloatMode m, In in) {
+  const Slot above = e.real(Op::subtract, m, e.literal(m.format, 1), in[0]);
+  return except_at(e, m, in[0], 0, in[0], between_tails(e, m, plus(e, m, in[0], 1), above));
+}
+Slot erfcinv(Emitter& e, FloatMode m, In in) {
+  return between_tails(e, m, e.real(Op::subtract, m, e.literal(m.format, 2), in[0]), in[0]);
+}
+Slot normcdfinv(Emitter& e, FloatMode m, In in) {
+  const Slot tail = erfcinv(e, m, std::array{times(e, m, in[0], 2)});
+  return e.real(Op::multiply, m, e.real(Op::negate, m, tail), of_constant(e, m, Op::sqrt, 2));
+}
+
+/// NaN at the negative integers.
+Slot tgamma(Emitter& e, FloatMode m, In in) {
+  const Slot inverse = e.real(Op::rgamma, m, in[0]);
+  const Slot value = reciprocal(e, m, inverse);
+  const Slot is_negative = e.compare_reals(Op::less, m.format, in[0], e.literal(m.format, 0));
+  return e.select_real(m.format, is_negative, except_at(e, m, inverse, 0, e.literal(m.format, NAN), value), value);
+}
+Slot lgamma(Emitter& e, FloatMode m, In in) {
+  const Slot of_inverse = e.real(Op::log, m, e.real(Op::abs, m, e.real(Op::rgamma, m, in[0])));
+  const Slot value = e.real(Op::subtract, m, e.literal(m.format, 0), of_inverse);
+  return except_at(e, m, in[0], -INFINITY, e.literal(m.format, INFINITY), value);
+}
+
+/// A Bessel function of any order, by the recurrence from the orders 0 and 1. A negative order gives NaN.
+template <Op zeroth, Op first>
+Slot bessel(Emitter& e, FloatMode m, In in) {
+  constexpr int kHighestOrder = 32;
+  const Slot order = in[0];
+  const Slot x = in[1];
+  const Slot at_zero = e.literal(m.format, zeroth == Op::j0 ? 0 : -INFINITY);
+  std::array latest{e.real(zeroth, m, x), e.real(first, m, x)};
+  Slot value = e.literal(m.format, NAN);
+  for (int n = 0; n <= kHighestOrder; ++n) {
+    const Slot own = n < 2 ? latest[0] : except_at(e, m, x, 0, at_zero, latest[0]);
+    value = e.select_real(m.format, e.word(Op::word_equal, order, n), own, value);
+    const Slot scaled = e.real(Op::divide, m, times(e, m, latest[1], 2 * (n + 1)), x);
+    latest = {latest[1], e.real(Op::subtract, m, scaled, latest[0])};
+  }
+  return e.undefined_if(e.word(Op::less_signed, e.constant(order.width, kHighestOrder), order), value,
+                        "a Bessel function of an order above 32");
 }
 
 Slot ldexp(Emitter& e, FloatMode m, In in) {
@@ -159,10 +218,25 @@ const LibraryFunction kComposed[] = {
     {"atan2", "ff", atan2},
     {"erfc", "f", erfc},
     {"normcdf", "f", normcdf},
+    {"erfcx", "f", erfcx},
+    {"erfinv", "f", erfinv},
+    {"erfcinv", "f", erfcinv},
+    {"normcdfinv", "f", normcdfinv},
+    {"tgamma", "f", tgamma},
+    {"lgamma", "f", lgamma},
+    {"j0", "f", function<Op::j0>},
+    {"j1", "f", function<Op::j1>},
+    {"jn", "if", bessel<Op::j0, Op::j1>},
+    {"y0", "f", function<Op::y0>},
+    {"y1", "f", function<Op::y1>},
+    {"yn", "if", bessel<Op::y0, Op::y1>},
+    {"cyl_bessel_i0", "f", function<Op::i0>},
+    {"cyl_bessel_i1", "f", function<Op::i1>},
     {"rsqrt", "f", rsqrt},
     {"cbrt", "f", cbrt},
     {"rcbrt", "f", rcbrt},
     {"hypot", "ff", hypot},
+    {"rhypot", "ff", rhypot},
     {"pow", "ff", of_both<Op::pow>},
     {"powi", "fi", powi},
     {"ldexp", "fi", ldexp},

@@ -68,10 +68,10 @@ double compute_directed(const MachineFunction& function, Rounding rounding, doub
 }
 
 Slot emit_function(Emitter& emit, const MachineFunction& function, const Port& port, std::span<const Slot> in) {
-  const bool takes_integer = function.arguments.ends_with('i');
-  const auto each = [&function, port, takes_integer](Cta& cta, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
-    const double x = port.read(a);
-    const double y = takes_integer ? static_cast<double>(sign_extend(b, 32)) : port.read(b);
+  const std::size_t integer = function.arguments.find('i');
+  const auto each = [&function, port, integer](Cta& cta, std::uint64_t a, std::uint64_t b, std::uint64_t c) {
+    const double x = integer == 0 ? static_cast<double>(sign_extend(a, 32)) : port.read(a);
+    const double y = integer == 1 ? static_cast<double>(sign_extend(b, 32)) : port.read(b);
     const double z = port.read(c);
     const std::uint64_t bits =
         port.write(port.rounding == Rounding::nearest ? function.compute(x, y, z)

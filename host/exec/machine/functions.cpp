@@ -33,6 +33,53 @@ double fast_power(double x, double y) { return std::exp2(y * std::log2(x)); }
 double scaled_by_twos(double x, double twos) { return std::ldexp(x, static_cast<int>(twos)); }
 double fused(double x, double y, double z) { return std::fma(x, y, z); }
 
+double reciprocal_hypot(double x, double y) { return 1 / std::hypot(x, y); }
+double bessel_j(double order, double x) { return order < 0 ? NAN : jn(static_cast<int>(order), x); }
+double bessel_y(double order, double x) { return order < 0 ? NAN : yn(static_cast<int>(order), x); }
+
+template <int order>
+double bessel_i(double x) {
+  constexpr double kOverflows = 720;
+  const double size =
+      std::fabs(x) > kOverflows ? INFINITY : static_cast<double>(std::cyl_bessel_il(order, std::fabs(x)));
+  return order == 0 ? size : std::copysign(size, x);
+}
+
+/// Far out, by the start of its asymptotic series.
+double scaled_erfc(double x) {
+  const Number square = Number{x} * x;
+  if (x > 100)
+    return static_cast<double>((1 - (0.5L - (0.75L - 1.875L / square) / square) / square) / x) *
+           std::numbers::inv_sqrtpi;
+  return static_cast<double>(std::exp(square) * std::erfc(Number{x}));
+}
+
+/// The least double that is not negative and passes the test, which all greater ones pass too; or else infinity.
+template <class Test>
+double least_with(Test passes) {
+  std::uint64_t low = 0;
+  auto high = std::bit_cast<std::uint64_t>(double{INFINITY});
+  while (low < high) {
+    const std::uint64_t middle = low + (high - low) / 2;
+    if (passes(Number{std::bit_cast<double>(middle)})) {
+      high = middle;
+    } else {
+      low = middle + 1;
+    }
+  }
+  return std::bit_cast<double>(low);
+}
+double inverse_erfc(double x) {
+  if (!(x >= 0 && x <= 2)) return NAN;
+  return x > 1 ? -inverse_erfc(2 - x) : least_with([x](Number y) { return x != 0 && std::erfc(y) <= x; });
+}
+double inverse_erf(double x) {
+  const double size = std::fabs(x);
+  return std::copysign(
+      size < 0.5 ? least_with([size](Number y) { return std::erf(y) >= size; }) : inverse_erfc(1 - size), x);
+}
+double inverse_normal_distribution(double x) { return -std::numbers::sqrt2 * inverse_erfc(2 * x); }
+
 /// PTX ISA, "div": the reciprocal of a divisor above 2^126 is flushed.
 double fast_quotient(double x, double y) { return std::fabs(y) > 0x1p126 ? x * std::copysign(0.0, y) : x / y; }
 
@@ -79,6 +126,7 @@ constexpr MachineFunction kMachineFunctions[] = {
     {"cbrt", "f", of_one<std::cbrt>},
     {"rcbrt", "f", of_one<reciprocal_cube_root>},
     {"hypot", "ff", of_two<std::hypot>},
+    {"rhypot", "ff", of_two<reciprocal_hypot>},
     {"exp", "f", of_one<std::exp>},
     {"exp2", "f", of_one<std::exp2>},
     {"ex2", "f", of_one<std::exp2>},
@@ -113,6 +161,18 @@ constexpr MachineFunction kMachineFunctions[] = {
     {"erf", "f", of_one<std::erf>},
     {"erfc", "f", of_one<std::erfc>},
     {"normcdf", "f", of_one<normal_distribution>},
+    {"erfcx", "f", of_one<scaled_erfc>},
+    {"erfinv", "f", of_one<inverse_erf>},
+    {"erfcinv", "f", of_one<inverse_erfc>},
+    {"normcdfinv", "f", of_one<inverse_normal_distribution>},
+    {"j0", "f", of_one<j0>},
+    {"j1", "f", of_one<j1>},
+    {"jn", "if", of_two<bessel_j>},
+    {"y0", "f", of_one<y0>},
+    {"y1", "f", of_one<y1>},
+    {"yn", "if", of_two<bessel_y>},
+    {"cyl_bessel_i0", "f", of_one<bessel_i<0>>},
+    {"cyl_bessel_i1", "f", of_one<bessel_i<1>>},
     {"tgamma", "f", of_one<std::tgamma>},
     {"lgamma", "f", of_one<std::lgamma>},
     {"floor", "f", of_one<std::floor>, false},

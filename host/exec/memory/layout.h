@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "base/addresses.h"
 #include "base/strides.h"
 #include "base/types.h"
 #include "exec/cta/value.h"
@@ -41,16 +42,6 @@ struct Allocation {
   return space == Space::global ? 0 : (0x7f00 + static_cast<std::uint64_t>(space)) << 48U;
 }
 [[nodiscard]] Space space_of(std::uint64_t generic_address);
-
-/// Far from every other tensor, and aligned to 256 bytes and no more.
-[[nodiscard]] constexpr std::uint64_t tensor_address(std::size_t tensor) { return (2 * tensor + 3) << 43U | 256U; }
-/// The bytes from there to its first element.
-[[nodiscard]] inline std::uint64_t skew_of(const Tensor& tensor) { return tensor.offset * byte_size(tensor.type); }
-[[nodiscard]] inline std::uint64_t element_address(std::span<const Tensor> tensors, const argument::Address& address) {
-  const Tensor& tensor = tensors[address.tensor];
-  return tensor_address(address.tensor) + skew_of(tensor) +
-         static_cast<std::uint64_t>(address.element) * byte_size(tensor.type);
-}
 
 /// New skews for some shared arrays.
 using Packing = std::map<AllocationId, unsigned>;

@@ -14,6 +14,15 @@ Value upper_part(Drifts& drifts, const Value& whole, unsigned width, unsigned fi
   return {whole.bits >> first_bit & low_mask(bits), {drifts.make(shift)}};
 }
 
+/// A tensor keeps only the bits of a pointer. Those say which tensor it points into, and it may reach no other.
+void restore_allocations(const Layout& layout, std::span<Value> loaded) {
+  for (Value& value : loaded) {
+    if (!value.is_concrete() || value.tag.allocation != AllocationId{}) continue;
+    const AllocationId id = layout.nearest(Space::global, value.bits);
+    if (id != AllocationId{} && value.bits - layout[id].base <= layout[id].bytes) value.tag.allocation = id;
+  }
+}
+
 }  // namespace
 
 MemoryUsage::Use& MemoryUsage::use(AllocationId id, std::span<const Tensor> tensors) {
@@ -277,6 +286,7 @@ void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, Acc
   } else {
     load_shadowed(targets, skip, bytes, access_kind, out);
   }
+  if (bytes == sizeof(std::uint64_t) && allocation.space == Space::global) restore_allocations(layout(), out);
   if (!allocation.gaps.empty()) mark_gaps(targets, skip, bytes, access_kind, out);
 }
 
