@@ -9,6 +9,7 @@
 #include "decide/prove/negligible.h"
 #include "decide/witness/sparse.h"
 #include "decide/witness/visibility.h"
+#include "term/round.h"
 
 namespace kerneq::decide {
 namespace {
@@ -30,6 +31,21 @@ Number relative_difference_at(Workbench& bench, CellPair pair, const Inputs& inp
   exact::Evaluator evaluator(bench.store, std::array{pair.reference, pair.candidate}, bench.budget);
   evaluator.assign(inputs);
   return witness::relative_difference(evaluator, pair);
+}
+
+/// Whether one side has an approximate instruction under something discrete, and the other has not just the same.
+bool approximates_alone(const term::Store& store, CellPair pair) {
+  if (!store.has_made(term::Op::round)) return false;
+  const std::array cones{term::Cone(store, {&pair.reference, 1}), term::Cone(store, {&pair.candidate, 1})};
+  for (const std::size_t side : {0U, 1U}) {
+    for (term::Cone::Position i = 0; i < cones[side].size(); ++i) {
+      const term::TermId term = cones[side].term(i);
+      if (store.op(term) == term::Op::round && !cones[1 - side].contains(term) &&
+          term::stamp_of_round(store, term).accuracy == term::Accuracy::approximate)
+        return true;
+    }
+  }
+  return false;
 }
 
 /// `literals::match`, with a test that is too dear to make more than `tries` times.
@@ -64,7 +80,8 @@ std::optional<Agrees> Ladder::take(Step step, const Goal& goal, smt::Outcome* an
     case Step::solver: {
       // Once a class is unsettled only a witness can change the verdict, and Z3 finds most of those soon or never.
       const smt::Limits thorough{.steps = strict ? 60'000'000U : 15'000'000U};
-      return by(Rung::solver_with_cuts, {.limits = unsettled_ != 0 ? smt::Limits{} : thorough, .answer = answer});
+      const bool is_hopeless = unsettled_ != 0 || (!strict && approximates_alone(bench_.store, goal.pair()));
+      return by(Rung::solver_with_cuts, {.limits = is_hopeless ? smt::Limits{} : thorough, .answer = answer});
     }
   }
   return std::nullopt;
@@ -251,6 +268,11 @@ Outcome Ladder::climb_on(CellPair pair, const Goal& goal, const witness::Demand&
     return Unsettled{
         "the two sides differ only by as much as the rounding of their constants explains; "
         "one may approximate a library function that was not recognised"};
+  }
+  if (approximates_alone(bench_.store, pair)) {
+    return Unsettled{
+        "an integer depends on the last bits of an approximate instruction, such as Triton's `/`, which PTX leaves "
+        "open; --reals-only asks whether the sides agree apart from rounding"};
   }
   std::string reason = "no proof was found that the two sides agree, and no input on which they differ";
   if (const auto* gave_up = std::get_if<smt::GaveUp>(&answer)) reason += " (Z3: " + gave_up->reason + ")";

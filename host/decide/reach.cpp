@@ -21,7 +21,16 @@ constexpr std::uint64_t kLongReachWork = 5'000'000;
 constexpr unsigned kMaxThoroughReaches = 4;
 constexpr std::array<std::string_view, 2> kConditions{"condition of a fault", "conditions of faults"};
 
-std::vector<TermId> differs_atoms(const term::Store& store, std::span<const TermId> conditions, const Budget& budget) {
+/// Whether it asks if two values are the same, as of two unordered stores. Of words, only choices can be shown to be.
+bool compares_copies(const term::Store& store, TermId term) {
+  if (store.op(term) != term::Op::word_equal) return store.op(term) == term::Op::differs;
+  return std::ranges::all_of(store.operands(term), [&](TermId word) {
+    while (store.op(word) == term::Op::sign_extend || store.op(word) == term::Op::extract) word = store.left(word);
+    return store.op(word) == term::Op::select;
+  });
+}
+
+std::vector<TermId> copy_atoms(const term::Store& store, std::span<const TermId> conditions, const Budget& budget) {
   std::vector<TermId> atoms;
   std::vector<bool> seen(store.size());
   for (const TermId condition : conditions) {
@@ -30,29 +39,31 @@ std::vector<TermId> differs_atoms(const term::Store& store, std::span<const Term
         [&](TermId term) {
           budget.poll();
           seen[term.index()] = true;
-          if (store.op(term) == term::Op::differs) atoms.push_back(term);
+          if (compares_copies(store, term)) atoms.push_back(term);
         });
   }
   return atoms;
 }
 
-/// The `differs` atoms whose sides are the same function, as two unordered stores may be.
+/// The atoms whose sides are the same function. Each thread of a butterfly has its own order of the same steps.
 absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const TermId> conditions) {
-  const std::vector<TermId> atoms = differs_atoms(bench.store, conditions, bench.budget);
+  const std::vector<TermId> atoms = copy_atoms(bench.store, conditions, bench.budget);
   std::vector<Goal> goals;
   goals.reserve(atoms.size());
   for (const TermId atom : atoms)
     goals.emplace_back(reduce::CellPair{bench.store.operands(atom)[0], bench.store.operands(atom)[1]});
+  rewrite(bench, goals, {Rewrite::argmax});
   const std::vector<Tested> tested = Tested::of(bench, goals, goals.size());
   Ladder ladder(bench, kOptionalSteps);
   Definedness definedness(bench);
   absl::flat_hash_set<TermId> result;
   const std::uint64_t limit = 2 * kOptionalSteps;
   for (std::size_t i = 0; i < atoms.size(); ++i) {
-    const reduce::CellPair pair = goals[i].pair();
-    const std::optional<Agrees> proof = tested[i].agrees()             ? ladder.confirm(tested[i])
-                                        : bench.prover.spent() < limit ? ladder.prove_quickly(goals[i])
-                                                                       : std::nullopt;
+    const reduce::CellPair pair = goals[i].origin();
+    const bool is_worth_a_try = pair.reference.sort() == term::Sort::real && bench.prover.spent() < limit;
+    const std::optional<Agrees> proof = tested[i].agrees() ? ladder.confirm(tested[i])
+                                        : is_worth_a_try   ? ladder.prove_quickly(goals[i])
+                                                           : std::nullopt;
     if (!proof || !std::holds_alternative<Definedness::Everywhere>(definedness.check(pair, pair, {}))) continue;
     bench.tally.rely_on(*proof);
     result.insert(atoms[i]);
@@ -100,8 +111,9 @@ std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const 
   std::vector<TermId> plain;
   for (const TermId condition : conditions) plain.push_back(finiteness.settled(condition));
   const absl::flat_hash_set<TermId> same = never_differing(bench, plain);
-  prove::Substitution simplify(
-      store, budget, [&](TermId term) { return same.contains(term) ? std::optional(term::kFalse) : std::nullopt; });
+  prove::Substitution simplify(store, budget, [&](TermId term) {
+    return same.contains(term) ? std::optional(term::truth(store.op(term) == term::Op::word_equal)) : std::nullopt;
+  });
 
   absl::flat_hash_set<TermId> seen{term::kFalse};
   std::optional<Open> open;

@@ -77,7 +77,8 @@ void read_type_and_bounds(const Value& entry, const Shape& shape, Tensor& tensor
 
 /// A number, or an address as `args` has it.
 Number read_element(const Value& value, const Tensor& tensor, const Declarations& spec) {
-  const std::string name(value.kind == Value::Kind::string ? leading_name(absl::StripAsciiWhitespace(value.text)) : "");
+  const std::string text(absl::StripAsciiWhitespace(value.text));
+  const std::string name(leading_name(text));
   if (name != "null" && (!spec.positions.contains(name) || spec.shape.contains(name)))
     return value.as_number(spec.shape);
   const Argument given = read_argument(value, spec);

@@ -44,6 +44,14 @@ Rewritten merge_fields(Store& store, const Application& a) {
   return next == a.y ? merged : concat(store, merged, store.right(a.y));
 }
 
+// match:  copies of a word's top bit before that word, as `prmt` makes them
+// result: its sign extension
+Rewritten spread_sign(Store& store, const Application& a) {
+  if (store.op(a.x) != Op::sign_extend || store.width(store.left(a.x)) != 1) return std::nullopt;
+  const bool is_its_sign = store.left(a.x) == store.extract(a.y, store.width(a.y) - 1, 1);
+  return is_its_sign ? Rewritten(store.sign_extend(a.y, a.width)) : std::nullopt;
+}
+
 // match:  a field of a constant, or of a mark
 Rewritten field_of_leaf(Store& store, const Application& a) {
   if (const auto value = store.word_value(a.x)) return store.word(a.width, *value >> a.detail);
@@ -210,6 +218,7 @@ std::vector<Rule> packing_rules() {
       {"join-constants", {Op::concat}, join_constants},
       {"lean-right", {Op::concat}, lean_right},
       {"merge-fields", {Op::concat}, merge_fields},
+      {"spread-sign", {Op::concat}, spread_sign},
       {"field-of-leaf", {Op::extract}, field_of_leaf},
       {"field-of-fields", {Op::extract}, field_of_fields},
       {"field-of-masked", {Op::extract}, field_of_masked},

@@ -50,6 +50,7 @@ class Unpacker {
     if (op == Op::to_bits && store_.format(word) == format) return store_.exact(store_.left(word));
     if (op == Op::concat) return widened(word, format);
     if (op == Op::extract && format == Type::bf16) return halved(word);
+    if (op == Op::extract && format == Type::e5m2) return upper_byte(word);
     if (op != Op::select) return std::nullopt;
     const Operands parts = store_.operands(word);
     const auto then = real(parts[1], format);
@@ -78,6 +79,29 @@ class Unpacker {
     return rounded(bits, stamp);
   }
 
+  /// The upper byte of `(u & 0xfffe) + 0x80` rounds an f16, as Triton does where the GPU has no conversion. The cleared
+  /// bit stops any carry from a half below.
+  std::optional<TermId> upper_byte(TermId byte) {
+    constexpr double kOverflows = 61440;
+    const TermId sum = store_.left(byte);
+    if (store_.first_bit(byte) % 16 != 8 || store_.op(sum) != Op::word_add) return std::nullopt;
+    const auto half_of = [&](TermId word) { return store_.extract(word, store_.first_bit(byte) - 8, 16); };
+    const TermId masked = half_of(store_.left(sum));
+    if (store_.word_value(half_of(store_.right(sum))) != 0x80U || store_.op(masked) != Op::concat ||
+        store_.right(masked) != store_.word(1, 0))
+      return std::nullopt;
+    const TermId kept = store_.left(masked);
+    if (store_.op(kept) != Op::extract || store_.first_bit(kept) != 1 || store_.width(store_.left(kept)) != 16)
+      return std::nullopt;
+    const Stamp stamp{.accuracy = Accuracy::approximate, .format = Type::e5m2, .ulps = 1};
+    const auto whole = real(store_.left(kept), Type::f16);
+    auto value = rounded(store_.left(kept), stamp, Type::f16);
+    if (!whole || !value) return std::nullopt;
+    const auto reaches = [&](TermId low, TermId high) { return store_.make(Op::less_equal, low, high); };
+    value = store_.select(reaches(store_.literal(Type::f32, kOverflows), *whole), kInfinity, *value);
+    return store_.select(reaches(*whole, store_.literal(Type::f32, -kOverflows)), kMinusInfinity, *value);
+  }
+
   /// `(u + 0x1000) & 0xffffe000` is `cvt.rna.tf32` by hand.
   std::optional<TermId> as_tf32(TermId word) {
     constexpr unsigned kDropped = 13;
@@ -92,14 +116,14 @@ class Unpacker {
     return rounded(store_.left(sum), {Accuracy::tf32});
   }
 
-  std::optional<TermId> rounded(TermId bits, Stamp stamp) {
-    const auto whole = real(bits, Type::f32);
+  std::optional<TermId> rounded(TermId bits, Stamp stamp, Type from = Type::f32) {
+    const auto whole = real(bits, from);
     if (!whole) return std::nullopt;
     const bool is_exact = store_.arithmetic() == Arithmetic::exact;
     const TermId value = is_exact ? *whole : store_.make(Op::stamp, *whole, store_.word(64, stamp.bits()));
     const bool may_be_nan = store_.split(*whole).nan != kFalse || may_be_undefined(store_, *whole);
     if (!may_be_nan || stamp.rounding == Rounding::toward_zero) return value;
-    // What is added to the NaN 0x7fffffff carries into its sign, and leaves -0.
+    // What is added to the NaN 0x7fff... carries into its sign, and leaves -0.
     return store_.select(store_.make(Op::equal, *whole, *whole), value, store_.literal(Type::f32, -0.0));
   }
 

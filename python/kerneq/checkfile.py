@@ -5,29 +5,43 @@ import hashlib
 import itertools
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import tomli_w
+import torch
 
 from .errors import InputError, Line, Undecided
 from .interface import Interface, fresh_name
 from .listing import Listing
-from .program import Argument, Buffer, Pointer, Step, Struct, TensorMap, row_major, type_name
+from .program import (
+    Argument,
+    Buffer,
+    Pointer,
+    Step,
+    Struct,
+    TensorMap,
+    is_address,
+    row_major,
+    stored_pointer,
+    type_name,
+)
 
 _Part = tuple[str, Line | None]
 """One table as TOML, and the line of Python that it comes from."""
 
 
-def _contents(buffer: Buffer, is_flat: bool) -> dict[str, Any]:
+def _contents(buffer: Buffer, name_of: Callable[[Pointer], str], is_flat: bool) -> dict[str, Any]:
     if buffer.contents is None:
         return {}
     elements = buffer.contents if is_flat else buffer.contents.as_strided(buffer.shape, buffer.strides)
     values = elements.flatten().tolist()
     if buffer.dtype.itemsize == 8 and any(isinstance(value, int) and value >= 1 << 63 for value in values):
         raise Undecided(f"{buffer.line}: a tensor with values of 2^63 or more is not modelled")
+    if buffer.dtype in (torch.int64, torch.uint64):
+        values = [name_of(stored_pointer(value)) if is_address(value) else value for value in values]
     # By their text, since 0 equals -0.
     return {"fill": values[0]} if len(set(map(repr, values))) == 1 else {"values": values}
 
@@ -46,7 +60,8 @@ class CheckFile:
         self._scratch: list[Buffer] = []
         self._launches = [(side, self._launch(step), step.line) for side, steps in programs.items() for step in steps]
         self._declarations: list[_Part] = [(tomli_w.dumps(interface.preamble), None)] if interface.preamble else []
-        for buffer in (*interface.declared.values(), *self._scratch):
+        # A table of pointers may add to the scratch buffers.
+        for buffer in itertools.chain(interface.declared.values(), self._scratch):
             if buffer.elements:
                 table = {"tensors": {self._names[buffer]: self._tensor(buffer)}}
                 self._declarations.append((tomli_w.dumps(table), buffer.line))
@@ -55,9 +70,11 @@ class CheckFile:
     def _tensor(self, buffer: Buffer) -> dict[str, Any]:
         if buffer.declaration is not None:
             is_given = buffer.declaration.keys() & {"fill", "values"}
-            return buffer.declaration | ({} if is_given else _contents(buffer, is_flat=False))
+            return buffer.declaration | ({} if is_given else _contents(buffer, self._address, is_flat=False))
         shape = buffer.shape if buffer.shape and buffer.strides == row_major(buffer.shape) else [buffer.elements]
-        return {"type": type_name(buffer.dtype), "shape": shape, "role": "scratch"} | _contents(buffer, is_flat=True)
+        return {"type": type_name(buffer.dtype), "shape": shape, "role": "scratch"} | _contents(
+            buffer, self._address, is_flat=True
+        )
 
     def _address(self, pointer: Pointer) -> str:
         buffer = pointer.buffer

@@ -6,13 +6,14 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
 
 from .errors import Line, Undecided
-from .internals import meta_storage, tree_leaves, tree_map_only
+from .internals import meta_storage, tree_leaves, tree_map_only, unrecorded
 from .listing import Listing
 
 TYPES = {
@@ -120,6 +121,16 @@ class Buffer:
     @property
     def size(self) -> int:
         return self.elements * self.dtype.itemsize
+
+    @cached_property
+    def pointees(self) -> "set[Buffer]":
+        """The buffers whose addresses it may hold. A step that may write it adds to them."""
+        if self.contents is None or self.dtype not in (torch.int64, torch.uint64):
+            return set()
+        with unrecorded():
+            words = self.contents.view(torch.int64)
+            addresses = words[(words >= _Addresses.FIRST) & (words < _Addresses.next)].tolist()
+        return {stored_pointer(address).buffer for address in addresses}
 
     def stand_in(self) -> torch.Tensor:
         """A tensor with no data, whose storage is this buffer."""
@@ -232,6 +243,13 @@ def pointer_at(address: int) -> Pointer | None:
     return Pointer(buffer, address - buffer.address)
 
 
+def stored_pointer(address: int) -> Pointer:
+    """For an element of a tensor that `is_address`."""
+    if (pointer := pointer_at(address)) is None:
+        raise Undecided("a tensor holds a pointer outside any tensor, which is not modelled")
+    return pointer
+
+
 @dataclass(frozen=True)
 class TensorMap:
     base: Pointer
@@ -272,8 +290,11 @@ class Step:
     """A source and a target, if all that it does is to copy the one to the other, byte for byte."""
     strict_source: str | None = None
     """The PTX with no value for what a masked load without `other` leaves out, if it has such a load."""
+    reaches: tuple[Buffer, ...] = field(default=(), compare=False)
+    """The buffers whose addresses it may find in those that it is given."""
 
     def buffers(self) -> Iterator[Buffer]:
+        yield from self.reaches
         for argument in self.args:
             if isinstance(argument, Pointer):
                 yield argument.buffer
@@ -309,9 +330,4 @@ def steps_for(wanted: Iterable[Buffer], steps: Sequence[Step], *, and_checks: bo
 
 def flat_copy(values: torch.Tensor) -> torch.Tensor:
     """Values as the contents of a buffer."""
-    flat = values.detach().to("cpu").flatten().clone(memory_format=torch.contiguous_format)
-    if flat.dtype in (torch.int64, torch.uint64):
-        words = flat.view(torch.int64)
-        if bool(((words >= _Addresses.FIRST) & (words < _Addresses.next)).any()):
-            raise Undecided("a tensor of pointers is not modelled")
-    return flat
+    return values.detach().to("cpu").flatten().clone(memory_format=torch.contiguous_format)

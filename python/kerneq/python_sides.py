@@ -1,5 +1,6 @@
 """Check files in which a table names a Python function."""
 
+import re
 import tomllib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -20,7 +21,7 @@ from .interface import Interface, Mismatch
 from .internals import unrecorded
 from .loading import load_module
 from .options import Session
-from .program import DTYPES, Buffer, Pointer, Step, pointer_to, row_major
+from .program import DTYPES, Buffer, Pointer, Step, leaves_in, pointer_to, row_major
 from .report import Report
 
 Table = Mapping[str, Any]
@@ -39,6 +40,9 @@ class _Sides:
         self.interface = Interface()
         self.interface.preamble = {"shape": spec.shape, "scalars": self._document.get("scalars", {})}
         self._buffers = {tensor.name: self._declare(tensor) for tensor in spec.tensors if not tensor.by_value}
+        for buffer in self._buffers.values():
+            if self._holds_addresses(buffer):
+                buffer.contents, buffer.pointees = None, set(self._buffers.values())
         self._modules: dict[Path, Any] = {}
         chosen = {"arch": arch} if arch else {}
         self.tables = {
@@ -58,6 +62,11 @@ class _Sides:
             buffer.contents = torch.tensor(tensor.values, dtype=dtype)
         self.interface.declared[tensor.name] = buffer
         return buffer
+
+    def _holds_addresses(self, buffer: Buffer) -> bool:
+        given = [(buffer.declaration or {}).get(key) for key in ("fill", "values")]
+        names = (re.split(r"\W", each.strip())[0] for each in leaves_in(given) if isinstance(each, str))
+        return not self._buffers.keys().isdisjoint(names)
 
     def device(self) -> Device:
         tables = [pair for pairs in self.tables.values() for pair in pairs if _is_python(pair[1]) and "arch" in pair[0]]

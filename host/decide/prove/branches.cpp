@@ -4,9 +4,12 @@
 #include <optional>
 #include <vector>
 
+#include "decide/prove/estimates.h"
 #include "decide/prove/ranges.h"
 #include "decide/prove/substitution.h"
 #include "term/cone.h"
+#include "term/range.h"
+#include "term/rebuild.h"
 #include "term/walk.h"
 
 namespace kerneq::prove {
@@ -135,6 +138,65 @@ TermId without_kink(term::Store& store, TermId term) {
                     store.make(store.op(term), store.make(base, *kink)));
 }
 
+/// What follows from the reals that the forks so far have confined to one side of a literal: where x <= 0, so is
+/// exp(x) - 1.
+class Confinement {
+ public:
+  Confinement(term::Store& store, const Region& region) : store_(store), region_(region) {}
+
+  /// The node without its kink, if only one side of that is in the region.
+  TermId settled(TermId term) {
+    bool has_pinned = false;
+    for (const TermId operand : term::all_operands(store_, term)) has_pinned |= pinned(operand) != operand;
+    // The variable of a lookup only names a place.
+    if (has_pinned && store_.op(term) != Op::element)
+      term = with_operands(store_, term, [&](TermId operand) { return pinned(operand); });
+    const std::optional<Fork> fork = fork_of(store_, term);
+    if (!fork || fork->low.has(TermId::kNonFinite) || fork->high.has(TermId::kNonFinite)) return term;
+    const Interval low = range(fork->low);
+    const Interval high = range(fork->high);
+    if (low.high <= high.low) return given_order(store_, term, *fork, low.high < high.low);
+    return high.high <= low.low ? given_order(store_, term, {fork->high, fork->low}, false) : term;
+  }
+
+  /// A literal, if the region leaves the term one value.
+  [[nodiscard]] TermId pinned(TermId term) const {
+    const auto found = region_.find(term);
+    const bool is_point = found != region_.end() && found->second.low == found->second.high;
+    return is_point ? store_.literal(Type::f64, found->second.low) : term;
+  }
+
+ private:
+  Interval known(TermId term) {
+    const Interval own =
+        term.is_variable() ? term::range_from(store_, term, [](TermId) { return Interval{}; }) : ranges_.at(term);
+    const auto found = region_.find(term);
+    const Interval both = found == region_.end() ? own : meet(own, found->second);
+    return both.low <= both.high ? both : own;
+  }
+
+  Interval range(TermId root) {
+    const auto finish = [&](TermId term) {
+      ranges_.emplace(term, term::range_from(store_, term, [&](TermId operand) { return known(operand); }));
+    };
+    term::walk(
+        store_, root, [&](TermId term) { return ranges_.contains(term); }, finish);
+    return known(root);
+  }
+
+  term::Store& store_;
+  const Region& region_;
+  absl::flat_hash_map<TermId, Interval> ranges_;
+};
+
+/// The part of the region in which `order.low <= order.high`, if one of the two is a literal.
+Region confined_by(const term::Store& store, Region region, Fork order) {
+  if (order.low.has(TermId::kNonFinite) || order.high.has(TermId::kNonFinite)) return region;
+  if (const auto most = store.literal_value(order.high)) region[order.low] = meet(region[order.low], {.high = *most});
+  if (const auto least = store.literal_value(order.low)) region[order.high] = meet(region[order.high], {.low = *least});
+  return region;
+}
+
 class Cases {
  public:
   /// Forks are taken from the inputs outwards, or else from the result inwards.
@@ -142,9 +204,10 @@ class Cases {
       : store_(store), prover_(prover), steps_(steps), outwards_(outwards), budget_(budget) {}
 
   /// Recurses `depth` deep at most.
-  bool split(std::array<TermId, 2> sides, unsigned depth) {
+  bool split(std::array<TermId, 2> sides, unsigned depth, const Region& region = {}) {
     const std::optional<Fork> fork = depth == 0 ? std::nullopt : next_fork(sides);
-    return fork && holds(sides, *fork, true, depth) && holds(sides, {fork->high, fork->low}, false, depth);
+    return fork && holds(sides, *fork, true, depth, region) &&
+           holds(sides, {fork->high, fork->low}, false, depth, region);
   }
 
  private:
@@ -156,11 +219,17 @@ class Cases {
     return std::nullopt;
   }
 
-  bool holds(std::array<TermId, 2> sides, Fork order, bool strict, unsigned depth) {
+  bool holds(std::array<TermId, 2> sides, Fork order, bool strict, unsigned depth, const Region& outer) {
     Substitution in_case(store_, budget_, nullptr,
                          [&](TermId term) { return given_order(store_, term, order, strict); });
     for (TermId& side : sides) side = in_case.apply(side);
-    return prover_.equal(sides[0], sides[1], steps_) || split(sides, depth - 1);
+    if (prover_.equal(sides[0], sides[1], steps_)) return true;
+    const Region region = confined_by(store_, outer, order);
+    Confinement confinement(store_, region);
+    Substitution in_region(store_, budget_, nullptr, [&](TermId term) { return confinement.settled(term); });
+    const std::array before = sides;
+    for (TermId& side : sides) side = region.empty() ? side : confinement.pinned(in_region.apply(side));
+    return (sides != before && prover_.equal(sides[0], sides[1], steps_)) || split(sides, depth - 1, region);
   }
 
   term::Store& store_;

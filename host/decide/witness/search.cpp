@@ -48,9 +48,9 @@ class Search {
   std::optional<Inputs> everywhere() {
     [[maybe_unused]] const bool ended_early =
         uniform() || (screen().is_rational() && screened(0, Candidates::kSparse)) || scattered(0, 3) ||
-        one_hot(kPrimeSuspects) || beyond_constants() || below_constants() || at_jumps() || on_boundaries() ||
-        scattered(3, Scatter::kKinds) || screened(Candidates::kSparse, kMostCandidates) || one_hot(point_.size()) ||
-        sharply();
+        one_hot(kPrimeSuspects) || beyond_constants() || below_constants() || at_ties() || at_jumps() ||
+        on_boundaries() || scattered(3, Scatter::kKinds) || screened(Candidates::kSparse, kMostCandidates) ||
+        one_hot(point_.size()) || sharply();
     return result();
   }
 
@@ -237,6 +237,22 @@ class Search {
       start_from(base);
       allow(kBases);
       if (walk(base % 2 == 1)) return true;
+    }
+    return false;
+  }
+
+  /// For two ways to break a tie: a quantiser's scale is 1 where its greatest element is one of its constants.
+  bool at_ties() {
+    constexpr std::size_t kMostTries = 8;
+    if (!evaluator_.store().has_made(term::Op::rint) && !evaluator_.store().has_made(term::Op::floor)) return false;
+    if (suspects_.empty()) suspects_ = rank_suspects(point_, goal_.pair.reference, goal_.pair.candidate);
+    std::size_t tries = 0;
+    for (const Number constant : scatter_.constants()) {
+      if (constant <= 2 || constant != std::floor(constant) || tries++ >= kMostTries) continue;
+      point_.fill(constant);
+      for (std::size_t i = 0; i < std::min(kPrimeSuspects, suspects_.size()); ++i) {
+        if (vary(suspects_[i], {0.5, 0.75, 1.5, -0.5})) return true;
+      }
     }
     return false;
   }

@@ -49,6 +49,7 @@ _NOT_REHEARSED = (aten.empty, aten.empty_like, aten.empty_strided, aten.new_empt
 _ACROSS_DEVICES = (aten.copy_, aten.index, aten.index_put, aten.index_put_, private_aten.index_put_impl_)
 _IN_TYPE_OF_OUT = (aten.sum, aten.nansum, aten.prod, aten.mean, aten.cumsum, aten.cumprod)
 _PRODUCTS = (aten.mm, aten.bmm, aten.mv)
+_FILLS = (aten.full, aten.full_like, aten.new_full, aten.scalar_tensor, aten.fill, aten.fill_)
 _MOST_DEPTH = 32
 
 
@@ -119,7 +120,7 @@ class Dispatch(DispatchMode):
         if is_random(op) and not outs_of(op):
             return self._drawn(op, args, named)
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in leaves_in((args, named))):
-            self._recording.give_up("a tensor of pointers is not modelled")
+            return self._with_address(op, args, named)
         ways = (self._on_host, self._rewritten, self._by_rule, self._as_view, self._in_place, self._decomposed)
         if len(self._open) <= _MOST_DEPTH:
             for way in ways:
@@ -131,6 +132,16 @@ class Dispatch(DispatchMode):
         """Calls a function whose own operations are to be recorded."""
         with self:
             return function(*args, **named)
+
+    def _with_address(self, op: Operation, args: Arguments, named: Named) -> Any:
+        """The checker gives each tensor another address, so the number must get there as a tensor's contents."""
+        at = next((i for i, each in enumerate(args) if isinstance(each, int) and is_address(each)), None)
+        if at is None or op.overloadpacket not in (*_FILLS, aten.add, aten.add_):
+            self._recording.give_up(f"{op} of an address is not modelled")
+        address = self._recording.constant(torch.tensor(args[at], device="cpu"))
+        if op.overloadpacket in _FILLS:
+            return self._copy(self._run(op, [*args[:at], 0, *args[at + 1 :]], named), address)
+        return self._within(op.overloadpacket, [*args[:at], address, *args[at + 1 :]], named)
 
     def _drawn(self, op: Operation, args: Arguments, named: Named) -> Any:
         if (found := draws.draw(self._recording, op, args, named, self._within)) is not None:

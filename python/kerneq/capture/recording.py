@@ -16,6 +16,7 @@ from ..lowering.kernel import Kernel, Operation
 from ..lowering.registry import cells
 from ..program import Buffer, Place, Pointer, Step, flat_copy, pointer_to, steps_for
 from .mirrors import Mirrors, is_borrowed
+from .pointers import followed
 from .ptx_edits import guarded
 from .shadows import Shadows
 
@@ -125,7 +126,7 @@ class Recording:
         self._stand_ins[id(real)] = real, stand_in
 
     def emit(self, steps: Iterable[Step]) -> None:
-        for step in steps:
+        for step in map(followed, steps):
             self._recall(step.buffers())
             self.mirrors.check(step.buffers(), step.writes or ())
             if step.is_users:

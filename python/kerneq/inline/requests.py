@@ -124,9 +124,11 @@ class Requests:
         self._freed.add(address)
 
     def _upload(self, data: bytes, recording: Recording) -> None:
-        if any(is_address(struct.unpack_from("Q", data, at)[0]) for at in range(0, len(data) - 7, 4)):
-            raise Undecided(f"{self._function} of pointers is not modelled")
-        self._tell_address(recording.constant(torch.frombuffer(bytearray(data), dtype=_WORDS[_word_size(len(data))])))
+        places = [at for at in range(0, len(data) - 7, 4) if is_address(struct.unpack_from("Q", data, at)[0])]
+        if any(at % 8 or len(data) % 8 for at in places):
+            raise Undecided(f"{self._function} of pointers that are not aligned to 8 bytes is not modelled")
+        dtype = torch.int64 if places else _WORDS[_word_size(len(data))]
+        self._tell_address(recording.constant(torch.frombuffer(bytearray(data), dtype=dtype)))
 
     def _pointer(self, word: int) -> Pointer | None:
         pointer = pointer_at(word)
