@@ -70,7 +70,12 @@ Up to `sm_75`, all 32 threads must give `ldmatrix` a valid address.
 
 ## The maths library
 
-These functions are modelled on `float` and `double`, with their fast forms: {}.
+The whole of libdevice has a meaning. These functions stand for themselves, on `float` and `double`, with their fast forms: {}.
+`jn` and `yn` go up to the order 32.
+
+The others are the few instructions or calls that they abbreviate: those on integers and bits, such as `umulhi`, the conversions, such as
+`llrint`, arithmetic with a named rounding, such as `fadd_rz`, and `frexp`, `nextafter`, `norm3d` and their like. Where PTX only declares them,
+they flush subnormal floats, as Triton's do by default.
 )";
 
 template <class Names>

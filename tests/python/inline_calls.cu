@@ -11,6 +11,7 @@ __global__ void scale(const float* x, float* y, float by) { y[threadIdx.x] = by 
 __global__ void add(const float* x, float* y) { y[threadIdx.x] += x[threadIdx.x]; }
 __global__ void weigh(const float* x, float* y, const float* by) { y[threadIdx.x] = *by * x[threadIdx.x]; }
 __global__ void by_factor(const float* x, float* y) { y[threadIdx.x] = factor * x[threadIdx.x]; }
+__global__ void from_table(float** x, float* y) { y[threadIdx.x] = 2 * x[0][threadIdx.x]; }
 __global__ void roomy(const float* x, float* y) { y[threadIdx.x] = 2 * x[threadIdx.x]; }
 
 struct Job {
@@ -78,7 +79,11 @@ void run(const char* name, float* x, float* y, float* two) {
     cudaMemcpy(scratch.data, &on_host, 4, cudaMemcpyHostToDevice);
     weigh<<<1, kCount>>>(x, y, scratch.data);
   }
-  if (is("upload of a pointer")) cudaMemcpy(Scratch().data, &x, 8, cudaMemcpyHostToDevice);
+  if (is("upload of a pointer")) {
+    const Scratch scratch;
+    cudaMemcpy(scratch.data, &x, 8, cudaMemcpyHostToDevice);
+    from_table<<<1, kCount>>>(reinterpret_cast<float**>(scratch.data), y);
+  }
   if (is("use after free")) {
     float* freed = Scratch().data;
     scale<<<1, kCount>>>(x, freed, 2);

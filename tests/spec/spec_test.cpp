@@ -5,6 +5,8 @@
 
 #include <random>
 
+#include "base/addresses.h"
+
 namespace kerneq {
 namespace {
 
@@ -116,6 +118,18 @@ TEST(Spec, ValuesMustFitInNumberAndSize) {
   expect_refused("min = 0", "fill = 1e39", 4, "cannot hold");
   expect_refused("[\"T\", 4]", "[4294967296, 4294967296]", 4, "more than");
   EXPECT_NO_THROW(edited("min = 0", "fill = -inf"));
+}
+
+TEST(Spec, AValueMayBeAnAddress) {
+  const std::string plain = R"("u8", shape = ["T"], role = "in", values = [1, "T"])";
+  const auto table = [](const std::string& value) {
+    return R"("i64", shape = [2], role = "in", values = ["null", )" + value + "]";
+  };
+  const Spec spec = edited(plain, table("\"x + T\""));
+  EXPECT_THAT(spec.tensors[1].values, ElementsAre(0, tensor_address(0) + 8));
+  expect_refused(plain, table("\"x + 9\""), 5, "which has 8 elements");
+  expect_refused(plain, table("\"lambda\""), 5, "is symbolic");
+  expect_refused("[1, \"T\"]", "[1, \"x\"]", 5, "only i64 and u64");
 }
 
 TEST(Spec, ANameIsDeclaredOnce) {

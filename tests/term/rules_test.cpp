@@ -94,6 +94,10 @@ class RuleFuzzer {
       const unsigned bits = random_.among({1U, 8U, 16U});
       return {op, word(32), {}, {}, bits, random_.among({0U, 8U, 32 - bits})};
     }
+    if (op == Op::concat && random_.one_in(4)) {
+      const TermId low = word(16);
+      return {op, store_.sign_extend(store_.extract(low, random_.among({14U, 15U}), 1), 8), low, {}, 24};
+    }
     if (op == Op::concat) return {op, word(16), word(width / 2), {}, 16 + width / 2};
     if (op == Op::sign_extend) return {op, word(width / 2), {}, {}, 32};
     if (op == Op::to_signed || op == Op::to_unsigned) return {op, store_.make(Op::floor, real()), {}, {}, width};

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <string>
+#include <vector>
 
 namespace kerneq::ptx::maths {
 namespace {
@@ -228,12 +230,6 @@ std::string callees_of(std::string_view code) {
 }
 
 }  // namespace
-
-std::vector<std::string> symbols_with_bodies() {
-  std::vector<std::string> symbols;
-  for (const auto& entry : all_bodies()) symbols.push_back(entry.first);
-  return symbols;
-}
 
 std::optional<Function> library_body(std::string_view symbol, const Budget& budget) {
   if (!symbol.starts_with("__nv_")) return std::nullopt;

@@ -8,16 +8,11 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "ptx/module.h"
 
 namespace kerneq::ptx::maths {
-
-/// The symbols that have a body, in order.
-[[nodiscard]] std::vector<std::string> symbols_with_bodies();
 
 /// Its parameters and its result are registers, it has no variables, and its locations mean nothing.
 [[nodiscard]] std::optional<Function> library_body(std::string_view symbol, const Budget& budget);
