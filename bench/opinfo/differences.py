@@ -11,6 +11,7 @@ _REASONS = {
     r"nn.functional.max_unpool\w+(.grad)?/special": "windows that overlap give one place two values, which is a race",
     r"nn.functional.max_pool1d/int": "the CPU has a kernel of its own for one axis, which takes no integers",
     r"(byte|char|short|int|long|to)/special": "C++ leaves the integer of an infinity or NaN undefined",
+    r"(topk|kthvalue|median)/(int|special|float16)": "of equal elements, any may be taken",
     r"hypot/[^/]+/9$": "it overflows float64, and is finite over the reals",
     r"as_strided.partial_views/": "it reads memory around its argument, which is no part of the input",
 }

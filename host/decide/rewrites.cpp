@@ -93,7 +93,7 @@ void merge_clamps(Workbench& bench, Drafts drafts) {
   on_each_side(drafts, [&](TermId side) { return bench.clamps.in_one_form(side); });
 }
 
-// match:  pow(x, n), exp2(x + n), or a root or a logarithm of constants
+// match:  pow(x, n), exp2(x + n), exp(x - log(y)), or a root or a logarithm of constants
 // if:     n is small and whole or half, or the value is a fraction
 // result: a product, or that fraction
 void use_identities(Workbench& bench, Drafts drafts) {

@@ -242,7 +242,12 @@ class Checker:
         owner = "candidate" if split else "reference"
 
         def vary(choices: Choices) -> Programs:
-            steps = self.capture(owner, choices)
+            try:
+                steps = self.capture(owner, choices)
+            except Exception as error:
+                raise Undecided(
+                    f"the sides differ, maybe only at a tie or a kink; to tell, one ran again: {error}"
+                ) from None
             return split(steps) if split else {**sides, owner: steps}
 
         has_sites = self._is_about_tuning() and (self._choices[owner].met or self._choices[owner].has_kinks)

@@ -131,8 +131,8 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
       case Rewrite::guards: return guarded();
       case Rewrite::clamps: return quantised();
       case Rewrite::identities:
-        return any<Expr>(
-            {pow(a, any({-2.0F, -0.5F, 0.0F, 1.5F, 3.0F})), exp2(x - 3), exp2(2 - x), a / sqrt(any({64, 2}))});
+        return any<Expr>({pow(a, any({-2.0F, -0.5F, 0.0F, 1.5F, 3.0F})), exp2(x - 3), exp2(2 - x), exp(x - log(a)),
+                          exp(x - (a + log(x))), a / sqrt(any({64, 2}))});
       case Rewrite::branches: return branching();
       case Rewrite::masked_maxima:
       case Rewrite::masked_monomials: return weighted_mean(term::kMinusInfinity, coin());

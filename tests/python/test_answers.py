@@ -1,12 +1,16 @@
 """Where more than one answer is right, each of those passes, and no other does."""
 
 import math
+from functools import partial
 
 import pytest
 import torch
 from torch.nn import functional as F
 
 import kerneq
+from kerneq.lowering import kinks
+from kerneq.lowering.choices import Choices
+from kerneq.program import tensors_in
 
 N = 4
 
@@ -160,11 +164,62 @@ def test_equal_elements_cannot_each_get_the_whole_gradient(forward, backward, co
     assert report.verdict == "inequivalent", report.text
 
 
+class Everywhere(dict):
+    def get(self, _):
+        return self["share"]
+
+
+ONE, aten = torch.ones(1, dtype=torch.float64), torch.ops.aten
+POINTWISE = [
+    *((getattr(aten, name).default,) for name in ("relu", "abs", "hardswish", "hardsigmoid", "hardtanh", "leaky_relu")),
+    *((op, ONE) for op in (aten.maximum.default, aten.minimum.default, aten.clamp_max.Tensor)),
+    (aten._prelu_kernel.default, ONE / 4),
+    (aten.elu.default, 2.0, 3.0, 0.25),
+    (aten.softshrink.default, 1.0),
+    (aten.threshold.default, 1.0, 1.0),
+    (aten.clamp.default, -1.0, 3.0),
+    (aten.clamp_min.default, 1.0),
+]
+
+
+def gradients(function, *args):
+    args = [each.clone().requires_grad_() if torch.is_tensor(each) else each for each in args]
+    out = tensors_in(function(*args))[0]
+    return torch.autograd.grad(out, tensors_in(args), torch.arange(1.0, out.numel() + 1).view(out.shape).to(out))
+
+
+@pytest.mark.parametrize("share", [0, 1])
+@pytest.mark.parametrize("call", POINTWISE, ids=lambda call: str(call[0]))
+def test_the_ends_of_a_share_are_pytorchs_derivatives_on_each_side(call, share):
+    (op, *rest), x = call, torch.tensor([*range(-4, 5), math.nan], dtype=torch.float64)
+    with Choices(Everywhere(share=share)).activated():
+        varied = gradients(partial(kinks._differentiated, op, op), x, *rest)
+    torch.testing.assert_close(varied, gradients(op, x + (share - 0.5) * 1e-9, *rest), equal_nan=True)
+
+
+@pytest.mark.parametrize("share", [0, 1])
+@pytest.mark.parametrize(
+    "call",
+    [
+        (aten.amax.default, [0, 2]),
+        (aten.max.dim, 1, True),
+        (aten.max.default,),
+        (aten.max_pool2d_with_indices.default, [3, 2], [2], [1], [1, 2], True),
+    ],
+    ids=lambda call: str(call[0]),
+)
+def test_the_first_or_the_last_of_equal_maxima_gets_the_gradient(call, share):
+    (op, *rest), places = call, torch.arange(60.0).view(2, 6, 5)
+    with Choices(Everywhere(share=share)).activated():
+        varied = gradients(partial(kinks._differentiated, op, op), places * 5 % 7 // 3, *rest)
+    torch.testing.assert_close(varied, gradients(op, places * 5 % 7 // 3 + (share - 0.5) * places / 100, *rest))
+
+
 def dropout(forward, backward, scale=2):
     """Each pass keeps the elements whose hash of the position and a seed is odd."""
 
     def keep(x, seed):
-        return (scale * x).where((torch.arange(len(x)) * 37 + seed) % 7 % 2 == 1 if seed else x == x, 0)  # noqa: PLR0124
+        return (scale * x).where((torch.arange(len(x)) * 37 + seed) % 7 % 2 == 1 if seed else ~x.isnan(), 0)
 
     return with_backward(lambda x: keep(x, forward), lambda g, _: keep(g, backward))
 

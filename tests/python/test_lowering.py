@@ -8,6 +8,10 @@ import torch
 from torch.nn import functional as F
 
 import kerneq
+from kerneq.capture.dispatch import is_random
+from kerneq.internals import composite_of, decomposition_table
+from kerneq.lowering import REWRITES, RULES
+from kerneq.lowering.exclusions import EXCLUSIONS
 
 X, Y, ROW = (3, 5), (3, 5), (5,)
 IMAGE, VOLUME, HEADS = (2, 4, 5, 6), (1, 2, 4, 3, 5), (1, 2, 4, 3)
@@ -46,6 +50,36 @@ def reshaped_later(x):
     square.t_()
     row.unsqueeze_(1)
     return results
+
+
+def stable_orders(x):
+    x = x.round()
+    x[0, 1], x[0, 3], x[0, 4], x[1, :3], x[1, 4] = math.nan, math.inf, math.inf, -math.inf, math.nan
+    orders = [x.sort(stable=True, descending=descending) for descending in (False, True)]
+    return *(values.nan_to_num(9, 8, -8) for values, _ in orders), *(positions for _, positions in orders)
+
+
+def packed_integers(x):
+    levels = (x * 4).round().clamp(-8, 7).to(torch.int8)
+    packed = ((levels[:, ::2] & 15) | (levels[:, 1::2] << 4)).view(torch.uint8)
+    nibbles = packed.view(torch.int32) >> 4 * torch.arange(8, dtype=torch.int32) & 15
+    product = torch._int_mm(levels, levels.T)
+    return packed, nibbles, packed.view(torch.int8) << 4 >> 4, product
+
+
+def scaled_products(x):
+    """Of whole numbers and powers of two, which nothing rounds."""
+    a = (x * 2).round().to(torch.float8_e4m3fn)
+    rows, one = 2.0 ** (torch.arange(16)[:, None] % 3), torch.tensor(0.5)
+    by_rows = torch._scaled_mm(a, a.T, rows, rows.T, out_dtype=torch.float32)
+    by_tensors = torch._scaled_mm(a, a.T, one, one, out_dtype=torch.float32)
+    return by_rows, by_tensors, torch._weight_int8pack_mm(a.float(), a.to(torch.int8), rows[:, 0])
+
+
+def fake_quantisation(x):
+    scales, zeros = torch.tensor([0.25, 0.5, 0.125]), torch.tensor([0, 1, -2], dtype=torch.int32)
+    by_rows = torch.fake_quantize_per_channel_affine(x.float(), scales, zeros, 0, -8, 7)
+    return torch.fake_quantize_per_tensor_affine(x.float(), 0.25, 3, 0, 7), by_rows
 
 
 # With their gradients.
@@ -114,11 +148,40 @@ DIFFERENTIABLE = {
     ),
     "resizing": (lambda x: (F.interpolate(x, scale_factor=2), F.pixel_shuffle(x, 2)), (1, 4, 2, 3)),
     "in place": (in_place, X, Y),
+    "ranks": (lambda x: (x.topk(2)[0], x.sort(0)[0], x.kthvalue(2)[0], x.median(), x.median(1)[0]), X),
+    "masked_scatter": (lambda x, y: x.masked_scatter(x > 0, y), X, Y),
+    "scatter_reduce": (
+        lambda x, y: tuple(
+            x.scatter_reduce(1, PICKS % 2, y[:, :2], how, include_self=own)
+            for how, own in (("sum", False), ("mean", True), ("amax", False), ("amin", True))
+        ),
+        X,
+        Y,
+    ),
+    "embedding_bag": (
+        lambda x, w: (
+            F.embedding_bag(PICKS.flatten(), x.T, torch.tensor([0, 2, 2]), mode="max"),
+            F.embedding_bag(PICKS, x.T, mode="mean", padding_idx=1),
+            F.embedding_bag(PICKS, x.T, mode="sum", per_sample_weights=w),
+        ),
+        X,
+        (3, 2),
+    ),
 }
 OTHERS = {
     # PyTorch's own gradient has 1/6 in float32.
     **unary("hardsigmoid", space=F),
     "integers": (integers, X),
+    "stable orders": (stable_orders, X),
+    "a long sort": (lambda x: x.round().sort(stable=True, descending=True), (33,)),
+    "distances": (lambda x, y: (*(torch.cdist(x, y, p) for p in (0, 1, 2, 3, math.inf)), F.pdist(x)), X, Y),
+    "products by index": (lambda x, y: x.scatter_reduce(1, PICKS % 2, y, "prod"), X, Y),
+    "counts": (lambda x: x.argmax(1).bincount(minlength=5), X),
+    "resize_": (lambda x: (x * 1).resize_(2, 4), X),
+    "patches": (lambda x: F.fold(F.unfold(x, 2), (5, 6), 2), IMAGE),
+    "packed integers": (packed_integers, (4, 8)),
+    "scaled products": (scaled_products, (16, 16)),
+    "fake quantisation": (fake_quantisation, X),
     "overflow": (lambda x: (torch.arange(5, dtype=torch.int8) * 100 + x, ~torch.arange(5).byte() > 252), X),
     "an operand reshaped later": (reshaped_later, X),
     "no axes": (lambda x: ((x > 0).any(()), (x > 0).all(()), (x > 0).any((0, 1)), x.sum(())), X),
@@ -171,6 +234,17 @@ def test_an_operation_gives_what_pytorch_does(name):
     kerneq.assert_equivalent(all_true, are_close, *given, require_launch=False, reals_only=True, timeout=20)
 
 
+def test_each_core_operation_has_a_meaning_or_a_reason():
+    aten = torch.ops.aten
+    names = [name[6:].partition(".") for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::")]
+    every = [getattr(getattr(aten, name), overload or "default") for name, _, overload in names]
+    core = {op for op in every if torch.Tag.core in op.tags}
+    by_pytorch = {op for op in core if op.is_view or composite_of(op) or op in decomposition_table}
+    by_capture = {*filter(is_random, core), aten._local_scalar_dense.default, aten.resize_.default}
+    assert len(core) > 150
+    assert core - RULES.keys() - REWRITES.keys() - by_pytorch - by_capture == core & EXCLUSIONS.keys()
+
+
 def test_causal_attention_has_one_class_and_few_runs_for_each_row():
     rows, causal = 48, partial(F.scaled_dot_product_attention, is_causal=True)
     heads = [kerneq.tensor(1, 2, rows, 4, dtype=torch.half) for _ in "qkv"]
@@ -197,10 +271,10 @@ def test_that_comparison_can_fail():
     ("function", "words"),
     [
         (torch.lgamma, "aten.lgamma.default is not modelled"),
-        (lambda x: x.sort()[0], "aten.sort"),
+        (lambda x: x.mode()[0], "aten.mode"),
         (lambda x: torch.multinomial(x.abs(), 1), "law that depends on symbolic data"),
         (lambda x: x[x > 0], "the shape that aten.nonzero.default gives"),
-        (torch.fft.fft, "fft"),
+        (torch.fft.rfft, "a check has no complex numbers"),
     ],
 )
 def test_an_operation_that_is_missing_is_unknown_by_name(function, words):

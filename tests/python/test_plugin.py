@@ -72,7 +72,7 @@ def test_both_sides_of_a_check_draw_the_same_mask():
 
     assert verdict(lambda x: x * F.dropout(torch.ones_like(x), 0.5)) == "equivalent"
     assert verdict(lambda x: F.dropout(x, 0.5) / 2) == "inequivalent"
-    assert verdict(lambda x: 2 * x * (torch.rand_like(x) < 0.5)) == "unknown"
+    assert verdict(lambda x: 2 * x * (torch.rand_like(x) < 0.5)) == "safe"
 
 
 @pytest.mark.parametrize(

@@ -54,12 +54,26 @@ std::optional<TermId> without_whole_shift(term::Store& store, TermId exponent) {
   return std::nullopt;
 }
 
+/// exp(x - log(y)) as exp(x) / y, as in the gradient of a log-softmax. None if no logarithm is near the top of the sum.
+std::optional<TermId> without_logarithm(term::Store& store, TermId exponent, int depth = 3) {
+  const Op op = store.op(exponent);
+  if (op == Op::log) return store.left(exponent);
+  if (depth == 0 || (op != Op::add && op != Op::subtract)) return std::nullopt;
+  const term::Operands parts = store.operands(exponent);
+  const std::optional<TermId> left = without_logarithm(store, parts[0], depth - 1);
+  const std::optional<TermId> right = without_logarithm(store, parts[1], depth - 1);
+  if (!left && !right) return std::nullopt;
+  const TermId first = left ? *left : store.make(Op::exp, parts[0]);
+  return store.make(op == Op::add ? Op::multiply : Op::divide, first, right ? *right : store.make(Op::exp, parts[1]));
+}
+
 }  // namespace
 
 TermId as_algebra(term::Store& store, TermId term, const Budget& budget) {
   if (tested_for_finiteness(store, term)) return term::kTrue;
   if (const auto value = seeded(store, term)) return *value;
   const Op op = store.op(term);
+  if (op == Op::exp) return without_logarithm(store, store.left(term)).value_or(term);
   if (op != Op::sqrt && op != Op::exp2 && op != Op::log2 && op != Op::pow) return term;
   if (const auto fraction = exact_fraction(store, term, budget)) return *fraction;
   const term::Operands operands = store.operands(term);

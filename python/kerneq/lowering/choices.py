@@ -55,8 +55,10 @@ class Choices:
     """Whether a free site has one share, and not one for each element."""
     buffers: dict[Site, Buffer] = field(default_factory=dict)
     """Of the free sites that were met."""
-    met: Counter[Site] = field(default_factory=Counter)
+    met: dict[Site, None] = field(default_factory=dict)
     has_kinks: bool = False
+    """Those are met as sites only once they are varied."""
+    _counts: Counter[Site] = field(default_factory=Counter)
 
     @property
     def is_varied(self) -> bool:
@@ -65,8 +67,9 @@ class Choices:
     def share(self, kind: Kind, name: str, shape: Sequence[int], is_differentiated: bool = False) -> Share:
         """Of the next site. `shape` is that of the shares for each element."""
         first = Site(kind, name, user_line(), is_differentiated)
-        site = first._replace(number=self.met[first])
-        self.met[first] += 1
+        site = first._replace(number=self._counts[first])
+        self._counts[first] += 1
+        self.met[first] = None
         if self.free is not None and site not in self.free:
             return self.shares.get(site)
         dtype = torch.int64 if kind is Kind.ORDER and not self.is_uniform else torch.float32
@@ -81,7 +84,7 @@ class Choices:
     @contextmanager
     def activated(self) -> Iterator[None]:
         """For one run of the side, which meets its sites from the start."""
-        self.met.clear()
+        self._counts.clear()
         token = _ACTIVE.set(self)
         try:
             yield

@@ -5,16 +5,20 @@ from typing import Any
 
 import torch
 
+from ..errors import Undecided
 from ..internals import private_aten
 from .registry import rewrite
 
 
 def _length(gaps: torch.Tensor, p: float) -> torch.Tensor:
-    """Along the last axis. As in PyTorch's kernels, a maximum passes over NaN, and a count does not."""
+    """Along the last axis."""
+    if gaps.itemsize < 4:
+        raise Undecided(f"PyTorch has no distances in {gaps.dtype}")
     if gaps.shape[-1] == 0:
         return gaps.sum(-1)
     if p == math.inf:
-        return gaps.abs().masked_fill(gaps.isnan(), 0).amax(-1)
+        private_aten.assert_async(~gaps.isnan())  # Some of PyTorch's kernels pass over it.
+        return gaps.abs().amax(-1)
     if p == 0:
         return gaps.where(gaps.isnan(), gaps != 0).sum(-1)
     return (gaps * gaps).sum(-1).sqrt() if p == 2 else (gaps.abs() ** p).sum(-1) ** (1 / p)

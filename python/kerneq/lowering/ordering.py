@@ -64,19 +64,20 @@ def _leading(x: torch.Tensor, count: int, descending: bool) -> Ranked:
     return values[..., :count], positions[..., :count]
 
 
-def _chosen(name: str, x: torch.Tensor, ranks: range, descending: bool, is_sorted: bool = True) -> Ranked:
+def _chosen(name: str, given: torch.Tensor, dim: int, ranks: range, descending: bool, is_sorted: bool = True) -> Ranked:
     """The elements of these ranks, where PyTorch does not say which of equal ones it takes."""
+    x = _lines(given, dim)
     values, positions = (each[..., ranks.start :] for each in _leading(x, ranks.stop, descending))
-    share = choices.current().share(choices.Kind.ORDER, name, positions.shape, x.requires_grad)
+    share = choices.current().share(choices.Kind.ORDER, name, positions.shape, given.requires_grad)
     if share is None:
         return values, positions
     if isinstance(share, torch.Tensor) and not share.is_floating_point():
-        given = share.clamp(0, x.shape[-1] - 1)
-        picked = x.gather(-1, given)
+        offered = share.clamp(0, x.shape[-1] - 1)
+        picked = x.gather(-1, offered)
         in_order = picked if is_sorted else _leading(picked, len(ranks), descending)[0]
-        repeats = (given[..., None] == given[..., None, :]).tril(-1).any(-1)
+        repeats = (offered[..., None] == offered[..., None, :]).tril(-1).any(-1)
         is_right = (_are_same(in_order, values) & ~repeats).all(-1, True)
-        return values if is_sorted else picked.where(is_right, values), given.where(is_right, positions)
+        return values if is_sorted else picked.where(is_right, values), offered.where(is_right, positions)
     from_the_end = x.shape[-1] - 1 - _leading(x.flip(-1), ranks.stop, descending)[1][..., ranks.start :]
     if isinstance(share, torch.Tensor):
         return values, from_the_end.where(share > 0.5, positions)
@@ -102,7 +103,7 @@ def sort(x: torch.Tensor, dim: int = -1, descending: bool = False, stable: bool 
     if x.numel() == 0:
         return _nothing(x)
     if not stable:
-        return _put_back(_chosen("sort", lines, range(length), descending), x, dim)
+        return _put_back(_chosen("sort", x, dim, range(length), descending), x, dim)
     ranked = _by_searching(lines, length, descending) if _can_search(x, length) else _by_counting(lines, descending)
     return _put_back(ranked, x, dim)
 
@@ -110,14 +111,16 @@ def sort(x: torch.Tensor, dim: int = -1, descending: bool = False, stable: bool 
 @rewrite(aten.topk.default)
 def topk(x: torch.Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     lines = _lines(x, dim)
+    if x.dtype == torch.bool:
+        raise Undecided("PyTorch has no topk of booleans")
     if k == 0 or x.numel() == 0:
         return _put_back(_nothing(lines[..., :k]), x, dim)
-    return _put_back(_chosen("topk", lines, range(k), largest, sorted), x, dim)
+    return _put_back(_chosen("topk", x, dim, range(k), largest, sorted), x, dim)
 
 
 @rewrite(aten.kthvalue.default)
 def kthvalue(x: torch.Tensor, k: int, dim: int = -1, keepdim: bool = False) -> Any:
-    return _put_back(_chosen("kthvalue", _lines(x, dim), range(k - 1, k), False), x, dim, keepdim)
+    return _put_back(_chosen("kthvalue", x, dim, range(k - 1, k), False), x, dim, keepdim)
 
 
 @rewrite(aten.median.default)
@@ -134,5 +137,5 @@ def median_along(x: torch.Tensor, dim: int, keepdim: bool = False) -> Any:
     lines = _lines(x, dim)
     middle = (lines.shape[-1] - 1) // 2
     top, place = lines.max(-1, True)
-    values, positions = _chosen("median", lines, range(middle, middle + 1), False)
+    values, positions = _chosen("median", x, dim, range(middle, middle + 1), False)
     return _put_back((top.where(top.isnan(), values), place.where(top.isnan(), positions)), x, dim, keepdim)

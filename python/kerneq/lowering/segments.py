@@ -63,13 +63,11 @@ def index_reduce(
 @rewrite(aten.bincount.default)
 def bincount(x: torch.Tensor, weights: torch.Tensor | None = None, minlength: int = 0) -> Any:
     """A larger element would make the result longer."""
-    if minlength == 0:
+    if minlength == 0 or weights is not None:
         return NotImplemented
-    private_aten.assert_async((x >= 0) & (x.long() < minlength))
-    if weights is not None and weights.dtype != torch.float32:
-        weights = weights.double()
-    weights = torch.ones_like(x, dtype=torch.int64) if weights is None else weights
-    return weights.new_zeros(minlength).scatter_add(0, x.long().clamp(0, minlength - 1), weights)
+    x = x.long()
+    private_aten.assert_async((x >= 0) & (x < minlength))
+    return x.new_zeros(minlength).scatter_add(0, x.clamp(0, minlength - 1), torch.ones_like(x))
 
 
 @rewrite(private_aten.embedding_bag.default, private_aten.embedding_bag_forward_only.default)
