@@ -253,6 +253,33 @@ def test_raised_for_another_type():
     assert_close(relu(x).half(), x.relu())
 
 
+class Ramp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, at_zero):
+        ctx.slopes = torch.where(x == 0, at_zero, (x > 0).float())
+        return relu(x)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return product(ctx.slopes, grad), None
+
+
+def compare_ramps(at_zero):
+    x = torch.randn(8, device="cuda", requires_grad=True)
+    y, grad = x.detach().clone().requires_grad_(), torch.randn_like(x)
+    F.relu(x).backward(grad)
+    Ramp.apply(y, at_zero).backward(grad)
+    assert_close(y.grad, x.grad)
+
+
+def test_equivalent_with_another_subgradient():
+    compare_ramps(0.5)
+
+
+def test_inequivalent_with_no_subgradient():
+    compare_ramps(2.0)
+
+
 def test_fixed_inputs_of_its_own():
     assert_close(relu(torch.tensor([-1.0, 2.0], device="cuda")), torch.tensor([0.0, 2.0], device="cuda"))
 

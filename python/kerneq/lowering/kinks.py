@@ -21,10 +21,10 @@ from .windows import for_each_axis
 
 Tensor = torch.Tensor
 Slopes = Callable[[Tensor], Sequence[Sequence[Any]]]
-"""From the incoming gradient: for each input, its gradient on each piece from left to right, and then at NaN."""
+"""From the incoming gradient: for each input, its gradient on each piece from left to right."""
 
 _DERIVATIVES: dict[Any, Callable[..., Tensor | None]] = {}
-"""Each gets PyTorch's result, with no history, and the arguments. None leaves the derivative to PyTorch."""
+"""Each gets PyTorch's result and the arguments. None leaves the derivative to PyTorch."""
 
 
 class _WithBackward(torch.autograd.Function):
@@ -39,7 +39,7 @@ class _WithBackward(torch.autograd.Function):
 
 
 def _with_backward(value: Tensor, backward: Callable[[Tensor], Sequence[Tensor]], *inputs: Any) -> Tensor:
-    result: Tensor = _WithBackward.apply(value, backward, *inputs)  # type: ignore[no-untyped-call]
+    result: Tensor = _WithBackward.apply(value.detach(), backward, *inputs)  # type: ignore[no-untyped-call]
     return result
 
 
@@ -55,7 +55,7 @@ def _across(x: Tensor, point: Any, share: Tensor | float, left: Tensor, right: T
 
 
 def _piecewise(name: str, out: Tensor, inputs: Sequence[Any], points: Sequence[Any], slopes: Slopes) -> Tensor | None:
-    """The first input is what the points, which must rise, are compared with."""
+    """The first input is what the points, which must rise, are compared with. NaN is left to PyTorch."""
     names = [f"{name} at {'a tie' if isinstance(point, Tensor) else format(point, 'g')}" for point in points]
     shares = [choices.current().share(Kind.SLOPE, each, out.shape) for each in names]
     if any(share is None for share in shares):
@@ -63,19 +63,17 @@ def _piecewise(name: str, out: Tensor, inputs: Sequence[Any], points: Sequence[A
     x, points = _kept((inputs[0], list(points)))
 
     def gradient(grad: Tensor, pieces: Sequence[Any]) -> Tensor:
-        result, *later, at_nan = (each if isinstance(each, Tensor) else torch.zeros_like(grad) for each in pieces)
+        result, *later = (each if isinstance(each, Tensor) else torch.zeros_like(grad) for each in pieces)
         for point, share, piece in zip(points, shares, later, strict=True):
             assert share is not None
             result = _across(x, point, share, result, piece)
-        for each in tensors_in((x, points)):
-            result = at_nan.where(each.isnan(), result)
         return result
 
     def backward(grad: Tensor) -> list[Any]:
         rows = zip(inputs, slopes(grad), strict=True)
         return [gradient(grad, pieces) if isinstance(each, Tensor) else None for each, pieces in rows]
 
-    return _with_backward(out, backward, *inputs)
+    return out.where(out.isnan(), _with_backward(out, backward, *inputs))
 
 
 def _derivative(*operations: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -92,61 +90,57 @@ def _unary(name: str, points: Sequence[float], slopes: Callable[[Tensor, Tensor]
 
 
 for _name, _points, _slopes in (
-    ("relu", [0], lambda g, _: (0, g, g)),
-    ("abs", [0], lambda g, _: (-g, g, 0)),
-    ("hardswish", [-3, 3], lambda g, x: (0, g * (x / 3 + 0.5), g, g)),
-    ("hardsigmoid", [-3, 3], lambda g, _: (0, g / 6, 0, 0)),
+    ("relu", [0], lambda g, _: (0, g)),
+    ("abs", [0], lambda g, _: (-g, g)),
+    ("hardswish", [-3, 3], lambda g, x: (0, g * (x / 3 + 0.5), g)),
+    ("hardsigmoid", [-3, 3], lambda g, _: (0, g / 6, 0)),
 ):
     _derivative(getattr(aten, _name).default)(partial(_unary, _name, _points, _slopes))
 
 
 @_derivative(aten.leaky_relu.default)
 def leaky_relu(out: Tensor, x: Tensor, slope: float = 0.01) -> Any:
-    return _unary("leaky_relu", [0], lambda g, _: (g * slope, g, g * slope), out, x)
+    return _unary("leaky_relu", [0], lambda g, _: (g * slope, g), out, x)
 
 
 @_derivative(aten.elu.default)
 def elu(out: Tensor, x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Any:
     def slopes(g: Tensor, kept: Tensor) -> Any:
-        return aten.elu_backward(g, alpha, scale, input_scale, False, kept), g * scale, g * scale
+        return aten.elu_backward(g, alpha, scale, input_scale, False, kept), g * scale
 
     return None if alpha * input_scale == 1 else _unary("elu", [0], slopes, out, x)
 
 
 @_derivative(aten.hardtanh.default)
 def hardtanh(out: Tensor, x: Tensor, low: float = -1, high: float = 1) -> Any:
-    return _unary("hardtanh", [low, high], lambda g, _: (0, g, 0, g), out, x)
+    return _unary("hardtanh", [low, high], lambda g, _: (0, g, 0), out, x)
 
 
 @_derivative(aten.softshrink.default)
 def softshrink(out: Tensor, x: Tensor, width: float = 0.5) -> Any:
-    return _unary("softshrink", [-width, width], lambda g, _: (g, 0, g, g), out, x)
+    return _unary("softshrink", [-width, width], lambda g, _: (g, 0, g), out, x)
 
 
 @_derivative(aten.threshold.default)
 def threshold(out: Tensor, x: Tensor, point: float, value: float) -> Any:
     """With another value it jumps, which is no kink."""
-    return _unary("threshold", [point], lambda g, _: (0, g, g), out, x) if value == point else None
+    return _unary("threshold", [point], lambda g, _: (0, g), out, x) if value == point else None
 
 
 @_derivative(private_aten.prelu_kernel.default)
 def prelu(out: Tensor, x: Tensor, weight: Tensor) -> Any:
     a, w = _kept((x, weight))
-    return _piecewise("prelu", out, [x, weight], [0], lambda g: [(g * w, g, g * w), (g * a, 0, g * a)])
+    return _piecewise("prelu", out, [x, weight], [0], lambda g: [(g * w, g), (g * a, 0)])
 
 
-def _better(name: str, is_greater: bool, passes_nan: bool, out: Tensor, a: Tensor, b: Any) -> Any:
-    def slopes(g: Tensor) -> Any:
-        rising, falling = (0, g, g if passes_nan else 0), (g, 0, g if passes_nan else 0)
-        return (rising, falling) if is_greater else (falling, rising)
-
-    return _piecewise(name, out, [a, b], [b], slopes)
+def _better(name: str, is_greater: bool, out: Tensor, a: Tensor, b: Any) -> Any:
+    return _piecewise(name, out, [a, b], [b], lambda g: [(0, g), (g, 0)] if is_greater else [(g, 0), (0, g)])
 
 
-_derivative(aten.maximum.default)(partial(_better, "maximum", True, True))
-_derivative(aten.minimum.default)(partial(_better, "minimum", False, True))
-_derivative(aten.clamp_min.default, aten.clamp_min.Tensor)(partial(_better, "clamp", True, False))
-_derivative(aten.clamp_max.default, aten.clamp_max.Tensor)(partial(_better, "clamp", False, False))
+_derivative(aten.maximum.default)(partial(_better, "maximum", True))
+_derivative(aten.minimum.default)(partial(_better, "minimum", False))
+_derivative(aten.clamp_min.default, aten.clamp_min.Tensor)(partial(_better, "clamp", True))
+_derivative(aten.clamp_max.default, aten.clamp_max.Tensor)(partial(_better, "clamp", False))
 
 
 def _as_gradient_of(out: Tensor, same: Tensor) -> Tensor:
@@ -166,7 +160,7 @@ def fmin(out: Tensor, a: Tensor, b: Tensor) -> Any:
 @_derivative(aten.clamp.default, aten.clamp.Tensor)
 def clamp(out: Tensor, x: Tensor, low: Any = None, high: Any = None) -> Any:
     if isinstance(low, int | float) and isinstance(high, int | float):
-        return _unary("clamp", [low, high], lambda g, _: (0, g, 0, 0), out, x)
+        return _unary("clamp", [low, high], lambda g, _: (0, g, 0), out, x)
     x = x if low is None else x.clamp_min(low)
     return _as_gradient_of(out, x if high is None else x.clamp_max(high))
 
@@ -197,8 +191,9 @@ def _spread(groups: Tensor, best: Tensor, share: Share, grad: Tensor) -> Tensor:
 def _extreme(name: str, out: Tensor, groups: Tensor) -> Tensor | None:
     if groups.numel() == 0 or (share := choices.current().share(Kind.SPLIT, name, groups.shape)) is None:
         return None
-    kept, shape = _kept(groups), (*groups.shape[:-1], 1)
-    return _with_backward(out, lambda g: [_spread(kept, out.reshape(shape), share, g.reshape(shape))], groups)
+    shape = (*groups.shape[:-1], 1)
+    kept, best = _kept((groups, out.reshape(shape)))
+    return _with_backward(out, lambda g: [_spread(kept, best, share, g.reshape(shape))], groups)
 
 
 def _reduction(name: str, out: Tensor, x: Tensor, dim: Any = (), keepdim: bool = False) -> Any:
@@ -246,7 +241,7 @@ def _differentiated(op: Any, plain: Callable[..., Any], *args: Any, **named: Any
         return args[0].copy_(_IN_PLACE[op](args[0].clone(), *args[1:], **named))
     results = plain(*args, **named)
     out, *positions = tensors_in(results)
-    if (varied := _DERIVATIVES[op](out.detach(), *args, **named)) is None:
+    if (varied := _DERIVATIVES[op](out, *args, **named)) is None:
         return results
     return (varied, *positions) if positions else varied
 
