@@ -20,7 +20,7 @@ from .capture.recording import Recording
 from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
 from .checkfile import CheckFile
 from .errors import InputError, Line, Undecided
-from .interface import Interface, Mismatch
+from .interface import Draw, Interface, Mismatch
 from .limits import temporary_folder
 from .lowering import kinks
 from .lowering.assembly import assembled
@@ -255,16 +255,25 @@ class Checker:
         if split is None:
             needed = [steps_for(self._compared(), steps) for steps in sides.values()]
             if self._is_about_tuning() and (mask := dropout.lone_mask(self._interface, needed)):
-                passed = dict(self._passed)
-                try:
-                    report, notes = dropout.judged(trials, mask)
-                finally:
-                    self._passed = passed
-                report = self._compare({"candidate": sides["candidate"]}) if report else report
-                return self._reissued(report, [*report.assumptions, *notes], report.warnings) if report else report
+                return self._with_own_mask(trials, mask)
             self._interface.demand_same_draws(needed)
         report, notes = answers.judged(trials, report)
         return self._reissued(report, [*report.assumptions, *notes], report.warnings) if report else report
+
+    def _with_own_mask(self, trials: Trials, mask: Draw) -> Report:
+        """The sides are not the same function of their draws, so a pass is only `safe`."""
+        passed = dict(self._passed)
+        try:
+            report, notes = dropout.judged(trials, mask)
+        finally:
+            self._passed = passed
+        if report and (report := self._compare({"candidate": trials.sides["candidate"]})):
+            self._reissued(report, [*report.assumptions, *notes], report.warnings)
+            headline = (
+                "safe: no input leads the candidate to a fault, and it agrees with the reference under its own mask"
+            )
+            report.text = headline + report.text[report.text.index("\n") :]
+        return report
 
     def _ask(self, interface: Interface, programs: Programs, reals_only: bool) -> Report:
         """A check of kerneq's own, whose report the user does not see."""
