@@ -81,12 +81,9 @@ Rewritten choice_of_encodings(Store& store, const Application& a) {
 // match:  a choice of words, of which one is packed floats
 // result: a choice for each field, which keeps the floats apart
 Rewritten choice_by_fields(Store& store, const Application& a) {
-  const auto is_float = [&](TermId field) {
-    const bool is_choice = store.op(field) == Op::select;
-    return store.op(is_choice && store.word_value(store.left(field)) ? store.right(field) : field) == Op::to_bits;
-  };
   const auto packs_floats = [&](TermId word) {
-    return store.op(word) == Op::concat && (is_float(store.left(word)) || is_float(store.right(word)));
+    return store.op(word) == Op::concat &&
+           (store.op(store.left(word)) == Op::to_bits || store.op(store.right(word)) == Op::to_bits);
   };
   if (!packs_floats(a.y) && !packs_floats(a.z)) return std::nullopt;
   const unsigned low = store.width(store.right(packs_floats(a.y) ? a.y : a.z));

@@ -49,8 +49,7 @@ class Unpacker {
     if (op == Op::mark) return store_.mark(Sort::real, 0, store_.cause(word));
     if (op == Op::to_bits && store_.format(word) == format) return store_.exact(store_.left(word));
     if (op == Op::concat) return widened(word, format);
-    if (op == Op::extract && format == Type::bf16) return halved(word);
-    if (op == Op::extract && format == Type::e5m2) return upper_byte(word);
+    if (op == Op::extract) return field(word, format);
     if (op != Op::select) return std::nullopt;
     const Operands parts = store_.operands(word);
     const auto then = real(parts[1], format);
@@ -59,6 +58,18 @@ class Unpacker {
   }
 
  private:
+  std::optional<TermId> field(TermId word, Type format) {
+    if (const auto found = format == Type::bf16 ? halved(word) : std::nullopt) return found;
+    if (store_.op(store_.left(word)) != Op::select) return format == Type::e5m2 ? upper_byte(word) : std::nullopt;
+    const Operands parts = store_.operands(store_.left(word));
+    const auto of_arm = [&](TermId arm) {
+      return real(store_.extract(arm, store_.first_bit(word), store_.width(word)), format);
+    };
+    const auto then = of_arm(parts[1]);
+    const auto otherwise = then ? of_arm(parts[2]) : std::nullopt;
+    return otherwise ? std::optional(store_.select(parts[0], *then, *otherwise)) : std::nullopt;
+  }
+
   /// A bf16 is the upper half of an f32, and an e5m2 that of an f16.
   std::optional<TermId> widened(TermId word, Type format) {
     if (format == Type::f16 && store_.word_value(store_.right(word)) == 0U &&

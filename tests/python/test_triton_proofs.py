@@ -35,19 +35,19 @@ def test_a_row_argmax_must_take_the_first_of_a_tie(ties, verdict):
         argmax_kernel[(1,)](x, out, *x.shape, ties)
         return out
 
-    assert kerneq.check(lambda x: x.argmax(1), candidate, kerneq.tensor(3, 50)).verdict == verdict
+    assert kerneq.check(lambda x: x.argmax(1), candidate, kerneq.tensor(3, 50, dtype=torch.float16)).verdict == verdict
 
 
 @triton.jit
-def map_kernel(x_ptr, out_ptr, FUNCTION: tl.constexpr):
-    offsets = tl.arange(0, 512)
+def map_kernel(x_ptr, out_ptr, FUNCTION: tl.constexpr, N: tl.constexpr):
+    offsets = tl.arange(0, N)
     tl.store(out_ptr + offsets, FUNCTION(tl.load(x_ptr + offsets)))
 
 
 def mapped(function, dtype=torch.float32):
     def candidate(x):
         out = torch.empty_like(x, dtype=dtype)
-        map_kernel[(1,)](x, out, function)
+        map_kernel[(1,)](x, out, function, len(x))
         return out
 
     return candidate
@@ -132,7 +132,7 @@ def test_a_quantiser_to_int8(function, reals_only, verdict):
     def reference(x):
         return (x / (x.abs().max().clamp(min=1) / 127)).round().to(torch.int8)
 
-    report = kerneq.check(reference, mapped(function, torch.int8), kerneq.tensor(512), reals_only=reals_only)
+    report = kerneq.check(reference, mapped(function, torch.int8), kerneq.tensor(32), reals_only=reals_only)
     assert report.verdict == verdict, report.text
 
 

@@ -54,12 +54,14 @@ Clamps::Clamp Clamps::of_real(TermId real) {
 /// A number that is the word modulo its width, with bounds that are finite, and as tight as the core's range shows.
 std::optional<Clamps::Clamp> Clamps::of_word(TermId word) {
   const Op op = store_.op(word);
-  if ((op != Op::to_signed && op != Op::to_unsigned) || store_.width(word) > kWidestClamp) return std::nullopt;
+  if (op != Op::to_signed && op != Op::to_unsigned) return std::nullopt;
   const double count = std::ldexp(1.0, static_cast<int>(store_.width(word)));
   const double least = op == Op::to_signed ? -count / 2 : 0;
   const Clamp clamp = of_real(store_.operands(word)[0]).within(least, least + count - 1);
   const Interval range = ranges_.range(clamp.core);
-  return Clamp{clamp.core, std::floor(range.low), std::ceil(range.high)}.within(clamp.low, clamp.high);
+  const Clamp tight = Clamp{clamp.core, std::floor(range.low), std::ceil(range.high)}.within(clamp.low, clamp.high);
+  const bool is_exact = store_.width(word) <= kWidestClamp || Interval{tight.low, tight.high}.fits(kWidestClamp, true);
+  return is_exact ? std::optional(tight) : std::nullopt;
 }
 
 std::optional<Clamps::Clamp> Clamps::of_word(TermId word, bool is_signed) {

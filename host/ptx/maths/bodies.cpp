@@ -110,10 +110,12 @@ constexpr Row kFloatRows[] = {
        setp.eq.b32 %p, %i, 0x80000000; setp.eq.or.b32 %p, %i, 0x80000001, %p; selp.s32 %i, 0, %i, %p;
        st.s32 [%b], %i; neg.s32 %j, %i; call (%r), __nv_ldexp$f, (%a, %j);)"},
     {"nextafter$f", "$w$w$w", R"(
-       mul.rn$ftz.f$N %a, %a, 1.0; mul.rn$ftz.f$N %b, %b, 1.0;
+       and.b$N %x, %a, $magnitude; setp.lt.u$N %p, %x, $least; xor.b$N %x, %a, %x; selp.b$N %a, %x, %a, %p;
+       and.b$N %x, %b, $magnitude; setp.lt.u$N %p, %x, $least; xor.b$N %x, %b, %x; selp.b$N %b, %x, %b, %p;
        setp.lt.f$N %p, %a, %b; setp.lt.xor.f$N %p, %a, 0.0, %p; selp.s$N %x, 1, -1, %p; add.s$N %r, %a, %x;
        and.b$N %x, %b, ~$magnitude; or.b$N %x, %x, $least; setp.eq.f$N %p, %a, 0.0; selp.b$N %r, %x, %r, %p;
-       setp.eq.f$N %p, %a, %b; selp.b$N %r, %b, %r, %p; mul.rn$ftz.f$N %r, %r, 1.0;
+       setp.eq.f$N %p, %a, %b; selp.b$N %r, %b, %r, %p;
+       and.b$N %x, %r, $magnitude; setp.lt.u$N %p, %x, $least; xor.b$N %x, %r, %x; selp.b$N %r, %x, %r, %p;
        setp.nan.f$N %p, %a, %b; selp.b$N %r, $quiet, %r, %p;)"},
 };
 
