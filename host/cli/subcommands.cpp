@@ -114,9 +114,15 @@ void add_bound(const Declarations& command, Request& request) {
 }
 
 void add_kernelbench(const Declarations& add, Request& request) {
-  add.command().footer(kCheckExits)->callback(turn_on(request.runs_in_python));
-  add.option({"PROBLEM.py", "", "The file that has Model and get_inputs"}, read_path)->required();
-  add.option({"SOLUTION.py", "", "The file that has ModelNew", "file"}, read_path)->required();
+  add.command()
+      .footer(
+          fmt::format("With a folder, each solution gets one line of JSON as soon as it is checked.\n{}", kCheckExits))
+      ->callback(turn_on(request.runs_in_python));
+  add.option({"PROBLEM", "", "The file that has Model and get_inputs, or a folder of them"}, read_path)->required();
+  CLI::Option* solution =
+      add.option({"SOLUTION", "", "The file that has ModelNew, or a folder of them", "file"}, read_path);
+  add.flag("--inductor", "Take torch.compile of the problem's own Model for the solution")->excludes(solution);
+  add.option({"--workers", "N", "With a folder: processes [one for each core]"}, read_count);
   add.repeated({"--set", "NAME=VALUE", "Override a global of both files"}, read_assignment);
   add.keywords()
       .option({"--shrink", "[N]", "Halve sizes until no tensor has more than N elements [4096]"}, ReadInteger{1})
@@ -213,7 +219,7 @@ void add_subcommands(const Declarations& kerneq, Request& request) {
   add_check(kerneq.subcommand("check", "Check the candidate of a check file against its reference"), request);
   add_bound(kerneq.subcommand("bound", "Bound the rounding errors of both sides of a check file"), request);
   add_sweep(kerneq.subcommand("sweep", "Check many shapes, here or on a Slurm cluster"), request);
-  add_kernelbench(kerneq.subcommand("kernelbench", "Check a KernelBench solution against its problem"), request);
+  add_kernelbench(kerneq.subcommand("kernelbench", "Check KernelBench solutions against their problems"), request);
   add_init(kerneq.subcommand("init", "Draft a check file from the kernels of a source"), request);
 }
 

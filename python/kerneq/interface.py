@@ -124,6 +124,9 @@ class Interface:
         """Whatever shares the tensor's storage is in this buffer."""
         self._found[storage_identity(real)] = real, buffer
 
+    def is_bound(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and storage_identity(tensor) in self._found
+
     def settle_found(self, programs: Sequence[Sequence[Step]], named: Iterable[Buffer]) -> None:
         """Where each side has found tensors that the other lacks, they may be copies, so their values must count."""
         found = {buffer: real for real, buffer in self._found.values()}

@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import torch
@@ -9,6 +11,8 @@ from conftest import EXAMPLES
 
 import kerneq
 from kerneq.kernelbench import check_solution
+from kerneq.kernelbench.hollow import constants_of, hollow
+from kerneq.kernelbench.problem import Problem, build, on_cpu
 
 FOLDER = EXAMPLES.parent / "kernelbench"
 PROBLEM, SOLUTION = FOLDER / "problem.py", FOLDER / "triton_solution.py"
@@ -134,3 +138,70 @@ def test_a_load_inline_solution_is_checked_with_its_host_code():
     assert check_solution(PROBLEM, solution, {"batch_size": 2, "features": 256}).verdict == "equivalent"
     ragged = check_solution(PROBLEM, solution, SMALL)
     assert (ragged.kind, ragged.line.file) == ("out-of-bounds", str(solution))
+
+
+def constructed(body):
+    """A module whose constructor runs those statements."""
+
+    def make():
+        model = torch.nn.Module()
+        exec(body, {"self": model, "torch": torch, "nn": torch.nn, "N": 1 << 20})
+        return model
+
+    with on_cpu():
+        return hollow(lambda: build(make, SimpleNamespace(get_init_inputs=list)), constants_of)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "self.layer = nn.Linear(N, N).cuda()",
+        "self.w = nn.Parameter(torch.randn(N, N, device='cuda') * torch.ones(3).sum()); self.t = self.w.t()",
+        "self.w = nn.Parameter(torch.Tensor(N, N)); nn.init.trunc_normal_(self.w)",
+        "self.w = nn.Parameter(nn.Linear(N, N).weight.data.clone().half())",
+    ],
+)
+def test_terabytes_of_weights_get_no_memory(body):
+    assert all(each.is_meta for each in constructed(body).parameters())
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        "torch.ones(N)",
+        "torch.tensor(torch.ones(N).sum().item())",
+        "torch.tensor(torch.ones(N).numpy())",
+        "torch.zeros(()).copy_(torch.ones(N).sum())",
+    ],
+)
+def test_a_large_constant_keeps_its_values_beside_weights_that_have_none(total):
+    model = constructed(f"self.layer = nn.Linear(N, N); self.total = {total}")
+    assert model.layer.weight.is_meta
+    assert model.total.sum() == 1 << 20
+
+
+def test_a_random_constant_depends_on_the_large_draws_before_it():
+    first, again, other = (constructed(f"torch.randn({n}); self.h = torch.randn(4)").h for n in ("N", "N", "2 * N"))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+
+
+def test_a_constant_of_gigabytes_is_unknown(tmp_path):
+    file = edited(tmp_path, WEIGHT, f"{WEIGHT}; self.mask = torch.ones(1 << 40)")
+    assert "solution.py:18: the values of this tensor are needed" in check_solution(PROBLEM, file, SMALL).reason
+
+
+@pytest.mark.parametrize(("weight", "verdict"), [("self.view", "equivalent"), ("self.view.flip(0)", "inequivalent")])
+def test_a_weight_with_no_values_is_symbolic_in_its_views_too(tmp_path, weight, verdict):
+    file = edited(tmp_path, WEIGHT, f"{WEIGHT}; self.view = self.weight.view(-1)")
+    file.write_text(file.read_text().replace("(x, self.weight,", f"(x, {weight},"))
+    with patch("kerneq.kernelbench.hollow._LARGE", 8):
+        assert check_solution(PROBLEM, file, SMALL).verdict == verdict
+
+
+def test_integers_are_drawn_without_the_floats_beside_them(tmp_path):
+    file = tmp_path / "problem.py"
+    file.write_text("import torch\ndef get_inputs():\n    return [torch.rand(1 << 40), torch.randperm(5)]")
+    floats, order = Problem(file, {}).inputs()
+    assert floats.shape == (1 << 40,)
+    assert sorted(order.tolist()) == [0, 1, 2, 3, 4]

@@ -98,8 +98,8 @@ class Recording:
         return self.allocate(values.contiguous(), flat_copy(values))
 
     def adopt(self, tensor: torch.Tensor) -> torch.Tensor:
-        """The stand-in for a real tensor, or the tensor itself if it is not one."""
-        if tensor.device.type == "meta":
+        """The stand-in for a real tensor or a parameter with no values, or the tensor itself if it is neither."""
+        if tensor.device.type == "meta" and id(tensor) not in self._stand_ins and not self.interface.is_bound(tensor):
             return tensor
         if id(tensor) not in self._stand_ins:
             stand_in = self.interface.stand_in_for(tensor)

@@ -6,7 +6,7 @@ import traceback
 from collections.abc import Callable
 
 from ..errors import InputError, line_of_error
-from . import checks, init, sweeps
+from . import checks, init, solutions, sweeps
 from .request import Request, read_request
 
 EXIT_BAD_INPUT = 2
@@ -14,7 +14,7 @@ EXIT_BAD_INPUT = 2
 _COMMANDS: dict[str, Callable[[Request], int]] = {
     "check": checks.check,
     "bound": checks.bound,
-    "kernelbench": checks.kernelbench,
+    "kernelbench": solutions.kernelbench,
     "init": init.init,
     "sweep": sweeps.start,
     "sweep status": sweeps.status,

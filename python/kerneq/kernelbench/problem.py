@@ -1,6 +1,5 @@
 """A problem file: its model, and what its inputs can be."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,15 +9,15 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from ..errors import InputError, Undecided
+from ..errors import InputError
 from ..inputs import tensor
 from ..interface import mark_uninitialised
 from ..internals import changes_of, tree_flatten, tree_leaves, tree_unflatten
 from ..loading import load_module
+from .hollow import constants_of, hollow
 
 _SAME_VALUES = {getattr(torch.Tensor, name) for name in ("to", "int", "long", "view", "reshape", "contiguous", "clone")}
 _UNINITIALISED = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
-_MOST_DRAWN = 1 << 24
 
 
 def _is_gpu(device: object) -> bool:
@@ -88,18 +87,21 @@ class Problem:
         with on_cpu():
             self.module = load_module(file, None, overrides)
 
-    def model(self) -> Any:
-        return build(exported(self.module, "Model"), self.module)
+    def model(self, file: ModuleType, name: str) -> Any:
+        """A class of this file or of a solution, with the problem's arguments. Large parameters get no values."""
+        return hollow(lambda: build(exported(file, name), self.module), constants_of)
 
     def examples(self) -> tuple[list[Any], _OnDevice]:
         with torch.device("meta"), _OnDevice("meta") as mode:
             return list(exported(self.module, "get_inputs")()), mode
 
-    def _drawn(self, examples: Sequence[Any]) -> list[Any]:
-        if sum(each.numel() for each in examples if isinstance(each, torch.Tensor)) > _MOST_DRAWN:
-            raise Undecided(f"{self.module.__file__}: an integer input has no known range; shrink the problem")
-        with _seeded(), on_cpu():
-            return tree_leaves(list(self.module.get_inputs()))
+    def _drawn(self, positions: Sequence[int]) -> dict[int, torch.Tensor]:
+        def draw() -> dict[int, torch.Tensor]:
+            with _seeded(), on_cpu():
+                leaves = tree_leaves(list(self.module.get_inputs()))
+            return {position: leaves[position] for position in positions}
+
+        return hollow(draw, dict.values) if positions else {}
 
     def inputs(self) -> list[Any]:
         """Floats may be anything, whatever `get_inputs` draws them from. Integers keep the range of their `randint`.
@@ -108,14 +110,15 @@ class Problem:
         """
         examples, mode = self.examples()
         leaves, structure = tree_flatten(examples)
-        drawn = functools.cache(lambda: self._drawn(leaves))
 
-        def described(position: int, example: Any) -> Any:
+        def described(example: Any) -> Any:
             if not isinstance(example, torch.Tensor):
                 return example
             if example.is_floating_point() or example.dtype == torch.bool:
                 return tensor(example)
             limits = mode.range_of(example)
-            return drawn()[position] if limits is None else tensor(example, min=limits[0], max=limits[1])
+            return example if limits is None else tensor(example, min=limits[0], max=limits[1])
 
-        return list(tree_unflatten([described(*each) for each in enumerate(leaves)], structure))
+        given = [described(each) for each in leaves]
+        drawn = self._drawn([position for position, each in enumerate(given) if isinstance(each, torch.Tensor)])
+        return list(tree_unflatten([drawn.get(*each) for each in enumerate(given)], structure))

@@ -8,7 +8,7 @@ import torch
 
 from ..internals import tree_leaves
 from ..loading import assigned, parse
-from .problem import Problem
+from .problem import Problem, build, exported
 
 _LEAST = 8
 """Smaller numbers are more often a stride, a window or a count of groups than a size."""
@@ -17,7 +17,7 @@ _LEAST = 8
 def _sizes(file: Path, overrides: Mapping[str, Any]) -> tuple[Problem, list[int]]:
     with torch.device("meta"):
         problem = Problem(file, overrides)
-        model, inputs = problem.model(), problem.examples()[0]
+        model, inputs = build(exported(problem.module, "Model"), problem.module), problem.examples()[0]
         tensors = tree_leaves([inputs, list(model.parameters()), model(*inputs)])
     return problem, [each.numel() for each in tensors if isinstance(each, torch.Tensor)]
 

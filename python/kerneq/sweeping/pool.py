@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, Protocol
 
 from .. import _native
 from ..errors import InputError, Undecided, line_of_error
@@ -22,11 +22,15 @@ from ..options import Options, folder_for_queries
 from ..report import unchecked
 from . import resources
 from .space import Point, key_of
-from .targets import Result, Target
+from .targets import Result
 
 _PR_SET_PDEATHSIG = 1
 _CRASH = "the check crashed"
 _ENDING_SECONDS = 3
+
+
+class Work(Protocol):
+    def run(self, point: Point, options: Options, survey: bool = False) -> Result: ...
 
 
 def _unknown(reason: object) -> Result:
@@ -34,7 +38,7 @@ def _unknown(reason: object) -> Result:
     return unchecked("unknown", str(reason).encode(errors="backslashreplace").decode()).data
 
 
-def _answer(target: Target, point: Point, options: Options, survey: bool) -> Result:
+def _answer(target: Work, point: Point, options: Options, survey: bool) -> Result:
     if folder := folder_for_queries(options):
         options = options | {"explain": folder / re.sub(r"[^\w=.-]+", "_", key_of(point))}
     try:
@@ -50,7 +54,7 @@ def _answer(target: Target, point: Point, options: Options, survey: bool) -> Res
         return _unknown(cause) | {"error": True}
 
 
-def _serve(pipe: Connection, target: Target, options: Options, gpu: str | None, parent: int) -> None:
+def _serve(pipe: Connection, target: Work, options: Options, gpu: str | None, parent: int) -> None:
     # However the sweep ends, and even if its whole group is killed, this gets a SIGTERM and can clear up.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -88,9 +92,11 @@ def _usual_count(options: Options, gpus: list[str]) -> int:
 
 
 class Pool:
-    def __init__(self, target: Target, options: Options, workers: int | None) -> None:
+    def __init__(self, target: Work, options: Options, workers: int | None, points: int | None = None) -> None:
+        """With fewer `points` than workers, each gets a larger share."""
         gpus = resources.gpus()
         count = workers or _usual_count(options, gpus)
+        count = min(count, points or count)
         # A job that was granted no GPU may still see those of other jobs.
         none = "" if resources.is_in_a_job() and options.get("backend") != "cuda" else None
         self._gpus: Sequence[str | None] = gpus or [none]
