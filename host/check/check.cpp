@@ -74,6 +74,9 @@ class Check {
       if (subject->program) subject->program->add_to(report_);
     }
     report_.assumptions.insert(report_.assumptions.end(), notes_.assumptions.begin(), notes_.assumptions.end());
+    // The Python package looks for these first words, in cuts.py.
+    if (counted_.sensitivities != 0 && std::holds_alternative<Equivalent>(report_.verdict))
+      report_.assumptions.emplace_back("roundings count, and the same instructions round the same operands alike");
     remove_repeats(report_.assumptions);
     remove_repeats(report_.warnings);
     if (options_.explain) report_.steps = std::move(notes_.steps);

@@ -4,7 +4,7 @@ import linecache
 import re
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from .capture.machine import recording_launches
 from .capture.paths import Body, record
 from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
 from .checkfile import CheckFile
+from .cuts import cut
 from .errors import InputError, Line, Undecided
 from .interface import Interface, Mismatch
 from .limits import temporary_folder
@@ -220,8 +221,18 @@ class Checker:
             self._interface.warnings.append("no result depends on the kernels that the candidate launches")
 
     def _check(self, programs: Programs) -> Report:
-        """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
+        """First without the products that the sides share, which is far quicker if it settles the matter."""
         programs = self._problem.split(programs["candidate"]) if self._problem.split else programs
+        if self._session.bound is None and not self._session.options.get("where_defined"):
+            passed = dict(self._passed)
+            with cut(self._interface, programs, self._compared()) as parts, suppress(Undecided):
+                if parts is not None and parts.settles((report := self._check_loads(parts.programs())).data):
+                    return report
+            self._passed = passed
+        return self._check_loads(programs)
+
+    def _check_loads(self, programs: Programs) -> Report:
+        """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
         strict = {
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
             for side, steps in programs.items()

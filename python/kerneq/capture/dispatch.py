@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..cuts import noted
 from ..interface import mark_uninitialised
 from ..internals import (
     DispatchMode,
@@ -173,7 +174,8 @@ class Dispatch(DispatchMode):
         models = op(*args, **named)
         models = LAYOUTS[op](models, *args) if op in LAYOUTS else models
         results = map_tensors(self._recording.allocate, models)
-        self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
+        steps = [noted(step, op, args, results) for step in RULES[op](results, *args, **named)]
+        self._emit(steps, results, op, args, named)
         return results
 
     def _emit(self, steps: list[Step], results: Any, op: Operation, args: Arguments, named: Named) -> None:
