@@ -15,21 +15,27 @@ from .outcomes import Outcome, Result
 from .report import Report, unchecked
 
 
-def held(session: Session, work: Callable[[], Report]) -> Report:
+def held(session: Session, work: Callable[[], Report], has_own_tensors: bool = False) -> Report:
     try:
-        return apart(session, work, _detached)
+        return apart(session, work, _detached, has_own_tensors)
     except Undecided as reason:
         report = unchecked("unknown", str(reason))
         report.data["stats"]["seconds"]["total"] = session.seconds()
         return report
 
 
-def apart(session: Session, work: Callable[[], Result], detach: Callable[[Result], Result] = lambda x: x) -> Result:
+def apart(
+    session: Session,
+    work: Callable[[], Result],
+    detach: Callable[[Result], Result] = lambda x: x,
+    has_own_tensors: bool = False,
+) -> Result:
     """Raises `Undecided` at a limit. `detach` makes a result fit to leave its process."""
     try:
         with session.limits.in_force():
             # A fork could not read the real tensors of a GPU.
-            if session.limits.is_held() or not session.has_limits() or _native.has_started_cuda():
+            needs_gpu = not has_own_tensors and _native.has_started_cuda()
+            if session.limits.is_held() or not session.has_limits() or needs_gpu:
                 return work()
             return _in_fork(session, lambda: detach(work()))
     finally:

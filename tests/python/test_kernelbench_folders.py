@@ -103,8 +103,10 @@ def test_each_solution_gets_its_own_line_whatever_the_others_do(tmp_path, comman
     assert "wrong.py" in sarif.read_text()
 
 
-def test_a_solution_that_hangs_does_not_hold_back_the_line_of_another(tmp_path):
+def test_a_solution_that_hangs_does_not_hold_back_the_line_of_another(tmp_path, monkeypatch):
+    monkeypatch.setattr(kerneq._native, "has_started_cuda", lambda: True)
     folder = written(tmp_path, {"a.py": "import time; time.sleep(600)", "b.py": "def"})
     lines = list(check_solutions(PROBLEM, folder, SMALL, workers=2, timeout=3))
     assert [Path(line["solution"]).name for line in lines] == ["b.py", "a.py"]
     assert "time limit" in lines[1]["reason"]
+    assert lines[1]["stage"] == "capture"

@@ -1,6 +1,7 @@
 """Checks many solutions at once, each in a fork of a process that has already imported PyTorch and Triton."""
 
 import os
+import re
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -86,6 +87,8 @@ class _Judge:
             both = " and ".join(map(str, problems))
             raise InputError(f"{solution}: its name fits {both}; rename it, or name a folder that has only one of them")
         problem, start = problems[0], _processor_seconds()
+        news = ["prepare"]
+        options = options | {"progress": news.append}
         try:
             report = check_solution(problem, solution, self.overrides, self.shrink, self.device, **options)
         except Exception:
@@ -93,6 +96,8 @@ class _Judge:
         except BaseException as stop:
             raise InputError(f"{line_of_error(stop) or solution or problem}: it raises {stop!r}") from None
         report.data["stats"]["seconds"]["processor"] = _processor_seconds() - start
+        if report.verdict == "unknown":
+            report.data["stage"] = re.sub(r".*: | \d+%", "", news[-1])
         return report.data | {"text": report.text}
 
 

@@ -40,7 +40,8 @@ def check_solution(
     files. `shrink` is a number of elements to halve the other sizes towards.
     """
     session, file = Session(options), None if solution is None else Path(solution)
-    return held(session, lambda: _check(Path(problem), file, dict(overrides or {}), shrink, device, session))
+    work = functools.partial(_check, Path(problem), file, dict(overrides or {}), shrink, device, session)
+    return held(session, work, has_own_tensors=True)
 
 
 def _check(

@@ -1,0 +1,1 @@
+"""KernelBench at its own sizes, against Inductor. See docs/kernelbench.md."""
