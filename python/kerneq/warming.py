@@ -18,6 +18,7 @@ from pathlib import Path
 
 import torch
 
+from .capture import compiled
 from .capture.machine import chosen_device, recording_launches, seeing
 from .capture.paths import record
 from .errors import is_in_standard_library, user_line
@@ -65,6 +66,14 @@ def warm_up(session: Session) -> None:
             step(session.cache())
         _done = position + 1
     session.seconds_left()
+
+
+def warm_up_inductor(session: Session) -> None:
+    """For many checks of compiled code. Its first compilation takes far longer than the next."""
+    session.show("prepare")
+    with suppress(Exception):
+        _trace(torch.compile(lambda x: x.sin()), session.cache())
+    compiled.forget()
 
 
 def imported_since(count: int) -> set[Module]:

@@ -3,18 +3,17 @@
 import os
 import re
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
 from ..capture.machine import chosen_device
-from ..errors import InputError, Undecided, line_of_error
+from ..errors import InputError, line_of_error
 from ..options import Options, Session
 from ..sweeping.pool import Pool
 from ..sweeping.space import Point
 from ..sweeping.targets import Result
-from ..warming import warm_up
+from ..warming import warm_up, warm_up_inductor
 from .pairing import Pair, pairs
 from .single import check_solution
 
@@ -54,8 +53,10 @@ def check_pairs(
     if workers is not None and (not isinstance(workers, int) or workers < 1):
         raise InputError(f"workers must be a positive integer, and not {workers!r}")
     chosen_device(device)
-    with suppress(Undecided):
-        warm_up(Session(options | {"progress": None}))
+    session = Session(options | {"progress": None, "timeout": None})
+    warm_up(session)
+    if any(pair.solution is None for pair in found):
+        warm_up_inductor(session)
     usual: Options = {"timeout": TIMEOUT}
     return _reports(found, Pool(_Judge(found, overrides, shrink, device), usual | options, workers, len(found)))
 
