@@ -225,8 +225,10 @@ class Checker:
             self._interface.warnings.append("no result depends on the kernels that the candidate launches")
 
     def _check(self, programs: Programs) -> Report:
+        return self._compare(self._problem.split(programs["candidate"]) if self._problem.split else programs)
+
+    def _compare(self, programs: Programs) -> Report:
         """First without the products that the sides share, which is far quicker if it settles the matter."""
-        programs = self._problem.split(programs["candidate"]) if self._problem.split else programs
         if self._session.bound is None and not self._session.options.get("where_defined"):
             passed = dict(self._passed)
             with cut(self._interface, programs, self._compared()) as parts, suppress(Undecided):

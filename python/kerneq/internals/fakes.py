@@ -43,10 +43,13 @@ class FakeGpu(Patches):
             from torch._dynamo import source
             from torch._dynamo.variables import builder
             from torch._subclasses import fake_tensor, meta_utils
+            from torch.fx.experimental import proxy_tensor
 
             made_by_dynamo = source.FloatTensorSource, source.NumpyTensorSource, source.RandomValueSource
             self.wrap(builder, "wrap_to_fake_tensor_and_record", note)
             self.wrap(meta_utils.MetaTensorDescriber, "describe_tensor", describe)
+            # Tracing would compute `torch.tensor(0.0, device="cuda")` for real.
+            self.replace(proxy_tensor, "CONSTANT_NUMEL_LIMIT", -1)
             self.replace(fake_tensor, "init_gpu_context", lambda _: None)
             self.replace(fake_tensor.FakeTensorMode, "avoid_device_init", True)
         with PYTORCH.relying_on("torch._dynamo.device_interface", doubt):

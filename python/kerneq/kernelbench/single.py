@@ -12,7 +12,7 @@ from torch.utils import cpp_extension
 
 from ..api import check_functions
 from ..capture.machine import chosen_device, seeing
-from ..errors import InputError, Line, Undecided
+from ..errors import InputError, Line, Undecided, placed_at
 from ..functions import Functions
 from ..holding import held
 from ..inline import load_inline
@@ -70,7 +70,8 @@ def _check(
             with on_cpu():
                 reference = task.model(task.module, "Model")
                 if solution is None:
-                    candidate = torch.compile(task.model(task.module, "Model"))
+                    candidate: Any = torch.compile(task.model(task.module, "Model"))
+                    candidate.forward = placed_at(Line(str(problem), 1))(candidate.forward)
                 else:
                     candidate = task.model(load_module(solution, None, changes), "ModelNew")
             sides = {"reference": reference, "candidate": candidate}
