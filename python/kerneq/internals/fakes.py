@@ -22,7 +22,7 @@ class FakeGpu(Patches):
         """`device_of` says where a tensor of the user's claims to be."""
         super().__init__(undo)
         self._device_of = device_of
-        self._on_gpu = WeakIdKeyDictionary()  # type: ignore[no-untyped-call]
+        self._on_gpu = WeakIdKeyDictionary()
 
     def install(self) -> None:
         def note(plain: Any, value: Any, *args: Any, source: Any, **kwargs: Any) -> Any:
@@ -52,13 +52,15 @@ class FakeGpu(Patches):
             self.replace(proxy_tensor, "CONSTANT_NUMEL_LIMIT", -1)
             self.replace(fake_tensor, "init_gpu_context", lambda _: None)
             self.replace(fake_tensor.FakeTensorMode, "avoid_device_init", True)
+            # Our function mode keeps an uncompiled transformer from its fast path too.
+            self.replace(torch.backends.mha, "_is_fastpath_enabled", False)
         with PYTORCH.relying_on("torch._dynamo.device_interface", doubt):
             from torch._dynamo import device_interface
 
             # It has kept the functions of torch.cuda from when it was imported, and what they answered.
             cuda = device_interface.CudaInterface
             for name in list(vars(cuda)):
-                ours = getattr(torch.cuda, name, None) or getattr(torch.cuda, f"_{name}", None)
+                ours: Any = getattr(torch.cuda, name, None) or getattr(torch.cuda, f"_{name}", None)
                 if is_ours(ours) and name not in ("Event", "Stream"):
                     self.replace(cuda, name, staticmethod(ours))
             self.undo.enter_context(patch.dict(device_interface.caching_worker_device_properties, clear=True))
