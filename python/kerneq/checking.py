@@ -5,7 +5,7 @@ import math
 import re
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from .capture.paths import Body, record
 from .capture.recording import Recording
 from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
 from .checkfile import CheckFile
+from .cuts import cut
 from .errors import InputError, Line, Undecided
 from .interface import Draw, Interface, Mismatch
 from .limits import temporary_folder
@@ -289,6 +290,16 @@ class Checker:
         return self._run(CheckFile(interface, sides, {}), Session(options))
 
     def _compare(self, programs: Programs) -> Report:
+        """First without the products that the sides share, which is far quicker if it settles the matter."""
+        if self._session.bound is None and not self._session.options.get("where_defined"):
+            passed = dict(self._passed)
+            with cut(self._interface, programs, self._compared()) as parts, suppress(Undecided):
+                if parts is not None and parts.settles((report := self._check_loads(parts.programs())).data):
+                    return report
+            self._passed = passed
+        return self._check_loads(programs)
+
+    def _check_loads(self, programs: Programs) -> Report:
         """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
         strict = {
             side: [replace(step, source=step.strict_source or step.source) for step in steps]
