@@ -1,55 +1,41 @@
-"""Checks the Triton kernels of liger-kernel, fla-core and flag-gems against PyTorch, and ours at full size."""
+"""Runs the tests of third-party libraries under `pytest --kerneq`. It goes on from the results in build/audit."""
 
 import argparse
-import json
-import multiprocessing
-import re
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict
-from functools import partial
-from pathlib import Path
 
-from figures import rewrite
+from .libraries import LIBRARIES
+from .running import Runner
+from .sampling import Sample
 
-from .running import LARGE, PACKAGES, Result, names, run
-from .summary import failures, summary
-
-ROOT = Path(__file__).parents[2]
+_STEPS = {"hunt": Runner.hunt, "screen": Runner.screen, "reproduce": Runner.reproduce, "plant": Runner.plant}
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/python audit", description=__doc__, allow_abbrev=False)
     add = parser.add_argument
-    add("--filter", type=re.compile, default="", metavar="REGEX", help="run only these, such as liger/rope/backward")
-    add("--workers", type=int, default=2, metavar="N", help="processes, each with one thread [2]")
-    add("--seconds", type=float, default=30, metavar="S", help="for each check of a library [30]")
-    add("--configurations", type=int, default=1, metavar="N", help="of each autotuned operation [1]")
-    add("--output", type=Path, default=ROOT / "build" / "audit.json", metavar="F.json", help="results are merged in")
+    add("step", nargs="?", choices=[*_STEPS, "report"], help="see docs/audit.md [hunt, reproduce and plant]")
+    add("--library", action="append", choices=LIBRARIES, metavar="NAME", help=f"of {', '.join(LIBRARIES)} [all]")
+    add("--filter", default="", metavar="REGEX", help="only the tests with such a name")
+    add("--again", metavar="REGEX", help="redo the tests with such a result, as in ^unknown")
+    add("--sample", type=int, metavar="N", help="at most this many tests [all], or faults [30], for each library")
+    add("--seconds", type=float, metavar="S", help="start no test after this much CPU time, for each library")
+    add("--seed", type=int, default=0, help="of the order of the tests, and of the faults [0]")
+    add("--timeout", type=float, default=30, metavar="S", help="for each test [30]")
+    add("--configurations", type=int, metavar="N", help="of the autotuners in each test [all]")
     add("--record", action="store_true", help="also rewrite the figures in docs/audit.md")
     return parser.parse_args()
 
 
 def main() -> int:
     args = parse_arguments()
-    saved = json.loads(args.output.read_text()) if args.output.exists() else []
-    results = {each["name"]: Result(**each) for each in saved}
-    args.output.parent.mkdir(parents=True, exist_ok=True)
-    small = {"threads": 1, "timeout": args.seconds, "configurations": args.configurations}
-    for libraries, workers, options in ((PACKAGES, args.workers, small), ([LARGE], 1, {"timeout": 180})):
-        with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-            chosen = [name for listed in pool.map(names, libraries) for name in listed if args.filter.search(name)]
-            for result in pool.map(partial(run, options=options), chosen):
-                print(f"{result.name:60} {result.seconds:5.1f} s  {result.headline[:300]}", flush=True)
-                results[result.name] = result
-                args.output.write_text(json.dumps([asdict(each) for each in results.values()], indent=1))
-    everything = list(results.values())
-    print("\n" + summary(everything))
-    if args.record:
-        rewrite(ROOT / "docs" / "audit.md", summary(everything))
-    problems = failures(everything, ROOT / "docs" / "audit.md")
-    print(*problems, sep="\n", file=sys.stderr)
-    return 1 if problems else 0
+    sample = Sample(args.seed, args.filter, args.again, args.sample, args.seconds)
+    steps = [args.step] if args.step else ["hunt", "reproduce", "plant"]
+    for step in filter(None, map(_STEPS.get, steps)):
+        for name in args.library or LIBRARIES:
+            runner = Runner(LIBRARIES[name], sample, args.timeout, args.configurations)
+            runner.prepare()
+            step(runner)
+    return 0
 
 
 if __name__ == "__main__":

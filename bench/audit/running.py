@@ -1,70 +1,72 @@
-"""Runs the checks of one operation, in a worker process."""
+"""Starts pytest on a library's tests: under kerneq, or under Triton's interpreter."""
 
-import importlib
-import multiprocessing
-import os
-import traceback
-import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 
-import triton
-
-import kerneq
-
-from .operation import SHAPES, Operation, Pass
-
-PACKAGES = {"liger": "liger-kernel", "fla": "fla-core", "gems": "flag-gems"}
-LARGE = "large"
+from . import opinfo_calls
+from .libraries import BUILD, Library
+from .records import log_of
+from .sampling import Sample
 
 
 @dataclass(frozen=True)
-class Result:
-    name: str
-    """The library, the operation, the pass and the shape, with slashes between."""
-    verdict: str
-    headline: str
-    seconds: float
-    """Without Triton's compiler."""
-    assumptions: list[str]
-    text: str = ""
-    replay: str = ""
+class Runner:
+    library: Library
+    sample: Sample
+    timeout: float
+    configurations: int | None
 
+    def prepare(self) -> None:
+        self.library.install()
+        log_of(self.library.name, "").parent.mkdir(parents=True, exist_ok=True)
+        if self.library.name == "flag-gems" and not opinfo_calls.FILE.exists():
+            opinfo_calls.main()
 
-def operations(library: str) -> Mapping[str, Operation]:
-    os.environ["GEMS_VENDOR"] = "nvidia"
-    warnings.simplefilter("ignore")
-    with kerneq.device("A100"):
-        found: Mapping[str, Operation] = importlib.import_module(f"{__package__}.{library}").OPERATIONS
-    return found
+    def hunt(self) -> None:
+        self._check([*self._sampled("checked"), *self.library.tests()])
 
+    def screen(self) -> None:
+        self._interpret([*self._sampled("interpreted"), *self.library.tests()])
 
-def names(library: str) -> list[str]:
-    shapes = ["full"] if library == LARGE else SHAPES
-    passes = [(name, each) for name, operation in operations(library).items() for each in operation]
-    return [f"{library}/{name}/{each}/{shape}" for name, each in passes for shape in shapes]
+    def reproduce(self) -> None:
+        if files := self.library.reproducers():
+            self._interpret([*self._sampled("bugs-interpreted"), *files])
+            self._check([*self._sampled("bugs-checked"), *files])
 
+    def plant(self) -> None:
+        settings = [f"--plant={self.library.name}", f"--plant-sample={json.dumps(asdict(self.sample))}"]
+        planting = ["-p", "audit.planting", *settings, *self.library.tests()]
+        if self.sample.again is None:
+            self._interpret(planting)
+        replace(self, configurations=1)._check(planting)
 
-def run(name: str, options: Mapping[str, Any]) -> Result:
-    library, operation, which, shape = name.split("/")
-    check: Pass = operations(library)[operation][which]
-    # Shared, since a check with a timeout runs in a fork.
-    compiling = multiprocessing.RawValue("d")
+    def _sampled(self, kind: str) -> list[str]:
+        settings = json.dumps(asdict(self.sample))
+        return ["-p", "audit.sampling", f"--audit-sample={settings}", f"--audit-log={log_of(self.library.name, kind)}"]
 
-    def count(*, times: Any, **_: Any) -> None:
-        compiling.value += times.total / 1e6
+    def _interpret(self, arguments: Sequence[object]) -> None:
+        self._pytest(["-p", "audit.interpreter", "-p", "no:kerneq", *arguments], TRITON_INTERPRET="1")
 
-    triton.knobs.compilation.listener = count
-    inputs = check.inputs(*SHAPES.get(shape, (0, 0)))
-    try:
-        report = kerneq.check(check.reference, check.candidate, *inputs, progress=None, **check.options, **options)
-    except Exception as error:
-        return Result(
-            name, "error", f"{type(error).__name__}: {error}".partition("\n")[0], 0, [], traceback.format_exc()
-        )
-    seconds = report.stats["seconds"]["total"] - compiling.value
-    replay = report.replay_test() if report.exit_code == 1 else ""
-    return Result(
-        name, report.verdict, report.text.partition("\n")[0], seconds, report.assumptions, report.text, replay
-    )
+    def _check(self, arguments: Sequence[object]) -> None:
+        options = [
+            f"--kerneq-device={self.library.device}",
+            f"--kerneq-timeout={self.timeout}",
+            "--kerneq-max-memory=4G",
+            "--kerneq-option=threads=1",
+            f"--kerneq-option=configurations={self.configurations}",
+            f"--kerneq-save={BUILD / 'checks' / self.library.name}",
+            *(f"--kerneq-compare={name}" for name in self.library.compare.split()),
+        ]
+        self._pytest(["--kerneq", *options, *arguments])
+
+    def _pytest(self, arguments: Sequence[object], **variables: str) -> None:
+        """With neither our own settings for pytest nor the library's. A test that fails is a result like any other."""
+        plain = ["-c", "/dev/null", f"--rootdir={BUILD.parents[1]}", "-p", "no:cacheprovider", "-p", "no:xdist"]
+        quiet = ["-q", "--disable-warnings", "--tb=no", "-rE", "--continue-on-collection-errors"]
+        command = [sys.executable, "-P", "-m", "pytest", *plain, *quiet, *map(str, arguments)]
+        done = subprocess.run(command, cwd=self.library.folder, env=self.library.variables() | variables, check=False)
+        if done.returncode not in (0, 1, 2, 5):
+            sys.exit(f"{self.library.name}: pytest ends with {done.returncode}")

@@ -1,0 +1,1 @@
+"""Ordinary GPU tests of the libraries, for the operations that their packages ship no test of."""

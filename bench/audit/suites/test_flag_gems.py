@@ -1,0 +1,41 @@
+"""Each of FlagGems' functions against the ATen operator that it replaces, on the calls of PyTorch's OpInfo samples."""
+
+import pickle
+
+import flag_gems
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from ..cases import assert_same
+from ..opinfo_calls import FILE, Sample
+
+REPLACEMENTS = {name: function for name, function, *_ in flag_gems._FULL_CONFIG}
+CALLS = pickle.loads(FILE.read_bytes())
+
+
+def aten(name):
+    packet, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def check(name, *args, **named):
+    copies, named_copies = tree_map_only(torch.Tensor, torch.clone, (args, named))
+    expected = aten(name)(*copies, **named_copies)
+    assert_same(REPLACEMENTS[name](*args, **named), expected)
+
+
+def layouts(call):
+    """Those in which some tensor of the call is not contiguous."""
+    shapes = [each.shape for each in tree_leaves(call) if isinstance(each, Sample) and 0 not in each.shape]
+    axes = max((sum(extent > 1 for extent in shape) for shape in shapes), default=0)
+    return ["dense", "strided", "transposed"][: axes + 1]
+
+
+CASES = [(name, i, layout) for name, calls in CALLS.items() for i, call in enumerate(calls) for layout in layouts(call)]
+
+
+@pytest.mark.parametrize(("operation", "number", "layout"), CASES)
+def test_opinfo(operation, number, layout):
+    args, named = tree_map_only(Sample, lambda sample: sample.drawn(layout), CALLS[operation][number])
+    check(operation, *args, **named)
