@@ -4,6 +4,7 @@ A tensor for the GPU is one on the CPU. An access outside the tensors of its lau
 Memory from `empty` holds NaN. Of a launch on a huge tensor only the last program is run, so that tensor is never filled.
 """
 
+import ast
 import hashlib
 import inspect
 import math
@@ -94,9 +95,10 @@ class _Kernel(JITFunction):  # type: ignore[misc]
         TRACE.kernels.append(self)
         builder = interpreter.interpreter_builder
         with torch._C.DisableTorchFunction(), np.errstate(all="ignore"), ExitStack() as patches:
-            tensors = tensors_of([getattr(each, "base", each) for each in (*args, *named.values())])
+            tensors = tensors_of([_unwrapped(each) for each in (*args, *named.values())])
             TRACE.extents = [(each.untyped_storage().data_ptr(), each.untyped_storage().nbytes()) for each in tensors]
-            grid = tuple(grid(dict(zip(self.arg_names, args, strict=False)) | named) if callable(grid) else grid)
+            given = {each.name: each.default for each in self.params} | dict(zip(self.arg_names, args, strict=False))
+            grid = tuple(grid(given | named) if callable(grid) else grid)
             if math.prod(grid) and any(each.numel() >= _HUGE_ELEMENTS for each in tensors):
                 whole, grid = (*grid, 1, 1)[:3], (1,)
                 builder.set_grid_dim(*whole)
@@ -107,6 +109,32 @@ class _Kernel(JITFunction):  # type: ignore[misc]
 
 
 _InterpretedFunction = interpreter.InterpretedFunction
+
+
+def _unwrapped(argument: Any) -> Any:
+    """The tensor in one of Triton's wrappers, or in FlagGems'."""
+    return argument if isinstance(argument, torch.Tensor) else getattr(argument, "base", getattr(argument, "_base", argument))
+
+
+def _joined(is_and: bool, *operands: Callable[[], Any]) -> Any:
+    """In a kernel, `and` and `or` work on each element. The interpreter leaves them to Python."""
+    result = operands[0]()
+    for operand in operands[1:]:
+        if not isinstance(result, tl.tensor):
+            result = operand() if bool(result) == is_and else result
+        else:
+            other = interpreter.interpreter_semantic.to_tensor(operand()) != 0
+            result = (result != 0) & other if is_and else (result != 0) | other
+    return result
+
+
+class _Elementwise(ast.NodeTransformer):
+    def visit_Module(self, node: ast.Module) -> Any:
+        return ast.fix_missing_locations(interpreter.ASTTransformer().visit(self.generic_visit(node)))
+
+    def visit_BoolOp(self, node: ast.BoolOp) -> Any:
+        operands = "".join(f", lambda: {ast.unparse(self.visit(each))}" for each in node.values)
+        return ast.parse(f"_joined({isinstance(node.op, ast.And)}{operands})", mode="eval").body
 
 
 def _answer(value: Any) -> Callable[..., Any]:
@@ -126,7 +154,7 @@ def _checked(access: Callable[..., Any], verb: str) -> Callable[..., Any]:
         wanted = np.broadcast_to(mask.data, addresses.shape).astype(bool)
         if (wanted & ~inside).any():
             TRACE.strays.append(f"{TRACE.kernels[-1].fn.__name__} {verb} outside its tensors")
-        kept = interpreter.TensorHandle(wanted & inside, mask.dtype)
+        kept = interpreter.TensorHandle(wanted & inside, tl.int1)
         return access(*args[:mask_at], kept, *args[mask_at + 1 :], **named)
 
     return checked
@@ -176,7 +204,7 @@ def _pretend_an_a100(patches: ExitStack) -> None:
 
 def _extend_the_interpreter(patches: ExitStack) -> None:
     def replace(owner: object, name: str, value: object) -> None:
-        patches.enter_context(patch.object(owner, name, value))
+        patches.enter_context(patch.object(owner, name, value, create=True))
 
     builder = interpreter.InterpreterBuilder
     for name, verb in {"masked_load": "reads", "masked_store": "writes", "atomic_rmw": "updates"}.items():
@@ -186,7 +214,11 @@ def _extend_the_interpreter(patches: ExitStack) -> None:
             if inspect.isbuiltin(function := getattr(torch, _ALIASES.get(name, name), None)):
                 replace(module, name, _by_pytorch(function))
     replace(interpreter, "InterpretedFunction", _Kernel)
-    replace(interpreter.GridExecutor, "_restore_args_dev", _answer(None))  # They were on the CPU all along.
+    replace(interpreter, "_joined", _joined)
+    replace(interpreter.FunctionRewriter, "ast_transformer", _Elementwise())
+    replace(tl.dtype, "value", property(lambda self: self))  # The compiler would have wrapped it in a `constexpr`.
+    replace(interpreter.GridExecutor, "_init_args_hst", lambda _, *arguments: arguments)  # They are on the CPU.
+    replace(interpreter.GridExecutor, "_restore_args_dev", _answer(None))
     replace(Autotuner, "_bench", _answer([0.0, 0.0, 0.0]))  # So the first configuration wins.
     patch_tensor = interpreter._patch_lang_tensor
 
