@@ -1,1 +1,37 @@
-"""A test for each bug. It fails under Triton's interpreter, and kerneq raises an alarm on it."""
+"""A test for each bug, which fails under Triton's interpreter. docs/audit.md says what counts as one."""
+
+from collections.abc import Callable, Mapping
+
+import pytest
+import torch
+
+from ..cases import HUGE, laid_out, randn
+
+Places = Mapping[str, Callable[[], object]]
+"""A call that shows the bug, by the file and the function that are at fault."""
+
+
+def reproducers(**kinds: Places) -> Callable[..., None]:
+    cases = [pytest.param(call, id=f"{kind}: {place}") for kind, each in kinds.items() for place, call in each.items()]
+
+    @pytest.mark.parametrize("call", cases)
+    def test(call: Callable[[], object]) -> None:
+        call()
+
+    return test
+
+
+def strided(*shape: int) -> torch.Tensor:
+    return laid_out(randn(*shape), "strided")
+
+
+def transposed(*shape: int) -> torch.Tensor:
+    return laid_out(randn(*shape), "transposed")
+
+
+def huge(*shape: int) -> torch.Tensor:
+    return randn(*shape or HUGE, dtype=torch.float16)
+
+
+def exactly(*values: object) -> torch.Tensor:
+    return torch.tensor(values, device="cuda")

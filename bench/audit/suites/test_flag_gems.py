@@ -7,11 +7,13 @@ import pytest
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ..cases import assert_same
+from ..cases import HUGE, assert_same, randn
 from ..opinfo_calls import FILE, Sample
 
 REPLACEMENTS = {name: function for name, function, *_ in flag_gems._FULL_CONFIG}
 CALLS = pickle.loads(FILE.read_bytes())
+KEEP_STATISTICS = {"native_batch_norm", "native_layer_norm", "nll_loss_forward", "nll_loss2d_forward"}
+"""Their other results are for their own backward pass."""
 
 
 def aten(name):
@@ -22,7 +24,8 @@ def aten(name):
 def check(name, *args, **named):
     copies, named_copies = tree_map_only(torch.Tensor, torch.clone, (args, named))
     expected = aten(name)(*copies, **named_copies)
-    assert_same(REPLACEMENTS[name](*args, **named), expected)
+    actual = REPLACEMENTS[name](*args, **named)
+    assert_same(actual, expected[0] if name in KEEP_STATISTICS else expected)
 
 
 def layouts(call):
@@ -39,3 +42,13 @@ CASES = [(name, i, layout) for name, calls in CALLS.items() for i, call in enume
 def test_opinfo(operation, number, layout):
     args, named = tree_map_only(Sample, lambda sample: sample.drawn(layout), CALLS[operation][number])
     check(operation, *args, **named)
+
+
+def is_elementwise(name):
+    arguments = aten(name)._schema.arguments
+    return torch.Tag.pointwise in aten(name).tags and all(each.has_default_value() for each in arguments[1:])
+
+
+@pytest.mark.parametrize("operation", list(filter(is_elementwise, CALLS)))
+def test_huge(operation):
+    REPLACEMENTS[operation](randn(*HUGE, dtype=torch.float16))
