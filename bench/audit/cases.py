@@ -1,7 +1,7 @@
 """Makes ordinary tests of a table of operations: each one in several shapes, types and layouts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pytest
@@ -87,10 +87,13 @@ class Operation:
     """How many of the first inputs have one."""
     scales: bool = True
     """Whether its inputs make sense with 2^31 elements."""
+    narrow: torch.dtype = torch.float16
+    """What it takes in place of `float16`."""
 
     def check(self, variant: Variant, is_backward: bool) -> None:
         """At 2^31 elements nothing is compared, so the question is only whether the launches are safe."""
         is_huge = (variant.rows, variant.columns) == HUGE
+        variant = replace(variant, dtype=self.narrow) if variant.dtype == torch.float16 else variant
         inputs = self.inputs(variant)
         copies = [each.clone() if isinstance(each, torch.Tensor) and not is_huge else each for each in inputs]
         leaves = [[x.requires_grad_() for x in side[: self.gradients * is_backward]] for side in (inputs, copies)]

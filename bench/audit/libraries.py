@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from pathlib import Path
 
 HERE = Path(__file__).absolute().parent
@@ -115,5 +116,6 @@ LIBRARIES = {
             own_tests="tests/test_rmsnorm.py tests/test_indexing.py tests/test_tiled_matmul.py",
             compare="assert_allclose",
         ),
+        Library("torch", version("torch")),  # For Inductor. It is the one that is installed already.
     )
 }

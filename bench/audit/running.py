@@ -33,8 +33,8 @@ class Runner:
 
     def reproduce(self) -> None:
         if files := self.library.reproducers():
-            self._interpret([*self._sampled("bugs-interpreted"), *files])
-            self._check([*self._sampled("bugs-checked"), *files])
+            self._interpret([*self._sampled("interpreted"), *files])
+            self._check([*self._sampled("checked"), *files])
 
     def plant(self) -> None:
         settings = [f"--plant={self.library.name}", f"--plant-sample={json.dumps(asdict(self.sample))}"]

@@ -30,6 +30,8 @@ class Sample:
     most: int | None = None
     seconds: float | None = None
     """Of the CPU, after which no test is started."""
+    largest: int | None = None
+    """The product of a test's integer parameters."""
 
     @staticmethod
     def parse(text: str) -> "Sample":
@@ -98,4 +100,5 @@ class Sampler:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         wanted = [item for item in items if self._sample.wants(name_of(item), self._earlier.get(name_of(item)))]
+        wanted = [item for item in wanted if _size(item) <= (self._sample.largest or math.inf)]
         items[:] = in_turns(wanted, self._sample.seed)[: self._sample.most]

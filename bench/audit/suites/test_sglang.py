@@ -41,10 +41,10 @@ def states(v):
 
 OPERATIONS = {
     "gelu_and_mul": Operation(gelu_and_mul_triton, packed(geglu), matrices(1)),
-    "softcap": Operation(lambda x: softcap.softcap_inplace_logits(x.float(), 8.0), lambda x: 8 * (x / 8).tanh(), matrices(1)),
+    "softcap": Operation(lambda x: softcap.softcap_to_float32_logits(x, 8.0, torch.empty(x.shape, device="cuda")), lambda x: 8 * (x / 8).tanh(), matrices(1)),
     "fused_rmsnorm": Operation(partial(fused_rmsnorm, eps=EPS), rms, matrices(1, 1)),
     "fused_dual_residual_rmsnorm": Operation(partial(fused_dual_residual_rmsnorm, eps=EPS), dual_norm, matrices(2, 2)),
-    "rmsnorm_fp32": Operation(lambda x, w: rmsnorm_fp32(x.float(), w.float(), EPS), rms, matrices(1, 1)),
+    "rmsnorm_fp32": Operation(partial(rmsnorm_fp32, eps=EPS), rms, matrices(1, 1), narrow=torch.bfloat16),
     "fused_sigmoid_mul": Operation(elementwise.fused_sigmoid_mul, lambda x, g: x * g.sigmoid(), matrices(2)),
     "sigmoid_gate_mul_broadcast": Operation(
         elementwise.sigmoid_gate_mul_broadcast, lambda x, g: x * g.sigmoid(), lambda v: [v(), v(v.rows, 1)]
