@@ -1,6 +1,7 @@
 """Records a side along every path that its host code can take."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import torch
 
@@ -9,6 +10,7 @@ from ..interface import Interface, Mismatch
 from ..internals import PYTORCH
 from ..lowering.kernel import Kernel
 from ..program import Step
+from .compiled import note_if_uncompiled
 from .disguise import Disguise
 from .dispatch import Dispatch
 from .draws import generators_restored
@@ -23,6 +25,7 @@ _MOST_PATHS = 32
 def record(body: Body, interface: Interface) -> list[Step]:
     """The steps of all paths, one path after the other. No input runs the steps of two."""
     interface.warnings += PYTORCH.warnings()
+    interface.has_compiled_code = False
     steps: list[Step] = []
     errors: list[Exception] = []
     pending: list[Fork | None] = [None]
@@ -45,8 +48,10 @@ def _run(body: Body, recording: Recording) -> Exception | None:
     """An exception that only some inputs raise is returned, and becomes a trap, which no input may reach."""
     raised = None
     try:
-        with generators_restored(), recording.activated(), Disguise(recording), Dispatch(recording):
-            body(recording)
+        with generators_restored(), recording.activated(), ExitStack() as undo:
+            disguise = Disguise(recording, undo)
+            with disguise, Dispatch(recording, disguise.operators):
+                body(recording)
     except Exception as error:
         if "Creating a new Tensor subclass" in str(error):
             reason = "a subclass of Tensor cannot be made while a side is recorded; make it outside"
@@ -59,9 +64,7 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         raised = error
     if recording.doubt is not None:
         raise Undecided(recording.doubt)
-    launches = [step for step in recording.steps if step.is_users]
-    if recording.uses_autocast and launches:
-        raise Undecided(f"{launches[0].line}: the types that autocast would give this launch are not modelled")
+    note_if_uncompiled(recording)
     if raised is not None:
         k = Kernel((), torch.bool)
         k.demand(False)

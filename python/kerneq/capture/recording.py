@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import torch
 
-from ..errors import Undecided, user_line
+from ..errors import Line, Undecided, user_line
 from ..interface import Interface
 from ..internals import unrecorded
 from ..lowering.kernel import Kernel, Operation
@@ -41,7 +41,11 @@ class Recording:
         self.guard: Buffer | None = None
         self.doubt: str | None = None
         """Why the recording is of no use. It stays, even if the user's code catches the exception."""
-        self.uses_autocast = False
+        self.keeps_to_pytorch = False
+        """Whether the operations are our own, for which a library's replacements of PyTorch's kernels do not count."""
+        self.compiled_at: Line | None = None
+        """The first call of a function that `torch.compile` wraps."""
+        self.has_met_compiler = self.is_compiling = self.has_compiled_code = False
         self.mirrors = Mirrors()
         self.tuners: dict[CodeType, dict[Any, set[Hashable]]] = {}
         """For each kernel, the keys that each of its autotuners has seen."""
@@ -73,6 +77,14 @@ class Recording:
             yield
         finally:
             self.place = before
+
+    @contextmanager
+    def keeping_to_pytorch(self) -> Iterator[None]:
+        before, self.keeps_to_pytorch = self.keeps_to_pytorch, True
+        try:
+            yield
+        finally:
+            self.keeps_to_pytorch = before
 
     def own_steps(self) -> list[Step]:
         """Those that no earlier path has made."""
@@ -235,7 +247,7 @@ def adopted(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor itself, if no check is recording."""
     recording = _ACTIVE.get()
     with unrecorded():
-        return tensor if recording is None else recording.adopt(tensor)
+        return tensor if recording is None or recording.is_compiling else recording.adopt(tensor)
 
 
 def give_up(reason: str) -> NoReturn:

@@ -1,6 +1,5 @@
 """The private interfaces of PyTorch, but for those of its compiler."""
 
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import SimpleNamespace
@@ -38,6 +37,8 @@ with PYTORCH.relying_on("torch.ops.aten"):
                 *("_assert_async", "_efficientzerotensor", "_int_mm", "_local_scalar_dense", "_to_copy"),
                 *("_index_put_impl", "_index_put_impl_", "_unsafe_index", "_unsafe_index_put", "_unsafe_view"),
                 *("_log_softmax", "_logcumsumexp", "_safe_softmax", "_softmax"),
+                *("_scaled_dot_product_efficient_attention", "_scaled_dot_product_efficient_attention_backward"),
+                *("_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_backward"),
                 *("_upsample_nearest_exact1d", "_upsample_nearest_exact2d", "_upsample_nearest_exact3d"),
             )
         }
@@ -58,6 +59,11 @@ with PYTORCH.relying_on("torch.utils._python_dispatch.TorchDispatchMode"):
         def _should_skip_dynamo(cls) -> bool:
             """Saves importing the compiler."""
             return False
+
+        @classmethod
+        def ignore_compile_internals(cls) -> bool:
+            """Otherwise `torch.compile` would compile nothing under this mode."""
+            return True
 
 
 with PYTORCH.relying_on("torch._C"):
@@ -119,14 +125,6 @@ def aten_of(primitive: Any) -> Callable[..., Any] | None:
     return getattr(primitive, "impl_aten", None)
 
 
-def function_of_custom(operation: Any) -> Callable[..., Any] | None:
-    """What a `custom_op` or `triton_op` runs on a GPU."""
-    with PYTORCH.relying_on("torch._library.custom_ops.OPDEFS", doubt):
-        definition = torch._library.custom_ops.OPDEFS.get(operation._schema.name)
-        functions = {} if definition is None else definition._backend_fns
-        return functions.get("cuda") or functions.get(None)
-
-
 with PYTORCH.relying_on("torch.utils._device"):
     from torch.utils import _device
 
@@ -143,10 +141,6 @@ def dense_mask(bias: Any) -> Any:
     """Of a `CausalBias`."""
     with PYTORCH.relying_on("torch.nn.attention.bias.CausalBias._materialize", doubt):
         return bias._materialize("meta")
-
-
-def is_compiler_imported() -> bool:
-    return "torch._dynamo" in sys.modules
 
 
 def uncompiled_name(name: str) -> str:
@@ -196,6 +190,14 @@ def differentiating_under(mode: Any) -> Iterator[None]:
         yield
 
 
+def mode_stacks() -> tuple[list[Any], list[Any]]:
+    """The function modes and the dispatch modes."""
+    from torch import overrides
+    from torch.utils import _python_dispatch as dispatch
+
+    return overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()
+
+
 @contextmanager
 def modes_removed(*modes: Any) -> Iterator[None]:
     """Takes them off their stacks for a while, wherever in those they are."""
@@ -213,7 +215,7 @@ def modes_removed(*modes: Any) -> Iterator[None]:
             dispatch._push_mode(mode)
 
     with PYTORCH.relying_on("the stacks of modes"):
-        stacks = overrides._get_current_function_mode_stack(), dispatch._get_current_dispatch_mode_stack()
+        stacks = mode_stacks()
         arrange(*([mode for mode in stack if mode not in modes] for stack in stacks))
     try:
         yield
