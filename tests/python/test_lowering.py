@@ -245,6 +245,20 @@ def test_each_core_operation_has_a_meaning_or_a_reason():
     assert core - RULES.keys() - REWRITES.keys() - by_pytorch - by_capture == core & EXCLUSIONS.keys()
 
 
+def test_a_scaled_product_may_have_a_scale_for_each_block():
+    def by_blocks(a, b, rows, blocks):
+        parts = zip(a.float().split(128, 1), b.float().split(128, 1), strict=True)
+        return sum(x @ y.T * rows[:, i, None] * blocks[i] for i, (x, y) in enumerate(parts))
+
+    def scaled(a, b, *scales):
+        return torch._scaled_mm(a, b.T, *scales, out_dtype=torch.float32)
+
+    matrices = [kerneq.tensor(16, 256, dtype=torch.float8_e4m3fn) for _ in "ab"]
+    kerneq.assert_equivalent(
+        scaled, by_blocks, *matrices, kerneq.tensor(16, 2), kerneq.tensor(2, 1), require_launch=False
+    )
+
+
 def test_causal_attention_has_one_class_and_few_runs_for_each_row():
     rows, causal = 48, partial(F.scaled_dot_product_attention, is_causal=True)
     heads = [kerneq.tensor(1, 2, rows, 4, dtype=torch.half) for _ in "qkv"]

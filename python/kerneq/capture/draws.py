@@ -109,7 +109,8 @@ def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.
         return lambda: given["mean"] + given.get("std", 1.0) * torch.randn(**named)
     chance = given.get("p", None if is_mutating(op) else given.get("self"))
     if name == "bernoulli" and isinstance(chance, torch.Tensor):
-        return lambda: (torch.rand(**named | {"dtype": torch.float32}) < chance).to(model.dtype)
+        named["dtype"] = torch.float32
+        return lambda: (torch.rand(**named) < chance).to(model.dtype)
     return None
 
 

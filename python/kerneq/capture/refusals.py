@@ -24,7 +24,7 @@ _SMALL = 1 << 14
 _LARGEST = 1 << 28
 _SIZES = ("size", "output_size", "normalized_shape")
 _LACKS_A_TYPE = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|UInt\d\d)'")
-_ONLY_ON_CUDA = re.compile(r"'CPU' backend|(on|for) CPU")
+_ONLY_ON_CUDA = re.compile(r"'CPU' backend|(on|for) CPU|Invalid scaling configuration")
 
 
 def _twin(call: Call, fill: int, known: Shadows | None = None) -> Call:

@@ -39,7 +39,7 @@ class _WithBackward(torch.autograd.Function):
 
 
 def _with_backward(value: Tensor, backward: Callable[[Tensor], Sequence[Tensor]], *inputs: Any) -> Tensor:
-    result: Tensor = _WithBackward.apply(value.detach(), backward, *inputs)  # type: ignore[no-untyped-call]
+    result: Tensor = _WithBackward.apply(value.detach(), backward, *inputs)
     return result
 
 
@@ -167,7 +167,7 @@ def clamp(out: Tensor, x: Tensor, low: Any = None, high: Any = None) -> Any:
 
 @_derivative(aten.linalg_vector_norm.default)
 def vector_norm(out: Tensor, x: Tensor, order: float = 2, dim: Any = None, *_: Any, **__: Any) -> Any:
-    reduce = {1: torch.sum, math.inf: torch.amax, -math.inf: torch.amin}.get(order)
+    reduce: Any = {1: torch.sum, math.inf: torch.amax, -math.inf: torch.amin}.get(order)
     return reduce and _as_gradient_of(out, reduce(x.abs(), dim or ()))
 
 

@@ -85,7 +85,7 @@ def _chosen(name: str, given: torch.Tensor, dim: int, ranks: range, descending: 
 
 
 def _lines(x: torch.Tensor, dim: int) -> torch.Tensor:
-    return torch.atleast_1d(x).movedim(dim, -1)
+    return (x if x.dim() else x[None]).movedim(dim, -1)
 
 
 def _put_back(ranked: Ranked, x: torch.Tensor, dim: int, keepdim: bool = True) -> Any:

@@ -97,7 +97,8 @@ def embedding_bag(table: torch.Tensor, rows: torch.Tensor, offsets: torch.Tensor
 
 @rewrite(private_aten.embedding_bag_backward.default)
 def embedding_bag_backward(grad: torch.Tensor, rows: torch.Tensor, _: torch.Tensor, *settings: Any) -> torch.Tensor:
-    bags, sizes, best, count, by_frequency, mode, is_sparse, weights, padding = (*settings, -1)[:9]
+    bags, sizes, best, count, by_frequency, mode, is_sparse, weights = settings[:8]
+    padding = settings[8] if len(settings) > 8 else -1
     if is_sparse or by_frequency:
         raise Undecided("the gradient of embedding_bag with sparse or scale_grad_by_freq is not modelled")
     zeros = grad.new_zeros(count, grad.shape[1])
