@@ -8,6 +8,7 @@ import torch.nn.functional as F
 import triton
 import triton.language as tl
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -186,6 +187,12 @@ def test_equivalent_gradients():
 
 def test_inequivalent_gradients():
     assert_close(*gradients(2.000001))
+
+
+def test_equivalent_through_a_checkpoint():
+    x = torch.randn(100, device="cuda", requires_grad=True)
+    checkpoint(lambda x: Square.apply(x * x, 2.0), x, use_reentrant=False).sum().backward()
+    assert_close(x.grad, 4 * x**3)
 
 
 def test_equivalent_with_a_module():

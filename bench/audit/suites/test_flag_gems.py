@@ -25,6 +25,8 @@ def check(name, *args, **named):
     copies, named_copies = tree_map_only(torch.Tensor, torch.clone, (args, named))
     expected = aten(name)(*copies, **named_copies)
     actual = REPLACEMENTS[name](*args, **named)
+    if isinstance(expected, bool):
+        actual, expected = torch.tensor(actual), torch.tensor(expected)
     assert_same(actual, expected[0] if name in KEEP_STATISTICS else expected)
 
 
@@ -41,6 +43,7 @@ CASES = [(name, i, layout) for name, calls in CALLS.items() for i, call in enume
 @pytest.mark.parametrize(("operation", "number", "layout"), CASES)
 def test_opinfo(operation, number, layout):
     args, named = tree_map_only(Sample, lambda sample: sample.drawn(layout), CALLS[operation][number])
+    named.pop("device", None)  # The samples were taken on the CPU.
     check(operation, *args, **named)
 
 

@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 import torch
 
-from ..internals import compiler_tells, has_triton, triton_sees, triton_tells
+from ..internals import checkpoints_ignoring_devices, compiler_tells, has_triton, triton_sees, triton_tells
 from .compiled import CompilerRecorder
 from .cuda import torch_sees
 from .devices import DEFAULT_DEVICE, Device, device_named
@@ -52,7 +52,7 @@ def apply(function: type, *args: Any, **kwargs: Any) -> Any:
 
 @contextmanager
 def recording_launches(device: Device, cache: Path) -> Iterator[None]:
-    with seeing(device), ExitStack() as patches:
+    with seeing(device), checkpoints_ignoring_devices(), ExitStack() as patches:
         patches.enter_context(patch.object(torch.autograd.Function, "apply", classmethod(apply)))
         if has_triton():
             patches.enter_context(triton_tells(TritonRecorder(cache), give_up))

@@ -270,3 +270,14 @@ def _try_pytorch() -> None:
 
 with torch.inference_mode(False), without_function_modes():
     _try_pytorch()
+
+
+with PYTORCH.relying_on("torch.utils.checkpoint._allowed_determinism_checks_to_fns"):
+    from torch.utils.checkpoint import _allowed_determinism_checks_to_fns as _CHECKPOINT_SUMMARIES
+
+
+@contextmanager
+def checkpoints_ignoring_devices() -> Iterator[None]:
+    """A checkpoint compares what it saves with what it computes again, and sees only one of them in disguise."""
+    with patch.dict(_CHECKPOINT_SUMMARIES, default=lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}):
+        yield
