@@ -33,6 +33,8 @@ class Draw:
 
     buffer: Buffer
     usual_values: torch.Tensor | None
+    chance: float | None = None
+    """Of each element being set, for a mask."""
 
     def can_be_fixed_for(self, read: torch.Tensor) -> bool:
         """Floats are what a check is about, so only a lone number, or a mask or sizes made of them, may be fixed."""
@@ -132,6 +134,9 @@ class Interface:
     def bind(self, real: torch.Tensor, buffer: Buffer) -> None:
         """Whatever shares the tensor's storage is in this buffer."""
         self._found[storage_identity(real)] = real, buffer
+
+    def is_bound(self, tensor: torch.Tensor) -> bool:
+        return tensor.layout == torch.strided and storage_identity(tensor) in self._found
 
     def settle_found(self, programs: Sequence[Sequence[Step]], named: Iterable[Buffer]) -> None:
         """Where each side has found tensors that the other lacks, they may be copies, so their values must count."""

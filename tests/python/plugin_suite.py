@@ -8,6 +8,7 @@ import torch.nn.functional as F
 import triton
 import triton.language as tl
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -188,6 +189,12 @@ def test_inequivalent_gradients():
     assert_close(*gradients(2.000001))
 
 
+def test_equivalent_through_a_checkpoint():
+    x = torch.randn(100, device="cuda", requires_grad=True)
+    checkpoint(lambda x: Square.apply(x * x, 2.0), x, use_reentrant=False).sum().backward()
+    assert_close(x.grad, 4 * x**3)
+
+
 def test_equivalent_with_a_module():
     layer = torch.nn.Linear(8, 4).to("cuda")
     x = torch.randn(3, 8, device="cuda")
@@ -256,6 +263,33 @@ def test_unknown_at_the_time_limit():
 def test_raised_for_another_type():
     x = torch.randn(100, device="cuda")
     assert_close(relu(x).half(), x.relu())
+
+
+class Ramp(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, at_zero):
+        ctx.slopes = torch.where(x == 0, at_zero, (x > 0).float())
+        return relu(x)
+
+    @staticmethod
+    def backward(ctx, grad):
+        return product(ctx.slopes, grad), None
+
+
+def compare_ramps(at_zero):
+    x = torch.randn(8, device="cuda", requires_grad=True)
+    y, grad = x.detach().clone().requires_grad_(), torch.randn_like(x)
+    F.relu(x).backward(grad)
+    Ramp.apply(y, at_zero).backward(grad)
+    assert_close(y.grad, x.grad)
+
+
+def test_equivalent_with_another_subgradient():
+    compare_ramps(0.5)
+
+
+def test_inequivalent_with_no_subgradient():
+    compare_ramps(2.0)
 
 
 def test_fixed_inputs_of_its_own():

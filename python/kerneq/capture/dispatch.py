@@ -1,5 +1,6 @@
 """Records each ATen operation, as the kernels that stand for it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import product, zip_longest
@@ -7,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ..cuts import noted
 from ..interface import mark_uninitialised
 from ..internals import (
     DispatchMode,
@@ -21,7 +23,7 @@ from ..internals import (
     tree_map,
     without_function_modes,
 )
-from ..lowering import LAYOUTS, REWRITES, RULES
+from ..lowering import LAYOUTS, REWRITES, RULES, kinks
 from ..lowering.registry import aten, cells
 from ..program import (
     Place,
@@ -33,6 +35,7 @@ from ..program import (
     overlap,
     place_of,
     pointer_to,
+    row_major,
     tensors_in,
 )
 from . import draws, host_reads
@@ -49,6 +52,7 @@ _NOT_REHEARSED = (aten.empty, aten.empty_like, aten.empty_strided, aten.new_empt
 _ACROSS_DEVICES = (aten.copy_, aten.index, aten.index_put, aten.index_put_, private_aten.index_put_impl_)
 _IN_TYPE_OF_OUT = (aten.sum, aten.nansum, aten.prod, aten.mean, aten.cumsum, aten.cumprod)
 _PRODUCTS = (aten.mm, aten.bmm, aten.mv)
+_FILLS = (aten.full, aten.full_like, aten.new_full, aten.scalar_tensor, aten.fill, aten.fill_)
 _MOST_DEPTH = 32
 
 
@@ -113,6 +117,7 @@ class Dispatch(DispatchMode):
         """For an operation of the user's. Those that it is lowered to need not be ones that PyTorch accepts."""
         if op.namespace != "aten" or _is_view(op) or is_random(op) or op.overloadpacket in _NOT_REHEARSED:
             return self._run(op, args, named)
+        kinks.note(op, args)
         places = {place_of(tensor) for tensor in tensors_in((args, named)) if tensor.dim()}
         if places >= {Place.CPU, Place.DEVICE} and op.overloadpacket not in _ACROSS_DEVICES:
             self._recording.give_up(f"{op} is given tensors on the CPU and on the GPU, which PyTorch refuses")
@@ -133,7 +138,7 @@ class Dispatch(DispatchMode):
         if is_random(op) and not outs_of(op) and "dropout_p" not in parameters_of(op):
             return self._drawn(op, args, named)
         if any(isinstance(leaf, int) and is_address(leaf) for leaf in leaves_in((args, named))):
-            self._recording.give_up("a tensor of pointers is not modelled")
+            return self._with_address(op, args, named)
         ways = (self._on_host, self._rewritten, self._by_rule, self._as_view, self._in_place, self._decomposed)
         if len(self._open) <= _MOST_DEPTH:
             for way in ways:
@@ -145,6 +150,16 @@ class Dispatch(DispatchMode):
         """Calls a function whose own operations are to be recorded."""
         with self:
             return function(*args, **named)
+
+    def _with_address(self, op: Operation, args: Arguments, named: Named) -> Any:
+        """The checker gives each tensor another address, so the number must get there as a tensor's contents."""
+        at = next((i for i, each in enumerate(args) if isinstance(each, int) and is_address(each)), None)
+        if at is None or op.overloadpacket not in (*_FILLS, aten.add, aten.add_):
+            self._recording.give_up(f"{op} of an address is not modelled")
+        address = self._recording.constant(torch.tensor(args[at], device="cpu"))
+        if op.overloadpacket in _FILLS:
+            return self._copy(self._run(op, [*args[:at], 0, *args[at + 1 :]], named), address)
+        return self._within(op.overloadpacket, [*args[:at], address, *args[at + 1 :]], named)
 
     def _drawn(self, op: Operation, args: Arguments, named: Named) -> Any:
         if (found := draws.draw(self._recording, op, args, named, self._within)) is not None:
@@ -163,7 +178,11 @@ class Dispatch(DispatchMode):
         result = self._within(REWRITES[op], args, named) if op in REWRITES else NotImplemented
         if result is NotImplemented or op.overloadpacket in (aten.index, aten.index_put):
             return result
-        return tree_map(self._laid_out, self._unshared(result, args), op(*args, **named))
+        try:
+            models = op(*args, **named)
+        except NotImplementedError:  # The `meta` device lacks it.
+            return self._unshared(result, args)
+        return tree_map(self._laid_out, self._unshared(result, args), models)
 
     def _laid_out(self, result: Any, model: Any) -> Any:
         """A kernel that comes later is given the strides that PyTorch would choose."""
@@ -189,7 +208,8 @@ class Dispatch(DispatchMode):
         models = op(*args, **named)
         models = LAYOUTS[op](models, *args) if op in LAYOUTS else models
         results = map_tensors(self._recording.allocate, models)
-        self._emit(list(RULES[op](results, *args, **named)), results, op, args, named)
+        steps = [noted(step, op, args, results) for step in RULES[op](results, *args, **named)]
+        self._emit(steps, results, op, args, named)
         return results
 
     def _emit(self, steps: list[Step], results: Any, op: Operation, args: Arguments, named: Named) -> None:
@@ -218,15 +238,17 @@ class Dispatch(DispatchMode):
     def _as_view(self, op: Operation, args: Arguments, named: Named) -> Any:
         if (parts := composite_of(op)) is not None:
             return self._within(parts, args, named)
-        if op is aten.resize_.default:
+        if op is aten.resize_.default and named.get("memory_format") in (None, torch.contiguous_format):
             return self._resize(args[0], args[1])
         return op(*args, **named) if _is_view(op) and op.namespace in ("aten", "prims") else NotImplemented
 
     def _resize(self, tensor: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
         if list(tensor.shape) == list(shape):
             return tensor
+        if (tensor.storage_offset() + math.prod(shape)) * tensor.itemsize <= pointer_to(tensor).buffer.size:
+            return tensor.as_strided_(shape, row_major(shape))
         if tensor.numel() > 0:
-            self._recording.give_up("resizing a tensor that has elements is not modelled")
+            self._recording.give_up("growing a tensor that has elements moves its views too, which is not modelled")
         fresh = self._recording.allocate(tensor.new_empty(shape))
         return tensor.set_(fresh.untyped_storage(), 0, (0,), (1,)).as_strided_(shape, fresh.stride())
 

@@ -27,6 +27,13 @@ Law = tuple[torch.dtype, dict[str, float]]
 """The type of an input, and its bounds."""
 
 _DRAWS = re.compile("rand|normal|uniform|bernoulli|cauchy|exponential")
+_PARAMETERS: dict[str, dict[str, float]] = {
+    "normal": {"mean": 0, "std": 1},
+    "log_normal": {"mean": 1, "std": 2},
+    "cauchy": {"median": 0, "sigma": 1},
+    "exponential": {"lambd": 1},
+    "bernoulli": {"p": 0.5},
+}
 _MOST_INTEGERS = 1 << 22
 _MOST_FLOATS = 1 << 14
 """For which the usual values are kept. Whatever is computed from them is also computed on the CPU."""
@@ -84,6 +91,12 @@ def _law(name: str, given: Mapping[str, Any], dtype: torch.dtype) -> Law | None:
     return None
 
 
+def _distribution(name: str, given: Mapping[str, Any]) -> tuple[Any, ...]:
+    """What two draws from one seed must share, besides their bounds, to have the same values."""
+    family = {"randn": "normal", "normal_functional": "normal", "rand": "uniform", "randint": "random"}.get(name, name)
+    return family, *(given.get(key, usual) for key, usual in _PARAMETERS.get(family, {}).items())
+
+
 def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.Tensor) -> Callable[[], Any] | None:
     """For a draw whose parameters are tensors."""
     named: dict[str, Any] = {
@@ -96,7 +109,8 @@ def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.
         return lambda: given["mean"] + given.get("std", 1.0) * torch.randn(**named)
     chance = given.get("p", None if is_mutating(op) else given.get("self"))
     if name == "bernoulli" and isinstance(chance, torch.Tensor):
-        return lambda: (torch.rand(**named | {"dtype": torch.float32}) < chance).to(model.dtype)
+        named["dtype"] = torch.float32
+        return lambda: (torch.rand(**named) < chance).to(model.dtype)
     return None
 
 
@@ -153,11 +167,12 @@ def draw(
         interface.assume(f"{line}: the values of {name} are drawn as usual")
         return model, recording.constant(usual_values())
     dtype, bounds = law
-    key = seed, name.startswith(("randn", "normal")), tuple(model.shape), *bounds.items()
+    key = seed, tuple(model.shape), *_distribution(name, given), *bounds.items()
     if key not in interface.draws:
         label = _name_at(line, sum(each.buffer.line == line for each in interface.draws.values()))
         buffer = interface.declare_dense(model.new_empty(model.shape, dtype=dtype), label, "in", line, **bounds)
         most = _MOST_INTEGERS if not dtype.is_floating_point else _MOST_FLOATS if "below" in bounds else 1
-        interface.draws[key] = Draw(buffer, flat_copy(usual_values().to(dtype)) if model.numel() <= most else None)
+        values = flat_copy(usual_values().to(dtype)) if model.numel() <= most else None
+        interface.draws[key] = Draw(buffer, values, given.get("p", 0.5) if name == "bernoulli" else None)
     recording.shadows.offer(interface.draws[key])
     return model, interface.draws[key].buffer.stand_in()

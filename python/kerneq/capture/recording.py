@@ -16,6 +16,7 @@ from ..lowering.kernel import Kernel, Operation
 from ..lowering.registry import cells
 from ..program import Buffer, Place, Pointer, Step, flat_copy, pointer_to, steps_for
 from .mirrors import Mirrors, is_borrowed
+from .pointers import followed
 from .ptx_edits import guarded
 from .shadows import Shadows
 
@@ -110,8 +111,8 @@ class Recording:
         return self.allocate(values.contiguous(), flat_copy(values))
 
     def adopt(self, tensor: torch.Tensor) -> torch.Tensor:
-        """The stand-in for a real tensor, or the tensor itself if it is not one."""
-        if tensor.device.type == "meta":
+        """The stand-in for a real tensor or a parameter with no values, or the tensor itself if it is neither."""
+        if tensor.device.type == "meta" and id(tensor) not in self._stand_ins and not self.interface.is_bound(tensor):
             return tensor
         if id(tensor) not in self._stand_ins:
             stand_in = self.interface.stand_in_for(tensor)
@@ -137,7 +138,7 @@ class Recording:
         self._stand_ins[id(real)] = real, stand_in
 
     def emit(self, steps: Iterable[Step]) -> None:
-        for step in steps:
+        for step in map(followed, steps):
             self._recall(step.buffers())
             self.mirrors.check(step.buffers(), step.writes or ())
             if step.is_users:

@@ -1,7 +1,8 @@
 """The private interfaces of PyTorch, but for those of its compiler."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -36,6 +37,10 @@ with PYTORCH.relying_on("torch.ops.aten"):
                 *("_adaptive_avg_pool3d", "_adaptive_avg_pool3d_backward"),
                 *("_assert_async", "_efficientzerotensor", "_int_mm", "_local_scalar_dense", "_to_copy"),
                 *("_index_put_impl", "_index_put_impl_", "_unsafe_index", "_unsafe_index_put", "_unsafe_view"),
+                *("_cdist_forward", "_pdist_forward", "_fft_c2c", "_fft_c2r", "_fft_r2c", "_prelu_kernel"),
+                *("_embedding_bag", "_embedding_bag_backward", "_embedding_bag_forward_only"),
+                "_embedding_bag_per_sample_weights_backward",
+                *("_scaled_mm", "_scaled_mm_v2", "_weight_int8pack_mm"),
                 *("_log_softmax", "_logcumsumexp", "_safe_softmax", "_softmax"),
                 *("_scaled_dot_product_efficient_attention", "_scaled_dot_product_efficient_attention_backward"),
                 *("_scaled_dot_product_flash_attention", "_scaled_dot_product_flash_attention_backward"),
@@ -223,6 +228,22 @@ def modes_removed(*modes: Any) -> Iterator[None]:
         arrange(*stacks)
 
 
+@contextmanager
+def above_autograd(operations: Sequence[Any], function: Callable[..., Any]) -> Iterator[None]:
+    """On stand-ins, calls `function` in their place: with the operation, what it would have run, and the arguments."""
+
+    def run(operation: Any, plain: Any, keys: Any, *args: Any, **named: Any) -> Any:
+        return function(operation, partial(plain.call_boxed, keys), *args, **named)
+
+    with ExitStack() as stack:
+        with PYTORCH.relying_on("torch.library._scoped_library", doubt):
+            library = stack.enter_context(torch.library._scoped_library("aten", "IMPL"))
+            for operation in operations:
+                plain = torch.library.get_kernel(operation, "AutogradMeta")
+                library.impl(operation, partial(run, operation, plain), "AutogradMeta", with_keyset=True)
+        yield
+
+
 def leaf_of(node: Any) -> torch.Tensor | None:
     """The tensor whose gradient a node of autograd's graph accumulates, if it is such a node."""
     with PYTORCH.relying_on("torch._C._functions.AccumulateGrad", doubt):
@@ -270,3 +291,14 @@ def _try_pytorch() -> None:
 
 with torch.inference_mode(False), without_function_modes():
     _try_pytorch()
+
+
+with PYTORCH.relying_on("torch.utils.checkpoint._allowed_determinism_checks_to_fns"):
+    from torch.utils.checkpoint import _allowed_determinism_checks_to_fns as _CHECKPOINT_SUMMARIES
+
+
+@contextmanager
+def checkpoints_ignoring_devices() -> Iterator[None]:
+    """A checkpoint compares what it saves with what it computes again, and sees only one of them in disguise."""
+    with patch.dict(_CHECKPOINT_SUMMARIES, default=lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}):
+        yield
