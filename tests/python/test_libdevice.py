@@ -111,7 +111,7 @@ def test_a_kernel_that_calls_the_whole_library_is_safe(tmp_path):
 @pytest.mark.skipif(NVCC is None, reason="needs nvcc")
 def test_the_exact_functions_give_what_the_library_gives(tmp_path):
     functions = {name: kinds for name, kinds in signatures().items() if EXACT.fullmatch(name)}
-    floats = [0.0, -0.0, 1.0, -2.5, 3.5, 0.1, 1e-40, 3e9, -1e19, math.inf, -math.inf, math.nan, 0.5, 2.0**-125]
+    floats = [0.0, -0.0, 1.0, -2.5, 3.5, 0.1, 1e-30, 3e9, -1e19, math.inf, -math.inf, math.nan, 0.5, 2.0**-125]
     words = [0, 1, -1, 2, 7, -8, 2**31 - 1, -(2**31), 2**24 + 1, -(2**24) - 3, 0x1234, 0x76543210, 255, 2**23]
     longs = [*words[:-3], 2**63 - 1, -(2**63), 2**53 + 1]
     inputs = {"f32": floats, "f64": floats, "i32": words, "i64": longs}

@@ -2,8 +2,11 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
+
+#include "term/round.h"
 
 namespace kerneq::prove {
 namespace {
@@ -15,6 +18,25 @@ using term::TermId;
 std::optional<Rational> finite_literal(const term::Store& store, TermId real) {
   const auto value = store.literal_value(real);
   return value && std::isfinite(*value) ? std::optional(Rational::of(*value)) : std::nullopt;
+}
+
+/// A number that the real is never below, as an epsilon in a maximum makes it. It is 0 if none is seen.
+Number least_of(const term::Store& store, TermId real, int depth = 6) {
+  if (const auto value = store.literal_value(real)) return std::isfinite(*value) && *value > 0 ? *value : 0;
+  const Op op = store.op(real);
+  if (depth == 0 || (op != Op::max && op != Op::multiply)) return 0;
+  const Number first = least_of(store, store.left(real), depth - 1);
+  const Number second = least_of(store, store.right(real), depth - 1);
+  return op == Op::max ? std::max(first, second) : first * second * (1 - 0x1p-60L);
+}
+
+/// A part of its operand that a rounding keeps, if that is far from underflowing.
+std::optional<Rational> kept_by_rounding(const term::Store& store, TermId rounded) {
+  const std::optional<term::RoundingError> error = term::error_of(term::stamp_of_round(store, rounded));
+  if (!error || error->relative > 0.125 ||
+      !(least_of(store, store.left(rounded)) * error->relative > 2 * error->absolute))
+    return std::nullopt;
+  return Rational(1) - Rational(2) * Rational::of(error->relative);
 }
 
 }  // namespace
@@ -59,6 +81,8 @@ const Dominance::Shares& Dominance::shares_of(TermId divisor) {
     const term::Operands in = store_.operands(term);
     if (op == Op::abs) known->second.try_emplace(in[0], share);
     if (op == Op::max) pending.insert(pending.end(), {{in[0], share}, {in[1], share}});
+    if (const auto kept = op == Op::round ? kept_by_rounding(store_, term) : std::nullopt)
+      pending.emplace_back(in[0], share * *kept);
     if (op != Op::add && op != Op::multiply && op != Op::divide) continue;
     for (std::size_t side = op == Op::divide ? 1 : 0; side < 2; ++side) {
       const auto value = finite_literal(store_, in[side]);
@@ -74,7 +98,8 @@ Interval Dominance::range(TermId real) {
   constexpr int kDepth = 3;
   Quotient quotient;
   if (!real.has(TermId::kPartial) || !gather(real, false, kDepth, quotient)) return {};
-  if (const Op op = store_.op(quotient.divisor); op != Op::max && op != Op::add && op != Op::abs) return {};
+  if (const Op op = store_.op(quotient.divisor); op != Op::max && op != Op::add && op != Op::abs && op != Op::round)
+    return {};
   const Shares& shares = shares_of(quotient.divisor);
   const auto found = shares.find(quotient.dividend);
   if (found == shares.end()) return {};

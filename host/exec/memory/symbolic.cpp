@@ -25,6 +25,29 @@ bool has_home(const Value& pointer) {
   return pointer.tag.allocation != AllocationId{} && pointer.tag.allocation != kAnyAllocation;
 }
 
+/// The values of an address that is a choice among pointers, as from a table of them, plus an offset.
+std::optional<term::Cases> cases_of_chosen(term::Store& store, TermId sum, std::size_t most,
+                                           const term::Premises& premises) {
+  term::Linear offset = term::Linear::of(store, sum, premises);
+  const auto* chosen = std::ranges::find_if(offset.parts, [&](const term::Linear::Part& part) {
+    return part.factor == 1 && store.op(part.word) == Op::select && store.width(part.word) == 64;
+  });
+  if (chosen == offset.parts.end()) return std::nullopt;
+  const auto pointers = term::cases_of(store, chosen->word, 0, low_mask(64), most, premises);
+  if (!pointers || pointers->inside.empty()) return std::nullopt;
+  offset.parts.erase(chosen);
+  const auto steps =
+      term::cases_of(store, offset.in_units_of(store, 1), 0, low_mask(64), most / pointers->inside.size(), premises);
+  if (!steps) return std::nullopt;
+  term::Cases cases;
+  for (const term::Case& pointer : pointers->inside) {
+    for (const term::Case& step : steps->inside)
+      cases.inside.push_back(
+          {store.both(pointer.condition, step.condition), pointer.value + step.value + offset.constant});
+  }
+  return cases;
+}
+
 }  // namespace
 
 void Addressing::resolve_symbolic(const Address& address, std::span<const std::pair<Strand, Value>> bases, Visit visit,
@@ -157,6 +180,7 @@ void Addressing::enumerate(const Address& address, Strand strand, TermId sum, co
   const Home only = has_home(base) ? home_of(address, 0, base.tag.allocation) : Home{.bytes = low_mask(width)};
   const term::Premises premises = context_.paths.premises(path);
   auto cases = term::cases_of(store, sum, only.start, only.start + only.bytes - 1, most, premises);
+  if (!cases && !has_home(base) && width == 64) cases = cases_of_chosen(store, sum, most, premises);
   if (!cases || !has_home(base) || cases->outside != term::kFalse) context_.values.drifts().pin(base.tag.drift);
   if (!cases) {
     const bool reads =
