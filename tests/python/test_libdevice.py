@@ -158,6 +158,8 @@ def test_a_special_function_has_its_values_over_the_reals_and_on_the_machine(nam
     expected = pytest.approx(SPECIAL[name](report.witness["x"].double()).item(), rel=1e-5)
     assert float(report.data["witness"]["candidate"]) == expected
     assert float(report.machine["candidate"]) == expected
+    if name not in ("jn", "yn", "tgamma"):
+        kerneq.assert_equivalent(SPECIAL[name], candidate, kerneq.tensor(1))
 
 
 @triton.jit

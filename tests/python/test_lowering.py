@@ -270,7 +270,7 @@ def test_that_comparison_can_fail():
 @pytest.mark.parametrize(
     ("function", "words"),
     [
-        (torch.lgamma, "aten.lgamma.default is not modelled"),
+        (torch.digamma, "aten.digamma.default is not modelled"),
         (lambda x: x.mode()[0], "aten.mode"),
         (lambda x: torch.multinomial(x.abs(), 1), "law that depends on symbolic data"),
         (lambda x: x[x > 0], "the shape that aten.nonzero.default gives"),

@@ -108,9 +108,9 @@ def test_a_write_to_an_input_through_a_table_is_a_difference():
 
 
 @pytest.mark.parametrize(
-    ("tables", "most", "verdict"), [(1, N - 1, "equivalent"), (2, N - 1, "equivalent"), (2, N, "unsafe")]
+    ("choices", "most", "verdict"), [(1, N - 1, "equivalent"), (2, N - 1, "equivalent"), (2, N, "unsafe")]
 )
-def test_data_may_choose_the_pointer_and_the_offset(tables, most, verdict):
+def test_data_may_choose_the_pointer_and_the_offset(choices, most, verdict):
     def candidate(x, y, which, index):
         out = x.new_empty(1)
         lookup_kernel[(1,)](listed(x, y), which, index, out)
@@ -119,6 +119,6 @@ def test_data_may_choose_the_pointer_and_the_offset(tables, most, verdict):
     def reference(x, y, which, index):
         return torch.where(which == 0, x[index], y[index])
 
-    which = kerneq.tensor(1, dtype=torch.int64, min=0, max=1) if tables == 2 else torch.tensor([1])
+    which = kerneq.tensor(1, dtype=torch.int64, min=0, max=1) if choices == 2 else torch.tensor([1])
     index = kerneq.tensor(1, dtype=torch.int64, min=0, max=most)
     assert kerneq.check(reference if most < N else None, candidate, X, Y, which, index).verdict == verdict

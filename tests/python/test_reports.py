@@ -58,9 +58,9 @@ def test_sarif_has_the_line_of_the_kernel_or_else_of_the_call(failure):
 
 def test_an_assertion_starts_with_the_verdict_also_for_unknown():
     with pytest.raises(AssertionError, match=r"^unknown") as raised:
-        kerneq.assert_equivalent(torch.lgamma, kernels.relu, kerneq.tensor(4))
+        kerneq.assert_equivalent(torch.digamma, kernels.relu, kerneq.tensor(4))
     assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
-    assert not kerneq.assert_equivalent(torch.lgamma, kernels.relu, kerneq.tensor(4), allow_unknown=True)
+    assert not kerneq.assert_equivalent(torch.digamma, kernels.relu, kerneq.tensor(4), allow_unknown=True)
 
 
 def test_the_notebook_view_keeps_text_as_text(failure):

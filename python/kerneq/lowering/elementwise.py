@@ -19,6 +19,16 @@ _LIBRARY = (
     "acos acosh asin asinh atan atan2 atanh cos cosh erf erfc exp exp2 expm1 hypot log log10 log1p log2 rsqrt sin sinh "
     "sqrt tan tanh"
 )
+_SPECIAL = {
+    "erfinv": "erfinv",
+    "lgamma": "lgamma",
+    "i0": "cyl_bessel_i0",
+    "special_i1": "cyl_bessel_i1",
+    "special_erfcx": "erfcx",
+    "special_ndtri": "normcdfinv",
+    **{f"special_bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
+}
+"""With their names in libdevice."""
 
 
 def _rounded(mode: str, x: Value) -> Value:
@@ -116,6 +126,8 @@ def _comparison(relation: str, k: Kernel, a: Scalars, b: Scalars) -> Value:
 
 for _name, _function in _IN_RESULT_TYPE.items():
     cell_rule(getattr(aten, _name))(partial(_in_result_type, _function))
+for _name, _symbol in _SPECIAL.items():
+    cell_rule(getattr(aten, _name))(partial(lambda symbol, k, x: k.read(x).call(symbol), _symbol))
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     cell_rule(getattr(aten, _name))(partial(_comparison, _name))
 
