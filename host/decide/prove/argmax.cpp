@@ -82,11 +82,24 @@ class Supposition {
     return first ? second : std::nullopt;
   }
 
+  /// The store widens a small choice among constants arm by arm, so a position may be compared in another width.
+  [[nodiscard]] bool are_alike(TermId x, TermId y) const {
+    if (x == y) return true;
+    if (x.sort() != term::Sort::word || y.sort() != term::Sort::word || store_.constant_arms(x) == 0 ||
+        store_.constant_arms(x) != store_.constant_arms(y))
+      return false;
+    if (store_.constant_arms(x) == 1)
+      return sign_extend(store_.payload(x), store_.width(x)) == sign_extend(store_.payload(y), store_.width(y));
+    return store_.operands(x)[0] == store_.operands(y)[0] && are_alike(store_.left(x), store_.left(y)) &&
+           are_alike(store_.right(x), store_.right(y));
+  }
+
   [[nodiscard]] std::optional<bool> compares(Op op, TermId left, TermId right) const {
     for (const Order& order : orders_) {
-      if (std::minmax(left, right) != std::minmax(order.x, order.y)) continue;
+      const bool is_in_order = are_alike(left, order.x) && are_alike(right, order.y);
+      if (!is_in_order && !(are_alike(left, order.y) && are_alike(right, order.x))) continue;
       if (op == Op::less_unsigned && order.is_signed) continue;
-      const int sign = left == order.x ? order.sign : -order.sign;
+      const int sign = is_in_order ? order.sign : -order.sign;
       if (op == Op::equal || op == Op::word_equal) return sign == 0;
       return op == Op::differs ? sign != 0 : op == Op::less_equal ? sign <= 0 : sign < 0;
     }
