@@ -214,17 +214,25 @@ class Check {
       const Stopwatch watch(budget_, report_.stats.seconds.execute);
       if (counted_.has(subject.side)) subject.program->stamp_operations(term::Arithmetic::machine);
       subject.program->run(options_, most_conflicts, budget_);
-      wanted_.add(subject.side, discrete::survey(*subject.program, spec_.reference.empty(), options_, budget_));
+      wanted_.add(subject.side, survey(*subject.program));
       if (wanted_ != counted_) return Unknown{"rounding has yet to be counted"};
       if (counted_.has(subject.side)) discrete::resolve(*subject.program, counted_.sensitivities, budget_);
     }
     const Stopwatch watch(budget_, report_.stats.seconds.decide);
     subject.shapes = std::make_unique<reduce::ProgramShapes>(*subject.program, budget_);
     std::optional<Verdict> found = safety_.of_program(*subject.shapes, subject.side);
+    // A race that only a comparison keeps from the results may get there by rounding.
+    if (!found && notes_.stores_may_differ && !counted_.has(subject.side))
+      wanted_.add(subject.side, survey(*subject.program));
+    if (wanted_ != counted_) return Unknown{"rounding has yet to be counted"};
     if (!found && subject.program->state() == exec::Program::State::stopped)
       return Unknown{"a launch stopped before its end"};
     if (const auto& doubt = subject.program->doubt(); !found && doubt) return Unknown{*doubt};
     return found;
+  }
+
+  [[nodiscard]] term::Sensitivities survey(const exec::Program& program) const {
+    return discrete::survey(program, spec_.reference.empty(), notes_.stores_may_differ, options_, budget_);
   }
 
   /// Surveys each side that was run over the reals once more, where a run with its roundings kept may show more.
@@ -238,7 +246,7 @@ class Check {
       exec::Program again(kernels_.tensors, schedule.launches, schedule.kernels);
       again.stamp_operations(term::Arithmetic::machine);
       again.run(options_, std::numeric_limits<std::size_t>::max(), budget_);
-      wanted_.add(subject->side, discrete::survey(again, spec_.reference.empty(), options_, budget_));
+      wanted_.add(subject->side, survey(again));
     }
   }
 

@@ -33,7 +33,7 @@ std::optional<Unsafe> run_first_cta(const Kernels& kernels, Side side, const Opt
   std::optional<Verdict> found;
   try {
     program.run(options, std::numeric_limits<std::size_t>::max(), budget);
-    if (discrete::survey(program, false, options, budget) != 0) return std::nullopt;
+    if (discrete::survey(program, false, false, options, budget) != 0) return std::nullopt;
     found = Safety(options, budget, notes).of_program(reduce::ProgramShapes(program, budget), side);
   } catch (const Undecided&) {
     budget.poll();

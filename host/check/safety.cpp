@@ -50,6 +50,7 @@ class Safety::Batch {
          !settled && !rest.empty() && asked.size() < kMostSuspectsAtOnce && !instantiation.is_full();) {
       terms_.push_back(rest.front().expand(instantiation, store_));
       rest = rest.subspan(1);
+      const std::size_t questions = faults_.size() + doubts_.size();
       for (std::size_t kind = 0; kind < kFaultCategories; ++kind) {
         safety_.budget_.poll();
         const TermId condition = marks[kind].reached(terms_.back());
@@ -59,6 +60,8 @@ class Safety::Batch {
         asked.insert(condition);
         settled |= condition == term::kTrue && FaultCategory(kind) != FaultCategory::schedule;
       }
+      // Its conditions have cancelled, so nobody will ask about its stores.
+      safety_.notes_.stores_may_differ |= terms_.back().has(TermId::kMarked) && faults_.size() + doubts_.size() == questions;
     }
   }
 

@@ -19,6 +19,7 @@ struct Notes {
   std::vector<std::string> assumptions;
   std::vector<std::string> steps;  ///< for `Report::steps`
   std::uint64_t modular_multiplications = 0;
+  bool stores_may_differ = false;  ///< whether two unordered stores were met that are not known to store the same
 };
 
 /// The ladder's claim that all classes agree. It is no verdict until the certifier has checked it.

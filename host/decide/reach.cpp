@@ -5,6 +5,7 @@
 #include "decide/definedness.h"
 #include "decide/exact/every_input.h"
 #include "decide/ladder.h"
+#include "decide/print/print.h" // DEBUG
 #include "decide/prove/finiteness.h"
 #include "decide/prove/substitution.h"
 #include "term/walk.h"
@@ -46,7 +47,7 @@ std::vector<TermId> copy_atoms(const term::Store& store, std::span<const TermId>
 }
 
 /// The atoms whose sides are the same function. Each thread of a butterfly has its own order of the same steps.
-absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const TermId> conditions) {
+absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const TermId> conditions, Notes& notes) {
   const std::vector<TermId> atoms = copy_atoms(bench.store, conditions, bench.budget);
   std::vector<Goal> goals;
   goals.reserve(atoms.size());
@@ -68,6 +69,9 @@ absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const Te
     bench.tally.rely_on(*proof);
     result.insert(atoms[i]);
   }
+  notes.stores_may_differ |= std::ranges::any_of(
+      atoms, [&](TermId atom) { return bench.store.op(atom) == term::Op::differs && !result.contains(atom); });
+  if (getenv("KQD")) for (std::size_t i = 0; i < atoms.size(); ++i) if (!result.contains(atoms[i])) { fprintf(stderr, "%zu of %zu agree %d\n%s\n%s\n", i, atoms.size(), (int)tested[i].agrees(), print::expression(bench.store, goals[i].pair().reference, 900).c_str(), print::expression(bench.store, goals[i].pair().candidate, 900).c_str()); break; } // DEBUG
   return result;
 }
 
@@ -110,7 +114,7 @@ std::variant<Excluded, Reached, Open> reach(term::Store& store, std::span<const 
   prove::Finiteness finiteness(store, bench.ranges, budget);
   std::vector<TermId> plain;
   for (const TermId condition : conditions) plain.push_back(finiteness.settled(condition));
-  const absl::flat_hash_set<TermId> same = never_differing(bench, plain);
+  const absl::flat_hash_set<TermId> same = never_differing(bench, plain, notes);
   prove::Substitution simplify(store, budget, [&](TermId term) {
     return same.contains(term) ? std::optional(term::truth(store.op(term) == term::Op::word_equal)) : std::nullopt;
   });

@@ -15,36 +15,56 @@ using term::TermId;
 
 class Surveyor {
  public:
-  Surveyor(const term::Store& store, const Budget& budget) : store_(store), budget_(budget), holds_(store.size()) {}
+  Surveyor(const term::Store& store, bool stores_may_differ, const Budget& budget) : store_(store), stores_may_differ_(stores_may_differ), budget_(budget), holds_(store.size()) {}
 
   /// `is_discrete` says that the term is an integer, or the condition of a fault.
   void look_under(TermId root, bool is_discrete) {
     term::walk(
-        store_, root, [&](TermId term) { return holds_[term.index()] != kUnseen; }, [&](TermId term) { finish(term); });
+        store_, root, [&](TermId term) { return holds_[term.index()].is_seen; }, [&](TermId term) { finish(term); });
     if (is_discrete && compares(root)) found |= term::kRounding;
   }
 
   term::Sensitivities found = 0;
 
  private:
-  enum Holds : std::uint8_t { kUnseen, kNoComparison, kComparison };
+  struct Holds {
+    bool is_seen = false;
+    bool compares = false;
+    bool has_mark = false;          ///< that counts
+    bool needs_difference = false;  ///< of a truth that holds only where two unordered stores differ
+  };
 
-  [[nodiscard]] bool compares(TermId term) const { return !term.is_variable() && holds_[term.index()] == kComparison; }
+  [[nodiscard]] Holds of(TermId term) const { return term.is_variable() ? Holds{} : holds_[term.index()]; }
+  [[nodiscard]] bool compares(TermId term) const { return of(term).compares; }
 
   void finish(TermId term) {
     budget_.poll();
     const Op op = store_.op(term);
     if (op == Op::to_bits) found |= term::kSignOfZero;
     if (op == Op::element && compares(store_.right(term))) found |= term::kRounding;
-    // A race, or a read of what nothing wrote, is a mark under the condition on which it happens.
-    if (op == Op::select && term.has(TermId::kMarked) && compares(store_.operands(term)[0])) found |= term::kRounding;
-    bool below = false;
-    term::for_each_node_operand(store_, term, [&](TermId operand) { below |= compares(operand); });
+    Holds own{.is_seen = true, .has_mark = op == Op::mark, .needs_difference = op == Op::differs};
+    term::for_each_node_operand(store_, term, [&](TermId operand) {
+      own.compares |= compares(operand);
+      own.has_mark |= of(operand).has_mark;
+    });
     // Whether two stores differ is a question over the reals.
-    holds_[term.index()] = (below && op != Op::differs) || term::orders_reals(op) ? kComparison : kNoComparison;
+    own.compares = (own.compares && op != Op::differs) || term::orders_reals(op);
+    if (op == Op::logical_and || op == Op::logical_or) {
+      const bool left = of(store_.left(term)).needs_difference;
+      const bool right = of(store_.right(term)).needs_difference;
+      own.needs_difference = op == Op::logical_and ? left || right : left && right;
+    }
+    if (op == Op::select) {
+      // A race, or a read of what nothing wrote, is a mark under the condition on which it happens.
+      const term::Operands in = store_.operands(term);
+      if (of(in[0]).needs_difference && !stores_may_differ_) own.has_mark = of(in[0]).has_mark || of(in[2]).has_mark;
+      if (own.has_mark && compares(in[0])) found |= term::kRounding;
+    }
+    holds_[term.index()] = own;
   }
 
   const term::Store& store_;
+  bool stores_may_differ_;
   const Budget& budget_;
   std::vector<Holds> holds_;
 };
@@ -75,11 +95,11 @@ bool may_divide_by_minus_zero(const term::Store& store) {
   return std::ranges::any_of(divisors_in(store), [&](TermId divisor) { return signs.of(divisor) == Sign::any; });
 }
 
-term::Sensitivities survey_template(const exec::Template& made, std::span<const Tensor> inputs, const Budget& budget) {
+term::Sensitivities survey_template(const exec::Template& made, std::span<const Tensor> inputs, bool stores_may_differ, const Budget& budget) {
   const term::Store& store = made.store;
   const bool encodes = store.has_made(Op::to_bits);
   if (!has_compared(store) && !encodes) return store.noted();
-  Surveyor surveyor(store, budget);
+  Surveyor surveyor(store, stores_may_differ, budget);
   const auto look_under = [&](TermId root, bool is_discrete) {
     if (is_discrete || encodes || store.has_made(Op::element) || root.has(TermId::kMarked))
       surveyor.look_under(root, is_discrete);
@@ -99,14 +119,14 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
 
 }  // namespace
 
-term::Sensitivities survey(const exec::Program& program, bool is_alone, const Options& options, const Budget& budget) {
+term::Sensitivities survey(const exec::Program& program, bool is_alone, bool stores_may_differ, const Options& options, const Budget& budget) {
   // A second run of a large program costs too much for a risk that is so slight.
   constexpr std::uint64_t kMostInstructions = 1U << 24U;
   term::Sensitivities found = 0;
   bool divides = false;
   std::vector<term::Sensitivities> of_each(program.templates().size());
   budget.parallel_for(of_each.size(), [&](std::size_t i) {
-    of_each[i] = survey_template(*program.templates()[i], program.inputs(), budget);
+    of_each[i] = survey_template(*program.templates()[i], program.inputs(), stores_may_differ, budget);
   });
   for (const term::Sensitivities each : of_each) found |= each;
   for (const auto& made : program.templates()) {

@@ -17,7 +17,9 @@ namespace kerneq::discrete {
 ///
 /// A comparison that the reals settle leaves no trace. It counts if the program writes integers, or if it `is_alone`,
 /// with no reference, and is small. After a run in `Arithmetic::machine`, so does a divisor that may be -0.
-[[nodiscard]] term::Sensitivities survey(const exec::Program& program, bool is_alone, const Options& options,
+///
+/// Unless `stores_may_differ`, unordered stores are taken to store the same value, so their races are no faults.
+[[nodiscard]] term::Sensitivities survey(const exec::Program& program, bool is_alone, bool stores_may_differ, const Options& options,
                                          const Budget& budget);
 
 /// What may be hidden from the survey of a run over the reals, which drops conversions and the signs of zeros.
