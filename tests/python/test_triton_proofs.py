@@ -39,6 +39,27 @@ def test_a_row_argmax_must_take_the_first_of_a_tie(ties, verdict):
 
 
 @triton.jit
+def tiled_argmax_kernel(x_ptr, out_ptr, n, KEEPS_FIRST: tl.constexpr):
+    best, position = float("-inf"), 0
+    for start in range(0, n, 32):
+        offsets = start + tl.arange(0, 32)
+        value, index = tl.max(tl.load(x_ptr + offsets, offsets < n, float("-inf")), 0, return_indices=True)
+        wins = value > best if KEEPS_FIRST else value >= best
+        best, position = tl.where(wins, value, best), tl.where(wins, start + index, position)
+    tl.store(out_ptr, position)
+
+
+@pytest.mark.parametrize(("keeps_first", "verdict"), [(True, "equivalent"), (False, "inequivalent")])
+def test_an_argmax_by_tiles(keeps_first, verdict):
+    def candidate(x):
+        out = x.new_empty((), dtype=torch.int64)
+        tiled_argmax_kernel[(1,)](x, out, len(x), keeps_first, num_warps=1)
+        return out
+
+    assert kerneq.check(torch.argmax, candidate, kerneq.tensor(90)).verdict == verdict
+
+
+@triton.jit
 def map_kernel(x_ptr, out_ptr, FUNCTION: tl.constexpr, N: tl.constexpr):
     offsets = tl.arange(0, N)
     tl.store(out_ptr + offsets, FUNCTION(tl.load(x_ptr + offsets)))

@@ -82,22 +82,29 @@ class Supposition {
     return first ? second : std::nullopt;
   }
 
-  /// The store widens a small choice among constants arm by arm, so a position may be compared in another width.
-  [[nodiscard]] bool are_alike(TermId x, TermId y) const {
-    if (x == y) return true;
-    if (x.sort() != term::Sort::word || y.sort() != term::Sort::word || store_.constant_arms(x) == 0 ||
-        store_.constant_arms(x) != store_.constant_arms(y))
-      return false;
-    if (store_.constant_arms(x) == 1)
-      return sign_extend(store_.payload(x), store_.width(x)) == sign_extend(store_.payload(y), store_.width(y));
-    return store_.operands(x)[0] == store_.operands(y)[0] && are_alike(store_.left(x), store_.left(y)) &&
-           are_alike(store_.right(x), store_.right(y));
+  /// x - y, if that is a constant. The store widens and shifts a small choice among constants arm by arm, so a position
+  /// may have been compared in another form.
+  [[nodiscard]] std::optional<__int128_t> distance(TermId x, TermId y) const {
+    if (x == y) return 0;
+    const unsigned arms = store_.constant_arms(x);
+    if (x.sort() != term::Sort::word || y.sort() != term::Sort::word || arms == 0 || arms != store_.constant_arms(y))
+      return std::nullopt;
+    if (arms == 1)
+      return __int128_t{sign_extend(store_.payload(x), store_.width(x))} -
+             sign_extend(store_.payload(y), store_.width(y));
+    if (store_.operands(x)[0] != store_.operands(y)[0]) return std::nullopt;
+    const auto first = distance(store_.left(x), store_.left(y));
+    return first && first == distance(store_.right(x), store_.right(y)) ? first : std::nullopt;
   }
 
   [[nodiscard]] std::optional<bool> compares(Op op, TermId left, TermId right) const {
+    const auto are_like = [&](TermId x, TermId y) {
+      const auto shift = distance(left, x);
+      return shift && shift == distance(right, y) && (op != Op::less_unsigned || shift == 0);
+    };
     for (const Order& order : orders_) {
-      const bool is_in_order = are_alike(left, order.x) && are_alike(right, order.y);
-      if (!is_in_order && !(are_alike(left, order.y) && are_alike(right, order.x))) continue;
+      const bool is_in_order = are_like(order.x, order.y);
+      if (!is_in_order && !are_like(order.y, order.x)) continue;
       if (op == Op::less_unsigned && order.is_signed) continue;
       const int sign = is_in_order ? order.sign : -order.sign;
       if (op == Op::equal || op == Op::word_equal) return sign == 0;
@@ -128,6 +135,13 @@ std::vector<std::pair<TermId, TermId>> compared_reals(const term::Store& store, 
   return pairs;
 }
 
+/// What a position adds to its first operand, if it only widens that or moves it, as to the start of a tile.
+std::optional<std::int64_t> shift_in(const term::Store& store, TermId position) {
+  if (store.op(position) == Op::sign_extend) return 0;
+  const auto bits = store.op(position) == Op::word_add ? store.word_value(store.right(position)) : std::nullopt;
+  return bits ? std::optional(sign_extend(*bits, store.width(position))) : std::nullopt;
+}
+
 }  // namespace
 
 Argmax::Argmax(term::Store& store, const Budget& budget)
@@ -149,10 +163,10 @@ TermId Argmax::as_extremum(TermId term) {
   return term;
 }
 
-/// None unless the term is a choice among constants.
+/// None unless the term is a choice among constants, which may be shifted without wrapping.
 std::optional<Argmax::Extent> Argmax::extent(TermId position) {
   const auto known = [&](TermId term) -> std::optional<Extent> {
-    if (store_.op(term) == Op::select) return extents_.at(term);
+    if (store_.op(term) == Op::select || shift_in(store_, term)) return extents_.at(term);
     const auto bits = store_.word_value(term);
     if (!bits) return std::nullopt;
     return Extent(sign_extend(*bits, store_.width(term)), sign_extend(*bits, store_.width(term)));
@@ -160,9 +174,18 @@ std::optional<Argmax::Extent> Argmax::extent(TermId position) {
   term::walk(
       store_, position,
       [&](TermId term) {
-        return term.sort() != term::Sort::word || store_.op(term) != Op::select || extents_.contains(term);
+        return term.sort() != term::Sort::word || (store_.op(term) != Op::select && !shift_in(store_, term)) ||
+               extents_.contains(term);
       },
       [&](TermId term) {
+        if (const auto shift = shift_in(store_, term)) {
+          const auto inner = known(store_.left(term));
+          const __int128_t room = __int128_t{1} << (store_.width(term) - 1);
+          const bool fits =
+              inner && __int128_t{inner->first} + *shift >= -room && __int128_t{inner->second} + *shift < room;
+          extents_[term] = fits ? std::optional(Extent(inner->first + *shift, inner->second + *shift)) : std::nullopt;
+          return;
+        }
         const auto a = known(store_.operands(term)[1]);
         const auto b = known(store_.operands(term)[2]);
         extents_[term] =
@@ -196,26 +219,35 @@ std::optional<std::pair<Argmax::Entrant, Argmax::Entrant>> Argmax::rivals(Entran
 
 std::optional<TermId> Argmax::as_loop(Entrant winner, Rule rule) {
   std::map<std::int64_t, TermId> values;  // by position
-  absl::flat_hash_set<std::pair<TermId, TermId>> seen;
-  std::vector<std::pair<Entrant, std::size_t>> tree{{winner, 0}};  // each with its parent
+  struct Node {
+    Entrant entrant;
+    std::size_t parent = 0;
+    std::uint64_t shift = 0;  ///< from its position to the winner's
+  };
+  absl::flat_hash_set<std::tuple<TermId, TermId, std::uint64_t>> seen;
+  std::vector<Node> tree{{winner}};
   for (std::size_t i = 0; i < tree.size(); ++i) {
     budget_.poll();
-    const Entrant entrant = tree[i].first;
-    if (!seen.emplace(entrant.value, entrant.position).second) continue;
+    const auto [entrant, parent, shift] = tree[i];
+    if (!seen.emplace(entrant.value, entrant.position, shift).second) continue;
     if (const auto bits = store_.word_value(entrant.position)) {
-      TermId& value =
-          values.try_emplace(sign_extend(*bits, store_.width(winner.position)), entrant.value).first->second;
+      const auto place = static_cast<std::int64_t>(sign_extend(*bits, store_.width(entrant.position)) + shift);
+      TermId& value = values.try_emplace(place, entrant.value).first->second;
       value = store_.make(rule.op, value, entrant.value);
+      continue;
+    }
+    if (const auto further = shift_in(store_, entrant.position)) {
+      tree.push_back({{entrant.value, store_.left(entrant.position)}, i, shift + *further});
       continue;
     }
     const auto pair = failed_.contains(std::tuple(entrant.position, rule.op, rule.lowest_wins)) ? std::nullopt
                                                                                                 : rivals(entrant, rule);
     if (!pair) {
-      for (std::size_t up = i; up != 0; up = tree[up].second)
-        failed_.emplace(tree[up].first.position, rule.op, rule.lowest_wins);
+      for (std::size_t up = i; up != 0; up = tree[up].parent)
+        failed_.emplace(tree[up].entrant.position, rule.op, rule.lowest_wins);
       return std::nullopt;
     }
-    tree.insert(tree.end(), {{pair->first, i}, {pair->second, i}});
+    tree.insert(tree.end(), {{pair->first, i, shift}, {pair->second, i, shift}});
   }
 
   std::vector<std::pair<std::int64_t, TermId>> sorted(values.begin(), values.end());
