@@ -61,7 +61,8 @@ class Safety::Batch {
         settled |= condition == term::kTrue && FaultCategory(kind) != FaultCategory::schedule;
       }
       // Its conditions have cancelled, so nobody will ask about its stores.
-      safety_.notes_.stores_may_differ |= terms_.back().has(TermId::kMarked) && faults_.size() + doubts_.size() == questions;
+      safety_.notes_.stores_may_differ |=
+          terms_.back().has(TermId::kMarked) && faults_.size() + doubts_.size() == questions;
     }
   }
 

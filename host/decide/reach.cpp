@@ -5,7 +5,6 @@
 #include "decide/definedness.h"
 #include "decide/exact/every_input.h"
 #include "decide/ladder.h"
-#include "decide/print/print.h" // DEBUG
 #include "decide/prove/finiteness.h"
 #include "decide/prove/substitution.h"
 #include "term/walk.h"
@@ -71,7 +70,6 @@ absl::flat_hash_set<TermId> never_differing(Workbench& bench, std::span<const Te
   }
   notes.stores_may_differ |= std::ranges::any_of(
       atoms, [&](TermId atom) { return bench.store.op(atom) == term::Op::differs && !result.contains(atom); });
-  if (getenv("KQD")) for (std::size_t i = 0; i < atoms.size(); ++i) if (!result.contains(atoms[i])) { fprintf(stderr, "%zu of %zu agree %d\n%s\n%s\n", i, atoms.size(), (int)tested[i].agrees(), print::expression(bench.store, goals[i].pair().reference, 900).c_str(), print::expression(bench.store, goals[i].pair().candidate, 900).c_str()); break; } // DEBUG
   return result;
 }
 

@@ -15,7 +15,8 @@ using term::TermId;
 
 class Surveyor {
  public:
-  Surveyor(const term::Store& store, bool stores_may_differ, const Budget& budget) : store_(store), stores_may_differ_(stores_may_differ), budget_(budget), holds_(store.size()) {}
+  Surveyor(const term::Store& store, bool stores_may_differ, const Budget& budget)
+      : store_(store), stores_may_differ_(stores_may_differ), budget_(budget), holds_(store.size()) {}
 
   /// `is_discrete` says that the term is an integer, or the condition of a fault.
   void look_under(TermId root, bool is_discrete) {
@@ -95,7 +96,8 @@ bool may_divide_by_minus_zero(const term::Store& store) {
   return std::ranges::any_of(divisors_in(store), [&](TermId divisor) { return signs.of(divisor) == Sign::any; });
 }
 
-term::Sensitivities survey_template(const exec::Template& made, std::span<const Tensor> inputs, bool stores_may_differ, const Budget& budget) {
+term::Sensitivities survey_template(const exec::Template& made, std::span<const Tensor> inputs, bool stores_may_differ,
+                                    const Budget& budget) {
   const term::Store& store = made.store;
   const bool encodes = store.has_made(Op::to_bits);
   if (!has_compared(store) && !encodes) return store.noted();
@@ -119,7 +121,8 @@ term::Sensitivities survey_template(const exec::Template& made, std::span<const 
 
 }  // namespace
 
-term::Sensitivities survey(const exec::Program& program, bool is_alone, bool stores_may_differ, const Options& options, const Budget& budget) {
+term::Sensitivities survey(const exec::Program& program, bool is_alone, bool stores_may_differ, const Options& options,
+                           const Budget& budget) {
   // A second run of a large program costs too much for a risk that is so slight.
   constexpr std::uint64_t kMostInstructions = 1U << 24U;
   term::Sensitivities found = 0;

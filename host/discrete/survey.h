@@ -19,8 +19,8 @@ namespace kerneq::discrete {
 /// with no reference, and is small. After a run in `Arithmetic::machine`, so does a divisor that may be -0.
 ///
 /// Unless `stores_may_differ`, unordered stores are taken to store the same value, so their races are no faults.
-[[nodiscard]] term::Sensitivities survey(const exec::Program& program, bool is_alone, bool stores_may_differ, const Options& options,
-                                         const Budget& budget);
+[[nodiscard]] term::Sensitivities survey(const exec::Program& program, bool is_alone, bool stores_may_differ,
+                                         const Options& options, const Budget& budget);
 
 /// What may be hidden from the survey of a run over the reals, which drops conversions and the signs of zeros.
 enum class Hidden : std::uint8_t {

@@ -58,7 +58,7 @@ Finiteness::Finiteness(term::Store& store, Ranges& ranges, const Budget& budget)
             const std::optional<TermId> tested = tested_for_finiteness(store, term);
             return tested && !ranges.doubtful(*tested) ? term::kTrue : term;
           }),
-      has_gaps_(store.has_made(Op::select) && has_any(store, guarded_gap)),
+      has_gaps_(store.has_made(Op::equal) && has_any(store, guarded_gap)),
       has_tests_(has_gaps_ || has_any(store, tested_for_finiteness) || has_any(store, seeded)) {}
 
 }  // namespace kerneq::prove

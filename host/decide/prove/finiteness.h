@@ -1,7 +1,8 @@
 // Settles tests of whether a real is finite, or is a number at all.
 //
-// Programs make them (`isnan`, `m == -inf`, `x == y ? 0 : x - y`), and so does the store wherever a partial operation meets an infinity. They
-// hold wherever the tested term is defined, and until they are gone they hide the algebra beneath them.
+// Programs make them (`isnan`, `m == -inf`, `x == y ? 0 : x - y`), and so does the store wherever a partial operation
+// meets an infinity. They hold wherever the tested term is defined, and until they are gone they hide the algebra
+// beneath them.
 #pragma once
 
 #include <optional>
