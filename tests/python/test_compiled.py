@@ -51,6 +51,10 @@ def test_a_module_with_its_products_and_their_gradients():
     assert report.verdict == "equivalent" and not report.warnings
 
 
+def test_a_variance_whose_lanes_all_store_their_partial_results():
+    assert check(lambda x: x.var(1), kerneq.tensor(2, 1500), configurations=1).verdict == "equivalent"
+
+
 def test_code_that_only_calls_a_library_counts_as_a_launch():
     assert check(nn.Linear(8, 4), kerneq.tensor(2, 8)).verdict == "equivalent"
 

@@ -9,14 +9,22 @@ using term::TermId;
 
 namespace {
 
-/// The difference in `x == y ? 0 : x - y`, whose test only keeps equal infinities from giving NaN.
+/// Whether the difference of the two is among the real's first few factors.
+bool has_gap(const term::Store& store, TermId real, const term::Operands& two, int depth = 3) {
+  const Op op = store.op(real);
+  if (op == Op::subtract) return std::ranges::is_permutation(store.operands(real), two);
+  if (depth == 0 || (op != Op::multiply && op != Op::divide && op != Op::negate)) return false;
+  return has_gap(store, store.left(real), two, depth - 1) ||
+         (op == Op::multiply && has_gap(store, store.right(real), two, depth - 1));
+}
+
+/// The second arm of `x == y ? 0 : k * (x - y)`, whose test only keeps equal infinities from giving NaN.
 std::optional<TermId> guarded_gap(const term::Store& store, TermId term) {
   if (store.op(term) != Op::select) return std::nullopt;
   const term::Operands in = store.operands(term);
-  const bool is_guard = in[1] == term::kZero && store.op(in[0]) == Op::equal && store.op(in[2]) == Op::subtract &&
-                        !in[2].has(TermId::kNonFinite);
-  return is_guard && std::ranges::is_permutation(store.operands(in[0]), store.operands(in[2])) ? std::optional(in[2])
-                                                                                               : std::nullopt;
+  const bool is_guard = in[1] == term::kZero && store.op(in[0]) == Op::equal && !in[2].has(TermId::kNonFinite) &&
+                        has_gap(store, in[2], store.operands(in[0]));
+  return is_guard ? std::optional(in[2]) : std::nullopt;
 }
 
 /// Most stores have none, and a scan costs far less than a substitution that changes nothing.
