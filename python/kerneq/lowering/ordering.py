@@ -27,19 +27,20 @@ def _are_same(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
 
 
 def _by_searching(x: torch.Tensor, count: int, descending: bool) -> Ranked:
-    """As kernels do it, which makes them easy to compare: find the best element, hide it, and go on."""
-    worst = -math.inf if descending else math.inf
-    is_late = torch.zeros_like(x, dtype=torch.bool) if descending else x.isnan()
-    rest, taken = x.masked_fill(is_late, worst), torch.zeros_like(is_late)
-    looks_hidden, numbers = (rest == worst).any(-1, True), (~is_late).sum(-1, True)
+    """Finds the best element, hides it, and goes on. It hides behind the worst, since an infinity is slow to check."""
+    numbers, taken = x.masked_fill(x.isnan(), math.inf), torch.zeros_like(x, dtype=torch.bool)
+    worst = numbers.amin(-1, True) if descending else numbers.amax(-1, True)
     values, positions = [], []
     for rank in range(count):
-        best, place = rest.max(-1, True) if descending else rest.min(-1, True)
-        rest = rest.masked_fill(_places(x) == place, worst)
-        # Once only infinities are left, the search would find a hidden element again.
-        place = (2 * taken + is_late).argmin(-1, True).where(looks_hidden & (best == worst), place)
+        if descending:
+            best = worst.where(taken, x).amax(-1, True)
+        else:
+            best = worst.where(taken, numbers).amin(-1, True).masked_fill((~x.isnan()).sum(-1, True) <= rank, math.nan)
+        # The first position and the second value are written as in kernels, and then recognised in any order.
+        values.append(x.masked_fill(taken, -math.inf).amax(-1, True) if descending and rank == 1 else best)
+        scores = x if descending and rank == 0 else (_are_same(x, best) & ~taken).int()
+        place = scores.argmax(-1, True)
         taken = taken | (_places(x) == place)
-        values.append(best.masked_fill(numbers <= rank, math.nan))
         positions.append(place)
     return torch.cat(values, -1), torch.cat(positions, -1)
 
