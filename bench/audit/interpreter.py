@@ -54,6 +54,10 @@ class Trace:
 TRACE = Trace()
 
 
+class _Guard(nullcontext[None]):
+    idx = 0
+
+
 class _OnCpu(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -180,9 +184,10 @@ def _pretend_an_a100(patches: ExitStack) -> None:
     vars(gpu).update(warp_size=32, max_threads_per_multi_processor=2048, shared_memory_per_block_optin=166912)
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "get_device_properties": gpu}
     answers |= {"get_device_capability": (8, 0), "get_device_name": gpu.name, "is_bf16_supported": True}
-    answers |= {"device": nullcontext(), "synchronize": None, "is_current_stream_capturing": False}
+    answers |= {"device": _Guard(), "synchronize": None, "is_current_stream_capturing": False}
     patches.enter_context(patch.multiple(torch.cuda, **{name: _answer(value) for name, value in answers.items()}))
     patches.enter_context(patch.object(torch.accelerator, "device_index", _answer(nullcontext())))
+    patches.enter_context(patch.object(torch._C, "_cuda_getCurrentRawStream", _answer(0), create=True))
     limits = {"max_shared_mem": gpu.shared_memory_per_block_optin, "multiprocessor_count": gpu.multi_processor_count}
     driver = SimpleNamespace(
         get_current_target=_answer(GPUTarget("cuda", 80, 32)),

@@ -74,6 +74,7 @@ def assert_ratio(label, expected, actual, ratio):
     assert (expected - actual).square().mean().sqrt().item() <= ratio * expected.square().mean().sqrt().item(), label
 
 
+STREAM = torch._C._cuda_getCurrentRawStream(0)
 SHARED = torch.randn(100, device="cuda")
 
 
@@ -267,6 +268,10 @@ def test_raised_for_another_type():
 
 def test_fixed_inputs_of_its_own():
     assert_close(relu(torch.tensor([-1.0, 2.0], device="cuda")), torch.tensor([0.0, 2.0], device="cuda"))
+
+
+def test_no_kernel_with_a_raw_stream():
+    assert torch.cuda.current_stream().cuda_stream == STREAM
 
 
 def test_no_kernel_on_the_cpu():

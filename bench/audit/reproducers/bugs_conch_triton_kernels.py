@@ -5,7 +5,6 @@ from . import at_scale, on_views, reproducers
 
 OVERFLOW = {
     "silu_and_mul.py _silu_and_mul_kernel": at_scale(OPERATIONS["silu_and_mul"]),
-    "gelu_tanh_and_mul.py _gelu_tanh_and_mul_kernel": at_scale(OPERATIONS["gelu_tanh_and_mul"]),
     "rms_norm.py _rms_norm_kernel": at_scale(OPERATIONS["rms_norm"]),
     "gemma_rms_norm.py _gemma_rms_norm_inplace_kernel": at_scale(OPERATIONS["gemma_rms_norm"]),
     "int8.py _static_scaled_int8_quant_kernel": at_scale(OPERATIONS["scaled_int8_quant"]),

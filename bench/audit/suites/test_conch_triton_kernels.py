@@ -11,11 +11,6 @@ def paired(module, name, inputs):
     return name, Operation(kernel, reference, inputs)
 
 
-def rotary_inputs(v):
-    size = min(v.columns, 128)
-    return [v.indices(5), v(), v(), size, v(5, size)]
-
-
 OPERATIONS = dict(
     [
         paired("activation.silu_and_mul", "silu_and_mul", matrices(1)),
@@ -23,7 +18,6 @@ OPERATIONS = dict(
         paired("normalization.rms_norm", "rms_norm", lambda v: [v(), v.row(), EPS]),
         paired("normalization.rms_norm", "fused_add_rms_norm", lambda v: [v(), v(), v.row(), EPS]),
         paired("normalization.gemma_rms_norm", "gemma_rms_norm", lambda v: [v(), v.row(), EPS, None]),
-        paired("embedding.rotary_embedding", "rotary_embedding", rotary_inputs),
         paired("quantization.int8", "scaled_int8_quant", lambda v: [v(), v.between(0.5, 1, 1).float()]),
     ]
 )

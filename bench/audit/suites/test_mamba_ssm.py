@@ -16,10 +16,10 @@ def gated(function):
 
 
 def update_inputs(v):
-    """The state, x, dt, A, B, C, D and z."""
+    """The state, x, dt, A, B, C, D, z and the bias of dt."""
     width = v.columns // 2
     vectors = [v(v.rows, width), v.between(0, 1, v.rows, width), v.between(-1, 0, width, 2)]
-    return [v(v.rows, width, 2), *vectors, v(v.rows, 2), v(v.rows, 2), v(width), v(v.rows, width)]
+    return [v(v.rows, width, 2), *vectors, v(v.rows, 2), v(v.rows, 2), v(width), v(v.rows, width), v(width)]
 
 
 def chunk_inputs(v):

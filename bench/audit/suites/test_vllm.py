@@ -18,7 +18,7 @@ skip_init("vllm", *(f"vllm.{each}" for each in PARTS.split()))
 skip_init(*(f"vllm.model_executor.layers.{each}" for each in LAYERS.split()))
 A100 = MagicMock(**{f"is_{name}.return_value": name == "cuda" for name in ("cuda", "rocm", "xpu", "cpu")})
 A100.get_device_capability.return_value, A100.fp8_dtype.return_value = (8, 0), torch.float8_e4m3fn
-stub("vllm.platforms", current_platform=A100)
+stub("vllm.platforms", "vllm.platforms.interface", current_platform=A100)
 stub("vllm.triton_utils", triton=triton, tl=tl)
 stub("vllm.utils.mem_utils", "vllm.utils.nccl", "vllm.logger", get_max_shared_memory_bytes=lambda: 166912)
 stub("vllm.utils.platform_utils", num_compute_units=lambda _=0: 108)

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import torch
 
-from ..internals import private_cuda
+from ..internals import private_cuda, raw_stream_is
 from .devices import Device
 from .recording import give_up
 
@@ -115,6 +115,7 @@ def torch_sees(device: Device) -> Iterator[None]:
     }
     with ExitStack() as patches:
         patches.enter_context(patch.multiple(torch.cuda, **replacements))
+        patches.enter_context(raw_stream_is(_DEFAULT_STREAM.cuda_stream))
         patches.enter_context(patch.multiple(torch.accelerator, **accelerator))
         patches.enter_context(patch.multiple(torch.cuda.nvtx, range_push=_answer(0), range_pop=_answer(0)))
         # A build for the CPU has no release of CUDA, which a wrapper may take for a sign that there is no GPU.

@@ -162,6 +162,13 @@ def private_cuda(guard: type) -> dict[str, Any]:
     return {name: value for name, value in switches.items() if hasattr(torch.cuda, name)}
 
 
+@contextmanager
+def raw_stream_is(handle: int) -> Iterator[None]:
+    """Libraries with a launcher of their own ask for the stream in this way."""
+    with patch.object(torch._C, "_cuda_getCurrentRawStream", lambda _: handle, create=True):
+        yield
+
+
 def gradients(roots: Sequence[Any], incoming: Sequence[Any], leaves: Sequence[Any]) -> Sequence[torch.Tensor | None]:
     """As `torch.autograd.grad`, which would leave the function mode off while it runs the user's `backward`."""
 
