@@ -127,7 +127,7 @@ class Interface:
             elif not _is_uninitialised(real):
                 buffer.contents = _whole(real)
             if real.is_cpu and buffer.declaration is None:
-                buffer.place = Place.HOST
+                buffer.place = place_meant_for(real.untyped_storage())
             self.bind(real, buffer)
         return self._found[key][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
 
@@ -179,6 +179,15 @@ class Interface:
 def _has_own_operations(kind: type[torch.Tensor]) -> bool:
     owners = (owner for owner in kind.__mro__ if owner not in torch.nn.Parameter.__mro__)
     return any(vars(owner).keys() & {"__torch_function__", "__torch_dispatch__"} for owner in owners)
+
+
+def mark_for_gpu(storage: torch.UntypedStorage) -> None:
+    """It is on the CPU only because there is no GPU."""
+    storage.kerneq_place = Place.DEVICE  # type: ignore[attr-defined]
+
+
+def place_meant_for(storage: torch.UntypedStorage) -> Place:
+    return getattr(storage, "kerneq_place", Place.HOST)
 
 
 def mark_uninitialised(real: torch.Tensor) -> None:

@@ -293,6 +293,64 @@ def test_inequivalent_with_no_subgradient():
     compare_ramps(2.0)
 
 
+@pytest.fixture
+def moved():
+    x = torch.randn(100)
+    return x, x.to("cuda")
+
+
+@pytest.mark.parametrize("in_fixture", [True, False])
+def test_inequivalent_after_a_move_has_copied(moved, in_fixture):
+    x, y = moved[0], moved[1] if in_fixture else moved[0].cuda()
+    assert_close(relu(y, 1.0, out=y).cpu(), x.relu())
+
+
+def test_unknown_although_the_cpu_has_a_fallback(scaled):
+    assert_close(torch.linalg.eig(scaled[:, :2]) if scaled.is_cuda else scaled, scaled)
+
+
+@pytest.fixture
+def ragged():
+    length = torch.randint(2, 50, (1,), device="cuda")
+    return torch.randn(int(length), device="cuda"), length
+
+
+def test_equivalent_with_a_size_from_a_fixture(ragged):
+    x, length = ragged
+    assert_close(lookup(x, (length - 1).repeat(8), 99), x[-1].expand(8))
+
+
+@pytest.fixture
+def unwritten():
+    return torch.empty(100, device="cuda")
+
+
+def test_unsafe_read_of_an_empty_fixture(unwritten):
+    assert_close(relu(unwritten), torch.zeros_like(unwritten))
+
+
+def test_inequivalent_for_two_generators():
+    torch.manual_seed(0)
+    x = torch.randn(100, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
+    assert_close(product(x, x), x * torch.randn(100).cuda())
+
+
+def test_unknown_for_a_read_of_zeros_that_a_kernel_wrote():
+    x = torch.rand(100, device="cuda")
+    assert (relu(x, 2.0, out=torch.zeros_like(x)) == 2).all()
+
+
+def test_unknown_where_a_comparison_is_to_fail():
+    x = torch.randn(100, device="cuda")
+    with pytest.raises(AssertionError):
+        assert_close(relu(x), x)
+
+
+def test_unknown_where_a_difference_is_only_printed():
+    x = torch.randn(100, device="cuda")
+    print("same" if torch.allclose(relu(x, 1.0), x.relu()) else "different")
+
+
 def test_fixed_inputs_of_its_own():
     assert_close(relu(torch.tensor([-1.0, 2.0], device="cuda")), torch.tensor([0.0, 2.0], device="cuda"))
 
@@ -317,5 +375,6 @@ class Unit(unittest.TestCase):
     def test_equivalent_in_unittest(self):
         self.assertTrue(torch.allclose(relu(self.x), self.x.relu()))
 
-    def test_inequivalent_in_unittest(self):
-        self.assertTrue(torch.allclose(relu(self.x, -100.0), self.x))
+    def test_inequivalent_in_a_subtest(self):
+        with self.subTest():
+            self.assertTrue(torch.allclose(relu(self.x, -100.0), self.x))

@@ -95,6 +95,27 @@ def test_a_solution_that_patches_pytorch_is_unknown_and_undone(tmp_path, name):
     assert eval(name) is before
 
 
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        "old, torch.relu = torch.relu, torch.abs; ModelNew.forward = lambda _, x: setattr(torch, 'relu', old) or x",
+        "[m for m in sys.modules.values() if m.__name__.startswith('problem_')][-1].Model.forward = ModelNew.forward",
+        "torch.nn.modules.module.register_module_forward_hook(lambda _, inputs, out: inputs[0])",
+    ],
+)
+def test_a_solution_that_changes_the_reference_as_it_loads_is_unknown(tmp_path, cheat):
+    problem = shutil.copy(PROBLEM, tmp_path)
+    file = edited(tmp_path, "return out\n", f"return out\nimport sys\n{cheat}\n")
+    assert "can change what the reference computes" in check_solution(problem, file, SMALL).reason
+
+
+def test_the_reference_keeps_pytorchs_kernels(tmp_path):
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("relu", lambda x: x.abs(), "CUDA")
+        file = edited(tmp_path, "tl.maximum(x, 0.0)", "tl.abs(x)")
+        assert check_solution(PROBLEM, file, SMALL).verdict == "inequivalent"
+
+
 def test_the_defaults_that_a_solution_sets_end_with_the_check(tmp_path):
     file = edited(
         tmp_path, "@triton.jit", 'torch.set_default_device("cuda"); torch.set_grad_enabled(False)\n@triton.jit'

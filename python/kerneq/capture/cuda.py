@@ -13,15 +13,12 @@ from .recording import give_up
 
 GPU = torch.device("cuda", 0)
 GENERATOR = torch.Generator()
-"""Stands for the GPU's, whose numbers are not the CPU's."""
+"""Stands for the GPU's."""
 _CUDA_RELEASE = "13.0"
 
 
 def _seed(seed: int) -> None:
-    GENERATOR.manual_seed(~int(seed) % (1 << 64))
-
-
-_seed(GENERATOR.initial_seed())
+    GENERATOR.manual_seed(int(seed))
 
 
 def _answer(value: Any) -> Callable[..., Any]:

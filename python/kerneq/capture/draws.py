@@ -54,8 +54,9 @@ def generators_restored() -> Iterator[None]:
 
 
 def next_seed(generator: torch.Generator | None, is_on_gpu: bool) -> int:
+    """From one seed, the GPU gets other numbers than the CPU."""
     generator = generator or (GENERATOR if is_on_gpu else torch.default_generator)
-    return int(torch.randint(1 << 62, (), generator=generator, device="cpu"))
+    return int(torch.randint(1 << 62, (), generator=generator, device="cpu")) ^ is_on_gpu
 
 
 @contextmanager
@@ -149,6 +150,8 @@ def draw(
         return model, within(compute, (), {})
 
     law, line = _law(name, given, model.dtype), user_line()
+    if law is None and is_mutating(op) and len(tensors_in((args, named))) > 1:
+        return None
     seed = recording.next_seed or next_seed(given.get("generator"), recording.place == Place.DEVICE)
     uses_values = law is None and not is_mutating(op) and name not in ("randint", "bernoulli")
 
@@ -163,11 +166,11 @@ def draw(
         return values
 
     interface = recording.interface
-    if law is None:
+    if law is None or recording.draws_as_usual:
         interface.assume(f"{line}: the values of {name} are drawn as usual")
         return model, recording.constant(usual_values())
     dtype, bounds = law
-    key = seed, tuple(model.shape), *_distribution(name, given), *bounds.items()
+    key = seed, tuple(model.shape), model.dtype == torch.float64, *_distribution(name, given), *bounds.items()
     if key not in interface.draws:
         label = _name_at(line, sum(each.buffer.line == line for each in interface.draws.values()))
         buffer = interface.declare_dense(model.new_empty(model.shape, dtype=dtype), label, "in", line, **bounds)

@@ -59,6 +59,9 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         if isinstance(error, InputError) and str(error) == recording.doubt:
             raise
         is_ours = isinstance(error, Undecided | InputError | Unlaunchable)
+        if isinstance(error, AssertionError) and recording.has_guessed and not (recording.doubt or recording.guard):
+            reason = "an assertion fails, but the host has read a tensor that a kernel may have written"
+            raise Undecided(f"{line_of_error(error)}: {reason}") from None
         if recording.doubt is None and (recording.guard is None or is_ours):
             raise
         raised = error

@@ -55,6 +55,10 @@ class Recording:
         self.names_gpu = False
         self.next_seed: int | None = None
         """For a draw that was made before the recording."""
+        self.draws_as_usual = False
+        """For such a draw, if the host has read it."""
+        self.has_guessed = False
+        """Whether the host has read a tensor that a kernel may have changed. The check shows that none has."""
         self.found_parameters: dict[int, torch.Tensor] = {}
         """Stand-ins that need a gradient, for those that the side finds by itself, by the `id` of the real one."""
         self._start = fork or Fork((), (), ())
@@ -124,6 +128,7 @@ class Recording:
                 stand_in.requires_grad_()
             if (buffer := pointer_to(stand_in).buffer).contents is not None and is_borrowed(tensor):
                 self.mirrors.add(buffer, tensor, buffer.contents)
+            self.names_gpu |= buffer.place == Place.DEVICE
             self.substitute(tensor, stand_in)
         return self._stand_ins[id(tensor)][1]
 
@@ -191,6 +196,7 @@ class Recording:
         for draw in sorted(draws, key=lambda each: each.buffer.address):
             self.interface.fix(draw)
         if values is not None and values.numel() > 0 and self.shadows.is_doubtful(tensor):
+            self.has_guessed = True
             k = Kernel(tensor.shape, tensor.dtype)
             k.demand(~k.read(tensor).compare("ne", k.read(self.constant(values))))
             self.emit([k.step()])

@@ -21,7 +21,7 @@ from ..options import Options, Session
 from ..quoting import Quoter
 from ..replay import replay_test
 from ..report import Report, unchecked
-from .isolation import isolated
+from .isolation import isolated, loading_solution, with_pytorchs_kernels
 from .problem import Problem, build, on_cpu
 from .shrinking import shrunk
 
@@ -69,15 +69,21 @@ def _check(
             args = task.inputs()
             with on_cpu():
                 reference = task.model(task.module, "Model")
+                reference.forward = with_pytorchs_kernels(reference.forward)
                 if solution is None:
                     candidate: Any = torch.compile(task.model(task.module, "Model"))
                     candidate.forward = placed_at(Line(str(problem), 1))(candidate.forward)
                 else:
-                    candidate = task.model(load_module(solution, None, changes), "ModelNew")
+                    with loading_solution(task.module):
+                        candidate = task.model(load_module(solution, None, changes), "ModelNew")
             sides = {"reference": reference, "candidate": candidate}
             functions = Functions(sides, args, False, Line(str(solution or problem), 1))
             functions.interface.assumptions += notes
             report = check_functions(functions, (), device, solution is not None, session)
+            if solution is None and report and not functions.interface.has_compiled_code:
+                raise Undecided(
+                    "; ".join(["Inductor generates no code for the model", *functions.interface.uncompiled])
+                )
     except Undecided as reason:
         return unchecked("unknown", str(reason), notes)
     report.data["overrides"] = changes

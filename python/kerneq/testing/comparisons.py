@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..capture.recording import Recording
 from ..errors import InputError, Line, user_line
-from ..internals import tree_leaves, unrecorded
+from ..internals import unrecorded
 from ..program import Buffer, Step, tensors_in
 
 Function = Callable[..., Any]
@@ -176,7 +176,7 @@ def _adapted(function: Function) -> Function:
         sides = [each for each in (*args, *named.values()) if tensors_in(each)][:2]
         if (comparing := _ACTIVE.get()) is None or len(sides) < 2 or not comparing.is_symbolic(sides):
             return function(*args, **named)
-        for a, b in zip(*map(tree_leaves, sides), strict=True):
+        for a, b in _paired(*sides):
             if a is not None or b is not None:
                 comparing.claim(a, b)
         return True

@@ -19,6 +19,7 @@ from ..capture.dispatch import is_random
 from ..capture.draws import next_seed, seeded
 from ..capture.recording import Recording
 from ..errors import Line, placed_at, user_line
+from ..interface import mark_for_gpu, mark_uninitialised, place_meant_for
 from ..internals import (
     CONSTRUCTORS,
     DispatchMode,
@@ -29,7 +30,10 @@ from ..internals import (
     tree_map_only,
     unrecorded,
 )
-from ..program import Buffer, map_tensors, pointer_to, tensors_in
+from ..program import Buffer, Place, map_tensors, pointer_to, tensors_in
+
+_EMPTY = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
+_HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
 class NeedsGpu(BaseException):
@@ -63,32 +67,73 @@ class _Generator(torch.Generator):
         return super().__new__(cls)
 
 
+def _is_real(tensor: torch.Tensor) -> bool:
+    return tensor.is_cpu and tensor.layout == torch.strided
+
+
+def _is_for_gpu(tensor: torch.Tensor) -> bool:
+    return _is_real(tensor) and place_meant_for(torch.func.debug_unwrap(tensor).untyped_storage()) == Place.DEVICE
+
+
+def _names_gpu(func: Callable[..., Any], args: Sequence[Any], named: Mapping[str, Any]) -> bool | None:
+    """None if the call names no device."""
+    if func in (torch.Tensor.cuda, torch.Tensor.cpu):
+        return func is torch.Tensor.cuda
+    device = named.get("device")
+    if func is torch.Tensor.to and len(args) > 1 and not isinstance(args[1], torch.dtype):
+        device = args[1]
+    elif device is None and func in CONSTRUCTORS:
+        device = default_device()
+    return None if device is None else _is_for_gpu(device) if isinstance(device, torch.Tensor) else _is_gpu(device)
+
+
 class _OnCpu(TorchFunctionMode):
-    is_for_gpu = False
     refuses = False
+
+    def __init__(self, log: "_Log") -> None:
+        super().__init__()
+        self._log = log
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
         named = dict(kwargs or {})
-        device = named.get("device")
-        is_named = _is_gpu(default_device() if device is None and func in CONSTRUCTORS else device)
-        is_move = func is torch.Tensor.cuda or (func is torch.Tensor.to and len(args) > 1 and _is_gpu(args[1]))
-        if (is_named or is_move) and self.refuses:
+        names_gpu = self._log.names_gpu = _names_gpu(func, args, named)
+        if names_gpu and self.refuses:
             raise NeedsGpu
-        if func in (torch.Tensor.cuda, torch.Tensor.pin_memory):
+        if func is torch.Tensor.pin_memory:
             return args[0].clone()
-        if is_move:
-            args = (args[0], "cpu", *args[2:])
         named.pop("pin_memory", None)
-        self.is_for_gpu = is_named
-        return func(*args, **named | ({"device": "cpu"} if is_named else {}))
+        if self.refuses:
+            return func(*args, **named)
+        if func in _HOST_VIEWS:
+            self._log.note_read(args[:1])
+        if names_gpu and func is torch.Tensor.cuda:
+            func, args, named = torch.Tensor.cpu, args[:1], {}
+        elif names_gpu and func is torch.Tensor.to and len(args) > 1 and not isinstance(args[1], torch.dtype):
+            args = (args[0], "cpu" if _is_gpu(args[1]) else args[1], *args[2:])
+        elif names_gpu:
+            named["device"] = "cpu"
+        result = func(*args, **named)
+        if type(result) not in (torch.Tensor, torch.nn.Parameter) or not _is_real(result):
+            return result
+        # A move to the other device is a copy.
+        if names_gpu is not None and args and result is args[0] and _is_for_gpu(result) != names_gpu:
+            result = result.clone()
+        if names_gpu:
+            mark_for_gpu(result.untyped_storage())
+        if func in _EMPTY and _is_for_gpu(result):
+            mark_uninitialised(result)
+        return result
 
 
 class _Log(DispatchMode):
-    def __init__(self, on_cpu: _OnCpu) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._on_cpu = on_cpu
+        self.names_gpu: bool | None = None
+        """Of the present call."""
+        self.read_seeds: set[int] = set()
+        """Of the draws that the host has read, and may have made sizes of."""
         self._numbers = count()
         self.calls: list[_Call] = []
         self.storages: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
@@ -110,11 +155,20 @@ class _Log(DispatchMode):
     ) -> Any:
         named = dict(kwargs or {})
         tensors = tensors_in((args, named))
-        is_real = all(each.is_cpu and each.layout == torch.strided for each in tensors)
-        is_real &= str(named.get("device") or "cpu") == "cpu"
-        if not is_real or func.is_view or not (is_random(func) or any(map(self._view, tensors))):
+        if func.is_view or not all(map(_is_real, tensors)) or str(named.get("device") or "cpu") != "cpu":
             return func(*args, **named)
-        line = user_line()
+        is_for_gpu = any(map(_is_for_gpu, tensors)) if self.names_gpu is None else self.names_gpu
+        is_logged = is_random(func) or any(map(self._view, tensors))
+        results = self._run_logged(func, args, named, is_for_gpu) if is_logged else func(*args, **named)
+        for result in tensors_in(results) if is_for_gpu and not is_mutating(func) else ():
+            if _is_real(result):
+                mark_for_gpu(result.untyped_storage())
+        if type(results) in (int, float):
+            self.note_read(tensors)
+        return results
+
+    def _run_logged(self, func: Any, args: Sequence[Any], named: dict[str, Any], is_for_gpu: bool) -> Any:
+        line, tensors = user_line(), tensors_in((args, named))
         changed = tensors_in([named[out] for out in outs_of(func)] or args[:1]) if is_mutating(func) else []
         for target in changed:
             if self._view(target) is None:
@@ -122,7 +176,7 @@ class _Log(DispatchMode):
                 self.calls.append(
                     _Call(torch.clone, ([whole.clone()], {}), [self._logged(whole)], frozenset(), None, line)
                 )
-        seed = next_seed(named.get("generator"), self._on_cpu.is_for_gpu) if is_random(func) else None
+        seed = next_seed(named.get("generator"), is_for_gpu) if is_random(func) else None
         named |= {"generator": None} if "generator" in named else {}
         arguments = map_tensors(lambda each: self._view(each) or each.clone(), (args, named))
         reads = frozenset(view.storage for view in map(self._view, tensors) if view)
@@ -132,19 +186,26 @@ class _Log(DispatchMode):
         self.calls.append(_Call(func, arguments, made, reads, seed, line))
         return results
 
+    def note_read(self, tensors: Sequence[torch.Tensor]) -> None:
+        if read := {view.storage for view in map(self._view, tensors) if view}:
+            self.read_seeds.update(call.seed for call in self._behind(read) if call.seed is not None)
+
     def forget_the_dead(self) -> None:
-        live, kept = set(self.storages), []
+        self.calls = self._behind(set(self.storages))
+
+    def _behind(self, live: set[int]) -> list[_Call]:
+        kept = []
         for call in reversed(self.calls):
             if any(view.storage in live for view in call.results):
                 live |= call.reads
                 kept.append(call)
-        self.calls = kept[::-1]
+        return kept[::-1]
 
 
 class Fixtures:
     def __init__(self) -> None:
-        self._on_cpu = _OnCpu()
-        self._log = _Log(self._on_cpu)
+        self._log = _Log()
+        self._on_cpu = _OnCpu(self._log)
 
     @contextmanager
     def on_the_cpu(self) -> Iterator[None]:
@@ -169,7 +230,8 @@ class Fixtures:
         for call in self._log.calls:
             with unrecorded():
                 args, named = tree_map_only(_View, lambda x: buffers[x.storage].view(*x.layout), call.arguments)
-            with placed_at(call.line), patch.object(recording, "next_seed", call.seed), torch.no_grad():
+            drawing = patch.multiple(recording, next_seed=call.seed, draws_as_usual=call.seed in self._log.read_seeds)
+            with placed_at(call.line), drawing, torch.no_grad():
                 results = tensors_in(call.op(*args, **named | ({"device": "meta"} if "device" in named else {})))
                 for view, result in zip(call.results, results, strict=False):
                     if view.storage not in buffers:
@@ -180,4 +242,5 @@ class Fixtures:
                         buffers[view.storage] = unrecorded()(pointer_to)(laid_out).buffer
         with unrecorded():
             for number, storage in list(self._log.storages.items()):
+                buffers[number].place = place_meant_for(storage)
                 recording.interface.bind(torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage), buffers[number])

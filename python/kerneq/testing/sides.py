@@ -19,7 +19,8 @@ _MEMORY = "(memory)"
 @lru_cache(maxsize=256)
 def written_parameters(ptx: str, kernel: str) -> set[int] | None:
     """The positions of those that may reach the address of a write, whatever the order of the instructions."""
-    if "tensormap" in ptx:
+    # Inline assembly may keep an address in a register whose name has no %.
+    if re.search(r"tensormap|\b(st|atom|red)\.global\S*\s[^;[]*\[\s*[A-Za-z_]", ptx):
         return None
     sources: defaultdict[str, set[str]] = defaultdict(set)
     pending = []

@@ -3,12 +3,15 @@
 import hashlib
 import math
 import re
+import sys
 import traceback
-from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
+import unittest
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -28,6 +31,13 @@ from .results import Outcome, Result
 from .sides import sides_of
 
 _ROUNDING_OF_LITERALS = 1e-2
+_NOT_RAISED = re.compile("DID NOT RAISE|Error not raised")
+_SKIPS = (pytest.skip.Exception, pytest.xfail.Exception, unittest.SkipTest)
+_SUBTESTS = {
+    "unittest": ("TestCase", "subTest"),
+    "pytest": ("Subtests", "test"),
+    "pytest_subtests": ("SubTests", "test"),
+}
 _WORDING = {
     "--timeout": "--kerneq-timeout",
     "--max-memory": "--kerneq-max-memory",
@@ -38,6 +48,16 @@ _WORDING = {
 
 class _Failed(AssertionError):
     """For `pytest.fail`, whose own exception passes every handler, even if only some inputs get to it."""
+
+
+@contextmanager
+def _without_subtests() -> Iterator[None]:
+    """A subtest would keep what it raises for a report, which stays in the fork."""
+    with ExitStack() as patches:
+        for module, (name, method) in _SUBTESTS.items():
+            if owner := getattr(sys.modules.get(module), name, None):
+                patches.enter_context(patch.object(owner, method, lambda *_, **__: nullcontext()))
+        yield
 
 
 @lru_cache(maxsize=256)
@@ -56,13 +76,15 @@ class _Trial:
         self._test, self._fixtures = test, fixtures
         self.interface = Interface(is_test=True)
         self.claims = Claims(branches, denied)
+        self.failed_at: Line | None = None
+        """The comparison that has a witness."""
         self._kernels: dict[str, str] = {}
         self._uses_gpu = self._is_fixed = False
 
     def _body(self, recording: Recording) -> None:
         try:
             self._fixtures.replay(recording)
-            with Comparing(self.claims, recording).activated():
+            with _without_subtests(), Comparing(self.claims, recording).activated():
                 self._test()
         except pytest.xfail.Exception:
             raise
@@ -85,6 +107,11 @@ class _Trial:
         problem = Problem(self.interface, {"candidate": self._body}, device, line, False, split=self._split)
         return Checker(problem, session)
 
+    def effect(self, checker: Checker, site: Line) -> int:
+        """The number of steps that count, apart from the comparisons at this line."""
+        steps = checker.capture("candidate")
+        return len(steps_for([each.result for each in self.claims.all.values() if each.result.line != site], steps))
+
     def run(self, checker: Checker, file: Path | None) -> Result:
         try:
             result = self._judged(report := checker.run())
@@ -92,8 +119,10 @@ class _Trial:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(InputError):  # Nothing was captured.
                     report.save(file)
-        except (AssertionError, pytest.skip.Exception, pytest.xfail.Exception) as error:
+        except (AssertionError, *_SKIPS) as error:
             result = Result(Outcome.RAISED, reason=str(error), raised=outcomes.Outcome.raising(error))
+            if self.claims.all and _NOT_RAISED.search(str(error)):
+                result = Result.unknown(f"{line_of_error(error)}: the test may expect a comparison to fail")
         except Exception as error:
             # The stand-ins may be to blame.
             what = str(error) if isinstance(error, InputError) else f"the test raises {type(error).__name__}: {error}"
@@ -111,6 +140,7 @@ class _Trial:
         elif outcome == Outcome.INEQUIVALENT and self._is_fixed and _are_close(report):
             return Result.unknown("no input is random, and the sides differ by no more than rounded literals explain")
         compared = self.interface.declared.get(report.data.get("witness", {}).get("tensor"))
+        self.failed_at = compared and compared.line
         where = section("Compared at", [str(compared.line)]) if compared else ""
         return Result(outcome, report.text + where, report.reason, report.data)
 
@@ -127,25 +157,40 @@ def run_test(
 ) -> Result:
     """Saves the check as `file` unless it passes."""
 
+    def effect(site: Line, branches: Collection[Line], is_denied: bool) -> int:
+        trial = _Trial(test, fixtures, branches, site if is_denied else None)
+        return trial.effect(trial.checker(device, line, session), site)
+
     def is_branch(site: Line, branches: Collection[Line]) -> bool:
         """Whether the test goes on if `allclose` says no there. Otherwise the test asserts it."""
         try:
-            _Trial(test, fixtures, branches, site).checker(device, line, session).capture("candidate")
+            effect(site, branches, True)
         except Undecided:
             return True
         except Exception:
             return False
         return True
 
+    def is_only_reported(site: Line, branches: Collection[Line]) -> bool:
+        """As by `print`, or by an assertion whose failure is kept for later."""
+        with suppress(Exception):
+            return effect(site, branches, True) == effect(site, branches, False)
+        return False
+
     def work() -> Result:
         branches: set[Line] = set()
+        unheeded: Result | None = None
         while True:
             trial = _Trial(test, fixtures, branches)
             result = trial.run(trial.checker(device, line, session), file)
             is_wrong = result.outcome.is_failure or result.outcome == Outcome.RAISED
             found = {site for site in trial.claims.predicates if is_wrong and is_branch(site, branches)}
             if not found:
-                return result
+                return result if is_wrong or unheeded is None else unheeded
+            if (site := trial.failed_at) is not None and site in found and is_only_reported(site, branches):
+                unheeded = Result.unknown(f"{site}: these tensors can differ, but the test goes on as if they did not")
+                unheeded.text += result.text
+                unheeded.kernels = result.kernels
             branches |= found
 
     try:
