@@ -40,7 +40,12 @@ def cause_of(line: Line) -> str:
     if limit := re.search(r"(time|memory) limit", line["reason"]):
         return f"the {limit[0]}, in the stage `{line.get('stage')}`"
     reason = re.sub(r"\S+:\d+: ", "", line["reason"].splitlines()[0])
-    return re.sub(r"\[[\d, ]*\]|\b\d[\d,.]*\b", "N", reason).replace("|", "/")[:120]
+    return re.sub(r"\b\d[\d,.]*\b", "N", re.split(r" \(|: |; ", reason)[0]).replace("|", "/")
+
+
+def has_kernel(line: Line) -> bool:
+    """Whether it passes with a Triton kernel. Inductor leaves a lone product or convolution to PyTorch."""
+    return line["verdict"] == "equivalent" and any("the host code runs as on" in note for note in line["assumptions"])
 
 
 def is_met(level: int, lines: Sequence[Line]) -> bool:
@@ -55,7 +60,7 @@ def row(level: int, lines: Sequence[Line]) -> list[str]:
         str(level),
         str(len(lines)),
         f"{lines[0]['timeout']:g} s",
-        str(verdicts["equivalent"]),
+        f"{verdicts['equivalent']} ({sum(map(has_kernel, definite))})",
         str(len(definite) - verdicts["equivalent"]),
         str(verdicts["unknown"]),
         f"{statistics.median(seconds):.1f} s" if seconds else "",
@@ -65,7 +70,17 @@ def row(level: int, lines: Sequence[Line]) -> list[str]:
 
 
 def tables(levels: dict[int, list[Line]]) -> str:
-    heads = ["level", "problems", "limit", "equivalent", "refuted", "unknown", "median CPU time", "definite", "goal"]
+    heads = [
+        "level",
+        "problems",
+        "limit",
+        "equivalent (with kernels)",
+        "refuted",
+        "unknown",
+        "median CPU time",
+        "definite",
+        "goal",
+    ]
     causes = Counter(cause_of(line) for lines in levels.values() for line in lines if line["verdict"] == "unknown")
     ranked = markdown(["cause of `unknown`", "problems"], [[cause, str(n)] for cause, n in causes.most_common()])
     return f"{markdown(heads, [row(*each) for each in levels.items()])}\n\n{ranked}"

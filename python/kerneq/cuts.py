@@ -162,7 +162,7 @@ class Cut:
         result = None if biases[1] is not None else self._in_place(theirs)
         if result is None:
             result = self._fresh(second.result, "product", "in", first.line)
-            after += _filled(second.result, result, biases[1])
+            after += _copy(second.result, result) if biases[1] is None else _filled(second.result, result, biases[1])
         before += _filled(first.result, result, biases[0])
 
     def _declare(self, buffer: Buffer, name: str, role: str) -> None:
@@ -187,6 +187,9 @@ class Cut:
             buffer, end = copies[1], end + 1
         is_new = not _uses([*self._whole["reference"], *steps[: site.position]], buffer)
         if not is_new or buffer.declaration or buffer.contents is not None or result.dtype != computed_in(result.dtype):
+            return None
+        # One that is returned is to become the result instead, since its cells are dearer to copy at the end.
+        if any(step.copies and step.copies[0] is buffer and step.copies[1].declaration for step in steps[end:]):
             return None
         self._edits["candidate"] |= {position: [] for position in range(site.position + 1, end)}
         self._declare(buffer, "product", "consumed")
