@@ -1,40 +1,26 @@
 """Captures the sides of a check, and checks them in each configuration of their autotuners."""
 
-import linecache
-import math
-import re
-import tempfile
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from . import _native, answers, dropout
+from . import answers
 from .capture import compiled
 from .capture.devices import Device
 from .capture.machine import recording_launches
 from .capture.paths import Body, record
 from .capture.recording import Recording
 from .capture.tuning import TUNING, Site, Tuning, Unlaunchable, overriding
-from .checkfile import CheckFile
-from .cuts import cut
+from .deciding import Decider, reissued
 from .errors import InputError, Line, Undecided
-from .interface import Draw, Interface, Mismatch
-from .limits import temporary_folder
+from .interface import Interface, Mismatch
 from .lowering import kinks
-from .lowering.assembly import assembled
 from .lowering.choices import Choices
-from .lowering.fusion import fused
-from .lowering.kernel import Kernel
 from .options import TUNING_BUDGET, Session
-from .probes import Trials
-from .program import Buffer, Programs, Step, steps_for
+from .program import Programs, Step, steps_for
 from .report import Report, section, unchecked, weakest
-from .results import without_copies
-from .stores import stores_behind
 
 
 @dataclass(frozen=True)
@@ -58,8 +44,7 @@ class Checker:
         self._problem, self._session, self._interface = problem, session, problem.interface
         self._tunings = {side: Tuning() for side in problem.bodies}
         self._choices: dict[str, Choices] = {}
-        self._passed: dict[Hashable, Report] = {}
-        """By the check file and its listings, since configurations can give the same launches."""
+        self._decider = Decider(problem.interface, session, problem.line, problem.folder)
         self._configurations = {"checked": 0, "skipped": 0, "total": 1}
         self._capture_seconds = 0.0
         self._undecided: Report | None = None
@@ -209,16 +194,12 @@ class Checker:
         """One report for all that passed, with the weakest evidence and every note."""
         if self._configurations["total"] == 1 or self._session.bound is not None:
             return first
-        reports = list(self._passed.values())
+        reports = list(self._decider.passed.values())
         warnings = [*(note for report in reports for note in report.warnings), *self._interface.warnings]
         assumptions = [note for report in reports for note in report.assumptions]
-        summary = self._reissued(weakest(reports), assumptions, warnings)
+        summary = reissued(weakest(reports), assumptions, warnings)
         summary.text += section("Autotuning", [", ".join(f"{n} {what}" for what, n in self._configurations.items())])
         return summary
-
-    def _compared(self) -> list[Buffer]:
-        buffers = self._interface.declared.values()
-        return [b for b in buffers if b.declaration and b.declaration.get("role") not in ("scratch", "consumed")]
 
     def _demand_substance(self, programs: Programs) -> None:
         """A pass must never mean that nothing was looked at."""
@@ -231,9 +212,9 @@ class Checker:
                 + "".join(f"\n{each}" for each in self._interface.uncompiled)
             )
         changed = {buffer for each in programs.values() for step in each for buffer in step.changes()}
-        if "reference" in programs and changed.isdisjoint(self._compared()):
+        if "reference" in programs and changed.isdisjoint(self._decider.compared()):
             raise InputError(f"{line}: neither side returns or changes an element, so there is nothing to compare")
-        needed = steps_for(self._compared(), steps, and_checks=False)
+        needed = steps_for(self._decider.compared(), steps, and_checks=False)
         if require_launch and "reference" in programs and not any(step.is_users for step in needed):
             self._interface.warnings.append("no result depends on the kernels that the candidate launches")
 
@@ -241,7 +222,10 @@ class Checker:
         """Sides that differ may both be right, at a tie, at a kink or with masks of their own."""
         split = self._problem.split
         sides = split(programs["candidate"]) if split else programs
-        report = self._compare(sides)
+        count = self._configurations
+        if count["total"] > 1:
+            self._decider.label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: "
+        report = self._decider.compare(sides)
         if report.verdict != "inequivalent":
             return report
         owner = "candidate" if split else "reference"
@@ -256,153 +240,12 @@ class Checker:
             return split(steps) if split else {**sides, owner: steps}
 
         has_sites = self._is_about_tuning() and (self._choices[owner].met or self._choices[owner].has_kinks)
-        trials = Trials(self._interface, sides, vary if has_sites else None, self._compare, self._ask)
-        if split is None:
-            needed = [steps_for(self._compared(), steps) for steps in sides.values()]
-            if self._is_about_tuning() and (mask := dropout.lone_mask(self._interface, needed)):
-                return self._with_own_mask(trials, mask)
-            self._interface.demand_same_draws(needed)
-        report, notes = answers.judged(trials, report)
-        return self._reissued(report, [*report.assumptions, *notes], report.warnings) if report else report
-
-    def _with_own_mask(self, trials: Trials, mask: Draw) -> Report:
-        """The sides are not the same function of their draws, so a pass is only `safe`."""
-        passed = dict(self._passed)
-        try:
-            report, notes = dropout.judged(trials, mask)
-        finally:
-            self._passed = passed
-        if report and (report := self._compare({"candidate": trials.sides["candidate"]})):
-            self._reissued(report, [*report.assumptions, *notes], report.warnings)
-            headline = (
-                "safe: no input leads the candidate to a fault, and it agrees with the reference under its own mask"
-            )
-            report.text = headline + report.text[report.text.index("\n") :]
-        return report
-
-    def _ask(self, interface: Interface, programs: Programs, reals_only: bool) -> Report:
-        """A check of kerneq's own, whose report the user does not see."""
-        wanted = [each for each in interface.results.values() if each is not None]
-        sides = {side: fused(steps_for(wanted, steps, and_checks=False), wanted) for side, steps in programs.items()}
-        left, options = self._session.seconds_left(), self._session.options.copy()
-        options["timeout"], options["explain"] = left if left < math.inf else None, None
-        options["reals_only"] = reals_only or options.get("reals_only", False)
-        return self._run(CheckFile(interface, sides, {}), Session(options))
-
-    def _compare(self, programs: Programs) -> Report:
-        """First without the products that the sides share, which is far quicker if it settles the matter."""
-        if self._session.bound is None and not self._session.options.get("where_defined"):
-            passed = dict(self._passed)
-            with cut(self._interface, programs, self._compared()) as parts, suppress(Undecided):
-                if parts is not None and parts.settles((report := self._check_loads(parts.programs())).data):
-                    return report
-            self._passed = passed
-        return self._check_loads(programs)
-
-    def _check_loads(self, programs: Programs) -> Report:
-        """First with nothing in what a masked load leaves out: that is 0 in PTX, but undefined in Triton."""
-        strict = {
-            side: [replace(step, source=step.strict_source or step.source) for step in steps]
-            for side, steps in programs.items()
-        }
-        if self._session.bound is not None or not any(
-            step.strict_source for steps in programs.values() for step in steps
-        ):
-            return self._decide(programs)
-        report = self._decide(strict)
-        if report:
-            return report
-        plain = self._decide(programs)
-        if not plain or report.kind != "uninitialized":
-            return plain
-        warning = (
-            f"{report.line}: a result depends on a masked load with no `other`, which is undefined, and taken as 0"
+        return self._decider.with_other_answers(
+            report, sides, vary if has_sites else None, has_own_draws=split is None, may_mask=self._is_about_tuning()
         )
-        return self._reissued(plain, plain.assumptions, [*plain.warnings, warning])
-
-    def _reissued(self, report: Report, assumptions: Sequence[str], warnings: Sequence[str]) -> Report:
-        """A pass with other notes, which are also kept for the summary."""
-        native = report._native
-        native.assumptions, native.warnings = list(dict.fromkeys(assumptions)), list(dict.fromkeys(warnings))
-        report._render(_without_files)
-        return report
-
-    def _decide(self, programs: Programs) -> Report:
-        needed: dict[str, list[Step]] = {}
-        aliases: dict[Buffer, Buffer] = {}
-        read = {buffer for steps in programs.values() for step in steps for buffer in step.reads or ()}
-        results = [result for result in self._interface.results.values() if result not in read]
-        for number, (side, steps) in enumerate(programs.items()):
-            live = steps_for(self._compared(), steps)
-            live, own = without_copies(live, results, is_second=number > 0)
-            needed[side] = fused(live, [*self._compared(), *own]) or [_idle(self._problem.line)]
-            aliases |= own
-        file = CheckFile(self._interface, needed, aliases)
-        if (key := (file.text(), *file.listings().values())) in self._passed:
-            return self._passed[key]
-        report = self._run(file, self._session)
-        report._check_file = file
-        report._shapes = {name: buffer.shape for name, buffer in self._interface.declared.items()}
-        if report:
-            self._passed[key] = report
-        else:
-            self._name_stores(report, needed["candidate"])
-            _name_launches(report, needed)
-        return report
-
-    def _name_stores(self, report: Report, steps: Sequence[Step]) -> None:
-        """A result that went through PyTorch's operations was last written by a kernel that is not the user's."""
-        result = self._interface.declared.get(report.data.get("witness", {}).get("tensor"))
-        if report.verdict != "inequivalent" or result is None or not (lines := stores_behind(result, steps)):
-            return
-        rows = [f"{line}: {linecache.getline(line.file, line.number).strip()}" for line in lines]
-        report.text += section("PyTorch's operations compute that cell from what is stored at", rows)
-        if report.line == self._problem.line:
-            report.data["cell"]["candidate"]["written_at"] = {"file": lines[0].file, "line": lines[0].number}
-
-    def _run(self, file: CheckFile, session: Session) -> Report:
-        count = self._configurations
-        label = f"configuration {count['checked'] + count['skipped']} of {count['total']}: " * (count["total"] > 1)
-        with temporary_folder() as folder:
-            file.write_sources(folder, and_listings=False)
-            name = (self._problem.folder or Path.cwd()) / "(captured)"
-            try:
-                spec = _native.parse_spec(file.text(str(folder)), name, {})
-                spec.use_listings(file.listings())
-                native = session.check(spec, label)
-            except InputError as error:
-                raise InputError(file.in_users_terms(str(error), name)) from None
-            notes = [file.in_users_terms(note, name) for note in native.warnings]
-            native.warnings = list(dict.fromkeys([*self._interface.warnings, *notes]))
-            native.assumptions = [*self._interface.assumptions, *native.assumptions]
-            return Report(native, spec, lambda text: _without_files(file.in_users_terms(text, name)))
-
-
-def _without_files(text: str) -> str:
-    """Nobody wrote the captured PTX, or the kernels that stand for PyTorch's operations."""
-    text = re.sub(re.escape(tempfile.gettempdir()) + r"/kerneq-\w+/", "", text)
-    text = re.sub(r"\s+of\s+(\w+-[0-9a-f]{12}|pytorch-\d+)\.ptx", "", text)
-    return re.sub(r"pytorch<<<.*\n(?: +pytorch<<<.*\n)*", "PyTorch's operations\n", text)
-
-
-def _idle(line: Line) -> Step:
-    """A side with no launch at all would be taken for a missing one."""
-    return assembled(Kernel((), torch.bool).step(line=line), ())
 
 
 def _name_configuration(report: Report, descriptions: Sequence[str]) -> None:
     if descriptions:
         report.data["configuration"] = "; ".join(descriptions)
         report.text += section("In the autotuned configuration", descriptions)
-
-
-def _name_launches(report: Report, programs: Programs) -> None:
-    """Adds the lines of Python that made the launches which a failure is about."""
-    kernels = {access["kernel"] for access in report.data.get("accesses", ())}
-    steps = programs[report.data.get("program", "candidate")]
-    lines = {f"{s.kernel} at {s.line}": None for s in steps if s.is_users and (not kernels or s.kernel in kernels)}
-    if lines:
-        report.text += section("Launched from", list(lines))
-    elif report.kind == "out-of-bounds" and "pytorch" in kernels:
-        hint = "An index of a PyTorch operation can be out of range: give its tensor `min` and `max`, or `values`."
-        report.text += section("Hint", [hint])

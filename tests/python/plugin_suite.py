@@ -239,6 +239,10 @@ def test_equivalent_although_its_error_is_printed():
     assert_close(relu(x).cpu(), x.cpu().double().relu(), check_dtype=False)
 
 
+def test_equivalent_to_a_number():
+    assert_close(relu(torch.rand(100, device="cuda"), 2.0).max().item(), 2)
+
+
 def test_equivalent_where_equal_only_steers():
     x = torch.randn(2, device="cuda")
     y = x if torch.equal(x, x.abs()) else relu(x)

@@ -60,7 +60,7 @@ def loading_solution(problem: ModuleType) -> Iterator[None]:
     """The reference runs next, so a solution could have put a function back by the end of the check."""
     classes = [each for each in vars(problem).values() if isinstance(each, type)]
     hooks = dict.fromkeys(("register_module_forward_hook", "register_module_forward_pre_hook"), _refuse_hook)
-    with patch.multiple(torch.nn.modules.module, **hooks), _unchanged([*_OWNERS, problem, *classes]):
+    with patch.dict(vars(torch.nn.modules.module), hooks), _unchanged([*_OWNERS, problem, *classes]):
         yield
 
 

@@ -140,7 +140,10 @@ def replace_assert_close() -> Iterator[None]:
             if a is None or b is None or not comparing.is_symbolic([a, b]):
                 real(a, b, **options)
                 continue
-            a, b = torch.as_tensor(a), torch.as_tensor(b)
+            # A number may be compared with what `item` has left a tensor.
+            a, b = (
+                torch.as_tensor(each, dtype=torch.float64 if type(each) in (int, float) else None) for each in (a, b)
+            )
             same = {"shape": True, "dtype": options.get("check_dtype", True), "stride": options.get("check_stride")}
             for name in filter(same.get, same):
                 values = [each.stride() if name == "stride" else getattr(each, name) for each in (a, b)]

@@ -140,7 +140,7 @@ class _Trial:
         elif outcome == Outcome.INEQUIVALENT and self._is_fixed and _are_close(report):
             return Result.unknown("no input is random, and the sides differ by no more than rounded literals explain")
         compared = self.interface.declared.get(report.data.get("witness", {}).get("tensor"))
-        self.failed_at = compared and compared.line
+        self.failed_at = compared.line if compared else None
         where = section("Compared at", [str(compared.line)]) if compared else ""
         return Result(outcome, report.text + where, report.reason, report.data)
 
