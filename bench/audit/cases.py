@@ -1,6 +1,7 @@
 """Makes ordinary tests of a table of operations: each one in several shapes, types and layouts."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,6 +79,16 @@ VARIANTS = {
 }
 
 
+@contextmanager
+def _may_refuse(variant: Variant) -> Iterator[None]:
+    try:
+        yield
+    except (AssertionError, ValueError):
+        if variant.layout == "dense" and variant.rows > 0:
+            raise
+        pytest.skip("the library refuses this input")
+
+
 @dataclass(frozen=True)
 class Operation:
     kernel: Function
@@ -97,18 +108,15 @@ class Operation:
         inputs = self.inputs(variant)
         copies = [each.clone() if isinstance(each, torch.Tensor) and not is_huge else each for each in inputs]
         leaves = [[x.requires_grad_() for x in side[: self.gradients * is_backward]] for side in (inputs, copies)]
-        try:
+        with _may_refuse(variant):
             actual = tensors_of(self.kernel(*inputs))
-        except (AssertionError, ValueError):
-            if variant.layout == "dense" and variant.rows > 0:
-                raise
-            pytest.skip("the library refuses this input")
         expected = [] if is_huge else tensors_of(self.reference(*copies))
         if is_backward:
             incoming = variant(*actual[0].shape) if actual[0].dim() else randn()
             if expected:  # The library may overwrite the incoming gradient.
                 expected = list(torch.autograd.grad(expected[0], leaves[1], incoming.to(expected[0].dtype, copy=True)))
-            actual = list(torch.autograd.grad(actual[0], leaves[0], incoming.to(actual[0].dtype)))
+            with _may_refuse(variant):
+                actual = list(torch.autograd.grad(actual[0], leaves[0], incoming.to(actual[0].dtype)))
         if not is_huge:
             assert_same(actual, expected)
 

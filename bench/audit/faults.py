@@ -4,6 +4,7 @@ import ast
 import copy
 import hashlib
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -78,7 +79,7 @@ class Fault:
         made: dict[str, Any] = {}
         exec(compile(source, file, "exec"), kernel.fn.__globals__, made)
         faulty = type(kernel)(made[self.kernel], do_not_specialize=kernel.do_not_specialize)
-        with patch.dict(vars(kernel), vars(faulty)):
+        with patch.dict(vars(kernel), vars(faulty), device_caches=defaultdict(kernel.create_binder)):
             yield
 
 

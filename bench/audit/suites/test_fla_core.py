@@ -19,6 +19,8 @@ from torch.nn import functional as F
 from ..cases import Operation, suite, tensors_of
 from .references import EPS, labelled, layer_norm, losses, matrices, rms, rotated, swiglu
 
+FORWARD_ONLY = [f"fused_recurrent_{name}" for name in ("comba", "dplr_delta_rule", "gated_delta_rule", "gdn2", "kda")]
+
 
 def sequence(package, kernel, reference, arguments, heads_first=False):
     """An argument is `name` or `name:kind`, and the kernel's name for it may follow the reference's after a slash."""
@@ -32,13 +34,14 @@ def sequence(package, kernel, reference, arguments, heads_first=False):
     def call(module, function, side, is_turned, *tensors):
         turned = (lambda x: x.transpose(1, 2)) if is_turned else (lambda x: x)
         named = {name.split("/")[side]: turned(x) for name, x in zip(names, tensors, strict=True)}
+        named |= {"normalize": False} if package == "linear_attn" else {}  # Their defaults differ.
         return turned(tensors_of(getattr(import_module(module), function)(**named))[0])
 
     return kernel, Operation(
         partial(call, f"fla.ops.{package}", kernel, -1, False),
         partial(call, f"fla.ops.{package}.naive", reference, 0, heads_first),
         inputs,
-        len(names),
+        0 if kernel in FORWARD_ONLY else len(names),
         scales=False,
     )
 

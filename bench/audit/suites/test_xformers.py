@@ -20,7 +20,7 @@ OPERATIONS = {
     "index_select_cat": Operation(
         lambda x, index: ops.index_select_cat([x], [index]),
         lambda x, index: x[index].flatten(),
-        lambda v: [v(), backwards(v)],
+        lambda v: [v(v.rows + 1, v.columns), backwards(v)],
         1,
         scales=False,
     ),
