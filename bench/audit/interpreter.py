@@ -117,7 +117,11 @@ _InterpretedFunction = interpreter.InterpretedFunction
 
 def _unwrapped(argument: Any) -> Any:
     """The tensor in one of Triton's wrappers, or in FlagGems'."""
-    return argument if isinstance(argument, torch.Tensor) else getattr(argument, "base", getattr(argument, "_base", argument))
+    return (
+        argument
+        if isinstance(argument, torch.Tensor)
+        else getattr(argument, "base", getattr(argument, "_base", argument))
+    )
 
 
 def _joined(is_and: bool, *operands: Callable[[], Any]) -> Any:
@@ -169,7 +173,10 @@ def _by_pytorch(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
 
     def call(*operands: Any) -> Any:
         model = max((each for each in operands if isinstance(each, tl.tensor)), key=lambda each: each.handle.data.size)
-        plain = (each.handle.data.copy() if isinstance(each, tl.tensor) else getattr(each, "value", each) for each in operands)
+        plain = (
+            each.handle.data.copy() if isinstance(each, tl.tensor) else getattr(each, "value", each)
+            for each in operands
+        )
         values = function(*map(torch.as_tensor, plain)).numpy()
         dtype = tl.int1 if values.dtype == bool else tl.float64 if values.dtype == np.float64 else tl.float32
         values = values if values.dtype in (bool, np.float64) else values.astype(np.float32)
@@ -256,7 +263,9 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, py
     if call.when == "call" and not report.skipped:
         error = TRACE.error = call.excinfo.value if call.excinfo else None
         text = " ".join(f"{type(error).__name__}: {error}".split())[:400] if error else ""
-        is_wrong = isinstance(error, AssertionError) and any(word in text for word in ("not close", "not equal", "'shape'"))
+        is_wrong = isinstance(error, AssertionError) and any(
+            word in text for word in ("not close", "not equal", "'shape'")
+        )
         outcome = "stray" if TRACE.strays else "wrong" if is_wrong else "error" if error else "right"
         if TRACE.strays:
             report.outcome, report.longrepr = "failed", (text := TRACE.strays[0])

@@ -109,13 +109,7 @@ LIBRARIES = {
             own_tests="test/prototype/blockwise_fp8_training/test_blockwise_kernels.py",
             device="H100",
         ),
-        Library(
-            "xformers",
-            "0.0.36",
-            is_source=True,
-            own_tests="tests/test_rmsnorm.py tests/test_indexing.py tests/test_tiled_matmul.py",
-            compare="assert_allclose",
-        ),
+        Library("xformers", "0.0.36", is_source=True),  # Its tests need a module that is left out of it.
         Library("torch", version("torch")),  # For Inductor. It is the one that is installed already.
     )
 }

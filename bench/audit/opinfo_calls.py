@@ -59,7 +59,9 @@ class _Listener(TorchDispatchMode):
                 result = func.decompose(*args, **named)
             return func(*args, **named) if result is NotImplemented else result
         tensors = tensors_of(tree_leaves((args, named)))
-        is_plain = all(x.layout == torch.strided and not x.is_complex() and x.numel() <= _MOST_ELEMENTS for x in tensors)
+        is_plain = all(
+            x.layout == torch.strided and not x.is_complex() and x.numel() <= _MOST_ELEMENTS for x in tensors
+        )
         call = tensors and is_plain and tree_map_only(torch.Tensor, Sample.of, (args, named))
         result = func(*args, **named)
         if call and torch.Tag.nondeterministic_seeded not in func.tags:

@@ -98,7 +98,11 @@ def _draw(items: Sequence[pytest.Item], library: str, sample: Sample) -> None:
     kept = {Fault(**json.loads(record.text)) for record in read(log)}
     used = {record.test.rpartition(" with ")[0] for record in read(log)}
     for item in in_turns([each for each in items if name_of(each) in passed - used], sample.seed):
-        name, right, goal = name_of(item), list[torch.Tensor](), min(len(kept) + _FAULTS_IN_A_TEST, sample.most or _FAULTS)
+        name, right, goal = (
+            name_of(item),
+            list[torch.Tensor](),
+            min(len(kept) + _FAULTS_IN_A_TEST, sample.most or _FAULTS),
+        )
         if len(kept) >= goal or (sample.seconds and cpu_seconds() - start > sample.seconds):
             return
         with _listening(item, library, right):

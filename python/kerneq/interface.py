@@ -97,6 +97,9 @@ class Interface:
             shown = ", ".join([*map(str, values[:8].tolist()), *["..."] * (len(values) > 8)])
             self.assume(f"{buffer.line}: the host reads {buffer.name}, so it is drawn as usual: [{shown}]")
 
+    def fixed_draws(self) -> int:
+        return sum(draw.buffer.contents is not None for draw in self.draws.values())
+
     def demand_same_draws(self, programs: Sequence[Sequence[Step]]) -> None:
         """For sides that differ, which may only be because each has its own way to get random numbers."""
         drawn = {draw.buffer for draw in self.draws.values()}

@@ -239,6 +239,19 @@ def test_equivalent_although_its_error_is_printed():
     assert_close(relu(x).cpu(), x.cpu().double().relu(), check_dtype=False)
 
 
+def test_equivalent_with_a_tolerance_from_the_data():
+    x = torch.randn(100, device="cuda")
+    assert torch.allclose(relu(x), other=x.relu(), atol=2 * (x + 0.3 - 0.3 - x).abs().max().item())
+
+
+def test_equivalent_with_a_branch_after_a_drawn_index():
+    x, ids = torch.randn(100, device="cuda"), torch.randint(0, 100, (2,), device="cuda")
+    picked = x[ids] * (ids >= 0)
+    assert_close(ids.abs(), ids)
+    assert (ids >= 0).sum().item() == 2
+    assert_close(relu(x)[ids], picked if (picked > 0).all() else picked.relu())
+
+
 def test_equivalent_where_equal_only_steers():
     x = torch.randn(2, device="cuda")
     y = x if torch.equal(x, x.abs()) else relu(x)

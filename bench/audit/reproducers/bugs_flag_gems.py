@@ -108,13 +108,16 @@ STRIDES = {
     "select_scatter.py select_scatter": lambda: check("select_scatter", transposed(2, 3), randn(3), 0, 1),
     "slice_backward.py slice_backward": lambda: check("slice_backward", transposed(2, 3), [4, 3], 0, 0, 2, 1),
     "slice_scatter.py slice_scatter": lambda: check("slice_scatter", transposed(4, 3), randn(2, 3), 0, 0, 2),
-    "softmax.py softmax_backward": lambda: check("_softmax_backward_data", randn(2, 4), strided(2, 4), 1, torch.float32),
+    "softmax.py softmax_backward": lambda: check(
+        "_softmax_backward_data", randn(2, 4), strided(2, 4), 1, torch.float32
+    ),
     "sum.py sum_out": lambda: assert_same(ops.sum_out(x := strided(4), out=randn()), x.sum()),
     "topk.py topk": lambda: assert_same(ops.topk(x := spaced(-positive(4)), 1)[0], x.amax(0, keepdim=True)),
     "triu.py triu_": lambda: updates("triu_", randn(4, 2, 2)[::2]),
     "unfold_backward.py unfold_backward": lambda: check("unfold_backward", transposed(3, 2), [4], 0, 2, 1),
     "upsample_bicubic2d_aa.py _upsample_bicubic2d_aa": lambda: assert_same(
-        ops._upsample_bicubic2d_aa(x := transposed(1, 1, 2, 2), [3, 3]), ops._upsample_bicubic2d_aa(x.contiguous(), [3, 3])
+        ops._upsample_bicubic2d_aa(x := transposed(1, 1, 2, 2), [3, 3]),
+        ops._upsample_bicubic2d_aa(x.contiguous(), [3, 3]),
     ),
     "upsample_nearest1d.py upsample_nearest1d": lambda: check("upsample_nearest1d", transposed(1, 2, 2), [4]),
     "upsample_nearest2d.py upsample_nearest2d": lambda: check("upsample_nearest2d", transposed(1, 1, 2, 2), [4, 4]),
@@ -128,7 +131,17 @@ BOUNDS = {
     "argmin.py argmin_kernel_opt_k1": lambda: check("argmin", randn(3, 9), 1),
     "groupnorm.py group_norm_kernel": group_norm,
     "groupnorm.py group_norm_backward_kernel": lambda: check(
-        "native_group_norm_backward", randn(1, 6, 2), randn(1, 6, 2), randn(1, 2), positive(1, 2), randn(6), 1, 6, 2, 2, ALL
+        "native_group_norm_backward",
+        randn(1, 6, 2),
+        randn(1, 6, 2),
+        randn(1, 2),
+        positive(1, 2),
+        randn(6),
+        1,
+        6,
+        2,
+        2,
+        ALL,
     ),
 }
 
@@ -143,21 +156,40 @@ LOGIC = {
         "native_layer_norm_backward",
         *(randn(2, 2, 4), randn(2, 2, 4), [4], randn(2, 2, 1), positive(2, 2, 1), None, None, [True, False, False]),
     ),
-    "scatter_add_.py scatter_add_1": lambda: updates("scatter_add_", randn(2, 2), 0, exactly([0, 1], [1, 0]), randn(2, 2)),
+    "scatter_add_.py scatter_add_1": lambda: updates(
+        "scatter_add_", randn(2, 2), 0, exactly([0, 1], [1, 0]), randn(2, 2)
+    ),
     "std.py _std_reduce_kernel": lambda: check("std.correction", randn(2), correction=1.5),
-    "upsample_bicubic2d.py upsample_bicubic2d": lambda: check("upsample_bicubic2d", randn(1, 1, 1, 3), [1, 4], False, 1.0, 1.5),
-    "_upsample_nearest_exact1d.py _upsample_nearest_exact1d_kernel": lambda: check("_upsample_nearest_exact1d", randn(1, 1, 4), [2]),
-    "avg_pool2d.py avg_pool2d_forward_kernel": lambda: check("avg_pool2d", randn(1, 1, 3, 3), [2, 2], [2, 2], [0, 0], True),
-    "avg_pool2d.py avg_pool2d_backward_kernel": lambda: check("avg_pool2d_backward", randn(1, 1, 2, 2), randn(1, 1, 3, 3), [2, 2], [2, 2], [0, 0], True, True, None),
+    "upsample_bicubic2d.py upsample_bicubic2d": lambda: check(
+        "upsample_bicubic2d", randn(1, 1, 1, 3), [1, 4], False, 1.0, 1.5
+    ),
+    "_upsample_nearest_exact1d.py _upsample_nearest_exact1d_kernel": lambda: check(
+        "_upsample_nearest_exact1d", randn(1, 1, 4), [2]
+    ),
+    "avg_pool2d.py avg_pool2d_forward_kernel": lambda: check(
+        "avg_pool2d", randn(1, 1, 3, 3), [2, 2], [2, 2], [0, 0], True
+    ),
+    "avg_pool2d.py avg_pool2d_backward_kernel": lambda: check(
+        "avg_pool2d_backward", randn(1, 1, 2, 2), randn(1, 1, 3, 3), [2, 2], [2, 2], [0, 0], True, True, None
+    ),
 }
 
 INTEGERS = {
-    **{f"{name}.py {name}_func": lambda name=name: check(f"{name}.Tensor", large(), large()) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
+    **{
+        f"{name}.py {name}_func": lambda name=name: check(f"{name}.Tensor", large(), large())
+        for name in ("eq", "ne", "lt", "le", "gt", "ge")
+    },
 }
 
 OVERFLOW = {
-    **{f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge()) for name in "absolute alias_copy arcsinh arcsinh_ arctanh_ asinh_ digamma_ floor_ hardsigmoid hardswish_ i0 i0_ lift_fresh_copy log1p_ logit logit_ relu6 round selu selu_ sgn_ sinh_ softshrink special_i0e special_i1 std tril".split()},
-    **{f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge(), huge()) for name in ("fmin", "hypot", "soft_margin_loss")},
+    **{
+        f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge())
+        for name in ["absolute", "alias_copy", "arcsinh", "arcsinh_", "arctanh_", "asinh_", "digamma_", "floor_", "hardsigmoid", "hardswish_", "i0", "i0_", "lift_fresh_copy", "log1p_", "logit", "logit_", "relu6", "round", "selu", "selu_", "sgn_", "sinh_", "softshrink", "special_i0e", "special_i1", "std", "tril"]
+    },
+    **{
+        f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge(), huge())
+        for name in ("fmin", "hypot", "soft_margin_loss")
+    },
     "prelu.py prelu": lambda: ops.prelu(huge(), huge(1)),
     "roll.py roll": lambda: ops.roll(huge(), 1, 1),
     "rms_norm.py rms_norm": lambda: ops.rms_norm(huge(), [COLUMNS], huge(COLUMNS)),

@@ -70,7 +70,9 @@ OPERATIONS = {
     **family("gdn2", "fused_recurrent", "naive_recurrent_gdn2", "q k v g:decay b w"),
     **family("gsa", "fused_recurrent", "naive_recurrent_gsa", "q k v s g:decay"),
     **family("generalized_delta_rule.iplr", "fused_recurrent", "iplr_recurrence", "q k v alpha/a beta/b", True),
-    **family("generalized_delta_rule.dplr", "fused_recurrent", "dplr_recurrence", "q k v alpha/a beta/b gk:decay", True),
+    **family(
+        "generalized_delta_rule.dplr", "fused_recurrent", "dplr_recurrence", "q k v alpha/a beta/b gk:decay", True
+    ),
     **family("attn", "parallel", "naive_parallel_attn", "q k v"),
     **family("forgetting_attn", "parallel", "naive_forgetting_attn", "q k v g:gate"),
     "hc_pre": Operation(hc.fused_hc_pre, hc.naive_hc_pre, lambda v: [heads(v), v(1, v.rows, 2)], 2),

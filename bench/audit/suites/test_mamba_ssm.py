@@ -30,9 +30,13 @@ def chunk_inputs(v):
 OPERATIONS = {
     "layer_norm": Operation(norms.layer_norm_fn, norms.layer_norm_ref, matrices(1, 2), 3),
     "rms_norm": Operation(norms.rms_norm_fn, norms.rms_norm_ref, matrices(1, 2), 3),
-    "gated_rms_norm": Operation(gated(layernorm_gated.rmsnorm_fn), gated(layernorm_gated.rms_norm_ref), matrices(2, 2), 4),
+    "gated_rms_norm": Operation(
+        gated(layernorm_gated.rmsnorm_fn), gated(layernorm_gated.rms_norm_ref), matrices(2, 2), 4
+    ),
     "swiglu": Operation(k_activations.swiglu, packed(swiglu), matrices(1), 1),
-    "selective_state_update": Operation(update.selective_state_update, update.selective_state_update_ref, update_inputs),
+    "selective_state_update": Operation(
+        update.selective_state_update, update.selective_state_update_ref, update_inputs
+    ),
     "state_passing": Operation(
         ssd_state_passing.state_passing,
         ssd_state_passing.state_passing_ref,

@@ -41,7 +41,11 @@ def states(v):
 
 OPERATIONS = {
     "gelu_and_mul": Operation(gelu_and_mul_triton, packed(geglu), matrices(1)),
-    "softcap": Operation(lambda x: softcap.softcap_to_float32_logits(x, 8.0, torch.empty(x.shape, device="cuda")), lambda x: 8 * (x / 8).tanh(), matrices(1)),
+    "softcap": Operation(
+        lambda x: softcap.softcap_to_float32_logits(x, 8.0, torch.empty(x.shape, device="cuda")),
+        lambda x: 8 * (x / 8).tanh(),
+        matrices(1),
+    ),
     "fused_rmsnorm": Operation(partial(fused_rmsnorm, eps=EPS), rms, matrices(1, 1)),
     "fused_dual_residual_rmsnorm": Operation(partial(fused_dual_residual_rmsnorm, eps=EPS), dual_norm, matrices(2, 2)),
     "rmsnorm_fp32": Operation(partial(rmsnorm_fp32, eps=EPS), rms, matrices(1, 1), narrow=torch.bfloat16),

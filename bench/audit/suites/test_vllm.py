@@ -54,7 +54,11 @@ OPERATIONS = {
         matrices(1, 2),
     ),
     "bmm": Operation(
-        batch_invariant.bmm_batch_invariant, torch.bmm, lambda v: [v(2, v.rows, v.columns), v(2, v.columns, 5)], 0, False
+        batch_invariant.bmm_batch_invariant,
+        torch.bmm,
+        lambda v: [v(2, v.rows, v.columns), v(2, v.columns, 5)],
+        0,
+        False,
     ),
     "rms_norm_gated": Operation(
         lambda x, z, w: rms_norm_gated(x, w, None, z, EPS), lambda x, z, w: rms(x, w) * F.silu(z), matrices(2, 1)

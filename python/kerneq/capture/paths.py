@@ -29,12 +29,15 @@ def record(body: Body, interface: Interface) -> list[Step]:
     steps: list[Step] = []
     errors: list[Exception] = []
     pending: list[Fork | None] = [None]
-    paths = 0
+    paths, fixed = 0, interface.fixed_draws()
     while pending:
         recording = Recording(interface, pending.pop())
         paths += 1
         if (error := _run(body, recording)) is not None:
             errors.append(error)
+        if interface.fixed_draws() != fixed and (pending or recording.forks):
+            # Later paths would see numbers where this one began with symbols.
+            return record(body, interface)
         steps += recording.own_steps()
         pending += recording.forks
         if paths + len(pending) > _MOST_PATHS:

@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..capture.recording import Recording
 from ..errors import InputError, Line, user_line
+from ..interface import Interface
 from ..internals import tree_leaves, unrecorded
 from ..program import Buffer, Step, tensors_in
 
@@ -47,6 +48,13 @@ class Claims:
         self.denied = denied
         """Where they are to say no, to find that out."""
 
+    def keep_those_in(self, steps: Sequence[Step], interface: Interface) -> None:
+        """An earlier run may have compared symbols that have since been drawn as usual."""
+        made = set(map(id, steps))
+        for key, claim in list(self.all.items()):
+            if made.isdisjoint(map(id, claim.actual)):
+                del self.all[key], interface.results[claim.result.name], interface.declared[claim.result.name]
+
 
 _ACTIVE: ContextVar["Comparing | None"] = ContextVar("comparing", default=None)
 
@@ -73,7 +81,7 @@ class Comparing(TorchFunctionMode):
     ) -> Any:
         named = kwargs or {}
         if func in _PREDICATES and (line := user_line()) not in self._claims.branches:
-            a, b = tensors_in((args, named))
+            a, b = [*args, *(named[name] for name in ("input", "other") if name in named)][:2]
             is_exact = func in (torch.equal, torch.Tensor.equal)
             if (a.shape == b.shape if is_exact else a.dtype == b.dtype) and self.is_symbolic([a, b]):
                 self._claims.predicates.add(line)

@@ -74,6 +74,7 @@ class _Trial:
             self._uses_gpu |= recording.names_gpu or bool(launches)
 
     def _split(self, steps: Sequence[Step]) -> Programs:
+        self.claims.keep_those_in(steps, self.interface)
         claims = self.claims.all.values()
         programs = sides_of(claims, steps)
         needed = (step for side in programs.values() for step in steps_for([each.result for each in claims], side))
