@@ -54,6 +54,10 @@ class Trace:
 TRACE = Trace()
 
 
+class _Guard(nullcontext[None]):
+    idx = 0
+
+
 class _OnCpu(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
@@ -113,7 +117,11 @@ _InterpretedFunction = interpreter.InterpretedFunction
 
 def _unwrapped(argument: Any) -> Any:
     """The tensor in one of Triton's wrappers, or in FlagGems'."""
-    return argument if isinstance(argument, torch.Tensor) else getattr(argument, "base", getattr(argument, "_base", argument))
+    return (
+        argument
+        if isinstance(argument, torch.Tensor)
+        else getattr(argument, "base", getattr(argument, "_base", argument))
+    )
 
 
 def _joined(is_and: bool, *operands: Callable[[], Any]) -> Any:
@@ -165,7 +173,10 @@ def _by_pytorch(function: Callable[..., torch.Tensor]) -> Callable[..., Any]:
 
     def call(*operands: Any) -> Any:
         model = max((each for each in operands if isinstance(each, tl.tensor)), key=lambda each: each.handle.data.size)
-        plain = (each.handle.data.copy() if isinstance(each, tl.tensor) else getattr(each, "value", each) for each in operands)
+        plain = (
+            each.handle.data.copy() if isinstance(each, tl.tensor) else getattr(each, "value", each)
+            for each in operands
+        )
         values = function(*map(torch.as_tensor, plain)).numpy()
         dtype = tl.int1 if values.dtype == bool else tl.float64 if values.dtype == np.float64 else tl.float32
         values = values if values.dtype in (bool, np.float64) else values.astype(np.float32)
@@ -180,9 +191,10 @@ def _pretend_an_a100(patches: ExitStack) -> None:
     vars(gpu).update(warp_size=32, max_threads_per_multi_processor=2048, shared_memory_per_block_optin=166912)
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "get_device_properties": gpu}
     answers |= {"get_device_capability": (8, 0), "get_device_name": gpu.name, "is_bf16_supported": True}
-    answers |= {"device": nullcontext(), "synchronize": None, "is_current_stream_capturing": False}
+    answers |= {"device": _Guard(), "synchronize": None, "is_current_stream_capturing": False}
     patches.enter_context(patch.multiple(torch.cuda, **{name: _answer(value) for name, value in answers.items()}))
     patches.enter_context(patch.object(torch.accelerator, "device_index", _answer(nullcontext())))
+    patches.enter_context(patch.object(torch._C, "_cuda_getCurrentRawStream", _answer(0), create=True))
     limits = {"max_shared_mem": gpu.shared_memory_per_block_optin, "multiprocessor_count": gpu.multi_processor_count}
     driver = SimpleNamespace(
         get_current_target=_answer(GPUTarget("cuda", 80, 32)),
@@ -251,7 +263,9 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, py
     if call.when == "call" and not report.skipped:
         error = TRACE.error = call.excinfo.value if call.excinfo else None
         text = " ".join(f"{type(error).__name__}: {error}".split())[:400] if error else ""
-        is_wrong = isinstance(error, AssertionError) and any(word in text for word in ("not close", "not equal", "'shape'"))
+        is_wrong = isinstance(error, AssertionError) and any(
+            word in text for word in ("not close", "not equal", "'shape'")
+        )
         outcome = "stray" if TRACE.strays else "wrong" if is_wrong else "error" if error else "right"
         if TRACE.strays:
             report.outcome, report.longrepr = "failed", (text := TRACE.strays[0])

@@ -99,6 +99,9 @@ class Interface:
             shown = ", ".join([*map(str, values[:8].tolist()), *["..."] * (len(values) > 8)])
             self.assume(f"{buffer.line}: the host reads {buffer.name}, so it is drawn as usual: [{shown}]")
 
+    def fixed_draws(self) -> int:
+        return sum(draw.buffer.contents is not None for draw in self.draws.values())
+
     def demand_same_draws(self, programs: Sequence[Sequence[Step]]) -> None:
         """For sides that differ, which may only be because each has its own way to get random numbers."""
         drawn = {draw.buffer for draw in self.draws.values()}
@@ -127,7 +130,7 @@ class Interface:
             elif not _is_uninitialised(real):
                 buffer.contents = _whole(real)
             if real.is_cpu and buffer.declaration is None:
-                buffer.place = Place.HOST
+                buffer.place = place_meant_for(real.untyped_storage())
             self.bind(real, buffer)
         return self._found[key][1].view(real.dtype, real.shape, real.stride(), int(real.storage_offset()))
 
@@ -179,6 +182,15 @@ class Interface:
 def _has_own_operations(kind: type[torch.Tensor]) -> bool:
     owners = (owner for owner in kind.__mro__ if owner not in torch.nn.Parameter.__mro__)
     return any(vars(owner).keys() & {"__torch_function__", "__torch_dispatch__"} for owner in owners)
+
+
+def mark_for_gpu(storage: torch.UntypedStorage) -> None:
+    """It is on the CPU only because there is no GPU."""
+    storage.kerneq_place = Place.DEVICE  # type: ignore[attr-defined]
+
+
+def place_meant_for(storage: torch.UntypedStorage) -> Place:
+    return getattr(storage, "kerneq_place", Place.HOST)
 
 
 def mark_uninitialised(real: torch.Tensor) -> None:

@@ -74,6 +74,7 @@ def assert_ratio(label, expected, actual, ratio):
     assert (expected - actual).square().mean().sqrt().item() <= ratio * expected.square().mean().sqrt().item(), label
 
 
+STREAM = torch._C._cuda_getCurrentRawStream(0)
 SHARED = torch.randn(100, device="cuda")
 
 
@@ -238,6 +239,23 @@ def test_equivalent_although_its_error_is_printed():
     assert_close(relu(x).cpu(), x.cpu().double().relu(), check_dtype=False)
 
 
+def test_equivalent_to_a_number():
+    assert_close(relu(torch.rand(100, device="cuda"), 2.0).max().item(), 2)
+
+
+def test_equivalent_with_a_tolerance_from_the_data():
+    x = torch.randn(100, device="cuda")
+    assert torch.allclose(relu(x), other=x.relu(), atol=2 * (x + 0.3 - 0.3 - x).abs().max().item())
+
+
+def test_equivalent_with_a_branch_after_a_drawn_index():
+    x, ids = torch.randn(100, device="cuda"), torch.randint(0, 100, (2,), device="cuda")
+    picked = x[ids] * (ids >= 0)
+    assert_close(ids.abs(), ids)
+    assert (ids >= 0).sum().item() == 2
+    assert_close(relu(x)[ids], picked if (picked > 0).all() else picked.relu())
+
+
 def test_equivalent_where_equal_only_steers():
     x = torch.randn(2, device="cuda")
     y = x if torch.equal(x, x.abs()) else relu(x)
@@ -292,8 +310,70 @@ def test_inequivalent_with_no_subgradient():
     compare_ramps(2.0)
 
 
+@pytest.fixture
+def moved():
+    x = torch.randn(100)
+    return x, x.to("cuda")
+
+
+@pytest.mark.parametrize("in_fixture", [True, False])
+def test_inequivalent_after_a_move_has_copied(moved, in_fixture):
+    x, y = moved[0], moved[1] if in_fixture else moved[0].cuda()
+    assert_close(relu(y, 1.0, out=y).cpu(), x.relu())
+
+
+def test_unknown_although_the_cpu_has_a_fallback(scaled):
+    assert_close(torch.linalg.eig(scaled[:, :2]) if scaled.is_cuda else scaled, scaled)
+
+
+@pytest.fixture
+def ragged():
+    length = torch.randint(2, 50, (1,), device="cuda")
+    return torch.randn(int(length), device="cuda"), length
+
+
+def test_equivalent_with_a_size_from_a_fixture(ragged):
+    x, length = ragged
+    assert_close(lookup(x, (length - 1).repeat(8), 99), x[-1].expand(8))
+
+
+@pytest.fixture
+def unwritten():
+    return torch.empty(100, device="cuda")
+
+
+def test_unsafe_read_of_an_empty_fixture(unwritten):
+    assert_close(relu(unwritten), torch.zeros_like(unwritten))
+
+
+def test_inequivalent_for_two_generators():
+    torch.manual_seed(0)
+    x = torch.randn(100, device="cuda", generator=torch.Generator("cuda").manual_seed(0))
+    assert_close(product(x, x), x * torch.randn(100).cuda())
+
+
+def test_unknown_for_a_read_of_zeros_that_a_kernel_wrote():
+    x = torch.rand(100, device="cuda")
+    assert (relu(x, 2.0, out=torch.zeros_like(x)) == 2).all()
+
+
+def test_unknown_where_a_comparison_is_to_fail():
+    x = torch.randn(100, device="cuda")
+    with pytest.raises(AssertionError):
+        assert_close(relu(x), x)
+
+
+def test_unknown_where_a_difference_is_only_printed():
+    x = torch.randn(100, device="cuda")
+    print("same" if torch.allclose(relu(x, 1.0), x.relu()) else "different")
+
+
 def test_fixed_inputs_of_its_own():
     assert_close(relu(torch.tensor([-1.0, 2.0], device="cuda")), torch.tensor([0.0, 2.0], device="cuda"))
+
+
+def test_no_kernel_with_a_raw_stream():
+    assert torch.cuda.current_stream().cuda_stream == STREAM
 
 
 def test_no_kernel_on_the_cpu():
@@ -312,5 +392,6 @@ class Unit(unittest.TestCase):
     def test_equivalent_in_unittest(self):
         self.assertTrue(torch.allclose(relu(self.x), self.x.relu()))
 
-    def test_inequivalent_in_unittest(self):
-        self.assertTrue(torch.allclose(relu(self.x, -100.0), self.x))
+    def test_inequivalent_in_a_subtest(self):
+        with self.subTest():
+            self.assertTrue(torch.allclose(relu(self.x, -100.0), self.x))

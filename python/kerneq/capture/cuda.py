@@ -7,21 +7,18 @@ from unittest.mock import patch
 
 import torch
 
-from ..internals import private_cuda
+from ..internals import private_cuda, raw_stream_is
 from .devices import Device
 from .recording import give_up
 
 GPU = torch.device("cuda", 0)
 GENERATOR = torch.Generator()
-"""Stands for the GPU's, whose numbers are not the CPU's."""
+"""Stands for the GPU's."""
 _CUDA_RELEASE = "13.0"
 
 
 def _seed(seed: int) -> None:
-    GENERATOR.manual_seed(~int(seed) % (1 << 64))
-
-
-_seed(GENERATOR.initial_seed())
+    GENERATOR.manual_seed(int(seed))
 
 
 def _answer(value: Any) -> Callable[..., Any]:
@@ -115,6 +112,7 @@ def torch_sees(device: Device) -> Iterator[None]:
     }
     with ExitStack() as patches:
         patches.enter_context(patch.multiple(torch.cuda, **replacements))
+        patches.enter_context(raw_stream_is(_DEFAULT_STREAM.cuda_stream))
         patches.enter_context(patch.multiple(torch.accelerator, **accelerator))
         patches.enter_context(patch.multiple(torch.cuda.nvtx, range_push=_answer(0), range_pop=_answer(0)))
         # A build for the CPU has no release of CUDA, which a wrapper may take for a sign that there is no GPU.

@@ -29,12 +29,15 @@ def record(body: Body, interface: Interface) -> list[Step]:
     steps: list[Step] = []
     errors: list[Exception] = []
     pending: list[Fork | None] = [None]
-    paths = 0
+    paths, fixed = 0, interface.fixed_draws()
     while pending:
         recording = Recording(interface, pending.pop())
         paths += 1
         if (error := _run(body, recording)) is not None:
             errors.append(error)
+        if interface.fixed_draws() != fixed and (pending or recording.forks):
+            # Later paths would see numbers where this one began with symbols.
+            return record(body, interface)
         steps += recording.own_steps()
         pending += recording.forks
         if paths + len(pending) > _MOST_PATHS:
@@ -59,6 +62,9 @@ def _run(body: Body, recording: Recording) -> Exception | None:
         if isinstance(error, InputError) and str(error) == recording.doubt:
             raise
         is_ours = isinstance(error, Undecided | InputError | Unlaunchable)
+        if isinstance(error, AssertionError) and recording.has_guessed and not (recording.doubt or recording.guard):
+            reason = "an assertion fails, but the host has read a tensor that a kernel may have written"
+            raise Undecided(f"{line_of_error(error)}: {reason}") from None
         if recording.doubt is None and (recording.guard is None or is_ours):
             raise
         raised = error

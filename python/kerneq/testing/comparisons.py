@@ -18,7 +18,8 @@ from torch.overrides import TorchFunctionMode
 
 from ..capture.recording import Recording
 from ..errors import InputError, Line, user_line
-from ..internals import tree_leaves, unrecorded
+from ..interface import Interface
+from ..internals import unrecorded
 from ..program import Buffer, Step, tensors_in
 
 Function = Callable[..., Any]
@@ -47,6 +48,13 @@ class Claims:
         self.denied = denied
         """Where they are to say no, to find that out."""
 
+    def keep_those_in(self, steps: Sequence[Step], interface: Interface) -> None:
+        """An earlier run may have compared symbols that have since been drawn as usual."""
+        made = set(map(id, steps))
+        for key, claim in list(self.all.items()):
+            if made.isdisjoint(map(id, claim.actual)):
+                del self.all[key], interface.results[claim.result.name], interface.declared[claim.result.name]
+
 
 _ACTIVE: ContextVar["Comparing | None"] = ContextVar("comparing", default=None)
 
@@ -73,7 +81,7 @@ class Comparing(TorchFunctionMode):
     ) -> Any:
         named = kwargs or {}
         if func in _PREDICATES and (line := user_line()) not in self._claims.branches:
-            a, b = tensors_in((args, named))
+            a, b = [*args, *(named[name] for name in ("input", "other") if name in named)][:2]
             is_exact = func in (torch.equal, torch.Tensor.equal)
             if (a.shape == b.shape if is_exact else a.dtype == b.dtype) and self.is_symbolic([a, b]):
                 self._claims.predicates.add(line)
@@ -140,7 +148,10 @@ def replace_assert_close() -> Iterator[None]:
             if a is None or b is None or not comparing.is_symbolic([a, b]):
                 real(a, b, **options)
                 continue
-            a, b = torch.as_tensor(a), torch.as_tensor(b)
+            # A number may be compared with what `item` has left a tensor.
+            a, b = (
+                torch.as_tensor(each, dtype=torch.float64 if type(each) in (int, float) else None) for each in (a, b)
+            )
             same = {"shape": True, "dtype": options.get("check_dtype", True), "stride": options.get("check_stride")}
             for name in filter(same.get, same):
                 values = [each.stride() if name == "stride" else getattr(each, name) for each in (a, b)]
@@ -176,7 +187,7 @@ def _adapted(function: Function) -> Function:
         sides = [each for each in (*args, *named.values()) if tensors_in(each)][:2]
         if (comparing := _ACTIVE.get()) is None or len(sides) < 2 or not comparing.is_symbolic(sides):
             return function(*args, **named)
-        for a, b in zip(*map(tree_leaves, sides), strict=True):
+        for a, b in _paired(*sides):
             if a is not None or b is not None:
                 comparing.claim(a, b)
         return True
