@@ -56,6 +56,7 @@ TEST_F(Grid, OneOddCtaIsFoundAndItsCellsAreCounted) {
   tensor("out", "out", 1 << 20);
   ASSERT_EQ(verdict("copy 4096 256 x out 1048576", "copy_but_one 32768 32 x out 1000"), "inequivalent");
   const auto& difference = std::get<Inequivalent>(report.verdict);
+  EXPECT_EQ(report.stats.ctas_run, 3);
   EXPECT_EQ(difference.cells.at(0).count, 16);
   EXPECT_EQ(difference.cells.at(0).pattern, "out[32001:32032:2]");
   EXPECT_EQ(difference.witness.inputs.tensors.at("x").elements.size(), 1);
