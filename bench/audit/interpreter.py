@@ -1,7 +1,7 @@
 """A pytest plugin that runs GPU tests on numbers, under Triton's interpreter. It uses nothing of kerneq's.
 
 A tensor for the GPU is one on the CPU. An access outside the tensors of its launch is left out, and fails the test.
-Memory from `empty` holds NaN. Of a launch on a huge tensor only the last program is run, so that tensor is never filled.
+Memory from `empty` holds NaN. Of a launch on a huge tensor only the last program is run, so it is never filled.
 """
 
 import ast

@@ -181,11 +181,12 @@ INTEGERS = {
     },
 }
 
+UNARY = """
+    absolute alias_copy arcsinh arcsinh_ arctanh_ asinh_ digamma_ floor_ hardsigmoid hardswish_ i0 i0_
+    lift_fresh_copy log1p_ logit logit_ relu6 round selu selu_ sgn_ sinh_ softshrink special_i0e special_i1 std tril
+"""
 OVERFLOW = {
-    **{
-        f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge())
-        for name in ["absolute", "alias_copy", "arcsinh", "arcsinh_", "arctanh_", "asinh_", "digamma_", "floor_", "hardsigmoid", "hardswish_", "i0", "i0_", "lift_fresh_copy", "log1p_", "logit", "logit_", "relu6", "round", "selu", "selu_", "sgn_", "sinh_", "softshrink", "special_i0e", "special_i1", "std", "tril"]
-    },
+    **{f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge()) for name in UNARY.split()},
     **{
         f"{name}.py {name}": lambda name=name: getattr(ops, name)(huge(), huge())
         for name in ("fmin", "hypot", "soft_margin_loss")
