@@ -41,13 +41,21 @@ def _coverage(name: str, tests: Sequence[Record], own: int) -> list[object]:
     return [name, f"{len(tests)} ({own})", len(set(kernels.values())), len(kernels), passes, alarms, definite, seconds]
 
 
+def _cause(test: Record) -> str:
+    if test.outcome == "raised" or "the test raises" in test.headline:
+        return "the call raises an exception"
+    return re.sub(r"aten\.\S+|compared_at_\S+(, N\]?| N,?\]?)*|__nv_\w+", "X", cause_of(test.reason or "")).partition(
+        ";"
+    )[0]
+
+
 def _hunt() -> list[str]:
     tests = {name: records for name in LIBRARIES if (records := _tests(name))}
     own = {name: sum(_is_own(each.test, name) for each in records) for name, records in tests.items()}
     every = [each for records in tests.values() for each in records]
     rows = [_coverage(f"{name} {LIBRARIES[name].version}", records, own[name]) for name, records in tests.items()]
     rows += [_coverage("all", every, sum(own.values()))] if every else []
-    causes = Counter(cause_of(each.reason or each.outcome)[:110] for each in every if not each.is_definite)
+    causes = Counter(_cause(each) for each in every if not each.is_definite)
     return [
         _table("library, tests (its own), functions, kernels, pass, alarm, definite, median", rows),
         _table("tests, commonest causes of no verdict", ((n, cause) for cause, n in causes.most_common(_MOST_CAUSES))),
@@ -64,9 +72,10 @@ def _bugs() -> str:
                 is_refuted = verdicts.get(each.test) in ALARMS
                 places[name, bug[1]].append(f"`{bug[2]}:{bug[3]}`{'' if is_refuted else ' †'}")
                 counts.update(["shown", *["refuted"] * is_refuted])
-    rows = [[*key, len(each), ", ".join(each)] for key, each in places.items()]
-    total = ["all", "", counts["shown"], f"kerneq raises an alarm on {counts['refuted']}; † marks the others"]
-    return _table("library, kind, bugs, places", [*rows, total])
+    tests = {name: "miss it" if library.own_tests else "none that we can run" for name, library in LIBRARIES.items()}
+    rows = [[name, kind, len(each), tests[name], ", ".join(each)] for (name, kind), each in places.items()]
+    total = ["all", "", counts["shown"], "", f"kerneq raises an alarm on {counts['refuted']}; † marks the others"]
+    return _table("library, kind, bugs, shipped tests, places", [*rows, total])
 
 
 def _faults(name: str) -> list[tuple[Record, Record]]:
