@@ -97,10 +97,10 @@ def _paired(reference: Sequence[Step], candidate: Sequence[Step]) -> Iterator[tu
     """A guess. If it is wrong, the operands differ."""
     left = list(_sites(candidate))
     for ours in _sites(reference):
-        if alike := [
-            (len(ours.weights & s.weights), -i) for i, s in enumerate(left) if s.product.kind == ours.product.kind
-        ]:
-            yield ours, left.pop(-max(alike)[1])
+        kind = ours.product.kind
+        shared = {i: len(ours.weights & site.weights) for i, site in enumerate(left) if site.product.kind == kind}
+        if shared:
+            yield ours, left.pop(max(shared, key=shared.__getitem__))
 
 
 def _in_memory_order(model: torch.Tensor) -> list[int]:

@@ -63,6 +63,6 @@ def _check_folders(request: Request, overrides: dict[str, Any]) -> int:
             done.append(report)
     if "sarif" in request:
         labelled = [(report, f"The solution is {report['solution'] or report['problem']}.") for report in done]
-        save_sarif(request["sarif"], labelled, request.get("file", request["problem"]), {})
+        save_sarif(request["sarif"], labelled, request.get("file") or request["problem"], {})
     outcomes = {"error" if report["error"] else report["verdict"] for report in done}
     return next((code for outcome, code in _EXIT_CODES.items() if outcome in outcomes), 0)
