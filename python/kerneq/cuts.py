@@ -97,14 +97,14 @@ def _paired(reference: Sequence[Step], candidate: Sequence[Step]) -> Iterator[tu
     """A guess. If it is wrong, the operands differ."""
     left = list(_sites(candidate))
     for ours in _sites(reference):
-        if alike := {
-            i: len(ours.weights & s.weights) for i, s in enumerate(left) if s.product.kind == ours.product.kind
-        }:
-            yield ours, left.pop(max(alike, key=alike.__getitem__))
+        kind = ours.product.kind
+        shared = {i: len(ours.weights & site.weights) for i, site in enumerate(left) if site.product.kind == kind}
+        if shared:
+            yield ours, left.pop(max(shared, key=shared.__getitem__))
 
 
 def _in_memory_order(model: torch.Tensor) -> list[int]:
-    return sorted(range(model.dim()), key=lambda axis: -model.stride(axis))
+    return sorted(range(model.dim()), key=lambda axis: -model.stride()[axis])
 
 
 def _copy(target: torch.Tensor, source: torch.Tensor, factor: float = 1) -> Iterable[Step]:
