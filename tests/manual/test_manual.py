@@ -1,5 +1,6 @@
 """The files, commands and Python of each page are taken in order, beside the examples of its release."""
 
+import functools
 import importlib
 import os
 import re
@@ -78,6 +79,12 @@ def run_kerneq(command, shown):
         rest = rest.partition(row)[2]
 
 
+@functools.cache
+def run_pytest(*words):
+    done = subprocess.run([sys.executable, "-m", *words], capture_output=True, text=True)
+    assert done.returncode == 0 and re.search(r"\d+ +equivalent", done.stdout), done.stdout + done.stderr
+
+
 def ask_for_help(command):
     script, *words = shlex.split(command, comments=True)
     if script == "bench/libraries":
@@ -90,6 +97,8 @@ def ask_for_help(command):
 def run_command(command, shown):
     if command.startswith(("kerneq ", "build/kerneq ")):
         run_kerneq(command, shown)
+    elif command.startswith("pytest "):
+        run_pytest(*shlex.split(command, comments=True))
     elif command.startswith("sed "):
         subprocess.run(shlex.split(command), check=True)
     elif command.startswith(ASKED_FOR_HELP):
