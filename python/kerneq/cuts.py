@@ -104,7 +104,7 @@ def _paired(reference: Sequence[Step], candidate: Sequence[Step]) -> Iterator[tu
 
 
 def _in_memory_order(model: torch.Tensor) -> list[int]:
-    return sorted(range(model.dim()), key=lambda axis: -model.stride(axis))
+    return sorted(range(model.dim()), key=lambda axis: -model.stride()[axis])
 
 
 def _copy(target: torch.Tensor, source: torch.Tensor, factor: float = 1) -> Iterable[Step]:
