@@ -1,6 +1,6 @@
 """A pytest plugin that plants faults in the kernels of tests that kerneq has passed.
 
-Under the interpreter it draws faults, and keeps those that change a tensor which the test compares. Under `--kerneq`
+Under the interpreter it draws faults, and keeps those that change the gap between two compared tensors. Under `--kerneq`
 it checks the same tests with the same faults.
 """
 
@@ -22,6 +22,8 @@ from .faults import Fault
 from .libraries import LIBRARIES
 from .records import Record, log_of, read
 from .sampling import Sample, cpu_seconds, in_turns, name_of
+
+Pair = tuple[torch.Tensor, torch.Tensor]
 
 _FAULTS = 30
 _TRIES_IN_A_TEST = 8
@@ -59,12 +61,14 @@ def _give_up(*_: object) -> None:
 
 
 @contextmanager
-def _listening(item: Any, library: str, heard: list[torch.Tensor]) -> Iterator[None]:
+def _listening(item: Any, library: str, heard: list[Pair]) -> Iterator[None]:
     """Copies the operands of the test's comparisons, and ends a test that takes too long."""
 
     def noting(function: Callable[..., Any]) -> Callable[..., Any]:
         def compare(*args: Any, **named: Any) -> Any:
-            heard.extend(each.detach().clone() for each in tensors_of(args))
+            operands = [each.detach().clone() for each in tensors_of(args)]
+            if len(operands) >= 2:
+                heard.append((operands[0], operands[1]))
             return function(*args, **named)
 
         return compare
@@ -81,12 +85,16 @@ def _listening(item: Any, library: str, heard: list[torch.Tensor]) -> Iterator[N
         yield
 
 
-def _differ(before: torch.Tensor, after: torch.Tensor) -> bool:
-    """By more than another order of rounding would explain."""
-    if not before.is_floating_point() or before.numel() == 0:
-        return not torch.equal(before, after)
-    noise = max(8 * torch.finfo(before.dtype).eps, 1e-5) * before.double().nan_to_num(0, 0, 0).abs().max().item()
-    return not torch.allclose(before.double(), after.double(), rtol=0, atol=noise, equal_nan=True)
+def _differ(before: Pair, after: Pair) -> bool:
+    """By more than rounding would explain. In a test of a kernel against itself, a fault changes both tensors alike."""
+    if before[0].numel() == 0:
+        return False
+    epsilon = max(torch.finfo(each.dtype).eps if each.is_floating_point() else 0 for each in before)
+    noise = epsilon and max(8 * epsilon, 1e-5) * before[0].double().nan_to_num(0, 0, 0).abs().max().item()
+    old, new = (
+        (a.double() - b.double()).where(~a.double().isclose(b.double(), 0, 0, True), 0) for a, b in (before, after)
+    )
+    return not torch.allclose(old, new, rtol=0, atol=noise, equal_nan=True)
 
 
 def _draw(items: Sequence[pytest.Item], library: str, sample: Sample) -> None:
@@ -100,7 +108,7 @@ def _draw(items: Sequence[pytest.Item], library: str, sample: Sample) -> None:
     for item in in_turns([each for each in items if name_of(each) in passed - used], sample.seed):
         name, right, goal = (
             name_of(item),
-            list[torch.Tensor](),
+            list[Pair](),
             min(len(kept) + _FAULTS_IN_A_TEST, sample.most or _FAULTS),
         )
         if len(kept) >= goal or (sample.seconds and cpu_seconds() - start > sample.seconds):
@@ -110,7 +118,7 @@ def _draw(items: Sequence[pytest.Item], library: str, sample: Sample) -> None:
                 continue
         faults = [each for kernel in dict.fromkeys(TRACE.kernels) for each in Fault.all_of(kernel) if each not in kept]
         for fault in random.Random(f"{sample.seed}/{name}").sample(faults, min(len(faults), _TRIES_IN_A_TEST)):
-            with fault.planted(), _listening(item, library, seen := list[torch.Tensor]()):
+            with fault.planted(), _listening(item, library, seen := list[Pair]()):
                 _run(item, name)
             if not isinstance(TRACE.error, AssertionError | None) or not any(map(_differ, right, seen)):
                 continue

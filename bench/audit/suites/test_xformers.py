@@ -3,11 +3,15 @@
 from functools import partial
 
 import torch
+from triton.language.extra import libdevice
 from xformers import ops
+from xformers.ops._triton import rmsnorm_kernels
 from xformers.ops.rmsnorm import rms_norm, rms_norm_add
 
 from ..cases import Operation, suite
 from .references import EPS, matrices, rms
+
+rmsnorm_kernels.rsqrt = libdevice.rsqrt  # It loads its own copy of libdevice, which the interpreter cannot reach.
 
 
 def backwards(v):
