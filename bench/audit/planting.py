@@ -1,7 +1,7 @@
 """A pytest plugin that plants faults in the kernels of tests that kerneq has passed.
 
-Under the interpreter it draws faults, and keeps those that change the gap between two compared tensors. Under `--kerneq`
-it checks the same tests with the same faults.
+Under the interpreter it draws faults, and keeps those that change the gap between two compared tensors.
+Under `--kerneq` it checks the same tests with the same faults.
 """
 
 import json
