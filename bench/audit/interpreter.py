@@ -192,7 +192,8 @@ def _pretend_an_a100(patches: ExitStack) -> None:
     answers = {"is_available": True, "device_count": 1, "current_device": 0, "get_device_properties": gpu}
     answers |= {"get_device_capability": (8, 0), "get_device_name": gpu.name, "is_bf16_supported": True}
     answers |= {"device": _Guard(), "synchronize": None, "is_current_stream_capturing": False}
-    patches.enter_context(patch.multiple(torch.cuda, **{name: _answer(value) for name, value in answers.items()}))
+    for name, value in answers.items():
+        patches.enter_context(patch.object(torch.cuda, name, _answer(value)))
     patches.enter_context(patch.object(torch.accelerator, "device_index", _answer(nullcontext())))
     patches.enter_context(patch.object(torch._C, "_cuda_getCurrentRawStream", _answer(0), create=True))
     limits = {"max_shared_mem": gpu.shared_memory_per_block_optin, "multiprocessor_count": gpu.multi_processor_count}
@@ -205,7 +206,7 @@ def _pretend_an_a100(patches: ExitStack) -> None:
     )
     patches.enter_context(patch.object(triton.runtime.driver, "_active", driver))
 
-    mode, run_backward = patches.enter_context(_OnCpu()), torch.autograd._engine_run_backward
+    mode, run_backward = patches.enter_context(_OnCpu()), torch.autograd.graph._engine_run_backward
 
     def backward(*args: Any, **named: Any) -> Any:
         with mode:

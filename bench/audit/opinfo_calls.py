@@ -46,7 +46,7 @@ class Sample:
 
 class _Listener(TorchDispatchMode):
     def __init__(self, names: set[str]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._names = names
         self.calls: defaultdict[str, dict[str, Any]] = defaultdict(dict)
 
