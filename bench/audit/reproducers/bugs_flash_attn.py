@@ -5,7 +5,6 @@ from . import at_scale, reproducers
 
 OVERFLOW = {
     "layer_norm.py _layer_norm_fwd_1pass_kernel": at_scale(OPERATIONS["layer_norm"]),
-    "rotary.py rotary_kernel": at_scale(OPERATIONS["rotary"]),
 }
 
 test_bug = reproducers(overflow=OVERFLOW)

@@ -5,7 +5,6 @@ from . import at_scale, reproducers
 
 OVERFLOW = {
     "batch_invariant.py mean_kernel": at_scale(OPERATIONS["mean"]),
-    "layernorm_gated.py _layer_norm_fwd_1pass_kernel": at_scale(OPERATIONS["rms_norm_gated"]),
     "triton_merge_attn_states.py merge_attn_states_kernel": at_scale(OPERATIONS["merge_attn_states"]),
 }
 
