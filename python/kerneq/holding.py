@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from . import _native, compilations
+from . import _native
 from .errors import Undecided
 from .options import Session
 from .outcomes import Outcome, Result
@@ -44,6 +44,7 @@ def apart(
 
 def _in_fork(session: Session, work: Callable[[], Result]) -> Result:
     from . import warming
+    from .internals import compilations
 
     warming.warm_up(session)
     before = len(sys.modules)

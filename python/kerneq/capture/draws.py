@@ -78,8 +78,12 @@ def _integers(low: int, high: int, dtype: torch.dtype) -> Law:
 def _law(name: str, given: Mapping[str, Any], dtype: torch.dtype) -> Law | None:
     """None if no bounds describe the values, as for a permutation, or if there is only one."""
     low, high = given.get("from", given.get("low", 0)), given.get("to", given.get("high"))
+    if any(isinstance(scale := given.get(key), int | float) and scale <= 0 for key in ("std", "sigma", "lambd")):
+        return None
+    if not dtype.is_floating_point and name not in ("randint", "random", "bernoulli"):
+        return None
     match name:
-        case "randn" | "cauchy" | "normal" | "normal_functional" if given.get("std") != 0:
+        case "randn" | "cauchy" | "normal" | "normal_functional":
             return dtype, {}
         case "exponential" | "log_normal":
             return dtype, {"above": 0}
@@ -100,6 +104,8 @@ def _distribution(name: str, given: Mapping[str, Any]) -> tuple[Any, ...]:
 
 def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.Tensor) -> Callable[[], Any] | None:
     """For a draw whose parameters are tensors."""
+    if not all(each.is_floating_point() for each in tensors_in([given.get("mean"), given.get("std")])):
+        return None
     named: dict[str, Any] = {
         "size": model.shape,
         "dtype": model.dtype,
@@ -109,7 +115,7 @@ def _from_plain_draw(name: str, op: Any, given: Mapping[str, Any], model: torch.
     if name == "normal" and tensors_in([given.get("mean"), given.get("std")]):
         return lambda: given["mean"] + given.get("std", 1.0) * torch.randn(**named)
     chance = given.get("p", None if is_mutating(op) else given.get("self"))
-    if name == "bernoulli" and isinstance(chance, torch.Tensor):
+    if name == "bernoulli" and isinstance(chance, torch.Tensor) and chance.is_floating_point():
         named["dtype"] = torch.float32
         return lambda: (torch.rand(**named) < chance).to(model.dtype)
     return None

@@ -24,6 +24,7 @@ _SMALL = 1 << 14
 _LARGEST = 1 << 28
 _SIZES = ("size", "output_size", "normalized_shape")
 _LACKS_A_TYPE = re.compile(r"not implemented for '(Half|BFloat16|Float8\w+|UInt\d\d)'")
+_LACKS_IT_ON_CUDA_TOO = re.compile(r'"(bessel_\w+|erfcx|ndtri)_cpu"')
 _ONLY_ON_CUDA = re.compile(r"'CPU' backend|(on|for) CPU|Invalid scaling configuration")
 
 
@@ -66,7 +67,7 @@ def _error_of(function: Callable[..., Any], call: Call, device: str = "cpu") -> 
     try:
         function(*args, **{**named, "device": device} if "device" in named else named)
     except (RuntimeError, IndexError, ValueError, TypeError) as error:
-        if not _LACKS_A_TYPE.search(str(error)):
+        if not _LACKS_A_TYPE.search(str(error)) or _LACKS_IT_ON_CUDA_TOO.search(str(error)):
             return None if _ONLY_ON_CUDA.search(str(error)) else error
         # A GPU has more kernels for narrow floats, but none where there is none for float32.
         narrow = [each for each in tensors_in(call) if each.dtype != computed_in(each.dtype)]

@@ -22,13 +22,13 @@ _LIBRARY = (
 _SPECIAL = {
     "erfinv": "erfinv",
     "lgamma": "lgamma",
-    "i0": "cyl_bessel_i0",
-    "special_i1": "cyl_bessel_i1",
     "special_erfcx": "erfcx",
     "special_ndtri": "normcdfinv",
-    **{f"special_bessel_{name}": name for name in ("j0", "j1", "y0", "y1")},
 }
 """With their names in libdevice."""
+_BESSEL = {"i0": "cyl_bessel_i0", "special_i1": "cyl_bessel_i1"} | {
+    f"special_bessel_{name}": name for name in ("j0", "j1", "y0", "y1")
+}
 
 
 def _rounded(mode: str, x: Value) -> Value:
@@ -124,6 +124,14 @@ def _comparison(relation: str, k: Kernel, a: Scalars, b: Scalars) -> Value:
     return k.read(a, common).compare(relation, k.read(b, common))
 
 
+def _bessel(symbol: str, k: Kernel, x: torch.Tensor) -> Value:
+    """PyTorch has series of its own, which give NaN at the infinities."""
+    value = k.read(x)
+    return value.call(symbol) + (value - value)
+
+
+for _name, _symbol in _BESSEL.items():
+    cell_rule(getattr(aten, _name))(partial(_bessel, _symbol))
 for _name, _function in _IN_RESULT_TYPE.items():
     cell_rule(getattr(aten, _name))(partial(_in_result_type, _function))
 for _name, _symbol in _SPECIAL.items():

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Callable, Iterable
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
-from .outcomes import Result
+Result = TypeVar("Result")
 
 News = dict[str, Any]
 """The keywords of one call of `triton.knobs.compilation.listener`."""
