@@ -188,8 +188,10 @@ class Cut:
         is_new = not _uses([*self._whole["reference"], *steps[: site.position]], buffer)
         if not is_new or buffer.declaration or buffer.contents is not None or result.dtype != computed_in(result.dtype):
             return None
-        # One that is returned is to become the result instead, since its cells are dearer to copy at the end.
-        if any(step.copies and step.copies[0] is buffer and step.copies[1].declaration for step in steps[end:]):
+        # One that a single launch changes, to be returned, becomes the result instead: its cells are dearer to copy.
+        users = [step for step in steps[end:] if buffer in step.buffers()]
+        returns = [step for step in users if step.copies and step.copies[0] is buffer and step.copies[1].declaration]
+        if returns and len(users) <= len(returns) + 1:
             return None
         self._edits["candidate"] |= {position: [] for position in range(site.position + 1, end)}
         self._declare(buffer, "product", "consumed")

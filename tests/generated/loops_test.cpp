@@ -42,7 +42,7 @@ Looping random_looping(Random& random) {
   p.per_turn = random.among({p.threads, p.threads, 1, 0, 5});
   p.per_cta = random.among({0, 1, 100});
   p.per_thread = random.among({1, 1, 0, 40});
-  p.modulus = random.one_in(8) ? random.among({7, 64}) : 0;
+  p.modulus = random.one_in(5) ? random.among({7, 64, 310, 512}) : 0;
   p.mask = random.one_in(3) ? random.between(0, p.end) : 1000;
   p.mask_per_cta = random.between(0, 2);
   p.odd_turn = random.one_in(4) ? random.between(0, p.end) : -1;

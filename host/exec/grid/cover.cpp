@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "exec/grid/rivals.h"
+
 namespace kerneq::exec {
 namespace {
 
@@ -52,7 +54,14 @@ void next_position(Dim3& id, const Dim3& grid) {
 
 }  // namespace
 
-Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {}
+Cover::Cover(const Setting& setting, bool use_templates) : setting_(setting), use_templates_(use_templates) {
+  // Most launches only read what their program consumes. A write from outside the launch would not correct that guess.
+  if (setting.leg_plan != nullptr || setting.rivals == nullptr || setting.rivals->has_any(setting.launch)) return;
+  for (std::uint32_t tensor = 0; tensor < setting.tensors.size(); ++tensor) {
+    if (setting.tensors[tensor].role == Role::consumed)
+      usage_.use(Layout::of_tensor(tensor), setting.tensors).written = false;
+  }
+}
 
 std::optional<std::vector<CtaRun>> Cover::run_all(std::span<const Request> requests) {
   std::vector<CtaRun> runs(requests.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 
 namespace kerneq::exec {
 namespace {
@@ -9,6 +10,7 @@ namespace {
 using term::Op;
 
 constexpr unsigned kMostDivisorBits = 60;
+constexpr std::int64_t kFewestTurnsBetweenCrossings = 256;
 constexpr __int128_t kUnbounded = __int128_t{1} << 100U;
 
 bool is_bitwise(Op op) { return op == Op::word_and || op == Op::word_or || op == Op::word_xor; }
@@ -61,7 +63,11 @@ Drift DriftRules::quotient(const Drifting& x, bool is_signed, std::int64_t divis
   const auto [least, most] = extremes(x, is_signed);
   const auto spread = static_cast<std::uint64_t>(most - least);
   const std::int64_t shared = remainder_of(by_thread ? own : drifts_.first_dividend(x.drift, divisor, own, spread));
-  const Drift result = drifts_.make(atom::Quotient{x.drift, shared, divisor});
+  // A loop that seldom crosses a multiple is summarised from one to the next, where its addresses are linear.
+  const Drift crossing = drifts_.without_turns(x.drift, [&](const atom::Turn& /*turn*/, std::int64_t gain) {
+    return gain > 0 && gain <= divisor / kFewestTurnsBetweenCrossings;
+  });
+  const Drift result = crossing == Drift::none ? Drift::none : drifts_.make(atom::Quotient{crossing, shared, divisor});
   const Drift rest = drifts_.combine(x.drift, -divisor, result);
   for (const Strand strand : rest != Drift::none ? strands_ : Strands()) {
     const std::int64_t remainder = remainder_of(x.view.bits(strand));
@@ -135,8 +141,28 @@ std::optional<Drift> DriftRules::masked(Op op, const Drifting& x, const Drifting
     if (const auto under = fields(x, *bits))
       return op == Op::word_and ? *under : drifts_.combine(x.drift, op == Op::word_or ? -1 : -2, *under);
   }
-  if (const auto same = uniform(op, x, mask)) return same;
-  // Otherwise it is enough to hold still the bits that the mask reaches.
+  return std::nullopt;
+}
+
+/// Compilers write a sum as `or` where one part is a remainder, and the other has zeros in its place.
+std::optional<Drift> DriftRules::disjoint(Op op, const Drifting& x, const Drifting& y) {
+  if (op != Op::word_or && op != Op::word_xor) return std::nullopt;
+  for (const auto& [low, high] : {std::tie(x, y), std::tie(y, x)}) {
+    std::uint64_t ones = 0;
+    for (const Strand strand : strands_) ones |= high.view.bits(strand);
+    const unsigned room = std::min<unsigned>(std::countr_zero(ones), drifts_.zero_bits(high.drift));
+    if (room == 0 || room >= width_ || !drifts_.is_periodic(low.drift)) continue;
+    const auto [least, most] = extremes(low, false);
+    if (most > low_mask(room)) continue;
+    drifts_.confine(low.drift, -least, low_mask(room) - most);
+    return drifts_.combine(x.drift, 1, y.drift);
+  }
+  return std::nullopt;
+}
+
+/// It is enough to hold still the bits that the mask reaches.
+std::optional<Drift> DriftRules::steadied(Op op, const Drifting& x, const Drifting& mask) {
+  if (!is_bitwise(op) || mask.drift != Drift::none) return std::nullopt;
   const unsigned reach = std::bit_width(static_cast<std::uint64_t>(extremes(mask, false).second));
   if (reach >= std::min(width_, kMostDivisorBits)) return std::nullopt;
   drifts_.align(x.drift, std::uint64_t{1} << reach);
@@ -201,7 +227,8 @@ Drift DriftRules::result(Op op, const Drifting& x, const Drifting& y) {
     keep_order(op == Op::less_signed, x, y);
     return Drift::none;
   }
-  for (const auto rule : {&DriftRules::linear, &DriftRules::divided, &DriftRules::masked, &DriftRules::uniform}) {
+  for (const auto rule : {&DriftRules::linear, &DriftRules::divided, &DriftRules::masked, &DriftRules::disjoint,
+                          &DriftRules::uniform, &DriftRules::steadied}) {
     if (const auto drift = (this->*rule)(op, x, y)) return *drift;
   }
   drifts_.pin(x.drift);

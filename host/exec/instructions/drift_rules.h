@@ -32,7 +32,9 @@ class DriftRules {
 
   std::optional<Drift> divided(term::Op op, const Drifting& x, const Drifting& y);
   std::optional<Drift> masked(term::Op op, const Drifting& x, const Drifting& mask);
+  std::optional<Drift> disjoint(term::Op op, const Drifting& x, const Drifting& y);
   std::optional<Drift> uniform(term::Op op, const Drifting& x, const Drifting& y);
+  std::optional<Drift> steadied(term::Op op, const Drifting& x, const Drifting& mask);
   std::optional<Drift> fields(const Drifting& x, std::uint64_t mask);
   Drift quotient(const Drifting& x, bool is_signed, std::int64_t divisor);
   Drift low_bits(const Drifting& x, unsigned count);

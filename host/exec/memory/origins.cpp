@@ -1,6 +1,26 @@
 #include "exec/memory/origins.h"
 
+#include <array>
+
 namespace kerneq::exec {
+namespace {
+
+/// Whether a cell would have very many nodes if the template's loops were unrolled. That is a guess.
+bool has_long_loops(const Template& source) {
+  constexpr double kMostNodesOfACell = 1 << 14;
+  if (source.loops.empty()) return false;
+  std::array<double, term::kDeepestLoop + 1> longest{};
+  longest.fill(1);
+  for (std::size_t loop = 0; loop < source.loops.size(); ++loop) {
+    double& turns = longest.at(source.store.depth(term::LoopId(loop)));
+    turns = std::max(turns, static_cast<double>(source.loops[loop].count));
+  }
+  double nodes = source.store.size();
+  for (const double turns : longest) nodes *= turns;
+  return nodes > kMostNodesOfACell * static_cast<double>(source.cells.size());
+}
+
+}  // namespace
 
 Column Origins::column(std::size_t tensor, Drift drift) {
   return column_in_units(drift, byte_size(tensors_[tensor].type));
@@ -87,7 +107,7 @@ term::Copier Origins::copier(const Span& span, Column reading) {
   };
   // A loop that is unrolled would have to be as long in every instance, and one over writers is not shared by cells.
   const Template& source = *span.source;
-  if (!source.turn_columns.empty() || source.is_composite)
+  if (!source.turn_columns.empty() || source.is_composite || has_long_loops(source))
     return {source.store, made_.store, origin, term::Copier::Keep{keep}};
   return {source.store, made_.store, origin, std::bind_front(&Span::turns, span)};
 }
