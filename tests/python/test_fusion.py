@@ -73,7 +73,7 @@ def with_a_launch_for_each_operation_of_the_reference():
         with patch.object(Definitions, "of", Definitions.of if next(calls) % 2 else lambda *_: ()):
             return fused(*args)
 
-    return patch("kerneq.checking.fused", for_one_side)
+    return patch("kerneq.deciding.fused", for_one_side)
 
 
 @pytest.mark.parametrize("seed", range(PROGRAMS))
