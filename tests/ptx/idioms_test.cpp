@@ -66,6 +66,27 @@ TEST(Expf, NeedsItsArgumentUnchangedOnEveryPath) {
   EXPECT_EQ(expf_calls("@%p1 bra L;" + expf_steps + "L:" + expf_end), 0);
 }
 
+TEST(JoinedBounds, AreTakenApartOnlyAtAPowerOfTwo) {
+  const std::string joined =
+      "ld.global.v2.b32 {%r1, %r2}, [0]; or.b32 %r3, %r1, %r2; and.b32 %r4, %r3, -64; setp.ne.s32 %p1, %r4, 0;"
+      "@%p1 st.global.b32 [0], 1;";
+  const auto with = [&](const std::string& from, const std::string& to) {
+    return link_text(entry(replaced(joined, from, to)));
+  };
+  EXPECT_THAT(listing(with("ne", "ne")),
+              ::testing::IsSupersetOf(
+                  {"setp.ge.u32 bound, %r1, 64", "setp.ge.u32 bound, %r2, 64", "or.pred %p1, bound, bound"}));
+  EXPECT_THAT(listing(with("ne", "eq")),
+              ::testing::IsSupersetOf(
+                  {"setp.lt.u32 bound, %r1, 64", "setp.lt.u32 bound, %r2, 64", "and.pred %p1, bound, bound"}));
+  const std::pair<std::string, std::string> changes[] = {{"-64", "-48"},
+                                                         {"-64", "64"},
+                                                         {"%r4, 0", "%r4, 64"},
+                                                         {"setp.ne", "setp.gt"},
+                                                         {"and.b32", "mov.b32 %r1, 0; and.b32"}};
+  for (const auto& [from, to] : changes) EXPECT_EQ(count(with(from, to), "or.b32"), 1) << to;
+}
+
 TEST(Magic, AgreesWithBruteForceOnEveryEightBitDividend) {
   int found = 0;
   for (int shift = 0; shift <= 16; ++shift) {

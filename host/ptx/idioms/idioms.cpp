@@ -3,6 +3,7 @@
 #include "ptx/idioms/division.h"
 #include "ptx/idioms/expf.h"
 #include "ptx/idioms/half_patches.h"
+#include "ptx/idioms/joined_bounds.h"
 #include "ptx/link/edits.h"
 
 namespace kerneq::ptx {
@@ -16,6 +17,7 @@ void recognise_idioms(Kernel& kernel, const Budget& budget) {
     std::vector<Instruction> replacement = divisions.rewrite(position);
     if (replacement.empty()) replacement = rewrite_expf(kernel, dataflow, position);
     if (replacement.empty()) replacement = rewrite_half_patch(kernel, dataflow, position);
+    if (replacement.empty()) replacement = rewrite_joined_bounds(kernel, dataflow, position);
     if (replacement.empty()) continue;
     for (Instruction& instruction : replacement) instruction.location = kernel.code[position].location;
     // The instructions before the last write only registers of their own.
