@@ -27,6 +27,10 @@ std::optional<TermId> guarded_gap(const term::Store& store, TermId term) {
   return is_guard ? std::optional(in[2]) : std::nullopt;
 }
 
+bool is_test_or_seed(const term::Store& store, TermId term) {
+  return tested_for_finiteness(store, term) || seeded(store, term);
+}
+
 /// Most stores have none, and a scan costs far less than a substitution that changes nothing.
 template <class Test>
 bool has_any(const term::Store& store, Test test) {
@@ -67,6 +71,6 @@ Finiteness::Finiteness(term::Store& store, Ranges& ranges, const Budget& budget)
             return tested && !ranges.doubtful(*tested) ? term::kTrue : term;
           }),
       has_gaps_(store.has_made(Op::equal) && has_any(store, guarded_gap)),
-      has_tests_(has_gaps_ || has_any(store, tested_for_finiteness) || has_any(store, seeded)) {}
+      has_tests_(has_gaps_ || has_any(store, is_test_or_seed)) {}
 
 }  // namespace kerneq::prove
