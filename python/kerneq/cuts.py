@@ -19,9 +19,7 @@ from .internals import unrecorded
 from .lowering.kernel import Kernel, Operation
 from .lowering.registry import aten, cells
 from .lowering.values import Value, computed_in
-from .program import Buffer, Step, pointer_to, steps_for
-
-Programs = Mapping[str, Sequence[Step]]
+from .program import Buffer, Programs, Step, pointer_to, steps_for
 
 _LEAST_WORK = 1 << 24
 """In multiplications. Smaller programs are quick to check whole."""

@@ -15,6 +15,7 @@ from torch.overrides import TorchFunctionMode
 
 from ..internals import (
     CONSTRUCTORS,
+    HOST_VIEWS,
     cudnn_rnn_flatten_weight,
     default_device,
     dense_mask,
@@ -56,7 +57,6 @@ _CONVERSIONS = (*_MOVES, torch.Tensor.to, torch.Tensor.type_as, torch.Tensor.typ
 _FROM_DATA = (torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor)
 _BACKWARDS = (torch.Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 _ATTENTION = torch.ops.aten.scaled_dot_product_attention.default
-_HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
 def _is_device(value: object) -> bool:
@@ -144,7 +144,7 @@ class Disguise(TorchFunctionMode):
             return self._from_data(func, args, named)
         if func in (torch.Tensor.__getitem__, torch.Tensor.__setitem__):
             return func(args[0], self._subscripts(args[1]), *args[2:])
-        if func in _HOST_VIEWS:
+        if func in HOST_VIEWS:
             values = args[0].detach().to("cpu")
             if func is not torch.Tensor.tolist:
                 self._recording.mirrors.add(pointer_to(args[0]).buffer, values)

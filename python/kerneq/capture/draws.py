@@ -18,7 +18,7 @@ import torch
 
 from ..errors import Line, user_line
 from ..interface import Draw
-from ..internals import is_mutating, parameters_of
+from ..internals import arguments_by_name, is_mutating, parameters_of
 from ..program import Place, flat_copy, map_tensors, tensors_in
 from .cuda import GENERATOR
 from .recording import Recording
@@ -143,7 +143,7 @@ def draw(
     `within` calls a function whose operations are to be recorded.
     """
     name = op.overloadpacket.__name__.removesuffix("_").removesuffix("_like")
-    given = dict(zip(parameters_of(op), args, strict=False)) | dict(named)
+    given = arguments_by_name(op, args, named)
     plain = {key: value for key, value in named.items() if key != "generator"}
     plain |= {"generator": None} if "generator" in named else {}
     has_device = "device" in parameters_of(op)

@@ -1,6 +1,6 @@
 """The private interfaces of PyTorch, but for those of its compiler."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
@@ -146,6 +146,15 @@ def dense_mask(bias: Any) -> Any:
     """Of a `CausalBias`."""
     with PYTORCH.relying_on("torch.nn.attention.bias.CausalBias._materialize", doubt):
         return bias._materialize("meta")
+
+
+HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
+"""The reads of a tensor's values that are no operations of ATen."""
+UNINITIALISED = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
+
+
+def arguments_by_name(operation: Any, args: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(zip(parameters_of(operation), args, strict=False)) | dict(named)
 
 
 def uncompiled_name(name: str) -> str:

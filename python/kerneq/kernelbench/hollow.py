@@ -12,7 +12,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from ..errors import Line, Undecided, user_line
-from ..internals import DispatchMode, is_mutating, storage_identity, tree_leaves
+from ..internals import HOST_VIEWS, DispatchMode, is_mutating, storage_identity, tree_leaves
 from ..program import map_tensors, tensors_in
 
 Made = TypeVar("Made")
@@ -36,7 +36,7 @@ class _Reads(TorchFunctionMode):
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None
     ) -> Any:
-        if func in (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__) and args[0].is_meta:
+        if func in HOST_VIEWS and args[0].is_meta:
             raise _Needed(args[:1])
         return func(*args, **(kwargs or {}))
 

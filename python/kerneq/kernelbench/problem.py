@@ -12,12 +12,11 @@ from torch.overrides import TorchFunctionMode
 from ..errors import InputError
 from ..inputs import tensor
 from ..interface import mark_uninitialised
-from ..internals import changes_of, tree_flatten, tree_leaves, tree_unflatten
+from ..internals import UNINITIALISED, changes_of, tree_flatten, tree_leaves, tree_unflatten
 from ..loading import load_module
 from .hollow import constants_of, hollow
 
 _SAME_VALUES = {getattr(torch.Tensor, name) for name in ("to", "int", "long", "view", "reshape", "contiguous", "clone")}
-_UNINITIALISED = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
 
 
 def _is_gpu(device: object) -> bool:
@@ -43,7 +42,7 @@ class _OnDevice(TorchFunctionMode):
         if func is torch.Tensor.to and len(args) > 1 and _is_gpu(args[1]):
             args = (args[0], self._device, *args[2:])
         result = func(*args, **named)
-        if func in _UNINITIALISED:
+        if func in UNINITIALISED:
             mark_uninitialised(result)
         elif func is torch.randint:
             limits = [value for value in (*args, named.get("low"), named.get("high")) if isinstance(value, int)]

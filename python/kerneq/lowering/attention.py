@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ..internals import parameters_of, private_aten, unrecorded
+from ..internals import arguments_by_name, private_aten, unrecorded
 from ..program import map_tensors
 from .registry import rewrite, widened
 from .values import computed_in
@@ -103,7 +103,7 @@ def _for_each_head(query: torch.Tensor, *tensors: torch.Tensor) -> list[torch.Te
 
 
 def fused_attention(op: Any, *args: Any, **named: Any) -> Any:
-    given = dict(zip(parameters_of(op), args, strict=False)) | named
+    given = arguments_by_name(op, args, named)
     query, bias, is_causal = given["query"], given.get("attn_bias"), given.get("is_causal", False)
     if given.get("dropout_p") or (is_causal and query.shape[2] != given["key"].shape[2] and "attn_bias" not in given):
         return NotImplemented
@@ -119,7 +119,7 @@ def fused_attention(op: Any, *args: Any, **named: Any) -> Any:
 
 
 def fused_attention_backward(op: Any, *args: Any, **named: Any) -> Any:
-    given = dict(zip(parameters_of(op), args, strict=False)) | named
+    given = arguments_by_name(op, args, named)
     query, key, is_causal = given["query"], given["key"], given.get("is_causal", False)
     if given["dropout_p"] or (is_causal and query.shape[2] != key.shape[2] and "attn_bias" not in given):
         return NotImplemented

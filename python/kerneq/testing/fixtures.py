@@ -22,6 +22,8 @@ from ..errors import Line, placed_at, user_line
 from ..interface import mark_for_gpu, mark_uninitialised, place_meant_for
 from ..internals import (
     CONSTRUCTORS,
+    HOST_VIEWS,
+    UNINITIALISED,
     DispatchMode,
     default_device,
     is_mutating,
@@ -31,9 +33,6 @@ from ..internals import (
     unrecorded,
 )
 from ..program import Buffer, Place, map_tensors, pointer_to, tensors_in
-
-_EMPTY = (torch.empty, torch.empty_like, torch.empty_strided, torch.Tensor.new_empty)
-_HOST_VIEWS = (torch.Tensor.tolist, torch.Tensor.numpy, torch.Tensor.__array__)
 
 
 class NeedsGpu(BaseException):
@@ -106,7 +105,7 @@ class _OnCpu(TorchFunctionMode):
         named.pop("pin_memory", None)
         if self.refuses:
             return func(*args, **named)
-        if func in _HOST_VIEWS:
+        if func in HOST_VIEWS:
             self._log.note_read(args[:1])
         if names_gpu and func is torch.Tensor.cuda:
             func, args, named = torch.Tensor.cpu, args[:1], {}
@@ -122,7 +121,7 @@ class _OnCpu(TorchFunctionMode):
             result = result.clone()
         if names_gpu:
             mark_for_gpu(result.untyped_storage())
-        if func in _EMPTY and _is_for_gpu(result):
+        if func in UNINITIALISED and _is_for_gpu(result):
             mark_uninitialised(result)
         return result
 
