@@ -76,15 +76,18 @@ struct DeviceProfile {
   }
 };
 
-inline constexpr std::array<DeviceProfile, 5> kDeviceProfiles{{
+inline constexpr std::array<DeviceProfile, 8> kDeviceProfiles{{
     {75, "T4", "Tesla T4", 40, 1024, 16, 4, 0, 16, 256, 3, 1590, 5001, 32},
     {80, "A100", "NVIDIA A100-SXM4-80GB", 108, 2048, 32, 40, 25600, 80, 5120, 3, 1410, 1593, 2},
     {86, "A10", "NVIDIA A10", 72, 1536, 16, 6, 4224, 24, 384, 2, 1695, 6251, 64},
     {89, "L40S", "NVIDIA L40S", 142, 1536, 24, 96, 67584, 48, 384, 2, 2520, 9001, 64},
     {90, "H100", "NVIDIA H100 80GB HBM3", 132, 2048, 32, 50, 32000, 80, 5120, 3, 1980, 2619, 2},
+    {100, "B200", "NVIDIA B200", 148, 2048, 32, 126, 80640, 180, 7680, 4, 1965, 3996, 2},
+    {120, "RTX 5090", "NVIDIA GeForce RTX 5090", 170, 1536, 24, 96, 61440, 32, 512, 2, 2407, 14001, 64},
+    {89, "RTX 4090", "NVIDIA GeForce RTX 4090", 128, 1536, 24, 72, 50688, 24, 384, 2, 2520, 10501, 64},
 }};
 
-/// Null if there is none.
+/// The first with that capability, or null.
 [[nodiscard]] constexpr const DeviceProfile* profile_of(int capability) {
   for (const DeviceProfile& profile : kDeviceProfiles) {
     if (profile.capability == capability) return &profile;

@@ -84,6 +84,7 @@ struct Access {
   Dim3 cta{};
   std::string kernel;
   Location where;
+  std::vector<Location> called_from;  ///< the calls that lead to `where`, innermost first
 };
 
 /// Only the certifier can make one.

@@ -121,6 +121,11 @@ struct Launch {
   std::map<std::string, std::string> externs;
   /// In place of reading `source`: code that was made in memory, as the Python package makes PyTorch's operations.
   std::shared_ptr<const ptx::Module> module;
+  /// The CTAs of a cluster along each axis, for a kernel that does not say so itself.
+  std::optional<Dim3> cluster;
+  bool cooperative = false;   ///< all CTAs are resident at once, so that they may wait for each other
+  bool programmatic = false;  ///< it may start before the launch ahead of it in its stream has ended
+  std::string device;         ///< the name of a profile, such as "RTX 4090"; empty for the usual one of `arch`
 
   /// Where `key` was given, or else where the launch was.
   [[nodiscard]] Location where_is(const std::string& key) const {
