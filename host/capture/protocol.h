@@ -22,8 +22,13 @@ enum class Verb : std::uint8_t {
   kernel,     ///< its number, static shared bytes, most threads, registers or 0, local bytes, constant bytes, each
               ///< parameter's size; its symbol. It is in the last library.
   call,       ///< library, compute capability, then for each argument whether it is a float, and its bits; the symbol
+  result,     ///< which download, counted from 0; the bytes that it gives
+  run,        ///< compute capability, the byte that other downloads give; `main`'s arguments, each ended by a zero. All
+              ///< libraries are one file, in the order in which they were linked.
 
-  // The trace. Each of the first four makes the next tensor.
+  // The trace. Each of the first six makes the next tensor.
+  upload,              ///< bytes, their digest, whether all are 0; the bytes or a sample, unless they have come before
+  download,            ///< bytes, whether it is a touch of managed memory
   allocate,            ///< bytes; the call's name
   allocate_on_stream,  ///< bytes, stream; the call's name
   host_data,           ///< ; the bytes
@@ -45,6 +50,7 @@ enum class Verb : std::uint8_t {
   needs_tensor,        ///< address, whether its contents are wanted: only an extension is told of tensors this late
   refused,             ///< ; why CUDA does not allow the call
   gave_up,             ///< ; what is not modelled
+  ended,               ///< a whole program's exit status, and whether other results would have let it go further
   returned,
 };
 
@@ -55,6 +61,11 @@ inline constexpr std::uint64_t kPerThreadStream = 2;
 /// What fits in the registers and the stack slots that a call fills.
 inline constexpr std::size_t kMostFloatArguments = 8;
 inline constexpr std::size_t kMostOtherArguments = 64;
+
+/// Of a whole program. A larger upload is sent as a sample.
+inline constexpr std::size_t kMostProgramRecords = 1 << 20;
+inline constexpr std::size_t kMostUploadedBytes = 1 << 24;
+inline constexpr std::size_t kSampledBytes = 1 << 16;
 
 struct Record {
   Verb verb{};

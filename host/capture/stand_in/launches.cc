@@ -85,7 +85,11 @@ void check_attribute(const cudaLaunchAttribute& attribute) {
 
 extern "C" {
 
-void** __cudaRegisterFatBinary(void*) { return new void*; }
+void** __cudaRegisterFatBinary(void*) {
+  static std::size_t registered = 0;
+  if (is_whole_program) library = std::min(registered++, library_paths.size() - 1);
+  return new void*;
+}
 void __cudaRegisterFatBinaryEnd(void**) {}
 void __cudaUnregisterFatBinary(void**) {}
 char __cudaInitModule(void**) { return 1; }

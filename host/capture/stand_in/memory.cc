@@ -21,7 +21,15 @@ struct Variable {
 };
 std::map<const void*, Variable> variables;
 
+// For a whole program.
+struct Copy;
+std::uint64_t upload(const Copy& copy);
+void download(const Copy& copy, bool is_managed);
+void* mirror_of(std::uint64_t address, std::size_t bytes);
+bool is_mirrored(const void* pointer);
+
 bool is_on_host(const void* pointer) {
+  if (is_mirrored(pointer)) return false;
   const std::uint64_t page = sysconf(_SC_PAGESIZE);
   return msync(reinterpret_cast<void*>(number(pointer) / page * page), 1, MS_ASYNC) == 0;
 }
@@ -55,6 +63,7 @@ cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const std::stri
   }
   if (bytes == 0) return *pointer = nullptr, cudaSuccess;
   *pointer = reinterpret_cast<void*>(new_tensor(verb, std::move(numbers), name));
+  if (is_managed && is_whole_program) *pointer = mirror_of(number(*pointer), bytes);
   (is_managed ? managed : allocated)[number(*pointer)] = bytes;
   if (!is_managed) bytes_in_use += bytes;
   return cudaSuccess;
@@ -114,15 +123,17 @@ struct Copy {
     if (!asynchronous) cudaStreamSynchronize(stream);
     std::string bytes;
     for (std::size_t row = 0; row < height; ++row) {
-      bytes.append(source_row(row), width);
+      if (!is_whole_program) bytes.append(source_row(row), width);
       if (locked) loans.push_back({stream_number(stream), source_row(row), {source_row(row), width}});
     }
-    note_as(Verb::copy, number(to), to_pitch, new_tensor(Verb::host_data, {}, bytes), width);
+    const std::uint64_t data = is_whole_program ? upload(*this) : new_tensor(Verb::host_data, {}, bytes);
+    note_as(Verb::copy, number(to), to_pitch, data, width);
     if (!asynchronous && locked) cudaStreamSynchronize(stream);
   }
 
   /// The host gets what a concrete tensor started with, and the executor confirms that it still holds that.
   void to_host() const {
+    if (is_whole_program) return download(*this, false);
     if (asynchronous && is_page_locked(number(to))) give_up("copies device data to the host, asynchronously");
     std::string bytes;
     for (std::size_t row = 0; row < height; ++row) {

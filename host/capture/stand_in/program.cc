@@ -2,19 +2,24 @@
 // argument, and writes the trace to that of the second.
 //
 // Nothing answers it while it runs: the job describes every tensor, and is done again if it lacks a kernel's registers.
+#include <fstream>
+#include <sstream>
 
 namespace {
 
 std::FILE* trace = nullptr;
 const pthread_t first_thread = pthread_self();
 
+/// Looking up an address costs more than the rest of a request.
 Numbers frames() {
+  static auto& known = *new std::map<std::pair<void*, std::size_t>, std::uint64_t>;
   void* returns[48];
   Numbers offsets;
   for (int i = 0, count = backtrace(returns, 48); i < count; ++i) {
-    if (Dl_info found; dladdr(returns[i], &found) != 0 && found.dli_fname == library_paths[library]) {
-      offsets.push_back(number(returns[i]) - 1 - number(found.dli_fbase));
-    }
+    const auto [entry, is_new] = known.try_emplace({returns[i], library});
+    if (Dl_info found; is_new && dladdr(returns[i], &found) != 0 && found.dli_fname == library_paths[library])
+      entry->second = number(returns[i]) - 1 - number(found.dli_fbase);
+    if (entry->second != 0) offsets.push_back(entry->second);
   }
   return offsets;
 }
@@ -23,6 +28,7 @@ void deliver(const Record& record) {
   if (record.verb == Verb::needs_tensor) return;
   if (record.verb != Verb::gave_up && pthread_equal(pthread_self(), first_thread) == 0)
     not_modelled("CUDA from several threads");
+  if (is_whole_program && !agrees_with_probes(record)) return;
   const std::string bytes = serialized(record);
   if (std::fwrite(bytes.data(), 1, bytes.size(), trace) != bytes.size() || std::fflush(trace) != 0) _exit(1);
 }
@@ -50,15 +56,41 @@ int give_up_on_real_library(dl_phdr_info* loaded, std::size_t, void*) {
   return 0;
 }
 
-void call(const Record& request) {
-  library = request.numbers[0];
-  capability = static_cast<int>(request.numbers[1]);
+void* load(const char* symbol) {
   void* loaded = dlopen(library_paths[library].c_str(), RTLD_LAZY);
-  void* function = loaded != nullptr ? dlsym(loaded, request.text.c_str()) : nullptr;
+  void* function = loaded != nullptr ? dlsym(loaded, symbol) : nullptr;
   if (function == nullptr) {
     std::fputs(dlerror(), stderr);
     _exit(1);
   }
+  return function;
+}
+
+/// It is registered first, and so runs after the program's own destructors.
+void on_end(int status, void*) {
+  dl_iterate_phdr(give_up_on_real_library, nullptr);
+  note(Verb::ended, {static_cast<std::uint8_t>(status), has_a_probe_gone_further()});
+  std::fflush(stdout);
+  _exit(0);
+}
+
+[[noreturn]] void run(Record request) {
+  is_whole_program = true;
+  capability = static_cast<int>(request.numbers[0]);
+  made_up_byte = static_cast<int>(request.numbers[1]);
+  std::vector<char*> arguments;
+  for (char* word = request.text.data(); word <= &request.text.back(); word += std::strlen(word) + 1)
+    arguments.push_back(word);
+  const auto count = static_cast<int>(arguments.size());
+  arguments.push_back(nullptr);
+  on_exit(on_end, nullptr);
+  std::exit(reinterpret_cast<int (*)(int, char**, char**)>(load("main"))(count, arguments.data(), environ));
+}
+
+void call(const Record& request) {
+  library = request.numbers[0];
+  capability = static_cast<int>(request.numbers[1]);
+  void* function = load(request.text.c_str());
   double floats[kMostFloatArguments]{};
   std::uint64_t words[kMostOtherArguments]{};
   for (std::size_t i = 2, f = 0, w = 0; i < request.numbers.size(); i += 2) {
@@ -74,6 +106,9 @@ void call(const Record& request) {
 void on_crash(int signal, siginfo_t* cause, void*) {
   // x86-64 gives no address for one that is past the end of what a process can map.
   const std::uint64_t address = number(cause->si_addr);
+  if (signal == SIGSEGV && touch_mirror(address)) return;
+  std::signal(signal, SIG_DFL);
+  std::fflush(stdout);
   const bool is_device = cause->si_code == SI_KERNEL ||
                          (address > address_step && (address - next_address) % address_step < address_step / 8);
   if (signal == SIGSEGV && is_device) give_up("reads or writes device memory itself");
@@ -81,10 +116,8 @@ void on_crash(int signal, siginfo_t* cause, void*) {
 }
 
 std::string contents_of(const char* path) {
-  std::string bytes;
-  std::FILE* file = std::fopen(path, "rb");
-  for (int byte = 0; file != nullptr && (byte = std::getc(file)) != EOF;) bytes += static_cast<char>(byte);
-  return bytes;
+  std::ifstream file(path, std::ios::binary);
+  return (std::ostringstream() << file.rdbuf()).str();
 }
 
 }  // namespace
@@ -93,10 +126,11 @@ int main(int count, char** arguments) {
   if (count != 3 || (trace = std::fopen(arguments[2], "wb")) == nullptr) return 1;
   struct sigaction action {};
   action.sa_sigaction = on_crash;
-  action.sa_flags = SA_SIGINFO | SA_RESETHAND;
+  action.sa_flags = SA_SIGINFO | SA_NODEFER;
   for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigaction(signal, &action, nullptr);
 
   for (const Record& request : records_in(contents_of(arguments[1]))) {
+    if (request.verb == Verb::run) run(request);
     request.verb == Verb::call ? call(request) : learn(request);
   }
   _exit(0);

@@ -7,9 +7,11 @@
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 #include <execinfo.h>
+#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +19,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <ctime>
 #include <exception>
 #include <map>
 #include <set>
@@ -39,6 +42,7 @@ std::size_t library = 0;  ///< whose function is being called
 std::vector<std::string> library_paths;
 cudaError_t last_error = cudaSuccess;
 std::size_t requests = 0;
+bool is_whole_program = false;  ///< whether it is `main` that runs, and not functions that are given tensors
 
 std::uint64_t number(const void* pointer) { return reinterpret_cast<std::uint64_t>(pointer); }
 
@@ -78,14 +82,19 @@ struct Loan {
 };
 std::vector<Loan> loans;
 
+void settle_mirrors(Record& record);
+
 cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers site = frames()) {
-  if (++requests > kMostRecords) give_up("makes more than " + std::to_string(kMostRecords) + " requests of CUDA");
+  if (const std::size_t most = is_whole_program ? kMostProgramRecords : kMostRecords; ++requests > most)
+    give_up("makes more than " + std::to_string(most) + " requests of CUDA");
   for (const Loan& loan : loans) {
     if (std::memcmp(loan.from, loan.bytes.data(), loan.bytes.size()) != 0) {
       give_up("changes page-locked memory that an asynchronous copy may still be reading");
     }
   }
-  deliver({verb, std::move(numbers), std::move(text), std::move(site)});
+  Record record{verb, std::move(numbers), std::move(text), std::move(site)};
+  settle_mirrors(record);
+  deliver(record);
   return cudaSuccess;
 }
 
