@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "capture/allocations.h"
+#include "capture/product_kernel.h"
 #include "capture/signature.h"
 #include "capture/transfers.h"
 #include "ptx/names.h"
@@ -34,6 +35,8 @@ class Replay {
       case Verb::set:
       case Verb::copy:
       case Verb::confirm: return add_transfer(request);
+      case Verb::product: return add_product(request);
+      case Verb::assumed: return captured_.assumptions.push_back(request.text);
       case Verb::asked_about_device:
         return captured_.assumptions.push_back(
             fmt::format("the device that the host code asks about is an NVIDIA {}", request.text));
@@ -143,6 +146,11 @@ class Replay {
     const std::uint64_t source = request.numbers[5];
     if (const auto type = allocations_.type_at(source)) allocations_.suggest_type(target, *type);
     if (const auto type = allocations_.type_at(target)) allocations_.suggest_type(source, *type);
+  }
+
+  void add_product(const Request& request) {
+    queue_.push_back({&request, order_.enqueue(request.numbers[0]), call_});
+    for (const auto& [address, type] : operand_types(request)) allocations_.suggest_type(address, type);
   }
 
   Step launch_step(Queued& queued) const {

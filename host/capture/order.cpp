@@ -14,9 +14,7 @@ void merge(StreamClock& clock, const StreamClock& other) {
 bool Order::take(const Record& record) {
   const std::vector<std::uint64_t>& numbers = record.numbers;
   switch (record.verb) {
-    case Verb::create_stream:
-      if (numbers[1] != 0) non_blocking_.insert(numbers[0]);
-      break;
+    case Verb::create_stream: is_non_blocking_[numbers[0]] = numbers[1] != 0; break;
     case Verb::record_event: events_[numbers[1]] = enqueue(numbers[0]).clock; break;
     case Verb::wait_for_event:
       enqueue(numbers[0]);
@@ -40,9 +38,9 @@ Work Order::enqueue(std::uint64_t stream) {
   merge(clock, host_);
   if (stream == kLegacyStream) {
     for (const auto& [other, done] : streams_) {
-      if (other != stream && !non_blocking_.contains(other)) merge(clock, done);
+      if (other != stream && !is_non_blocking_[other]) merge(clock, done);
     }
-  } else if (!non_blocking_.contains(stream)) {
+  } else if (!is_non_blocking_[stream]) {
     merge(clock, streams_[kLegacyStream]);
   }
   ++clock[stream];

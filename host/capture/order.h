@@ -1,9 +1,10 @@
 // What streams, events and waiting on the host order, as vector clocks with an entry for each stream.
+//
+// The stand-in is compiled with this too, as C++17.
 #pragma once
 
 #include <cstdint>
 #include <map>
-#include <set>
 
 #include "capture/protocol.h"
 
@@ -39,7 +40,7 @@ class Order {
   StreamClock host_;
   std::map<std::uint64_t, StreamClock> streams_;
   std::map<std::uint64_t, StreamClock> events_;
-  std::set<std::uint64_t> non_blocking_;
+  std::map<std::uint64_t, bool> is_non_blocking_;
 };
 
 }  // namespace kerneq::capture

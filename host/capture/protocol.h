@@ -31,7 +31,7 @@ enum class Verb : std::uint8_t {
   free,                ///< address
   free_on_stream,      ///< address, stream
   launch,              ///< stream, library, kernel, grid, block, shared bytes; its parameters
-  set,                 ///< stream, width, height, target and its pitch, byte
+  set,                 ///< stream, width, height, target and its pitch, byte; a name, unless it is cudaMemset
   copy,                ///< stream, width, height, target and its pitch, source and its pitch
   confirm,             ///< as for `copy`: the host has gone on as if the two were equal
   create_stream,       ///< stream, whether it is non-blocking
@@ -46,6 +46,8 @@ enum class Verb : std::uint8_t {
   refused,             ///< ; why CUDA does not allow the call
   gave_up,             ///< ; what is not modelled
   returned,
+  product,  ///< stream, a `Product`; the name of the function of cuBLAS
+  assumed,  ///< ; what the host code was told that need not be so
 };
 
 /// Other streams have higher numbers.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "capture/product_kernel.h"
 #include "exec/memory/layout.h"
 #include "lower/ptxas.h"
 
@@ -90,19 +91,21 @@ argument::Struct as_argument(std::string_view bytes, std::span<const Tensor> ten
 }
 
 Transfer transfer_kernel(const Record& request, unsigned element_bytes, const Location& where) {
+  if (request.verb == Verb::product) return product_kernel(request, where);
   const std::vector<std::uint64_t>& numbers = request.numbers;
   const bool is_set = request.verb == Verb::set;
   const std::uint64_t width = numbers[1];
   const std::uint64_t rows = numbers[2];
-  const std::array words{numbers[3], numbers[4], is_set ? numbers[5] * 0x0101010101010101U : numbers[5],
-                         is_set ? 0 : numbers[6]};
+  const std::vector words{numbers[3], numbers[4], is_set ? numbers[5] * 0x0101010101010101U : numbers[5],
+                          is_set ? 0 : numbers[6]};
   const std::uint64_t multiples = width | words[0] | words[1] | (is_set ? 0 : words[2] | words[3]);
   const unsigned bytes = 1U << std::countr_zero(multiples | element_bytes);
 
   const auto divided = [](std::uint64_t a, std::uint64_t b) { return (a - 1) / b + 1; };
   const std::uint64_t ctas = divided(width / bytes, kThreadsPerTransfer);
   const std::uint64_t rows_per_layer = std::min<std::uint64_t>(rows, 65535);
-  const char* name = is_set ? "cudaMemset" : "cudaMemcpy";
+  const char* usual_name = is_set ? "cudaMemset" : "cudaMemcpy";
+  const std::string name = request.text.empty() ? usual_name : request.text;
   if (ctas >> 31U != 0 || rows >> 31U != 0) {
     throw InputError(where, fmt::format("{} of {} rows of {} bytes is impossible", name, rows, width));
   }

@@ -26,10 +26,11 @@ struct Transfer {
   std::string kernel;
   Dim3 grid;
   Dim3 block;
-  std::array<std::uint64_t, 4> words;  ///< its arguments
+  std::vector<std::uint64_t> words;  ///< its arguments
 };
 
-/// For a request to `set`, `copy` or `confirm`. It moves whole elements of the target where it can.
+/// For a request to `set`, `copy` or `confirm`, which moves whole elements of the target where it can; or for a
+/// `product`.
 [[nodiscard]] Transfer transfer_kernel(const Record& request, unsigned element_bytes, const Location& where);
 
 /// The same, ready to run.

@@ -9,6 +9,24 @@ std::set<std::uint64_t> non_blocking_streams;
 std::map<std::uint64_t, std::uint64_t> events;
 /// For each record of an event, its stream and how many loans there were.
 std::map<std::uint64_t, std::pair<std::uint64_t, std::size_t>> event_records;
+std::set<std::uint64_t> untimed_events;
+
+/// As kerneq will work it out, for the host code's questions about what is finished.
+Order order;
+/// For each stream, the counts in its clock that are work for the device.
+std::map<std::uint64_t, std::set<std::uint64_t>> work_counts;
+
+bool is_work(Verb verb) {
+  return verb == Verb::launch || verb == Verb::set || verb == Verb::copy || verb == Verb::confirm ||
+         verb == Verb::product;
+}
+
+void submit(Record request) {
+  deliver(request);
+  if (order.take(request) || !is_work(request.verb)) return;
+  const std::uint64_t stream = request.numbers[0];
+  work_counts[stream].insert(order.enqueue(stream).clock[stream]);
+}
 
 std::uint64_t stream_number(cudaStream_t stream) {
   if (stream == cudaStreamLegacy) return kLegacyStream;
@@ -64,6 +82,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
   if (flags > 7 || (flags & (cudaEventInterprocess | cudaEventDisableTiming)) == cudaEventInterprocess)
     refuse("an event's flags are unknown, or have cudaEventInterprocess without cudaEventDisableTiming");
   events[++last_handle] = 0;
+  if ((flags & cudaEventDisableTiming) != 0) untimed_events.insert(last_handle);
   *event = reinterpret_cast<cudaEvent_t>(last_handle);
   return cudaSuccess;
 }

@@ -19,6 +19,7 @@
 #include <cstring>
 #include <exception>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -78,6 +79,9 @@ struct Loan {
 };
 std::vector<Loan> loans;
 
+/// Delivers a request, unless a graph captures it.
+void submit(Record request);
+
 cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers site = frames()) {
   if (++requests > kMostRecords) give_up("makes more than " + std::to_string(kMostRecords) + " requests of CUDA");
   for (const Loan& loan : loans) {
@@ -85,7 +89,7 @@ cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers
       give_up("changes page-locked memory that an asynchronous copy may still be reading");
     }
   }
-  deliver({verb, std::move(numbers), std::move(text), std::move(site)});
+  submit({verb, std::move(numbers), std::move(text), std::move(site)});
   return cudaSuccess;
 }
 
