@@ -7,7 +7,7 @@ include(CMakePackageConfigHelpers)
 # Every dependency is private, so a user needs no headers but ours and the standard library's.
 add_library(kerneq_library SHARED)
 add_library(kerneq::kerneq ALIAS kerneq_library)
-foreach(stage base spec report check)
+foreach(stage base spec report check run)
   target_sources(kerneq_library PRIVATE $<TARGET_OBJECTS:kerneq_${stage}>)
   target_link_libraries(kerneq_library PRIVATE kerneq_${stage})
 endforeach()

@@ -13,7 +13,7 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(kerneq_native ${runtime} NB_SUPPRESS_WARNINGS ${sources})
 kerneq_compile_together(kerneq_native ${sources})
-target_link_libraries(kerneq_native PRIVATE kerneq_check kerneq_spec kerneq_report)
+target_link_libraries(kerneq_native PRIVATE kerneq_run kerneq_spec kerneq_report)
 # The program makes the checks, and reads them in the layout of this build.
 add_dependencies(kerneq_native kerneq)
 target_compile_definitions(kerneq_native PRIVATE KERNEQ_VERSION="${PROJECT_VERSION}")

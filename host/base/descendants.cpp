@@ -56,6 +56,8 @@ void reap(pid_t process) {
 
 }  // namespace
 
+bool is_a_copy(pid_t process) { return kinship_of(process).value_or(Kinship{}).is_copy; }
+
 void Descendants::rule_out_existing() { strangers_ = all_processes(); }
 
 void Descendants::look(pid_t child) {

@@ -30,4 +30,7 @@ class Descendants {
   std::map<pid_t, std::uint64_t> members_;
 };
 
+/// Whether it was forked, and has started no program of its own. It then shares the pages that it began with.
+[[nodiscard]] bool is_a_copy(pid_t process);
+
 }  // namespace kerneq

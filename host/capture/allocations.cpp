@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "capture/guesses.h"
 #include "capture/transfers.h"
 #include "exec/memory/layout.h"
 
@@ -50,7 +51,23 @@ std::optional<Type> Allocations::type_at(std::uint64_t address) const {
   return blocks_.contains(*position) ? blocks_.at(*position).type : tensors_[*position].type;
 }
 
+void Allocations::spread_types() {
+  // Twice reaches data that is staged in one allocation, and used from another.
+  for (int pass = 0; pass < 2; ++pass) {
+    for (const auto& [target, source] : copies_) {
+      if (const auto type = type_at(source)) suggest_type(target, *type);
+      if (const auto type = type_at(target)) suggest_type(source, *type);
+    }
+  }
+}
+
 void Allocations::finish() {
+  spread_types();
+  for (auto& [position, block] : blocks_) {
+    if (const auto guess = block.type ? std::nullopt : float_type_of(block.sample))
+      suggest_type(tensor_address(position), *guess);
+  }
+  spread_types();
   for (auto& [position, block] : blocks_) {
     Tensor& tensor = tensors_[position];
     tensor.type = block.type.value_or(unsigned_type(std::size_t{1} << std::countr_zero(block.bytes | 4U)));
@@ -58,11 +75,8 @@ void Allocations::finish() {
     tensor.shape = {static_cast<std::int64_t>(block.bytes / size)};
     if (!block.initial) continue;
     tensor.values.resize(block.initial->empty() ? 1 : tensor.elements());
-    for (std::size_t at = 0; at < block.initial->size(); at += size) {
-      std::uint64_t bits = 0;
-      block.initial->copy(reinterpret_cast<char*>(&bits), size, at);
-      tensor.values[at / size] = static_cast<Number>(bits);
-    }
+    for (std::size_t at = 0; at < block.initial->size(); at += size)
+      tensor.values[at / size] = static_cast<Number>(word_in(*block.initial, at, size));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,8 +36,10 @@ class Allocations {
   void free(const Request& request, Order& order);
 
   void suggest_type(std::uint64_t address, Type type);
-  /// The type of the tensor at an address, if it has one yet.
-  [[nodiscard]] std::optional<Type> type_at(std::uint64_t address) const;
+  /// Either end takes the other's type, if it gets none of its own.
+  void note_copy(std::uint64_t target, std::uint64_t source) { copies_.emplace(target, source); }
+  /// Failing that, a tensor's type is what these bytes of it look like. They must outlive `finish`.
+  void may_guess_type(std::size_t tensor, std::string_view sample) { blocks_.at(tensor).sample = sample; }
   /// Gives the tensors their types, shapes and values.
   void finish();
 
@@ -50,10 +53,15 @@ class Allocations {
     std::optional<Type> type;
     bool can_be_freed = false;
     Life life;
+    std::string_view sample;
   };
+
+  [[nodiscard]] std::optional<Type> type_at(std::uint64_t address) const;
+  void spread_types();
 
   std::vector<Tensor>& tensors_;
   std::map<std::size_t, Block> blocks_;  ///< by tensor
+  std::set<std::pair<std::uint64_t, std::uint64_t>> copies_;
 };
 
 }  // namespace kerneq::capture

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "capture/allocations.h"
+#include "capture/guesses.h"
+#include "capture/product_kernel.h"
 #include "capture/signature.h"
 #include "capture/transfers.h"
 #include "ptx/names.h"
@@ -16,8 +18,8 @@ namespace {
 /// Goes through a trace. Steps are made at its end, when the allocations have their types and lifetimes.
 class Replay {
  public:
-  Replay(std::span<const Call> calls, std::vector<Tensor>& tensors, const Budget& budget)
-      : calls_(calls), tensors_(tensors), budget_(budget), allocations_(tensors) {}
+  Replay(std::span<const Call> calls, std::vector<Tensor>& tensors, bool is_whole_program, const Budget& budget)
+      : calls_(calls), tensors_(tensors), is_whole_program_(is_whole_program), budget_(budget), allocations_(tensors) {}
 
   void take(const Request& request) {
     if (order_.take(request)) return;
@@ -27,6 +29,11 @@ class Replay {
       case Verb::allocate_on_stream: return allocations_.allocate(request, order_.enqueue(numbers[1]));
       case Verb::host_data:
         return void(allocations_.add("host data", request.text.size(), request.where, request.text));
+      case Verb::upload: return add_upload(request);
+      case Verb::download:
+        return void(captured_.downloads[allocations_.add("results", numbers[0], request.where)] = {numbers[1] != 0,
+                                                                                                   request.frames});
+      case Verb::ended: return end(request);
       case Verb::variable: return add_variable(request);
       case Verb::free:
       case Verb::free_on_stream: return allocations_.free(request, order_);
@@ -34,18 +41,22 @@ class Replay {
       case Verb::set:
       case Verb::copy:
       case Verb::confirm: return add_transfer(request);
+      case Verb::product: return add_product(request);
+      case Verb::assumed: return captured_.assumptions.push_back(request.text);
       case Verb::asked_about_device:
         return captured_.assumptions.push_back(
             fmt::format("the device that the host code asks about is an NVIDIA {}", request.text));
       case Verb::returned: return void(++call_);
       case Verb::refused: throw InputError(request.where, request.text);
       default:
+        if (is_whole_program_) return cut_short(request);
         throw Undecided(fmt::format("{}: the host function {} {}", request.where.str(), calls_[call_].launch->function,
                                     request.text));
     }
   }
 
   Captured finish() {
+    for (const auto& [tensor, upload] : captured_.uploads) allocations_.may_guess_type(tensor, *upload.bytes);
     allocations_.finish();
     captured_.steps.resize(calls_.size());
     const auto lives = std::make_shared<const std::vector<Life>>(allocations_.lives());
@@ -54,7 +65,7 @@ class Replay {
       budget_.poll();
       Queued& queued = queue_[i];
       const Request& request = *queued.request;
-      Step step = request.verb == Verb::launch ? launch_step(queued) : transfer(request, tensors_, budget_);
+      Step step = request.verb == Verb::launch ? launch_step(queued) : own_step(request);
       step.is_absent = [lives, work = queued.work](std::size_t tensor) {
         return tensor < lives->size() && (*lives)[tensor].may_be_absent(work);
       };
@@ -94,6 +105,35 @@ class Replay {
     return parameters;
   }
 
+  /// A timing loop asks for the same again and again.
+  const Step& own_step(const Request& request) {
+    const auto [known, is_new] = own_steps_.try_emplace(serialized(request));
+    if (is_new) known->second = transfer(request, tensors_, budget_);
+    return known->second;
+  }
+
+  void add_upload(const Request& request) {
+    const std::vector<std::uint64_t>& numbers = request.numbers;
+    auto& bytes = uploaded_[{numbers[0], numbers[1]}];
+    if (!bytes) bytes = std::make_shared<const std::string>(request.text);
+    captured_.uploads[allocations_.add("host data", numbers[0], request.where)] = {numbers[1], numbers[2] != 0, bytes};
+  }
+
+  void cut_short(const Request& request) {
+    captured_.cut_short = fmt::format("{}: the program {}", request.where.str(), request.text);
+    captured_.may_go_further = !captured_.downloads.empty();
+  }
+
+  void end(const Request& request) {
+    const std::uint64_t status = request.numbers[0];
+    if (status == 0 && request.numbers[1] == 0) return;
+    const std::string ending = fmt::format("{}: the program ended with status {}", request.where.str(), status);
+    captured_.may_go_further = !captured_.downloads.empty();
+    captured_.cut_short = captured_.may_go_further
+                              ? ending + " on results that kerneq made up for it, and may have more to launch"
+                              : ending + request.text;
+  }
+
   void add_variable(const Request& request) {
     const Call& owner = calls_[request.numbers[1]];
     const std::string name = ptx::variable_name(request.text);
@@ -127,22 +167,26 @@ class Replay {
 
   void add_launch(const Request& request) {
     queue_.push_back({&request, order_.enqueue(request.numbers[0]), call_, checked_launch(request)});
+    if (!typed_.emplace(&entry_of(request), request.text).second) return;
     const std::vector<std::string> types = parameter_types(entry_of(request).symbol);
     const std::vector<std::string_view> parameters = parameters_of(request);
+    for (const std::string_view bytes : parameters) {
+      for (const auto& [address, type] : mapped_types(bytes)) allocations_.suggest_type(address, type);
+    }
     for (std::size_t i = 0; i < types.size() && types.size() == parameters.size(); ++i) {
-      std::uint64_t address = 0;
-      parameters[i].copy(reinterpret_cast<char*>(&address), sizeof address);
-      if (const auto type = pointee(types[i])) allocations_.suggest_type(address, *type);
+      if (const auto type = pointee(types[i])) allocations_.suggest_type(word_in(parameters[i], 0, 8), *type);
     }
   }
 
   void add_transfer(const Request& request) {
     queue_.push_back({&request, order_.enqueue(request.numbers[0]), call_});
     if (request.verb == Verb::set) return;
-    const std::uint64_t target = request.numbers[3];
-    const std::uint64_t source = request.numbers[5];
-    if (const auto type = allocations_.type_at(source)) allocations_.suggest_type(target, *type);
-    if (const auto type = allocations_.type_at(target)) allocations_.suggest_type(source, *type);
+    allocations_.note_copy(request.numbers[3], request.numbers[5]);
+  }
+
+  void add_product(const Request& request) {
+    queue_.push_back({&request, order_.enqueue(request.numbers[0]), call_});
+    for (const auto& [address, type] : operand_types(request)) allocations_.suggest_type(address, type);
   }
 
   Step launch_step(Queued& queued) const {
@@ -155,21 +199,26 @@ class Replay {
 
   std::span<const Call> calls_;
   std::vector<Tensor>& tensors_;
+  bool is_whole_program_;
   const Budget& budget_;
   std::size_t call_ = 0;
   Order order_;
   Allocations allocations_;
   std::vector<Queued> queue_;
+  std::map<std::string, Step> own_steps_;                              ///< by request
+  std::set<std::pair<const ptx::Function*, std::string_view>> typed_;  ///< the launches whose types have been noted
+  std::map<std::pair<std::uint64_t, std::uint64_t>, std::shared_ptr<const std::string>>
+      uploaded_;  ///< by size and digest
   Captured captured_;
 };
 
 }  // namespace
 
 Captured capture(std::span<const Call> calls, std::vector<Tensor>& tensors, const Options& options,
-                 const Budget& budget) {
+                 const Budget& budget, const Main* main) {
   if (calls.empty()) return {};
-  const std::vector<Request> requests = trace(calls, tensors, options, budget);
-  Replay replay(calls, tensors, budget);
+  const std::vector<Request> requests = trace(calls, tensors, options, budget, main);
+  Replay replay(calls, tensors, main != nullptr, budget);
   for (const Request& request : requests) replay.take(request);
   return replay.finish();
 }

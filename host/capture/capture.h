@@ -10,6 +10,8 @@
 #include <vector>
 
 #include "capture/library.h"
+#include "capture/protocol.h"
+#include "capture/resources.h"
 #include "exec/grid/rivals.h"
 
 namespace kerneq::capture {
@@ -28,6 +30,31 @@ struct Step {
   std::size_t module = 0;
   exec::Queueing queueing;
   exec::IsAbsent is_absent;
+  std::shared_ptr<const Record> request;    ///< that `kernel` was made for
+  std::shared_ptr<const std::string> text;  ///< and its PTX
+};
+
+/// Data that a whole program has copied from the host.
+struct Upload {
+  std::uint64_t digest = 0;
+  bool is_zero = false;
+  std::shared_ptr<const std::string> bytes;  ///< all of them, or the first few
+};
+
+/// Results that it has copied to the host.
+struct Download {
+  bool is_managed = false;
+  std::vector<std::uint64_t> site;  ///< as `Record::frames`
+};
+
+/// How to run a whole program.
+struct Main {
+  std::string_view binary;  ///< the host code of all its libraries
+  std::vector<std::string> arguments;
+  /// What the program's downloads give it, by their order; and the byte that fills the others.
+  std::map<std::uint64_t, std::string> results;
+  std::uint8_t made_up_byte = 0xff;
+  Assemblies* assemblies = nullptr;  ///< kept from one run to the next
 };
 
 struct Captured {
@@ -35,11 +62,18 @@ struct Captured {
   /// For each module, the tensors of the variables that the host names, by their symbols.
   std::map<std::size_t, std::map<std::string, std::size_t>> variables;
   std::vector<std::string> assumptions;
+
+  // Of a whole program, all of whose steps are its first call's.
+  std::map<std::size_t, Upload> uploads;      ///< by tensor
+  std::map<std::size_t, Download> downloads;  ///< likewise
+  std::optional<std::string> cut_short;       ///< why it may have more steps than these
+  bool may_go_further = false;                ///< with other results
 };
 
 /// The calls are those of one program, and share a process. Appends what they allocate to `tensors`. Throws
-/// `InputError` for a request that CUDA refuses, and `Undecided` for one that is not modelled.
+/// `InputError` for a request that CUDA refuses, and `Undecided` for one that is not modelled. With `main`,
+/// there is a call for each library of a program, and what is not modelled only cuts it short.
 [[nodiscard]] Captured capture(std::span<const Call> calls, std::vector<Tensor>& tensors, const Options& options,
-                               const Budget& budget);
+                               const Budget& budget, const Main* main = nullptr);
 
 }  // namespace kerneq::capture

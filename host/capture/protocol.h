@@ -36,7 +36,7 @@ enum class Verb : std::uint8_t {
   free,                ///< address
   free_on_stream,      ///< address, stream
   launch,              ///< stream, library, kernel, grid, block, shared bytes; its parameters
-  set,                 ///< stream, width, height, target and its pitch, byte
+  set,                 ///< stream, width, height, target and its pitch, byte; a name, unless it is cudaMemset
   copy,                ///< stream, width, height, target and its pitch, source and its pitch
   confirm,             ///< as for `copy`: the host has gone on as if the two were equal
   create_stream,       ///< stream, whether it is non-blocking
@@ -52,6 +52,8 @@ enum class Verb : std::uint8_t {
   gave_up,             ///< ; what is not modelled
   ended,               ///< a whole program's exit status, and whether other results would have let it go further
   returned,
+  product,  ///< stream, a `Product`; the name of the function of cuBLAS
+  assumed,  ///< ; what the host code was told that need not be so
 };
 
 /// Other streams have higher numbers.

@@ -112,7 +112,12 @@ std::vector<std::string> parameter_types(const std::string& symbol) {
 std::optional<Type> pointee(std::string type) {
   if (!type.ends_with('*')) return std::nullopt;
   type.pop_back();
-  return type_named(absl::StrReplaceAll(type, {{" const", ""}, {" volatile", ""}}));
+  static const std::map<std::string, Type> others{{"float2", Type::f32},         {"float3", Type::f32},
+                                                  {"float4", Type::f32},         {"double2", Type::f64},
+                                                  {"__half2", Type::f16},        {"__nv_bfloat162", Type::bf16},
+                                                  {"__nv_fp8_e4m3", Type::e4m3}, {"__nv_fp8_e5m2", Type::e5m2}};
+  absl::StrReplaceAll({{" const", ""}, {" volatile", ""}}, &type);
+  return others.contains(type) ? others.at(type) : type_named(type);
 }
 
 std::vector<std::uint64_t> pack_arguments(const Launch& call, const std::string& symbol,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "capture/product_kernel.h"
 #include "exec/memory/layout.h"
 #include "lower/ptxas.h"
 
@@ -81,28 +82,28 @@ argument::Struct as_argument(std::string_view bytes, std::span<const Tensor> ten
   argument::Struct members;
   for (std::uint32_t at = 0; at < bytes.size(); at += byte_size(members.fields.back().type)) {
     const std::size_t size = std::min<std::size_t>(std::bit_floor(bytes.size() - at), 8);
-    std::uint64_t word = 0;
-    bytes.copy(reinterpret_cast<char*>(&word), size, at);
-    members.fields.push_back(word_at(at, word, tensors));
+    members.fields.push_back(word_at(at, word_in(bytes, at, size), tensors));
     members.fields.back().type = unsigned_type(size);
   }
   return members;
 }
 
 Transfer transfer_kernel(const Record& request, unsigned element_bytes, const Location& where) {
+  if (request.verb == Verb::product) return product_kernel(request, where);
   const std::vector<std::uint64_t>& numbers = request.numbers;
   const bool is_set = request.verb == Verb::set;
   const std::uint64_t width = numbers[1];
   const std::uint64_t rows = numbers[2];
-  const std::array words{numbers[3], numbers[4], is_set ? numbers[5] * 0x0101010101010101U : numbers[5],
-                         is_set ? 0 : numbers[6]};
+  const std::vector words{numbers[3], numbers[4], is_set ? numbers[5] * 0x0101010101010101U : numbers[5],
+                          is_set ? 0 : numbers[6]};
   const std::uint64_t multiples = width | words[0] | words[1] | (is_set ? 0 : words[2] | words[3]);
   const unsigned bytes = 1U << std::countr_zero(multiples | element_bytes);
 
   const auto divided = [](std::uint64_t a, std::uint64_t b) { return (a - 1) / b + 1; };
   const std::uint64_t ctas = divided(width / bytes, kThreadsPerTransfer);
   const std::uint64_t rows_per_layer = std::min<std::uint64_t>(rows, 65535);
-  const char* name = is_set ? "cudaMemset" : "cudaMemcpy";
+  const char* usual_name = is_set ? "cudaMemset" : "cudaMemcpy";
+  const std::string name = request.text.empty() ? usual_name : request.text;
   if (ctas >> 31U != 0 || rows >> 31U != 0) {
     throw InputError(where, fmt::format("{} of {} rows of {} bytes is impossible", name, rows, width));
   }
@@ -128,6 +129,8 @@ Step transfer(const Request& request, std::span<const Tensor> tensors, const Bud
   std::ranges::fill(kernel->locations, request.where);
 
   Step step{{.kernel = name, .grid = grid, .block = block, .where = request.where}, std::move(kernel)};
+  step.text = std::make_shared<const std::string>(text);
+  step.request = std::make_shared<const Record>(request);
   for (const std::uint64_t word : words) step.launch.args.emplace_back(argument::Struct{{word_at(0, word, tensors)}});
   return step;
 }

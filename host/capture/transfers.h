@@ -15,6 +15,12 @@ namespace kerneq::capture {
   return std::array{Type::u8, Type::u16, Type::u32, Type::u64}.at(std::countr_zero(bytes));
 }
 
+[[nodiscard]] inline std::uint64_t word_in(std::string_view bytes, std::size_t at, std::size_t size) {
+  std::uint64_t word = 0;
+  bytes.copy(reinterpret_cast<char*>(&word), size, at);
+  return word;
+}
+
 /// The tensor that an address is nearest to.
 [[nodiscard]] std::optional<std::size_t> tensor_at(std::uint64_t address, std::span<const Tensor> tensors);
 
@@ -26,10 +32,11 @@ struct Transfer {
   std::string kernel;
   Dim3 grid;
   Dim3 block;
-  std::array<std::uint64_t, 4> words;  ///< its arguments
+  std::vector<std::uint64_t> words;  ///< its arguments
 };
 
-/// For a request to `set`, `copy` or `confirm`. It moves whole elements of the target where it can.
+/// For a request to `set`, `copy` or `confirm`, which moves whole elements of the target where it can; or for a
+/// `product`.
 [[nodiscard]] Transfer transfer_kernel(const Record& request, unsigned element_bytes, const Location& where);
 
 /// The same, ready to run.

@@ -12,6 +12,7 @@
 #include "check/counted.h"
 #include "check/environment.h"
 #include "check/first_cta.h"
+#include "check/here.h"
 #include "check/inputs.h"
 #include "check/instability.h"
 #include "check/kernels.h"
@@ -51,8 +52,9 @@ void remove_repeats(std::vector<std::string>& lines) {
 
 class Check {
  public:
-  Check(const Spec& spec, const Options& options, Counted counted)
+  Check(const Spec& spec, const Prepared* prepared, const Options& options, Counted counted)
       : spec_(spec),
+        prepared_(prepared),
         options_(options),
         budget_(options),
         safety_(options, budget_, notes_),
@@ -69,6 +71,10 @@ class Check {
       report_.verdict = Unknown{reason.what()};
     } catch (const std::bad_alloc&) {
       report_.verdict = Unknown{"the machine ran out of memory"};
+    }
+    if (prepared_ != nullptr && prepared_->inspect && candidate_.shapes && wanted_ == counted_ &&
+        candidate_.program->state() != exec::Program::State::stopped) {
+      prepared_->inspect(*candidate_.program);
     }
     if (candidate_.program) report_.verdict = replayed(std::move(report_.verdict), scene());
     for (const Subject* subject : {&reference_, &candidate_}) {
@@ -103,7 +109,10 @@ class Check {
     prepare();
     if (spec_.reference.empty()) {
       if (const std::optional<Verdict> found = examine(candidate_)) return *found;
-      if (const auto gap = safety_.of_coverage(*candidate_.shapes, Side::candidate, nullptr)) return *gap;
+      // A whole program may write the rest of a tensor later.
+      if (const auto gap =
+              prepared_ != nullptr ? std::nullopt : safety_.of_coverage(*candidate_.shapes, Side::candidate, nullptr))
+        return *gap;
       look_for_hidden();
       return Safe{};
     }
@@ -176,7 +185,7 @@ class Check {
   void prepare() {
     const Stopwatch watch(budget_, report_.stats.seconds.compile);
     if (options_.explain) smt::clear_queries(*options_.explain);
-    kernels_ = load_kernels(spec_, options_, budget_);
+    kernels_ = load_kernels(spec_, options_, budget_, prepared_);
     report_.warnings = kernels_.warnings;
     report_.assumptions = kernels_.assumptions;
     reference_.program =
@@ -274,6 +283,7 @@ class Check {
   }
 
   const Spec& spec_;
+  const Prepared* prepared_;
   const Options& options_;
   Budget budget_;
   decide::Notes notes_;
@@ -294,11 +304,11 @@ struct Checked {
 };
 
 /// Checks over the reals, and again for as long as that shows more that has to be counted.
-Checked check_counting(const Spec& spec, Options options) {
+Checked check_counting(const Spec& spec, const Prepared* prepared, Options options) {
   Counted counted;
   for (Stats::Seconds spent;;) {
     const Spec counted_spec = with_signs(spec, counted);
-    Check attempt(counted_spec, options, counted);
+    Check attempt(counted_spec, prepared, options, counted);
     Report report = attempt.run();
     if (Inputs* inputs = inputs_in(report.verdict)) fold_signs(*inputs, counted_spec);
     Stats::Seconds& own = report.stats.seconds;
@@ -311,7 +321,7 @@ Checked check_counting(const Spec& spec, Options options) {
 }
 
 /// Tells the author of a race within a warp whether that warp running together is all that the code counts on.
-void try_converged_warps(const Spec& spec, Options options, Report& report) {
+void try_converged_warps(const Spec& spec, const Prepared* prepared, Options options, Report& report) {
   auto* race = std::get_if<Unsafe>(&report.verdict);
   if (race == nullptr || !race->within_warp) return;
   // The verdict is known, so this may take only about as long again.
@@ -321,7 +331,7 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
   if (left <= 0) return;
   options.timeout = std::min(left, kLeastSeconds + 4 * used);
   options.assume_converged_warps = true;
-  const Report converged = check_counting(spec, options).report;
+  const Report converged = check_counting(spec, prepared, options).report;
   report.stats.seconds.total += converged.stats.seconds.total;
   const auto* still = std::get_if<Unsafe>(&converged.verdict);
   if (std::holds_alternative<Unknown>(converged.verdict) || (still != nullptr && still->kind == FaultKind::race))
@@ -333,39 +343,41 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
                         verdict_name(converged.verdict));
 }
 
-void add_blame(const Spec& spec, Options options, Report& report) {
+void add_blame(const Spec& spec, const Prepared* prepared, Options options, Report& report) {
   auto* different = std::get_if<Inequivalent>(&report.verdict);
   if (different == nullptr) return;
   if (options.timeout) options.timeout = std::max(*options.timeout - report.stats.seconds.total, 1e-3);
   const Budget budget(options);
   try {
-    different->blame = StampedPrograms(spec, false, options, budget).suspects(different->witness);
+    different->blame = StampedPrograms(spec, false, options, budget, prepared).suspects(different->witness);
   } catch (const Undecided& reason) {
     report.warnings.push_back(std::string("nothing could be blamed: ") + reason.what());
   }
   report.stats.seconds.total += budget.seconds_used();
 }
 
-Report check_here(const Spec& spec, const Options& options) {
-  validate(spec);
-  if (const Launch* launch = spec::first_in_python(spec)) {
-    throw InputError(launch->where, "a side in Python needs the Python package: call kerneq.check_file there");
-  }
+}  // namespace
+
+Report check_here(const Spec& spec, const Options& options, const Prepared* prepared) {
   eval::require(options.backend);
   const eval::GpuRecord gpu;
   const std::optional<Spec> flagged = with_flags(spec);
   const Spec& inner = flagged ? *flagged : spec;
-  auto [report, is_cut_short] = check_counting(inner, options);
-  if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, options, report);
-  if (options.blame) add_blame(inner, options, report);
+  auto [report, is_cut_short] = check_counting(inner, prepared, options);
+  if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, prepared, options, report);
+  if (options.blame) add_blame(inner, prepared, options, report);
   gpu.add_to(report);
   return as_declared(std::move(report), spec);
 }
 
-}  // namespace
-
 Report check(const Spec& spec, const Options& options) {
-  return check_apart([&](const Options& own) { return pack(check_here(spec, own)); }, options);
+  const Work work = [&](const Options& own) {
+    validate(spec);
+    if (const Launch* launch = spec::first_in_python(spec))
+      throw InputError(launch->where, "a side in Python needs the Python package: call kerneq.check_file there");
+    return pack(check_here(spec, own, nullptr));
+  };
+  return check_apart(work, options);
 }
 
 }  // namespace kerneq

@@ -30,6 +30,11 @@ std::optional<std::int64_t> first_never_written(const Tensor& tensor, const exec
 
 bool is_conditional(const exec::Cell& cell) { return cell.written != term::kTrue; }
 
+bool has_conditional_cell(const exec::Band& band) {
+  return std::ranges::any_of(std::span(band.source->cells).subspan(band.piece->first_cell, band.piece->length),
+                             is_conditional);
+}
+
 class ConditionalCells {
  public:
   ConditionalCells(const reduce::ProgramShapes& shapes, std::optional<std::size_t> fixed, const Budget& budget)
@@ -37,10 +42,7 @@ class ConditionalCells {
 
   void add(std::size_t tensor, const exec::Band& band) {
     const auto [known, is_new] = has_any_.try_emplace(band.piece);
-    if (is_new) {
-      const auto cells = std::span(band.source->cells).subspan(band.piece->first_cell, band.piece->length);
-      known->second = std::ranges::any_of(cells, is_conditional);
-    }
+    if (is_new) known->second = has_conditional_cell(band);
     for (std::int64_t at = band.begin; known->second && at < band.end;) {
       budget_.poll();
       const exec::Span span = band.span_at(at);
@@ -80,6 +82,13 @@ class ConditionalCells {
 };
 
 }  // namespace
+
+bool is_wholly_written(const Tensor& tensor, const exec::Contents& contents) {
+  absl::flat_hash_set<const exec::Piece*> seen;
+  return !first_never_written(tensor, contents) && std::ranges::none_of(contents.bands(), [&](const auto& entry) {
+    return seen.insert(entry.second.piece).second && has_conditional_cell(entry.second);
+  });
+}
 
 std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, std::optional<std::size_t> fixed,
                                      const Budget& budget) {

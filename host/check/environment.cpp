@@ -145,6 +145,7 @@ std::optional<Unknown> environment_doubt(const Kernels& kernels, Side side, cons
   if (kernels.doubt) return Unknown{*kernels.doubt};
   const Schedule& schedule = kernels.of(side);
   if (auto doubt = residency_doubt(schedule, program, options, budget, assumptions)) return doubt;
+  if (kernels.tracks_variables) return std::nullopt;
   return leftover_doubt(kernels, side, program, options, budget, assumptions);
 }
 

@@ -9,8 +9,7 @@
 
 #include "capture/capture.h"
 #include "check/constants.h"
-#include "check/externs.h"
-#include "check/maths_models.h"
+#include "check/linker.h"
 #include "exec/grid/positions.h"
 #include "lower/lower.h"
 #include "ptx/module.h"
@@ -32,7 +31,7 @@ auto way_of(const Launch& launch) {
 class Loader {
  public:
   Loader(const Spec& spec, const Options& options, const Budget& budget, Kernels& kernels)
-      : options_(options), budget_(budget), kernels_(kernels), models_(options, budget, kernels.warnings) {
+      : options_(options), budget_(budget), kernels_(kernels), linker_(options, budget, kernels) {
     for (const auto* side : {&spec.reference, &spec.candidate}) {
       for (const Launch& launch : *side) {
         const std::size_t module = modules_.try_emplace(way_of(launch), builds_.size()).first->second;
@@ -58,17 +57,9 @@ class Loader {
 
     Schedule schedule;
     const auto add = [&](capture::Step step) {
-      exec::Linked linked{step.kernel, step.module, {}, std::move(step.queueing), std::move(step.is_absent)};
-      std::optional<Resources>& resources = schedule.resources.emplace_back();
-      if (!linked.kernel) {
-        const capture::Library& library = builds_[step.module].library;
-        linked.variables = captured.variables[step.module];
-        linked.kernel = link(step.launch, step.module);
-        // No GPU is to run what was made in memory.
-        if (!step.launch.module) resources.emplace(step.launch, *linked.kernel, library.module, library.ptx);
-      }
-      schedule.launches.push_back(std::move(step.launch));
-      schedule.kernels.push_back(std::move(linked));
+      const capture::Library* library = step.kernel ? nullptr : &builds_[step.module].library;
+      std::map<std::string, std::size_t> variables = captured.variables[step.module];
+      linker_.add(schedule, std::move(step), library, std::move(variables));
     };
     for (auto steps = captured.steps.begin(); const Launch& launch : launches) {
       if (launch.function.empty()) {
@@ -96,25 +87,12 @@ class Loader {
     return {.module = ptx::parse(ptx->text, ptx->name, budget_), .ptx = ptx};
   }
 
-  std::shared_ptr<const ptx::Kernel> link(const Launch& launch, std::size_t position) {
-    const capture::Library& library = builds_[position].library;
-    auto& kernel = linked_[{position, launch.kernel, launch.externs}];
-    if (!kernel) {
-      kernel = std::make_shared<ptx::Kernel>(ptx::link(library.module, launch.kernel, launch.where_is("kernel"),
-                                                       budget_, std::bind_front(&MathsModels::load, &models_)));
-      std::ranges::move(bind_externs(*kernel, library.module, launch), std::back_inserter(kernels_.assumptions));
-      restore_zero_initialisers(*kernel, library.ptx->inputs);
-    }
-    return kernel;
-  }
-
   const Options& options_;
   const Budget& budget_;
   Kernels& kernels_;
-  MathsModels models_;
+  Linker linker_;
   std::vector<Build> builds_;
   std::map<decltype(way_of({})), std::size_t> modules_;  ///< positions in `builds_`
-  std::map<std::tuple<std::size_t, std::string, decltype(Launch::externs)>, std::shared_ptr<ptx::Kernel>> linked_;
 };
 
 void consult_ptxas(Kernels& kernels, const Options& options, const Budget& budget) {
@@ -139,13 +117,19 @@ void consult_ptxas(Kernels& kernels, const Options& options, const Budget& budge
 
 }  // namespace
 
-Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget) {
+Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget, const Prepared* prepared) {
   Kernels kernels{.tensors = spec.tensors};
-  Loader loader(spec, options, budget, kernels);
-  kernels.reference = loader.schedule(spec.reference);
-  kernels.candidate = loader.schedule(spec.candidate);
+  if (prepared != nullptr) {
+    kernels.reference = prepared->reference;
+    kernels.candidate = prepared->candidate;
+    kernels.tracks_variables = true;
+  } else {
+    Loader loader(spec, options, budget, kernels);
+    kernels.reference = loader.schedule(spec.reference);
+    kernels.candidate = loader.schedule(spec.candidate);
+    bind_constants(kernels, loader.sources());
+  }
   consult_ptxas(kernels, options, budget);
-  bind_constants(kernels, loader.sources());
   kernels.tensors.push_back(exec::position_tensor());
   return kernels;
 }

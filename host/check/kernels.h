@@ -1,6 +1,7 @@
 // Gets the kernel of every launch, compiling and parsing each distinct source once.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -24,11 +25,21 @@ struct Kernels {
   std::vector<std::string> warnings;
   std::vector<std::string> assumptions;
   std::optional<std::string> doubt;  ///< why the check cannot pass
+  bool tracks_variables = false;     ///< whether the caller sees to what variables hold from one check to the next
 
   [[nodiscard]] const Schedule& of(Side side) const { return side == Side::reference ? reference : candidate; }
 };
 
+/// What stands in for `load_kernels` where the launches have been linked already, as a whole program's have.
+struct Prepared {
+  Schedule reference;
+  Schedule candidate;
+  /// Is shown the candidate each time that it has run to its end.
+  std::function<void(const exec::Program&)> inspect;
+};
+
 /// Throws `InputError` for a launch that the device would refuse, too.
-[[nodiscard]] Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget);
+[[nodiscard]] Kernels load_kernels(const Spec& spec, const Options& options, const Budget& budget,
+                                   const Prepared* prepared = nullptr);
 
 }  // namespace kerneq

@@ -10,6 +10,7 @@
 
 #include "check/job.h"
 #include "kerneq/error.h"
+#include "kerneq/run.h"
 #include "ptx/module.h"
 
 namespace kerneq {
@@ -65,6 +66,7 @@ KERNEQ_MEMBERS(Hazard, kind, program, where, message, inputs)
 KERNEQ_MEMBERS(Bounds, outcome, reason, excess, outputs, hazards, check)
 KERNEQ_MEMBERS(Options, backend, threads, timeout, max_memory, max_steps, strict, seed, cache, converged, where_defined,
                reals_only, explain, blame, survey, templates, classes, loops, tapes, simd, eager, on_progress, cancel)
+KERNEQ_MEMBERS(RunReport, spec, report)
 KERNEQ_MEMBERS(Job, spec, bound, options, seconds_used)
 #undef KERNEQ_MEMBERS
 
@@ -193,6 +195,8 @@ template std::string pack(const Job&);
 template std::string pack(const Spec&);
 template std::string pack(const Report&);
 template std::string pack(const Bounds&);
+template std::string pack(const RunReport&);
+template RunReport unpack(std::string_view);
 template Job unpack(std::string_view);
 template Spec unpack(std::string_view);
 template Report unpack(std::string_view);

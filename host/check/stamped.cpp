@@ -7,8 +7,9 @@
 
 namespace kerneq {
 
-StampedPrograms::StampedPrograms(const Spec& spec, bool exact_reference, const Options& options, const Budget& budget)
-    : options_(options), budget_(budget), kernels_(load_kernels(spec, options, budget)) {
+StampedPrograms::StampedPrograms(const Spec& spec, bool exact_reference, const Options& options, const Budget& budget,
+                                 const Prepared* prepared)
+    : options_(options), budget_(budget), kernels_(load_kernels(spec, options, budget, prepared)) {
   if (!spec.reference.empty()) reference_ = run(kernels_.reference, !exact_reference);
   candidate_ = run(kernels_.candidate, true);
   pairing_.emplace(*(reference_.shapes ? reference_ : candidate_).shapes, *candidate_.shapes, options.classes, budget);

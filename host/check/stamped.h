@@ -10,7 +10,8 @@ namespace kerneq {
 class StampedPrograms {
  public:
   /// With no reference, the candidate is both sides. Throws `Undecided`.
-  StampedPrograms(const Spec& spec, bool exact_reference, const Options& options, const Budget& budget);
+  StampedPrograms(const Spec& spec, bool exact_reference, const Options& options, const Budget& budget,
+                  const Prepared* prepared = nullptr);
 
   [[nodiscard]] const reduce::Pairing& pairing() const { return *pairing_; }
   [[nodiscard]] const Tensor& tensor(const reduce::CellClass& cells) const { return kernels_.tensors[cells.tensor]; }

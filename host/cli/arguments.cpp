@@ -99,8 +99,12 @@ std::variant<Request, int> parse_arguments(int argc, const char* const* argv) {
   app.formatter(std::make_shared<Help>());
   add_subcommands({app, given}, request);
   app.require_subcommand(1);
+  // CLI11 would take what follows -- for more sources.
+  const auto* const end = argv + argc;
+  const auto* const own_end =
+      argc > 1 && std::string_view(argv[1]) == "run" ? std::find(argv, end, std::string_view("--")) : end;
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(own_end - argv), argv);
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);
     const std::string name = name_of(chosen_in(app));
@@ -108,6 +112,7 @@ std::variant<Request, int> parse_arguments(int argc, const char* const* argv) {
                words::printable(refusal_of(app, request, error)), name.empty() ? "" : name + " ");
     return kExitBadInput;
   }
+  if (request.application && own_end != end) given["arguments"] = request.application->arguments = {own_end + 1, end};
   given["command"] = name_of(chosen_in(app));
   encode_strings(given);
   request.for_python = given.dump();

@@ -34,6 +34,7 @@ class Command {
       progress_.draw(seconds());
     };
     try {
+      if (request_.application) return run_application(options);
       spec_ = load_spec_apart(request_.file, request_.overrides, options);
       hand_over_if_needed();
       const Job job{spec_, request_.bound, options, seconds()};
@@ -44,6 +45,13 @@ class Command {
   }
 
  private:
+  int run_application(const Options& options) {
+    if (request_.needs_python) hand_to_python(request_);
+    RunReport ran = kerneq::run(*request_.application, options);
+    spec_ = std::move(ran.spec);
+    return finish(ran.report, options);
+  }
+
   void hand_over_if_needed() {
     const bool has_python_side = spec::first_in_python(spec_) != nullptr;
     if (request_.needs_python_side && !has_python_side)
@@ -82,7 +90,8 @@ class Command {
 
   /// Throws nothing, since a check that ended in an exception is reported too.
   [[nodiscard]] bool save_sarif(const std::string& json) const try {
-    const Location origin{request_.file, spec_.candidate.empty() ? 0 : spec_.candidate.front().where.line};
+    const Location origin{request_.file,
+                          spec_.candidate.empty() || request_.application ? 0 : spec_.candidate.front().where.line};
     write_file(request_.sarif_file, report::to_sarif({{json}}, origin));
     return true;
   } catch (const std::exception& error) {

@@ -69,10 +69,14 @@ void add_formats(const Declarations& add, Request& request) {
 }
 
 /// Those of every subcommand that gives one report.
-void add_report_options(const Declarations& add, Request& request) {
+void add_report_files(const Declarations& add, Request& request) {
   add_formats(add, request);
   add.option({"--html", "F.html", "Also write the report as a page"}, read_path, turn_on(request.needs_python));
   add.option({"--save-witness", "F.npz", "Write the witness's input for NumPy"}, read_path, into(request.witness_file));
+}
+
+void add_report_options(const Declarations& add, Request& request) {
+  add_report_files(add, request);
   add.option({"--save", "F.toml", "With a side in Python: write what was captured as a check file"}, read_path,
              turn_on(request.needs_python_side));
   add_check_options(add, request);
@@ -111,6 +115,44 @@ void add_bound(const Declarations& command, Request& request) {
              into(wanted.inputs));
   add.flag("--exact-reference", "Take the reference to be computed with no rounding", into(wanted.exact_reference));
   add_report_options(command, request);
+}
+
+void add_run(const Declarations& command, Request& request) {
+  const auto own = std::make_shared<Application>();
+  Application& wanted = *own;
+  command.command()
+      .footer(fmt::format("The program's own arguments go after --, as in: kerneq run softmax.cu --against 1 -- 4\n{}",
+                          kCheckExits))
+      ->callback([own, &request] {
+        request.application = *own;
+        request.file = own->sources.front();
+      });
+  const auto append = [](auto& list, const std::string& prefix = "") {
+    return [&list, prefix](const std::string& text) { list.push_back(prefix + text); };
+  };
+  command
+      .repeated({"SOURCE", "", "A .cu, .cpp or .c file, or a compile_commands.json", "sources"}, read_path,
+                append(wanted.sources))
+      ->required()
+      ->expected(1, -1)
+      ->allow_extra_args();
+  const Declarations add = command.keywords();
+  add.option({"--against", "ARGS", "Compare the results with those of a run with these arguments"}, read_words,
+             into(wanted.against));
+  add.option({"--arch", "sm_XX", "What to compile for [the device's, or sm_80]"}, read_text, into(wanted.arch));
+  add.option({"--device", "NAME", "The GPU that the program is told it has, such as H100"}, read_text,
+             into(wanted.device));
+  const auto add_flags = [&](const Declarations::Words& words, const std::string& prefix) {
+    add.repeated(
+        words, [prefix](const std::string& text) { return prefix + read_text(text); }, append(wanted.flags));
+  };
+  add_flags({"-I", "FOLDER", "Look for headers here too", "flags"}, "-I");
+  add_flags({"-D", "NAME[=VALUE]", "Define a macro", "flags"}, "-D");
+  add_flags({"--flag", "FLAG", "One more for nvcc, as in --flag=--use_fast_math", "flags"}, "");
+  add.option({"--save", "F.toml", "Write what was seen as a check file"}, read_path, into(wanted.save));
+  add_report_files(command, request);
+  add_meaning_options(add, request.options);
+  add_resource_options(add, request.options);
 }
 
 void add_kernelbench(const Declarations& add, Request& request) {
@@ -217,6 +259,7 @@ void add_subcommands(const Declarations& kerneq, Request& request) {
   kerneq.command().footer(fmt::format("kerneq SUBCOMMAND --help lists a subcommand's options.\n{}\n{}", kCheckExits,
                                       "Example: kerneq check examples/rotary/wrong.toml --set T=8"));
   add_check(kerneq.subcommand("check", "Check the candidate of a check file against its reference"), request);
+  add_run(kerneq.subcommand("run", "Run a CUDA program with no GPU, and check all that it launches"), request);
   add_bound(kerneq.subcommand("bound", "Bound the rounding errors of both sides of a check file"), request);
   add_sweep(kerneq.subcommand("sweep", "Check many shapes, here or on a Slurm cluster"), request);
   add_kernelbench(kerneq.subcommand("kernelbench", "Check KernelBench solutions against their problems"), request);

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "base/sizes.h"
+#include "lower/flags.h"
 
 namespace kerneq::cli {
 namespace {
@@ -29,6 +30,8 @@ std::uint64_t ReadInteger::operator()(const std::string& text) const {
 }
 
 std::string read_text(const std::string& text) { return text; }
+
+std::vector<std::string> read_words(const std::string& text) { return lower::split_quoted(text, " \t\n"); }
 
 std::string read_path(const std::string& text) {
   if (text.empty()) throw BadValue("a path");

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace kerneq::cli {
 
@@ -28,6 +29,8 @@ inline constexpr ReadInteger read_count{1, std::uint64_t{1} << 30U};
 [[nodiscard]] double read_seconds(const std::string& text);
 [[nodiscard]] double read_tolerance(const std::string& text);
 [[nodiscard]] std::uint64_t read_size(const std::string& text);
+/// Separated by blanks, and grouped by double quotes.
+[[nodiscard]] std::vector<std::string> read_words(const std::string& text);
 /// NAME=VALUE
 [[nodiscard]] std::pair<std::string, std::string> read_assignment(const std::string& text);
 /// NAME=INTEGER

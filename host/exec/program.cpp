@@ -22,6 +22,15 @@ Type element_type(const ptx::Variable& variable) {
   return variable.alignment >= 2 && variable.bytes % 2 == 0 ? Type::u16 : Type::u8;
 }
 
+bool steers_by_order(const CtaRun* run) {
+  return std::ranges::any_of(run->made->obligations, [&](const Obligation& obligation) {
+    return std::ranges::any_of(term::causes_in(run->made->store, obligation.term),
+                               [](std::uint64_t cause) { return Faults::category(cause) == FaultCategory::order; });
+  });
+}
+
+}  // namespace
+
 Tensor as_tensor(const ptx::Variable& variable) {
   if (variable.is_extern) throw Undecided(fmt::format("the variable {} is defined in another module", variable.name));
   const Type type = element_type(variable);
@@ -33,15 +42,6 @@ Tensor as_tensor(const ptx::Variable& variable) {
   }
   return tensor;
 }
-
-bool steers_by_order(const CtaRun* run) {
-  return std::ranges::any_of(run->made->obligations, [&](const Obligation& obligation) {
-    return std::ranges::any_of(term::causes_in(run->made->store, obligation.term),
-                               [](std::uint64_t cause) { return Faults::category(cause) == FaultCategory::order; });
-  });
-}
-
-}  // namespace
 
 Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launches, std::span<const Linked> kernels)
     : inputs_(inputs), tensors_(inputs.begin(), inputs.end()) {

@@ -27,6 +27,9 @@ struct Linked {
   IsAbsent is_absent;
 };
 
+/// A global variable, with its first values.
+[[nodiscard]] Tensor as_tensor(const ptx::Variable& variable);
+
 class Cover;
 struct Setting;
 

@@ -74,25 +74,6 @@ std::vector<Flag> parse_flags(const Words& words) {
   return flags;
 }
 
-/// Splits as nvcc does: double quotes group, and a backslash keeps the next character.
-Words split_quoted(std::string_view text, std::string_view separators) {
-  Words words(1);
-  bool is_quoted = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\\' && i + 1 < text.size()) {
-      words.back() += text[++i];
-    } else if (text[i] == '"') {
-      is_quoted = !is_quoted;
-    } else if (!is_quoted && separators.find(text[i]) != std::string_view::npos) {
-      words.emplace_back();
-    } else {
-      words.back() += text[i];
-    }
-  }
-  std::erase(words, "");
-  return words;
-}
-
 /// `a,b` is one path if there is such a path, and otherwise nvcc's list.
 Words paths_in(const std::string& value, const fs::path& folder) {
   std::error_code error;
@@ -161,6 +142,24 @@ void add_with_files(const Words& words, const fs::path& folder, const Location& 
 }
 
 }  // namespace
+
+Words split_quoted(std::string_view text, std::string_view separators) {
+  Words words(1);
+  bool is_quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\\' && i + 1 < text.size()) {
+      words.back() += text[++i];
+    } else if (text[i] == '"') {
+      is_quoted = !is_quoted;
+    } else if (!is_quoted && separators.find(text[i]) != std::string_view::npos) {
+      words.emplace_back();
+    } else {
+      words.back() += text[i];
+    }
+  }
+  std::erase(words, "");
+  return words;
+}
 
 Words all_flags(const Words& flags, const fs::path& folder, const Location& named_at) {
   Words all;

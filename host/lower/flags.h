@@ -3,12 +3,16 @@
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "lower/aliases.h"
 #include "lower/guardian.h"
 
 namespace kerneq::lower {
+
+/// Splits as nvcc does: double quotes group, and a backslash keeps the next character.
+[[nodiscard]] std::vector<std::string> split_quoted(std::string_view text, std::string_view separators);
 
 /// `flags` between NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS, with each `--options-file` replaced by what it holds.
 [[nodiscard]] std::vector<std::string> all_flags(const std::vector<std::string>& flags,

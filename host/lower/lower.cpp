@@ -3,11 +3,13 @@
 #include <absl/strings/match.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/files.h"
 #include "lower/cache.h"
 #include "lower/maths.h"
+#include "lower/objects.h"
 
 namespace kerneq::lower {
 namespace {
@@ -19,6 +21,19 @@ Ptx as_compiled(const Invocation& invocation, std::string_view source, const Lau
   Compiled compiled = compile_once(invocation, source, launch, options, budget);
   return {std::move(compiled.ptx),    launch.source.string() + " (as PTX)", std::move(compiled.warnings),
           std::move(compiled.binary), std::move(compiled.inputs),           invocation};
+}
+
+/// With a virtual architecture nothing is assembled. With lazy binding, a missing function matters only if it is
+/// called.
+Invocation with_host_code(Invocation invocation, const Launch& launch) {
+  const std::string arch = "compute_" + launch.arch.substr(3);
+  std::erase_if(invocation.flags, [](const std::string& flag) {
+    return flag == "-ptx" || flag.starts_with("-arch=") || flag.starts_with("-lcu");
+  });
+  invocation.flags.insert(invocation.flags.end(), kWithoutRuntime.begin(), kWithoutRuntime.end());
+  invocation.flags.insert(invocation.flags.end(),
+                          {"-arch=" + arch, "-code=" + arch, "-Xcompiler=-fPIC,-g1,-fno-gnu-unique"});
+  return invocation;
 }
 
 Ptx as_given(const Launch& launch, std::string text) {
@@ -62,16 +77,24 @@ Ptx to_library(const Launch& launch, const std::string& epilogue, const Options&
   Invocation invocation = plan(launch);
   invocation.product = Product::library;
   invocation.generated = epilogue;
-  // With a virtual architecture nothing is assembled. With lazy binding, a missing function matters only if it is
-  // called.
-  const std::string arch = "compute_" + launch.arch.substr(3);
-  std::erase_if(invocation.flags, [](const std::string& flag) {
-    return flag == "-ptx" || flag.starts_with("-arch=") || flag.starts_with("-lcu");
-  });
-  invocation.flags.insert(invocation.flags.end(), kWithoutRuntime.begin(), kWithoutRuntime.end());
-  invocation.flags.insert(invocation.flags.end(), {"-shared", "-arch=" + arch, "-code=" + arch,
-                                                   "-Xcompiler=-fPIC,-g1,-fno-gnu-unique", "-Xlinker=-z,lazy"});
-  return as_compiled(invocation, source, launch, options, budget);
+  invocation.flags.insert(invocation.flags.end(), {"-shared", "-Xlinker=-z,lazy"});
+  return as_compiled(with_host_code(std::move(invocation), launch), source, launch, options, budget);
+}
+
+Ptx to_object(const Unit& unit, const Options& options, const Budget& budget) {
+  const std::string source = read_file(unit.way.source, kMaxSourceBytes, unit.way.where);
+  Invocation invocation = plan(unit.way);
+  invocation.folder = std::filesystem::weakly_canonical(unit.folder);
+  invocation.product = unit.language == "cu" ? Product::library : Product::program;
+  *std::ranges::find(invocation.flags, "cu") = unit.language;
+  // The program's own reference is often most of its time. A call that became a jump would lose its line.
+  const auto is_level = [](const std::string& flag) {
+    return flag.starts_with("-O") || flag.starts_with("--optimize");
+  };
+  if (std::ranges::none_of(invocation.flags, is_level)) invocation.flags.emplace_back("-O3");
+  invocation.flags.insert(invocation.flags.end(),
+                          {"-c", "-Xcompiler=-fno-optimize-sibling-calls,-fno-semantic-interposition"});
+  return as_compiled(with_host_code(std::move(invocation), unit.way), source, unit.way, options, budget);
 }
 
 std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget) {

@@ -87,6 +87,7 @@ class Program {
       std::uint64_t mapped = 0;
       std::uint64_t resident = 0;
       std::ifstream(fmt::format("/proc/{}/statm", process)) >> mapped >> resident;
+      if (is_a_copy(process)) resident -= std::min(resident, inherited_.try_emplace(process, resident).first->second);
       bytes += resident * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
     }
     return bytes_of_all_programs += bytes - std::exchange(bytes_, bytes);
@@ -94,6 +95,7 @@ class Program {
 
   Guardian guardian_;
   std::uint64_t bytes_ = 0;
+  std::map<pid_t, std::uint64_t> inherited_;  ///< the pages that each fork had when it was first seen
 };
 
 std::string last_error() { return std::generic_category().message(errno); }

@@ -110,6 +110,11 @@ int capability(const Launch& launch) {
 
 }  // namespace
 
+void settle_target(Launch& launch) {
+  if (launch.arch.empty()) launch.arch = Launch().arch;
+  (void)capability(launch);
+}
+
 Launch read_launch(const Value& table, const Declarations& spec) {
   const std::string owner = "[[" + table.key + "]]";
   const Value* source = table.find("source");

@@ -17,6 +17,7 @@ from .api import (
 )
 from .errors import InputError, Line, require_torch
 from .options import Options
+from .programs import run
 from .report import Report
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ __all__ = [
     "check_file",
     "configured",
     "device",
+    "run",
     "sweep",
     "tensor",
 ]

@@ -138,6 +138,20 @@ def check(program: Path, spec: Spec, options: Options, seconds: float, on_progre
 def bound(
     program: Path, spec: Spec, wanted: BoundOptions, options: Options, seconds: float, on_progress: _OnProgress, /
 ) -> Bounds: ...
+
+class Application:
+    def __init__(
+        self,
+        sources: list[Path],
+        arguments: list[str],
+        against: list[str] | None,
+        arch: str,
+        device: str,
+        flags: list[str],
+        save: str,
+    ) -> None: ...
+
+def run(application: Application, options: Options, on_progress: _OnProgress, /) -> tuple[Report, Spec]: ...
 def run_apart(
     work: Callable[[Callable[[str], None]], bytes], options: Options, seconds: float, on_progress: _OnProgress, /
 ) -> bytes:

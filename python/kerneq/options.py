@@ -132,13 +132,16 @@ class Session:
         if self._queries is not None:
             # Each check numbers its queries from the start.
             self._native.explain = self._queries / (f"check-{self._checks}" if self._checks > 1 else "")
-
-        def on_progress(stage: str, done: int, total: int) -> None:
-            self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))
-
         if self.bound is not None:
-            return _native.bound(_PROGRAM, spec, self.bound, self._native, self.seconds(), on_progress)
-        return _native.check(_PROGRAM, spec, self._native, self.seconds(), on_progress)
+            return _native.bound(_PROGRAM, spec, self.bound, self._native, self.seconds(), self._on_progress(label))
+        return _native.check(_PROGRAM, spec, self._native, self.seconds(), self._on_progress(label))
+
+    def run(self, application: _native.Application) -> tuple[_native.Report, _native.Spec]:
+        self._native.explain = self._queries
+        return _native.run(application, self._native, self._on_progress(""))
+
+    def _on_progress(self, label: str) -> Callable[[str, int, int], None]:
+        return lambda stage, done, total: self.show(f"{label}{stage}" + (f" {100 * done // total}%" if total else ""))
 
     def show(self, news: str) -> None:
         """Replaces the progress line; an empty one clears it."""

@@ -2,13 +2,17 @@
 
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
 #include "base/budget.h"
 #include "base/signals.h"
 #include "check/job.h"
 #include "check/limited.h"
+#include "kerneq/run.h"
 
 namespace kerneq::python {
 namespace {
@@ -88,6 +92,16 @@ void bind_running(nb::module_& module) {
     return attended(options, on_progress, [&](const Options& given) {
       return check_by(program, {spec, std::nullopt, given, seconds});
     });
+  });
+  using Words = std::vector<std::string>;
+  nb::class_<Application>(module, "Application")
+      .def(nb::init<std::vector<std::filesystem::path>, Words, std::optional<Words>, std::string, std::string, Words,
+                    std::filesystem::path>(),
+           nb::arg("sources"), nb::arg("arguments"), nb::arg("against").none(), nb::arg("arch"), nb::arg("device"),
+           nb::arg("flags"), nb::arg("save"));
+  module.def("run", [](const Application& application, const Options& options, const nb::callable& on_progress) {
+    RunReport ran = attended(options, on_progress, [&](const Options& given) { return run(application, given); });
+    return std::pair(std::move(ran.report), std::move(ran.spec));
   });
   module.def("bound", [](const std::filesystem::path& program, const Spec& spec, const BoundOptions& wanted,
                          const Options& options, double seconds, const nb::callable& on_progress) {

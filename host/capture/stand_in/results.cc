@@ -28,7 +28,7 @@ Probe* own_probe = nullptr;  ///< in a fork
 bool is_work(Verb verb) {
   constexpr Verb kOthers[]{Verb::free,        Verb::free_on_stream,     Verb::record_event,    Verb::join_stream,
                            Verb::join_event,  Verb::join_device,        Verb::needs_registers, Verb::needs_tensor,
-                           Verb::gave_up,     Verb::asked_about_device, Verb::download,        Verb::ended};
+                           Verb::gave_up,     Verb::asked_about_device, Verb::download,        Verb::ended, Verb::assumed};
   return std::count(std::begin(kOthers), std::end(kOthers), verb) == 0;
 }
 

@@ -22,6 +22,7 @@
 #include <ctime>
 #include <exception>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -82,6 +83,9 @@ struct Loan {
 };
 std::vector<Loan> loans;
 
+/// Delivers a request, unless a graph captures it.
+void submit(Record request);
+/// Gives it the device's addresses for managed memory.
 void settle_mirrors(Record& record);
 
 cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers site = frames()) {
@@ -94,7 +98,7 @@ cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers
   }
   Record record{verb, std::move(numbers), std::move(text), std::move(site)};
   settle_mirrors(record);
-  deliver(record);
+  submit(std::move(record));
   return cudaSuccess;
 }
 

@@ -1,4 +1,4 @@
-"""The subcommands that give one report: `check` and `bound`."""
+"""The subcommands that give one report: `check`, `bound` and `run`."""
 
 import json
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..api import bound_file, check_file
 from ..files import write_whole
+from ..programs import run as run_program
 from ..report import Report
 from .output import save_sarif, working
 from .request import Request
@@ -18,6 +19,12 @@ def check(request: Request) -> int:
 
 def bound(request: Request) -> int:
     return _run_file(request, bound_file)
+
+
+def run(request: Request) -> int:
+    with working("loading") as show:
+        report = run_program(request["sources"], request.get("arguments", ()), progress=show, **request["keywords"])
+    return deliver(request | {"file": request["sources"][0]}, report, {})
 
 
 def _run_file(request: Request, run: Callable[..., Report]) -> int:

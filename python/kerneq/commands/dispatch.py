@@ -14,6 +14,7 @@ EXIT_BAD_INPUT = 2
 _COMMANDS: dict[str, Callable[[Request], int]] = {
     "check": checks.check,
     "bound": checks.bound,
+    "run": checks.run,
     "kernelbench": solutions.kernelbench,
     "init": init.init,
     "sweep": sweeps.start,

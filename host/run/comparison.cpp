@@ -1,0 +1,210 @@
+#include "run/comparison.h"
+
+#include <absl/strings/str_join.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace kerneq::whole {
+namespace {
+
+/// One download.
+struct Result {
+  std::size_t phase = 0;
+  std::size_t buffer = 0;
+  std::optional<std::size_t> source;  ///< if it is all of a buffer, in a phase of its own
+  std::size_t changes = 0;            ///< how many phases before it do more than download
+};
+
+template <class T>
+using Both = std::array<T, 2>;
+using Walks = Both<const Walk*>;
+using Pair = Both<Result>;
+
+std::vector<Result> results_of(const Walk& walk) {
+  const Recording& recording = walk.recording();
+  std::vector<Result> results;
+  for (std::size_t number = 0, changes = 0; const Phase& phase : walk.history().phases()) {
+    const std::optional<Move> move = recording.move_in(phase.steps);
+    for (const capture::Step& step : recording.steps(phase.steps)) {
+      const std::size_t target = recording.target_of(step).value_or(0);
+      if (recording.captured().downloads.contains(target)) {
+        results.push_back({number, target, move ? move->source : std::nullopt, changes});
+      } else {
+        ++changes;
+      }
+    }
+    ++number;
+  }
+  return results;
+}
+
+/// In order if the two have the same sizes, and otherwise by the places in the program that read them.
+std::vector<Pair> pair_results(const Walks& walks, std::vector<std::string>& warnings) {
+  Both<std::vector<Result>> results{results_of(*walks[0]), results_of(*walks[1])};
+  const auto size = [&](std::size_t side) {
+    return [&, side](const Result& each) { return walks[side]->recording().bytes(each.buffer); };
+  };
+  const bool is_in_order = std::ranges::equal(results[0], results[1], {}, size(0), size(1));
+  const auto site = [&](std::size_t side, const Result& each) {
+    return walks[side]->recording().captured().downloads.at(each.buffer).site;
+  };
+  std::vector<Pair> pairs;
+  for (const Result& own : results[1]) {
+    const auto other = std::ranges::find_if(
+        results[0], [&](const Result& each) { return is_in_order || site(0, each) == site(1, own); });
+    const Tensor& tensor = walks[1]->recording().buffer(own.buffer);
+    if (other == results[0].end() || size(0)(*other) != size(1)(own))
+      throw Undecided(fmt::format("{}: the other run reads no results of this size here, so the two cannot be compared",
+                                  tensor.where.str()));
+    pairs.push_back({*other, own});
+    results[0].erase(other);
+  }
+  if (pairs.empty()) throw Undecided("the program copies no results to the host, so there are none to compare");
+  for (const Result& left : results[0]) {
+    warnings.push_back(fmt::format("{}: only the other run reads results here",
+                                   walks[0]->recording().buffer(left.buffer).where.str()));
+  }
+  return pairs;
+}
+
+/// Some results that no launch comes between, as one check.
+class Group {
+ public:
+  Group(const Walks& walks, std::span<const Pair> pairs) : walks_(walks), pairs_(pairs) {
+    // Comparing the buffers themselves saves the copies, if they start alike.
+    const auto is_whole = [](const Pair& pair) { return pair[0].source && pair[1].source; };
+    if (!std::ranges::all_of(pairs, is_whole) || !take_slices(true)) take_slices(false);
+  }
+
+  void fill(Excerpt& excerpt) const {
+    for (std::size_t side = 0; side < 2; ++side) {
+      const auto places = excerpt.add(static_cast<Side>(side), walks_[side]->recording(), walks_[side]->uploads(),
+                                      slices_[side], shared_[side]);
+      for (const std::size_t buffer : compared_[side]) excerpt.compare(places.at(buffer));
+    }
+  }
+
+  [[nodiscard]] bool can_be_loosened() const { return walks_[1]->can_be_loosened(slices_[1]); }
+  /// The same for two groups that are the same check.
+  [[nodiscard]] std::string outline() const {
+    std::string text;
+    for (std::size_t side = 0; side < 2; ++side) {
+      text += outline_of(walks_[side]->recording(), slices_[side]);
+      for (const auto& [buffer, start] : slices_[side].starts) {
+        text += fmt::format("{};{};{};", walks_[side]->uploads().form(buffer, start),
+                            shared_[side].contains(buffer) ? shared_[side].at(buffer) : "",
+                            std::ranges::find(compared_[side], buffer) - compared_[side].begin());
+      }
+    }
+    return text;
+  }
+
+  /// Why a difference may be none, if it may.
+  [[nodiscard]] std::optional<std::string> doubt() const {
+    if (!slices_[0].is_exact() || !slices_[1].is_exact())
+      return "integers from the host are too many to keep, so they may be any";
+    const Both<std::string> own{inputs_of_only(0), inputs_of_only(1)};
+    if (own[0].empty() || own[1].empty()) return std::nullopt;
+    return fmt::format(
+        "the two runs upload different data ({} in one, {} in the other), and how the host relates them is not known",
+        own[0], own[1]);
+  }
+
+ private:
+  /// Returns false if the two sides' results cannot be one tensor each.
+  bool take_slices(bool is_direct) {
+    for (std::size_t side = 0; side < 2; ++side) {
+      std::set<std::size_t> wanted;
+      compared_[side].clear();
+      for (const Pair& pair : pairs_) {
+        compared_[side].push_back(is_direct ? *pair[side].source : pair[side].buffer);
+        if (!is_direct) wanted.insert(pair[side].phase);
+      }
+      const auto last = std::ranges::max(pairs_, {}, [&](const Pair& pair) { return pair[side].phase; });
+      const std::set<std::size_t> live(compared_[side].begin(), compared_[side].end());
+      if (live.size() != pairs_.size()) return false;
+      slices_[side] = walks_[side]->history().slice_before(last[side].phase + 1,
+                                                           is_direct ? live : std::set<std::size_t>(), wanted);
+      name_inputs(side);
+    }
+    for (std::size_t i = 0; i < pairs_.size(); ++i) {
+      Both<std::string> starts;
+      for (std::size_t side = 0; side < 2; ++side) {
+        const std::size_t buffer = compared_[side][i];
+        const Content* start = slices_[side].start_of(buffer);
+        if (start == nullptr || start->kind == Content::Kind::initial) return false;
+        const auto name = shared_[side].try_emplace(buffer, fmt::format("result {}", i)).first;
+        starts[side] = name->second + walks_[side]->uploads().form(buffer, *start);
+      }
+      if (starts[0] != starts[1]) return false;
+    }
+    return true;
+  }
+
+  /// A table of addresses is its own side's.
+  void name_inputs(std::size_t side) {
+    const Uploads& uploads = walks_[side]->uploads();
+    std::map<std::string, int> seen;
+    shared_[side].clear();
+    for (const auto& [buffer, start] : slices_[side].starts) {
+      if (start.kind != Content::Kind::uploaded || !uploads.pointees(start.which).empty()) continue;
+      if (!uploads.is_symbolic(start.which) && !uploads.can_be_loosened(start)) continue;
+      const std::string& identity = uploads.identity(start.which);
+      shared_[side][buffer] = fmt::format("{} {}", identity, seen[identity]++);
+    }
+  }
+
+  [[nodiscard]] std::string inputs_of_only(std::size_t side) const {
+    std::vector<std::string> names;
+    for (const auto& entry : shared_[side]) {
+      const auto is_same = [&](const auto& other) { return other.second == entry.second; };
+      if (std::ranges::none_of(shared_[1 - side], is_same))
+        names.push_back(walks_[side]->recording().buffer(entry.first).name);
+    }
+    return absl::StrJoin(names, ", ");
+  }
+
+  Walks walks_;
+  std::span<const Pair> pairs_;
+  Both<Slice> slices_;
+  Both<Excerpt::Shared> shared_;
+  Both<std::vector<std::size_t>> compared_;
+};
+
+/// An identity test with no bound is the weakest.
+bool is_weaker(const Equivalent& a, const Equivalent& b) {
+  const auto rank = [](const Equivalent& each) {
+    return std::tuple(each.evidence, each.log2_error_bound.value_or(0), each.difference_bound);
+  };
+  return rank(a) > rank(b);
+}
+
+}  // namespace
+
+Checked compare_runs(const Walk& reference, const Walk& candidate, Checker& checker) {
+  const Walks walks{&reference, &candidate};
+  std::vector<std::string> warnings;
+  const std::vector<Pair> pairs = pair_results(walks, warnings);
+  std::set<std::string> seen;
+  std::optional<Checked> kept;
+  for (auto first = pairs.begin(); first != pairs.end() && (!kept || kept->passes() || !checker.budget().spent());) {
+    const auto end = std::find_if(first, pairs.end(), [&](const Pair& pair) {
+      return pair[0].changes != (*first)[0].changes || pair[1].changes != (*first)[1].changes;
+    });
+    const Group group(walks, {std::exchange(first, end), end});
+    if (!seen.insert(group.outline()).second) continue;
+    Checked checked = checker.check([&](Excerpt& excerpt) { group.fill(excerpt); }, group.can_be_loosened());
+    Verdict& verdict = checked.report.verdict;
+    if (const auto doubt = group.doubt(); doubt && exit_code(verdict) == 1) verdict = Unknown{*doubt};
+    if (exit_code(verdict) == 1) return checked;
+    if (!kept || (kept->passes() && (!checked.passes() || is_weaker(std::get<Equivalent>(verdict),
+                                                                    std::get<Equivalent>(kept->report.verdict)))))
+      kept = std::move(checked);
+  }
+  kept->report.warnings.insert(kept->report.warnings.end(), warnings.begin(), warnings.end());
+  return std::move(*kept);
+}
+
+}  // namespace kerneq::whole

@@ -1,0 +1,77 @@
+// What each phase of a recording did to its buffers, and from that, the earlier phases that one depends on.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "run/recording.h"
+
+namespace kerneq::whole {
+
+/// What a buffer holds between two phases.
+struct Content {
+  enum class Kind : std::uint8_t {
+    unset,
+    initial,   ///< a variable's initialiser
+    filled,    ///< the byte `which`
+    uploaded,  ///< the upload `which`
+    anything,  ///< some value of its type in each cell
+  };
+  Kind kind = Kind::unset;
+  std::size_t which = 0;
+  /// If not, it stands for what launches have left, and promises less: a pass holds for that too, and a fault may not.
+  bool is_exact = true;
+};
+
+struct Use {
+  std::size_t buffer = 0;
+  Content before;
+  bool is_needed = true;  ///< whether what the phase does, or leaves in it, may depend on `before`
+  bool is_changed = false;
+};
+
+struct Phase {
+  Steps steps;
+  std::vector<Use> uses;  ///< all that it can reach
+  /// The buffer that it gives a content with no launch, if that is all it does.
+  std::optional<std::size_t> resets;
+  bool is_memset = false;
+};
+
+/// Some phases that can be checked by themselves, and what their buffers start with.
+struct Slice {
+  std::vector<std::size_t> steps;
+  std::vector<std::pair<std::size_t, Content>> starts;  ///< in the order of their first uses
+  bool is_complete = true;                              ///< whether it goes back as far as the program does
+
+  [[nodiscard]] bool is_exact() const;
+  /// Null if it does not use that buffer.
+  [[nodiscard]] const Content* start_of(std::size_t buffer) const;
+};
+
+class History {
+ public:
+  static constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+
+  void add(Phase phase);
+  [[nodiscard]] const std::vector<Phase>& phases() const { return phases_; }
+
+  /// The phase that comes next, with the last `most` of those that it depends on. Memsets do not count.
+  [[nodiscard]] Slice slice_for(const Phase& next, std::size_t most) const;
+  /// The `wanted` phases, and those before `end` on which they or the `live` buffers depend.
+  [[nodiscard]] Slice slice_before(std::size_t end, std::set<std::size_t> live,
+                                   const std::set<std::size_t>& wanted = {}) const;
+
+ private:
+  /// `chosen` holds later phases, the last first.
+  [[nodiscard]] Slice extend(std::vector<const Phase*> chosen, std::size_t end, std::set<std::size_t> live,
+                             const std::set<std::size_t>& wanted, std::size_t most) const;
+
+  std::vector<Phase> phases_;
+  std::map<std::size_t, std::set<std::size_t>> writers_;  ///< by buffer
+};
+
+}  // namespace kerneq::whole

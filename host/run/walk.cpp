@@ -1,0 +1,235 @@
+#include "run/walk.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/coverage.h"
+
+namespace kerneq::whole {
+namespace {
+
+using Kind = Content::Kind;
+
+/// As a counter is that the last CTA resets.
+bool is_left_as_it_was(const Tensor& tensor, const exec::Contents& contents) {
+  constexpr std::int64_t kMostLookedAt = 1 << 16;
+  std::int64_t seen = 0;
+  for (const auto& [end, band] : contents.bands()) {
+    for (std::int64_t element = band.begin; element < band.end; ++element) {
+      const exec::Cell& cell = band.span_at(element).cell(element);
+      if (tensor.values.empty() || ++seen > kMostLookedAt || cell.written != term::kTrue ||
+          band.source->store.word_value(cell.value) != exec::initial_bits(tensor, element)) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+std::vector<Effect> effects_in(const exec::Program& program, std::size_t count) {
+  std::vector<Effect> effects;
+  for (std::size_t i = 0; i < count; ++i) {
+    const Tensor& tensor = program.inputs()[i];
+    // Known values leave no trace where they are read.
+    effects.push_back({!is_left_as_it_was(tensor, program.contents(i)), is_wholly_written(tensor, program.contents(i)),
+                       !tensor.values.empty()});
+  }
+  for (const auto& made : program.templates()) {
+    for (const auto& [stream, column] : made->streams) {
+      const std::size_t tensor = made->store.tensor_index(stream);
+      if (tensor < count && program.inputs()[tensor].symbolic()) effects[tensor].is_read = true;
+    }
+  }
+  for (std::size_t i = program.inputs().size(); i < program.tensors().size(); ++i) {
+    if (!program.contents(i).pristine())
+      throw Undecided(fmt::format("the variable {} starts with addresses and is changed, which is not modelled",
+                                  program.tensors()[i].name));
+  }
+  return effects;
+}
+
+bool may_hold_addresses(Type type) {
+  return type == Type::u8 || type == Type::i8 || type == Type::u32 || type == Type::u64 || type == Type::i64;
+}
+
+bool is_unsafe(const std::optional<Checked>& checked) {
+  return checked && std::holds_alternative<Unsafe>(checked->report.verdict);
+}
+
+}  // namespace
+
+Walk::Walk(const Recording& recording, Checker& checker, Memo& memo)
+    : recording_(recording), checker_(checker), memo_(memo), uploads_(recording) {
+  const std::vector<Steps> phases = recording.phases();
+  for (std::size_t i = 0; i < phases.size() && !is_unsafe(failure_); ++i) {
+    if (failure_ && checker.budget().spent()) return;
+    checker.budget().poll();
+    take(phases[i]);
+  }
+}
+
+bool Walk::can_be_loosened(const Slice& slice) const {
+  return std::ranges::any_of(slice.starts, [&](const auto& start) { return uploads_.can_be_loosened(start.second); });
+}
+
+Content& Walk::content(std::size_t buffer) {
+  const auto [known, is_new] = contents_.try_emplace(buffer);
+  if (is_new && !recording_.buffer(buffer).values.empty()) known->second.kind = Kind::initial;
+  if (is_new && recording_.captured().uploads.contains(buffer)) {
+    known->second = uploads_.content_of(buffer);
+    pointees_[buffer] = {uploads_.pointees(buffer).begin(), uploads_.pointees(buffer).end()};
+  }
+  return known->second;
+}
+
+std::vector<Use> Walk::uses_of(Steps steps) {
+  std::vector<Use> uses;
+  std::set<std::size_t> seen;
+  const auto add = [&](std::size_t buffer) {
+    if (seen.insert(buffer).second) uses.push_back({buffer, content(buffer)});
+  };
+  for (const capture::Step& step : recording_.steps(steps)) {
+    for (const std::string& bytes : recording_.parameters(step))
+      std::ranges::for_each(recording_.pointees_in(bytes), add);
+    for (const auto& [symbol, buffer] : recording_.variables(step)) add(buffer);
+  }
+  // NOLINTNEXTLINE(modernize-loop-convert): it grows.
+  for (std::size_t i = 0; i < uses.size(); ++i) std::ranges::for_each(pointees_[uses[i].buffer], add);
+  return uses;
+}
+
+void Walk::take(Steps steps) {
+  Phase phase{steps, uses_of(steps)};
+  const capture::Step& first = recording_.steps()[steps.begin];
+  phase.is_memset = steps.end == steps.begin + 1 && first.request && first.request->verb == capture::Verb::set;
+  if (take_move(phase)) return history_.add(std::move(phase));
+  if (std::ranges::any_of(phase.uses, [&](const Use& use) { return lost_.contains(use.buffer); })) {
+    for (const Use& use : phase.uses) lost_.insert(use.buffer);
+  } else {
+    settle(phase);
+  }
+  history_.add(std::move(phase));
+}
+
+bool Walk::take_move(Phase& phase) {
+  const std::optional<Move> move = recording_.move_in(phase.steps);
+  if (!move) return false;
+  if (recording_.captured().downloads.contains(move->target)) {
+    results_.insert(*move->source);
+    if (content(*move->source).kind == Kind::unset) return false;
+  } else if (move->source && !recording_.captured().uploads.contains(*move->source)) {
+    return false;
+  } else {
+    phase.resets = move->target;
+    content(move->target) = move->source ? content(*move->source) : Content{Kind::filled, move->byte};
+    pointees_[move->target] = move->source ? pointees_[*move->source] : std::set<std::size_t>();
+    lost_.erase(move->target);
+  }
+  for (Use& use : phase.uses) {
+    use.is_changed = use.buffer == move->target;
+    use.is_needed = use.buffer == move->source;
+  }
+  return true;
+}
+
+bool Walk::launches_kernel(const Phase& phase) const {
+  return std::ranges::any_of(recording_.steps(phase.steps),
+                             [&](const auto& step) { return !recording_.target_of(step); });
+}
+
+void Walk::settle(Phase& phase) {
+  for (std::size_t most = 0;;) {
+    const Slice slice = history_.slice_for(phase, most);
+    const bool is_final = slice.is_complete || slice.is_exact();
+    std::optional<Checked> failed;
+    const auto effects = effects_of(slice, is_final, failed);
+    if (failed) return fail(phase, slice, std::move(*failed));
+    if (!effects) {
+      most = std::max<std::size_t>(2 * most, 1);
+      continue;
+    }
+    bool has_new_input = false;
+    for (std::size_t i = 0; i < effects->size() && launches_kernel(phase); ++i)
+      has_new_input |= !(*effects)[i].is_changed && uploads_.take_as_input(slice.starts[i].second);
+    if (!has_new_input) return apply(phase, slice, *effects);
+  }
+}
+
+std::optional<std::vector<Effect>> Walk::effects_of(const Slice& slice, bool is_final, std::optional<Checked>& failed) {
+  std::vector<std::string> forms;
+  for (const auto& [buffer, start] : slice.starts) forms.push_back(uploads_.form(buffer, start));
+  const std::string outline = outline_of(recording_, slice);
+  std::vector<Memo::Entry>& entries = memo_.entries[outline];
+  for (const Memo::Entry& entry : entries) {
+    if (entry.effects ? std::ranges::equal(entry.forms, forms, Uploads::covers) : !is_final && entry.forms == forms)
+      return entry.effects;
+  }
+
+  const auto effects = std::make_shared<std::vector<Effect>>();
+  const auto fill = [&](Excerpt& excerpt) {
+    for (const auto& [buffer, tensor] : excerpt.add(Side::candidate, recording_, uploads_, slice))
+      excerpt.compare(tensor);
+    excerpt.prepared.inspect = [effects, count = forms.size()](const exec::Program& program) {
+      *effects = effects_in(program, count);
+    };
+  };
+  Checked checked = checker_.check(fill, can_be_loosened(slice));
+  for (std::size_t i = 0; i < effects->size(); ++i) {
+    if ((*effects)[i].is_whole) results_.insert(slice.starts[i].first);
+  }
+  entries.push_back({std::move(forms), checked.passes() ? std::optional(*effects) : std::nullopt});
+  if (!checked.passes() && (is_final || checker_.budget().spent())) failed = std::move(checked);
+  return entries.back().effects;
+}
+
+void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effects) {
+  const bool is_alone = slice.steps.size() == phase.steps.end - phase.steps.begin;
+  std::set<std::size_t> reached;
+  for (const Use& use : phase.uses) reached.insert(use.buffer);
+  for (std::size_t i = 0; i < effects.size(); ++i) {
+    const auto& [buffer, start] = slice.starts[i];
+    const auto use = std::ranges::find(phase.uses, buffer, &Use::buffer);
+    if (use == phase.uses.end()) continue;
+    const Effect& effect = effects[i];
+    // Behind other launches, what it does cannot be told from what they do, unless it is a copy.
+    const bool is_only_read = phase.steps.end == phase.steps.begin + 1 &&
+                              recording_.target_of(recording_.steps()[phase.steps.begin]).value_or(buffer) != buffer;
+    use->is_changed = !is_only_read && (effect.is_changed || (!is_alone && !use->before.is_exact));
+    use->is_needed = !is_alone || effect.is_read || (effect.is_changed && !effect.is_whole);
+    has_abstracted_ |= start.kind == Kind::anything && effect.is_read;
+    if (!effect.is_changed && !use->is_changed) continue;
+    const bool is_set = effect.is_whole || start.kind != Kind::unset || use->before.kind != Kind::unset;
+    if (use->is_changed || use->before.kind == Kind::unset)
+      content(buffer) = {is_set ? Kind::anything : Kind::unset, 0, false};
+    if (use->is_changed && may_hold_addresses(recording_.buffer(buffer).type))
+      pointees_[buffer].insert(reached.begin(), reached.end());
+  }
+  if (launches_kernel(phase) && outlines_.insert(outline_of(recording_, history_.slice_for(phase, 0))).second)
+    distinct_.insert(history_.phases().size());
+}
+
+void Walk::fail(Phase& phase, const Slice& slice, Checked failed) {
+  for (const Use& use : phase.uses) lost_.insert(use.buffer);
+  for (std::size_t i = 0; i < slice.starts.size(); ++i) {
+    Tensor& tensor = failed.excerpt.spec.tensors[i];
+    const std::size_t buffer = slice.starts[i].first;
+    if (tensor.role == Role::out && !is_result(buffer) && !recording_.captured().downloads.contains(buffer))
+      tensor.role = Role::scratch;
+  }
+  if (const auto* fault = std::get_if<Unsafe>(&failed.report.verdict)) {
+    const capture::Step& step = recording_.steps()[phase.steps.begin];
+    const auto download = recording_.captured().downloads.find(recording_.target_of(step).value_or(0));
+    const bool is_touch = download != recording_.captured().downloads.end() && download->second.is_managed;
+    if (is_touch || !slice.is_exact()) {
+      failed.report.verdict =
+          Unknown{fmt::format("{}: {}, and then {}", step.launch.where.str(),
+                              is_touch ? "the host may read all of the managed memory that it touches here"
+                                       : "integers from the host are too many to keep, so they may be any",
+                              fault->message)};
+    }
+  }
+  if (!failure_ || std::holds_alternative<Unsafe>(failed.report.verdict)) failure_ = std::move(failed);
+}
+
+}  // namespace kerneq::whole
