@@ -31,8 +31,8 @@ def run(
 ) -> Report:
     """Builds a program, runs its `main` with no GPU, and checks every launch for every value of its float inputs.
 
-    `sources` are CUDA, C++ and C files, or a `compile_commands.json`. `against` gives the arguments of another run, whose
-    results are the reference. `flags` are for nvcc, and `save` names a check file to write.
+    `sources` are CUDA, C++ and C files, or a `compile_commands.json`. `against` gives the arguments of another run,
+    whose results are the reference. `flags` are for nvcc, and `save` names a check file to write.
     """
     application = _native.Application(
         sources=[Path(source) for source in ([sources] if isinstance(sources, str | os.PathLike) else sources)],
