@@ -35,6 +35,25 @@ std::string_view name_of(Element element) {
 
 std::string literal(float value) { return fmt::format("0f{:08X}", std::bit_cast<std::uint32_t>(value)); }
 
+/// The addresses of its first and its last element.
+std::pair<std::int64_t, std::int64_t> ends_of(const Operand& operand, const Product& product) {
+  auto ends = std::pair<std::int64_t, std::int64_t>(operand.word, operand.word);
+  for (const std::int64_t reach : {operand.row * (product.rows - 1), operand.column * (product.columns - 1),
+                                   operand.term * (product.terms - 1), operand.batch * (product.batches - 1)}) {
+    (reach < 0 ? ends.first : ends.second) += reach * bits_of(operand.element) / 8;
+  }
+  return ends;
+}
+
+bool may_read_result(const Product& product) {
+  const auto result = ends_of(product.d, product);
+  return std::ranges::any_of(product.operands(), [&](const Operand* operand) {
+    if (operand == &product.c || operand == &product.d || !operand->is_in_memory()) return false;
+    const auto ends = ends_of(*operand, product);
+    return operand->kind == Kind::listed || (ends.first <= result.second && result.first <= ends.second);
+  });
+}
+
 /// The rows, the columns or the batches, as threads and CTAs.
 struct Axis {
   std::string_view index;  ///< the register
@@ -324,9 +343,9 @@ class Writer {
     const std::string cell = address_of(product_.d);
     const std::string x = zero(type);
     if (product_.c.is_present()) add_c(x);
-    // An operand that overlaps d races with other threads. In a single row or column there may be no other that reads
-    // it, so the cell is written first: a read through the read-only cache is not ordered after that either.
-    if (product_.works_in_place == 0 && std::min(product_.rows, product_.columns) == 1) store(product_.d, cell, x);
+    // An overlap must be a race even if one thread has both accesses. So the cell is written first, and the operands
+    // are read through the read-only cache, which nothing orders after that.
+    if (product_.works_in_place == 0 && may_read_result(product_)) store(product_.d, cell, x);
     if (product_.a.is_present()) {
       std::string scale = value_of(product_.alpha);
       for (const Operand* each : {&product_.a_scale, &product_.b_scale}) {
