@@ -9,6 +9,7 @@
 #include <fstream>
 #include <random>
 
+#include "base/descendants.h"
 #include "base/files.h"
 #include "base/plain_paths.h"
 

@@ -1,0 +1,1 @@
+"""Times `kerneq run` on a folder of other people's programs."""

@@ -1,0 +1,1 @@
+kerneq_python_tests(Programs)
