@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 
+#include "base/microscaling.h"
+
 namespace kerneq {
 namespace {
 
@@ -15,14 +17,20 @@ struct Layout {
   int fraction_bits;
   int bias;
   std::uint64_t sign;
-  std::uint64_t infinity;  ///< or the NaN that follows the finite values in its place
+  std::uint64_t infinity;  ///< or whatever follows the finite values in its place
 };
+
+std::size_t place_of(Type microscaling) {
+  return static_cast<std::size_t>(microscaling) - static_cast<std::size_t>(kE2m1);
+}
 
 Layout layout(Type type) {
   const int fraction_bits = precision(type) - 1;
-  const unsigned exponent_bits = bit_size(type) - 1 - fraction_bits;
-  return {fraction_bits, (1 << (exponent_bits - 1)) - 1, std::uint64_t{1} << (bit_size(type) - 1),
-          has_infinity(type) ? low_mask(exponent_bits) << fraction_bits : low_mask(bit_size(type) - 1)};
+  const unsigned exponent_bits = encoded_bits(type) - 1 - fraction_bits;
+  const std::uint64_t sign = std::uint64_t{1} << (encoded_bits(type) - 1);
+  const std::uint64_t past_finite = is_sub_byte(type) ? sign : sign - 1;
+  return {fraction_bits, (1 << (exponent_bits - 1)) - 1, sign,
+          has_infinity(type) ? low_mask(exponent_bits) << fraction_bits : past_finite};
 }
 
 std::uint64_t encode_float(Type type, Number value, Rounding rounding) {
@@ -46,24 +54,28 @@ std::uint64_t encode_float(Type type, Number value, Rounding rounding) {
 }  // namespace
 
 std::string_view type_name(Type type) {
+  if (is_microscaling(type)) return std::array{"e2m1", "e2m3", "e3m2", "ue8m0", "ue4m3"}.at(place_of(type));
   constexpr std::array kNames{"f64", "f32", "f16", "bf16", "i64",  "i32",  "i16", "i8",
                               "u64", "u32", "u16", "u8",   "bool", "e4m3", "e5m2"};
   return kNames.at(static_cast<std::size_t>(type));
 }
 
 int precision(Type type) {
+  if (is_microscaling(type)) return std::array{2, 4, 3, 1, 4}.at(place_of(type));
   if (is_fp8(type)) return type == Type::e4m3 ? 4 : 3;
   constexpr std::array kBits{53, 24, 11, 8};
   return kBits.at(static_cast<std::size_t>(type));
 }
 
 Number lowest(Type type) {
-  if (is_float(type)) return -highest(type);
+  if (is_float(type) || is_sub_byte(type)) return -highest(type);
+  if (type == kUe8m0) return decode(type, 0);
   return is_signed_integer(type) ? -highest(type) - 1 : 0;
 }
 
 Number highest(Type type) {
-  if (is_float(type)) return decode(type, layout(type).infinity - 1);
+  if (type == kUe8m0) return decode(type, 254);
+  if (is_float(type) || is_microscaling(type)) return decode(type, layout(type).infinity - 1);
   if (type == Type::boolean) return 1;
   return static_cast<Number>(low_mask(bit_size(type) - (is_signed_integer(type) ? 1 : 0)));
 }
@@ -73,7 +85,11 @@ Number decode(Type type, std::uint64_t bits) {
   if (type == Type::f32) return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
   if (type == Type::bf16) return decode(Type::f32, bits << 16U);
   if (is_signed_integer(type)) return static_cast<Number>(sign_extend(bits, bit_size(type)));
-  if (!is_float(type)) return static_cast<Number>(bits & low_mask(bit_size(type)));
+  if (type == kUe8m0) {
+    const auto byte = static_cast<std::uint8_t>(bits);
+    return byte == 255 ? std::numeric_limits<Number>::quiet_NaN() : std::ldexp(1.0L, byte - 127);
+  }
+  if (!is_float(type) && !is_microscaling(type)) return static_cast<Number>(bits & low_mask(bit_size(type)));
 
   const Layout format = layout(type);
   const std::uint64_t magnitude = bits & (format.sign - 1);

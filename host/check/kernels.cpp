@@ -11,6 +11,7 @@
 #include "check/constants.h"
 #include "check/externs.h"
 #include "check/maths_models.h"
+#include "check/syntax.h"
 #include "exec/grid/positions.h"
 #include "lower/lower.h"
 #include "ptx/module.h"
@@ -93,7 +94,7 @@ class Loader {
     if (!build.calls.empty()) return capture::build_library(build.calls, options_, budget_);
     if (build.first->module) return {.module = *build.first->module, .ptx = std::make_shared<const lower::Ptx>()};
     const auto ptx = std::make_shared<const lower::Ptx>(lower::to_ptx(*build.first, options_, budget_));
-    return {.module = ptx::parse(ptx->text, ptx->name, budget_), .ptx = ptx};
+    return {.module = read_ptx(*ptx, build.first->arch, options_, budget_), .ptx = ptx};
   }
 
   std::shared_ptr<const ptx::Kernel> link(const Launch& launch, std::size_t position) {

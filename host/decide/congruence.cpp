@@ -4,9 +4,11 @@
 #include <array>
 #include <functional>
 
+#include "base/microscaling.h"
 #include "decide/masks/facts.h"
 #include "decide/twins.h"
 #include "term/ops.h"
+#include "term/walk.h"
 
 namespace kerneq::decide {
 namespace {
@@ -16,6 +18,32 @@ using term::kTrue;
 using term::kZero;
 using term::Op;
 using term::TermId;
+
+/// For a polynomial in finite terms and in encodings that are numbers or NaN, such as the scales of a block-scaled
+/// product: those encodings, in order. It is NaN just where one of them is. None for any other term.
+std::optional<std::vector<std::uint64_t>> sources_of_nan(const term::Store& store, Obligations& obligations,
+                                                         TermId real) {
+  if (!store.has_made(Op::from_bits) || real.has(TermId::kNonFinite)) return std::nullopt;
+  std::vector<std::uint64_t> sources;
+  absl::flat_hash_set<TermId> seen;
+  for (std::vector<TermId> pending{real}; !pending.empty();) {
+    const TermId term = pending.back();
+    pending.pop_back();
+    if (obligations.is_total(term) || !seen.insert(term).second) continue;
+    const Op op = store.op(term);
+    const bool scales = op == Op::divide && obligations.is_total(store.right(term)) && !obligations.is_open(term);
+    if (op == Op::from_bits && has_only_nan(store.format(term)) && obligations.is_total(store.left(term))) {
+      sources.push_back(term.bits());
+    } else if (scales || op == Op::add || op == Op::subtract || op == Op::negate || op == Op::multiply ||
+               op == Op::sum) {
+      term::for_each_node_operand(store, term, [&](TermId operand) { pending.push_back(operand); });
+    } else {
+      return std::nullopt;
+    }
+  }
+  std::ranges::sort(sources);
+  return sources;
+}
 
 /// Gives equal numbers to terms that the laws make equal. A term that is too deep or too long is equal only to itself.
 class Numbering {
@@ -35,7 +63,7 @@ class Numbering {
  private:
   static constexpr std::int64_t kStepsForAPair = 2'000;
   static constexpr int kMostDepth = 400;
-  enum class Kind : std::uint8_t { finite, itself, sum, product, inverse, operation };
+  enum class Kind : std::uint8_t { finite, number_or_nan, itself, sum, product, inverse, operation };
 
   struct Product {
     TermId coefficient = kOne;
@@ -69,6 +97,10 @@ class Numbering {
   Key key(TermId term) {
     if (is_finite(term)) return finite_key(term);
     if (const auto known = keys_.find(term); known != keys_.end()) return known->second;
+    if (auto sources = sources_of_nan(store_, obligations_, term)) {
+      sources->push_back(finite_key(term));
+      return keys_.emplace(term, number(Kind::number_or_nan, std::move(*sources))).first->second;
+    }
     const Key made = term.sort() == term::Sort::real ? key(as_sum(term, kOne)) : atom(term).factors.front();
     return keys_.emplace(term, made).first->second;
   }

@@ -59,18 +59,18 @@ std::string run_ptxas(const fs::path& ptxas, const std::string& text, const std:
 }
 
 /// Its first complaint, with the line that it is about: nobody has seen the file that it was given.
-std::string complaint(const std::string& output, const std::string& text) {
+Assembly refusal_in(const std::string& output, const std::string& text) {
   const std::vector<std::string> lines = absl::StrSplit(output, '\n');
   const auto first = std::ranges::find_if(lines, [](const std::string& line) {
     return absl::StrContains(line, " error ") || absl::StrContains(line, " fatal ");
   });
-  if (first == lines.end()) return output;
+  if (first == lines.end()) return {.refusal = output};
   std::string message(text_after(*first, " : "));
   const std::vector<std::string> code = absl::StrSplit(text, '\n');
   const auto line = static_cast<std::size_t>(leading_number(text_after(*first, ", line ")));
-  if (line == 0 || line > code.size()) return message;
+  if (line == 0 || line > code.size()) return {.refusal = message};
   const std::vector<std::string> words = absl::StrSplit(code[line - 1], absl::ByAnyChar(" \t\r"), absl::SkipEmpty());
-  return fmt::format("{}, in `{}`", message, absl::StrJoin(words, " "));
+  return {.refusal = fmt::format("{}, in `{}`", message, absl::StrJoin(words, " ")), .line = static_cast<int>(line)};
 }
 
 std::optional<Assembly> assemble(const fs::path& ptxas, std::string text, std::vector<std::string> flags,
@@ -98,7 +98,7 @@ std::optional<Assembly> assemble(const fs::path& ptxas, std::string text, std::v
                             absl::StrContains(output, "or later");
   if ((is_too_new && may_be_newer) || absl::StrContains(output, "not defined for option 'gpu-name'"))
     return std::nullopt;
-  return Assembly{.refusal = complaint(output, text)};
+  return refusal_in(output, text);
 }
 
 /// Those of nvcc's options that change how many registers ptxas uses.
@@ -153,6 +153,15 @@ std::optional<Assembly> ask_ptxas(const Ptx& ptx, const std::string& entry, std:
     text = slice(plain, keeps_symbol ? entry : theirs.at(std::ranges::find(ours, entry) - ours.begin()));
   }
   return assemble(*ptxas, std::move(text), std::move(flags), options, budget);
+}
+
+std::optional<Assembly> show_ptxas(const Ptx& ptx, std::string_view arch, const Options& options,
+                                   const Budget& budget) {
+  const std::optional<fs::path> ptxas = find_ptxas();
+  if (!ptxas) return std::nullopt;
+  const Target target = target_of(ptx, arch);
+  return assemble(*ptxas, ptx.invocation ? plain_ptx(*ptx.invocation, options, budget) : ptx.text,
+                  {fmt::format("-arch=compute_{}{}", target.capability, target.suffix)}, options, budget);
 }
 
 }  // namespace kerneq::lower

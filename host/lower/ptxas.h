@@ -34,10 +34,15 @@ struct Assembly {
   std::string refusal;  ///< empty if ptxas accepts the kernel
   int registers = 0;    ///< of a thread; 0 unless it was assembled
   int local_bytes = 0;  ///< likewise
+  int line = 0;         ///< that the refusal is about, in what ptxas was shown; 0 if it names none
 };
 
 /// `entry` is a symbol. None if there is no ptxas that knows the PTX's version and target. Any thread may call this.
 [[nodiscard]] std::optional<Assembly> ask_ptxas(const Ptx& ptx, const std::string& entry, std::string_view arch,
                                                 Depth depth, const Options& options, const Budget& budget);
+
+/// Whether ptxas can parse the whole file. None as for `ask_ptxas`.
+[[nodiscard]] std::optional<Assembly> show_ptxas(const Ptx& ptx, std::string_view arch, const Options& options,
+                                                 const Budget& budget);
 
 }  // namespace kerneq::lower

@@ -8,6 +8,8 @@
 #include <charconv>
 #include <span>
 
+#include "base/microscaling.h"
+
 namespace kerneq::ptx {
 namespace {
 
@@ -41,6 +43,9 @@ absl::flat_hash_map<std::string, OperandType> types_by_name() {
   }
   for (const Type format : {Type::f64, Type::f32, Type::f16, Type::bf16, Type::e4m3, Type::e5m2})
     add(float_type(format), format != Type::f64);
+  // A float of 6 bits has a byte to itself.
+  for (const Type format : {kE2m1, kE2m3, kE3m2, kUe8m0, kUe4m3})
+    add({OperandType::Class::floating, format == kE2m1 ? 4U : 8U, 1, format}, true);
   return types;
 }
 

@@ -68,6 +68,12 @@
   WORD(tensormap) SPELT(tensormap_generic, "tensormap::generic") WORD(replace) WORD(cp_fenceproxy) WORD(b1024)         \
   WORD(global_address) WORD(rank) WORD(box_dim) WORD(global_dim) WORD(global_stride) WORD(element_stride)              \
   WORD(elemtype) WORD(interleave_layout) WORD(swizzle_mode) WORD(fill_mode)                                            \
+  /* Sparse and block-scaled matrices, their packed rows, and further modes of tensor copies. */                       \
+  SPELT(sp_ordered, "sp::ordered_metadata") SPELT(kind_f8f6f4, "kind::f8f6f4") SPELT(kind_mxf8f6f4, "kind::mxf8f6f4")  \
+  SPELT(kind_mxf4, "kind::mxf4") SPELT(kind_mxf4nvf4, "kind::mxf4nvf4") WORD(block_scale)                              \
+  SPELT(scale_vec_1x, "scale_vec::1X") SPELT(scale_vec_2x, "scale_vec::2X") SPELT(scale_vec_4x, "scale_vec::4X")       \
+  WORD(b8x16) WORD(b6x16_p32) WORD(b4x16_p64) WORD(swizzle_atomicity) WORD(im2col) WORD(im2col_no_offs)                \
+  SPELT(gather4, "tile::gather4") SPELT(scatter4, "tile::scatter4")                                                    \
   /* Matrices. */                                                                                                      \
   WORD(row) WORD(col) WORD(x1) WORD(x2) WORD(x4) WORD(trans) WORD(load) WORD(store) WORD(mma) WORD(mma_async)          \
   WORD(fence) WORD(sp) SPELT(matrix_a, "a") SPELT(matrix_b, "b") SPELT(matrix_c, "c") SPELT(matrix_d, "d")

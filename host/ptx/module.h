@@ -38,6 +38,14 @@ struct SourceLine {
   bool is_library = false;  ///< in a header of the toolkit or the system, so a caller's line says more
 };
 
+/// Where and why the parser could not go on. Only ptxas can say whether the text is PTX.
+struct SyntaxError : InputError {
+  SyntaxError(const Location& where, const std::string& cause) : InputError(where, cause), where(where), cause(cause) {}
+
+  Location where;
+  std::string cause;
+};
+
 struct Module {
   std::string name;
   unsigned target = 0;  ///< 80 for sm_80
@@ -45,9 +53,13 @@ struct Module {
   std::unordered_map<std::string, std::size_t> function_named;  ///< by symbol or alias
   std::vector<ModuleVariable> variables;
   std::vector<SourceLine> lines;
+  std::optional<SyntaxError> first_error;    ///< that the parser skipped
+  std::optional<SyntaxError> skipped_entry;  ///< the first for which it skipped a whole kernel
 };
 
-/// Throws `InputError` at a line of `name` if the text is malformed, and `Undecided` if its addresses are not 64-bit.
+/// Skips what it cannot read. A statement becomes an unknown instruction, as does each use of a name that such a
+/// declaration has, and a function loses its body. Throws `SyntaxError` if it cannot tell what to skip, and `Undecided`
+/// if the addresses are not 64-bit.
 [[nodiscard]] Module parse(std::string_view text, const std::string& name, const Budget& budget);
 
 /// Gives `maths::model_source` as compiled with or without `-ftz=true`, or null if there is no compiler.

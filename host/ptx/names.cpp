@@ -132,6 +132,9 @@ const Function& find_entry(const Module& module, std::string_view name, const Lo
     best = std::min(best, quality);
     if (quality == best && quality != Match::none) found.push_back(&function);
   }
+  if (found.empty() && module.skipped_entry)
+    throw Undecided(
+        fmt::format("kerneq cannot read a kernel that may be \"{}\": {}", name, module.skipped_entry->what()));
   if (found.empty()) report_missing(module, name, asked_at);
   if (found.size() == 1) return *found[0];
 

@@ -4,6 +4,8 @@
 // comes out as the term that went in, and its encoding is never looked at.
 #include <bit>
 
+#include "base/microscaling.h"
+#include "term/bounds.h"
 #include "term/rules.h"
 #include "term/significand.h"
 #include "term/unpacking.h"
@@ -210,6 +212,26 @@ Rewritten unpack(Store& store, const Application& a) { return unpacked_real(stor
 // result: a linear function of its significand's fields
 Rewritten fixed_exponent(Store& store, const Application& a) { return with_fixed_exponent(store, a.x, a.format()); }
 
+// match:  the ue8m0 that a byte e of the input encodes, or the f32 or bf16 that has e for its exponent and no other bit
+// if:     the bounds of e leave out NaN, infinity and zero
+// result: exp2(e - 127), which is how a reference may spell it
+Rewritten power_of_two(Store& store, const Application& a) {
+  const bool is_scale = a.format() == kUe8m0;
+  TermId exponent = a.x;
+  if (!is_scale) {
+    const bool has_byte = a.format() == Type::f32 || a.format() == Type::bf16;
+    if (!has_byte || store.op(a.x) != Op::concat || store.left(a.x) != store.word(1, 0)) return std::nullopt;
+    const TermId rest = store.right(a.x);
+    if (store.op(rest) != Op::concat || store.word_value(store.right(rest)) != 0U) return std::nullopt;
+    exponent = store.left(rest);
+  }
+  if (!store.is_input(exponent) || store.width(exponent) != 8) return std::nullopt;
+  const WordRange range = range_of_word(store, exponent, false);
+  if (range.high == 255 || (range.low == 0 && !is_scale)) return std::nullopt;
+  const TermId biased = store.make(Op::from_unsigned, exponent);
+  return store.make(Op::exp2, store.make(Op::subtract, biased, store.literal(Type::f64, 127)));
+}
+
 }  // namespace
 
 std::vector<Rule> packing_rules() {
@@ -233,6 +255,7 @@ std::vector<Rule> packing_rules() {
       {"encoding-round-trip", {Op::to_bits}, encoding_round_trip},
       {"unpack", {Op::from_bits}, unpack},
       {"fixed-exponent", {Op::from_bits}, fixed_exponent},
+      {"power-of-two", {Op::from_bits}, power_of_two},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/microscaling.h"
 #include "term/evaluate.h"
 
 namespace kerneq::term {
@@ -69,7 +70,11 @@ struct Intervals {
   [[nodiscard]] Interval from_integer(Interval x, unsigned /*width*/, bool is_signed) const {
     return is_signed ? x : unsigned_value(parts[0], x);
   }
-  static Interval from_bits(Interval /*x*/, Type /*format*/) { return {}; }
+  static Interval from_bits(Interval x, Type format) {
+    if (is_microscaling(format)) return Interval::between(lowest(format), highest(format));
+    if (format != Type::e4m3) return {};
+    return Interval::between(x.nonnegative() ? 0 : lowest(format), highest(format));
+  }
   static Interval to_integer(Interval /*x*/, unsigned /*width*/, bool /*is_signed*/) { return {}; }
   static Interval to_bits(Interval /*x*/, Type /*format*/) { return {}; }
 

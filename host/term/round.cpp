@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/microscaling.h"
+
 namespace kerneq::term {
 
-int least_exponent(Type format) { return 2 - (1 << (bit_size(format) - precision(format) - 1)); }
+int least_exponent(Type format) {
+  return format == kUe8m0 ? -127 : 2 - (1 << (encoded_bits(format) - precision(format) - 1));
+}
 
 Number round_as(Stamp stamp, Number x) {
   if (x == 0 || !std::isfinite(x)) return x;

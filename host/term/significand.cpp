@@ -5,7 +5,7 @@
 namespace kerneq::term {
 
 std::optional<TermId> with_fixed_exponent(Store& store, TermId word, Type format) {
-  if (store.op(word) != Op::concat) return std::nullopt;
+  if (store.op(word) != Op::concat || !is_float(format)) return std::nullopt;
   std::uint64_t known = 0;
   std::uint64_t unknown = 0;
   absl::InlinedVector<std::pair<TermId, unsigned>, 2> fields;  // each with its first bit

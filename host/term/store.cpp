@@ -6,6 +6,8 @@
 #include <limits>
 
 #include "base/budget.h"
+#include "base/microscaling.h"
+#include "term/bounds.h"
 #include "term/ops.h"
 #include "term/references.h"
 #include "term/rules.h"
@@ -19,6 +21,13 @@ constexpr unsigned kConditionFlagShift = 56;
 
 Node real_constant(Type format, double value) {
   return {.left = TermId(std::bit_cast<std::uint64_t>(value)), .detail = static_cast<std::uint8_t>(format), .arms = 1};
+}
+
+/// Whether a word that is decoded can only give a number.
+bool encodes_a_number(const Store& store, TermId word, Type format) {
+  if (encoded_bits(format) != 8) return is_sub_byte(format);
+  const auto most = static_cast<std::uint64_t>(range_of_word(store, word, false).high);
+  return (format == kUe8m0 || most < 128) && std::isfinite(decode(format, most));
 }
 
 }  // namespace
@@ -117,7 +126,8 @@ TermId Store::as_is(const Application& a) {
   if (a.op == Op::select) return intern_select(a.x, a.y, a.z);
   const TermId node = intern(a.op, operator_of(a.op).sort.value_or(Sort::real), a.x, a.y, a.width, a.detail);
   // A literal that is not zero leaves no obligation.
-  const bool is_safe = a.op == Op::divide && literal_value(a.y).value_or(0) != 0;
+  const bool is_safe = (a.op == Op::divide && literal_value(a.y).value_or(0) != 0) ||
+                       (a.op == Op::from_bits && encodes_a_number(*this, a.x, a.format()));
   return is_safe ? TermId::node(Sort::real, node.index(), a.x.bits() & TermId::kFlags) : node;
 }
 

@@ -1,5 +1,6 @@
 #include "term/unpacking.h"
 
+#include "base/microscaling.h"
 #include "term/shallow.h"
 #include "term/stamp.h"
 
@@ -45,7 +46,10 @@ class Unpacker {
   std::optional<TermId> real(TermId word, Type format) {
     if (--effort_ < 0) return std::nullopt;
     const Op op = store_.op(word);
-    if (op == Op::constant) return store_.literal(format, static_cast<double>(decode(format, store_.payload(word))));
+    if (op == Op::constant) {
+      const auto value = static_cast<double>(decode(format, store_.payload(word)));
+      return store_.literal(is_microscaling(format) ? Type::f64 : format, value);
+    }
     if (op == Op::mark) return store_.mark(Sort::real, 0, store_.cause(word));
     if (op == Op::to_bits && store_.format(word) == format) return store_.exact(store_.left(word));
     if (op == Op::concat) return widened(word, format);

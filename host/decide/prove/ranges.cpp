@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/microscaling.h"
 #include "term/ops.h"
 #include "term/range.h"
 #include "term/walk.h"
@@ -39,7 +40,8 @@ std::optional<Obligation> obligation_of(const term::Store& store, TermId term) {
   const Op op = store.op(term);
   if (!term::operator_of(op).is_partial) return std::nullopt;
   if (op == Op::divide) return on(1, Need::nonzero);
-  if (op == Op::from_bits) return on(0, Need::finite_encoding);
+  if (op == Op::from_bits)
+    return is_sub_byte(store.format(term)) ? std::nullopt : std::optional(on(0, Need::finite_encoding));
   if (op != Op::pow) {
     const Interval& domain = term::function_of(op).domain;
     if (domain.low != 0 || std::isfinite(domain.high)) return on(0, Need::in_domain);

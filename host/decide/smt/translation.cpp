@@ -6,6 +6,7 @@
 #include <cmath>
 #include <iterator>
 
+#include "base/microscaling.h"
 #include "term/evaluate.h"
 #include "term/walk.h"
 
@@ -79,6 +80,13 @@ struct Translation::Formulas {
                         translation.sort_of(term));
   }
   Meaning from_bits(In x, Type format) {
+    if (is_sub_byte(format)) {
+      z3::expr value = facts.number(0);
+      for (std::uint64_t bits = 1; bits <= low_mask(encoded_bits(format)); ++bits)
+        value = z3::ite(x.value == static_cast<int>(bits), facts.number(decode(format, bits)), value);
+      return sure(value);
+    }
+    if (format == kUe8m0) return {recoded(x, format), ~x.value == 0};
     // The bits that are all set in an encoding that is not finite.
     const z3::expr exponent = x.value.extract(bit_size(format) - 2, has_infinity(format) ? precision(format) - 1 : 0);
     return {recoded(x, format), ~exponent == 0};

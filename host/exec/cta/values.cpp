@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "base/budget.h"
+#include "base/microscaling.h"
 #include "term/shallow.h"
 #include "term/word_values.h"
 
@@ -117,7 +118,7 @@ Value Values::of_truth(TermId truth) {
 /// The value as a real, if that loses nothing: the reals have no -0, and one NaN.
 std::optional<TermId> Values::as_real_too(const Value& value, Type format) {
   const TermId candidate = arm(value, format);
-  if (store_.op(candidate) == Op::from_bits) return std::nullopt;
+  if (store_.op(candidate) == Op::from_bits && !is_microscaling(store_.format(candidate))) return std::nullopt;
   if (value.is_concrete() && store_.word_value(store_.to_bits(candidate, format)) != value.bits) return std::nullopt;
   return candidate;
 }

@@ -79,6 +79,7 @@ struct BulkCopy {
     } else {
       writer.store(ends.shared, ends.shared_offsets, size, reader.load(ends.global, ends.global_offsets, size), {});
       writer.store(ends.shared, ends.outside, size, std::vector(ends.outside.size(), ends.fill), {});
+      writer.store(ends.shared, ends.padding, size, std::vector(ends.padding.size(), ends.uninitialized), {});
     }
     if (key) cta.mbarriers.complete_bytes(strand, *key, ends.bytes());
   }
@@ -112,22 +113,6 @@ void decode_bulk_prefetch(Decoder& d, bool of_tile) {
   }
 }
 
-TileOperand tile_operand(Decoder& d, std::size_t position, unsigned rank) {
-  const ptx::Operand& brackets = d.operand(position);
-  if (brackets.kind != ptx::Operand::Kind::address || brackets.elements.size() != 2 ||
-      brackets.elements[1].elements.size() != rank)
-    d.malformed(fmt::format("needs a tensor map and {} coordinates as operand {}", rank, position + 1));
-  const ptx::Operand& base = brackets.elements[0];
-  std::optional<Space> space;
-  if (base.kind == ptx::Operand::Kind::variable)
-    space = d.kernel.variables[static_cast<std::size_t>(base.variable)].space;
-  constexpr unsigned kMapAlignment = 64;
-  TileOperand operand{{d.source(base, {.width = 64}), brackets.value, space, 1, AccessKind::read, kMapAlignment}};
-  for (const ptx::Operand& coordinate : brackets.elements[1].elements)
-    operand.coordinates.push_back(d.source(coordinate, kWord));
-  return operand;
-}
-
 }  // namespace
 
 void decode_bulk_copy(Decoder& d) {
@@ -138,7 +123,7 @@ void decode_bulk_copy(Decoder& d) {
   const Modifier rank =
       of_tile ? d.require_any({Modifier::rank1, Modifier::rank2, Modifier::rank3, Modifier::rank4, Modifier::rank5})
               : Modifier::rank1;
-  if (of_tile) d.take(Modifier::tile);
+  const TileOperand::Mode mode = of_tile ? take_tile_mode(d) : TileOperand::Mode::tiled;
   if (d.take(Modifier::prefetch)) return decode_bulk_prefetch(d, of_tile);
 
   // The target's space is named first.
@@ -159,19 +144,21 @@ void decode_bulk_copy(Decoder& d) {
     if (!of_tile) copy.type = d.take_type().element();
   }
   std::size_t next = of_tile ? 2 : 3;
-  d.expect_operands(next + (to_global ? 0 : 1) + (multicasts ? 1 : 0) + policies);
+  const std::size_t filter_offsets = d.instruction.has(Modifier::im2col) ? 1 : 0;
+  d.expect_operands(next + (to_global ? 0 : 1) + filter_offsets + (multicasts ? 1 : 0) + policies);
 
   const std::size_t far = copy.is_store ? 0 : 1;
   copy.shared = d.address(1 - far, Space::shared, kBulkAlignment, AccessKind::bulk_copy);
   if (of_tile) {
     copy.shared.part_of = kTileAlignment;
-    copy.tile = tile_operand(d, far, 1 + static_cast<unsigned>(rank) - static_cast<unsigned>(Modifier::rank1));
+    copy.tile =
+        tile_operand(d, far, 1 + static_cast<unsigned>(rank) - static_cast<unsigned>(Modifier::rank1), mode, next + 1);
   } else {
     copy.other = d.address(far, Space::global, kBulkAlignment, AccessKind::bulk_copy);
     copy.bytes = d.source(2, kWord);
   }
   if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, AccessKind::wait);
-  if (multicasts) copy.receivers = d.source(next, {.width = 16});
+  if (multicasts) copy.receivers = d.source(next + filter_offsets, {.width = 16});
   for_each_strand(d.emit, copy);
 }
 

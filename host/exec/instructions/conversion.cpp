@@ -63,6 +63,7 @@ void convert_to_float(Decoder& d, OperandType to, OperandType from, double large
 }
 
 void decode_convert(Decoder& d) {
+  if (converts_microscaling(d.instruction)) return decode_microscaling_conversion(d);
   if (d.take(ptx::kTf32)) {  // an f32 with a shorter significand
     d.take(Modifier::rna);
     return convert_to_float(d, float_type(Type::f32), d.take_type(), 0x1.ffcp127, true);
@@ -77,9 +78,7 @@ void decode_convert(Decoder& d) {
 }  // namespace
 
 Family conversion_family() {
-  return {"Conversion",
-          {{Opcode::cvt, decode_convert}},
-          "`.pack`, stochastic rounding, and the 4-bit, 6-bit and `ue8m0` floats."};
+  return {"Conversion", {{Opcode::cvt, decode_convert}}, "`.pack`, stochastic rounding, and `s2f6`."};
 }
 
 }  // namespace kerneq::exec

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/microscaling.h"
 #include "exec/cta/cta.h"
 
 namespace kerneq::exec {
@@ -22,7 +23,7 @@ Decoder::Decoder(Emitter& emitter, const ptx::Kernel& kernel, const Launch& laun
       types_(instruction.types) {}
 
 void Decoder::malformed(std::string_view cause) const {
-  throw InputError(kernel.locations[instruction.location], fmt::format("{} {}", instruction.spelling, cause));
+  throw NotModelled{fmt::format("this form of {} (kerneq knows one that {})", instruction.spelling, cause)};
 }
 
 void Decoder::check_guard() {
@@ -71,7 +72,8 @@ OperandType Decoder::take_any_type() {
 
 OperandType Decoder::take_type() {
   const OperandType type = take_any_type();
-  if (type != kPredicate && (type.is_tf32 || type.width < 8 || type.width > 64)) throw NotModelled{};
+  if (type.is_tf32 || is_microscaling(type.format)) throw NotModelled{};
+  if (type != kPredicate && (type.width < 8 || type.width > 64)) throw NotModelled{};
   return type;
 }
 
@@ -118,9 +120,8 @@ std::span<const Operand> Decoder::elements(std::size_t position, std::size_t cou
 }
 
 Slot Decoder::slot_of(const Operand& reg) const {
-  if (reg.kind != Operand::Kind::reg) malformed("needs a register where it has something else");
+  if (reg.kind != Operand::Kind::reg) malformed("needs a register in place of another operand");
   const ptx::Register& declared = kernel.registers[static_cast<std::size_t>(reg.reg)];
-  if (declared.bits > 64) throw NotModelled{"a register of 128 bits"};
   return {declared.slot, static_cast<std::uint8_t>(declared.bits)};
 }
 
@@ -133,8 +134,7 @@ Slot Decoder::literal(const Operand& operand, OperandType type) {
   }
   const Type written = operand.kind == Operand::Kind::float32 ? Type::f32 : Type::f64;
   if (type.total_width() == bit_size(written)) return emit.constant(type.total_width(), bits);
-  if (type.count > 1 || (!type.is_float() && type.width < 32))
-    malformed("has a float where its type needs something else");
+  if (type.count > 1 || (!type.is_float() && type.width < 32)) malformed("has no float for an operand of this type");
   const Type format = type.is_float() ? type.format : type.width == 32 ? Type::f32 : Type::f64;
   return emit.constant(type.width, encode(format, decode(written, bits)));
 }
@@ -145,7 +145,7 @@ Slot Decoder::source(const Operand& operand, OperandType type) {
     case Operand::Kind::reg: {
       const Slot slot = slot_of(operand);
       if (slot.width < width || (slot.width == 1) != (width == 1)) {
-        malformed(fmt::format("needs an operand of {} bits, and has one of {}", width, slot.width));
+        malformed(fmt::format("needs an operand of {} bits, not {}", width, slot.width));
       }
       return operand.negated ? emit.complement(slot) : emit.resize(slot, width);
     }
@@ -162,7 +162,7 @@ Slot Decoder::source(const Operand& operand, OperandType type) {
       if (operand.elements.size() == 1) return source(operand.elements[0], type);
       throw NotModelled{};
     case Operand::Kind::function: throw NotModelled{"the address of " + operand.name};
-    default: malformed("has an operand of the wrong kind");
+    default: malformed("takes other kinds of operand");
   }
 }
 
@@ -192,7 +192,7 @@ void Decoder::result(const Operand& operand, Slot value, bool is_signed) {
     return result(operand.elements[0], value, is_signed);
   const Slot slot = slot_of(operand);
   if (slot.width < value.width || (slot.width == 1) != (value.width == 1)) {
-    malformed(fmt::format("gives {} bits, and its register has {}", value.width, slot.width));
+    malformed(fmt::format("gives {} bits, not {}", value.width, slot.width));
   }
   results_.emplace_back(slot, emit.resize(value, slot.width, is_signed));
 }

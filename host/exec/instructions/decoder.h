@@ -108,7 +108,7 @@ class Decoder {
   /// The same for the operands from 1 on, which must be `count` of `type`; the result goes to operand 0.
   void elementwise(OperandType type, std::size_t count, const std::function<Slot(std::span<const Slot>)>& each);
 
-  /// An `InputError` at the instruction's line.
+  /// Its operands are not those of the form that is modelled, which `cause` describes. Whether it is PTX is for ptxas.
   [[noreturn]] void malformed(std::string_view cause) const;
   void finish();
 

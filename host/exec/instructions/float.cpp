@@ -1,4 +1,4 @@
-// PTX ISA, "Floating-Point Instructions" and "Half Precision Floating-Point Instructions".
+// PTX ISA, "Floating-Point Instructions", and those of half and of mixed precision.
 #include "exec/instructions/float.h"
 
 #include <cmath>
@@ -30,15 +30,31 @@ Slot copy_sign(Emitter& emit, Type format, Slot magnitude, Slot sign) {
   return emit.select_real(format, is_negative, emit.real(Op::negate, {format}, positive), positive);
 }
 
+void on_mixed_floats(Decoder& d, OperandType type, std::size_t count, const std::function<Slot(Type from, Slot)>& widen,
+                     const std::function<Slot(std::span<const Slot>)>& each) {
+  if (d.instruction.types.size() == 1) return d.elementwise(type, count, each);
+  const OperandType half = d.take_type();
+  if (!d.instruction.is_any({Opcode::add, Opcode::sub, Opcode::fma}) || type != float_type(Type::f32) ||
+      (half != float_type(Type::f16) && half != float_type(Type::bf16)))
+    throw NotModelled{};
+  d.expect_operands(count + 1);
+  std::vector<Slot> sources;
+  for (std::size_t position = 1; position < count; ++position)
+    sources.push_back(widen(half.format, d.source(position, half)));
+  sources.push_back(d.source(count, type));
+  d.result(each(sources));
+}
+
 namespace {
 
-/// Decodes an instruction whose `count` sources and result all have one float type.
+/// Decodes an instruction of `count` float sources.
 void arithmetic(Decoder& d, std::size_t count, const std::function<Slot(FloatMode, std::span<const Slot>)>& each) {
   const OperandType type = d.take_type();
   const FloatMode mode = d.take_float_mode(type.format);
   const bool saturates = d.take(Modifier::sat);
   const bool relu = d.take(Modifier::relu);
-  d.elementwise(type, count, [&](std::span<const Slot> in) {
+  const auto widen = [&](Type from, Slot x) { return d.emit.convert_real({type.format}, from, x); };
+  on_mixed_floats(d, type, count, widen, [&](std::span<const Slot> in) {
     std::vector<Slot> operands(in.begin(), in.end());
     if (mode.flushes) {
       for (Slot& operand : operands) operand = d.emit.stamped({.format = type.format, .flushes = true}, operand);

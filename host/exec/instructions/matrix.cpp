@@ -5,8 +5,8 @@
 #include <bit>
 
 #include "exec/cta/cta.h"
-#include "exec/cta/factors.h"
-#include "exec/machine/dot.h"
+#include "exec/instructions/matrix_metadata.h"
+#include "exec/instructions/scaled.h"
 
 namespace kerneq::exec {
 namespace {
@@ -23,23 +23,29 @@ struct HeldMatrix {
   std::vector<Slot> elements;  ///< or whole registers, which hold several with the first lowest
   std::vector<std::pair<unsigned, unsigned>> positions = positions_in(fragment);
 
+  [[nodiscard]] unsigned element_width() const {
+    return fragment.type.is_float() && fragment.operand != Fragment::Operand::accumulator
+               ? encoded_bits(fragment.type.format)
+               : elements[0].width;
+  }
+
   /// By rows, or for B by columns.
-  template <class Convert>
-  [[nodiscard]] auto gather(const Cta& cta, const Warp& warp, Convert convert) const {
-    std::vector<decltype(convert(Value{}))> matrix(fragment.rows * fragment.columns);
+  [[nodiscard]] std::vector<Value> gather(const Cta& cta, const Warp& warp) const {
+    std::vector<Value> matrix(std::size_t{fragment.rows} * fragment.columns);
     const bool is_b = fragment.operand == Fragment::Operand::b;
     const std::size_t row_step = is_b ? 1 : fragment.columns;
     const std::size_t column_step = is_b ? fragment.rows : 1;
-    const std::size_t together = fragment.size() / elements.size();
+    const unsigned container = elements[0].width * elements.size() / fragment.size();
+    const unsigned width = element_width();
+    // An e2m1 that has a byte to itself lies in the middle of it.
+    const unsigned padding = width == 4 && container == 8 ? 2 : 0;
     const auto* position = positions.data();
     for (const Slot slot : elements) {
       const View view = cta.registers[slot];
-      const auto width = static_cast<unsigned>(slot.width / together);
-      for (unsigned first = 0; first < slot.width; first += width) {
+      for (unsigned first = padding; first < slot.width; first += container) {
         for (const Strand strand : warp.strands) {
           const auto [row, column] = *position++;
-          matrix[row * row_step + column * column_step] =
-              convert(cta.values.extract(view[strand], slot.width, first, width));
+          matrix[row * row_step + column * column_step] = cta.values.extract(view[strand], slot.width, first, width);
         }
       }
     }
@@ -54,49 +60,73 @@ struct MatrixProduct {
   HeldMatrix d;
   IntegerDot dot;
   MatrixStamps stamps;
+  std::optional<Sparsity> sparsity;
+  std::vector<BlockScales> scales;  ///< of A and of B, or none
 
-  /// `add(sum, row of A, column of B)` gives an element of D.
-  template <class Add>
-  void add_products(Cta& cta, const Warp& warp, Add add) const {
-    const auto sums = c.gather(cta, warp, [](const Value& value) { return value; });
-    for (unsigned element = 0; element < d.elements.size(); ++element) {
-      warp.for_each([&](unsigned place, Strand strand) {
-        const auto [row, column] = d.positions[element * kWarpSize + place];
-        const unsigned of_b = d.fragment.layout == Fragment::Layout::blocks ? column : row / 8 * 8 + column;
-        cta.registers.set(d.elements[element], strand, add(sums[row * c.fragment.columns + column], row, of_b));
-      });
-    }
+  /// Adds the products of the lines of `left` with those of `right` to as many rows of `sums`.
+  void add_products(Cta& cta, Strand strand, const FloatMatrix& left, const FloatMatrix& right,
+                    std::span<Value> sums) const {
+    const std::size_t depth = a.fragment.columns;
+    const unsigned columns = d.fragment.columns;
+    const auto add_each = [&](const auto& add) {
+      for (unsigned row = 0; row < sums.size() / columns; ++row) {
+        const unsigned first = d.fragment.layout == Fragment::Layout::blocks ? 0 : row / 8 * 8;
+        for (unsigned column = 0; column < columns; ++column) {
+          Value& sum = sums[row * columns + column];
+          sum = add(sum, row, first + column);
+        }
+      }
+    };
+    if (d.fragment.type.is_float())
+      return add_each(FloatDot(cta, strand, left, right, depth, d.fragment.type.format, stamps));
+    add_each([&](const Value& sum, unsigned row, unsigned column) {
+      return dot.add(cta.values, sum, left.elements.subspan(row * depth, depth),
+                     right.elements.subspan(column * depth, depth));
+    });
   }
 
   void operator()(Cta& cta, const Warp& warp) const {
-    Values& values = cta.values;
-    const std::size_t depth = a.fragment.columns;
-    if (const OperandType type = d.fragment.type; type.is_float() && cta.memory.machine() == nullptr) {
-      const auto factors = [&](const HeldMatrix& matrix) {
-        const auto real = [&](const Value& value) { return stamps.factor(values, value, matrix.fragment.type.format); };
-        return Factors(values.store(), matrix.gather(cta, warp, real), depth);
+    std::vector<Value> of_a = a.gather(cta, warp);
+    const std::vector<Value> of_b = b.gather(cta, warp);
+    std::vector<Value> sums = c.gather(cta, warp);
+    std::array<std::vector<Value>, 2> bytes;
+    for (std::size_t i = 0; i < scales.size(); ++i) bytes.at(i) = scales[i].gather(cta, warp);
+    const Type scale_format = scales.empty() ? kUe8m0 : scales[0].format;
+    FloatMatrix left{of_a, a.fragment.type.format, bytes[0], scale_format};
+    FloatMatrix right{of_b, b.fragment.type.format, bytes[1], scale_format};
+    if (!sparsity) add_products(cta, warp.strands[0], left, right, sums);
+    for (unsigned row = 0; sparsity && row < a.fragment.rows; ++row) {
+      const auto of_row = [&](std::vector<Value>& matrix) {
+        const std::size_t length = matrix.size() / a.fragment.rows;
+        return std::span(matrix).subspan(row * length, length);
       };
-      const Factors left = factors(a);
-      const Factors right = factors(b);
-      return add_products(cta, warp, [&](const Value& sum, unsigned row, unsigned column) {
-        return stamps.sum(values, add_dot_product(values, type.format, sum, left[row], right[column]), type.format,
-                          a.fragment.type.format);
+      const std::vector<Value> partners =
+          sparsity->partners(cta, warp.strands, row, of_row(of_a), a.element_width(), of_b, b.element_width());
+      left.elements = of_row(of_a);
+      left.scales = of_row(bytes[0]);
+      right.elements = partners;
+      add_products(cta, warp.strands[0], left, right, of_row(sums));
+    }
+    for (unsigned element = 0; element < d.elements.size(); ++element) {
+      warp.for_each([&](unsigned place, Strand strand) {
+        const auto [row, column] = d.positions[element * kWarpSize + place];
+        cta.registers.set(d.elements[element], strand, sums[row * d.fragment.columns + column]);
       });
     }
-    const auto as_it_is = [](const Value& value) { return value; };
-    const std::vector<Value> left = a.gather(cta, warp, as_it_is);
-    const std::vector<Value> right = b.gather(cta, warp, as_it_is);
-    if (const OperandType type = d.fragment.type; type.is_float()) {
-      return add_products(
-          cta, warp,
-          MachineDot(cta, {left, a.fragment.type.format}, {right, b.fragment.type.format}, depth, type.format));
-    }
-    add_products(cta, warp, [&](const Value& sum, unsigned row, unsigned column) {
-      return dot.add(values, sum, std::span(left).subspan(row * depth, depth),
-                     std::span(right).subspan(column * depth, depth));
-    });
   }
 };
+
+/// Takes `.block_scale` and what goes with it. The operands start at `position`.
+std::vector<BlockScales> take_block_scales(Decoder& decoder, std::size_t position) {
+  using enum Modifier;
+  if (!decoder.take(block_scale)) return {};
+  const Modifier kind = decoder.require_any({kind_mxf8f6f4, kind_mxf4, kind_mxf4nvf4});
+  const unsigned per_line = decoder.take_from<unsigned>({{scale_vec_1x, 1}, {scale_vec_2x, 2}, {scale_vec_4x, 4}})
+                                .value_or(kind == kind_mxf8f6f4 ? 1 : 2);
+  const Type format = decoder.take_any_type().format;
+  if (format != kUe8m0 && format != kUe4m3) throw NotModelled{};
+  return {{decoder, position, true, per_line, format}, {decoder, position + 2, false, per_line, format}};
+}
 
 /// PTX ISA, "Matrix Fragments for mma.m8n8k4 with .f16 floating point type".
 std::pair<unsigned, unsigned> position_among_four(const Fragment& fragment, unsigned lane, unsigned element) {
@@ -184,7 +214,7 @@ MatrixShape take_matrix_shape(Decoder& decoder) {
 
 OperandType take_matrix_type(Decoder& decoder) {
   const OperandType type = decoder.take_any_type();
-  if (type == kPredicate || type.width > 64) throw NotModelled{};
+  if (type == kPredicate || type.width > 64 || is_microscaling(type.format)) throw NotModelled{};
   return type.is_tf32 ? float_type(Type::f32) : type;
 }
 
@@ -210,12 +240,16 @@ void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<Ope
   const OperandType result = types[0];
   if (result.width == 64) decoder.take_any({Modifier::rn, Modifier::rz, Modifier::rm, Modifier::rp});
   const IntegerDot dot = result.is_float() ? IntegerDot{} : take_integer_dot(decoder, types[1]);
-  decoder.expect_operands(4);
+  const std::optional<Sparsity> sparsity = Sparsity::take(decoder, 4, types[1], shape.k);
+  const std::size_t before_scales = sparsity ? 6 : 4;
+  std::vector<BlockScales> scales = take_block_scales(decoder, before_scales);
+  if ((sparsity || !scales.empty()) && (shape.m != 16 || shape.n != 8)) throw NotModelled{};
+  decoder.expect_operands(before_scales + 2 * scales.size());
   const auto fragment = [&](Fragment::Operand operand, std::size_t position, Fragment::Layout layout) {
     const OperandType type = types.at(position);
     const bool suits_integers = operand == accumulator ? type.width == 32 : type.width <= 8;
     if (type.is_float() != result.is_float() || (!type.is_float() && !suits_integers)) throw NotModelled{};
-    return Fragment(operand, shape, type, layout);
+    return Fragment(operand, {shape.m, shape.n, sparsity && operand == a ? shape.k / 2 : shape.k}, type, layout);
   };
   const auto held = [&](Fragment::Operand operand, std::size_t position, Fragment::Layout layout) {
     HeldMatrix matrix{fragment(operand, position, layout), {}};
@@ -234,7 +268,9 @@ void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<Ope
                         held(accumulator, 3, of_sums),
                         {fragment(accumulator, 0, of_sums), {}},
                         dot,
-                        {emit.placed({})}};
+                        {emit.placed({})},
+                        sparsity,
+                        std::move(scales)};
   product.d.elements.resize(product.d.fragment.size());
   for (Slot& element : product.d.elements) element = emit.temporary(result.width);
   with_whole_warp(decoder, product);

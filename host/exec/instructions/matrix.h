@@ -54,7 +54,7 @@ struct Fragment {
 void with_whole_warp(Decoder& decoder, std::function<void(Cta&, const Warp&)> work);
 
 /// D = A * B + C, for operands 0 to 3 and their types in that order. `layouts` are those of A and B. Takes the
-/// modifiers that say how to multiply and add.
+/// modifiers that say how to multiply and add, and the operands of a sparse or a block-scaled product.
 void multiply_matrices(Decoder& decoder, MatrixShape shape, const std::array<OperandType, 4>& types,
                        std::array<Fragment::Layout, 2> layouts = {});
 

@@ -8,7 +8,25 @@ namespace {
 using ptx::Operand;
 using term::Op;
 
+/// A register of 128 bits is a vector of its halves, so both operands are vectors.
+void decode_wide_move(Decoder& d) {
+  d.expect_operands(2);
+  const std::span to = d.elements(0);
+  const std::span from = d.elements(1);
+  if (std::min(to.size(), from.size()) != 2 || (to.size() * from.size() != 4 && to.size() * from.size() != 8))
+    throw NotModelled{};
+  for (std::size_t i = 0; i < to.size(); ++i) {
+    if (from.size() == 4) {
+      d.result(to[i], d.emit.concat(d.source(from[2 * i + 1], kWord), d.source(from[2 * i], kWord)));
+    } else {
+      const auto width = static_cast<unsigned>(128 / to.size());
+      d.result(to[i], d.emit.extract(d.source(from[i * width / 64], bit_type(64)), i * width % 64, width));
+    }
+  }
+}
+
 void decode_move(Decoder& d) {
+  if (d.take(bit_type(128))) return decode_wide_move(d);
   const unsigned count = d.take_vector_size();
   const OperandType type = d.take_type();
   d.expect_operands(2);
@@ -19,7 +37,7 @@ void decode_move(Decoder& d) {
   }
   const std::size_t parts = std::max(fields(0), fields(1));
   const OperandType field{.width = type.total_width() / static_cast<unsigned>(parts)};
-  if (field.width < 8 || field.width * parts != type.total_width()) d.malformed("cannot be cut into that many fields");
+  if (field.width < 8 || field.width * parts != type.total_width()) d.malformed("has fewer fields");
   if (fields(0) > 1) {
     const Slot whole = d.source(1, type);
     for (unsigned i = 0; i < parts; ++i) {
@@ -47,6 +65,27 @@ struct Transfer {
   OperandType type;
 };
 
+/// The elements of a vector that are not sinks, each with an address of its own. None if it has no sink.
+std::optional<std::vector<std::pair<const Operand*, Address>>> without_sinks(Decoder& d,
+                                                                             std::span<const Operand> vector,
+                                                                             const Address& whole) {
+  if (vector.size() == 1 || std::ranges::count(vector, Operand::Kind::sink, &Operand::kind) == 0) return std::nullopt;
+  std::vector<std::pair<const Operand*, Address>> parts;
+  Address part = whole;
+  part.bytes /= vector.size();
+  part.part_of = whole.bytes;
+  if (vector[0].kind == Operand::Kind::sink) {
+    const Slot excess = d.emit.word(Op::word_and, d.emit.word(Op::word_add, whole.base, whole.offset), whole.bytes - 1);
+    forbid(d.emit, d.emit.complement(d.emit.word(Op::word_equal, excess, 0)), "a misaligned vector");
+  }
+  for (const Operand& element : vector) {
+    if (element.kind != Operand::Kind::sink) parts.emplace_back(&element, part);
+    part.offset += part.bytes;
+    part.part_of = 1;
+  }
+  return parts;
+}
+
 void decode_load(Decoder& d) {
   const bool is_cached = d.take(Modifier::nc) || d.instruction.opcode == Opcode::ldu;
   const Transfer transfer(d);
@@ -56,6 +95,15 @@ void decode_load(Decoder& d) {
                                     : is_cached ? AccessKind::cached_read
                                                 : AccessKind::read);
   const std::span targets = d.elements(0, transfer.count);
+  if (const auto parts = without_sinks(d, targets, address)) {
+    for (const auto& [target, own] : *parts) {
+      const Slot value = emit_load(d.emit, own);
+      const bool is_float = transfer.type.is_float() && transfer.type.count == 1;
+      d.result(*target, is_float ? d.emit.stamped({.format = transfer.type.format}, value) : value,
+               transfer.type.is_signed());
+    }
+    return;
+  }
   // Registers of the right width are loaded directly.
   const auto fits = [&](const Operand& target) {
     return target.kind == Operand::Kind::reg && d.slot_of(target).width == transfer.type.total_width();
@@ -72,13 +120,38 @@ void decode_load(Decoder& d) {
   }
 }
 
+/// `st.bulk` fills shared memory with zeros.
+void decode_bulk_store(Decoder& d) {
+  constexpr unsigned kUnit = 8;
+  d.take(Modifier::weak);
+  d.expect_operands(3);
+  if (d.immediate(2) != 0) throw NotModelled{};
+  const Address start = d.address(0, d.take_space(), kUnit, AccessKind::write);
+  const bool is_register = d.operand(1).kind == Operand::Kind::reg;
+  const Slot size = is_register ? d.slot_of(d.operand(1)) : d.source(1, bit_type(64));
+  for_each_strand(d.emit, [start, size, zero = d.emit.constant(8 * kUnit, 0)](Cta& cta, Strand strand) {
+    constexpr std::uint64_t kMostBytes = 1U << 24U;
+    const std::uint64_t bytes = cta.number_in(strand, size, "the size of an st.bulk");
+    if (bytes % kUnit != 0 || bytes > kMostBytes)
+      cta.give_up(strand, "an st.bulk whose size is no multiple of 8 bytes, or over 2^24");
+    Address address = start;
+    for (std::uint64_t done = 0; done < bytes; done += kUnit, address.offset += kUnit)
+      store(cta, Strands(&strand, 1), address, std::span(&zero, 1), {});
+  });
+}
+
 void decode_store(Decoder& d) {
+  if (d.take(Modifier::bulk)) return decode_bulk_store(d);
   const Transfer transfer(d);
   const Update update{.op = transfer.ordering.is_strong ? Update::Op::exchange : Update::Op::plain,
                       .within_cta = transfer.ordering.within_cta()};
   const bool is_atomic = transfer.ordering.is_strong && !transfer.ordering.is_volatile;
   const Address address =
       d.address(0, transfer.space, transfer.bytes(), is_atomic ? AccessKind::atomic : AccessKind::write);
+  if (const auto parts = without_sinks(d, d.elements(1, transfer.count), address)) {
+    for (const auto& [value, own] : *parts) emit_store(d.emit, own, {d.source(*value, transfer.type)}, update);
+    return;
+  }
   std::vector<Slot> values;
   for (const Operand& value : d.elements(1, transfer.count)) values.push_back(d.source(value, transfer.type));
   emit_store(d.emit, address, values, update);
@@ -137,7 +210,7 @@ Family movement_family() {
            {Opcode::prefetch, decode_prefetch},
            {Opcode::prefetchu, decode_prefetch},
            {Opcode::createpolicy, decode_create_policy}},
-          "Registers of 128 bits, `st.async` and `st.bulk`, the address of a function."};
+          "Ordered or volatile accesses of `.b128`, `st.async`, the address of a function."};
 }
 
 }  // namespace kerneq::exec

@@ -32,6 +32,7 @@ std::span<const RequirementRow> requirement_rows() {
        {Modifier::relaxed, Modifier::acquire, Modifier::release},
        {.spaces = kGlobalOrShared}},
       {{Opcode::ld, Opcode::st}, {Modifier::nc, Modifier::v8, Modifier::L2_cache_hint}, {.spaces = kGlobal}},
+      {{Opcode::st}, {Modifier::bulk}, {.spaces = kShared}},
       {{Opcode::ldu}, {}, {.spaces = kGlobal, .uniform_operand = 1}},
       {{Opcode::atom, Opcode::red}, {}, {.spaces = kGlobalOrShared}},
       {{Opcode::atom, Opcode::red},

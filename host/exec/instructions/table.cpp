@@ -21,14 +21,15 @@ void decode_body(Decoder& decoder) {
 void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, const Watch& watch) {
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
-  if (overlay.before) overlay.before(decoder);
-  decoder.check_guard();
-  if (const auto& guard = instruction.guard; guard && instruction.opcode != Opcode::bra) {
-    if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a guard that is not a predicate");
-    decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, decoder.position() + 1});
-  }
-  const std::size_t body = code.actions.size();
+  std::size_t body = code.actions.size();
   try {
+    if (overlay.before) overlay.before(decoder);
+    decoder.check_guard();
+    if (const auto& guard = instruction.guard; guard && instruction.opcode != Opcode::bra) {
+      if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a predicate for its guard");
+      decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, decoder.position() + 1});
+    }
+    body = code.actions.size();
     watch.emit(decoder);
     decoder.check_operands();
     if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);

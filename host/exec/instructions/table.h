@@ -48,7 +48,6 @@ struct Overlay {
 };
 
 /// An instruction that is not modelled becomes an action that says so, and matters only if a thread gets to it.
-/// Throws `InputError` for one whose operands are wrong.
 [[nodiscard]] Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout& layout,
                                  const Overlay& overlay = {});
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/microscaling.h"
 #include "exec/instructions/access.h"
 #include "exec/instructions/matrix.h"
 #include "exec/instructions/table.h"
@@ -13,10 +14,21 @@ namespace {
 
 using term::Op;
 
+/// The type of A or B in an `mma`. Its kind may give each element a byte.
+OperandType take_factor_type(Decoder& d) {
+  const bool has_bytes = d.instruction.has_any({Modifier::kind_f8f6f4, Modifier::kind_mxf8f6f4});
+  if (!has_bytes && !d.instruction.has(Modifier::block_scale)) return take_matrix_type(d);
+  OperandType type = d.take_any_type();
+  if (has_bytes ? !is_sub_byte(type.format) && !is_fp8(type.format) : type.format != kE2m1) throw NotModelled{};
+  if (has_bytes) type.width = 8;
+  return type;
+}
+
 void decode_mma(Decoder& d) {
   const MatrixShape shape = take_matrix_shape(d);
   const std::array orders{d.take_any({Modifier::row, Modifier::col}), d.take_any({Modifier::row, Modifier::col})};
-  const std::array types{take_matrix_type(d), take_matrix_type(d), take_matrix_type(d), take_matrix_type(d)};
+  const std::array types{take_matrix_type(d), take_factor_type(d), take_factor_type(d), take_matrix_type(d)};
+  d.take(Modifier::kind_f8f6f4);
   if (shape == MatrixShape{8, 8, 4} && types[1].width == 16 && types[2].width == 16 && orders[1]) {
     const auto layout = [](std::optional<Modifier> order) {
       return order == Modifier::row ? Fragment::Layout::four_by_rows : Fragment::Layout::four_by_columns;
@@ -33,68 +45,130 @@ void probe(Cta& cta, Strands strands, const Address& address) {
   cta.addressing.resolve(address, strands, nothing, nothing);
 }
 
-void require_8_by_8_halves(Decoder& d) {
-  d.require(Modifier::shape, bit_type(16));
-  if (d.instruction.shape != MatrixShape{8, 8}) throw NotModelled{};
-}
+/// How an `ldmatrix` or `stmatrix` deals the rows of its matrices, each of 16 bytes, to a warp. Lane `rows * m + r`
+/// gives the address of row r of matrix m.
+///
+/// A register is made of *pieces*, which are apart in memory. Without `.trans`, a quad has a row. With it, quad q has
+/// column q, and q + 8 if there is one, and each of its lanes has a quarter of the rows.
+struct Deal {
+  explicit Deal(Decoder& d) : is_transposed(d.take(Modifier::trans)), pieces(is_transposed ? 2 : 1), bits(32 / pieces) {
+    d.require(Modifier::shape);
+    const MatrixShape shape = d.instruction.shape;
+    if (shape == MatrixShape{8, 8}) {
+      d.require(bit_type(16));
+      return;
+    }
+    const bool loads = d.instruction.opcode == Opcode::ldmatrix;
+    pieces = 4;
+    if (loads && d.take(Modifier::b8x16)) {
+      bits = d.require_any({Modifier::b4x16_p64, Modifier::b6x16_p32}) == Modifier::b4x16_p64 ? 4 : 6;
+    } else {
+      d.require(bit_type(bits = 8));
+    }
+    const bool exists =
+        is_transposed ? shape == MatrixShape{16, loads ? 16U : 8U} : shape == MatrixShape{8, 16} && bits < 8;
+    if (!exists) throw NotModelled{};
+    if (is_transposed) rows = shape.n;
+  }
 
-/// Where each strand's parts of the 8 x 8 matrices of an `ldmatrix` or `stmatrix` are: a word each, or, transposed, two
-/// halves. Strand 8 * m + r gives the address of row r of matrix m.
-std::vector<Address> matrix_addresses(Decoder& d, std::size_t position, AccessKind access_kind) {
+  /// Of one matrix.
+  [[nodiscard]] unsigned pieces_in_lane() const { return pieces * rows / 8; }
+  [[nodiscard]] unsigned row(unsigned lane, unsigned piece) const {
+    return is_transposed ? lane % 4 * (rows / 4) + piece % (rows / 4) : lane / 4;
+  }
+  /// A piece's first bit in its row is the sum of these two.
+  [[nodiscard]] unsigned bits_by_lane(unsigned lane) const {
+    return bits * (is_transposed ? lane / 4 : lane % 4 * pieces);
+  }
+  [[nodiscard]] unsigned bits_by_piece(unsigned piece) const {
+    return bits * (is_transposed ? piece / (rows / 4) * 8 : piece);
+  }
+
+  bool is_transposed;
+  unsigned pieces;  ///< of a register
+  unsigned bits;    ///< of a piece in memory
+  unsigned rows = 8;
+};
+
+/// Where each strand's pieces start.
+std::vector<Address> piece_addresses(Decoder& d, const Deal& deal, std::size_t position, AccessKind access_kind) {
   constexpr unsigned kRowBytes = 16;
   const Modifier count = d.require_any({Modifier::x1, Modifier::x2, Modifier::x4});
-  const unsigned parts = d.take(Modifier::trans) ? 2 : 1;
-  require_8_by_8_halves(d);
+  const unsigned matrices = count == Modifier::x1 ? 1 : count == Modifier::x2 ? 2 : 4;
+  if (matrices * deal.rows > kWarpSize) throw NotModelled{};
   d.expect_operands(2);
   const Address rows = d.address(position, d.take_space(), kRowBytes, access_kind);
-  std::vector<Slot> starts((count == Modifier::x1 ? 1 : count == Modifier::x2 ? 2 : 4) * parts);
+  const unsigned each = deal.pieces_in_lane();
+  std::vector<Slot> starts(std::size_t{matrices} * each);
   for (Slot& start : starts) start = d.emit.temporary(rows.base.width);
   // Up to sm_75 the strands that give no row need valid addresses too.
   const bool needs_all = d.kernel.target != 0 && d.kernel.target <= 75;
-  const std::size_t addressed = needs_all ? kWarpSize : 8 * starts.size() / parts;
+  const std::size_t addressed = needs_all ? kWarpSize : matrices * deal.rows;
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
     probe(cta, std::span(warp.strands).first(addressed), rows);
     const View bases = cta.registers[rows.base];
     for (unsigned i = 0; i < starts.size(); ++i) {
-      const auto given = std::span(warp.strands).subspan(std::size_t{8} * (i / parts));
-      warp.for_each([&](unsigned place, Strand strand) {
-        cta.registers.set(starts[i], strand, bases[given[parts == 1 ? place / 4 : place % 4 * 2 + i % 2]]);
+      const auto given = std::span(warp.strands).subspan(std::size_t{deal.rows} * (i / each));
+      warp.for_each([&, piece = i % each](unsigned place, Strand strand) {
+        cta.registers.set(starts[i], strand, bases[given[deal.row(place, piece)]]);
       });
     }
   });
   const Slot within = d.emit.resize(
-      by_thread(d.emit, [parts](Agent thread) { return parts == 1 ? thread % 4 * 4 : thread % kWarpSize / 4 * 2; }),
-      rows.base.width);
+      by_thread(d.emit, [deal](Agent thread) { return deal.bits_by_lane(thread % kWarpSize) / 8; }), rows.base.width);
   std::vector<Address> addresses;
   addresses.reserve(starts.size());
-  for (const Slot start : starts)
-    addresses.push_back({d.emit.word(Op::word_add, start, within), rows.offset, rows.space, 4 / parts, access_kind});
+  for (unsigned i = 0; i < starts.size(); ++i) {
+    addresses.push_back({d.emit.word(Op::word_add, starts[i], within), rows.offset + deal.bits_by_piece(i % each) / 8,
+                         rows.space, (deal.bits + 7) / 8, access_kind});
+  }
   return addresses;
 }
 
+/// One of less than a byte is extended with zeros.
+Slot load_piece(Emitter& emit, const Deal& deal, unsigned piece, Address address) {
+  const Slot low = emit_load(emit, address);
+  if (deal.bits >= 8) return low;
+  ++address.offset;
+  const Slot bytes = deal.bits == 4 ? low : emit.concat(emit_load(emit, address), low);
+  const Slot field = emit.compute(deal.bits, [=](Cta& cta, Strands strands, Slot out) {
+    const View source = cta.registers[bytes];
+    cta.registers.fill(out, strands, [&](Strand strand) {
+      const unsigned first = deal.bits_by_lane(cta.states[strand].thread % kWarpSize) + deal.bits_by_piece(piece);
+      return cta.values.extract(source[strand], bytes.width, first % 8, deal.bits);
+    });
+  });
+  return emit.resize(field, 8);
+}
+
 void decode_load_matrix(Decoder& d) {
-  const std::vector<Address> addresses = matrix_addresses(d, 1, AccessKind::read);
-  auto next = addresses.begin();
-  for (const ptx::Operand& result : d.elements(0, addresses.size() * next->bytes / 4)) {
-    const Slot low = emit_load(d.emit, *next++);
-    d.result(result, low.width == 32 ? low : d.emit.concat(emit_load(d.emit, *next++), low));
+  const Deal deal(d);
+  const std::vector<Address> addresses = piece_addresses(d, deal, 1, AccessKind::read);
+  unsigned next = 0;
+  for (const ptx::Operand& result : d.elements(0, addresses.size() / deal.pieces)) {
+    Slot whole;
+    for (unsigned i = 0; i < deal.pieces; ++i, ++next) {
+      const Slot piece = load_piece(d.emit, deal, next % deal.pieces_in_lane(), addresses[next]);
+      whole = i == 0 ? piece : d.emit.concat(piece, whole);
+    }
+    d.result(result, whole);
   }
 }
 
 void decode_store_matrix(Decoder& d) {
-  const std::vector<Address> addresses = matrix_addresses(d, 0, AccessKind::write);
-  const unsigned width = 8 * addresses.front().bytes;
+  const Deal deal(d);
+  const std::vector<Address> addresses = piece_addresses(d, deal, 0, AccessKind::write);
   auto next = addresses.begin();
-  for (const ptx::Operand& source : d.elements(1, addresses.size() * width / 32)) {
+  for (const ptx::Operand& source : d.elements(1, addresses.size() / deal.pieces)) {
     const Slot whole = d.source(source, {});
-    for (unsigned first = 0; first < 32; first += width)
-      emit_store(d.emit, *next++, {d.emit.extract(whole, first, width)});
+    for (unsigned first = 0; first < 32; first += deal.bits)
+      emit_store(d.emit, *next++, {d.emit.extract(whole, first, deal.bits)});
   }
 }
 
 void decode_move_matrix(Decoder& d) {
-  require_8_by_8_halves(d);
-  d.require(Modifier::trans);
+  d.require(Modifier::shape, bit_type(16), Modifier::trans);
+  if (d.instruction.shape != MatrixShape{8, 8}) throw NotModelled{};
   d.expect_operands(2);
   const Slot whole = d.source(1, {});
   const std::array halves{d.emit.extract(whole, 0, 16), d.emit.extract(whole, 16, 16)};
@@ -216,8 +290,7 @@ Family tensor_core_family() {
            {Opcode::wmma, decode_wmma},
            {Opcode::ldmatrix, decode_load_matrix},
            {Opcode::stmatrix, decode_store_matrix},
-           {Opcode::movmatrix, decode_move_matrix}},
-          "Sparse and block-scaled `mma`; shapes of `ldmatrix` and `stmatrix` other than `m8n8`."};
+           {Opcode::movmatrix, decode_move_matrix}}};
 }
 
 }  // namespace kerneq::exec

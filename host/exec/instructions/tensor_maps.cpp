@@ -35,7 +35,8 @@ void replace_field(Emitter& emit, const Address& map, std::size_t offset, Slot v
 /// The instruction numbers the types in another order than the driver.
 std::uint64_t element_of_code(std::uint64_t code) {
   using enum TensorMap::Element;
-  constexpr std::array kElements{u8, u16, u32, i32, u64, i64, f16, f32, f32_ftz, f64, bf16, tf32, tf32_ftz};
+  constexpr std::array kElements{u8,      u16, u32,  i32,  u64,      i64, f16,       f32,
+                                 f32_ftz, f64, bf16, tf32, tf32_ftz, b4,  b4_padded, b6_padded};
   if (code >= kElements.size()) throw NotModelled{};
   return static_cast<std::uint64_t>(kElements[code]);
 }
@@ -60,6 +61,7 @@ void decode_replace(Decoder& d) {
                              Field{Modifier::elemtype, offsetof(TensorMap, element), 1},
                              Field{Modifier::interleave_layout, offsetof(TensorMap, interleave), 1},
                              Field{Modifier::swizzle_mode, offsetof(TensorMap, swizzle), 1},
+                             Field{Modifier::swizzle_atomicity, offsetof(TensorMap, atomicity), 1},
                              Field{Modifier::fill_mode, offsetof(TensorMap, fills_with_nan), 1}}) {
     if (!d.take(field.name)) continue;
     d.expect_operands(field.count > 0 ? 3 : 2);

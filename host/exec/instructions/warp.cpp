@@ -1,5 +1,8 @@
 // PTX ISA, "shfl.sync", "vote.sync", "match.sync" and "redux.sync". None of them orders memory.
+#include <cmath>
+
 #include "exec/instructions/access.h"
+#include "exec/instructions/float.h"
 #include "exec/instructions/sensitivity.h"
 #include "exec/instructions/table.h"
 
@@ -144,13 +147,19 @@ void decode_reduce(Decoder& d) {
   const OperandType type = d.take_type();
   const Update update{take_reduction(d), type.element()};
   if (type.width != 32) throw NotModelled{};
-  const Slot offered = offer(d, 0, d.source(1, type));
+  const bool of_magnitudes = type.is_float() && d.take(Modifier::abs);
+  const bool keeps_nan = type.is_float() && d.take(Modifier::NaN);
+  const Slot own = d.source(1, type);
+  const Slot offered = offer(d, 0, of_magnitudes ? d.emit.real(Op::abs, {}, own) : own);
   const Slot outcome = d.emit.exchange(1, 32);
+  const Slot has_nan = keeps_nan ? offer(d, 2, is_nan(d.emit, type.format, own)) : Slot{};
   meet(d, 3, [=](Cta& cta, const Warp& warp) {
     const auto combine = [&](const Value& a, const Value& b) { return cta.values.combine(update, a, b, 32); };
     set_all(cta, warp, outcome, fold(warp, cta.registers[offered], combine));
+    const auto either = [&](const Value& a, const Value& b) { return cta.values.word_operation(Op::word_or, a, b, 1); };
+    if (keeps_nan) set_all(cta, warp, has_nan, fold(warp, cta.registers[has_nan], either));
   });
-  d.result(outcome);
+  d.result(keeps_nan ? d.emit.select_real(type.format, has_nan, d.emit.literal(type.format, NAN), outcome) : outcome);
 }
 
 }  // namespace

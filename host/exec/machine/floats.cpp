@@ -134,8 +134,14 @@ bool decode_arithmetic(Decoder& d, Opcode opcode) {
   const Port port = take_port(d, type.format);
   if (opcode == Opcode::fma && type.format != Type::f64 && port.rounding == Rounding::nearest)
     function = machine_function("narrow_fma");
-  d.elementwise(type, function->arguments.size(),
-                [&](std::span<const Slot> in) { return emit_arithmetic(d.emit, opcode, *function, port, in); });
+  const auto widen = [&](Type from, Slot half) {
+    return emit_bits(
+        d.emit, type.width, {&half, 1},
+        [narrow = FloatFormat(from), wide = port.format](Cta& /*cta*/, std::uint64_t x, std::uint64_t /*y*/,
+                                                         std::uint64_t /*z*/) { return wide.bits(narrow.value(x)); });
+  };
+  on_mixed_floats(d, type, function->arguments.size(), widen,
+                  [&](std::span<const Slot> in) { return emit_arithmetic(d.emit, opcode, *function, port, in); });
   return true;
 }
 
@@ -252,7 +258,7 @@ bool decode_machine_call(Decoder& d) {
 bool decode_for_machine(Decoder& d) {
   const Opcode opcode = d.instruction.opcode;
   if (opcode == Opcode::call) return decode_machine_call(d);
-  if (!d.has_float_type()) return false;
+  if (!d.has_float_type() || converts_microscaling(d.instruction)) return false;
   if (opcode == Opcode::cvt) {
     decode_machine_conversion(d);
   } else if (d.instruction.is_any({Opcode::setp, Opcode::set, Opcode::slct})) {

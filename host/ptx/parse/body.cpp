@@ -54,6 +54,12 @@ void parse_instruction_or_label(Parser& parser, Function& function) {
   instruction.guard = std::move(guard);
   while (lexer.at(Token::Kind::dotted)) add_word(instruction, lexer.take().text.substr(1));
   parse_operands(parser, function, instruction);
+  // A register of 128 bits is a vector of its halves. Only a weak access may be split so.
+  if (instruction.is_any({Opcode::ld, Opcode::ldu, Opcode::st}) && instruction.type() == bit_type(128) &&
+      !Semantics(instruction).is_strong) {
+    instruction.types.back() = bit_type(64);
+    instruction.modifiers.push_back(Modifier::v2);
+  }
   function.code.push_back(std::move(instruction));
 }
 
@@ -100,7 +106,12 @@ void parse_body(Parser& parser, Function& function) {
     } else if (lexer.at(Token::Kind::end)) {
       lexer.fail(fmt::format("the file ends inside {}; a \"}}\" is missing", quote(function.symbol)));
     } else {
-      parse_statement(parser, function);
+      const Lexer::Mark start = lexer.mark();
+      try {
+        parse_statement(parser, function);
+      } catch (const SyntaxError& error) {
+        skip_statement(parser, function, start, error);
+      }
     }
   } while (depth > 0);
   function.code.push_back(make_instruction("ret", {}, parser.source_map.locate(last_line)));

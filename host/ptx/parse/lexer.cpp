@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ptx/characters.h"
+#include "ptx/module.h"
 #include "ptx/size_limits.h"
 
 namespace kerneq::ptx {
@@ -19,6 +20,12 @@ Lexer::Lexer(std::string_view text, std::string file, const Budget& budget)
   if (text_.size() > limits::text_bytes) fail(0, fmt::format("the file is longer than {} bytes", limits::text_bytes));
   if (text_.starts_with("\xEF\xBB\xBF")) text_.remove_prefix(3);
   take();
+}
+
+void Lexer::rewind(const Mark& mark) {
+  position_ = mark.position;
+  line_ = mark.line;
+  token_ = mark.token;
 }
 
 Token Lexer::take() {
@@ -54,7 +61,7 @@ void Lexer::skip_group(std::string_view open, std::string_view close) {
   }
 }
 
-void Lexer::fail(int line, const std::string& cause) const { throw InputError({file_, line}, cause); }
+void Lexer::fail(int line, const std::string& cause) const { throw SyntaxError({file_, line}, cause); }
 
 void Lexer::fail_expecting(std::string_view what) const {
   fail(fmt::format("expected {}, found {}", what, at(Token::Kind::end) ? "the end of the file" : quote(token_.text)));

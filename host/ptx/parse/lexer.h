@@ -26,6 +26,15 @@ class Lexer {
   [[nodiscard]] bool at(std::string_view text) const { return token_.text == text; }
   [[nodiscard]] bool at(Token::Kind kind) const { return token_.kind == kind; }
 
+  /// A place to come back to.
+  struct Mark {
+    std::size_t position = 0;
+    int line = 1;
+    Token token;
+  };
+  [[nodiscard]] Mark mark() const { return {position_, line_, token_}; }
+  void rewind(const Mark& mark);
+
   Token take();
   /// Takes the next token if it is `text`.
   bool accept(std::string_view text) {

@@ -39,7 +39,7 @@ void parse_tuning(Lexer& lexer, Function& function) {
       lexer.expect(Token::Kind::number, "a number");
     } else if (lexer.accept(".blocksareclusters")) {
       // It changes what the launch's grid counts, so the kernel must not pass for one without clusters.
-      lexer.give_up(".blocksareclusters is not modelled");
+      lexer.fail(".blocksareclusters is not modelled");
     } else if (lexer.accept(".explicitcluster")) {
       function.needs_cluster = true;
     } else if (!lexer.accept(".noreturn")) {
@@ -65,6 +65,9 @@ void parse_function(Parser& parser) {
   function.symbol = name.text;
   if (lexer.at("(")) function.parameters = parse_formals(parser, function.is_entry);
   parse_tuning(lexer, function);
+  if (function.is_entry && lexer.at(Token::Kind::dotted) && !at_declaration(lexer) && !lexer.at(".entry") &&
+      !lexer.at(".func"))
+    lexer.fail_expecting("the kernel's body");
 
   if (!parser.module.function_named.contains(function.symbol)) parser.scopes.declare_function(name);
   const std::size_t place = declare_function(parser.module, function);
@@ -98,9 +101,15 @@ void parse_definition(Parser& parser) {
   Lexer& lexer = parser.lexer;
   const bool is_extern = lexer.accept(".extern");
   if (!is_extern && !lexer.accept(".visible")) lexer.accept(".weak");
-  if (lexer.at(".entry") || lexer.at(".func")) return parse_function(parser);
-  if (!at_declaration(lexer)) lexer.fail_expecting("a function, a variable or a directive");
-  parse_declaration(parser, is_extern);
+  const bool is_function = lexer.at(".entry") || lexer.at(".func");
+  if (!is_function && !at_declaration(lexer)) lexer.fail_expecting("a function, a variable or a directive");
+  const Lexer::Mark start = lexer.mark();
+  const std::size_t variables = parser.module.variables.size();
+  try {
+    return is_function ? parse_function(parser) : parse_declaration(parser, is_extern);
+  } catch (const SyntaxError& error) {
+    skip_definition(parser, variables, start, error);
+  }
 }
 
 void parse_target(Parser& parser) {

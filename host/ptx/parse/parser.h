@@ -40,6 +40,11 @@ void parse_operands(Parser& parser, const Function& function, Instruction& instr
 /// A function's statements, in braces.
 void parse_body(Parser& parser, Function& function);
 
+// Each goes on after an error in what starts at `start`, or throws the error if that cannot be skipped.
+void skip_statement(Parser& parser, Function& function, const Lexer::Mark& start, const SyntaxError& error);
+/// A function or a variable of the module, which had `variables` before it.
+void skip_definition(Parser& parser, std::size_t variables, const Lexer::Mark& start, const SyntaxError& error);
+
 /// What follows `.pragma`.
 void skip_pragma(Lexer& lexer);
 

@@ -27,6 +27,13 @@ void Scopes::close_function() {
   function_ = nullptr;
 }
 
+void Scopes::abandon_function() {
+  scopes_.resize(1);
+  scopes_[0].unresolved.clear();
+  uses_.clear();
+  function_ = nullptr;
+}
+
 void Scopes::resolve(Operand& operand, const Instruction& instruction) const {
   if (operand.kind != Operand::Kind::label) {
     for (Operand& element : operand.elements) resolve(element, instruction);
@@ -111,8 +118,16 @@ const Scopes::Range* Scopes::find_range(const Scope& scope, std::string_view nam
   return nullptr;
 }
 
+void Scopes::declare_unreadable(std::string_view name, std::string cause) {
+  scopes_.back().unreadable.emplace_back(name, std::move(cause));
+}
+
 std::optional<Operand> Scopes::find(std::string_view name) {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+    for (const auto& [stem, cause] : scope->unreadable) {
+      if (name.starts_with(stem) && name.find_first_not_of("0123456789", stem.size()) == std::string_view::npos)
+        lexer_.fail(fmt::format("in the declaration of {}, {}", quote(name), cause));
+    }
     if (const auto found = scope->names.find(name); found != scope->names.end()) return found->second;
     if (const Range* range = find_range(*scope, name)) return scope->names[name] = make_register(name, range->type);
   }

@@ -30,6 +30,8 @@ class Scopes {
   void open_function(Function& function);
   /// Closes it, and gives every label operand in the function's code its position.
   void close_function();
+  /// Closes all its scopes, and forgets its labels.
+  void abandon_function();
   void open();
   void close();
   [[nodiscard]] bool in_function() const { return scopes_.size() > 1; }
@@ -42,6 +44,8 @@ class Scopes {
   Operand declare_register(const Token& name, RegisterType type);
   /// `prefix<count>`. Each register is made when it is first used.
   void declare_registers(const Token& prefix, std::uint64_t count, RegisterType type);
+  /// Makes `find` fail with `cause` for the name, and for those that `name<N>` would stand for.
+  void declare_unreadable(std::string_view name, std::string cause);
   [[nodiscard]] std::optional<Operand> find(std::string_view name);
 
   /// `meaning` is a position, or a list of uses of other labels.
@@ -58,6 +62,7 @@ class Scopes {
     absl::flat_hash_map<std::string_view, Range> ranges;
     absl::flat_hash_map<std::string_view, Operand> labels;
     std::vector<std::size_t> unresolved;
+    std::vector<std::pair<std::string_view, std::string>> unreadable;  ///< names, and why
   };
   struct LabelUse {
     Token name;
