@@ -1,4 +1,4 @@
-// The device that stands for each architecture, and how many CTAs it holds at once.
+// The devices that a check may be for, and how many CTAs each holds at once.
 //
 // The limits are those of the CUDA C++ Programming Guide, "Technical Specifications per Compute Capability"; the rest
 // describes one product. The stand-in for the CUDA runtime is compiled with this header too, so it uses nothing but the
@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace kerneq {
 
@@ -50,7 +51,7 @@ struct DeviceProfile {
   int processors;
   int threads_per_processor;
   int ctas_per_processor;
-  int l2_mib;
+  int l2_kib;
   int persisting_l2_kib;
   std::uint64_t memory_gib;
   int memory_bus_bits;
@@ -60,6 +61,12 @@ struct DeviceProfile {
   int single_to_double_ratio;
 
   [[nodiscard]] constexpr std::uint64_t memory_bytes() const { return memory_gib << 30U; }
+  [[nodiscard]] constexpr bool is_geforce() const { return std::string_view(name).substr(0, 3) == "RTX"; }
+  /// Whether it runs code for an architecture. A suffix ties that to one capability ("a"), or to its family ("f").
+  [[nodiscard]] constexpr bool runs(int target, std::string_view suffix) const {
+    return suffix == "a" ? target == capability
+                         : target <= capability && (suffix != "f" || target / 10 == capability / 10);
+  }
   /// What the system adds to each CTA.
   [[nodiscard]] constexpr int reserved_shared_bytes() const { return capability >= 80 ? 1024 : 0; }
   [[nodiscard]] constexpr int shared_bytes_per_processor() const {
@@ -77,20 +84,20 @@ struct DeviceProfile {
 };
 
 inline constexpr std::array<DeviceProfile, 8> kDeviceProfiles{{
-    {75, "T4", "Tesla T4", 40, 1024, 16, 4, 0, 16, 256, 3, 1590, 5001, 32},
-    {80, "A100", "NVIDIA A100-SXM4-80GB", 108, 2048, 32, 40, 25600, 80, 5120, 3, 1410, 1593, 2},
-    {86, "A10", "NVIDIA A10", 72, 1536, 16, 6, 4224, 24, 384, 2, 1695, 6251, 64},
-    {89, "L40S", "NVIDIA L40S", 142, 1536, 24, 96, 67584, 48, 384, 2, 2520, 9001, 64},
-    {90, "H100", "NVIDIA H100 80GB HBM3", 132, 2048, 32, 50, 32000, 80, 5120, 3, 1980, 2619, 2},
-    {100, "B200", "NVIDIA B200", 148, 2048, 32, 126, 80640, 180, 7680, 4, 1965, 3996, 2},
-    {120, "RTX 5090", "NVIDIA GeForce RTX 5090", 170, 1536, 24, 96, 61440, 32, 512, 2, 2407, 14001, 64},
-    {89, "RTX 4090", "NVIDIA GeForce RTX 4090", 128, 1536, 24, 72, 50688, 24, 384, 2, 2520, 10501, 64},
+    {75, "T4", "Tesla T4", 40, 1024, 16, 4096, 0, 16, 256, 3, 1590, 5001, 32},
+    {80, "A100", "NVIDIA A100-SXM4-80GB", 108, 2048, 32, 40960, 25600, 80, 5120, 3, 1410, 1593, 2},
+    {86, "A10", "NVIDIA A10", 72, 1536, 16, 6144, 4224, 24, 384, 2, 1695, 6251, 64},
+    {89, "L40S", "NVIDIA L40S", 142, 1536, 24, 98304, 67584, 48, 384, 2, 2520, 9001, 64},
+    {90, "H100", "NVIDIA H100 80GB HBM3", 132, 2048, 32, 51200, 32000, 80, 5120, 3, 1980, 2619, 2},
+    {100, "B200", "NVIDIA B200", 148, 2048, 32, 129536, 80960, 180, 7680, 4, 1965, 3996, 2},
+    {120, "RTX 5090", "NVIDIA GeForce RTX 5090", 170, 1536, 24, 98304, 61440, 32, 512, 2, 2407, 14001, 64},
+    {89, "RTX 4090", "NVIDIA GeForce RTX 4090", 128, 1536, 24, 73728, 50688, 24, 384, 2, 2520, 10501, 64},
 }};
 
-/// The first with that capability, or null.
-[[nodiscard]] constexpr const DeviceProfile* profile_of(int capability) {
+/// The one with that name, or with no name the first with that capability. Null if there is none.
+[[nodiscard]] constexpr const DeviceProfile* profile_of(int capability, std::string_view name = {}) {
   for (const DeviceProfile& profile : kDeviceProfiles) {
-    if (profile.capability == capability) return &profile;
+    if (name.empty() ? profile.capability == capability : profile.name == name) return &profile;
   }
   return nullptr;
 }

@@ -16,7 +16,8 @@ endfunction()
 kerneq_embed_sources(runtime ../base/devices.h ../base/tensor_map.h ../base/tensor_map_rules.h protocol.h
   product.h order.h order.cpp
   stand_in/trace.cc stand_in/streams.cc stand_in/device.cc stand_in/memory.cc stand_in/launches.cc stand_in/driver.cc
-  stand_in/polling.cc stand_in/products.cc stand_in/cublas.cc stand_in/cublas_lt.cc
+  stand_in/polling.cc stand_in/graphs.cc stand_in/per_thread.cc
+  stand_in/products.cc stand_in/cublas.cc stand_in/cublas_lt.cc
   stand_in/results.cc stand_in/uploads.cc stand_in/job.cc)
 kerneq_embed_sources(program stand_in/surroundings.cc stand_in/program.cc)
 kerneq_embed_sources(extension stand_in/extension.cc)

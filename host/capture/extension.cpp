@@ -1,12 +1,14 @@
 #include "capture/extension.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
 #include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "base/files.h"
 #include "capture/resources.h"
@@ -15,6 +17,7 @@
 #include "lower/cache.h"
 #include "lower/digest.h"
 #include "lower/maths.h"
+#include "ptx/names.h"
 
 namespace kerneq::capture {
 namespace {
@@ -67,27 +70,45 @@ bool is_of_cuda(const std::string& symbol) {
          std::ranges::any_of(kPrefixes, [&](const char* prefix) { return symbol.starts_with(prefix); });
 }
 
+/// Defines each function of CUDA that the objects name and lack, so that a call of it never reaches the real one.
+std::string source_of_missing(const Workspace& workspace, const Location& where) {
+  const auto symbols = [&](const char* which) {
+    std::vector<std::string> arguments{"-g", "-P", which};
+    arguments.insert(arguments.end(), kObjects.begin(), kObjects.end());
+    const std::string listing = workspace.ask("nm", std::move(arguments));
+    std::set<std::string> names;
+    for (const auto line : absl::StrSplit(listing, '\n')) names.emplace(line.substr(0, line.find(' ')));
+    return names;
+  };
+  const std::set<std::string> defined = symbols("--defined-only");
+  std::string source = "extern \"C\" int kerneq_lacks(const char* function);\n";
+  for (std::size_t count = 0; const std::string& symbol : symbols("--undefined-only")) {
+    if (defined.contains(symbol)) continue;
+    const std::string name = ptx::function_name(symbol);
+    if (!is_of_cuda(name)) continue;
+    // A table of virtual functions, or the like, is read and not called.
+    if (symbol.starts_with("_ZT"))
+      throw Undecided(
+          fmt::format("{}: the sources of load_inline use the {}, which is not modelled", where.str(), name));
+    source += fmt::format("int missing{0}() asm(\"{1}\"); int missing{0}() {{ return kerneq_lacks(\"{2}\"); }}\n",
+                          count++, absl::CEscape(symbol), absl::CEscape(name));
+  }
+  return source;
+}
+
 std::string link_objects(const Objects& objects, const ExtensionSources& sources, const Budget& budget) {
   const Workspace workspace(budget);
   (void)workspace.add("late.ld", kLateConstructors);
-  std::vector<std::string> arguments{"-shared", "-Wl,-Bsymbolic", "-Wl,-T,late.ld", "-o", "module.so"};
+  std::vector<std::string> arguments{"-shared", "-Wl,-Bsymbolic", "-Wl,-T,late.ld", "-fPIC", "-o", "module.so"};
   for (std::size_t i = 0; i < objects.size(); ++i) {
     (void)workspace.add(kObjects.at(i), objects.at(i).binary);
     arguments.emplace_back(kObjects.at(i));
   }
+  (void)workspace.add("missing.cpp", source_of_missing(workspace, sources.where));
+  arguments.emplace_back("missing.cpp");
   arguments.insert(arguments.end(), sources.libraries.begin(), sources.libraries.end());
   arguments.emplace_back("-ldl");
   (void)workspace.ask("g++", std::move(arguments));
-
-  const std::string missing = workspace.ask("nm", {"-DuC", "module.so"});
-  for (const auto line : absl::StrSplit(missing, '\n')) {
-    const std::pair<std::string, std::string> columns = absl::StrSplit(line, " U ");
-    const std::string symbol = columns.second.substr(0, columns.second.find_first_of("(@"));
-    if (is_of_cuda(symbol)) {
-      throw Undecided(
-          fmt::format("{}: the sources of load_inline call {}, which is not modelled", sources.where.str(), symbol));
-    }
-  }
   return read_file(workspace.folder() / "module.so", lower::kMaxSourceBytes);
 }
 

@@ -1,7 +1,7 @@
 // Builds the sources of PyTorch's `load_inline` into a module of Python that has the stand-in in place of CUDA.
 //
 // Python's process may have the real CUDA loaded, and a call that reached it would be lost in silence. So the stand-in
-// is linked in, and a module that names any other part of CUDA is never loaded.
+// is linked in, with a function that gives up in the place of any other that the module names.
 #pragma once
 
 #include <filesystem>
@@ -29,7 +29,7 @@ struct Extension {
   std::string kernels;  ///< the job that describes them
 };
 
-/// Throws `InputError` if the sources do not compile, and `Undecided` if they call what is not modelled.
+/// Throws `InputError` if the sources do not compile, and `Undecided` if they name data of CUDA.
 [[nodiscard]] Extension build_extension(const ExtensionSources& sources, const Options& options, const Budget& budget);
 
 /// `Extension::kernels` again, with the registers of the function at this position.

@@ -22,6 +22,7 @@ enum class Verb : std::uint8_t {
   kernel,     ///< its number, static shared bytes, most threads, registers or 0, local bytes, constant bytes, each
               ///< parameter's size; its symbol. It is in the last library.
   call,       ///< library, compute capability, then for each argument whether it is a float, and its bits; the symbol
+  profile,    ///< ; the name of the device for the calls that follow, or none for the usual one
   result,     ///< which download, counted from 0; the bytes that it gives
   run,        ///< compute capability, the byte that other downloads give; `main`'s arguments, each ended by a zero. All
               ///< libraries are one file, in the order in which they were linked.

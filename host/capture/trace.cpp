@@ -111,6 +111,7 @@ std::vector<Request> trace_once(std::span<const Call> calls, std::span<const Ten
   std::vector<std::string> libraries;
   if (main != nullptr) libraries.push_back(workspace.add("host.so", main->binary));
   for (const Call& call : calls) {
+    job += serialized({Verb::profile, {}, call.launch->device});
     if (main != nullptr) {
       job += serialized({Verb::library, {}, libraries.back()}) + describe_kernels(call.library->module, assemblies);
       continue;

@@ -80,9 +80,15 @@ Resources::Resources(const Launch& launch, const ptx::Kernel& kernel, const ptx:
       where_(launch.where_is("kernel")),
       threads_(static_cast<int>(exec::volume(launch.block))) {
   const lower::Target target = lower::target_of(*ptx_, arch_);
-  capability_ = target.capability;
+  device_ = profile_of(target.capability, launch.device);
+  capability_ = device_ != nullptr ? device_->capability : target.capability;
+  if (!launch.device.empty() && !device_->runs(target.capability, target.suffix)) {
+    throw InputError(launch.where_is("device"), fmt::format("{} is compiled for sm_{}{}, which an NVIDIA {} cannot run",
+                                                            name_, target.capability, target.suffix, device_->name));
+  }
   // A PTX file can run on any later architecture, unless it or the check file says which.
-  const bool is_fixed = ptx_->invocation || !target.suffix.empty() || launch.key_lines.contains("arch");
+  const bool is_fixed =
+      ptx_->invocation || !target.suffix.empty() || launch.key_lines.contains("arch") || !launch.device.empty();
   const int most_shared = is_fixed ? most_shared_bytes(capability_) : kMostSharedBytes;
 
   const Totals totals = totals_of(launch, kernel, module);

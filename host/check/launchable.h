@@ -27,7 +27,7 @@ class Resources {
   [[nodiscard]] auto question() const { return std::tuple(ptx_.get(), symbol_, threads_); }
 
   /// Null if the architecture has no profile.
-  [[nodiscard]] const DeviceProfile* device() const { return profile_of(capability_); }
+  [[nodiscard]] const DeviceProfile* device() const { return device_; }
   /// How many CTAs the device holds, or at least `wanted` if it holds that many.
   [[nodiscard]] std::uint64_t resident_ctas(std::uint64_t wanted, const Options& options, const Budget& budget) const;
   [[nodiscard]] const std::string& name() const { return name_; }
@@ -41,6 +41,7 @@ class Resources {
   std::string arch_;
   Location where_;
   int capability_ = 0;
+  const DeviceProfile* device_ = nullptr;
   int threads_ = 0;
   int shared_bytes_ = 0;
   bool must_assemble_ = false;

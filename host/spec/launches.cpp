@@ -1,12 +1,15 @@
 #include "spec/launches.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 
 #include "base/devices.h"
+#include "base/suggest.h"
 #include "spec/arguments.h"
 #include "spec/expression.h"
 #include "spec/python.h"
@@ -82,8 +85,29 @@ void validate_function(const Launch& launch, std::string_view extension) {
   }
 }
 
+/// "rtx4090" and "NVIDIA GeForce RTX 4090" are the RTX 4090 too.
+const DeviceProfile& device_named(const std::string& name, const Location& where) {
+  const auto plain = [](const std::string& text) {
+    return absl::StrReplaceAll(absl::AsciiStrToLower(text),
+                               {{"nvidia", ""}, {"geforce", ""}, {" ", ""}, {"-", ""}, {"_", ""}});
+  };
+  std::vector<std::string> known;
+  for (const DeviceProfile& profile : kDeviceProfiles) {
+    if (plain(name) == plain(profile.name) || plain(name) == plain(profile.product)) return profile;
+    known.emplace_back(profile.name);
+  }
+  throw InputError(where, fmt::format("there is no profile of a device {}, only of {}{}", in_quotes(name),
+                                      absl::StrJoin(known, ", "), did_you_mean(absl::AsciiStrToUpper(name), known)));
+}
+
 void read_compiler_options(const Value& table, const Shape& shape, Launch& launch) {
-  if (const Value* arch = table.find("arch")) launch.arch = absl::AsciiStrToLower(arch->as_string());
+  const Value* arch = table.find("arch");
+  if (arch != nullptr) launch.arch = absl::AsciiStrToLower(arch->as_string());
+  if (const Value* device = table.find("device")) {
+    const DeviceProfile& profile = device_named(device->as_string(), device->where());
+    launch.device = profile.name;
+    if (arch == nullptr) launch.arch = fmt::format("sm_{}", profile.capability);
+  }
   if (const Value* flags = table.find("flags")) {
     for (const Value& flag : flags->as_array()) launch.flags.push_back(flag.as_string());
   }
@@ -108,11 +132,29 @@ int capability(const Launch& launch) {
   throw InputError(launch.where_is("arch"), in_quotes(arch) + " is no architecture, such as \"sm_80\" or \"sm_90a\"");
 }
 
+int device_capability(const Launch& launch) {
+  const int target = capability(launch);
+  if (launch.device.empty()) return target;
+  const DeviceProfile& profile = device_named(launch.device, launch.where_is("device"));
+  if (launch.device != profile.name)
+    throw InputError(launch.where_is("device"), "the device's name must be spelt " + in_quotes(profile.name));
+  if (!profile.runs(target, launch.arch.substr(launch.arch.find_last_of("0123456789") + 1))) {
+    throw InputError(launch.where_is("arch"), fmt::format("an NVIDIA {} is sm_{}, and cannot run code for {}",
+                                                          profile.name, profile.capability, launch.arch));
+  }
+  return profile.capability;
+}
+
 }  // namespace
 
 void settle_target(Launch& launch) {
+  if (!launch.device.empty()) {
+    const DeviceProfile& profile = device_named(launch.device, launch.where_is("device"));
+    launch.device = profile.name;
+    if (launch.arch.empty()) launch.arch = fmt::format("sm_{}", profile.capability);
+  }
   if (launch.arch.empty()) launch.arch = Launch().arch;
-  (void)capability(launch);
+  (void)device_capability(launch);
 }
 
 Launch read_launch(const Value& table, const Declarations& spec) {
@@ -121,9 +163,9 @@ Launch read_launch(const Value& table, const Declarations& spec) {
   if (source != nullptr && is_python(source->as_string())) {
     check_python_keys(table, owner, spec);
   } else {
-    table.allow_keys(
-        {"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
-        owner);
+    table.allow_keys({"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args",
+                      "externs", "device"},
+                     owner);
   }
   Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(), .where = table.where()};
   for (const Value& item : table.items) launch.key_lines[item.key] = item.line;
@@ -167,7 +209,7 @@ void validate_launch(const Launch& launch, const Spec& spec) {
                                  threads, kMostCtaThreads));
   }
   // A PTX file can run on any later architecture.
-  const std::int64_t limit = most_shared_bytes(capability(launch));
+  const std::int64_t limit = most_shared_bytes(device_capability(launch));
   check_shared(launch.shared, extension == ".cu" ? limit : kMostSharedBytes, launch.where_is("shared"));
   for (const Argument& argument : launch.args) validate_argument(argument, spec, launch.where_is("args"));
 }

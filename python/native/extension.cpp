@@ -64,7 +64,9 @@ void bind_records(nb::module_& module) {
       .value("needs_tensor", Verb::needs_tensor)
       .value("refused", Verb::refused)
       .value("gave_up", Verb::gave_up)
-      .value("returned", Verb::returned);
+      .value("returned", Verb::returned)
+      .value("product", Verb::product)
+      .value("assumed", Verb::assumed);
   nb::class_<Record>(module, "Record")
       .def_ro("verb", &Record::verb)
       .def_ro("numbers", &Record::numbers)
@@ -111,7 +113,7 @@ nb::dict device_properties(int capability) {
   all["shared_memory_per_block"] = kPlainSharedBytes;
   all["shared_memory_per_block_optin"] = most_shared_bytes(capability);
   all["shared_memory_per_multiprocessor"] = profile->shared_bytes_per_processor();
-  all["L2_cache_size"] = profile->l2_mib << 20;
+  all["L2_cache_size"] = profile->l2_kib << 10;
   all["total_memory"] = profile->memory_bytes();
   all["max_threads_per_block"] = kMostCtaThreads;
   all["max_threads_per_multi_processor"] = profile->threads_per_processor;

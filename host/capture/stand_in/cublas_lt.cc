@@ -209,12 +209,13 @@ class Matmul {
     const Operand& a = product_.a;
     const Operand& b = product_.b;
     const bool has_blocks = settings_[kScaleModeOfA] == kScalesOf16 || settings_[kScaleModeOfA] == kScalesOf32;
-    if (const int least = has_blocks ? 100 : 89; capability < least) {
-      refuse("cuBLASLt needs sm_" + std::to_string(least) + " or later for these types, and arch is sm_" +
-             std::to_string(capability));
+    const int present = device_name.empty() ? capability : device().capability;
+    if (const int least = has_blocks ? 100 : 89; present < least) {
+      refuse("cuBLASLt needs sm_" + std::to_string(least) + " or later for these types, and this is sm_" +
+             std::to_string(present));
     }
     if (a.term != 1 || b.term != 1) {
-      if (capability / 10 != 10) refuse("on this device, cuBLASLt takes fp8 and fp4 only with A transposed and B not");
+      if (present / 10 != 10) refuse("on this device, cuBLASLt takes fp8 and fp4 only with A transposed and B not");
       if (has_blocks) not_modelled("cuBLASLt with block scales, unless A is transposed and B is not");
     }
     for (const Operand* each : {&a, &b, &product_.d}) {

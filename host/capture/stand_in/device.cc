@@ -2,7 +2,8 @@
 
 namespace {
 
-int capability = 0;
+int capability = 0;  ///< that the code is compiled for
+std::string device_name;
 bool device_prefers_cache = false;
 
 bool is_for_cache(cudaFuncCache preference) {
@@ -10,11 +11,11 @@ bool is_for_cache(cudaFuncCache preference) {
 }
 
 const DeviceProfile& device() {
-  static std::set<int> noted;
-  const DeviceProfile* profile = profile_of(capability);
+  static std::set<const DeviceProfile*> noted;
+  const DeviceProfile* profile = profile_of(capability, device_name);
   if (profile == nullptr)
     give_up("asks about the device, and there is no profile of one for sm_" + std::to_string(capability));
-  if (noted.insert(capability).second) {
+  if (noted.insert(profile).second) {
     note(Verb::asked_about_device, {}, profile->name + (" with " + std::to_string(profile->processors) + " SMs"));
   }
   return *profile;
@@ -50,19 +51,21 @@ void add_texture_limits(cudaDeviceProp& all) {
 /// there, such as `integrated`, or only tells one card from another.
 void add_features(cudaDeviceProp& all) {
   all.concurrentKernels = all.unifiedAddressing = all.managedMemory = all.concurrentManagedAccess = 1;
-  all.canMapHostMemory = all.canUseHostPointerForRegisteredMem = all.ECCEnabled = 1;
+  all.canMapHostMemory = all.canUseHostPointerForRegisteredMem = 1;
   all.cooperativeLaunch = all.streamPrioritiesSupported = all.computePreemptionSupported = 1;
   all.globalL1CacheSupported = all.localL1CacheSupported = 1;
   all.hostRegisterSupported = all.hostRegisterReadOnlySupported = all.ipcEventSupported = 1;
   all.sparseCudaArraySupported = all.deferredMappingCudaArraySupported = all.timelineSemaphoreInteropSupported = 1;
-  all.memoryPoolsSupported = all.gpuDirectRDMASupported = 1;
+  all.memoryPoolsSupported = 1;
+  all.ECCEnabled = all.gpuDirectRDMASupported = !device().is_geforce();
   all.memoryPoolSupportedHandleTypes = cudaMemHandleTypePosixFileDescriptor;
   all.gpuDirectRDMAFlushWritesOptions = cudaFlushGPUDirectRDMAWritesOptionHost;
-  all.gpuDirectRDMAWritesOrdering = capability >= 80 ? cudaGPUDirectRDMAWritesOrderingOwner : 0;
-  all.clusterLaunch = all.unifiedFunctionPointers = capability >= 90;
+  all.gpuDirectRDMAWritesOrdering = device().capability >= 80 ? cudaGPUDirectRDMAWritesOrderingOwner : 0;
+  all.clusterLaunch = all.unifiedFunctionPointers = device().capability >= 90;
 #if CUDART_VERSION >= 13000
   all.deviceNumaId = -1;
-  if (capability >= 90) all.memoryPoolSupportedHandleTypes |= cudaMemHandleTypeFabric;
+  if (device().capability >= 90 && !device().is_geforce())
+    all.memoryPoolSupportedHandleTypes |= cudaMemHandleTypeFabric;
 #else
   all.deviceOverlap = all.cooperativeMultiDeviceLaunch = 1;
   all.maxTexture1DLinear = 1 << 28;
@@ -76,8 +79,8 @@ cudaDeviceProp properties() {
   const DeviceProfile& profile = device();
   cudaDeviceProp all{};
   std::snprintf(all.name, sizeof all.name, "%s", profile.product);
-  all.major = capability / 10;
-  all.minor = capability % 10;
+  all.major = profile.capability / 10;
+  all.minor = profile.capability % 10;
   all.multiProcessorCount = profile.processors;
   all.warpSize = 32;
   all.maxThreadsPerBlock = kMostCtaThreads;
@@ -87,15 +90,15 @@ cudaDeviceProp properties() {
   all.maxBlocksPerMultiProcessor = profile.ctas_per_processor;
   all.regsPerBlock = all.regsPerMultiprocessor = kProcessorRegisters;
   all.sharedMemPerBlock = kPlainSharedBytes;
-  all.sharedMemPerBlockOptin = most_shared_bytes(capability);
+  all.sharedMemPerBlockOptin = most_shared_bytes(profile.capability);
   all.sharedMemPerMultiprocessor = profile.shared_bytes_per_processor();
   all.reservedSharedMemPerBlock = profile.reserved_shared_bytes();
   all.totalGlobalMem = profile.memory_bytes();
   all.totalConstMem = kMostConstantBytes;
   all.memoryBusWidth = profile.memory_bus_bits;
-  all.l2CacheSize = profile.l2_mib << 20;
+  all.l2CacheSize = profile.l2_kib << 10;
   all.persistingL2CacheMaxSize = profile.persisting_l2_kib << 10;
-  all.accessPolicyMaxWindowSize = capability >= 90 ? 128 << 20 : capability >= 80 ? (128 << 20) - 4096 : 0;
+  all.accessPolicyMaxWindowSize = profile.capability >= 90 ? 128 << 20 : profile.capability >= 80 ? (128 << 20) - 4096 : 0;
   all.memPitch = 0x7fffffff;
   all.asyncEngineCount = profile.copy_engines;
   add_texture_limits(all);

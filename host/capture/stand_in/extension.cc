@@ -32,6 +32,7 @@ const char* function_called() {
   for (int i = 0, count = backtrace(returns, 24); i < count; ++i) {
     const char* name = own_name(static_cast<char*>(returns[i]) - 1);
     if (char capital[2]; name != nullptr && (std::sscanf(name, "cuda%1[A-Z]", capital) == 1 ||
+                                             std::sscanf(name, "cublas%1[A-Z]", capital) == 1 ||
                                              std::sscanf(name, "cu%1[A-Z]", capital) == 1))
       called = name;
   }
@@ -64,6 +65,12 @@ extern "C" {
 
 void kerneq_tell(const char* job, std::size_t bytes) {
   for (const Record& request : records_in({job, bytes})) learn(request);
+}
+
+/// What is linked in the place of a function that is not modelled calls this.
+int kerneq_lacks(const char* function) {
+  deliver({Verb::gave_up, {}, std::string("calls ") + function + ", which is not modelled"});
+  return cudaErrorUnknown;
 }
 
 /// Comes before each call of a function of the module. The listener stays, for the methods of what it returns.

@@ -28,6 +28,7 @@ void learn(const Record& request) {
     case Verb::contents: concrete_tensors[numbers[0]] = request.text; break;
     case Verb::managed: managed[numbers[0]] = numbers[1]; break;
     case Verb::result: true_results[numbers[0]] = request.text; break;
+    case Verb::profile: device_name = request.text; break;
     case Verb::library: library_paths.push_back(request.text); break;
     default: add_kernel(request);
   }

@@ -56,7 +56,7 @@ cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const std::stri
   const std::string request = name + " of " + std::to_string(bytes) + " bytes is impossible";
   if (pointer == nullptr) refuse(name + " is given a null pointer");
   if (bytes >> 38 != 0) refuse(request);
-  if (const DeviceProfile* profile = profile_of(capability);
+  if (const DeviceProfile* profile = profile_of(capability, device_name);
       profile != nullptr && !is_managed && bytes_in_use + bytes >= profile->memory_bytes()) {
     refuse(request + ": an NVIDIA " + profile->name + " has " + std::to_string(profile->memory_gib) + " GiB, and " +
            std::to_string(bytes_in_use) + " bytes are in use");
@@ -97,6 +97,8 @@ Variable& variable_at(const void* symbol) {
 char* inside(const void* symbol, std::size_t offset) {
   return reinterpret_cast<char*>(variable_at(symbol).address + offset);
 }
+
+bool is_captured(const Copy& copy, cudaMemcpyKind kind);
 
 /// A copy of `height` rows of `width` bytes.
 struct Copy {
@@ -156,7 +158,7 @@ struct Copy {
   }
 
   cudaError_t run(cudaMemcpyKind kind) const {
-    if (width == 0 || height == 0) return cudaSuccess;
+    if (width == 0 || height == 0 || is_captured(*this, kind)) return cudaSuccess;
     check_pitch(std::min(to_pitch, from_pitch), width, 1);
     check_pitch(std::max(to_pitch, from_pitch), width, height);
     if (unsigned(kind) > cudaMemcpyDefault) refuse("a copy's kind is none of the enumerators");

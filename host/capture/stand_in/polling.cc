@@ -24,6 +24,7 @@ bool would_wait(const Record& join) {
 /// Unfinished work is first reported as such, so code that goes on regardless gets no order from having asked.
 bool is_found_finished(const Record& join) {
   static std::map<Numbers, std::size_t> last_asked;
+  is_captured(join);  // It refuses what a capture does not allow.
   if (!would_wait(join)) return true;
   assume("work that the host code polls is unfinished the first time, and finished the second");
   const Numbers question{static_cast<std::uint64_t>(join.verb), join.numbers[0]};

@@ -16,14 +16,14 @@ Order order;
 /// For each stream, the counts in its clock that are work for the device.
 std::map<std::uint64_t, std::set<std::uint64_t>> work_counts;
 
-bool is_work(Verb verb) {
+bool is_device_work(Verb verb) {
   return verb == Verb::launch || verb == Verb::set || verb == Verb::copy || verb == Verb::confirm ||
          verb == Verb::product;
 }
 
-void submit(Record request) {
+void submit(const Record& request) {
   deliver(request);
-  if (order.take(request) || !is_work(request.verb)) return;
+  if (order.take(request) || !is_device_work(request.verb)) return;
   const std::uint64_t stream = request.numbers[0];
   work_counts[stream].insert(order.enqueue(stream).clock[stream]);
 }
@@ -73,9 +73,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     return streams.erase(number(stream)), cudaSuccess;
   });
 }
-cudaError_t cudaStreamIsCapturing(cudaStream_t, cudaStreamCaptureStatus* status) {
-  *status = cudaStreamCaptureStatusNone;
-  return cudaSuccess;
+cudaError_t cudaStreamGetFlags(cudaStream_t stream, unsigned* flags) {
+  return *flags = non_blocking_streams.count(stream_number(stream)) * cudaStreamNonBlocking, cudaSuccess;
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
@@ -96,11 +95,11 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
   return note(Verb::record_event, {stream_number(stream), last_handle});
 }
 cudaError_t cudaEventRecordWithFlags(cudaEvent_t event, cudaStream_t stream, unsigned flags) {
-  if (flags != 0) refuse("an event is recorded with flags, outside the capture of a graph");
+  if (flags != 0) not_modelled("an event that is recorded with flags");
   return cudaEventRecord(event, stream);
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags) {
-  if (flags != 0) refuse("an event is waited for with flags, outside the capture of a graph");
+  if (flags != 0) not_modelled("an event that is waited for with flags");
   return note(Verb::wait_for_event, {stream_number(stream), last_record(event)});
 }
 

@@ -21,6 +21,7 @@
 #include <cstring>
 #include <ctime>
 #include <exception>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -83,8 +84,10 @@ struct Loan {
 };
 std::vector<Loan> loans;
 
-/// Delivers a request, unless a graph captures it.
-void submit(Record request);
+/// Whether a graph has taken the request, to make it later.
+bool is_captured(const Record& request);
+/// Delivers it, and keeps track of what it orders.
+void submit(const Record& request);
 /// Gives it the device's addresses for managed memory.
 void settle_mirrors(Record& record);
 
@@ -97,8 +100,9 @@ cudaError_t note(Verb verb, Numbers numbers = {}, std::string text = {}, Numbers
     }
   }
   Record record{verb, std::move(numbers), std::move(text), std::move(site)};
+  if (is_captured(record)) return cudaSuccess;
   settle_mirrors(record);
-  submit(std::move(record));
+  submit(record);
   return cudaSuccess;
 }
 

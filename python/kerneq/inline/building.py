@@ -77,7 +77,9 @@ def _first_line(text: str, file: str) -> int | None:
 
 def _on_meta(text: str) -> str:
     text = re.sub(
-        r"#\s*include\s*<(ATen/cuda/(CUDAContext|Exceptions)|c10/cuda/CUDA(Guard|Stream|Exception))\.h>", "", text
+        r"#\s*include\s*<(ATen/cuda/(CUDAContext|CUDAContextLight|Exceptions)|c10/cuda/CUDA(Guard|Stream|Exception))\.h>",
+        "",
+        text,
     )
     text = re.sub(r"(\.type\(\))?\.is_cuda\(\)", ".is_meta()", text)
     return re.sub(r"\bDeviceType::CUDA\b", "DeviceType::Meta", re.sub(r"\bkCUDA\b", "kMeta", text))
@@ -86,6 +88,7 @@ def _on_meta(text: str) -> str:
 def _unit(sources: Sources, header: str, text: str) -> str:
     """With the numbers that its lines have in the Python file, or else counted from its own start."""
     implicit = f"#include <{header}>\n" * sources.has_implicit_headers
+    implicit += "#define KERNEQ_WITH_CUBLAS\n" * ("cublas" in text.lower())
     first = _first_line(text, sources.line.file) or 1
     return f"{implicit}{_PRELUDE.read_text(encoding='utf-8')}#line {first}\n{_on_meta(text)}"
 

@@ -6,7 +6,10 @@
 #include <cuda_fp16.h>
 #include <cuda_runtime.h>
 
-struct cublasContext;
+#ifdef KERNEQ_WITH_CUBLAS
+#include <cublasLt.h>
+#include <cublas_v2.h>
+#endif
 
 namespace c10::cuda {
 
@@ -40,7 +43,20 @@ struct CUDAStreamGuard {
 };
 CUDAStream getStreamFromPool(int priority = 0, int device = -1);
 void setCurrentCUDAStream(CUDAStream stream);
-cublasContext* getCurrentCUDABlasHandle();
+
+#ifdef KERNEQ_WITH_CUBLAS
+/// PyTorch sets the stream and the math mode each time.
+inline cublasHandle_t getCurrentCUDABlasHandle() {
+  static cublasHandle_t handle = nullptr;
+  if (handle == nullptr) cublasCreate(&handle);
+  cublasSetStream(handle, getCurrentCUDAStream());
+  cublasSetMathMode(handle, CUBLAS_DEFAULT_MATH);
+  return handle;
+}
+inline cublasLtHandle_t getCurrentCUDABlasLtHandle() {
+  return reinterpret_cast<cublasLtHandle_t>(getCurrentCUDABlasHandle());
+}
+#endif
 
 }  // namespace c10::cuda
 
@@ -50,4 +66,5 @@ using namespace c10::cuda;
 
 #define C10_CUDA_CHECK(call) TORCH_CHECK((call) == cudaSuccess)
 #define AT_CUDA_CHECK(call) C10_CUDA_CHECK(call)
+#define TORCH_CUDABLAS_CHECK(call) TORCH_CHECK((call) == CUBLAS_STATUS_SUCCESS)
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())

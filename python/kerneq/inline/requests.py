@@ -41,7 +41,7 @@ class Requests:
 
     def take(self, record: Record, function: str) -> None:
         """`function` is the one of CUDA that was called."""
-        self._function, recording = function, current()
+        self._function, recording = function.partition("_")[0], current()
         with self._streams.among(recording.steps if recording else ()):
             if self._streams.order.take(record):
                 return
@@ -76,6 +76,10 @@ class Requests:
                 self._launch(record, recording)
             case Verb.set | Verb.copy | Verb.confirm:
                 self._transfer(record, recording)
+            case Verb.product:
+                self._multiply(record, recording)
+            case Verb.assumed:
+                recording.interface.assume(record.text.decode())
             case _:
                 raise Undecided(f"the sources of load_inline call {self._function}, which is not modelled")
 
@@ -163,17 +167,27 @@ class Requests:
     def _transfer(self, record: Record, recording: Recording) -> None:
         stream, width, height, *ends = record.numbers
         self._streams.enqueue(stream, self._function)
-        line, target = user_line(), self._pointer(ends[0])
-        made = _native.transfer_kernel(record, target.buffer.dtype.itemsize if target else 1, location(line))
+        target = self._pointer(ends[0])
         changed = [target.buffer] if target and record.verb != Verb.confirm else []
         rows = [ends[:2]] if record.verb == Verb.set else [ends[:2], ends[2:]]
         # One that goes astray is a fault of the user's, which must be found even if no result depends on it.
         writes = frozenset(changed) if all(self._fits(each, width, height) for each in rows) else None
-        ptx = re.sub(r"(?m)\{$", f"{{ .loc 1 {line.number} 0", made.ptx, count=1) + f"\n.file 1 {quoted(line.file)}\n"
-        args = tuple(self._argument(struct.pack("Q", word)) for word in made.words)
-        recording.emit([Step(ptx, made.kernel, tuple(made.grid), tuple(made.block), args, line, writes=writes)])
+        recording.emit([self._step_for(record, target.buffer.dtype.itemsize if target else 1, writes)])
         for buffer in changed:
             recording.shadows.write(buffer.stand_in(), None, ())
+
+    def _multiply(self, record: Record, recording: Recording) -> None:
+        """A call of cuBLAS counts as a kernel of the user's, since its faults are theirs."""
+        self._streams.enqueue(record.numbers[0], self._function)
+        recording.emit([self._step_for(record, 1, None)])
+
+    def _step_for(self, record: Record, element_bytes: int, writes: frozenset[Buffer] | None) -> Step:
+        """The launch of the kernel that host/capture makes for a request."""
+        line = user_line()
+        made = _native.transfer_kernel(record, element_bytes, location(line))
+        ptx = re.sub(r"(?m)\{$", f"{{ .loc 1 {line.number} 0", made.ptx, count=1) + f"\n.file 1 {quoted(line.file)}\n"
+        args = tuple(self._argument(struct.pack("Q", word)) for word in made.words)
+        return Step(ptx, made.kernel, tuple(made.grid), tuple(made.block), args, line, writes=writes)
 
     def _fits(self, rows: Sequence[int], width: int, height: int) -> bool:
         address, pitch = rows
