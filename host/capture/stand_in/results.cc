@@ -25,7 +25,7 @@ std::vector<Probe*> probes;
 Probe* own_probe = nullptr;  ///< in a fork
 
 /// What a failed comparison may add or leave out, as it cleans up, is not.
-bool is_work(Verb verb) {
+bool is_compared(Verb verb) {
   constexpr Verb kOthers[]{Verb::free,        Verb::free_on_stream,     Verb::record_event,    Verb::join_stream,
                            Verb::join_event,  Verb::join_device,        Verb::needs_registers, Verb::needs_tensor,
                            Verb::gave_up,     Verb::asked_about_device, Verb::download,        Verb::ended, Verb::assumed};
@@ -35,7 +35,7 @@ bool is_work(Verb verb) {
 /// Returns false if this process is a probe, whose records go no further.
 bool agrees_with_probes(const Record& record) {
   static bool is_of_download = false;
-  if (std::exchange(is_of_download, record.verb == Verb::download) || !is_work(record.verb)) return !own_probe;
+  if (std::exchange(is_of_download, record.verb == Verb::download) || !is_compared(record.verb)) return !own_probe;
   const std::size_t hash = std::hash<std::string>()(serialized({record.verb, record.numbers, record.text}));
   if (own_probe != nullptr) {
     if (own_probe->made < kMostProgramRecords) own_probe->hashes[own_probe->made++] = hash;
