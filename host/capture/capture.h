@@ -50,6 +50,7 @@ struct Download {
 /// How to run a whole program.
 struct Main {
   std::string_view binary;  ///< the host code of all its libraries
+  std::vector<std::filesystem::path> sources;
   std::vector<std::string> arguments;
   /// What the program's downloads give it, by their order; and the byte that fills the others.
   std::map<std::uint64_t, std::string> results;

@@ -64,9 +64,9 @@ std::string cause_of_death(std::string output) {
   return "did not return" + last_words(output);
 }
 
-/// Gives each request the innermost of its frames that is in the source of a call, or else the line of the first call.
-void locate(std::span<Request> requests, std::span<const Call> calls, const std::string& library,
-            const Workspace& workspace) {
+/// Gives each request the innermost of its frames that is in one of the sources, or else the line of the call.
+void locate(std::span<Request> requests, const Launch& call, std::span<const std::filesystem::path> sources,
+            const std::string& library, const Workspace& workspace) {
   std::map<std::uint64_t, Location> places;
   for (const Request& request : requests) {
     for (const std::uint64_t frame : request.frames) places.try_emplace(frame);
@@ -80,15 +80,15 @@ void locate(std::span<Request> requests, std::span<const Call> calls, const std:
   Location* place = nullptr;
   for (const std::string& line : std::vector<std::string>(absl::StrSplit(answer, '\n'))) {
     if (line.starts_with("0x") && line.find(':') == std::string::npos) place = &places[std::stoull(line, nullptr, 16)];
-    for (const Call& call : calls) {
-      const std::string file = call.launch->source.filename().string() + ":";
+    for (const std::filesystem::path& source : sources) {
+      const std::string file = source.filename().string() + ":";
       if (place != nullptr && place->line == 0 && line.starts_with(file))
-        *place = {call.launch->source, std::atoi(line.c_str() + file.size())};
+        *place = {source, std::atoi(line.c_str() + file.size())};
     }
   }
   for (Request& request : requests) {
     const auto own = std::ranges::find_if(request.frames, [&](std::uint64_t frame) { return places[frame].line > 0; });
-    request.where = own == request.frames.end() ? calls.front().launch->where_is("function") : places[*own];
+    request.where = own == request.frames.end() ? call.where_is("function") : places[*own];
   }
 }
 
@@ -149,12 +149,12 @@ std::vector<Request> trace_once(std::span<const Call> calls, std::span<const Ten
   if (returns < calls.size() && !has_last_word)
     requests.push_back({{Verb::gave_up, {}, cause_of_death(outcome.output)}});
 
-  if (main != nullptr) return locate(requests, calls, libraries.front(), workspace), requests;
+  if (main != nullptr) return locate(requests, first, main->sources, libraries.front(), workspace), requests;
   auto begin = requests.begin();
   for (std::size_t i = 0; i < calls.size(); ++i) {
     auto end = std::ranges::find(begin, requests.end(), Verb::returned, &Request::verb);
     if (end != requests.end()) ++end;
-    locate({begin, end}, calls.subspan(i, 1), libraries[i], workspace);
+    locate({begin, end}, *calls[i].launch, {&calls[i].launch->source, 1}, libraries[i], workspace);
     begin = end;
   }
   return requests;

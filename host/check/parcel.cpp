@@ -44,7 +44,7 @@ KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
 KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)
 // One that is made in memory has no errors of syntax.
 template <class T>
-  requires std::is_same_v<std::remove_const_t<T>, ptx::Module>
+requires std::is_same_v<std::remove_const_t<T>, ptx::Module>
 auto members(T& whole) {
   auto& [name, target, functions, function_named, variables, lines, first_error, skipped_entry] = whole;
   return std::tie(name, target, functions, function_named, variables, lines);

@@ -58,6 +58,7 @@ std::string Executable::link(std::span<const lower::Ptx> objects) const {
 capture::Captured Executable::run(capture::Main main, std::vector<Tensor>& tensors) {
   std::vector<capture::Call> calls;
   for (std::size_t i = 0; i < libraries_.size(); ++i) calls.push_back({&units_[i].way, &libraries_[i], i});
+  for (const lower::Unit& unit : units_) main.sources.push_back(unit.way.source);
   main.binary = binary_;
   main.assemblies = &assemblies_;
   main.arguments.insert(main.arguments.begin(), "./" + units_.front().way.source.stem().string());

@@ -137,7 +137,7 @@ def test_a_compilation_database_gives_the_sources_and_their_flags(tmp_path):
     entries = [{"directory": str(tmp_path), "file": file, "command": text} for file, text in commands.items()]
     (tmp_path / "compile_commands.json").write_text(json.dumps(entries))
     report = kerneq.run(tmp_path)
-    assert (outcome(report), report.data["memory"]) == ("out-of-bounds", "d_y[32]")
+    assert (outcome(report), report.data["memory"]) == ("out-of-bounds", "element 32 of d_y, which has 32")
     with pytest.raises(kerneq.InputError, match="has no main"):
         kerneq.run([tmp_path, tmp_path / "fill.cu"])
 
