@@ -83,11 +83,14 @@ class ConditionalCells {
 
 }  // namespace
 
-bool is_wholly_written(const Tensor& tensor, const exec::Contents& contents) {
+std::int64_t written_prefix(const exec::Contents& contents) {
   absl::flat_hash_set<const exec::Piece*> seen;
-  return !first_never_written(tensor, contents) && std::ranges::none_of(contents.bands(), [&](const auto& entry) {
-    return seen.insert(entry.second.piece).second && has_conditional_cell(entry.second);
-  });
+  std::int64_t next = 0;
+  for (const auto& [end, band] : contents.bands()) {
+    if (next < band.begin || (seen.insert(band.piece).second && has_conditional_cell(band))) break;
+    next = end;
+  }
+  return next;
 }
 
 std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, std::optional<std::size_t> fixed,

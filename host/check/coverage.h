@@ -14,8 +14,8 @@ struct Omission {
   exec::Span span;  ///< starts at the cell, and has no source if nothing ever writes it
 };
 
-/// Whether every cell is written, on every input. It may say no where a solver would say yes.
-[[nodiscard]] bool is_wholly_written(const Tensor& tensor, const exec::Contents& contents);
+/// How many cells from the first on are written, on every input. A solver might find more.
+[[nodiscard]] std::int64_t written_prefix(const exec::Contents& contents);
 
 /// One cell of each class that is written on only some inputs, or else the first that is never written.
 /// `fixed` is as for an `exec::Alignment`.

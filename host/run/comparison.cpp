@@ -13,7 +13,7 @@ namespace {
 struct Result {
   std::size_t phase = 0;
   std::size_t buffer = 0;
-  std::optional<std::size_t> source;  ///< if it is all of a buffer, in a phase of its own
+  std::optional<std::size_t> source;  ///< if it is the start of a buffer, in a phase of its own
   std::size_t changes = 0;            ///< how many phases before it do more than download
 };
 
@@ -72,11 +72,15 @@ std::vector<Pair> pair_results(const Walks& walks, std::vector<std::string>& war
 /// Some results that no launch comes between, as one check.
 class Group {
  public:
-  Group(const Walks& walks, std::span<const Pair> pairs) : walks_(walks), pairs_(pairs) {
+  /// With `may_trim`, a fault means nothing.
+  Group(const Walks& walks, std::span<const Pair> pairs, bool may_trim)
+      : walks_(walks), pairs_(pairs), may_trim_(may_trim) {
     // Comparing the buffers themselves saves the copies, if they start alike.
-    const auto is_whole = [](const Pair& pair) { return pair[0].source && pair[1].source; };
-    if (!std::ranges::all_of(pairs, is_whole) || !take_slices(true)) take_slices(false);
+    const auto has_sources = [](const Pair& pair) { return pair[0].source && pair[1].source; };
+    if (!std::ranges::all_of(pairs, has_sources) || !take_slices(true)) take_slices(false);
   }
+
+  [[nodiscard]] bool is_trimmed() const { return slices_[0].is_trimmed() || slices_[1].is_trimmed(); }
 
   void fill(Excerpt& excerpt) const {
     for (std::size_t side = 0; side < 2; ++side) {
@@ -125,16 +129,22 @@ class Group {
       const auto last = std::ranges::max(pairs_, {}, [&](const Pair& pair) { return pair[side].phase; });
       const std::set<std::size_t> live(compared_[side].begin(), compared_[side].end());
       if (live.size() != pairs_.size()) return false;
-      slices_[side] = walks_[side]->history().slice_before(last[side].phase + 1,
-                                                           is_direct ? live : std::set<std::size_t>(), wanted);
+      slices_[side] = walks_[side]->history().slice_before(
+          last[side].phase + 1, is_direct ? live : std::set<std::size_t>(), wanted, may_trim_);
       name_inputs(side);
     }
     for (std::size_t i = 0; i < pairs_.size(); ++i) {
       Both<std::string> starts;
       for (std::size_t side = 0; side < 2; ++side) {
         const std::size_t buffer = compared_[side][i];
-        const Content* start = slices_[side].start_of(buffer);
+        Content* start = slices_[side].start_of(buffer);
         if (start == nullptr || start->kind == Content::Kind::initial) return false;
+        const Recording& recording = walks_[side]->recording();
+        const std::uint64_t bytes = recording.bytes(pairs_[i][side].buffer);
+        const std::uint64_t prefix = bytes < recording.bytes(buffer) ? bytes : 0;
+        if (may_trim_ && (start->kind == Content::Kind::unset || start->kind == Content::Kind::filled))
+          start->prefix = prefix;
+        if (start->prefix != prefix) return false;
         const auto name = shared_[side].try_emplace(buffer, fmt::format("result {}", i)).first;
         starts[side] = name->second + walks_[side]->uploads().form(buffer, *start);
       }
@@ -168,6 +178,7 @@ class Group {
 
   Walks walks_;
   std::span<const Pair> pairs_;
+  bool may_trim_;
   Both<Slice> slices_;
   Both<Excerpt::Shared> shared_;
   Both<std::vector<std::size_t>> compared_;
@@ -193,9 +204,17 @@ Checked compare_runs(const Walk& reference, const Walk& candidate, Checker& chec
     const auto end = std::find_if(first, pairs.end(), [&](const Pair& pair) {
       return pair[0].changes != (*first)[0].changes || pair[1].changes != (*first)[1].changes;
     });
-    const Group group(walks, {std::exchange(first, end), end});
+    const std::span<const Pair> own(std::exchange(first, end), end);
+    Group group(walks, own, true);
     if (!seen.insert(group.outline()).second) continue;
-    Checked checked = checker.check([&](Excerpt& excerpt) { group.fill(excerpt); }, group.can_be_loosened());
+    const auto check = [&] {
+      return checker.check([&](Excerpt& excerpt) { group.fill(excerpt); }, group.can_be_loosened());
+    };
+    Checked checked = check();
+    if (group.is_trimmed() && std::holds_alternative<Unsafe>(checked.report.verdict)) {
+      group = Group(walks, own, false);
+      checked = check();
+    }
     Verdict& verdict = checked.report.verdict;
     if (const auto doubt = group.doubt(); doubt && exit_code(verdict) == 1) verdict = Unknown{*doubt};
     if (exit_code(verdict) == 1) return checked;

@@ -28,7 +28,11 @@ bool Slice::is_exact() const {
   return std::ranges::all_of(starts, [](const auto& start) { return start.second.is_exact; });
 }
 
-const Content* Slice::start_of(std::size_t buffer) const {
+bool Slice::is_trimmed() const {
+  return std::ranges::any_of(starts, [](const auto& start) { return start.second.prefix != 0; });
+}
+
+Content* Slice::start_of(std::size_t buffer) {
   const auto found = std::ranges::find(starts, buffer, &std::pair<std::size_t, Content>::first);
   return found == starts.end() ? nullptr : &found->second;
 }
@@ -40,18 +44,19 @@ void History::add(Phase phase) {
   phases_.push_back(std::move(phase));
 }
 
-Slice History::slice_for(const Phase& next, std::size_t most) const {
+Slice History::slice_for(const Phase& next, Reach reach) const {
   std::set<std::size_t> live;
   step_back_over(next, live);
-  return extend({&next}, phases_.size(), std::move(live), {}, most);
+  return extend({&next}, phases_.size(), std::move(live), {}, reach);
 }
 
-Slice History::slice_before(std::size_t end, std::set<std::size_t> live, const std::set<std::size_t>& wanted) const {
-  return extend({}, end, std::move(live), wanted, kAll);
+Slice History::slice_before(std::size_t end, std::set<std::size_t> live, const std::set<std::size_t>& wanted,
+                            bool may_trim) const {
+  return extend({}, end, std::move(live), wanted, {.may_trim = may_trim});
 }
 
 Slice History::extend(std::vector<const Phase*> chosen, std::size_t end, std::set<std::size_t> live,
-                      const std::set<std::size_t>& wanted, std::size_t most) const {
+                      const std::set<std::size_t>& wanted, Reach reach) const {
   Slice slice;
   for (;;) {
     std::optional<std::size_t> last = last_before(wanted, end);
@@ -61,7 +66,7 @@ Slice History::extend(std::vector<const Phase*> chosen, std::size_t end, std::se
     }
     if (!last) break;
     const Phase& phase = phases_[end = *last];
-    slice.is_complete = phase.resets || phase.is_memset || most-- > 0;
+    slice.is_complete = phase.resets || phase.is_memset || reach.phases-- > 0;
     if (!slice.is_complete) break;
     chosen.push_back(&phase);
     step_back_over(phase, live);
@@ -70,14 +75,16 @@ Slice History::extend(std::vector<const Phase*> chosen, std::size_t end, std::se
   std::set<std::size_t> used;
   for (const Phase* phase : reversed(chosen)) {
     // The buffer can start as this leaves it.
-    if (phase->resets && !used.contains(*phase->resets)) {
+    if (phase->resets && !used.contains(*phase->resets) && (reach.may_trim || !phase->resets_prefix)) {
       live.insert(*phase->resets);
       continue;
     }
     for (std::size_t step = phase->steps.begin; step < phase->steps.end; ++step) slice.steps.push_back(step);
     for (const Use& use : phase->uses) {
-      if (used.insert(use.buffer).second)
-        slice.starts.emplace_back(use.buffer, live.contains(use.buffer) ? use.before : Content{});
+      if (!used.insert(use.buffer).second) continue;
+      Content start = live.contains(use.buffer) ? use.before : Content{};
+      if (start.prefix != 0 && !reach.may_trim) start = {.is_exact = false};
+      slice.starts.emplace_back(use.buffer, start);
     }
   }
   return slice;

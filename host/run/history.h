@@ -24,6 +24,9 @@ struct Content {
   std::size_t which = 0;
   /// If not, it stands for what launches have left, and promises less: a pass holds for that too, and a fault may not.
   bool is_exact = true;
+  /// If not 0, it is that of only the first so many bytes. A check *trims* the buffer to those, so that it passes only
+  /// if it keeps to them.
+  std::uint64_t prefix = 0;
 };
 
 struct Use {
@@ -38,6 +41,7 @@ struct Phase {
   std::vector<Use> uses;  ///< all that it can reach
   /// The buffer that it gives a content with no launch, if that is all it does.
   std::optional<std::size_t> resets;
+  bool resets_prefix = false;
   bool is_memset = false;
 };
 
@@ -48,27 +52,32 @@ struct Slice {
   bool is_complete = true;                              ///< whether it goes back as far as the program does
 
   [[nodiscard]] bool is_exact() const;
+  [[nodiscard]] bool is_trimmed() const;
   /// Null if it does not use that buffer.
-  [[nodiscard]] const Content* start_of(std::size_t buffer) const;
+  [[nodiscard]] Content* start_of(std::size_t buffer);
 };
 
 class History {
  public:
-  static constexpr std::size_t kAll = std::numeric_limits<std::size_t>::max();
+  /// How far back a slice goes, and whether its buffers may be trimmed.
+  struct Reach {
+    std::size_t phases = std::numeric_limits<std::size_t>::max();  ///< memsets and uploads aside
+    bool may_trim = false;
+  };
 
   void add(Phase phase);
   [[nodiscard]] const std::vector<Phase>& phases() const { return phases_; }
 
-  /// The phase that comes next, with the last `most` of those that it depends on. Memsets do not count.
-  [[nodiscard]] Slice slice_for(const Phase& next, std::size_t most) const;
-  /// The `wanted` phases, and those before `end` on which they or the `live` buffers depend.
-  [[nodiscard]] Slice slice_before(std::size_t end, std::set<std::size_t> live,
-                                   const std::set<std::size_t>& wanted = {}) const;
+  /// The phase that comes next, behind those that it depends on.
+  [[nodiscard]] Slice slice_for(const Phase& next, Reach reach) const;
+  /// The `wanted` phases, and all before `end` on which they or the `live` buffers depend.
+  [[nodiscard]] Slice slice_before(std::size_t end, std::set<std::size_t> live, const std::set<std::size_t>& wanted,
+                                   bool may_trim = false) const;
 
  private:
   /// `chosen` holds later phases, the last first.
   [[nodiscard]] Slice extend(std::vector<const Phase*> chosen, std::size_t end, std::set<std::size_t> live,
-                             const std::set<std::size_t>& wanted, std::size_t most) const;
+                             const std::set<std::size_t>& wanted, Reach reach) const;
 
   std::vector<Phase> phases_;
   std::map<std::size_t, std::set<std::size_t>> writers_;  ///< by buffer

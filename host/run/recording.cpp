@@ -147,14 +147,16 @@ std::optional<Move> Recording::move_in(Steps phase) const {
   const auto target = target_of(step);
   if (phase.end != phase.begin + 1 || !target) return std::nullopt;
   const std::vector<std::uint64_t>& numbers = step.request->numbers;
-  const auto is_whole = [&](std::size_t number, std::uint64_t address, std::uint64_t pitch) {
-    return address == tensor_address(number) && numbers[1] * numbers[2] == bytes(number) &&
+  const std::uint64_t moved = numbers[1] * numbers[2];
+  const auto is_prefix = [&](std::size_t number, std::uint64_t address, std::uint64_t pitch) {
+    return address == tensor_address(number) && moved <= bytes(number) && moved % byte_size(buffer(number).type) == 0 &&
            (numbers[2] == 1 || pitch == numbers[1]) && !step.is_absent(number);
   };
-  if (!is_whole(*target, numbers[3], numbers[4])) return std::nullopt;
-  if (step.request->verb == Verb::set) return Move{*target, std::nullopt, static_cast<std::uint8_t>(numbers[5])};
+  if (!is_prefix(*target, numbers[3], numbers[4])) return std::nullopt;
+  if (step.request->verb == Verb::set) return Move{*target, std::nullopt, moved, static_cast<std::uint8_t>(numbers[5])};
   const auto source = source_of(step);
-  return source && is_whole(*source, numbers[5], numbers[6]) ? std::optional(Move{*target, source}) : std::nullopt;
+  return source && is_prefix(*source, numbers[5], numbers[6]) ? std::optional(Move{*target, source, moved})
+                                                              : std::nullopt;
 }
 
 }  // namespace kerneq::whole

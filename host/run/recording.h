@@ -16,10 +16,11 @@ struct Steps {
   std::size_t end = 0;
 };
 
-/// A copy or a memset of a whole buffer, which is all that its phase does.
+/// A copy or a memset of the first bytes of its buffers, which is all that its phase does.
 struct Move {
   std::size_t target = 0;
   std::optional<std::size_t> source;
+  std::uint64_t bytes = 0;
   std::uint8_t byte = 0;  ///< with no source
 };
 

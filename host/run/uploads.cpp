@@ -104,6 +104,7 @@ bool Uploads::covers(std::string_view wide, std::string_view narrow) {
 Tensor Uploads::declare(std::size_t buffer, const Content& content, bool loosely,
                         const std::function<std::string(std::string)>& move) const {
   Tensor tensor = recording_.buffer(buffer);
+  if (content.prefix != 0) tensor.shape = {static_cast<std::int64_t>(content.prefix / byte_size(tensor.type))};
   tensor.role = content.kind == Kind::unset ? Role::scratch : Role::consumed;
   if (content.kind != Kind::initial) tensor.values.clear();
   if (content.kind == Kind::filled) fill(tensor, content.which);

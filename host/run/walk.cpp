@@ -32,8 +32,10 @@ std::vector<Effect> effects_in(const exec::Program& program, std::size_t count) 
   for (std::size_t i = 0; i < count; ++i) {
     const Tensor& tensor = program.inputs()[i];
     // Known values leave no trace where they are read.
-    effects.push_back({!is_left_as_it_was(tensor, program.contents(i)), is_wholly_written(tensor, program.contents(i)),
-                       !tensor.values.empty()});
+    const exec::Contents& contents = program.contents(i);
+    const std::uint64_t size = byte_size(tensor.type);
+    effects.push_back({!is_left_as_it_was(tensor, contents), !tensor.values.empty(), written_prefix(contents) * size,
+                       contents.pristine() ? 0 : contents.bands().rbegin()->first * size});
   }
   for (const auto& made : program.templates()) {
     for (const auto& [stream, column] : made->streams) {
@@ -80,7 +82,12 @@ Content& Walk::content(std::size_t buffer) {
     known->second = uploads_.content_of(buffer);
     pointees_[buffer] = {uploads_.pointees(buffer).begin(), uploads_.pointees(buffer).end()};
   }
+  if (is_new) extents_[buffer] = set_bytes(buffer, known->second);
   return known->second;
+}
+
+std::uint64_t Walk::set_bytes(std::size_t buffer, const Content& content) const {
+  return content.kind == Kind::unset ? 0 : content.prefix != 0 ? content.prefix : recording_.bytes(buffer);
 }
 
 std::vector<Use> Walk::uses_of(Steps steps) {
@@ -105,7 +112,7 @@ void Walk::take(Steps steps) {
   phase.is_memset = steps.end == steps.begin + 1 && first.request && first.request->verb == capture::Verb::set;
   if (take_move(phase)) return history_.add(std::move(phase));
   if (std::ranges::any_of(phase.uses, [&](const Use& use) { return lost_.contains(use.buffer); })) {
-    for (const Use& use : phase.uses) lost_.insert(use.buffer);
+    lose(phase);
   } else {
     settle(phase);
   }
@@ -115,14 +122,19 @@ void Walk::take(Steps steps) {
 bool Walk::take_move(Phase& phase) {
   const std::optional<Move> move = recording_.move_in(phase.steps);
   if (!move) return false;
+  const bool is_whole = move->bytes == recording_.bytes(move->target);
   if (recording_.captured().downloads.contains(move->target)) {
-    results_.insert(*move->source);
-    if (content(*move->source).kind == Kind::unset) return false;
-  } else if (move->source && !recording_.captured().uploads.contains(*move->source)) {
+    if (move->bytes == recording_.bytes(*move->source)) results_.insert(*move->source);
+    if (set_bytes(*move->source, content(*move->source)) < move->bytes) return false;
+  } else if (move->source ? !recording_.captured().uploads.contains(*move->source) : !is_whole) {
     return false;
   } else {
+    if (move->bytes < extents_[move->target]) return false;
+    extents_[move->target] = move->bytes;
     phase.resets = move->target;
+    phase.resets_prefix = !is_whole;
     content(move->target) = move->source ? content(*move->source) : Content{Kind::filled, move->byte};
+    content(move->target).prefix = is_whole ? 0 : move->bytes;
     pointees_[move->target] = move->source ? pointees_[*move->source] : std::set<std::size_t>();
     lost_.erase(move->target);
   }
@@ -139,21 +151,22 @@ bool Walk::launches_kernel(const Phase& phase) const {
 }
 
 void Walk::settle(Phase& phase) {
-  for (std::size_t most = 0;;) {
-    const Slice slice = history_.slice_for(phase, most);
-    const bool is_final = slice.is_complete || slice.is_exact();
-    std::optional<Checked> failed;
-    const auto effects = effects_of(slice, is_final, failed);
-    if (failed) return fail(phase, slice, std::move(*failed));
-    if (!effects) {
-      most = std::max<std::size_t>(2 * most, 1);
-      continue;
-    }
-    bool has_new_input = false;
-    for (std::size_t i = 0; i < effects->size() && launches_kernel(phase); ++i)
-      has_new_input |= !(*effects)[i].is_changed && uploads_.take_as_input(slice.starts[i].second);
-    if (!has_new_input) return apply(phase, slice, *effects);
+  for (std::size_t most = 0;; most = std::max<std::size_t>(2 * most, 1)) {
+    const Slice slice = history_.slice_for(phase, {most, true});
+    if (settle(phase, slice) || (slice.is_trimmed() && settle(phase, history_.slice_for(phase, {most, false})))) return;
   }
+}
+
+bool Walk::settle(Phase& phase, const Slice& slice) {
+  std::optional<Checked> failed;
+  const auto effects = effects_of(slice, !slice.is_trimmed() && (slice.is_complete || slice.is_exact()), failed);
+  if (failed) return fail(phase, slice, std::move(*failed)), true;
+  if (!effects) return false;
+  bool has_new_input = false;
+  for (std::size_t i = 0; i < effects->size() && launches_kernel(phase); ++i)
+    has_new_input |= !(*effects)[i].is_changed && uploads_.take_as_input(slice.starts[i].second);
+  if (has_new_input) return settle(phase, slice);
+  return apply(phase, slice, *effects), true;
 }
 
 std::optional<std::vector<Effect>> Walk::effects_of(const Slice& slice, bool is_final, std::optional<Checked>& failed) {
@@ -176,7 +189,7 @@ std::optional<std::vector<Effect>> Walk::effects_of(const Slice& slice, bool is_
   };
   Checked checked = checker_.check(fill, can_be_loosened(slice));
   for (std::size_t i = 0; i < effects->size(); ++i) {
-    if ((*effects)[i].is_whole) results_.insert(slice.starts[i].first);
+    if ((*effects)[i].prefix == recording_.bytes(slice.starts[i].first)) results_.insert(slice.starts[i].first);
   }
   entries.push_back({std::move(forms), checked.passes() ? std::optional(*effects) : std::nullopt});
   if (!checked.passes() && (is_final || checker_.budget().spent())) failed = std::move(checked);
@@ -196,21 +209,33 @@ void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effec
     const bool is_only_read = phase.steps.end == phase.steps.begin + 1 &&
                               recording_.target_of(recording_.steps()[phase.steps.begin]).value_or(buffer) != buffer;
     use->is_changed = !is_only_read && (effect.is_changed || (!is_alone && !use->before.is_exact));
-    use->is_needed = !is_alone || effect.is_read || (effect.is_changed && !effect.is_whole);
+    use->is_needed = !is_alone || effect.is_read || (effect.is_changed && effect.prefix < extents_[buffer]);
     has_abstracted_ |= start.kind == Kind::anything && effect.is_read;
     if (!effect.is_changed && !use->is_changed) continue;
-    const bool is_set = effect.is_whole || start.kind != Kind::unset || use->before.kind != Kind::unset;
-    if (use->is_changed || use->before.kind == Kind::unset)
-      content(buffer) = {is_set ? Kind::anything : Kind::unset, 0, false};
+    const std::uint64_t before = set_bytes(buffer, use->before);
+    const std::uint64_t set = std::max({effect.prefix, set_bytes(buffer, start), before});
+    extents_[buffer] = std::max(extents_[buffer], effect.extent);
+    if (use->is_changed || set > before) {
+      const std::uint64_t prefix = set - set % byte_size(recording_.buffer(buffer).type);
+      content(buffer) = {prefix > 0 ? Kind::anything : Kind::unset, 0, false,
+                         prefix < recording_.bytes(buffer) ? prefix : 0};
+    }
     if (use->is_changed && may_hold_addresses(recording_.buffer(buffer).type))
       pointees_[buffer].insert(reached.begin(), reached.end());
   }
-  if (launches_kernel(phase) && outlines_.insert(outline_of(recording_, history_.slice_for(phase, 0))).second)
+  if (launches_kernel(phase) && outlines_.insert(outline_of(recording_, history_.slice_for(phase, {0, false}))).second)
     distinct_.insert(history_.phases().size());
 }
 
+void Walk::lose(const Phase& phase) {
+  for (const Use& use : phase.uses) {
+    lost_.insert(use.buffer);
+    extents_[use.buffer] = recording_.bytes(use.buffer);
+  }
+}
+
 void Walk::fail(Phase& phase, const Slice& slice, Checked failed) {
-  for (const Use& use : phase.uses) lost_.insert(use.buffer);
+  lose(phase);
   for (std::size_t i = 0; i < slice.starts.size(); ++i) {
     Tensor& tensor = failed.excerpt.spec.tensors[i];
     const std::size_t buffer = slice.starts[i].first;

@@ -19,8 +19,9 @@ namespace kerneq::whole {
 /// What a check did to one of its tensors.
 struct Effect {
   bool is_changed = true;
-  bool is_whole = false;  ///< whether it is written in every cell
   bool is_read = true;
+  std::uint64_t prefix = 0;  ///< the bytes from the first on that it writes on every input
+  std::uint64_t extent = 0;  ///< where the last that it may write ends
 };
 
 /// The checks that have been made, by outline. Two runs of one program can share them.
@@ -52,14 +53,19 @@ class Walk {
  private:
   void take(Steps steps);
   [[nodiscard]] Content& content(std::size_t buffer);
+  /// The bytes from the first on that have values.
+  [[nodiscard]] std::uint64_t set_bytes(std::size_t buffer, const Content& content) const;
   [[nodiscard]] std::vector<Use> uses_of(Steps steps);
   /// Returns false, and does nothing, unless the phase needs no check.
   bool take_move(Phase& phase);
   [[nodiscard]] bool launches_kernel(const Phase& phase) const;
   void settle(Phase& phase);
+  /// Returns false if that slice settles nothing.
+  bool settle(Phase& phase, const Slice& slice);
   /// By `slice.starts`, or none if it does not pass. `failed` then gets the check, if the slice `is_final`.
   std::optional<std::vector<Effect>> effects_of(const Slice& slice, bool is_final, std::optional<Checked>& failed);
   void apply(Phase& phase, const Slice& slice, std::span<const Effect> effects);
+  void lose(const Phase& phase);
   void fail(Phase& phase, const Slice& slice, Checked failed);
 
   const Recording& recording_;
@@ -68,6 +74,7 @@ class Walk {
   Uploads uploads_;
   History history_;
   std::map<std::size_t, Content> contents_;
+  std::map<std::size_t, std::uint64_t> extents_;           ///< past which nothing has written a buffer
   std::map<std::size_t, std::set<std::size_t>> pointees_;  ///< the buffers whose addresses each may hold
   std::set<std::size_t> lost_;                             ///< those that a phase with no verdict may have changed
   std::set<std::string> outlines_;
