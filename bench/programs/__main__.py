@@ -19,7 +19,7 @@ DEFINITE = ("safe", "equivalent", "unsafe", "inequivalent", "unstable")
 
 
 def versions_in(source: Path, selector: str) -> list[str]:
-    switch = re.search(rf"switch\s*\(\s*{re.escape(selector)}\s*\)(.*?)default\s*:", source.read_text(), re.DOTALL)
+    switch = re.search(rf"switch\s*\(\s*{re.escape(selector)}\s*\)(.*?)\n\}}", source.read_text(), re.DOTALL)
     return re.findall(r"^\s*case\s+(\d+)\s*:", switch[1], re.MULTILINE) if switch else []
 
 
