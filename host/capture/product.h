@@ -23,6 +23,7 @@ enum class Epilogue : std::uint64_t {
   gelu,           ///< by tanh. It stores x in `auxiliary`, if there is one.
   relu_gradient,  ///< x where the bit of `auxiliary` is set, and 0 elsewhere
   gelu_gradient,  ///< x times the slope of GELU at `auxiliary`
+  relu_mask,      ///< in place of all the above, d is a byte with a bit for each term whose a is positive
 };
 
 struct Operand {

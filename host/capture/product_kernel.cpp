@@ -93,7 +93,7 @@ class Writer {
       made.block.at(i) = static_cast<std::uint32_t>(axes.at(i).threads);
       find_index(axes.at(i), "xyz"[i]);
     }
-    compute_cell();
+    product_.epilogue == Epilogue::relu_mask ? compute_mask() : compute_cell();
 
     std::vector<std::string> parameters;
     for (std::size_t i = 0; i < words_.size(); ++i) parameters.push_back(fmt::format(".param .u64 operand{}", i));
@@ -319,7 +319,8 @@ class Writer {
   std::string after_epilogue(const std::string& x) {
     const Element type = product_.scaling;
     switch (product_.epilogue) {
-      case Epilogue::none: break;
+      case Epilogue::none:
+      case Epilogue::relu_mask: break;
       case Epilogue::relu: return make(bits_of(type), fmt::format("max.{}", name_of(type)), x, zero(type));
       case Epilogue::gelu:
         if (product_.auxiliary.is_present()) store(product_.auxiliary, address_of(product_.auxiliary), x);
@@ -336,6 +337,16 @@ class Writer {
       }
     }
     return x;
+  }
+
+  void compute_mask() {
+    const std::string address = address_of(product_.a);
+    std::string byte = zero(Element::s32);
+    for (std::int64_t term = 0; term < product_.terms; ++term) {
+      const std::string value = load(product_.a.element, address, term * product_.a.term, Element::f32);
+      byte = make(32, "or.b32", byte, make(32, "selp.b32", 1 << term, 0, make(1, "setp.gt.f32", value, literal(0))));
+    }
+    emit("st.global.b8 [{}], {}", address_of(product_.d), byte);
   }
 
   void compute_cell() {

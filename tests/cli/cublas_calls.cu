@@ -1,6 +1,7 @@
 // Calls of cuBLAS, each beside the loops that its manual says it stands for. Matrices are column-major.
 #include <cublasLt.h>
 #include <cublas_v2.h>
+#include <cuda_fp4.h>
 #include <cuda_fp8.h>
 
 #include <cstdint>
@@ -211,6 +212,17 @@ TYPED(relu_gradient_by_hand, float, float, uint8_t) {
   CELLS(M, N, 1, y[i + j * M] = (c[j * 16 + i / 8] >> i % 8 & 1) != 0 ? plain(a, b, i, j) : 0);
 }
 
+FLOATS(relu_and_back) {
+  void* mask;
+  cudaMalloc(&mask, 16 * N);
+  Matmul().epilogue(CUBLASLT_EPILOGUE_RELU_AUX, nullptr, mask, 128).run(a, b, y);
+  Matmul().epilogue(CUBLASLT_EPILOGUE_DRELU, nullptr, mask, 128).run(a, c, y + 64);
+}
+FLOATS(relu_and_back_by_hand) {
+  CELLS(M, N, 1, const float x = y[i + j * M] = fmaxf(plain(a, b, i, j), 0);
+        y[64 + i + j * M] = x > 0 ? plain(a, c, i, j) : 0);
+}
+
 FLOATS(bias_gradients) {
   Matmul().epilogue(CUBLASLT_EPILOGUE_BGRADA, y + 64).run(a, b, y);
   Matmul().epilogue(CUBLASLT_EPILOGUE_BGRADB, y + 96).run(a, b, y);
@@ -229,6 +241,51 @@ TYPED(fp8_by_hand, __nv_fp8_e4m3, float, float) {
   CELLS(M, N, 1, y[i + j * M] = c[0] * c[1] * dot(a + i * K, 1, b + j * K, 1));
 }
 
+/// 160 rows are two tiles of scales high, and these depths are a tile and a part of one wide.
+constexpr int kTall = 160;
+template <int kBlock>
+constexpr int kDepth = 6 * kBlock;
+
+template <int kBlock, class Scale>
+__device__ float scale_of(const uint8_t* scales, int row, int k) {
+  const int block = k / kBlock;
+  const int tile = row / 128 * 2 + block / 4;
+  return float(reinterpret_cast<const Scale*>(scales)[tile * 512 + row % 32 * 16 + row % 128 / 32 * 4 + block % 4]);
+}
+
+static void by_blocks(Matmul matmul, cublasLtMatmulMatrixScale_t mode, const void* a, const void* b, const uint8_t* c,
+                      float* y) {
+  matmul.set(CUBLASLT_MATMUL_DESC_A_SCALE_MODE, mode).set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, c);
+  matmul.set(CUBLASLT_MATMUL_DESC_B_SCALE_MODE, mode).set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, c + 2048).run(a, b, y);
+}
+
+TYPED(mxfp8, __nv_fp8_e4m3, float, uint8_t) {
+  by_blocks(Matmul(CUDA_R_8F_E4M3, kTall, 2, kDepth<32>), CUBLASLT_MATMUL_MATRIX_SCALE_VEC32_UE8M0, a, b, c, y);
+}
+TYPED(mxfp8_by_hand, __nv_fp8_e4m3, float, uint8_t) {
+  CELLS(
+      kTall, 2, 1, float sum = 0; for (int k = 0; k < kDepth<32>; ++k) {
+        sum += float(a[i * kDepth<32> + k]) * scale_of<32, __nv_fp8_e8m0>(c, i, k) *
+               (float(b[j * kDepth<32> + k]) * scale_of<32, __nv_fp8_e8m0>(c + 2048, j, k));
+      } y[i + j * kTall] = sum);
+}
+
+__device__ float nibble(const uint8_t* packed, int at) {
+  const float2 pair = float2(reinterpret_cast<const __nv_fp4x2_e2m1*>(packed)[at / 2]);
+  return at % 2 == 0 ? pair.x : pair.y;
+}
+
+TYPED(nvfp4, uint8_t, float, uint8_t) {
+  by_blocks(Matmul(CUDA_R_4F_E2M1, kTall, 2, kDepth<16>), CUBLASLT_MATMUL_MATRIX_SCALE_VEC16_UE4M3, a, b, c, y);
+}
+TYPED(nvfp4_by_hand, uint8_t, float, uint8_t) {
+  CELLS(
+      kTall, 2, 1, float sum = 0; for (int k = 0; k < kDepth<16>; ++k) {
+        sum += nibble(a, i * kDepth<16> + k) * fabsf(scale_of<16, __nv_fp8_e4m3>(c, i, k)) *
+               (nibble(b, j * kDepth<16> + k) * fabsf(scale_of<16, __nv_fp8_e4m3>(c + 2048, j, k)));
+      } y[i + j * kTall] = sum);
+}
+
 void misuse(const float* a, const float* b, const float* c, float* y, int how) {
   const cublasHandle_t h = handle();
   float* fresh;
@@ -242,7 +299,7 @@ void misuse(const float* a, const float* b, const float* c, float* y, int how) {
     case 1: cublasSgemmEx(h, kPlain, kPlain, M, N, K, &kOne, a, CUDA_R_32F, M, b, CUDA_R_16F, K, &kZero, y, CUDA_R_32F, M); break;
     case 2: cublasSgemm(h, kPlain, kPlain, M, N, K, c, a, M, b, K, &kZero, y, M); break;
     case 3: cublasDestroy(h), cublasSscal(h, 4, &kHalf, y, 1); break;
-    case 4: cublasSgemm(h, kPlain, kPlain, M, N, K, &kOne, a + 300, M, b, K, &kZero, y, M); break;
+    case 4: cublasSgemm(h, kPlain, kPlain, M, N, K, &kOne, a + 32768 - 200, M, b, K, &kZero, y, M); break;
     case 5: cublasSgemm(h, kPlain, kPlain, M, N, K, &kOne, a, M, y, K, &kZero, y, M); break;
     case 6: cublasSgemv(h, kPlain, M, K, &kOne, y, M, b, 1, &kZero, y, 1); break;
     case 7: cublasSaxpy(h, 4, &kOne, fresh, 1, y, 1); break;

@@ -14,6 +14,8 @@ TYPES = {
     "integers": ("i8", "i32", "f32"),
     "relu_gradient": ("f32", "f32", "u8"),
     "fp8": ("e4m3", "f32", "f32"),
+    "mxfp8": ("e4m3", "f32", "u8"),
+    "nvfp4": ("u8", "f32", "u8"),
 }
 
 
@@ -29,7 +31,7 @@ def check(kerneq, file):
         return f"""[[{side}]]
 source = "{SOURCE}"
 function = "{function}"
-arch = "sm_100"
+arch = "sm_100a"
 flags = ["--extended-lambda"]
 args = {json.dumps(["a", "b", "c", "y", *more])}
 """
@@ -37,9 +39,9 @@ args = {json.dumps(["a", "b", "c", "y", *more])}
     def run(candidate, *more, reference=None):
         inputs, output, other = TYPES.get(candidate, ("f32",) * 3)
         file.write_text(f"""[tensors]
-a = {{ type = "{inputs}", shape = [512], role = "in" }}
+a = {{ type = "{inputs}", shape = [32768], role = "in" }}
 b = {{ type = "{inputs}", shape = [512], role = "in" }}
-c = {{ type = "{other}", shape = [512], role = "in" }}
+c = {{ type = "{other}", shape = [4096], role = "in"{", max = 126" * (candidate in ("mxfp8", "nvfp4"))} }}
 y = {{ type = "{output}", shape = [512], role = "inout" }}
 {table("reference", reference) if reference else ""}{table("candidate", candidate, *more)}""")
         done = kerneq("check", str(file), "--json")

@@ -86,7 +86,7 @@ def test_a_request_that_cannot_be_followed_is_given_with_its_line(check, how, ve
 @pytest.mark.parametrize(
     ("call", "verdict", "cause"),
     [
-        (("misbehave", "x", "y", 2), "unknown", "cudaGraphCreate"),
+        (("misbehave", "x", "y", 2), "unknown", "cudaDeviceEnablePeerAccess"),
         (("misbehave", "x", "y", 4), "unknown", "did not return"),
         (("length_from_device", "x", "y", "length", True), "unknown", "the_host_reads_what_the_device_has_changed"),
         (("coefficients", "x", "y", "s", 100, 1), "unknown", "s is symbolic"),

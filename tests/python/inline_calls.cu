@@ -114,6 +114,28 @@ void run(const char* name, float* x, float* y, float* two) {
   }
   if (is("second device")) cudaSetDevice(1), scale_by(2);
   if (is("second thread")) scale_by(2), std::thread(scale_by, 3).join();
+  if (is("missing function")) cudaDeviceEnablePeerAccess(1, 0), scale_by(2);
+  if (is("cublas")) {
+    const float one = 1, zero = 0;
+    cublasSgemm(at::cuda::getCurrentCUDABlasHandle(), CUBLAS_OP_N, CUBLAS_OP_N, kCount, 1, 1, &one, x, kCount, two, 1,
+                &zero, y, kCount);
+  }
+  if (is("graph")) {
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal);
+    scale<<<1, kCount, 0, cudaStreamPerThread>>>(x, y, 2);
+    cudaStreamEndCapture(cudaStreamPerThread, &graph);
+    cudaGraphInstantiate(&executable, graph);
+    cudaGraphLaunch(executable, nullptr);
+  }
+  if (is("timing")) {
+    cudaEvent_t event;
+    cudaEventCreate(&event);
+    cudaEventRecord(event);
+    cudaEventElapsedTime(&on_host, event, event);
+    scale_by(on_host > 0 ? 2 : 3);
+  }
   if (is("entry point")) {
     void* function;
     cudaGetDriverEntryPointByVersion("cuLaunchKernel", &function, 12000, 0, nullptr);

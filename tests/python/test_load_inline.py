@@ -75,6 +75,9 @@ def check(extension, case, factor=2, before=lambda x: x):
         "streams",
         "shared memory",
         "error code",
+        "cublas",
+        "graph",
+        "timing",
     ],
 )
 def test_a_modelled_call_has_its_effect(calls, case):
@@ -111,6 +114,7 @@ def test_a_memset_of_the_wrong_size_is_unsafe(calls, case, kind):
         ("unawaited stream", "returns while .*add"),
         ("second device", "in cudaSetDevice, .* a second device"),
         ("second thread", "several threads"),
+        ("missing function", "calls cudaDeviceEnablePeerAccess, which is not modelled"),
         ("entry point", "cuLaunchKernel"),
     ],
 )
@@ -150,11 +154,6 @@ def test_a_refusal_that_is_caught_gives_no_pass(calls):
         return x
 
     assert check(calls, "plain", before=fall_back).verdict == "unknown"
-
-
-def test_a_call_that_the_stand_in_lacks_is_unknown_by_name():
-    with pytest.raises(Undecided, match="call cudaStreamQuery, which is not modelled"):
-        load("void run(const char*, float*, float*, float*) { cudaStreamQuery(nullptr); }")
 
 
 def test_a_source_that_does_not_compile_is_named_by_its_line_in_python():

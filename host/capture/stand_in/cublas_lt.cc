@@ -160,11 +160,13 @@ class Matmul {
     enum { kRelu = 2, kBias = 4, kOfRelu = 8, kSumsD = 16, kGelu = 32, kOfGelu = 64, kAuxiliary = 128 };
     const std::int64_t bits = settings_[CUBLASLT_MATMUL_DESC_EPILOGUE];
     if (bits == CUBLASLT_EPILOGUE_DEFAULT) return;
-    if (product_.d.row != 1 || product_.d.kind == Kind::listed || is_any(product_.scaling, {Element::s32}))
+    if (product_.d.row != 1 || product_.d.kind == Kind::listed || product_.scaling == Element::s32)
       not_modelled("an epilogue of cuBLASLt with a row-major D, arrays of pointers or an integer scale type");
     switch (bits) {
       case CUBLASLT_EPILOGUE_BIAS: break;
       case CUBLASLT_EPILOGUE_RELU:
+      case CUBLASLT_EPILOGUE_RELU_AUX:
+      case CUBLASLT_EPILOGUE_RELU_AUX_BIAS:
       case CUBLASLT_EPILOGUE_RELU_BIAS: product_.epilogue = Epilogue::relu; break;
       case CUBLASLT_EPILOGUE_GELU:
       case CUBLASLT_EPILOGUE_GELU_BIAS:
@@ -181,14 +183,15 @@ class Matmul {
     if (product_.epilogue > Epilogue::relu && product_.scaling == Element::f64)
       not_modelled("this epilogue of cuBLASLt in f64");
     if ((bits & kBias) != 0) product_.bias = bias();
-    if ((bits & kAuxiliary) != 0) product_.auxiliary = auxiliary((bits & (kRelu | kOfRelu)) != 0);
+    if ((bits & kAuxiliary) != 0 && (bits & kRelu) != 0) return store_mask();
+    if ((bits & kAuxiliary) != 0) product_.auxiliary = auxiliary((bits & kOfRelu) != 0);
     if ((bits & kSumsD) != 0) sum_into_bias(product_.d, &Operand::row, &Operand::column);
   }
 
   cublasStatus_t finish(cudaStream_t stream, Workspace workspace) const {
     if (workspace.bytes != 0 && number(workspace.start) % 16 != 0) refuse("cuBLASLt's workspace is not aligned");
     enqueue("cublasLtMatmul", product_, stream, workspace);
-    return gradient_ ? enqueue("cublasLtMatmul", *gradient_, stream) : kDone;
+    return second_ ? enqueue("cublasLtMatmul", *second_, stream) : kDone;
   }
 
  private:
@@ -282,7 +285,7 @@ class Matmul {
   /// The gradient of a bias is a second product, with no b.
   void sum_into_bias(const Operand& matrix, Stride kept, Stride summed) {
     if (bits_of(matrix.element) <= 8) not_modelled("cuBLASLt with the gradient of a bias from a quantised matrix");
-    Product& sums = gradient_.emplace();
+    Product& sums = second_.emplace();
     sums.sum = sums.scaling = product_.sum;
     sums.rows = extent(kept);
     sums.terms = extent(summed);
@@ -291,9 +294,22 @@ class Matmul {
     sums.d = bias();
   }
 
+  /// So is ReLU's mask, whose rows are bytes.
+  void store_mask() {
+    if (product_.rows % 8 != 0 || bits_of(product_.d.element) <= 8)
+      not_modelled("cuBLASLt's mask of ReLU, for a quantised D or rows that are no multiple of 8");
+    assume("cuBLASLt's mask of ReLU has a bit set only where D is positive");
+    Product& mask = second_.emplace(Product{product_.rows / 8, product_.columns, 8, product_.batches});
+    const Operand& d = product_.d;
+    const Operand bits = auxiliary(true);
+    mask.epilogue = Epilogue::relu_mask;
+    mask.a = {d.kind, d.element, d.word, 8, d.column, 1, d.batch};
+    mask.d = {bits.kind, Element::s8, bits.word, 1, bits.column / 8, 0, bits.batch / 8};
+  }
+
   const Descriptor& settings_;
   Product product_;
-  std::optional<Product> gradient_;
+  std::optional<Product> second_;
 };
 
 }  // namespace

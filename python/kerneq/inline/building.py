@@ -3,6 +3,7 @@
 import re
 import sysconfig
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ..capture.devices import Device
 from ..errors import InputError, Line
 from ..limits import run_apart
 from ..options import Session
+from . import thin
 
 MODULE_NAME = "extension"
 
@@ -85,12 +87,13 @@ def _on_meta(text: str) -> str:
     return re.sub(r"\bDeviceType::CUDA\b", "DeviceType::Meta", re.sub(r"\bkCUDA\b", "kMeta", text))
 
 
-def _unit(sources: Sources, header: str, text: str) -> str:
+def _unit(sources: Sources, header: str, text: str, thin_header: str | None) -> str:
     """With the numbers that its lines have in the Python file, or else counted from its own start."""
-    implicit = f"#include <{header}>\n" * sources.has_implicit_headers
+    implicit = thin_header or f"#include <{header}>\n" * sources.has_implicit_headers
     implicit += "#define KERNEQ_WITH_CUBLAS\n" * ("cublas" in text.lower())
     first = _first_line(text, sources.line.file) or 1
-    return f"{implicit}{_PRELUDE.read_text(encoding='utf-8')}#line {first}\n{_on_meta(text)}"
+    own = thin.REPLACED.sub("", text) if thin_header else text
+    return f"{implicit}{_PRELUDE.read_text(encoding='utf-8')}#line {first}\n{_on_meta(own)}"
 
 
 def _without_targets(flags: Sequence[str]) -> list[str]:
@@ -115,7 +118,7 @@ def _for_preprocessor(flags: Sequence[str]) -> list[str]:
     return [word.replace(",", "\\,") for word in kept]
 
 
-def _planned(sources: Sources, device: Device) -> _native.ExtensionSources:
+def _planned(sources: Sources, device: Device, thin_header: str | None = None) -> _native.ExtensionSources:
     bindings = "".join(f'm.def("{name}", torch::wrap_pybind_function({name}));\n' for name in sources.functions)
     module = f"\nPYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{\n{bindings}}}\n" * bool(bindings)
     system = _TORCH / "include", _TORCH / "include/torch/csrc/api/include", sysconfig.get_path("include")
@@ -124,12 +127,13 @@ def _planned(sources: Sources, device: Device) -> _native.ExtensionSources:
     is_specific = any(f"_{device.capability}a" in flag for flag in sources.cuda_flags)
 
     plan = _native.ExtensionSources()
-    plan.cuda = _unit(sources, "torch/types.h", sources.cuda)
-    plan.cpp = _unit(sources, "torch/extension.h", sources.cpp) + module
+    plan.cuda = _unit(sources, "torch/types.h", sources.cuda, thin_header)
+    plan.cpp = _unit(sources, "torch/extension.h", sources.cpp, thin_header) + module
     plan.cuda_flags = [*common, *_PYTORCHS_CUDA_FLAGS, *_without_targets(sources.cuda_flags)]
     plan.cpp_flags = [*common, *_for_preprocessor(sources.cpp_flags)]
     plan.framework = _TORCH
-    plan.libraries = [_TORCH / f"lib/lib{name}.so" for name in ("c10", "torch_cpu", "torch", "torch_python")]
+    libraries = () if thin_header else ("c10", "torch_cpu", "torch", "torch_python")
+    plan.libraries = [_TORCH / f"lib/lib{name}.so" for name in libraries]
     plan.arch = f"sm_{device.capability}" + "a" * is_specific
     plan.where = location(sources.line)
     return plan
@@ -148,11 +152,20 @@ def _in_users_terms(error: InputError, sources: Sources) -> InputError:
 
 
 def build(sources: Sources, device: Device, session: Session) -> Built:
-    plan, options = _planned(sources, device), session.limits.options
+    """Only PyTorch's own headers may say that a source does not compile."""
+    texts = [_on_meta(sources.cpp), _on_meta(sources.cuda)]
+    uses_pytorch = sources.has_implicit_headers or any(map(thin.REPLACED.search, texts))
+    if uses_pytorch and all(map(thin.suits, texts)):
+        with suppress(InputError):
+            return _built(sources, _planned(sources, device, thin.header_for(texts)), session.limits.options)
     try:
-        made, library, kernels = run_apart(lambda: _native.build_extension(plan, options), "compiling load_inline")
+        return _built(sources, _planned(sources, device), session.limits.options)
     except InputError as error:
         raise _in_users_terms(error, sources) from None
+
+
+def _built(sources: Sources, plan: _native.ExtensionSources, options: _native.Options) -> Built:
+    made, library, kernels = run_apart(lambda: _native.build_extension(plan, options), "compiling load_inline")
     name = quoted(sources.line.file if _first_line(sources.cuda, sources.line.file) else "cuda_sources")
     ptx = re.sub(rf'"[^\n]*{_GENERATED}"', lambda _: name, made.decode(errors="replace"))
     return Built(ptx, library, kernels, plan, options, sources.line)

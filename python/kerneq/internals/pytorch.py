@@ -116,6 +116,13 @@ def parameters_of(operation: Any) -> list[str]:
     return [argument.name for argument in operation._schema.arguments]
 
 
+def call_by_position(operation: Any, args: Sequence[Any]) -> Any:
+    """As C++ calls it, with no keywords."""
+    pairs = list(zip(operation._schema.arguments, args, strict=False))
+    named = {argument.name: value for argument, value in pairs if argument.kwarg_only}
+    return operation(*(value for argument, value in pairs if not argument.kwarg_only), **named)
+
+
 def outs_of(operation: Any) -> list[str]:
     """The keywords that take its results."""
     return [argument.name for argument in operation._schema.arguments if argument.is_out]

@@ -212,14 +212,13 @@ void overloaded(float) {}
 
 void misbehave(const float* x, float* y, int how) {
   float first;
-  cudaGraph_t graph;
   CUtensorMap map;
   const cuuint64_t extent = 100;
   const cuuint32_t box = 3, step = 1;
   switch (how) {
     case 0: enqueue(x, y, x[0] > 0 ? 100 : 50, 2, 1); break;
     case 1: cudaMemcpy(&first, x, sizeof first, cudaMemcpyDeviceToHost); break;
-    case 2: cudaGraphCreate(&graph, 0); break;
+    case 2: cudaDeviceEnablePeerAccess(1, 0); break;
     case 3: abort();
     case 4: exit(0);
     case 5: for (volatile bool spins = true; spins;) {} break;
