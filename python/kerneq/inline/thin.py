@@ -31,9 +31,10 @@ _DEFINITION = re.compile(
     r" +return at::_ops::\w+::call\((?P<arguments>.*)\);$",
     re.MULTILINE,
 )
-_KNOWN_NAMES = frozenset(
-    ["Tensor", "TensorList", "ITensorListRef", "TensorOptions", "IntArrayRef", "OptionalIntArrayRef", "Scalar", "ScalarType", "Layout", "Device", "MemoryFormat", "Contiguous", "optional", "nullopt", "string_view", "tuple", "vector"]
-)
+_KNOWN_NAMES = {
+    *("Tensor", "TensorList", "ITensorListRef", "TensorOptions", "IntArrayRef", "OptionalIntArrayRef", "Scalar"),
+    *("ScalarType", "Layout", "Device", "MemoryFormat", "Contiguous", "optional", "nullopt", "string_view"),
+}
 _KNOWN_RESULT = re.compile(r"(const )?at::Tensor( &)?|::std::(tuple|vector)<(at::Tensor,?)+>|void|bool|int64_t")
 _WRITTEN_BY_HAND = frozenset({"item"})
 
