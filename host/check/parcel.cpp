@@ -41,7 +41,13 @@ KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, types, shape, spelling, guar
 KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs)
 KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
 KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)
-KERNEQ_MEMBERS(ptx::Module, name, target, functions, function_named, variables, lines)
+/// One that is sent was made in memory, so it has no errors of syntax.
+template <class T>
+requires std::is_same_v<std::remove_const_t<T>, ptx::Module>
+auto members(T& whole) {
+  auto& [name, target, functions, function_named, variables, lines, first_error, skipped_entry] = whole;
+  return std::tie(name, target, functions, function_named, variables, lines);
+}
 KERNEQ_MEMBERS(Spec, file, shape, tensors, reference, candidate)
 KERNEQ_MEMBERS(Inputs::Values, rest, elements)
 KERNEQ_MEMBERS(Inputs, rest, tensors)
