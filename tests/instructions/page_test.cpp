@@ -34,7 +34,8 @@ constexpr std::string_view kPageLayout = R"(# What is modelled
 <!-- Generated from the instruction table: KERNEQ_UPDATE_DOCS=1 ctest --test-dir build -R InstructionPage -->
 
 Anything else gives `unknown`, with its source line, and only if some input leads a thread to it. That includes a
-modifier that kerneq does not know.
+modifier that kerneq does not know, and an operand, a directive or a declaration that it cannot read. PTX is an error of the
+input only if ptxas refuses it, and the message then quotes ptxas.
 
 ## Instructions
 

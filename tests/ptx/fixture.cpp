@@ -105,6 +105,7 @@ Kernel link_text(const std::string& text, const std::string& name) {
 
 std::string error_of(const std::string& text, const std::string& name) {
   try {
+    if (const auto skipped = parse_text(text).first_error) return skipped->what();
     link_text(text, name);
     return "";
   } catch (const InputError& error) {

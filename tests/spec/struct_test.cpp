@@ -72,6 +72,12 @@ TEST(TensorMap, TheDriversRulesHold) {
   expect_argument_refused(R"({ tensor_map = "x", box = [2, 4] })", "a row of its box");
   expect_argument_refused(R"({ tensor_map = "x", box = [2, 32], swizzle = 32 })", "no longer than the swizzle");
   expect_argument_refused(R"({ tensor_map = "x", box = [2, 8], shape = [6, 60] })", "each stride");
+  expect_argument_refused(R"({ tensor_map = "x", box = [2, 8], atomicity = 32 })", "only a swizzle of 128 bytes");
+  expect_argument_refused(R"({ tensor_map = "x", box = [2, 8], packed = "b4x16" })", "a tensor of bytes");
+  const std::string im2col = R"({ tensor_map = "x", shape = [1, 2, 3, 64], box = [4, 8], lower_corner = )";
+  expect_argument_refused(im2col + "[0, 0], upper_corner = [-2, 0] })", "its bounding box must not be empty");
+  expect_argument_refused(im2col + "[0, -129], upper_corner = [0, 0] })", "a corner must fit");
+  expect_argument_refused(im2col + "[0], upper_corner = [0] })", "an entry for each axis");
   expect_argument_refused(R"({ tensor_map = "s", box = [8] })", "a tensor's address");
 }
 

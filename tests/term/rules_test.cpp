@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "base/microscaling.h"
 #include "decide/exact/evaluator.h"
 #include "generated/random.h"
 
@@ -102,6 +103,12 @@ class RuleFuzzer {
     if (op == Op::sign_extend) return {op, word(width / 2), {}, {}, 32};
     if (op == Op::to_signed || op == Op::to_unsigned) return {op, store_.make(Op::floor, real()), {}, {}, width};
     if (op == Op::from_signed || op == Op::from_unsigned) return {op, word(width)};
+    if (op == Op::from_bits && random_.one_in(3)) {
+      const TermId exponent = store_.variable(4, 0);
+      const TermId field = store_.make(Op::shift_left, store_.zero_extend(exponent, 32), store_.word(32, 23));
+      const Application scale{op, exponent, {}, {}, 0, static_cast<unsigned>(kUe8m0)};
+      return random_.one_in(2) ? scale : Application{op, field, {}, {}, 0, static_cast<unsigned>(Type::f32)};
+    }
     if (op == Op::from_bits) return {op, word(32), {}, {}, 0, static_cast<unsigned>(Type::f32)};
     if (op == Op::to_bits) return {op, real(), {}, {}, 32, static_cast<unsigned>(Type::f32)};
     const bool on_words = family == Family::word_arithmetic || family == Family::word_comparison;
@@ -120,6 +127,7 @@ class RuleFuzzer {
       inputs.tensors["unit"].elements[i] = random_.among<Number>({0, 0.5, 1});
       inputs.tensors["n"].elements[i] = static_cast<std::int32_t>(edge_bits(32));
       inputs.tensors["small"].elements[i] = random_.between(-3, 9);
+      inputs.tensors["exponent"].elements[i] = random_.among({1, 127, 130, 254});
     }
     const auto value_of = [&](TermId term) { return exact::evaluate(store_, term, inputs, budget_); };
     const exact::Value before = value_of(store_.as_is(application));
@@ -140,7 +148,8 @@ class RuleFuzzer {
       {"x", Type::f32, {2}},
       {.name = "unit", .shape = {2}, .lower = Bound{0}, .upper = Bound{1}},
       {"n", Type::i32, {2}},
-      {.name = "small", .type = Type::i32, .shape = {2}, .lower = Bound{-3}, .upper = Bound{9}}};
+      {.name = "small", .type = Type::i32, .shape = {2}, .lower = Bound{-3}, .upper = Bound{9}},
+      {.name = "exponent", .type = Type::u8, .shape = {2}, .lower = Bound{1}, .upper = Bound{254}}};
   Store store_{tensors_};
   std::vector<TermId> made_;
   Budget budget_;
