@@ -38,7 +38,7 @@ class BatchDecider {
         ladder_(bench_, optional_steps(), so_far.open),
         definedness_(bench_) {
     for (const CellPair pair : written_) read_.emplace_back(as_asked(bench_, pair));
-    rewrite(bench_, read_, {Rewrite::finiteness});
+    rewrite(bench_, read_, {Rewrite::decodings, Rewrite::finiteness});
     for (const Goal& goal : read_) pairs_.push_back(goal.pair());
   }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "decide/decodings.h"
 #include "decide/masks/masks.h"
 #include "decide/prove/branches.h"
 #include "decide/prove/finiteness.h"
@@ -53,6 +54,17 @@ void drop_masked(Workbench& bench, Drafts drafts) {
 // result: that number
 void read_literals(Workbench& bench, Drafts drafts) {
   on_each_side(drafts, [&](TermId side) { return bench.as_read.with_numbers(side); });
+}
+
+// match:  a real that depends on at most eight bits of an input
+// if:     for each value of those it is the narrow float that they encode, times one power of two
+// result: that product
+void recognise_decodings(Workbench& bench, Drafts drafts) {
+  // Unless a side decodes a float or raises 2 to a byte, there is nothing to bring the other to.
+  if (!has_any(bench, {Op::from_bits}) && !(has_any(bench, {Op::exp2}) && has_any(bench, {Op::from_unsigned}))) return;
+  Decodings decodings(bench.store, bench.budget);
+  prove::Substitution substitution(bench.store, bench.budget, [&](TermId node) { return decodings.recognised(node); });
+  on_each_side(drafts, [&](TermId side) { return substitution.apply(side); });
 }
 
 // match:  f == f, or f - f == 0
@@ -133,6 +145,7 @@ constexpr std::array<RewriteRule, kRewriteCount> kRewriteRules{{
     {Rewrite::folded_constants, "folded-constants", Keeps::rounded_values, fold_constants},
     {Rewrite::finite_masks, "finite-masks", Keeps::rounded_values, drop_masked},
     {Rewrite::readings, "readings", Keeps::rounded_values, read_literals},
+    {Rewrite::decodings, "decodings", Keeps::values, recognise_decodings},
     {Rewrite::finiteness, "finiteness", Keeps::values, settle_finiteness},
     {Rewrite::argmax, "argmax", Keeps::defined_values, order_argmax},
     {Rewrite::one_hot, "one-hot", Keeps::defined_values, fold_one_hot},

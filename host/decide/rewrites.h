@@ -23,6 +23,7 @@ enum class Rewrite : std::uint8_t {
   folded_constants,
   finite_masks,
   readings,
+  decodings,
   finiteness,
   argmax,
   one_hot,

@@ -186,6 +186,20 @@ Rewritten overlay(Store& store, const Application& a) {
   return joined;
 }
 
+// match:  x * 2^k | y, which is how nvcc packs bytes
+// if:     as for `overlay`, with x shifted
+Rewritten overlay_product(Store& store, const Application& a) {
+  const auto shifted = [&](TermId word) {
+    const std::uint64_t factor =
+        store.op(word) == Op::word_multiply ? store.word_value(store.right(word)).value_or(0) : 0;
+    return std::has_single_bit(factor)
+               ? store.make(Op::shift_left, store.left(word), store.word(a.width, std::countr_zero(factor)))
+               : word;
+  };
+  const Application fields{a.op, shifted(a.x), shifted(a.y), {}, a.width};
+  return fields.x != a.x || fields.y != a.y ? overlay(store, fields) : std::nullopt;
+}
+
 // match:  the bits of a literal that the format holds, of a mark, or of a choice with an infinity or NaN
 Rewritten known_encoding(Store& store, const Application& a) {
   if (const auto value = store.literal_value(a.x)) {
@@ -251,6 +265,7 @@ std::vector<Rule> packing_rules() {
       {"sign-mask", bitwise, sign_mask},
       {"split-mask", bitwise, split_mask},
       {"overlay", {Op::word_or, Op::word_xor, Op::word_add}, overlay},
+      {"overlay-product", {Op::word_or}, overlay_product},
       {"known-encoding", {Op::to_bits}, known_encoding},
       {"encoding-round-trip", {Op::to_bits}, encoding_round_trip},
       {"unpack", {Op::from_bits}, unpack},

@@ -111,6 +111,24 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
     return pick(ordered(y, x), z * exp(y - x) + any<Expr>({1, 1, 0}), z + exp(x - y));
   }
 
+  /// An e2m1 by a table, which may have a wrong entry, or as the bits of an f16.
+  Expr decoded() {
+    const Expr nibble = store.extract(at(kWord).id, any({0, 4}), 4);
+    if (coin()) {
+      const TermId size = store.make(Op::concat, store.extract(nibble.id, 0, 3), store.word(9, 0));
+      const TermId rest = store.make(Op::concat, store.word(3, any({0, 0, 1})), size);
+      return store.from_bits(store.make(Op::concat, store.extract(nibble.id, 3, 1), rest), Type::f16);
+    }
+    constexpr std::array kSizes{0.0F, 0.5F, 1.0F, 1.5F, 2.0F, 3.0F, 4.0F, 6.0F};
+    const int odd_one = any({-1, 7, 15});
+    Expr result = 0;
+    for (int code = 1; code < 16; ++code) {
+      const float entry = code == odd_one ? 5 : (code < 8 ? 1.0F : -1.0F) * kSizes.at(code % 8);
+      result = pick(call(Op::word_equal, nibble, store.word(4, code)), entry, result);
+    }
+    return result * x;
+  }
+
   Expr side_for(Rewrite rewrite) {
     const Expr a = value();
     const Expr kept = 1 - Expr(any({95, 95, 90})) / 100;
@@ -122,6 +140,7 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
       case Rewrite::readings:
         return any<Expr>({scaled, call(Op::floor, scaled), pick(ordered(scaled, 0), y, z),
                           pick(ordered(scaled, any({0, 1})), scaled, 0)});
+      case Rewrite::decodings: return decoded();
       case Rewrite::finiteness: {
         const Expr quotient = a / any<Expr>({p, 1 + abs(y), y});
         return pick(coin() ? equals(quotient, quotient) : equals(quotient - quotient, 0), y, z);

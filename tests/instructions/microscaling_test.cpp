@@ -59,7 +59,9 @@ TEST(Microscaling, EachCodeHasItsValue) {
       return packed(kF16.bits(from.number(in[0] >> from.container())), kF16.bits(from.number(in[0])));
     });
   }
-  const auto power = [](Bits byte) { return byte == 255 ? Result() : kBf16.bits(std::ldexp(1.0L, static_cast<int>(byte) - 127)); };
+  const auto power = [](Bits byte) {
+    return byte == 255 ? Result() : kBf16.bits(std::ldexp(1.0L, static_cast<int>(byte) - 127));
+  };
   expect_meaning({"cvt.rn.bf16x2.ue8m0x2", 32}, {concrete_bytes()},
                  [&](const Sample& in) { return packed(power(in[0] >> 8U), power(in[0] & 255U)); });
 }
@@ -83,7 +85,9 @@ TEST(Microscaling, AScaleIsAPowerOfTwoAboveOrBelow) {
       const long double size = std::fabs(kF32.number(in[0]));
       const int most = mode.ends_with("satfinite") ? 254 : 255;
       int code = 0;
-      while (code < most && (mode[1] == 'p' ? std::ldexp(1.0L, code - 127) < size : std::ldexp(1.0L, code - 126) <= size)) ++code;
+      while (code < most &&
+             (mode[1] == 'p' ? std::ldexp(1.0L, code - 127) < size : std::ldexp(1.0L, code - 126) <= size))
+        ++code;
       return (std::isnan(size) ? 255 : code) * 256 + 127;
     });
   }
@@ -92,9 +96,13 @@ TEST(Microscaling, AScaleIsAPowerOfTwoAboveOrBelow) {
 TEST(MixedPrecision, HalvesAreWidenedAndTheResultIsRoundedOnce) {
   for (const Format half : {kF16, kBf16}) {
     expect_meaning({fmt::format("sub.f32.{}", half.name), 32}, {half.short_numbers(), kF32.domain()},
-                   [&](const Sample& in) { return kF32.bits(static_cast<float>(half.number(in[0])) - static_cast<float>(kF32.number(in[1]))); });
-    expect_meaning({fmt::format("fma.rn.f32.{}", half.name), 32}, {half.short_numbers(), half.short_numbers(), kF32.short_numbers()},
-                   [&](const Sample& in) { return kF32.bits(half.number(in[0]) * half.number(in[1]) + kF32.number(in[2])); });
+                   [&](const Sample& in) {
+                     return kF32.bits(static_cast<float>(half.number(in[0])) - static_cast<float>(kF32.number(in[1])));
+                   });
+    expect_meaning({fmt::format("fma.rn.f32.{}", half.name), 32},
+                   {half.short_numbers(), half.short_numbers(), kF32.short_numbers()}, [&](const Sample& in) {
+                     return kF32.bits(half.number(in[0]) * half.number(in[1]) + kF32.number(in[2]));
+                   });
   }
 }
 

@@ -99,6 +99,10 @@ class RuleFuzzer {
       const TermId low = word(16);
       return {op, store_.sign_extend(store_.extract(low, random_.among({14U, 15U}), 1), 8), low, {}, 24};
     }
+    if (op == Op::word_or && random_.one_in(4)) {
+      const TermId high = store_.make(Op::word_multiply, word(32), store_.word(32, random_.among({128, 256, 257})));
+      return store_.in_order({op, high, store_.zero_extend(word(8), 32), {}, 32});
+    }
     if (op == Op::concat) return {op, word(16), word(width / 2), {}, 16 + width / 2};
     if (op == Op::sign_extend) return {op, word(width / 2), {}, {}, 32};
     if (op == Op::to_signed || op == Op::to_unsigned) return {op, store_.make(Op::floor, real()), {}, {}, width};

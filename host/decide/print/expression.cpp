@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/elements.h"
+#include "base/microscaling.h"
 #include "decide/print/addends.h"
 #include "decide/print/print.h"
 #include "term/ops.h"
@@ -131,7 +132,7 @@ class Writer {
       write(operands[0], Binding::choice, depth);
       text_ += fmt::format(", {}..{})", store_.first_bit(term), store_.first_bit(term) + store_.width(term) - 1);
     } else if (binding == Binding::call) {
-      text_ += text;
+      text_ += op == Op::from_bits && encoded_bits(store_.format(term)) <= 8 ? type_name(store_.format(term)) : text;
       write_arguments(term, depth);
     } else {
       const bool on_bits =

@@ -122,6 +122,7 @@ std::span<const Operand> Decoder::elements(std::size_t position, std::size_t cou
 Slot Decoder::slot_of(const Operand& reg) const {
   if (reg.kind != Operand::Kind::reg) malformed("needs a register in place of another operand");
   const ptx::Register& declared = kernel.registers[static_cast<std::size_t>(reg.reg)];
+  if (declared.bits > 64) throw NotModelled{"a register of 128 bits"};
   return {declared.slot, static_cast<std::uint8_t>(declared.bits)};
 }
 

@@ -8,25 +8,7 @@ namespace {
 using ptx::Operand;
 using term::Op;
 
-/// A register of 128 bits is a vector of its halves, so both operands are vectors.
-void decode_wide_move(Decoder& d) {
-  d.expect_operands(2);
-  const std::span to = d.elements(0);
-  const std::span from = d.elements(1);
-  if (std::min(to.size(), from.size()) != 2 || (to.size() * from.size() != 4 && to.size() * from.size() != 8))
-    throw NotModelled{};
-  for (std::size_t i = 0; i < to.size(); ++i) {
-    if (from.size() == 4) {
-      d.result(to[i], d.emit.concat(d.source(from[2 * i + 1], kWord), d.source(from[2 * i], kWord)));
-    } else {
-      const auto width = static_cast<unsigned>(128 / to.size());
-      d.result(to[i], d.emit.extract(d.source(from[i * width / 64], bit_type(64)), i * width % 64, width));
-    }
-  }
-}
-
 void decode_move(Decoder& d) {
-  if (d.take(bit_type(128))) return decode_wide_move(d);
   const unsigned count = d.take_vector_size();
   const OperandType type = d.take_type();
   d.expect_operands(2);

@@ -54,12 +54,6 @@ void parse_instruction_or_label(Parser& parser, Function& function) {
   instruction.guard = std::move(guard);
   while (lexer.at(Token::Kind::dotted)) add_word(instruction, lexer.take().text.substr(1));
   parse_operands(parser, function, instruction);
-  // A register of 128 bits is a vector of its halves. Only a weak access may be split so.
-  if (instruction.is_any({Opcode::ld, Opcode::ldu, Opcode::st}) && instruction.type() == bit_type(128) &&
-      !Semantics(instruction).is_strong) {
-    instruction.types.back() = bit_type(64);
-    instruction.modifiers.push_back(Modifier::v2);
-  }
   function.code.push_back(std::move(instruction));
 }
 

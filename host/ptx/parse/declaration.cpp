@@ -85,10 +85,6 @@ Specifiers parse_specifiers(Lexer& lexer) {
   if (result.space == ".reg" ? result.bits == 0 : result.bits == 1) {
     lexer.fail(fmt::format("the type .{} cannot be in the space {}", type_word, result.space));
   }
-  if (result.space == ".reg" && result.bits == 128) {
-    result.bits = 64;
-    result.lanes *= 2;
-  }
   return result;
 }
 
