@@ -15,7 +15,7 @@ endfunction()
 
 kerneq_embed_sources(runtime ../base/devices.h ../base/tensor_map.h ../base/tensor_map_rules.h protocol.h
   stand_in/trace.cc stand_in/streams.cc stand_in/device.cc stand_in/memory.cc stand_in/launches.cc stand_in/driver.cc
-  stand_in/job.cc)
-kerneq_embed_sources(program stand_in/program.cc)
-kerneq_embed_sources(extension stand_in/extension.cc)
+  stand_in/job.cc stand_in/assertions.cc)
+kerneq_embed_sources(program stand_in/program.cc stand_in/exceptions.cc)
+kerneq_embed_sources(extension stand_in/extension.cc stand_in/python_calls.cc)
 target_include_directories(kerneq_capture PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -2,11 +2,13 @@
 #include "kerneq/check.h"
 
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/str_join.h>
 #include <fmt/core.h>
 
 #include <future>
 #include <limits>
 
+#include "base/words.h"
 #include "certify/certifier.h"
 #include "check/comparison.h"
 #include "check/counted.h"
@@ -19,6 +21,7 @@
 #include "check/parcel.h"
 #include "check/replay.h"
 #include "check/safety.h"
+#include "check/sites.h"
 #include "check/stamped.h"
 #include "decide/smt/queries.h"
 #include "discrete/resolution.h"
@@ -47,6 +50,24 @@ bool is_unsafe(const std::optional<Verdict>& verdict) { return verdict && std::h
 void remove_repeats(std::vector<std::string>& lines) {
   absl::flat_hash_set<std::string> seen;
   std::erase_if(lines, [&](const std::string& line) { return !seen.insert(line).second; });
+}
+
+/// What the host functions of a side were seen to launch, since the check file does not say.
+void add_host_launches(const Spec& spec, const Kernels& kernels, Side side, std::vector<std::string>& assumptions) {
+  constexpr std::size_t kMostNamed = 8;
+  const std::vector<Launch>& declared = side == Side::reference ? spec.reference : spec.candidate;
+  if (std::ranges::all_of(declared, [](const Launch& launch) { return launch.function.empty(); })) return;
+  const Schedule& schedule = kernels.of(side);
+  std::vector<std::string> names;
+  for (std::size_t i = 0; i < schedule.launches.size(); ++i)
+    names.push_back(fmt::format("{} at {}", schedule.kernels[i].kernel->name, brief(schedule.launches[i].where)));
+  remove_repeats(names);
+  if (const std::size_t count = names.size(); count > kMostNamed) {
+    names.resize(kMostNamed);
+    names.push_back(fmt::format("and {} more", count - kMostNamed));
+  }
+  assumptions.push_back(fmt::format("on a GPU the {} launches what it launched here: {}", words::name_of(side),
+                                    names.empty() ? "nothing" : absl::StrJoin(names, ", ")));
 }
 
 class Check {
@@ -179,6 +200,8 @@ class Check {
     kernels_ = load_kernels(spec_, options_, budget_);
     report_.warnings = kernels_.warnings;
     report_.assumptions = kernels_.assumptions;
+    for (const Side side : {Side::reference, Side::candidate})
+      add_host_launches(spec_, kernels_, side, report_.assumptions);
     reference_.program =
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.reference.launches, kernels_.reference.kernels);
     candidate_.program =

@@ -5,6 +5,11 @@
 #include "base/elements.h"
 #include "base/strides.h"
 #include "base/words.h"
+#include "check/assertion.h"
+#include "check/divergence.h"
+#include "check/in_flight.h"
+#include "check/sites.h"
+#include "check/unset_register.h"
 
 namespace kerneq {
 namespace {
@@ -25,9 +30,9 @@ std::string one(AccessKind access_kind) {
 
 Access access_of(const exec::Program& program, const exec::Actor& actor) {
   const exec::Plan& plan = program.plan(actor.launch);
-  return {std::string(name_of(actor.site.access_kind)), exec::position_in(plan.launch.block, actor.site.thread),
+  return {std::string(name_of(actor.site.access_kind)),   exec::position_in(plan.launch.block, actor.site.thread),
           exec::position_in(plan.launch.grid, actor.cta), plan.kernel->name,
-          program.location(actor.launch, actor.site)};
+          program.location(actor.launch, actor.site),     callers_of(plan, actor.site.location)};
 }
 
 std::string memory_of(const exec::Program& program, const exec::Fault& fault) {
@@ -68,8 +73,45 @@ std::string consequence(const exec::Program& program, const reduce::Suspect& sus
   return suspect.use ? one(suspect.use->access_kind) : "the result";
 }
 
+/// The branch, the access or the store that the suspect is about.
+std::optional<exec::Actor> user_of(const exec::Program& program, const reduce::Suspect& suspect) {
+  if (suspect.use) return exec::Actor{suspect.source->launch, suspect.source->cta, *suspect.use};
+  if (!suspect.cell) return std::nullopt;
+  const exec::Span span = program.contents(suspect.cell->tensor).at(suspect.cell->element);
+  if (span.source == nullptr) return std::nullopt;
+  const exec::Cell& cell = span.cell(suspect.cell->element);
+  return exec::Actor{cell.launch, span.cta(), cell.site};
+}
+
+/// None unless an asynchronous operation is one of the two accesses.
+std::optional<std::string> asynchronous_race(const exec::Program& program, const exec::Fault& fault,
+                                             const reduce::Suspect& suspect) {
+  const exec::Actor other = fault.second.value_or(fault.first);
+  const auto first = in_flight_at(program.plan(fault.first.launch), fault.first.site);
+  const auto second = fault.second ? in_flight_at(program.plan(other.launch), other.site) : std::nullopt;
+  if ((!first && !second) || other.launch != fault.first.launch) return std::nullopt;
+  const auto completion = [](const InFlight& operation) {
+    return fmt::format("; {} is complete only after {}", operation.name, operation.completion);
+  };
+  // A detail says which fence or wait is missing.
+  if (!fault.detail.empty()) return fault.detail + (second ? completion(*second) : "; that is " + first->name);
+  std::string message = fmt::format(
+      "nothing orders {} and {}{}, and {} depends on their order",
+      first ? first->name : one(fault.first.site.access_kind), second ? second->name : one(other.site.access_kind),
+      other.cta == fault.first.cta ? "" : " by another CTA", consequence(program, suspect));
+  if (other.cta != fault.first.cta) return message;
+  if (first) message += completion(*first);
+  if (second && (!first || first->completion != second->completion)) message += completion(*second);
+  if (fault.first.site.thread != other.site.thread)
+    message += "; an access by another thread must be ordered after that, or before the operation starts";
+  return message;
+}
+
 std::string message_of(const exec::Program& program, const exec::Fault& fault, const reduce::Suspect& suspect) {
   const AccessKind access_kind = fault.first.site.access_kind;
+  if (fault.category == FaultCategory::race) {
+    if (auto message = asynchronous_race(program, fault, suspect)) return *std::move(message);
+  }
   if (!fault.detail.empty() && fault.category != FaultCategory::uninitialized) return fault.detail;
   switch (fault.category) {
     case FaultCategory::race: {
@@ -113,14 +155,43 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
   }
 }
 
+void add_register(Unsafe& unsafe, const exec::Plan& plan, const exec::Fault& fault, std::optional<exec::Actor> user) {
+  const bool is_used_here = user && user->launch == fault.first.launch;
+  const auto unset =
+      describe_register(plan, *fault.unset_slot, is_used_here ? std::optional(user->site.location) : std::nullopt);
+  if (!unset) return;
+  unsafe.memory = unset->name;
+  unsafe.message += ": " + unset->origin;
+}
+
+/// Puts a divergent barrier before the fault that it is, or that it leads to.
+void add_divergence(Unsafe& unsafe, const exec::Program& program, const exec::Fault& fault) {
+  const exec::Plan& plan = program.plan(fault.first.launch);
+  if (const auto own = divergence_in(plan, fault)) {
+    unsafe.message = fmt::format("{}; {}", describe(plan, *own), unsafe.message);
+  } else if (const auto earlier = divergence_before(program, fault)) {
+    unsafe.message = fmt::format("{}; then {}", describe(plan, *earlier), unsafe.message);
+    unsafe.accesses.emplace_back(access_of(program, earlier->waiter)).action = "barrier";
+    if (!earlier->has_exited) unsafe.accesses.push_back(access_of(program, earlier->skipper));
+  }
+}
+
+std::string failed_assertion(const exec::Plan& plan, const exec::Fault& fault, std::string_view text, bool is_reached) {
+  std::string message = fmt::format("an assert that {} in {}", is_reached ? "fails" : "was not shown to hold",
+                                    thread_name(plan, fault.first.site));
+  if (exec::volume(plan.launch.grid) > 1) message += fmt::format(" of CTA {}", fault.first.cta);
+  if (!text.empty()) message += fmt::format(": `{}`", text);
+  for (const Location& call : callers_of(plan, fault.first.site.location)) message += ", called from " + brief(call);
+  return message;
+}
+
 }  // namespace
 
 Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault& fault,
                       const reduce::Suspect& suspect) {
   Unsafe unsafe{static_cast<FaultKind>(fault.category), side, message_of(program, fault, suspect),
                 memory_of(program, fault)};
-  const bool is_register = fault.first.site.access_kind == AccessKind::execute && fault.first.site.location == 0;
-  if (!is_register) unsafe.accesses.push_back(access_of(program, fault.first));
+  if (!fault.unset_slot) unsafe.accesses.push_back(access_of(program, fault.first));
   if (fault.second) unsafe.accesses.push_back(access_of(program, *fault.second));
   if (const auto& other = fault.second; other && fault.category == FaultCategory::race) {
     const auto warp = [](const exec::Actor& actor) {
@@ -128,16 +199,30 @@ Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault
     };
     unsafe.within_warp = warp(fault.first) == warp(*other) && fault.first.site.thread != other->site.thread;
   }
-  if (suspect.use && fault.category == FaultCategory::uninitialized) {
-    unsafe.accesses.push_back(access_of(program, {suspect.source->launch, suspect.source->cta, *suspect.use}));
+  if (fault.category == FaultCategory::uninitialized) {
+    // A value that no load gave is known only by its use.
+    const auto user = suspect.use || fault.place.bytes == 0 ? user_of(program, suspect) : std::nullopt;
+    if (user) unsafe.accesses.push_back(access_of(program, *user));
+    if (fault.unset_slot) add_register(unsafe, program.plan(fault.first.launch), fault, user);
   }
+  add_divergence(unsafe, program, fault);
   return unsafe;
 }
 
-std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault) {
+std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault, bool is_reached) {
+  const exec::Plan& plan = program.plan(fault.first.launch);
   const std::string where = program.location(fault.first.launch, fault.first.site).str();
-  if (fault.category != FaultCategory::order)
-    return fmt::format("{}: the {} has what kerneq does not model: {}", where, words::name_of(side), fault.detail);
+  const auto has = [&](const std::string& what) {
+    return fmt::format("{}: the {} has {}", where, words::name_of(side), what);
+  };
+  if (const auto text =
+          fault.instruction ? asserted_by(*plan.kernel, plan.kernel->code[*fault.instruction]) : std::nullopt)
+    return has(failed_assertion(plan, fault, *text, is_reached));
+  if (const auto divergence = divergence_in(plan, fault))
+    return has(fmt::format("a {}; these are {}", describe(plan, *divergence), fault.detail));
+  if (is_at_barrier(plan, fault.first.site))
+    return has("a barrier that may be divergent, and so what kerneq does not model: " + fault.detail);
+  if (fault.category != FaultCategory::order) return has("what kerneq does not model: " + fault.detail);
   return fmt::format(
       "{}: the {} uses a value that depends on the order of the atomics on {}, and that order was not shown not to "
       "matter",

@@ -11,8 +11,9 @@ namespace kerneq {
 [[nodiscard]] Unsafe describe_fault(const exec::Program& program, Side side, const exec::Fault& fault,
                                     const reduce::Suspect& suspect);
 
-/// Why the verdict is `unknown`, for a fault of any other kind.
-[[nodiscard]] std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault);
+/// Why the verdict is `unknown`, for a fault of any other kind. It `is_reached` if an input is known to lead to it.
+[[nodiscard]] std::string describe_doubt(const exec::Program& program, Side side, const exec::Fault& fault,
+                                         bool is_reached);
 
 /// `program` leaves a cell unwritten, on some inputs or on all. `other` is the other side, if there is one.
 [[nodiscard]] Unsafe describe_unwritten(const exec::Program& program, Side side, const reduce::CellName& cell,

@@ -40,7 +40,7 @@ KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, types, shape, spelling, guar
                never_exits, is_harmless)
 KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs)
 KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
-KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)
+KERNEQ_MEMBERS(ptx::SourceLine, location, is_library, caller)
 KERNEQ_MEMBERS(ptx::Module, name, target, functions, function_named, variables, lines)
 KERNEQ_MEMBERS(Spec, file, shape, tensors, reference, candidate)
 KERNEQ_MEMBERS(Inputs::Values, rest, elements)

@@ -85,7 +85,8 @@ class Safety::Batch {
     if (const Outcome doubt = ask(doubts_); !std::holds_alternative<decide::Excluded>(doubt)) {
       const auto* open = std::get_if<decide::Open>(&doubt);
       const Question& question = doubts_[open != nullptr ? open->index : std::get<decide::Reached>(doubt).index];
-      return Finding{Unknown{describe_doubt(program_, side_, culprit(question).first)}, !allows_later_faults(question)};
+      return Finding{Unknown{describe_doubt(program_, side_, culprit(question).first, open == nullptr)},
+                     !allows_later_faults(question)};
     }
     if (reached != nullptr) {
       const Question& question = faults_[reached->index];

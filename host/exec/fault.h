@@ -4,11 +4,14 @@
 // finds that the mark can reach a branch, an address or a compared cell has found the fault.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "term/store.h"
 
@@ -72,6 +75,15 @@ struct Fault {
   std::string detail;
   /// For an address from data: the offset of `place`, as a signed word of the template whose obligation this is.
   std::optional<term::TermId> offset;
+  std::optional<std::uint32_t> instruction;  ///< the one that was being run, where that is known
+  std::optional<std::uint32_t> unset_slot;   ///< for a register that nothing set
+};
+
+/// A barrier of the whole CTA that completes without some of its threads. It may explain a fault, and decides nothing.
+struct SkippedBarrier {
+  Actor waiter;
+  std::optional<Actor> elsewhere;     ///< a thread that waits at another barrier
+  std::vector<std::uint16_t> exited;  ///< or else the threads that have exited, in order
 };
 
 /// The causes of one program's marks. Thread-safe.
@@ -91,6 +103,22 @@ class Faults {
     return static_cast<FaultCategory>(cause >> kCategoryShift);
   }
 
+  /// Keeps the first few of each CTA that differ.
+  void add_skipped(SkippedBarrier barrier) {
+    const std::scoped_lock lock(mutex_);
+    std::vector<SkippedBarrier>& known = skipped_[{barrier.waiter.launch, barrier.waiter.cta}];
+    const auto is_same = [&](const SkippedBarrier& other) {
+      return other.waiter.site.location == barrier.waiter.site.location && other.exited.size() == barrier.exited.size();
+    };
+    if (known.size() < kMostSkipped && std::ranges::none_of(known, is_same)) known.push_back(std::move(barrier));
+  }
+  /// In the order in which they completed.
+  [[nodiscard]] std::vector<SkippedBarrier> skipped_in(std::uint32_t launch, std::uint64_t cta) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = skipped_.find({launch, cta});
+    return found != skipped_.end() ? found->second : std::vector<SkippedBarrier>();
+  }
+
   /// A cause with no fault, for a mark that stands for a value which is not known yet: see memory/indexed.h.
   [[nodiscard]] static std::uint64_t placeholder(std::uint32_t number) {
     return static_cast<std::uint64_t>(FaultCategory::unmodelled) << kCategoryShift | kPlaceholder | number;
@@ -103,9 +131,11 @@ class Faults {
  private:
   static constexpr unsigned kCategoryShift = 56;
   static constexpr std::uint64_t kPlaceholder = std::uint64_t{1} << (kCategoryShift - 1);
+  static constexpr std::size_t kMostSkipped = 16;
 
   mutable std::mutex mutex_;
   std::deque<Fault> faults_;
+  std::map<std::pair<std::uint32_t, std::uint64_t>, std::vector<SkippedBarrier>> skipped_;  ///< by launch and CTA
 };
 
 /// A term that no mark may reach.

@@ -135,6 +135,8 @@ struct Kernel {
   std::vector<Instruction> code;
   /// The user's own source line where there is one, and otherwise the line of PTX.
   std::vector<Location> locations;
+  /// For each location in an inlined function, that of the call. A line has a location for each chain of calls.
+  std::vector<std::optional<std::uint32_t>> callers;
   std::optional<Dim3> required_block;  ///< .reqntid
   std::optional<Dim3> max_block;       ///< .maxntid
   std::optional<Dim3> cluster;         ///< .reqnctapercluster

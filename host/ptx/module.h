@@ -35,7 +35,8 @@ struct ModuleVariable {
 
 struct SourceLine {
   Location location;
-  bool is_library = false;  ///< in a header of the toolkit or the system, so a caller's line says more
+  bool is_library = false;              ///< in a header of the toolkit or the system, so a caller's line says more
+  std::optional<std::uint32_t> caller;  ///< the earlier line into which the compiler inlined it
 };
 
 struct Module {

@@ -25,6 +25,8 @@ Finding finding(std::string_view rule, const std::string& summary) {
 void add_place(Finding& finding, const Json& where, std::string role, bool is_cause = true) {
   if (where.is_null() || text_at(where, "file").empty()) return;
   finding.places.push_back({{where.at("file"), where.at("line")}, std::move(role), is_cause});
+  for (const Json& call : where.value("called_from", Json::array()))
+    finding.places.back().called_from.push_back({call.at("file"), call.at("line")});
 }
 
 /// A reason that is about a line starts as "kernels.cu:14: " does.
@@ -72,7 +74,11 @@ Finding fault_in(const Json& report) {
   const std::string kind = text_at(report, "kind");
   Finding found = finding("unsafe/" + kind, fmt::format("unsafe: {} in the {}: {}", kind, text_at(report, "program"),
                                                         text_at(report, "message")));
-  for (const Json& access : report.at("accesses")) {
+  std::vector<Json> accesses = report.at("accesses");
+  // A divergent barrier is the line to change.
+  std::stable_partition(accesses.begin(), accesses.end(),
+                        [](const Json& access) { return access.at("action") == "barrier"; });
+  for (const Json& access : accesses) {
     const Access made{access.at("action"), access.at("thread"), access.at("cta"), access.at("kernel")};
     add_place(found, access, fmt::format("the {} {}", made.action, by_whom(made)));
   }

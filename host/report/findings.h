@@ -37,8 +37,9 @@ inline constexpr std::array kRules{
 
 struct Place {
   Location where;
-  std::string role;      ///< such as "the read by thread 3 of CTA 0, in softmax"
-  bool is_cause = true;  ///< whether the finding itself may be shown on this line
+  std::string role;                   ///< such as "the read by thread 3 of CTA 0, in softmax"
+  bool is_cause = true;               ///< whether the finding itself may be shown on this line
+  std::vector<Location> called_from;  ///< innermost first
 };
 
 struct Finding {

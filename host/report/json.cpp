@@ -129,12 +129,15 @@ void add(Json& json, const Unsafe& verdict) {
                {"memory", verdict.memory},
                {"accesses", Json::array()}});
   for (const Access& access : verdict.accesses) {
+    Json calls = Json::array();
+    for (const Location& call : access.called_from) calls.push_back(to_object(call));
     json["accesses"].push_back({{"action", access.action},
                                 {"thread", access.thread},
                                 {"cta", access.cta},
                                 {"kernel", access.kernel},
                                 {"file", access.where.file},
-                                {"line", access.where.line}});
+                                {"line", access.where.line},
+                                {"called_from", std::move(calls)}});
   }
 }
 
@@ -168,6 +171,12 @@ Json to_object(const Spec& spec, const Report& report) {
   if (const Inputs* inputs = witness_inputs(report.verdict)) json["witness"] = to_object(spec, *inputs);
   if (!report.steps.empty()) json["steps"] = report.steps;
   std::visit([&](const auto& verdict) { add(json, verdict); }, report.verdict);
+  if (const auto all = json.find("differing_cells"); all != json.end()) {
+    for (Json& cells : *all) {
+      const auto tensor = std::ranges::find(spec.tensors, cells["tensor"].get<std::string>(), &Tensor::name);
+      if (tensor != spec.tensors.end()) cells["shape"] = tensor->shape;
+    }
+  }
   return json;
 }
 

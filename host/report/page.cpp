@@ -91,12 +91,13 @@ void Page::verbatim(std::string_view text) {
     text_ += "  ... and " + std::to_string(lines.size() - kMostLines) + " more lines; --json has them all\n";
 }
 
-void Page::source_line(const Location& where) {
+void Page::source_line(const Location& where, std::string_view relation) {
   if (where.file.empty()) return;
   std::string line = line_of(folder_ / where.file, where.line);
   if (line.empty()) line = line_of(where.file, where.line);
   const std::string margin(kIndent, ' ');
-  text_ += margin + styled("36", "at " + Location{short_path(where.file), where.line}.str()) + '\n';
+  text_ +=
+      margin + styled("36", fmt::format("{} {}", relation, Location{short_path(where.file), where.line}.str())) + '\n';
   if (!line.empty()) text_ += margin + styled("2", "| " + shortened(line, kWidth + 20 - kIndent)) + '\n';
 }
 

@@ -27,7 +27,7 @@ class Page {
   /// Keeps the lines as they are.
   void verbatim(std::string_view text);
   /// A place, and the text of that line if the file can be read.
-  void source_line(const Location& where);
+  void source_line(const Location& where, std::string_view relation = "at");
 
   [[nodiscard]] const std::string& text() const { return text_; }
 

@@ -56,7 +56,7 @@ class Log {
     std::optional<Location> primary;
     std::string message = as_text(finding.message + (context.empty() ? "" : " ") + context);
     Json related = Json::array();
-    for (const Place& place : finding.places) {
+    for (const Place& place : with_calls(finding.places)) {
       const std::optional<Location> where = resolved(place.where.file, place.where.line);
       if (!where) {
         message += as_text(fmt::format(" See {}, at {}.", place.role, place.where.str()));
@@ -80,6 +80,9 @@ class Log {
                 {"partialFingerprints", {{"kerneqLine/v1", fingerprint(rule, where)}}}};
     if (!where.file.empty()) result["locations"].push_back(located(where));
     if (!related.empty()) result["relatedLocations"] = std::move(related);
+    for (const Place& place : finding.places) {
+      if (!place.called_from.empty()) result["stacks"].push_back(stack_of(place));
+    }
     results_.push_back(std::move(result));
   }
 
@@ -94,6 +97,32 @@ class Log {
   }
 
  private:
+  /// Each place, followed by those of its calls that a pull request can show.
+  [[nodiscard]] std::vector<Place> with_calls(const std::vector<Place>& places) const {
+    std::vector<Place> all;
+    for (const Place& place : places) {
+      all.push_back({place.where, place.role, place.is_cause});
+      for (const Location& call : place.called_from) {
+        if (const auto where = resolved(call.file, call.line); where && repository_.can_show(where->file))
+          all.push_back({call, "a call that leads to " + place.role, place.is_cause});
+      }
+    }
+    return all;
+  }
+
+  /// The innermost frame comes first (3.44.3). One whose file is missing has only a message.
+  [[nodiscard]] Json stack_of(const Place& place) const {
+    Json stack{{"message", {{"text", as_text(place.role)}}}};
+    const auto add_frame = [&](const Location& frame) {
+      const std::optional<Location> where = resolved(frame.file, frame.line);
+      stack["frames"].push_back(
+          {{"location", where ? located(*where) : Json{{"message", {{"text", as_text(frame.str())}}}}}});
+    };
+    add_frame(place.where);
+    std::ranges::for_each(place.called_from, add_frame);
+    return stack;
+  }
+
   /// With an absolute name and no links; none if there is no such file.
   [[nodiscard]] std::optional<Location> resolved(const path& file, int line) const {
     for (const path& guess : {folder_ / file, file}) {

@@ -74,10 +74,12 @@ bool show_tensor(Page& page, const Tensor& tensor, const Inputs& inputs) {
 void show_launches(Page& page, Side side, const std::vector<Launch>& launches) {
   for (std::size_t i = 0; i < std::min(launches.size(), kMostItemsShown); ++i) {
     const Launch& launch = launches[i];
-    page.row(
-        i == 0 ? words::name_of(side) : "",
-        fmt::format("{}<<<{}, {}{}>>> of {}", launch.kernel, coordinates(launch.grid, 1), coordinates(launch.block, 1),
-                    launch.shared != 0 ? fmt::format(", {}", launch.shared) : "", launch.source.filename().string()));
+    const std::string what =
+        !launch.function.empty()
+            ? "the host function " + launch.function
+            : fmt::format("{}<<<{}, {}{}>>>", launch.kernel, coordinates(launch.grid, 1), coordinates(launch.block, 1),
+                          launch.shared != 0 ? fmt::format(", {}", launch.shared) : "");
+    page.row(i == 0 ? words::name_of(side) : "", what + " of " + launch.source.filename().string());
   }
   if (launches.size() > kMostItemsShown)
     page.row("", fmt::format("... and {} more", launches.size() - kMostItemsShown));

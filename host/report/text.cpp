@@ -32,6 +32,23 @@ void show_blame(Page& page, const std::vector<Suspect>& suspects) {
   }
 }
 
+/// A long chain of calls loses its middle, since its ends say what is accessed, and who asked for that.
+void show_access(Page& page, const Access& access) {
+  constexpr std::size_t kInnermost = 2;
+  constexpr std::size_t kOutermost = 8;
+  page.row(access.action, report::by_whom(access));
+  page.source_line(access.where);
+  const std::size_t count = access.called_from.size();
+  const std::size_t left_out = count > kInnermost + kOutermost + 1 ? count - kInnermost - kOutermost : 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i == kInnermost && left_out > 0) {
+      page.row("", fmt::format("... through {} more calls; --json has them all", left_out));
+      i += left_out;
+    }
+    page.source_line(access.called_from[i], "called from");
+  }
+}
+
 void show(Page& page, const Spec& /*spec*/, const Equivalent& verdict) {
   page.headline("equivalent", Tone::good, "both programs are safe, and compute the same function over the reals");
   page.section("Evidence");
@@ -95,10 +112,7 @@ void show(Page& page, const Spec& spec, const Unsafe& verdict) {
                 fmt::format("{} in the {}: {}", name_of(verdict.kind), name_of(verdict.program), verdict.message));
   if (!verdict.memory.empty() || !verdict.accesses.empty()) page.section("Where");
   if (!verdict.memory.empty()) page.row("memory", verdict.memory);
-  for (const Access& access : verdict.accesses) {
-    page.row(access.action, report::by_whom(access));
-    page.source_line(access.where);
-  }
+  for (const Access& access : verdict.accesses) show_access(page, access);
   if (verdict.inputs) {
     page.section("On this input");
     show_inputs(page, spec, *verdict.inputs);

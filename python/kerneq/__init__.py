@@ -17,7 +17,7 @@ from .api import (
 )
 from .errors import InputError, Line, require_torch
 from .options import Options
-from .report import Report
+from .report import Access, Report
 
 if TYPE_CHECKING:
     from .inputs import Input, tensor
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 __version__ = _native.version
 __all__ = [
+    "Access",
     "Input",
     "InputError",
     "Kernel",

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -33,6 +34,19 @@ _EXIT_CODES = {
     "exceeded": 1,
 }
 _COLOURS = {0: "#1a7f37", 1: "#cf222e", 3: "#9a6700"}
+
+
+@dataclass(frozen=True)
+class Access:
+    """One thread's part in a fault."""
+
+    action: str
+    thread: tuple[int, ...]
+    cta: tuple[int, ...]
+    kernel: str
+    line: Line
+    called_from: tuple[Line, ...]
+    """The calls that lead to `line`, innermost first."""
 
 
 class Report:
@@ -138,6 +152,11 @@ class Report:
         """Where the candidate stores the cell that differs, or where the fault is."""
         return next((Line(place["file"], place["line"]) for place in places(self.data)), None)
 
+    @property
+    def accesses(self) -> list[Access]:
+        """For `unsafe`: the threads that take part, each with its line and its chain of calls."""
+        return [_access(each) for each in self.data.get("check", self.data).get("accesses", ())]
+
     @cached_property
     def witness(self) -> "dict[str, torch.Tensor] | None":
         """The symbolic inputs on which the failure shows, by name, on the CPU. None if it needs no special ones."""
@@ -194,6 +213,11 @@ class Report:
 def weakest(passes: Iterable[Report]) -> Report:
     """The pass that promises least: that with the largest difference, or else with no proof."""
     return max(passes, key=lambda each: (each.difference_bound or 0, each.data.get("evidence", "proof") != "proof"))
+
+
+def _access(data: Mapping[str, Any]) -> Access:
+    line, *calls = (Line(place["file"], place["line"]) for place in (data, *data["called_from"]))
+    return Access(data["action"], tuple(data["thread"]), tuple(data["cta"]), data["kernel"], line, tuple(calls))
 
 
 def _reworded(value: Any, reword: Callable[[str], str]) -> Any:

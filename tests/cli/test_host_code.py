@@ -58,6 +58,10 @@ def test_a_function_gets_its_arguments_and_its_state(check, calls):
     assert check(*calls)["verdict"] == "equivalent"
 
 
+def test_the_report_names_what_a_function_launches(check):
+    assert "launched here: affine at host.cu:" in str(check(("grid", "x", "y", 100, False))["assumptions"])
+
+
 def test_the_device_is_an_assumption_only_if_it_is_asked_about(check):
     assert "A100" in str(check(("occupancy", "x", "y", 100, False))["assumptions"])
     assert "A100" not in str(check(("grid", "x", "y", 100, False))["assumptions"])
@@ -69,6 +73,8 @@ def test_the_device_is_an_assumption_only_if_it_is_asked_about(check):
         (0, "unknown", "device memory"),
         (1, "unknown", "copies device data to the host"),
         (3, "unknown", "crashed"),
+        (40, "unknown", 'fails the assert `how < 40 && "too large"`'),
+        (41, "unknown", "std::invalid_argument: no such size"),
         (6, "error", "grid.x is 0"),
         (7, "error", "2048 threads"),
         (8, "error", "freed twice"),

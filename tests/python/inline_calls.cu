@@ -1,4 +1,5 @@
 // Host code for test_load_inline.py. Unless its name says otherwise, each case leaves 2 * x in y, of 64 floats.
+#include <cassert>
 #include <cstring>
 #include <thread>
 
@@ -112,6 +113,7 @@ void run(const char* name, float* x, float* y, float* two) {
     const cudaError_t error = cudaFuncSetAttribute(scale, cudaFuncAttributeMaxDynamicSharedMemorySize, 1 << 20);
     if (error == cudaErrorInvalidValue && cudaGetLastError() == error && !cudaGetLastError()) scale_by(2);
   }
+  assert(!is("assert") && "refused");
   if (is("second device")) cudaSetDevice(1), scale_by(2);
   if (is("second thread")) scale_by(2), std::thread(scale_by, 3).join();
   if (is("entry point")) {

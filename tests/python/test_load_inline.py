@@ -102,6 +102,7 @@ def test_a_memset_of_the_wrong_size_is_unsafe(calls, case, kind):
 @pytest.mark.parametrize(
     ("case", "reason"),
     [
+        ("assert", r'fails the assert `!is\("assert"\) && "refused"` at .*:\d+'),
         ("managed", "call cudaMallocManaged, which is not modelled"),
         ("symbol", "call cudaMemcpyToSymbol, which is not modelled"),
         ("download of an input", "in cudaMemcpy, .* copies device data to the host"),

@@ -84,6 +84,18 @@ TEST(Text, ARaceShowsBothAccesses) {
   EXPECT_EQ(json::parse(to_json(example_spec(), race))["accesses"][1]["thread"], json({3, 0, 0}));
 }
 
+TEST(Text, ALongChainOfCallsKeepsItsEndsAndJsonHasAllOfIt) {
+  Access access{"read", {}, {}, "fast", {"tile.h", 100}};
+  for (int line = 1; line <= 20; ++line) access.called_from.push_back({"k.cu", line});
+  const Report report{.verdict = Unsafe{.accesses = {access}}};
+  const std::string text = to_text(example_spec(), report);
+  for (const char* part : {"called from k.cu:2\n", "10 more calls", "called from k.cu:13\n", "called from k.cu:20\n"})
+    EXPECT_THAT(text, HasSubstr(part));
+  const json calls = json::parse(to_json(example_spec(), report))["accesses"][0]["called_from"];
+  EXPECT_EQ(calls.size(), 20);
+  EXPECT_EQ(calls[0], json({{"file", "k.cu"}, {"line", 1}}));
+}
+
 TEST(Text, UsersTextIsShortenedAndCannotCommandTheTerminal) {
   const std::string text = to_text({}, {.verdict = Unknown{"\x1b[2J\xc2\x9b\u00e9" + std::string(100000, 'x')}});
   EXPECT_THAT(text, HasSubstr("unknown: ?[2J??\u00e9x"));

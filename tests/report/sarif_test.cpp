@@ -91,6 +91,23 @@ TEST_F(Sarif, ALineThatNoPullRequestCouldShowGivesWayToOneThatItCould) {
   EXPECT_THAT(found[0]["message"]["text"], HasSubstr("gone.cu:4"));
 }
 
+TEST_F(Sarif, AnAccessInALibraryIsOnTheUsersCallAndHasItsStack) {
+  const Location header{write("repo/venv/site-packages/tile.h", ""), 9};
+  const Access access{"read", {}, {}, "fast", header, {{"gone.h", 4}, {"k.cu", 2}}};
+  const json found = results(Report{.verdict = Unsafe{.accesses = {access}}});
+  EXPECT_EQ(primary(found), "checks/k.cu:2");
+  const json& frames = found[0].at("stacks")[0].at("frames");
+  ASSERT_EQ(frames.size(), 3);
+  EXPECT_EQ(place(frames[0]["location"]), "venv/site-packages/tile.h:9");
+  EXPECT_EQ(frames[1]["location"]["message"]["text"], "gone.h:4");
+}
+
+TEST_F(Sarif, ADivergentBarrierIsTheLineOfTheRaceThatItCauses) {
+  Report report = race({"k.cu", 2});
+  std::get<Unsafe>(report.verdict).accesses.push_back({"barrier", {}, {}, "fast", {"k.cu", 1}});
+  EXPECT_EQ(primary(results(report)), "checks/k.cu:1");
+}
+
 TEST_F(Sarif, TheReferenceIsNotBlamedForACellThatTheCandidateLeavesAlone) {
   const json found = results(Report{.verdict = Inequivalent{.reference = {"x", Location{"k.cu", 1}}}});
   EXPECT_EQ(primary(found), "checks/a.toml:7");

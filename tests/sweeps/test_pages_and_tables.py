@@ -89,3 +89,41 @@ def test_check_writes_the_page_of_one_verdict(pair, out, opened, command, size, 
     page = opened(out / "one.html")
     assert page.inner_text(".verdict") == verdict
     assert page.locator(".failure").count() == (verdict != "equivalent")
+
+
+RACE = """.version 7.2
+.target sm_80
+.address_size 64
+.visible .entry ragged(.param .u64 x, .param .u64 y, .param .u32 n) {
+  .reg .b32 i; .reg .b64 to;
+  ld.param.u64 to, [y]; mov.u32 i, %tid.x;
+  .loc 1 2 0
+  .loc 1 1 0, function_name put, inlined_at 1 2 0
+  st.global.u32 [to], i;
+}
+.file 1 "FOLDER/<i id=slanted>.cu"
+"""
+
+
+def test_the_page_of_a_race_has_both_threads_their_memory_and_their_calls(pair, out, opened):
+    pair.with_name("<i id=slanted>.cu").write_text("*y = i; // <b id=bold>\nput(y, i);\n")
+    pair.with_name("race.ptx").write_text(RACE.replace("FOLDER", str(pair.parent)))
+    pair.write_text(pair.read_text().replace('"copy.ptx"\nkernel = "ragged"', '"race.ptx"\nkernel = "ragged"'))
+    report = kerneq.check_file(pair)
+    first, second = report.accesses
+    assert (first.line.number, [call.number for call in first.called_from]) == (1, [2])
+    out.with_suffix(".html").write_text(report.page())
+    page = opened(out.with_suffix(".html"))
+    assert page.inner_text(".race .memory") == "y[0]"
+    threads = page.locator(".race .thread strong").all_inner_texts()
+    assert threads == [f"thread {each.thread[0]} of CTA 0" for each in (first, second)]
+    assert [text.split() for text in page.locator(".race .call mark").all_inner_texts()] == [["2", "put(y,", "i);"]] * 2
+    assert page.locator("#bold, #slanted").count() == 0
+
+
+def test_the_cell_of_the_witness_is_outlined_among_those_that_differ(pair, out, opened):
+    out.with_suffix(".html").write_text(kerneq.check_file(pair, {"N": 9}).page())
+    page = opened(out.with_suffix(".html"))
+    differing = page.locator('.cells rect[fill="#cf222e"]')
+    assert page.locator(".witness-block").get_attribute("x") == differing.get_attribute("x")
+    assert page.locator(".cells text").all_text_contents()[:9] == list("012345678")

@@ -133,6 +133,7 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
           fault.detail =
               "warps that meet at different aligned barriers of the whole CTA, such as __syncthreads(), "
               "which PTX leaves undefined";
+          if (both == Path::always) cta_.faults.add_skipped({fault.first, fault.second});
           cta_.note(both, std::move(fault));
         }
       }
@@ -140,8 +141,18 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
   }
 }
 
+void Barriers::note_exited(const Waiter& waiter) {
+  SkippedBarrier skipped{cta_.actor(cta_.site(waiter.strand, AccessKind::wait))};
+  skipped.waiter.site.location = cta_.plan.code.actions[waiter.action].location;
+  for (Agent thread = 0; thread < cta_.threads(); ++thread) {
+    if (cta_.has_exited(thread)) skipped.exited.push_back(static_cast<std::uint16_t>(thread));
+  }
+  cta_.faults.add_skipped(std::move(skipped));
+}
+
 void Barriers::release(State& state, std::vector<Waiter> waiters) {
   check_alignment(state, waiters);
+  if (!state.threads && !waiters.empty() && cta_.live_threads < cta_.threads()) note_exited(waiters.front());
   const bool has_passers = !state.passers.empty();
   state.passers.clear();
   order(state, waiters);

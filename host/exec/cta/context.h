@@ -65,7 +65,10 @@ struct Context {
   [[nodiscard]] Actor actor(const Site& site) const { return {launch, cta, site}; }
   [[nodiscard]] Fault fault(FaultCategory category, Strand strand, AccessKind access_kind,
                             std::string detail = {}) const {
-    return {.category = category, .first = actor(site(strand, access_kind)), .detail = std::move(detail)};
+    return {.category = category,
+            .first = actor(site(strand, access_kind)),
+            .detail = std::move(detail),
+            .instruction = instruction};
   }
   /// The path on which a barrier of all threads lies between two accesses.
   [[nodiscard]] Path barrier_between(Time earlier, Time later) const;

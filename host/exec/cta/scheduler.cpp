@@ -46,7 +46,8 @@ Ending Scheduler::run() {
 
 void Scheduler::set_up_registers() {
   for (const Slot slot : forks_.live_slots(0)) {
-    const Fault unset = cta_.fault(FaultCategory::uninitialized, 0, AccessKind::execute, "a register that nothing set");
+    Fault unset = cta_.fault(FaultCategory::uninitialized, 0, AccessKind::execute, "a register that nothing set");
+    unset.unset_slot = slot.index;
     const Value mark = cta_.values.mark(slot.width, cta_.faults.add(unset));
     for (Strand strand = 0; strand < cta_.threads(); ++strand) cta_.registers.set(slot, strand, mark);
   }

@@ -68,10 +68,8 @@ void remove_dead_code(Kernel& kernel, const Budget& budget) {
 void remove_unused_names(Kernel& kernel) {
   Renumbering registers(kernel.registers);
   Renumbering variables(kernel.variables);
-  Renumbering locations(kernel.locations);
   for (VariableId& parameter : kernel.parameters) variables.keep(parameter);
   for (Instruction& instruction : kernel.code) {
-    locations.keep(instruction.location);
     for_each_operand(instruction, Operand::Kind::reg, [&](Operand& operand) { registers.keep(operand.reg); });
     for_each_operand(instruction, Operand::Kind::variable, [&](Operand& operand) { variables.keep(operand.variable); });
   }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "ptx/instruction.h"
 #include "ptx/link/passes.h"
@@ -40,6 +41,7 @@ class Inliner {
 
  private:
   using Variables = absl::flat_hash_map<VariableId, VariableId>;
+  using CalledLine = std::tuple<std::string_view, int, std::optional<std::uint32_t>>;
   struct Frame {
     const Function& function;
     std::uint32_t first_register = 0;
@@ -76,11 +78,15 @@ class Inliner {
 
   std::uint32_t location_for(std::uint32_t line, const Frame& frame) {
     if (is_supplied(frame.function)) return *frame.call_location;
-    const auto& [location, is_library] = module_.lines[line];
+    const auto& [location, is_library, inlined_at] = module_.lines[line];
     if (is_library && frame.call_location) return *frame.call_location;
+    const std::optional<std::uint32_t> caller = inlined_at ? location_for(*inlined_at, frame) : frame.call_location;
     const auto [entry, is_new] =
-        locations_.emplace(std::pair<std::string_view, int>(location.file, location.line), kernel_.locations.size());
-    if (is_new) kernel_.locations.push_back(location);
+        locations_.emplace(CalledLine(location.file, location.line, caller), kernel_.locations.size());
+    if (is_new) {
+      kernel_.locations.push_back(location);
+      kernel_.callers.push_back(caller);
+    }
     return entry->second;
   }
 
@@ -255,7 +261,7 @@ class Inliner {
   bool cut_recursion_ = false;
   Kernel kernel_;
   Variables statics_;
-  absl::flat_hash_map<std::pair<std::string_view, int>, std::uint32_t> locations_;
+  absl::flat_hash_map<CalledLine, std::uint32_t> locations_;
   std::vector<const Function*> chain_;
   std::map<std::string, Function> supplied_;  ///< bodies from the maths library
 };

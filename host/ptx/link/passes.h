@@ -26,7 +26,7 @@ void remove_dead_code(Kernel& kernel, const Budget& budget);
 /// Makes each local array that the compiler put into a function's frame a variable of its own.
 void cut_frames(Kernel& kernel);
 
-/// Drops the registers, variables and locations that nothing refers to.
+/// Drops the registers and variables that nothing refers to.
 void remove_unused_names(Kernel& kernel);
 
 /// Needs `Kernel::liveness`.

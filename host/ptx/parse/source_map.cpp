@@ -8,6 +8,9 @@
 namespace kerneq::ptx {
 namespace {
 
+/// Of inlined calls. A longer chain loses its innermost calls.
+constexpr unsigned kLongestChain = 64;
+
 bool is_library(std::string_view path) {
   static constexpr std::string_view marks[] = {"/usr/include/",      "/usr/lib/gcc/",
                                                "/usr/local/cuda",    "-linux/include/",
@@ -90,13 +93,17 @@ std::uint32_t SourceMap::locate(int ptx_line) { return current_ ? *current_ : ad
 
 std::vector<SourceLine> SourceMap::lines(const std::string& ptx_name) const {
   std::vector<SourceLine> lines;
+  std::vector<unsigned> depths;
   lines.reserve(entries_.size());
   for (const Entry& entry : entries_) {
     const auto file = entry.place && (*entry.place)[1] != 0 ? files_.find((*entry.place)[0]) : files_.end();
     const bool is_known = file != files_.end();
     SourceLine line = is_known ? file->second : SourceLine{{ptx_name}};
     line.location.line = is_known ? static_cast<int>((*entry.place)[1]) : entry.ptx_line;
-    if (entry.inlined_at && (!is_known || line.is_library)) line = lines[*entry.inlined_at];
+    line.caller = entry.inlined_at;
+    if (line.caller && (!is_known || line.is_library)) line = lines[*line.caller];
+    if (line.caller && depths[*line.caller] == kLongestChain) line.caller = lines[*line.caller].caller;
+    depths.push_back(line.caller ? depths[*line.caller] + 1 : 0);
     lines.push_back(std::move(line));
   }
   return lines;

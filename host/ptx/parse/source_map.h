@@ -1,4 +1,6 @@
-// From `.loc` and `.file` directives to the line that the user would look at.
+// From `.loc` and `.file` directives to the line that the user would look at, and the calls that lead to it.
+//
+// A line in a header of the toolkit or the system gives way to the line that calls it.
 //
 // Compilers write `.file` last, so lines are numbered as they are met and are named only at the end.
 #pragma once

@@ -48,6 +48,11 @@ class _Library:
             cause = str(error).removeprefix(f"{path}: ")
             raise InputError(f"{built.line}: the module of load_inline cannot be loaded: {cause}") from None
 
+    def call(self, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Comes back from a failed `assert` of the C++ too."""
+        self._stand_in.kerneq_call.restype = ctypes.py_object
+        return self._stand_in.kerneq_call(*map(ctypes.py_object, (function, args, kwargs)))
+
     def _tell(self, job: bytes) -> None:
         self._stand_in.kerneq_tell(job, ctypes.c_size_t(len(job)))
 
@@ -103,6 +108,6 @@ class Extension:
             with unrecorded():
                 args, kwargs = tree_map_only(torch.Tensor, recording.adopt, (args, kwargs))
             with recording.noting_doubts(), self._library.listening(self._built):
-                return function(*args, **kwargs)
+                return self._library.call(function, args, kwargs)
 
         return call

@@ -55,7 +55,8 @@ class Requests:
                 case Verb.refused:
                     raise self._refusal(record.text.decode())
                 case Verb.gave_up:
-                    raise Undecided(f"in {function}, the host code of load_inline {record.text.decode()}")
+                    within = "" if function == "CUDA" else f"in {function}, "
+                    raise Undecided(f"{within}the host code of load_inline {record.text.decode(errors='replace')}")
                 case _ if recording is None:
                     raise Undecided(f"{function} while load_inline's module is being loaded is not modelled")
                 case _:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..findings import places
 from ..headlines import FAILURES, headline, key_of
-from .failure import blocks_of, lines_around, witness_rows
+from .cells import BLOCKS, grid_of
+from .failure import coordinates, lines_around, witness_rows
 from .plots import COLOURS, throughput, verdict_maps
 
 if TYPE_CHECKING:
@@ -32,10 +33,10 @@ def _templates() -> "jinja2.Environment":
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    functions = blocks_of, distinct, headline, key_of, lines_around, places, throughput, verdict_maps, witness_rows
+    functions = distinct, grid_of, headline, key_of, lines_around, places, throughput, verdict_maps, witness_rows
     templates.globals |= {function.__name__: function for function in functions}
-    templates.globals |= {"COLOURS": COLOURS, "FAILURES": FAILURES, "MOST_SECTIONS": _MOST_SECTIONS}
-    templates.filters |= {"grouped": "{:,}".format, "pixels": "{:.5g}".format}
+    templates.globals |= {"BLOCKS": BLOCKS, "COLOURS": COLOURS, "FAILURES": FAILURES, "MOST_SECTIONS": _MOST_SECTIONS}
+    templates.filters |= {"coordinates": coordinates, "grouped": "{:,}".format, "pixels": "{:.5g}".format}
     return templates
 
 

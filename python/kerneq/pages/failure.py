@@ -1,12 +1,10 @@
-"""The parts of one failure that take some working out: its witness, its lines of source, and the cells that differ."""
+"""The parts of one failure that take some working out: its witness, its lines of source, and its threads."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 _MOST_ELEMENTS = 24
-_BLOCKS = {"#": "#cf222e", "+": "#f4a3a8", ".": "#dde3ea", "?": "#ffffff"}
 
 
 def witness_rows(witness: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
@@ -20,18 +18,16 @@ def witness_rows(witness: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     yield "every other input", f"{witness['default']}, or the nearest within its bounds"
 
 
-def lines_around(file: str, line: int) -> list[tuple[int, str]]:
+def lines_around(file: str, line: int, reach: int = 2) -> list[tuple[int, str]]:
     try:
         texts = Path(file).read_text(encoding="utf-8-sig", errors="replace").split("\n")
-    except OSError:
+    except (OSError, ValueError):
         return []
-    numbers = range(max(line - 2, 1), min(line + 2, len(texts)) + 1)
+    numbers = range(max(line - reach, 1), min(line + reach, len(texts)) + 1)
     return [(number, texts[number - 1].rstrip()[:200]) for number in numbers]
 
 
-def blocks_of(picture: Sequence[str]) -> Iterator[tuple[int, int, int, str]]:
-    """The column, the row, the length and the colour of each run of like cells."""
-    for y, row in enumerate(picture):
-        for mark, run in itertools.groupby(range(len(row)), row.__getitem__):
-            xs = list(run)
-            yield xs[0], y, len(xs), _BLOCKS[mark]
+def coordinates(point: Sequence[int]) -> str:
+    """As the text of a report has them: "5" or "(5, 2)"."""
+    x, y, z = point
+    return f"({x}, {y}, {z})" if z else f"({x}, {y})" if y else str(x)

@@ -20,7 +20,7 @@ COLOURS = {
 """The gravest first. They differ in lightness too, for readers who see few colours."""
 
 _WRAP = 64
-_LETTER = 8
+LETTER = 8
 """At least the width of a label's letter, in pixels."""
 _MOST_COLUMNS = 256
 _MOST_ROWS = 128
@@ -64,7 +64,7 @@ def _map(
         )
         squares.setdefault((column, line * rows // lines), result)
     longest = {name: max(len(f"{name}={value}") for value in own) for name, own in values.items()}
-    left, pitch = 12 + _LETTER * longest[down or across], 24 + _LETTER * longest[across]
+    left, pitch = 12 + LETTER * longest[down or across], 24 + LETTER * longest[across]
     width, height = min(24.0, 832 / columns), max(5.0, min(24.0, 832 / columns, 640 / rows))
     marks = [(left + column * width, 18 + row * height, each) for (column, row), each in squares.items()]
     labels = []

@@ -1,7 +1,9 @@
 // Host functions that all mean y = 2 x + 1, by way of the CUDA runtime. With `faulty`, each makes one mistake.
 #include <cuda.h>
 
+#include <cassert>
 #include <cstdlib>
+#include <stdexcept>
 #include <vector>
 
 __global__ void affine(const float* x, float* y, int n, float scale, float shift) {
@@ -222,6 +224,8 @@ void misbehave(const float* x, float* y, int how) {
     case 2: cudaGraphCreate(&graph, 0); break;
     case 3: abort();
     case 4: exit(0);
+    case 40: assert(how < 40 && "too large"); break;
+    case 41: throw std::invalid_argument("no such size");
     case 5: for (volatile bool spins = true; spins;) {} break;
     case 6: affine<<<0, 32>>>(x, y, 100, 2, 1); break;
     case 7: affine<<<1, dim3(64, 32)>>>(x, y, 100, 2, 1); break;

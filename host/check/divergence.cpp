@@ -1,0 +1,150 @@
+#include "check/divergence.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "check/sites.h"
+#include "ptx/instruction.h"
+
+namespace kerneq {
+namespace {
+
+using exec::FaultCategory;
+
+/// The first action of that kind at the site's location, or null.
+template <class Kind>
+const exec::Action* action_at(const exec::Plan& plan, const exec::Site& site) {
+  const auto found = std::ranges::find_if(plan.code.actions, [&](const exec::Action& action) {
+    return action.location == site.location && std::holds_alternative<Kind>(action.what);
+  });
+  return found != plan.code.actions.end() && site.access_kind == exec::AccessKind::wait ? &*found : nullptr;
+}
+
+/// Calls `visit` with the lower and the upper end of each jump, and whether it goes back.
+template <class Visit>
+void for_each_jump(const ptx::Kernel& kernel, Visit visit) {
+  for (std::uint32_t from = 0; from < kernel.code.size(); ++from) {
+    if (const auto to = ptx::branch_target(kernel.code[from]))
+      visit(std::min(from, *to), std::max(from, *to), *to <= from);
+  }
+}
+
+/// How many branches and loops the instruction is inside.
+unsigned nesting_of(const ptx::Kernel& kernel, std::uint32_t position) {
+  unsigned depth = kernel.code[position].guard ? 1 : 0;
+  for_each_jump(kernel, [&](std::uint32_t low, std::uint32_t high, bool /*is_loop*/) {
+    depth += low <= position && position < high ? 1 : 0;
+  });
+  return depth;
+}
+
+/// Of two threads that wait in different places, the one at the more deeply nested barrier is taken to be skipped.
+std::optional<Divergence> divergence_of(const exec::Plan& plan, const exec::Actor& one, const exec::Actor& other) {
+  using exec::action::Barrier;
+  const exec::Action* first = action_at<Barrier>(plan, one.site);
+  const exec::Action* second = action_at<Barrier>(plan, other.site);
+  if (first == nullptr && second != nullptr) return divergence_of(plan, other, one);
+  if (first == nullptr) return std::nullopt;
+  if (second == nullptr) {
+    // A thread at an mbarrier or a flag may well be on its way to the barrier.
+    if (action_at<exec::action::Collective>(plan, other.site) == nullptr) return std::nullopt;
+    return Divergence{one, other};
+  }
+  // Different warps are meant to wait at different named barriers.
+  const bool is_named = std::get<Barrier>(first->what).threads || std::get<Barrier>(second->what).threads;
+  if (is_named && one.site.thread / exec::kWarpSize != other.site.thread / exec::kWarpSize) return std::nullopt;
+  const auto rank = [&](const exec::Action* action) {
+    return std::pair(nesting_of(*plan.kernel, action->instruction), ~action->instruction);
+  };
+  return rank(first) >= rank(second) ? Divergence{one, other} : Divergence{other, one};
+}
+
+/// The first and the last position of the location's loads, stores and other instructions with an address.
+std::pair<std::uint32_t, std::uint32_t> extent_of(const ptx::Kernel& kernel, std::uint32_t location) {
+  std::pair<std::uint32_t, std::uint32_t> extent{~0U, 0};
+  for (std::uint32_t at = 0; at < kernel.code.size(); ++at) {
+    const ptx::Instruction& instruction = kernel.code[at];
+    if (instruction.location == location &&
+        std::ranges::count(instruction.operands, ptx::Operand::Kind::address, &ptx::Operand::kind) > 0)
+      extent = {std::min(extent.first, at), at};
+  }
+  return extent;
+}
+
+/// Whether the barrier stands between the fault's two accesses or before its only one, or shares a loop with one.
+bool could_order(const exec::Plan& plan, const exec::Site& barrier, const exec::Fault& fault) {
+  const exec::Action* action = action_at<exec::action::Barrier>(plan, barrier);
+  if (action == nullptr) return false;
+  const std::uint32_t at = action->instruction;
+  const auto one = extent_of(*plan.kernel, fault.first.site.location);
+  const auto other = fault.second ? extent_of(*plan.kernel, fault.second->site.location) : decltype(one){};
+  bool could = (one.first < at && at < other.second) || (other.first < at && at < one.second);
+  for_each_jump(*plan.kernel, [&](std::uint32_t low, std::uint32_t high, bool is_loop) {
+    const auto is_inside = [&](std::uint32_t position) { return low <= position && position <= high; };
+    could |= is_loop && is_inside(at) && (is_inside(one.first) || (fault.second && is_inside(other.first)));
+  });
+  return could;
+}
+
+/// One thread of a race that has exited while the other waits; for a read of unwritten shared memory, any such thread.
+std::optional<Divergence> exit_before(const exec::Plan& plan, const exec::SkippedBarrier& skipped,
+                                      const exec::Fault& fault) {
+  const auto has_exited = [&](const exec::Actor& actor) {
+    return std::ranges::binary_search(skipped.exited, actor.site.thread);
+  };
+  Divergence found{skipped.waiter, skipped.waiter, true};
+  if (fault.category == FaultCategory::race && fault.second) {
+    if (has_exited(fault.first) == has_exited(*fault.second)) return std::nullopt;
+    found.skipper.site.thread = (has_exited(fault.first) ? fault.first : *fault.second).site.thread;
+    found.waiter.site.thread = (has_exited(fault.first) ? *fault.second : fault.first).site.thread;
+  } else if (fault.category == FaultCategory::uninitialized && fault.place.bytes > 0 && !skipped.exited.empty() &&
+             plan.layout[fault.place.allocation].space == exec::Space::shared) {
+    found.skipper.site.thread = has_exited(fault.first) ? fault.first.site.thread : skipped.exited.front();
+  } else {
+    return std::nullopt;
+  }
+  return could_order(plan, skipped.waiter.site, fault) ? std::optional(found) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Divergence> divergence_in(const exec::Plan& plan, const exec::Fault& fault) {
+  return fault.second ? divergence_of(plan, fault.first, *fault.second) : std::nullopt;
+}
+
+std::optional<Divergence> divergence_before(const exec::Program& program, const exec::Fault& fault) {
+  const exec::Actor other = fault.second.value_or(fault.first);
+  const bool is_of_order = fault.category == FaultCategory::race || fault.category == FaultCategory::deadlock ||
+                           (fault.category == FaultCategory::uninitialized && fault.place.bytes > 0);
+  if (!is_of_order || other.launch != fault.first.launch || other.cta != fault.first.cta) return std::nullopt;
+  const exec::Plan& plan = program.plan(fault.first.launch);
+  for (const exec::SkippedBarrier& skipped : program.faults().skipped_in(fault.first.launch, fault.first.cta)) {
+    const auto found =
+        skipped.elsewhere ? divergence_of(plan, skipped.waiter, *skipped.elsewhere) : exit_before(plan, skipped, fault);
+    if (found) return found;
+  }
+  return std::nullopt;
+}
+
+std::string describe(const exec::Plan& plan, const Divergence& divergence) {
+  const ptx::Kernel& kernel = *plan.kernel;
+  // A barrier in a function that both threads call is known by the calls in which their chains part.
+  std::vector<std::uint32_t> own = chain_of(kernel, divergence.waiter.site.location);
+  std::vector<std::uint32_t> other = chain_of(kernel, divergence.skipper.site.location);
+  const auto [ours, theirs] = std::ranges::mismatch(
+      own, other, [&](std::uint32_t a, std::uint32_t b) { return kernel.locations[a] == kernel.locations[b]; });
+  const bool parts = ours != own.end() && theirs != other.end();
+  const std::string instead = divergence.has_exited ? "skips it and exits"
+                              : parts               ? "skips it and waits at " + brief(kernel.locations[*theirs])
+                                                    : "comes to that line in another turn or by another branch";
+  return fmt::format("divergent barrier at {}: {} waits at it, and {} {}",
+                     brief(kernel.locations[parts ? *ours : own.front()]), thread_name(plan, divergence.waiter.site),
+                     thread_name(plan, divergence.skipper.site), instead);
+}
+
+bool is_at_barrier(const exec::Plan& plan, const exec::Site& site) {
+  return action_at<exec::action::Barrier>(plan, site) != nullptr;
+}
+
+}  // namespace kerneq
