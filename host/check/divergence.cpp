@@ -11,6 +11,7 @@ namespace kerneq {
 namespace {
 
 using exec::FaultCategory;
+using Skip = Divergence::Skip;
 
 /// The first action of that kind at the site's location, or null.
 template <class Kind>
@@ -87,24 +88,18 @@ bool could_order(const exec::Plan& plan, const exec::Site& barrier, const exec::
   return could;
 }
 
-/// One thread of a race that has exited while the other waits; for a read of unwritten shared memory, any such thread.
-std::optional<Divergence> exit_before(const exec::Plan& plan, const exec::SkippedBarrier& skipped,
-                                      const exec::Fault& fault) {
+/// Of two accesses, one thread must have exited and the other not. A read alone may lack the write of any thread.
+std::optional<Divergence> exit_in(const exec::SkippedBarrier& skipped, const exec::Fault& fault) {
   const auto has_exited = [&](const exec::Actor& actor) {
     return std::ranges::binary_search(skipped.exited, actor.site.thread);
   };
-  Divergence found{skipped.waiter, skipped.waiter, true};
-  if (fault.category == FaultCategory::race && fault.second) {
-    if (has_exited(fault.first) == has_exited(*fault.second)) return std::nullopt;
-    found.skipper.site.thread = (has_exited(fault.first) ? fault.first : *fault.second).site.thread;
-    found.waiter.site.thread = (has_exited(fault.first) ? *fault.second : fault.first).site.thread;
-  } else if (fault.category == FaultCategory::uninitialized && fault.place.bytes > 0 && !skipped.exited.empty() &&
-             plan.layout[fault.place.allocation].space == exec::Space::shared) {
-    found.skipper.site.thread = has_exited(fault.first) ? fault.first.site.thread : skipped.exited.front();
-  } else {
-    return std::nullopt;
-  }
-  return could_order(plan, skipped.waiter.site, fault) ? std::optional(found) : std::nullopt;
+  Divergence found{skipped.waiter, skipped.waiter, Skip::exits};
+  found.skipper.site.thread = has_exited(fault.first) ? fault.first.site.thread : skipped.exited.front();
+  if (!fault.second) return found;
+  if (has_exited(fault.first) == has_exited(*fault.second)) return std::nullopt;
+  found.skipper.site.thread = (has_exited(fault.first) ? fault.first : *fault.second).site.thread;
+  found.waiter.site.thread = (has_exited(fault.first) ? *fault.second : fault.first).site.thread;
+  return found;
 }
 
 }  // namespace
@@ -114,15 +109,24 @@ std::optional<Divergence> divergence_in(const exec::Plan& plan, const exec::Faul
 }
 
 std::optional<Divergence> divergence_before(const exec::Program& program, const exec::Fault& fault) {
-  const exec::Actor other = fault.second.value_or(fault.first);
-  const bool is_of_order = fault.category == FaultCategory::race || fault.category == FaultCategory::deadlock ||
-                           (fault.category == FaultCategory::uninitialized && fault.place.bytes > 0);
-  if (!is_of_order || other.launch != fault.first.launch || other.cta != fault.first.cta) return std::nullopt;
   const exec::Plan& plan = program.plan(fault.first.launch);
+  const exec::Actor other = fault.second.value_or(fault.first);
+  if (other.launch != fault.first.launch || other.cta != fault.first.cta) return std::nullopt;
+  const bool is_deadlock = fault.category == FaultCategory::deadlock;
+  const bool is_unordered =
+      fault.second && (fault.category == FaultCategory::race || fault.category == FaultCategory::unmodelled);
+  const bool is_unwritten = fault.category == FaultCategory::uninitialized && fault.place.bytes > 0;
+  if (!is_deadlock && !is_unordered && !is_unwritten) return std::nullopt;
+
   for (const exec::SkippedBarrier& skipped : program.faults().skipped_in(fault.first.launch, fault.first.cta)) {
-    const auto found =
-        skipped.elsewhere ? divergence_of(plan, skipped.waiter, *skipped.elsewhere) : exit_before(plan, skipped, fault);
-    if (found) return found;
+    // Once threads have met at different barriers, none of the later ones is where the source has it.
+    if (skipped.elsewhere && skipped.elsewhere->site.access_kind == exec::AccessKind::wait)
+      return divergence_of(plan, skipped.waiter, *skipped.elsewhere);
+    if (is_deadlock || (is_unwritten && plan.layout[fault.place.allocation].space != exec::Space::shared) ||
+        !could_order(plan, skipped.waiter.site, fault))
+      continue;
+    if (skipped.elsewhere) return Divergence{skipped.waiter, *skipped.elsewhere, Skip::branches_on_data};
+    if (const auto found = exit_in(skipped, fault)) return found;
   }
   return std::nullopt;
 }
@@ -135,9 +139,10 @@ std::string describe(const exec::Plan& plan, const Divergence& divergence) {
   const auto [ours, theirs] = std::ranges::mismatch(
       own, other, [&](std::uint32_t a, std::uint32_t b) { return kernel.locations[a] == kernel.locations[b]; });
   const bool parts = ours != own.end() && theirs != other.end();
-  const std::string instead = divergence.has_exited ? "skips it and exits"
-                              : parts               ? "skips it and waits at " + brief(kernel.locations[*theirs])
-                                                    : "comes to that line in another turn or by another branch";
+  std::string instead = "comes to that line in another turn or by another branch";
+  if (parts) instead = "skips it and waits at " + brief(kernel.locations[*theirs]);
+  if (divergence.skip == Skip::exits) instead = "skips it and exits";
+  if (divergence.skip == Skip::branches_on_data) instead = "may skip it, by a branch on data";
   return fmt::format("divergent barrier at {}: {} waits at it, and {} {}",
                      brief(kernel.locations[parts ? *ours : own.front()]), thread_name(plan, divergence.waiter.site),
                      thread_name(plan, divergence.skipper.site), instead);

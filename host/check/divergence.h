@@ -12,9 +12,10 @@
 namespace kerneq {
 
 struct Divergence {
+  enum class Skip : std::uint8_t { waits_elsewhere, exits, branches_on_data };
   exec::Actor waiter;   ///< at the barrier
-  exec::Actor skipper;  ///< where it waits instead, unless it has exited
-  bool has_exited = false;
+  exec::Actor skipper;  ///< whose location is the barrier's too, unless it waits elsewhere
+  Skip skip = Skip::waits_elsewhere;
 };
 
 /// The fault itself, if it is one of two threads that should wait at the same barrier and do not.

@@ -91,13 +91,18 @@ std::optional<std::string> asynchronous_race(const exec::Program& program, const
   const auto second = fault.second ? in_flight_at(program.plan(other.launch), other.site) : std::nullopt;
   if ((!first && !second) || other.launch != fault.first.launch) return std::nullopt;
   const auto completion = [](const InFlight& operation) {
-    return fmt::format("; {} is complete only after {}", operation.name, operation.completion);
+    return fmt::format("; the {} is complete only after {}", operation.name, operation.completion);
+  };
+  const auto name = [&](const std::optional<InFlight>& operation, const exec::Actor& actor) {
+    return operation ? fmt::format("the {} at {}", operation->name, brief(program.location(actor.launch, actor.site)))
+                     : one(actor.site.access_kind);
   };
   // A detail says which fence or wait is missing.
-  if (!fault.detail.empty()) return fault.detail + (second ? completion(*second) : "; that is " + first->name);
+  if (!fault.detail.empty())
+    return fault.detail + "; that is " +
+           (second ? name(second, other) + completion(*second) : name(first, fault.first));
   std::string message = fmt::format(
-      "nothing orders {} and {}{}, and {} depends on their order",
-      first ? first->name : one(fault.first.site.access_kind), second ? second->name : one(other.site.access_kind),
+      "nothing orders {} and {}{}, and {} depends on their order", name(first, fault.first), name(second, other),
       other.cta == fault.first.cta ? "" : " by another CTA", consequence(program, suspect));
   if (other.cta != fault.first.cta) return message;
   if (first) message += completion(*first);
@@ -172,7 +177,8 @@ void add_divergence(Unsafe& unsafe, const exec::Program& program, const exec::Fa
   } else if (const auto earlier = divergence_before(program, fault)) {
     unsafe.message = fmt::format("{}; then {}", describe(plan, *earlier), unsafe.message);
     unsafe.accesses.emplace_back(access_of(program, earlier->waiter)).action = "barrier";
-    if (!earlier->has_exited) unsafe.accesses.push_back(access_of(program, earlier->skipper));
+    if (earlier->skip == Divergence::Skip::waits_elsewhere)
+      unsafe.accesses.push_back(access_of(program, earlier->skipper));
   }
 }
 
@@ -220,6 +226,9 @@ std::string describe_doubt(const exec::Program& program, Side side, const exec::
     return has(failed_assertion(plan, fault, *text, is_reached));
   if (const auto divergence = divergence_in(plan, fault))
     return has(fmt::format("a {}; these are {}", describe(plan, *divergence), fault.detail));
+  if (const auto divergence = divergence_before(program, fault))
+    return has(
+        fmt::format("a {}; then it has what kerneq does not model: {}", describe(plan, *divergence), fault.detail));
   if (is_at_barrier(plan, fault.first.site))
     return has("a barrier that may be divergent, and so what kerneq does not model: " + fault.detail);
   if (fault.category != FaultCategory::order) return has("what kerneq does not model: " + fault.detail);

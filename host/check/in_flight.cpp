@@ -1,10 +1,6 @@
 #include "check/in_flight.h"
 
-#include <fmt/core.h>
-
 #include <array>
-
-#include "check/sites.h"
 
 namespace kerneq {
 namespace {
@@ -45,8 +41,7 @@ std::optional<InFlight> in_flight_at(const exec::Plan& plan, const exec::Site& s
       if (instruction.location != site.location || !instruction.spelling.starts_with(name) ||
           instruction.operands.size() < 2 || instruction.has(ptx::Modifier::prefetch))
         continue;
-      return InFlight{fmt::format("the {} at {}", name, brief(plan.kernel->locations[site.location])),
-                      instruction.has(ptx::Modifier::bulk_group) ? kByBulkGroup : completion};
+      return InFlight{name, instruction.has(ptx::Modifier::bulk_group) ? kByBulkGroup : completion};
     }
   }
   return std::nullopt;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "exec/plan.h"
@@ -10,7 +9,7 @@
 namespace kerneq {
 
 struct InFlight {
-  std::string name;             ///< such as "the cp.async at k.cu:12"
+  std::string_view name;        ///< such as "cp.async"
   std::string_view completion;  ///< what has to follow it before its memory is touched
 };
 

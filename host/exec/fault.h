@@ -82,7 +82,7 @@ struct Fault {
 /// A barrier of the whole CTA that completes without some of its threads. It may explain a fault, and decides nothing.
 struct SkippedBarrier {
   Actor waiter;
-  std::optional<Actor> elsewhere;     ///< a thread that waits at another barrier
+  std::optional<Actor> elsewhere;     ///< a thread that waits at another barrier, or that a branch on data may divert
   std::vector<std::uint16_t> exited;  ///< or else the threads that have exited, in order
 };
 

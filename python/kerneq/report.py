@@ -216,7 +216,7 @@ def weakest(passes: Iterable[Report]) -> Report:
 
 
 def _access(data: Mapping[str, Any]) -> Access:
-    line, *calls = (Line(place["file"], place["line"]) for place in (data, *data["called_from"]))
+    line, *calls = (Line(place["file"], place["line"]) for place in (data, *data.get("called_from", ())))
     return Access(data["action"], tuple(data["thread"]), tuple(data["cta"]), data["kernel"], line, tuple(calls))
 
 

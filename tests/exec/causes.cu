@@ -49,6 +49,15 @@ __global__ void leaves_early(const float* x, float* out, int threads) {
   out[threadIdx.x] = tile[63 - threadIdx.x];
 }
 
+__global__ void barrier_if_positive(const float* x, float* out) {
+  __shared__ float tile[64];
+  tile[threadIdx.x] = x[threadIdx.x];
+  if (x[threadIdx.x] > 0) {
+    __syncthreads();  // under data
+    out[threadIdx.x] = tile[63 - threadIdx.x];
+  }
+}
+
 __global__ void races_then_leaves(const float* x, float* out, int threads) {
   __shared__ float tile[64];
   tile[threadIdx.x] = x[threadIdx.x];

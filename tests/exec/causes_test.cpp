@@ -63,6 +63,10 @@ TEST_F(Causes, AThreadThatExitsSkipsABarrier) {
   EXPECT_THAT(fault_message(), HasSubstr("divergent barrier at " + at("after the return")));
 }
 
+TEST_F(Causes, ABarrierUnderABranchOnDataIsNamedInTheReason) {
+  EXPECT_THAT(verdict("barrier_if_positive 1 64 x out"), HasSubstr("divergent barrier at " + at("under data")));
+}
+
 TEST_F(Causes, ABarrierThatComesAfterARaceIsNotBlamedForIt) {
   ASSERT_EQ(verdict("races_then_leaves 1 64 x out 32"), "race");
   EXPECT_THAT(fault_message(), Not(HasSubstr("barrier")));

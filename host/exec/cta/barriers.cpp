@@ -141,9 +141,20 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
   }
 }
 
-void Barriers::note_exited(const Waiter& waiter) {
-  SkippedBarrier skipped{cta_.actor(cta_.site(waiter.strand, AccessKind::wait))};
-  skipped.waiter.site.location = cta_.plan.code.actions[waiter.action].location;
+/// For the report: who does not come to a barrier of the whole CTA, on some inputs or on all.
+void Barriers::note_absent(std::span<const Waiter> waiters) {
+  const auto path_of = [&](const Waiter& waiter) { return cta_.states[waiter.strand].path; };
+  const auto at = [&](const Waiter& waiter, AccessKind access_kind) {
+    Site site = cta_.site(waiter.strand, access_kind);
+    site.location = cta_.plan.code.actions[waiter.action].location;
+    return cta_.actor(site);
+  };
+  // `Path::always` is the least of them.
+  const auto [sure, unsure] = std::ranges::minmax(waiters, {}, path_of);
+  if (path_of(sure) != path_of(unsure))
+    cta_.faults.add_skipped({at(sure, AccessKind::wait), at(unsure, AccessKind::branch)});
+  if (cta_.live_threads == cta_.threads()) return;
+  SkippedBarrier skipped{at(sure, AccessKind::wait)};
   for (Agent thread = 0; thread < cta_.threads(); ++thread) {
     if (cta_.has_exited(thread)) skipped.exited.push_back(static_cast<std::uint16_t>(thread));
   }
@@ -152,7 +163,7 @@ void Barriers::note_exited(const Waiter& waiter) {
 
 void Barriers::release(State& state, std::vector<Waiter> waiters) {
   check_alignment(state, waiters);
-  if (!state.threads && !waiters.empty() && cta_.live_threads < cta_.threads()) note_exited(waiters.front());
+  if (!state.threads && !waiters.empty()) note_absent(waiters);
   const bool has_passers = !state.passers.empty();
   state.passers.clear();
   order(state, waiters);

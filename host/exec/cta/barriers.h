@@ -44,7 +44,7 @@ class Barriers {
   void release_one_path(State& state);
   void release(State& state, std::vector<Waiter> waiters);
   void check_alignment(const State& state, std::span<const Waiter> waiters);
-  void note_exited(const Waiter& waiter);
+  void note_absent(std::span<const Waiter> waiters);
   [[nodiscard]] bool end_epoch_around_copies(std::span<const Waiter> waiters);
   void order(State& state, std::span<const Waiter> waiters);
   [[nodiscard]] const action::Barrier& barrier_at(std::uint32_t action) const {
