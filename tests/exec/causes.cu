@@ -80,7 +80,7 @@ __global__ void shuffle_or_barrier(const float* x, float* out) {
 __global__ void unset_tail(const float* x, float* out, int n) {
   float value;
   if (threadIdx.x < n) value = fetch(x + threadIdx.x);  // the assignment
-  out[threadIdx.x] = 2 * value;                         // the store
+  out[threadIdx.x] = value;                             // the store
 }
 
 __global__ void unset_through_memory(const float* x, float* out, int n) {
