@@ -14,6 +14,7 @@ extern "C" void __assert_fail(const char* condition, const char* file, unsigned 
   const std::string place = std::string(file) + ":" + std::to_string(line);
   without_throwing([&]() -> cudaError_t { give_up("fails the assert `" + std::string(condition) + "` at " + place); });
   if (after_failed_assert != nullptr) std::longjmp(*after_failed_assert, 1);
-  std::fprintf(stderr, "%s: %s: Assertion `%s' failed.\n", place.c_str(), function != nullptr ? function : "", condition);
+  std::fprintf(stderr, "%s: %s: Assertion `%s' failed.\n", place.c_str(), function != nullptr ? function : "",
+               condition);
   std::abort();
 }
