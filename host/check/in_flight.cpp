@@ -28,7 +28,6 @@ constexpr std::array kAsynchronousOperations{
                           "a wait at an mbarrier that it arrives on"},
     AsynchronousOperation{AccessKind::multiply, "wgmma.mma_async",
                           "a wgmma.commit_group and then a wgmma.wait_group that covers it"},
-    AsynchronousOperation{AccessKind::multiply, "tcgen05.mma", "a tcgen05.commit and then a wait at its mbarrier"},
 };
 
 }  // namespace

@@ -1,30 +1,17 @@
 #include "check/unset_register.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <set>
 
-#include "base/files.h"
+#include "base/source_lines.h"
 #include "check/sites.h"
-#include "lower/nvcc.h"
 #include "ptx/link/accesses.h"
 
 namespace kerneq {
 namespace {
-
-/// Empty if the file cannot be read.
-std::string text_of_line(const Launch& launch, Location where) try {
-  const std::string text = read_file(launch.source.parent_path() / where.file, lower::kMaxSourceBytes);
-  for (const auto line : absl::StrSplit(text, '\n')) {
-    if (--where.line == 0) return std::string(line);
-  }
-  return "";
-} catch (const InputError&) {
-  return "";
-}
 
 /// The left side of the line's only assignment outside parentheses, or else nothing.
 std::string_view assigned_in(std::string_view line) {
@@ -108,11 +95,12 @@ std::optional<UnsetRegister> describe_register(const exec::Plan& plan, std::uint
   const RegisterTrace trace(kernel, *id);
   UnsetRegister unset{"the register " + name, fmt::format("{} is never assigned", name)};
   if (trace.assignment) {
-    const std::string text = text_of_line(plan.launch, trace.assigning_line());
+    const Location& where = trace.assigning_line();
+    const std::string text = line_of(plan.launch.source.parent_path() / where.file, where.line);
     const std::string_view variable = assigned_in(text);
     if (!variable.empty()) unset.name = fmt::format("{}, in {}", variable, unset.name);
-    unset.origin = fmt::format("{} is used before its assignment at {} has run", variable.empty() ? name : variable,
-                               brief(trace.assigning_line()));
+    unset.origin =
+        fmt::format("{} is used before its assignment at {} has run", variable.empty() ? name : variable, brief(where));
   } else if (trace.first_use) {
     unset.origin += fmt::format(", and is first used at {}", brief(kernel.locations[*trace.first_use]));
   }

@@ -1,6 +1,5 @@
 #include "report/page.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
@@ -8,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/files.h"
+#include "base/source_lines.h"
 #include "base/words.h"
 
 namespace kerneq::report {
@@ -17,7 +16,6 @@ namespace {
 constexpr std::size_t kWidth = 100;
 constexpr std::size_t kIndent = 14;
 constexpr std::size_t kLongestRow = 8 * (kWidth - kIndent);
-constexpr std::uint64_t kLargestSource = std::uint64_t{1} << 26;
 
 }  // namespace
 
@@ -26,16 +24,6 @@ std::string shortened(std::string_view text, std::size_t length) {
   const std::size_t tail = length / 4;
   return words::printable(text.substr(0, length - tail - 5)) + " ... " +
          words::printable(text.substr(text.size() - tail));
-}
-
-std::string line_of(const std::filesystem::path& file, int number) try {
-  const std::string text = read_file(file, kLargestSource);
-  for (const auto line : absl::StrSplit(text, '\n')) {
-    if (--number == 0) return std::string(absl::StripAsciiWhitespace(line));
-  }
-  return "";
-} catch (const InputError&) {
-  return "";
 }
 
 std::string short_path(const std::filesystem::path& file) {

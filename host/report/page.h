@@ -43,9 +43,6 @@ class Page {
 /// Printable, and without its middle if it is longer than `length`.
 [[nodiscard]] std::string shortened(std::string_view text, std::size_t length);
 
-/// The text of a line, without the space around it; empty if the file cannot be read.
-[[nodiscard]] std::string line_of(const std::filesystem::path& file, int number);
-
 /// Relative to the working folder, if the file is under it.
 [[nodiscard]] std::string short_path(const std::filesystem::path& file);
 

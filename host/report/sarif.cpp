@@ -9,7 +9,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "base/files.h"
+#include "base/source_lines.h"
 #include "report/findings.h"
 #include "report/page.h"
 #include "report/repository.h"
