@@ -41,7 +41,7 @@ KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, types, shape, spelling, guar
                never_exits, is_harmless)
 KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs)
 KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
-KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)
+KERNEQ_MEMBERS(ptx::SourceLine, location, is_library, caller)
 /// One that is sent was made in memory, so it has no errors of syntax.
 template <class T>
 requires std::is_same_v<std::remove_const_t<T>, ptx::Module>

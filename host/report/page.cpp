@@ -1,6 +1,5 @@
 #include "report/page.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
@@ -8,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/files.h"
+#include "base/source_lines.h"
 #include "base/words.h"
 
 namespace kerneq::report {
@@ -17,7 +16,6 @@ namespace {
 constexpr std::size_t kWidth = 100;
 constexpr std::size_t kIndent = 14;
 constexpr std::size_t kLongestRow = 8 * (kWidth - kIndent);
-constexpr std::uint64_t kLargestSource = std::uint64_t{1} << 26;
 
 }  // namespace
 
@@ -26,16 +24,6 @@ std::string shortened(std::string_view text, std::size_t length) {
   const std::size_t tail = length / 4;
   return words::printable(text.substr(0, length - tail - 5)) + " ... " +
          words::printable(text.substr(text.size() - tail));
-}
-
-std::string line_of(const std::filesystem::path& file, int number) try {
-  const std::string text = read_file(file, kLargestSource);
-  for (const auto line : absl::StrSplit(text, '\n')) {
-    if (--number == 0) return std::string(absl::StripAsciiWhitespace(line));
-  }
-  return "";
-} catch (const InputError&) {
-  return "";
 }
 
 std::string short_path(const std::filesystem::path& file) {
@@ -91,12 +79,13 @@ void Page::verbatim(std::string_view text) {
     text_ += "  ... and " + std::to_string(lines.size() - kMostLines) + " more lines; --json has them all\n";
 }
 
-void Page::source_line(const Location& where) {
+void Page::source_line(const Location& where, std::string_view relation) {
   if (where.file.empty()) return;
   std::string line = line_of(folder_ / where.file, where.line);
   if (line.empty()) line = line_of(where.file, where.line);
   const std::string margin(kIndent, ' ');
-  text_ += margin + styled("36", "at " + Location{short_path(where.file), where.line}.str()) + '\n';
+  text_ +=
+      margin + styled("36", fmt::format("{} {}", relation, Location{short_path(where.file), where.line}.str())) + '\n';
   if (!line.empty()) text_ += margin + styled("2", "| " + shortened(line, kWidth + 20 - kIndent)) + '\n';
 }
 

@@ -27,7 +27,7 @@ class Page {
   /// Keeps the lines as they are.
   void verbatim(std::string_view text);
   /// A place, and the text of that line if the file can be read.
-  void source_line(const Location& where);
+  void source_line(const Location& where, std::string_view relation = "at");
 
   [[nodiscard]] const std::string& text() const { return text_; }
 
@@ -42,9 +42,6 @@ class Page {
 
 /// Printable, and without its middle if it is longer than `length`.
 [[nodiscard]] std::string shortened(std::string_view text, std::size_t length);
-
-/// The text of a line, without the space around it; empty if the file cannot be read.
-[[nodiscard]] std::string line_of(const std::filesystem::path& file, int number);
 
 /// Relative to the working folder, if the file is under it.
 [[nodiscard]] std::string short_path(const std::filesystem::path& file);

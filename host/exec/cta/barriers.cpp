@@ -133,6 +133,7 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
           fault.detail =
               "warps that meet at different aligned barriers of the whole CTA, such as __syncthreads(), "
               "which PTX leaves undefined";
+          if (both == Path::always) cta_.faults.add_skipped({fault.first, fault.second});
           cta_.note(both, std::move(fault));
         }
       }
@@ -140,8 +141,29 @@ void Barriers::check_alignment(const State& state, std::span<const Waiter> waite
   }
 }
 
+/// For the report: who does not come to a barrier of the whole CTA, on some inputs or on all.
+void Barriers::note_absent(std::span<const Waiter> waiters) {
+  const auto path_of = [&](const Waiter& waiter) { return cta_.states[waiter.strand].path; };
+  const auto at = [&](const Waiter& waiter, AccessKind access_kind) {
+    Site site = cta_.site(waiter.strand, access_kind);
+    site.location = cta_.plan.code.actions[waiter.action].location;
+    return cta_.actor(site);
+  };
+  // `Path::always` is the least of them.
+  const auto [sure, unsure] = std::ranges::minmax(waiters, {}, path_of);
+  if (path_of(sure) != path_of(unsure))
+    cta_.faults.add_skipped({at(sure, AccessKind::wait), at(unsure, AccessKind::branch)});
+  if (cta_.live_threads == cta_.threads()) return;
+  SkippedBarrier skipped{at(sure, AccessKind::wait)};
+  for (Agent thread = 0; thread < cta_.threads(); ++thread) {
+    if (cta_.has_exited(thread)) skipped.exited.push_back(static_cast<std::uint16_t>(thread));
+  }
+  cta_.faults.add_skipped(std::move(skipped));
+}
+
 void Barriers::release(State& state, std::vector<Waiter> waiters) {
   check_alignment(state, waiters);
+  if (!state.threads && !waiters.empty()) note_absent(waiters);
   const bool has_passers = !state.passers.empty();
   state.passers.clear();
   order(state, waiters);
