@@ -118,6 +118,8 @@ class Replay {
     launch.key_lines.clear();
     launch.where = request.where;
     launch.kernel = entry_of(request).symbol;
+    launch.cooperative = numbers[numbers.size() - 2] != 0;
+    launch.programmatic = numbers.back() != 0;
     std::copy_n(&numbers[3], 3, launch.grid.begin());
     std::copy_n(&numbers[6], 3, launch.block.begin());
     launch.shared = static_cast<std::uint32_t>(numbers[9]);
@@ -125,8 +127,23 @@ class Replay {
     return launch;
   }
 
+  /// Whether the work before the latest in its stream is a kernel that nothing else has waited for.
+  [[nodiscard]] bool may_start_early() const {
+    const Work& own = queue_.back().work;
+    const auto previous = std::find_if(queue_.rbegin() + 1, queue_.rend(),
+                                       [&](const Queued& each) { return each.work.stream == own.stream; });
+    if (previous == queue_.rend()) return true;
+    const auto lies_between = [&](const Queued& each) {
+      return previous->work.is_done_by(each.work.clock) && each.work.is_done_by(own.clock);
+    };
+    const Verb verb = previous->request->verb;
+    return verb != Verb::set && verb != Verb::copy && verb != Verb::confirm &&
+           !previous->work.is_done_by(order_.host()) && std::none_of(queue_.rbegin() + 1, previous, lies_between);
+  }
+
   void add_launch(const Request& request) {
     queue_.push_back({&request, order_.enqueue(request.numbers[0]), call_, checked_launch(request)});
+    if (bool& programmatic = queue_.back().launch.programmatic; programmatic) programmatic = may_start_early();
     const std::vector<std::string> types = parameter_types(entry_of(request).symbol);
     const std::vector<std::string_view> parameters = parameters_of(request);
     for (std::size_t i = 0; i < types.size() && types.size() == parameters.size(); ++i) {

@@ -51,13 +51,14 @@ void remove_repeats(std::vector<std::string>& lines) {
 
 class Check {
  public:
-  Check(const Spec& spec, const Options& options, Counted counted)
+  Check(const Spec& spec, const Options& options, Counted counted, exec::ActiveLanes lanes)
       : spec_(spec),
         options_(options),
         budget_(options),
         safety_(options, budget_, notes_),
         counted_(counted),
-        wanted_(counted) {}
+        wanted_(counted),
+        lanes_(lanes) {}
 
   Report run() {
     try {
@@ -89,6 +90,7 @@ class Check {
 
   /// Whether a first CTA showed a fault while a slow launch was running.
   [[nodiscard]] bool is_cut_short() const { return is_cut_short_; }
+  [[nodiscard]] bool has_active_mask() const { return has_active_mask_; }
   /// If this is more than it was given, its report means nothing.
   [[nodiscard]] Counted wanted() const { return wanted_; }
 
@@ -177,6 +179,13 @@ class Check {
     const Stopwatch watch(budget_, report_.stats.seconds.compile);
     if (options_.explain) smt::clear_queries(*options_.explain);
     kernels_ = load_kernels(spec_, options_, budget_);
+    for (Schedule* schedule : {&kernels_.reference, &kernels_.candidate}) {
+      for (exec::Linked& linked : schedule->kernels) {
+        if (std::ranges::count(linked.kernel->code, ptx::Opcode::activemask, &ptx::Instruction::opcode) == 0) continue;
+        linked.lanes = lanes_;
+        has_active_mask_ = true;
+      }
+    }
     report_.warnings = kernels_.warnings;
     report_.assumptions = kernels_.assumptions;
     reference_.program =
@@ -280,6 +289,8 @@ class Check {
   Safety safety_;
   Counted counted_;
   Counted wanted_;
+  exec::ActiveLanes lanes_;
+  bool has_active_mask_ = false;
   Kernels kernels_;
   Subject reference_{Side::reference};
   Subject candidate_{Side::candidate};
@@ -291,14 +302,15 @@ class Check {
 struct Checked {
   Report report;
   bool is_cut_short = false;
+  bool has_active_mask = false;
 };
 
 /// Checks over the reals, and again for as long as that shows more that has to be counted.
-Checked check_counting(const Spec& spec, Options options) {
+Checked check_counting(const Spec& spec, Options options, exec::ActiveLanes lanes = exec::ActiveLanes::together) {
   Counted counted;
   for (Stats::Seconds spent;;) {
     const Spec counted_spec = with_signs(spec, counted);
-    Check attempt(counted_spec, options, counted);
+    Check attempt(counted_spec, options, counted, lanes);
     Report report = attempt.run();
     if (Inputs* inputs = inputs_in(report.verdict)) fold_signs(*inputs, counted_spec);
     Stats::Seconds& own = report.stats.seconds;
@@ -306,7 +318,7 @@ Checked check_counting(const Spec& spec, Options options) {
     own = spent = {spent.compile + own.compile, spent.execute + own.execute, spent.decide + own.decide,
                    spent.total + own.total};
     if (std::exchange(counted, attempt.wanted()) == attempt.wanted())
-      return {std::move(report), attempt.is_cut_short()};
+      return {std::move(report), attempt.is_cut_short(), attempt.has_active_mask()};
   }
 }
 
@@ -333,6 +345,28 @@ void try_converged_warps(const Spec& spec, Options options, Report& report) {
                         verdict_name(converged.verdict));
 }
 
+/// Takes back a pass that needs `activemask` to find all the lanes that it could.
+void try_other_lanes(const Spec& spec, const Options& options, Report& report) {
+  for (const auto& [lanes, how] : {std::pair{exec::ActiveLanes::alone, "each lane alone"},
+                                   {exec::ActiveLanes::even_and_odd, "the even and the odd lanes apart"}}) {
+    if (exit_code(report.verdict) != 0) return;
+    Options own = options;
+    if (own.timeout) own.timeout = std::max(*own.timeout - report.stats.seconds.total, 1e-3);
+    const Report other = check_counting(spec, own, lanes).report;
+    report.stats.seconds.total += other.stats.seconds.total;
+    if (exit_code(other.verdict) == 0) continue;
+    const auto* unknown = std::get_if<Unknown>(&other.verdict);
+    report.verdict = Unknown{fmt::format(
+        "the check passes if activemask finds all the lanes that it could, but if it finds {}, as PTX allows, the "
+        "verdict is `{}`{}; name the lanes, or pass --assume-converged-warps",
+        how, verdict_name(other.verdict), unknown != nullptr ? " (" + unknown->reason + ")" : "")};
+  }
+  if (exit_code(report.verdict) != 0) return;
+  report.assumptions.emplace_back(
+      "no result depends on which lanes activemask finds; they were tried all together, each alone, and even apart "
+      "from odd");
+}
+
 void add_blame(const Spec& spec, Options options, Report& report) {
   auto* different = std::get_if<Inequivalent>(&report.verdict);
   if (different == nullptr) return;
@@ -355,8 +389,9 @@ Report check_here(const Spec& spec, const Options& options) {
   const eval::GpuRecord gpu;
   const std::optional<Spec> flagged = with_flags(spec);
   const Spec& inner = flagged ? *flagged : spec;
-  auto [report, is_cut_short] = check_counting(inner, options);
+  auto [report, is_cut_short, has_active_mask] = check_counting(inner, options);
   if (!options.assume_converged_warps && !is_cut_short) try_converged_warps(inner, options, report);
+  if (!options.assume_converged_warps && has_active_mask) try_other_lanes(inner, options, report);
   if (options.blame) add_blame(inner, options, report);
   gpu.add_to(report);
   return as_declared(std::move(report), spec);

@@ -76,10 +76,13 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
       const exec::Actor other = fault.second.value_or(fault.first);
       if (other.launch != fault.first.launch) {
         return fmt::format(
-            "nothing orders {} by the launch at {} and {} by that at {}, in another stream, and {} depends on their "
-            "order",
+            "nothing orders {} by the launch at {} and {} by that at {}, {}, and {} depends on their order",
             one(access_kind), program.plan(fault.first.launch).launch.where.str(), one(other.site.access_kind),
-            program.plan(other.launch).launch.where.str(), consequence(program, suspect));
+            program.plan(other.launch).launch.where.str(),
+            program.plan(std::max(other.launch, fault.first.launch)).launch.programmatic
+                ? "since a programmatic dependent is ordered only by griddepcontrol.wait"
+                : "in another stream",
+            consequence(program, suspect));
       }
       if (access_kind == AccessKind::cached_read) {
         return fmt::format(

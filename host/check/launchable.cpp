@@ -101,6 +101,7 @@ Resources::Resources(const Launch& launch, const ptx::Kernel& kernel, const ptx:
                                 where_.str(), name_, totals.local, most_local));
   }
   shared_bytes_ = static_cast<int>(totals.shared);
+  cooperative_ctas_ = launch.cooperative ? exec::volume(launch.grid) : 0;
   must_assemble_ = may_lack_registers(kernel, *ptx_, threads_) || totals.parameters > kPlainParameterBytes ||
                    totals.static_shared + totals.most_padding > most_static;
 }
@@ -111,7 +112,21 @@ void Resources::check_size(std::string_view what, std::uint64_t bytes, std::uint
                                        bytes, what, capability_, limit));
 }
 
+void Resources::check_residency(const Options& options, const Budget& budget) const {
+  if (cooperative_ctas_ <= 1) return;
+  const std::uint64_t resident = resident_ctas(cooperative_ctas_, options, budget);
+  if (resident >= cooperative_ctas_) return;
+  const std::string need =
+      fmt::format("a cooperative launch of {} needs its {} CTAs on the device at once", name_, cooperative_ctas_);
+  const DeviceProfile* profile = device();
+  if (profile == nullptr || !lower::ask_ptxas(*ptx_, symbol_, arch_, lower::Depth::assemble, options, budget))
+    throw Undecided(fmt::format("{}: {}, and how many it holds is not known", where_.str(), need));
+  throw InputError(
+      where_, fmt::format("the launch is impossible: {}, and an NVIDIA {} holds {}", need, profile->name, resident));
+}
+
 bool Resources::passes_ptxas(const Options& options, const Budget& budget) const {
+  check_residency(options, budget);
   if (ptx_->text.starts_with(lower::kModelMark)) return true;
   const lower::Depth depth = must_assemble_ ? lower::Depth::assemble : lower::Depth::parse;
   const std::optional<lower::Assembly> assembly = lower::ask_ptxas(*ptx_, symbol_, arch_, depth, options, budget);

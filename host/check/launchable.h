@@ -20,11 +20,13 @@ class Resources {
   Resources(const Launch& launch, const ptx::Kernel& kernel, const ptx::Module& module,
             std::shared_ptr<const lower::Ptx> ptx);
 
-  /// Throws `InputError` if ptxas refuses the kernel or gives it too many registers. Returns false if there is none to
-  /// ask. Any thread may call this.
+  /// Throws `InputError` if ptxas refuses the kernel or gives it too many registers for its block, or for a
+  /// cooperative grid. Returns false if there is none to ask. Any thread may call this.
   [[nodiscard]] bool passes_ptxas(const Options& options, const Budget& budget) const;
   /// Launches that agree in this get the same answer from `passes_ptxas`.
-  [[nodiscard]] auto question() const { return std::tuple(ptx_.get(), symbol_, threads_); }
+  [[nodiscard]] auto question() const {
+    return std::tuple(ptx_.get(), symbol_, threads_, shared_bytes_, cooperative_ctas_);
+  }
 
   /// Null if the architecture has no profile.
   [[nodiscard]] const DeviceProfile* device() const { return profile_of(capability_); }
@@ -33,6 +35,7 @@ class Resources {
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:
+  void check_residency(const Options& options, const Budget& budget) const;
   void check_size(std::string_view what, std::uint64_t bytes, std::uint64_t limit) const;
 
   std::shared_ptr<const lower::Ptx> ptx_;
@@ -43,6 +46,7 @@ class Resources {
   int capability_ = 0;
   int threads_ = 0;
   int shared_bytes_ = 0;
+  std::uint64_t cooperative_ctas_ = 0;  ///< that the device must hold at once
   bool must_assemble_ = false;
 };
 

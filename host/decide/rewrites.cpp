@@ -63,6 +63,12 @@ void settle_finiteness(Workbench& bench, Drafts drafts) {
   on_each_side(drafts, [&](TermId side) { return finiteness.settled(side); });
 }
 
+// match:  a < b ? A * exp(a - b) + B : A + B * exp(b - a), wherever the selects lie in it
+// result: A * exp(a - m) + B * exp(b - m), with m = max(a, b)
+void merge_without_choices(Workbench& bench, Drafts drafts) {
+  on_each_side(drafts, [&](TermId side) { return bench.merges.without_choices(side); });
+}
+
 // match:  a nest of steps that keep the better value, and on a tie the same one of two positions
 // result: the same steps as a loop over the positions
 void order_argmax(Workbench& bench, Drafts drafts) {
@@ -134,6 +140,7 @@ constexpr std::array<RewriteRule, kRewriteCount> kRewriteRules{{
     {Rewrite::finite_masks, "finite-masks", Keeps::rounded_values, drop_masked},
     {Rewrite::readings, "readings", Keeps::rounded_values, read_literals},
     {Rewrite::finiteness, "finiteness", Keeps::values, settle_finiteness},
+    {Rewrite::merges, "merges", Keeps::defined_values, merge_without_choices},
     {Rewrite::argmax, "argmax", Keeps::defined_values, order_argmax},
     {Rewrite::one_hot, "one-hot", Keeps::defined_values, fold_one_hot},
     {Rewrite::guards, "guards", Keeps::defined_values, hoist_guards},
@@ -161,7 +168,7 @@ void rewrite(Workbench& bench, std::span<Goal> goals, std::initializer_list<Rewr
 }
 
 Goal normalised(Workbench& bench, Goal goal) {
-  rewrite(bench, {&goal, 1}, {Rewrite::argmax, Rewrite::one_hot, Rewrite::guards, Rewrite::clamps});
+  rewrite(bench, {&goal, 1}, {Rewrite::merges, Rewrite::argmax, Rewrite::one_hot, Rewrite::guards, Rewrite::clamps});
   return goal;
 }
 

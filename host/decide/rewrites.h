@@ -24,6 +24,7 @@ enum class Rewrite : std::uint8_t {
   finite_masks,
   readings,
   finiteness,
+  merges,
   argmax,
   one_hot,
   guards,
@@ -86,7 +87,7 @@ class Goal {
 
 void rewrite(Workbench& bench, std::span<Goal> goals, std::initializer_list<Rewrite> rewrites);
 
-/// The goal with its searches, lookups, guards and quantised values in one form each.
+/// The goal with its merges, searches, lookups, guards and quantised values in one form each.
 [[nodiscard]] Goal normalised(Workbench& bench, Goal goal);
 
 }  // namespace kerneq::decide

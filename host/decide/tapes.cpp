@@ -5,11 +5,14 @@
 #include "decide/fingerprint/error_bound.h"
 #include "decide/fingerprint/meaning.h"
 #include "decide/prove/finiteness.h"
+#include "decide/prove/merges.h"
 #include "decide/prove/ranges.h"
 #include "eval/backend.h"
 #include "eval/evaluate.h"
 #include "eval/primes.h"
 #include "eval/work.h"
+#include "term/table.h"
+#include "term/walk.h"
 
 namespace kerneq::decide {
 namespace {
@@ -23,23 +26,33 @@ bool has_made_any(const term::Store& store, std::initializer_list<Op> ops) {
 }
 
 /// A literal keeps its value on the way to a jump, but that way is not followed from one turn to the next.
-bool may_jump_in_a_later_turn(const term::Store& store) {
-  for (std::uint32_t i = 0; store.loop_count() != 0 && i < store.size(); ++i) {
-    if (literals::may_jump(store.op(TermId::node(term::Sort::real, i)))) return true;
+bool may_jump_in_a_later_turn(const term::Store& store, std::span<const TermId> cells) {
+  if (store.loop_count() == 0) return false;
+  term::Table<std::uint8_t> seen{0};
+  bool may_jump = false;
+  const auto is_done = [&](TermId node) { return may_jump || seen.contains(node); };
+  for (const TermId cell : cells) {
+    term::walk(store, cell, is_done, [&](TermId node) {
+      seen.entry(node) = 1;
+      may_jump |= literals::may_jump(store.op(node));
+    });
   }
-  return false;
+  return may_jump;
 }
 
 /// A family's cells as the ladder would read them; none for one that may be undefined.
 std::vector<std::optional<TermId>> total_cells(Family& family, const literals::Readings& readings,
                                                const Budget& budget) {
   term::Store& store = *family.store;
-  const bool must_keep_numbers = readings.has_numbers() && may_jump_in_a_later_turn(store);
+  prove::Merges merges(store, budget);
+  std::vector<TermId> merged;
+  for (const TermId cell : family.cells) merged.push_back(merges.without_choices(cell));
+  const bool must_keep_numbers = readings.has_numbers() && may_jump_in_a_later_turn(store, merged);
   prove::Ranges ranges(store, budget);
   prove::Finiteness finiteness(store, ranges, budget);
   literals::AsRead as_read(store, readings, budget);
   std::vector<std::optional<TermId>> cells;
-  for (TermId cell : family.cells) {
+  for (TermId cell : merged) {
     cell = as_read.with_masks(as_read.with_folds(finiteness.settled(cell)));
     const TermId read = as_read.with_numbers(cell);
     const bool is_taken =

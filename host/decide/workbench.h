@@ -9,6 +9,7 @@
 #include "decide/prove/argmax.h"
 #include "decide/prove/clamps.h"
 #include "decide/prove/guards.h"
+#include "decide/prove/merges.h"
 #include "decide/prove/one_hot.h"
 #include "decide/prove/prover.h"
 #include "decide/prove/ranges.h"
@@ -27,6 +28,7 @@ struct Workbench {
         ranges(terms, limits),
         solver(limits, settings.explain),
         as_read(terms, std::move(readings), limits),
+        merges(terms, limits),
         argmax(terms, limits),
         one_hot(terms, limits),
         guards(terms, ranges.dominance(), limits),
@@ -48,6 +50,7 @@ struct Workbench {
   prove::Ranges ranges;
   smt::Solver solver;
   literals::AsRead as_read;
+  prove::Merges merges;
   prove::Argmax argmax;
   prove::OneHot one_hot;
   prove::Guards guards;

@@ -6,7 +6,6 @@
 #include "exec/grid/positions.h"
 #include "exec/grid/scatters.h"
 #include "exec/grid/settle.h"
-#include "exec/protocol/convergence.h"
 #include "exec/protocol/protocol.h"
 #include "exec/protocol/rounds.h"
 #include "term/cases.h"
@@ -68,6 +67,8 @@ Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launche
     const Plan& plan = plans_.emplace_back(launches[i], kernels[i].kernel, table, kernels[i].is_absent, globals[i]);
     other_packings_.emplace_back();
     rivals_.add_launch(kernels[i].queueing);
+    dependents_.add_launch(kernels[i].queueing.stream, launches[i].programmatic);
+    lanes_.push_back(kernels[i].lanes);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
   start_.resize(tensors_.size());
@@ -94,6 +95,7 @@ void Program::start_unwritten(std::span<const Range> ranges) {
 
 Code Program::decode(std::uint32_t launch, Overlay overlay, const Options& options) const {
   if (options.assume_converged_warps) overlay = with_converged_warps(overlay);
+  if (lanes_[launch] != ActiveLanes::together) overlay = with_active_lanes(std::move(overlay), lanes_[launch]);
   if (survey_) overlay = survey_->watching(std::move(overlay));
   if (arithmetic_ != term::Arithmetic::exact) overlay.stamps = launch;
   const Plan& plan = plans_[launch];
@@ -105,8 +107,13 @@ Code Program::decode(std::uint32_t launch, Overlay overlay, const Options& optio
 void Program::run(const Options& options, std::size_t most_conflicts, const Budget& budget) {
   if (!options.survey.empty()) survey_ = std::make_unique<Survey>(options.survey);
   faults_ = std::make_unique<Faults>();
-  rivals_.forget_runs();
-  run_launches(options, most_conflicts, budget);
+  // Launches that are found to overlap must be run as rivals from the start.
+  for (bool has_more = true; std::exchange(has_more, false);) {
+    rivals_.forget_runs();
+    run_launches(options, most_conflicts, budget);
+    for (const auto& [earlier, dependent] : std::exchange(overlaps_, {}))
+      has_more |= rivals_.add_overlap(earlier, dependent);
+  }
   const auto plan_of = [&](std::uint32_t launch) -> const Plan& { return plans_[launch]; };
   if (rivals_.need_second_run(plan_of, tensors_, templates_, budget)) run_launches(options, most_conflicts, budget);
 }
@@ -128,10 +135,12 @@ void Program::run_launches(const Options& options, std::size_t most_conflicts, c
 
 void Program::run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts,
                          const Budget& budget) {
-  if (Plan& plan = plans_[launch];
-      options.assume_converged_warps || arithmetic_ != term::Arithmetic::exact || survey_) {
+  const bool overlaps = dependents_.is_dependent(launch) && rivals_.has_any(launch);
+  if (Plan& plan = plans_[launch]; options.assume_converged_warps || arithmetic_ != term::Arithmetic::exact ||
+                                   survey_ || overlaps || lanes_[launch] != ActiveLanes::together) {
     if (survey_) survey_->look_at(*plan.kernel, plan.launch);
-    plan.code = decode(launch, {}, options);
+    const auto is_awaited = [this, launch](std::uint32_t other) { return rivals_.overlap(other, launch); };
+    plan.code = decode(launch, overlaps ? with_late_dependency(is_awaited) : Overlay{}, options);
     assumptions_.insert(plan.code.assumptions.begin(), plan.code.assumptions.end());
   }
   Setting setting{plans_[launch], launch, inputs_, tensors_, contents_, *faults_, budget, options.max_steps};
@@ -144,9 +153,20 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   if (positions_in(inputs_) && !rivals_.has_any(launch))
     setting.few_places = !options.templates ? kMostPlaces : options.eager ? 1 : term::kFewPlaces;
   rivals_.note_start(launch, contents_);
+  if (dependents_.is_dependent(launch) && !rivals_.is_second_run()) run_early_part(setting, options, most_conflicts);
+
+  const std::optional<ProtocolCode> protocols = find_protocols(*setting.plan.kernel);
+  if (protocols && protocols->cuts == Cuts::at_grid_barriers)
+    return run_protocols(setting, *protocols, options, most_conflicts);
+  // The first conflict tends to show that a protocol is in use, and each one costs runs of a CTA.
   Cover cover(setting, options.templates);
-  const Settled settled = settle(cover, setting, most_conflicts);
-  if (std::ranges::any_of(cover.runs(), steers_by_order) && run_protocols(setting, options, most_conflicts)) return;
+  Settled settled = settle(cover, setting, protocols ? 1 : most_conflicts);
+  if (protocols && settled.conflicts_left && std::ranges::none_of(cover.runs(), steers_by_order)) {
+    cover.start_over();
+    settled = settle(cover, setting, most_conflicts);
+  }
+  if (protocols && std::ranges::any_of(cover.runs(), steers_by_order))
+    return run_protocols(setting, *protocols, options, most_conflicts);
   tally(launch, cover);
   if (settled.conflicts_left) state_ = State::conflicts_left;
   if (cover.ending() != Ending::finished) state_ = State::stopped;
@@ -169,12 +189,30 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   }
 }
 
-bool Program::run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts) {
-  const auto protocols = find_protocols(*plain.plan.kernel);
-  if (!protocols) return false;
+void Program::run_early_part(const Setting& whole, const Options& options, std::size_t most_conflicts) {
+  std::atomic<bool> holds_back = false;
+  Plan plan = whole.plan;
+  plan.code = decode(whole.launch, until_dependency(holds_back), options);
+  Setting setting{plan, whole.launch, inputs_, tensors_, contents_, *faults_, whole.budget, whole.max_steps};
+  setting.ctas = whole.ctas;
+  setting.loops = whole.loops;
+  setting.few_places = whole.few_places;
+  Cover cover(setting, options.templates);
+  static_cast<void>(settle(cover, setting, most_conflicts));
+  if (!doubt_ && (cover.ending() != Ending::finished || std::ranges::any_of(cover.runs(), steers_by_order))) {
+    doubt_ = fmt::format("{}: what {} does before griddepcontrol.wait could not be followed", plan.launch.where.str(),
+                         plan.kernel->name);
+  }
+  for (const std::uint32_t earlier : dependents_.meetings(setting, cover.templates(), holds_back, templates_))
+    overlaps_.emplace_back(earlier, whole.launch);
+  rivals_.note_early_part(whole.launch, cover.take_templates());
+}
+
+void Program::run_protocols(const Setting& plain, const ProtocolCode& protocols, const Options& options,
+                            std::size_t most_conflicts) {
   launches_with_protocols_.insert(plain.launch);
   Plan plan = plain.plan;
-  plan.code = decode(plain.launch, protocols->overlay, options);
+  plan.code = decode(plain.launch, protocols.overlay, options);
   const Setting setting{plan, plain.launch, inputs_, tensors_, contents_, *faults_, plain.budget, plain.max_steps};
   const Stats before = stats_;
   std::uint64_t longest = 0;
@@ -183,7 +221,7 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
     longest = std::max(longest, std::exchange(stats_.thread_instructions, before.thread_instructions));
     stats_.ctas = before.ctas + volume(plan.launch.grid);
   };
-  LaunchEffects left = run_in_rounds(setting, {protocols->has_signals, options.templates, most_conflicts, count});
+  LaunchEffects left = run_in_rounds(setting, {protocols.cuts, options.templates, most_conflicts, count});
   stats_.thread_instructions = longest;
   if (left.conflicts_left) state_ = State::conflicts_left;
   if (left.stopped) state_ = State::stopped;
@@ -192,7 +230,6 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
   contents_ = std::move(left.contents);
   rivals_.note(plain.launch, left.templates, true);
   std::ranges::move(left.templates, std::back_inserter(templates_));
-  return true;
 }
 
 void Program::tally(std::uint32_t launch, const Cover& cover) {

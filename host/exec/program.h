@@ -12,8 +12,10 @@
 
 #include "base/budget.h"
 #include "exec/grid/contents.h"
+#include "exec/grid/dependents.h"
 #include "exec/grid/rivals.h"
 #include "exec/plan.h"
+#include "exec/protocol/convergence.h"
 #include "exec/protocol/residency.h"
 #include "exec/survey.h"
 
@@ -25,9 +27,11 @@ struct Linked {
   std::map<std::string, std::size_t> variables;  ///< those that are among the inputs, by symbol
   Queueing queueing;
   IsAbsent is_absent;
+  ActiveLanes lanes = ActiveLanes::together;  ///< that `activemask` finds
 };
 
 class Cover;
+struct ProtocolCode;
 struct Setting;
 
 class Program {
@@ -93,8 +97,11 @@ class Program {
   [[nodiscard]] Code decode(std::uint32_t launch, Overlay overlay, const Options& options) const;
   void run_launches(const Options& options, std::size_t most_conflicts, const Budget& budget);
   void run_launch(std::uint32_t launch, const Options& options, std::size_t most_conflicts, const Budget& budget);
-  /// Runs a launch in which the order of some atomics seemed to matter. Returns false if it has no known protocol.
-  bool run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts);
+  /// Finds the launches that a programmatic dependent meets before its wait.
+  void run_early_part(const Setting& whole, const Options& options, std::size_t most_conflicts);
+  /// Runs a launch in which the order of some atomics seemed to matter.
+  void run_protocols(const Setting& plain, const ProtocolCode& protocols, const Options& options,
+                     std::size_t most_conflicts);
   void tally(std::uint32_t launch, const Cover& cover);
 
   std::span<const Tensor> inputs_;
@@ -105,6 +112,9 @@ class Program {
   std::vector<Contents> start_;
   std::deque<Template> blanks_;  ///< the sources of `start_`
   Rivals rivals_;
+  Dependents dependents_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> overlaps_;  ///< that the latest run has found
+  std::vector<ActiveLanes> lanes_;                                 ///< by launch
   std::set<std::uint32_t> launches_with_protocols_;
   State state_ = State::finished;
   std::optional<std::string> doubt_;

@@ -45,6 +45,12 @@ Dim3 read_dimensions(const Value& list, const Shape& shape) {
   return dimensions;
 }
 
+bool read_switch(const Value& table, std::string_view key) {
+  const Value* given = table.find(key);
+  if (given != nullptr && given->kind != Value::Kind::boolean) given->mismatch("true or false");
+  return given != nullptr && given->number != 0;
+}
+
 void read_configuration(const Value& table, const std::string& owner, const Shape& shape, Launch& launch) {
   launch.kernel = table.require("kernel", owner).as_string();
   launch.grid = read_dimensions(table.require("grid", owner), shape);
@@ -54,10 +60,12 @@ void read_configuration(const Value& table, const std::string& owner, const Shap
     check_shared(bytes, kMostSharedBytes, shared->where());
     launch.shared = static_cast<std::uint32_t>(bytes);
   }
+  launch.cooperative = read_switch(table, "cooperative");
+  launch.programmatic = read_switch(table, "programmatic");
 }
 
 std::string read_function(const Value& function, const Value& table) {
-  for (const char* key : {"kernel", "grid", "block", "shared"}) {
+  for (const char* key : {"kernel", "grid", "block", "shared", "cooperative", "programmatic"}) {
     if (const Value* given = table.find(key)) {
       given->fail(fmt::format("{} does not go with function, which makes its own launches", key));
     }
@@ -116,9 +124,9 @@ Launch read_launch(const Value& table, const Declarations& spec) {
   if (source != nullptr && is_python(source->as_string())) {
     check_python_keys(table, owner, spec);
   } else {
-    table.allow_keys(
-        {"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
-        owner);
+    table.allow_keys({"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args",
+                      "externs", "cooperative", "programmatic"},
+                     owner);
   }
   Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(), .where = table.where()};
   for (const Value& item : table.items) launch.key_lines[item.key] = item.line;
@@ -160,6 +168,10 @@ void validate_launch(const Launch& launch, const Spec& spec) {
     throw InputError(launch.where_is("block"),
                      fmt::format("the launch is impossible: a block has {} threads, and at most {} are allowed",
                                  threads, kMostCtaThreads));
+  }
+  if (launch.programmatic && extension == ".cu" && capability(launch) < 90) {
+    throw InputError(launch.where_is("programmatic"),
+                     fmt::format("a programmatic launch needs sm_90 or later, and arch is {}", launch.arch));
   }
   // A PTX file can run on any later architecture.
   const std::int64_t limit = most_shared_bytes(capability(launch));

@@ -111,6 +111,19 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
     return pick(ordered(y, x), z * exp(y - x) + any<Expr>({1, 1, 0}), z + exp(x - y));
   }
 
+  /// Two pairs of a maximum and a sum, of which selects choose the greater and the lesser.
+  Expr merged() {
+    const Expr a = input();
+    const Expr b = value();
+    const Expr first = any<Expr>({a < b, a <= b, b < a});
+    const Expr one = any<Expr>({z, z + p, 1});
+    const Expr other = value();
+    const Expr high = any<Expr>({pick(first, b, a), max(a, b)});
+    const Expr low = any<Expr>({pick(first, a, b), min(a, b)});
+    const Expr gap = any<Expr>({low - high, low - high, high - low, -abs(a - b), 2 * (low - high), a - b});
+    return pick(first, other, one) + pick(first, one, any<Expr>({other, other, other, y})) * exp(gap);
+  }
+
   Expr side_for(Rewrite rewrite) {
     const Expr a = value();
     const Expr kept = 1 - Expr(any({95, 95, 90})) / 100;
@@ -126,6 +139,7 @@ class EachRewrite : public Expressions, public ::testing::WithParamInterface<std
         const Expr quotient = a / any<Expr>({p, 1 + abs(y), y});
         return pick(coin() ? equals(quotient, quotient) : equals(quotient - quotient, 0), y, z);
       }
+      case Rewrite::merges: return coin() ? merged() : branching();
       case Rewrite::argmax: return position_of_best();
       case Rewrite::one_hot: return lookup();
       case Rewrite::guards: return guarded();

@@ -34,8 +34,9 @@ TEST_F(Protocols, AtomicAddOfBf16IsUnderstoodWhereItIsALoop) {
 TEST_F(Protocols, ASwapWhoseOrderCanMatterIsUnknown) {
   EXPECT_THAT(verdict("cas_horner 2 2 x out"), StartsWith("unknown"));
   EXPECT_THAT(verdict("cas_prefix 2 2 x zero out"), StartsWith("unknown"));
-  EXPECT_THAT(verdict("cas_once 2 1 x out"), StartsWith("unknown"));
 }
+
+TEST_F(Protocols, ASwapThatNeverRetriesRaces) { EXPECT_EQ(verdict("cas_once 2 1 x out"), "race"); }
 
 TEST_F(Protocols, AdditionsUnderOneLockCommute) {
   EXPECT_EQ(verdict("serial_sum<float> 1 1 x out 96", "locked_add 3 32 x out flags 1 3"), "equivalent");

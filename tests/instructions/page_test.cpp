@@ -41,7 +41,7 @@ modifier that kerneq does not know.
 | family | opcodes | forms that are not modelled |
 | --- | --- | --- |
 {}
-These opcodes are not modelled at all: {}. With `--assume-converged-warps`, `activemask` is.
+These opcodes are not modelled at all: {}.
 
 Nor are the special registers that depend on the machine or the moment, such as `%smid`, `%warpid` and `%clock`.
 [Asynchronous copies, mbarriers and named barriers](asynchrony.md) must not be under a branch on data.

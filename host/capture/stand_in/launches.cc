@@ -62,11 +62,7 @@ void check_attribute(const cudaLaunchAttribute& attribute) {
       if (capability < 90) not_modelled("a cluster before sm_90");
       break;
     case cudaLaunchAttributeProgrammaticStreamSerialization:
-      if (value.programmaticStreamSerializationAllowed != 0) not_modelled("a programmatic dependent launch");
-      break;
-    case cudaLaunchAttributeCooperative:
-      if (value.cooperative != 0) not_modelled("a cooperative launch");
-      break;
+    case cudaLaunchAttributeCooperative: break;
     case cudaLaunchAttributeAccessPolicyWindow:
       if (const cudaAccessPolicyWindow& window = value.accessPolicyWindow;
           window.num_bytes > std::size_t(properties().accessPolicyMaxWindowSize) || !(window.hitRatio >= 0) ||
@@ -79,6 +75,23 @@ void check_attribute(const cudaLaunchAttribute& attribute) {
     case cudaLaunchAttributePriority: break;
     default: not_modelled("launch attribute " + std::to_string(attribute.id));
   }
+}
+
+/// Of the launch that is being made.
+struct Manner {
+  bool is_cooperative = false;
+  bool is_programmatic = false;
+} launch_manner;
+
+Manner manner_of(const cudaLaunchConfig_t& launch) {
+  Manner manner;
+  for (const cudaLaunchAttribute* each = launch.attrs; each != launch.attrs + launch.numAttrs; ++each) {
+    if (each->id == cudaLaunchAttributeCooperative) manner.is_cooperative = each->val.cooperative != 0;
+    // An older device runs the launches one after the other.
+    if (each->id == cudaLaunchAttributeProgrammaticStreamSerialization)
+      manner.is_programmatic = each->val.programmaticStreamSerializationAllowed != 0 && capability >= 90;
+  }
+  return manner;
 }
 
 }  // namespace
@@ -113,6 +126,7 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, std::size_t* sha
 cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arguments, std::size_t shared,
                              cudaStream_t stream) {
   const Kernel& kernel = kernel_of(stub);
+  const Manner manner = std::exchange(launch_manner, {});
   Numbers site = chevron_site.empty() ? frames() : std::exchange(chevron_site, {});
   if (shared > std::size_t(kernel.most_dynamic_shared)) {
     deliver({Verb::refused,
@@ -135,10 +149,16 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   }
   return note(Verb::launch,
               {stream_number(stream), kernel.library, kernel.position, grid.x, grid.y, grid.z, block.x, block.y,
-               block.z, shared},
+               block.z, shared, manner.is_cooperative, manner.is_programmatic},
               bytes, std::move(site));
 }
+cudaError_t cudaLaunchCooperativeKernel(const void* stub, dim3 grid, dim3 block, void** arguments, std::size_t shared,
+                                        cudaStream_t stream) {
+  launch_manner.is_cooperative = true;
+  return cudaLaunchKernel(stub, grid, block, arguments, shared, stream);
+}
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* stub, void** arguments) {
+  launch_manner = manner_of(*launch);
   std::for_each_n(launch->attrs, launch->numAttrs, check_attribute);
   return cudaLaunchKernel(stub, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes, launch->stream);
 }

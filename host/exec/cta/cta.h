@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <vector>
 
 #include "exec/cta/cluster_barrier.h"
@@ -18,6 +19,7 @@
 namespace kerneq::exec {
 
 class Protocol;
+class WideTiles;
 
 struct Cta : Context {
   /// `context` has a strand for each thread.
@@ -55,8 +57,14 @@ struct Cta : Context {
   std::vector<std::uint32_t> strands_of_thread;                                               ///< that have not exited
   std::size_t live_threads;
   std::size_t live_strands;
-  std::vector<Value> loaded;     ///< room for the results of one access
-  Protocol* protocol = nullptr;  ///< only while a launch is run with its locks, flags and counters understood
+  std::vector<Value> loaded;              ///< room for the results of one access
+  Protocol* protocol = nullptr;           ///< only while a launch is run with its locks, flags and counters understood
+  std::shared_ptr<WideTiles> wide_tiles;  ///< once a thread has used one
+  struct {
+    bool has_triggered = false;
+    bool is_awaited = false;
+    bool is_over = false;
+  } dependency;  ///< see grid/dependents.h
   /// Called when no strand can move. Returns whether that may have changed.
   std::function<bool()> on_idle;
   /// If there are any, they stand between the instructions and memory, and return the strands that they left alone.

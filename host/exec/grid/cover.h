@@ -34,6 +34,7 @@ class Cover {
   [[nodiscard]] std::vector<std::unique_ptr<Template>> take_templates();
   /// The worst ending of any CTA.
   [[nodiscard]] Ending ending() const;
+  [[nodiscard]] bool has_singled() const { return !singled_.empty(); }
   [[nodiscard]] std::uint64_t ctas_run() const { return ctas_run_; }
   [[nodiscard]] std::uint64_t thread_instructions_run() const { return thread_instructions_run_; }
 

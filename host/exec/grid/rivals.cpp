@@ -27,15 +27,6 @@ void for_each_clash(const Writes& own, const Writes& other, const Budget& budget
   });
 }
 
-/// Whether the templates, whose writes are `own`, read or clash with any of `theirs`.
-bool meet(std::span<const Template* const> templates, const WritesByTensor& own, const WritesByTensor& theirs,
-          const Budget& budget) {
-  bool found = !find_conflicts(templates, {}, theirs, 1, budget).with_others.empty();
-  for (const auto& [tensor, writes] : own)
-    for_each_clash(writes, theirs[tensor], budget, [&](const Span&, const Span&) { found = true; });
-  return found;
-}
-
 bool has_device_fence(const ptx::Kernel& kernel) {
   return std::ranges::any_of(kernel.code, [](const ptx::Instruction& instruction) {
     using enum ptx::Modifier;
@@ -61,8 +52,9 @@ class Marker {
       return !span.piece->update.commutes() && span.piece->history != History::blended;
     };
     if (mine.piece->partial || theirs.piece->partial) {
-      throw Undecided(fmt::format("launches in two streams write parts of one element of {}; give it a narrower type",
-                                  setting_.tensors[tensor_].name));
+      throw Undecided(
+          fmt::format("launches that may run at once write parts of one element of {}; give it a narrower type",
+                      setting_.tensors[tensor_].name));
     }
     const unsigned width = bit_size(type_);
     const Cell a = copy(mine, element);
@@ -120,6 +112,14 @@ class Marker {
 
 }  // namespace
 
+bool meet(std::span<const Template* const> templates, const WritesByTensor& own, const WritesByTensor& theirs,
+          const Budget& budget) {
+  bool found = !find_conflicts(templates, {}, theirs, 1, budget).with_others.empty();
+  for (const auto& [tensor, writes] : own)
+    for_each_clash(writes, theirs[tensor], budget, [&](const Span&, const Span&) { found = true; });
+  return found;
+}
+
 void Rivals::add_launch(const Queueing& queueing) {
   const auto launch = static_cast<std::uint32_t>(queueings_.size());
   queueings_.push_back(queueing);
@@ -132,9 +132,27 @@ void Rivals::add_launch(const Queueing& queueing) {
   }
 }
 
+bool Rivals::add_overlap(std::uint32_t earlier, std::uint32_t dependent) {
+  has_rivals_[earlier] = has_rivals_[dependent] = true;
+  farthest_ = std::max(farthest_, dependent - earlier);
+  return overlaps_.emplace(earlier, dependent).second;
+}
+
+void Rivals::note_early_part(std::uint32_t launch, std::vector<std::unique_ptr<Template>> templates) {
+  if (has_rivals_[launch]) early_parts_[launch] = std::move(templates);
+}
+
+Rivals::Templates Rivals::early_part(std::uint32_t launch) const {
+  Templates all;
+  if (const auto own = early_parts_.find(launch); own != early_parts_.end()) {
+    for (const auto& made : own->second) all.push_back(made.get());
+  }
+  return all;
+}
+
 bool Rivals::are_rivals(std::uint32_t a, std::uint32_t b) const {
   const auto [earlier, later] = std::minmax(a, b);
-  return queueings_[later].races(queueings_[earlier], later - earlier);
+  return overlap(earlier, later) || queueings_[later].races(queueings_[earlier], later - earlier);
 }
 
 std::vector<std::uint32_t> Rivals::rivals_of(std::uint32_t launch) const {
@@ -159,7 +177,7 @@ bool Rivals::streams_meet(const Budget& budget) const {
     if (has_rivals_[launch]) launches[queueings_[launch].stream].push_back(launch);
   }
   // With rivals that are never far apart, it is quicker to ask each pair.
-  if (launches.size() > kMostStreams || farthest_ <= kMostStreams) return true;
+  if (!overlaps_.empty() || launches.size() > kMostStreams || farthest_ <= kMostStreams) return true;
   std::vector<std::pair<Templates, WritesByTensor>> streams;
   for (const auto& [stream, own] : launches) {
     const Templates all = joined(current_, own);
@@ -176,6 +194,7 @@ bool Rivals::streams_meet(const Budget& budget) const {
 void Rivals::forget_runs() {
   current_.assign(queueings_.size(), {});
   first_.clear();
+  early_parts_.clear();
   kept_.clear();
   starts_.clear();
 }
@@ -207,7 +226,7 @@ bool Rivals::need_second_run(absl::FunctionRef<const Plan&(std::uint32_t)> plan_
     for (const auto& written : writes.emplace_back(current_[launch], budget)) {
       // Reads of such a tensor are recorded only by a launch that writes it.
       if (const Tensor& tensor = tensors[written.first]; tensor.role == Role::in) {
-        throw Undecided(fmt::format("{}: the launch writes {} while another stream runs; give it the role inout",
+        throw Undecided(fmt::format("{}: the launch writes {} while another may run; give it the role inout",
                                     plan_of(launch).launch.where.str(), tensor.name));
       }
     }
@@ -222,10 +241,10 @@ bool Rivals::need_second_run(absl::FunctionRef<const Plan&(std::uint32_t)> plan_
     for (const std::uint32_t rival : rivals_of(launch)) {
       const bool have_met = meet(current_[launch], writes[launch], writes[rival], budget);
       if (have_met && (synchronises(launch) || synchronises(rival))) {
-        throw Undecided(
-            fmt::format("{}: the launch shares memory with that at {}, in another stream; fences and locks between "
-                        "launches are not modelled",
-                        plan_of(launch).launch.where.str(), plan_of(rival).launch.where.str()));
+        throw Undecided(fmt::format(
+            "{}: the launch shares memory with that at {}, which may run beside it; fences and locks between "
+            "launches are not modelled",
+            plan_of(launch).launch.where.str(), plan_of(rival).launch.where.str()));
       }
       any_meet |= have_met;
     }
@@ -237,26 +256,35 @@ bool Rivals::need_second_run(absl::FunctionRef<const Plan&(std::uint32_t)> plan_
 }
 
 WritesByTensor Rivals::writes_against(std::uint32_t launch, const Budget& budget) const {
-  return first_.empty() ? WritesByTensor() : WritesByTensor(joined(first_, rivals_of(launch)), budget);
+  if (first_.empty()) return {};
+  Templates all;
+  for (const std::uint32_t rival : rivals_of(launch))
+    std::ranges::copy(overlap(launch, rival) ? early_part(rival) : first_[rival], std::back_inserter(all));
+  return {all, budget};
 }
 
 bool Rivals::mark_shared_cells(const Setting& setting, std::size_t most_conflicts, std::span<Contents> contents,
                                std::vector<std::unique_ptr<Template>>& templates) const {
   if (first_.empty()) return true;
-  const WritesByTensor own(current_[setting.launch], setting.budget);
-  const WritesByTensor others(joined(current_, rivals_of(setting.launch)), setting.budget);
   bool is_whole = true;
-  for (const auto& [tensor, writes] : own) {
-    if (others[tensor].empty()) continue;
-    auto made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic);
-    Marker marker(setting, tensor, *made);
-    for_each_clash(writes, others[tensor], setting.budget, [&](const Span& mine, const Span& theirs) {
-      is_whole &= marker.size() / 1024 < most_conflicts;
-      for (std::int64_t at = theirs.begin; at < theirs.end && is_whole; ++at) marker.mark(mine, theirs, at);
-    });
-    if (marker.size() == 0) continue;
-    contents[tensor].overwrite(marker.finish());
-    templates.push_back(std::move(made));
+  for (const bool is_early : {false, true}) {
+    std::vector<std::uint32_t> rivals = rivals_of(setting.launch);
+    std::erase_if(rivals, [&](std::uint32_t rival) { return overlap(rival, setting.launch) != is_early; });
+    if (rivals.empty()) continue;
+    const WritesByTensor own(is_early ? early_part(setting.launch) : current_[setting.launch], setting.budget);
+    const WritesByTensor others(joined(current_, rivals), setting.budget);
+    for (const auto& [tensor, writes] : own) {
+      if (others[tensor].empty()) continue;
+      auto made = std::make_unique<Template>(setting.inputs, setting.plan.code.arithmetic);
+      Marker marker(setting, tensor, *made);
+      for_each_clash(writes, others[tensor], setting.budget, [&](const Span& mine, const Span& theirs) {
+        is_whole &= marker.size() / 1024 < most_conflicts;
+        for (std::int64_t at = theirs.begin; at < theirs.end && is_whole; ++at) marker.mark(mine, theirs, at);
+      });
+      if (marker.size() == 0) continue;
+      contents[tensor].overwrite(marker.finish());
+      templates.push_back(std::move(made));
+    }
   }
   return is_whole;
 }

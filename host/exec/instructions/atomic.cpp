@@ -2,9 +2,12 @@
 //
 // An atomic whose result is unused only leaves its operand, which commutes with others of its kind. One that needs
 // the old value reads it, and that value is marked if another atomic could have come first.
+#include <algorithm>
+
 #include "exec/instructions/access.h"
 #include "exec/instructions/float_extrema.h"
 #include "exec/instructions/table.h"
+#include "exec/protocol/provenance.h"
 
 namespace kerneq::exec {
 namespace {
@@ -60,7 +63,7 @@ struct ReadModifyWrite {
     for (const Strand& strand : strands) {
       const Strands alone(&strand, 1);
       load(cta, alone, address, results);
-      if (update.op != Update::Op::other) {
+      if (rule == operand_itself) {
         store(cta, alone, address, operands, update);
         continue;
       }
@@ -71,6 +74,14 @@ struct ReadModifyWrite {
     }
   }
 };
+
+/// Whether it swaps in a function of a value that was loaded, and ignores a failure. It then loses an update whenever a
+/// plain store would.
+bool may_lose_update(const Decoder& d) {
+  if (!d.instruction.has(Modifier::cas) || !d.instruction.result_is_dead || d.operand_count() < 4) return false;
+  const std::vector<std::uint32_t> guesses = loads_behind(d.kernel, d.operand(2), By::copies);
+  return !guesses.empty() && std::ranges::includes(loads_behind(d.kernel, d.operand(3), By::arithmetic), guesses);
+}
 
 template <bool has_result>
 void decode_atomic(Decoder& d) {
@@ -110,6 +121,10 @@ void decode_atomic(Decoder& d) {
   }
   ReadModifyWrite run{address, operands, operation.rule == compare_and_swap ? d.source(first + 2, type) : operands[0],
                       {},      update,   operation.rule};
+  if (may_lose_update(d)) {
+    run.address.access_kind = AccessKind::write;
+    run.update = {};
+  }
   for (unsigned i = 0; i < count; ++i) run.results.push_back(d.emit.temporary(type.total_width()));
   static_cast<void>(d.emit.compute(type.total_width(), run));
   for (unsigned i = 0; has_result && i < count; ++i)

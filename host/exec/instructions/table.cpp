@@ -1,5 +1,6 @@
 #include "exec/instructions/table.h"
 
+#include "exec/instructions/groups.h"
 #include "exec/instructions/watch.h"
 #include "exec/protocol/polls.h"
 
@@ -18,7 +19,8 @@ void decode_body(Decoder& decoder) {
 }
 
 /// Until all are decoded, the target of a branch is an instruction.
-void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, const Watch& watch) {
+void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, const Watch& watch,
+                        const CooperativeGroups& groups) {
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
   if (overlay.before) overlay.before(decoder);
@@ -31,7 +33,7 @@ void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, co
   try {
     watch.emit(decoder);
     decoder.check_operands();
-    if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
+    if (!groups.decode(decoder) && (!overlay.instead || !overlay.instead(decoder))) decode_body(decoder);
     decoder.finish();
   } catch (const NotModelled& reason) {
     code.actions.resize(body);
@@ -54,6 +56,7 @@ Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout
   Emitter emitter(code, kernel.slots);
   if (overlay.stamps) emitter.start_stamping(*overlay.stamps);
   const Watch watch(kernel);
+  const CooperativeGroups groups(kernel);
   const auto polls = find_polls(kernel);
   std::vector<std::uint32_t> starts;
   for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
@@ -61,7 +64,7 @@ Code decode_kernel(const ptx::Kernel& kernel, const Launch& launch, const Layout
     emitter.begin_instruction(position, kernel.code[position].location);
     Decoder decoder(emitter, kernel, launch, layout, kernel.code[position]);
     decoder.is_poll = polls.contains(position);
-    decode_instruction(decoder, code, overlay, watch);
+    decode_instruction(decoder, code, overlay, watch, groups);
   }
   starts.push_back(static_cast<std::uint32_t>(code.actions.size()));
   emitter.add(action::Exit{});

@@ -1,7 +1,8 @@
-// PTX ISA, "shfl.sync", "vote.sync", "match.sync" and "redux.sync". None of them orders memory.
+// PTX ISA, "shfl.sync", "vote.sync", "match.sync", "redux.sync", "activemask" and "fns". None of them orders memory.
 #include "exec/instructions/access.h"
 #include "exec/instructions/sensitivity.h"
 #include "exec/instructions/table.h"
+#include "exec/protocol/convergence.h"
 
 namespace kerneq::exec {
 namespace {
@@ -153,6 +154,30 @@ void decode_reduce(Decoder& d) {
   d.result(outcome);
 }
 
+/// The place of the `offset`th bit that is set, counting from `base` up or down; all ones if there is none.
+std::uint32_t nth_set_bit(std::uint32_t mask, int base, std::int64_t offset) {
+  if (offset == 0) return (mask >> base & 1U) != 0 ? base : ~0U;
+  const int step = offset > 0 ? 1 : -1;
+  for (int place = base; place >= 0 && place < static_cast<int>(kWarpSize); place += step) {
+    offset -= (mask >> place & 1U) != 0 ? step : 0;
+    if (offset == 0) return place;
+  }
+  return ~0U;
+}
+
+void decode_find_lane(Decoder& d) {
+  d.require(bit_type(32));
+  d.expect_operands(4);
+  const std::array in{d.source(1, kWord), d.source(2, kWord), d.source(3, kWord)};
+  d.result(d.emit.compute(32, [in](Cta& cta, Strands strands, Slot out) {
+    for (const Strand strand : strands) {
+      const auto number = [&](std::size_t i) { return cta.number_in(strand, in.at(i), "an operand of fns"); };
+      if (number(1) >= kWarpSize) cta.give_up(strand, "fns from a bit above 31, which PTX leaves undefined");
+      cta.registers.set(out, strand, {nth_set_bit(number(0), static_cast<int>(number(1)), sign_extend(number(2), 32))});
+    }
+  }));
+}
+
 }  // namespace
 
 Family warp_family() {
@@ -160,7 +185,10 @@ Family warp_family() {
           {{Opcode::shfl, decode_shuffle},
            {Opcode::vote, decode_vote},
            {Opcode::match, decode_match},
-           {Opcode::redux, decode_reduce}}};
+           {Opcode::redux, decode_reduce},
+           {Opcode::activemask, [](Decoder& d) { decode_active_mask(d, ActiveLanes::together); }},
+           {Opcode::fns, decode_find_lane}},
+          "A member mask, or an operand of `fns`, that depends on data."};
 }
 
 }  // namespace kerneq::exec

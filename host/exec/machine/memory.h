@@ -31,11 +31,14 @@ class MachineMemory {
     virtual void poll() = 0;
 
     Losses losses;
-    std::uint64_t changes = 0;      ///< of global memory
+    absl::flat_hash_map<std::uint32_t, std::uint32_t> grid_barriers;  ///< the word of each cooperative launch
+    std::uint64_t changes = 0;                                        ///< of global memory
     bool stores_undefined = false;  ///< whether an undefined value went to global memory
   };
 
   MachineMemory(const Layout& layout, Device& device) : layout_(layout), device_(device) {}
+
+  [[nodiscard]] Device& device() const { return device_; }
 
   // As in `Memory`.
   [[nodiscard]] bool load_quickly(Context& context, const Targets& targets, std::int64_t skip, Registers& registers,

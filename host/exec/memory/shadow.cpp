@@ -323,6 +323,11 @@ bool Shadow::end_epoch_without(absl::FunctionRef<bool(const Write&)> in_flight) 
   return true;
 }
 
+void Shadow::stop_expecting(absl::FunctionRef<bool(std::uint32_t launch)> has_ended) {
+  for (std::vector<Hazard>& hazards : expected_)
+    std::erase_if(hazards, [&](const Hazard& hazard) { return hazard.launch && has_ended(*hazard.launch); });
+}
+
 void Shadow::expect(Granule& granule, std::vector<Hazard> hazards) {
   for (std::size_t i = hazards.size(); i-- > 0;) {
     Hazard& hazard = hazards[i];

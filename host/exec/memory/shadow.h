@@ -118,6 +118,8 @@ class Shadow {
   /// Or met, by a read.
   [[nodiscard]] std::uint64_t hazards_found() const { return hazards_found_; }
   void expect(Granule& granule, std::vector<Hazard> hazards);
+  /// From now on, the writes of these launches are ordered before every read.
+  void stop_expecting(absl::FunctionRef<bool(std::uint32_t launch)> has_ended);
   [[nodiscard]] Hazards take_hazards() { return std::move(found_); }
 
  private:

@@ -37,15 +37,15 @@ bool could_end(const Journal::Wait& wait, std::uint64_t low, std::uint64_t high)
   return wait.is_ended_by(low) || wait.is_ended_by(high) || wait.is_ended_by(std::clamp(wait.other, low, high));
 }
 
-bool is_global_proxy_fence(const ptx::Instruction& instruction) {
-  return instruction.has(ptx::Modifier::proxy) && instruction.has(ptx::Modifier::async) &&
-         instruction.space() != Space::shared;
-}
-
 class Auditor {
  public:
-  Auditor(const Setting& setting, std::span<const Member> members, const Snapshots& snapshots)
-      : setting_(setting), members_(members), snapshots_(snapshots), causality_(members) {}
+  Auditor(const Setting& setting, std::span<const Member> members, const Snapshots& snapshots,
+          bool first_round_has_conflicts)
+      : setting_(setting),
+        members_(members),
+        snapshots_(snapshots),
+        first_round_has_conflicts_(first_round_has_conflicts),
+        causality_(members) {}
 
   Audit run() {
     list_touches();
@@ -78,10 +78,14 @@ class Auditor {
 
   void list_touches() {
     std::vector<bool> is_written(setting_.tensors.size());
+    // The first round is a launch like any other, so it has judged the tensors that no later one touches.
+    std::vector<bool> is_handed_on(setting_.tensors.size());
     absl::flat_hash_set<const Journal*> seen;
     for (const Member& member : members_) {
       if (!seen.insert(member.journal.get()).second) continue;
+      for (const Journal::Wait& wait : member.journal->waits) is_handed_on[wait.cell.tensor] = true;
       for (const Touch& each : member.journal->touches) {
+        if (each.leg > 0 || first_round_has_conflicts_) is_handed_on[each.cell.tensor] = true;
         if (!each.update) continue;
         is_written[each.cell.tensor] = true;
         // Its reads are not in the journals.
@@ -94,7 +98,8 @@ class Auditor {
       setting_.budget.poll();
       for (std::uint32_t t = 0; t < member.journal->touches.size(); ++t) {
         const Touch& each = member.journal->touches[t];
-        if (is_written[each.cell.tensor] && (!member.is_stand_in() || each.leg == member.last_leg()))
+        if (is_written[each.cell.tensor] && is_handed_on[each.cell.tensor] &&
+            (!member.is_stand_in() || each.leg == member.last_leg()))
           touches_.push_back({{m, t}, member.locate(each.cell), kind_of(each)});
       }
       if (touches_.size() > kMostTouches)
@@ -216,17 +221,22 @@ class Auditor {
           is_plain_race &= std::ranges::any_of(writes, [&](const Located& x) { return round(x) < round(read); });
           continue;
         }
-        is_plain_race &= found != Order::ordered && !follows_guide && members_[write.member].cta != reader.cta &&
-                         members_[write.member].journal->order_is_exact &&
-                         touch(read).site.access_kind != AccessKind::atomic &&
-                         written.update.value_or(Update{}).op != Update::Op::other;
+        const bool races = found != Order::ordered && !follows_guide && members_[write.member].cta != reader.cta &&
+                           members_[write.member].journal->order_is_exact &&
+                           touch(read).site.access_kind != AccessKind::atomic &&
+                           written.update.value_or(Update{}).op != Update::Op::other;
+        // An addition that may not have landed spoils the read, whatever other writes it sees.
+        if (races && reader.journal->order_is_exact && written.is_certain &&
+            written.update.value_or(Update{}).commutes())
+          return taint(read, write, true);
+        is_plain_race &= races;
         if (rival == nullptr || round(write) < round(*rival)) rival = &write;
       }
     }
-    if (is_plain_race && rival != nullptr) taint(reads.front(), *rival);
+    if (is_plain_race && rival != nullptr) taint(reads.front(), *rival, false);
   }
 
-  void taint(const Located& read, const Located& write) {
+  void taint(const Located& read, const Located& write, bool always) {
     const Member& reader = members_[read.member];
     if (found_.taints.size() == kMostTaintedCtas && !found_.taints.contains(reader.cta)) return;
     std::vector<Taint>& taints = found_.taints[reader.cta];
@@ -241,22 +251,25 @@ class Auditor {
          tensor,
          element,
          other[tensor].at(element),
-         {FaultCategory::race, actor(read), actor(write), {Layout::of_tensor(tensor), element * bytes, bytes}}});
+         {FaultCategory::race, actor(read), actor(write), {Layout::of_tensor(tensor), element * bytes, bytes}},
+         always});
   }
 
   const Setting& setting_;
   std::span<const Member> members_;
   const Snapshots& snapshots_;
+  bool first_round_has_conflicts_;
   Causality causality_;
   std::vector<Located> touches_;
   Audit found_;
-  bool has_proxy_fence_ = std::ranges::any_of(setting_.plan.kernel->code, is_global_proxy_fence);
+  bool has_proxy_fence_ = has_global_proxy_fence(*setting_.plan.kernel);
 };
 
 }  // namespace
 
-Audit audit(const Setting& setting, std::span<const Member> members, const Snapshots& snapshots) {
-  return Auditor(setting, members, snapshots).run();
+Audit audit(const Setting& setting, std::span<const Member> members, const Snapshots& snapshots,
+            bool first_round_has_conflicts) {
+  return Auditor(setting, members, snapshots, first_round_has_conflicts).run();
 }
 
 }  // namespace kerneq::exec

@@ -17,6 +17,7 @@ struct Audit {
   std::map<std::uint64_t, std::vector<Taint>> taints;
 };
 
-[[nodiscard]] Audit audit(const Setting& setting, std::span<const Member> members, const Snapshots& snapshots);
+[[nodiscard]] Audit audit(const Setting& setting, std::span<const Member> members, const Snapshots& snapshots,
+                          bool first_round_has_conflicts);
 
 }  // namespace kerneq::exec

@@ -1,6 +1,7 @@
 #include "exec/protocol/convergence.h"
 
 #include <algorithm>
+#include <map>
 
 #include "exec/cta/cta.h"
 
@@ -22,16 +23,25 @@ void for_each_team(const Cta& cta, Strands strands, Visit visit) {
   }
 }
 
-void find_active(Cta& cta, Strands strands, Slot out) {
-  for_each_team(cta, strands, [&](Strands together) {
-    std::uint64_t mask = 0;
-    for (const Strand strand : together) mask |= std::uint64_t{1} << cta.states[strand].thread % kWarpSize;
-    for (const Strand strand : together) {
-      if (cta.live_strands != cta.live_threads || cta.states[strand].path != Path::always)
-        cta.give_up(strand, "activemask under a branch on data");
-      cta.registers.set(out, strand, {mask});
+/// Under a branch on data, a lane is found on the inputs on which it takes that branch too.
+void find_active(Cta& cta, Strands strands, Slot out, unsigned period) {
+  std::map<Agent, Path> here;
+  for (const Strand strand : strands) {
+    Path& path = here.try_emplace(cta.states[strand].thread, Path::never).first->second;
+    path = cta.paths.either(path, cta.states[strand].path);
+  }
+  for (const Strand strand : strands) {
+    const StrandState& self = cta.states[strand];
+    const unsigned own = self.thread % kWarpSize;
+    Value mask;
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+      const auto other = lane % period == own % period ? here.find(self.thread - own + lane) : here.end();
+      const Path found = other != here.end() ? cta.paths.given(other->second, self.path) : Path::never;
+      const Value bit = Values::of_truth(cta.paths.condition(found));
+      mask = lane == 0 ? bit : cta.values.concat(bit, 1, mask, lane);
     }
-  });
+    cta.registers.set(out, strand, mask);
+  }
 }
 
 /// Once all the warps have been ordered, doing so again adds nothing until memory is stirred.
@@ -68,15 +78,28 @@ void converge(Decoder& decoder) {
 
 }  // namespace
 
+void decode_active_mask(Decoder& d, ActiveLanes lanes) {
+  d.require(bit_type(32));
+  const unsigned period = lanes == ActiveLanes::together ? 1 : lanes == ActiveLanes::alone ? kWarpSize : 2;
+  d.result(d.emit.compute(kWarpSize,
+                          [period](Cta& cta, Strands strands, Slot out) { find_active(cta, strands, out, period); }));
+}
+
+Overlay with_active_lanes(Overlay overlay, ActiveLanes lanes) {
+  overlay.instead = [lanes, otherwise = std::move(overlay.instead)](Decoder& d) {
+    if (d.instruction.opcode != Opcode::activemask) return otherwise && otherwise(d);
+    decode_active_mask(d, lanes);
+    return true;
+  };
+  return overlay;
+}
+
 Overlay with_converged_warps(Overlay overlay) {
   overlay.before = converge;
   overlay.instead = [otherwise = std::move(overlay.instead)](Decoder& d) {
     d.emit.assume(
         "the threads of a warp run each instruction together, and meet again after a branch as early as they can");
-    if (d.instruction.opcode != Opcode::activemask) return otherwise && otherwise(d);
-    d.take(bit_type(32));
-    d.result(d.emit.compute(kWarpSize, find_active));
-    return true;
+    return otherwise && otherwise(d);
   };
   return overlay;
 }

@@ -6,6 +6,12 @@
 
 namespace kerneq::exec {
 
+/// Which of the lanes that could be at an `activemask` together it finds. The ISA allows any that include its own.
+enum class ActiveLanes : std::uint8_t { together, alone, even_and_odd };
+
+void decode_active_mask(Decoder& d, ActiveLanes lanes);
+[[nodiscard]] Overlay with_active_lanes(Overlay overlay, ActiveLanes lanes);
+
 /// Adds, before each access and each branch, a `__syncwarp` of the threads that are there.
 [[nodiscard]] Overlay with_converged_warps(Overlay overlay);
 

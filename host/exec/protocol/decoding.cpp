@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "exec/instructions/access.h"
-#include "exec/protocol/folding.h"
+#include "exec/instructions/groups.h"
 #include "exec/protocol/protocol.h"
 
 namespace kerneq::exec {
@@ -66,51 +66,22 @@ void decode_ticket(Decoder& d) {
   }));
 }
 
-void decode_guess(Decoder& d, const Retry& retry) {
-  const Slot guess = d.slot_of(ptx::register_operand(retry.guess));
-  for_each_strand(d.emit, [guess](Cta& cta, Strand strand) {
-    cta.registers.set(guess, strand, make_guess(cta, strand, guess.width));
-  });
-}
-
-/// Whether the swap found its guess, which it always does.
-void decode_passed_test(Decoder& d, const Retry& retry) {
-  d.take_any({Modifier::eq, Modifier::ne});
-  d.take_type();
-  d.result(d.emit.constant(1, retry.test_on_success ? 1 : 0));
-}
-
-void decode_swap(Decoder& d) {
-  const Attempt attempt(d);
-  const Slot guess = d.source(2, attempt.type);
-  const Slot value = d.source(3, attempt.type);
-  for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
-    const auto fold = [&](const Targets& targets) {
-      store_folded(cta, targets, 0, guess.width, cta.registers[guess][strand], cta.registers[value][strand],
-                   {.within_cta = attempt.semantics.within_cta()});
-    };
-    if (cta.protocol->locks.any_held()) cta.give_up(strand, "a compare-and-swap loop beside a lock");
-    cta.addressing.resolve(attempt.address, Strands(&strand, 1), fold, fold);
-  });
-  d.result(guess);
-}
-
 /// Decodes the retry loops of one kernel. A wait or a lock takes effect at its test, where all its operands are known.
 class RetryDecoder {
  public:
-  explicit RetryDecoder(std::vector<Retry> retries) : retries_(std::move(retries)) {}
+  RetryDecoder(std::vector<Retry> retries, bool has_tickets)
+      : retries_(std::move(retries)), has_tickets_(has_tickets) {}
 
   bool operator()(Decoder& d) {
     const std::uint32_t position = d.position();
     for (const Retry& retry : retries_) {
-      if (retry.kind == Retry::Kind::update && position == retry.head) decode_guess(d, retry);
-      if (position != retry.attempt && position != retry.test) continue;
-      if (retry.kind != Retry::Kind::update) return position == retry.attempt ? put_off(d) : succeed(d, retry);
-      if (position == retry.test) decode_passed_test(d, retry);
-      if (position == retry.attempt) decode_swap(d);
-      return true;
+      if (retry.kind >= Retry::Kind::update) {
+        if (decode_update(d, retry)) return true;
+      } else if (position == retry.attempt || position == retry.test) {
+        return position == retry.attempt ? put_off(d) : succeed(d, retry);
+      }
     }
-    if (!is_ticket(d.instruction)) return false;
+    if (!has_tickets_ || !is_ticket(d.instruction)) return false;
     decode_ticket(d);
     return true;
   }
@@ -165,6 +136,7 @@ class RetryDecoder {
   }
 
   std::vector<Retry> retries_;
+  bool has_tickets_;
   std::optional<Attempt> attempt_;
 };
 
@@ -185,16 +157,21 @@ void decode_order(Decoder& d) {
 }  // namespace
 
 std::optional<ProtocolCode> find_protocols(const ptx::Kernel& kernel) {
-  const std::vector<Retry> retries = find_retries(kernel);
-  const bool has_signals =
-      std::ranges::any_of(kernel.code, is_ticket) ||
-      std::ranges::any_of(retries, [](const Retry& retry) { return retry.kind == Retry::Kind::wait; });
-  if (retries.empty() && !has_signals) return std::nullopt;
-  const auto instead = [decode_retry = RetryDecoder(retries)](Decoder& d) mutable {
+  const auto is_attempt = [](const ptx::Instruction& each) {
+    return each.opcode == Opcode::atom || (each.opcode == Opcode::ld && Semantics(each).is_strong);
+  };
+  if (std::ranges::none_of(kernel.code, is_attempt)) return std::nullopt;
+  std::vector<Retry> retries = find_retries(kernel);
+  const auto is_wait = [](const Retry& retry) { return retry.kind == Retry::Kind::wait; };
+  const bool has_signals = std::ranges::any_of(kernel.code, is_ticket) || std::ranges::any_of(retries, is_wait);
+  const Cuts cuts = has_grid_barrier(kernel) ? Cuts::at_grid_barriers : has_signals ? Cuts::at_signals : Cuts::none;
+  if (retries.empty() && cuts == Cuts::none) return std::nullopt;
+  if (cuts == Cuts::at_grid_barriers) std::erase_if(retries, is_wait);
+  const auto instead = [decode_retry = RetryDecoder(retries, cuts == Cuts::at_signals)](Decoder& d) mutable {
     decode_order(d);
     return decode_retry(d);
   };
-  return ProtocolCode{{.instead = instead}, has_signals};
+  return ProtocolCode{{.instead = instead}, cuts};
 }
 
 }  // namespace kerneq::exec

@@ -44,6 +44,13 @@ std::vector<Fence> Fences::serving(const Fence& atomic, bool Semantics::*role) c
 std::vector<Fence> Fences::acquiring(const Fence& read) const { return serving(read, &Semantics::acquires); }
 std::vector<Fence> Fences::releasing(const Fence& write) const { return serving(write, &Semantics::releases); }
 
+bool has_global_proxy_fence(const ptx::Kernel& kernel) {
+  return std::ranges::any_of(kernel.code, [](const ptx::Instruction& instruction) {
+    return instruction.has(ptx::Modifier::proxy) && instruction.has(ptx::Modifier::async) &&
+           instruction.space() != Space::shared;
+  });
+}
+
 Scope scope_before(std::span<const Fence> fences, const Moment& moment) {
   return widest(fences, [&](const Moment& fence) { return fence.leads_to(moment); });
 }

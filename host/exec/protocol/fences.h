@@ -70,6 +70,9 @@ class Fences {
   std::uint64_t sequence_ = 0;
 };
 
+/// Whether it has a fence that brings writes to global memory to the asynchronous proxy.
+[[nodiscard]] bool has_global_proxy_fence(const ptx::Kernel& kernel);
+
 /// The widest scope of those fences that lead to the moment, or that it leads to.
 [[nodiscard]] Scope scope_before(std::span<const Fence> fences, const Moment& moment);
 [[nodiscard]] Scope scope_after(const Moment& moment, std::span<const Fence> fences);

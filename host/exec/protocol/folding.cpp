@@ -1,5 +1,7 @@
 #include "exec/protocol/folding.h"
 
+#include <algorithm>
+
 #include "base/budget.h"
 #include "term/stamp.h"
 #include "term/sum.h"
@@ -52,13 +54,10 @@ std::optional<TermId> other_operand(const term::Store& store, TermId operation, 
   return parts[parts[0] == one ? 1 : 0];
 }
 
-struct Folded {
-  Update::Op op;
-  Type type;
-  Value operand;
-};
+/// A kind of atomic, and its operand.
+using Reduction = std::optional<std::pair<Update, Value>>;
 
-std::optional<Folded> fold_real(Values& values, const Value& guess, const Value& value) {
+Reduction fold_real(Values& values, const Value& guess, const Value& value) {
   term::Store& store = values.store();
   const Type format = value.tag.format;
   const TermId before = values.real(guess, format);
@@ -72,63 +71,129 @@ std::optional<Folded> fold_real(Values& values, const Value& guess, const Value&
   }
   if (const auto rest = without(store, after, before)) {
     const Value operand = values.of_real(*rest, format);
-    return Folded{Update::Op::add, format, stamp ? values.stamped(operand, *stamp) : operand};
+    return {{{Update::Op::add, format}, stamp ? values.stamped(operand, *stamp) : operand}};
   }
   const Op op = store.op(after);
   const auto rest = op == Op::max || op == Op::min ? other_operand(store, after, before) : std::nullopt;
   if (!rest) return std::nullopt;
-  return Folded{op == Op::max ? Update::Op::max : Update::Op::min, format, values.of_real(*rest, format)};
+  return {{{op == Op::max ? Update::Op::max : Update::Op::min, format}, values.of_real(*rest, format)}};
 }
 
-std::optional<Folded> fold_word(Values& values, const Value& guess, const Value& value, unsigned width) {
+Reduction fold_word(Values& values, const Value& guess, const Value& value, unsigned width) {
   term::Store& store = values.store();
+  const TermId before = values.word(guess, width);
   const TermId after = values.word(value, width);
+  const Type type = ptx::bit_type(width).element();
+  if (store.op(after) == Op::word_subtract && store.left(after) == before) {
+    const TermId amount = store.right(after);
+    return {{{Update::Op::add, type}, values.of_word(store.make(Op::word_subtract, store.word(width, 0), amount))}};
+  }
   for (const auto& [op, update] : {std::pair{Op::word_add, Update::Op::add},
                                    {Op::word_and, Update::Op::bit_and},
                                    {Op::word_or, Update::Op::bit_or},
                                    {Op::word_xor, Update::Op::bit_xor}}) {
-    const auto rest = store.op(after) == op ? other_operand(store, after, values.word(guess, width)) : std::nullopt;
-    if (rest) return Folded{update, ptx::bit_type(width).element(), values.of_word(*rest)};
+    const auto rest = store.op(after) == op ? other_operand(store, after, before) : std::nullopt;
+    if (rest) return {{{update, type}, values.of_word(*rest)}};
   }
   return std::nullopt;
 }
 
-}  // namespace
-
-Value make_guess(Cta& cta, Strand strand, unsigned width, const Place& place) {
-  Fault unordered = cta.fault(FaultCategory::order, strand, AccessKind::atomic);
-  unordered.place = place;
-  return cta.values.mark(width, cta.faults.add(std::move(unordered)));
+/// `guess < x ? x : guess` and its kin. They treat NaN in several ways, so the update is one that refuses it.
+Reduction fold_choice(Values& values, const Value& guess, const Value& value, unsigned width) {
+  term::Store& store = values.store();
+  if (!value.is_term() || store.op(value.term()) != Op::select) return std::nullopt;
+  const term::Operands parts = store.operands(value.term());
+  const Op order = store.op(parts[0]);
+  const bool is_real = order == Op::less || order == Op::less_equal;
+  if (is_real ? !value.is_float() && width < 32 : order != Op::less_signed && order != Op::less_unsigned)
+    return std::nullopt;
+  const Type float_format = value.is_float() ? value.tag.format : width == 32 ? Type::f32 : Type::f64;
+  const Type type = is_real ? float_format : ptx::integer_type(order == Op::less_signed, width).element();
+  const auto compared = [&](const Value& x) { return is_real ? values.real(x, type) : values.word(x, width); };
+  const auto arm = [&](TermId x) {
+    return compared(value.is_float() ? values.of_real(x, float_format) : values.of_word(x));
+  };
+  const term::Operands arms{arm(parts[1]), arm(parts[2])};
+  const term::Operands sides = store.operands(parts[0]);
+  const auto rest = other_operand(store, parts[0], compared(guess));
+  if (!rest || rest->has(TermId::kFlags) || (arms != sides && arms != term::Operands{sides[1], sides[0]}))
+    return std::nullopt;
+  return {{{.op = arms == sides ? Update::Op::min : Update::Op::max, .type = type, .on_bits = is_real},
+           values.of_element(*rest, type)}};
 }
 
-void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, unsigned width, const Value& guess,
-                  const Value& value, Update how) {
+void fold_field(Cta& cta, const Value& guess, const Value& value, Folded field, std::vector<Folded>& fields) {
   Values& values = cta.values;
-  if (value == guess) {
-    if (how.lock == 0) return;
-    // Writing back what was read undoes any write that the lock does not keep out, so it counts as adding nothing.
-    const Type element = cta.memory.element_type(targets.allocation);
-    how.op = Update::Op::add;
-    how.type = is_float(element) && bit_size(element) == width ? element : ptx::bit_type(width).element();
-    return cta.memory.store(targets, targets.each.front(), skip, width / 8, {}, how, AccessKind::atomic);
-  }
+  const unsigned width = field.width;
+  const bool is_kept = value == guess || (value.is_float() &&
+                                          values.real(value, value.tag.format) == values.real(guess, value.tag.format));
+  if (is_kept) return fields.push_back(field);
   const bool is_packed =
       value.tag.kind == Kind::pair || (value.tag.kind == Kind::word && cta.store().op(value.term()) == Op::concat);
   if (width > 16 && is_packed) {
     for (const unsigned first : {0U, width / 2}) {
       const Value part = values.extract(guess, width, first, width / 2);
-      store_folded(cta, targets, skip + first / 8, width / 2, part, values.extract(value, width, first, width / 2),
-                   how);
+      fold_field(cta, part, values.extract(value, width, first, width / 2), {field.first_bit + first, width / 2},
+                 fields);
     }
     return;
   }
-  const auto folded = value.is_float() ? fold_real(values, guess, value) : fold_word(values, guess, value, width);
-  if (!folded && cta.plan.code.is_stamped)
+  Reduction found = fold_choice(values, guess, value, width);
+  if (!found) found = value.is_float() ? fold_real(values, guess, value) : fold_word(values, guess, value, width);
+  if (!found && cta.plan.code.is_stamped)
     throw Undecided("an update under a lock or in a compare-and-swap loop cannot be followed with its roundings kept");
-  how.op = folded ? folded->op : Update::Op::other;
-  if (folded) how.type = folded->type;
-  cta.memory.store(targets, targets.each.front(), skip, width / 8, folded ? folded->operand : value, how,
-                   AccessKind::atomic);
+  std::tie(field.update, field.operand) = found.value_or(std::pair(Update{Update::Op::other}, value));
+  fields.push_back(field);
+}
+
+}  // namespace
+
+Value make_guess(Cta& cta, Strand strand, unsigned width, const Place& place) {
+  constexpr unsigned kNarrowest = 16;
+  if (width > kNarrowest) {
+    const Value low = make_guess(cta, strand, width / 2, place);
+    return cta.values.concat(make_guess(cta, strand, width / 2, place), width / 2, low, width / 2);
+  }
+  Fault unordered = cta.fault(FaultCategory::order, strand, AccessKind::atomic);
+  unordered.place = place;
+  return cta.values.mark(width, cta.faults.add(std::move(unordered)));
+}
+
+std::vector<Folded> fold(Cta& cta, const Value& guess, const Value& value, unsigned width) {
+  std::vector<Folded> fields;
+  fold_field(cta, guess, cta.values.settled(value), {0, width}, fields);
+  return fields;
+}
+
+bool makes_update(Cta& cta, const Value& guess, const Value& value, unsigned width, std::span<const Folded> update) {
+  if (!guess.is_concrete()) return std::ranges::equal(fold(cta, guess, value, width), update);
+  Values& values = cta.values;
+  for (const Folded& field : update) {
+    if (field.update && !field.update->commutes()) return false;
+    Value wanted = values.extract(guess, width, field.first_bit, field.width);
+    if (field.update) wanted = values.combine(*field.update, wanted, field.operand, field.width);
+    const Value given = values.extract(values.settled(value), width, field.first_bit, field.width);
+    const TermId differs = values.may_differ(wanted, given, field.width);
+    if (differs == term::kFalse) continue;
+    cta.note(cta.paths.where(differs), cta.fault(FaultCategory::unmodelled, 0, AccessKind::atomic,
+                                                 "a compare-and-swap whose retries make another update"));
+  }
+  return true;
+}
+
+void store_folded(Cta& cta, const Targets& targets, std::int64_t skip, std::span<const Folded> update, Update how) {
+  for (const Folded& field : update) {
+    if (!field.update && how.lock == 0) continue;
+    // Writing back what was read undoes any write that the lock does not keep out, so it counts as adding nothing.
+    const Type element = cta.memory.element_type(targets.allocation);
+    const bool is_one_float = is_float(element) && bit_size(element) == field.width;
+    Update own =
+        field.update.value_or(Update{Update::Op::add, is_one_float ? element : ptx::bit_type(field.width).element()});
+    own.within_cta = how.within_cta;
+    own.lock = how.lock;
+    cta.memory.store(targets, targets.each.front(), skip + field.first_bit / 8, field.width / 8, field.operand, own,
+                     AccessKind::atomic);
+  }
 }
 
 }  // namespace kerneq::exec

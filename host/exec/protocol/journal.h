@@ -1,7 +1,7 @@
 // What a CTA is told, and what it tells, when its launch is run in rounds.
 //
-// A CTA's run is cut into *legs*, each of which ends when every thread that is left waits for a flag or has drawn a
-// ticket from a counter. A leg sees global memory as its round found it.
+// A CTA's run is cut into *legs*, each of which ends when every thread that is left waits for a flag or for the grid,
+// or has drawn a ticket from a counter. A leg sees global memory as its round found it.
 #pragma once
 
 #include <optional>
@@ -34,6 +34,7 @@ struct Journal {
     Site site;
     std::optional<Update> update;          ///< none for a read
     std::optional<std::uint64_t> operand;  ///< of an atomic write, if it is a concrete whole element
+    bool is_certain = false;               ///< whether it is made on every input
     bool reads_too = false;                ///< of an atomic write: whether it observes the write before it
   };
   struct Ticket {
@@ -70,11 +71,15 @@ struct Taint {
   std::int64_t element = 0;
   Span instead;
   Fault race;
+  bool always = false;  ///< whatever it could have seen, as when it races with an atomic addition
 };
+
+/// Where the legs of a launch end.
+enum class Cuts : std::uint8_t { none, at_signals, at_grid_barriers };
 
 struct LegPlan {
   LockTable* locks = nullptr;
-  bool keeps_journal = false;
+  Cuts cuts = Cuts::none;  ///< only signals need a journal of touches
   std::vector<std::span<const Contents>> legs;
   /// For a CTA whose last leg follows a ticket.
   struct Draw {
@@ -86,6 +91,7 @@ struct LegPlan {
   };
   std::optional<Draw> draw;
   std::span<const Taint> taints;
+  bool is_abandoned = false;  ///< whether another CTA has ended without coming to the barrier after its last leg
 };
 
 }  // namespace kerneq::exec

@@ -167,9 +167,10 @@ bool Locks::store(Strand strand, const Address& address, std::span<const Slot> v
   for (const Slot slot : values) {
     const Spot spot = spot_of(*targets, skip);
     const auto guess = std::exchange(use(*section, strand, spot, slot.width).guess, std::nullopt);
-    store_folded(cta_, *targets, skip, slot.width,
-                 guess ? *guess : make_guess(cta_, strand, slot.width, {spot.first, spot.second, slot.width / 8U}),
-                 cta_.registers[slot][strand], {.within_cta = scope == Scope::cta, .lock = section->number});
+    const Value before =
+        guess ? *guess : make_guess(cta_, strand, slot.width, {spot.first, spot.second, slot.width / 8U});
+    store_folded(cta_, *targets, skip, fold(cta_, before, cta_.registers[slot][strand], slot.width),
+                 {.within_cta = scope == Scope::cta, .lock = section->number});
     skip += slot.width / 8;
   }
   return true;

@@ -30,7 +30,7 @@ struct Member {
   [[nodiscard]] bool is_stand_in() const { return draw && draw->finishes && draw->count > 1; }
 };
 
-/// The bits of an element of an integer tensor, if they are the same on every input.
+/// The bits of an element, if they are the same on every input. A counter may lie among floats.
 [[nodiscard]] inline std::optional<std::uint64_t> concrete_element(std::span<const Tensor> tensors,
                                                                    std::span<const Contents> contents,
                                                                    const Member::Element& at) {
@@ -39,7 +39,12 @@ struct Member {
   if (span.source == nullptr)
     return tensors[tensor].values.empty() ? std::nullopt : std::optional(initial_bits(tensors[tensor], element));
   const Cell& cell = span.cell(element);
-  return cell.written == term::kTrue ? span.source->store.word_value(cell.value) : std::nullopt;
+  if (cell.written != term::kTrue) return std::nullopt;
+  const term::Store& store = span.source->store;
+  if (cell.value.sort() == term::Sort::word) return store.word_value(cell.value);
+  // A term keeps no payload of a NaN.
+  const auto number = cell.value.has(term::TermId::kNonFinite) ? std::nullopt : store.literal_value(cell.value);
+  return number ? std::optional(encode(tensors[tensor].type, *number)) : std::nullopt;
 }
 
 }  // namespace kerneq::exec

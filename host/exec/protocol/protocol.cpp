@@ -19,6 +19,8 @@ Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, 
     : fences(journal.fences),
       locks(cta, journal.fences, *leg_plan.locks, facts),
       signals(cta, origins, tensors, leg_plan, journal),
+      swaps(cta),
+      grid_barrier(cta, signals, tensors, leg_plan),
       origins_(origins) {
   cta.protocol = this;
   cta.before_load = [this](Strands strands, const Address& address, std::span<const Slot> results) {
@@ -30,7 +32,7 @@ Protocol::Protocol(Cta& cta, Origins& origins, std::span<const Tensor> tensors, 
   };
   cta.on_idle = [this, &cta, on_leg = std::move(on_leg)] {
     if (locks.any_held()) cta.give_up(0, "a lock that is still held when its CTA ends or waits");
-    if (!signals.next_leg()) return false;
+    if (!grid_barrier.may_end_leg() || !signals.next_leg()) return false;
     on_leg(signals.is_last_leg());
     return true;
   };

@@ -4,8 +4,10 @@
 #include <optional>
 
 #include "exec/instructions/table.h"
+#include "exec/protocol/grid_barrier.h"
 #include "exec/protocol/locks.h"
 #include "exec/protocol/signals.h"
+#include "exec/protocol/swaps.h"
 
 namespace kerneq::exec {
 
@@ -21,6 +23,8 @@ class Protocol {
   Fences& fences;
   Locks locks;
   Signals signals;
+  Swaps swaps;
+  GridBarrier grid_barrier;
 
  private:
   Origins& origins_;
@@ -28,9 +32,9 @@ class Protocol {
 
 struct ProtocolCode {
   Overlay overlay;
-  bool has_signals = false;  ///< flags or counters
+  Cuts cuts = Cuts::none;
 };
-/// None if the kernel has no wait, lock, compare-and-swap loop or ticket.
+/// None if the kernel has no wait, lock, compare-and-swap loop, ticket or barrier of the grid.
 [[nodiscard]] std::optional<ProtocolCode> find_protocols(const ptx::Kernel& kernel);
 
 }  // namespace kerneq::exec

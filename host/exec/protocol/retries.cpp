@@ -1,10 +1,12 @@
 #include "exec/protocol/retries.h"
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <optional>
 #include <span>
 
+#include "exec/protocol/provenance.h"
 #include "exec/protocol/walk.h"
 #include "ptx/instruction.h"
 
@@ -53,14 +55,15 @@ struct Try {
 class Finder {
  public:
   explicit Finder(const ptx::Kernel& kernel) : kernel_(kernel) {
-    for (const ptx::Instruction& instruction : kernel.code) {
-      ptx::for_each_operand(instruction, ptx::Operand::Kind::label,
-                            [&](const ptx::Operand& label) { targets_.insert(label.value); });
+    for (std::uint32_t position = 0; position < kernel.code.size(); ++position) {
+      ptx::for_each_operand(kernel.code[position], ptx::Operand::Kind::label,
+                            [&](const ptx::Operand& label) { targets_[label.value].push_back(position); });
     }
   }
 
   std::optional<Retry> at(std::uint32_t position) {
     if (const auto update = update_at(position)) return update;
+    if (const auto first_attempt = first_attempt_at(position)) return first_attempt;
     const auto first = try_from(approach(position));
     const auto kind = first ? kind_of(*first) : std::nullopt;
     if (!first || !kind || !result_is_only_tested(first->retry)) return std::nullopt;
@@ -76,6 +79,9 @@ class Finder {
   }
 
  private:
+  using State = std::pair<std::uint32_t, std::vector<Name>>;
+  static constexpr std::uint32_t kLongestTurn = 128;
+
   static Retry finished(const Try& attempt, Retry::Kind kind, bool outcome) {
     Retry retry = attempt.retry;
     retry.kind = kind;
@@ -151,10 +157,14 @@ class Finder {
   }
 
   /// Where a thread goes on after an attempt that succeeded, and all that it takes with it.
-  std::pair<std::uint32_t, std::vector<Name>> state_on_success(const Try& attempt, bool outcome) {
+  State state_on_success(const Try& attempt, bool outcome) {
     Walk walk = after_test(attempt, outcome);
     const Relation relation = attempt.relation(outcome);
     if (relation.op == term::Op::word_equal && !relation.negated) walk.replace(kRead, attempt.operands.back());
+    return state_after(walk);
+  }
+
+  [[nodiscard]] State state_after(Walk walk) const {
     walk.run(Through::nothing_else);
     std::vector<Name> state;
     for (const ptx::RegisterId id : kernel_.live_at(walk.at())) state.push_back(walk[id]);
@@ -181,37 +191,154 @@ class Finder {
     return std::nullopt;
   }
 
-  std::optional<Retry> update_at(std::uint32_t position) {
-    constexpr std::uint32_t kLongestTurn = 128;
-    if (!kernel_.code[position].has(Modifier::cas)) return std::nullopt;
-    std::uint32_t head = position;
-    while (!targets_.contains(head) && head > 0 && position - head < kLongestTurn) --head;
-    Walk walk(kernel_, names_, head);
-    walk.run(Through::loads, position);
-    const auto attempt = walk.at() == position ? try_from(walk) : std::nullopt;
+  /// The way from where a walk is to an attempt further on.
+  struct Way {
+    Walk walk;
+    std::optional<Retry::Exit> exit;
+    State on_exit;
+    bool has_forks = false;
+  };
+
+  std::optional<Way> way_to(std::uint32_t attempt, Walk walk, unsigned forks_left = 3) {
+    for (std::uint32_t at = walk.at(); walk.at() < attempt && walk.step(Through::loads); at = walk.at()) {
+      if (walk.at() <= at) return std::nullopt;
+    }
+    const std::uint32_t fork = walk.at();
+    if (fork >= attempt) return fork == attempt ? std::optional(Way{walk}) : std::nullopt;
+    if (forks_left == 0 || ptx::branch_target(walk.instruction()).value_or(0) <= fork) return std::nullopt;
+    Walk taken = walk;
+    taken.jump(true);
+    walk.jump(false);
+    std::optional<Way> one = way_to(attempt, taken, forks_left - 1);
+    const std::optional<Way> other = way_to(attempt, walk, forks_left - 1);
+    if (one && other && !one->exit && !other->exit) {
+      one->walk.join(other->walk, fork);
+      one->has_forks = true;
+      return one;
+    }
+    const std::optional<Way>& on = one ? one : other;
+    if (one.has_value() == other.has_value() || on->exit || on->has_forks) return std::nullopt;
+    return Way{on->walk, Retry::Exit{fork, !one}, state_after(one ? walk : taken)};
+  }
+
+  /// A compare-and-swap, if its test is whether it found its guess.
+  std::optional<Try> swap_from(const Walk& walk) {
+    auto attempt = walk.instruction().has(Modifier::cas) ? try_from(walk) : std::nullopt;
     if (!attempt || attempt->retry.success.op != term::Op::word_equal ||
         attempt->operands[1] != attempt->operands.back())
       return std::nullopt;
+    return attempt;
+  }
+
+  [[nodiscard]] std::vector<std::uint32_t> loads_of_guess(std::uint32_t attempt) const {
+    return loads_behind(kernel_, kernel_.code[attempt].operands[2], By::copies);
+  }
+
+  /// Whether every thread that gets to `end` has come from `begin`, and has done nothing on the way but this.
+  template <class IsAllowed>
+  [[nodiscard]] bool is_closed(std::uint32_t begin, std::uint32_t end, IsAllowed is_allowed) const {
+    for (std::uint32_t at = begin + 1; at <= end; ++at) {
+      const auto sources = targets_.find(at);
+      if (sources != targets_.end() && (sources->second.front() <= begin || sources->second.back() >= end))
+        return false;
+      const std::uint32_t target = ptx::branch_target(kernel_.code[at]).value_or(end);
+      if (at < end && (target <= begin || target > end || !is_allowed(kernel_.code[at]))) return false;
+    }
+    return true;
+  }
+
+  /// A thread may give up on a guess that is stale, but only on one that the word has held since the loop was reached.
+  bool has_fresh_guess(const Retry& retry) {
+    if (retry.loads.size() != 1) return false;
+    const std::uint32_t load = retry.loads.front();
+    if (!retry.guess) return load >= retry.head && load < retry.attempt;
+    const auto is_straight = [&](const ptx::Instruction& each) {
+      return ptx::is_pure(each) || (each.opcode == Opcode::ld && !ptx::Semantics(each).acquires);
+    };
+    if (load >= retry.head || targets_.at(retry.head).front() < retry.head || kernel_.code[load].guard ||
+        !is_straight(kernel_.code[load]) || !is_straight(kernel_.code[retry.head - 1]) ||
+        !is_closed(load, retry.head - 1, is_straight))
+      return false;
+    Walk walk(kernel_, names_, load);
+    walk.step_with(kRead);
+    walk.run(Through::loads, retry.head);
+    return walk.at() == retry.head && walk[*retry.guess] == kRead;
+  }
+
+  std::optional<Retry> update_at(std::uint32_t position) {
+    if (!kernel_.code[position].has(Modifier::cas)) return std::nullopt;
+    const auto is_head = [&](std::uint32_t at) { return targets_.contains(at) && targets_[at].back() > position; };
+    std::uint32_t head = position;
+    while (!is_head(head) && head > 0 && position - head < kLongestTurn) --head;
+    const std::optional<Way> way = is_head(head) ? way_to(position, Walk(kernel_, names_, head)) : std::nullopt;
+    const auto attempt = way ? swap_from(way->walk) : std::nullopt;
+    if (!attempt) return std::nullopt;
 
     Retry retry = finished(*attempt, Retry::Kind::update, !attempt->retry.success.negated);
     retry.head = head;
+    retry.exit = way->exit;
+    retry.loads = loads_of_guess(position);
     Walk failed = after_test(*attempt, !retry.test_on_success);
     failed.run(Through::pauses, head);
     if (failed.at() != head) return std::nullopt;
     // The next turn differs only in its guess, which is what this one read.
-    bool has_guess = false;
     for (const ptx::RegisterId id : kernel_.live_at(head)) {
       const bool is_guess = Name::of(id) == attempt->operands[1];
       if (failed[id] != (is_guess ? kRead : Name::of(id))) return std::nullopt;
       if (is_guess) retry.guess = id;
-      has_guess |= is_guess;
     }
-    return has_guess ? std::optional(retry) : std::nullopt;
+    if (retry.exit && way->on_exit != state_on_success(*attempt, retry.test_on_success)) return std::nullopt;
+    return (retry.guess && !retry.exit) || has_fresh_guess(retry) ? std::optional(retry) : std::nullopt;
+  }
+
+  /// The first place after its test at which the outcome of an attempt, or what it read, is named.
+  [[nodiscard]] std::uint32_t first_use(const Retry& retry) const {
+    const auto is_named = [&](const ptx::Instruction& instruction) {
+      bool found = false;
+      ptx::for_each_operand(instruction, ptx::Operand::Kind::reg, [&](const ptx::Operand& operand) {
+        found |= operand.reg == kernel_.code[retry.attempt].operands[0].reg ||
+                 operand.reg == kernel_.code[retry.test].operands[0].reg;
+      });
+      return found;
+    };
+    const auto last = kernel_.code.end() - 1;
+    return static_cast<std::uint32_t>(std::find_if(kernel_.code.begin() + retry.test + 1, last, is_named) -
+                                      kernel_.code.begin());
+  }
+
+  /// Other attempts and their loops may lie between it and its own, as when a kernel hides their latencies.
+  std::optional<Retry> first_attempt_at(std::uint32_t position) {
+    const auto attempt = swap_from(approach(position));
+    if (!attempt) return std::nullopt;
+    Retry retry = finished(*attempt, Retry::Kind::first_attempt, !attempt->retry.success.negated);
+    retry.head = first_use(retry);
+    const auto only_swaps = [](const ptx::Instruction& each) {
+      const bool is_relaxed = !ptx::Semantics(each).acquires && !ptx::Semantics(each).releases;
+      return ptx::is_pure(each) || each.opcode == Opcode::bra || (each.has(Modifier::cas) && is_relaxed);
+    };
+    if (!only_swaps(kernel_.code[position]) || !is_closed(position, retry.head, only_swaps)) return std::nullopt;
+    const auto after = [&](bool outcome) {
+      Walk walk(kernel_, names_, retry.head);
+      walk.assume(kernel_.code[retry.test].operands[0].reg, Name::of(outcome ? 1 : 0));
+      return walk;
+    };
+    const std::size_t end = std::min<std::size_t>(retry.head + kLongestTurn, kernel_.code.size());
+    for (retry.loop = retry.head; retry.loop < end; ++retry.loop) {
+      const auto update = is_attempt(kernel_.code[retry.loop]) ? update_at(retry.loop) : std::nullopt;
+      const auto way = update ? way_to(retry.loop, after(!retry.test_on_success)) : std::nullopt;
+      const auto again = way && !way->exit && !way->has_forks ? swap_from(way->walk) : std::nullopt;
+      if (!again || !only_swaps(kernel_.code[retry.loop]) || update->head < retry.head ||
+          state_on_success(*again, update->test_on_success) != state_after(after(retry.test_on_success)))
+        continue;
+      retry.loads = loads_of_guess(position);
+      return retry;
+    }
+    return std::nullopt;
   }
 
   const ptx::Kernel& kernel_;
   Names names_;
-  absl::flat_hash_set<std::int64_t> targets_;
+  absl::flat_hash_map<std::int64_t, std::vector<std::uint32_t>> targets_;  ///< with the branches to each, in order
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "ptx/kernel.h"
@@ -27,20 +28,29 @@ struct Relation {
 
 struct Retry {
   enum class Kind : std::uint8_t {
-    wait,    ///< only reads
-    lock,    ///< writes one value, by an exchange or a compare-and-swap
-    update,  ///< swaps in a function of its last guess
+    wait,           ///< only reads
+    lock,           ///< writes one value, by an exchange or a compare-and-swap
+    update,         ///< swaps in a function of its last guess
+    first_attempt,  ///< does that once, and goes on to an update if it fails
   };
   Kind kind = Kind::wait;
   // Positions in the kernel's code.
   std::uint32_t attempt = 0;
   std::uint32_t test = 0;  ///< a `setp`
-  std::uint32_t head = 0;  ///< of an update: where a turn starts
+  std::uint32_t head = 0;  ///< of an update: where a turn starts; of a first attempt: where its outcome is used
+  std::uint32_t loop = 0;  ///< of a first attempt: the attempt of its update
+  std::vector<std::uint32_t> loads;  ///< of guesses
+  /// A branch by which a thread leaves an update without an attempt, as it does if its guess is the maximum already.
+  struct Exit {
+    std::uint32_t branch = 0;
+    bool if_taken = true;
+  };
+  std::optional<Exit> exit;
 
   unsigned other_operand = 2;  ///< of the test
   bool test_on_success = true;
   Relation success;
-  ptx::RegisterId guess{};  ///< of an update
+  std::optional<ptx::RegisterId> guess;  ///< of an update; none if each turn loads its guess
 };
 
 [[nodiscard]] std::vector<Retry> find_retries(const ptx::Kernel& kernel);

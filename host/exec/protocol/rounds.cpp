@@ -27,15 +27,17 @@ class Rounds {
   /// Leaves no doubt, unless it had one from the start.
   void run() {
     const std::uint64_t total = volume(setting_.plan.launch.grid);
-    if (!rules_.has_signals) return commit_round(run_team(Member{.rounds = {0}}, {}, true));
+    if (rules_.cuts == Cuts::none) return commit_round(run_team(Member{.rounds = {0}}, {}, true));
     if (total > kMostWaitingCtas)
       throw Undecided(fmt::format("over {} CTAs that use flags or counters", kMostWaitingCtas));
     std::vector<Member> ready(total);
     for (std::uint64_t cta = 0; cta < total; ++cta) ready[cta].cta = cta;
+    if (rules_.cuts == Cuts::at_grid_barriers) return run_between_barriers(ready);
     members_.resize(total);
     while (!ready.empty()) {
       commit_round(run_legs(ready, true));
       if (result_.stopped) return;
+      if (ready.front().last_leg() == 0) first_round_has_conflicts_ = has_conflicts_;
       for (Member& member : std::exchange(ready, {})) members_[member.cta] = std::move(member);
       std::ranges::copy_if(members_, std::back_inserter(ready),
                            [&](const Member& member) { return may_go_on(member); });
@@ -45,8 +47,8 @@ class Rounds {
   }
 
   [[nodiscard]] Audit examine() const {
-    if (result_.stopped || !rules_.has_signals) return {};
-    Audit found = audit(setting_, members_, snapshots_);
+    if (result_.stopped || rules_.cuts != Cuts::at_signals) return {};
+    Audit found = audit(setting_, members_, snapshots_, first_round_has_conflicts_);
     if (!found.doubt) found.doubt = unlike_;
     return found;
   }
@@ -74,9 +76,30 @@ class Rounds {
            });
   }
 
+  void run_between_barriers(std::vector<Member>& members) {
+    const auto has_ended = [](const Member& member) { return !member.journal->is_parked; };
+    while (true) {
+      const Templates made = run_legs(members, true);
+      commit_round(made);
+      if (result_.stopped || std::ranges::all_of(members, has_ended)) return;
+      if (std::ranges::any_of(members, has_ended)) break;
+      // A later leg runs this one again, without the writes of the other CTAs, and so without its marks.
+      if (has_conflicts_ && !result_.doubt) {
+        result_.doubt =
+            fmt::format("{}: before this barrier of the grid, CTAs read what is written with nothing to order the two",
+                        setting_.plan.kernel->locations[members.front().journal->waits.back().site.location].str());
+      }
+    }
+    // The first that waits in vain shows the deadlock.
+    Member& waiter = *std::ranges::find_if_not(members, has_ended);
+    is_abandoned_ = true;
+    run_team(waiter, std::array{&waiter}, false);
+    result_.stopped = true;
+  }
+
   /// Runs members that have the leg_plan of `model`; with none, the whole grid.
   Templates run_team(const Member& model, std::span<Member* const> team, bool settles) {
-    LegPlan leg_plan{&locks_, rules_.has_signals, {}, model.draw};
+    LegPlan leg_plan{&locks_, rules_.cuts, {}, model.draw, {}, is_abandoned_};
     for (const std::uint32_t round : model.rounds) leg_plan.legs.emplace_back(snapshots_[round]);
     if (const auto own = taints_.find(model.cta); own != taints_.end()) leg_plan.taints = own->second;
     std::vector<std::uint64_t> ctas;
@@ -89,6 +112,7 @@ class Rounds {
     Cover cover(setting, rules_.use_templates);
     result_.conflicts_left |= settle(cover, setting, settles ? rules_.most_conflicts : 0).conflicts_left;
     rules_.tally(cover);
+    has_conflicts_ = cover.has_singled();
     result_.stopped |= cover.ending() != Ending::finished;
     Templates made;
     for (const CtaRun* run : cover.runs()) {
@@ -210,6 +234,9 @@ class Rounds {
   Snapshots snapshots_;
   std::vector<Member> members_;
   std::optional<std::string> unlike_;
+  bool has_conflicts_ = false;  ///< within the latest team
+  bool first_round_has_conflicts_ = false;
+  bool is_abandoned_ = false;
   LaunchEffects result_;
 };
 

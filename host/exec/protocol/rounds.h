@@ -1,13 +1,15 @@
 // Runs a launch whose CTAs hand work to each other through flags, counters or locks.
 //
 // Each *round* runs the CTAs that can go on, as if they were a launch of their own. That is one order of many, so
-// `audit` must then show that no other gives anything else.
+// `audit` must then show that no other gives anything else. Barriers of the whole grid allow no other order, and
+// need no audit.
 #pragma once
 
 #include <functional>
 #include <string>
 
 #include "exec/grid/cover.h"
+#include "exec/protocol/journal.h"
 #include "exec/protocol/residency.h"
 
 namespace kerneq::exec {
@@ -24,7 +26,7 @@ struct LaunchEffects {
 };
 
 struct RoundRules {
-  bool has_signals = false;
+  Cuts cuts = Cuts::none;
   bool use_templates = true;
   std::size_t most_conflicts = 0;
   std::function<void(const Cover&)> tally;

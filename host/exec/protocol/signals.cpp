@@ -7,7 +7,7 @@ namespace kerneq::exec {
 Signals::Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const LegPlan& leg_plan, Journal& journal)
     : cta_(cta), origins_(origins), tensors_(tensors), leg_plan_(leg_plan), journal_(journal) {
   origins_.look_at(leg_plan_.legs.front());
-  if (!leg_plan_.keeps_journal) return;
+  if (leg_plan_.cuts != Cuts::at_signals) return;
   cta_.memory.observer = [this](const Place& place, Drift drift, const Accessor& accessor, const Value* written,
                                 const Update* update) { note(place, drift, accessor, written, update); };
   origins_.filter = [this](std::size_t tensor, std::int64_t element, const Cell& cell) {
@@ -31,11 +31,12 @@ void Signals::note(const Place& place, Drift drift, const Accessor& accessor, co
                         {{place.allocation, place.offset, drift}}},
                        accessor.site};
   if (accessor.path == Path::always) journal_.fences.add(touch.event);
+  touch.is_certain = accessor.path == Path::always;
   touch.reads_too = instruction.opcode == ptx::Opcode::atom;
   if (update != nullptr) {
     touch.update = *update;
     const Type type = tensors_[touch.cell.tensor].type;
-    if (update->is_atomic() && update->lock == 0 && !is_float(type) && place.bytes == byte_size(type) &&
+    if (update->is_atomic() && update->lock == 0 && !is_float(update->type) && place.bytes == byte_size(type) &&
         accessor.path == Path::always) {
       touch.operand = cta_.values.known_bits(*written);
     }
@@ -56,7 +57,8 @@ Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
   const Value seen = values.of_element(cell.value, type);
   const term::TermId unlike = values.may_differ(seen, values.of_element(other.value, type), bit_size(type));
   const term::TermId races =
-      store.select(cell.written, store.either(store.negation(other.written), unlike), other.written);
+      taint->always ? term::kTrue
+                    : store.select(cell.written, store.either(store.negation(other.written), unlike), other.written);
   cell.value = values.element(cta_.marked(races, taint->race, seen, bit_size(type)), type);
   cell.written = store.either(cell.written, other.written);
   return cell;
@@ -70,12 +72,12 @@ void Signals::park(Strand strand, const Address& address, Journal::Wait wait) {
     const Allocation& allocation = cta_.plan.layout[targets.allocation];
     if (allocation.space != Space::global) return;
     const Type type = tensors_[allocation.tensor].type;
-    if (!is_float(type) && byte_size(type) == address.bytes)
+    if (byte_size(type) == address.bytes)
       cell = cell_at({targets.allocation, targets.each.front().offset}, targets.drift);
     wait.location = {targets.allocation, targets.each.front().offset, targets.drift};
   };
   cta_.addressing.resolve(address, Strands(&strand, 1), note_cell, [](const Targets& /*targets*/) {});
-  if (!cell) cta_.give_up(strand, "a flag or a counter that is not one known element of an integer tensor");
+  if (!cell) cta_.give_up(strand, "a flag or a counter that is not one known element of a tensor");
   wait.cell = *cell;
   wait.leg = leg_;
   wait.site = cta_.site(strand, AccessKind::atomic);
@@ -87,6 +89,11 @@ void Signals::park(Strand strand, const Address& address, Journal::Wait wait) {
   if (last == nullptr || last->cell != wait.cell || last->relation != wait.relation || last->other != wait.other)
     waits.push_back(std::move(wait));
   parked_[strand] = waits.size() - 1;
+}
+
+void Signals::park_for_grid(Strand strand) {
+  parked_[strand] = journal_.waits.size();
+  journal_.waits.push_back({.leg = leg_, .site = cta_.site(strand, AccessKind::wait)});
 }
 
 void Signals::go_on(Strand strand, const Semantics& semantics) {

@@ -20,6 +20,7 @@ class Signals {
 
   /// `wait` needs only its relation, or its ticket.
   void park(Strand strand, const Address& address, Journal::Wait wait);
+  void park_for_grid(Strand strand);
   [[nodiscard]] bool may_go_on(Strand strand) const { return journal_.waits[parked_.at(strand)].leg < leg_; }
   void go_on(Strand strand, const Semantics& semantics);
   /// After `go_on`, for a strand that drew one.
@@ -27,6 +28,7 @@ class Signals {
 
   /// Starts the next leg, if a strand is parked.
   [[nodiscard]] bool next_leg();
+  [[nodiscard]] std::uint32_t leg() const { return leg_; }
   [[nodiscard]] bool is_last_leg() const { return leg_ + 1 == leg_plan_.legs.size(); }
 
  private:

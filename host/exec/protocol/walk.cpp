@@ -87,6 +87,15 @@ void Walk::run(Through through, std::optional<std::uint32_t> stop) {
   for (int steps = 0; steps < kMostSteps && at_ != stop && step(through);) ++steps;
 }
 
+void Walk::jump(bool is_taken) { at_ = is_taken ? ptx::branch_target(instruction()).value() : at_ + 1; }
+
+void Walk::join(const Walk& other, std::uint32_t fork) {
+  for (const auto& [id, name] : other.held_) held_.try_emplace(id, Name::of(id));
+  for (auto& [id, name] : held_) {
+    if (name != other[id]) name = derived(Name::Kind::choice, {Name::of(fork), name, other[id]});
+  }
+}
+
 void Walk::replace(Name name, Name by) {
   for (auto& entry : held_) {
     if (entry.second == name) entry.second = by;

@@ -23,6 +23,7 @@ struct Name {
     result,
     part,  ///< of a result
     negation,
+    choice,   ///< between the ways round a branch
     operand,  ///< other than a register or an integer
   };
   Kind kind = Kind::constant;
@@ -57,6 +58,11 @@ class Walk {
   void run(Through through, std::optional<std::uint32_t> stop = std::nullopt);
   /// Passes an instruction, whose first operand gets this value.
   void step_with(Name result);
+  /// Passes a branch, whatever its guard holds.
+  void jump(bool is_taken);
+  /// Takes in another walk that has come to the same place, the other way round the branch at `fork`.
+  void join(const Walk& other, std::uint32_t fork);
+  void assume(ptx::RegisterId id, Name name) { held_[id] = name; }
   void replace(Name name, Name by);
 
  private:
