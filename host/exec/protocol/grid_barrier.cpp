@@ -16,8 +16,12 @@ GridBarrier::GridBarrier(Cta& cta, Signals& signals, std::span<const Tensor> ten
       leg_plan_(leg_plan),
       has_proxy_fence_(has_global_proxy_fence(*cta.plan.kernel)) {
   if (leg_plan.cuts != Cuts::at_grid_barriers) return;
-  cta.memory.observer = [this](const Place& place, Drift /*drift*/, const Accessor& accessor, const Value* written,
-                               const Update* /*update*/) { note(place, accessor, written != nullptr); };
+  cta.memory.observer = [this, journal = std::move(cta.memory.observer)](const Place& place, Drift drift,
+                                                                         const Accessor& accessor, const Value* written,
+                                                                         const Update* update) {
+    if (journal) journal(place, drift, accessor, written, update);
+    note(place, accessor, written != nullptr);
+  };
 }
 
 void GridBarrier::note(const Place& place, const Accessor& accessor, bool is_write) {

@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "exec/grid/commit.h"
+#include "exec/grid/conflicts.h"
 #include "exec/grid/settle.h"
 #include "exec/protocol/audit.h"
 #include "exec/protocol/finishers.h"
@@ -83,18 +84,42 @@ class Rounds {
       commit_round(made);
       if (result_.stopped || std::ranges::all_of(members, has_ended)) return;
       if (std::ranges::any_of(members, has_ended)) break;
-      // A later leg runs this one again, without the writes of the other CTAs, and so without its marks.
-      if (has_conflicts_ && !result_.doubt) {
-        result_.doubt =
-            fmt::format("{}: before this barrier of the grid, CTAs read what is written with nothing to order the two",
-                        setting_.plan.kernel->locations[members.front().journal->waits.back().site.location].str());
-      }
+      if (has_conflicts_ || result_.doubt) keep_races(made, members.front());
     }
     // The first that waits in vain shows the deadlock.
     Member& waiter = *std::ranges::find_if_not(members, has_ended);
     is_abandoned_ = true;
     run_team(waiter, std::array{&waiter}, false);
     result_.stopped = true;
+  }
+
+  /// A later leg runs this one again, without the writes of the other CTAs. So that the races of a few reads can still
+  /// reach a result through registers, they become taints.
+  void keep_races(const Templates& made, const Member& model) {
+    constexpr std::size_t kMostCtas = 8;
+    constexpr std::int64_t kMostElements = 256;
+    if (!result_.doubt) {
+      result_.doubt =
+          fmt::format("{}: before this barrier of the grid, CTAs read what is written with nothing to order the two",
+                      setting_.plan.kernel->locations[model.journal->waits.back().site.location].str());
+    }
+    const WritesByTensor writes(made, setting_.budget);
+    for (const auto& [cta, foreign] : find_conflicts(made, writes, {}, kMostCtas, setting_.budget).with_others) {
+      if (taints_.size() >= kMostCtas && !taints_.contains(cta)) continue;
+      std::int64_t room = kMostElements;
+      for (const auto& [tensor, span] : foreign) {
+        const Update& update = span.piece->update;
+        if (update.op == Update::Op::other || update.lock != 0 || span.piece->conditional) continue;
+        const unsigned bytes = byte_size(setting_.tensors[tensor].type);
+        for (std::int64_t element = span.begin; element < span.end && room-- > 0; ++element) {
+          const Fault race{FaultCategory::race,
+                           {setting_.launch, cta},
+                           Actor{setting_.launch, span.cta(), span.cell(element).site},
+                           {Layout::of_tensor(tensor), element * bytes, bytes}};
+          taints_[cta].push_back({model.last_leg(), false, tensor, element, span, race, update.commutes()});
+        }
+      }
+    }
   }
 
   /// Runs members that have the leg_plan of `model`; with none, the whole grid.

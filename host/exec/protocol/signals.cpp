@@ -7,7 +7,7 @@ namespace kerneq::exec {
 Signals::Signals(Cta& cta, Origins& origins, std::span<const Tensor> tensors, const LegPlan& leg_plan, Journal& journal)
     : cta_(cta), origins_(origins), tensors_(tensors), leg_plan_(leg_plan), journal_(journal) {
   origins_.look_at(leg_plan_.legs.front());
-  if (leg_plan_.cuts != Cuts::at_signals) return;
+  if (leg_plan_.cuts != Cuts::at_signals && leg_plan_.taints.empty()) return;
   cta_.memory.observer = [this](const Place& place, Drift drift, const Accessor& accessor, const Value* written,
                                 const Update* update) { note(place, drift, accessor, written, update); };
   origins_.filter = [this](std::size_t tensor, std::int64_t element, const Cell& cell) {
@@ -50,6 +50,12 @@ Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
     return each.leg == leg_ && each.of_finisher == finishes && each.tensor == tensor && each.element == element;
   });
   if (taint == leg_plan_.taints.end()) return cell;
+  Fault race = taint->race;
+  if (leg_plan_.cuts == Cuts::at_grid_barriers) {
+    // Footprints do not say who read it.
+    if (journal_.touches.empty() || journal_.touches.back().site.access_kind != AccessKind::read) return cell;
+    race.first.site = journal_.touches.back().site;
+  }
   Values& values = cta_.values;
   term::Store& store = cta_.store();
   const Type type = tensors_[tensor].type;
@@ -59,7 +65,7 @@ Cell Signals::tainted(std::size_t tensor, std::int64_t element, Cell cell) {
   const term::TermId races =
       taint->always ? term::kTrue
                     : store.select(cell.written, store.either(store.negation(other.written), unlike), other.written);
-  cell.value = values.element(cta_.marked(races, taint->race, seen, bit_size(type)), type);
+  cell.value = values.element(cta_.marked(races, std::move(race), seen, bit_size(type)), type);
   cell.written = store.either(cell.written, other.written);
   return cell;
 }
