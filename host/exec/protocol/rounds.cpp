@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "exec/grid/commit.h"
+#include "exec/grid/conflicts.h"
 #include "exec/grid/settle.h"
 #include "exec/protocol/audit.h"
 #include "exec/protocol/finishers.h"
@@ -27,15 +28,17 @@ class Rounds {
   /// Leaves no doubt, unless it had one from the start.
   void run() {
     const std::uint64_t total = volume(setting_.plan.launch.grid);
-    if (!rules_.has_signals) return commit_round(run_team(Member{.rounds = {0}}, {}, true));
+    if (rules_.cuts == Cuts::none) return commit_round(run_team(Member{.rounds = {0}}, {}, true));
     if (total > kMostWaitingCtas)
       throw Undecided(fmt::format("over {} CTAs that use flags or counters", kMostWaitingCtas));
     std::vector<Member> ready(total);
     for (std::uint64_t cta = 0; cta < total; ++cta) ready[cta].cta = cta;
+    if (rules_.cuts == Cuts::at_grid_barriers) return run_between_barriers(ready);
     members_.resize(total);
     while (!ready.empty()) {
       commit_round(run_legs(ready, true));
       if (result_.stopped) return;
+      if (ready.front().last_leg() == 0) first_round_has_conflicts_ = has_conflicts_;
       for (Member& member : std::exchange(ready, {})) members_[member.cta] = std::move(member);
       std::ranges::copy_if(members_, std::back_inserter(ready),
                            [&](const Member& member) { return may_go_on(member); });
@@ -45,8 +48,8 @@ class Rounds {
   }
 
   [[nodiscard]] Audit examine() const {
-    if (result_.stopped || !rules_.has_signals) return {};
-    Audit found = audit(setting_, members_, snapshots_);
+    if (result_.stopped || rules_.cuts != Cuts::at_signals) return {};
+    Audit found = audit(setting_, members_, snapshots_, first_round_has_conflicts_);
     if (!found.doubt) found.doubt = unlike_;
     return found;
   }
@@ -74,9 +77,54 @@ class Rounds {
            });
   }
 
+  void run_between_barriers(std::vector<Member>& members) {
+    const auto has_ended = [](const Member& member) { return !member.journal->is_parked; };
+    while (true) {
+      const Templates made = run_legs(members, true);
+      commit_round(made);
+      if (result_.stopped || std::ranges::all_of(members, has_ended)) return;
+      if (std::ranges::any_of(members, has_ended)) break;
+      if (has_conflicts_ || result_.doubt) keep_races(made, members.front());
+    }
+    // The first that waits in vain shows the deadlock.
+    Member& waiter = *std::ranges::find_if_not(members, has_ended);
+    is_abandoned_ = true;
+    run_team(waiter, std::array{&waiter}, false);
+    result_.stopped = true;
+  }
+
+  /// A later leg runs this one again, without the writes of the other CTAs. So that the races of a few reads can still
+  /// reach a result through registers, they become taints.
+  void keep_races(const Templates& made, const Member& model) {
+    constexpr std::size_t kMostCtas = 8;
+    constexpr std::int64_t kMostElements = 256;
+    if (!result_.doubt) {
+      result_.doubt =
+          fmt::format("{}: before this barrier of the grid, CTAs read what is written with nothing to order the two",
+                      setting_.plan.kernel->locations[model.journal->waits.back().site.location].str());
+    }
+    const WritesByTensor writes(made, setting_.budget);
+    for (const auto& [cta, foreign] : find_conflicts(made, writes, {}, kMostCtas, setting_.budget).with_others) {
+      if (taints_.size() >= kMostCtas && !taints_.contains(cta)) continue;
+      std::int64_t room = kMostElements;
+      for (const auto& [tensor, span] : foreign) {
+        const Update& update = span.piece->update;
+        if (update.op == Update::Op::other || update.lock != 0 || span.piece->conditional) continue;
+        const unsigned bytes = byte_size(setting_.tensors[tensor].type);
+        for (std::int64_t element = span.begin; element < span.end && room-- > 0; ++element) {
+          const Fault race{FaultCategory::race,
+                           {setting_.launch, cta},
+                           Actor{setting_.launch, span.cta(), span.cell(element).site},
+                           {Layout::of_tensor(tensor), element * bytes, bytes}};
+          taints_[cta].push_back({model.last_leg(), false, tensor, element, span, race, update.commutes()});
+        }
+      }
+    }
+  }
+
   /// Runs members that have the leg_plan of `model`; with none, the whole grid.
   Templates run_team(const Member& model, std::span<Member* const> team, bool settles) {
-    LegPlan leg_plan{&locks_, rules_.has_signals, {}, model.draw};
+    LegPlan leg_plan{&locks_, rules_.cuts, {}, model.draw, {}, is_abandoned_};
     for (const std::uint32_t round : model.rounds) leg_plan.legs.emplace_back(snapshots_[round]);
     if (const auto own = taints_.find(model.cta); own != taints_.end()) leg_plan.taints = own->second;
     std::vector<std::uint64_t> ctas;
@@ -89,6 +137,7 @@ class Rounds {
     Cover cover(setting, rules_.use_templates);
     result_.conflicts_left |= settle(cover, setting, settles ? rules_.most_conflicts : 0).conflicts_left;
     rules_.tally(cover);
+    has_conflicts_ = cover.has_singled();
     result_.stopped |= cover.ending() != Ending::finished;
     Templates made;
     for (const CtaRun* run : cover.runs()) {
@@ -210,6 +259,9 @@ class Rounds {
   Snapshots snapshots_;
   std::vector<Member> members_;
   std::optional<std::string> unlike_;
+  bool has_conflicts_ = false;  ///< within the latest team
+  bool first_round_has_conflicts_ = false;
+  bool is_abandoned_ = false;
   LaunchEffects result_;
 };
 
