@@ -15,7 +15,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Stages.cmake)
 
 add_subdirectory(device)
-foreach(stage base spec lower term ptx eval exec capture reduce decide discrete rounding certify check report cli)
+foreach(stage base spec lower term ptx eval exec capture plain reduce decide discrete rounding certify check report cli)
   add_subdirectory(host/${stage})
 endforeach()
 include(cmake/Package.cmake)

@@ -115,13 +115,26 @@ std::optional<Type> pointee(std::string type) {
   return type_named(absl::StrReplaceAll(type, {{" const", ""}, {" volatile", ""}}));
 }
 
-std::vector<std::uint64_t> pack_arguments(const Launch& call, const std::string& symbol,
-                                          std::span<const Tensor> tensors) {
-  const std::vector<std::string> types = parameter_types(symbol);
+void check_arguments(const Launch& call, std::span<const std::string> types, std::span<const Tensor> tensors) {
   if (types.size() != call.args.size()) {
     throw InputError(call.where_is("args"), fmt::format("{} takes {} arguments, and args has {}", call.function,
                                                         types.size(), call.args.size()));
   }
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const Passing passing{call, i, types[i], tensors};
+    const auto* scalar = std::get_if<argument::Scalar>(&call.args[i]);
+    if (scalar != nullptr && tensors[scalar->tensor].symbolic()) {
+      static_cast<void>(passing.type("the scalar " + tensors[scalar->tensor].name));
+    } else {
+      std::visit(passing, call.args[i]);
+    }
+  }
+}
+
+std::vector<std::uint64_t> pack_arguments(const Launch& call, const std::string& symbol,
+                                          std::span<const Tensor> tensors) {
+  const std::vector<std::string> types = parameter_types(symbol);
+  check_arguments(call, types, tensors);
   std::vector<std::uint64_t> numbers;
   std::size_t floats = 0;
   for (std::size_t i = 0; i < types.size(); ++i) {

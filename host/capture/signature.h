@@ -17,6 +17,9 @@ namespace kerneq::capture {
 /// The type of element that a pointer's type names, if it names one.
 [[nodiscard]] std::optional<Type> pointee(std::string type);
 
+/// Throws `InputError` unless `call.args` suit parameters of these types. A symbolic scalar suits any number.
+void check_arguments(const Launch& call, std::span<const std::string> types, std::span<const Tensor> tensors);
+
 /// Two numbers for each of `call.args`: whether it is a float, and its bits. Throws `InputError`, and `Undecided` for a
 /// symbolic scalar.
 [[nodiscard]] std::vector<std::uint64_t> pack_arguments(const Launch& call, const std::string& symbol,

@@ -1,2 +1,2 @@
-kerneq_stage(check kerneq_spec kerneq_capture kerneq_reduce kerneq_decide kerneq_discrete kerneq_rounding kerneq_certify)
+kerneq_stage(check kerneq_spec kerneq_capture kerneq_plain kerneq_reduce kerneq_decide kerneq_discrete kerneq_rounding kerneq_certify)
 set_source_files_properties(parcel.cpp PROPERTIES COMPILE_DEFINITIONS KERNEQ_VERSION="${PROJECT_VERSION}")

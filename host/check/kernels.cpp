@@ -13,6 +13,7 @@
 #include "check/maths_models.h"
 #include "exec/grid/positions.h"
 #include "lower/lower.h"
+#include "plain/plain.h"
 #include "ptx/module.h"
 
 namespace kerneq {
@@ -33,8 +34,10 @@ class Loader {
  public:
   Loader(const Spec& spec, const Options& options, const Budget& budget, Kernels& kernels)
       : options_(options), budget_(budget), kernels_(kernels), models_(options, budget, kernels.warnings) {
+    compile_plain_functions(spec);
     for (const auto* side : {&spec.reference, &spec.candidate}) {
       for (const Launch& launch : *side) {
+        if (is_plain(launch)) continue;
         const std::size_t module = modules_.try_emplace(way_of(launch), builds_.size()).first->second;
         if (module == builds_.size()) builds_.push_back({&launch});
         if (!launch.function.empty()) builds_[module].calls.push_back(&launch);
@@ -47,16 +50,74 @@ class Loader {
     }
   }
 
-  /// Puts what its host functions ask for in the place of their calls.
+  /// Puts launches in the place of each call of a function.
   Schedule schedule(std::span<const Launch> launches) {
-    std::vector<capture::Call> calls;
-    for (const Launch& launch : launches) {
-      if (!launch.function.empty()) calls.push_back({&launch, &builds_[module_of(launch)].library, module_of(launch)});
-    }
-    capture::Captured captured = capture::capture(calls, kernels_.tensors, options_, budget_);
+    capture::Captured captured = run_host_functions(launches);
     std::ranges::move(captured.assumptions, std::back_inserter(kernels_.assumptions));
+    const std::size_t tensors = kernels_.tensors.size();
+    if (std::optional<Schedule> made = schedule(launches, captured, true)) return std::move(*made);
+    kernels_.tensors.resize(tensors);
+    return schedule(launches, captured, false).value();
+  }
 
+  [[nodiscard]] std::vector<std::string> sources() const {
+    std::vector<std::string> names;
+    for (const Build& build : builds_) names.push_back(build.first->source);
+    for (const auto& [call, function] : functions_) names.push_back(call->source);
+    return names;
+  }
+
+ private:
+  [[nodiscard]] std::size_t module_of(const Launch& launch) const { return modules_.at(way_of(launch)); }
+  [[nodiscard]] bool is_plain(const Launch& launch) const {
+    return !launch.function.empty() && functions_.at(&launch).library;
+  }
+
+  void compile_plain_functions(const Spec& spec) {
+    std::vector<const Launch*> calls;
+    for (const auto* side : {&spec.reference, &spec.candidate}) {
+      for (const Launch& launch : *side) {
+        if (!launch.function.empty() && functions_.try_emplace(&launch).second) calls.push_back(&launch);
+      }
+    }
+    budget_.parallel_for(calls.size(), [&](std::size_t i) {
+      functions_.at(calls[i]) = plain::compile(*calls[i], spec.tensors, options_, budget_);
+    });
+  }
+
+  capture::Captured run_host_functions(std::span<const Launch> launches) {
+    std::vector<capture::Call> calls;
+    std::string obstacles;
+    for (const Launch& launch : launches) {
+      if (launch.function.empty() || is_plain(launch)) continue;
+      calls.push_back({&launch, &builds_[module_of(launch)].library, module_of(launch)});
+      if (const std::string& obstacle = functions_.at(&launch).obstacle; !obstacle.empty())
+        obstacles += fmt::format("; {} cannot be checked as plain C++: {}", launch.function, obstacle);
+    }
+    try {
+      return capture::capture(calls, kernels_.tensors, options_, budget_);
+    } catch (const LimitReached&) {
+      throw;
+    } catch (const Undecided& reason) {
+      throw Undecided(reason.what() + obstacles);
+    }
+  }
+
+  plain::Launches launches_of_plain(const Launch& call, std::span<const Launch> earlier, bool may_have_private_arrays) {
+    const auto found = functions_.find(&call);
+    const ptx::Module& module = found->second.library.value().module;
+    const ptx::Kernel entry = ptx::link(module, found->second.entry, call.where_is("function"), budget_,
+                                        std::bind_front(&MathsModels::load, &models_));
+    plain::Launches made = plain::launches_of(call, entry, earlier, may_have_private_arrays, kernels_.tensors, budget_);
+    for (capture::Step& step : made.steps) step.module = builds_.size() + std::distance(functions_.begin(), found);
+    return made;
+  }
+
+  /// Gives nothing if the turns of a plain function's loop turn out to pass something on in a local array.
+  std::optional<Schedule> schedule(std::span<const Launch> launches, capture::Captured& captured,
+                                   bool may_have_private_arrays) {
     Schedule schedule;
+    std::size_t doubtful = 0;  // the launches up to the last that has such arrays
     const auto add = [&](capture::Step step) {
       exec::Linked linked{step.kernel, step.module, {}, std::move(step.queueing), std::move(step.is_absent)};
       std::optional<Resources>& resources = schedule.resources.emplace_back();
@@ -73,21 +134,22 @@ class Loader {
     for (auto steps = captured.steps.begin(); const Launch& launch : launches) {
       if (launch.function.empty()) {
         add({.launch = launch, .module = module_of(launch)});
+      } else if (is_plain(launch)) {
+        plain::Launches made = launches_of_plain(launch, {launches.data(), &launch}, may_have_private_arrays);
+        for (capture::Step& step : made.steps) add(std::move(step));
+        if (made.has_private_arrays) doubtful = schedule.launches.size();
       } else {
-        for (capture::Step& step : *steps++) add(std::move(step));
+        for (const capture::Step& step : *steps++) add(step);
       }
     }
-    return schedule;
+    if (doubtful == 0) return schedule;
+    std::vector<Tensor> tensors = kernels_.tensors;
+    tensors.push_back(exec::position_tensor());
+    exec::Program trial(tensors, std::span(schedule.launches).first(doubtful),
+                        std::span(schedule.kernels).first(doubtful));
+    trial.run(options_, 1, budget_);
+    return plain::reads_private_arrays_unset(trial) ? std::nullopt : std::optional(std::move(schedule));
   }
-
-  [[nodiscard]] std::vector<std::string> sources() const {
-    std::vector<std::string> names;
-    for (const Build& build : builds_) names.push_back(build.first->source);
-    return names;
-  }
-
- private:
-  [[nodiscard]] std::size_t module_of(const Launch& launch) const { return modules_.at(way_of(launch)); }
 
   [[nodiscard]] capture::Library compile(const Build& build) const {
     if (!build.calls.empty()) return capture::build_library(build.calls, options_, budget_);
@@ -113,6 +175,7 @@ class Loader {
   Kernels& kernels_;
   MathsModels models_;
   std::vector<Build> builds_;
+  std::map<const Launch*, plain::Function> functions_;   ///< for each call; their modules come after those of `builds_`
   std::map<decltype(way_of({})), std::size_t> modules_;  ///< positions in `builds_`
   std::map<std::tuple<std::size_t, std::string, decltype(Launch::externs)>, std::shared_ptr<ptx::Kernel>> linked_;
 };

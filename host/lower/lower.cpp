@@ -3,6 +3,7 @@
 #include <absl/strings/match.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/files.h"
@@ -72,6 +73,32 @@ Ptx to_library(const Launch& launch, const std::string& epilogue, const Options&
   invocation.flags.insert(invocation.flags.end(), {"-shared", "-arch=" + arch, "-code=" + arch,
                                                    "-Xcompiler=-fPIC,-g1,-fno-gnu-unique", "-Xlinker=-z,lazy"});
   return as_compiled(invocation, source, launch, options, budget);
+}
+
+std::string to_host_text(const Launch& launch, bool is_cuda, const Options& options, const Budget& budget) {
+  const std::string source = read_file(launch.source, kMaxSourceBytes, launch.where_is("source"));
+  Invocation invocation = plan(launch);
+  invocation.product = Product::text;
+  std::vector<std::string>& flags = invocation.flags;
+  *std::ranges::find(flags, "-ptx") = "-E";
+  if (!is_cuda) *std::ranges::find(flags, "cu") = "c++";
+  flags.insert(flags.end(), {"-U__CUDA_ARCH__", "-Xcompiler=-dI"});
+  return compile_once(invocation, source, launch, options, budget).ptx;
+}
+
+Ptx host_code_to_ptx(const Launch& launch, const std::string& text, const Options& options, const Budget& budget) {
+  constexpr std::array<std::string_view, 10> kUnwanted{
+      "use_fast_math", "expt-relaxed-constexpr", "G", "device-debug", "w", "disable-warnings", "std=c++03", "std=c++11",
+      "std=c++14",     "Werror=all-warnings"};
+  Invocation invocation = plan(launch);
+  invocation.source.clear();
+  invocation.generated = text;
+  std::erase_if(invocation.flags, [&](std::string_view flag) {
+    return flag.starts_with('-') && std::ranges::count(kUnwanted, flag.substr(flag.starts_with("--") ? 2 : 1)) > 0;
+  });
+  invocation.flags.insert(invocation.flags.end(), {"-fmad=false", "-ftz=false", "-prec-div=true", "-prec-sqrt=true",
+                                                   "-Werror=cross-execution-space-call"});
+  return as_compiled(invocation, {}, launch, options, budget);
 }
 
 std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget) {

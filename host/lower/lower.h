@@ -34,6 +34,15 @@ struct Ptx {
 [[nodiscard]] Ptx to_library(const Launch& launch, const std::string& epilogue, const Options& options,
                              const Budget& budget);
 
+/// The source after preprocessing, as the host's compiler sees it, with its line markers and `#include` lines.
+[[nodiscard]] std::string to_host_text(const Launch& launch, bool is_cuda, const Options& options,
+                                       const Budget& budget);
+
+/// Compiles `text` in the place of the source, with the host's arithmetic: nothing is fused, flushed or approximated.
+/// A call from it to a host function is an error, where nvcc might otherwise drop the call.
+[[nodiscard]] Ptx host_code_to_ptx(const Launch& launch, const std::string& text, const Options& options,
+                                   const Budget& budget);
+
 /// The PTX that the same run of nvcc makes with no prelude, as it would for a GPU.
 [[nodiscard]] std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget);
 

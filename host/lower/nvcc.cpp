@@ -1,12 +1,15 @@
 #include "lower/nvcc.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/files.h"
 #include "lower/aliases.h"
@@ -39,6 +42,20 @@ std::vector<std::string> prerequisites(const std::string& rule) {
   for (const auto line : absl::StrSplit(list, " \\\n"))
     files.push_back(absl::StrReplaceAll(absl::StripAsciiWhitespace(line), {{"\\ ", " "}}));
   return files;
+}
+
+/// nvcc writes no rule beside preprocessed text, but that names each file that it enters: `# 1 "a.h" 1`.
+std::vector<std::string> files_entered(const std::string& text, const fs::path& source) {
+  std::set<std::string> files{source};
+  for (const auto line : absl::StrSplit(text, '\n')) {
+    constexpr std::size_t kStart = 5;
+    if (!absl::StartsWith(line, "# 1 \"") || absl::StartsWith(line, "# 1 \"<")) continue;
+    const std::size_t end = line.rfind('"');
+    std::string name;
+    if (absl::StartsWith(line.substr(end), "\" 1") && absl::CUnescape(line.substr(kStart, end - kStart), &name))
+      files.insert(name);
+  }
+  return {files.begin(), files.end()};
 }
 
 /// The file to give to nvcc.
@@ -79,7 +96,7 @@ std::vector<std::string> flags_for_wheels(const Invocation& invocation, const fs
   if (is_from_wheel(invocation.nvcc)) flags.emplace_back("-DCCCL_DISABLE_CTK_COMPATIBILITY_CHECK");
   const std::optional<fs::path> zig = zig_for(invocation);
   if (!zig) return flags;
-  if (invocation.product != Product::ptx)
+  if (invocation.product == Product::library || invocation.product == Product::program)
     throw InputError(aliases.named_at(),
                      "running host code needs g++, and there is none on PATH; install g++ and binutils");
   flags.insert(flags.end(), {"-ccbin", write_zig_driver(aliases.of_path(*zig), scratch)});
@@ -130,17 +147,19 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   const fs::path rule = scratch.path() / "inputs.d";
   const fs::path source = source_of(invocation, scratch.path(), aliases);
   const fs::path ptx = scratch.path() / source.filename().replace_extension("ptx");
-  const fs::path product = invocation.product == Product::ptx ? ptx : scratch.path() / "product";
+  const bool is_text = invocation.product == Product::text;
+  const fs::path product = invocation.product == Product::ptx || is_text ? ptx : scratch.path() / "product";
   const bool has_ptx = invocation.product != Product::program;
   const fs::path headers = scratch.path() / "include";
   write_file(prelude, maths_prelude());
   write_file(headers / "cuda_fp8.h", kFp8Header);
 
-  Command command{.arguments = {aliases.of_path(invocation.nvcc), "-I", headers, "-include", prelude, "-MD", "-MF",
-                                rule, "-o", product, source, "-Xcompiler=-Xpreprocessor,-v"},
+  Command command{.arguments = {aliases.of_path(invocation.nvcc), "-I", headers, "-include", prelude, "-o", product,
+                                source, "-Xcompiler=-Xpreprocessor,-v"},
                   .folder = invocation.folder,
                   .scratch = scratch.path(),
                   .variables = inert_variables(aliases)};
+  if (!is_text) command.arguments.insert(command.arguments.end(), {"-MD", "-MF", rule});
   command.variables["LANGUAGE"] = "C";  // The preprocessor's list of folders is read.
   for (const auto& flags : {inert_flags(all_flags(invocation.flags, invocation.folder, named_at), aliases),
                             flags_for_wheels(invocation, scratch.path(), aliases)}) {
@@ -153,20 +172,21 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   const std::vector<std::string> search_path = take_search_path(outcome.output);
   outcome.output = aliases.restored(outcome.output);
   absl::StripTrailingAsciiWhitespace(&outcome.output);
-  if (!outcome.succeeded || !exists(has_ptx ? ptx : product) || !exists(rule)) {
+  if (!outcome.succeeded || !exists(has_ptx ? ptx : product) || (!is_text && !exists(rule))) {
     throw InputError(named_at, fmt::format("nvcc could not compile {}:\n{}",
                                            (has_ptx ? invocation.source : source).filename().string(),
                                            outcome.output.empty() ? "it wrote no PTX and no message" : outcome.output));
   }
 
-  Compiled compiled{
-      .ptx = absl::StrReplaceAll(
-          aliases.restored_in_ptx(cut_maths_stubs(has_ptx ? read_file(ptx, kMaxSourceBytes, named_at) : "")),
-          {{prelude.string(), "maths.h"}}),
-      .warnings = std::move(outcome.output),
-      .inputs = real_paths(prerequisites(read_file(rule, kMaxSourceBytes, named_at)), aliases, scratch.path()),
-      .search_path = real_paths(search_path, aliases, scratch.path()),
-      .started = change_time(prelude)};
+  const std::string text = has_ptx ? read_file(ptx, kMaxSourceBytes, named_at) : "";
+  const std::vector<std::string> inputs =
+      is_text ? files_entered(text, source) : prerequisites(read_file(rule, kMaxSourceBytes, named_at));
+  Compiled compiled{.ptx = absl::StrReplaceAll(aliases.restored_in_ptx(is_text ? text : cut_maths_stubs(text)),
+                                               {{prelude.string(), "maths.h"}}),
+                    .warnings = std::move(outcome.output),
+                    .inputs = real_paths(inputs, aliases, scratch.path()),
+                    .search_path = real_paths(search_path, aliases, scratch.path()),
+                    .started = change_time(prelude)};
   if (product != ptx) compiled.binary = read_file(product, kMaxSourceBytes, named_at);
   return compiled;
 }

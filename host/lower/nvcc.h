@@ -18,6 +18,7 @@ enum class Product : std::uint8_t {
   ptx,
   library,  ///< the PTX, and the host code as a shared library
   program,
+  text,  ///< what the preprocessor gives, in the place of PTX
 };
 
 /// One run of nvcc. All its paths are absolute.

@@ -140,7 +140,9 @@ Launch read_launch(const Value& table, const Declarations& spec) {
 void validate_launch(const Launch& launch, const Spec& spec) {
   const std::string extension = absl::AsciiStrToLower(launch.source.extension().string());
   if (is_python(launch.source)) validate_python_arguments(launch);
-  if (extension != ".cu" && extension != ".ptx" && extension != ".py") {
+  constexpr std::array kOfFunctions{".cpp", ".cc", ".cxx", ".c", ".h", ".hh", ".hpp", ".hxx", ".cuh"};
+  const bool has_functions = !launch.function.empty() && std::ranges::count(kOfFunctions, extension) > 0;
+  if (extension != ".cu" && extension != ".ptx" && extension != ".py" && !has_functions) {
     throw InputError(launch.where_is("source"), fmt::format("the source {} is not a .cu, .ptx or .py file",
                                                             in_quotes(launch.source.filename().string())));
   }

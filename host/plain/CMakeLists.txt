@@ -1,0 +1,3 @@
+kerneq_stage(plain kerneq_capture)
+kerneq_embed_sources(standard_library standard_library.cuh)
+target_include_directories(kerneq_plain PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

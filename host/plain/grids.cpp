@@ -1,0 +1,169 @@
+#include "plain/grids.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ptx/instruction.h"
+#include "ptx/link/edits.h"
+#include "ptx/link/liveness.h"
+#include "ptx/link/passes.h"
+
+namespace kerneq::plain {
+namespace {
+
+using ptx::integer_operand;
+
+constexpr std::int64_t kMostAlongYAndZ = 65535;
+/// A CTA that is run costs time for each thread, and any other costs a little. So blocks grow only beyond this many.
+constexpr std::int64_t kManyCtas = 1 << 14;
+constexpr std::int64_t kMostThreads = 256;
+
+class GridWriter {
+ public:
+  GridWriter(const Body& body, const Part& part) : body_(body), part_(part), kernel_(body.kernel) {}
+
+  ptx::Kernel write(Launch& launch, const Budget& budget) {
+    ptx::Edits edits;
+    for (std::uint32_t at = 0; at < kernel_.code.size(); ++at) {
+      location_ = kernel_.code[at].location;
+      if (at == 0 && !part_.parallel.empty()) count_turns(launch);
+      for (const Loop* loop : part_.parallel) {
+        if (loop->head == at) start_turn(*loop);
+      }
+      if (part_.slice.has_position[at]) keep(at);
+      if (at + 1 == kernel_.code.size()) add("exit", {});
+      edits.replace(at, std::exchange(made_, {}));
+    }
+    std::move(edits).apply(kernel_.code);
+    relink(kernel_, budget);
+    return std::move(kernel_);
+  }
+
+ private:
+  void add(std::string_view spelling, std::vector<ptx::Operand> operands) {
+    made_.push_back(ptx::make_instruction(spelling, std::move(operands), location_));
+  }
+  ptx::Operand value(std::string_view spelling, std::vector<ptx::Operand> sources, unsigned width = 64) {
+    sources.insert(sources.begin(), ptx::add_register(kernel_, "%turn", width));
+    add(spelling, sources);
+    return sources[0];
+  }
+  ptx::Operand special(std::string_view name) {
+    return value("cvt.u64.u32", {value("mov.u32", {ptx::special_operand(name)}, 32)});
+  }
+  void leave_if_above(const ptx::Operand& counter, const ptx::Operand& last) {
+    const ptx::Operand is_above = value("setp.gt.s64", {counter, last}, 1);
+    add("exit", {});
+    made_.back().guard = is_above;
+  }
+
+  /// The innermost loop goes along x and over the threads. The others fill y, z and then x, as digits.
+  void count_turns(Launch& launch) {
+    std::int64_t turns = 1;
+    for (const Loop* loop : part_.parallel) turns *= loop->most_turns;
+    const Loop& inner = *part_.parallel.back();
+    const auto wanted = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(turns / kManyCtas)));
+    const std::int64_t threads = std::min({wanted, kMostThreads, inner.most_turns});
+    std::array<std::int64_t, 3> grid{(inner.most_turns - 1) / threads + 1, 1, 1};
+    struct Digit {
+      const Loop* loop;
+      std::int64_t unit;
+      std::int64_t count;
+    };
+    std::array<std::vector<Digit>, 3> digits{{{{&inner, 1, grid[0]}}}};
+    for (auto loop = part_.parallel.rbegin() + 1; loop != part_.parallel.rend(); ++loop) {
+      const std::int64_t count = (*loop)->most_turns;
+      const std::size_t axis = digits[1].empty() && count <= kMostAlongYAndZ ? 1
+                               : grid[2] * count <= kMostAlongYAndZ          ? 2
+                                                                             : 0;
+      digits.at(axis).push_back({*loop, grid.at(axis), count});
+      grid.at(axis) *= count;
+    }
+    if (grid[0] > INT32_MAX) throw Undecided(fmt::format("the loops of {} have too many turns", kernel_.name));
+    launch.block = {static_cast<std::uint32_t>(threads), 1, 1};
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      launch.grid.at(axis) = static_cast<std::uint32_t>(grid.at(axis));
+      for (const auto& [loop, unit, count] : digits.at(axis)) {
+        ptx::Operand digit = special(fmt::format("%ctaid.{}", "xyz"[axis]));
+        if (unit > 1) digit = value("div.u64", {digit, integer_operand(unit)});
+        if (unit * count < grid.at(axis)) digit = value("rem.u64", {digit, integer_operand(count)});
+        counters_[loop->counter()] = digit;
+      }
+    }
+    ptx::Operand& counter = counters_[inner.counter()];
+    counter = value("mad.lo.s64", {counter, integer_operand(threads), special("%tid.x")});
+    if (inner.most_turns % threads != 0) leave_if_above(counter, integer_operand(inner.most_turns - 1));
+  }
+
+  void start_turn(const Loop& loop) {
+    const ptx::Operand& counter = counters_.at(loop.counter());
+    if (const Affine& last = loop.last.value(); !last.is_constant()) {
+      ptx::Operand sum = integer_operand(last.constant);
+      for (const auto& [atom, factor] : last.terms)
+        sum = value("mad.lo.s64", {counters_.at(atom), integer_operand(factor), sum});
+      leave_if_above(counter, sum);
+    }
+    for (const auto& [reg, step] : loop.steps) {
+      if (!part_.slice.reads_register[ptx::index(reg)]) continue;
+      const unsigned width = kernel_.registers[ptx::index(reg)].bits;
+      const ptx::Operand turn = width == 64 ? counter : value("cvt.u32.u64", {counter}, width);
+      const ptx::Operand gained = value(fmt::format("mul.lo.s{}", width), {turn, integer_operand(step)}, width);
+      add(fmt::format("add.s{}", width), {ptx::register_operand(reg), ptx::register_operand(reg), gained});
+    }
+  }
+
+  void add_atomically(const Update& update) {
+    const ptx::Instruction& sum = body_.kernel.code[update.sum];
+    const ptx::Instruction& store = body_.kernel.code[update.store];
+    const ptx::OperandType type = sum.type();
+    const bool loads_first = sum.operands[1].kind == ptx::Operand::Kind::reg &&
+                             sum.operands[1].reg == body_.kernel.code[update.load].operands[0].reg;
+    ptx::Operand addend = sum.operands[loads_first ? 2 : 1];
+    location_ = store.location;
+    if (sum.opcode == ptx::Opcode::sub) addend = value("neg." + name_of(type), {addend}, type.width);
+    add(fmt::format("red{}.add.{}", store.space() ? ".global" : "",
+                    name_of(type.is_float() ? type : ptx::integer_type(false, type.width))),
+        {store.operands[0], addend});
+  }
+
+  void keep(std::uint32_t at) {
+    for (const Update& update : part_.atomics) {
+      if (at == update.sum) add_atomically(update);
+      if (at == update.load || at == update.sum || at == update.store) return;
+    }
+    ptx::Instruction instruction = body_.kernel.code[at];
+    if (instruction.opcode == ptx::Opcode::bra && body_.outline.findings[at].guard) instruction.guard.reset();
+    for (const Loop* loop : part_.parallel) {
+      if (at + 1 == loop->end) return;
+      if (at == loop->exit) instruction.guard.reset();
+    }
+    made_.push_back(std::move(instruction));
+  }
+
+  const Body& body_;
+  const Part& part_;
+  ptx::Kernel kernel_;
+  std::vector<ptx::Instruction> made_;
+  std::uint32_t location_ = 0;
+  std::map<Atom, ptx::Operand> counters_;
+};
+
+}  // namespace
+
+ptx::Kernel kernel_of(const Body& body, const Part& part, Launch& launch, const Budget& budget) {
+  return GridWriter(body, part).write(launch, budget);
+}
+
+void relink(ptx::Kernel& kernel, const Budget& budget) {
+  ptx::order_blocks(kernel, budget);
+  ptx::remove_dead_code(kernel, budget);
+  ptx::remove_unused_names(kernel);
+  kernel.liveness = std::make_shared<const ptx::Liveness>(kernel, budget);
+  kernel.liveness->mark_dead_results(kernel);
+  kernel.slots = 0;
+  ptx::allocate_slots(kernel, budget);
+}
+
+}  // namespace kerneq::plain
