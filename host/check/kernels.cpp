@@ -103,21 +103,21 @@ class Loader {
     }
   }
 
-  plain::Launches launches_of_plain(const Launch& call, std::span<const Launch> earlier, bool may_have_private_arrays) {
+  plain::Launches launches_of_plain(const Launch& call, std::span<const Launch> earlier, bool may_presume) {
     const auto found = functions_.find(&call);
     const ptx::Module& module = found->second.library.value().module;
     const ptx::Kernel entry = ptx::link(module, found->second.entry, call.where_is("function"), budget_,
                                         std::bind_front(&MathsModels::load, &models_));
-    plain::Launches made = plain::launches_of(call, entry, earlier, may_have_private_arrays, kernels_.tensors, budget_);
+    plain::Launches made = plain::launches_of(call, entry, earlier, may_presume, kernels_.tensors, budget_);
     for (capture::Step& step : made.steps) step.module = builds_.size() + std::distance(functions_.begin(), found);
     return made;
   }
 
-  /// Gives nothing if the turns of a plain function's loop turn out to pass something on in a local array.
+  /// Gives nothing if a trial does not bear out what was presumed of a plain function's loops.
   std::optional<Schedule> schedule(std::span<const Launch> launches, capture::Captured& captured,
-                                   bool may_have_private_arrays) {
+                                   bool may_presume) {
     Schedule schedule;
-    std::size_t doubtful = 0;  // the launches up to the last that has such arrays
+    std::size_t doubtful = 0;  // the launches up to the last with a presumption
     const auto add = [&](capture::Step step) {
       exec::Linked linked{step.kernel, step.module, {}, std::move(step.queueing), std::move(step.is_absent)};
       std::optional<Resources>& resources = schedule.resources.emplace_back();
@@ -135,9 +135,9 @@ class Loader {
       if (launch.function.empty()) {
         add({.launch = launch, .module = module_of(launch)});
       } else if (is_plain(launch)) {
-        plain::Launches made = launches_of_plain(launch, {launches.data(), &launch}, may_have_private_arrays);
+        plain::Launches made = launches_of_plain(launch, {launches.data(), &launch}, may_presume);
         for (capture::Step& step : made.steps) add(std::move(step));
-        if (made.has_private_arrays) doubtful = schedule.launches.size();
+        if (made.is_presumed) doubtful = schedule.launches.size();
       } else {
         for (const capture::Step& step : *steps++) add(step);
       }
@@ -148,7 +148,7 @@ class Loader {
     exec::Program trial(tensors, std::span(schedule.launches).first(doubtful),
                         std::span(schedule.kernels).first(doubtful));
     trial.run(options_, 1, budget_);
-    return plain::reads_private_arrays_unset(trial) ? std::nullopt : std::optional(std::move(schedule));
+    return plain::turns_may_interfere(trial) ? std::nullopt : std::optional(std::move(schedule));
   }
 
   [[nodiscard]] capture::Library compile(const Build& build) const {

@@ -16,6 +16,7 @@
 #include "lower/flags.h"
 #include "lower/fp8.h"
 #include "lower/maths.h"
+#include "lower/own_lines.h"
 #include "lower/process.h"
 #include "lower/zig.h"
 
@@ -30,7 +31,7 @@ std::vector<std::string> real_paths(const std::vector<std::string>& names, const
   std::vector<std::string> paths;
   for (const std::string& name : names) {
     const std::string real = aliases.restored(name);
-    if (!real.starts_with(scratch.native())) paths.push_back(aliases.folder() / real);
+    if (!real.starts_with(scratch.native()) && real != kOwnLines) paths.push_back(aliases.folder() / real);
   }
   return paths;
 }

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/budget.h"
+#include "lower/own_lines.h"
 #include "plain/declarations.h"
 
 namespace kerneq::plain {
@@ -207,8 +208,7 @@ std::optional<std::string> device_source(std::string_view text, const std::strin
 
   std::string source;
   for (const std::string_view include : code.includes) source += fmt::format("{}\n", include);
-  // Reports pass over a line in such a folder, and give its caller's.
-  source += fmt::format("#line 1 \"/include/c++/kerneq\"\n{}", kStandardLibrary);
+  source += fmt::format("#line 1 \"{}\"\n{}", lower::kOwnLines, kStandardLibrary);
   const Rewriter rewriter(code, declarations, language);
   const Token& start = code.tokens[root->specifiers];
   return source + rewriter.text() + fmt::format("\n#line {} {}\n", start.line, start.file) +

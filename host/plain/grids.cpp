@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 #include <bit>
 
 #include "ptx/instruction.h"
@@ -28,12 +29,15 @@ class GridWriter {
     ptx::Edits edits;
     for (std::uint32_t at = 0; at < kernel_.code.size(); ++at) {
       location_ = kernel_.code[at].location;
-      if (at == 0 && !part_.parallel.empty()) count_turns(launch);
+      if (at == 0) start_thread(launch);
       for (const Loop* loop : part_.parallel) {
         if (loop->head == at) start_turn(*loop);
       }
       if (part_.slice.has_position[at]) keep(at);
-      if (at + 1 == kernel_.code.size()) add("exit", {});
+      if (at + 1 == kernel_.code.size()) {
+ store_accumulators();
+ add("exit", {});
+ }
       edits.replace(at, std::exchange(made_, {}));
     }
     std::move(edits).apply(kernel_.code);
@@ -42,6 +46,15 @@ class GridWriter {
   }
 
  private:
+  /// An element that is kept in a register, from its first use until the thread ends.
+  struct Accumulator {
+    ptx::Operand value;
+    ptx::Operand address;
+    ptx::Operand is_loaded;
+    ptx::Operand is_changed;
+    std::uint32_t store = 0;  ///< any one of its stores
+  };
+
   void add(std::string_view spelling, std::vector<ptx::Operand> operands) {
     made_.push_back(ptx::make_instruction(spelling, std::move(operands), location_));
   }
@@ -59,13 +72,31 @@ class GridWriter {
     made_.back().guard = is_above;
   }
 
-  /// The innermost loop goes along x and over the threads. The others fill y, z and then x, as digits.
+  /// The loops from the innermost. The first is to go over threads, so it should not be a side of a triangle, which would
+  /// cut each CTA in another place.
+  [[nodiscard]] std::vector<const Loop*> loops_by_axis() const {
+    std::vector<const Loop*> loops(part_.parallel.rbegin(), part_.parallel.rend());
+    const auto first = std::ranges::find_if(loops, [&](const Loop* loop) {
+      const auto bounds = [&](const Loop* other) { return other->last.value().factor(loop->counter()) != 0; };
+      return loop->last.value().is_constant() && std::ranges::none_of(part_.parallel, bounds);
+    });
+    if (first != loops.end()) std::rotate(loops.begin(), first, first + 1);
+    return loops;
+  }
+
+  /// One loop goes along x and over the threads. The others fill y, z and then x, as digits.
   void count_turns(Launch& launch) {
+  const std::vector<const Loop*> loops = loops_by_axis();
     std::int64_t turns = 1;
     for (const Loop* loop : part_.parallel) turns *= loop->most_turns;
-    const Loop& inner = *part_.parallel.back();
+    const Loop& inner = *loops.front();
     const auto wanted = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(turns / kManyCtas)));
-    const std::int64_t threads = std::min({wanted, kMostThreads, inner.most_turns});
+    // Where a thread's own loops vary in length, many CTAs will be run.
+    const bool varies = std::ranges::any_of(body_.outline.loops, [&](const Loop& loop) {
+      return part_.slice.has_position[loop.end - 1] && std::ranges::count(part_.parallel, &loop) == 0 &&
+             !(loop.last && loop.last->is_constant());
+    });
+    const std::int64_t threads = std::min({wanted, varies ? 1 : kMostThreads, inner.most_turns});
     std::array<std::int64_t, 3> grid{(inner.most_turns - 1) / threads + 1, 1, 1};
     struct Digit {
       const Loop* loop;
@@ -73,7 +104,7 @@ class GridWriter {
       std::int64_t count;
     };
     std::array<std::vector<Digit>, 3> digits{{{{&inner, 1, grid[0]}}}};
-    for (auto loop = part_.parallel.rbegin() + 1; loop != part_.parallel.rend(); ++loop) {
+    for (auto loop = loops.begin() + 1; loop != loops.end(); ++loop) {
       const std::int64_t count = (*loop)->most_turns;
       const std::size_t axis = digits[1].empty() && count <= kMostAlongYAndZ ? 1
                                : grid[2] * count <= kMostAlongYAndZ          ? 2
@@ -95,6 +126,41 @@ class GridWriter {
     ptx::Operand& counter = counters_[inner.counter()];
     counter = value("mad.lo.s64", {counter, integer_operand(threads), special("%tid.x")});
     if (inner.most_turns % threads != 0) leave_if_above(counter, integer_operand(inner.most_turns - 1));
+  }
+
+  void start_thread(Launch& launch) {
+    if (!part_.parallel.empty()) count_turns(launch);
+    for (const Positions& uses : part_.accumulators) {
+      accumulators_.push_back({ptx::add_register(kernel_, "%element", body_.kernel.code[uses[0]].type().width),
+                               value("mov.u64", {integer_operand(0)}), value("mov.pred", {integer_operand(0)}, 1),
+                               value("mov.pred", {integer_operand(0)}, 1),
+                               *std::ranges::find_if(uses, [&](std::uint32_t at) { return body_.is_store(at); })});
+    }
+  }
+
+  void use_accumulator(std::uint32_t at, const Accumulator& accumulator) {
+    const ptx::Instruction& access = body_.kernel.code[at];
+    const std::string move = "mov." + name_of(access.type());
+    if (body_.is_store(at)) {
+      const ptx::Operand& place = access.operands[0];
+      add(move, {accumulator.value, access.operands[1]});
+      add("add.s64", {accumulator.address, place.elements.at(0), integer_operand(place.value)});
+      add("mov.pred", {accumulator.is_changed, integer_operand(1)});
+    } else {
+      ptx::Instruction& load = made_.emplace_back(access);
+      load.operands[0] = accumulator.value;
+      load.guard.emplace(accumulator.is_loaded).negated = true;
+      add(move, {access.operands[0], accumulator.value});
+    }
+    add("mov.pred", {accumulator.is_loaded, integer_operand(1)});
+  }
+
+  void store_accumulators() {
+    for (const Accumulator& accumulator : accumulators_) {
+      ptx::Instruction& store = made_.emplace_back(body_.kernel.code[accumulator.store]);
+      store.operands = {ptx::compound_operand(ptx::Operand::Kind::address, {accumulator.address}), accumulator.value};
+      store.guard = accumulator.is_changed;
+    }
   }
 
   void start_turn(const Loop& loop) {
@@ -133,7 +199,11 @@ class GridWriter {
       if (at == update.sum) add_atomically(update);
       if (at == update.load || at == update.sum || at == update.store) return;
     }
+    for (std::size_t i = 0; i < accumulators_.size(); ++i) {
+      if (std::ranges::count(part_.accumulators[i], at) > 0) return use_accumulator(at, accumulators_[i]);
+    }
     ptx::Instruction instruction = body_.kernel.code[at];
+    if (instruction.opcode == ptx::Opcode::exit) store_accumulators();
     if (instruction.opcode == ptx::Opcode::bra && body_.outline.findings[at].guard) instruction.guard.reset();
     for (const Loop* loop : part_.parallel) {
       if (at + 1 == loop->end) return;
@@ -148,6 +218,7 @@ class GridWriter {
   std::vector<ptx::Instruction> made_;
   std::uint32_t location_ = 0;
   std::map<Atom, ptx::Operand> counters_;
+std::vector<Accumulator> accumulators_;
 };
 
 }  // namespace

@@ -29,6 +29,7 @@ class Operation {
     if (instruction_.opcode == Opcode::add) return sum(sources_[0], sources_[1], 1);
     if (instruction_.opcode == Opcode::sub) return sum(sources_[0], sources_[1], -1);
     if (instruction_.opcode == Opcode::mad) return sum({product()}, sources_[2], 1);
+    if (instruction_.opcode == Opcode::cvt && type_.width == 32) return {.bits = number(), .low_word = bits(0)};
     return {number()};
   }
 
@@ -101,6 +102,10 @@ class Operation {
   }
 
   static Known sum(const Known& a, const Known& b, int sign) {
+    const auto& low_of_a = a.bits ? a.bits : a.low_word;
+    const auto& low_of_b = b.bits ? b.bits : b.low_word;
+    if (!a.object && !b.object && (!a.bits || !b.bits) && low_of_a && low_of_b)
+      return {.low_word = low_of_a->plus(*low_of_b, sign)};
     const bool cancels = sign < 0 && a.object == b.object;
     if (b.object && !cancels && (a.object || sign < 0)) return {};
     return {a.bits && b.bits ? std::optional(a.bits->plus(*b.bits, sign)) : std::nullopt, cancels    ? std::nullopt
@@ -169,6 +174,7 @@ class Operation {
 
   std::optional<Affine> conversion() {
     const ptx::OperandType to = instruction_.types[0];
+    if (to.width == 32 && type_.width == 64 && !sources_[0].bits) return sources_[0].low_word;
     const std::optional<Affine> source = to.width <= type_.width ? bits(0) : integer(0);
     // A register is at least 16 bits wide, so a narrower result is extended.
     if (to.width < 32) return source ? ranges_.as_integer(*source, to.width, to.is_signed()) : std::nullopt;

@@ -37,6 +37,8 @@ struct Known {
   std::optional<Object> object;
   std::optional<Test> test;
   bool is_from_memory = false;
+  /// Of a wide integer whose `bits` are not known. Compilers extend a counter, and cut it down again.
+  std::optional<Affine> low_word;
 
   /// Of a predicate.
   [[nodiscard]] std::optional<bool> truth() const {

@@ -195,6 +195,7 @@ class Walker {
       if (instruction.opcode == Opcode::cvt && width > std::max(instruction.types[0].width, 32U)) value.bits.reset();
       if (value.bits && width > 1) value.bits = value.bits->wrapped(std::min(width, 64U));
       if (width != 64) value.object.reset();
+if (width != 64) value.low_word.reset();
       // What is added to it later is still linear, as in `x[f(i) * n + j]`.
       if (!value.bits && width == 32) {
         outline_.ranges.set(atom_at(at), {INT32_MIN, INT32_MAX});
@@ -325,7 +326,8 @@ class Walker {
     for (const RegisterId reg : written) {
       Known& known = any_turn.registers[ptx::index(reg)];
       if (!loop.steps.contains(reg)) known = {.is_from_memory = true};
-      if (known.bits) known.bits = known.bits->plus(Affine::of(loop.counter()), loop.steps[reg]);
+      known.low_word.reset();
+ if (known.bits) known.bits = known.bits->plus(Affine::of(loop.counter()), loop.steps[reg]);
     }
     const auto walk_turns = [&](const Count& count) {
       Ranges::Range range{0, count.most};

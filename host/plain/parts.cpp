@@ -4,6 +4,7 @@
 #include <map>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "plain/dependence.h"
 #include "ptx/instruction.h"
@@ -15,6 +16,7 @@ using Loops = std::vector<const Loop*>;
 
 /// A thread's instructions. With fewer, nothing more is tried.
 constexpr double kLittleWork = 1 << 16;
+constexpr double kMuchWork = 1 << 24;
 /// More parts, or atomics, must save this factor.
 constexpr double kLeastGain = 4;
 /// A grid has at most 2^31 - 1 CTAs.
@@ -22,14 +24,21 @@ constexpr double kMostTurns = 0x1p38;
 
 bool has_loop(const Loops& loops, const Loop* loop) { return std::ranges::count(loops, loop) > 0; }
 
+/// Whether it is one number for each thread.
+bool is_of_grid(const Affine& number, const Part& part) {
+  return std::ranges::all_of(number.terms, [&](const Affine::Term& term) {
+    return std::ranges::count(part.parallel, term.atom, &Loop::counter) > 0;
+  });
+}
+
 double total_work(std::span<const Part> parts) {
   return std::accumulate(parts.begin(), parts.end(), 0.0, [](double sum, const Part& part) { return sum + part.work; });
 }
 
 class Planner {
  public:
-  Planner(const Body& body, bool may_have_private_arrays)
-      : body_(body), code_(body.kernel.code), may_have_private_arrays_(may_have_private_arrays) {}
+  Planner(const Body& body, bool may_presume)
+      : body_(body), code_(body.kernel.code), may_presume_(may_presume) {}
 
   /// The outermost loops become parts. Neighbours are joined where neither is parallel, or where they must be.
   std::vector<Part> run() {
@@ -187,14 +196,24 @@ class Planner {
     return are_apart(accesses, loop, body_.outline.ranges);
   }
 
+  /// Whether the uses are stores in the loop at indices that are computed, but not linear, such as `i % n * m + i / n`.
+  [[nodiscard]] bool may_be_permutation(const Positions& uses, const Loop& loop) const {
+    const auto is_inside = [&](const Affine::Term& term) {
+      return term.atom > loop.counter() && std::ranges::count(body_.outline.loops, term.atom, &Loop::counter) == 0;
+    };
+    return std::ranges::all_of(uses, [&](std::uint32_t at) {
+      const Known& address = body_.outline.findings[at].operand;
+      return body_.is_store(at) && loop.contains(at) && !address.is_from_memory &&
+             (!address.bits || std::ranges::any_of(address.bits->terms, is_inside));
+    });
+  }
+
   /// Whether a thread can run any one turn of the loop, as far as registers go.
   [[nodiscard]] bool can_start_anywhere(const Loop& loop, const Part& part) const {
     const auto is_read = [&](ptx::RegisterId reg) { return part.slice.reads_register[ptx::index(reg)]; };
-    const auto is_of_grid = [&](const Affine::Term& term) {
-      return std::ranges::count(part.parallel, term.atom, &Loop::counter) > 0;
-    };
+    
     const bool is_outermost = body_.loops_around(loop.head).size() == 1;
-    return loop.last && std::ranges::all_of(loop.last->terms, is_of_grid) &&
+    return loop.last && is_of_grid(*loop.last, part) &&
            std::ranges::none_of(loop.carried, is_read) && (is_outermost || std::ranges::none_of(loop.results, is_read));
   }
 
@@ -215,22 +234,41 @@ class Planner {
     for (const Loop* outer : part.parallel) turns *= static_cast<double>(outer->most_turns);
     if (turns > kMostTurns || !can_start_anywhere(loop, part) || repeats_much(loop, part)) return;
     Positions dropped;
-    bool has_private_arrays = false;
+    bool is_presumed = false;
     for (const auto& [object, positions] : uses) {
       if (object.kind == Object::Kind::tensor) {
-        if (has_store(positions) && !are_apart_in(positions, loop)) return;
+        if (!has_store(positions) || are_apart_in(positions, loop)) continue;
+ if (!may_presume_ || !may_be_permutation(positions, loop)) return;
+ is_presumed = true;
       } else if (has_store(positions, &loop)) {
-        has_private_arrays = true;
+        is_presumed = true;
         for (const std::uint32_t at : positions) {
-          if (!may_have_private_arrays_ || (!loop.contains(at) && !body_.is_store(at))) return;
+          if (!may_presume_ || (!loop.contains(at) && !body_.is_store(at))) return;
           if (!loop.contains(at)) dropped.push_back(at);
         }
       }
     }
     // A turn must not take what was stored before the loop for what the turn before it left.
     for (const std::uint32_t at : dropped) part.slice.has_position[at] = false;
-    part.has_private_arrays |= has_private_arrays;
+    part.is_presumed |= is_presumed;
     part.parallel.push_back(&loop);
+  }
+
+  [[nodiscard]] bool is_accumulator(const Positions& uses, const Part& part) const {
+    constexpr std::int64_t kFewTurns = 16;
+    const auto is_repeated = [&](std::uint32_t at) {
+      std::int64_t turns = 1;
+      for (const Loop* loop : body_.loops_around(at))
+        turns *= has_loop(part.parallel, loop) || turns > kFewTurns ? 1 : loop->most_turns;
+      return body_.is_store(at) && turns > kFewTurns;
+    };
+    const auto is_alike = [&](std::uint32_t at) {
+      const std::optional<Affine>& offset = body_.outline.findings[at].operand.bits;
+      return offset && is_of_grid(*offset, part) && offset == body_.outline.findings[uses[0]].operand.bits &&
+             code_[at].type().width == code_[uses[0]].type().width && !code_[at].guard &&
+             body_.has_whole_register(at);
+    };
+    return std::ranges::any_of(uses, is_repeated) && std::ranges::all_of(uses, is_alike);
   }
 
   [[nodiscard]] Part part_for(const Positions& effects, bool may_use_atomics) const {
@@ -246,6 +284,9 @@ class Planner {
       // What would end the program may come before the loop, where every thread passes it.
       const auto is_inside = [&](std::uint32_t at) { return loop->contains(at) || !body_.is_store(at); };
       if (std::ranges::all_of(effects, is_inside)) try_loop(*loop, uses, part);
+    }
+    for (const auto& [object, positions] : uses) {
+      if (object.kind == Object::Kind::tensor && is_accumulator(positions, part)) part.accumulators.push_back(positions);
     }
     part.work = work_of(part, 0, static_cast<std::uint32_t>(code_.size()));
     // Each store at an index from data in a sequential loop may meet all those before it.
@@ -276,24 +317,25 @@ class Planner {
     // Only loops that are parallel from the outermost on can be distributed over their bodies.
     const Loops parallel = chosen[0].parallel;
     const Loops around = body_.loops_around(effects.back());
-    const bool can_distribute = !parallel.empty() && !chosen[0].has_private_arrays &&
+    const bool can_distribute = !parallel.empty() && !chosen[0].is_presumed &&
                                 std::equal(parallel.begin(), parallel.end(), around.begin());
     consider_groups(by_tensor(effects), {});
     if (can_distribute) consider_groups(by_loop(effects, parallel.size()), parallel);
     // Atomics lose the order of a sum, so they come last.
-    if (total_work(chosen) > kLittleWork * kLittleWork / 256) consider({part_for(effects, true)});
+    const auto is_slow = [](const Part& part) { return part.work > kMuchWork && part.accumulators.empty(); };
+    if (std::ranges::any_of(chosen, is_slow)) consider({part_for(effects, true)});
     return chosen;
   }
 
   const Body& body_;
   const std::vector<ptx::Instruction>& code_;
-  bool may_have_private_arrays_;
+  bool may_presume_;
 };
 
 }  // namespace
 
-std::vector<Part> parts_of(const Body& body, bool may_have_private_arrays) {
-  return Planner(body, may_have_private_arrays).run();
+std::vector<Part> parts_of(const Body& body, bool may_presume) {
+  return Planner(body, may_presume).run();
 }
 
 }  // namespace kerneq::plain

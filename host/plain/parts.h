@@ -23,11 +23,14 @@ struct Part {
   Slice slice;
   std::vector<const Loop*> parallel;  ///< from the outermost
   std::vector<Update> atomics;
-  /// Each turn gets local arrays of its own, which start uninitialised. That is right only if no turn reads them so.
-  bool has_private_arrays = false;
+  /// The loads and stores of each tensor of which a thread uses one element, again and again. A register can hold it.
+  std::vector<Positions> accumulators;
+  /// Whether only a run can show that the turns are independent: that none reads a local array, of which each now has its
+  /// own, before writing it, and that stores whose addresses are not linear do not meet.
+  bool is_presumed = false;
   double work = 0;  ///< about how many instructions one thread runs
 };
 
-[[nodiscard]] std::vector<Part> parts_of(const Body& body, bool may_have_private_arrays);
+[[nodiscard]] std::vector<Part> parts_of(const Body& body, bool may_presume);
 
 }  // namespace kerneq::plain

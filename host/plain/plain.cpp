@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 #include <bit>
 #include <cmath>
 
@@ -151,7 +152,7 @@ Function compile(const Launch& call, std::span<const Tensor> tensors, const Opti
 }
 
 Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<const Launch> earlier,
-                     bool may_have_private_arrays, std::vector<Tensor>& tensors, const Budget& budget) {
+                     bool may_presume, std::vector<Tensor>& tensors, const Budget& budget) {
   Launch launch = call;
   launch.kernel = std::exchange(launch.function, {});
   ptx::Kernel kernel = entry;
@@ -160,7 +161,7 @@ Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<con
   relink(kernel, budget);
   std::optional<Outline> outline = outline_after(earlier, kernel, launch, tensors, budget);
   if (outline && std::ranges::any_of(kernel.code, [](const auto& each) { return calls(each, "malloc"); })) {
-    kernel = with_heap_placed(Body(kernel, *outline), may_have_private_arrays, launch, tensors);
+    kernel = with_heap_placed(Body(kernel, *outline), may_presume, launch, tensors);
     relink(kernel, budget);
     outline = outline_after(earlier, kernel, launch, tensors, budget);
   }
@@ -168,12 +169,12 @@ Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<con
   Launches made;
   if (outline && knows_all_objects(Body(kernel, *outline))) {
     const Body body(kernel, *outline);
-    const std::vector<Part> parts = parts_of(body, may_have_private_arrays);
-    if (std::ranges::any_of(parts, [](const Part& part) { return !part.parallel.empty(); })) {
+    const std::vector<Part> parts = parts_of(body, may_presume);
+    if (std::ranges::any_of(parts, [](const Part& part) { return !part.parallel.empty() || !part.accumulators.empty(); })) {
       for (const Part& part : parts) {
         capture::Step& step = made.steps.emplace_back(capture::Step{launch});
         step.kernel = std::make_shared<const ptx::Kernel>(kernel_of(body, part, step.launch, budget));
-        made.has_private_arrays |= part.has_private_arrays;
+        made.is_presumed |= part.is_presumed;
       }
       return made;
     }
@@ -182,15 +183,17 @@ Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<con
   return made;
 }
 
-bool reads_private_arrays_unset(const exec::Program& program) {
-  const auto is_of_array = [&](std::uint64_t cause) {
+bool turns_may_interfere(const exec::Program& program) {
+  if (program.state() != exec::Program::State::finished) return true;
+const auto shows_it = [&](std::uint64_t cause) {
+if (exec::Faults::category(cause) == exec::FaultCategory::race) return true;
     if (exec::Faults::category(cause) != exec::FaultCategory::uninitialized) return false;
     const exec::Fault& fault = program.faults()[cause];
     return program.plan(fault.first.launch).layout[fault.place.allocation].space == ptx::Space::local;
   };
   return std::ranges::any_of(program.templates(), [&](const auto& made) {
     const auto depends = [&](term::TermId term) {
-      return std::ranges::any_of(term::causes_in(made->store, term), is_of_array);
+      return std::ranges::any_of(term::causes_in(made->store, term), shows_it);
     };
     return std::ranges::any_of(made->cells,
                                [&](const exec::Cell& cell) { return depends(cell.value) || depends(cell.written); }) ||

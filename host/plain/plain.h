@@ -27,16 +27,16 @@ struct Function {
 
 struct Launches {
   std::vector<capture::Step> steps;
-  /// If so, `reads_private_arrays_unset` must be false of the program, or else the launches be made again without them.
-  bool has_private_arrays = false;
+  /// If so, `turns_may_interfere` must be false of a run, or else the launches be made again with nothing presumed.
+  bool is_presumed = false;
 };
 
 /// `entry` is linked from `compile`'s. `earlier` are the tables before `call` on its side. Appends what the function
 /// allocates to `tensors`.
 [[nodiscard]] Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<const Launch> earlier,
-                                   bool may_have_private_arrays, std::vector<Tensor>& tensors, const Budget& budget);
+                                   bool may_presume, std::vector<Tensor>& tensors, const Budget& budget);
 
-/// Whether anything that a program has left depends on a read of uninitialised local memory.
-[[nodiscard]] bool reads_private_arrays_unset(const exec::Program& program);
+/// Whether a program has stopped early, or left anything that depends on a race or on uninitialised local memory.
+[[nodiscard]] bool turns_may_interfere(const exec::Program& program);
 
 }  // namespace kerneq::plain

@@ -1,6 +1,7 @@
 #include "plain/slices.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "ptx/instruction.h"
 
@@ -17,6 +18,14 @@ Positions Body::effects() const {
       effects.push_back(at);
   }
   return effects;
+}
+
+bool Body::has_whole_register(std::uint32_t at) const {
+  const ptx::Instruction& access = kernel.code[at];
+  const ptx::Operand& value = access.operands[is_store(at) ? 1 : 0];
+  const unsigned width = access.type().total_width();
+  return access.vector_size() == 1 && width >= 16 &&
+         (value.kind != ptx::Operand::Kind::reg || kernel.registers[ptx::index(value.reg)].bits == width);
 }
 
 std::vector<const Loop*> Body::loops_around(std::uint32_t at) const {

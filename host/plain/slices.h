@@ -33,6 +33,8 @@ class Body {
   [[nodiscard]] const std::optional<Object>& object_at(std::uint32_t at) const {
     return outline.findings[at].operand.object;
   }
+  /// Whether a load or a store moves one register or literal, and all of it.
+  [[nodiscard]] bool has_whole_register(std::uint32_t at) const;
   /// The loops around a position, from the outermost.
   [[nodiscard]] std::vector<const Loop*> loops_around(std::uint32_t at) const;
 
