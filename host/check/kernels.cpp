@@ -92,7 +92,7 @@ class Loader {
       if (launch.function.empty() || is_plain(launch)) continue;
       calls.push_back({&launch, &builds_[module_of(launch)].library, module_of(launch)});
       if (const std::string& obstacle = functions_.at(&launch).obstacle; !obstacle.empty())
-        obstacles += fmt::format("; {} cannot be checked as plain C++: {}", launch.function, obstacle);
+        obstacles += "; " + obstacle;
     }
     try {
       return capture::capture(calls, kernels_.tensors, options_, budget_);
@@ -114,8 +114,7 @@ class Loader {
   }
 
   /// Gives nothing if a trial does not bear out what was presumed of a plain function's loops.
-  std::optional<Schedule> schedule(std::span<const Launch> launches, capture::Captured& captured,
-                                   bool may_presume) {
+  std::optional<Schedule> schedule(std::span<const Launch> launches, capture::Captured& captured, bool may_presume) {
     Schedule schedule;
     std::size_t doubtful = 0;  // the launches up to the last with a presumption
     const auto add = [&](capture::Step step) {

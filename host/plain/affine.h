@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 namespace kerneq::plain {
@@ -53,6 +54,11 @@ class Ranges {
   };
 
   void set(Atom atom, Range range) { ranges_[atom] = std::move(range); }
+
+  [[nodiscard]] std::span<const Affine> ceilings(Atom atom) const {
+    const auto found = ranges_.find(atom);
+    return found == ranges_.end() ? std::span<const Affine>() : found->second.ceilings;
+  }
 
   /// Beyond 64 bits if an atom has no range.
   [[nodiscard]] Wide highest(const Affine& sum) const;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <map>
 #include <set>
-#include <utility>
 
 namespace kerneq::plain {
 namespace {
@@ -137,7 +136,7 @@ class Parser {
       at = next;
     }
     if (made.kind != Kind::function) {
-      made.end = at + 1;
+      made.end = std::min(at + 1, text_.size());
       if (made.body == 0) made.body = made.end;
       made.names.push_back(name);
       if (is_type || text_.is_any(made.specifiers, {"typedef", "using", "namespace"})) made.kind = Kind::other;
@@ -206,8 +205,10 @@ class Marker {
  private:
   void want(Declaration& declaration) {
     wanted_.insert(&declaration);
-    const bool prints = declaration.kind == Kind::function && text_.has(declaration.begin, declaration.body, "ostream");
-    if (!present_.contains(declaration.owner) || prints || std::exchange(declaration.is_needed, true)) return;
+    if (declaration.is_needed || !present_.contains(declaration.owner)) return;
+    // A class would bring the operator that prints it.
+    if (declaration.kind == Kind::function && text_.has(declaration.begin, declaration.body, "ostream")) return;
+    declaration.is_needed = true;
     pending_.push_back(&declaration);
   }
 

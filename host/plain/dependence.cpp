@@ -61,6 +61,11 @@ bool are_apart(std::span<const Access> accesses, const Loop& loop, const Ranges&
     const auto is_huge = [](const Affine::Term& term) { return term.factor / Ranges::kLargest != 0; };
     if (std::ranges::any_of(access.offset.terms, is_huge)) return false;
     strides.insert(access.offset.factor(loop.counter()));
+    // In `for (j = i + 1; j < n; ++j) y[i * n + j]` the first element moves by n + 1, and the last by n.
+    for (const Affine::Term& term : access.offset.terms) {
+      for (const Affine& ceiling : ranges.ceilings(term.atom))
+        strides.insert(access.offset.with(term.atom, ceiling).factor(loop.counter()));
+    }
   }
   for (std::size_t i = 0; i < accesses.size(); ++i) {
     for (std::size_t j = 0; j <= i; ++j) {

@@ -150,6 +150,26 @@ class Rewriter {
     }
   }
 
+  /// The device has no arrays of variable length, so `float row[n];` becomes an allocation, unless its type matters.
+  void move_array(std::size_t name, const Declaration& function) {
+    const std::size_t end = text_.after_group(name + 1);
+    if (!text_.is_any(name - 2, {";", "{", "}"}) || !text_.is_any(name - 1, {"float", "double", "int"}) ||
+        text_[end] != ";")
+      return;
+    bool is_variable = false;
+    for (std::size_t at = function.specifiers; at < function.end; ++at) {
+      is_variable |= text_.is_any(at - 1, {"int", "long", "unsigned", "size_t", "int64_t"}) && text_.is_word(at) &&
+                     text_.has(name + 2, end, text_[at]);
+      if (text_[at] == text_[name] && text_[at + 1] != "[" &&
+          (text_.is_any(at - 1, {"sizeof", ":", "&"}) || text_.is_any(at - 2, {"sizeof", "decltype", "begin", "size"})))
+        return;
+    }
+    if (!is_variable) return;
+    written_[name].insert(0, "* const ");
+    written_[name + 1] = fmt::format(" = ({0}*)malloc(sizeof({0}) * (", text_[name - 1]);
+    written_[end - 1] = "))";
+  }
+
   void move_function(const Declaration& function) {
     const auto is_defined = [&](std::string_view name) { return defined_.contains(name); };
     const bool has_body = function.body != function.end;
@@ -167,6 +187,7 @@ class Rewriter {
       if (text_.is_any(at, {"asm", "__asm__", "__asm"})) refuse(at, "it has assembly");
       if (text_[at] == "static" && !text_.is_any(at + 1, {"const", "constexpr"}) && text_[at - 1] != "constexpr")
         refuse(at, "it has a static variable");
+      if (text_[at + 1] == "[") move_array(at, function);
       // The loops are to stay as they are written.
       if (text_[at] == "for" || (text_[at] == "while" && text_[text_.after_group(at + 1)] != ";"))
         written_[at].insert(0, "_Pragma(\"unroll 1\") ");

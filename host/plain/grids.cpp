@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 #include <bit>
+#include <utility>
 
 #include "ptx/instruction.h"
 #include "ptx/link/edits.h"
@@ -35,9 +35,9 @@ class GridWriter {
       }
       if (part_.slice.has_position[at]) keep(at);
       if (at + 1 == kernel_.code.size()) {
- store_accumulators();
- add("exit", {});
- }
+        store_accumulators();
+        add("exit", {});
+      }
       edits.replace(at, std::exchange(made_, {}));
     }
     std::move(edits).apply(kernel_.code);
@@ -72,8 +72,8 @@ class GridWriter {
     made_.back().guard = is_above;
   }
 
-  /// The loops from the innermost. The first is to go over threads, so it should not be a side of a triangle, which would
-  /// cut each CTA in another place.
+  /// The loops from the innermost. The first is to go over threads, so it should not be a side of a triangle, which
+  /// would cut each CTA in another place.
   [[nodiscard]] std::vector<const Loop*> loops_by_axis() const {
     std::vector<const Loop*> loops(part_.parallel.rbegin(), part_.parallel.rend());
     const auto first = std::ranges::find_if(loops, [&](const Loop* loop) {
@@ -86,7 +86,7 @@ class GridWriter {
 
   /// One loop goes along x and over the threads. The others fill y, z and then x, as digits.
   void count_turns(Launch& launch) {
-  const std::vector<const Loop*> loops = loops_by_axis();
+    const std::vector<const Loop*> loops = loops_by_axis();
     std::int64_t turns = 1;
     for (const Loop* loop : part_.parallel) turns *= loop->most_turns;
     const Loop& inner = *loops.front();
@@ -206,8 +206,12 @@ class GridWriter {
     if (instruction.opcode == ptx::Opcode::exit) store_accumulators();
     if (instruction.opcode == ptx::Opcode::bra && body_.outline.findings[at].guard) instruction.guard.reset();
     for (const Loop* loop : part_.parallel) {
-      if (at + 1 == loop->end) return;
-      if (at == loop->exit) instruction.guard.reset();
+      const std::uint32_t exit = loop->exit.value();
+      if (at + 1 == loop->end && at == exit) return;
+      if (at + 1 == loop->end) instruction.operands = body_.kernel.code[exit].operands;
+      // The last turn alone leaves out what follows the exit.
+      const auto follows = [&](std::uint32_t effect) { return effect > exit && effect < loop->end; };
+      if (at == exit && std::ranges::none_of(part_.effects, follows)) instruction.guard.reset();
     }
     made_.push_back(std::move(instruction));
   }
@@ -218,7 +222,7 @@ class GridWriter {
   std::vector<ptx::Instruction> made_;
   std::uint32_t location_ = 0;
   std::map<Atom, ptx::Operand> counters_;
-std::vector<Accumulator> accumulators_;
+  std::vector<Accumulator> accumulators_;
 };
 
 }  // namespace

@@ -32,6 +32,8 @@ struct State {
 /// By the position at which each goes on.
 using States = std::map<std::uint32_t, State>;
 
+bool is_number(const Known& known) { return known.bits && known.bits->is_constant() && !known.object; }
+
 void add_state(States& states, std::uint32_t position, const State& state) {
   if (const auto [known, is_new] = states.try_emplace(position, state); !is_new) known->second.join(state);
 }
@@ -51,21 +53,20 @@ std::optional<std::vector<Loop>> find_loops(const ptx::Kernel& kernel) {
         std::ranges::count_if(loops, [&](const Loop& outer) { return outer.contains(loop.head); }) > kDeepestNest)
       return std::nullopt;
     std::vector<std::uint32_t> exits;
-    std::uint32_t last_target = loop.head;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> jumps;  // within a turn
     for (std::uint32_t at = 0; at < code.size(); ++at) {
       const auto target = ptx::branch_target(code[at]);
       if (!loop.contains(at)) {
         if (target && *target != loop.head && loop.contains(*target)) return std::nullopt;
       } else if (target && loop.contains(*target) && at + 1 < loop.end) {
-        last_target = std::max(last_target, *target);
+        jumps.emplace_back(std::minmax(at, *target));
       } else if (ptx::ends_thread(code[at]) || (target && (!loop.contains(*target) || code[at].guard))) {
         exits.push_back(at);
       }
     }
     if (exits.size() != 1 || code[exits[0]].opcode != Opcode::bra || !code[exits[0]].guard) continue;
-    const auto tail = std::span(code).subspan(exits[0] + 1, loop.end - exits[0] - 1);
-    if (last_target <= exits[0] && (tail.empty() || std::ranges::all_of(tail.first(tail.size() - 1), ptx::is_pure)))
-      loop.exit = exits[0];
+    const auto passes_it = [&](const auto& jump) { return jump.first <= exits[0] && exits[0] < jump.second; };
+    if (std::ranges::none_of(jumps, passes_it)) loop.exit = exits[0];
   }
   return loops;
 }
@@ -195,7 +196,7 @@ class Walker {
       if (instruction.opcode == Opcode::cvt && width > std::max(instruction.types[0].width, 32U)) value.bits.reset();
       if (value.bits && width > 1) value.bits = value.bits->wrapped(std::min(width, 64U));
       if (width != 64) value.object.reset();
-if (width != 64) value.low_word.reset();
+      if (width != 64) value.low_word.reset();
       // What is added to it later is still linear, as in `x[f(i) * n + j]`.
       if (!value.bits && width == 32) {
         outline_.ranges.set(atom_at(at), {INT32_MIN, INT32_MAX});
@@ -242,7 +243,7 @@ if (width != 64) value.low_word.reset();
       outline_.findings[at] = {true, guard.truth()};
       const std::optional<std::uint32_t> target = ptx::branch_target(instruction);
       if (own != nullptr && own->exit == at)
-        goes_on_ = guard.test && target != own->head ? guard.test->negated() : guard.test;
+        goes_on_[own] = guard.test && target != own->head ? guard.test->negated() : guard.test;
       if (guard.truth() == false) continue;
       if (target) {
         State taken = *state;
@@ -258,7 +259,11 @@ if (width != 64) value.low_word.reset();
     return waiting;
   }
 
-  void find_steps(Loop& loop, State state, const std::set<RegisterId>& written) {
+  /// In a loop of two turns, compilers set the counter to its second value. Returns whether it has taken any register
+  /// so.
+  bool find_steps(Loop& loop, const State& entry, const std::set<RegisterId>& written, bool may_have_two_turns) {
+    State state = entry;
+    bool needs_two_turns = false;
     for (const RegisterId reg : written) state.registers[ptx::index(reg)] = {Affine::of(symbol(loop, reg))};
     const States after = walk(loop.head, loop.end, std::move(state), &loop);
     loop.steps.clear();
@@ -268,10 +273,15 @@ if (width != 64) value.low_word.reset();
       const Known& next = after.at(loop.head).registers[ptx::index(reg)];
       if (next.bits && !next.object && next.bits->terms == Affine::of(symbol(loop, reg)).terms && width_of(reg) >= 32) {
         loop.steps[reg] = next.bits->constant;
+      } else if (const Known& first = entry.registers[ptx::index(reg)];
+                 may_have_two_turns && is_number(first) && is_number(next) && width_of(reg) >= 32) {
+        loop.steps[reg] = next.bits->plus(*first.bits, -1).constant;
+        needs_two_turns = true;
       } else {
         loop.carried.push_back(reg);
       }
     }
+    return needs_two_turns;
   }
 
   struct Count {
@@ -283,8 +293,8 @@ if (width != 64) value.low_word.reset();
 
   /// From the test that the latest walk found.
   [[nodiscard]] Count count_of(const Loop& loop, const State& entry) const {
-    if (!loop.exit || !goes_on_) return {};
-    auto [room, outcomes, width] = *goes_on_;
+    if (!loop.exit || !goes_on_.at(&loop)) return {};
+    auto [room, outcomes, width] = *goes_on_.at(&loop);
     std::int64_t step = room.factor(loop.counter());
     // Anything that the loop itself computes has a later atom.
     if (step == 0 || step == INT64_MIN || room.terms.back().atom != loop.counter()) return {};
@@ -316,31 +326,32 @@ if (width != 64) value.low_word.reset();
                      : Count{most == 0 ? std::optional(Affine()) : std::nullopt, static_cast<std::int64_t>(most)};
   }
 
-  States walk_loop(Loop& loop, const State& entry) {
+  States walk_loop(Loop& loop, const State& entry, bool may_have_two_turns = true) {
     std::set<RegisterId> written;
     for (std::uint32_t at = loop.head; at < loop.end; ++at)
       written.insert(accesses_.writes(at).begin(), accesses_.writes(at).end());
-    find_steps(loop, entry, written);
+    const bool needs_two_turns = find_steps(loop, entry, written, may_have_two_turns);
 
     State any_turn = entry;
     for (const RegisterId reg : written) {
       Known& known = any_turn.registers[ptx::index(reg)];
       if (!loop.steps.contains(reg)) known = {.is_from_memory = true};
       known.low_word.reset();
- if (known.bits) known.bits = known.bits->plus(Affine::of(loop.counter()), loop.steps[reg]);
+      if (known.bits) known.bits = known.bits->plus(Affine::of(loop.counter()), loop.steps[reg]);
     }
     const auto walk_turns = [&](const Count& count) {
       Ranges::Range range{0, count.most};
       if (count.last && !count.last->is_constant()) range.ceilings = {*count.last};
       outline_.ranges.set(loop.counter(), std::move(range));
-      States left = walk(loop.head, loop.end, any_turn, &loop);
-      if (loop.exit && !outline_.findings[*loop.exit].is_reached) goes_on_.reset();
-      return left;
+      goes_on_[&loop].reset();
+      return walk(loop.head, loop.end, any_turn, &loop);
     };
     walk_turns({.most = 0});
     Count count = count_of(loop, entry);
     States left = walk_turns(count);
     if (count != Count{} && count_of(loop, entry) != count) left = walk_turns(count = {});
+
+    if (needs_two_turns && count.most > 1) return walk_loop(loop, entry, false);
 
     loop.last = count.last;
     loop.most_turns = count.most + 1;
@@ -364,7 +375,7 @@ if (width != 64) value.low_word.reset();
   const std::vector<bool>& untouched_;
   const Budget& budget_;
   Outline outline_;
-  std::optional<Test> goes_on_;  ///< at the latest `Loop::exit`
+  std::map<const Loop*, std::optional<Test>> goes_on_;  ///< at its exit, in the latest walk
 };
 
 }  // namespace

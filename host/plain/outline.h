@@ -18,7 +18,7 @@ namespace kerneq::plain {
 struct Loop {
   std::uint32_t head = 0;
   std::uint32_t end = 0;  ///< after its back edge
-  /// The branch that is its one way out, if nothing but arithmetic lies between that and the back edge.
+  /// The branch that is its one way out, if each turn passes that once.
   std::optional<std::uint32_t> exit;
   std::int64_t most_turns = Ranges::kLargest;
   /// Its counter in the last turn, if it has an `exit` and the number of turns is linear in outer counters.

@@ -37,8 +37,7 @@ double total_work(std::span<const Part> parts) {
 
 class Planner {
  public:
-  Planner(const Body& body, bool may_presume)
-      : body_(body), code_(body.kernel.code), may_presume_(may_presume) {}
+  Planner(const Body& body, bool may_presume) : body_(body), code_(body.kernel.code), may_presume_(may_presume) {}
 
   /// The outermost loops become parts. Neighbours are joined where neither is parallel, or where they must be.
   std::vector<Part> run() {
@@ -186,12 +185,17 @@ class Planner {
     return updates;
   }
 
-  [[nodiscard]] bool are_apart_in(const Positions& uses, const Loop& loop) const {
+  [[nodiscard]] bool are_apart_in(const Positions& uses, const Loop& loop, const Loops& outer) const {
     std::vector<Access> accesses;
     for (const std::uint32_t at : uses) {
       const std::optional<Affine>& offset = body_.outline.findings[at].operand.bits;
       if (!offset || !loop.contains(at)) return false;
       accesses.push_back({*offset, code_[at].type().total_width() / 8 * code_[at].vector_size(), body_.is_store(at)});
+    }
+    // Two accesses that meet are in the same turn of each parallel loop around this one.
+    for (const Loop* each : outer) {
+      const Affine shared = Affine::of(each->counter()).times(accesses[0].offset.factor(each->counter()));
+      for (Access& access : accesses) access.offset = access.offset.plus(shared, -1);
     }
     return are_apart(accesses, loop, body_.outline.ranges);
   }
@@ -211,10 +215,10 @@ class Planner {
   /// Whether a thread can run any one turn of the loop, as far as registers go.
   [[nodiscard]] bool can_start_anywhere(const Loop& loop, const Part& part) const {
     const auto is_read = [&](ptx::RegisterId reg) { return part.slice.reads_register[ptx::index(reg)]; };
-    
+
     const bool is_outermost = body_.loops_around(loop.head).size() == 1;
-    return loop.last && is_of_grid(*loop.last, part) &&
-           std::ranges::none_of(loop.carried, is_read) && (is_outermost || std::ranges::none_of(loop.results, is_read));
+    return loop.last && is_of_grid(*loop.last, part) && std::ranges::none_of(loop.carried, is_read) &&
+           (is_outermost || std::ranges::none_of(loop.results, is_read));
   }
 
   /// Whether every thread would repeat too much of what lies around the loop, such as the sum of its row.
@@ -237,17 +241,19 @@ class Planner {
     bool is_presumed = false;
     for (const auto& [object, positions] : uses) {
       if (object.kind == Object::Kind::tensor) {
-        if (!has_store(positions) || are_apart_in(positions, loop)) continue;
- if (!may_presume_ || !may_be_permutation(positions, loop)) return;
- is_presumed = true;
+        if (!has_store(positions) || are_apart_in(positions, loop, part.parallel)) continue;
+        if (!may_presume_ || !may_be_permutation(positions, loop)) return;
+        is_presumed = true;
       } else if (has_store(positions, &loop)) {
         is_presumed = true;
         for (const std::uint32_t at : positions) {
           if (!may_presume_ || (!loop.contains(at) && !body_.is_store(at))) return;
-          if (!loop.contains(at)) dropped.push_back(at);
+          if (!loop.contains(at) && part.slice.has_position[at]) dropped.push_back(at);
         }
       }
     }
+    // Inside a parallel loop, a wrong presumption would cost that too.
+    if (!dropped.empty() && !part.parallel.empty()) return;
     // A turn must not take what was stored before the loop for what the turn before it left.
     for (const std::uint32_t at : dropped) part.slice.has_position[at] = false;
     part.is_presumed |= is_presumed;
@@ -265,8 +271,7 @@ class Planner {
     const auto is_alike = [&](std::uint32_t at) {
       const std::optional<Affine>& offset = body_.outline.findings[at].operand.bits;
       return offset && is_of_grid(*offset, part) && offset == body_.outline.findings[uses[0]].operand.bits &&
-             code_[at].type().width == code_[uses[0]].type().width && !code_[at].guard &&
-             body_.has_whole_register(at);
+             code_[at].type().width == code_[uses[0]].type().width && !code_[at].guard && body_.has_whole_register(at);
     };
     return std::ranges::any_of(uses, is_repeated) && std::ranges::all_of(uses, is_alike);
   }
@@ -286,7 +291,8 @@ class Planner {
       if (std::ranges::all_of(effects, is_inside)) try_loop(*loop, uses, part);
     }
     for (const auto& [object, positions] : uses) {
-      if (object.kind == Object::Kind::tensor && is_accumulator(positions, part)) part.accumulators.push_back(positions);
+      if (object.kind == Object::Kind::tensor && is_accumulator(positions, part))
+        part.accumulators.push_back(positions);
     }
     part.work = work_of(part, 0, static_cast<std::uint32_t>(code_.size()));
     // Each store at an index from data in a sequential loop may meet all those before it.
@@ -317,8 +323,8 @@ class Planner {
     // Only loops that are parallel from the outermost on can be distributed over their bodies.
     const Loops parallel = chosen[0].parallel;
     const Loops around = body_.loops_around(effects.back());
-    const bool can_distribute = !parallel.empty() && !chosen[0].is_presumed &&
-                                std::equal(parallel.begin(), parallel.end(), around.begin());
+    const bool can_distribute =
+        !parallel.empty() && !chosen[0].is_presumed && std::equal(parallel.begin(), parallel.end(), around.begin());
     consider_groups(by_tensor(effects), {});
     if (can_distribute) consider_groups(by_loop(effects, parallel.size()), parallel);
     // Atomics lose the order of a sum, so they come last.
@@ -334,8 +340,6 @@ class Planner {
 
 }  // namespace
 
-std::vector<Part> parts_of(const Body& body, bool may_presume) {
-  return Planner(body, may_presume).run();
-}
+std::vector<Part> parts_of(const Body& body, bool may_presume) { return Planner(body, may_presume).run(); }
 
 }  // namespace kerneq::plain

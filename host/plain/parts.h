@@ -25,8 +25,8 @@ struct Part {
   std::vector<Update> atomics;
   /// The loads and stores of each tensor of which a thread uses one element, again and again. A register can hold it.
   std::vector<Positions> accumulators;
-  /// Whether only a run can show that the turns are independent: that none reads a local array, of which each now has its
-  /// own, before writing it, and that stores whose addresses are not linear do not meet.
+  /// Whether only a run can show that the turns are independent: that none reads a local array, of which each now has
+  /// its own, before writing it, and that stores whose addresses are not linear do not meet.
   bool is_presumed = false;
   double work = 0;  ///< about how many instructions one thread runs
 };

@@ -7,9 +7,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "capture/signature.h"
 #include "plain/device_source.h"
@@ -36,6 +36,13 @@ std::string first_error(const std::string& output) {
     if (absl::StrContains(line, " error")) return absl::StrReplaceAll(line, {{"kerneq_", ""}});
   }
   return output;
+}
+
+/// Host code is compiled as C++, so there is nothing else to try with C.
+Function with_obstacle(const Launch& call, const std::string& cause) {
+  std::string obstacle = fmt::format("{} cannot be checked as a plain function: {}", call.function, cause);
+  if (language_of(call) == Language::c) throw Undecided(obstacle);
+  return {.obstacle = std::move(obstacle)};
 }
 
 bool touches_memory(const ptx::Function& function) {
@@ -129,11 +136,11 @@ Function compile(const Launch& call, std::span<const Tensor> tensors, const Opti
     if (!source) return {};
     built = lower::host_code_to_ptx(call, *source, options, budget);
   } catch (const InputError& error) {
-    return {.obstacle = first_error(error.what())};
+    return with_obstacle(call, first_error(error.what()));
   } catch (const LimitReached&) {
     throw;
   } catch (const Undecided& refusal) {
-    return {.obstacle = refusal.what()};
+    return with_obstacle(call, refusal.what());
   }
   // They are about code that the user did not write so.
   built.warnings.clear();
@@ -151,8 +158,8 @@ Function compile(const Launch& call, std::span<const Tensor> tensors, const Opti
   return {capture::Library{std::move(module), std::make_shared<const lower::Ptx>(std::move(built))}, entry};
 }
 
-Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<const Launch> earlier,
-                     bool may_presume, std::vector<Tensor>& tensors, const Budget& budget) {
+Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<const Launch> earlier, bool may_presume,
+                     std::vector<Tensor>& tensors, const Budget& budget) {
   Launch launch = call;
   launch.kernel = std::exchange(launch.function, {});
   ptx::Kernel kernel = entry;
@@ -170,7 +177,8 @@ Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<con
   if (outline && knows_all_objects(Body(kernel, *outline))) {
     const Body body(kernel, *outline);
     const std::vector<Part> parts = parts_of(body, may_presume);
-    if (std::ranges::any_of(parts, [](const Part& part) { return !part.parallel.empty() || !part.accumulators.empty(); })) {
+    if (std::ranges::any_of(parts,
+                            [](const Part& part) { return !part.parallel.empty() || !part.accumulators.empty(); })) {
       for (const Part& part : parts) {
         capture::Step& step = made.steps.emplace_back(capture::Step{launch});
         step.kernel = std::make_shared<const ptx::Kernel>(kernel_of(body, part, step.launch, budget));
@@ -185,8 +193,8 @@ Launches launches_of(const Launch& call, const ptx::Kernel& entry, std::span<con
 
 bool turns_may_interfere(const exec::Program& program) {
   if (program.state() != exec::Program::State::finished) return true;
-const auto shows_it = [&](std::uint64_t cause) {
-if (exec::Faults::category(cause) == exec::FaultCategory::race) return true;
+  const auto shows_it = [&](std::uint64_t cause) {
+    if (exec::Faults::category(cause) == exec::FaultCategory::race) return true;
     if (exec::Faults::category(cause) != exec::FaultCategory::uninitialized) return false;
     const exec::Fault& fault = program.faults()[cause];
     return program.plan(fault.first.launch).layout[fault.place.allocation].space == ptx::Space::local;

@@ -11,7 +11,7 @@ NEST(backwards) {
 NEST(by_pointers) {
   for (const float* end = x + m * n; x != end;) *y++ = *x++;
 }
-NEST(one_pointer_through_both) { FOR(i, m) FOR(j, n) *y++ = x[j] * x[i]; }
+NEST(one_pointer_through_both) { FOR(i, m) FOR(j, n)* y++ = x[j] * x[i]; }
 NEST(row_sums) {
   FOR(i, m) {
     float sum = 0;
@@ -20,7 +20,7 @@ NEST(row_sums) {
   }
 }
 NEST(column_sums) { FOR(i, m) FOR(j, n) y[j] += x[i * n + j]; }
-NEST(total) { FOR(i, m * n) *y -= x[i]; }
+NEST(total) { FOR(i, m * n)* y -= x[i]; }
 NEST(triangle) {
   FOR(i, n) {
     FOR(j, i + 1) y[i * n + j] = x[i] * x[j];
@@ -34,7 +34,8 @@ NEST(ragged_tiles) {
   }
 }
 NEST(five_deep) {
-  FOR(a, 2) FOR(b, 3) FOR(c, 2) FOR(d, n) FOR(e, 2) y[(((a * 3 + b) * 2 + c) * n + d) * 2 + e] = x[a + 2 * b + 7 * c + d] * x[e];
+  FOR(a, 2)
+  FOR(b, 3) FOR(c, 2) FOR(d, n) FOR(e, 2) y[(((a * 3 + b) * 2 + c) * n + d) * 2 + e] = x[a + 2 * b + 7 * c + d] * x[e];
 }
 NEST(permuted) { FOR(i, m * n) y[i % n * m + i / n] = x[i]; }
 NEST(two_nests) {
@@ -101,12 +102,15 @@ NEST(exchanged) {
   }
 }
 
-#define NESTS(EACH)                                                                                                   \
-  EACH(elementwise) EACH(transposed) EACH(backwards) EACH(by_pointers) EACH(one_pointer_through_both) EACH(row_sums)  \
-  EACH(column_sums) EACH(total) EACH(triangle) EACH(lower_triangle) EACH(ragged_tiles) EACH(five_deep) EACH(permuted) \
-  EACH(two_nests) EACH(sum_then_scale) EACH(gathered) EACH(scattered) EACH(one_of_each_row) EACH(local_array)         \
-  EACH(prefix_sums) EACH(shifted) EACH(overlapping_rows) EACH(running_sum) EACH(last_store_wins)                      \
-  EACH(scaled_in_place) EACH(first_is_overwritten) EACH(array_from_the_last_turn) EACH(early_exit) EACH(exchanged)
+#define NESTS(EACH)                                                                                                \
+  EACH(elementwise)                                                                                                \
+  EACH(transposed)                                                                                                 \
+  EACH(backwards) EACH(by_pointers) EACH(one_pointer_through_both) EACH(row_sums) EACH(column_sums) EACH(total)    \
+      EACH(triangle) EACH(lower_triangle) EACH(ragged_tiles) EACH(five_deep) EACH(permuted) EACH(two_nests)        \
+          EACH(sum_then_scale) EACH(gathered) EACH(scattered) EACH(one_of_each_row) EACH(local_array)              \
+              EACH(prefix_sums) EACH(shifted) EACH(overlapping_rows) EACH(running_sum) EACH(last_store_wins)       \
+                  EACH(scaled_in_place) EACH(first_is_overwritten) EACH(array_from_the_last_turn) EACH(early_exit) \
+                      EACH(exchanged)
 
 __host__ __device__ void run(int which, float* y, float* z, const float* x, const int* ids, int m, int n) {
   int number = 0;

@@ -112,7 +112,8 @@ def test_a_difference_has_a_witness(check):
 def test_a_fault_is_at_the_users_line(check, which, kind, line):
     report = check(ROWS, None, of_library(which))
     assert (report["verdict"], report["kind"]) == ("unsafe", kind)
-    assert f"library.cpp:{line_of('library.cpp', line)}" in report["message"]
+    first = report["accesses"][0]
+    assert (Path(first["file"]).name, first["line"]) == ("library.cpp", line_of("library.cpp", line))
 
 
 @pytest.mark.parametrize(
