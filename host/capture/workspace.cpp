@@ -18,7 +18,9 @@ std::string Workspace::add(const std::string& name, std::string_view bytes) cons
 
 lower::Outcome Workspace::run(std::vector<std::string> arguments, const std::filesystem::path& folder) const {
   const lower::ScratchFolder scratch;
-  return lower::run({std::move(arguments), folder, scratch.path()}, budget_);
+  // Small pages would cost a program with large arrays a third of its time.
+  return lower::run({std::move(arguments), folder, scratch.path(), {{"GLIBC_TUNABLES", "glibc.malloc.hugetlb=1"}}},
+                    budget_);
 }
 
 std::string Workspace::ask(const std::string& tool, std::vector<std::string> arguments) const {

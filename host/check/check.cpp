@@ -21,6 +21,7 @@
 #include "check/limited.h"
 #include "check/parcel.h"
 #include "check/replay.h"
+#include "check/rows.h"
 #include "check/safety.h"
 #include "check/sites.h"
 #include "check/stamped.h"
@@ -105,6 +106,7 @@ class Check {
       prepared_->inspect(*candidate_.program);
     }
     if (candidate_.program) report_.verdict = replayed(std::move(report_.verdict), scene());
+    if (auto* fault = std::get_if<Unsafe>(&report_.verdict)) rows_.restore(*fault);
     for (const Subject* subject : {&reference_, &candidate_}) {
       if (subject->program) subject->program->add_to(report_);
     }
@@ -222,6 +224,7 @@ class Check {
         has_active_mask_ = true;
       }
     }
+    rows_.split(kernels_, options_, budget_);
     report_.warnings = kernels_.warnings;
     report_.assumptions = kernels_.assumptions;
     for (const Side side : {Side::reference, Side::candidate})
@@ -331,6 +334,7 @@ class Check {
   exec::ActiveLanes lanes_;
   bool has_active_mask_ = false;
   Kernels kernels_;
+  Rows rows_;
   Subject reference_{Side::reference};
   Subject candidate_{Side::candidate};
   Report report_;

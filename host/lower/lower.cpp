@@ -97,6 +97,32 @@ Ptx to_object(const Unit& unit, const Options& options, const Budget& budget) {
   return as_compiled(with_host_code(std::move(invocation), unit.way), source, unit.way, options, budget);
 }
 
+std::string to_host_text(const Launch& launch, bool is_cuda, const Options& options, const Budget& budget) {
+  const std::string source = read_file(launch.source, kMaxSourceBytes, launch.where_is("source"));
+  Invocation invocation = plan(launch);
+  invocation.product = Product::text;
+  std::vector<std::string>& flags = invocation.flags;
+  *std::ranges::find(flags, "-ptx") = "-E";
+  if (!is_cuda) *std::ranges::find(flags, "cu") = "c++";
+  flags.insert(flags.end(), {"-U__CUDA_ARCH__", "-Xcompiler=-dI"});
+  return compile_once(invocation, source, launch, options, budget).ptx;
+}
+
+Ptx host_code_to_ptx(const Launch& launch, const std::string& text, const Options& options, const Budget& budget) {
+  constexpr std::array<std::string_view, 10> kUnwanted{
+      "use_fast_math", "expt-relaxed-constexpr", "G", "device-debug", "w", "disable-warnings", "std=c++03", "std=c++11",
+      "std=c++14",     "Werror=all-warnings"};
+  Invocation invocation = plan(launch);
+  invocation.source.clear();
+  invocation.generated = text;
+  std::erase_if(invocation.flags, [&](std::string_view flag) {
+    return flag.starts_with('-') && std::ranges::count(kUnwanted, flag.substr(flag.starts_with("--") ? 2 : 1)) > 0;
+  });
+  invocation.flags.insert(invocation.flags.end(), {"-fmad=false", "-ftz=false", "-prec-div=true", "-prec-sqrt=true",
+                                                   "-Werror=cross-execution-space-call"});
+  return as_compiled(invocation, {}, launch, options, budget);
+}
+
 std::string plain_ptx(Invocation invocation, const Options& options, const Budget& budget) {
   invocation.flags.push_back("-D" + std::string(kWithoutPrelude));
   return compile_once(invocation, read_file(invocation.source, kMaxSourceBytes), {}, options, budget).ptx;
