@@ -56,6 +56,12 @@ __global__ void product(float* c, const float* a, const float* b, int depth) {
   c[threadIdx.x + 16 * threadIdx.y] = sum;
 }
 
+__global__ void running_sums(float* y, const float* x, int width, int pitch) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  float sum = 0;
+  for (int i = 0; i < width; ++i) y[row * pitch + i] = sum += x[row * width + i];
+}
+
 struct Job {
   int rows, columns;
   const float* x;
@@ -166,6 +172,20 @@ int halves() {
   downloaded(y);
   return 0;
 }
+int spare_room() {
+  float* x = fresh<float>(2 * N);
+  float* y = fresh<float>(2 * N);
+  cudaMemcpy(x, drawn().data(), N * sizeof(float), cudaMemcpyHostToDevice);
+  if (version == 2) add<<<1, N>>>(y, x, x);
+  if (version == 1) shifted<<<1, N>>>(y, x, 1);
+  if (version == 0) twice<<<1, N>>>(y, x);
+  downloaded(y);
+  return 0;
+}
+int long_rows() {
+  running_sums<<<2, N>>>(fresh<float>(2 * N * 1000), uploaded(drawn(2 * N * 1000)), 1000, 1000 - version);
+  return 0;
+}
 int streams() {
   cudaStream_t first, second;
   cudaStreamCreate(&first);
@@ -264,17 +284,14 @@ int with_cublas() {
   { #name, name }
 
 int main(int argc, char** argv) {
-  const std::map<std::string, int (*)()> scenes{SCENE(tolerance),      SCENE(exact),
-                                                SCENE(asserted),       SCENE(rare_value),
-                                                SCENE(zeros_as_input), SCENE(indices),
-                                                SCENE(in_a_struct),    SCENE(variable),
-                                                SCENE(pointer_table),  SCENE(timing_loop),
-                                                SCENE(growing_cursor), SCENE(freed),
-                                                SCENE(halves),         SCENE(streams),
-                                                SCENE(managed),        SCENE(steered_by_results),
-                                                SCENE(writes_a_file),  SCENE(gives_up),
-                                                SCENE(versions),       SCENE(equal_data),
-                                                SCENE(repeats),        SCENE(reversed_on_host),
+  const std::map<std::string, int (*)()> scenes{SCENE(tolerance),     SCENE(exact),          SCENE(asserted),
+                                                SCENE(rare_value),    SCENE(zeros_as_input), SCENE(indices),
+                                                SCENE(in_a_struct),   SCENE(variable),       SCENE(pointer_table),
+                                                SCENE(timing_loop),   SCENE(growing_cursor), SCENE(freed),
+                                                SCENE(halves),        SCENE(streams),        SCENE(spare_room),
+                                                SCENE(long_rows),     SCENE(managed),        SCENE(steered_by_results),
+                                                SCENE(writes_a_file), SCENE(gives_up),       SCENE(versions),
+                                                SCENE(equal_data),    SCENE(repeats),        SCENE(reversed_on_host),
                                                 SCENE(with_cublas)};
   version = argc > 2 ? std::atoi(argv[2]) : 0;
   return scenes.at(argv[1])();

@@ -156,3 +156,16 @@ def test_bad_input_is_named(words, message, tmp_path):
     done = command("run", *words, cwd=tmp_path)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_a_buffer_may_be_larger_than_its_data():
+    assert [outcome(kerneq.run(SCENES, ["spare_room", version])) for version in (0, 1)] == ["safe", "uninitialized"]
+    assert kerneq.run(SCENES, ["spare_room", 2], against=["spare_room", 0]).verdict == "equivalent"
+
+
+def test_one_thread_is_run_of_those_that_each_write_a_row():
+    right = kerneq.run(SCENES, ["long_rows", 0])
+    assert (right.verdict, right.data["stats"]["thread_instructions_run"] < 100_000) == ("safe", True)
+    race = kerneq.run(SCENES, ["long_rows", 1])
+    assert (race.kind, {access["cta"][0] for access in race.data["accesses"]}) == ("race", {0})
+    assert {access["thread"][0] for access in race.data["accesses"]} == {0, 1}
