@@ -82,7 +82,8 @@ Resources::Resources(const Launch& launch, const ptx::Kernel& kernel, const ptx:
   const lower::Target target = lower::target_of(*ptx_, arch_);
   device_ = profile_of(target.capability, launch.device);
   capability_ = device_ != nullptr ? device_->capability : target.capability;
-  if (!launch.device.empty() && !device_->runs(target.capability, target.suffix)) {
+  const bool is_model = ptx_->text.starts_with(lower::kModelMark);
+  if (!launch.device.empty() && !is_model && !device_->runs(target.capability, target.suffix)) {
     throw InputError(launch.where_is("device"), fmt::format("{} is compiled for sm_{}{}, which an NVIDIA {} cannot run",
                                                             name_, target.capability, target.suffix, device_->name));
   }

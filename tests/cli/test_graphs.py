@@ -65,7 +65,9 @@ def test_the_answers_to_polling_are_an_assumption(check):
 
 @pytest.mark.parametrize(
     ("how", "cause"),
-    list(enumerate(["host waits", "allocated or freed", "legacy stream", "streams that it forked", "outside its graph"])),
+    list(
+        enumerate(["host waits", "allocated or freed", "legacy stream", "streams that it forked", "outside its graph"])
+    ),
 )
 def test_what_a_capture_does_not_allow_is_an_error(check, how, cause):
     report = check("misuse", how)

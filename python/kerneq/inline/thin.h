@@ -3,18 +3,20 @@
 // What is here must mean what it means in PyTorch. Anything else is left out, so that a source which uses it does not
 // compile and is given the real headers. The types that reach a kernel, such as Half, are PyTorch's own.
 #include <Python.h>
-#include <torch/headeronly/core/DeviceType.h>
 #include <torch/headeronly/core/MemoryFormat.h>
-#include <torch/headeronly/core/TensorAccessor.h>
 #include <torch/headeronly/util/BFloat16.h>
 #include <torch/headeronly/util/Half.h>
+#ifdef KERNEQ_WITH_ACCESSORS
+#include <torch/headeronly/core/TensorAccessor.h>
+#endif
 
+#include <algorithm>
+#include <array>
 #include <cfloat>
 #include <climits>
 #include <iostream>
 #include <limits>
 #include <optional>
-#include <set>
 #include <sstream>
 #include <tuple>
 #include <vector>
@@ -96,14 +98,40 @@ namespace c10 {
 using std::nullopt;
 using std::optional;
 using std::string_view;
+
 template <class T>
-using ArrayRef = HeaderOnlyArrayRef<T>;
+class ArrayRef {
+ public:
+  ArrayRef() = default;
+  ArrayRef(const T* first, size_t count) : first_(first), count_(count) {}
+  ArrayRef(const T& one) : ArrayRef(&one, 1) {}
+  ArrayRef(const std::vector<T>& items) : ArrayRef(items.data(), items.size()) {}
+  ArrayRef(const std::initializer_list<T>& items) : ArrayRef(items.begin(), items.size()) {}
+
+  const T* data() const { return first_; }
+  const T* begin() const { return first_; }
+  const T* end() const { return first_ + count_; }
+  size_t size() const { return count_; }
+  const T& operator[](size_t index) const { return first_[index]; }
+  const T& back() const {
+    TORCH_CHECK(count_ > 0);
+    return end()[-1];
+  }
+  std::vector<T> vec() const { return std::vector<T>(begin(), end()); }
+  friend bool operator==(ArrayRef a, ArrayRef b) { return a.vec() == b.vec(); }
+
+ private:
+  const T* first_ = nullptr;
+  size_t count_ = 0;
+};
 using IntArrayRef = ArrayRef<int64_t>;
 
 // clang-format off
 enum class ScalarType : int8_t { Byte, Char, Short, Int, Long, Half, Float, Double, Bool = 11, BFloat16 = 15 };
 constexpr ScalarType kByte{0}, kChar{1}, kShort{2}, kInt{3}, kLong{4}, kHalf{5}, kFloat{6}, kDouble{7}, kBool{11}, kBFloat16{15};
 // clang-format on
+enum class DeviceType : int8_t { CPU = 0, Meta = 14 };
+constexpr DeviceType kCPU = DeviceType::CPU, kMeta = DeviceType::Meta;
 enum class Layout : int8_t { Strided };
 constexpr Layout kStrided = Layout::Strided;
 
@@ -211,6 +239,7 @@ inline optional<MemoryFormat> check_tensor_options_and_extract_memory_format(Ten
 namespace at {
 
 using namespace c10;
+#ifdef KERNEQ_WITH_ACCESSORS
 using torch::headeronly::DefaultPtrTraits;
 #ifdef __CUDACC__
 using torch::headeronly::RestrictPtrTraits;
@@ -224,6 +253,7 @@ template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor32 = PackedAccessor<T, N, Traits, int32_t>;
 template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
 using PackedTensorAccessor64 = PackedAccessor<T, N, Traits, int64_t>;
+#endif
 
 class Tensor;
 using TensorList = ArrayRef<Tensor>;
@@ -236,11 +266,6 @@ class Tensor {
   }
   /// The list must last as long as the tensor, which other objects of this class may stand for too.
   IntArrayRef lasting(const char* name) const;
-  template <class T, size_t N, template <class> class Traits, class Index>
-  PackedAccessor<T, N, Traits, Index> packed() const {
-    TORCH_CHECK(dim() == N && numel() <= std::numeric_limits<Index>::max());
-    return {data_ptr<T>(), sizes().data(), strides().data()};
-  }
 
  public:
   Tensor() = default;
@@ -284,6 +309,12 @@ class Tensor {
   const T* const_data_ptr() const {
     return data_ptr<T>();
   }
+#ifdef KERNEQ_WITH_ACCESSORS
+  template <class T, size_t N, template <class> class Traits, class Index>
+  PackedAccessor<T, N, Traits, Index> packed() const {
+    TORCH_CHECK(dim() == N && numel() <= std::numeric_limits<Index>::max());
+    return {data_ptr<T>(), sizes().data(), strides().data()};
+  }
   template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
   auto packed_accessor32() const& {
     return packed<T, N, Traits, int32_t>();
@@ -292,9 +323,10 @@ class Tensor {
   auto packed_accessor64() const& {
     return packed<T, N, Traits, int64_t>();
   }
+#endif
   template <class T>
   T item() const {
-    return std::is_integral_v<T> ? T(get<int64_t>("integer")) : T(get<double>("item"));
+    return std::is_integral_v<T> && !std::is_same_v<T, bool> ? T(get<int64_t>("integer")) : T(get<double>("item"));
   }
   Tensor operator[](int64_t index) const;
 
@@ -490,8 +522,10 @@ inline Device Tensor::device() const { return get<bool>("is_on_cpu") ? kCPU : kM
 inline void* Tensor::data_ptr() const { return reinterpret_cast<void*>(get<uint64_t>("data_ptr")); }
 inline Tensor Tensor::operator[](int64_t index) const { return get<Tensor>("aten::select.int", 0, index); }
 inline IntArrayRef Tensor::lasting(const char* name) const {
-  static std::set<std::vector<int64_t>> lists;
-  return *lists.insert(get<std::vector<int64_t>>(name)).first;
+  static std::vector<std::vector<int64_t>> lists;
+  const auto list = get<std::vector<int64_t>>(name);
+  const auto known = std::find(lists.begin(), lists.end(), list);
+  return known != lists.end() ? *known : lists.emplace_back(list);
 }
 
 inline optional<Device> device_of(const Tensor& tensor) { return tensor.device(); }

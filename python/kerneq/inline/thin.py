@@ -88,8 +88,9 @@ def header_for(texts: Iterable[str]) -> str:
         for name in sorted(set(re.findall(r"\b(?:torch|at)::(\w+)\s*\(", text)))
         for found in _definitions(_text_of(f"ATen/ops/{name.removesuffix('_out').removesuffix('_')}.h"), name)
     ]
+    accessors = "#define KERNEQ_WITH_ACCESSORS\n" * ("accessor" in text.lower())
     return (
-        f"#define KERNEQ_TENSOR_METHODS {' '.join(methods)}\n{_HEADER.read_text(encoding='utf-8')}"
+        f"{accessors}#define KERNEQ_TENSOR_METHODS {' '.join(methods)}\n{_HEADER.read_text(encoding='utf-8')}"
         f"namespace at {{\n{''.join(map(_defined, [*methods.values(), *functions]))}}}\n"
     )
 
