@@ -1,0 +1,1 @@
+"""Measures checks of kernels against plain C++ functions."""

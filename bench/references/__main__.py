@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import tempfile
@@ -82,8 +83,10 @@ def main() -> None:
             file = Path(folder) / f"{name}.toml"
             file.write_text(LAYERS[name].check_file(name))
             command = [options.kerneq, "check", file, "--json", "--threads=1", "--timeout=120", "--max-memory=4G"]
+            empty_cache = os.environ | {"KERNEQ_CACHE_DIR": str(Path(folder) / name)}
             start = processor_seconds()
-            verdict = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=False).stdout)["verdict"]
+            done = subprocess.run(command, stdout=subprocess.PIPE, env=empty_cache, check=False)
+            verdict = json.loads(done.stdout)["verdict"]
             print(f"| {name} | {LAYERS[name].shape} | `{verdict}` | {processor_seconds() - start:.1f} |", flush=True)
 
 

@@ -79,7 +79,7 @@ void rms_norm_backward_cpu(float* dx, float* dw, const float* dy, const float* x
   }
 }
 __global__ void rms_norm_backward(float* dx, float* dw, const float* dy, const float* x, const float* w,
-                                  const float* scale, int, int width) {
+                                  const float* scale, int rows, int width) {
   const int start = blockIdx.x * width;
   const float s = scale[blockIdx.x];
   float dot = 0;
@@ -87,8 +87,13 @@ __global__ void rms_norm_backward(float* dx, float* dw, const float* dy, const f
   dot = warp_sum(dot);
   for (int j = threadIdx.x; j < width; j += 32) {
     dx[start + j] = s * (dy[start + j] * w[j] - x[start + j] * s * s * dot / width);
-    atomicAdd(&dw[j], dy[start + j] * x[start + j] * s);
   }
+  // The first CTAs also take a column for each thread.
+  const int column = blockIdx.x * 32 + threadIdx.x;
+  if (column >= width) return;
+  float sum = 0;
+  for (int row = 0; row < rows; ++row) sum += dy[row * width + column] * x[row * width + column] * scale[row];
+  dw[column] += sum;
 }
 
 void embedding_backward_cpu(float* table, const float* dy, const int* ids, int tokens, int width) {

@@ -195,7 +195,7 @@ class Rewriter {
         const std::size_t start = at;
         while (at < function.end && text_[at] != ";") at = text_.after_group(at);
         erase(start, at);
-        written_[start] = fmt::format("{}throw()", kStop);
+        written_[start] = fmt::format("{}an_exception()", kStop);
       }
     }
   }

@@ -16,7 +16,7 @@ enum class Language : std::uint8_t { cuda, cpp, c };
 /// The kernel that takes the function's parameters. A function with a result has a second, which also takes its
 /// address.
 inline constexpr std::string_view kEntry = "kerneq_call";
-/// A call to a function with this prefix stands for one that ends the program.
+/// A function with this prefix stands for what ends the program, and the rest of its name says what.
 inline constexpr std::string_view kStop = "kerneq_stop_";
 
 /// `text` is from `lower::to_host_text`. Gives nothing if `function` is no host function there, or calls CUDA. Throws

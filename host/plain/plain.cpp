@@ -71,7 +71,7 @@ std::vector<ptx::Instruction> checked_cast(ptx::Kernel& kernel, const ptx::Instr
       ptx::make_instruction((below == -1 ? "setp.le.or." : "setp.lt.or.") + type,
                             {is_out, cast.operands[1], literal(below), is_high}, cast.location),
       ptx::make_instruction("call",
-                            {none, ptx::function_operand("a_cast_to_an_integer_that_cannot_hold_the_float"), none},
+                            {none, ptx::function_operand("a cast of a float to an integer that cannot hold it"), none},
                             cast.location),
       cast};
   code[2].guard = is_out;
@@ -84,7 +84,7 @@ void add_stops(ptx::Kernel& kernel) {
   for (std::uint32_t at = 0; at < kernel.code.size(); ++at) {
     ptx::Instruction& instruction = kernel.code[at];
     if (instruction.opcode == ptx::Opcode::call && instruction.operands.at(1).name.starts_with(kStop))
-      instruction.operands[1].name.erase(0, kStop.size());
+      instruction.operands[1].name = absl::StrReplaceAll(instruction.operands[1].name, {{kStop, ""}, {"_", " "}});
     const ptx::OperandType from = instruction.type();
     if (instruction.opcode == ptx::Opcode::cvt && from.is_float() && from.width >= 32 &&
         !instruction.types[0].is_float())

@@ -11,11 +11,11 @@
 #define KERNEQ_INLINE __device__ __forceinline__
 #define KERNEQ_FOR _Pragma("unroll 1") for
 
-extern "C" __device__ void kerneq_stop___assertfail();
-extern "C" __device__ void kerneq_stop_abort();
-extern "C" __device__ void kerneq_stop_exit();
-extern "C" __device__ void kerneq_stop_resize();
-extern "C" __device__ void kerneq_stop_throw();
+extern "C" __device__ void kerneq_stop_an_assert_that_fails();
+extern "C" __device__ void kerneq_stop_a_call_to_abort();
+extern "C" __device__ void kerneq_stop_a_call_to_exit();
+extern "C" __device__ void kerneq_stop_a_vector_that_grows();
+extern "C" __device__ void kerneq_stop_an_exception();
 
 /// C converts `void*` to any pointer.
 struct KerneqMemory {
@@ -41,10 +41,10 @@ KERNEQ_INLINE void kerneq_fprintf(int, A...) {}
 KERNEQ_INLINE void kerneq_puts(const char*) {}
 template <class... A>
 KERNEQ_INLINE void kerneq___assert_fail(A...) {
-  kerneq_stop___assertfail();
+  kerneq_stop_an_assert_that_fails();
 }
-KERNEQ_INLINE void kerneq_abort() { kerneq_stop_abort(); }
-KERNEQ_INLINE void kerneq_exit(int) { kerneq_stop_exit(); }
+KERNEQ_INLINE void kerneq_abort() { kerneq_stop_a_call_to_abort(); }
+KERNEQ_INLINE void kerneq_exit(int) { kerneq_stop_a_call_to_exit(); }
 
 template <class T>
 KERNEQ_INLINE void* kerneq_memset(T* target, int byte, size_t bytes) {
@@ -192,11 +192,15 @@ KERNEQ_INLINE ptrdiff_t kerneq_distance(const T* first, KerneqExtreme<U> last) {
 template <bool kIsMax, class T>
 KERNEQ_INLINE KerneqExtreme<T> kerneq_extreme(T* first, T* last) {
   if (first == last) return {last, {}};
-  KerneqExtreme<T> best{first, *first};
-  KERNEQ_FOR(++first; first != last; ++first) {
-    if (kIsMax ? best.value < *first : *first < best.value) best = {first, *first};
+  ptrdiff_t place = 0;
+  remove_cv_t<T> best = *first;
+  KERNEQ_FOR(ptrdiff_t i = 1; i < last - first; ++i) {
+    if (kIsMax ? best < first[i] : first[i] < best) {
+      place = i;
+      best = first[i];
+    }
   }
-  return best;
+  return {first + place, best};
 }
 template <class T>
 KERNEQ_INLINE KerneqExtreme<T> kerneq_max_element(T* first, T* last) {
@@ -215,7 +219,7 @@ KERNEQ_INLINE KerneqExtreme<T> kerneq_min_element(T* first, T* last) {
   KERNEQ_INLINE CONST T& back() CONST { return elements[size() - 1]; }      \
   KERNEQ_INLINE CONST T& operator[](size_t i) CONST { return elements[i]; } \
   KERNEQ_INLINE CONST T& at(size_t i) CONST {                               \
-    if (i >= size()) kerneq_stop_throw();                                   \
+    if (i >= size()) kerneq_stop_an_exception();                            \
     return elements[i];                                                     \
   }
 
@@ -271,7 +275,7 @@ class kerneq_vector {
       elements = static_cast<T*>(malloc(count * sizeof(T)));
       __builtin_assume(elements != nullptr);
     } else if (count > count_) {
-      kerneq_stop_resize();
+      kerneq_stop_a_vector_that_grows();
     }
     count_ = count;
     return elements;

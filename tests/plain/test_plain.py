@@ -120,8 +120,8 @@ def test_a_fault_is_at_the_users_line(check, which, kind, line):
     ("call", "cause"),
     [
         (of_library(-1), "an assert that fails"),
-        (of_library(8), "throw"),
-        (of_library(6), "cannot_hold_the_float"),
+        (of_library(8), "an exception"),
+        (of_library(6), "an integer that cannot hold it"),
         (function("library.cpp", "counts_its_calls", "y"), '"calls"'),
         (function("library.cpp", "has_a_state", "y"), "static variable"),
         (function("library.cpp", "is_precise", "y", "x"), "long double"),

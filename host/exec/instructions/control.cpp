@@ -39,6 +39,8 @@ void decode_call(Decoder& d) {
   const Operand& callee = d.operand(1);
   if (callee.kind != Operand::Kind::function) throw NotModelled{"a call through a pointer"};
   if (callee.name == "__assertfail") throw NotModelled{"an assert that fails"};
+  // No symbol has a space, so a pass can stop a thread with a call that gives the reason.
+  if (callee.name.find(' ') != std::string::npos) throw NotModelled{callee.name};
   if (callee.name == "vprintf" && d.instruction.result_is_dead) return;
 
   const auto [function, format] = find_library_function(callee.name);
