@@ -233,6 +233,7 @@ class Check {
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.reference.launches, kernels_.reference.kernels);
     candidate_.program =
         std::make_unique<exec::Program>(kernels_.tensors, kernels_.candidate.launches, kernels_.candidate.kernels);
+    if (spec_.reference.empty()) candidate_.program->keep_only_faults();
     for (const Subject* subject : {&reference_, &candidate_})
       subject->program->when_slow([this] { try_first_ctas_once(); });
   }

@@ -179,8 +179,10 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   std::vector<const Template*> sources(made.size());
   std::ranges::transform(made, sources.begin(), &std::unique_ptr<Template>::get);
   std::ranges::move(made, std::back_inserter(templates_));
+  const bool wants_sums =
+      wants_results_ || launch + 1 < plans_.size() || rivals_.has_any(launch) || plans_[launch].launch.programmatic;
   for (const auto& [tensor, writes] : settled.writes) {
-    if (state_ != State::stopped) contents_[tensor].overwrite(commit(setting, tensor, writes, templates_));
+    if (state_ != State::stopped) contents_[tensor].overwrite(commit(setting, tensor, writes, templates_, wants_sums));
   }
   if (state_ != State::stopped && !commit_scatters(setting, options, most_conflicts, sources, contents_, templates_))
     state_ = State::conflicts_left;

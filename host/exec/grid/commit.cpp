@@ -1,5 +1,6 @@
 #include "exec/grid/commit.h"
 
+#include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
 #include "base/reversed.h"
@@ -88,6 +89,20 @@ class Combiner {
   Cell cell;
 };
 
+/// Whether they all add, on every input, something that no fault has touched.
+bool are_harmless_addends(std::span<const Span> writers) {
+  const Update& first = writers.front().piece->update;
+  absl::flat_hash_set<const Cell*> seen;
+  return first.op == Update::Op::add && !first.within_cta && std::ranges::all_of(writers, [&](const Span& span) {
+           const std::span cells(&span.cell(span.begin), span.end - span.begin);
+           const auto is_harmless = [](const Cell& cell) {
+             return cell.written == term::kTrue && !cell.value.has(TermId::kMarked);
+           };
+           return span.piece->update == first && !span.piece->partial &&
+                  (!seen.insert(cells.data()).second || std::ranges::all_of(cells, is_harmless));
+         });
+}
+
 void add_together(const Setting& setting, std::span<const Span> writers, Stretches& stretches) {
   if (writers.size() > 1 && std::ranges::any_of(writers, [](const Span& span) { return span.piece->partial; })) {
     throw Undecided(fmt::format("several CTAs write parts of one element of {}; give it a narrower type",
@@ -114,7 +129,7 @@ void add_together(const Setting& setting, std::span<const Span> writers, Stretch
 }  // namespace
 
 std::vector<Band> commit(const Setting& setting, std::uint32_t tensor, const Writes& writes,
-                         std::vector<std::unique_ptr<Template>>& templates) {
+                         std::vector<std::unique_ptr<Template>>& templates, bool wants_sums) {
   Stretches stretches(setting, tensor, templates);
   const auto alone = [&](const Band& band) {
     if (!band.piece->conditional && !band.piece->update.commutes()) return stretches.bands.push_back(band);
@@ -124,8 +139,11 @@ std::vector<Band> commit(const Setting& setting, std::uint32_t tensor, const Wri
       at = span.end;
     }
   };
-  writes.sweep(
-      alone, [&](std::span<const Span> writers) { add_together(setting, writers, stretches); }, setting.budget);
+  const bool may_leave_out = !wants_sums && is_float(setting.tensors[tensor].type);
+  const auto together = [&](std::span<const Span> writers) {
+    add_together(setting, may_leave_out && are_harmless_addends(writers) ? writers.first(1) : writers, stretches);
+  };
+  writes.sweep(alone, together, setting.budget);
   return std::move(stretches.bands);
 }
 
