@@ -40,6 +40,14 @@ bool steers_by_order(const CtaRun* run) {
   });
 }
 
+/// Whether a compare-and-swap loop could go on for ever, as far as terms show, even with no other thread in its way.
+bool retries_on_data(const ptx::Kernel& kernel) {
+  return std::ranges::any_of(find_retries(kernel), [](const Retry& retry) {
+    return retry.exit || (retry.kind == Retry::Kind::update && !retry.guess) ||
+           (retry.kind >= Retry::Kind::update && retry.loads.empty());
+  });
+}
+
 }  // namespace
 
 Program::Program(std::span<const Tensor> inputs, std::span<const Launch> launches, std::span<const Linked> kernels)
@@ -156,7 +164,7 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   if (dependents_.is_dependent(launch) && !rivals_.is_second_run()) run_early_part(setting, options, most_conflicts);
 
   const std::optional<ProtocolCode> protocols = find_protocols(*setting.plan.kernel);
-  if (protocols && protocols->cuts == Cuts::at_grid_barriers)
+  if (protocols && (protocols->cuts == Cuts::at_grid_barriers || retries_on_data(*setting.plan.kernel)))
     return run_protocols(setting, *protocols, options, most_conflicts);
   // The first conflict tends to show that a protocol is in use, and each one costs runs of a CTA.
   Cover cover(setting, options.templates);

@@ -156,7 +156,12 @@ Value make_guess(Cta& cta, Strand strand, unsigned width, const Place& place) {
   }
   Fault unordered = cta.fault(FaultCategory::order, strand, AccessKind::atomic);
   unordered.place = place;
-  return cta.values.mark(width, cta.faults.add(std::move(unordered)));
+  // Every byte of a bare mark is the same term, so one that `prmt` takes apart could not be put together again.
+  term::Store& store = cta.store();
+  const auto mark = [&](term::Sort sort, unsigned bits) { return store.mark(sort, bits, cta.faults.add(unordered)); };
+  const TermId which = mark(term::Sort::truth, 0);
+  const TermId one = mark(term::Sort::word, width);
+  return cta.values.of_word(store.select(which, one, mark(term::Sort::word, width)));
 }
 
 std::vector<Folded> fold(Cta& cta, const Value& guess, const Value& value, unsigned width) {
