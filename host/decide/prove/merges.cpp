@@ -27,14 +27,20 @@ bool is_short_sum(const term::Store& store, TermId term) {
   return count <= kMostAddends;
 }
 
-/// The comparison of the select that is nearest to the top of a sum of products.
-std::optional<TermId> nearest_order(const term::Store& store, TermId term) {
+/// The comparison of the select that is nearest to the top of a sum of products. Equal sums, such as the first two,
+/// need no select, and leave only the minimum under their exponential.
+std::optional<TermId> nearest_order(term::Store& store, TermId term) {
   constexpr std::size_t kMostNodes = 16;
   absl::InlinedVector<TermId, kMostNodes> near{term};
   for (std::size_t i = 0; i < near.size() && i < kMostNodes; ++i) {
     const TermId node = near[i];
-    if (store.op(node) == Op::select && is_order(store, store.operands(node)[0])) return store.operands(node)[0];
-    if (store.op(node) == Op::multiply || is_short_sum(store, node))
+    const Op op = store.op(node);
+    if (op == Op::select || op == Op::min) {
+      const term::Operands in = store.operands(node);
+      const TermId condition = op == Op::select ? in[0] : store.make(Op::less, in[0], in[1]);
+      if (is_order(store, condition)) return condition;
+    }
+    if (op == Op::multiply || op == Op::exp || op == Op::exp2 || op == Op::subtract || is_short_sum(store, node))
       term::for_each_node_operand(store, node, [&](TermId operand) { near.push_back(operand); });
   }
   return std::nullopt;
