@@ -3,10 +3,12 @@
 // Each element has a cell of a[16][128] or b[8][128] to itself, and a line has four bytes for its scales.
 #include <cuda_fp4.h>
 
+#include <cute/tensor.hpp>
+// These need the one above.
 #include <cute/atom/copy_traits_sm100.hpp>
+#include <cute/atom/copy_traits_sm90_im2col.hpp>
 #include <cute/atom/mma_traits_sm120_sparse.hpp>
 #include <cute/atom/mma_traits_sm90_gmma_sparse.hpp>
-#include <cute/tensor.hpp>
 
 using namespace cute;
 using Bytes = const uint8_t*;
@@ -31,7 +33,7 @@ __device__ int pattern(int row, int chunk) {
 
 // Elements take `kBits` of a register. `kChunk` is 0 for a dense product, and `kScales` for one with no scales.
 template <class Traits, class A, class B, int kBits, int kChunk = 0, class Scale = void, int kScales = 0>
-struct Product {
+struct Multiplication {
   static constexpr int kDepth = size<2>(typename Traits::Shape_MNK{});
   static constexpr int kSpread = kChunk ? 2 : 1;
   static constexpr int kInRegister = 32 / kBits;
@@ -117,27 +119,27 @@ extern "C" __global__ void narrow_products(Bytes a, Bytes b, Bytes sa, Bytes sb,
   c += 128 * blockIdx.x;
   if (blockIdx.x == 0) {
     using Op = SM120_16x8x32_TN<F4, float_e3m2_t, float>;
-    using P = Product<MMA_Traits<Op>, F4, float_e3m2_t, 8>;
+    using P = Multiplication<MMA_Traits<Op>, F4, float_e3m2_t, 8>;
     RUN(P, Op::fma(DENSE));
   } else if (blockIdx.x == 1) {
     using Op = SM120_16x8x32_TN_VS<float_e2m3_t, float_e4m3_t, float, E8, 32>;
-    using P = Product<MMA_Traits<Op>, float_e2m3_t, float_e4m3_t, 8, 0, E8, 1>;
+    using P = Multiplication<MMA_Traits<Op>, float_e2m3_t, float_e4m3_t, 8, 0, E8, 1>;
     RUN(P, Op::fma(DENSE, s, t));
   } else if (blockIdx.x == 2) {
     using Op = SM120_16x8x64_TN_VS<F4, F4, float, E8, 32>;
-    using P = Product<MMA_Traits<Op>, F4, F4, 4, 0, E8, 2>;
+    using P = Multiplication<MMA_Traits<Op>, F4, F4, 4, 0, E8, 2>;
     RUN(P, Op::fma(DENSE, s, t));
   } else if (blockIdx.x == 3) {
     using Op = SM120_16x8x64_TN_VS<F4, F4, float, E4, 16>;
-    using P = Product<MMA_Traits<Op>, F4, F4, 4, 0, E4, 4>;
+    using P = Multiplication<MMA_Traits<Op>, F4, F4, 4, 0, E4, 4>;
     RUN(P, Op::fma(DENSE, s, t));
   } else if (blockIdx.x == 4) {
     using Op = SM120::SPARSE::SM120_SPARSE_16x8x64_TN<float_e4m3_t, F4, float>;
-    using P = Product<MMA_Traits<Op>, float_e4m3_t, F4, 8, 4>;
+    using P = Multiplication<MMA_Traits<Op>, float_e4m3_t, F4, 8, 4>;
     RUN(P, Op::fma(SPARSE_OPERANDS));
   } else {
     using Op = SPARSE::SM120_SPARSE_16x8x128_TN_VS<F4, F4, float, E4, 32>;
-    using P = Product<MMA_Traits<Op>, F4, F4, 4, 8, E4, 4>;
+    using P = Multiplication<MMA_Traits<Op>, F4, F4, 4, 8, E4, 4>;
     RUN(P, Op::fma(SPARSE_OPERANDS, s, t));
   }
 }
@@ -159,7 +161,7 @@ struct WideTraits {
 
 extern "C" __global__ void sparse_halves(const uint16_t* a, const uint16_t* b, float* c, int is_naive) {
   const Bytes sa = nullptr, sb = nullptr;
-  using P = Product<WideTraits<32, GMMA::ALayout_64x32, GMMA::ELayout_64x32>, half_t, half_t, 16, 4>;
+  using P = Multiplication<WideTraits<32, GMMA::ALayout_64x32, GMMA::ELayout_64x32>, half_t, half_t, 16, 4>;
   RUN(P, SPARSE_MMA("m16n8k32.row.col.f32.f16.f16.f32"));
 }
 
