@@ -135,6 +135,7 @@ Compiled compile(const Invocation& invocation, const Location& named_at, const B
   const fs::path headers = scratch.path() / "include";
   write_file(prelude, maths_prelude());
   write_file(headers / "cuda_fp8.h", kFp8Header);
+  for (const char* name : {"cuda_fp6.h", "cuda_fp4.h"}) write_file(headers / name, fmt::format(kSubByteHeader, name));
 
   Command command{.arguments = {aliases.of_path(invocation.nvcc), "-I", headers, "-include", prelude, "-MD", "-MF",
                                 rule, "-o", product, source, "-Xcompiler=-Xpreprocessor,-v"},

@@ -141,8 +141,10 @@ std::optional<Assembly> ask_ptxas(const Ptx& ptx, const std::string& entry, std:
                {"-v", fmt::format("-arch={}_{}{}", assembles ? "sm" : "compute", target.capability, target.suffix)});
 
   std::string text = slice(ptx.text, entry);
+  const auto has = [&](const char* word) { return absl::StrContains(text, word); };
   const bool has_borrowed_fp8 =
-      target.capability < 89 && (absl::StrContains(text, "e4m3") || absl::StrContains(text, "e5m2"));
+      (target.capability < 89 && (has("e4m3") || has("e5m2"))) ||
+      ((target.capability < 100 || target.suffix.empty()) && (has("e2m1") || has("e2m3") || has("e3m2")));
   if (ptx.invocation && (has_borrowed_fp8 || (assembles && absl::StrContains(text, " __nv_")))) {
     const std::string plain = plain_ptx(*ptx.invocation, options, budget);
     const std::vector<std::string> ours = entries_in(ptx.text);

@@ -133,7 +133,8 @@ Family asynchronous_family() {
   return {
       "Asynchronous copies and mbarriers",
       {{Opcode::cp, decode_async_copy}, {Opcode::mbarrier, decode_mbarrier}, {Opcode::tensormap, decode_tensor_map}},
-      "The wide im2col modes; a store of padded 6-bit values; the swizzles of 96 bytes and with a flip; interleaved "
+      "The wide im2col modes; a store of padded 6-bit values; a scatter that names a row twice; the swizzles of 96 "
+      "bytes and with a flip; interleaved "
       "maps; a step along the contiguous axis; swizzled rows "
       "shorter than the swizzle; coordinates from data; `.inc` and `.dec` reductions; relaxed arrivals and waits."};
 }

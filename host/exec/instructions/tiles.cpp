@@ -222,6 +222,8 @@ class TileFinder {
       row.guard(drifts_);
       drifts_.pin(drifts_.combine(row.drift, -1, first.drift));
       add_row({0, row.first});
+      if (is_store_ && rows_.back() && std::ranges::count(rows_, rows_.back()) > 1)
+        cta_.give_up(strand_, "a scatter that names a row twice");
     }
   }
 
