@@ -14,7 +14,7 @@ using exec::FaultCategory;
 
 std::string_view name_of(AccessKind access_kind) {
   constexpr std::array kNames{"read", "write",      "atomic", "wait",      "branch", "address",
-                              "read", "async copy", "atomic", "bulk copy", "wgmma"};
+                              "read", "async copy", "atomic", "bulk copy", "wgmma",  "tcgen05 operation"};
   return kNames.at(static_cast<std::size_t>(access_kind == AccessKind::cached_read ? AccessKind::read : access_kind));
 }
 

@@ -67,7 +67,7 @@ Number number_in(const std::string& text) {
 std::uint64_t cost_of_an_instruction(const Kernels& kernels) {
   const auto multiplies = [](const exec::Linked& linked) {
     return std::ranges::any_of(linked.kernel->code, [](const ptx::Instruction& instruction) {
-      return instruction.is_any({ptx::Opcode::mma, ptx::Opcode::wmma, ptx::Opcode::wgmma});
+      return instruction.is_any({ptx::Opcode::mma, ptx::Opcode::wmma, ptx::Opcode::wgmma, ptx::Opcode::tcgen05});
     });
   };
   const bool has_tensor_cores = std::ranges::any_of(kernels.reference.kernels, multiplies) ||

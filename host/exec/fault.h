@@ -26,6 +26,7 @@ enum class AccessKind : std::uint8_t {
   lock,
   bulk_copy,
   multiply,
+  tcgen05,
   cached_read
 };
 

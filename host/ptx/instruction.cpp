@@ -126,6 +126,7 @@ FirstOperand first_operand(const Instruction& instruction) {
   using enum Opcode;
   if (instruction.operands.empty() || instruction.operands[0].kind == Operand::Kind::address) return FirstOperand::read;
   if (has_result(instruction.opcode)) return FirstOperand::written;
+  if (instruction.opcode == tcgen05) return instruction.has(Modifier::ld) ? FirstOperand::written : FirstOperand::read;
   if (instruction.is_any({bar, barrier}))
     return instruction.has(Modifier::red) ? FirstOperand::written : FirstOperand::read;
   return instruction.is_any({bra, brx, nanosleep, stackrestore}) ? FirstOperand::read : FirstOperand::updated;

@@ -28,7 +28,7 @@
   /* The rest. */                                                                                                      \
   WORD(bar) WORD(barrier) WORD(bra) WORD(brx) WORD(cp) WORD(exit) WORD(fence) WORD(griddepcontrol) WORD(membar)        \
   WORD(nanosleep) WORD(prefetch) WORD(prefetchu) WORD(red) WORD(ret) WORD(setmaxnreg) WORD(st) WORD(stackrestore)      \
-  WORD(stmatrix) WORD(tensormap) WORD(trap) WORD(vmad) WORD(wgmma)
+  WORD(stmatrix) WORD(tcgen05) WORD(tensormap) WORD(trap) WORD(vmad) WORD(wgmma)
 
 #define KERNEQ_PTX_MODIFIERS(WORD, SPELT)                                                                              \
   /* State spaces, and vectors. */                                                                                     \
@@ -64,6 +64,17 @@
   WORD(commit_group) WORD(wait_group) WORD(wait_all) WORD(bulk) WORD(bulk_group) WORD(read) WORD(reduce)               \
   WORD(prefetch) WORD(tensor) WORD(tile) SPELT(rank1, "1d") SPELT(rank2, "2d") SPELT(rank3, "3d") SPELT(rank4, "4d")   \
   SPELT(rank5, "5d") SPELT(complete_bytes, "mbarrier::complete_tx::bytes") SPELT(multicast, "multicast::cluster")      \
+  /* Tensor memory. */                                                                                                 \
+  WORD(alloc) WORD(dealloc) WORD(relinquish_alloc_permit) WORD(ld) WORD(st) WORD(cp) WORD(commit)                      \
+  SPELT(wait_ld, "wait::ld") SPELT(wait_st, "wait::st") SPELT(fence_before_sync, "fence::before_thread_sync")          \
+  SPELT(fence_after_sync, "fence::after_thread_sync") SPELT(arrive_one, "mbarrier::arrive::one")                       \
+  SPELT(cta_group_1, "cta_group::1") SPELT(cta_group_2, "cta_group::2") SPELT(shape_32x32b, "32x32b")                  \
+  SPELT(shape_16x64b, "16x64b") SPELT(shape_16x128b, "16x128b") SPELT(shape_16x256b, "16x256b")                        \
+  SPELT(shape_16x32bx2, "16x32bx2") SPELT(shape_128x256b, "128x256b") SPELT(shape_128x128b, "128x128b")                \
+  SPELT(shape_64x128b, "64x128b") SPELT(shape_32x128b, "32x128b") WORD(warpx4) SPELT(warpx2_02_13, "warpx2::02_13")    \
+  SPELT(warpx2_01_23, "warpx2::01_23") WORD(x8) WORD(x16) WORD(x32) WORD(x64) WORD(x128) SPELT(pack_16b, "pack::16b")  \
+  SPELT(unpack_16b, "unpack::16b") SPELT(kind_f16, "kind::f16") SPELT(kind_tf32, "kind::tf32")                         \
+  SPELT(kind_i8, "kind::i8") SPELT(kind_f8f6f4, "kind::f8f6f4") WORD(block16) WORD(block32)                            \
   /* Tensor maps. */                                                                                                   \
   WORD(tensormap) SPELT(tensormap_generic, "tensormap::generic") WORD(replace) WORD(cp_fenceproxy) WORD(b1024)         \
   WORD(global_address) WORD(rank) WORD(box_dim) WORD(global_dim) WORD(global_stride) WORD(element_stride)              \

@@ -20,6 +20,8 @@ enum class Aspect : std::uint8_t {
   global_fenced,
   map_released,  ///< its writes on their way to the proxy of tensor maps
   map_acquired,  ///< and those that have arrived
+  tensor_core,   ///< its `tcgen05.mma` and `tcgen05.cp`
+  tensor_warp,   ///< the other `tcgen05` operations, by warps; see `TensorOrder`
   count,
 };
 

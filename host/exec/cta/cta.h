@@ -18,6 +18,7 @@
 namespace kerneq::exec {
 
 class Protocol;
+struct TensorCores;
 
 struct Cta : Context {
   /// `context` has a strand for each thread.
@@ -51,6 +52,7 @@ struct Cta : Context {
   ClusterBarrier cluster_barrier{*this};
   ProductRegisters product_registers{*this};
   Teams teams{*this};
+  std::shared_ptr<TensorCores> tensor_cores;  ///< from the first `tcgen05` on
   std::vector<Warpgroup> warpgroups = std::vector<Warpgroup>(thread_count / kWarpgroupSize);  ///< that are whole
   std::vector<std::uint32_t> strands_of_thread;                                               ///< that have not exited
   std::size_t live_threads;

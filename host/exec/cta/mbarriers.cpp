@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "exec/cta/code.h"
+
 namespace kerneq::exec {
 namespace {
 
@@ -90,13 +92,13 @@ std::uint64_t Mbarriers::arrive(Strand strand, Key key, std::uint64_t count, boo
   return number;
 }
 
-void Mbarriers::arrive_after_copies(Strand strand, Key key, bool is_expected) {
+void Mbarriers::arrive_after(Strand strand, Key key, Agent agent, bool is_expected) {
   State& state = take_part(strand, key);
   const StrandState& self = context_.states[strand];
   const Agents agents = context_.agents();
-  state.phase.events.push_back(now(agents.copier(self.thread)));
+  state.phase.events.push_back(now(agent));
   if (!is_expected) state.phase.promises.push_back(now(self.thread));
-  state.phase.passed_on.learn(agents.copier(self.thread), ++context_.now);
+  state.phase.passed_on.learn(agent, ++context_.now);
   state.phase.passed_on.learn(agents.of(Aspect::passed, self.thread), context_.now);
   if (!is_expected) return;
   follow(strand, state);
@@ -121,7 +123,13 @@ void Mbarriers::complete_bytes(Strand strand, Key key, std::uint64_t bytes) {
   follow(strand, state);
   state.phase.events.push_back(now(state.copier));
   state.phase.passed_on.learn(state.copier, ++context_.now);
-  state.phase.passed_on.learn(context_.agents().of(Aspect::passed, context_.states[strand].thread), context_.now);
+  const StrandState& self = context_.states[strand];
+  state.phase.passed_on.learn(context_.agents().of(Aspect::passed, self.thread), context_.now);
+  // An elected thread speaks for its warp.
+  for (Agent place = 0; place < kWarpSize; ++place) {
+    const Agent passed = context_.agents().of(Aspect::passed, self.thread / kWarpSize * kWarpSize + place);
+    if (self.clock[passed] != 0) state.phase.passed_on.learn(passed, self.clock[passed]);
+  }
   complete_if_due(strand, state);
 }
 

@@ -30,8 +30,8 @@ class Mbarriers {
   std::uint64_t arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete);
   /// The parity of the phase that a wait names, by its parity or by what an arrival returned.
   [[nodiscard]] std::uint64_t parity_of(Strand strand, Key key, std::uint64_t operand, bool is_parity);
-  /// The phase waits for the strand's `cp.async` copies so far, as one of its expected arrivals or besides them.
-  void arrive_after_copies(Strand strand, Key key, bool is_expected);
+  /// The phase waits for the work so far of one of the strand's agents, as an expected arrival or besides them.
+  void arrive_after(Strand strand, Key key, Agent agent, bool is_expected);
 
   void expect_bytes(Strand strand, Key key, std::uint64_t bytes);
   /// The agent whose accesses so far `complete_bytes` passes on.

@@ -7,6 +7,8 @@
 #include <bit>
 #include <numeric>
 
+#include "exec/cta/tensor_memory.h"
+
 namespace kerneq::exec {
 namespace {
 
@@ -37,6 +39,7 @@ Ending Scheduler::run() {
     if (cta_.must_rerun) return Ending::rerun;
     if (cta_.live_strands > 0) report_stuck();
     cta_.teams.finish();
+    if (cta_.tensor_cores) cta_.tensor_cores->memory.finish();
   } catch (const Halt&) {
     if (cta_.must_rerun) return Ending::rerun;
     return ready_.empty() && !spinners_.empty() ? Ending::spinning : Ending::halted;

@@ -82,12 +82,13 @@ void decode_arrival_of_copies(Decoder& d) {
   const bool is_expected = d.take(Modifier::noinc);
   const Address address = d.address(0, d.take_space(), 8, AccessKind::wait);
   for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
-    cta.mbarriers.arrive_after_copies(strand, mbarrier_at(cta, strand, address), is_expected);
+    const Agent copier = cta.agents().copier(cta.states[strand].thread);
+    cta.mbarriers.arrive_after(strand, mbarrier_at(cta, strand, address), copier, is_expected);
   });
 }
 
 bool uses_asynchronous_proxy(const ptx::Instruction& instruction) {
-  return instruction.opcode == Opcode::wgmma || instruction.has(Modifier::bulk);
+  return instruction.is_any({Opcode::wgmma, Opcode::tcgen05}) || instruction.has(Modifier::bulk);
 }
 
 void decode_async_copy(Decoder& d) {

@@ -8,29 +8,12 @@ namespace {
 /// A descriptor has only the low bits of an address.
 constexpr std::uint64_t kDescribedBytes = 1U << 18U;
 
-struct Descriptor {
-  explicit Descriptor(std::uint64_t bits)
-      : start(field(bits, 0)),
-        leading(field(bits, 16)),
-        stride(field(bits, 32)),
-        base_offset(bits >> 49U & 7U),
-        span(bits >> 62U == 0 ? 16 : 256U >> (bits >> 62U)) {}
-
-  static std::uint64_t field(std::uint64_t bits, unsigned first) { return (bits >> first << 4U) % kDescribedBytes; }
-
-  /// Memory is made of blocks of 8 rows, each of `span` bytes. `across` is in bytes along a row.
-  [[nodiscard]] std::uint64_t address(unsigned row, unsigned across, bool is_transposed) const {
-    const bool swaps = is_transposed && span == 16;
-    const std::uint64_t block = row / 8 * (swaps ? leading : stride) + across / span * (swaps ? stride : leading);
-    return swizzled(start + block + std::uint64_t{row % 8} * span + across % span, span);
-  }
-
-  std::uint64_t start;
-  std::uint64_t leading;
-  std::uint64_t stride;
-  unsigned base_offset;
-  unsigned span;  ///< of the swizzle; 16 for none
-};
+/// What both formats have in the same bits.
+MatrixDescriptor common_fields(Cta& cta, Strand strand, std::uint64_t bits) {
+  if ((bits >> 49U & 7U) != 0) cta.give_up(strand, "a matrix descriptor with a base offset");
+  const auto field = [&](unsigned first) { return (bits >> first << 4U) % kDescribedBytes; };
+  return {field(0), field(16), field(32)};
+}
 
 /// The array that the start is in, with the offset of the address 0.
 Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
@@ -54,17 +37,42 @@ Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
 
 }  // namespace
 
-std::vector<Value> SharedMatrix::load(const AsyncAccess& access, std::uint64_t descriptor, unsigned first_line) const {
-  const Descriptor fields(descriptor);
-  if (fields.base_offset != 0) access.cta.give_up(access.strand, "a matrix descriptor with a base offset");
-  const Pointee array = array_of(access, fields.start);
-  if (fields.span > 16) access.cta.addressing.rely_on_alignment(array.allocation, 8 * fields.span);
+MatrixDescriptor MatrixDescriptor::of_wgmma(Cta& cta, Strand strand, std::uint64_t bits) {
+  MatrixDescriptor descriptor = common_fields(cta, strand, bits);
+  if (bits >> 62U != 0) descriptor.span = 256U >> (bits >> 62U);
+  return descriptor;
+}
+
+MatrixDescriptor MatrixDescriptor::of_tcgen05(Cta& cta, Strand strand, Slot slot) {
+  const std::uint64_t bits = cta.number_in(strand, slot, "a matrix descriptor");
+  const std::uint64_t swizzle = bits >> 61U;
+  if ((bits >> 46U & 7U) != 1 || (swizzle % 2 != 0 && swizzle != 1))
+    cta.give_up(strand, "a matrix descriptor whose version or swizzle tcgen05 does not have");
+  if ((bits >> 52U & 1U) != 0) cta.give_up(strand, "a matrix descriptor with an absolute leading address");
+  MatrixDescriptor descriptor = of_wgmma(cta, strand, bits);
+  descriptor.has_wide_chunks = swizzle == 1;
+  if (descriptor.has_wide_chunks) descriptor.span = 128;
+  return descriptor;
+}
+
+std::uint64_t MatrixDescriptor::address(unsigned row, unsigned across, bool is_transposed) const {
+  const unsigned rows = has_wide_chunks ? 4 : 8;
+  const bool swaps = is_transposed && span == 16;
+  const std::uint64_t block = row / rows * (swaps ? leading : stride) + across / span * (swaps ? stride : leading);
+  const std::uint64_t plain = start + block + std::uint64_t{row % rows} * span + across % span;
+  return has_wide_chunks ? plain ^ (plain >> 2U & 0x60U) : swizzled(plain, span);
+}
+
+std::vector<Value> SharedMatrix::load(const AsyncAccess& access, const MatrixDescriptor& descriptor,
+                                      unsigned first_line) const {
+  const Pointee array = array_of(access, descriptor.start);
+  if (descriptor.span > 16) access.cta.addressing.rely_on_alignment(array.allocation, 8 * descriptor.span);
   std::vector<std::int64_t> addresses;
   addresses.reserve(std::size_t{lines} * depth);
   for (unsigned line = first_line; line < first_line + lines; ++line) {
     for (unsigned k = 0; k < depth; ++k) {
       const auto [row, place] = is_transposed ? std::pair(k, line) : std::pair(line, k);
-      addresses.push_back(static_cast<std::int64_t>(fields.address(row, place * element_bytes, is_transposed)));
+      addresses.push_back(static_cast<std::int64_t>(descriptor.address(row, place * element_bytes, is_transposed)));
     }
   }
   return access.load(array, addresses, element_bytes);

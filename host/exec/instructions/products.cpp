@@ -84,4 +84,45 @@ Value IntegerDot::add(Values& values, const Value& sum, std::span<const Value> l
   return total;
 }
 
+DotProducts::DotProducts(Cta& cta, Multiplicand a, Multiplicand b, unsigned depth, ptx::OperandType sum,
+                         const MatrixStamps& stamps, IntegerDot dot)
+    : values_(cta.values),
+      a_(std::move(a)),
+      b_(std::move(b)),
+      depth_(depth),
+      format_(sum.format),
+      stamps_(stamps),
+      dot_(dot) {
+  if (!sum.is_float()) {
+    for (Multiplicand* matrix : {&a_, &b_}) {
+      for (Value& element : matrix->elements) {
+        element = matrix->type.is_signed() ? values_.of_word(values_.store().sign_extend(values_.word(element, 8), 32))
+                                           : values_.concat({}, 24, element, 8);
+      }
+    }
+  } else if (cta.memory.machine() != nullptr) {
+    on_machine_.emplace(cta, MachineDot::Matrix{a_.elements, a_.type.format, a_.is_negated},
+                        MachineDot::Matrix{b_.elements, b_.type.format, b_.is_negated}, depth, format_);
+  } else {
+    Factors left = factors_of(a_);
+    factors_.emplace(std::move(left), factors_of(b_));
+  }
+}
+
+Factors DotProducts::factors_of(const Multiplicand& matrix) const {
+  std::vector<TermId> terms;
+  terms.reserve(matrix.elements.size());
+  for (const Value& element : matrix.elements) {
+    const TermId factor = stamps_.factor(values_, element, matrix.type.format);
+    terms.push_back(matrix.is_negated ? values_.store().make(Op::negate, factor) : factor);
+  }
+  return {values_.store(), std::move(terms), depth_};
+}
+
+Value DotProducts::add_otherwise(const Value& sum, unsigned row, unsigned column) const {
+  if (on_machine_) return (*on_machine_)(sum, row, column);
+  return dot_.add(values_, sum, std::span(a_.elements).subspan(row * depth_, depth_),
+                  std::span(b_.elements).subspan(column * depth_, depth_));
+}
+
 }  // namespace kerneq::exec

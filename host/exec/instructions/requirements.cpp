@@ -45,6 +45,8 @@ std::span<const RequirementRow> requirement_rows() {
       {{Opcode::ldmatrix, Opcode::stmatrix}, {}, {.spaces = kShared, .team = Team::warp}},
       {{Opcode::wmma}, {}, {.spaces = kGlobalOrShared, .team = Team::warp}},
       {{Opcode::wgmma, Opcode::setmaxnreg}, {}, {.team = Team::warpgroup}},
+      {{Opcode::tcgen05}, {Modifier::aligned}, {.team = Team::warp}},
+      {{Opcode::tcgen05}, {Modifier::alloc, Modifier::commit}, {.spaces = kShared}},
       {{Opcode::mbarrier}, {}, {.spaces = kShared}},
       {{Opcode::cp}, {Modifier::mbarrier}, {.spaces = kShared}},
       {{Opcode::tensormap}, {Modifier::replace}, {.spaces = kGlobalOrShared}},

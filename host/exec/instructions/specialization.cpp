@@ -17,10 +17,16 @@ void decode_elect(Decoder& d) {
   const Slot is_leader = d.emit.exchange(1, 1);
   const auto elect = [=](Cta& cta, const Warp& warp) {
     const auto first = static_cast<unsigned>(std::countr_zero(warp.present));
+    // It orders no access, but the leader knows that the others are past their waits.
+    Clock::Builder known;
+    known.learn(cta.states[warp.strands[first]].clock);
+    ++cta.now;
     warp.for_each([&](unsigned place, Strand strand) {
       cta.registers.set(leader, strand, {first});
       cta.registers.set(is_leader, strand, {place == first ? 1U : 0U});
+      known.learn(cta.agents().of(Aspect::passed, cta.states[strand].thread), cta.now);
     });
+    cta.states[warp.strands[first]].clock = known.build();
   };
   d.emit.add(action::Collective{d.source(1, kWord), "elect.sync", false, elect});
   d.result_pair(leader, [&] { return is_leader; });

@@ -42,10 +42,14 @@ void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, co
 }  // namespace
 
 std::span<const Family> families() {
-  static const std::vector<Family> kFamilies{
-      integer_family(),     bit_family(),       float_family(),        comparison_family(),      conversion_family(),
-      movement_family(),    atomic_family(),    control_family(),      synchronization_family(), warp_family(),
-      tensor_core_family(), warpgroup_family(), asynchronous_family(), specialization_family()};
+  static const std::vector<Family> kFamilies{integer_family(),         bit_family(),
+                                             float_family(),           comparison_family(),
+                                             conversion_family(),      movement_family(),
+                                             atomic_family(),          control_family(),
+                                             synchronization_family(), warp_family(),
+                                             tensor_core_family(),     warpgroup_family(),
+                                             asynchronous_family(),    specialization_family(),
+                                             tensor_memory_family()};
   return kFamilies;
 }
 

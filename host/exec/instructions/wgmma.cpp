@@ -8,18 +8,14 @@
 #include <array>
 #include <optional>
 
-#include "exec/cta/factors.h"
 #include "exec/instructions/asynchronous.h"
 #include "exec/instructions/descriptors.h"
 #include "exec/instructions/matrix.h"
 #include "exec/instructions/products.h"
 #include "exec/instructions/table.h"
-#include "exec/machine/dot.h"
 
 namespace kerneq::exec {
 namespace {
-
-using term::TermId;
 
 constexpr unsigned kProductRows = 64;
 constexpr unsigned kRowsOfWarp = 16;
@@ -65,6 +61,10 @@ struct WideProduct {
     return first;
   }
 
+  static MatrixDescriptor common_descriptor(Cta& cta, const Warpgroup& group, Slot slot) {
+    return MatrixDescriptor::of_wgmma(cta, group.strands[0], common_number(cta, group, slot));
+  }
+
   [[nodiscard]] std::vector<Value> elements_of_a(Cta& cta, const Warpgroup& group, Agent agent) const {
     const std::size_t depth = a.matrix.depth;
     std::vector<Value> elements(kProductRows * depth);
@@ -72,63 +72,13 @@ struct WideProduct {
       elements[row * depth + k] = cta.registers[slot][strand];
     });
     if (!a.descriptor) return elements;
-    const std::uint64_t descriptor = common_number(cta, group, *a.descriptor);
+    const MatrixDescriptor descriptor = common_descriptor(cta, group, *a.descriptor);
     for (unsigned warp = 0; warp < Warpgroup::kWarps; ++warp) {
       const AsyncAccess access{cta, group.strands[std::size_t{warp} * kWarpSize], agent, group.clock_of_warp(warp),
                                AccessKind::multiply};
       std::ranges::copy(a.matrix.load(access, descriptor, warp * kRowsOfWarp), &elements[depth * warp * kRowsOfWarp]);
     }
     return elements;
-  }
-
-  template <class Add>
-  void update_sums(Cta& cta, const Warpgroup& group, Add add) const {
-    const bool keeps = common_number(cta, group, keeps_sums) != 0;
-    for_each_held(group, held_sums, sums, [&](Slot slot, Strand strand, unsigned row, unsigned column) {
-      cta.registers.set(slot, strand, add(keeps ? cta.registers[slot][strand] : Value{}, row, column));
-    });
-  }
-
-  void add_integers(Cta& cta, const Warpgroup& group, std::vector<Value> left, std::vector<Value> right) const {
-    Values& values = cta.values;
-    const auto widen = [&](std::vector<Value>& elements, bool is_signed) {
-      for (Value& element : elements) {
-        element = is_signed ? values.of_word(values.store().sign_extend(values.word(element, 8), 32))
-                            : values.concat({}, 24, element, 8);
-      }
-    };
-    widen(left, a.type.is_signed());
-    widen(right, b.type.is_signed());
-    const std::size_t depth = a.matrix.depth;
-    update_sums(cta, group, [&](const Value& sum, unsigned row, unsigned column) {
-      return dot.add(values, sum, std::span(left).subspan(row * depth, depth),
-                     std::span(right).subspan(column * depth, depth));
-    });
-  }
-
-  void add_reals(Cta& cta, const Warpgroup& group, std::span<const Value> of_a, std::span<const Value> of_b) const {
-    Values& values = cta.values;
-    const unsigned depth = a.matrix.depth;
-    if (cta.memory.machine() != nullptr) {
-      return update_sums(cta, group,
-                         MachineDot(cta, {of_a, a.type.format, a.is_negated}, {of_b, b.type.format, b.is_negated},
-                                    depth, held_sums.type.format));
-    }
-    const auto factors = [&](std::span<const Value> elements, const WideOperand& operand) {
-      std::vector<TermId> terms;
-      terms.reserve(elements.size());
-      for (const Value& element : elements) {
-        const TermId factor = stamps.factor(values, element, operand.type.format);
-        terms.push_back(operand.is_negated ? values.store().make(term::Op::negate, factor) : factor);
-      }
-      return Factors(values.store(), std::move(terms), depth);
-    };
-    const Factors left = factors(of_a, a);
-    const Factors right = factors(of_b, b);
-    update_sums(cta, group, [&](const Value& sum, unsigned row, unsigned column) {
-      const Type format = held_sums.type.format;
-      return stamps.sum(values, add_dot_product(values, format, sum, left[row], right[column]), format, a.type.format);
-    });
   }
 
   void operator()(Cta& cta, Strand strand) const {
@@ -140,12 +90,13 @@ struct WideProduct {
     const Agent agent = cta.agents().multiplier(thread);
     std::vector<Value> left = elements_of_a(cta, group, agent);
     std::vector<Value> right = b.matrix.load({cta, group.strands[0], agent, group.common_clock(), AccessKind::multiply},
-                                             common_number(cta, group, b.descriptor.value_or(Slot{})), 0);
-    if (a.type.is_float()) {
-      add_reals(cta, group, left, right);
-    } else {
-      add_integers(cta, group, std::move(left), std::move(right));
-    }
+                                             common_descriptor(cta, group, b.descriptor.value_or(Slot{})), 0);
+    const DotProducts products(cta, {std::move(left), a.type, a.is_negated}, {std::move(right), b.type, b.is_negated},
+                               a.matrix.depth, held_sums.type, stamps, dot);
+    const bool keeps = common_number(cta, group, keeps_sums) != 0;
+    for_each_held(group, held_sums, sums, [&](Slot slot, Strand holder, unsigned row, unsigned column) {
+      cta.registers.set(slot, holder, products.add(keeps ? cta.registers[slot][holder] : Value{}, row, column));
+    });
     group.issued_until = ++cta.now;
   }
 };

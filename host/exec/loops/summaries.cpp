@@ -40,7 +40,8 @@ std::int64_t least_turns(Manner manner) { return manner == Manner::scans ? 2 : 1
 bool has_own_state(const ptx::Instruction& instruction) {
   using ptx::Modifier;
   using ptx::Opcode;
-  return instruction.is_any({Opcode::mbarrier, Opcode::wgmma, Opcode::tensormap, Opcode::setmaxnreg}) ||
+  return instruction.is_any(
+             {Opcode::mbarrier, Opcode::wgmma, Opcode::tcgen05, Opcode::tensormap, Opcode::setmaxnreg}) ||
          instruction.has_any({Modifier::bulk, Modifier::mbarrier, Modifier::proxy, Modifier::arrive}) ||
          (instruction.opcode == Opcode::barrier && instruction.has(Modifier::cluster));
 }

@@ -135,6 +135,7 @@ class Memory {
   [[nodiscard]] std::span<const Drift> store_drifts() const { return store_drifts_; }
   /// Whether all that may be in flight is writes by `cp.async`, which nothing but their threads can wait for.
   [[nodiscard]] bool has_only_plain_copies() const { return has_only_plain_copies_; }
+  void expect_other_agents() { has_only_plain_copies_ = false; }
 
   [[nodiscard]] MachineMemory* machine() const { return around_.machine; }
   [[nodiscard]] Origins& origins() const { return around_.origins; }

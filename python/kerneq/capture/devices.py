@@ -34,14 +34,15 @@ class Device:
         return 10 * self.major + self.minor
 
 
-DEVICES = {"A100": Device(**_native.device_properties(80)), "H100": Device(**_native.device_properties(90))}
+_CAPABILITIES = {"A100": 80, "H100": 90, "B200": 100, "RTX 5090": 120}
+DEVICES = {model: Device(**_native.device_properties(capability)) for model, capability in _CAPABILITIES.items()}
 DEFAULT_DEVICE = "A100"
 
 
 def device_named(name: str) -> Device:
     """By its model or its architecture."""
     for model, device in DEVICES.items():
-        if str(name).lower() in (model.lower(), f"sm_{device.capability}", f"sm_{device.capability}a"):
+        if str(name).lower() in (model.lower(), *(f"sm_{device.capability}{end}" for end in ("", "a", "f"))):
             return device
     known = " or ".join(f'"{model}" ("sm_{device.capability}")' for model, device in DEVICES.items())
     raise InputError(f'there is no device profile "{name}"; take {known}')
