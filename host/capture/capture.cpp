@@ -121,6 +121,9 @@ class Replay {
     std::copy_n(&numbers[3], 3, launch.grid.begin());
     std::copy_n(&numbers[6], 3, launch.block.begin());
     launch.shared = static_cast<std::uint32_t>(numbers[9]);
+    Dim3 cluster{};
+    std::copy_n(&numbers[10], 3, cluster.begin());
+    if (cluster != Dim3{}) launch.cluster = cluster;
     spec::validate_launch(launch, {});
     return launch;
   }

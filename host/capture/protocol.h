@@ -30,7 +30,7 @@ enum class Verb : std::uint8_t {
   variable,            ///< bytes, library; its symbol
   free,                ///< address
   free_on_stream,      ///< address, stream
-  launch,              ///< stream, library, kernel, grid, block, shared bytes; its parameters
+  launch,              ///< stream, library, kernel, grid, block, shared bytes, cluster or zeros; its parameters
   set,                 ///< stream, width, height, target and its pitch, byte
   copy,                ///< stream, width, height, target and its pitch, source and its pitch
   confirm,             ///< as for `copy`: the host has gone on as if the two were equal

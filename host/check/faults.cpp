@@ -25,8 +25,9 @@ std::string one(AccessKind access_kind) {
 
 Access access_of(const exec::Program& program, const exec::Actor& actor) {
   const exec::Plan& plan = program.plan(actor.launch);
-  return {std::string(name_of(actor.site.access_kind)), exec::position_in(plan.launch.block, actor.site.thread),
-          exec::position_in(plan.launch.grid, actor.cta), plan.kernel->name,
+  return {std::string(name_of(actor.site.access_kind)),
+          exec::position_in(plan.launch.block, plan.cluster().within_cta(actor.site.thread)),
+          plan.cluster().cta_of(actor.cta, actor.site.thread), plan.kernel->name,
           program.location(actor.launch, actor.site)};
 }
 
@@ -87,9 +88,11 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
             "launch, and {} depends on it",
             one(other.site.access_kind), consequence(program, suspect));
       }
+      const exec::ClusterShape& cluster = program.plan(other.launch).cluster();
+      const bool share_cta =
+          cluster.cta_of(other.cta, other.site.thread) == cluster.cta_of(fault.first.cta, fault.first.site.thread);
       return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order", one(access_kind),
-                         one(other.site.access_kind), other.cta == fault.first.cta ? "thread" : "CTA",
-                         consequence(program, suspect));
+                         one(other.site.access_kind), share_cta ? "thread" : "CTA", consequence(program, suspect));
     }
     case FaultCategory::out_of_bounds:
       if (const exec::Plan& plan = program.plan(fault.first.launch);

@@ -38,7 +38,8 @@ KERNEQ_MEMBERS(ptx::Variable, name, space, bytes, alignment, type, is_array, is_
 KERNEQ_MEMBERS(ptx::Operand, kind, negated, special, reg, variable, value, name, elements)
 KERNEQ_MEMBERS(ptx::Instruction, opcode, modifiers, types, shape, spelling, guard, operands, location, is_dead,
                never_exits, is_harmless)
-KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs)
+KERNEQ_MEMBERS(ptx::Function, symbol, is_entry, results, parameters, registers, code, required, most, cluster, needs,
+               most_ctas)
 KERNEQ_MEMBERS(ptx::ModuleVariable, variable, is_per_call)
 KERNEQ_MEMBERS(ptx::SourceLine, location, is_library)
 KERNEQ_MEMBERS(ptx::Module, name, target, functions, function_named, variables, lines)

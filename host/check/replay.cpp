@@ -190,9 +190,10 @@ class Replay {
       const Dim3& at = access.cta;
       if (schedule.kernels[launch].kernel->name != access.kernel || !std::ranges::equal(at, grid, std::ranges::less{}))
         continue;
-      std::vector<std::uint64_t> ctas{at[0] + std::uint64_t{grid[0]} * (at[1] + std::uint64_t{grid[1]} * at[2])};
+      const exec::ClusterShape& cluster = program(unsafe.program).plan(launch).cluster();
+      std::vector<std::uint64_t> ctas{cluster.unit_of(at)};
       // The input may be for another CTA of the same template. They come later, so they run only if it does not fault.
-      const std::uint64_t others = shows_in_any_order && unsafe.inputs ? exec::volume(grid) : 0;
+      const std::uint64_t others = shows_in_any_order && unsafe.inputs ? exec::volume(cluster.grid) : 0;
       constexpr std::uint64_t kMostCtas = 4096;
       for (std::uint64_t cta = 0; cta < std::min(others, kMostCtas); ++cta) ctas.push_back(cta);
       std::set<exec::Packing> packings = program(unsafe.program).other_packings(launch);

@@ -19,9 +19,6 @@ void check_block(const Launch& launch, const ptx::Kernel& kernel) {
   };
   if (kernel.required_block && *kernel.required_block != launch.block) throw refuse("exactly", *kernel.required_block);
   if (kernel.max_block && volume(launch.block) > volume(*kernel.max_block)) throw refuse("at most", *kernel.max_block);
-  if (kernel.cluster && volume(*kernel.cluster) > 1) {
-    throw Undecided(fmt::format("{} runs in clusters of several CTAs, which are not modelled", kernel.name));
-  }
 }
 
 using Part = Parameter::Part;

@@ -170,6 +170,7 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
 }
 
 bool Program::run_protocols(const Setting& plain, const Options& options, std::size_t most_conflicts) {
+  if (plain.plan.cluster().size > 1 || plain.plan.cluster().batch > 1) return false;
   const auto protocols = find_protocols(*plain.plan.kernel);
   if (!protocols) return false;
   launches_with_protocols_.insert(plain.launch);
@@ -198,7 +199,7 @@ bool Program::run_protocols(const Setting& plain, const Options& options, std::s
 void Program::tally(std::uint32_t launch, const Cover& cover) {
   const Plan& plan = plans_[launch];
   stats_.ctas += volume(plan.launch.grid);
-  stats_.ctas_run += cover.ctas_run();
+  stats_.ctas_run += cover.ctas_run() * plan.cluster().size;
   stats_.thread_instructions_run += cover.thread_instructions_run();
   for (const CtaRun* run : cover.runs()) {
     const Instances& instances = run->made->instances;

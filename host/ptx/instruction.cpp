@@ -6,9 +6,19 @@ namespace kerneq::ptx {
 namespace {
 
 /// In the order of `Special`.
-constexpr std::string_view kSpecialNames[] = {
-    "%tid",           "%ntid",           "%ctaid",           "%nctaid",           "%clusterid", "%nclusterid",
-    "%cluster_ctaid", "%cluster_nctaid", "%cluster_ctarank", "%cluster_nctarank", "%laneid",    "%dynamic_smem_size"};
+constexpr std::string_view kSpecialNames[] = {"%tid",
+                                              "%ntid",
+                                              "%ctaid",
+                                              "%nctaid",
+                                              "%clusterid",
+                                              "%nclusterid",
+                                              "%cluster_ctaid",
+                                              "%cluster_nctaid",
+                                              "%cluster_ctarank",
+                                              "%cluster_nctarank",
+                                              "%laneid",
+                                              "%dynamic_smem_size",
+                                              "%is_explicit_cluster"};
 
 // By the groups of the list of opcodes.
 bool is_arithmetic(Opcode opcode) { return opcode <= Opcode::xor_; }

@@ -37,7 +37,7 @@ void add_word(Instruction& instruction, std::string_view word);
 /// The position that a `bra` jumps to; none for any other instruction.
 [[nodiscard]] std::optional<std::uint32_t> branch_target(const Instruction& instruction);
 
-/// A cluster has one CTA here, and the system one GPU.
+/// A cluster is run as one CTA, which tells its own scopes apart, and the system has one GPU.
 enum class Scope : std::uint8_t { none, cta, gpu };
 
 /// An instruction's part in the memory model (PTX ISA, "Memory Consistency Model").

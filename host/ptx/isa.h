@@ -24,6 +24,7 @@
   /* Up to `wmma`, these write it too, unless it is an address, but have or depend on an effect. */                    \
   WORD(activemask) WORD(addc) SPELT(alloca_, "alloca") WORD(atom) WORD(call) WORD(createpolicy) WORD(elect)            \
   WORD(getctarank) WORD(ld) WORD(ldmatrix) WORD(ldu) WORD(madc) WORD(mapa) WORD(match) WORD(mbarrier) WORD(mma)        \
+  WORD(clusterlaunchcontrol)                                                                                           \
   WORD(movmatrix) WORD(redux) WORD(shfl) WORD(stacksave) WORD(subc) WORD(vote) WORD(wmma)                              \
   /* The rest. */                                                                                                      \
   WORD(bar) WORD(barrier) WORD(bra) WORD(brx) WORD(cp) WORD(exit) WORD(fence) WORD(griddepcontrol) WORD(membar)        \
@@ -64,6 +65,10 @@
   WORD(commit_group) WORD(wait_group) WORD(wait_all) WORD(bulk) WORD(bulk_group) WORD(read) WORD(reduce)               \
   WORD(prefetch) WORD(tensor) WORD(tile) SPELT(rank1, "1d") SPELT(rank2, "2d") SPELT(rank3, "3d") SPELT(rank4, "4d")   \
   SPELT(rank5, "5d") SPELT(complete_bytes, "mbarrier::complete_tx::bytes") SPELT(multicast, "multicast::cluster")      \
+  /* Launch control. The axes are in order. */                                                                         \
+  WORD(try_cancel) WORD(query_cancel) WORD(is_canceled) SPELT(multicast_all, "multicast::cluster::all")                \
+  SPELT(first_ctaid, "get_first_ctaid") SPELT(first_ctaid_x, "get_first_ctaid::x")                                     \
+  SPELT(first_ctaid_y, "get_first_ctaid::y") SPELT(first_ctaid_z, "get_first_ctaid::z")                                \
   /* Tensor maps. */                                                                                                   \
   WORD(tensormap) SPELT(tensormap_generic, "tensormap::generic") WORD(replace) WORD(cp_fenceproxy) WORD(b1024)         \
   WORD(global_address) WORD(rank) WORD(box_dim) WORD(global_dim) WORD(global_stride) WORD(element_stride)              \
@@ -136,7 +141,7 @@ struct MatrixShape {
 [[nodiscard]] std::optional<MatrixShape> shape_named(std::string_view word);
 
 enum class Space : std::uint8_t { global, constant, shared, local, parameter };
-/// `.shared::cluster` is shared memory too, since a cluster here has one CTA.
+/// `.shared::cluster` is shared memory too: that of all the CTAs of the cluster.
 [[nodiscard]] std::optional<Space> space_of(Modifier modifier);
 
 /// For `.rn` and its kin, and for `.rni` and its kin.
@@ -169,6 +174,7 @@ enum class Special : std::uint8_t {
   cluster_nctarank,
   laneid,
   dynamic_smem_size,
+  is_explicit_cluster,
   lanemask,
   unknown,
 };

@@ -140,6 +140,9 @@ struct Kernel {
   std::optional<Dim3> cluster;         ///< .reqnctapercluster
   unsigned target = 0;                 ///< 80 for `.target sm_80`
 
+  bool needs_cluster = false;                      ///< .explicitcluster
+  std::optional<std::uint32_t> most_cluster_ctas;  ///< .maxclusterrank
+
   /// The registers whose values may be read at or after `position`, before they are written again.
   [[nodiscard]] std::vector<RegisterId> live_at(std::uint32_t position) const;
 

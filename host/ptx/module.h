@@ -26,6 +26,7 @@ struct Function {
   std::optional<Dim3> max_block;
   std::optional<Dim3> cluster;
   bool needs_cluster = false;  ///< .explicitcluster
+  std::optional<std::uint32_t> most_cluster_ctas;
 };
 
 struct ModuleVariable {

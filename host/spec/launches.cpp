@@ -17,9 +17,10 @@ namespace {
 // The limits are those of the CUDA C++ Programming Guide, "Technical Specifications per Compute Capability".
 constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
 constexpr Dim3 kMaxBlock{1024, 1024, 64};
+constexpr Dim3 kMaxCluster{16, 16, 16};
 
 void check_extent(std::int64_t extent, const std::string& key, std::size_t axis, const Location& where) {
-  const std::int64_t limit = (key == "grid" ? kMaxGrid : kMaxBlock).at(axis);
+  const std::int64_t limit = (key == "grid" ? kMaxGrid : key == "cluster" ? kMaxCluster : kMaxBlock).at(axis);
   if (extent >= 1 && extent <= limit) return;
   throw InputError(where, fmt::format("the launch is impossible: {}.{} is {}, and must be 1 to {}", key, "xyz"[axis],
                                       extent, limit));
@@ -49,6 +50,7 @@ void read_configuration(const Value& table, const std::string& owner, const Shap
   launch.kernel = table.require("kernel", owner).as_string();
   launch.grid = read_dimensions(table.require("grid", owner), shape);
   launch.block = read_dimensions(table.require("block", owner), shape);
+  if (const Value* cluster = table.find("cluster")) launch.cluster = read_dimensions(*cluster, shape);
   if (const Value* shared = table.find("shared")) {
     const std::int64_t bytes = shared->as_integer(shape);
     check_shared(bytes, kMostSharedBytes, shared->where());
@@ -57,7 +59,7 @@ void read_configuration(const Value& table, const std::string& owner, const Shap
 }
 
 std::string read_function(const Value& function, const Value& table) {
-  for (const char* key : {"kernel", "grid", "block", "shared"}) {
+  for (const char* key : {"kernel", "grid", "block", "cluster", "shared"}) {
     if (const Value* given = table.find(key)) {
       given->fail(fmt::format("{} does not go with function, which makes its own launches", key));
     }
@@ -116,9 +118,9 @@ Launch read_launch(const Value& table, const Declarations& spec) {
   if (source != nullptr && is_python(source->as_string())) {
     check_python_keys(table, owner, spec);
   } else {
-    table.allow_keys(
-        {"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args", "externs"},
-        owner);
+    table.allow_keys({"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "cluster", "shared",
+                      "args", "externs"},
+                     owner);
   }
   Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(), .where = table.where()};
   for (const Value& item : table.items) launch.key_lines[item.key] = item.line;

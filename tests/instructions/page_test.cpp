@@ -64,7 +64,6 @@ These are `unknown` too, with the reason:
 - The address or the stride of a `wmma` differs in its warp, or a product takes a fragment straight from a load with
   another layout or shape.
 - An [asynchronous operation](asynchrony.md#what-ptx-leaves-undefined) is misused.
-- A kernel with `.explicitcluster` does not give the size of its cluster.
 
 Up to `sm_75`, all 32 threads must give `ldmatrix` a valid address.
 

@@ -14,6 +14,7 @@ struct Kernel {
   int most_dynamic_shared;
   int carveout = cudaSharedmemCarveoutDefault;
   bool prefers_cache = false;
+  bool allows_large_clusters = false;
 };
 std::map<std::pair<std::size_t, std::string>, Kernel> kernels;  ///< by library and symbol
 std::map<const void*, Kernel*> stubs;
@@ -54,12 +55,30 @@ int resident_ctas(const Kernel& kernel, int threads, std::size_t dynamic_shared)
   return device().occupancy(threads, registers_of(kernel), kernel.static_shared + int(dynamic_shared));
 }
 
+constexpr unsigned kPortableClusterCtas = 8;
+/// Of the launch that is being made. It is zeros unless an attribute gives it.
+dim3 launch_cluster{0, 0, 0};
+
+dim3 cluster_of(const cudaLaunchConfig_t& launch, const Kernel& kernel) {
+  dim3 cluster{0, 0, 0};
+  dim3 preferred{0, 0, 0};
+  for (const cudaLaunchAttribute* each = launch.attrs; each != launch.attrs + launch.numAttrs; ++each) {
+    const auto& size = each->val.clusterDim;
+    if (each->id == cudaLaunchAttributeClusterDimension) cluster = {size.x, size.y, size.z};
+    if (each->id == cudaLaunchAttributePreferredClusterDimension) preferred = {size.x, size.y, size.z};
+  }
+  if (preferred.x != 0 && std::tie(preferred.x, preferred.y, preferred.z) != std::tie(cluster.x, cluster.y, cluster.z))
+    not_modelled("a launch whose clusters may have either of two sizes");
+  if (std::uint64_t{cluster.x} * cluster.y * cluster.z > kPortableClusterCtas && !kernel.allows_large_clusters)
+    refuse("the launch is impossible: a cluster of over 8 CTAs needs cudaFuncAttributeNonPortableClusterSizeAllowed");
+  return cluster;
+}
+
 void check_attribute(const cudaLaunchAttribute& attribute) {
   const cudaLaunchAttributeValue& value = attribute.val;
   switch (attribute.id) {
     case cudaLaunchAttributeClusterDimension:
-      if (value.clusterDim.x * value.clusterDim.y * value.clusterDim.z != 1) not_modelled("a cluster of several CTAs");
-      if (capability < 90) not_modelled("a cluster before sm_90");
+      if (capability < 90) refuse("the launch is impossible: clusters need sm_90 or later");
       break;
     case cudaLaunchAttributeProgrammaticStreamSerialization:
       if (value.programmaticStreamSerializationAllowed != 0) not_modelled("a programmatic dependent launch");
@@ -75,6 +94,7 @@ void check_attribute(const cudaLaunchAttribute& attribute) {
       }
       break;
     case cudaLaunchAttributeIgnore:
+    case cudaLaunchAttributePreferredClusterDimension:
     case cudaLaunchAttributeClusterSchedulingPolicyPreference:
     case cudaLaunchAttributePriority: break;
     default: not_modelled("launch attribute " + std::to_string(attribute.id));
@@ -124,6 +144,7 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
              site});
     abandon();
   }
+  const dim3 cluster = std::exchange(launch_cluster, {0, 0, 0});
   std::string bytes;
   for (const std::uint64_t size : kernel.parameter_bytes) {
     const char* argument = static_cast<const char*>(*arguments++);
@@ -135,11 +156,12 @@ cudaError_t cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** arg
   }
   return note(Verb::launch,
               {stream_number(stream), kernel.library, kernel.position, grid.x, grid.y, grid.z, block.x, block.y,
-               block.z, shared},
+               block.z, shared, cluster.x, cluster.y, cluster.z},
               bytes, std::move(site));
 }
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* launch, const void* stub, void** arguments) {
   std::for_each_n(launch->attrs, launch->numAttrs, check_attribute);
+  launch_cluster = cluster_of(*launch, kernel_of(stub));
   return cudaLaunchKernel(stub, launch->gridDim, launch->blockDim, arguments, launch->dynamicSmemBytes, launch->stream);
 }
 cudaError_t __cudaGetKernel(const void** kernel, const void* stub) { return *kernel = stub, cudaSuccess; }
@@ -163,7 +185,7 @@ cudaError_t cudaFuncSetAttribute(const void* stub, cudaFuncAttribute attribute, 
       if (value < cudaSharedmemCarveoutDefault || value > 100) return last_error = cudaErrorInvalidValue;
       kernel.carveout = value;
       return cudaSuccess;
-    case cudaFuncAttributeNonPortableClusterSizeAllowed: return cudaSuccess;
+    case cudaFuncAttributeNonPortableClusterSizeAllowed: return kernel.allows_large_clusters = value != 0, cudaSuccess;
     default: not_modelled("function attribute " + std::to_string(attribute));
   }
 }
@@ -192,7 +214,11 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* count, c
 cudaError_t cudaOccupancyMaxActiveClusters(int* count, const void* stub, const cudaLaunchConfig_t* launch) {
   std::for_each_n(launch->attrs, launch->numAttrs, check_attribute);
   const int threads = launch->blockDim.x * launch->blockDim.y * launch->blockDim.z;
-  return *count = device().processors * resident_ctas(kernel_of(stub), threads, launch->dynamicSmemBytes), cudaSuccess;
+  const Kernel& kernel = kernel_of(stub);
+  const dim3 cluster = cluster_of(*launch, kernel);
+  // A real GPU may hold fewer, since a cluster must lie within one group of SMs.
+  const int ctas = device().processors * resident_ctas(kernel, threads, launch->dynamicSmemBytes);
+  return *count = ctas / int(std::max(cluster.x * cluster.y * cluster.z, 1U)), cudaSuccess;
 }
 
 }  // extern "C"

@@ -18,8 +18,10 @@ enum class Aspect : std::uint8_t {
   bulk_reader,    ///< the reads of the copies in its bulk groups
   bulk_writer,    ///< their writes
   global_fenced,
-  map_released,  ///< its writes on their way to the proxy of tensor maps
-  map_acquired,  ///< and those that have arrived
+  map_released,      ///< its writes on their way to the proxy of tensor maps
+  map_acquired,      ///< and those that have arrived
+  cluster_released,  ///< its writes on their way to the other CTAs of its cluster
+  cluster_acquired,  ///< and those that have arrived
   count,
 };
 
@@ -35,15 +37,16 @@ class Agents {
   [[nodiscard]] Agent multiplier(Agent thread) const { return 2 * threads_ + thread / kWarpgroupSize; }
   /// Makes the bulk copies that complete on one mbarrier.
   [[nodiscard]] Agent mbarrier(std::uint32_t number) const {
-    return number < kNearMbarriers ? 2 * threads_ + kWarpgroups + number : of(Aspect::count, number);
+    return number < kNearMbarriers ? 2 * threads_ + warpgroups() + number : of(Aspect::count, number);
   }
   [[nodiscard]] Agent of(Aspect aspect, Agent thread) const {
-    return 2 * threads_ + kWarpgroups + kNearMbarriers + static_cast<Agent>(aspect) * (threads_ + 1) + thread;
+    return 2 * threads_ + warpgroups() + kNearMbarriers + static_cast<Agent>(aspect) * (threads_ + 1) + thread;
   }
 
  private:
-  static constexpr Agent kWarpgroups = 8;
   static constexpr Agent kNearMbarriers = 64;
+
+  [[nodiscard]] Agent warpgroups() const { return threads_ / kWarpgroupSize + 1; }
 
   Agent threads_;
 };

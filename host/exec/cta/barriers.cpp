@@ -4,12 +4,28 @@
 
 namespace kerneq::exec {
 
+Barriers::Barriers(Cta& cta, std::vector<Waiter>& woken)
+    : cta_(cta), woken_(woken), states_(kPerCta * cta.cluster.size) {
+  for (std::size_t i = 0; i < states_.size(); ++i) states_[i].first_thread = i / kPerCta * cta.cluster.stride;
+}
+
+Barriers::Live Barriers::live(const State& state) const {
+  if (cta_.cluster.size == 1) return {cta_.live_threads, cta_.live_strands};
+  Live live;
+  for (const std::uint32_t strands :
+       std::span(cta_.strands_of_thread).subspan(state.first_thread, cta_.cluster.cta_threads)) {
+    live.threads += strands > 0 ? 1 : 0;
+    live.strands += strands;
+  }
+  return live;
+}
+
 void Barriers::arrive(const action::Barrier& barrier, std::uint32_t action, Strands strands) {
   const View ids = cta_.registers[barrier.id];
   for (const Strand strand : strands) {
     const std::uint64_t id = cta_.concrete(strand, ids[strand], barrier.id.width, "the number of a barrier");
-    if (id >= states_.size()) cta_.give_up(strand, "a barrier whose number is not 0 to 15");
-    arrive(states_[id], barrier, {strand, action});
+    if (id >= kPerCta) cta_.give_up(strand, "a barrier whose number is not 0 to 15");
+    arrive(states_[kPerCta * cta_.rank_of(strand) + id], barrier, {strand, action});
   }
   look_again();
 }
@@ -21,9 +37,10 @@ void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waite
     threads = cta_.concrete(waiter.strand, cta_.registers[*slot][waiter.strand], slot->width, "the size of a barrier");
     if (*threads == 0 || *threads % kWarpSize != 0)
       cta_.give_up(waiter.strand, "a barrier whose size is no multiple of 32");
-    if (barrier.waits && *threads == cta_.threads() && state.arrivals > 0 && !state.threads) threads.reset();
+    if (barrier.waits && *threads == cta_.cluster.cta_threads && state.arrivals > 0 && !state.threads) threads.reset();
     if (self.path != cta_.states[state.waiters.empty() ? waiter.strand : state.waiters[0].strand].path ||
-        (cta_.live_strands != cta_.live_threads && threads != cta_.threads()))
+        (cta_.live_strands != cta_.live_threads && threads != cta_.cluster.cta_threads &&
+         live(state).strands != live(state).threads))
       cta_.give_up(waiter.strand, "a named barrier under a branch on data");
     // If an arrival could have come before the last completion, which threads meet depends on their order.
     if (const auto& last = state.last;
@@ -31,12 +48,13 @@ void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waite
       cta_.give_up(waiter.strand, "an arrival at a named barrier that nothing orders after its previous use");
   }
   if (state.arrivals == 0) state.threads = threads;
-  if (state.threads.value_or(cta_.threads()) != threads.value_or(cta_.threads()))
+  if (state.threads.value_or(cta_.cluster.cta_threads) != threads.value_or(cta_.cluster.cta_threads))
     cta_.give_up(waiter.strand, "threads that disagree on the size of a barrier");
-  state.arrived.resize(cta_.threads());
-  if (state.arrived[self.thread] != 0 && cta_.strands_of_thread[self.thread] == 1 && self.path == Path::always)
+  state.arrived.resize(cta_.cluster.cta_threads);
+  std::uint8_t& has_arrived = state.arrived[self.thread - state.first_thread];
+  if (has_arrived != 0 && cta_.strands_of_thread[self.thread] == 1 && self.path == Path::always)
     cta_.give_up(waiter.strand, "a thread that arrives twice at a barrier before it completes");
-  state.arrived[self.thread] = 1;
+  has_arrived = 1;
   ++state.arrivals;
   if (barrier.waits) return state.waiters.push_back(waiter);
   state.passers.emplace_back(waiter.action, cta_.site(waiter.strand, AccessKind::wait));
@@ -46,17 +64,17 @@ void Barriers::arrive(State& state, const action::Barrier& barrier, Waiter waite
 }
 
 bool Barriers::is_complete(const State& state) {
-  if (state.waiters.size() == cta_.threads() && !state.threads) return true;
+  if (state.waiters.size() == cta_.cluster.cta_threads && !state.threads) return true;
   std::uint64_t arrived = 0;
   std::uint64_t gone = 0;
   bool straggles = false;
   bool everyone = true;
-  for (Agent first = 0; first < cta_.threads(); first += kWarpSize) {
+  for (Agent first = 0; first < cta_.cluster.cta_threads; first += kWarpSize) {
     bool any = false;
     bool all = true;
-    for (Agent thread = first; thread < first + kWarpSize && thread < cta_.threads(); ++thread) {
+    for (Agent thread = first; thread < first + kWarpSize && thread < cta_.cluster.cta_threads; ++thread) {
       any |= state.arrived[thread] != 0;
-      all &= state.arrived[thread] != 0 || cta_.has_exited(thread);
+      all &= state.arrived[thread] != 0 || cta_.has_exited(state.first_thread + thread);
     }
     (any ? arrived : gone) += all ? kWarpSize : 0;
     straggles |= any && !all;
@@ -64,8 +82,8 @@ bool Barriers::is_complete(const State& state) {
   }
   if (!state.threads) return everyone;
   if (arrived > *state.threads || (arrived == *state.threads && straggles))
-    cta_.give_up(0, "more threads arrive at a named barrier than it waits for");
-  return arrived == *state.threads || (state.waiters.size() == cta_.live_strands && arrived + gone >= *state.threads);
+    cta_.give_up(state.first_thread, "more threads arrive at a named barrier than it waits for");
+  return arrived == *state.threads || (state.waiters.size() == live(state).strands && arrived + gone >= *state.threads);
 }
 
 void Barriers::look_again() {
@@ -75,17 +93,18 @@ void Barriers::look_again() {
 }
 
 void Barriers::try_release(State& state) {
-  if (cta_.live_strands != cta_.live_threads) return release_one_path(state);
+  if (const Live own = live(state); own.strands != own.threads) return release_one_path(state);
   if (!is_complete(state)) return;
   release(state, std::exchange(state.waiters, {}));
 }
 
 /// While threads are on several paths, a barrier completes on a path on which all of them wait.
 void Barriers::release_one_path(State& state) {
-  if (state.waiters.size() < cta_.live_threads) return;
+  const std::size_t live_threads = live(state).threads;
+  if (state.waiters.size() < live_threads) return;
   const Path path = cta_.states[state.waiters.back().strand].path;
   const auto elsewhere = [&](const Waiter& waiter) { return cta_.states[waiter.strand].path != path; };
-  if (state.waiters.size() - std::ranges::count_if(state.waiters, elsewhere) != cta_.live_threads) return;
+  if (state.waiters.size() - std::ranges::count_if(state.waiters, elsewhere) != live_threads) return;
   const auto here = std::stable_partition(state.waiters.begin(), state.waiters.end(), elsewhere);
   std::vector<Waiter> waiters(here, state.waiters.end());
   state.waiters.erase(here, state.waiters.end());
@@ -148,7 +167,7 @@ void Barriers::release(State& state, std::vector<Waiter> waiters) {
   state.passed_on = {};
   state.arrivals = state.waiters.size();
   std::ranges::fill(state.arrived, 0);
-  for (const Waiter& left : state.waiters) state.arrived[cta_.states[left.strand].thread] = 1;
+  for (const Waiter& left : state.waiters) state.arrived[cta_.states[left.strand].thread - state.first_thread] = 1;
   woken_.insert(woken_.end(), waiters.begin(), waiters.end());
 
   const auto reduction = [&](const Waiter& waiter) -> const auto& { return barrier_at(waiter.action).reduce; };
@@ -180,7 +199,8 @@ bool Barriers::end_epoch_around_copies(std::span<const Waiter> waiters) {
 }
 
 void Barriers::order(State& state, std::span<const Waiter> waiters) {
-  bool orders_all = waiters.size() == cta_.live_threads && cta_.copies.land(waiters);
+  // In a cluster, the other CTAs are not ordered, even if they have exited by now.
+  bool orders_all = cta_.cluster.size == 1 && waiters.size() == cta_.live_threads && cta_.copies.land(waiters);
   for (Agent thread = 0; orders_all && cta_.live_threads < cta_.threads() && thread < cta_.threads(); ++thread) {
     orders_all = !cta_.has_exited(thread) || !cta_.memory.is_unsettled(thread);
   }

@@ -1,9 +1,8 @@
-// The sixteen barriers of a CTA (PTX ISA, "bar, barrier").
+// The sixteen barriers of each CTA (PTX ISA, "bar, barrier").
 //
 // Barriers count warps. A thread that has exited is not waited for, and is not ordered by the barrier either.
 #pragma once
 
-#include <array>
 #include <optional>
 #include <vector>
 
@@ -14,7 +13,7 @@ namespace kerneq::exec {
 class Barriers {
  public:
   /// Strands that may go on are appended to `woken`.
-  Barriers(Cta& cta, std::vector<Waiter>& woken) : cta_(cta), woken_(woken) {}
+  Barriers(Cta& cta, std::vector<Waiter>& woken);
 
   void arrive(const action::Barrier& barrier, std::uint32_t action, Strands strands);
   /// Call it after strands have exited or merged.
@@ -22,10 +21,18 @@ class Barriers {
   void list_waiters(std::vector<Waiter>& waiters) const;
 
  private:
+  static constexpr std::size_t kPerCta = 16;
+
+  /// What has not exited in one CTA.
+  struct Live {
+    std::size_t threads = 0;
+    std::size_t strands = 0;
+  };
   struct State {
+    Agent first_thread = 0;  ///< of its CTA
     std::vector<Waiter> waiters;
     std::vector<std::pair<std::uint32_t, Site>> passers;  ///< the arrivals that did not wait, with their actions
-    std::vector<std::uint8_t> arrived;                    ///< by thread
+    std::vector<std::uint8_t> arrived;                    ///< by thread of its CTA
     std::size_t arrivals = 0;
     std::optional<std::uint64_t> threads;
     Clock::Builder passed_on;  ///< by threads that did not wait
@@ -39,6 +46,7 @@ class Barriers {
   };
 
   void arrive(State& state, const action::Barrier& barrier, Waiter waiter);
+  [[nodiscard]] Live live(const State& state) const;
   [[nodiscard]] bool is_complete(const State& state);
   void try_release(State& state);
   void release_one_path(State& state);
@@ -52,7 +60,7 @@ class Barriers {
 
   Cta& cta_;
   std::vector<Waiter>& woken_;
-  std::array<State, 16> states_;
+  std::vector<State> states_;  ///< by rank, and then by number
 };
 
 }  // namespace kerneq::exec

@@ -75,6 +75,14 @@ class Clock {
     return Clock(std::move(entries));
   }
 
+  /// The same, with nothing known of `count` agents.
+  [[nodiscard]] Clock without(Agent first, Agent count) const {
+    if (!entries_ || entries_->size() <= first) return *this;
+    std::vector<Time> entries = *entries_;
+    std::fill_n(entries.begin() + first, std::min<std::size_t>(count, entries.size() - first), 0);
+    return Clock(std::move(entries));
+  }
+
  private:
   explicit Clock(std::vector<Time> entries) : entries_(std::make_shared<const std::vector<Time>>(std::move(entries))) {}
 

@@ -15,6 +15,12 @@ Path Context::barrier_between(Time earlier, Time later) const {
   return ordered;
 }
 
+bool Context::has_happened(Agent agent, Time time, const Clock& clock) const {
+  if (clock.covers(agent, time)) return true;
+  return agent < thread_count &&
+         (clock.covers(agents().of(Aspect::passed, agent), time) || clock.covers(agents().multiplier(agent), time));
+}
+
 Value Context::marked(TermId condition, Fault cause, const Value& value, unsigned width) const {
   if (condition == term::kFalse) return value;
   return values.select(condition, values.mark(width, faults.add(std::move(cause))), value, width);

@@ -8,6 +8,7 @@
 
 #include "exec/cta/agents.h"
 #include "exec/cta/clock.h"
+#include "exec/cta/cluster.h"
 #include "exec/cta/registers.h"
 #include "exec/cta/values.h"
 #include "exec/fault.h"
@@ -39,7 +40,8 @@ struct Context {
   Values& values;
   Paths& paths;
   Faults& faults;
-  Agent thread_count;
+  const ClusterShape& cluster;
+  Agent thread_count = cluster.threads();
 
   std::vector<StrandState> states;  ///< by strand
   std::uint32_t location = 0;
@@ -62,6 +64,9 @@ struct Context {
     return {location, static_cast<std::uint16_t>(states[strand].thread), access_kind};
   }
   [[nodiscard]] Agents agents() const { return Agents(thread_count); }
+  [[nodiscard]] unsigned rank_of(Strand strand) const { return cluster.rank_of(states[strand].thread); }
+  /// Whether the holder of the clock knows that the agent has got past `time`, even if that orders no access.
+  [[nodiscard]] bool has_happened(Agent agent, Time time, const Clock& clock) const;
   [[nodiscard]] Actor actor(const Site& site) const { return {launch, cta, site}; }
   [[nodiscard]] Fault fault(FaultCategory category, Strand strand, AccessKind access_kind,
                             std::string detail = {}) const {

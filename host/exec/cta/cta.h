@@ -1,4 +1,4 @@
-// The state of one pass over one CTA: all that an instruction can read or change.
+// The state of one pass over one CTA: all that an instruction can read or change. For clusters, see cluster.h.
 #pragma once
 
 #include <array>
@@ -42,13 +42,14 @@ struct Cta : Context {
   }
 
   const Plan& plan;
-  std::array<Value, 3> id;  ///< %ctaid
+  std::array<Value, 3> id;      ///< in `ClusterShape::grid`
+  std::uint32_t cancelled = 0;  ///< clusters, whose work it does
   Registers registers;
   Memory memory;
   Addressing addressing;
   Copies copies;
   Mbarriers mbarriers;
-  ClusterBarrier cluster_barrier{*this};
+  ClusterBarrier cluster_barrier{*this, memory};
   ProductRegisters product_registers{*this};
   Teams teams{*this};
   std::vector<Warpgroup> warpgroups = std::vector<Warpgroup>(thread_count / kWarpgroupSize);  ///< that are whole

@@ -17,11 +17,9 @@ void Mbarriers::doubt(Strand strand) {
 }
 
 bool Mbarriers::have_happened(std::span<const Event> events, const Clock& clock, std::optional<Agent> thread) const {
-  const Agents agents = context_.agents();
   return std::ranges::all_of(events, [&](const Event& event) {
-    if (event.epoch != shadow_.epoch() || event.agent == thread || clock.covers(event.agent, event.time)) return true;
-    return event.agent < context_.thread_count && (clock.covers(agents.of(Aspect::passed, event.agent), event.time) ||
-                                                   clock.covers(agents.multiplier(event.agent), event.time));
+    return event.epoch != shadow_.epoch() || event.agent == thread ||
+           context_.has_happened(event.agent, event.time, clock);
   });
 }
 
@@ -37,7 +35,30 @@ void Mbarriers::initialize(Strand strand, Key key, std::uint64_t count) {
   if (!is_new) context_.give_up(strand, "an mbarrier that is initialised twice");
   state->second.copier = context_.agents().mbarrier(numbers_.try_emplace(key, numbers_.size()).first->second);
   state->second.expected = state->second.pending = count;
-  state->second.earlier[0] = {now(context_.states[strand].thread)};
+  state->second.initialization = now(context_.states[strand].thread);
+  state->second.earlier[0] = {state->second.initialization};
+}
+
+void Mbarriers::fence_initialization(Strand strand) {
+  fences_[context_.rank_of(strand)].push_back(now(context_.sole_state(strand).thread));
+}
+
+/// Another CTA sees an initialisation only after a release, or a fence that is made for it.
+void Mbarriers::require_published(Strand strand, Key key, const State& state) {
+  const Clock& clock = context_.states[strand].clock;
+  const Event& start = state.initialization;
+  const auto has_happened = [&](const Event& event) { return have_happened({&event, 1}, clock, std::nullopt); };
+  const bool is_ordered = has_happened(start);
+  if (is_ordered && (shadow_.scopes().is_released(start.agent, start.time, clock) ||
+                     std::ranges::any_of(fences_[context_.cluster.rank_of(start.agent)], has_happened)))
+    return;
+  Fault race = context_.fault(
+      context_.order_is_exact ? FaultCategory::race : FaultCategory::unmodelled, strand, AccessKind::wait,
+      is_ordered ? "no fence.mbarrier_init or release lies between the initialisation of an mbarrier and its use by "
+                   "another CTA"
+                 : "nothing orders the initialisation of an mbarrier before its use by another CTA");
+  race.place = {key.first, key.second, 8};
+  context_.fail(Path::always, std::move(race));
 }
 
 void Mbarriers::invalidate(Strand strand, Key key) {
@@ -56,10 +77,23 @@ void Mbarriers::invalidate(Strand strand, Key key) {
 Mbarriers::State& Mbarriers::take_part(Strand strand, Key key) {
   State& state = state_of(strand, key);
   const StrandState& self = context_.states[strand];
-  if (!have_happened(state.earlier[0], self.clock, self.thread)) doubt(strand);
+  if (is_remote(strand, state)) require_published(strand, key, state);
+  // After a multicast, a CTA may know of the phase only that the sender has waited for it.
+  const auto has_happened = [&](const Event& wait) { return have_happened({&wait, 1}, self.clock, self.thread); };
+  if (!have_happened(state.earlier[0], self.clock, self.thread) && std::ranges::none_of(state.waits, has_happened))
+    doubt(strand);
   if (!state.phase.thread) state.phase.thread = self.thread;
   state.phase.has_several_threads |= state.phase.thread != self.thread;
   return state;
+}
+
+void Mbarriers::pass_on(Strand strand, State& state, Order order) {
+  const StrandState& self = context_.states[strand];
+  const bool releases = order == Order::releases;
+  const Clock known = releases ? self.clock : shadow_.scopes().fenced(self.thread);
+  state.phase.passed_on.learn(is_remote(strand, state) ? shadow_.scopes().for_other_cta(known) : known);
+  state.phase.passed_on.learn(releases ? self.thread : context_.agents().of(Aspect::passed, self.thread),
+                              ++context_.now);
 }
 
 /// The phase needs what the strand does now, so no arrival that is ordered before that can be the last.
@@ -76,14 +110,17 @@ void Mbarriers::count_arrivals(Strand strand, State& state, std::uint64_t count)
   complete_if_due(strand, state);
 }
 
-std::uint64_t Mbarriers::arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete) {
+std::uint64_t Mbarriers::arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete,
+                                Order order) {
   State& state = take_part(strand, key);
   const StrandState& self = context_.states[strand];
   follow(strand, state);
   if (!may_complete) state.phase.not_last.push_back(now(self.thread));
   state.phase.events.push_back(now(self.thread));
-  state.phase.passed_on.learn(self.clock);
-  state.phase.passed_on.learn(self.thread, ++context_.now);
+  pass_on(strand, state, order);
+  // A relaxed arrival, too, comes after its thread's own promises.
+  if (order == Order::relaxed)
+    std::erase_if(state.phase.promises, [&](const Event& promise) { return promise.agent == self.thread; });
   state.expected -= drops_out ? count : 0;
   const std::uint64_t number = state.number;
   count_arrivals(strand, state, count);
@@ -113,7 +150,7 @@ void Mbarriers::expect_bytes(Strand strand, Key key, std::uint64_t bytes) {
   complete_if_due(strand, state);
 }
 
-void Mbarriers::complete_bytes(Strand strand, Key key, std::uint64_t bytes) {
+void Mbarriers::complete_bytes(Strand strand, Key key, std::uint64_t bytes, Order order) {
   State& state = take_part(strand, key);
   state.bytes -= static_cast<std::int64_t>(bytes);
   if (std::cmp_greater(-state.bytes, kLargestCount))
@@ -122,6 +159,7 @@ void Mbarriers::complete_bytes(Strand strand, Key key, std::uint64_t bytes) {
   state.phase.events.push_back(now(state.copier));
   state.phase.passed_on.learn(state.copier, ++context_.now);
   state.phase.passed_on.learn(context_.agents().of(Aspect::passed, context_.states[strand].thread), context_.now);
+  if (order == Order::releases) pass_on(strand, state, order);
   complete_if_due(strand, state);
 }
 

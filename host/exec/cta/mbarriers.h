@@ -22,12 +22,17 @@ class Mbarriers {
  public:
   using Key = std::pair<AllocationId, std::int64_t>;
 
+  /// Whether what is ordered before an operation is passed on, or else only what a fence has released.
+  enum class Order : std::uint8_t { relaxed, releases };
+
   Mbarriers(Context& context, const Shadow& shadow) : context_(context), shadow_(shadow) {}
 
   void initialize(Strand strand, Key key, std::uint64_t count);
+  /// `fence.mbarrier_init`
+  void fence_initialization(Strand strand);
   void invalidate(Strand strand, Key key);
   /// Returns the phase that it arrived in. `may_complete` is false for `.noComplete`.
-  std::uint64_t arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete);
+  std::uint64_t arrive(Strand strand, Key key, std::uint64_t count, bool drops_out, bool may_complete, Order order);
   /// The parity of the phase that a wait names, by its parity or by what an arrival returned.
   [[nodiscard]] std::uint64_t parity_of(Strand strand, Key key, std::uint64_t operand, bool is_parity);
   /// The phase waits for the strand's `cp.async` copies so far, as one of its expected arrivals or besides them.
@@ -36,7 +41,7 @@ class Mbarriers {
   void expect_bytes(Strand strand, Key key, std::uint64_t bytes);
   /// The agent whose accesses so far `complete_bytes` passes on.
   [[nodiscard]] Agent copier(Strand strand, Key key) { return state_of(strand, key).copier; }
-  void complete_bytes(Strand strand, Key key, std::uint64_t bytes);
+  void complete_bytes(Strand strand, Key key, std::uint64_t bytes, Order order = Order::relaxed);
 
   /// Whether the latest phase with this parity is complete. If so, what it ordered is now ordered before the strand.
   [[nodiscard]] bool test(Strand strand, Key key, std::uint64_t parity);
@@ -60,6 +65,7 @@ class Mbarriers {
   };
   struct State {
     Agent copier = 0;
+    Event initialization{};
     std::uint64_t expected = 0;
     std::uint64_t pending = 0;
     std::int64_t bytes = 0;
@@ -81,6 +87,11 @@ class Mbarriers {
 
   State& state_of(Strand strand, Key key);
   State& take_part(Strand strand, Key key);
+  void require_published(Strand strand, Key key, const State& state);
+  [[nodiscard]] bool is_remote(Strand strand, const State& state) const {
+    return context_.rank_of(strand) != context_.cluster.rank_of(state.initialization.agent);
+  }
+  void pass_on(Strand strand, State& state, Order order);
   void follow(Strand strand, State& state);
   void count_arrivals(Strand strand, State& state, std::uint64_t count);
   void complete_if_due(Strand strand, State& state);
@@ -93,7 +104,8 @@ class Mbarriers {
   const Shadow& shadow_;
   absl::flat_hash_map<Key, State> states_;
   absl::flat_hash_map<Key, std::uint32_t> numbers_;
-  absl::flat_hash_map<Agent, Attempt> failed_;  ///< each thread's latest try, if it failed
+  absl::flat_hash_map<unsigned, std::vector<Event>> fences_;  ///< of initialisations, by rank
+  absl::flat_hash_map<Agent, Attempt> failed_;                ///< each thread's latest try, if it failed
 };
 
 }  // namespace kerneq::exec

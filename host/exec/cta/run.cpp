@@ -55,7 +55,7 @@ class Passes {
     if (setting.loops == Setting::Loops::unrolled || run.usage.loops.must_unroll_all) return;
     summaries_.emplace(*run.made, origins_, run.usage.loops, setting.faults,
                        Summaries::Settings{setting.loops == Setting::Loops::summarised_eagerly, request.drifts,
-                                           position_in(setting.plan.launch.grid, request.cta)});
+                                           position_in(setting.plan.grid(), request.cta)});
   }
 
   /// Returns false if the CTA must be run again, with what its `MemoryUsage` now says.
@@ -85,7 +85,7 @@ class Passes {
     }
     for (const Repeat& repeat : run_.repeats) repeat.made->instances = Instances(run_.fit.columns());
     // What follows a loop may have met one of its turns.
-    const Dim3 id = position_in(setting_.plan.launch.grid, request_.cta);
+    const Dim3 id = position_in(setting_.plan.grid(), request_.cta);
     if (!add_turns(run_.repeats, run_.fit, request_.cta, id, std::vector<std::int64_t>(run_.fit.columns()),
                    setting_.budget)) {
       run_.usage.loops.must_unroll_stores = true;
@@ -152,7 +152,7 @@ class Passes {
   void check_tickets() const {
     const auto draw = setting_.leg_plan != nullptr ? setting_.leg_plan->draw : std::nullopt;
     if (!draw || draw->finishes || run_.ending != Ending::finished) return;
-    if (run_.fit.guards().ignore_tickets(position_in(setting_.plan.launch.grid, request_.cta), draw->count - 1)) return;
+    if (run_.fit.guards().ignore_tickets(position_in(setting_.plan.grid(), request_.cta), draw->count - 1)) return;
     throw Undecided(
         fmt::format("{}: the result of an atomic depends on the order of the CTAs, and is used for more than telling "
                     "the last from the others",
@@ -171,12 +171,18 @@ class Passes {
   }
 
   std::array<Value, 3> cta_id() {
-    const Dim3& grid = setting_.plan.launch.grid;
+    const Dim3& grid = setting_.plan.grid();
     const Dim3 here = position_in(grid, request_.cta);
     std::array<Value, 3> id;
     for (unsigned axis = 0; axis < id.size(); ++axis) {
       id[axis].bits = here[axis];
       if (request_.drifts && grid[axis] > 1) id[axis].tag.drift = drifts_.make(atom::Axis{axis, here[axis]});
+    }
+    // The last batch may be short.
+    if (const ClusterShape& cluster = setting_.plan.cluster(); cluster.batch > 1) {
+      const std::int64_t whole = cluster.clusters[cluster.batch_axis] / cluster.batch;
+      const std::int64_t at = here[cluster.batch_axis];
+      drifts_.confine(id[cluster.batch_axis].tag.drift, at < whole ? -at : 0, at < whole ? whole - 1 - at : 0);
     }
     return id;
   }
@@ -220,8 +226,7 @@ class Passes {
 
   /// Returns whether it found hazards, which it adds, so that another pass is needed.
   bool pass(const Plan& plan, CtaRun& into, Hazards& hazards, bool is_last) {
-    Context context{setting_.launch, request_.cta,    values_,
-                    paths_,          setting_.faults, static_cast<Agent>(volume(plan.launch.block))};
+    Context context{setting_.launch, request_.cta, values_, paths_, setting_.faults, plan.cluster()};
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.states.push_back({thread});
     Cta cta(std::move(context), plan,
             {plan.layout, setting_.tensors, setting_.contents, plan.parameters, origins_, run_.usage, nullptr,

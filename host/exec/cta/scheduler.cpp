@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
 namespace kerneq::exec {
 namespace {
@@ -19,8 +18,15 @@ constexpr std::uint64_t kStrandsPerStep = 32;
 bool Scheduler::proceed() {
   if (!std::exchange(has_started_, true)) {
     set_up_registers();
-    std::vector<Strand> all(cta_.threads());
-    std::iota(all.begin(), all.end(), 0);
+    std::vector<Strand> all;
+    all.reserve(cta_.threads());
+    for (Strand strand = 0; strand < cta_.threads(); ++strand) {
+      if (cta_.cluster.within_cta(strand) < cta_.cluster.cta_threads) {
+        all.push_back(strand);
+      } else {
+        forks_.retire(strand);
+      }
+    }
     enqueue(0, std::move(all));
   }
   while (poll_waits() || resume_spinners() || (cta_.on_idle && cta_.on_idle() && poll_waits())) {
@@ -37,6 +43,12 @@ Ending Scheduler::run() {
     if (cta_.must_rerun) return Ending::rerun;
     if (cta_.live_strands > 0) report_stuck();
     cta_.teams.finish();
+    cta_.memory.lifetimes().finish();
+    if (cta_.cancelled < cta_.cluster.to_cancel(cta_.id[cta_.cluster.batch_axis].bits)) {
+      cta_.note(Path::always, cta_.fault(FaultCategory::unmodelled, 0, AccessKind::execute,
+                                         "a cluster that ends before its clusterlaunchcontrol.try_cancel has failed"));
+      return Ending::halted;
+    }
   } catch (const Halt&) {
     if (cta_.must_rerun) return Ending::rerun;
     return ready_.empty() && !spinners_.empty() ? Ending::spinning : Ending::halted;
@@ -109,7 +121,10 @@ bool Scheduler::step(const action::Compute& compute, Group& group) {
 }
 
 bool Scheduler::step(const action::Exit& /*exit*/, Group& group) {
-  for (const Strand strand : group.strands) forks_.retire(strand);
+  for (const Strand strand : group.strands) {
+    cta_.memory.lifetimes().outlast(strand, cta_.states[strand].clock);
+    forks_.retire(strand);
+  }
   barriers_.look_again();
   collectives_.look_again();
   return false;

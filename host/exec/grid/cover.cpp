@@ -40,7 +40,7 @@ void own(CtaRun& run, const Setting& setting) {
   const std::uint64_t cta = run.made->cta;
   // `run_cta` has seen to it that they fit.
   static_cast<void>(
-      add_turns(run.repeats, run.fit, cta, position_in(setting.plan.launch.grid, cta), shifts, setting.budget));
+      add_turns(run.repeats, run.fit, cta, position_in(setting.plan.grid(), cta), shifts, setting.budget));
   add_instance(run, cta, shifts);
 }
 
@@ -228,7 +228,7 @@ Ending Cover::cover_chunk(Chunk& chunk) {
 }
 
 bool Cover::cover() {
-  const Dim3& grid = setting_.plan.launch.grid;
+  const Dim3& grid = setting_.plan.grid();
   const std::span<const std::uint64_t> some = setting_.ctas;
   const std::uint64_t total = some.empty() ? volume(grid) : some.size();
   Chunk chunk;

@@ -98,10 +98,11 @@ struct Update {
     lock,  ///< taking a lock and giving it back, which changes nothing
   };
   Op op = Op::plain;
-  Type type = Type::u32;    ///< of a commuting operation
-  bool within_cta = false;  ///< whether it is atomic only among the threads of one CTA
-  bool on_bits = false;     ///< whether it is an extremum of floats that integer atomics make, which NaN would win
-  std::uint16_t lock = 0;   ///< if a lock is what makes it atomic, its number in the launch
+  Type type = Type::u32;     ///< of a commuting operation
+  bool within_cta = false;   ///< whether it is atomic only among the threads of one CTA, or one cluster
+  bool on_bits = false;      ///< whether it is an extremum of floats that integer atomics make, which NaN would win
+  std::uint16_t lock = 0;    ///< if a lock is what makes it atomic, its number in the launch
+  bool within_rank = false;  ///< whether, in a cluster that is run as one CTA, its scope leaves the other CTAs out
 
   [[nodiscard]] bool is_atomic() const { return op != Op::plain; }
   [[nodiscard]] bool commutes() const { return op >= Op::add; }

@@ -35,6 +35,13 @@ void load_directly(Cta& cta, Strands strands, const Address& address, std::span<
   if (const auto targets = cta.addressing.resolve_together(address, strands))
     return load_together(cta, strands, *targets, address.access_kind, results);
 
+  if (const unsigned rank = cta.rank_of(strands.front()); rank != cta.rank_of(strands.back())) {
+    // Each CTA of a cluster mostly reads its own shared memory, which is quick.
+    const auto others = std::ranges::find_if(strands, [&](Strand strand) { return cta.rank_of(strand) != rank; });
+    load_directly(cta, {strands.begin(), others}, address, results);
+    return load_directly(cta, {others, strands.end()}, address, results);
+  }
+
   // A strand that faults reads 0, on a path that is then either excluded or reported.
   std::vector<Value>& loaded = cta.loaded;
   const std::size_t stride = cta.states.size();
@@ -66,12 +73,15 @@ void load_directly(Cta& cta, Strands strands, const Address& address, std::span<
 
 void store_directly(Cta& cta, Strands strands, const Address& address, std::span<const Slot> values,
                     const Update& update) {
+  Update scoped = update;
+  scoped.within_rank =
+      update.within_cta && cta.cluster.size > 1 && cta.plan.kernel->code[cta.instruction].has(Modifier::cta);
   const auto visit = [&](const Targets& targets) {
     std::int64_t skip = 0;
     for (const Slot slot : values) {
       const View view = cta.registers[slot];
       for (const Target& target : targets.each)
-        cta.memory.store(targets, target, skip, slot.width / 8, view[target.strand], update, address.access_kind);
+        cta.memory.store(targets, target, skip, slot.width / 8, view[target.strand], scoped, address.access_kind);
       skip += slot.width / 8;
     }
   };

@@ -134,7 +134,7 @@ Family asynchronous_family() {
       "Asynchronous copies and mbarriers",
       {{Opcode::cp, decode_async_copy}, {Opcode::mbarrier, decode_mbarrier}, {Opcode::tensormap, decode_tensor_map}},
       "The im2col, gather and scatter modes; interleaved maps; a step along the contiguous axis; swizzled rows "
-      "shorter than the swizzle; coordinates from data; `.inc` and `.dec` reductions; relaxed arrivals and waits."};
+      "shorter than the swizzle; coordinates from data; `.inc` and `.dec` reductions; relaxed waits."};
 }
 
 }  // namespace kerneq::exec

@@ -18,7 +18,15 @@ struct Pointee {
 };
 /// Checks the bounds and the alignment of `address.bytes` there.
 [[nodiscard]] Pointee pointee_of(Cta& cta, Strand strand, const Address& address);
+/// The same place in the shared memory of the CTA with this rank.
+[[nodiscard]] inline Pointee in_rank(const Cta& cta, const Pointee& pointee, unsigned rank) {
+  return {cta.plan.layout.in_rank(pointee.allocation, rank), pointee.offset, pointee.drift};
+}
+/// The strand is about to use it, so if it is in another CTA, that must be running.
+[[nodiscard]] Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Pointee& pointee);
 [[nodiscard]] Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Address& address);
+/// The ranks in the mask of a multicast. Fails if the cluster lacks one.
+[[nodiscard]] std::vector<unsigned> ranks_in(Cta& cta, Strand strand, Slot mask);
 
 /// The accesses that an agent makes in the asynchronous proxy, at a strand's request. Each checks its bounds.
 struct AsyncAccess {
@@ -43,7 +51,6 @@ struct AsyncAccess {
 
 // Each goes on from the modifiers that chose it.
 void decode_bulk_copy(Decoder& d);
-void decode_cluster_barrier(Decoder& d);
 void decode_proxy_fence(Decoder& d);
 
 void decode_mbarrier(Decoder& d);

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -47,10 +49,33 @@ Pointee pointee_of(Cta& cta, Strand strand, const Address& address) {
   return pointee;
 }
 
-Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Address& address) {
-  const Pointee pointee = pointee_of(cta, strand, address);
+Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Pointee& pointee) {
   cta.values.drifts().pin(pointee.drift);
+  if (const unsigned rank = cta.plan.layout[pointee.allocation].rank; rank != cta.rank_of(strand)) {
+    cta.memory.lifetimes().use(strand, cta.states[strand].thread, Path::always, rank, AccessKind::wait,
+                               {pointee.allocation, pointee.offset, 8});
+  }
   return {pointee.allocation, pointee.offset};
+}
+
+Mbarriers::Key mbarrier_at(Cta& cta, Strand strand, const Address& address) {
+  return mbarrier_at(cta, strand, pointee_of(cta, strand, address));
+}
+
+std::vector<unsigned> ranks_in(Cta& cta, Strand strand, Slot mask) {
+  const std::uint64_t bits = cta.number_in(strand, mask, "the mask of a multicast");
+  if (bits == 0) cta.give_up(strand, "a multicast to no CTA");
+  if (bits >> cta.cluster.size != 0) {
+    cta.fail(Path::always,
+             cta.fault(FaultCategory::out_of_bounds, strand, AccessKind::bulk_copy,
+                       fmt::format("the mask {:#b} of a multicast names a CTA that a cluster of {} does not have", bits,
+                                   cta.cluster.size)));
+  }
+  std::vector<unsigned> ranks;
+  for (unsigned rank = 0; rank < cta.cluster.size; ++rank) {
+    if ((bits >> rank & 1U) != 0) ranks.push_back(rank);
+  }
+  return ranks;
 }
 
 std::vector<Value> AsyncAccess::load(const Pointee& start, std::span<const std::int64_t> offsets,

@@ -121,7 +121,7 @@ void decode_atomic(Decoder& d) {
 Family atomic_family() {
   return {"Atomics",
           {{Opcode::atom, decode_atomic<true>}, {Opcode::red, decode_atomic<false>}},
-          "Atomics on 128 bits, `red.async`, and any use of the old value that is not one of the "
+          "Atomics on 128 bits, and any use of the old value that is not one of the "
           "[protocols](between-ctas.md)."};
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "exec/instructions/access.h"
-#include "exec/instructions/asynchronous.h"
+#include "exec/instructions/clusters.h"
 #include "exec/instructions/tiles.h"
 
 namespace kerneq::exec {
@@ -34,6 +34,8 @@ struct BulkCopy {
   bool is_store = false;  ///< out of `shared`
   std::optional<Address> mbarrier;
   std::optional<Slot> receivers;
+  /// 2 for `.cta_group::2`, whose mbarrier may be in the other CTA of the target's pair.
+  unsigned cta_group = 1;
 
   [[nodiscard]] Tile find_ends(Cta& cta, Strand strand) const {
     const Pointee near = pointee_of(cta, strand, shared);
@@ -60,27 +62,52 @@ struct BulkCopy {
     return reduction_of(op, element);
   }
 
+  /// `near` stands in for `ends.shared`.
+  void move(const Tile& ends, const Pointee& near, const AsyncAccess& reader, const AsyncAccess& writer) const {
+    const unsigned size = byte_size(ends.type);
+    if (is_store) {
+      writer.store(ends.global, ends.global_offsets, size, reader.load(near, ends.shared_offsets, size),
+                   update(writer.cta, writer.strand, ends.type));
+    } else {
+      writer.store(near, ends.shared_offsets, size, reader.load(ends.global, ends.global_offsets, size), {});
+      writer.store(near, ends.outside, size, std::vector(ends.outside.size(), ends.fill), {});
+    }
+  }
+
+  void move_and_signal(Cta& cta, Strand strand, const Tile& ends, const Pointee& near, const Pointee& signal) const {
+    const AllocationId target = is_store ? ends.global.allocation : near.allocation;
+    require_one_cta(cta, strand, target, signal.allocation, cta_group);
+    if (is_store && cta.plan.layout[target].rank == cta.rank_of(strand))
+      cta.give_up(strand, "a bulk copy from a CTA's shared memory to its own, which PTX leaves undefined");
+    const Mbarriers::Key key = mbarrier_at(cta, strand, signal);
+    const AsyncAccess access{cta, strand, cta.mbarriers.copier(strand, key), cta.states[strand].clock,
+                             AccessKind::bulk_copy};
+    move(ends, near, access, access);
+    // Only the receiver can wait for the copy, and the sender has to outlast it too.
+    if (is_store) {
+      cta.memory.lifetimes().use(strand, access.agent, Path::always, cta.rank_of(strand), AccessKind::bulk_copy,
+                                 {near.allocation, near.offset, kBulkAlignment});
+    }
+    cta.mbarriers.complete_bytes(strand, key, ends.bytes());
+  }
+
   void operator()(Cta& cta, Strand strand) const {
     const StrandState& self = cta.sole_state(strand);
-    if (receivers && cta.number_in(strand, *receivers, "the mask of a multicast") != 1)
-      cta.give_up(strand, "a multicast to other CTAs");
     const Tile ends = find_ends(cta, strand);
-    const unsigned size = byte_size(ends.type);
-    const auto key = mbarrier ? std::optional(mbarrier_at(cta, strand, *mbarrier)) : std::nullopt;
-    const auto access = [&](Aspect aspect) {
-      const Agent agent = key ? cta.mbarriers.copier(strand, *key) : cta.agents().of(aspect, self.thread);
-      return AsyncAccess{cta, strand, agent, self.clock, AccessKind::bulk_copy};
-    };
-    const AsyncAccess reader = access(Aspect::bulk_reader);
-    const AsyncAccess writer = access(Aspect::bulk_writer);
-    if (is_store) {
-      writer.store(ends.global, ends.global_offsets, size, reader.load(ends.shared, ends.shared_offsets, size),
-                   update(cta, strand, ends.type));
-    } else {
-      writer.store(ends.shared, ends.shared_offsets, size, reader.load(ends.global, ends.global_offsets, size), {});
-      writer.store(ends.shared, ends.outside, size, std::vector(ends.outside.size(), ends.fill), {});
+    if (!mbarrier) {
+      const auto access = [&](Aspect aspect) {
+        return AsyncAccess{cta, strand, cta.agents().of(aspect, self.thread), self.clock, AccessKind::bulk_copy};
+      };
+      return move(ends, ends.shared, access(Aspect::bulk_reader), access(Aspect::bulk_writer));
     }
-    if (key) cta.mbarriers.complete_bytes(strand, *key, ends.bytes());
+    const Pointee signal = pointee_of(cta, strand, *mbarrier);
+    if (!receivers) return move_and_signal(cta, strand, ends, ends.shared, signal);
+    const unsigned place_in_group = cta.plan.layout[signal.allocation].rank % cta_group;
+    for (const unsigned rank : ranks_in(cta, strand, *receivers)) {
+      const unsigned signalled = rank - rank % cta_group + place_in_group;
+      if (signalled >= cta.cluster.size) cta.give_up(strand, "a copy for a pair of CTAs that is not whole");
+      move_and_signal(cta, strand, ends, in_rank(cta, ends.shared, rank), in_rank(cta, signal, signalled));
+    }
   }
 };
 
@@ -147,8 +174,7 @@ void decode_bulk_copy(Decoder& d) {
   const bool to_global = to == Modifier::global;
   if ((to_global && from == Modifier::global) || !d.take(to_global ? Modifier::bulk_group : Modifier::complete_bytes))
     throw NotModelled{};
-  if (!to_global && from != Modifier::global)
-    throw NotModelled{"a bulk copy from shared memory to shared memory, which PTX allows only between different CTAs"};
+  if (!to_global && from != Modifier::global && of_tile) throw NotModelled{};
   const bool multicasts = d.take(Modifier::multicast);
   BulkCopy copy;
   copy.is_store = from != Modifier::global;
@@ -163,11 +189,13 @@ void decode_bulk_copy(Decoder& d) {
 
   const std::size_t far = copy.is_store ? 0 : 1;
   copy.shared = d.address(1 - far, Space::shared, kBulkAlignment, AccessKind::bulk_copy);
+  copy.shared.spans_cluster &= !copy.is_store;
   if (of_tile) {
     copy.shared.part_of = kTileAlignment;
     copy.tile = tile_operand(d, far, 1 + static_cast<unsigned>(rank) - static_cast<unsigned>(Modifier::rank1));
   } else {
-    copy.other = d.address(far, Space::global, kBulkAlignment, AccessKind::bulk_copy);
+    copy.other = d.address(far, to_global || !copy.is_store ? Space::global : Space::shared, kBulkAlignment,
+                           AccessKind::bulk_copy);
     copy.bytes = d.source(2, kWord);
   }
   if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, AccessKind::wait);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "exec/cta/cta.h"
+#include "exec/instructions/clusters.h"
 
 namespace kerneq::exec {
 
@@ -156,7 +156,9 @@ Slot Decoder::source(const Operand& operand, OperandType type) {
     case Operand::Kind::variable: {
       Value pointer = layout_.pointer(layout_.of_variable(operand.variable), operand.value);
       pointer.bits &= low_mask(width);
-      return emit.constant(width, pointer);
+      const Slot in_first_cta = emit.constant(width, pointer);
+      if (cluster().size == 1 || layout_[pointer.tag.allocation].space != Space::shared) return in_first_cta;
+      return emit.word(term::Op::word_add, in_first_cta, own_rank_bits(*this, width));
     }
     case Operand::Kind::vector:
       if (operand.elements.size() == 1) return source(operand.elements[0], type);
@@ -175,8 +177,11 @@ std::uint64_t Decoder::immediate(std::size_t position) const {
 Address Decoder::address(std::size_t position, std::optional<Space> space, unsigned bytes, AccessKind access_kind) {
   const Operand& brackets = operand(position);
   if (brackets.kind != Operand::Kind::address) malformed(fmt::format("needs an address as operand {}", position + 1));
+  const bool spans_cluster =
+      instruction.has(Modifier::shared_cluster) ||
+      (!space && !instruction.is_any({Opcode::ldmatrix, Opcode::stmatrix, Opcode::cp, Opcode::tensormap}));
   const auto from = [&](Slot base) {
-    return Address{base, brackets.value, space, bytes, access_kind, 1, requirements_.spaces};
+    return Address{base, brackets.value, space, bytes, access_kind, 1, requirements_.spaces, spans_cluster};
   };
   if (brackets.elements.empty()) return from(emit.constant(64, 0));
   if (brackets.elements.size() > 1) throw NotModelled{};

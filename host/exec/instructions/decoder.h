@@ -39,6 +39,7 @@ class Decoder {
   bool is_poll = false;  ///< whether it is one of `find_polls`
 
   [[nodiscard]] std::uint32_t position() const { return static_cast<std::uint32_t>(&instruction - kernel.code.data()); }
+  [[nodiscard]] const ClusterShape& cluster() const { return layout_.cluster(); }
   [[nodiscard]] bool has_float_type() const { return std::ranges::any_of(instruction.types, &OperandType::is_float); }
 
   // Requirements. `address` checks the state space, and `finish` the team.
@@ -124,6 +125,9 @@ class Decoder {
 
 /// A 32-bit function of the number of a strand's thread.
 [[nodiscard]] Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread);
+
+/// `%clusterid`
+[[nodiscard]] Slot cluster_id(Decoder& d, std::size_t axis);
 
 /// The value of `%tid.x` and its kin.
 [[nodiscard]] Slot special_register(Decoder& d, const ptx::Operand& special);

@@ -39,7 +39,8 @@ Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
   for (std::size_t i = layout.first_own(); i < layout.size(); ++i) {
     const Allocation& array = layout[AllocationId(i)];
     const std::uint64_t within = (start - array.base) % kDescribedBytes;
-    if (array.space != Space::shared || within >= array.bytes) continue;
+    if (array.space != Space::shared || array.rank != access.cta.rank_of(access.strand) || within >= array.bytes)
+      continue;
     if (found.allocation != AllocationId{})
       access.cta.give_up(access.strand, "a matrix descriptor that may mean either of two shared arrays");
     found = {AllocationId(i), static_cast<std::int64_t>(within - start)};

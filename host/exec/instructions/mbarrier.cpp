@@ -25,6 +25,10 @@ bool is_polled(const Decoder& d) {
 
 void decode_mbarrier_wait(Decoder& d, const Address& address) {
   d.take(Modifier::acquire);
+  const auto acquire = [is_wide = d.instruction.has(Modifier::cluster)](Cta& cta, Strand strand, bool has_succeeded) {
+    if (has_succeeded && is_wide) cta.memory.shadow().scopes().acquire(cta.states[strand]);
+    return has_succeeded;
+  };
   d.expect_operands(3, 4);  // a fourth is a hint of how long to try
   const bool is_parity = d.take(Modifier::parity);
   const auto parity = [is_parity, phase = d.source(2, {.width = is_parity ? 32U : 64U})](Cta& cta, Strand strand,
@@ -34,7 +38,7 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
   if (is_polled(d)) {
     d.emit.add(action::Wait{[=](Cta& cta, Strand strand) {
       const Mbarriers::Key key = mbarrier_at(cta, strand, address);
-      return cta.mbarriers.test(strand, key, parity(cta, strand, key));
+      return acquire(cta, strand, cta.mbarriers.test(strand, key, parity(cta, strand, key)));
     }});
     return d.result(d.emit.constant(1, 1));
   }
@@ -45,7 +49,7 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
   const auto attempt = [=](Cta& cta, Strand strand) {
     const Mbarriers::Key key = mbarrier_at(cta, strand, address);
     const auto succeeds = cta.mbarriers.attempt(strand, key, parity(cta, strand, key));
-    if (succeeds) cta.registers.set(answer, strand, {*succeeds ? 1U : 0U});
+    if (succeeds) cta.registers.set(answer, strand, {acquire(cta, strand, *succeeds) ? 1U : 0U});
     return succeeds.has_value();
   };
   d.emit.add(action::Wait{.is_over = attempt, .may_give_up = true});
@@ -53,7 +57,9 @@ void decode_mbarrier_wait(Decoder& d, const Address& address) {
 }
 
 void decode_mbarrier_arrival(Decoder& d, const Address& address, bool drops_out) {
-  d.take(Modifier::release);
+  const bool releases = d.take_any({Modifier::release, Modifier::relaxed}) != Modifier::relaxed;
+  const auto order = releases ? Mbarriers::Order::releases : Mbarriers::Order::relaxed;
+  const bool is_wide = releases && d.instruction.has(Modifier::cluster);
   const bool may_complete = !d.take(Modifier::noComplete);
   const bool expects = d.take(Modifier::expect_tx);
   d.expect_operands(expects ? 3 : 2, 3);
@@ -62,9 +68,10 @@ void decode_mbarrier_arrival(Decoder& d, const Address& address, bool drops_out)
     for (const Strand strand : strands) {
       const Mbarriers::Key key = mbarrier_at(cta, strand, address);
       const std::uint64_t number = cta.number_in(strand, amount, kMbarrierOperand);
+      if (is_wide) cta.memory.shadow().scopes().release(cta.states[strand]);
       if (expects) cta.mbarriers.expect_bytes(strand, key, number);
       cta.registers.set(out, strand,
-                        {cta.mbarriers.arrive(strand, key, expects ? 1 : number, drops_out, may_complete)});
+                        {cta.mbarriers.arrive(strand, key, expects ? 1 : number, drops_out, may_complete, order)});
     }
   }));
 }
@@ -79,7 +86,8 @@ void decode_mbarrier(Decoder& d) {
   d.require(bit_type(64));
   const bool arrives = operation == arrive || operation == arrive_drop;
   const bool has_result = arrives || operation == test_wait || operation == try_wait;
-  const Address address = d.address(has_result ? 1 : 0, d.take_space(), 8, AccessKind::wait);
+  Address address = d.address(has_result ? 1 : 0, d.take_space(), 8, AccessKind::wait);
+  address.spans_cluster &= arrives || operation == expect_tx || operation == complete_tx;
   if (arrives) return decode_mbarrier_arrival(d, address, operation == arrive_drop);
   if (has_result) return decode_mbarrier_wait(d, address);
   if (operation == inval) {
@@ -90,13 +98,13 @@ void decode_mbarrier(Decoder& d) {
     });
   }
   if (operation != init) d.take(relaxed);
-  const auto change = operation == init        ? &Mbarriers::initialize
-                      : operation == expect_tx ? &Mbarriers::expect_bytes
-                                               : &Mbarriers::complete_bytes;
   for_each_strand(d.emit, [=, amount = d.source(1, kWord)](Cta& cta, Strand strand) {
     const Mbarriers::Key key = mbarrier_at(cta, strand, address);
-    if (change == &Mbarriers::initialize) cta.memory.add_mbarrier(strand, key.first, key.second);
-    (cta.mbarriers.*change)(strand, key, cta.number_in(strand, amount, kMbarrierOperand));
+    const std::uint64_t number = cta.number_in(strand, amount, kMbarrierOperand);
+    if (operation == expect_tx) return cta.mbarriers.expect_bytes(strand, key, number);
+    if (operation == complete_tx) return cta.mbarriers.complete_bytes(strand, key, number);
+    cta.memory.add_mbarrier(strand, key.first, key.second);
+    cta.mbarriers.initialize(strand, key, number);
   });
 }
 

@@ -1,5 +1,6 @@
 // PTX ISA, "Data Movement and Conversion Instructions": moves, loads, stores and addresses.
 #include "exec/instructions/access.h"
+#include "exec/instructions/clusters.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -103,6 +104,8 @@ void decode_is_in_space(Decoder& d) {
     const auto is_in = [&](Space which, unsigned bits) {
       return d.emit.word(Op::word_equal, d.emit.word(Op::word_and, in[0], ~low_mask(bits)), window(which));
     };
+    if (*space == Space::shared && !d.instruction.has(Modifier::shared_cluster))
+      return d.emit.word(Op::word_and, is_in(*space, 48), is_in_own_cta(d, in[0]));
     if (*space != Space::global) return is_in(*space, 48);
     // The window of kernel parameters lies within the global one.
     const Slot is_parameter = is_in(Space::parameter, 48);
@@ -137,7 +140,7 @@ Family movement_family() {
            {Opcode::prefetch, decode_prefetch},
            {Opcode::prefetchu, decode_prefetch},
            {Opcode::createpolicy, decode_create_policy}},
-          "Registers of 128 bits, `st.async` and `st.bulk`, the address of a function."};
+          "`st.bulk`, the address of a function."};
 }
 
 }  // namespace kerneq::exec

@@ -12,25 +12,41 @@ Slot by_thread(Emitter& emit, std::function<std::uint32_t(Agent)> of_thread) {
   });
 }
 
+Slot cluster_id(Decoder& d, std::size_t axis) {
+  const Slot unit = d.emit.compute(32, [axis](Cta& cta, Strands strands, Slot out) {
+    std::uint64_t* bits = cta.registers.open(out, strands, cta.id[axis].tag);
+    for (const Strand strand : strands) bits[strand] = cta.id[axis].bits;
+  });
+  const std::uint32_t batch = axis == d.cluster().batch_axis ? d.cluster().batch : 1;
+  return batch == 1 ? unit : d.emit.word(term::Op::word_multiply, unit, batch);
+}
+
 Slot special_register(Decoder& d, const ptx::Operand& special) {
   using enum ptx::Special;
   const auto axis = static_cast<std::size_t>(special.value);
   const Dim3 block = d.launch.block;
+  const ClusterShape cluster = d.cluster();
+  const auto within_cluster = [&] {
+    if (cluster.extents[axis] == 1) return d.emit.constant(32, 0);
+    return by_thread(d.emit, [=](Agent thread) { return position_in(cluster.extents, cluster.rank_of(thread))[axis]; });
+  };
   switch (special.special) {
-    case tid: return by_thread(d.emit, [=](Agent thread) { return position_in(block, thread)[axis]; });
+    case tid:
+      return by_thread(d.emit, [=](Agent thread) { return position_in(block, cluster.within_cta(thread))[axis]; });
     case ntid: return d.emit.constant(32, block[axis]);
-    case ctaid:
-    case clusterid:
-      return d.emit.compute(32, [axis](Cta& cta, Strands strands, Slot out) {
-        std::uint64_t* bits = cta.registers.open(out, strands, cta.id[axis].tag);
-        for (const Strand strand : strands) bits[strand] = cta.id[axis].bits;
-      });
-    case nctaid:
-    case nclusterid: return d.emit.constant(32, d.launch.grid[axis]);
-    case cluster_ctaid:
-    case cluster_ctarank: return d.emit.constant(32, 0);
-    case cluster_nctaid:
-    case cluster_nctarank: return d.emit.constant(32, 1);
+    case ctaid: {
+      if (cluster.extents[axis] == 1) return cluster_id(d, axis);
+      const Slot first = d.emit.word(term::Op::word_multiply, cluster_id(d, axis), cluster.extents[axis]);
+      return d.emit.word(term::Op::word_add, first, within_cluster());
+    }
+    case nctaid: return d.emit.constant(32, d.launch.grid[axis]);
+    case clusterid: return cluster_id(d, axis);
+    case nclusterid: return d.emit.constant(32, cluster.clusters[axis]);
+    case cluster_ctaid: return within_cluster();
+    case cluster_ctarank: return by_thread(d.emit, [=](Agent thread) { return cluster.rank_of(thread); });
+    case cluster_nctaid: return d.emit.constant(32, cluster.extents[axis]);
+    case cluster_nctarank: return d.emit.constant(32, cluster.size);
+    case is_explicit_cluster: return d.emit.constant(32, cluster.is_explicit ? 1 : 0);
     case laneid: return by_thread(d.emit, [](Agent thread) { return thread % kWarpSize; });
     case dynamic_smem_size: return d.emit.constant(32, d.launch.shared);
     case lanemask:

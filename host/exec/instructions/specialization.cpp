@@ -1,6 +1,4 @@
-// What warp-specialised kernels need besides mbarriers, and a cluster of one CTA: PTX ISA, "elect.sync", "setmaxnreg",
-// "griddepcontrol", "barrier.cluster", "mapa" and "getctarank".
-#include <algorithm>
+// What warp-specialised kernels need besides mbarriers: PTX ISA, "elect.sync", "setmaxnreg" and "griddepcontrol".
 #include <bit>
 
 #include "exec/instructions/asynchronous.h"
@@ -44,52 +42,13 @@ void decode_set_registers(Decoder& d) {
 /// Launches never overlap here.
 void decode_grid_dependency(Decoder& d) { d.require_any({Modifier::launch_dependents, Modifier::wait}); }
 
-void decode_map_address(Decoder& d) {
-  d.take(Modifier::shared_cluster);
-  const OperandType type = d.take_type();
-  d.expect_operands(3);
-  for_each_strand(d.emit, [rank = d.source(2, kWord)](Cta& cta, Strand strand) {
-    if (cta.number_in(strand, rank, "the rank of a CTA") != 0) cta.give_up(strand, "the shared memory of another CTA");
-  });
-  d.result(d.source(1, type));
-}
-
-void decode_rank_of_address(Decoder& d) {
-  d.take(Modifier::shared_cluster);
-  static_cast<void>(d.take_type());
-  d.expect_operands(2);
-  d.result(d.emit.constant(32, 0));
-}
-
 }  // namespace
 
-void decode_cluster_barrier(Decoder& d) {
-  d.take(Modifier::aligned);
-  if (d.take(Modifier::wait)) {
-    d.take(Modifier::acquire);
-    return d.emit.add(action::Wait{[](Cta& cta, Strand strand) {
-      cta.sole_state(strand);
-      return cta.cluster_barrier.wait(strand, cta.strands_of_thread);
-    }});
-  }
-  d.require(Modifier::arrive);
-  const bool releases = d.take_any({Modifier::release, Modifier::relaxed}) != Modifier::relaxed;
-  if (!releases && std::ranges::any_of(d.kernel.code, ptx::is_memory_fence))
-    throw NotModelled{"a relaxed arrival at a cluster's barrier, which a fence may turn into a release"};
-  for_each_strand(d.emit, [releases](Cta& cta, Strand strand) {
-    cta.sole_state(strand);
-    cta.cluster_barrier.arrive(strand, releases);
-  });
-}
-
 Family specialization_family() {
-  return {"Warp specialisation, and clusters of one CTA",
+  return {"Warp specialisation",
           {{Opcode::elect, decode_elect},
            {Opcode::setmaxnreg, decode_set_registers},
-           {Opcode::griddepcontrol, decode_grid_dependency},
-           {Opcode::mapa, decode_map_address},
-           {Opcode::getctarank, decode_rank_of_address}},
-          "Clusters of several CTAs, and a relaxed arrival at a cluster's barrier."};
+           {Opcode::griddepcontrol, decode_grid_dependency}}};
 }
 
 }  // namespace kerneq::exec

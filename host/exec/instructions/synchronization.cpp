@@ -1,6 +1,6 @@
 // PTX ISA, "bar", "barrier", "bar.warp.sync", "membar" and "fence".
 #include "exec/cta/cta.h"
-#include "exec/instructions/asynchronous.h"
+#include "exec/instructions/clusters.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -51,6 +51,7 @@ void decode_barrier(Decoder& d) {
 /// A fence orders accesses only through an atomic that is read, and what such an atomic gives is marked.
 void decode_fence(Decoder& d) {
   if (d.take(Modifier::proxy)) return decode_proxy_fence(d);
+  emit_fence_in_cluster(d);
   d.take(Modifier::mbarrier_init);
   d.take_any({Modifier::sc, Modifier::acq_rel, Modifier::acquire, Modifier::release});
   d.take_any({Modifier::cta, Modifier::cluster, Modifier::gl, Modifier::gpu, Modifier::sys});

@@ -1,5 +1,6 @@
 #include "exec/instructions/table.h"
 
+#include "exec/instructions/clusters.h"
 #include "exec/instructions/watch.h"
 #include "exec/protocol/polls.h"
 
@@ -7,6 +8,8 @@ namespace kerneq::exec {
 namespace {
 
 void decode_body(Decoder& decoder) {
+  if (decoder.instruction.is_any({Opcode::st, Opcode::red}) && decoder.take(Modifier::async))
+    return decode_async_store(decoder);
   const auto types = decoder.has_float_type() ? Family::Types::floats : Family::Types::others;
   for (const Family& family : families()) {
     if (family.types != Family::Types::any && family.types != types) continue;
@@ -45,7 +48,7 @@ std::span<const Family> families() {
   static const std::vector<Family> kFamilies{
       integer_family(),     bit_family(),       float_family(),        comparison_family(),      conversion_family(),
       movement_family(),    atomic_family(),    control_family(),      synchronization_family(), warp_family(),
-      tensor_core_family(), warpgroup_family(), asynchronous_family(), specialization_family()};
+      tensor_core_family(), warpgroup_family(), asynchronous_family(), specialization_family(),  cluster_family()};
   return kFamilies;
 }
 

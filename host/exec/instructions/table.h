@@ -34,6 +34,7 @@ struct Family {
 [[nodiscard]] Family warpgroup_family();
 [[nodiscard]] Family asynchronous_family();
 [[nodiscard]] Family specialization_family();
+[[nodiscard]] Family cluster_family();
 
 [[nodiscard]] std::span<const Family> families();
 

@@ -41,6 +41,7 @@ bool has_own_state(const ptx::Instruction& instruction) {
   using ptx::Modifier;
   using ptx::Opcode;
   return instruction.is_any({Opcode::mbarrier, Opcode::wgmma, Opcode::tensormap, Opcode::setmaxnreg}) ||
+         instruction.has(Modifier::complete_bytes) ||
          instruction.has_any({Modifier::bulk, Modifier::mbarrier, Modifier::proxy, Modifier::arrive}) ||
          (instruction.opcode == Opcode::barrier && instruction.has(Modifier::cluster));
 }
@@ -249,7 +250,7 @@ bool Summaries::has_gained(const Period& trial) const {
 bool Summaries::pays(const Visit& visit, Manner manner, const TurnCount& count, const Work& work) const {
   const Period& trial = *visit.period;
   if (settings_.is_eager) return true;
-  if (manner == Manner::folds && count.drift != Drift::none && volume(cta_->plan.launch.grid) >= kManyCtas) return true;
+  if (manner == Manner::folds && count.drift != Drift::none && volume(cta_->plan.grid()) >= kManyCtas) return true;
   // Each turn that is an instance has a copy of what came before the loop.
   constexpr std::uint64_t kMostShared = 8;
   const std::uint64_t per_turn = work.all_instructions() - trial.work.all_instructions();

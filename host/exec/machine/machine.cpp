@@ -35,8 +35,9 @@ std::optional<FaultKind> kind_on_machine(FaultCategory category) {
 std::string sentence_for(const Plan& plan, const Fault& fault) {
   const Site& site = fault.first.site;
   const std::string who =
-      fmt::format("thread ({}) of CTA ({})", fmt::join(position_in(plan.launch.block, site.thread), ", "),
-                  fmt::join(position_in(plan.launch.grid, fault.first.cta), ", "));
+      fmt::format("thread ({}) of CTA ({})",
+                  fmt::join(position_in(plan.launch.block, plan.cluster().within_cta(site.thread)), ", "),
+                  fmt::join(plan.cluster().cta_of(fault.first.cta, site.thread), ", "));
   // The only races that the machine sees are those on the registers and barriers of asynchronous operations.
   if (fault.category == FaultCategory::race) return fmt::format("{} meets the race", who);
   if (fault.category == FaultCategory::deadlock) return who + " waits for ever";
@@ -64,12 +65,12 @@ struct StartedCta {
         scheduler(cta, budget, max_steps) {}
 
   [[nodiscard]] Context context(const Plan& plan, const Actor& who) {
-    Context context{who.launch, who.cta, values, paths, faults, static_cast<Agent>(volume(plan.launch.block))};
+    Context context{who.launch, who.cta, values, paths, faults, plan.cluster()};
     for (Agent thread = 0; thread < context.thread_count; ++thread) context.states.push_back({thread});
     return context;
   }
   [[nodiscard]] static std::array<Value, 3> id(const Plan& plan, const Actor& who) {
-    const Dim3 here = position_in(plan.launch.grid, who.cta);
+    const Dim3 here = position_in(plan.grid(), who.cta);
     return {Value{here[0]}, Value{here[1]}, Value{here[2]}};
   }
 
@@ -197,7 +198,7 @@ class Machine::Trial final : public MachineMemory::Device {
   void run_ctas(std::uint32_t launch, std::span<const std::uint64_t> ctas) {
     // Which CTA finishes, or what it waits for, depends on all the others.
     const bool runs_all = program_.has_protocols(launch);
-    const std::uint64_t count = runs_all ? volume(program_.plan(launch).launch.grid) : ctas.size();
+    const std::uint64_t count = runs_all ? volume(program_.plan(launch).grid()) : ctas.size();
     std::list<StartedCta> waiting;
     for (std::uint64_t i = 0; i < count; ++i) {
       const std::uint64_t cta = runs_all ? i : ctas[i];

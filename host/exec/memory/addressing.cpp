@@ -28,7 +28,8 @@ bool Addressing::Home::admits(const Address& address, std::int64_t offset) const
   return fits(offset, address.bytes, bytes) && aligns(address, offset);
 }
 
-Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits, AllocationId origin) const {
+Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits, AllocationId origin,
+                                     unsigned rank) const {
   const bool is_known = origin != AllocationId{} && origin != kAnyAllocation;
   Space space = address.space.value_or(is_known ? layout_[origin].space : space_of(bits));
   // The arguments of a call are in the parameter space too, and are laid out as local memory.
@@ -37,7 +38,11 @@ Addressing::Home Addressing::home_of(const Address& address, std::uint64_t bits,
   const bool is_parameter = space == Space::global && is_known && layout_[origin].space == Space::parameter;
   if (is_parameter) space = Space::parameter;
   const std::uint64_t start = address.space && !is_parameter ? 0 : window(space);
-  const AllocationId id = is_known ? origin : layout_.nearest(space, bits - start);
+  AllocationId id = is_known ? origin : layout_.nearest(space, bits - start);
+  if (context_.cluster.size > 1 && layout_[id].space == Space::shared) {
+    const std::uint64_t named = (bits - start) >> kRankShift;
+    id = layout_.in_rank(id, address.spans_cluster && named < context_.cluster.size ? named : rank);
+  }
   const bool is_reachable = layout_[id].space == space && address.allowed.has(space);
   return {id, start + layout_[id].base, is_reachable ? layout_[id].bytes : 0, layout_[id].skew};
 }
@@ -50,8 +55,18 @@ void Addressing::report(const Address& address, const Target& target, const Home
   const Allocation& allocation = layout_[home.id];
   if (home.id != AllocationId{} && !address.allowed.has(allocation.space)) {
     fault.detail = fmt::format("this instruction may address only {}", address.allowed.name());
+  } else if (const std::uint64_t rank = (allocation.base + target.offset) >> kRankShift;
+             allocation.space == Space::shared && context_.cluster.is_explicit && rank != allocation.rank &&
+             rank >> kRankBits == 0) {
+    fault.detail =
+        rank >= context_.cluster.size
+            ? fmt::format("the address is for a CTA that a cluster of {} does not have", context_.cluster.size)
+            : fmt::format(
+                  "the address is in the shared memory of the CTA of rank {}, and this instruction may address only "
+                  "that of its own",
+                  rank);
   } else if (allocation.space == Space::shared && allocation.skew != 0 &&
-             (inside ? allocation.alignment < address.alignment() : reliance_.contains(home.id))) {
+             (inside ? allocation.alignment < address.alignment() : reliance_.contains(layout_.in_rank(home.id, 0)))) {
     fault.detail = fmt::format(
         "an access of {} bytes is {} if {} starts {} bytes past a multiple of {}, where ptxas may put it; declare it "
         "with the alignment that it needs",
@@ -87,7 +102,11 @@ std::optional<Targets> Addressing::resolve_together(const Address& address, Stra
   if (!tag || tag->kind != Kind::concrete) return std::nullopt;
   const std::uint64_t mask = low_mask(address.base.width);
   const auto displacement = static_cast<std::uint64_t>(address.offset);
-  const Home home = home_of(address, (bases.bits(strands.front()) + displacement) & mask, tag->allocation);
+  const Home home = home_of(address, (bases.bits(strands.front()) + displacement) & mask, tag->allocation,
+                            context_.rank_of(strands.front()));
+  if (context_.cluster.size > 1 && !address.spans_cluster && layout_[home.id].space == Space::shared &&
+      std::ranges::any_of(strands, [&](Strand strand) { return context_.rank_of(strand) != layout_[home.id].rank; }))
+    return std::nullopt;
 
   if (together_.size() < strands.size()) together_.resize(strands.size());
   Target* next = together_.data();
@@ -116,11 +135,13 @@ void Addressing::resolve(const Address& address, Strands strands, Visit visit, V
   std::vector<std::pair<Strand, Value>> symbolic;
   Home home;
   std::optional<Tag> tag;
+  unsigned rank = 0;
   targets_.clear();
   const auto add = [&](Strand strand, const Value& base) {
     const std::uint64_t bits = (base.bits + static_cast<std::uint64_t>(address.offset)) & mask;
-    if (tag != base.tag || bits - home.start >= home.bytes) {
-      const Home next = home_of(address, bits, base.tag.allocation);
+    if (tag != base.tag || bits - home.start >= home.bytes || rank != context_.rank_of(strand)) {
+      rank = context_.rank_of(strand);
+      const Home next = home_of(address, bits, base.tag.allocation, rank);
       if (tag && (next.id != home.id || next.start != home.start || tag->drift != base.tag.drift)) {
         flush(address, home, tag->drift, visit);
       }

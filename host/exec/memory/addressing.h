@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "exec/memory/memory.h"
+#include "term/cases.h"
 #include "term/linear.h"
 
 namespace kerneq::exec {
@@ -51,6 +52,7 @@ struct Address {
   AccessKind access_kind = AccessKind::read;
   unsigned part_of = 1;  ///< the bytes of a wider access that this one starts
   Spaces allowed = Spaces::all();
+  bool spans_cluster = false;  ///< whether it may be in the shared memory of another CTA
 
   [[nodiscard]] unsigned alignment() const { return std::max(bytes, part_of); }
 };
@@ -72,7 +74,9 @@ class Addressing {
 
   /// What the CTA does depends on where an array lies within blocks of this many bytes.
   void rely_on_alignment(AllocationId id, unsigned bytes) {
-    if (layout_[id].alignment < bytes) reliance_[id] = std::max(reliance_[id], bytes);
+    if (layout_[id].alignment >= bytes) return;
+    unsigned& period = reliance_[layout_[id].rank == 0 ? id : layout_.in_rank(id, 0)];
+    period = std::max(period, bytes);
   }
   [[nodiscard]] const Reliance& reliance() const { return reliance_; }
 
@@ -102,7 +106,8 @@ class Addressing {
     }
   };
 
-  [[nodiscard]] Home home_of(const Address& address, std::uint64_t bits, AllocationId origin) const;
+  /// For an access by a thread of the CTA with this rank.
+  [[nodiscard]] Home home_of(const Address& address, std::uint64_t bits, AllocationId origin, unsigned rank) const;
   void report(const Address& address, const Target& target, const Home& home);
   Drift guard(const Address& address, const Home& home, Drift drift, std::int64_t least, std::int64_t most);
   void flush(const Address& address, const Home& home, Drift drift, Visit visit);
@@ -115,6 +120,8 @@ class Addressing {
   void look_up(const Address& address, const Lookup& lookup, Visit visit);
   [[nodiscard]] Index index_of(const Lookup& lookup, std::int64_t furthest) const;
   void oblige(const Address& address, const Lookup& lookup, const Target& target, FaultCategory category);
+  [[nodiscard]] std::optional<term::Cases> cases_in(const Address& address, const Home& own, term::TermId sum,
+                                                    std::size_t most, const term::Premises& premises);
   void enumerate(const Address& address, Strand strand, term::TermId sum, const Value& base, std::size_t most,
                  Visit choose);
 

@@ -25,6 +25,11 @@ Allocation describe(const ptx::Variable& variable) {
           .initial = variable.initial};
 }
 
+void set_skew(Allocation& array, unsigned skew) {
+  array.base += skew - array.skew;
+  array.skew = skew;
+}
+
 }  // namespace
 
 Space space_of(std::uint64_t generic_address) {
@@ -52,11 +57,12 @@ TensorTable::TensorTable(std::span<const Tensor> tensors) : tensors(tensors), pr
 
 Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::shared_ptr<const TensorTable> table,
                IsAbsent is_absent, std::span<const std::size_t> globals)
-    : table_(std::move(table)),
+    : cluster_(launch, kernel),
+      table_(std::move(table)),
       is_absent_(std::move(is_absent)),
       first_own_(table_->present.size()),
       variables_(kernel.variables.size()) {
-  if (first_own_ + kernel.variables.size() >= static_cast<std::size_t>(kAnyAllocation)) {
+  if (first_own_ + cluster_.size * kernel.variables.size() >= static_cast<std::size_t>(kAnyAllocation)) {
     throw Undecided(fmt::format("{} can reach more than 65,000 allocations", kernel.name));
   }
   ends_.fill(kFirstAddress);
@@ -91,6 +97,7 @@ Layout::Layout(const ptx::Kernel& kernel, const Launch& launch, std::shared_ptr<
     own(of_variable(kernel.parameters[i])).argument = i;
   }
   fill_in_pointers(kernel);
+  if (cluster_.size > 1) copy_to_other_ranks();
 }
 
 AllocationId Layout::place(Allocation allocation) {
@@ -120,16 +127,31 @@ void Layout::pack_shared_arrays(const ptx::Kernel& kernel, std::optional<Allocat
     packed_arrays_.push_back({(*this)[id].bytes, (*this)[id].alignment, id == dynamic});
   const Skews skews = pack_in_order(packed_arrays_);
   for (std::size_t i = 0; i < skews.size(); ++i) {
-    repack({{shared_arrays_[i], skews[i]}});
-    own(shared_arrays_[i]).alignment = sure_alignment(packed_arrays_, i);
+    Allocation& array = own(shared_arrays_[i]);
+    array.array = i;
+    array.alignment = sure_alignment(packed_arrays_, i);
+    set_skew(array, skews[i]);
   }
+}
+
+void Layout::copy_to_other_ranks() {
+  if (ends_.at(static_cast<std::size_t>(Space::shared)) >> kRankShift != 0)
+    throw Undecided("a kernel that runs in clusters has more than 60 shared arrays");
+  for (unsigned rank = 1; rank < cluster_.size; ++rank) {
+    for (const AllocationId id : shared_arrays_) {
+      Allocation copy = own(id);
+      copy.name += fmt::format(" of rank {}", rank);
+      copy.rank = rank;
+      copy.base += std::uint64_t{rank} << kRankShift;
+      own_.push_back(std::move(copy));
+    }
+  }
+  for (const AllocationId id : shared_arrays_) own(id).name += " of rank 0";
 }
 
 void Layout::repack(const Packing& packing) {
   for (const auto& [id, skew] : packing) {
-    Allocation& array = own(id);
-    array.base += skew - array.skew;
-    array.skew = skew;
+    for (unsigned rank = 0; rank < cluster_.size; ++rank) set_skew(own(in_rank(id, rank)), skew);
   }
 }
 
@@ -155,9 +177,10 @@ AllocationId Layout::nearest(Space space, std::uint64_t address) const {
     const std::uint64_t slot = address >> 44U;
     return slot < first_own_ ? AllocationId(slot) : AllocationId{};
   }
+  if (space == Space::shared && cluster_.size > 1) address &= low_mask(kRankShift);
   AllocationId best{};
   for (std::size_t i = 0; i < own_.size(); ++i) {
-    if (own_[i].space == space && own_[i].base <= address) best = AllocationId(first_own_ + i);
+    if (own_[i].space == space && own_[i].rank == 0 && own_[i].base <= address) best = AllocationId(first_own_ + i);
   }
   return best;
 }

@@ -16,6 +16,7 @@
 #include "base/addresses.h"
 #include "base/strides.h"
 #include "base/types.h"
+#include "exec/cta/cluster.h"
 #include "exec/cta/value.h"
 #include "exec/memory/packing.h"
 #include "ptx/kernel.h"
@@ -35,6 +36,8 @@ struct Allocation {
   std::vector<std::uint8_t> initial;  ///< for constant memory: its first bytes; the rest are zero
   std::size_t argument = 0;           ///< for a parameter
   std::vector<Storage::Period> gaps;  ///< for a tensor with strides
+  unsigned rank = 0;                  ///< for shared memory: of its CTA in the cluster
+  std::size_t array = 0;              ///< and its place in `Layout::shared_arrays`
 };
 
 /// Where a space lies among the generic addresses.
@@ -74,7 +77,14 @@ class Layout {
   }
   [[nodiscard]] static AllocationId of_tensor(std::size_t tensor) { return AllocationId(tensor + 1); }
   [[nodiscard]] AllocationId of_variable(ptx::VariableId id) const { return variables_[static_cast<std::size_t>(id)]; }
-  /// In the order of their declarations, with the dynamic one last.
+  [[nodiscard]] const ClusterShape& cluster() const { return cluster_; }
+  /// The same shared array in the CTA with this rank. A pointer is tagged with that of rank 0, wherever it points.
+  [[nodiscard]] AllocationId in_rank(AllocationId id, unsigned rank) const {
+    const std::size_t array = (*this)[id].array;
+    return rank == 0 ? shared_arrays_[array]
+                     : AllocationId(size() - (cluster_.size - rank) * shared_arrays_.size() + array);
+  }
+  /// Of rank 0, in the order of their declarations, with the dynamic one last.
   [[nodiscard]] std::span<const AllocationId> shared_arrays() const { return shared_arrays_; }
   /// The same, as they were declared.
   [[nodiscard]] std::span<const PackedArray> packed_arrays() const { return packed_arrays_; }
@@ -90,8 +100,10 @@ class Layout {
   Allocation& own(AllocationId id) { return own_[static_cast<std::size_t>(id) - first_own_]; }
   AllocationId place(Allocation allocation);
   void pack_shared_arrays(const ptx::Kernel& kernel, std::optional<AllocationId> dynamic);
+  void copy_to_other_ranks();
   void fill_in_pointers(const ptx::Kernel& kernel);
 
+  ClusterShape cluster_;
   std::shared_ptr<const TensorTable> table_;
   IsAbsent is_absent_;
   std::size_t first_own_;

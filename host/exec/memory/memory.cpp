@@ -65,6 +65,18 @@ Accessor Memory::accessor(const Targets& targets, const Target& target, AccessKi
           &self.clock, site};
 }
 
+inline void Memory::note_other_ctas(const Targets& targets, std::span<const Target> each, unsigned bytes,
+                                    AccessKind access_kind) {
+  if (context_.cluster.size == 1 || layout()[targets.allocation].space != Space::shared) return;
+  const unsigned rank = layout()[targets.allocation].rank;
+  // A delegate makes all its accesses for one strand.
+  for (const Target& target : targets.delegate != nullptr ? each.first(1) : each) {
+    if (context_.rank_of(target.strand) == rank) continue;
+    lifetimes_.use(target.strand, accessor(targets, target, access_kind).agent, target.path, rank, access_kind,
+                   {targets.allocation, target.offset, bytes});
+  }
+}
+
 inline Granule& Memory::granule(const Targets& targets, const Allocation& allocation, Agent thread,
                                 std::int64_t offset) {
   Region& home = region(targets.allocation);
@@ -236,6 +248,7 @@ bool Memory::is_untouched(AllocationId id) {
 
 bool Memory::load_quickly(const Targets& targets, std::int64_t skip, AccessKind access_kind, Registers& registers,
                           Slot out, Strands strands) {
+  note_other_ctas(targets, targets.each, out.width / 8, access_kind);
   if (machine() != nullptr) return machine()->load_quickly(context_, targets, skip, registers, out, strands);
   const Allocation& allocation = layout()[targets.allocation];
   const unsigned bytes = out.width / 8;
@@ -273,6 +286,7 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, AccessKind 
 void Memory::load(const Targets& targets, std::int64_t skip, unsigned bytes, AccessKind access_kind,
                   std::span<Value> out) {
   const Allocation& allocation = layout()[targets.allocation];
+  note_other_ctas(targets, targets.each, bytes, access_kind);
   if (targets.index != nullptr || targets.is_unlisted) return load_indexed(targets, skip, bytes, access_kind, out);
   if (allocation.space == Space::constant || allocation.space == Space::parameter) {
     for (std::size_t i = 0; i < out.size(); ++i) {
@@ -303,6 +317,7 @@ void Memory::store(const Targets& targets, const Target& target, std::int64_t sk
     fault.place = {targets.allocation, target.offset + skip, bytes};
     return context_.fail(target.path, std::move(fault));
   }
+  note_other_ctas(targets, {&target, 1}, bytes, access_kind);
   if (machine() != nullptr)
     return machine()->store(context_, targets.allocation, target.strand, target.offset + skip, bytes, value, update);
   if (allocation.space == Space::global) note_written(targets.allocation);

@@ -11,6 +11,7 @@
 #include "exec/memory/gaps.h"
 #include "exec/memory/indexed.h"
 #include "exec/memory/layout.h"
+#include "exec/memory/lifetimes.h"
 #include "exec/memory/origins.h"
 #include "exec/memory/region.h"
 
@@ -50,11 +51,11 @@ struct Target {
   std::int64_t offset = 0;
 };
 
-/// An agent that accesses memory through another proxy than threads do.
+/// An agent that accesses memory for a thread, mostly through another proxy.
 struct Delegate {
   Agent agent = 0;
   const Clock* clock = nullptr;
-  Aspect fenced{};  ///< the writes of threads that it can see
+  std::optional<Aspect> fenced;  ///< the writes of threads that it can see; none in their own proxy
 };
 
 /// Accesses to one allocation whose addresses have one drift.
@@ -139,6 +140,7 @@ class Memory {
   [[nodiscard]] MachineMemory* machine() const { return around_.machine; }
   [[nodiscard]] Origins& origins() const { return around_.origins; }
   [[nodiscard]] Shadow& shadow() { return shadow_; }
+  [[nodiscard]] Lifetimes& lifetimes() { return lifetimes_; }
   [[nodiscard]] Region& region(AllocationId id) {
     return latest_.second != nullptr && latest_.first == id ? *latest_.second : find_region(id);
   }
@@ -157,6 +159,7 @@ class Memory {
   Region& find_region(AllocationId id);
   [[nodiscard]] bool is_untouched(AllocationId id);
   [[nodiscard]] Accessor accessor(const Targets& targets, const Target& target, AccessKind access_kind) const;
+  void note_other_ctas(const Targets& targets, std::span<const Target> each, unsigned bytes, AccessKind access_kind);
   Granule& granule(const Targets& targets, const Allocation& allocation, Agent thread, std::int64_t offset);
   /// Asks for a rerun if the allocation was taken to be read-only.
   void note_written(AllocationId id);
@@ -186,6 +189,7 @@ class Memory {
   Context& context_;
   Surroundings around_;
   Shadow shadow_;
+  Lifetimes lifetimes_{context_};
   IndexedAccesses indexed_{context_, shadow_, around_.origins, around_.tensors};
   std::map<AllocationId, Region> regions_;
   std::pair<AllocationId, Region*> latest_{};

@@ -13,10 +13,13 @@ bool ordered_before(const Write& write, const Accessor& accessor) {
 }
 
 /// A `wgmma` completes only after the reads that its threads made before it, so one thread may release a tile for all.
-bool is_read_before(const Context& context, const Accessor& reader, const Write& write) {
-  return write.site.thread == reader.agent || write.clock.covers(reader.agent, context.now) ||
-         (reader.agent < context.thread_count &&
-          write.clock.covers(context.agents().multiplier(reader.agent), context.now));
+bool is_read_before(const Context& context, const ReaderLists::Read& read, const Write& write) {
+  return write.site.thread == read.agent || write.clock.covers(read.agent, read.time) ||
+         (read.agent < context.thread_count && write.clock.covers(context.agents().multiplier(read.agent), read.time));
+}
+
+bool is_plain_bulk_copy(const Write& write) {
+  return write.site.access_kind == AccessKind::bulk_copy && write.path == Path::always && !write.update.is_atomic();
 }
 
 /// What two updates of one granule amount to, for other CTAs. A lock that is taken and released is still atomic.
@@ -174,7 +177,7 @@ Value Shadow::raced_by_hazards(Value value, const Value& seen, const Granule& gr
   std::for_each(hazards.begin(), own, check);
   for (auto next = std::ranges::lower_bound(own, hazards.end(), writes_, {}, &Hazard::sequence);
        next != hazards.end() && next->epoch == epoch_; ++next) {
-    if (!is_read_before(context_, reader, next->write)) {
+    if (!is_read_before(context_, {reader.agent, context_.now}, next->write)) {
       ++hazards_found_;
       check(*next);
     } else if (next->leads) {
@@ -208,6 +211,52 @@ Value Shadow::raced_across_proxies(const Value& value, const Granule& granule, c
   return exec::raced(context_, happens, std::move(race), value);
 }
 
+/// Marks `value` if another CTA of the cluster wrote the granule, and only a scope of one CTA deals with that.
+Value Shadow::raced_across_ctas(Value value, const Granule& granule, const Place& place, const Accessor& accessor,
+                                const Update* update) {
+  const ClusterShape& cluster = context_.cluster;
+  const unsigned rank = cluster.rank_of(accessor.site.thread);
+  const bool is_atomic = update != nullptr ? update->is_atomic() : accessor.site.access_kind == AccessKind::atomic;
+  const bool within_rank = update != nullptr && update->within_rank;
+  for (std::uint32_t at = granule.last_write; at != 0; at = records_[at].previous) {
+    const Record& other = records_[at];
+    const Agent writer = other.site.thread;
+    const bool are_atomic = is_atomic && other.update.is_atomic();
+    const bool is_ordered = ordered_before(other, accessor);
+    // What completes on an mbarrier is seen by all who wait for it.
+    const bool needs_release = other.agent == writer || other.agent == context_.agents().copier(writer);
+    const bool is_hidden =
+        cluster.rank_of(writer) != rank &&
+        !(is_ordered && (!needs_release || scopes_.is_acquired(writer, other.time, *accessor.clock)));
+    if (is_hidden && (are_atomic ? within_rank || other.update.within_rank : is_ordered)) {
+      const Path path = context_.paths.given(other.path, accessor.path);
+      value = exec::raced(context_, context_.paths.condition(path),
+                          {FaultCategory::race, context_.actor(accessor.site), context_.actor(other.site), place,
+                           are_atomic ? "atomics of two CTAs meet, and one of them has the scope of its own CTA"
+                                      : "a write by another CTA is passed on only with the scope of one CTA; both the "
+                                        "release and the acquire need .cluster"},
+                          value);
+      if (path == Path::always) break;
+    }
+    if (other.path != Path::always) continue;
+    // An agent's own atomic of the same kind has been checked against the rest.
+    if (are_atomic && other.agent == accessor.agent && update != nullptr && other.update == *update) break;
+    if (is_ordered && other.closes && !other.update.is_atomic()) break;
+  }
+  return value;
+}
+
+Value Shadow::read_through_proxy(Granule& granule, const Place& place, const Accessor& reader) {
+  const Agent before = granule.read_epoch == epoch_ ? granule.reader : ReaderLists::kEmpty;
+  const bool is_settled = note_read(granule, reader.agent);
+  if (ReaderLists::is_list(before)) granule.reader = readers_.with(before, {reader.agent, context_.now});
+  if (const Record& last = records_[granule.last_write];
+      last.closes && granule.hazards == 0 && is_plain_bulk_copy(last) && ordered_before(last, reader))
+    return last.value;
+  return raced_across_proxies(is_settled ? granule.settled.value : read_slowly(granule, place, reader), granule, place,
+                              reader);
+}
+
 Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& reader) {
   std::vector<const Record*> unordered;
   const Value seen = resolve(granule, place, visible(granule, place, &reader, unordered), reader.site);
@@ -220,6 +269,7 @@ Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& 
   Value value = seen;
   for (const Record* record : unordered)
     value = raced(value, seen, place, reader, *record, context_.cta, context_.launch);
+  if (context_.cluster.size > 1 && !reader.fenced) value = raced_across_ctas(value, granule, place, reader, nullptr);
   return granule.hazards != 0 ? raced_by_hazards(value, seen, granule, place, reader) : value;
 }
 
@@ -241,20 +291,45 @@ bool Shadow::closes(const Granule& granule, const Accessor& writer) const {
   return true;
 }
 
+/// Whether some read of this epoch may not be ordered before the write.
+bool Shadow::may_pass_readers(const Granule& granule, const Write& write) const {
+  if (granule.read_epoch != epoch_ || granule.reader == write.site.thread) return false;
+  return !ReaderLists::is_list(granule.reader) || !std::ranges::all_of(readers_[granule.reader], [&](const auto& read) {
+    return is_read_before(context_, read, write);
+  });
+}
+
+/// A pipeline's buffer needs only its latest tile: a read that is not ordered after that races with it in any case.
+bool Shadow::replaces_last_copy(const Granule& granule, const Record& record) const {
+  if (!record.closes || !is_plain_bulk_copy(record)) return false;
+  const Record& last = records_[granule.last_write];
+  return last.closes && is_plain_bulk_copy(last) && last.value != record.value;
+}
+
 void Shadow::write(Granule& granule, const Place& place, const Accessor& writer, const Value& value,
                    const Update& update) {
-  const Value stored = writer.fenced ? raced_across_proxies(value, granule, place, writer) : value;
+  const Value stored = writer.fenced               ? raced_across_proxies(value, granule, place, writer)
+                       : context_.cluster.size > 1 ? raced_across_ctas(value, granule, place, writer, &update)
+                                                   : value;
   Record record{{stored, update, writer.path, writer.agent, context_.now, writer.site, *writer.clock},
                 granule.last_write,
                 closes(granule, writer)};
   if (changes_control(granule, value, update)) ++context_.progress;
-  if (granule.read_epoch == epoch_ && granule.reader != writer.site.thread) {
+  if (may_pass_readers(granule, record)) {
     ++hazards_found_;
     found_[{place.allocation, place.offset}].push_back({record, context_.cta, epoch_, writes_});
   }
   ++writes_;
 
   if (record.closes) record.after = apply(granule, place, newest(granule, place), record, record.path);
+  if (replaces_last_copy(granule, record)) {
+    Record& last = records_[granule.last_write];
+    granule.settled = last.after;
+    record.previous = 0;
+    record.stands_for_several = true;
+    last = std::move(record);
+    return;
+  }
   if (granule.last_write == 0) dirty_.emplace_back(&granule, place);
   granule.last_write = static_cast<std::uint32_t>(records_.size());
   records_.push_back(std::move(record));

@@ -16,6 +16,8 @@
 
 #include "exec/memory/proxies.h"
 #include "exec/memory/races.h"
+#include "exec/memory/readers.h"
+#include "exec/memory/scopes.h"
 
 namespace kerneq::exec {
 
@@ -32,13 +34,13 @@ struct Content {
 
 /// The smallest unit that an allocation is written in.
 struct Granule {
-  static constexpr Agent kManyReaders = ~Agent{0};
+  static constexpr Agent kManyReaders = ReaderLists::kUnlisted;
 
   Content settled;               ///< as of the start of the epoch
   std::uint32_t last_write = 0;  ///< of the epoch; 0 for none
   std::uint32_t hazards = 0;     ///< 0 for none
   std::uint32_t read_epoch = 0;  ///< 0 if it was never read
-  Agent reader = 0;
+  Agent reader = 0;              ///< or one of the `ReaderLists`
   Drift drift = Drift::none;
   bool touched = false;
   bool ready = false;         ///< whether `settled.value` is what a read sees, but for this epoch's writes
@@ -82,8 +84,8 @@ class Shadow {
     return granule.ready && granule.last_write == 0 && granule.hazards == 0;
   }
   [[nodiscard]] Value read(Granule& granule, const Place& place, const Accessor& reader) {
-    const Value value = note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
-    return reader.fenced ? raced_across_proxies(value, granule, place, reader) : value;
+    if (reader.fenced) return read_through_proxy(granule, place, reader);
+    return note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
   }
   /// For `ld.global.nc`, whose cache need not see any write of the launch, however that is ordered.
   [[nodiscard]] Value read_through_cache(Granule& granule, const Place& place, const Accessor& reader);
@@ -101,6 +103,8 @@ class Shadow {
 
   [[nodiscard]] std::uint32_t epoch() const { return epoch_; }
   [[nodiscard]] Proxies& proxies() { return proxies_; }
+  [[nodiscard]] Scopes& scopes() { return scopes_; }
+  [[nodiscard]] const Scopes& scopes() const { return scopes_; }
 
   /// The granule's value, with its initial contents wherever they show through.
   [[nodiscard]] Value resolve(Granule& granule, const Place& place, const Content& content, const Site& reader);
@@ -128,6 +132,7 @@ class Shadow {
   };
 
   Value read_slowly(Granule& granule, const Place& place, const Accessor& reader);
+  Value read_through_proxy(Granule& granule, const Place& place, const Accessor& reader);
   Content visible(Granule& granule, const Place& place, const Accessor* reader, std::vector<const Record*>& unordered);
   Content newest(Granule& granule, const Place& place);
   void settle(Granule& granule, const Place& place);
@@ -137,12 +142,19 @@ class Shadow {
   Value raced_by_hazards(Value value, const Value& seen, const Granule& granule, const Place& place,
                          const Accessor& reader);
   Value raced_across_proxies(const Value& value, const Granule& granule, const Place& place, const Accessor& accessor);
+  /// `update` is null for a read.
+  Value raced_across_ctas(Value value, const Granule& granule, const Place& place, const Accessor& accessor,
+                          const Update* update);
+  [[nodiscard]] bool may_pass_readers(const Granule& granule, const Write& write) const;
+  [[nodiscard]] bool replaces_last_copy(const Granule& granule, const Record& record) const;
   [[nodiscard]] bool closes(const Granule& granule, const Accessor& writer) const;
   [[nodiscard]] bool changes_control(const Granule& granule, const Value& value, const Update& update) const;
 
   Context& context_;
   Initial initial_;
   Proxies proxies_{context_};
+  Scopes scopes_{context_};
+  ReaderLists readers_;
   std::uint32_t epoch_ = 1;
   std::uint64_t writes_ = 0;
   std::uint64_t hazards_found_ = 0;

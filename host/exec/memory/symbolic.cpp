@@ -79,7 +79,7 @@ std::optional<Addressing::Lookup> Addressing::as_lookup(const Address& address, 
                                                         const Value& base) {
   if (!has_home(base) || layout_[base.tag.allocation].space != Space::global) return std::nullopt;
   const Path path = context_.states[strand].path;
-  Lookup lookup{home_of(address, 0, base.tag.allocation), base.tag.drift, path,
+  Lookup lookup{home_of(address, 0, base.tag.allocation, 0), base.tag.drift, path,
                 term::Linear::of(context_.store(), sum, context_.paths.premises(path))};
   lookup.form.constant -= lookup.home.start;
   const term::WordRange spread = lookup.form.spread();
@@ -166,6 +166,23 @@ void Addressing::oblige(const Address& address, const Lookup& lookup, const Targ
   context_.fail(context_.paths.both(target.path, context_.paths.where(store.negation(is_right))), std::move(fault));
 }
 
+/// The addresses in an array, or in the same array of each CTA that the access can reach.
+std::optional<term::Cases> Addressing::cases_in(const Address& address, const Home& own, TermId sum, std::size_t most,
+                                                const term::Premises& premises) {
+  term::Store& store = context_.store();
+  auto cases = term::cases_of(store, sum, own.start, own.start + own.bytes - 1, most, premises);
+  if (!cases || !address.spans_cluster || layout_[own.id].space != Space::shared) return cases;
+  for (unsigned rank = 0; rank < context_.cluster.size; ++rank) {
+    if (rank == layout_[own.id].rank) continue;
+    const std::uint64_t start = own.start - layout_[own.id].base + layout_[layout_.in_rank(own.id, rank)].base;
+    const auto more = term::cases_of(store, sum, start, start + own.bytes - 1, most, premises);
+    if (!more) return std::nullopt;
+    cases->inside.insert(cases->inside.end(), more->inside.begin(), more->inside.end());
+    cases->outside = store.both(cases->outside, more->outside);
+  }
+  return cases;
+}
+
 void Addressing::enumerate(const Address& address, Strand strand, TermId sum, const Value& base, std::size_t most,
                            Visit choose) {
   term::Store& store = context_.store();
@@ -177,9 +194,12 @@ void Addressing::enumerate(const Address& address, Strand strand, TermId sum, co
   };
 
   // A pointer that is chosen among several allocations may be anywhere.
-  const Home only = has_home(base) ? home_of(address, 0, base.tag.allocation) : Home{.bytes = low_mask(width)};
+  const unsigned rank = context_.rank_of(strand);
+  Address in_own_cta = address;
+  in_own_cta.spans_cluster = false;
+  const Home only = has_home(base) ? home_of(in_own_cta, 0, base.tag.allocation, rank) : Home{.bytes = low_mask(width)};
   const term::Premises premises = context_.paths.premises(path);
-  auto cases = term::cases_of(store, sum, only.start, only.start + only.bytes - 1, most, premises);
+  auto cases = cases_in(address, only, sum, most, premises);
   if (!cases && !has_home(base) && width == 64) cases = cases_of_chosen(store, sum, most, premises);
   if (!cases || !has_home(base) || cases->outside != term::kFalse) context_.values.drifts().pin(base.tag.drift);
   if (!cases) {
@@ -203,7 +223,7 @@ void Addressing::enumerate(const Address& address, Strand strand, TermId sum, co
   }
   report(address, target_at(cases->outside, cases->value_outside, only), only);
   for (const auto& [condition, bits] : cases->inside) {
-    const Home home = home_of(address, bits, base.tag.allocation);
+    const Home home = home_of(address, bits, base.tag.allocation, rank);
     const Target target = target_at(condition, bits, home);
     if (target.path == Path::never) continue;
     if (home.admits(address, target.offset)) {

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include "ptx/idioms/idioms.h"
 #include "ptx/link/liveness.h"
 #include "ptx/link/passes.h"
@@ -38,13 +36,10 @@ Kernel link(const Module& module, std::string_view name, const Location& asked_a
   kernel.max_block = entry.max_block;
   kernel.cluster = entry.cluster;
   kernel.target = module.target;
-  if (entry.needs_cluster && !entry.cluster) {
-    throw Undecided(fmt::format(
-        "{}: {} has .explicitcluster, so it launches only with the size of a cluster, which is not modelled; give the "
-        "size in __cluster_dims__",
-        asked_at.str(), kernel.name));
-  }
+  kernel.needs_cluster = entry.needs_cluster;
+  kernel.most_cluster_ctas = entry.most_cluster_ctas;
 
+  split_wide_registers(kernel);
   forward_parameters(kernel, budget);
   order_blocks(kernel, budget);
   shorten_call_operands(kernel, budget);

@@ -11,6 +11,9 @@ namespace kerneq::ptx {
 /// The entry's code with its calls inlined. Its labels are positions, and it ends in `exit`.
 [[nodiscard]] Kernel inline_calls(const Module& module, const Function& entry, const Budget& budget);
 
+/// Makes a register of 128 bits a vector of two, in the moves, loads, stores and queries that use it.
+void split_wide_registers(Kernel& kernel);
+
 /// Passes arguments and results in registers where each is stored and loaded whole.
 void forward_parameters(Kernel& kernel, const Budget& budget);
 

@@ -31,11 +31,12 @@ void parse_tuning(Lexer& lexer, Function& function) {
       function.max_block = parse_dimensions(lexer);
     } else if (lexer.accept(".reqnctapercluster")) {
       function.cluster = parse_dimensions(lexer);
+    } else if (lexer.accept(".maxclusterrank")) {
+      function.most_cluster_ctas = parse_dimensions(lexer)[0];
     } else if (lexer.accept(".pragma")) {
       skip_pragma(lexer);
     } else if (lexer.accept(".maxnreg") || lexer.accept(".minnctapersm") || lexer.accept(".maxnctapersm") ||
-               lexer.accept(".maxclusterrank") || lexer.accept(".abi_preserve") ||
-               lexer.accept(".abi_preserve_control")) {
+               lexer.accept(".abi_preserve") || lexer.accept(".abi_preserve_control")) {
       lexer.expect(Token::Kind::number, "a number");
     } else if (lexer.accept(".blocksareclusters")) {
       // It changes what the launch's grid counts, so the kernel must not pass for one without clusters.

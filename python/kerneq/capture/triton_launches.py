@@ -51,10 +51,9 @@ class TritonRecorder:
     def launched(self, launch: TritonLaunch) -> None:
         recording, (x, y, z) = active(), launch.grid
         recording.interface.warnings += TRITON.warnings()
+        x *= launch.cluster  # a program is a whole cluster
         scratch = _scratch(launch, x * y * z)
         with unrecorded(), recording.noting_doubts():
-            if launch.cluster != 1:
-                give_up("a cluster of several CTAs is not modelled")
             if len(launch.values) != len(launch.signature):
                 raise TypeError(f"{launch.name} takes {len(launch.signature)} arguments, and got {len(launch.values)}")
             if 0 in (x, y, z):
@@ -76,7 +75,7 @@ class TritonRecorder:
                 block=(32 * launch.warps,),
                 args=tuple(args),
                 line=user_line(),
-                settings={"shared": launch.shared},
+                settings={"shared": launch.shared, "cluster": (launch.cluster,) if launch.cluster > 1 else None},
                 strict_source=strict,
             )
             recording.emit([step])

@@ -151,14 +151,15 @@ class Requests:
         return Struct(tuple(members))
 
     def _launch(self, record: Record, recording: Recording) -> None:
-        stream, _, position, *extents, shared = record.numbers
+        stream, _, position, *extents, shared, x, y, z = record.numbers
         kernel, rest, args = self._kernels[position], record.text, []
         for size in kernel.numbers[_PARAMETER_SIZES]:
             args.append(self._argument(rest[:size]))
             rest = rest[size:]
         self._streams.enqueue(stream, name := kernel.text.decode())
         grid, block = tuple(extents[:3]), tuple(extents[3:])
-        recording.emit([Step(self._built.ptx, name, grid, block, tuple(args), user_line(), {"shared": shared})])
+        settings = {"shared": shared, "cluster": (x, y, z) if x else None}
+        recording.emit([Step(self._built.ptx, name, grid, block, tuple(args), user_line(), settings)])
 
     def _transfer(self, record: Record, recording: Recording) -> None:
         stream, width, height, *ends = record.numbers

@@ -13,6 +13,10 @@
 using Block = cute::Shape<cute::_64, cute::_64, cute::_32>;
 using Schedule = cutlass::gemm::KernelTmaWarpSpecializedPingpong;
 using EpilogueSchedule = cutlass::epilogue::TmaWarpSpecialized;
+#elif CLUSTERS
+using Block = cute::Shape<cute::_128, cute::_128, cute::_64>;
+using Schedule = cutlass::gemm::KernelTmaWarpSpecializedCooperative;
+using EpilogueSchedule = cutlass::epilogue::TmaWarpSpecializedCooperative;
 #else
 using Block = cute::Shape<cute::_128, cute::_64, cute::_64>;
 using Schedule = cutlass::gemm::KernelTmaWarpSpecializedCooperative;
@@ -20,7 +24,11 @@ using EpilogueSchedule = cutlass::epilogue::TmaWarpSpecializedCooperative;
 #endif
 
 using Half = cutlass::half_t;
+#if CLUSTERS  // two CTAs each load half of B's tile, for both of them
+using Cluster = cute::Shape<cute::_2, cute::_1, cute::_1>;
+#else
 using Cluster = cute::Shape<cute::_1, cute::_1, cute::_1>;
+#endif
 using Epilogue = cutlass::epilogue::collective::CollectiveBuilder<
     cutlass::arch::Sm90, cutlass::arch::OpClassTensorOp, Block, Cluster, cutlass::epilogue::collective::EpilogueTileAuto,
     float, float, float, Rows, 4, float, Rows, 4, EpilogueSchedule>::CollectiveOp;
