@@ -22,8 +22,8 @@ enum class Aspect : std::uint8_t {
   map_acquired,      ///< and those that have arrived
   cluster_released,  ///< its writes on their way to the other CTAs of its cluster
   cluster_acquired,  ///< and those that have arrived
-  tensor_core,   ///< its `tcgen05.mma` and `tcgen05.cp`
-  tensor_warp,   ///< the other `tcgen05` operations, by warps; see `TensorOrder`
+  tensor_core,       ///< its `tcgen05.mma` and `tcgen05.cp`
+  tensor_warp,       ///< the other `tcgen05` operations, by warps; see `TensorOrder`
   count,
 };
 

@@ -139,7 +139,7 @@ void Mbarriers::arrive_after(Strand strand, Key key, Agent agent, bool is_expect
   state.phase.passed_on.learn(agents.of(Aspect::passed, self.thread), context_.now);
   if (!is_expected) return;
   follow(strand, state);
-  state.phase.passed_on.learn(self.clock);
+  state.phase.passed_on.learn(is_remote(strand, state) ? shadow_.scopes().for_other_cta(self.clock) : self.clock);
   count_arrivals(strand, state, 1);
 }
 

@@ -22,14 +22,14 @@ class Teams {
  public:
   explicit Teams(Context& context) : context_(context) {}
 
-  /// The strands execute the present instruction.
-  void note(Team team, Strands strands);
+  /// The strands execute the present instruction. Those with one `identity` count as the same.
+  void note(Team team, Strands strands, std::uint32_t identity);
   /// Call it when every thread has exited.
   void finish();
 
  private:
   struct Step {
-    std::uint32_t instruction;
+    std::uint32_t identity;
     Site site;
   };
   struct Record {

@@ -15,7 +15,9 @@ constexpr unsigned kLaneGroups = kTensorLanes / kLaneGroup;
 
 }  // namespace
 
-TensorCores::TensorCores(Cta& cta) : order(cta), memory(cta, order) { cta.memory.expect_other_agents(); }
+TensorCores::TensorCores(Cta& cta) : order(cta), memories(cta.cluster.size, TensorMemory(cta, order)) {
+  cta.memory.expect_other_agents();
+}
 
 TensorCores& TensorCores::of(Cta& cta) {
   if (!cta.tensor_cores) cta.tensor_cores = std::make_shared<TensorCores>(cta);
@@ -36,8 +38,17 @@ bool TensorMemory::has_sm_to_itself() const {
   return 2 * shared_bytes > kMostSharedBytes;
 }
 
+void TensorMemory::grant(const Grant& grant, const TensorOperation& first_write) {
+  values_.resize(std::size_t{kTensorLanes} * kTensorColumns);
+  widths_.resize(values_.size());
+  histories_.resize(std::size_t{kLaneGroups} * kTensorColumns);
+  grants_.push_back(grant);
+  std::fill_n(&widths_[std::size_t{grant.column} * kTensorLanes], grant.columns * kTensorLanes, 0);
+  std::fill_n(&histories_[std::size_t{grant.column} * kLaneGroups], grant.columns * kLaneGroups, History{first_write});
+}
+
 /// Another CTA may hold the first columns. Giving out the last ones shows a kernel that ignores the address it got.
-unsigned TensorMemory::allocate(std::uint64_t columns) {
+unsigned TensorMemory::allocate(std::uint64_t columns, TensorMemory* peer) {
   const auto refuse = [&](std::string what) {
     cta_.fail(Path::always, fault(FaultCategory::unmodelled, std::move(what)));
   };
@@ -46,17 +57,17 @@ unsigned TensorMemory::allocate(std::uint64_t columns) {
   if (!may_allocate_) refuse("a tcgen05.alloc after tcgen05.relinquish_alloc_permit, which PTX leaves undefined");
   if (columns > std::exchange(most_columns_, columns))
     refuse("a tcgen05.alloc of more columns than an earlier one, which PTX leaves undefined");
-  values_.resize(std::size_t{kTensorLanes} * kTensorColumns);
-  widths_.resize(values_.size());
-  histories_.resize(std::size_t{kLaneGroups} * kTensorColumns);
-
+  if (const auto waiting = std::ranges::find(grants_, false, &Grant::is_claimed); waiting != grants_.end()) {
+    if (waiting->columns != columns) refuse("a pair of CTAs that allocate different numbers of columns");
+    waiting->is_claimed = true;
+    return waiting->column;
+  }
   const auto size = static_cast<unsigned>(columns);
   for (unsigned skipped = 0; skipped < kTensorColumns; skipped += size) {
     const unsigned first = has_sm_to_itself() ? skipped : kTensorColumns - size - skipped;
-    if (is_granted(first)) continue;
-    grants_.push_back({first, size, order_.current().site});
-    std::fill_n(&widths_[std::size_t{first} * kTensorLanes], size * kTensorLanes, 0);
-    std::fill_n(&histories_[std::size_t{first} * kLaneGroups], size * kLaneGroups, History{order_.current()});
+    if (is_granted(first) || (peer != nullptr && peer->is_granted(first))) continue;
+    grant({first, size, order_.current().site}, peer == nullptr ? order_.current() : TensorOperation{});
+    if (peer != nullptr) peer->grant({first, size, order_.current().site, false}, {});
     return first;
   }
   refuse("a tcgen05.alloc that waits for columns which its own CTA holds");
@@ -67,7 +78,7 @@ void TensorMemory::free(std::uint64_t address, std::uint64_t columns) {
   const auto found = std::ranges::find(grants_, address, &Grant::column);
   if (found == grants_.end() && (address >= kTensorColumns || !is_granted(address)))
     cta_.fail(Path::always, fault(FaultCategory::out_of_bounds, "a tcgen05.dealloc of columns that are not allocated"));
-  if (found == grants_.end() || found->columns != columns) {
+  if (found == grants_.end() || found->columns != columns || !found->is_claimed) {
     cta_.fail(Path::always,
               fault(FaultCategory::unmodelled, "a tcgen05.dealloc of other columns than one tcgen05.alloc gave"));
   }

@@ -29,6 +29,7 @@ struct TensorWindow {
   [[nodiscard]] static TensorWindow at(std::uint32_t address, unsigned lanes, unsigned columns) {
     return {address >> 16U, address & 0xffffU, lanes, columns};
   }
+  [[nodiscard]] TensorWindow lower_by(unsigned more) const { return {lane + more, column, lanes, columns}; }
 };
 
 /// The tensor memory of one CTA. Accesses are made for the order's current operation.
@@ -36,8 +37,8 @@ class TensorMemory {
  public:
   TensorMemory(Cta& cta, TensorOrder& order) : cta_(cta), order_(order) {}
 
-  /// Returns the first column.
-  [[nodiscard]] unsigned allocate(std::uint64_t columns);
+  /// Returns the first column. The CTAs of a pair allocate together, so the first to come does it for its `peer` too.
+  [[nodiscard]] unsigned allocate(std::uint64_t columns, TensorMemory* peer);
   void free(std::uint64_t address, std::uint64_t columns);
   void stop_allocating() { may_allocate_ = false; }
   /// Call it when every thread has exited.
@@ -63,12 +64,14 @@ class TensorMemory {
     unsigned column = 0;
     unsigned columns = 0;
     Site site;
+    bool is_claimed = true;  ///< false while only the peer has asked for it
   };
   struct History {
     TensorOperation write;
     absl::InlinedVector<TensorOperation, 1> reads;  ///< since then: the latest of each agent
   };
 
+  void grant(const Grant& grant, const TensorOperation& first_write);
   [[nodiscard]] Value get_slowly(unsigned lane, unsigned column, unsigned width);
   [[nodiscard]] bool is_granted(unsigned column) const;
   [[nodiscard]] bool has_sm_to_itself() const;
@@ -93,8 +96,16 @@ struct TensorCores {
   /// Makes it on its first use.
   [[nodiscard]] static TensorCores& of(Cta& cta);
 
+  /// That of the strand's CTA.
+  [[nodiscard]] static TensorMemory& memory_of(Cta& cta, Strand strand) {
+    return of(cta).memories[cta.rank_of(strand)];
+  }
+  void finish() {
+    for (TensorMemory& memory : memories) memory.finish();
+  }
+
   TensorOrder order;
-  TensorMemory memory;
+  std::vector<TensorMemory> memories;  ///< by rank
 };
 
 }  // namespace kerneq::exec

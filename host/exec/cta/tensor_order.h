@@ -37,7 +37,7 @@ class TensorOrder {
 
   explicit TensorOrder(Cta& cta);
 
-  /// `clock` is what is ordered before every thread that takes part. It must outlive the operation's accesses.
+  /// `clock` is what is ordered before every thread that takes part.
   void start(Kind kind, Strand strand, const Clock& clock, std::uint64_t accumulator = 0);
   [[nodiscard]] const TensorOperation& current() const { return current_; }
   /// Reports a race unless the current operation is ordered after `earlier`, which touched the same cell.

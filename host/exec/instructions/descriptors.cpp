@@ -16,14 +16,13 @@ MatrixDescriptor common_fields(Cta& cta, Strand strand, std::uint64_t bits) {
 }
 
 /// The array that the start is in, with the offset of the address 0.
-Pointee array_of(const AsyncAccess& access, std::uint64_t start) {
+Pointee array_of(const AsyncAccess& access, unsigned rank, std::uint64_t start) {
   const Layout& layout = access.cta.plan.layout;
   Pointee found;
   for (std::size_t i = layout.first_own(); i < layout.size(); ++i) {
     const Allocation& array = layout[AllocationId(i)];
     const std::uint64_t within = (start - array.base) % kDescribedBytes;
-    if (array.space != Space::shared || array.rank != access.cta.rank_of(access.strand) || within >= array.bytes)
-      continue;
+    if (array.space != Space::shared || array.rank != rank || within >= array.bytes) continue;
     if (found.allocation != AllocationId{})
       access.cta.give_up(access.strand, "a matrix descriptor that may mean either of two shared arrays");
     found = {AllocationId(i), static_cast<std::int64_t>(within - start)};
@@ -64,9 +63,9 @@ std::uint64_t MatrixDescriptor::address(unsigned row, unsigned across, bool is_t
   return has_wide_chunks ? plain ^ (plain >> 2U & 0x60U) : swizzled(plain, span);
 }
 
-std::vector<Value> SharedMatrix::load(const AsyncAccess& access, const MatrixDescriptor& descriptor,
+std::vector<Value> SharedMatrix::load(const AsyncAccess& access, unsigned rank, const MatrixDescriptor& descriptor,
                                       unsigned first_line) const {
-  const Pointee array = array_of(access, descriptor.start);
+  const Pointee array = array_of(access, rank, descriptor.start);
   if (descriptor.span > 16) access.cta.addressing.rely_on_alignment(array.allocation, 8 * descriptor.span);
   std::vector<std::int64_t> addresses;
   addresses.reserve(std::size_t{lines} * depth);

@@ -32,8 +32,8 @@ struct SharedMatrix {
   unsigned element_bytes = 0;
   bool is_transposed = false;  ///< so that neighbours in memory are in different lines
 
-  /// Reads `lines` from `first_line` on, one after another.
-  [[nodiscard]] std::vector<Value> load(const AsyncAccess& access, const MatrixDescriptor& descriptor,
+  /// Reads `lines` from `first_line` on, one after another, in the CTA with this rank.
+  [[nodiscard]] std::vector<Value> load(const AsyncAccess& access, unsigned rank, const MatrixDescriptor& descriptor,
                                         unsigned first_line) const;
 };
 

@@ -1,12 +1,11 @@
 // The arithmetic of the matrix instructions, whichever registers or memory their operands are in.
 #pragma once
 
-#include <optional>
 #include <span>
 #include <vector>
 
-#include "exec/cta/factors.h"
-#include "exec/machine/dot.h"
+#include "exec/cta/values.h"
+
 #include "term/stamp.h"
 
 namespace kerneq::exec {
@@ -40,38 +39,24 @@ struct IntegerDot {
   bool saturates = false;
 };
 
-/// A or B, line after line.
-struct Multiplicand {
-  std::vector<Value> elements;
-  ptx::OperandType type;
-  bool is_negated = false;
-};
-
-/// The products of each row of A with each column of B: of integers or of floats, as terms or on the machine.
-class DotProducts {
+/// The products of the lines of two matrices of `i8` or `u8`.
+class ByteDot {
  public:
-  DotProducts(Cta& cta, Multiplicand a, Multiplicand b, unsigned depth, ptx::OperandType sum,
-              const MatrixStamps& stamps, IntegerDot dot);
+  ByteDot(Values& values, std::span<const Value> a, Type type_of_a, std::span<const Value> b, Type type_of_b,
+          std::size_t depth, IntegerDot dot);
 
-  [[nodiscard]] Value add(const Value& sum, unsigned row, unsigned column) const {
-    if (!factors_) return add_otherwise(sum, row, column);
-    const Value exact = add_dot_product(values_, format_, sum, factors_->first[row], factors_->second[column]);
-    return stamps_.sum(values_, exact, format_, a_.type.format);
+  /// `sum` plus the product of a line of A and a line of B.
+  [[nodiscard]] Value operator()(const Value& sum, unsigned row, unsigned column) const {
+    return dot_.add(values_, sum, std::span(a_).subspan(row * depth_, depth_),
+                    std::span(b_).subspan(column * depth_, depth_));
   }
 
  private:
-  [[nodiscard]] Factors factors_of(const Multiplicand& matrix) const;
-  [[nodiscard]] Value add_otherwise(const Value& sum, unsigned row, unsigned column) const;
-
   Values& values_;
-  Multiplicand a_;
-  Multiplicand b_;
+  std::vector<Value> a_;  ///< extended to 32 bits
+  std::vector<Value> b_;
   std::size_t depth_;
-  Type format_;
-  MatrixStamps stamps_;
   IntegerDot dot_;
-  std::optional<std::pair<Factors, Factors>> factors_;
-  std::optional<MachineDot> on_machine_;
 };
 
 }  // namespace kerneq::exec

@@ -24,14 +24,15 @@ void decode_body(Decoder& decoder) {
 void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, const Watch& watch) {
   const ptx::Instruction& instruction = decoder.instruction;
   if (instruction.never_exits) return decoder.emit.add(action::Unmodelled{"a loop that never ends"});
-  if (overlay.before) overlay.before(decoder);
-  decoder.check_guard();
-  if (const auto& guard = instruction.guard; guard && instruction.opcode != Opcode::bra) {
-    if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a guard that is not a predicate");
-    decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, decoder.position() + 1});
-  }
-  const std::size_t body = code.actions.size();
+  std::size_t body = code.actions.size();
   try {
+    if (overlay.before) overlay.before(decoder);
+    decoder.check_guard();
+    if (const auto& guard = instruction.guard; guard && instruction.opcode != Opcode::bra) {
+      if (decoder.slot_of(*guard).width != 1) decoder.malformed("has a predicate for its guard");
+      decoder.emit.add(action::Branch{decoder.slot_of(*guard), guard->negated, decoder.position() + 1});
+    }
+    body = code.actions.size();
     watch.emit(decoder);
     decoder.check_operands();
     if (!overlay.instead || !overlay.instead(decoder)) decode_body(decoder);
@@ -46,9 +47,10 @@ void decode_instruction(Decoder& decoder, Code& code, const Overlay& overlay, co
 
 std::span<const Family> families() {
   static const std::vector<Family> kFamilies{
-      integer_family(),     bit_family(),       float_family(),        comparison_family(),      conversion_family(),
-      movement_family(),    atomic_family(),    control_family(),      synchronization_family(), warp_family(),
-      tensor_core_family(), warpgroup_family(), asynchronous_family(), specialization_family(),  cluster_family(), tensor_memory_family()};
+      integer_family(),      bit_family(),       float_family(),        comparison_family(),      conversion_family(),
+      movement_family(),     atomic_family(),    control_family(),      synchronization_family(), warp_family(),
+      tensor_core_family(),  warpgroup_family(), asynchronous_family(), specialization_family(),  cluster_family(),
+      tensor_memory_family()};
   return kFamilies;
 }
 

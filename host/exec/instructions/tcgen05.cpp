@@ -13,15 +13,17 @@ namespace kerneq::exec {
 namespace {
 
 void decode_tensor_allocation(Decoder& d) {
-  static_cast<void>(take_cta_group(d));
+  const unsigned ctas = take_cta_group(d);
   d.require(bit_type(32));
-  const Address result = d.address(0, d.take_space(), 4, AccessKind::write);
+  const Address result = d.address(0, d.take_space(), 4, AccessKind::tcgen05);
   const Slot columns = d.source(1, kWord);
   const Slot address = d.emit.temporary(32);
   d.emit.assume("no kernel depends on which columns tcgen05.alloc gives, unless its shared memory fills half an SM");
   with_whole_warp(d, [=](Cta& cta, const Warp& warp) {
     const std::uint64_t wanted = number_of_warp(cta, warp, columns);
-    const unsigned first = start_in_warp(cta, warp, TensorOperation::Kind::allocate).memory.allocate(wanted);
+    const unsigned other = first_of_group(cta, warp.strands[0], ctas) + 1 - cta.rank_of(warp.strands[0]) % 2;
+    TensorMemory* const peer = ctas == 2 ? &TensorCores::of(cta).memories[other] : nullptr;
+    const unsigned first = start_in_warp(cta, warp, TensorOperation::Kind::allocate).allocate(wanted, peer);
     for (const Strand strand : warp.strands) cta.registers.set(address, strand, {first});
   });
   emit_store(d.emit, result, {address});
@@ -32,13 +34,14 @@ void decode_tensor_release(Decoder& d) {
   d.require(bit_type(32));
   with_whole_warp(d, [address = d.source(0, kWord), columns = d.source(1, kWord)](Cta& cta, const Warp& warp) {
     start_in_warp(cta, warp, TensorOperation::Kind::free)
-        .memory.free(number_of_warp(cta, warp, address), number_of_warp(cta, warp, columns));
+        .free(number_of_warp(cta, warp, address), number_of_warp(cta, warp, columns));
   });
 }
 
 void decode_end_of_allocations(Decoder& d) {
   static_cast<void>(take_cta_group(d));
-  with_whole_warp(d, [](Cta& cta, const Warp& /*warp*/) { TensorCores::of(cta).memory.stop_allocating(); });
+  with_whole_warp(d,
+                  [](Cta& cta, const Warp& warp) { TensorCores::memory_of(cta, warp.strands[0]).stop_allocating(); });
 }
 
 void decode_tensor_commit(Decoder& d) {
@@ -47,18 +50,26 @@ void decode_tensor_commit(Decoder& d) {
   const bool multicasts = d.take(Modifier::multicast);
   const Address address = d.address(0, d.take_space(), 8, AccessKind::wait);
   d.expect_operands(multicasts ? 2 : 1);
-  const Slot receivers = multicasts ? d.source(1, bit_type(16)) : d.emit.constant(16, 1);
+  const auto receivers = multicasts ? std::optional(d.source(1, bit_type(16))) : std::nullopt;
   for_each_strand(d.emit, [=](Cta& cta, Strand strand) {
-    if (cta.number_in(strand, receivers, "the mask of a multicast") != 1)
-      cta.give_up(strand, "a multicast to other CTAs");
-    const Agent core = TensorCores::of(cta).order.core(cta.sole_state(strand).thread);
+    const Pointee place = pointee_of(cta, strand, address);
+    const Agent core = TensorCores::of(cta).order.core(cta.states[strand].thread);
     cta.copies.start(core);
-    cta.mbarriers.arrive_after(strand, mbarrier_at(cta, strand, address), core, true);
+    for (const unsigned rank :
+         receivers ? ranks_in(cta, strand, *receivers) : std::vector{cta.plan.layout[place.allocation].rank})
+      cta.mbarriers.arrive_after(strand, mbarrier_at(cta, strand, in_rank(cta, place, rank)), core, true);
   });
+}
+
+bool is_relaxed_arrival(const ptx::Instruction& instruction) {
+  return instruction.has(Modifier::relaxed) && instruction.has(Modifier::arrive) &&
+         instruction.opcode == Opcode::mbarrier;
 }
 
 void decode_tensor_order(Decoder& d, Modifier operation) {
   d.drop({Modifier::sync, Modifier::aligned});
+  if (operation == Modifier::fence_before_sync && std::ranges::any_of(d.kernel.code, is_relaxed_arrival))
+    throw NotModelled{"a tcgen05.fence in a kernel with relaxed arrivals at mbarriers"};
   d.emit.add(action::Compute{[operation](Cta& cta, Strands strands, Slot /*out*/) {
     TensorOrder& order = TensorCores::of(cta).order;
     if (operation == Modifier::fence_before_sync) return order.fence_before_sync(strands);
@@ -101,8 +112,12 @@ std::uint32_t TensorAddress::in(Cta& cta, Strand strand) const {
 }
 
 unsigned take_cta_group(Decoder& d) {
-  d.require(Modifier::cta_group_1);
-  return 1;
+  return d.require_any({Modifier::cta_group_1, Modifier::cta_group_2}) == Modifier::cta_group_2 ? 2 : 1;
+}
+
+unsigned first_of_group(Cta& cta, Strand strand, unsigned ctas) {
+  if (cta.cluster.size % ctas != 0) cta.give_up(strand, "an instruction for pairs of CTAs in a cluster of an odd size");
+  return cta.rank_of(strand) / ctas * ctas;
 }
 
 std::uint64_t number_of_warp(Cta& cta, const Warp& warp, Slot slot) {
@@ -115,12 +130,11 @@ std::uint64_t number_of_warp(Cta& cta, const Warp& warp, Slot slot) {
   return first;
 }
 
-TensorCores& start_in_warp(Cta& cta, const Warp& warp, TensorOperation::Kind kind) {
+TensorMemory& start_in_warp(Cta& cta, const Warp& warp, TensorOperation::Kind kind) {
   std::array<Clock, kWarpSize> clocks;
   std::ranges::transform(warp.strands, clocks.begin(), [&](Strand strand) { return cta.sole_state(strand).clock; });
-  TensorCores& cores = TensorCores::of(cta);
-  cores.order.start(kind, warp.strands[0], Clock::meet(clocks));
-  return cores;
+  TensorCores::of(cta).order.start(kind, warp.strands[0], Clock::meet(clocks));
+  return TensorCores::memory_of(cta, warp.strands[0]);
 }
 
 Family tensor_memory_family() {

@@ -20,10 +20,12 @@ struct TensorAddress {
 
 /// How many CTAs work together: `.cta_group::1` or `.cta_group::2`.
 [[nodiscard]] unsigned take_cta_group(Decoder& d);
+/// The rank of the first of the `ctas` that work with the strand's.
+[[nodiscard]] unsigned first_of_group(Cta& cta, Strand strand, unsigned ctas);
 /// A number that all the threads of the warp must give.
 [[nodiscard]] std::uint64_t number_of_warp(Cta& cta, const Warp& warp, Slot slot);
-/// Starts an operation of a whole warp.
-TensorCores& start_in_warp(Cta& cta, const Warp& warp, TensorOperation::Kind kind);
+/// Starts an operation of a whole warp, on the memory of its CTA.
+TensorMemory& start_in_warp(Cta& cta, const Warp& warp, TensorOperation::Kind kind);
 
 // Each goes on from the modifier that chose it.
 void decode_tensor_load_or_store(Decoder& d, bool is_store);

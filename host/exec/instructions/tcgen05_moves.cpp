@@ -29,7 +29,7 @@ struct WarpTransfer {
   }
 
   static void check_lanes(Cta& cta, Strand strand, const TensorWindow& window) {
-    const unsigned warp = cta.states[strand].thread / kWarpSize;
+    const unsigned warp = cta.cluster.within_cta(cta.states[strand].thread) / kWarpSize;
     const unsigned first = warp % (kTensorLanes / kWarpSize) * kWarpSize;
     if (window.lane < first || window.lane + window.lanes > first + kWarpSize) {
       const std::string what =
@@ -61,7 +61,7 @@ struct WarpTransfer {
     const TensorWindow window = TensorWindow::at(start, last_lane + 1, (last_column + 1) * parts);
     check_lanes(cta, warp.strands[0], window);
     TensorMemory& memory =
-        start_in_warp(cta, warp, is_store ? TensorOperation::Kind::store : TensorOperation::Kind::load).memory;
+        start_in_warp(cta, warp, is_store ? TensorOperation::Kind::store : TensorOperation::Kind::load);
     const auto touch = is_store ? &TensorMemory::will_write : &TensorMemory::will_read;
     (memory.*touch)(window);
     if (second_half != 0) (memory.*touch)({window.lane, window.column + second_half, window.lanes, window.columns});
@@ -75,8 +75,9 @@ struct WarpTransfer {
   }
 };
 
-/// Rows of shared memory go to lanes, some of them to several.
+/// Rows of shared memory go to lanes, some of them to several. In a pair, each CTA copies its own.
 struct TensorCopy {
+  unsigned ctas = 1;
   TensorAddress target;
   Slot descriptor;
   SharedMatrix source;
@@ -86,15 +87,18 @@ struct TensorCopy {
     const StrandState& self = cta.sole_state(strand);
     TensorCores& cores = TensorCores::of(cta);
     cores.order.start(TensorOperation::Kind::copy, strand, self.clock);
-    const std::vector<Value> words =
-        source.load({cta, strand, cores.order.current().agent, self.clock, AccessKind::tcgen05},
-                    MatrixDescriptor::of_tcgen05(cta, strand, descriptor), 0);
+    const AsyncAccess access{cta, strand, cores.order.current().agent, self.clock, AccessKind::tcgen05};
     const TensorWindow window = TensorWindow::at(target.in(cta, strand), kTensorLanes, source.depth);
-    cores.memory.will_write(window);
-    for (unsigned lane = 0; lane < kTensorLanes; ++lane) {
-      const unsigned row = pairs_neighbours ? lane / 64 * kWarpSize + lane % kWarpSize : lane % source.lines;
-      for (unsigned i = 0; i < window.columns; ++i)
-        cores.memory.set(lane, window.column + i, 32, words[row * source.depth + i]);
+    const unsigned first = first_of_group(cta, strand, ctas);
+    for (unsigned rank = first; rank < first + ctas; ++rank) {
+      const std::vector<Value> words =
+          source.load(access, rank, MatrixDescriptor::of_tcgen05(cta, strand, descriptor), 0);
+      cores.memories[rank].will_write(window);
+      for (unsigned lane = 0; lane < kTensorLanes; ++lane) {
+        const unsigned row = pairs_neighbours ? lane / 64 * kWarpSize + lane % kWarpSize : lane % source.lines;
+        for (unsigned i = 0; i < window.columns; ++i)
+          cores.memories[rank].set(lane, window.column + i, 32, words[row * source.depth + i]);
+      }
     }
   }
 };
@@ -130,13 +134,14 @@ void decode_tensor_load_or_store(Decoder& d, bool is_store) {
 
 void decode_tensor_copy(Decoder& d) {
   using enum Modifier;
-  static_cast<void>(take_cta_group(d));
+  const unsigned ctas = take_cta_group(d);
   const Modifier size = d.require_any({shape_128x256b, shape_128x128b, shape_64x128b, shape_32x128b});
   const unsigned rows = size == shape_32x128b ? 32 : size == shape_64x128b ? 64 : kTensorLanes;
   if (rows == 32) d.require(warpx4);
   const bool pairs_neighbours = rows == 64 && d.require_any({warpx2_02_13, warpx2_01_23}) == warpx2_01_23;
   d.expect_operands(2);
-  for_each_strand(d.emit, TensorCopy{TensorAddress(d, 0),
+  for_each_strand(d.emit, TensorCopy{ctas,
+                                     TensorAddress(d, 0),
                                      d.source(1, bit_type(64)),
                                      {rows, size == shape_128x256b ? 8U : 4U, 4},
                                      pairs_neighbours});

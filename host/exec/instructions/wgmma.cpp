@@ -11,7 +11,7 @@
 #include "exec/instructions/asynchronous.h"
 #include "exec/instructions/descriptors.h"
 #include "exec/instructions/matrix.h"
-#include "exec/instructions/products.h"
+#include "exec/instructions/scaled.h"
 #include "exec/instructions/table.h"
 
 namespace kerneq::exec {
@@ -76,7 +76,8 @@ struct WideProduct {
     for (unsigned warp = 0; warp < Warpgroup::kWarps; ++warp) {
       const AsyncAccess access{cta, group.strands[std::size_t{warp} * kWarpSize], agent, group.clock_of_warp(warp),
                                AccessKind::multiply};
-      std::ranges::copy(a.matrix.load(access, descriptor, warp * kRowsOfWarp), &elements[depth * warp * kRowsOfWarp]);
+      std::ranges::copy(a.matrix.load(access, cta.rank_of(access.strand), descriptor, warp * kRowsOfWarp),
+                        &elements[depth * warp * kRowsOfWarp]);
     }
     return elements;
   }
@@ -88,15 +89,22 @@ struct WideProduct {
     Warpgroup& group = cta.warpgroups[thread / kWarpgroupSize];
     if (!group.arrive(cta, strand)) return;
     const Agent agent = cta.agents().multiplier(thread);
-    std::vector<Value> left = elements_of_a(cta, group, agent);
-    std::vector<Value> right = b.matrix.load({cta, group.strands[0], agent, group.common_clock(), AccessKind::multiply},
-                                             common_descriptor(cta, group, b.descriptor.value_or(Slot{})), 0);
-    const DotProducts products(cta, {std::move(left), a.type, a.is_negated}, {std::move(right), b.type, b.is_negated},
-                               a.matrix.depth, held_sums.type, stamps, dot);
-    const bool keeps = common_number(cta, group, keeps_sums) != 0;
-    for_each_held(group, held_sums, sums, [&](Slot slot, Strand holder, unsigned row, unsigned column) {
-      cta.registers.set(slot, holder, products.add(keeps ? cta.registers[slot][holder] : Value{}, row, column));
-    });
+    const std::vector<Value> left = elements_of_a(cta, group, agent);
+    const std::vector<Value> right =
+        b.matrix.load({cta, group.strands[0], agent, group.common_clock(), AccessKind::multiply}, cta.rank_of(strand),
+                      common_descriptor(cta, group, b.descriptor.value_or(Slot{})), 0);
+    const auto add_each = [&, keeps = common_number(cta, group, keeps_sums) != 0](const auto& add) {
+      for_each_held(group, held_sums, sums, [&](Slot slot, Strand holder, unsigned row, unsigned column) {
+        cta.registers.set(slot, holder, add(keeps ? cta.registers[slot][holder] : Value{}, row, column));
+      });
+    };
+    if (a.type.is_float()) {
+      add_each(FloatDot(cta, strand, {.elements = left, .format = a.type.format, .is_negated = a.is_negated},
+                        {.elements = right, .format = b.type.format, .is_negated = b.is_negated}, a.matrix.depth,
+                        held_sums.type.format, stamps));
+    } else {
+      add_each(ByteDot(cta.values, left, a.type.element(), right, b.type.element(), a.matrix.depth, dot));
+    }
     group.issued_until = ++cta.now;
   }
 };

@@ -195,6 +195,7 @@ Value Shadow::raced_across_proxies(const Value& value, const Granule& granule, c
   const Site& writer = last != nullptr ? last->site : granule.settled.writer;
   const Time time = last != nullptr ? last->time : granule.settled.time;
   if (writer.access_kind == AccessKind::copy || writer.access_kind == AccessKind::bulk_copy ||
+      writer.access_kind == AccessKind::tcgen05 ||
       proxies_.has_crossed(writer.thread, time, accessor.fenced.value_or(Aspect{}), *accessor.clock))
     return value;
   Fault race{FaultCategory::race, context_.actor(accessor.site), context_.actor(writer), place};
