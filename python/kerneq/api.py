@@ -37,7 +37,7 @@ def check(
     alone is checked. An argument is a `kerneq.tensor`, an example tensor, or any other value, which is passed on.
 
     `backward` also compares the gradients. `may_overwrite` lists the inputs that a side may consume, as themselves, by
-    name or by position. `device` is "A100" or "H100". A candidate that launches no kernel is an error, unless
+    name or by position. `device` is a GPU such as "H100". A candidate that launches no kernel is an error, unless
     `require_launch` is false. An exception that a side raises comes out of here.
     """
     return _run(reference, candidate, args, backward, may_overwrite, device, require_launch, Session(options))

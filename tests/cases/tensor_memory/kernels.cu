@@ -84,17 +84,6 @@ extern "C" __global__ void pipelined(const __grid_constant__ Map a, const __grid
   if (warp == 5 && fault != kNoDealloc) release(address, 32);
 }
 
-// Lines of 32 bytes, as blocks of 8 lines by 16 bytes with no swizzle.
-template <class In>
-__device__ uint64_t stage(In* tile, const In* from, int lines) {
-  constexpr int kChunk = 16 / sizeof(In);
-  for (int i = threadIdx.x; i < lines * 2 * kChunk; i += 128) {
-    const int line = i / (2 * kChunk), k = i % (2 * kChunk);
-    tile[(line / 8 * 16 + k / kChunk * 8 + line % 8) * kChunk + k % kChunk] = from[i];
-  }
-  return describe(tile, 128, 256, 16);
-}
-
 // One product of A[128][32 bytes] and B[16][32 bytes]. `multiply` gets the address and the descriptors.
 template <class In, class Out, class Prepare, class Multiply>
 __device__ void one_product(const In* a, const In* b, Out* c, int fault, Prepare prepare, Multiply multiply) {

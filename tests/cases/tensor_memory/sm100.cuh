@@ -46,3 +46,14 @@ __device__ inline void store_cell(uint32_t address, uint32_t bits) {
 }
 __device__ inline void wait_for_loads() { PTX("tcgen05.wait::ld.sync.aligned;"); }
 __device__ inline void wait_for_stores() { PTX("tcgen05.wait::st.sync.aligned;"); }
+
+// Lines of 32 bytes, as blocks of 8 lines by 16 bytes with no swizzle.
+template <class In>
+__device__ uint64_t stage(In* tile, const In* from, int lines) {
+  constexpr int kChunk = 16 / sizeof(In);
+  for (int i = threadIdx.x; i < lines * 2 * kChunk; i += 128) {
+    const int line = i / (2 * kChunk), k = i % (2 * kChunk);
+    tile[(line / 8 * 16 + k / kChunk * 8 + line % 8) * kChunk + k % kChunk] = from[i];
+  }
+  return describe(tile, 128, 256, 16);
+}
