@@ -119,7 +119,7 @@ TEST_F(Clusters, ImpossibleLaunchesAreRefused) {
   expect_refusal("swap 8,4 32 x out", "may have 1 to 16 CTAs");
   source = "kernels.cu";
   keys = "cluster = [2]\n";
-  expect_refusal("copy 2 32 x out", "clusters need sm_90");
+  expect_refusal("copy 2 32 x out 64", "clusters need sm_90");
 }
 
 TEST_F(Clusters, HostCodeGivesTheSizeInAnAttribute) {
