@@ -19,7 +19,7 @@ using exec::FaultCategory;
 
 std::string_view name_of(AccessKind access_kind) {
   constexpr std::array kNames{"read", "write",      "atomic", "wait",      "branch", "address",
-                              "read", "async copy", "atomic", "bulk copy", "wgmma"};
+                              "read", "async copy", "atomic", "bulk copy", "wgmma",  "tcgen05 operation"};
   return kNames.at(static_cast<std::size_t>(access_kind == AccessKind::cached_read ? AccessKind::read : access_kind));
 }
 
@@ -30,9 +30,12 @@ std::string one(AccessKind access_kind) {
 
 Access access_of(const exec::Program& program, const exec::Actor& actor) {
   const exec::Plan& plan = program.plan(actor.launch);
-  return {std::string(name_of(actor.site.access_kind)),   exec::position_in(plan.launch.block, actor.site.thread),
-          exec::position_in(plan.launch.grid, actor.cta), plan.kernel->name,
-          program.location(actor.launch, actor.site),     callers_of(plan, actor.site.location)};
+  return {std::string(name_of(actor.site.access_kind)),
+          exec::position_in(plan.launch.block, plan.cluster().within_cta(actor.site.thread)),
+          plan.cluster().cta_of(actor.cta, actor.site.thread),
+          plan.kernel->name,
+          program.location(actor.launch, actor.site),
+          callers_of(plan, actor.site.location)};
 }
 
 std::string memory_of(const exec::Program& program, const exec::Fault& fault) {
@@ -137,9 +140,11 @@ std::string message_of(const exec::Program& program, const exec::Fault& fault, c
             "launch, and {} depends on it",
             one(other.site.access_kind), consequence(program, suspect));
       }
+      const exec::ClusterShape& cluster = program.plan(other.launch).cluster();
+      const bool share_cta =
+          cluster.cta_of(other.cta, other.site.thread) == cluster.cta_of(fault.first.cta, fault.first.site.thread);
       return fmt::format("nothing orders {} and {} by another {}, and {} depends on their order", one(access_kind),
-                         one(other.site.access_kind), other.cta == fault.first.cta ? "thread" : "CTA",
-                         consequence(program, suspect));
+                         one(other.site.access_kind), share_cta ? "thread" : "CTA", consequence(program, suspect));
     }
     case FaultCategory::out_of_bounds:
       if (const exec::Plan& plan = program.plan(fault.first.launch);
@@ -188,7 +193,10 @@ void add_divergence(Unsafe& unsafe, const exec::Program& program, const exec::Fa
 std::string failed_assertion(const exec::Plan& plan, const exec::Fault& fault, std::string_view text, bool is_reached) {
   std::string message = fmt::format("an assert that {} in {}", is_reached ? "fails" : "was not shown to hold",
                                     thread_name(plan, fault.first.site));
-  if (exec::volume(plan.launch.grid) > 1) message += fmt::format(" of CTA {}", fault.first.cta);
+  if (exec::volume(plan.launch.grid) > 1) {
+    const auto [x, y, z] = plan.cluster().cta_of(fault.first.cta, fault.first.site.thread);
+    message += y + z == 0 ? fmt::format(" of CTA {}", x) : fmt::format(" of CTA ({}, {}, {})", x, y, z);
+  }
   if (!text.empty()) message += fmt::format(": `{}`", text);
   for (const Location& call : callers_of(plan, fault.first.site.location)) message += ", called from " + brief(call);
   return message;

@@ -28,6 +28,8 @@ constexpr std::array kAsynchronousOperations{
                           "a wait at an mbarrier that it arrives on"},
     AsynchronousOperation{AccessKind::multiply, "wgmma.mma_async",
                           "a wgmma.commit_group and then a wgmma.wait_group that covers it"},
+    AsynchronousOperation{AccessKind::tcgen05, "tcgen05.mma", "a tcgen05.commit and then a wait at its mbarrier"},
+    AsynchronousOperation{AccessKind::tcgen05, "tcgen05.cp", "a tcgen05.commit and then a wait at its mbarrier"},
 };
 
 }  // namespace

@@ -163,7 +163,9 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   rivals_.note_start(launch, contents_);
   if (dependents_.is_dependent(launch) && !rivals_.is_second_run()) run_early_part(setting, options, most_conflicts);
 
-  const std::optional<ProtocolCode> protocols = find_protocols(*setting.plan.kernel);
+  const std::optional<ProtocolCode> protocols = setting.plan.cluster().size > 1 || setting.plan.cluster().batch > 1
+                                                    ? std::nullopt
+                                                    : find_protocols(*setting.plan.kernel);
   if (protocols && (protocols->cuts == Cuts::at_grid_barriers || retries_on_data(*setting.plan.kernel)))
     return run_protocols(setting, *protocols, options, most_conflicts);
   // The first conflict tends to show that a protocol is in use, and each one costs runs of a CTA.
@@ -245,7 +247,7 @@ void Program::run_protocols(const Setting& plain, const ProtocolCode& protocols,
 void Program::tally(std::uint32_t launch, const Cover& cover) {
   const Plan& plan = plans_[launch];
   stats_.ctas += volume(plan.launch.grid);
-  stats_.ctas_run += cover.ctas_run();
+  stats_.ctas_run += cover.ctas_run() * plan.cluster().size;
   stats_.thread_instructions_run += cover.thread_instructions_run();
   for (const CtaRun* run : cover.runs()) {
     const Instances& instances = run->made->instances;

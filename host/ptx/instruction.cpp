@@ -6,9 +6,19 @@ namespace kerneq::ptx {
 namespace {
 
 /// In the order of `Special`.
-constexpr std::string_view kSpecialNames[] = {
-    "%tid",           "%ntid",           "%ctaid",           "%nctaid",           "%clusterid", "%nclusterid",
-    "%cluster_ctaid", "%cluster_nctaid", "%cluster_ctarank", "%cluster_nctarank", "%laneid",    "%dynamic_smem_size"};
+constexpr std::string_view kSpecialNames[] = {"%tid",
+                                              "%ntid",
+                                              "%ctaid",
+                                              "%nctaid",
+                                              "%clusterid",
+                                              "%nclusterid",
+                                              "%cluster_ctaid",
+                                              "%cluster_nctaid",
+                                              "%cluster_ctarank",
+                                              "%cluster_nctarank",
+                                              "%laneid",
+                                              "%dynamic_smem_size",
+                                              "%is_explicit_cluster"};
 
 // By the groups of the list of opcodes.
 bool is_arithmetic(Opcode opcode) { return opcode <= Opcode::xor_; }
@@ -126,6 +136,7 @@ FirstOperand first_operand(const Instruction& instruction) {
   using enum Opcode;
   if (instruction.operands.empty() || instruction.operands[0].kind == Operand::Kind::address) return FirstOperand::read;
   if (has_result(instruction.opcode)) return FirstOperand::written;
+  if (instruction.opcode == tcgen05) return instruction.has(Modifier::ld) ? FirstOperand::written : FirstOperand::read;
   if (instruction.is_any({bar, barrier}))
     return instruction.has(Modifier::red) ? FirstOperand::written : FirstOperand::read;
   return instruction.is_any({bra, brx, nanosleep, stackrestore}) ? FirstOperand::read : FirstOperand::updated;

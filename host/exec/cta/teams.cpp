@@ -19,7 +19,7 @@ Fault split_team(const Actor& actor, Team team) {
 
 }  // namespace
 
-void Teams::note(Team team, Strands strands) {
+void Teams::note(Team team, Strands strands, std::uint32_t identity) {
   Record& record = records_.at(static_cast<std::size_t>(team));
   const unsigned size = team_size(team);
   record.steps.resize((context_.thread_count + size - 1) / size);
@@ -28,8 +28,8 @@ void Teams::note(Team team, Strands strands) {
     const StrandState& self = context_.sole_state(strand, "an aligned instruction");
     std::vector<Step>& steps = record.steps[self.thread >> std::countr_zero(size)];
     const std::size_t next = record.done[self.thread]++;
-    if (next == steps.size()) steps.push_back({context_.instruction, context_.site(strand, AccessKind::execute)});
-    if (steps[next].instruction != context_.instruction)
+    if (next == steps.size()) steps.push_back({identity, context_.site(strand, AccessKind::execute)});
+    if (steps[next].identity != identity)
       context_.fail(Path::always, split_team(context_.actor(steps[next].site), team));
   }
 }

@@ -46,6 +46,16 @@ Value add_with_saturation(Values& values, const Value& x, const Value& y) {
   return values.select(is_low, {kLeastSum & low_mask(32)}, values.select(is_high, {kGreatestSum}, within, 32), 32);
 }
 
+std::vector<Value> extended_bytes(Values& values, std::span<const Value> bytes, Type type) {
+  std::vector<Value> words;
+  words.reserve(bytes.size());
+  for (const Value& byte : bytes) {
+    words.push_back(type == Type::i8 ? values.of_word(values.store().sign_extend(values.word(byte, 8), 32))
+                                     : values.concat({}, 24, byte, 8));
+  }
+  return words;
+}
+
 }  // namespace
 
 TermId MatrixStamps::as_tf32(Values& values, const Value& element) const {
@@ -83,5 +93,13 @@ Value IntegerDot::add(Values& values, const Value& sum, std::span<const Value> l
   if (!total.is_concrete()) values.magnitudes().emplace(total.term(), magnitude);
   return total;
 }
+
+ByteDot::ByteDot(Values& values, std::span<const Value> a, Type type_of_a, std::span<const Value> b, Type type_of_b,
+                 std::size_t depth, IntegerDot dot)
+    : values_(values),
+      a_(extended_bytes(values, a, type_of_a)),
+      b_(extended_bytes(values, b, type_of_b)),
+      depth_(depth),
+      dot_(dot) {}
 
 }  // namespace kerneq::exec

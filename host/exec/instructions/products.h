@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "exec/cta/values.h"
 
@@ -36,6 +37,26 @@ struct IntegerDot {
 
   term::Op product = term::Op::word_multiply;  ///< for single bits, `and` or `xor`
   bool saturates = false;
+};
+
+/// The products of the lines of two matrices of `i8` or `u8`.
+class ByteDot {
+ public:
+  ByteDot(Values& values, std::span<const Value> a, Type type_of_a, std::span<const Value> b, Type type_of_b,
+          std::size_t depth, IntegerDot dot);
+
+  /// `sum` plus the product of a line of A and a line of B.
+  [[nodiscard]] Value operator()(const Value& sum, unsigned row, unsigned column) const {
+    return dot_.add(values_, sum, std::span(a_).subspan(row * depth_, depth_),
+                    std::span(b_).subspan(column * depth_, depth_));
+  }
+
+ private:
+  Values& values_;
+  std::vector<Value> a_;  ///< extended to 32 bits
+  std::vector<Value> b_;
+  std::size_t depth_;
+  IntegerDot dot_;
 };
 
 }  // namespace kerneq::exec
