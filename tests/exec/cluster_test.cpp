@@ -108,7 +108,8 @@ TEST_F(Clusters, AMulticastNeedsItsMaskItsBytesAndEveryReader) {
   EXPECT_THAT(multicasting(2), HasSubstr("deadlock"));
   EXPECT_THAT(multicasting(3), HasSubstr("out-of-bounds: the mask 0b111"));
   EXPECT_THAT(multicasting(4), HasSubstr("uninitialized"));
-  for (const int fault : {6, 7, 8}) EXPECT_THAT(multicasting(fault), ::testing::ContainsRegex("^(race|deadlock)")) << fault;
+  for (const int fault : {6, 7, 8})
+    EXPECT_THAT(multicasting(fault), ::testing::ContainsRegex("^(race|deadlock)")) << fault;
 }
 
 TEST_F(Clusters, ImpossibleLaunchesAreRefused) {

@@ -1,4 +1,5 @@
-// Kernels for clusters. Most take a fault to plant, and leave in `out` what `swap` does: CTAs 2i and 2i + 1 trade blocks.
+// Kernels for clusters. Most take a fault to plant, and leave in `out` what `swap` does: CTAs 2i and 2i + 1 trade
+// blocks.
 #include <cooperative_groups.h>
 
 #include <cstdint>
@@ -29,7 +30,7 @@ __device__ void init(uint64_t* barrier, unsigned count) {
 __device__ void expect(uint64_t* barrier, unsigned bytes) {
   PTX("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;", "r"(address(barrier)), "r"(bytes));
 }
-#define WAIT(scope, barrier, parity)                                                                              \
+#define WAIT(scope, barrier, parity)                                                                                \
   PTX("{ .reg .pred p; again: mbarrier.try_wait.parity.acquire." scope ".shared.b64 p, [%0], %1; @!p bra again; }", \
       "r"(address(barrier)), "r"(parity))
 
@@ -131,7 +132,8 @@ __global__ void multicast(const float* x, float* out, int steps, int fault) {
       if (fault != 6 || step >= steps) WAIT("cta", empty + step % 2, step / 2 % 2 ^ 1);
       if (step >= steps) continue;
       expect(full + step % 2, fault == 7 ? kBytes / 2 : kBytes);
-      PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], 64, [%2], %3;",
+      PTX("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster [%0], [%1], 64, [%2], "
+          "%3;",
           "r"(address(rows[step % 2] + half)), "l"(x + step * kBlock + half), "r"(address(full + step % 2)), "h"(mask));
     }
   } else if (threadIdx.x < kBlock) {
@@ -172,14 +174,16 @@ __global__ void count_in_cluster(const unsigned* keys, unsigned* bins, int fault
 
 /// Both give each CTA of a grid of 4 by 6 the same number, in clusters of 2 by 3.
 __global__ void number_by_block(unsigned* out) {
-  out[blockIdx.y * 4 + blockIdx.x] = blockIdx.x % 2 + blockIdx.y % 3 * 2 + 10 * (blockIdx.x / 2 + blockIdx.y / 3 * 2) + 600;
+  out[blockIdx.y * 4 + blockIdx.x] =
+      blockIdx.x % 2 + blockIdx.y % 3 * 2 + 10 * (blockIdx.x / 2 + blockIdx.y / 3 * 2) + 600;
 }
 __global__ void number_by_cluster(unsigned* out) {
   __shared__ int cell;
   const cg::cluster_group cluster = cg::this_cluster();
   const dim3 id = __clusterIdx(), within = cluster.block_index(), size = cluster.dim_blocks();
   out[(id.y * size.y + within.y) * gridDim.x + id.x * size.x + within.x] =
-      cluster.query_shared_rank(&cell) + 10 * (id.x + id.y * __clusterGridDimInClusters().x) + 100 * cluster.num_blocks();
+      cluster.query_shared_rank(&cell) + 10 * (id.x + id.y * __clusterGridDimInClusters().x) +
+      100 * cluster.num_blocks();
 }
 
 /// The first CTA's barrier must not seem to order the second, which has exited.

@@ -274,7 +274,7 @@ bool Memory::load_quickly(const Targets& targets, std::int64_t skip, AccessKind 
     const unsigned within = offset & (unit_bytes - 1);
     Granule& granule = home.at(offset);
     last_epochs_[thread] = shadow_.epoch();
-    const Value whole = shadow_.note_read(granule, thread)
+    const Value whole = granule.last_write == 0 && shadow_.note_read(granule, thread)
                             ? granule.settled.value
                             : shadow_.read(granule, {targets.allocation, offset - within, unit_bytes},
                                            accessor(targets, own, access_kind));

@@ -1,4 +1,4 @@
-// The asynchronous reads of a granule, in one word.
+// The reads of a granule that a bulk copy has filled, or that are themselves asynchronous, in one word.
 //
 // A pipeline overwrites each buffer thousands of times in one epoch, so its writes cannot all be hazards. Few agents
 // read a buffer, and each reads a whole tile at one time, so the granules of a tile share one short list of them.
@@ -31,7 +31,7 @@ class ReaderLists {
   [[nodiscard]] static bool is_list(Agent reader) { return reader >= kEmpty && reader != kUnlisted; }
 
   [[nodiscard]] std::span<const Read> operator[](Agent list) const { return lists_[list - kEmpty]; }
-  /// `kUnlisted` if that would be long.
+  /// `kUnlisted` if that would be long, or there are too many.
   [[nodiscard]] Agent with(Agent list, const Read& read) {
     if (read != read_) made_.clear();
     read_ = read;
@@ -42,12 +42,13 @@ class ReaderLists {
 
  private:
   static constexpr std::size_t kLongest = 8;
+  static constexpr std::size_t kMostLists = 1U << 22U;
   using List = absl::InlinedVector<Read, 2>;
 
   Agent add(List list) {
     auto* const own = std::ranges::find(list, read_.agent, &Read::agent);
     if (own != list.end()) list.erase(own);
-    if (list.size() == kLongest) return kUnlisted;
+    if (list.size() == kLongest || lists_.size() == kMostLists) return kUnlisted;
     list.push_back(read_);
     lists_.push_back(std::move(list));
     return kEmpty + static_cast<Agent>(lists_.size() - 1);

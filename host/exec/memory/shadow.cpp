@@ -246,15 +246,15 @@ Value Shadow::raced_across_ctas(Value value, const Granule& granule, const Place
   return value;
 }
 
-Value Shadow::read_through_proxy(Granule& granule, const Place& place, const Accessor& reader) {
+Value Shadow::read_listed(Granule& granule, const Place& place, const Accessor& reader) {
   const Agent before = granule.read_epoch == epoch_ ? granule.reader : ReaderLists::kEmpty;
   const bool is_settled = note_read(granule, reader.agent);
   if (ReaderLists::is_list(before)) granule.reader = readers_.with(before, {reader.agent, context_.now});
   if (const Record& last = records_[granule.last_write];
       last.closes && granule.hazards == 0 && is_plain_bulk_copy(last) && ordered_before(last, reader))
     return last.value;
-  return raced_across_proxies(is_settled ? granule.settled.value : read_slowly(granule, place, reader), granule, place,
-                              reader);
+  const Value value = is_settled ? granule.settled.value : read_slowly(granule, place, reader);
+  return reader.fenced ? raced_across_proxies(value, granule, place, reader) : value;
 }
 
 Value Shadow::read_slowly(Granule& granule, const Place& place, const Accessor& reader) {

@@ -84,7 +84,9 @@ class Shadow {
     return granule.ready && granule.last_write == 0 && granule.hazards == 0;
   }
   [[nodiscard]] Value read(Granule& granule, const Place& place, const Accessor& reader) {
-    if (reader.fenced) return read_through_proxy(granule, place, reader);
+    const bool is_tile =
+        granule.last_write != 0 && records_[granule.last_write].site.access_kind == AccessKind::bulk_copy;
+    if (reader.fenced || is_tile) return read_listed(granule, place, reader);
     return note_read(granule, reader.agent) ? granule.settled.value : read_slowly(granule, place, reader);
   }
   /// For `ld.global.nc`, whose cache need not see any write of the launch, however that is ordered.
@@ -132,7 +134,7 @@ class Shadow {
   };
 
   Value read_slowly(Granule& granule, const Place& place, const Accessor& reader);
-  Value read_through_proxy(Granule& granule, const Place& place, const Accessor& reader);
+  Value read_listed(Granule& granule, const Place& place, const Accessor& reader);
   Content visible(Granule& granule, const Place& place, const Accessor* reader, std::vector<const Record*>& unordered);
   Content newest(Granule& granule, const Place& place);
   void settle(Granule& granule, const Place& place);
