@@ -41,8 +41,9 @@ class ReaderLists {
   }
 
  private:
-  static constexpr std::size_t kLongest = 8;
-  static constexpr std::size_t kMostLists = 1U << 22U;
+  /// CUTLASS has all 32 threads of a warp store each tile.
+  static constexpr std::size_t kLongest = 40;
+  static constexpr std::size_t kMostLists = 1U << 21U;
   using List = absl::InlinedVector<Read, 2>;
 
   Agent add(List list) {
