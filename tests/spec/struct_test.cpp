@@ -75,9 +75,9 @@ TEST(TensorMap, TheDriversRulesHold) {
   expect_argument_refused(R"({ tensor_map = "x", box = [2, 8], atomicity = 32 })", "only a swizzle of 128 bytes");
   expect_argument_refused(R"({ tensor_map = "x", box = [2, 8], packed = "b4x16" })", "a tensor of bytes");
   const std::string im2col = R"({ tensor_map = "x", shape = [1, 2, 3, 64], box = [4, 8], lower_corner = )";
-  expect_argument_refused(im2col + "[0, 0], upper_corner = [-2, 0] })", "its bounding box must not be empty");
-  expect_argument_refused(im2col + "[0, -129], upper_corner = [0, 0] })", "a corner must fit");
-  expect_argument_refused(im2col + "[0], upper_corner = [0] })", "an entry for each axis");
+  expect_argument_refused(im2col + "[0, 0], upper_corner = [-2, 0] }", "its bounding box must not be empty");
+  expect_argument_refused(im2col + "[0, -129], upper_corner = [0, 0] }", "a corner must fit");
+  expect_argument_refused(im2col + "[0], upper_corner = [0] }", "an entry for each axis");
   expect_argument_refused(R"({ tensor_map = "s", box = [8] })", "a tensor's address");
 }
 

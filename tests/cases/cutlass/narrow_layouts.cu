@@ -165,6 +165,12 @@ extern "C" __global__ void sparse_halves(const uint16_t* a, const uint16_t* b, f
   RUN(P, SPARSE_MMA("m16n8k32.row.col.f32.f16.f16.f32"));
 }
 
+extern "C" __global__ void sparse_tf32(const uint32_t* a, const uint32_t* b, float* c, int is_naive) {
+  const Bytes sa = nullptr, sb = nullptr;
+  using P = Multiplication<WideTraits<16, GMMA::ALayout_64x16, GMMA::ELayout_64x16>, tfloat32_t, tfloat32_t, 32, 2>;
+  RUN(P, SPARSE_MMA("m16n8k16.row.col.f32.tf32.tf32.f32"));
+}
+
 // Byte i of a lane's registers, by the copy's traits: the lane that gives its row, and its place in that row.
 template <class Rows, class Registers>
 __device__ int place_in_rows(int i) {
