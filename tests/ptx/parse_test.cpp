@@ -43,10 +43,10 @@ TEST(Words, AreSortedIntoModifiersTypesAndAShape) {
 }
 
 TEST(Words, ThatAreUnknownAreKeptAndSpelt) {
-  const Kernel kernel = link_text(entry("frob.e2m1x2.m8n.m8n8k.b32 %r0;"), "k");
+  const Kernel kernel = link_text(entry("frob.e9m9x2.m8n.m8n8k.b32 %r0;"), "k");
   EXPECT_EQ(kernel.code[0].opcode, Opcode::unknown);
   EXPECT_THAT(kernel.code[0].modifiers, ElementsAre(Modifier::unknown, Modifier::unknown, Modifier::unknown));
-  EXPECT_EQ(kernel.code[0].spelling, "frob.e2m1x2.m8n.m8n8k.b32");
+  EXPECT_EQ(kernel.code[0].spelling, "frob.e9m9x2.m8n.m8n8k.b32");
 }
 
 TEST(Words, NameSpecialRegistersWithTheirAxes) {

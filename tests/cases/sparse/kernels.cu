@@ -9,7 +9,8 @@ extern "C" __global__ void naive(const int8_t* a, const int8_t* b, const int* fl
   int sum = 0;
   for (int i = 0; i < 16; ++i) {
     const int8_t* chunk = b + 32 * column + i / 2 * 4;
-    const int kept = chunk[i % 2 * 2], otherwise = chunk[other >> i % 2 * 2 & 3];
+    int kept = chunk[i % 2 * 2], otherwise = chunk[other >> i % 2 * 2 & 3];
+    asm("" : "+r"(kept), "+r"(otherwise));  // chooses between words, and not between bytes
     sum += a[16 * row + i] * (flags[row] != 0 ? kept : otherwise);
   }
   c[8 * row + column] = sum;
