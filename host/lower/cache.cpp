@@ -37,7 +37,7 @@ CacheEntry::CacheEntry(const fs::path& folder, Invocation invocation, std::strin
       source_digest_(digest(source)),
       command_digest_(digest_of_command(invocation_)) {
   if (store_.folder().empty() || !command_digest_) return;
-  name_ = digest(fmt::format("{} {} {} {} {}", kFormat, maths_prelude(), kFp8Header,
+  name_ = digest(fmt::format("{} {} {}{} {} {}", kFormat, maths_prelude(), kFp8Header, kSubByteHeader,
                              source_digest_ + invocation_.generated, *command_digest_));
 }
 
