@@ -111,8 +111,53 @@ struct BulkCopy {
   }
 };
 
+/// Whether the strands start with a whole warp, in order.
+bool starts_with_warp(const Cta& cta, Strands strands) {
+  if (strands.size() < kWarpSize || strands[0] % kWarpSize != 0 || strands[kWarpSize - 1] != strands[0] + kWarpSize - 1)
+    return false;
+  return std::ranges::all_of(strands.first(kWarpSize),
+                             [&](Strand strand) { return cta.states[strand].thread == strand; });
+}
+
+/// CUTLASS has all 32 threads of a warp store the same tile. The first and the last then stand for those between, which
+/// is right as long as they all wait together.
+void store_tiles(const BulkCopy& copy, std::span<const Slot> operands, Cta& cta, Strands strands) {
+  while (!strands.empty()) {
+    const auto is_uniform = [&](Slot slot) {
+      const View view = cta.registers[slot];
+      return view.common_tag(strands.first(kWarpSize)) != nullptr && view.common_bits(strands.first(kWarpSize));
+    };
+    const bool repeats = starts_with_warp(cta, strands) && std::ranges::all_of(operands, is_uniform);
+    const Strands alike = strands.first(repeats ? kWarpSize : 1);
+    for (const Strand strand : alike) {
+      if (strand == alike.front() || strand == alike.back()) {
+        copy(cta, strand);
+        continue;
+      }
+      for (const Aspect aspect : {Aspect::bulk_reader, Aspect::bulk_writer})
+        cta.copies.start(cta.agents().of(aspect, cta.sole_state(strand).thread));
+    }
+    strands = strands.subspan(alike.size());
+  }
+}
+
+/// See `store_tiles`.
+void require_warps_together(Cta& cta, Strands strands, Slot /*out*/) {
+  for (std::size_t i = 0; i < strands.size(); ++i) {
+    const StrandState& self = cta.states[strands[i]];
+    if (self.thread % kWarpSize != kWarpSize - 1 ||
+        (i + 1 >= kWarpSize && starts_with_warp(cta, strands.subspan(i + 1 - kWarpSize))))
+      continue;
+    if (cta.copies.is_in_flight(cta.agents().of(Aspect::bulk_writer, self.thread - 1), self.clock)) {
+      cta.note(Path::always, cta.fault(FaultCategory::schedule, strands[i], AccessKind::wait,
+                                       "threads of a warp that make bulk stores, and commit or wait for them apart"));
+    }
+  }
+}
+
 void decode_bulk_group(Decoder& d, bool waits) {
   constexpr auto kQueue = Copies::Queue::bulk_copies;
+  d.emit.add(action::Compute{require_warps_together});
   if (!waits) {
     return for_each_strand(
         d.emit, [](Cta& cta, Strand strand) { cta.copies.commit(kQueue, cta.sole_state(strand).thread, ++cta.now); });
@@ -200,7 +245,11 @@ void decode_bulk_copy(Decoder& d) {
   }
   if (!to_global) copy.mbarrier = d.address(next++, Space::shared, 8, AccessKind::wait);
   if (multicasts) copy.receivers = d.source(next, {.width = 16});
-  for_each_strand(d.emit, copy);
+  if (!to_global || !copy.tile || copy.op != Update::Op::plain) return for_each_strand(d.emit, copy);
+  std::vector<Slot> operands = copy.tile->coordinates;
+  operands.insert(operands.end(), {copy.shared.base, copy.tile->map.base});
+  d.emit.add(
+      action::Compute{[=](Cta& cta, Strands strands, Slot /*out*/) { store_tiles(copy, operands, cta, strands); }});
 }
 
 }  // namespace kerneq::exec
