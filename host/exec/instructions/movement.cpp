@@ -195,7 +195,7 @@ Family movement_family() {
            {Opcode::prefetch, decode_prefetch},
            {Opcode::prefetchu, decode_prefetch},
            {Opcode::createpolicy, decode_create_policy}},
-          "Ordered or volatile accesses of `.b128`, the address of a function."};
+          "The address of a function."};
 }
 
 }  // namespace kerneq::exec
