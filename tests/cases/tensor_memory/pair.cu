@@ -11,7 +11,11 @@ extern "C" __global__ void naive(const __half* a, const __half* b, float* c) {
   c[32 * blockIdx.x + threadIdx.x] = sum;
 }
 
-__device__ void synchronize_pair() { fence_before(), PTX("barrier.cluster.arrive; barrier.cluster.wait;"), fence_after(); }
+__device__ void synchronize_pair() {
+  fence_before();
+  PTX("barrier.cluster.arrive; barrier.cluster.wait;");
+  fence_after();
+}
 
 extern "C" __global__ void __cluster_dims__(2) paired(const __half* a, const __half* b, float* c, int fault) {
   __shared__ alignas(128) __half a_tile[128 * 16], b_tile[16 * 16];
