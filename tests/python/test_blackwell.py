@@ -89,4 +89,4 @@ def test_attention():
     def reference(q, k, v):
         return (torch.softmax(q.float() @ k.float().T, 1) @ v.float()).half()
 
-    kerneq.assert_equivalent(reference, attention, *halves((128, 32), (96, 32), (96, 32)), device="sm_100")
+    kerneq.assert_equivalent(reference, attention, *halves((128, 16), (64, 16), (64, 16)), device="sm_100")

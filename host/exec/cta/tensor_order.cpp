@@ -85,11 +85,11 @@ bool TensorOrder::was_fenced(const TensorOperation& earlier) const {
          known_.covers(of_warp(Entry::fences, earlier.site.thread), earlier);
 }
 
-/// The ISA does not list a write after a product's read, but CUTLASS counts on that for its scale factors.
+/// The ISA does not list a write after a product's read or after a copy, but CUTLASS counts on both for its scales.
 bool TensorOrder::is_pipelined(const TensorOperation& earlier, bool earlier_wrote) const {
   if (!is_in_core(earlier) || !is_in_core(current_) || earlier.number == current_.number) return false;
-  const bool pairs = !earlier_wrote || (current_.kind == Kind::multiply &&
-                                        (earlier.kind == Kind::copy || earlier.accumulator == current_.accumulator));
+  const bool pairs = !earlier_wrote || earlier.kind == Kind::copy ||
+                     (current_.kind == Kind::multiply && earlier.accumulator == current_.accumulator);
   return pairs && (earlier.agent == current_.agent ||
                    (was_fenced(earlier) &&
                     fenced_[current_.site.thread].covers(of_warp(Entry::fences, earlier.site.thread), earlier)));

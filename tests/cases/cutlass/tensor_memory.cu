@@ -48,12 +48,12 @@ __device__ void pass_through(const T* x, T* y) {
   read<Load>(held, by_rows<128, 32>(y + 128 * 32 * blockIdx.x));
 }
 
-#define BOTH_WAYS(first, shape, packing, x, y)                                                                    \
-  if (blockIdx.x == first) pass_through<SM100_TMEM_STORE_##shape##packing, SM100_TMEM_LOAD_32dp32b4x##packing>(x, y); \
-  if (blockIdx.x == first + 1) pass_through<SM100_TMEM_STORE_32dp32b4x##packing, SM100_TMEM_LOAD_##shape##packing>(x, y)
-#define EVERY_SHAPE(packing, x, y)                                                \
-  BOTH_WAYS(0, 16dp256b2x, packing, x, y); BOTH_WAYS(2, 16dp128b2x, packing, x, y); \
-  BOTH_WAYS(4, 16dp64b4x, packing, x, y); BOTH_WAYS(6, 16dp32b4x, packing, x, y)
+#define BOTH_WAYS(first, shape, packing, in, out)                                                                    \
+  if (blockIdx.x == first) pass_through<SM100_TMEM_STORE_##shape##packing, SM100_TMEM_LOAD_32dp32b4x##packing>(in, out); \
+  if (blockIdx.x == first + 1) pass_through<SM100_TMEM_STORE_32dp32b4x##packing, SM100_TMEM_LOAD_##shape##packing>(in, out)
+#define EVERY_SHAPE(packing, in, out)                                                \
+  BOTH_WAYS(0, 16dp256b2x, packing, in, out); BOTH_WAYS(2, 16dp128b2x, packing, in, out); \
+  BOTH_WAYS(4, 16dp64b4x, packing, in, out); BOTH_WAYS(6, 16dp32b4x, packing, in, out)
 
 // Copies. Row r of y is what ValID's r-th row of lanes holds, which is row r % kRows of x.
 template <class Copy, int kRows, int kWords>
