@@ -16,9 +16,9 @@ endfunction()
 kerneq_embed_sources(runtime ../base/devices.h ../base/tensor_map.h ../base/tensor_map_rules.h protocol.h
   product.h order.h order.cpp
   stand_in/trace.cc stand_in/streams.cc stand_in/device.cc stand_in/memory.cc stand_in/launches.cc stand_in/driver.cc
-  stand_in/polling.cc stand_in/graphs.cc stand_in/per_thread.cc
+  stand_in/polling.cc stand_in/graphs.cc stand_in/housekeeping.cc stand_in/per_thread.cc
   stand_in/products.cc stand_in/cublas.cc stand_in/cublas_lt.cc
   stand_in/results.cc stand_in/uploads.cc stand_in/job.cc stand_in/assertions.cc)
-kerneq_embed_sources(program stand_in/surroundings.cc stand_in/program.cc stand_in/exceptions.cc)
+kerneq_embed_sources(program stand_in/surroundings.cc stand_in/curand.cc stand_in/program.cc stand_in/exceptions.cc)
 kerneq_embed_sources(extension stand_in/extension.cc stand_in/python_calls.cc)
 target_include_directories(kerneq_capture PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -126,9 +126,10 @@ class Replay {
 
   void end(const Request& request) {
     const std::uint64_t status = request.numbers[0];
-    if (status == 0 && request.numbers[1] == 0) return;
+    const bool has_ended_well = status == 0 && request.numbers[1] == 0;
+    captured_.may_go_further = !captured_.downloads.empty() && (!has_ended_well || request.numbers[2] != 0);
+    if (has_ended_well) return;
     const std::string ending = fmt::format("{}: the program ended with status {}", request.where.str(), status);
-    captured_.may_go_further = !captured_.downloads.empty();
     captured_.cut_short = captured_.may_go_further
                               ? ending + " on results that kerneq made up for it, and may have more to launch"
                               : ending + request.text;

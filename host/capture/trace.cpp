@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
 #include "base/files.h"
@@ -51,6 +52,12 @@ std::string last_words(std::string output) {
   constexpr std::size_t kMostShown = 300;
   absl::StripTrailingAsciiWhitespace(&output);
   return output.empty() ? "" : "; it printed: " + output.substr(output.size() - std::min(output.size(), kMostShown));
+}
+
+bool may_tell_of_failure(const std::string& output) {
+  constexpr std::array kWords{"fail", "mismatch", "not match", "error", "wrong", "incorrect", "differ", "bad"};
+  const std::string lower = absl::AsciiStrToLower(output);
+  return std::ranges::any_of(kWords, [&](const char* word) { return absl::StrContains(lower, word); });
 }
 
 /// Why the process ended with no last word.
@@ -145,7 +152,10 @@ std::vector<Request> trace_once(std::span<const Call> calls, std::span<const Ten
   const bool has_last_word =
       !requests.empty() && (requests.back().verb == Verb::refused || requests.back().verb == Verb::gave_up ||
                             requests.back().verb == Verb::ended);
-  if (has_last_word && requests.back().verb == Verb::ended) requests.back().text = last_words(outcome.output);
+  if (has_last_word && requests.back().verb == Verb::ended) {
+    requests.back().text = last_words(outcome.output);
+    requests.back().numbers.push_back(may_tell_of_failure(outcome.output) ? 1 : 0);
+  }
   if (returns < calls.size() && !has_last_word)
     requests.push_back({{Verb::gave_up, {}, cause_of_death(outcome.output)}});
 

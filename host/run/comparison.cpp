@@ -21,6 +21,7 @@ template <class T>
 using Both = std::array<T, 2>;
 using Walks = Both<const Walk*>;
 using Pair = Both<Result>;
+using Start = std::pair<std::size_t, Content>;
 
 std::vector<Result> results_of(const Walk& walk) {
   const Recording& recording = walk.recording();
@@ -96,9 +97,9 @@ class Group {
     std::string text;
     for (std::size_t side = 0; side < 2; ++side) {
       text += outline_of(walks_[side]->recording(), slices_[side]);
+      text += absl::StrJoin(walks_[side]->uploads().forms(slices_[side]), ";");
       for (const auto& [buffer, start] : slices_[side].starts) {
-        text += fmt::format("{};{};{};", walks_[side]->uploads().form(buffer, start),
-                            shared_[side].contains(buffer) ? shared_[side].at(buffer) : "",
+        text += fmt::format(";{};{}", shared_[side].contains(buffer) ? shared_[side].at(buffer) : "",
                             std::ranges::find(compared_[side], buffer) - compared_[side].begin());
       }
     }
@@ -109,11 +110,20 @@ class Group {
   [[nodiscard]] std::optional<std::string> doubt() const {
     if (!slices_[0].is_exact() || !slices_[1].is_exact())
       return "integers from the host are too many to keep, so they may be any";
-    const Both<std::string> own{inputs_of_only(0), inputs_of_only(1)};
-    if (own[0].empty() || own[1].empty()) return std::nullopt;
-    return fmt::format(
-        "the two runs upload different data ({} in one, {} in the other), and how the host relates them is not known",
-        own[0], own[1]);
+    const Both<std::vector<Start>> own{inputs_of_only(0), inputs_of_only(1)};
+    const auto name = [&](std::size_t side) { return walks_[side]->recording().buffer(own[side].front().first).name; };
+    if (!own[0].empty() && !own[1].empty()) {
+      return fmt::format(
+          "the two runs upload different data ({} in one, {} in the other), and how the host relates them is not known",
+          name(0), name(1));
+    }
+    const std::size_t side = own[0].empty() ? 1 : 0;
+    for (const auto& [buffer, start] : own[side]) {
+      if (is_ignored_by(1 - side, walks_[side]->uploads().identity(start.which))) continue;
+      return fmt::format("{} is an input of only one run, and how the host relates it to the others is not known",
+                         walks_[side]->recording().buffer(buffer).name);
+    }
+    return std::nullopt;
   }
 
  private:
@@ -159,21 +169,30 @@ class Group {
     std::map<std::string, int> seen;
     shared_[side].clear();
     for (const auto& [buffer, start] : slices_[side].starts) {
-      if (start.kind != Content::Kind::uploaded || !uploads.pointees(start.which).empty()) continue;
+      if (start.kind != Content::Kind::uploaded) continue;
       if (!uploads.is_symbolic(start.which) && !uploads.can_be_loosened(start)) continue;
       const std::string& identity = uploads.identity(start.which);
       shared_[side][buffer] = fmt::format("{} {}", identity, seen[identity]++);
     }
   }
 
-  [[nodiscard]] std::string inputs_of_only(std::size_t side) const {
-    std::vector<std::string> names;
-    for (const auto& entry : shared_[side]) {
-      const auto is_same = [&](const auto& other) { return other.second == entry.second; };
-      if (std::ranges::none_of(shared_[1 - side], is_same))
-        names.push_back(walks_[side]->recording().buffer(entry.first).name);
+  [[nodiscard]] std::vector<Start> inputs_of_only(std::size_t side) const {
+    std::vector<Start> own;
+    for (const Start& start : slices_[side].starts) {
+      if (start.second.kind != Content::Kind::uploaded || !walks_[side]->uploads().is_symbolic(start.second.which))
+        continue;
+      const auto is_same = [&](const auto& other) { return other.second == shared_[side].at(start.first); };
+      if (std::ranges::none_of(shared_[1 - side], is_same)) own.push_back(start);
     }
-    return absl::StrJoin(names, ", ");
+    return own;
+  }
+
+  /// Whether that side uploads the same data too, and makes no use of it.
+  [[nodiscard]] bool is_ignored_by(std::size_t side, const std::string& identity) const {
+    const Uploads& uploads = walks_[side]->uploads();
+    return uploads.has(identity) && std::ranges::none_of(slices_[side].starts, [&](const Start& start) {
+             return start.second.kind == Content::Kind::uploaded && uploads.identity(start.second.which) == identity;
+           });
   }
 
   Walks walks_;

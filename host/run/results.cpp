@@ -8,13 +8,26 @@
 namespace kerneq::whole {
 namespace {
 
-constexpr std::uint64_t kMostMachineWork = std::uint64_t{1} << 30U;
 constexpr int kMostRuns = 64;
 
+/// What true results may cost.
+struct Allowance {
+  std::uint64_t instructions = std::uint64_t{1} << 30U;  ///< for each
+  std::uint64_t threads = UINT64_MAX;                    ///< for all
+};
+/// For a program that has come to a good end without them.
+constexpr Allowance kSmallAllowance{1U << 25U, 1U << 19U};
+
 /// What a download in that phase gives on the program's own data; none if that costs too much.
-std::optional<std::string> computed(const Walk& walk, std::size_t phase, std::size_t download, Checker& checker) {
+std::optional<std::string> computed(const Walk& walk, std::size_t phase, std::size_t download, Checker& checker,
+                                    Allowance& allowance) try {
   const Recording& recording = walk.recording();
   const Slice slice = walk.history().slice_before(phase + 1, {}, {phase});
+  for (const std::size_t step : slice.steps) {
+    const Launch& launch = recording.steps()[step].launch;
+    allowance.threads -= std::min(allowance.threads, exec::volume(launch.grid) * exec::volume(launch.block));
+  }
+  if (allowance.threads == 0) return std::nullopt;
   std::vector<std::string_view> data;
   for (const auto& [buffer, start] : slice.starts) {
     const bool is_uploaded = start.kind == Content::Kind::uploaded;
@@ -37,7 +50,7 @@ std::optional<std::string> computed(const Walk& walk, std::size_t phase, std::si
   std::vector<exec::Element> elements;
   for (std::int64_t i = 0; i < tensors[wanted].elements(); ++i) elements.push_back({wanted, i});
   const exec::MachineRun run =
-      exec::Machine(program, checker.options(), checker.budget()).run(inputs, elements, kMostMachineWork);
+      exec::Machine(program, checker.options(), checker.budget()).run(inputs, elements, allowance.instructions);
   if (!run.is_complete) return std::nullopt;
   std::string bytes;
   for (const std::optional<Number>& value : run.values) {
@@ -45,17 +58,20 @@ std::optional<std::string> computed(const Walk& walk, std::size_t phase, std::si
     bytes.append(reinterpret_cast<const char*>(&bits), byte_size(tensors[wanted].type));
   }
   return bytes;
+} catch (const Undecided&) {
+  checker.budget().poll();
+  return std::nullopt;
 }
 
 /// Returns false if it has none to add.
-bool add_true_results(const Walk& walk, Checker& checker, capture::Main& main) {
+bool add_true_results(const Walk& walk, Checker& checker, capture::Main& main, Allowance& allowance) {
   const Recording& recording = walk.recording();
   const std::size_t known = main.results.size();
   for (std::size_t phase = 0, count = 0; phase < walk.history().phases().size(); ++phase) {
     for (const capture::Step& step : recording.steps(walk.history().phases()[phase].steps)) {
       const std::size_t target = recording.target_of(step).value_or(0);
       if (!recording.captured().downloads.contains(target) || count++ < known) continue;
-      std::optional<std::string> bytes = computed(walk, phase, target, checker);
+      std::optional<std::string> bytes = computed(walk, phase, target, checker, allowance);
       if (!bytes) return main.results.size() > known;
       main.results[count - 1] = std::move(*bytes);
     }
@@ -77,11 +93,18 @@ Explored explore(const std::vector<std::string>& arguments, Checker& checker, Me
   capture::Main main{.arguments = arguments};
   Explored last = explored(main);
   if (is_final(last)) return last;
-  if (Explored with_zeros = explored({.arguments = arguments, .made_up_byte = 0});
-      with_zeros.walk->failure() || !with_zeros.recording->captured().cut_short)
-    return with_zeros;
-  for (int runs = 0; runs < kMostRuns && !is_final(last) && add_true_results(*last.walk, checker, main); ++runs)
-    last = explored(main);
+  const auto has_ended = [](const Explored& each) { return !each.recording->captured().cut_short; };
+  if (!has_ended(last)) {
+    Explored with_zeros = explored({.arguments = arguments, .made_up_byte = 0});
+    if (with_zeros.walk->failure() || has_ended(with_zeros)) last = std::move(with_zeros);
+  }
+  Allowance allowance = has_ended(last) ? kSmallAllowance : Allowance{};
+  for (int runs = 0; runs < kMostRuns && !is_final(last) && add_true_results(*last.walk, checker, main, allowance);
+       ++runs) {
+    Explored next = explored(main);
+    if (has_ended(last) && !has_ended(next) && next.recording->steps().size() <= last.recording->steps().size()) break;
+    last = std::move(next);
+  }
   return last;
 }
 

@@ -102,6 +102,8 @@ class Run {
       own.push_back("what the host copies to these has its actual values: " + absl::StrJoin(fixed, ", "));
     if (!captured.downloads.empty())
       own.emplace_back("what the host launches does not depend on the results that it reads; a few were tried");
+    if (captured.may_go_further)
+      own.emplace_back("the program printed what may be a failure, and would launch no more after a success");
     if (run.walk->has_abstracted()) own.emplace_back("the floats that one launch leaves for another are finite");
     for (std::string& line : own) {
       if (std::ranges::count(assumptions, line) == 0) assumptions.push_back(std::move(line));

@@ -1,5 +1,6 @@
 #include "run/uploads.h"
 
+#include <absl/hash/hash.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -22,6 +23,13 @@ bool has_minus_inf(std::string_view bytes, Type type) {
   std::size_t at = bytes.find(pattern);
   while (at != std::string_view::npos && at % pattern.size() != 0) at = bytes.find(pattern, at + 1);
   return at != std::string_view::npos;
+}
+
+bool is_all_extreme(std::string_view bytes, Type type) {
+  const unsigned size = byte_size(type);
+  if (!has_infinity(type) || bytes.substr(size) != bytes.substr(0, bytes.size() - size)) return false;
+  const std::uint64_t bits = capture::word_in(bytes, 0, size);
+  return std::isinf(decode(type, bits)) || std::isinf(decode(type, bits + 1));
 }
 
 void retype(Tensor& tensor, Type type) {
@@ -49,9 +57,9 @@ Uploads::Uploads(const Recording& recording) : recording_(recording) {
     const Type type = recording.buffer(*source).type;
     const auto [known, is_new] = by_data.try_emplace({&bytes, type});
     if (is_new)
-      known->second = {recording.pointees_in(bytes),
-                       fmt::format("{:x} {}", upload(*source).digest, recording.bytes(*source)),
-                       has_minus_inf(bytes, type)};
+      known->second = {
+          recording.pointees_in(bytes), fmt::format("{:x} {}", upload(*source).digest, recording.bytes(*source)),
+          has_minus_inf(bytes, type), upload(*source).is_zero || (is_known(*source) && is_all_extreme(bytes, type))};
     // Two buffers that get the same data are still two inputs.
     Facts& facts = facts_[*source] = known->second;
     std::vector<std::uint64_t>& seen = targets[facts.identity];
@@ -67,18 +75,22 @@ Content Uploads::content_of(std::size_t number) const {
 }
 
 bool Uploads::is_symbolic(std::size_t number) const {
-  if (upload(number).is_zero) return zero_inputs_.contains(identity(number));
+  if (facts_.at(number).is_neutral) return neutral_inputs_.contains(identity(number));
   return !is_known(number) || (is_float(recording_.buffer(number).type) && pointees(number).empty());
 }
 
 bool Uploads::can_be_loosened(const Content& content) const {
-  return content.kind == Kind::uploaded && !is_symbolic(content.which) && !upload(content.which).is_zero &&
+  return content.kind == Kind::uploaded && !is_symbolic(content.which) && !facts_.at(content.which).is_neutral &&
          pointees(content.which).empty();
 }
 
+bool Uploads::has(const std::string& identity) const {
+  return std::ranges::any_of(facts_, [&](const auto& each) { return each.second.identity == identity; });
+}
+
 bool Uploads::take_as_input(const Content& content) {
-  return content.kind == Kind::uploaded && upload(content.which).is_zero &&
-         is_float(recording_.buffer(content.which).type) && zero_inputs_.insert(identity(content.which)).second;
+  return content.kind == Kind::uploaded && facts_.at(content.which).is_neutral &&
+         is_float(recording_.buffer(content.which).type) && neutral_inputs_.insert(identity(content.which)).second;
 }
 
 std::string Uploads::form(std::size_t buffer, const Content& content) const {
@@ -87,7 +99,7 @@ std::string Uploads::form(std::size_t buffer, const Content& content) const {
   };
   switch (content.kind) {
     case Kind::unset: return "";
-    case Kind::initial: return fmt::format("initial {}", buffer);
+    case Kind::initial: return fmt::format("initial {:x}", absl::HashOf(recording_.buffer(buffer).values));
     case Kind::filled: return fmt::format("filled {}", content.which);
     case Kind::anything: return any(buffer);
     case Kind::uploaded: break;
@@ -95,6 +107,19 @@ std::string Uploads::form(std::size_t buffer, const Content& content) const {
   if (is_symbolic(content.which))
     return any(content.which) + (facts_.at(content.which).has_minus_inf ? " or -inf" : "");
   return upload(content.which).is_zero ? std::string(kZeros) : fmt::format("data {:x}", upload(content.which).digest);
+}
+
+std::vector<std::string> Uploads::forms(const Slice& slice) const {
+  std::vector<std::string> all;
+  for (const auto& [buffer, start] : slice.starts) {
+    all.push_back(form(buffer, start));
+    if (start.kind != Kind::uploaded) continue;
+    for (const std::size_t pointee : pointees(start.which)) {
+      const auto place = std::ranges::find(slice.starts, pointee, &std::pair<std::size_t, Content>::first);
+      all.back() += fmt::format(" {}", place - slice.starts.begin());
+    }
+  }
+  return all;
 }
 
 bool Uploads::covers(std::string_view wide, std::string_view narrow) {

@@ -1,7 +1,8 @@
 // Declares what a buffer holds as a tensor of a check.
 //
 // Floats from the host are symbolic. Integers keep their values, since indices, lengths and flags seldom may be just
-// anything. So do zeros that are not known to be an input: they tend to be where a sum starts.
+// anything. So do *neutral* floats that are not known to be an input: all zero, as a sum starts, or all at one end of
+// their range, as a maximum does.
 #pragma once
 
 #include <functional>
@@ -27,11 +28,15 @@ class Uploads {
   /// sooner.
   [[nodiscard]] bool can_be_loosened(const Content& content) const;
   [[nodiscard]] bool is_symbolic(std::size_t upload) const;
-  /// Makes floats that are all zero symbolic from now on. Returns false for any other content.
+  [[nodiscard]] bool has(const std::string& identity) const;
+  /// Makes neutral floats symbolic from now on. Returns false for any other content.
   bool take_as_input(const Content& content);
+  void take_back(const Content& content) { neutral_inputs_.erase(identity(content.which)); }
 
   /// Equal for contents that `declare` declares alike.
   [[nodiscard]] std::string form(std::size_t buffer, const Content& content) const;
+  /// Those of a slice's starts. A table's also tells which of them it points to.
+  [[nodiscard]] std::vector<std::string> forms(const Slice& slice) const;
   /// Whether a pass with one form holds for the other.
   [[nodiscard]] static bool covers(std::string_view wide, std::string_view narrow);
 
@@ -44,6 +49,7 @@ class Uploads {
     std::vector<std::size_t> pointees;
     std::string identity;
     bool has_minus_inf = false;
+    bool is_neutral = false;
   };
 
   [[nodiscard]] const capture::Upload& upload(std::size_t number) const {
@@ -55,7 +61,7 @@ class Uploads {
 
   const Recording& recording_;
   std::map<std::size_t, Facts> facts_;
-  std::set<std::string> zero_inputs_;  ///< by identity
+  std::set<std::string> neutral_inputs_;  ///< by identity
 };
 
 }  // namespace kerneq::whole

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "check/coverage.h"
+#include "run/escapes.h"
 
 namespace kerneq::whole {
 namespace {
@@ -49,10 +50,6 @@ std::vector<Effect> effects_in(const exec::Program& program, std::size_t count) 
                                   program.tensors()[i].name));
   }
   return effects;
-}
-
-bool may_hold_addresses(Type type) {
-  return type == Type::u8 || type == Type::i8 || type == Type::u32 || type == Type::u64 || type == Type::i64;
 }
 
 bool is_unsafe(const std::optional<Checked>& checked) {
@@ -158,20 +155,25 @@ void Walk::settle(Phase& phase) {
 }
 
 bool Walk::settle(Phase& phase, const Slice& slice) {
+  const bool is_final = !slice.is_trimmed() && (slice.is_complete || slice.is_exact());
   std::optional<Checked> failed;
-  const auto effects = effects_of(slice, !slice.is_trimmed() && (slice.is_complete || slice.is_exact()), failed);
+  auto effects = effects_of(slice, is_final, failed);
+  // What it does not write may be an input, and only with that left open does it show whether it is read.
+  std::vector<std::size_t> opened;
+  for (std::size_t i = 0; effects && i < effects->size() && launches_kernel(phase); ++i) {
+    if ((*effects)[i].extent == 0 && uploads_.take_as_input(slice.starts[i].second)) opened.push_back(i);
+  }
+  if (!opened.empty()) effects = effects_of(slice, is_final, failed);
+  for (const std::size_t i : opened) {
+    if (!failed && (!effects || !(*effects)[i].is_read)) uploads_.take_back(slice.starts[i].second);
+  }
   if (failed) return fail(phase, slice, std::move(*failed)), true;
-  if (!effects) return false;
-  bool has_new_input = false;
-  for (std::size_t i = 0; i < effects->size() && launches_kernel(phase); ++i)
-    has_new_input |= !(*effects)[i].is_changed && uploads_.take_as_input(slice.starts[i].second);
-  if (has_new_input) return settle(phase, slice);
-  return apply(phase, slice, *effects), true;
+  if (effects) apply(phase, slice, *effects);
+  return effects.has_value();
 }
 
 std::optional<std::vector<Effect>> Walk::effects_of(const Slice& slice, bool is_final, std::optional<Checked>& failed) {
-  std::vector<std::string> forms;
-  for (const auto& [buffer, start] : slice.starts) forms.push_back(uploads_.form(buffer, start));
+  const std::vector<std::string> forms = uploads_.forms(slice);
   const std::string outline = outline_of(recording_, slice);
   std::vector<Memo::Entry>& entries = memo_.entries[outline];
   for (const Memo::Entry& entry : entries) {
@@ -191,15 +193,30 @@ std::optional<std::vector<Effect>> Walk::effects_of(const Slice& slice, bool is_
   for (std::size_t i = 0; i < effects->size(); ++i) {
     if ((*effects)[i].prefix == recording_.bytes(slice.starts[i].first)) results_.insert(slice.starts[i].first);
   }
-  entries.push_back({std::move(forms), checked.passes() ? std::optional(*effects) : std::nullopt});
+  entries.push_back({forms, checked.passes() ? std::optional(*effects) : std::nullopt});
   if (!checked.passes() && (is_final || checker_.budget().spent())) failed = std::move(checked);
   return entries.back().effects;
+}
+
+bool Walk::may_store_addresses(const Phase& phase) {
+  const auto is_table = [&](const Use& use) { return !pointees_[use.buffer].empty(); };
+  return std::ranges::any_of(phase.uses, is_table) ||
+         std::ranges::any_of(recording_.steps(phase.steps), [&](const capture::Step& step) {
+           if (step.kernel) return false;
+           Executable& executable = checker_.executable();
+           const auto kernel = executable.linker().link(step, executable.library(step.module));
+           const auto [known, is_new] = escapes_.try_emplace(kernel.get());
+           if (is_new) known->second = lets_addresses_escape(*kernel);
+           return known->second;
+         });
 }
 
 void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effects) {
   const bool is_alone = slice.steps.size() == phase.steps.end - phase.steps.begin;
   std::set<std::size_t> reached;
-  for (const Use& use : phase.uses) reached.insert(use.buffer);
+  if (may_store_addresses(phase)) {
+    for (const Use& use : phase.uses) reached.insert(use.buffer);
+  }
   for (std::size_t i = 0; i < effects.size(); ++i) {
     const auto& [buffer, start] = slice.starts[i];
     const auto use = std::ranges::find(phase.uses, buffer, &Use::buffer);
@@ -208,7 +225,7 @@ void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effec
     // Behind other launches, what it does cannot be told from what they do, unless it is a copy.
     const bool is_only_read = phase.steps.end == phase.steps.begin + 1 &&
                               recording_.target_of(recording_.steps()[phase.steps.begin]).value_or(buffer) != buffer;
-    use->is_changed = !is_only_read && (effect.is_changed || (!is_alone && !use->before.is_exact));
+    use->is_changed = !is_only_read && (effect.is_changed || (!is_alone && effect.extent != 0 && use->before != start));
     use->is_needed = !is_alone || effect.is_read || (effect.is_changed && effect.prefix < extents_[buffer]);
     has_abstracted_ |= start.kind == Kind::anything && effect.is_read;
     if (!effect.is_changed && !use->is_changed) continue;
@@ -220,8 +237,7 @@ void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effec
       content(buffer) = {prefix > 0 ? Kind::anything : Kind::unset, 0, false,
                          prefix < recording_.bytes(buffer) ? prefix : 0};
     }
-    if (use->is_changed && may_hold_addresses(recording_.buffer(buffer).type))
-      pointees_[buffer].insert(reached.begin(), reached.end());
+    if (use->is_changed) pointees_[buffer].insert(reached.begin(), reached.end());
   }
   if (launches_kernel(phase) && outlines_.insert(outline_of(recording_, history_.slice_for(phase, {0, false}))).second)
     distinct_.insert(history_.phases().size());

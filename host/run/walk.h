@@ -64,6 +64,7 @@ class Walk {
   bool settle(Phase& phase, const Slice& slice);
   /// By `slice.starts`, or none if it does not pass. `failed` then gets the check, if the slice `is_final`.
   std::optional<std::vector<Effect>> effects_of(const Slice& slice, bool is_final, std::optional<Checked>& failed);
+  [[nodiscard]] bool may_store_addresses(const Phase& phase);
   void apply(Phase& phase, const Slice& slice, std::span<const Effect> effects);
   void lose(const Phase& phase);
   void fail(Phase& phase, const Slice& slice, Checked failed);
@@ -77,6 +78,7 @@ class Walk {
   std::map<std::size_t, std::uint64_t> extents_;           ///< past which nothing has written a buffer
   std::map<std::size_t, std::set<std::size_t>> pointees_;  ///< the buffers whose addresses each may hold
   std::set<std::size_t> lost_;                             ///< those that a phase with no verdict may have changed
+  std::map<const ptx::Kernel*, bool> escapes_;             ///< what `lets_addresses_escape` has said
   std::set<std::string> outlines_;
   std::set<std::size_t> distinct_;
   std::set<std::size_t> results_;

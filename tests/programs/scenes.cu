@@ -1,5 +1,6 @@
 // Small programs in one file, so that one compilation serves them all: `scenes NAME [VERSION]`.
 #include <cublas_v2.h>
+#include <curand.h>
 
 #include <cassert>
 #include <cmath>
@@ -40,6 +41,7 @@ std::vector<float> drawn(int count = N) {
 
 __global__ void twice(float* y, const float* x) { y[threadIdx.x] = 2 * x[threadIdx.x]; }
 __global__ void add(float* y, const float* a, const float* b) { y[threadIdx.x] = a[threadIdx.x] + b[threadIdx.x]; }
+__global__ void subtract(float* y, const float* a, const float* b) { y[threadIdx.x] = a[threadIdx.x] - b[threadIdx.x]; }
 __global__ void accumulate(float* y, const float* x) { y[threadIdx.x] += x[threadIdx.x]; }
 __global__ void shifted(float* y, const float* x, int by) { y[threadIdx.x] = x[threadIdx.x + by]; }
 __global__ void clamp(float* y, const float* x) { y[threadIdx.x] = fminf(fmaxf(x[threadIdx.x], 0), 1); }
@@ -62,6 +64,21 @@ __global__ void running_sums(float* y, const float* x, int width, int pitch) {
   for (int i = 0; i < width; ++i) y[row * pitch + i] = sum += x[row * width + i];
 }
 
+__global__ void point_at(float* workspace, float* y) { *reinterpret_cast<float**>(workspace) = y; }
+__global__ void store_through(const float* workspace, float value) {
+  (*reinterpret_cast<float* const*>(workspace))[threadIdx.x] = value;
+}
+__global__ void turn_first(float** table, float* y) { y[threadIdx.x] = table[0][(threadIdx.x + 1) % N]; }
+__global__ void note_and_keep(int* copy, const int* value) { *copy = *value; }
+__global__ void restore(int* value, int* copy) { copy[*copy] = *value = 5; }
+__global__ void mark(float* y, const int* where) { y[*where] = 1; }
+__global__ void take_and_clear(float* y, float* counter) {
+  y[int(*counter)] = 1;
+  *counter = 0;
+}
+__global__ void ignore_last(float* y, const float* x, float*) { y[threadIdx.x] = x[threadIdx.x]; }
+__global__ void lift(float* y, const float* x) { y[threadIdx.x] = fmaxf(y[threadIdx.x], x[threadIdx.x]); }
+
 struct Job {
   int rows, columns;
   const float* x;
@@ -75,6 +92,10 @@ __global__ void from_struct(Job job) {
 __device__ int offset;
 __global__ void set_offset(int to) { offset = to; }
 __global__ void use_offset(float* y) { y[threadIdx.x + offset] = 0; }
+
+__device__ int near_rows[N], far_rows[N] = {N};
+__managed__ int skipped;
+__global__ void skip(float* y) { y[threadIdx.x + skipped] = 0; }
 
 /// Version 1 goes on to read out of bounds.
 template <class Compare>
@@ -101,6 +122,11 @@ int exact() {
 }
 int asserted() {
   return compare_and_go_on([](float a, float b) { return assert(std::fabs(a - b) < 1e-5f), false; });
+}
+/// It ends with status 0 either way.
+int only_prints() {
+  compare_and_go_on([](float a, float b) { return a != b && std::puts("Test FAILED") >= 0; });
+  return 0;
 }
 
 /// The data never leads to the fault, and in version 0 no data can.
@@ -135,6 +161,37 @@ int pointer_table() {
   float* y = fresh<float>(N - version);
   through_table<<<1, N>>>(uploaded(std::vector{uploaded(drawn()), y}));
   downloaded(y, N - version);
+  return 0;
+}
+/// The second launch differs from the first only in which of the table's buffers it writes.
+int aliased_table() {
+  float* a = uploaded(drawn());
+  float* b = uploaded(drawn());
+  float** table = uploaded(std::vector{a, b});
+  turn_first<<<1, N>>>(table, b);
+  turn_first<<<1, N>>>(table, version == 1 ? a : b);
+  return 0;
+}
+/// The second launch leaves `value` as the first found it, which is not as it found it itself.
+int restored() {
+  int* value = uploaded(std::vector{5});
+  int* copy = uploaded(std::vector<int>(6));
+  note_and_keep<<<1, 1>>>(copy, value);
+  cudaMemset(value, 0, sizeof(int));
+  restore<<<1, 1>>>(value, copy);
+  mark<<<1, 1>>>(fresh<float>(6 - version), value);
+  return 0;
+}
+int float_counter() {
+  take_and_clear<<<1, 1>>>(fresh<float>(1) + version, uploaded(std::vector<float>(1)));
+  return 0;
+}
+int initialisers() {
+  void* rows = nullptr;
+  cudaGetSymbolAddress(&rows, version == 1 ? far_rows : near_rows);
+  float* y = fresh<float>();
+  gather<<<1, N>>>(y, uploaded(drawn()), static_cast<int*>(rows));
+  downloaded(y);
   return 0;
 }
 
@@ -211,6 +268,44 @@ int managed() {
   cudaFree(y);
   return is_wrong;
 }
+int managed_variable() {
+  skipped = version;
+  skip<<<1, N>>>(fresh<float>());
+  return 0;
+}
+/// The host fills y after a launch that has no use for it. Version 1 then waits for the wrong stream.
+int managed_in_turns() {
+  float *x, *y;
+  cudaStream_t busy, idle;
+  cudaStreamCreate(&busy);
+  cudaStreamCreate(&idle);
+  cudaMallocManaged(&x, N * sizeof(float));
+  cudaMallocManaged(&y, N * sizeof(float));
+  for (int i = 0; i < N; ++i) x[i] = i;
+  twice<<<1, N, 0, busy>>>(x, x);
+  for (int i = 0; i < N; ++i) y[i] = -i;
+  accumulate<<<1, N, 0, version == 2 ? idle : busy>>>(y, x);
+  cudaStreamSynchronize(version == 1 ? idle : busy);
+  return version != 2 && std::fabs(y[5] - 5) > 1e-3f;
+}
+int housekeeping() {
+  std::size_t free, total;
+  curandGenerator_t generator;
+  cudaDeviceReset();
+  cudaMemGetInfo(&free, &total);
+  cudaDeviceSetLimit(cudaLimitPrintfFifoSize, total - free + 4096);
+  float *x = fresh<float>(), *y;
+  cudaMallocManaged(&y, N * sizeof(float));
+#if CUDART_VERSION >= 13000
+  cudaMemPrefetchAsync(y, N * sizeof(float), {cudaMemLocationTypeDevice, 0}, 0);
+#endif
+  curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
+  curandGenerateUniform(generator, x, N);
+  shifted<<<1, N>>>(y, x, version == 1);
+  cudaDeviceReset();
+  if (version == 2) twice<<<1, N>>>(y, x);
+  return 0;
+}
 
 int steered_by_results() {
   float* x = uploaded(drawn());
@@ -223,6 +318,9 @@ int writes_a_file() {
   float* y = fresh<float>();
   twice<<<1, N>>>(y, uploaded(drawn()));
   std::ofstream("results.txt") << downloaded(y)[0];
+  std::remove("results.txt");
+  std::ofstream("next.txt") << 1;
+  if (std::rename("next.txt", "results.txt") != 0 || !std::freopen("results.txt", "w", stdout)) return 1;
   return 0;
 }
 int gives_up() {
@@ -267,6 +365,35 @@ int reversed_on_host() {
   downloaded(y);
   return 0;
 }
+int scaled_on_host() {
+  std::vector<float> x = drawn();
+  float* d_x = uploaded(x);
+  float* y = fresh<float>();
+  if (version == 0) twice<<<1, N>>>(y, d_x);
+  for (float& each : x) each *= 3;
+  if (version == 1) subtract<<<1, N>>>(y, uploaded(x), d_x);
+  downloaded(y);
+  return 0;
+}
+int address_in_floats() {
+  float* y = uploaded(drawn());
+  float* workspace = fresh<float>(2);
+  point_at<<<1, 1>>>(workspace, y);
+  store_through<<<1, N>>>(workspace, version);
+  downloaded(y);
+  return 0;
+}
+/// Version 0 overwrites y, and the others rely on what it starts with.
+int neutral_start() {
+  float* x = uploaded(drawn());
+  float* y = uploaded(std::vector<float>(N, version == 2 ? -INFINITY : 0));
+  ignore_last<<<1, N>>>(fresh<float>(), x, y);
+  if (version == 0) shifted<<<1, N>>>(y, x, 0);
+  if (version == 1) accumulate<<<1, N>>>(y, x);
+  if (version == 2) lift<<<1, N>>>(y, x);
+  downloaded(y);
+  return 0;
+}
 int with_cublas() {
   float* a = uploaded(drawn());
   float* b = uploaded(drawn());
@@ -284,15 +411,42 @@ int with_cublas() {
   { #name, name }
 
 int main(int argc, char** argv) {
-  const std::map<std::string, int (*)()> scenes{SCENE(tolerance),     SCENE(exact),          SCENE(asserted),
-                                                SCENE(rare_value),    SCENE(zeros_as_input), SCENE(indices),
-                                                SCENE(in_a_struct),   SCENE(variable),       SCENE(pointer_table),
-                                                SCENE(timing_loop),   SCENE(growing_cursor), SCENE(freed),
-                                                SCENE(halves),        SCENE(streams),        SCENE(spare_room),
-                                                SCENE(long_rows),     SCENE(managed),        SCENE(steered_by_results),
-                                                SCENE(writes_a_file), SCENE(gives_up),       SCENE(versions),
-                                                SCENE(equal_data),    SCENE(repeats),        SCENE(reversed_on_host),
-                                                SCENE(with_cublas)};
+  const std::map<std::string, int (*)()> scenes{SCENE(tolerance),
+                                                SCENE(exact),
+                                                SCENE(asserted),
+                                                SCENE(rare_value),
+                                                SCENE(zeros_as_input),
+                                                SCENE(indices),
+                                                SCENE(in_a_struct),
+                                                SCENE(variable),
+                                                SCENE(pointer_table),
+                                                SCENE(timing_loop),
+                                                SCENE(growing_cursor),
+                                                SCENE(freed),
+                                                SCENE(halves),
+                                                SCENE(streams),
+                                                SCENE(spare_room),
+                                                SCENE(long_rows),
+                                                SCENE(managed),
+                                                SCENE(steered_by_results),
+                                                SCENE(writes_a_file),
+                                                SCENE(gives_up),
+                                                SCENE(versions),
+                                                SCENE(equal_data),
+                                                SCENE(repeats),
+                                                SCENE(reversed_on_host),
+                                                SCENE(with_cublas),
+                                                SCENE(only_prints),
+                                                SCENE(aliased_table),
+                                                SCENE(restored),
+                                                SCENE(float_counter),
+                                                SCENE(initialisers),
+                                                SCENE(managed_variable),
+                                                SCENE(managed_in_turns),
+                                                SCENE(housekeeping),
+                                                SCENE(scaled_on_host),
+                                                SCENE(address_in_floats),
+                                                SCENE(neutral_start)};
   version = argc > 2 ? std::atoi(argv[2]) : 0;
   return scenes.at(argv[1])();
 }

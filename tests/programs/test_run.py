@@ -29,7 +29,12 @@ def outcome(report):
         ("tolerance", "out-of-bounds"),
         ("exact", "out-of-bounds"),
         ("asserted", "out-of-bounds"),
+        ("only_prints", "out-of-bounds"),
         ("rare_value", "out-of-bounds"),
+        ("restored", "out-of-bounds"),
+        ("float_counter", "out-of-bounds"),
+        ("managed_variable", "out-of-bounds"),
+        ("housekeeping", "out-of-bounds"),
         ("indices", "out-of-bounds"),
         ("in_a_struct", "out-of-bounds"),
         ("variable", "out-of-bounds"),
@@ -39,6 +44,7 @@ def outcome(report):
         ("managed", "out-of-bounds"),
         ("halves", "uninitialized"),
         ("streams", "race"),
+        ("aliased_table", "race"),
     ],
 )
 def test_a_program_is_safe_and_its_faulty_twin_is_not(scene, fault):
@@ -60,6 +66,8 @@ def test_a_timing_loop_costs_one_check_for_each_launch_in_it():
     [
         (["steered_by_results"], "depends on results"),
         (["managed", 2], "before it has waited"),
+        (["managed_in_turns", 1], "before it has waited"),
+        (["housekeeping", 2], "after cudaDeviceReset"),
         (["gives_up"], "status 4; it printed: no such version"),
     ],
 )
@@ -77,6 +85,10 @@ def test_a_program_that_was_not_seen_whole_does_not_pass(arguments, reason):
         ("repeats", 0, "equivalent"),
         ("repeats", 1, "inequivalent"),
         ("reversed_on_host", 1, "unknown"),
+        ("scaled_on_host", 1, "unknown"),
+        ("address_in_floats", 1, "inequivalent"),
+        ("neutral_start", 1, "equivalent"),
+        ("neutral_start", 2, "equivalent"),
         ("pointer_table", 0, "equivalent"),
         ("with_cublas", 1, "equivalent"),
         ("with_cublas", 2, "inequivalent"),
@@ -85,6 +97,15 @@ def test_a_program_that_was_not_seen_whole_does_not_pass(arguments, reason):
 def test_results_are_compared_with_those_of_another_run(scene, version, verdict):
     report = kerneq.run(SCENES, [scene, version], against=[scene, 0])
     assert report.verdict == verdict, report
+
+
+def test_a_pass_with_one_initialiser_says_nothing_of_another():
+    report = kerneq.run(SCENES, ["initialisers", 0], against=["initialisers", 1])
+    assert (outcome(report), report.data["program"]) == ("out-of-bounds", "reference")
+
+
+def test_the_upload_of_managed_memory_orders_no_streams():
+    assert [outcome(kerneq.run(SCENES, ["managed_in_turns", version])) for version in (0, 2)] == ["safe", "race"]
 
 
 def test_a_fault_of_the_other_run_is_the_references():

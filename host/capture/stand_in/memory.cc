@@ -98,6 +98,15 @@ char* inside(const void* symbol, std::size_t offset) {
   return reinterpret_cast<char*>(variable_at(symbol).address + offset);
 }
 
+/// In a loop, the last loan of the same bytes lasts the longest, and so stands for all.
+void lend(std::uint64_t stream, const char* from, std::size_t bytes) {
+  static std::map<std::pair<std::uint64_t, const char*>, std::size_t> last;
+  const std::size_t earlier = std::exchange(last[{stream, from}], loans.size());
+  const bool is_again = earlier < loans.size() && loans[earlier].stream == stream && loans[earlier].from == from &&
+                        loans[earlier].bytes.size() == bytes;
+  loans.push_back({stream, from, is_again ? std::exchange(loans[earlier].bytes, {}) : std::string(from, bytes)});
+}
+
 bool is_captured(const Copy& copy, cudaMemcpyKind kind);
 
 /// A copy of `height` rows of `width` bytes.
@@ -126,7 +135,7 @@ struct Copy {
     std::string bytes;
     for (std::size_t row = 0; row < height; ++row) {
       if (!is_whole_program) bytes.append(source_row(row), width);
-      if (locked) loans.push_back({stream_number(stream), source_row(row), {source_row(row), width}});
+      if (locked) lend(stream_number(stream), source_row(row), width);
     }
     const std::uint64_t data = is_whole_program ? upload(*this) : new_tensor(Verb::host_data, {}, bytes);
     note_as(Verb::copy, number(to), to_pitch, data, width);

@@ -21,7 +21,10 @@ bool is_device_work(Verb verb) {
          verb == Verb::product;
 }
 
+bool is_device_reset = false;
+
 void submit(const Record& request) {
+  if (is_device_reset && is_device_work(request.verb)) not_modelled("the device after cudaDeviceReset");
   deliver(request);
   if (order.take(request) || !is_device_work(request.verb)) return;
   const std::uint64_t stream = request.numbers[0];
@@ -43,7 +46,7 @@ std::uint64_t& last_record(cudaEvent_t event) {
 void end_loans(std::uint64_t stream, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     const bool is_blocking = non_blocking_streams.count(loans[i].stream) == 0;
-    if (loans[i].stream == stream || (stream == kLegacyStream && is_blocking)) loans[i].bytes.clear();
+    if (loans[i].stream == stream || (stream == kLegacyStream && is_blocking)) std::string().swap(loans[i].bytes);
   }
 }
 
@@ -116,7 +119,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
 }
 cudaError_t cudaDeviceSynchronize() {
   note(Verb::join_device);
-  for (Loan& loan : loans) loan.bytes.clear();
+  for (Loan& loan : loans) std::string().swap(loan.bytes);
   return cudaSuccess;
 }
 

@@ -1,7 +1,7 @@
 // Keeps a whole program from the machine's luck, and the machine from the program's made-up results.
 //
 // Every run gets the same seeds, so that two runs have the same inputs. A file that the program opens for writing is a
-// copy in TMPDIR.
+// copy in TMPDIR, and only that copy is removed or renamed.
 #include <cstdarg>
 #include <filesystem>
 #include <random>
@@ -40,6 +40,13 @@ std::FILE* fopen(const char* path, const char* mode) {
 }
 std::FILE* fopen64(const char* path, const char* mode) { return fopen(path, mode); }
 
+std::FILE* freopen(const char* path, const char* mode, std::FILE* file) {
+  const std::string own = diverted(path, std::strpbrk(mode, "wa+") != nullptr, mode[0] == 'w');
+  const auto reopen = in_the_c_library<std::FILE*(const char*, const char*, std::FILE*)>("freopen64");
+  return reopen(path != nullptr ? own.c_str() : nullptr, mode, file);
+}
+std::FILE* freopen64(const char* path, const char* mode, std::FILE* file) { return freopen(path, mode, file); }
+
 int open(const char* path, int flags, ...) {
   std::va_list rest;
   va_start(rest, flags);
@@ -48,6 +55,13 @@ int open(const char* path, int flags, ...) {
   return openat(AT_FDCWD, diverted(path, (flags & O_ACCMODE) != O_RDONLY, (flags & O_TRUNC) != 0).c_str(), flags, mode);
 }
 int open64(const char* path, int flags, ...) __attribute__((alias("open")));
+int creat(const char* path, mode_t mode) { return open(path, O_CREAT | O_WRONLY | O_TRUNC, mode); }
+
+int unlink(const char* path) noexcept { return unlinkat(AT_FDCWD, diverted(path, true, false).c_str(), 0); }
+int remove(const char* path) noexcept { return unlink(path) == 0 ? 0 : errno == EISDIR ? rmdir(path) : -1; }
+int rename(const char* from, const char* to) noexcept {
+  return renameat(AT_FDCWD, diverted(from, true, false).c_str(), AT_FDCWD, diverted(to, true, true).c_str());
+}
 
 std::time_t time(std::time_t* also) noexcept {
   constexpr std::time_t kStart = 1'700'000'000;
