@@ -84,7 +84,8 @@ void add_stops(ptx::Kernel& kernel) {
   for (std::uint32_t at = 0; at < kernel.code.size(); ++at) {
     ptx::Instruction& instruction = kernel.code[at];
     if (instruction.opcode == ptx::Opcode::call && instruction.operands.at(1).name.starts_with(kStop))
-      instruction.operands[1].name = absl::StrReplaceAll(instruction.operands[1].name, {{kStop, ""}, {"_", " "}});
+      instruction.operands[1].name =
+          absl::StrReplaceAll(instruction.operands[1].name.substr(kStop.size()), {{"_", " "}});
     const ptx::OperandType from = instruction.type();
     if (instruction.opcode == ptx::Opcode::cvt && from.is_float() && from.width >= 32 &&
         !instruction.types[0].is_float())
