@@ -19,7 +19,7 @@ extern "C" {
 /// It would give variables their first values again, so no work may follow, unless none came before.
 cudaError_t cudaDeviceReset() {
   if (!is_whole_program) not_modelled("cudaDeviceReset");
-  is_device_reset = !work_counts.empty() || !allocated.empty() || !managed.empty();
+  is_device_reset = !work_counts.empty() || has_allocated;
   return cudaDeviceSynchronize();
 }
 cudaError_t cudaSetDeviceFlags(unsigned) { return cudaSuccess; }

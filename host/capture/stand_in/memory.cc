@@ -12,6 +12,7 @@ std::set<std::uint64_t> host_allocations;        ///< the page-locked memory tha
 std::map<std::uint64_t, std::size_t> managed;    ///< sizes, by address
 std::map<std::uint64_t, std::size_t> allocated;  ///< likewise, for the memory that must fit on the device
 std::uint64_t bytes_in_use = 0;
+bool has_allocated = false;
 
 struct Variable {
   std::size_t library;
@@ -63,6 +64,7 @@ cudaError_t allocate(void** pointer, Verb verb, Numbers numbers, const std::stri
   }
   if (bytes == 0) return *pointer = nullptr, cudaSuccess;
   *pointer = reinterpret_cast<void*>(new_tensor(verb, std::move(numbers), name));
+  has_allocated = true;
   if (is_managed && is_whole_program) *pointer = mirror_of(number(*pointer), bytes);
   (is_managed ? managed : allocated)[number(*pointer)] = bytes;
   if (!is_managed) bytes_in_use += bytes;
