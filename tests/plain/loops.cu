@@ -108,11 +108,12 @@ NEST(exchanged) {
   EACH(backwards)                                                                                                     \
   EACH(by_pointers)                                                                                                   \
   EACH(one_pointer_through_both)                                                                                      \
-  EACH(row_sums) EACH(column_sums) EACH(total) EACH(triangle) EACH(lower_triangle) EACH(ragged_tiles) EACH(five_deep) \
-      EACH(permuted) EACH(two_nests) EACH(sum_then_scale) EACH(gathered) EACH(scattered) EACH(one_of_each_row)        \
-          EACH(local_array) EACH(prefix_sums) EACH(shifted) EACH(overlapping_rows) EACH(running_sum)                  \
-              EACH(last_store_wins) EACH(scaled_in_place) EACH(first_is_overwritten) EACH(array_from_the_last_turn)   \
-                  EACH(early_exit) EACH(exchanged)
+  EACH(row_sums)                                                                                                      \
+  EACH(column_sums) EACH(total) EACH(triangle) EACH(lower_triangle) EACH(ragged_tiles) EACH(five_deep) EACH(permuted) \
+      EACH(two_nests) EACH(sum_then_scale) EACH(gathered) EACH(scattered) EACH(one_of_each_row) EACH(local_array)     \
+          EACH(prefix_sums) EACH(shifted) EACH(overlapping_rows) EACH(running_sum) EACH(last_store_wins)              \
+              EACH(scaled_in_place) EACH(first_is_overwritten) EACH(array_from_the_last_turn) EACH(early_exit)        \
+                  EACH(exchanged)
 
 __host__ __device__ void run(int which, float* y, float* z, const float* x, const int* ids, int m, int n) {
   int number = 0;
