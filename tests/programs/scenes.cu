@@ -1,6 +1,8 @@
 // Small programs in one file, so that one compilation serves them all: `scenes NAME [VERSION]`.
 #include <cublas_v2.h>
+#if __has_include(<curand.h>)
 #include <curand.h>
+#endif
 
 #include <cassert>
 #include <cmath>
@@ -290,7 +292,6 @@ int managed_in_turns() {
 }
 int housekeeping() {
   std::size_t free, total;
-  curandGenerator_t generator;
   cudaDeviceReset();
   cudaMemGetInfo(&free, &total);
   cudaDeviceSetLimit(cudaLimitPrintfFifoSize, total - free + 4096);
@@ -299,8 +300,13 @@ int housekeeping() {
 #if CUDART_VERSION >= 13000
   cudaMemPrefetchAsync(y, N * sizeof(float), {cudaMemLocationTypeDevice, 0}, 0);
 #endif
+#ifdef CURAND_VERSION
+  curandGenerator_t generator;
   curandCreateGenerator(&generator, CURAND_RNG_PSEUDO_DEFAULT);
   curandGenerateUniform(generator, x, N);
+#else
+  x = uploaded(drawn());
+#endif
   shifted<<<1, N>>>(y, x, version == 1);
   cudaDeviceReset();
   if (version == 2) twice<<<1, N>>>(y, x);
