@@ -159,11 +159,14 @@ class Replay {
     launch.key_lines.clear();
     launch.where = request.where;
     launch.kernel = entry_of(request).symbol;
-    launch.cooperative = numbers[numbers.size() - 2] != 0;
-    launch.programmatic = numbers.back() != 0;
+    launch.cooperative = numbers[13] != 0;
+    launch.programmatic = numbers[14] != 0;
     std::copy_n(&numbers[3], 3, launch.grid.begin());
     std::copy_n(&numbers[6], 3, launch.block.begin());
     launch.shared = static_cast<std::uint32_t>(numbers[9]);
+    Dim3 cluster{};
+    std::copy_n(&numbers[10], 3, cluster.begin());
+    if (cluster != Dim3{}) launch.cluster = cluster;
     spec::validate_launch(launch, {});
     return launch;
   }

@@ -43,6 +43,7 @@ unsigned nesting_of(const ptx::Kernel& kernel, std::uint32_t position) {
 /// Of two threads that wait in different places, the one at the more deeply nested barrier is taken to be skipped.
 std::optional<Divergence> divergence_of(const exec::Plan& plan, const exec::Actor& one, const exec::Actor& other) {
   using exec::action::Barrier;
+  if (plan.cluster().rank_of(one.site.thread) != plan.cluster().rank_of(other.site.thread)) return std::nullopt;
   const exec::Action* first = action_at<Barrier>(plan, one.site);
   const exec::Action* second = action_at<Barrier>(plan, other.site);
   if (first == nullptr && second != nullptr) return divergence_of(plan, other, one);
@@ -111,7 +112,11 @@ std::optional<Divergence> divergence_in(const exec::Plan& plan, const exec::Faul
 std::optional<Divergence> divergence_before(const exec::Program& program, const exec::Fault& fault) {
   const exec::Plan& plan = program.plan(fault.first.launch);
   const exec::Actor other = fault.second.value_or(fault.first);
-  if (other.launch != fault.first.launch || other.cta != fault.first.cta) return std::nullopt;
+  const auto is_here = [&](const exec::Actor& actor) {
+    return actor.launch == fault.first.launch && actor.cta == fault.first.cta &&
+           plan.cluster().rank_of(actor.site.thread) == plan.cluster().rank_of(fault.first.site.thread);
+  };
+  if (!is_here(other)) return std::nullopt;
   const bool is_deadlock = fault.category == FaultCategory::deadlock;
   const bool is_unordered =
       fault.second && (fault.category == FaultCategory::race || fault.category == FaultCategory::unmodelled);
@@ -119,6 +124,7 @@ std::optional<Divergence> divergence_before(const exec::Program& program, const 
   if (!is_deadlock && !is_unordered && !is_unwritten) return std::nullopt;
 
   for (const exec::SkippedBarrier& skipped : program.faults().skipped_in(fault.first.launch, fault.first.cta)) {
+    if (!is_here(skipped.waiter)) continue;
     // Once threads have met at different barriers, none of the later ones is where the source has it.
     if (skipped.elsewhere && skipped.elsewhere->site.access_kind == exec::AccessKind::wait)
       return divergence_of(plan, skipped.waiter, *skipped.elsewhere);

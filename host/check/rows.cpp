@@ -77,15 +77,15 @@ void renumber(ptx::Operand& operand, const Launch& launch, const Axes& axes) {
 }
 
 /// Whether the first threads are alike, and write long rows.
-bool writes_rows(std::span<const Tensor> tensors, Launch launch, const exec::Linked& linked, std::uint64_t threads,
+bool writes_rows(std::span<const Tensor> tensors, Launch launch, exec::Linked linked, std::uint64_t threads,
                  Options options, const Budget& budget) try {
   constexpr std::uint32_t kThreadsTried = 4;
   constexpr std::uint64_t kMostSteps = 1 << 23;
   launch.grid = {std::min(launch.grid[0], kThreadsTried), 1, 1};
   options.loops = false;
   options.max_steps = std::min(options.max_steps, kMostSteps);
-  const exec::Linked alone{linked.kernel, linked.module, linked.variables, {}, linked.is_absent};
-  exec::Program trial(tensors, {&launch, 1}, {&alone, 1});
+  linked.queueing.unordered.clear();
+  exec::Program trial(tensors, {&launch, 1}, {&linked, 1});
   trial.run(options, 1, budget);
   if (trial.templates().size() != 1) return false;
   const exec::Template& made = *trial.templates().front();

@@ -30,7 +30,7 @@ std::vector<Location> callers_of(const exec::Plan& plan, std::uint32_t location)
 std::string brief(const Location& where) { return Location{file_name_of(where), where.line}.str(); }
 
 std::string thread_name(const exec::Plan& plan, const exec::Site& site) {
-  const auto [x, y, z] = exec::position_in(plan.launch.block, site.thread);
+  const auto [x, y, z] = exec::position_in(plan.launch.block, plan.cluster().within_cta(site.thread));
   if (z != 0) return fmt::format("thread ({}, {}, {})", x, y, z);
   return y != 0 ? fmt::format("thread ({}, {})", x, y) : fmt::format("thread {}", x);
 }

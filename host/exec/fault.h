@@ -29,6 +29,7 @@ enum class AccessKind : std::uint8_t {
   lock,
   bulk_copy,
   multiply,
+  tcgen05,
   cached_read
 };
 

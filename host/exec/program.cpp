@@ -28,6 +28,14 @@ bool steers_by_order(const CtaRun* run) {
   });
 }
 
+/// Whether a compare-and-swap loop could go on for ever, as far as terms show, even with no other thread in its way.
+bool retries_on_data(const ptx::Kernel& kernel) {
+  return std::ranges::any_of(find_retries(kernel), [](const Retry& retry) {
+    return retry.exit || (retry.kind == Retry::Kind::update && !retry.guess) ||
+           (retry.kind >= Retry::Kind::update && retry.loads.empty());
+  });
+}
+
 }  // namespace
 
 Tensor as_tensor(const ptx::Variable& variable) {
@@ -155,8 +163,10 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   rivals_.note_start(launch, contents_);
   if (dependents_.is_dependent(launch) && !rivals_.is_second_run()) run_early_part(setting, options, most_conflicts);
 
-  const std::optional<ProtocolCode> protocols = find_protocols(*setting.plan.kernel);
-  if (protocols && protocols->cuts == Cuts::at_grid_barriers)
+  const std::optional<ProtocolCode> protocols = setting.plan.cluster().size > 1 || setting.plan.cluster().batch > 1
+                                                    ? std::nullopt
+                                                    : find_protocols(*setting.plan.kernel);
+  if (protocols && (protocols->cuts == Cuts::at_grid_barriers || retries_on_data(*setting.plan.kernel)))
     return run_protocols(setting, *protocols, options, most_conflicts);
   // The first conflict tends to show that a protocol is in use, and each one costs runs of a CTA.
   Cover cover(setting, options.templates);
@@ -179,8 +189,10 @@ void Program::run_launch(std::uint32_t launch, const Options& options, std::size
   std::vector<const Template*> sources(made.size());
   std::ranges::transform(made, sources.begin(), &std::unique_ptr<Template>::get);
   std::ranges::move(made, std::back_inserter(templates_));
+  const bool wants_sums =
+      wants_results_ || launch + 1 < plans_.size() || rivals_.has_any(launch) || plans_[launch].launch.programmatic;
   for (const auto& [tensor, writes] : settled.writes) {
-    if (state_ != State::stopped) contents_[tensor].overwrite(commit(setting, tensor, writes, templates_));
+    if (state_ != State::stopped) contents_[tensor].overwrite(commit(setting, tensor, writes, templates_, wants_sums));
   }
   if (state_ != State::stopped && !commit_scatters(setting, options, most_conflicts, sources, contents_, templates_))
     state_ = State::conflicts_left;
@@ -235,7 +247,7 @@ void Program::run_protocols(const Setting& plain, const ProtocolCode& protocols,
 void Program::tally(std::uint32_t launch, const Cover& cover) {
   const Plan& plan = plans_[launch];
   stats_.ctas += volume(plan.launch.grid);
-  stats_.ctas_run += cover.ctas_run();
+  stats_.ctas_run += cover.ctas_run() * plan.cluster().size;
   stats_.thread_instructions_run += cover.thread_instructions_run();
   for (const CtaRun* run : cover.runs()) {
     const Instances& instances = run->made->instances;

@@ -46,6 +46,8 @@ class Program {
   void stamp_operations(term::Arithmetic arithmetic = term::Arithmetic::stamped) { arithmetic_ = arithmetic; }
   /// Has `run` leave out every CTA of a launch but the first. That can show a fault, and nothing else.
   void keep_to_first_cta() { ctas_ = {0}; }
+  /// Lets `run` leave wrong sums where the last launch adds floats atomically. Their faults are kept.
+  void keep_only_faults() { wants_results_ = false; }
   /// Has `run` start with these elements of variables uninitialised. They are sorted, and do not overlap.
   void start_unwritten(std::span<const Range> ranges);
   /// Has `run` call this again and again once a launch has proved slow. It may throw.
@@ -126,6 +128,7 @@ class Program {
   std::unique_ptr<Survey> survey_;
   term::Arithmetic arithmetic_ = term::Arithmetic::exact;
   std::vector<std::uint64_t> ctas_;  ///< none for all
+  bool wants_results_ = true;
   std::function<void()> when_slow_;
   std::vector<Contents> contents_;
   std::vector<std::unique_ptr<Template>> templates_;

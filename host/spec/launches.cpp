@@ -20,9 +20,10 @@ namespace {
 // The limits are those of the CUDA C++ Programming Guide, "Technical Specifications per Compute Capability".
 constexpr Dim3 kMaxGrid{0x7fffffff, 65535, 65535};
 constexpr Dim3 kMaxBlock{1024, 1024, 64};
+constexpr Dim3 kMaxCluster{16, 16, 16};
 
 void check_extent(std::int64_t extent, const std::string& key, std::size_t axis, const Location& where) {
-  const std::int64_t limit = (key == "grid" ? kMaxGrid : kMaxBlock).at(axis);
+  const std::int64_t limit = (key == "grid" ? kMaxGrid : key == "cluster" ? kMaxCluster : kMaxBlock).at(axis);
   if (extent >= 1 && extent <= limit) return;
   throw InputError(where, fmt::format("the launch is impossible: {}.{} is {}, and must be 1 to {}", key, "xyz"[axis],
                                       extent, limit));
@@ -58,6 +59,7 @@ void read_configuration(const Value& table, const std::string& owner, const Shap
   launch.kernel = table.require("kernel", owner).as_string();
   launch.grid = read_dimensions(table.require("grid", owner), shape);
   launch.block = read_dimensions(table.require("block", owner), shape);
+  if (const Value* cluster = table.find("cluster")) launch.cluster = read_dimensions(*cluster, shape);
   if (const Value* shared = table.find("shared")) {
     const std::int64_t bytes = shared->as_integer(shape);
     check_shared(bytes, kMostSharedBytes, shared->where());
@@ -68,7 +70,7 @@ void read_configuration(const Value& table, const std::string& owner, const Shap
 }
 
 std::string read_function(const Value& function, const Value& table) {
-  for (const char* key : {"kernel", "grid", "block", "shared", "cooperative", "programmatic"}) {
+  for (const char* key : {"kernel", "grid", "block", "cluster", "shared", "cooperative", "programmatic"}) {
     if (const Value* given = table.find(key)) {
       given->fail(fmt::format("{} does not go with function, which makes its own launches", key));
     }
@@ -171,8 +173,8 @@ Launch read_launch(const Value& table, const Declarations& spec) {
   if (source != nullptr && is_python(source->as_string())) {
     check_python_keys(table, owner, spec);
   } else {
-    table.allow_keys({"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "shared", "args",
-                      "externs", "device", "cooperative", "programmatic"},
+    table.allow_keys({"source", "kernel", "function", "arch", "defines", "flags", "grid", "block", "cluster", "shared",
+                      "args", "externs", "device", "cooperative", "programmatic"},
                      owner);
   }
   Launch launch{.source = spec.file.parent_path() / table.require("source", owner).as_string(), .where = table.where()};

@@ -12,8 +12,9 @@
 
 namespace kerneq::exec {
 
-/// The bands with which to overwrite the tensor. New templates are appended to `templates`.
+/// The bands with which to overwrite the tensor. New templates are appended to `templates`. Unless
+/// `wants_sums`, a float that many CTAs add to may get only some of its addends, but gets all of their marks.
 [[nodiscard]] std::vector<Band> commit(const Setting& setting, std::uint32_t tensor, const Writes& writes,
-                                       std::vector<std::unique_ptr<Template>>& templates);
+                                       std::vector<std::unique_ptr<Template>>& templates, bool wants_sums = true);
 
 }  // namespace kerneq::exec
