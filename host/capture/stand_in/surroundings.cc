@@ -1,7 +1,7 @@
 // Keeps a whole program from the machine's luck, and the machine from the program's made-up results.
 //
 // Every run gets the same seeds, so that two runs have the same inputs. A file that the program opens for writing is a
-// copy in TMPDIR.
+// copy in TMPDIR, and only that copy is removed or renamed.
 #include <cstdarg>
 #include <filesystem>
 #include <random>
@@ -21,9 +21,11 @@ std::string diverted(const char* path, bool is_written, bool is_emptied) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
   if (const auto known = copies.find(real); known != copies.end()) return known->second;
-  const bool is_file = fs::exists(real, error) ? fs::is_regular_file(real, error) : fs::exists(real.parent_path(), error);
+  const bool is_file =
+      fs::exists(real, error) ? fs::is_regular_file(real, error) : fs::exists(real.parent_path(), error);
   if (!is_written || !is_file) return path;
-  const fs::path copy = fs::temp_directory_path(error) / (std::to_string(getpid()) + "-" + std::to_string(copies.size()));
+  const fs::path copy =
+      fs::temp_directory_path(error) / (std::to_string(getpid()) + "-" + std::to_string(copies.size()));
   is_diverting = true;
   if (!is_emptied) fs::copy_file(real, copy, error);
   is_diverting = false;
@@ -40,6 +42,13 @@ std::FILE* fopen(const char* path, const char* mode) {
 }
 std::FILE* fopen64(const char* path, const char* mode) { return fopen(path, mode); }
 
+std::FILE* freopen(const char* path, const char* mode, std::FILE* file) {
+  const std::string own = diverted(path, std::strpbrk(mode, "wa+") != nullptr, mode[0] == 'w');
+  const auto reopen = in_the_c_library<std::FILE*(const char*, const char*, std::FILE*)>("freopen64");
+  return reopen(path != nullptr ? own.c_str() : nullptr, mode, file);
+}
+std::FILE* freopen64(const char* path, const char* mode, std::FILE* file) { return freopen(path, mode, file); }
+
 int open(const char* path, int flags, ...) {
   std::va_list rest;
   va_start(rest, flags);
@@ -48,13 +57,21 @@ int open(const char* path, int flags, ...) {
   return openat(AT_FDCWD, diverted(path, (flags & O_ACCMODE) != O_RDONLY, (flags & O_TRUNC) != 0).c_str(), flags, mode);
 }
 int open64(const char* path, int flags, ...) __attribute__((alias("open")));
+int creat(const char* path, mode_t mode) { return open(path, O_CREAT | O_WRONLY | O_TRUNC, mode); }
+
+int unlink(const char* path) noexcept { return unlinkat(AT_FDCWD, diverted(path, true, false).c_str(), 0); }
+int remove(const char* path) noexcept { return unlink(path) == 0 ? 0 : errno == EISDIR ? rmdir(path) : -1; }
+int rename(const char* from, const char* to) noexcept {
+  return renameat(AT_FDCWD, diverted(from, true, false).c_str(), AT_FDCWD, diverted(to, true, true).c_str());
+}
 
 std::time_t time(std::time_t* also) noexcept {
   constexpr std::time_t kStart = 1'700'000'000;
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   static const timespec first = now;
-  const std::time_t seconds = is_whole_program ? kStart + now.tv_sec - first.tv_sec - (now.tv_nsec < first.tv_nsec) : now.tv_sec;
+  const std::time_t seconds =
+      is_whole_program ? kStart + now.tv_sec - first.tv_sec - (now.tv_nsec < first.tv_nsec) : now.tv_sec;
   return also != nullptr ? *also = seconds : seconds;
 }
 
