@@ -123,7 +123,11 @@ void Program::run(const Options& options, std::size_t most_conflicts, const Budg
       has_more |= rivals_.add_overlap(earlier, dependent);
   }
   const auto plan_of = [&](std::uint32_t launch) -> const Plan& { return plans_[launch]; };
-  if (rivals_.need_second_run(plan_of, tensors_, templates_, budget)) run_launches(options, most_conflicts, budget);
+  if (!rivals_.need_second_run(plan_of, tensors_, templates_, budget)) return;
+  // The second run builds on the footprints of the first, and does not run the early parts of dependents again.
+  const std::optional<std::string> first_doubt = doubt_;
+  run_launches(options, most_conflicts, budget);
+  if (!doubt_) doubt_ = first_doubt;
 }
 
 void Program::run_launches(const Options& options, std::size_t most_conflicts, const Budget& budget) {

@@ -98,6 +98,11 @@ TEST_F(Groups, ATilesBarrierOrdersItsOwnThreadsAndNoOthers) {
   EXPECT_EQ(verdict("tile_exchange 1 128 x out 0 96"), "deadlock");
 }
 
+TEST_F(Groups, EachCtaOfAClusterHasItsOwnTiles) {
+  keys += "cluster = [2]";
+  EXPECT_EQ(verdict("partial_sums 2 192 x out 64 41", "tile_scan 2 192 x out 1"), "equivalent");
+}
+
 TEST_F(Groups, ACoalescedGroupReduces) {
   EXPECT_EQ(verdict("sum_of_thirds 1 1 x out", "coalesced_sum 1 32 x out"), "equivalent");
 }
@@ -120,6 +125,11 @@ TEST_F(Groups, ABarrierOfTheGridNeedsACooperativeLaunchThatTheDeviceHolds) {
               ::testing::ThrowsMessage<InputError>(HasSubstr("265 CTAs on the device at once")));
 }
 
+TEST_F(Groups, ABarrierOfTheGridIsNotModelledInClusters) {
+  keys += "cooperative = true\ncluster = [2]";
+  EXPECT_THAT(verdict("spread 4 32 x a out 1 3 -1"), HasSubstr("clusters of several CTAs"));
+}
+
 class Dependents : public Groups {
  protected:
   Dependents() { keys += "programmatic = true"; }
@@ -138,6 +148,13 @@ TEST_F(Dependents, WhatPrecedesTheWaitRacesWithTheLaunchBefore) {
   EXPECT_EQ(verdict("copy 4 32 a out 432; copy 4 32 x a 143"), "race");
   EXPECT_EQ(verdict("copy 4 32 a out 432; copy 4 32 x out 143"), "race");
   EXPECT_EQ(verdict("copy 4 32 a out 432; copy 4 32 x a 413"), "safe");
+}
+
+TEST_F(Dependents, AnEarlyPartThatCannotBeFollowedIsNoPassWhateverOtherLaunchesMeet) {
+  keys += "\ncooperative = true";
+  // The first two meet harmlessly. The third races with the second on `out`, after a barrier of the grid.
+  EXPECT_THAT(verdict("copy 4 32 x a 432; copy 4 32 a out 4313; spread 4 32 x b out 1 3 -1"),
+              HasSubstr("could not be followed"));
 }
 
 TEST_F(Dependents, ALaunchHoldsBackTheNextOnlyIfItWaitsBeforeItLetsThatStart) {

@@ -46,6 +46,8 @@ std::uint32_t* word_on_machine(Cta& cta) {
 
 GridBarrier& grid_barrier_of(Cta& cta, Strand strand, const Address& address) {
   reserved_offset(cta, strand, address, kGridBarrierOffset, kGridBarrierOffset + 4);
+  if (cta.cluster.size > 1 || cta.cluster.batch > 1)
+    cta.give_up(strand, "a barrier of the grid in a launch that has clusters of several CTAs, or cancels some");
   if (cta.protocol == nullptr) cta.give_up(strand, "a barrier of the grid before griddepcontrol.wait");
   return cta.protocol->grid_barrier;
 }
@@ -85,7 +87,7 @@ void decode_grid_barrier(Decoder& d) {
 }
 
 WideTiles& tiles_of(Cta& cta) {
-  if (!cta.wide_tiles) cta.wide_tiles = std::make_shared<WideTiles>(cta, volume(cta.plan.launch.block));
+  if (!cta.wide_tiles) cta.wide_tiles = std::make_shared<WideTiles>(cta, cta.cluster.stride);
   return *cta.wide_tiles;
 }
 
