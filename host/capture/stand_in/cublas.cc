@@ -223,26 +223,26 @@ cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int) { return blas(
 
 // Each family is defined for its types of element, and for indices `I` of 32 bits and, with the suffix _64, of 64.
 
-#define KERNEQ_GEMM(name, v2, suffix, I, T, type, compute)                                                             \
-  cublasStatus_t name##v2##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b, I m, I n,     \
-                                  I k, const T* alpha, const T* a, I lda, const T* b, I ldb, const T* beta, T* c,      \
-                                  I ldc) {                                                                             \
-    return BlasCall(__func__, handle, compute, alpha, beta)                                                            \
-        .gemm(of_a, of_b, m, n, k, {a, type, lda}, {b, type, ldb}, {c, type, ldc});                                    \
-  }                                                                                                                    \
-  cublasStatus_t name##StridedBatched##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b,   \
-                                              I m, I n, I k, const T* alpha, const T* a, I lda, long long next_a,      \
-                                              const T* b, I ldb, long long next_b, const T* beta, T* c, I ldc,         \
-                                              long long next_c, I batches) {                                           \
-    return BlasCall(__func__, handle, compute, alpha, beta)                                                            \
-        .gemm(of_a, of_b, m, n, k, {a, type, lda, next_a}, {b, type, ldb, next_b}, {c, type, ldc, next_c}, batches);   \
-  }                                                                                                                    \
-  cublasStatus_t name##Batched##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b, I m,     \
-                                       I n, I k, const T* alpha, const T* const* a, I lda, const T* const* b, I ldb,   \
-                                       const T* beta, T* const* c, I ldc, I batches) {                                 \
-    return BlasCall(__func__, handle, compute, alpha, beta)                                                            \
-        .gemm(of_a, of_b, m, n, k, Argument(a, type, lda).listed(), Argument(b, type, ldb).listed(),                   \
-              Argument(c, type, ldc).listed(), batches);                                                               \
+#define KERNEQ_GEMM(name, v2, suffix, I, T, type, compute)                                                           \
+  cublasStatus_t name##v2##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b, I m, I n,   \
+                                  I k, const T* alpha, const T* a, I lda, const T* b, I ldb, const T* beta, T* c,    \
+                                  I ldc) {                                                                           \
+    return BlasCall(__func__, handle, compute, alpha, beta)                                                          \
+        .gemm(of_a, of_b, m, n, k, {a, type, lda}, {b, type, ldb}, {c, type, ldc});                                  \
+  }                                                                                                                  \
+  cublasStatus_t name##StridedBatched##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b, \
+                                              I m, I n, I k, const T* alpha, const T* a, I lda, long long next_a,    \
+                                              const T* b, I ldb, long long next_b, const T* beta, T* c, I ldc,       \
+                                              long long next_c, I batches) {                                         \
+    return BlasCall(__func__, handle, compute, alpha, beta)                                                          \
+        .gemm(of_a, of_b, m, n, k, {a, type, lda, next_a}, {b, type, ldb, next_b}, {c, type, ldc, next_c}, batches); \
+  }                                                                                                                  \
+  cublasStatus_t name##Batched##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b, I m,   \
+                                       I n, I k, const T* alpha, const T* const* a, I lda, const T* const* b, I ldb, \
+                                       const T* beta, T* const* c, I ldc, I batches) {                               \
+    return BlasCall(__func__, handle, compute, alpha, beta)                                                          \
+        .gemm(of_a, of_b, m, n, k, Argument(a, type, lda).listed(), Argument(b, type, ldb).listed(),                 \
+              Argument(c, type, ldc).listed(), batches);                                                             \
   }
 
 #define KERNEQ_GEMM_EX(suffix, I)                                                                                      \
@@ -269,31 +269,31 @@ cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int) { return blas(
         .gemm(of_a, of_b, m, n, k, {a, a_type, lda, next_a}, {b, b_type, ldb, next_b}, {c, c_type, ldc, next_c},       \
               batches);                                                                                                \
   }                                                                                                                    \
-  cublasStatus_t cublasGemmBatchedEx##suffix(                                                                          \
-      cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b, I m, I n, I k, const void* alpha,         \
-      const void* const* a, cudaDataType a_type, I lda, const void* const* b, cudaDataType b_type, I ldb,              \
-      const void* beta, void* const* c, cudaDataType c_type, I ldc, I batches, cublasComputeType_t compute,            \
-      cublasGemmAlgo_t) {                                                                                              \
+  cublasStatus_t cublasGemmBatchedEx##suffix(cublasHandle_t handle, cublasOperation_t of_a, cublasOperation_t of_b,    \
+                                             I m, I n, I k, const void* alpha, const void* const* a,                   \
+                                             cudaDataType a_type, I lda, const void* const* b, cudaDataType b_type,    \
+                                             I ldb, const void* beta, void* const* c, cudaDataType c_type, I ldc,      \
+                                             I batches, cublasComputeType_t compute, cublasGemmAlgo_t) {               \
     return BlasCall(__func__, handle, compute, alpha, beta)                                                            \
         .gemm(of_a, of_b, m, n, k, Argument(a, a_type, lda).listed(), Argument(b, b_type, ldb).listed(),               \
               Argument(c, c_type, ldc).listed(), batches);                                                             \
   }
 
 /// `S` is the type of alpha and beta, `In` that of the matrix and x, and `Out` that of y.
-#define KERNEQ_GEMV_BATCHED(name, suffix, I, S, In, in, Out, out, compute)                                             \
-  cublasStatus_t name##StridedBatched##suffix(                                                                         \
-      cublasHandle_t handle, cublasOperation_t operation, I m, I n, const S* alpha, const In* a, I lda,                \
-      long long next_a, const In* x, I incx, long long next_x, const S* beta, Out* y, I incy, long long next_y,        \
-      I batches) {                                                                                                     \
-    return BlasCall(__func__, handle, compute, alpha, beta)                                                            \
-        .gemv(operation, m, n, {a, in, lda, next_a}, {x, in, incx, next_x}, {y, out, incy, next_y}, batches);          \
-  }                                                                                                                    \
-  cublasStatus_t name##Batched##suffix(cublasHandle_t handle, cublasOperation_t operation, I m, I n, const S* alpha,   \
-                                       const In* const* a, I lda, const In* const* x, I incx, const S* beta,           \
-                                       Out* const* y, I incy, I batches) {                                             \
-    return BlasCall(__func__, handle, compute, alpha, beta)                                                            \
-        .gemv(operation, m, n, Argument(a, in, lda).listed(), Argument(x, in, incx).listed(),                          \
-              Argument(y, out, incy).listed(), batches);                                                               \
+#define KERNEQ_GEMV_BATCHED(name, suffix, I, S, In, in, Out, out, compute)                                           \
+  cublasStatus_t name##StridedBatched##suffix(cublasHandle_t handle, cublasOperation_t operation, I m, I n,          \
+                                              const S* alpha, const In* a, I lda, long long next_a, const In* x,     \
+                                              I incx, long long next_x, const S* beta, Out* y, I incy,               \
+                                              long long next_y, I batches) {                                         \
+    return BlasCall(__func__, handle, compute, alpha, beta)                                                          \
+        .gemv(operation, m, n, {a, in, lda, next_a}, {x, in, incx, next_x}, {y, out, incy, next_y}, batches);        \
+  }                                                                                                                  \
+  cublasStatus_t name##Batched##suffix(cublasHandle_t handle, cublasOperation_t operation, I m, I n, const S* alpha, \
+                                       const In* const* a, I lda, const In* const* x, I incx, const S* beta,         \
+                                       Out* const* y, I incy, I batches) {                                           \
+    return BlasCall(__func__, handle, compute, alpha, beta)                                                          \
+        .gemv(operation, m, n, Argument(a, in, lda).listed(), Argument(x, in, incx).listed(),                        \
+              Argument(y, out, incy).listed(), batches);                                                             \
   }
 
 #define KERNEQ_PLAIN(prefix, suffix, I, T, type, compute)                                                              \
@@ -327,34 +327,34 @@ cublasStatus_t cublasSetSmCountTarget(cublasHandle_t handle, int) { return blas(
     return dot(__func__, handle, n, {x, type, incx}, {y, type, incy}, result);                                         \
   }
 
-#define KERNEQ_COPIES(prefix, suffix, I, kind)                                                                         \
-  cublasStatus_t prefix##Matrix##suffix(I rows, I columns, I size, const void* from, I lda, void* to, I ldb) {         \
-    return copy_matrix(rows, columns, size, from, lda, to, ldb, kind);                                                 \
-  }                                                                                                                    \
-  cublasStatus_t prefix##MatrixAsync##suffix(I rows, I columns, I size, const void* from, I lda, void* to, I ldb,      \
-                                             cudaStream_t stream) {                                                    \
-    return copy_matrix(rows, columns, size, from, lda, to, ldb, kind, &stream);                                        \
-  }                                                                                                                    \
-  cublasStatus_t prefix##Vector##suffix(I n, I size, const void* from, I incx, void* to, I incy) {                     \
-    return copy_matrix(1, n, size, from, incx, to, incy, kind);                                                        \
-  }                                                                                                                    \
-  cublasStatus_t prefix##VectorAsync##suffix(I n, I size, const void* from, I incx, void* to, I incy,                  \
-                                             cudaStream_t stream) {                                                    \
-    return copy_matrix(1, n, size, from, incx, to, incy, kind, &stream);                                               \
+#define KERNEQ_COPIES(prefix, suffix, I, kind)                                                                    \
+  cublasStatus_t prefix##Matrix##suffix(I rows, I columns, I size, const void* from, I lda, void* to, I ldb) {    \
+    return copy_matrix(rows, columns, size, from, lda, to, ldb, kind);                                            \
+  }                                                                                                               \
+  cublasStatus_t prefix##MatrixAsync##suffix(I rows, I columns, I size, const void* from, I lda, void* to, I ldb, \
+                                             cudaStream_t stream) {                                               \
+    return copy_matrix(rows, columns, size, from, lda, to, ldb, kind, &stream);                                   \
+  }                                                                                                               \
+  cublasStatus_t prefix##Vector##suffix(I n, I size, const void* from, I incx, void* to, I incy) {                \
+    return copy_matrix(1, n, size, from, incx, to, incy, kind);                                                   \
+  }                                                                                                               \
+  cublasStatus_t prefix##VectorAsync##suffix(I n, I size, const void* from, I incx, void* to, I incy,             \
+                                             cudaStream_t stream) {                                               \
+    return copy_matrix(1, n, size, from, incx, to, incy, kind, &stream);                                          \
   }
 
-#define KERNEQ_FAMILIES(suffix, I)                                                                                     \
-  KERNEQ_PLAIN(cublasS, suffix, I, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)                                              \
-  KERNEQ_PLAIN(cublasD, suffix, I, double, CUDA_R_64F, CUBLAS_COMPUTE_64F)                                             \
-  KERNEQ_GEMM(cublasHgemm, , suffix, I, __half, CUDA_R_16F, CUBLAS_COMPUTE_16F)                                        \
-  KERNEQ_GEMM_EX(suffix, I)                                                                                            \
-  KERNEQ_GEMV_BATCHED(cublasHSHgemv, suffix, I, float, __half, CUDA_R_16F, __half, CUDA_R_16F, CUBLAS_COMPUTE_32F)     \
-  KERNEQ_GEMV_BATCHED(cublasHSSgemv, suffix, I, float, __half, CUDA_R_16F, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)      \
-  KERNEQ_GEMV_BATCHED(cublasTSTgemv, suffix, I, float, __nv_bfloat16, CUDA_R_16BF, __nv_bfloat16, CUDA_R_16BF,         \
-                      CUBLAS_COMPUTE_32F)                                                                              \
-  KERNEQ_GEMV_BATCHED(cublasTSSgemv, suffix, I, float, __nv_bfloat16, CUDA_R_16BF, float, CUDA_R_32F,                  \
-                      CUBLAS_COMPUTE_32F)                                                                              \
-  KERNEQ_COPIES(cublasSet, suffix, I, cudaMemcpyHostToDevice)                                                          \
+#define KERNEQ_FAMILIES(suffix, I)                                                                                 \
+  KERNEQ_PLAIN(cublasS, suffix, I, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)                                          \
+  KERNEQ_PLAIN(cublasD, suffix, I, double, CUDA_R_64F, CUBLAS_COMPUTE_64F)                                         \
+  KERNEQ_GEMM(cublasHgemm, , suffix, I, __half, CUDA_R_16F, CUBLAS_COMPUTE_16F)                                    \
+  KERNEQ_GEMM_EX(suffix, I)                                                                                        \
+  KERNEQ_GEMV_BATCHED(cublasHSHgemv, suffix, I, float, __half, CUDA_R_16F, __half, CUDA_R_16F, CUBLAS_COMPUTE_32F) \
+  KERNEQ_GEMV_BATCHED(cublasHSSgemv, suffix, I, float, __half, CUDA_R_16F, float, CUDA_R_32F, CUBLAS_COMPUTE_32F)  \
+  KERNEQ_GEMV_BATCHED(cublasTSTgemv, suffix, I, float, __nv_bfloat16, CUDA_R_16BF, __nv_bfloat16, CUDA_R_16BF,     \
+                      CUBLAS_COMPUTE_32F)                                                                          \
+  KERNEQ_GEMV_BATCHED(cublasTSSgemv, suffix, I, float, __nv_bfloat16, CUDA_R_16BF, float, CUDA_R_32F,              \
+                      CUBLAS_COMPUTE_32F)                                                                          \
+  KERNEQ_COPIES(cublasSet, suffix, I, cudaMemcpyHostToDevice)                                                      \
   KERNEQ_COPIES(cublasGet, suffix, I, cudaMemcpyDeviceToHost)
 
 KERNEQ_FAMILIES(, int)

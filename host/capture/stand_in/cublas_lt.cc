@@ -403,14 +403,14 @@ cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* prefer
   return cublasLtMatmulPreferenceInit(*preference = new cublasLtMatmulPreferenceOpaque_t);
 }
 
-#define KERNEQ_DESCRIPTOR(name, Attributes)                                                                           \
-  cublasStatus_t name##Destroy(name##_t opaque) { return destroy(opaque); }                                           \
-  cublasStatus_t name##SetAttribute(name##_t opaque, Attributes attribute, const void* buffer, std::size_t bytes) {   \
-    return set_attribute(opaque, attribute, buffer, bytes);                                                           \
-  }                                                                                                                   \
-  cublasStatus_t name##GetAttribute(name##_t opaque, Attributes attribute, void* buffer, std::size_t bytes,           \
-                                    std::size_t* written) {                                                           \
-    return get_attribute(opaque, attribute, buffer, bytes, written);                                                  \
+#define KERNEQ_DESCRIPTOR(name, Attributes)                                                                         \
+  cublasStatus_t name##Destroy(name##_t opaque) { return destroy(opaque); }                                         \
+  cublasStatus_t name##SetAttribute(name##_t opaque, Attributes attribute, const void* buffer, std::size_t bytes) { \
+    return set_attribute(opaque, attribute, buffer, bytes);                                                         \
+  }                                                                                                                 \
+  cublasStatus_t name##GetAttribute(name##_t opaque, Attributes attribute, void* buffer, std::size_t bytes,         \
+                                    std::size_t* written) {                                                         \
+    return get_attribute(opaque, attribute, buffer, bytes, written);                                                \
   }
 KERNEQ_DESCRIPTOR(cublasLtMatrixLayout, cublasLtMatrixLayoutAttribute_t)
 KERNEQ_DESCRIPTOR(cublasLtMatmulDesc, cublasLtMatmulDescAttributes_t)

@@ -98,7 +98,9 @@ cudaDeviceProp properties() {
   all.memoryBusWidth = profile.memory_bus_bits;
   all.l2CacheSize = profile.l2_kib << 10;
   all.persistingL2CacheMaxSize = profile.persisting_l2_kib << 10;
-  all.accessPolicyMaxWindowSize = profile.capability >= 90 ? 128 << 20 : profile.capability >= 80 ? (128 << 20) - 4096 : 0;
+  all.accessPolicyMaxWindowSize = profile.capability >= 90   ? 128 << 20
+                                  : profile.capability >= 80 ? (128 << 20) - 4096
+                                                             : 0;
   all.memPitch = 0x7fffffff;
   all.asyncEngineCount = profile.copy_engines;
   add_texture_limits(all);

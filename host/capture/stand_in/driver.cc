@@ -14,7 +14,8 @@ TensorMap map_of(CUtensorMapDataType type, cuuint32_t rank, void* address, const
   // The atomicities follow the swizzle of 128 bytes among the driver's enumerators.
   const unsigned span = std::min<unsigned>(swizzle, CU_TENSOR_MAP_SWIZZLE_128B);
   if (is_on_host(address)) not_modelled("a tensor map of host memory");
-  if (unsigned(type) > unsigned(TensorMap::Element::b6_padded) || swizzle - span > unsigned(TensorMap::Atomicity::bytes64))
+  if (unsigned(type) > unsigned(TensorMap::Element::b6_padded) ||
+      swizzle - span > unsigned(TensorMap::Atomicity::bytes64))
     not_modelled("a tensor map with an unknown type or swizzle");
   if (unsigned(interleave) > CU_TENSOR_MAP_INTERLEAVE_32B || unsigned(promotion) > CU_TENSOR_MAP_L2_PROMOTION_L2_256B ||
       unsigned(fill) > CU_TENSOR_MAP_FLOAT_OOB_FILL_NAN_REQUEST_ZERO_FMA) {

@@ -167,7 +167,8 @@ std::vector<std::size_t> sorted(const Graph& graph) {
     const std::size_t before = result.size();
     for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
       const Nodes& needs = graph.nodes[i].dependencies;
-      if (is_placed[i] || !std::all_of(needs.begin(), needs.end(), [&](std::size_t j) { return is_placed[j]; })) continue;
+      if (is_placed[i] || !std::all_of(needs.begin(), needs.end(), [&](std::size_t j) { return is_placed[j]; }))
+        continue;
       is_placed[i] = true;
       result.push_back(i);
     }

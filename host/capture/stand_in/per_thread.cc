@@ -21,8 +21,8 @@ struct PerThread<Function> {
 extern "C" {
 
 // An indirect function gives a template's instance the name of a C function, with no need to repeat its parameters.
-#define KERNEQ_PER_THREAD(name)                                      \
-  static auto choose_##name() { return &PerThread<name>::call; }     \
+#define KERNEQ_PER_THREAD(name)                                  \
+  static auto choose_##name() { return &PerThread<name>::call; } \
   decltype(name) name##_ptsz __attribute__((ifunc("choose_" #name)));
 KERNEQ_PER_THREAD(__cudaLaunchKernel)
 KERNEQ_PER_THREAD(cudaEventRecord)

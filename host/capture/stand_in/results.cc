@@ -26,9 +26,10 @@ Probe* own_probe = nullptr;  ///< in a fork
 
 /// What a failed comparison may add or leave out, as it cleans up, is not.
 bool is_compared(Verb verb) {
-  constexpr Verb kOthers[]{Verb::free,        Verb::free_on_stream,     Verb::record_event,    Verb::join_stream,
-                           Verb::join_event,  Verb::join_device,        Verb::needs_registers, Verb::needs_tensor,
-                           Verb::gave_up,     Verb::asked_about_device, Verb::download,        Verb::ended, Verb::assumed};
+  constexpr Verb kOthers[]{Verb::free,       Verb::free_on_stream,     Verb::record_event,    Verb::join_stream,
+                           Verb::join_event, Verb::join_device,        Verb::needs_registers, Verb::needs_tensor,
+                           Verb::gave_up,    Verb::asked_about_device, Verb::download,        Verb::ended,
+                           Verb::assumed};
   return std::count(std::begin(kOthers), std::end(kOthers), verb) == 0;
 }
 

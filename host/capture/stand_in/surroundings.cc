@@ -21,9 +21,11 @@ std::string diverted(const char* path, bool is_written, bool is_emptied) {
   std::error_code error;
   const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
   if (const auto known = copies.find(real); known != copies.end()) return known->second;
-  const bool is_file = fs::exists(real, error) ? fs::is_regular_file(real, error) : fs::exists(real.parent_path(), error);
+  const bool is_file =
+      fs::exists(real, error) ? fs::is_regular_file(real, error) : fs::exists(real.parent_path(), error);
   if (!is_written || !is_file) return path;
-  const fs::path copy = fs::temp_directory_path(error) / (std::to_string(getpid()) + "-" + std::to_string(copies.size()));
+  const fs::path copy =
+      fs::temp_directory_path(error) / (std::to_string(getpid()) + "-" + std::to_string(copies.size()));
   is_diverting = true;
   if (!is_emptied) fs::copy_file(real, copy, error);
   is_diverting = false;
@@ -54,7 +56,8 @@ std::time_t time(std::time_t* also) noexcept {
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   static const timespec first = now;
-  const std::time_t seconds = is_whole_program ? kStart + now.tv_sec - first.tv_sec - (now.tv_nsec < first.tv_nsec) : now.tv_sec;
+  const std::time_t seconds =
+      is_whole_program ? kStart + now.tv_sec - first.tv_sec - (now.tv_nsec < first.tv_nsec) : now.tv_sec;
   return also != nullptr ? *also = seconds : seconds;
 }
 
