@@ -79,3 +79,10 @@ __global__ void copy(const float* from, float* to, int order) {
     if (order % 10 == 5) __syncthreads();
   }
 }
+// One thread waits before a barrier, or all of them do, but only on some inputs.
+__global__ void copy_after_choice(const float* x, const volatile float* from, float* to, int all_wait) {
+  if (all_wait && x[0] <= 0) return;
+  if (all_wait || (threadIdx.x == 0 && x[0] > 0)) cudaGridDependencySynchronize();
+  __syncthreads();
+  to[own_index()] = from[own_index()];
+}

@@ -157,6 +157,11 @@ TEST_F(Dependents, AnEarlyPartThatCannotBeFollowedIsNoPassWhateverOtherLaunchesM
               HasSubstr("could not be followed"));
 }
 
+TEST_F(Dependents, AWaitOnSomeInputsDoesNotCoverTheOthers) {
+  EXPECT_THAT(verdict("copy 4 32 x a 432; copy_after_choice 4 32 x a out 0"), HasSubstr("could not be followed"));
+  EXPECT_EQ(verdict("copy 4 32 x a 432; copy_after_choice 4 32 x a out 1"), "safe");
+}
+
 TEST_F(Dependents, ALaunchHoldsBackTheNextOnlyIfItWaitsBeforeItLetsThatStart) {
   EXPECT_EQ(verdict("copy 4 32 x a 432; copy 4 32 x b 4321; copy 4 32 a out 413"), "safe");
   EXPECT_EQ(verdict("copy 4 32 x a 432; copy 4 32 x b 4312; copy 4 32 a out 413"), "race");

@@ -8,24 +8,37 @@
 namespace kerneq::exec {
 namespace {
 
-/// Has a CTA call `on_idle` once none of its threads can move.
-Overlay waiting_until_idle(std::function<bool(Cta&)> on_idle) {
-  const auto decode = [on_idle = std::move(on_idle)](Decoder& d) {
+/// `on_wait` gives the CTA an `on_idle`, which decides what happens once none of its threads can move.
+Overlay waiting_until_idle(std::function<void(Cta&, Strand)> on_wait) {
+  const auto decode = [on_wait = std::move(on_wait)](Decoder& d) {
     if (d.instruction.opcode != Opcode::griddepcontrol) return false;
     if (d.take(Modifier::launch_dependents)) {
       for_each_strand(d.emit, [](Cta& cta, Strand /*strand*/) { cta.dependency.has_triggered = true; });
       return true;
     }
     d.require(Modifier::wait);
-    for_each_strand(d.emit, [on_idle](Cta& cta, Strand strand) {
-      cta.dependency.is_awaited |= cta.states[strand].path == Path::always;
-      cta.on_idle = std::bind_front(on_idle, std::ref(cta));
-    });
+    for_each_strand(d.emit, on_wait);
     d.emit.add(action::Wait{[](Cta& cta, Strand /*strand*/) { return cta.dependency.is_over; }});
     return true;
   };
   return {.instead = decode};
 }
+
+/// Ends the early part of one CTA.
+struct EarlyEnd {
+  Cta* cta;
+  std::atomic<bool>* holds_back;
+  std::size_t waiters = 0;
+  bool depends_on_data = false;  ///< whether a thread waits on some inputs only
+
+  bool operator()() const {
+    // The other strands are held up at barriers, which they may pass on the inputs where that thread does not wait.
+    if (depends_on_data && waiters < cta->live_strands)
+      cta->give_up(0, "a barrier after a griddepcontrol.wait that is under a branch on data");
+    if (cta->dependency.is_awaited && !cta->dependency.has_triggered) *holds_back = true;
+    throw Parked{};
+  }
+};
 
 /// By tensor, what the footprints leave out.
 class Unlisted {
@@ -70,16 +83,20 @@ class Unlisted {
 }  // namespace
 
 Overlay until_dependency(std::atomic<bool>& holds_back) {
-  return waiting_until_idle([&holds_back](Cta& cta) -> bool {
-    if (cta.dependency.is_awaited && !cta.dependency.has_triggered) holds_back = true;
-    throw Parked{};
+  return waiting_until_idle([&holds_back](Cta& cta, Strand strand) {
+    if (!cta.on_idle) cta.on_idle = EarlyEnd{&cta, &holds_back};
+    EarlyEnd& end = *cta.on_idle.target<EarlyEnd>();
+    ++end.waiters;
+    (cta.states[strand].path == Path::always ? cta.dependency.is_awaited : end.depends_on_data) = true;
   });
 }
 
 Overlay with_late_dependency(std::function<bool(std::uint32_t launch)> is_awaited) {
-  return waiting_until_idle([is_awaited = std::move(is_awaited)](Cta& cta) {
-    cta.memory.shadow().stop_expecting(is_awaited);
-    return !std::exchange(cta.dependency.is_over, true);
+  return waiting_until_idle([is_awaited = std::move(is_awaited)](Cta& cta, Strand /*strand*/) {
+    cta.on_idle = [&cta, is_awaited] {
+      cta.memory.shadow().stop_expecting(is_awaited);
+      return !std::exchange(cta.dependency.is_over, true);
+    };
   });
 }
 
