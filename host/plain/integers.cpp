@@ -175,7 +175,7 @@ class Operation {
   std::optional<Affine> conversion() {
     const ptx::OperandType to = instruction_.types[0];
     if (to.width == 32 && type_.width == 64 && !sources_[0].bits) return sources_[0].low_word;
-    const std::optional<Affine> source = to.width <= type_.width ? bits(0) : integer(0);
+    std::optional<Affine> source = to.width <= type_.width ? bits(0) : integer(0);
     // A register is at least 16 bits wide, so a narrower result is extended.
     if (to.width < 32) return source ? ranges_.as_integer(*source, to.width, to.is_signed()) : std::nullopt;
     return source;

@@ -316,8 +316,8 @@ class Walker {
     const Wide most = std::max<Wide>(floor_divide(ranges.highest(room), step), 0);
     if (most >= Ranges::kLargest || ranges.highest(room) >= Wide{1} << (width - 1)) return {};
     const std::optional<Affine> last = room.over(step);
-    const auto shows_it = [&](const Affine& fact) {
-      return ranges.lowest(last->plus(fact, -1)) >= 0 || ranges.lowest(room.plus(fact, -1)) >= 0;
+    const auto shows_it = [&, &left = room](const Affine& fact) {
+      return ranges.lowest(last->plus(fact, -1)) >= 0 || ranges.lowest(left.plus(fact, -1)) >= 0;
     };
     if (last && (ranges.lowest(*last) >= 0 || std::ranges::any_of(entry.facts, shows_it)))
       return {last, static_cast<std::int64_t>(most)};

@@ -90,6 +90,7 @@ class Planner {
     std::map<std::optional<Object>, Positions> found;
     for (const std::uint32_t at : effects) found[body_.object_at(at)].push_back(at);
     std::vector<Positions> groups;
+    groups.reserve(found.size());
     for (auto& [object, stores] : found) groups.push_back(std::move(stores));
     return groups;
   }

@@ -18,7 +18,7 @@ class Uploads {
   explicit Uploads(const Recording& recording);
 
   /// What an upload gives a buffer.
-  [[nodiscard]] Content content_of(std::size_t upload) const;
+  [[nodiscard]] Content content_of(std::size_t number) const;
   [[nodiscard]] const std::vector<std::size_t>& pointees(std::size_t upload) const {
     return facts_.at(upload).pointees;
   }
@@ -27,7 +27,7 @@ class Uploads {
   /// Whether it keeps values that could be left open, within their range. A pass then says more, and often comes
   /// sooner.
   [[nodiscard]] bool can_be_loosened(const Content& content) const;
-  [[nodiscard]] bool is_symbolic(std::size_t upload) const;
+  [[nodiscard]] bool is_symbolic(std::size_t number) const;
   [[nodiscard]] bool has(const std::string& identity) const;
   /// Makes neutral floats symbolic from now on. Returns false for any other content.
   bool take_as_input(const Content& content);

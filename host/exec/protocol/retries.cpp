@@ -62,8 +62,8 @@ class Finder {
   }
 
   std::optional<Retry> at(std::uint32_t position) {
-    if (const auto update = update_at(position)) return update;
-    if (const auto first_attempt = first_attempt_at(position)) return first_attempt;
+    if (auto update = update_at(position)) return update;
+    if (auto first_attempt = first_attempt_at(position)) return first_attempt;
     const auto first = try_from(approach(position));
     const auto kind = first ? kind_of(*first) : std::nullopt;
     if (!first || !kind || !result_is_only_tested(first->retry)) return std::nullopt;
