@@ -33,7 +33,7 @@ void expect_unknown_if_reached(const std::string& opcode, unsigned width, const 
 
 TEST(UnmodelledInstructions, MatterOnlyWhereAThreadGetsToThem) {
   expect_unknown_if_reached("vabsdiff.u32.u32.u32", 32, {1, 2});        // an unknown opcode
-  expect_unknown_if_reached("fns.b32", 32, {1, 2, 3});                  // one that no family has
+  expect_unknown_if_reached("vmad.u32.u32.u32", 32, {1, 2, 3});         // one that no family has
   expect_unknown_if_reached("testp.normal.f32", 1, {1.0F});             // an unknown modifier
   expect_unknown_if_reached("lop3.or.b32", 32, {1, 2, 3, 4});           // one that its family does not take
   expect_unknown_if_reached("cvt.pack.sat.u4.s32.b32", 32, {1, 2, 3});  // a type of less than a byte

@@ -78,7 +78,8 @@ void decode_load(Decoder& d) {
                                     : is_cached ? AccessKind::cached_read
                                                 : AccessKind::read);
   const std::span targets = d.elements(0, transfer.count);
-  if (const auto parts = without_sinks(d, targets, address)) {
+  // The ISA says only of 256 bits that a sink's place is not read.
+  if (const auto parts = transfer.bytes() == 32 ? without_sinks(d, targets, address) : std::nullopt) {
     for (const auto& [target, own] : *parts) {
       const Slot value = emit_load(d.emit, own);
       const bool is_float = transfer.type.is_float() && transfer.type.count == 1;
