@@ -83,14 +83,20 @@ class ConditionalCells {
 
 }  // namespace
 
-std::int64_t written_prefix(const exec::Contents& contents) {
+WrittenRows written_rows(const exec::Contents& contents) {
   absl::flat_hash_set<const exec::Piece*> seen;
-  std::int64_t next = 0;
+  std::vector<std::pair<std::int64_t, std::int64_t>> runs{{0, 0}};
   for (const auto& [end, band] : contents.bands()) {
-    if (next < band.begin || (seen.insert(band.piece).second && has_conditional_cell(band))) break;
-    next = end;
+    if (seen.insert(band.piece).second && has_conditional_cell(band)) break;
+    if (runs.back().second < band.begin) runs.emplace_back(band.begin, end);
+    runs.back().second = end;
   }
-  return next;
+  WrittenRows rows{.width = runs.front().second};
+  for (const auto& [begin, end] : std::span(runs).subspan(1)) {
+    if (rows.width == 0 || begin != rows.count * runs[1].first || end - begin < rows.width) break;
+    rows = {rows.width, rows.count + 1, runs[1].first};
+  }
+  return rows;
 }
 
 std::vector<Omission> find_omissions(const reduce::ProgramShapes& shapes, std::optional<std::size_t> fixed,

@@ -14,8 +14,15 @@ struct Omission {
   exec::Span span;  ///< starts at the cell, and has no source if nothing ever writes it
 };
 
-/// How many cells from the first on are written, on every input. A solver might find more.
-[[nodiscard]] std::int64_t written_prefix(const exec::Contents& contents);
+/// Stretches of `width` cells, one every `pitch` cells from the first on.
+struct WrittenRows {
+  std::int64_t width = 0;
+  std::int64_t count = 1;
+  std::int64_t pitch = 0;
+};
+
+/// The rows that are written on every input. A solver might find more.
+[[nodiscard]] WrittenRows written_rows(const exec::Contents& contents);
 
 /// One cell of each class that is written on only some inputs, or else the first that is never written.
 /// `fixed` is as for an `exec::Alignment`.

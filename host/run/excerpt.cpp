@@ -33,7 +33,8 @@ std::string outline_of(const Recording& recording, const Slice& slice) {
   Places places;
   for (const auto& [buffer, content] : slice.starts) {
     places.emplace(buffer, places.size());
-    fmt::format_to(out, "{} {} {};", type_name(recording.buffer(buffer).type), recording.bytes(buffer), content.prefix);
+    fmt::format_to(out, "{} {} {} {} {};", type_name(recording.buffer(buffer).type), recording.bytes(buffer),
+                   content.prefix, content.rows, content.pitch);
   }
   for (const std::size_t number : slice.steps) {
     const capture::Step& step = recording.steps()[number];

@@ -27,6 +27,9 @@ struct Content {
   /// If not 0, it is that of only the first so many bytes. A check *trims* the buffer to those, so that it passes only
   /// if it keeps to them.
   std::uint64_t prefix = 0;
+  /// It may be that of so many rows of `prefix` bytes, which are `pitch` bytes apart.
+  std::uint64_t rows = 1;
+  std::uint64_t pitch = 0;
 
   bool operator==(const Content&) const = default;
 };

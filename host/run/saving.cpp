@@ -77,9 +77,10 @@ class Saver {
                                          fmt::join(values, ", "));
     if (tensor.lower && tensor.upper)
       more += fmt::format(", min = {:.0f}, max = {:.0f}", tensor.lower->value, tensor.upper->value);
+    if (!tensor.strides.empty()) more += fmt::format(", strides = [{}]", fmt::join(tensor.strides, ", "));
     if (tensor.may_be_minus_inf) more += ", may_be_minus_inf = true";
     return fmt::format("{} = {{ type = \"{}\", shape = [{}], role = \"{}\"{} }}\n", tensor.name, type_name(tensor.type),
-                       tensor.elements(), roles.at(tensor.role), more);
+                       fmt::join(tensor.shape, ", "), roles.at(tensor.role), more);
   }
 
   [[nodiscard]] std::string value_of(const argument::Field& field) const {

@@ -130,6 +130,10 @@ Tensor Uploads::declare(std::size_t buffer, const Content& content, bool loosely
                         const std::function<std::string(std::string)>& move) const {
   Tensor tensor = recording_.buffer(buffer);
   if (content.prefix != 0) tensor.shape = {static_cast<std::int64_t>(content.prefix / byte_size(tensor.type))};
+  if (content.rows > 1) {
+    tensor.shape.insert(tensor.shape.begin(), static_cast<std::int64_t>(content.rows));
+    tensor.strides = {static_cast<std::int64_t>(content.pitch / byte_size(tensor.type)), 1};
+  }
   tensor.role = content.kind == Kind::unset ? Role::scratch : Role::consumed;
   if (content.kind != Kind::initial) tensor.values.clear();
   if (content.kind == Kind::filled) fill(tensor, content.which);

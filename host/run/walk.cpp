@@ -35,8 +35,10 @@ std::vector<Effect> effects_in(const exec::Program& program, std::size_t count) 
     // Known values leave no trace where they are read.
     const exec::Contents& contents = program.contents(i);
     const std::uint64_t size = byte_size(tensor.type);
-    effects.push_back({!is_left_as_it_was(tensor, contents), !tensor.values.empty(), written_prefix(contents) * size,
-                       contents.pristine() ? 0 : contents.bands().rbegin()->first * size});
+    const WrittenRows rows = written_rows(contents);
+    effects.push_back({!is_left_as_it_was(tensor, contents), !tensor.values.empty(), rows.width * size,
+                       contents.pristine() ? 0 : contents.bands().rbegin()->first * size,
+                       static_cast<std::uint64_t>(rows.count), rows.pitch * size});
   }
   for (const auto& made : program.templates()) {
     for (const auto& [stream, column] : made->streams) {
@@ -211,6 +213,15 @@ bool Walk::may_store_addresses(const Phase& phase) {
          });
 }
 
+Content Walk::widest(std::size_t buffer, std::initializer_list<Content> contents) const {
+  const unsigned size = byte_size(recording_.buffer(buffer).type);
+  const Content most =
+      std::ranges::max(contents, {}, [&](const Content& each) { return set_bytes(buffer, each) * each.rows; });
+  const std::uint64_t set = set_bytes(buffer, most) / size * size;
+  if (set == 0 || set == recording_.bytes(buffer)) return {set == 0 ? Kind::unset : Kind::anything, 0, false};
+  return {Kind::anything, 0, false, set, most.pitch % size == 0 ? most.rows : 1, most.pitch};
+}
+
 void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effects) {
   const bool is_alone = slice.steps.size() == phase.steps.end - phase.steps.begin;
   std::set<std::size_t> reached;
@@ -229,14 +240,13 @@ void Walk::apply(Phase& phase, const Slice& slice, std::span<const Effect> effec
     use->is_needed = !is_alone || effect.is_read || (effect.is_changed && effect.prefix < extents_[buffer]);
     has_abstracted_ |= start.kind == Kind::anything && effect.is_read;
     if (!effect.is_changed && !use->is_changed) continue;
-    const std::uint64_t before = set_bytes(buffer, use->before);
-    const std::uint64_t set = std::max({effect.prefix, set_bytes(buffer, start), before});
     extents_[buffer] = std::max(extents_[buffer], effect.extent);
-    if (use->is_changed || set > before) {
-      const std::uint64_t prefix = set - set % byte_size(recording_.buffer(buffer).type);
-      content(buffer) = {prefix > 0 ? Kind::anything : Kind::unset, 0, false,
-                         prefix < recording_.bytes(buffer) ? prefix : 0};
-    }
+    const Content left = widest(buffer, {use->before,
+                                         start,
+                                         {effect.prefix > 0 ? Kind::anything : Kind::unset, 0, false, effect.prefix,
+                                          effect.rows, effect.pitch}});
+    if (use->is_changed || set_bytes(buffer, left) * left.rows > set_bytes(buffer, use->before) * use->before.rows)
+      content(buffer) = left;
     if (use->is_changed) pointees_[buffer].insert(reached.begin(), reached.end());
   }
   if (launches_kernel(phase) && outlines_.insert(outline_of(recording_, history_.slice_for(phase, {0, false}))).second)

@@ -22,6 +22,8 @@ struct Effect {
   bool is_read = true;
   std::uint64_t prefix = 0;  ///< the bytes from the first on that it writes on every input
   std::uint64_t extent = 0;  ///< where the last that it may write ends
+  std::uint64_t rows = 1;    ///< as in a `Content`
+  std::uint64_t pitch = 0;
 };
 
 /// The checks that have been made, by outline. Two runs of one program can share them.
@@ -65,6 +67,8 @@ class Walk {
   /// By `slice.starts`, or none if it does not pass. `failed` then gets the check, if the slice `is_final`.
   std::optional<std::vector<Effect>> effects_of(const Slice& slice, bool is_final, std::optional<Checked>& failed);
   [[nodiscard]] bool may_store_addresses(const Phase& phase);
+  /// Any values, in the cells of whichever of these has the most.
+  [[nodiscard]] Content widest(std::size_t buffer, std::initializer_list<Content> contents) const;
   void apply(Phase& phase, const Slice& slice, std::span<const Effect> effects);
   void lose(const Phase& phase);
   void fail(Phase& phase, const Slice& slice, Checked failed);

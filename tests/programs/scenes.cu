@@ -241,6 +241,16 @@ int spare_room() {
   downloaded(y);
   return 0;
 }
+/// Version 1 reads a column of the padding.
+int padded_rows() {
+  constexpr int kRows = 64, kWidth = 3, kPitch = 8;
+  float* y = fresh<float>(kRows * kPitch);
+  running_sums<<<1, kRows>>>(y, uploaded(drawn()), kWidth, kPitch);
+  const std::size_t width = (kWidth + version) * sizeof(float);
+  std::vector<float> rows(kRows * kPitch);
+  cudaMemcpy2D(rows.data(), width, y, kPitch * sizeof(float), width, kRows, cudaMemcpyDeviceToHost);
+  return 0;
+}
 int long_rows() {
   running_sums<<<2, N>>>(fresh<float>(2 * N * 1000), uploaded(drawn(2 * N * 1000)), 1000, 1000 - version);
   return 0;
@@ -417,42 +427,17 @@ int with_cublas() {
   { #name, name }
 
 int main(int argc, char** argv) {
-  const std::map<std::string, int (*)()> scenes{SCENE(tolerance),
-                                                SCENE(exact),
-                                                SCENE(asserted),
-                                                SCENE(rare_value),
-                                                SCENE(zeros_as_input),
-                                                SCENE(indices),
-                                                SCENE(in_a_struct),
-                                                SCENE(variable),
-                                                SCENE(pointer_table),
-                                                SCENE(timing_loop),
-                                                SCENE(growing_cursor),
-                                                SCENE(freed),
-                                                SCENE(halves),
-                                                SCENE(streams),
-                                                SCENE(spare_room),
-                                                SCENE(long_rows),
-                                                SCENE(managed),
-                                                SCENE(steered_by_results),
-                                                SCENE(writes_a_file),
-                                                SCENE(gives_up),
-                                                SCENE(versions),
-                                                SCENE(equal_data),
-                                                SCENE(repeats),
-                                                SCENE(reversed_on_host),
-                                                SCENE(with_cublas),
-                                                SCENE(only_prints),
-                                                SCENE(aliased_table),
-                                                SCENE(restored),
-                                                SCENE(float_counter),
-                                                SCENE(initialisers),
-                                                SCENE(managed_variable),
-                                                SCENE(managed_in_turns),
-                                                SCENE(housekeeping),
-                                                SCENE(scaled_on_host),
-                                                SCENE(address_in_floats),
-                                                SCENE(neutral_start)};
+  const std::map<std::string, int (*)()> scenes{
+      SCENE(tolerance),        SCENE(exact),         SCENE(asserted),           SCENE(rare_value),
+      SCENE(zeros_as_input),   SCENE(indices),       SCENE(in_a_struct),        SCENE(variable),
+      SCENE(pointer_table),    SCENE(timing_loop),   SCENE(growing_cursor),     SCENE(freed),
+      SCENE(halves),           SCENE(streams),       SCENE(spare_room),         SCENE(long_rows),
+      SCENE(padded_rows),      SCENE(managed),       SCENE(steered_by_results), SCENE(writes_a_file),
+      SCENE(gives_up),         SCENE(versions),      SCENE(equal_data),         SCENE(repeats),
+      SCENE(reversed_on_host), SCENE(with_cublas),   SCENE(only_prints),        SCENE(aliased_table),
+      SCENE(restored),         SCENE(float_counter), SCENE(initialisers),       SCENE(managed_variable),
+      SCENE(managed_in_turns), SCENE(housekeeping),  SCENE(scaled_on_host),     SCENE(address_in_floats),
+      SCENE(neutral_start)};
   version = argc > 2 ? std::atoi(argv[2]) : 0;
   return scenes.at(argv[1])();
 }

@@ -43,6 +43,7 @@ def outcome(report):
         ("freed", "out-of-bounds"),
         ("managed", "out-of-bounds"),
         ("halves", "uninitialized"),
+        ("padded_rows", "uninitialized"),
         ("streams", "race"),
         ("aliased_table", "race"),
     ],
@@ -182,6 +183,10 @@ def test_bad_input_is_named(words, message, tmp_path):
 def test_a_buffer_may_be_larger_than_its_data():
     assert [outcome(kerneq.run(SCENES, ["spare_room", version])) for version in (0, 1)] == ["safe", "uninitialized"]
     assert kerneq.run(SCENES, ["spare_room", 2], against=["spare_room", 0]).verdict == "equivalent"
+
+
+def test_rows_with_padding_are_read_without_running_what_wrote_them_again():
+    assert kerneq.run(SCENES, ["padded_rows", 0]).data["stats"]["ctas"] == 1 + 64
 
 
 def test_one_thread_is_run_of_those_that_each_write_a_row():
