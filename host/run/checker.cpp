@@ -8,8 +8,8 @@
 namespace kerneq::whole {
 namespace {
 
-/// Each CTA that reads known integers has to be run, which is quick up to about here.
-constexpr std::uint64_t kFewThreads = 1 << 18;
+/// Each CTA that reads known integers has to be run. If that takes longer, they are left open.
+constexpr double kQuickSeconds = 2;
 constexpr double kMostLooseSeconds = 30;
 
 void add_new(std::vector<std::string>& lines, const std::vector<std::string>& more) {
@@ -21,21 +21,24 @@ void add_new(std::vector<std::string>& lines, const std::vector<std::string>& mo
 }  // namespace
 
 Checked Checker::check(const std::function<void(Excerpt&)>& fill, bool can_be_loosened) {
-  if (can_be_loosened) {
-    Excerpt loose(executable_, true);
-    fill(loose);
-    const auto is_large = [&](const Launch& launch) {
-      return exec::volume(launch.grid) * exec::volume(launch.block) > kFewThreads &&
-             !need_values_.contains(launch.kernel);
-    };
-    if (std::ranges::any_of(loose.spec.candidate, is_large)) {
-      Checked checked = run(std::move(loose), std::min(kMostLooseSeconds, budget_.seconds_left() / 2));
-      if (checked.passes()) return checked;
-      for (const Launch& launch : checked.excerpt.spec.candidate) need_values_.insert(launch.kernel);
-    }
+  const auto filled = [&](bool loosely) {
+    Excerpt excerpt(executable_, loosely);
+    fill(excerpt);
+    return excerpt;
+  };
+  Excerpt exact = filled(false);
+  const std::string kernel = exact.spec.candidate.back().kernel;
+  if (can_be_loosened && !loosening_helps_.contains(kernel)) {
+    Checked quick = run(exact, std::min(kQuickSeconds, budget_.seconds_left()));
+    if (quick.report.stats.seconds.total < kQuickSeconds || !std::holds_alternative<Unknown>(quick.report.verdict))
+      return quick;
+    loosening_helps_[kernel] = true;
   }
-  Excerpt exact(executable_, false);
-  fill(exact);
+  if (can_be_loosened && loosening_helps_[kernel]) {
+    Checked loose = run(filled(true), std::min(kMostLooseSeconds, budget_.seconds_left() / 2));
+    if (loose.passes()) return loose;
+    loosening_helps_[kernel] = false;
+  }
   return run(std::move(exact), budget_.seconds_left());
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <set>
+#include <map>
+#include <string>
 
 #include "run/excerpt.h"
 
@@ -21,7 +21,7 @@ class Checker {
   Checker(Executable& executable, const Options& options, const Budget& budget)
       : executable_(executable), options_(options), budget_(budget) {}
 
-  /// Checks the excerpt that `fill` makes. With `can_be_loosened`, a large one is first tried with its integers left
+  /// Checks the excerpt that `fill` makes. With `can_be_loosened`, a slow one is also tried with its integers left
   /// open.
   [[nodiscard]] Checked check(const std::function<void(Excerpt&)>& fill, bool can_be_loosened);
 
@@ -39,7 +39,7 @@ class Checker {
   const Budget& budget_;
   Report total_;
   std::size_t checks_ = 0;
-  std::set<std::string> need_values_;  ///< the kernels for which leaving integers open did not help
+  std::map<std::string, bool> loosening_helps_;  ///< for the kernels that are slow on known integers
 };
 
 }  // namespace kerneq::whole
