@@ -216,7 +216,7 @@ bool Walk::may_store_addresses(const Phase& phase) {
 Content Walk::widest(std::size_t buffer, std::initializer_list<Content> contents) const {
   const unsigned size = byte_size(recording_.buffer(buffer).type);
   const Content most =
-      std::ranges::max(contents, {}, [&](const Content& each) { return set_bytes(buffer, each) * each.rows; });
+      *std::ranges::max_element(contents, {}, [&](const Content& each) { return set_bytes(buffer, each) * each.rows; });
   const std::uint64_t set = set_bytes(buffer, most) / size * size;
   if (set == 0 || set == recording_.bytes(buffer)) return {set == 0 ? Kind::unset : Kind::anything, 0, false};
   return {Kind::anything, 0, false, set, most.pitch % size == 0 ? most.rows : 1, most.pitch};
