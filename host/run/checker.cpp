@@ -12,13 +12,13 @@ namespace {
 constexpr double kQuickSeconds = 2;
 constexpr double kMostLooseSeconds = 30;
 
+}  // namespace
+
 void add_new(std::vector<std::string>& lines, const std::vector<std::string>& more) {
   for (const std::string& line : more) {
     if (std::ranges::count(lines, line) == 0) lines.push_back(line);
   }
 }
-
-}  // namespace
 
 Checked Checker::check(const std::function<void(Excerpt&)>& fill, bool can_be_loosened) {
   const auto filled = [&](bool loosely) {

@@ -16,6 +16,9 @@ struct Checked {
   [[nodiscard]] bool passes() const { return exit_code(report.verdict) == 0; }
 };
 
+/// Appends those of `more` that `lines` lacks.
+void add_new(std::vector<std::string>& lines, const std::vector<std::string>& more);
+
 class Checker {
  public:
   Checker(Executable& executable, const Options& options, const Budget& budget)

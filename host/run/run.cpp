@@ -16,10 +16,6 @@
 namespace kerneq::whole {
 namespace {
 
-bool shows_fault(const Explored& run) {
-  return run.walk->failure() && std::holds_alternative<Unsafe>(run.walk->failure()->report.verdict);
-}
-
 class Run {
  public:
   Run(const Application& application, const Options& options)
@@ -44,9 +40,9 @@ class Run {
  private:
   Checked outcome() {
     runs_.push_back(explore(application_.arguments, checker_, memo_));
-    if (application_.against && !shows_fault(runs_.front()))
+    if (application_.against && !runs_.front().walk->shows_fault())
       runs_.push_back(explore(*application_.against, checker_, memo_));
-    if (shows_fault(runs_.back())) {
+    if (runs_.back().walk->shows_fault()) {
       Checked fault = *runs_.back().walk->failure();
       if (runs_.size() > 1) std::get<Unsafe>(fault.report.verdict).program = Side::reference;
       return fault;
@@ -105,9 +101,7 @@ class Run {
     if (captured.may_go_further)
       own.emplace_back("the program printed what may be a failure, and would launch no more after a success");
     if (run.walk->has_abstracted()) own.emplace_back("the floats that one launch leaves for another are finite");
-    for (std::string& line : own) {
-      if (std::ranges::count(assumptions, line) == 0) assumptions.push_back(std::move(line));
-    }
+    add_new(assumptions, own);
   }
 
   const Application& application_;

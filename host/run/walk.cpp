@@ -54,16 +54,12 @@ std::vector<Effect> effects_in(const exec::Program& program, std::size_t count) 
   return effects;
 }
 
-bool is_unsafe(const std::optional<Checked>& checked) {
-  return checked && std::holds_alternative<Unsafe>(checked->report.verdict);
-}
-
 }  // namespace
 
 Walk::Walk(const Recording& recording, Checker& checker, Memo& memo)
     : recording_(recording), checker_(checker), memo_(memo), uploads_(recording) {
   const std::vector<Steps> phases = recording.phases();
-  for (std::size_t i = 0; i < phases.size() && !is_unsafe(failure_); ++i) {
+  for (std::size_t i = 0; i < phases.size() && !shows_fault(); ++i) {
     if (failure_ && checker.budget().spent()) return;
     checker.budget().poll();
     take(phases[i]);

@@ -44,6 +44,9 @@ class Walk {
   [[nodiscard]] const History& history() const { return history_; }
   /// The first fault, at which the walk ended; or else the first phase that was left `unknown`.
   [[nodiscard]] const std::optional<Checked>& failure() const { return failure_; }
+  [[nodiscard]] bool shows_fault() const {
+    return failure_ && std::holds_alternative<Unsafe>(failure_->report.verdict);
+  }
   /// The phases that differ from all earlier ones, and launch a kernel.
   [[nodiscard]] const std::set<std::size_t>& distinct() const { return distinct_; }
   /// Whether some launches write every cell of a buffer, or the host reads it whole.
